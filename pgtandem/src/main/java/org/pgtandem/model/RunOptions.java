@@ -1,0 +1,174 @@
+package org.pgtandem.model;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.OptionalLong;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What to replicate, and how. Immutable.
+ *
+ * <p>The selection and the choices about the schema are stored when the subscription is created. A later run may leave
+ * them out, and is refused if it gives different ones.
+ */
+public final class RunOptions {
+    /** What to do with a table whose rows the stream cannot identify. */
+    public enum Keyless {
+        /** Set REPLICA IDENTITY FULL on the source, and undo that when the subscription is dropped. */
+        FULL,
+        /** Refuse to start. */
+        REFUSE
+    }
+
+    private static final int DEFAULT_JOBS = 4;
+    private static final int MOST_JOBS = 64;
+
+    private final List<String> tables;
+    private final List<String> excludes;
+    private final int jobs;
+    private final @Nullable Keyless keyless;
+    private final boolean once;
+    private final boolean noSchema;
+    private final boolean noOwner;
+    private final boolean noPrivileges;
+    private final OptionalLong maxRetainedWal;
+
+    private RunOptions(Builder builder) {
+        tables = List.copyOf(builder.tables);
+        excludes = List.copyOf(builder.excludes);
+        jobs = builder.jobs;
+        keyless = builder.keyless;
+        once = builder.once;
+        noSchema = builder.noSchema;
+        noOwner = builder.noOwner;
+        noPrivileges = builder.noPrivileges;
+        maxRetainedWal = builder.maxRetainedWal;
+    }
+
+    /** Everything, or for an existing subscription what it has stored. */
+    public static RunOptions defaults() {
+        return builder().build();
+    }
+
+    public static Builder builder() {
+        return new Builder();
+    }
+
+    public List<String> tables() {
+        return tables;
+    }
+
+    public List<String> excludes() {
+        return excludes;
+    }
+
+    public int jobs() {
+        return jobs;
+    }
+
+    /** Empty unless set; a new subscription then uses {@link Keyless#FULL}. */
+    public Optional<Keyless> keyless() {
+        return Optional.ofNullable(keyless);
+    }
+
+    public boolean once() {
+        return once;
+    }
+
+    public boolean noSchema() {
+        return noSchema;
+    }
+
+    public boolean noOwner() {
+        return noOwner;
+    }
+
+    public boolean noPrivileges() {
+        return noPrivileges;
+    }
+
+    /** Empty unless set; the stored limit, if any, then stays. */
+    public OptionalLong maxRetainedWal() {
+        return maxRetainedWal;
+    }
+
+    /** Collects options. A bad value is refused at once with a {@link PgtandemException}. */
+    public static final class Builder {
+        private final List<String> tables = new ArrayList<>();
+        private final List<String> excludes = new ArrayList<>();
+        private int jobs = DEFAULT_JOBS;
+        private @Nullable Keyless keyless;
+        private boolean once;
+        private boolean noSchema;
+        private boolean noOwner;
+        private boolean noPrivileges;
+        private OptionalLong maxRetainedWal = OptionalLong.empty();
+
+        private Builder() {}
+
+        /** Selects the tables that match a pattern of pg_dump's kind. With none, all are selected. */
+        public Builder table(String pattern) {
+            tables.add(pattern);
+            return this;
+        }
+
+        /** Leaves out the tables that match a pattern. */
+        public Builder exclude(String pattern) {
+            excludes.add(pattern);
+            return this;
+        }
+
+        /** How many copies and index builds run at once. The default is 4. */
+        public Builder jobs(int jobs) {
+            if (jobs < 1 || jobs > MOST_JOBS) {
+                throw PgtandemException.refused(
+                        "jobs must be between 1 and " + MOST_JOBS + ", but is " + jobs, null, null);
+            }
+            this.jobs = jobs;
+            return this;
+        }
+
+        public Builder keyless(Keyless keyless) {
+            this.keyless = keyless;
+            return this;
+        }
+
+        /** Ends the run when the target has caught up, or when it is blocked. */
+        public Builder once(boolean once) {
+            this.once = once;
+            return this;
+        }
+
+        /** Uses the empty tables that the target already has, matching columns by name. */
+        public Builder noSchema(boolean noSchema) {
+            this.noSchema = noSchema;
+            return this;
+        }
+
+        /** Leaves every object owned by the role that connects to the target. */
+        public Builder noOwner(boolean noOwner) {
+            this.noOwner = noOwner;
+            return this;
+        }
+
+        /** Carries no grants. */
+        public Builder noPrivileges(boolean noPrivileges) {
+            this.noPrivileges = noPrivileges;
+            return this;
+        }
+
+        /** Gives the slot up once it holds more WAL than this on the source. Zero turns the limit off. */
+        public Builder maxRetainedWal(long bytes) {
+            if (bytes < 0) {
+                throw PgtandemException.refused("max-retained-wal cannot be negative", null, null);
+            }
+            maxRetainedWal = OptionalLong.of(bytes);
+            return this;
+        }
+
+        public RunOptions build() {
+            return new RunOptions(this);
+        }
+    }
+}

@@ -1,0 +1,59 @@
+package org.pgtandem.model;
+
+import java.time.Duration;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.OptionalLong;
+
+/** A subscription at one moment. Only the library implements this, and later releases may add methods. */
+public interface Status {
+    /** Later releases may add states. */
+    enum State {
+        COPYING,
+        STREAMING,
+        PAUSED,
+        BLOCKED,
+        STOPPED;
+
+        /** The name as the command line prints it. */
+        @Override
+        public String toString() {
+            return name().toLowerCase(Locale.ROOT);
+        }
+    }
+
+    String name();
+
+    State state();
+
+    /** The LSN up to which the source's transactions are on the target. Empty until the slot exists. */
+    Optional<String> position();
+
+    /** How much of the source's WAL lies past the position. Empty when the source does not answer. */
+    OptionalLong lagBytes();
+
+    /** How far the target is behind, by the source's clock. Empty when the source does not answer. */
+    Optional<Duration> lag();
+
+    /** The WAL that the source keeps for this subscription. Empty when the source does not answer. */
+    OptionalLong retainedWalBytes();
+
+    /** The last error, until an attempt gets past it. */
+    Optional<Problem> error();
+
+    /** What the run is waiting for, such as a lock or an open transaction, with the process ids. */
+    List<String> waitingFor();
+
+    /** What deserves a look, though replication goes on. */
+    List<String> warnings();
+
+    /** The replicated tables, by name. */
+    List<TableStatus> tables();
+
+    /** What is copied once and does not stream: unlogged tables and large objects. */
+    List<String> copiedOnce();
+
+    /** How many indexes, foreign keys and other parts of the schema are still to be made. */
+    int pendingSchemaSteps();
+}
