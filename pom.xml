@@ -10,6 +10,7 @@
   <description>Keeps a second PostgreSQL database equal to a first.</description>
 
   <modules>
+    <module>pgtandem-sandbox</module>
     <module>pgtandem</module>
   </modules>
 
@@ -21,6 +22,11 @@
 
   <dependencyManagement>
     <dependencies>
+      <dependency>
+        <groupId>org.pgtandem</groupId>
+        <artifactId>pgtandem-sandbox</artifactId>
+        <version>${project.version}</version>
+      </dependency>
       <dependency>
         <groupId>org.postgresql</groupId>
         <artifactId>postgresql</artifactId>

@@ -1,0 +1,53 @@
+package org.pgtandem.sandbox;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+
+/** The operating system's user that servers run as: ourselves, unless we are root, which PostgreSQL refuses. */
+final class Account {
+    static final int OUR_ID = Integer.parseInt(Programs.run(List.of("id", "-u")).output());
+    static final boolean WE_ARE_ROOT = OUR_ID == 0;
+
+    private static final Optional<String> OTHER_USER = WE_ARE_ROOT ? unprivilegedUser() : Optional.empty();
+
+    private Account() {}
+
+    /** The command that runs the given one as the servers' user. */
+    static List<String> asServerUser(List<String> command) {
+        if (!WE_ARE_ROOT) {
+            return command;
+        }
+        String user = otherUser();
+        Optional<Path> runuser = Programs.find("runuser")
+                .or(() -> Optional.of(Path.of("/usr/sbin/runuser")).filter(Files::isExecutable));
+        if (runuser.isPresent()) {
+            return Programs.words(List.of(runuser.get().toString(), "-u", user, "--"), command);
+        }
+        if (Programs.find("sudo").isPresent()) {
+            return Programs.words(List.of("sudo", "-u", user, "--"), command);
+        }
+        return List.of("su", "-s", "/bin/sh", user, "-c", Shell.line(command));
+    }
+
+    static void giveToServerUser(Path path) throws IOException {
+        if (WE_ARE_ROOT) {
+            Files.setOwner(
+                    path, path.getFileSystem().getUserPrincipalLookupService().lookupPrincipalByName(otherUser()));
+        }
+    }
+
+    private static String otherUser() {
+        return OTHER_USER.orElseThrow(() -> new SandboxException(
+                "cannot run PostgreSQL as root, and there is no user \"postgres\" or \"nobody\" to run it as"));
+    }
+
+    private static Optional<String> unprivilegedUser() {
+        return Stream.of("postgres", "nobody")
+                .filter(name -> Programs.run(List.of("id", "-u", name)).succeeded())
+                .findFirst();
+    }
+}

@@ -1,0 +1,141 @@
+package org.pgtandem.sandbox;
+
+import static java.nio.file.StandardOpenOption.CREATE;
+import static java.nio.file.StandardOpenOption.WRITE;
+
+import java.io.IOException;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.LinkOption;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermission;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Consumer;
+
+/**
+ * The folder that holds the versions we installed, each as {@code <version>/bin}.
+ *
+ * <p>Installed programs have their path built in, so an install cannot be made elsewhere and renamed. Instead a file
+ * {@code <version>.unfinished} exists from before its first file until after its last. Readers take no lock: they look
+ * for the programs first and for that file second. Installers exclude each other with a monitor within a JVM and a file
+ * lock between JVMs, so an unfinished install that the lock's holder finds was interrupted, and is made again.
+ */
+final class Cache {
+    static final String VARIABLE = "PGTANDEM_POSTGRES_CACHE";
+
+    private static final Object INSTALLING = new Object();
+
+    private final Path root;
+
+    Cache(Path root) {
+        this.root = root.toAbsolutePath();
+    }
+
+    static Cache standard() {
+        return new Cache(variable(VARIABLE).orElseGet(Cache::defaultRoot));
+    }
+
+    private static Path defaultRoot() {
+        // The servers' user cannot read root's home.
+        Path parent = Account.WE_ARE_ROOT ? Path.of("/var/cache") : userCache();
+        Path root = parent.resolve("pgtandem/postgres");
+        return parent.isAbsolute() && Files.isWritable(nearestExisting(root))
+                ? root
+                : Path.of(System.getProperty("java.io.tmpdir"), "pgtandem-postgres-" + Account.OUR_ID);
+    }
+
+    private static Path userCache() {
+        Path home = variable("HOME").orElse(Path.of(System.getProperty("user.home")));
+        return variable("XDG_CACHE_HOME").orElse(home.resolve(".cache"));
+    }
+
+    private static Optional<Path> variable(String name) {
+        return Optional.ofNullable(System.getenv(name))
+                .filter(value -> !value.isEmpty())
+                .map(Path::of);
+    }
+
+    private static Path nearestExisting(Path path) {
+        Path parent = path.getParent();
+        return parent == null || Files.exists(path) ? path : nearestExisting(parent);
+    }
+
+    /** The {@code bin} folder of each finished install. */
+    List<Path> binFolders() {
+        if (!Files.exists(root)) {
+            return List.of();
+        }
+        requireTrusted();
+        return Folders.entries(root).stream()
+                .filter(Cache::isFinished)
+                .map(home -> home.resolve("bin"))
+                .toList();
+    }
+
+    /** Has the installer fill the version's folder, unless another has done so meanwhile. Returns its {@code bin}. */
+    Path install(Version version, Consumer<Path> installer) {
+        Path home = root.resolve(version.toString());
+        synchronized (INSTALLING) {
+            try {
+                createReadable(root);
+                requireTrusted();
+                installUnderLock(home, installer);
+            } catch (IOException e) {
+                throw new SandboxException("could not install PostgreSQL in " + home, e);
+            }
+        }
+        return home.resolve("bin");
+    }
+
+    private void installUnderLock(Path home, Consumer<Path> installer) throws IOException {
+        try (FileChannel lock = FileChannel.open(root.resolve(".lock"), CREATE, WRITE)) {
+            if (lock.tryLock() == null) {
+                System.err.println("Waiting for another process that is installing PostgreSQL in " + root);
+                lock.lock();
+            }
+            if (!isFinished(home)) {
+                Files.writeString(unfinishedMark(home), "");
+                Folders.delete(home);
+                installer.accept(home);
+                Files.delete(unfinishedMark(home));
+            }
+        }
+    }
+
+    private static boolean isFinished(Path home) {
+        return Files.exists(home.resolve("bin/postgres")) && !Files.exists(unfinishedMark(home));
+    }
+
+    private static Path unfinishedMark(Path home) {
+        return home.resolveSibling(home.getFileName() + ".unfinished");
+    }
+
+    private static void createReadable(Path folder) throws IOException {
+        Path parent = folder.getParent();
+        if (parent != null && !Files.exists(folder)) {
+            createReadable(parent);
+            Files.createDirectories(folder);
+            Files.setPosixFilePermissions(folder, PosixFilePermissions.fromString("rwxr-xr-x"));
+        }
+    }
+
+    /** We run what is in the cache, so nobody else may have been able to put it there. */
+    private void requireTrusted() {
+        try {
+            boolean open = Files.getPosixFilePermissions(root).contains(PosixFilePermission.OTHERS_WRITE);
+            if (open || !isOursOrRoots(root) || !isOursOrRoots(root.toRealPath())) {
+                throw new SandboxException("cannot trust the programs in " + root
+                        + ", which another user owns or can write to; set " + VARIABLE + " to a folder of your own");
+            }
+        } catch (IOException e) {
+            throw new SandboxException("could not examine " + root, e);
+        }
+    }
+
+    private static boolean isOursOrRoots(Path path) throws IOException {
+        int owner = (Integer) Files.getAttribute(path, "unix:uid", LinkOption.NOFOLLOW_LINKS);
+        return owner == 0 || owner == Account.OUR_ID;
+    }
+}

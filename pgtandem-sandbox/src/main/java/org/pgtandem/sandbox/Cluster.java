@@ -1,0 +1,93 @@
+package org.pgtandem.sandbox;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.List;
+import java.util.Map;
+
+/** A server's files, and the programs that act on them. Each method returns when its program has ended. */
+record Cluster(Postgres postgres, Path directory) {
+    // In a session of its own, a program does not get the terminal's Ctrl-C, so it is never left half done.
+    private static final List<String> OWN_SESSION =
+            Programs.find("setsid").map(setsid -> List.of(setsid.toString())).orElse(List.of());
+
+    Path data() {
+        return directory.resolve("data");
+    }
+
+    void initialize() throws IOException {
+        Files.createDirectory(
+                directory, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
+        Account.giveToServerUser(directory);
+        run("create", command("initdb", "--no-sync", "--auth=trust", "-U", "postgres", "-E", "UTF8", "--no-locale"));
+    }
+
+    /** Appends settings; the last value of each wins. */
+    void configure(Map<String, String> settings) throws IOException {
+        StringBuilder lines = new StringBuilder();
+        settings.forEach((name, value) -> lines.append(name)
+                .append(" = '")
+                .append(value.replace("\\", "\\\\").replace("'", "''"))
+                .append("'\n"));
+        Files.writeString(data().resolve("postgresql.conf"), lines, StandardOpenOption.APPEND);
+    }
+
+    Path writeFile(String name, String text) throws IOException {
+        Path file = Files.writeString(data().resolve(name), text);
+        Files.setPosixFilePermissions(file, PosixFilePermissions.fromString("rw-------"));
+        Account.giveToServerUser(file);
+        return file;
+    }
+
+    void start() {
+        run("start", command("pg_ctl", "-w", "-l", logFile().toString(), "start"));
+    }
+
+    void stop(String mode) {
+        run("stop", stopCommand(mode));
+    }
+
+    List<String> stopCommand(String mode) {
+        return command("pg_ctl", "-w", "-m", mode, "stop");
+    }
+
+    void destroy() throws IOException {
+        if (Files.exists(data().resolve("postmaster.pid"))) {
+            // This fails for a server that was killed, whose files must go all the same.
+            Programs.run(Programs.words(OWN_SESSION, stopCommand("immediate")));
+        }
+        Folders.delete(directory);
+    }
+
+    String log() {
+        try {
+            return Files.exists(logFile()) ? new String(Files.readAllBytes(logFile()), UTF_8) : "";
+        } catch (IOException e) {
+            throw new SandboxException("could not read " + logFile(), e);
+        }
+    }
+
+    private Path logFile() {
+        return directory.resolve("log");
+    }
+
+    private List<String> command(String program, String... arguments) {
+        List<String> head = List.of(postgres.bin().resolve(program).toString(), "-D", data().toString());
+        return Account.asServerUser(Programs.words(head, List.of(arguments)));
+    }
+
+    private void run(String verb, List<String> command) {
+        Programs.Outcome outcome = Programs.run(Programs.words(OWN_SESSION, command));
+        if (!outcome.succeeded()) {
+            List<String> log = log().lines().toList();
+            String tail = String.join("\n", log.subList(Math.max(0, log.size() - 10), log.size()));
+            throw new SandboxException(
+                    "could not " + verb + " " + postgres + " in " + directory + "\n" + outcome.output() + "\n" + tail);
+        }
+    }
+}

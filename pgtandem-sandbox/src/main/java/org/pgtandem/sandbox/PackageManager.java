@@ -1,0 +1,98 @@
+package org.pgtandem.sandbox;
+
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
+
+/** The system package managers that can install PostgreSQL. In a package's name, {@code #} is the major version. */
+enum PackageManager {
+    APT(
+            "apt-get",
+            "apt-cache show",
+            "env DEBIAN_FRONTEND=noninteractive apt-get install -q -y --no-install-recommends",
+            "postgresql",
+            "postgresql-#"),
+    DNF(
+            "dnf",
+            "dnf info -q",
+            "dnf install -q -y",
+            "postgresql-server postgresql-contrib",
+            "postgresql#-server postgresql#-contrib"),
+    ZYPPER(
+            "zypper",
+            "zypper -n search --match-exact",
+            "zypper -n install",
+            "postgresql-server postgresql-contrib",
+            "postgresql#-server postgresql#-contrib"),
+    APK("apk", "apk add --simulate", "apk add", "postgresql postgresql-contrib", "postgresql# postgresql#-contrib"),
+    PACMAN("pacman", "pacman -Si", "pacman -S --needed --noconfirm", "postgresql", "postgresql#"),
+    HOMEBREW("brew", "brew info", "brew install", "postgresql@" + Version.NEWEST_MAJOR, "postgresql@#");
+
+    private final String program;
+    private final String query;
+    private final String install;
+    private final String defaultPackages;
+    private final String versionedPackages;
+
+    PackageManager(String program, String query, String install, String defaultPackages, String versionedPackages) {
+        this.program = program;
+        this.query = query;
+        this.install = install;
+        this.defaultPackages = defaultPackages;
+        this.versionedPackages = versionedPackages;
+    }
+
+    static Optional<PackageManager> ofThisSystem() {
+        return Arrays.stream(values())
+                .filter(manager -> Programs.find(manager.program).isPresent())
+                .findFirst();
+    }
+
+    boolean offers(int major) {
+        if (this == APT && !knows(defaultPackages)) {
+            System.err.println("Fetching apt's package lists, to look for PostgreSQL " + major + ":");
+            refresh();
+        }
+        return knows(packages(major));
+    }
+
+    void install(int major) {
+        installPackages(packages(major));
+    }
+
+    void installDefault() {
+        installPackages(defaultPackages);
+    }
+
+    private void installPackages(String packages) {
+        System.err.println("Installing PostgreSQL with " + program + ", which may also set up a system service:");
+        refresh();
+        runPrivileged(install + " " + packages);
+    }
+
+    /** Only apt leaves fetching its lists to the caller. */
+    private void refresh() {
+        if (this == APT) {
+            runPrivileged("apt-get update -q");
+        }
+    }
+
+    private String packages(int major) {
+        return versionedPackages.replace("#", Integer.toString(major));
+    }
+
+    private boolean knows(String packages) {
+        Programs.Outcome answer = Programs.run(split(query + " " + packages));
+        // apt-cache succeeds in silence for a name that other packages only mention.
+        return answer.succeeded() && !answer.output().isEmpty();
+    }
+
+    private void runPrivileged(String command) {
+        boolean asWeAre = Account.WE_ARE_ROOT || this == HOMEBREW;
+        Programs.runAloud(split(asWeAre ? command : "sudo " + command));
+    }
+
+    private static List<String> split(String command) {
+        return List.of(command.split(" "));
+    }
+}

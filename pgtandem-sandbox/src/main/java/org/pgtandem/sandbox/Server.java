@@ -1,0 +1,187 @@
+package org.pgtandem.sandbox;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.net.URLEncoder;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.UUID;
+
+/**
+ * A real PostgreSQL server in a temporary folder, on 127.0.0.1, that lets the user {@code postgres} in without a password.
+ *
+ * <p>It is open until {@link #close} or the JVM's exit removes it, or {@link #keep} lets go of it. The exit hook is
+ * registered before any file exists, and every step holds the monitor until its program has ended. So a Ctrl-C in
+ * mid-start waits for that start, and then removes a server whose state is known; a step that comes later is refused.
+ */
+public final class Server implements AutoCloseable {
+    private static final int MOST_PORTS_TRIED = 5;
+    private static final Map<String, String> DEFAULTS = Map.of(
+            "listen_addresses", Ports.LOOPBACK,
+            "wal_level", "logical",
+            "max_replication_slots", "30",
+            "max_wal_senders", "30",
+            "max_prepared_transactions", "5",
+            "fsync", "off");
+
+    private final Cluster cluster;
+    private final ExitHook exitHook;
+    private volatile int port;
+    private boolean closed;
+    private boolean kept;
+
+    private Server(Postgres postgres) {
+        // Short, because the path of the Unix socket inside may have only about 100 bytes.
+        String name = "pgtandem-" + Long.toHexString(UUID.randomUUID().getLeastSignificantBits());
+        cluster = new Cluster(
+                postgres, Path.of(System.getProperty("java.io.tmpdir"), name).toAbsolutePath());
+        exitHook = ExitHook.register(this::remove);
+    }
+
+    /** Creates and starts a server that is ready for logical replication. The settings override ours. */
+    public static Server start(Postgres postgres, Map<String, String> settings) {
+        Server server = new Server(postgres);
+        try {
+            server.create(settings);
+            return server;
+        } catch (IOException e) {
+            server.close();
+            throw new SandboxException("could not create a server in " + server.directory(), e);
+        } catch (RuntimeException e) {
+            server.close();
+            throw e;
+        }
+    }
+
+    private synchronized void create(Map<String, String> settings) throws IOException {
+        requireOpen();
+        cluster.initialize();
+        cluster.configure(DEFAULTS);
+        cluster.configure(Map.of("unix_socket_directories", "\"" + directory() + "\""));
+        cluster.configure(settings);
+        String chosenPort = settings.get("port");
+        if (chosenPort == null) {
+            startOnFreePort();
+        } else {
+            port = Integer.parseInt(chosenPort);
+            cluster.start();
+        }
+    }
+
+    /** Another process can take a port between our look and the server's start. */
+    private void startOnFreePort() throws IOException {
+        for (int tried = 1; ; tried++) {
+            port = Ports.pick();
+            cluster.configure(Map.of("port", Integer.toString(port)));
+            try {
+                cluster.start();
+                return;
+            } catch (SandboxException e) {
+                if (tried == MOST_PORTS_TRIED || Ports.isFree(port)) {
+                    throw e;
+                }
+            }
+        }
+    }
+
+    public Postgres postgres() {
+        return cluster.postgres();
+    }
+
+    public int port() {
+        return port;
+    }
+
+    /** Such as {@code postgresql://postgres@127.0.0.1:20123/shop}. */
+    public String uri(String database) {
+        String path = URLEncoder.encode(database, UTF_8).replace("+", "%20");
+        return "postgresql://postgres@" + Ports.LOOPBACK + ":" + port + "/" + path;
+    }
+
+    /** Holds the data directory, the log and the Unix socket. */
+    public Path directory() {
+        return cluster.directory();
+    }
+
+    public Path dataDirectory() {
+        return cluster.data();
+    }
+
+    /** All that the server has logged, across restarts. */
+    public String log() {
+        return cluster.log();
+    }
+
+    /** Creates or replaces a file in the data directory that only the server's user can read, as a key must be. */
+    public synchronized Path writeFile(String name, String text) {
+        requireOpen();
+        try {
+            return cluster.writeFile(name, text);
+        } catch (IOException e) {
+            throw new SandboxException("could not write " + name + " in " + dataDirectory(), e);
+        }
+    }
+
+    /** Starts a stopped server on the same port, and returns when it accepts connections. */
+    public synchronized void start() {
+        requireOpen();
+        cluster.start();
+    }
+
+    /** A fast shutdown: sessions are ended and a checkpoint is written. */
+    public synchronized void stop() {
+        requireOpen();
+        cluster.stop("fast");
+    }
+
+    public synchronized void restart() {
+        stop();
+        start();
+    }
+
+    /** Stops without a checkpoint, and starts again through crash recovery. */
+    public synchronized void crash() {
+        requireOpen();
+        cluster.stop("immediate");
+        start();
+    }
+
+    /** Leaves the server running: neither {@link #close} nor the JVM's exit will touch it. */
+    public synchronized void keep() {
+        requireOpen();
+        kept = true;
+    }
+
+    /** The shell command that stops and removes a kept server. */
+    public String removalCommand() {
+        return Shell.line(cluster.stopCommand("immediate")) + " && "
+                + Shell.line(List.of("rm", "-r", directory().toString()));
+    }
+
+    /** Stops the server and deletes its files. May be repeated. */
+    @Override
+    public void close() {
+        remove();
+        exitHook.cancel();
+    }
+
+    private synchronized void remove() {
+        if (closed || kept) {
+            return;
+        }
+        closed = true;
+        try {
+            cluster.destroy();
+        } catch (IOException e) {
+            throw new SandboxException("could not delete " + directory(), e);
+        }
+    }
+
+    private void requireOpen() {
+        if (closed) {
+            throw new SandboxException("the server in " + directory() + " was removed");
+        }
+    }
+}
