@@ -7,4 +7,8 @@ module org.pgtandem {
 
     exports org.pgtandem;
     exports org.pgtandem.model;
+
+    // The driver makes our socket factories by reflection.
+    exports org.pgtandem.connect to
+            org.postgresql.jdbc;
 }

@@ -1,0 +1,56 @@
+package org.pgtandem.connect;
+
+import java.io.IOException;
+import java.io.OutputStream;
+import java.net.SocketException;
+import java.nio.ByteBuffer;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.SocketChannel;
+import java.util.Objects;
+
+/**
+ * The writing half of a {@link ChannelSocket}. Unbuffered.
+ *
+ * <p>Writers take turns on the monitor and hold it while the peer is slow; {@code close} never takes it.
+ */
+final class ChannelOutput extends OutputStream {
+    /** The JDK copies each write whole into native memory, and keeps that memory for the thread. */
+    private static final int LARGEST_WRITE_BYTES = 128 * 1024;
+
+    private final SocketChannel channel;
+    private final Readiness writable;
+
+    ChannelOutput(SocketChannel channel) throws IOException {
+        this.channel = channel;
+        this.writable = new Readiness(channel, SelectionKey.OP_WRITE);
+    }
+
+    @Override
+    public void write(int value) throws IOException {
+        write(new byte[] {(byte) value}, 0, 1);
+    }
+
+    @Override
+    public synchronized void write(byte[] source, int offset, int length) throws IOException {
+        Objects.checkFromIndexSize(offset, length, source.length);
+        int written = 0;
+        while (written < length) {
+            if (!channel.isOpen()) {
+                throw new SocketException("Socket closed");
+            }
+            int size = Math.min(length - written, LARGEST_WRITE_BYTES);
+            int count = channel.write(ByteBuffer.wrap(source, offset + written, size));
+            if (count == 0) {
+                writable.await(Readiness.FOR_EVER);
+            }
+            written += count;
+        }
+    }
+
+    @Override
+    public void close() throws IOException {
+        try (writable) {
+            channel.close();
+        }
+    }
+}

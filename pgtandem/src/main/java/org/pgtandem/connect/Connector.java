@@ -1,0 +1,162 @@
+package org.pgtandem.connect;
+
+import java.io.IOException;
+import java.net.SocketAddress;
+import java.net.UnixDomainSocketAddress;
+import java.net.UnknownHostException;
+import java.sql.Connection;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Optional;
+import java.util.Properties;
+import java.util.stream.Collectors;
+import javax.net.ssl.SSLException;
+import org.pgtandem.connect.Attempt.Opened;
+import org.postgresql.PGProperty;
+
+/**
+ * Opens one connection, going through the hosts and their addresses as libpq does: on to the next when one can't be
+ * reached or is of the wrong kind, but not when it rejects the login.
+ *
+ * <p>The driver's own list won't do. It can't mix sockets and TCP, has one password for all hosts, tries one address
+ * of each, and remembers their states across connections.
+ */
+final class Connector {
+    private static final String UNABLE_TO_CONNECT = "08001";
+    private static final String CANNOT_CONNECT_NOW = "57P03";
+
+    private final Settings settings;
+    private final Properties overrides;
+    private final boolean watched;
+    private final List<SQLException> failures = new ArrayList<>();
+
+    Connector(Settings settings, Properties overrides, boolean watched) {
+        this.settings = settings;
+        this.overrides = overrides;
+        this.watched = watched;
+    }
+
+    Opened open(List<Host> hosts) throws SQLException {
+        String wanted = settings.get(Keyword.TARGET_SESSION_ATTRS).orElse("any");
+        for (String kind : wanted.equals("prefer-standby") ? List.of("standby", "any") : List.of(wanted)) {
+            failures.clear();
+            for (Host host : inOrderOfTrial(hosts)) {
+                for (SocketAddress address : addressesOf(host)) {
+                    Optional<Opened> opened = tryAddress(host, address, kind);
+                    if (opened.isPresent()) {
+                        return opened.get();
+                    }
+                }
+            }
+        }
+        throw allFailures();
+    }
+
+    private <T> List<T> inOrderOfTrial(List<T> candidates) {
+        List<T> order = new ArrayList<>(candidates);
+        if (settings.is(Keyword.LOAD_BALANCE_HOSTS, "random")) {
+            Collections.shuffle(order);
+        }
+        return order;
+    }
+
+    private List<SocketAddress> addressesOf(Host host) {
+        try {
+            return inOrderOfTrial(host.resolve());
+        } catch (UnknownHostException e) {
+            failures.add(new SQLException(host + ": the host name is unknown", UNABLE_TO_CONNECT, e));
+            return List.of();
+        }
+    }
+
+    private Optional<Opened> tryAddress(Host host, SocketAddress address, String kind) throws SQLException {
+        try {
+            Opened opened = connect(address, propertiesFor(host), kind);
+            return Optional.of(opened);
+        } catch (SQLException e) {
+            String place = address instanceof UnixDomainSocketAddress ? "socket " + address : host.toString();
+            if (e.getCause() instanceof IOException cause) {
+                String reason = cause.getMessage() == null ? "the server closed the connection" : cause.getMessage();
+                String layer = cause instanceof SSLException ? ": TLS failed: " : ": ";
+                failures.add(new SQLException(place + layer + reason, e.getSQLState(), e));
+            } else if (UNABLE_TO_CONNECT.equals(e.getSQLState()) || CANNOT_CONNECT_NOW.equals(e.getSQLState())) {
+                failures.add(new SQLException(place + ": " + e.getMessage(), e.getSQLState(), e));
+            } else {
+                throw e;
+            }
+            return Optional.empty();
+        }
+    }
+
+    private Properties propertiesFor(Host host) throws SQLException {
+        try {
+            return DriverProperties.of(settings, host, overrides);
+        } catch (BadSetting e) {
+            throw new SQLException(e.inOneLine(), UNABLE_TO_CONNECT);
+        }
+    }
+
+    private Opened connect(SocketAddress address, Properties properties, String kind) throws SQLException {
+        // The driver's connectTimeout doesn't cover the login, where a server that has hung would hold us for ever.
+        int laterTimeoutSeconds = PGProperty.SOCKET_TIMEOUT.getInt(properties);
+        PGProperty.SOCKET_TIMEOUT.set(properties, PGProperty.CONNECT_TIMEOUT.getInt(properties));
+        Opened opened = logIn(address, properties);
+        try {
+            requireKind(opened.connection(), kind);
+            opened.connection().setNetworkTimeout(Runnable::run, laterTimeoutSeconds * 1000);
+            return opened;
+        } catch (SQLException e) {
+            opened.connection().close();
+            throw e;
+        }
+    }
+
+    /** Under {@code prefer}, libpq goes on without TLS after a failed handshake, and the driver does not. */
+    private Opened logIn(SocketAddress address, Properties properties) throws SQLException {
+        try {
+            return new Attempt(settings, address, watched).connect(properties);
+        } catch (SQLException withTls) {
+            if (!(withTls.getCause() instanceof SSLException)
+                    || !"prefer".equals(PGProperty.SSL_MODE.getOrDefault(properties))) {
+                throw withTls;
+            }
+            PGProperty.SSL_MODE.set(properties, "disable");
+            try {
+                return new Attempt(settings, address, watched).connect(properties);
+            } catch (SQLException plain) {
+                String both = "%s; with TLS: %s"
+                        .formatted(plain.getMessage(), withTls.getCause().getMessage());
+                throw new SQLException(both, plain.getSQLState(), plain);
+            }
+        }
+    }
+
+    private static void requireKind(Connection connection, String kind) throws SQLException {
+        if (kind.equals("any")) {
+            return;
+        }
+        try (Statement statement = connection.createStatement();
+                ResultSet row = statement.executeQuery("select pg_catalog.pg_is_in_recovery(),"
+                        + " pg_catalog.current_setting('transaction_read_only') = 'on'")) {
+            row.next();
+            String role = row.getBoolean(1) ? "standby" : "primary";
+            String access = row.getBoolean(2) ? "read-only" : "read-write";
+            if (!kind.equals(role) && !kind.equals(access)) {
+                throw new SQLException(
+                        "the server is a %s %s, but target_session_attrs is %s".formatted(access, role, kind),
+                        UNABLE_TO_CONNECT);
+            }
+        }
+    }
+
+    private SQLException allFailures() {
+        SQLException last = failures.get(failures.size() - 1);
+        String message =
+                failures.stream().map(SQLException::getMessage).distinct().collect(Collectors.joining("; "));
+        return new SQLException(message, last.getSQLState(), last.getCause());
+    }
+}

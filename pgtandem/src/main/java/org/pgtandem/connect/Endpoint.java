@@ -1,0 +1,89 @@
+package org.pgtandem.connect;
+
+import java.nio.file.InvalidPathException;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Map;
+import java.util.Properties;
+import java.util.stream.Collectors;
+import org.pgtandem.model.PgtandemException;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * One database and the way to reach it, read as psql would read it. Immutable.
+ *
+ * <p>The password file and the TLS files are read again for each connection. Nothing that it prints or throws holds a
+ * password.
+ */
+public final class Endpoint {
+    private static final Logger LOG = LoggerFactory.getLogger(Endpoint.class);
+
+    private final Side side;
+    private final Settings settings;
+    private final List<Host> hosts;
+
+    /** A connection and the socket beneath it, below any TLS. Closing the connection closes the socket. */
+    public record Watched(Connection connection, ChannelSocket socket) {}
+
+    private Endpoint(Side side, Settings settings, List<Host> hosts) {
+        this.side = side;
+        this.settings = settings;
+        this.hosts = hosts;
+    }
+
+    /**
+     * Reads a URI, a {@code key=value} string, a database name or a JDBC URL. Makes no connection.
+     *
+     * @param environment supplies the PG* variables and HOME
+     * @throws PgtandemException of kind REFUSED if the settings are malformed or can't be honoured
+     */
+    public static Endpoint parse(Side side, String text, Map<String, String> environment) {
+        try {
+            Settings settings = new Settings(ConnectionString.parse(text), new Environment(environment));
+            List<Host> hosts = Host.listOf(settings);
+            SettingsCheck check = new SettingsCheck(settings, hosts);
+            check.refuseUnusable();
+            check.warnings().forEach(warning -> LOG.warn("{}: {}", side, warning));
+            return new Endpoint(side, settings, hosts);
+        } catch (BadSetting e) {
+            throw e.refusal(side);
+        } catch (InvalidPathException e) {
+            throw new BadSetting(
+                            "a file name is not valid: " + e.getReason(), "Rename the file, or use a UTF-8 locale.")
+                    .refusal(side);
+        }
+    }
+
+    public Side side() {
+        return side;
+    }
+
+    /** Connects. The properties win over the user's settings, except that {@code options} are added to the user's. */
+    public Connection open(Properties driverProperties) throws SQLException {
+        return new Connector(settings, driverProperties, false).open(hosts).connection();
+    }
+
+    /** Connects like {@link #open}, always over a {@link ChannelSocket}. */
+    public Watched openWatched(Properties driverProperties) throws SQLException {
+        Attempt.Opened opened = new Connector(settings, driverProperties, true).open(hosts);
+        return new Watched(opened.connection(), (ChannelSocket) opened.socket());
+    }
+
+    /** The variables with which a libpq program, given no others and no arguments, connects the same way. Secret. */
+    public Map<String, String> libpqEnvironment() {
+        try {
+            return LibpqEnvironment.of(settings, hosts);
+        } catch (BadSetting e) {
+            throw e.refusal(side);
+        }
+    }
+
+    /** {@code user@host:port/database}, with commas between several hosts. */
+    @Override
+    public String toString() {
+        String places = hosts.stream().map(Host::toString).collect(Collectors.joining(","));
+        return settings.user() + "@" + places + "/" + settings.database();
+    }
+}

@@ -1,0 +1,127 @@
+package org.pgtandem.connect;
+
+import java.util.EnumMap;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Optional;
+import org.postgresql.PGProperty;
+
+/** Translates a JDBC URL into libpq's options, so that pg_dump can follow it too. */
+final class JdbcUrl {
+    static final String PREFIX = "jdbc:postgresql:";
+
+    private static final Map<String, Keyword> RENAMED = Map.of(
+            "ApplicationName", Keyword.APPLICATION_NAME,
+            "connectTimeout", Keyword.CONNECT_TIMEOUT,
+            "channelBinding", Keyword.CHANNEL_BINDING,
+            "requireAuth", Keyword.REQUIRE_AUTH,
+            "sslNegotiation", Keyword.SSLNEGOTIATION,
+            "kerberosServerName", Keyword.KRBSRVNAME,
+            "PGHOST", Keyword.HOST,
+            "PGPORT", Keyword.PORT,
+            "PGDBNAME", Keyword.DBNAME);
+
+    private final Map<Keyword, String> values = new EnumMap<>(Keyword.class);
+    private final Map<String, String> driverProperties = new HashMap<>();
+    private boolean ssl;
+    private boolean nonValidating;
+
+    private JdbcUrl() {}
+
+    static ConnectionString parse(String text) {
+        JdbcUrl url = new JdbcUrl();
+        int query = text.contains("?") ? text.indexOf('?') : text.length();
+        url.readLocation(text.substring(PREFIX.length(), query));
+        Uri.parameters(text.substring(query)).forEach(url::readParameter);
+        url.addDriverDefaults();
+        return new ConnectionString(url.values, url.driverProperties);
+    }
+
+    private void readLocation(String text) {
+        String location = text.startsWith("//") ? text.substring(2) : text.startsWith("/") ? text : "/" + text;
+        // The driver decodes the database name as a form field, where "+" is a space.
+        int path = location.contains("/") ? location.indexOf('/') : location.length();
+        values.putAll(Uri.location(
+                location.substring(0, path) + location.substring(path).replace('+', ' ')));
+    }
+
+    private void readParameter(Uri.Parameter parameter) {
+        String name = parameter.name();
+        String value = Uri.decode(parameter.value().replace('+', ' '));
+        switch (name) {
+            case "ssl" -> ssl = value.isEmpty() || isTrue(name, value);
+            case "tcpKeepAlive" -> values.put(Keyword.KEEPALIVES, isTrue(name, value) ? "1" : "0");
+            case "loadBalanceHosts" ->
+                values.put(Keyword.LOAD_BALANCE_HOSTS, isTrue(name, value) ? "random" : "disable");
+            case "loginTimeout" -> values.putIfAbsent(Keyword.CONNECT_TIMEOUT, value);
+            case "gssEncMode" -> values.put(Keyword.GSSENCMODE, value.equals("allow") ? "prefer" : value);
+            case "targetServerType" -> values.put(Keyword.TARGET_SESSION_ATTRS, sessionKind(value));
+            case "sslfactory" -> readSslFactory(value);
+            case "socketFactory",
+                    "sslhostnameverifier",
+                    "sslpasswordcallback",
+                    "authenticationPluginClassName",
+                    "localSocketAddress" -> throw unsupported(name);
+            default -> readPlainParameter(parameter, value);
+        }
+    }
+
+    private void readPlainParameter(Uri.Parameter parameter, String value) {
+        String name = parameter.name();
+        Optional<Keyword> keyword = Optional.ofNullable(RENAMED.get(name)).or(() -> Keyword.named(name));
+        if (keyword.isPresent()) {
+            values.put(keyword.get(), value);
+        } else if (PGProperty.forName(name) != null) {
+            driverProperties.put(name, value);
+        } else {
+            throw Keyword.unknown(name, parameter.mayBePassword());
+        }
+    }
+
+    private void readSslFactory(String className) {
+        switch (className) {
+            case "org.postgresql.ssl.LibPQFactory" -> {}
+            case "org.postgresql.ssl.NonValidatingFactory" -> nonValidating = true;
+            case "org.postgresql.ssl.DefaultJavaSSLFactory" -> values.put(Keyword.SSLROOTCERT, TlsFiles.SYSTEM_ROOTS);
+            default -> throw unsupported("sslfactory");
+        }
+    }
+
+    /** A JDBC URL without a host or port means localhost:5432, whatever PGHOST and PGPORT say. */
+    private void addDriverDefaults() {
+        if (ssl) {
+            values.putIfAbsent(Keyword.SSLMODE, nonValidating ? "require" : "verify-full");
+        }
+        if (!values.containsKey(Keyword.SERVICE)) {
+            values.putIfAbsent(Keyword.HOST, "localhost");
+            values.putIfAbsent(Keyword.HOSTADDR, "");
+            values.putIfAbsent(Keyword.PORT, "");
+        }
+    }
+
+    private static String sessionKind(String targetServerType) {
+        return switch (targetServerType) {
+            case "any" -> "any";
+            case "primary", "master", "preferPrimary" -> "read-write";
+            case "secondary", "slave" -> "read-only";
+            case "preferSecondary", "preferSlave" -> "prefer-standby";
+            default ->
+                throw new BadSetting(
+                        "the value of targetServerType is not valid",
+                        "Use one of: any, primary, secondary, preferPrimary, preferSecondary.");
+        };
+    }
+
+    private static boolean isTrue(String name, String value) {
+        if (!value.equalsIgnoreCase("true") && !value.equalsIgnoreCase("false")) {
+            throw new BadSetting("the value of %s is not valid".formatted(name), "Use true or false.");
+        }
+        return value.equalsIgnoreCase("true");
+    }
+
+    private static BadSetting unsupported(String name) {
+        return new BadSetting(
+                "the JDBC parameter %s is not supported, because pg_dump could not follow it".formatted(name),
+                "Remove it. Set up TLS with sslmode, sslrootcert, sslcert and sslkey.");
+    }
+}

@@ -1,0 +1,54 @@
+package org.pgtandem.connect;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_16;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.charset.CharacterCodingException;
+import java.nio.file.AccessDeniedException;
+import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+
+/** Reads the small files that people keep settings and keys in, however their editor saved them. */
+final class TextFile {
+    private TextFile() {}
+
+    /** The role, such as "service file", names the file in errors. */
+    static String read(Path file, String role) {
+        return decode(bytes(file, role));
+    }
+
+    static byte[] bytes(Path file, String role) {
+        try {
+            return Files.readAllBytes(file);
+        } catch (NoSuchFileException e) {
+            throw new BadSetting(
+                    "the %s \"%s\" does not exist".formatted(role, file), "Create it or correct the path.");
+        } catch (IOException e) {
+            String reason = e instanceof AccessDeniedException ? "permission denied" : e.getMessage();
+            throw new BadSetting(
+                    "could not read the %s \"%s\": %s".formatted(role, file, reason),
+                    "Make it a file that this user can read.");
+        }
+    }
+
+    static String decode(byte[] bytes) {
+        String raw = new String(bytes, ISO_8859_1);
+        if (raw.startsWith("\377\376") || raw.startsWith("\376\377")) {
+            return new String(bytes, UTF_16);
+        }
+        try {
+            return withoutByteOrderMark(
+                    UTF_8.newDecoder().decode(ByteBuffer.wrap(bytes)).toString());
+        } catch (CharacterCodingException e) {
+            return raw;
+        }
+    }
+
+    static String withoutByteOrderMark(String text) {
+        return text.startsWith("\uFEFF") ? text.substring(1) : text;
+    }
+}
