@@ -30,6 +30,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>Only {@link #close} releases both selectors.
  */
+@SuppressWarnings("UnsynchronizedOverridesSynchronized") // none of the state that Socket guards is used
 public final class ChannelSocket extends Socket {
     private final SocketChannel channel;
     private final SocketAddress peer;
