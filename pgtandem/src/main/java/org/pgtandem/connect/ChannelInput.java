@@ -1,5 +1,6 @@
 package org.pgtandem.connect;
 
+import java.io.Closeable;
 import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
@@ -27,6 +28,7 @@ final class ChannelInput extends InputStream {
     private static final int SMALL_REFILL_BYTES = 32 * 1024;
 
     private final SocketChannel channel;
+    private final Closeable socket;
     private final Readiness readable;
     private final ByteBuffer buffer = ByteBuffer.allocateDirect(BUFFER_BYTES).limit(0);
     private final AtomicBoolean wakeUpPending = new AtomicBoolean();
@@ -36,7 +38,8 @@ final class ChannelInput extends InputStream {
     private volatile @Nullable Thread pausing;
     private boolean lastRefillWasSmall;
 
-    ChannelInput(SocketChannel channel) throws IOException {
+    ChannelInput(SocketChannel channel, Closeable socket) throws IOException {
+        this.socket = socket;
         this.channel = channel;
         this.readable = new Readiness(channel, SelectionKey.OP_READ);
     }
@@ -160,10 +163,12 @@ final class ChannelInput extends InputStream {
 
     @Override
     public void close() throws IOException {
-        try (readable) {
-            channel.close();
-        } finally {
-            LockSupport.unpark(pausing);
-        }
+        socket.close();
+    }
+
+    /** Follows the closing of the channel, so that a reader about to pause sees either that or this. */
+    void release() throws IOException {
+        LockSupport.unpark(pausing);
+        readable.close();
     }
 }

@@ -1,5 +1,6 @@
 package org.pgtandem.connect;
 
+import java.io.Closeable;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.net.SocketException;
@@ -11,16 +12,18 @@ import java.util.Objects;
 /**
  * The writing half of a {@link ChannelSocket}. Unbuffered.
  *
- * <p>Writers take turns on the monitor and hold it while the peer is slow; {@code close} never takes it.
+ * <p>Writers take turns on the monitor and hold it while the peer is slow; closing never takes it.
  */
 final class ChannelOutput extends OutputStream {
     /** The JDK copies each write whole into native memory, and keeps that memory for the thread. */
     private static final int LARGEST_WRITE_BYTES = 128 * 1024;
 
     private final SocketChannel channel;
+    private final Closeable socket;
     private final Readiness writable;
 
-    ChannelOutput(SocketChannel channel) throws IOException {
+    ChannelOutput(SocketChannel channel, Closeable socket) throws IOException {
+        this.socket = socket;
         this.channel = channel;
         this.writable = new Readiness(channel, SelectionKey.OP_WRITE);
     }
@@ -33,6 +36,16 @@ final class ChannelOutput extends OutputStream {
     @Override
     public synchronized void write(byte[] source, int offset, int length) throws IOException {
         Objects.checkFromIndexSize(offset, length, source.length);
+        try {
+            writeFully(source, offset, length);
+        } catch (IOException e) {
+            // When its last flush fails the driver never closes the socket, and nothing else would free the selectors.
+            socket.close();
+            throw e;
+        }
+    }
+
+    private void writeFully(byte[] source, int offset, int length) throws IOException {
         int written = 0;
         while (written < length) {
             if (!channel.isOpen()) {
@@ -49,8 +62,10 @@ final class ChannelOutput extends OutputStream {
 
     @Override
     public void close() throws IOException {
-        try (writable) {
-            channel.close();
-        }
+        socket.close();
+    }
+
+    void release() throws IOException {
+        writable.close();
     }
 }

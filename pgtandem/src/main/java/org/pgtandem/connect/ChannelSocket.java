@@ -28,7 +28,7 @@ import org.jspecify.annotations.Nullable;
  * selector. Any thread may call {@link #wakeUp} or {@link #close}; closing makes a blocked reader or writer throw an
  * {@link IOException}. As on a plain socket, an interrupt disturbs neither reads nor writes.
  *
- * <p>Only {@link #close} releases both selectors.
+ * <p>A failed write closes the socket, as does closing either stream.
  */
 @SuppressWarnings("UnsynchronizedOverridesSynchronized") // none of the state that Socket guards is used
 public final class ChannelSocket extends Socket {
@@ -43,11 +43,11 @@ public final class ChannelSocket extends Socket {
         super((SocketImpl) null);
         this.channel = channel;
         this.peer = peer;
-        this.input = new ChannelInput(channel);
+        this.input = new ChannelInput(channel, this);
         try {
-            this.output = new ChannelOutput(channel);
+            this.output = new ChannelOutput(channel, this);
         } catch (IOException e) {
-            input.close();
+            input.release();
             throw e;
         }
     }
@@ -120,8 +120,11 @@ public final class ChannelSocket extends Socket {
 
     @Override
     public void close() throws IOException {
-        try (output) {
-            input.close();
+        try {
+            channel.close();
+        } finally {
+            input.release();
+            output.release();
         }
     }
 
