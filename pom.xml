@@ -12,6 +12,7 @@
   <modules>
     <module>pgtandem-sandbox</module>
     <module>pgtandem</module>
+    <module>pgtandem-cli</module>
   </modules>
 
   <properties>
@@ -104,6 +105,10 @@
           <version>3.4.2</version>
         </plugin>
         <plugin>
+          <artifactId>maven-shade-plugin</artifactId>
+          <version>3.6.1</version>
+        </plugin>
+        <plugin>
           <artifactId>maven-install-plugin</artifactId>
           <version>3.1.4</version>
         </plugin>
@@ -112,6 +117,18 @@
   </build>
 
   <profiles>
+    <!-- Unchecked classes go to a folder of their own, or a later build would find nothing to compile and check. -->
+    <profile>
+      <id>quick</id>
+      <activation>
+        <property>
+          <name>quick</name>
+        </property>
+      </activation>
+      <build>
+        <directory>${project.basedir}/target/quick</directory>
+      </build>
+    </profile>
     <!-- The formatter, the linter and the null checker. -Dquick builds without them. -->
     <profile>
       <id>checks</id>

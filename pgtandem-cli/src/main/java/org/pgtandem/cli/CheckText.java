@@ -1,0 +1,27 @@
+package org.pgtandem.cli;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Collectors;
+import org.pgtandem.cli.terminal.Units;
+import org.pgtandem.model.CheckReport;
+
+/** A check's report for people. The obstacles and the verdict come last, where a long plan cannot push them away. */
+final class CheckText {
+    private CheckText() {}
+
+    static String of(CheckReport report) {
+        List<String> paragraphs = new ArrayList<>();
+        if (!report.plan().isEmpty()) {
+            paragraphs.add(report.plan().stream().collect(Collectors.joining("\n  ", "What `run` would do:\n  ", "")));
+        }
+        report.warnings().forEach(warning -> paragraphs.add("warning: " + warning));
+        report.obstacles().forEach(obstacle -> paragraphs.add("obstacle: " + obstacle));
+        int obstacles = report.obstacles().size();
+        paragraphs.add(
+                obstacles == 0
+                        ? "No obstacles: `pgtandem run` can start."
+                        : Units.count(obstacles, "obstacle") + ": `pgtandem run` would be refused.");
+        return String.join("\n\n", paragraphs);
+    }
+}

@@ -1,0 +1,32 @@
+package org.pgtandem.cli;
+
+import java.util.List;
+import org.pgtandem.cli.terminal.Screen;
+import org.pgtandem.model.PgtandemException;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+
+@Command(
+        name = "drop",
+        description = "Remove all that pgtandem made on both sides. Keeps the rows.",
+        footer = {
+            "  pgtandem drop --yes --source postgres://old/shop --target postgres://new/shop",
+            "  pgtandem drop --yes --name reports"
+        })
+final class DropCommand extends Subcommand {
+    @Option(names = "--yes", description = "Confirm. A dropped subscription cannot be resumed.")
+    boolean yes;
+
+    @Override
+    int execute(Invocation invocation) {
+        if (!yes) {
+            throw PgtandemException.refused(
+                    "drop needs --yes",
+                    "A dropped subscription cannot be resumed. The replicated schema and rows stay.",
+                    "Run the same command with --yes.");
+        }
+        List<String> removed = invocation.subscription().drop();
+        Screen.STDOUT.println(removed.isEmpty() ? "Nothing to drop." : String.join("\n", removed));
+        return ExitCode.DONE;
+    }
+}

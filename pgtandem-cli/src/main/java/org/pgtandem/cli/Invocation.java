@@ -1,0 +1,63 @@
+package org.pgtandem.cli;
+
+import java.util.EnumMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.pgtandem.Subscription;
+import org.pgtandem.cli.config.Setting;
+import org.pgtandem.cli.config.Settings;
+import org.pgtandem.model.RunOptions;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Model.OptionSpec;
+import picocli.CommandLine.ParseResult;
+
+/** What the flags, the environment and the file together ask a command to work on. */
+final class Invocation {
+    private final Settings settings;
+
+    Invocation(CommandSpec command) {
+        ParseResult parsed = command.root().commandLine().getParseResult();
+        Map<Setting, List<String>> flags = new EnumMap<>(Setting.class);
+        for (Setting setting : Setting.values()) {
+            flag(parsed, setting.flag()).ifPresent(texts -> flags.put(setting, texts));
+        }
+        String config = flag(parsed, "--config").map(texts -> texts.get(0)).orElse(null);
+        settings = new Settings(flags, System.getenv(), config);
+    }
+
+    /** A flag after the command beats the same flag before it. */
+    private static Optional<List<String>> flag(ParseResult parsed, String name) {
+        return Optional.ofNullable(parsed.subcommand())
+                .flatMap(subcommand -> flag(subcommand, name))
+                .or(() -> Optional.ofNullable(parsed.matchedOption(name)).map(Invocation::texts));
+    }
+
+    private static List<String> texts(OptionSpec option) {
+        Object value = option.getValue();
+        return value instanceof List<?> several
+                ? several.stream().map(String::valueOf).toList()
+                : List.of(String.valueOf(value));
+    }
+
+    Subscription subscription() {
+        return refine(Subscription.between(settings.connection(Setting.SOURCE), settings.connection(Setting.TARGET)));
+    }
+
+    /** For commands that can do without the source. */
+    Subscription subscriptionOnTarget() {
+        return settings.text(Setting.SOURCE).isPresent()
+                ? subscription()
+                : refine(Subscription.onTarget(settings.connection(Setting.TARGET)));
+    }
+
+    RunOptions runOptions() {
+        return settings.runOptions();
+    }
+
+    private Subscription refine(Subscription subscription) {
+        Subscription named =
+                settings.text(Setting.NAME).map(subscription::named).orElse(subscription);
+        return settings.pgBin().map(named::withPgBin).orElse(named);
+    }
+}

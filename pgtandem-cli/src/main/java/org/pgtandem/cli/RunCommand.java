@@ -1,0 +1,33 @@
+package org.pgtandem.cli;
+
+import org.pgtandem.Replication;
+import org.pgtandem.Subscription;
+import org.pgtandem.cli.terminal.ProgressDisplay;
+import org.pgtandem.model.RunOptions;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+
+@Command(
+        name = "run",
+        description = "Create or resume the subscription, and replicate until stopped.",
+        footer = {
+            "  pgtandem run --source postgres://old/shop --target postgres://new/shop",
+            "  pgtandem run --table 'sales.*' --exclude '*.audit_*' --jobs 8",
+            "  pgtandem run --once"
+        })
+final class RunCommand extends Subcommand {
+    @Mixin
+    RunFlags flags = new RunFlags();
+
+    @Override
+    int execute(Invocation invocation) throws InterruptedException {
+        RunOptions options = invocation.runOptions();
+        Subscription subscription = invocation.subscription();
+        try (ProgressDisplay progress = ProgressDisplay.start(subscription::status);
+                StopSignal signal = StopSignal.listen(options.once(), progress);
+                Replication replication = signal.guard(() -> subscription.start(options))) {
+            replication.join();
+        }
+        return ExitCode.DONE;
+    }
+}

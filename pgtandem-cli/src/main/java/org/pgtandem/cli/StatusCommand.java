@@ -1,0 +1,69 @@
+package org.pgtandem.cli;
+
+import java.util.List;
+import java.util.Optional;
+import org.pgtandem.Subscription;
+import org.pgtandem.cli.terminal.Screen;
+import org.pgtandem.cli.terminal.Window;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Status;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+
+@Command(
+        name = "status",
+        description = "Show the state, the lag, each table and the last error.",
+        footer = {
+            "  pgtandem status --source postgres://old/shop --target postgres://new/shop",
+            "  pgtandem status --watch",
+            "  pgtandem status --json | jq .lag_seconds"
+        })
+final class StatusCommand extends Subcommand {
+    private static final long WATCH_MILLISECONDS = 1000;
+
+    @Option(names = "--json", description = "Print one JSON object on one line.")
+    boolean json;
+
+    @Option(names = "--watch", description = "Repeat every second until interrupted.")
+    boolean watch;
+
+    @Override
+    int execute(Invocation invocation) throws InterruptedException {
+        Subscription subscription = invocation.subscriptionOnTarget();
+        Status status = subscription.status();
+        show(status);
+        while (watch && !Screen.STDOUT.isBroken()) {
+            Thread.sleep(WATCH_MILLISECONDS);
+            showAgain(subscription);
+        }
+        return status.state() == Status.State.BLOCKED ? ExitCode.NO : ExitCode.DONE;
+    }
+
+    /** A watch outlasts a restart of the target, but not the end of the subscription. */
+    private void showAgain(Subscription subscription) {
+        try {
+            show(subscription.status());
+        } catch (PgtandemException failure) {
+            if (failure.kind() == PgtandemException.Kind.REFUSED) {
+                throw failure;
+            }
+            String error = "error: " + failure.problem();
+            redrawnWindow()
+                    .ifPresentOrElse(
+                            window -> Screen.STDOUT.showFooter(List.of(error), window),
+                            () -> Screen.STDERR.println(error));
+        }
+    }
+
+    private void show(Status status) {
+        String text = json ? StatusJson.of(status) : StatusText.of(status);
+        redrawnWindow()
+                .ifPresentOrElse(
+                        window -> Screen.STDOUT.showFooter(List.of(text), window),
+                        () -> Screen.STDOUT.println(watch && !json ? text + "\n" : text));
+    }
+
+    private Optional<Window> redrawnWindow() {
+        return watch && !json ? Window.ofStdout() : Optional.empty();
+    }
+}

@@ -1,0 +1,100 @@
+package org.pgtandem.cli;
+
+import com.fasterxml.jackson.core.JsonFactory;
+import com.fasterxml.jackson.core.JsonGenerator;
+import java.io.IOException;
+import java.io.StringWriter;
+import java.io.UncheckedIOException;
+import java.math.BigDecimal;
+import java.util.List;
+import java.util.Optional;
+import java.util.OptionalLong;
+import org.pgtandem.model.Problem;
+import org.pgtandem.model.Status;
+import org.pgtandem.model.TableStatus;
+
+/** A status for programs: one JSON object on one line. Every field is always there, and null if unknown. */
+final class StatusJson {
+    private final JsonGenerator json;
+
+    private StatusJson(JsonGenerator json) {
+        this.json = json;
+    }
+
+    static String of(Status status) {
+        StringWriter text = new StringWriter();
+        try (JsonGenerator json = new JsonFactory().createGenerator(text)) {
+            new StatusJson(json).write(status);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+        return text.toString();
+    }
+
+    private void write(Status status) throws IOException {
+        json.writeStartObject();
+        json.writeStringField("name", status.name());
+        json.writeStringField("state", status.state().toString());
+        writeText("position", status.position());
+        writeFigure("lag_bytes", status.lagBytes());
+        json.writeNumberField(
+                "lag_seconds",
+                status.lag().map(lag -> BigDecimal.valueOf(lag.toMillis(), 3)).orElse(null));
+        writeFigure("retained_wal_bytes", status.retainedWalBytes());
+        writeError(status.error());
+        writeTexts("waiting_for", status.waitingFor());
+        writeTexts("warnings", status.warnings());
+        writeTexts("copied_once", status.copiedOnce());
+        json.writeNumberField("pending_schema_steps", status.pendingSchemaSteps());
+        json.writeArrayFieldStart("tables");
+        for (TableStatus table : status.tables()) {
+            writeTable(table);
+        }
+        json.writeEndArray();
+        json.writeEndObject();
+    }
+
+    private void writeTable(TableStatus table) throws IOException {
+        json.writeStartObject();
+        json.writeStringField("name", table.name());
+        json.writeStringField("state", table.state().toString());
+        json.writeNumberField("copied_rows", table.copiedRows());
+        json.writeNumberField("copied_fraction", table.copiedFraction());
+        json.writeNumberField("size_bytes", table.sizeBytes());
+        writeError(table.error());
+        json.writeEndObject();
+    }
+
+    private void writeError(Optional<Problem> error) throws IOException {
+        if (error.isEmpty()) {
+            json.writeNullField("error");
+            return;
+        }
+        Problem problem = error.get();
+        json.writeObjectFieldStart("error");
+        json.writeStringField("message", problem.message());
+        writeText("detail", problem.detail());
+        writeText("hint", problem.hint());
+        writeText("table", problem.table());
+        writeText("key", problem.key());
+        writeText("position", problem.position());
+        json.writeEndObject();
+    }
+
+    private void writeText(String field, Optional<String> text) throws IOException {
+        json.writeStringField(field, text.orElse(null));
+    }
+
+    private void writeTexts(String field, List<String> texts) throws IOException {
+        json.writeFieldName(field);
+        json.writeArray(texts.toArray(String[]::new), 0, texts.size());
+    }
+
+    private void writeFigure(String field, OptionalLong figure) throws IOException {
+        if (figure.isPresent()) {
+            json.writeNumberField(field, figure.getAsLong());
+        } else {
+            json.writeNullField(field);
+        }
+    }
+}

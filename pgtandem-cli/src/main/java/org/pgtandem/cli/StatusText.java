@@ -1,0 +1,92 @@
+package org.pgtandem.cli;
+
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import org.pgtandem.cli.terminal.Columns;
+import org.pgtandem.cli.terminal.Units;
+import org.pgtandem.model.Problem;
+import org.pgtandem.model.Status;
+import org.pgtandem.model.TableStatus;
+
+/** A status for people. What needs attention comes first, since a watch shows only what fits on the screen. */
+final class StatusText {
+    private static final List<TableStatus.State> MOST_URGENT_FIRST = List.of(
+            TableStatus.State.BLOCKED,
+            TableStatus.State.COPYING,
+            TableStatus.State.CATCHING_UP,
+            TableStatus.State.QUEUED,
+            TableStatus.State.READY);
+
+    private StatusText() {}
+
+    static String of(Status status) {
+        List<String> paragraphs = new ArrayList<>();
+        paragraphs.add(summary(status));
+        errors(status).forEach(error -> paragraphs.add("error: " + error));
+        status.warnings().forEach(warning -> paragraphs.add("warning: " + warning));
+        if (!status.tables().isEmpty()) {
+            paragraphs.add(tables(status.tables()));
+        }
+        if (!status.copiedOnce().isEmpty()) {
+            paragraphs.add("Copied once, and not kept up to date:\n  " + String.join("\n  ", status.copiedOnce()));
+        }
+        return String.join("\n\n", paragraphs);
+    }
+
+    private static String summary(Status status) {
+        Columns summary = new Columns("<<");
+        summary.add("Subscription", status.name());
+        summary.add("State", status.state().toString());
+        status.position().ifPresent(position -> summary.add("Position", position));
+        summary.add("Lag", lag(status));
+        status.retainedWalBytes().ifPresent(bytes -> summary.add("WAL held", Units.bytes(bytes) + " on the source"));
+        long ready = status.tables().stream()
+                .filter(table -> table.state() == TableStatus.State.READY)
+                .count();
+        summary.add("Tables", ready + " of " + status.tables().size() + " ready");
+        if (status.pendingSchemaSteps() > 0) {
+            summary.add("Schema", Units.count(status.pendingSchemaSteps(), "step") + " to go");
+        }
+        status.waitingFor().forEach(cause -> summary.add("Waiting for", cause));
+        return String.join("\n", summary.lines());
+    }
+
+    private static String lag(Status status) {
+        List<String> figures = new ArrayList<>();
+        status.lag().ifPresent(lag -> figures.add(Units.duration(lag)));
+        status.lagBytes().ifPresent(bytes -> figures.add(Units.bytes(bytes)));
+        return figures.isEmpty() ? "unknown" : String.join(", ", figures);
+    }
+
+    /** The subscription's error is often also one table's. */
+    private static List<String> errors(Status status) {
+        List<Problem> errors = new ArrayList<>();
+        status.error().ifPresent(errors::add);
+        status.tables().forEach(table -> table.error().ifPresent(errors::add));
+        return errors.stream().map(StatusText::withPlace).distinct().toList();
+    }
+
+    private static String withPlace(Problem error) {
+        StringBuilder text = new StringBuilder(error.toString());
+        error.table().ifPresent(table -> text.append("\n  table: ").append(table));
+        error.key().ifPresent(key -> text.append("\n  key: ").append(key));
+        error.position().ifPresent(position -> text.append("\n  position: ").append(position));
+        return text.toString();
+    }
+
+    private static String tables(List<TableStatus> tables) {
+        Columns columns = new Columns("<<>>");
+        columns.add("TABLE", "STATE", "ROWS COPIED", "SIZE");
+        tables.stream()
+                .sorted(Comparator.comparingInt(table -> MOST_URGENT_FIRST.indexOf(table.state())))
+                .forEach(table -> columns.add(
+                        table.name(), state(table), Units.count(table.copiedRows()), Units.bytes(table.sizeBytes())));
+        return String.join("\n", columns.lines());
+    }
+
+    private static String state(TableStatus table) {
+        return table.state()
+                + (table.state() == TableStatus.State.COPYING ? " " + Units.percent(table.copiedFraction()) : "");
+    }
+}

@@ -1,0 +1,89 @@
+package org.pgtandem.cli;
+
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.Replication;
+import org.pgtandem.cli.terminal.Log;
+import org.pgtandem.cli.terminal.ProgressDisplay;
+import org.pgtandem.cli.terminal.Screen;
+
+/**
+ * Stops a run in good order on SIGTERM or SIGINT, and chooses the exit code.
+ *
+ * <p>Java offers a signal only as a shutdown hook, after which the exit code is 128 plus the signal's number unless the
+ * hook halts the JVM. So the hook closes the run and halts. The main thread, woken by that, blocks in {@code
+ * System.exit} and decides nothing. Starting and stopping share the monitor: a signal during the start waits for the run
+ * that it must close, and none starts after a signal.
+ */
+final class StopSignal implements AutoCloseable {
+    // Service managers send SIGKILL soon after SIGTERM. A run that is cut short loses nothing.
+    private static final int SECONDS_TO_STOP = 12;
+
+    private final Thread hook = new Thread(this::stopAndHalt, "pgtandem-stop");
+    private final boolean once;
+    private final ProgressDisplay progress;
+    private @Nullable Replication replication;
+    private boolean stopped;
+
+    private StopSignal(boolean once, ProgressDisplay progress) {
+        this.once = once;
+        this.progress = progress;
+    }
+
+    static StopSignal listen(boolean once, ProgressDisplay progress) {
+        StopSignal signal = new StopSignal(once, progress);
+        Runtime.getRuntime().addShutdownHook(signal.hook);
+        return signal;
+    }
+
+    /** Starts the run that a signal will close. */
+    synchronized Replication guard(Supplier<Replication> start) throws InterruptedException {
+        while (stopped) {
+            wait(); // until the hook halts the JVM
+        }
+        replication = start.get();
+        return replication;
+    }
+
+    private void stopAndHalt() {
+        progress.close();
+        Runtime.getRuntime().halt(stop());
+    }
+
+    private int stop() {
+        try {
+            CompletableFuture.runAsync(this::closeRun)
+                    .orTimeout(SECONDS_TO_STOP, TimeUnit.SECONDS)
+                    .join();
+        } catch (CompletionException e) {
+            Screen.STDERR.println("error: could not stop in good order: " + e.getCause()
+                    + "\n  hint: Nothing is lost. Run the same command to go on." + Log.traceIfVerbose(e));
+            return ExitCode.NO;
+        }
+        if (once) {
+            Screen.STDERR.println(
+                    "error: stopped before the target had caught up\n  hint: Run the same command to go on.");
+            return ExitCode.NO;
+        }
+        return ExitCode.DONE;
+    }
+
+    private synchronized void closeRun() {
+        stopped = true;
+        if (replication != null) {
+            replication.close();
+        }
+    }
+
+    @Override
+    public void close() {
+        try {
+            Runtime.getRuntime().removeShutdownHook(hook);
+        } catch (IllegalStateException signalled) {
+            // The hook is running, and will end the process.
+        }
+    }
+}

@@ -1,0 +1,21 @@
+package org.pgtandem.cli;
+
+import java.util.Objects;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Spec;
+
+/** A command that works on a subscription. It returns an {@link ExitCode}, and leaves failures to {@link Failures}. */
+abstract class Subcommand implements Callable<Integer> {
+    @Spec
+    @Nullable
+    CommandSpec spec;
+
+    @Override
+    public final Integer call() throws InterruptedException {
+        return execute(new Invocation(Objects.requireNonNull(spec)));
+    }
+
+    abstract int execute(Invocation invocation) throws InterruptedException;
+}

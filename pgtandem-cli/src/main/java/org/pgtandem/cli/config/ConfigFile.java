@@ -1,0 +1,74 @@
+package org.pgtandem.cli.config;
+
+import com.fasterxml.jackson.core.JsonLocation;
+import com.fasterxml.jackson.core.JsonProcessingException;
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.dataformat.toml.TomlMapper;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.EnumMap;
+import java.util.List;
+import java.util.Map;
+import org.pgtandem.model.PgtandemException;
+
+/** Reads the settings in a TOML file. Jackson is slow to load, so nothing touches this class unless there is a file. */
+final class ConfigFile {
+    private final ConfigText text;
+    private final Path folder;
+
+    private ConfigFile(Path file) {
+        text = ConfigText.read(file);
+        folder = file.resolveSibling("");
+    }
+
+    static Map<Setting, Value> read(Path file) {
+        return new ConfigFile(file).values();
+    }
+
+    private Map<Setting, Value> values() {
+        Map<Setting, Value> values = new EnumMap<>(Setting.class);
+        for (Map.Entry<String, JsonNode> entry : parse().properties()) {
+            String key = entry.getKey();
+            Setting setting = Setting.withKey(key).orElseThrow(() -> unknown(key, entry.getValue()));
+            String origin = "\"" + key + "\" on " + text.placeOf(key);
+            if (values.put(setting, new Value(texts(setting, entry.getValue(), origin), origin, folder)) != null) {
+                throw PgtandemException.refused(origin + " is set twice", null, null);
+            }
+        }
+        return values;
+    }
+
+    /** The parser's exception is dropped, even as a cause, because it may quote the file. */
+    private JsonNode parse() {
+        try {
+            return new TomlMapper().readTree(text.toml());
+        } catch (JsonProcessingException e) {
+            JsonLocation location = e.getLocation();
+            throw PgtandemException.refused(
+                    (location == null ? text.name() : text.place(location.getLineNr())) + " is not valid TOML",
+                    null,
+                    "Write each key once, with text in quotes: name = \"shop\". Use single quotes around a backslash.");
+        }
+    }
+
+    private static List<String> texts(Setting setting, JsonNode node, String origin) {
+        Iterable<JsonNode> items = node.isArray() && setting.isRepeatable() ? node : List.of(node);
+        List<String> texts = new ArrayList<>();
+        for (JsonNode item : items) {
+            if (!item.isValueNode()) {
+                String expected = setting.isRepeatable() ? "a pattern or a list of patterns" : "a single value";
+                throw PgtandemException.refused(origin + " must be " + expected, null, null);
+            }
+            texts.add(item.asText());
+        }
+        return texts;
+    }
+
+    private PgtandemException unknown(String key, JsonNode value) {
+        String shown = key.matches("[\\w -]+") ? " \"" + key + "\"" : "";
+        String hint = value.isObject()
+                ? "The file has no sections: write every key at the top level."
+                : "The nearest known key is \"" + Setting.nearestTo(key).key() + "\".";
+        return PgtandemException.refused("unknown key" + shown + " on " + text.placeOf(key), null, hint);
+    }
+}

@@ -1,0 +1,84 @@
+package org.pgtandem.cli.config;
+
+import static java.nio.charset.StandardCharsets.UTF_16;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.nio.file.AccessDeniedException;
+import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Locale;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.pgtandem.model.PgtandemException;
+
+/** The lines of a configuration file, whichever editor saved it. */
+record ConfigText(String name, List<String> lines) {
+    private static final String BYTE_ORDER_MARK = "\uFEFF";
+    private static final String UNDECODABLE = "\uFFFD";
+    private static final Pattern BOOLEAN_LINE = Pattern.compile("(?i)(\\s*[\\w-]+\\s*=\\s*)(true|false)\\s*(#.*)?");
+
+    static ConfigText read(Path file) {
+        // A connection string given in place of the file's name must not be repeated.
+        String name = file.toString().matches("(?s).*(=|:/).*") ? "the configuration file" : file.toString();
+        try {
+            ConfigText text = new ConfigText(
+                    name, decode(Files.readAllBytes(file)).lines().toList());
+            text.requireDecoded();
+            return text;
+        } catch (IOException e) {
+            throw PgtandemException.refused(
+                    "could not read " + name + ": " + reason(e), null, "Check --config and PGTANDEM_CONFIG.");
+        }
+    }
+
+    private static String reason(IOException failure) {
+        if (failure instanceof NoSuchFileException) {
+            return "no such file";
+        }
+        return failure instanceof AccessDeniedException ? "permission denied" : "not a readable file";
+    }
+
+    private static String decode(byte[] bytes) {
+        // Both of UTF-16's byte order marks begin with a byte that UTF-8 never uses.
+        boolean wide = bytes.length > 0 && (bytes[0] == (byte) 0xFF || bytes[0] == (byte) 0xFE);
+        String text = new String(bytes, wide ? UTF_16 : UTF_8);
+        return text.startsWith(BYTE_ORDER_MARK) ? text.substring(1) : text;
+    }
+
+    private void requireDecoded() {
+        for (int index = 0; index < lines.size(); index++) {
+            String line = lines.get(index);
+            if ((line.contains(UNDECODABLE) && !line.strip().startsWith("#")) || line.contains("\0")) {
+                throw PgtandemException.refused(place(index + 1) + " is not UTF-8", null, "Save the file as UTF-8.");
+            }
+        }
+    }
+
+    /** The text as strict TOML, which knows only lower-case booleans. */
+    String toml() {
+        return String.join("\n", lines.stream().map(ConfigText::lowerBoolean).toList()) + "\n";
+    }
+
+    private static String lowerBoolean(String line) {
+        Matcher parts = BOOLEAN_LINE.matcher(line);
+        return parts.matches() ? parts.group(1) + parts.group(2).toLowerCase(Locale.ROOT) : line;
+    }
+
+    /** The TOML parser keeps no positions, so this looks for the line on which the key begins an entry or a section. */
+    String placeOf(String key) {
+        Pattern start = Pattern.compile("[\\s\\[]*[\"']?" + Pattern.quote(key) + "[\"']?\\s*[=.\\]]");
+        for (int index = 0; index < lines.size(); index++) {
+            if (start.matcher(lines.get(index)).lookingAt()) {
+                return place(index + 1);
+            }
+        }
+        return name;
+    }
+
+    String place(int line) {
+        return "line " + Math.max(1, Math.min(line, lines.size())) + " of " + name;
+    }
+}

@@ -1,0 +1,76 @@
+package org.pgtandem.cli.config;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.EnumMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.RunOptions;
+
+/** The settings in force: a flag beats the environment, which beats the file. */
+public final class Settings {
+    private static final Path DEFAULT_FILE = Path.of("pgtandem.toml");
+
+    private final Map<Setting, Value> values = new EnumMap<>(Setting.class);
+
+    /** The file is the one that {@code --config} or the environment names, or else the default if that exists. */
+    public Settings(Map<Setting, List<String>> flags, Map<String, String> environment, @Nullable String configFlag) {
+        Optional.ofNullable(configFlag)
+                .map(path -> Value.of(List.of(path), "--config"))
+                .or(() -> variable(environment, "PGTANDEM_CONFIG"))
+                .map(Value::asPath)
+                .or(() -> Optional.of(DEFAULT_FILE).filter(Files::exists))
+                .ifPresent(file -> values.putAll(ConfigFile.read(file)));
+        for (Setting setting : Setting.values()) {
+            setting.variable()
+                    .flatMap(name -> variable(environment, name))
+                    .ifPresent(value -> values.put(setting, value));
+        }
+        flags.forEach((setting, texts) -> values.put(setting, Value.of(texts, setting.flag())));
+    }
+
+    private static Optional<Value> variable(Map<String, String> environment, String name) {
+        return Optional.ofNullable(environment.get(name))
+                .filter(text -> !text.isEmpty())
+                .map(text -> Value.of(List.of(text), name));
+    }
+
+    public Optional<String> text(Setting setting) {
+        return value(setting).map(Value::text);
+    }
+
+    /** The source or the target, which must be set. */
+    public String connection(Setting side) {
+        return text(side)
+                .orElseThrow(() -> PgtandemException.refused(
+                        "no " + side.key() + " database given",
+                        null,
+                        "Pass %s postgresql://user@host/database, set %s, or put \"%s\" in %s."
+                                .formatted(side.flag(), side.variable().orElseThrow(), side.key(), DEFAULT_FILE)));
+    }
+
+    public Optional<Path> pgBin() {
+        return value(Setting.PG_BIN).map(Value::asPath);
+    }
+
+    public RunOptions runOptions() {
+        RunOptions.Builder options = RunOptions.builder();
+        value(Setting.TABLE).ifPresent(patterns -> patterns.texts().forEach(options::table));
+        value(Setting.EXCLUDE).ifPresent(patterns -> patterns.texts().forEach(options::exclude));
+        value(Setting.JOBS).map(Value::asInteger).ifPresent(options::jobs);
+        value(Setting.KEYLESS).map(Value::asKeyless).ifPresent(options::keyless);
+        value(Setting.ONCE).map(Value::asBoolean).ifPresent(options::once);
+        value(Setting.NO_SCHEMA).map(Value::asBoolean).ifPresent(options::noSchema);
+        value(Setting.NO_OWNER).map(Value::asBoolean).ifPresent(options::noOwner);
+        value(Setting.NO_PRIVILEGES).map(Value::asBoolean).ifPresent(options::noPrivileges);
+        value(Setting.MAX_RETAINED_WAL).map(Value::asSize).ifPresent(options::maxRetainedWal);
+        return options.build();
+    }
+
+    private Optional<Value> value(Setting setting) {
+        return Optional.ofNullable(values.get(setting));
+    }
+}

@@ -1,0 +1,69 @@
+package org.pgtandem.cli.config;
+
+import java.nio.file.InvalidPathException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Locale;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.RunOptions.Keyless;
+
+/**
+ * A setting as the user wrote it.
+ *
+ * @param texts exactly one, unless the setting is repeatable
+ * @param origin where it was written, for errors
+ * @param base the folder that a relative path starts from
+ */
+record Value(List<String> texts, String origin, Path base) {
+    static Value of(List<String> texts, String origin) {
+        return new Value(texts, origin, Path.of(""));
+    }
+
+    String text() {
+        return texts.get(0);
+    }
+
+    Path asPath() {
+        try {
+            return base.resolve(text());
+        } catch (InvalidPathException e) {
+            throw invalid("a path");
+        }
+    }
+
+    int asInteger() {
+        try {
+            return Integer.parseInt(word());
+        } catch (NumberFormatException e) {
+            throw invalid("a whole number");
+        }
+    }
+
+    boolean asBoolean() {
+        return switch (word()) {
+            case "true" -> true;
+            case "false" -> false;
+            default -> throw invalid("true or false");
+        };
+    }
+
+    Keyless asKeyless() {
+        return switch (word()) {
+            case "full" -> Keyless.FULL;
+            case "refuse" -> Keyless.REFUSE;
+            default -> throw invalid("\"full\" or \"refuse\"");
+        };
+    }
+
+    long asSize() {
+        return Sizes.parse(text()).orElseThrow(() -> invalid("a size with a unit, such as 500MB or 10GB, or \"off\""));
+    }
+
+    private String word() {
+        return text().strip().toLowerCase(Locale.ROOT);
+    }
+
+    private PgtandemException invalid(String expected) {
+        return PgtandemException.refused(origin + " must be " + expected, null, null);
+    }
+}

@@ -1,0 +1,81 @@
+package org.pgtandem.cli.demo;
+
+import java.sql.Connection;
+import java.sql.PreparedStatement;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The shop's customers: a few threads that each commit one visit after another.
+ *
+ * <p>They end when {@code open} is cleared, and never in the middle of a visit, so after {@link #stop} the source is at
+ * rest. One that fails leaves its error for the scenes' thread, which meets it in its next call.
+ */
+final class Load implements AutoCloseable {
+    private static final int CUSTOMERS = 3;
+    // Leaves a small machine enough time for the two servers and the run.
+    private static final Duration BETWEEN_VISITS = Duration.ofMillis(2);
+
+    private final Shop shop;
+    private final ExecutorService customers = Executors.newFixedThreadPool(CUSTOMERS);
+    private final AtomicLong commits = new AtomicLong();
+    private volatile boolean open = true;
+    private volatile @Nullable SQLException failure;
+
+    Load(Shop shop) {
+        this.shop = shop;
+    }
+
+    void start() {
+        for (int customer = 0; customer < CUSTOMERS; customer++) {
+            customers.execute(this::keepVisiting);
+        }
+    }
+
+    /** Lets the customers shop for a while, and returns how many transactions they committed in it. */
+    long letRun(Duration time) throws SQLException, InterruptedException {
+        long before = commits();
+        Thread.sleep(time.toMillis());
+        return commits() - before;
+    }
+
+    long commits() throws SQLException {
+        SQLException failed = failure;
+        if (failed != null) {
+            throw failed;
+        }
+        return commits.get();
+    }
+
+    void stop() throws SQLException, InterruptedException {
+        close();
+        if (!customers.awaitTermination(1, TimeUnit.MINUTES)) {
+            throw new SQLException("a customer's transaction on the source has not ended within a minute");
+        }
+    }
+
+    private void keepVisiting() {
+        try (Connection connection = shop.connect();
+                PreparedStatement visit = connection.prepareStatement("CALL visit()")) {
+            while (open) {
+                visit.execute();
+                commits.incrementAndGet();
+                LockSupport.parkNanos(BETWEEN_VISITS.toNanos());
+            }
+        } catch (SQLException e) {
+            failure = e;
+        }
+    }
+
+    @Override
+    public void close() {
+        open = false;
+        customers.shutdown();
+    }
+}

@@ -1,0 +1,23 @@
+package org.pgtandem.cli.demo;
+
+import java.sql.SQLException;
+import org.pgtandem.cli.terminal.Units;
+
+final class OpeningScene implements Scene {
+    @Override
+    public String title() {
+        return "A busy shop, and an empty database";
+    }
+
+    @Override
+    public void play(Stage stage) throws SQLException {
+        stage.source().execute(Shop.script("shop.sql"));
+        stage.say("source: " + stage.source().uri());
+        stage.say("target: " + stage.target().uri());
+        stage.say("The source has " + Units.count(stage.source().orders(), "order")
+                + " in a partitioned table, foreign keys, a view,");
+        stage.say("a sequence, and a table without a key.");
+        stage.load().start();
+        stage.say("Customers now browse, order and cancel, and go on until the last scene.");
+    }
+}

@@ -1,0 +1,91 @@
+package org.pgtandem.cli.terminal;
+
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.OptionalLong;
+import org.pgtandem.model.Status;
+import org.pgtandem.model.TableStatus;
+
+/** Turns successive statuses into lines: a bar for each table that is being copied, one for all, and a summary. */
+final class ProgressBars {
+    private static final int NAME_WIDTH = 24;
+    private static final int WIDTH_WITHOUT_BAR = 66;
+    private static final int LINES_BESIDE_TABLES = 4;
+
+    private final Pace totalPace = new Pace();
+    private final Map<String, Pace> tablePaces = new HashMap<>();
+
+    /** Takes the time since any fixed moment. */
+    List<String> lines(Status status, Duration time, Window window) {
+        List<TableStatus> tables = status.tables();
+        List<TableStatus> copying = inState(tables, TableStatus.State.COPYING);
+        tablePaces.keySet().retainAll(copying.stream().map(TableStatus::name).toList());
+        Frame frame = new Frame(time, Math.max(5, Math.min(40, window.columns() - WIDTH_WITHOUT_BAR)));
+        List<String> lines = new ArrayList<>();
+        for (TableStatus table : copying) {
+            if (lines.size() < window.rows() - LINES_BESIDE_TABLES) {
+                Pace pace = tablePaces.computeIfAbsent(table.name(), name -> new Pace());
+                lines.add(frame.bar(table.name(), pace, table.copiedRows(), fraction(table)));
+            }
+        }
+        long rows = tables.stream().mapToLong(TableStatus::copiedRows).sum();
+        lines.add(frame.bar("total", totalPace, rows, totalFraction(tables)));
+        lines.add(summary(status, rows));
+        status.waitingFor().stream().limit(1).forEach(cause -> lines.add("waiting for " + cause));
+        return lines;
+    }
+
+    private static String summary(Status status, long rows) {
+        int ready = inState(status.tables(), TableStatus.State.READY).size();
+        int steps = status.pendingSchemaSteps();
+        return ready + " of " + Units.count(status.tables().size(), "table") + " ready, " + Units.count(rows, "row")
+                + " copied" + (steps == 0 ? "" : ", " + Units.count(steps, "schema step") + " to go");
+    }
+
+    private static List<TableStatus> inState(List<TableStatus> tables, TableStatus.State state) {
+        return tables.stream().filter(table -> table.state() == state).toList();
+    }
+
+    private static double fraction(TableStatus table) {
+        return table.state() == TableStatus.State.READY ? 1 : Math.max(0, Math.min(1, table.copiedFraction()));
+    }
+
+    private static double totalFraction(List<TableStatus> tables) {
+        double all = 0;
+        double done = 0;
+        for (TableStatus table : tables) {
+            double weight = (double) Math.max(1, table.sizeBytes());
+            all += weight;
+            done += weight * fraction(table);
+        }
+        return all == 0 ? 0 : done / all;
+    }
+
+    private record Frame(Duration time, int barWidth) {
+        String bar(String name, Pace pace, long rows, double fraction) {
+            pace.record(time, rows, fraction);
+            int filled = (int) (fraction * barWidth);
+            OptionalLong rate = fraction < 1 ? pace.rowsPerSecond() : OptionalLong.empty();
+            return "%s [%s] %4s %16s  %s"
+                    .formatted(
+                            fit(name),
+                            "#".repeat(filled) + "-".repeat(barWidth - filled),
+                            Units.percent(fraction),
+                            rate.isPresent() ? Units.count(rate.getAsLong()) + " rows/s" : "",
+                            pace.timeLeft()
+                                    .map(left -> Units.duration(left) + " left")
+                                    .orElse(""))
+                    .stripTrailing();
+        }
+
+        /** Keeps the end of a long name, where partitions differ. */
+        private static String fit(String name) {
+            return name.length() <= NAME_WIDTH
+                    ? name + " ".repeat(NAME_WIDTH - name.length())
+                    : "..." + name.substring(name.length() - NAME_WIDTH + 3);
+        }
+    }
+}

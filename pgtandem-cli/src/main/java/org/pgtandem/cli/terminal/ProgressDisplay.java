@@ -1,0 +1,92 @@
+package org.pgtandem.cli.terminal;
+
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Status;
+import org.pgtandem.model.TableStatus;
+
+/**
+ * Shows progress bars on stderr until every table is ready. If stderr is no terminal, it shows and asks nothing.
+ *
+ * <p>A daemon thread asks for the status once a second, and ends by itself when nothing is left to copy. {@link #close}
+ * does not wait for it, since it may be stuck on a server that does not answer. Drawing and closing share the monitor,
+ * so nothing is drawn after {@code close} has returned.
+ */
+public final class ProgressDisplay implements AutoCloseable {
+    private final Supplier<Status> statuses;
+    private final ProgressBars bars = new ProgressBars();
+    private final CountDownLatch closed = new CountDownLatch(1);
+
+    private ProgressDisplay(Supplier<Status> statuses) {
+        this.statuses = statuses;
+    }
+
+    public static ProgressDisplay start(Supplier<Status> statuses) {
+        ProgressDisplay display = new ProgressDisplay(statuses);
+        Thread thread = new Thread(display::poll, "pgtandem-progress");
+        thread.setDaemon(true);
+        thread.start();
+        return display;
+    }
+
+    /** Whether the target has every table, index and foreign key, and follows the source. */
+    public static boolean isComplete(Status status) {
+        return status.state() == Status.State.STREAMING && !hasWorkLeft(status);
+    }
+
+    private static boolean hasWorkLeft(Status status) {
+        return status.pendingSchemaSteps() > 0
+                || status.tables().stream().anyMatch(table -> table.state() != TableStatus.State.READY);
+    }
+
+    private void poll() {
+        try {
+            while (!closed.await(1, TimeUnit.SECONDS)) {
+                Window.ofStderr().ifPresentOrElse(this::refresh, this::close);
+            }
+        } catch (InterruptedException e) {
+            close();
+        }
+    }
+
+    private void refresh(Window window) {
+        Optional<Status> status = ask();
+        if (status.filter(ProgressDisplay::isComplete).isPresent()) {
+            close();
+            return;
+        }
+        List<String> lines = status.filter(ProgressDisplay::hasWorkLeft)
+                .map(known -> bars.lines(known, Duration.ofNanos(System.nanoTime()), window))
+                .orElse(List.of());
+        draw(lines, window);
+    }
+
+    /** There is no status until the subscription exists, and the run itself logs any other failure. */
+    private Optional<Status> ask() {
+        try {
+            return Optional.of(statuses.get());
+        } catch (PgtandemException unavailable) {
+            return Optional.empty();
+        }
+    }
+
+    private synchronized void draw(List<String> lines, Window window) {
+        if (closed.getCount() > 0) {
+            Screen.STDERR.showFooter(lines, window);
+        }
+    }
+
+    /** Takes the bars off the screen. Any thread may call this, repeatedly. */
+    @Override
+    public synchronized void close() {
+        if (closed.getCount() > 0) {
+            closed.countDown();
+            Screen.STDERR.clearFooter();
+        }
+    }
+}

@@ -1,0 +1,173 @@
+package org.pgtandem.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.DriverManager;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.time.Duration;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.pgtandem.sandbox.Postgres;
+import org.pgtandem.sandbox.Server;
+
+/** The commands from the outside, between two real servers. Each test has a database of its own on both. */
+class CommandsTest {
+    private static final AtomicInteger DATABASES = new AtomicInteger();
+    private static final Duration PATIENCE = Duration.ofMinutes(1);
+    private static Server source;
+    private static Server target;
+
+    private final String database = "test" + DATABASES.incrementAndGet();
+
+    @TempDir
+    Path folder;
+
+    @BeforeAll
+    static void startServers() {
+        source = Server.start(Postgres.closestTo("13"), Map.of());
+        target = Server.start(Postgres.closestTo("18"), Map.of());
+    }
+
+    @AfterAll
+    static void removeServers() {
+        source.close();
+        target.close();
+    }
+
+    @BeforeEach
+    void createDatabases() throws SQLException {
+        for (Server server : new Server[] {source, target}) {
+            try (Connection connection = connect(server, "postgres")) {
+                connection.createStatement().execute("CREATE DATABASE " + database);
+            }
+        }
+        sql(source, "CREATE TABLE items (id int PRIMARY KEY); INSERT INTO items VALUES (1), (2)");
+    }
+
+    @Test
+    void runReplicatesUntilSigtermAndDropCleansUp() throws Exception {
+        try (Child run = start("run")) {
+            start("wait").exits(0);
+            sql(source, "INSERT INTO items VALUES (3)");
+            start("wait", "--timeout", "1m").exits(0);
+            assertThat(sql(target, "SELECT count(*) FROM items")).isEqualTo("3");
+            JsonNode status = status(0);
+            assertThat(status.get("state").asText()).isEqualTo("streaming");
+            assertThat(status.at("/tables/0/name").asText()).isEqualTo("public.items");
+            assertThat(status.at("/tables/0/state").asText()).isEqualTo("ready");
+
+            run.terminate().exits(0);
+            assertThat(run.stdout()).isEmpty();
+            assertThat(run.stderr()).containsPattern("\\dZ INFO ").doesNotContain("\033", "DEBUG");
+        }
+        assertThat(start("status").exits(0).stdout()).contains("stopped");
+        sql(source, "INSERT INTO items VALUES (4)");
+        start("wait", "--timeout", "1s").exits(1);
+
+        assertThat(start("drop", "--yes").exits(0).stdout()).contains("slot");
+        assertThat(start("drop", "--yes").exits(0).stdout()).isEqualTo("Nothing to drop.\n");
+        start("status").exits(2);
+    }
+
+    @Test
+    void checkAndAFirstRunRefuseAnObstacle() throws Exception {
+        sql(source, "CREATE TABLE notes (body text)");
+        assertThat(start("check").exits(0).stdout()).contains("No obstacles");
+        assertThat(start("check", "--keyless", "refuse").exits(2).stdout()).contains("obstacle: ", "notes");
+        assertThat(start("run", "--keyless", "refuse").exits(2).stderr()).contains("notes");
+    }
+
+    @Test
+    void aBlockedSubscriptionExitsWithOne() throws Exception {
+        start("--name", "other", "run", "--once").exits(0);
+        sql(target, "INSERT INTO items VALUES (3)");
+        sql(source, "INSERT INTO items VALUES (3)");
+        start("run", "--once", "--name", "other").exits(1);
+
+        try (Child run = start("run", "--name", "other")) {
+            start("wait", "--name", "other").exits(1);
+            JsonNode status = new ObjectMapper()
+                    .readTree(start("status", "--json", "--name", "other")
+                            .exits(1)
+                            .stdout());
+            assertThat(status.get("state").asText()).isEqualTo("blocked");
+            assertThat(status.at("/error/table").asText()).isEqualTo("public.items");
+            run.terminate().exits(0);
+        }
+    }
+
+    @Test
+    void runOnceThatIsStoppedEarlyExitsWithOne() throws Exception {
+        // No slot can be created while this transaction is open.
+        try (Connection open = connect(source, database)) {
+            open.setAutoCommit(false);
+            open.createStatement().execute("SELECT pg_current_xact_id()");
+            try (Child run = start("run", "--once")) {
+                await().atMost(PATIENCE)
+                        .until(() -> !sql(
+                                        source,
+                                        "SELECT count(*) FROM pg_replication_slots WHERE database = current_database()")
+                                .equals("0"));
+                assertThat(run.terminate().exits(1).stderr()).contains("stopped before the target had caught up");
+            }
+        }
+    }
+
+    @Test
+    void watchRepeatsAndNeedsNoSource() throws Exception {
+        start("run", "--once").exits(0);
+        try (Child watch =
+                new Child(folder, Map.of(), "status", "--watch", "--json", "--target", target.uri(database))) {
+            await().atMost(PATIENCE).until(() -> watch.stdout().lines().count() > 2);
+            assertThat(new ObjectMapper()
+                            .readTree(watch.stdout())
+                            .get("lag_bytes")
+                            .isNull())
+                    .isTrue();
+        }
+    }
+
+    private JsonNode status(int exitCode) throws Exception {
+        return new ObjectMapper()
+                .readTree(start("status", "--json").exits(exitCode).stdout());
+    }
+
+    private Child start(String... arguments) throws IOException {
+        Map<String, String> environment = Map.of(
+                "PGTANDEM_SOURCE", source.uri(database),
+                "PGTANDEM_TARGET", target.uri(database),
+                "PGTANDEM_PG_BIN", target.postgres().bin().toString());
+        return new Child(folder, environment, arguments);
+    }
+
+    /** Returns the first value of a query, or "" for any other statement. */
+    private String sql(Server server, String text) throws SQLException {
+        try (Connection connection = connect(server, database);
+                Statement statement = connection.createStatement()) {
+            if (!statement.execute(text)) {
+                return "";
+            }
+            ResultSet result = statement.getResultSet();
+            result.next();
+            return result.getString(1);
+        }
+    }
+
+    private static Connection connect(Server server, String database) throws SQLException {
+        return DriverManager.getConnection(
+                "jdbc:postgresql://127.0.0.1:" + server.port() + "/" + database + "?user=postgres");
+    }
+}

@@ -1,0 +1,73 @@
+package org.pgtandem.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
+
+import java.net.ConnectException;
+import java.net.InetAddress;
+import java.net.Socket;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.Pattern;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.pgtandem.sandbox.Postgres;
+
+class DemoTest {
+    @TempDir
+    Path folder;
+
+    @BeforeAll
+    static void installOutsideTheTimeLimits() {
+        Postgres.any();
+    }
+
+    @Test
+    void endsWithBothSidesEqualAndKeepsTheServersUntilTold() throws Exception {
+        try (Child demo = new Child(folder, Map.of(), "demo", "--keep")) {
+            try {
+                assertThat(demo.exits(0).stdout()).contains("page_views", "Both sides are equal.");
+                for (int port : ports(demo)) {
+                    new Socket(InetAddress.getLoopbackAddress(), port).close();
+                }
+            } finally {
+                for (String removal : demo.stdout()
+                        .lines()
+                        .filter(line -> line.contains("pg_ctl"))
+                        .toList()) {
+                    new ProcessBuilder("/bin/sh", "-c", removal).start().waitFor();
+                }
+            }
+            assertServersGone(demo);
+        }
+    }
+
+    @Test
+    void aSignalRemovesTheServersQuietly() throws Exception {
+        try (Child demo = new Child(folder, Map.of(), "demo")) {
+            await().atMost(Duration.ofMinutes(2)).until(() -> demo.stdout().contains("\n2. "));
+            assertThat(demo.terminate().exits(143).stderr()).doesNotContain("error", "Exception");
+            assertServersGone(demo);
+        }
+    }
+
+    private static void assertServersGone(Child demo) throws Exception {
+        assertThat(ports(demo))
+                .hasSize(2)
+                .allSatisfy(port -> assertThatThrownBy(() -> new Socket(InetAddress.getLoopbackAddress(), port).close())
+                        .isInstanceOf(ConnectException.class));
+    }
+
+    private static List<Integer> ports(Child demo) throws Exception {
+        return Pattern.compile(":(\\d+)/shop")
+                .matcher(demo.stdout())
+                .results()
+                .map(match -> Integer.valueOf(match.group(1)))
+                .distinct()
+                .toList();
+    }
+}

@@ -1,0 +1,81 @@
+package org.pgtandem.cli;
+
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.OptionalLong;
+import org.pgtandem.model.Problem;
+import org.pgtandem.model.Status;
+import org.pgtandem.model.TableStatus;
+
+/** Statuses to render. */
+public final class Samples {
+    private Samples() {}
+
+    record SampleTable(
+            String name,
+            TableStatus.State state,
+            long copiedRows,
+            double copiedFraction,
+            long sizeBytes,
+            Optional<Problem> error)
+            implements TableStatus {}
+
+    record SampleStatus(
+            String name,
+            Status.State state,
+            Optional<String> position,
+            OptionalLong lagBytes,
+            Optional<Duration> lag,
+            OptionalLong retainedWalBytes,
+            Optional<Problem> error,
+            List<String> waitingFor,
+            List<String> warnings,
+            List<TableStatus> tables,
+            List<String> copiedOnce,
+            int pendingSchemaSteps)
+            implements Status {}
+
+    public static TableStatus table(String name, TableStatus.State state, long rows, double fraction, long bytes) {
+        return new SampleTable(name, state, rows, fraction, bytes, Optional.empty());
+    }
+
+    /** With no figure known. */
+    public static Status status(Status.State state, TableStatus... tables) {
+        return new SampleStatus(
+                "default",
+                state,
+                Optional.empty(),
+                OptionalLong.empty(),
+                Optional.empty(),
+                OptionalLong.empty(),
+                Optional.empty(),
+                List.of(),
+                List.of(),
+                List.of(tables),
+                List.of(),
+                0);
+    }
+
+    /** With everything known. */
+    static Status blocked() {
+        Optional<Problem> error =
+                Optional.of(Problem.of("no such row", null, "Put it back.").at("public.\"B\"", "(id)=(7)", "0/2A"));
+        List<TableStatus> tables = List.of(
+                table("public.a", TableStatus.State.READY, 1200, 1, 8192),
+                new SampleTable("public.\"B\"", TableStatus.State.BLOCKED, 5, 1, 100, error));
+        return new SampleStatus(
+                "shop",
+                Status.State.BLOCKED,
+                Optional.of("0/10"),
+                OptionalLong.of(2048),
+                Optional.of(Duration.ofMillis(1500)),
+                OptionalLong.of(3 << 20),
+                error,
+                List.of("a lock held by pid 9"),
+                List.of("much WAL"),
+                tables,
+                List.of("public.scratch"),
+                2);
+    }
+}

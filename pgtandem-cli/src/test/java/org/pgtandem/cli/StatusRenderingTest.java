@@ -1,0 +1,67 @@
+package org.pgtandem.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.ObjectMapper;
+import java.io.IOException;
+import org.junit.jupiter.api.Test;
+import org.pgtandem.model.Status;
+
+class StatusRenderingTest {
+    @Test
+    void textPutsTroubleFirstAndTellsItOnce() {
+        assertThat(StatusText.of(Samples.blocked())).isEqualTo("""
+                Subscription  shop
+                State         blocked
+                Position      0/10
+                Lag           1.5s, 2.0 kB
+                WAL held      3.0 MB on the source
+                Tables        1 of 2 ready
+                Schema        2 steps to go
+                Waiting for   a lock held by pid 9
+
+                error: no such row
+                  hint: Put it back.
+                  table: public."B"
+                  key: (id)=(7)
+                  position: 0/2A
+
+                warning: much WAL
+
+                TABLE       STATE    ROWS COPIED    SIZE
+                public."B"  blocked            5   100 B
+                public.a    ready          1,200  8.0 kB
+
+                Copied once, and not kept up to date:
+                  public.scratch""");
+    }
+
+    @Test
+    void jsonHasEveryField() throws IOException {
+        String error = """
+                {"message": "no such row", "detail": null, "hint": "Put it back.", "table": "public.\\"B\\"",
+                 "key": "(id)=(7)", "position": "0/2A"}""";
+        assertJson(Samples.blocked(), """
+                {"name": "shop", "state": "blocked", "position": "0/10", "lag_bytes": 2048, "lag_seconds": 1.5,
+                 "retained_wal_bytes": 3145728, "error": ERROR, "waiting_for": ["a lock held by pid 9"],
+                 "warnings": ["much WAL"], "copied_once": ["public.scratch"], "pending_schema_steps": 2, "tables": [
+                  {"name": "public.a", "state": "ready", "copied_rows": 1200, "copied_fraction": 1.0,
+                   "size_bytes": 8192, "error": null},
+                  {"name": "public.\\"B\\"", "state": "blocked", "copied_rows": 5, "copied_fraction": 1.0,
+                   "size_bytes": 100, "error": ERROR}]}""".replace("ERROR", error));
+    }
+
+    @Test
+    void jsonHasNullForWhatIsUnknown() throws IOException {
+        assertJson(Samples.status(Status.State.STOPPED), """
+                {"name": "default", "state": "stopped", "position": null, "lag_bytes": null, "lag_seconds": null,
+                 "retained_wal_bytes": null, "error": null, "waiting_for": [], "warnings": [], "copied_once": [],
+                 "pending_schema_steps": 0, "tables": []}""");
+    }
+
+    private static void assertJson(Status status, String expected) throws IOException {
+        String json = StatusJson.of(status);
+        assertThat(json).hasLineCount(1);
+        assertThat(new ObjectMapper().readTree(json)).isEqualTo(new ObjectMapper().readTree(expected));
+    }
+}
