@@ -6,9 +6,15 @@ import org.pgtandem.Replication;
 import org.pgtandem.Subscription;
 import org.pgtandem.cli.terminal.Screen;
 import org.pgtandem.cli.terminal.Units;
+import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.RunOptions;
 
-/** What the scenes share: both databases, the load on the source, and the run between them. */
+/**
+ * What the scenes share: both databases, the load on the source, and the run between them.
+ *
+ * <p>Only the scenes' thread calls this. A watcher thread joins each run; if the run fails, it leaves the failure and
+ * interrupts the scenes' thread, which would otherwise wait out its time for a subscription that will never exist.
+ */
 final class Stage implements AutoCloseable {
     private static final Duration PATIENCE = Duration.ofMinutes(2);
 
@@ -17,6 +23,7 @@ final class Stage implements AutoCloseable {
     private final Subscription subscription;
     private final Load load;
     private @Nullable Replication replication;
+    private volatile @Nullable PgtandemException failure;
 
     Stage(Shop source, Shop target) {
         this.source = source;
@@ -47,7 +54,21 @@ final class Stage implements AutoCloseable {
     }
 
     void startRun() {
-        replication = subscription.start(RunOptions.defaults());
+        Replication run = subscription.start(RunOptions.defaults());
+        replication = run;
+        Thread scenes = Thread.currentThread();
+        new Thread(() -> watch(run, scenes), "pgtandem-demo-watcher").start();
+    }
+
+    private void watch(Replication run, Thread scenes) {
+        try {
+            run.join();
+        } catch (PgtandemException e) {
+            failure = e;
+            scenes.interrupt();
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+        }
     }
 
     void stopRun() {
@@ -59,7 +80,15 @@ final class Stage implements AutoCloseable {
     /** Does what {@code pgtandem wait} does, and returns how long that took, ready to print. */
     String catchUp() throws InterruptedException {
         long start = System.nanoTime();
-        subscription.await(PATIENCE);
+        try {
+            subscription.await(PATIENCE);
+        } catch (InterruptedException e) {
+            PgtandemException failed = failure;
+            if (failed != null) {
+                throw failed;
+            }
+            throw e;
+        }
         return Units.duration(Duration.ofNanos(System.nanoTime() - start));
     }
 
