@@ -1,0 +1,100 @@
+package org.pgtandem.cli.demo;
+
+import java.time.Duration;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.Replication;
+import org.pgtandem.Subscription;
+import org.pgtandem.cli.terminal.Screen;
+import org.pgtandem.cli.terminal.Units;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.RunOptions;
+
+/**
+ * What the scenes share: both databases, the load on the source, and the run between them.
+ *
+ * <p>Only the scenes' thread calls this. A watcher thread joins each run; if the run fails, it leaves the failure and
+ * interrupts the scenes' thread, which would otherwise wait out its time for a subscription that will never exist.
+ */
+final class Stage implements AutoCloseable {
+    private static final Duration PATIENCE = Duration.ofMinutes(2);
+
+    private final Shop source;
+    private final Shop target;
+    private final Subscription subscription;
+    private final Load load;
+    private @Nullable Replication replication;
+    private volatile @Nullable PgtandemException failure;
+
+    Stage(Shop source, Shop target) {
+        this.source = source;
+        this.target = target;
+        subscription = Subscription.between(source.uri(), target.uri())
+                .withPgBin(source.server().postgres().bin());
+        load = new Load(source);
+    }
+
+    Shop source() {
+        return source;
+    }
+
+    Shop target() {
+        return target;
+    }
+
+    Subscription subscription() {
+        return subscription;
+    }
+
+    Load load() {
+        return load;
+    }
+
+    void say(String text) {
+        Screen.STDOUT.println("   " + text);
+    }
+
+    void startRun() {
+        Replication run = subscription.start(RunOptions.defaults());
+        replication = run;
+        Thread scenes = Thread.currentThread();
+        new Thread(() -> watch(run, scenes), "pgtandem-demo-watcher").start();
+    }
+
+    private void watch(Replication run, Thread scenes) {
+        try {
+            run.join();
+        } catch (PgtandemException e) {
+            failure = e;
+            scenes.interrupt();
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+        }
+    }
+
+    void stopRun() {
+        if (replication != null) {
+            replication.close();
+        }
+    }
+
+    /** Does what {@code pgtandem wait} does, and returns how long that took, ready to print. */
+    String catchUp() throws InterruptedException {
+        long start = System.nanoTime();
+        try {
+            subscription.await(PATIENCE);
+        } catch (InterruptedException e) {
+            PgtandemException failed = failure;
+            if (failed != null) {
+                throw failed;
+            }
+            throw e;
+        }
+        return Units.duration(Duration.ofNanos(System.nanoTime() - start));
+    }
+
+    @Override
+    public void close() {
+        stopRun();
+        load.close();
+    }
+}
