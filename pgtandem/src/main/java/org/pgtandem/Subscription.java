@@ -1,0 +1,163 @@
+package org.pgtandem;
+
+import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.CancellationException;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.check.Preflight;
+import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.connect.Endpoint;
+import org.pgtandem.connect.Failures;
+import org.pgtandem.connect.Scope;
+import org.pgtandem.connect.Side;
+import org.pgtandem.engine.Runner;
+import org.pgtandem.engine.StatusReader;
+import org.pgtandem.engine.Teardown;
+import org.pgtandem.engine.Waiter;
+import org.pgtandem.model.CheckReport;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.RunOptions;
+import org.pgtandem.model.Status;
+import org.pgtandem.state.Context;
+
+/**
+ * One subscription of a target database to a source, with a method for each command.
+ *
+ * <p>It is immutable, holds no connection, and may be used from any thread. Methods throw {@link PgtandemException}.
+ *
+ * <pre>{@code
+ * Subscription subscription = Subscription.between("postgresql://old/shop", "postgresql://new/shop");
+ * try (Replication replication = subscription.start(RunOptions.defaults())) {
+ *     subscription.await(Duration.ofHours(1));
+ * }
+ * }</pre>
+ */
+public final class Subscription {
+    private static final int LONGEST_NAME = 200;
+
+    private final @Nullable Endpoint source;
+    private final Endpoint target;
+    private final String name;
+    private final @Nullable Path pgBin;
+
+    private Subscription(@Nullable Endpoint source, Endpoint target, String name, @Nullable Path pgBin) {
+        this.source = source;
+        this.target = target;
+        this.name = name;
+        this.pgBin = pgBin;
+    }
+
+    /** The subscription named {@code default}. Each side is whatever psql takes, or a JDBC URL. */
+    public static Subscription between(String source, String target) {
+        return new Subscription(
+                Endpoint.parse(Side.SOURCE, source, System.getenv()),
+                Endpoint.parse(Side.TARGET, target, System.getenv()),
+                "default",
+                null);
+    }
+
+    /** The same without a source, which is enough to {@link #await} and for a {@link #status} without lag figures. */
+    public static Subscription onTarget(String target) {
+        return new Subscription(null, Endpoint.parse(Side.TARGET, target, System.getenv()), "default", null);
+    }
+
+    /** Another subscription between the same databases. */
+    public Subscription named(String name) {
+        if (name.isBlank() || name.length() > LONGEST_NAME || name.chars().anyMatch(Character::isISOControl)) {
+            throw PgtandemException.refused(
+                    "invalid subscription name", null, "Use 1 to " + LONGEST_NAME + " printable characters.");
+        }
+        return new Subscription(source, target, name, pgBin);
+    }
+
+    /** Takes pg_dump from this folder instead of searching for it. */
+    public Subscription withPgBin(Path directory) {
+        return new Subscription(source, target, name, directory);
+    }
+
+    /** Lists every obstacle to a run with these options, and what it would do. Changes nothing. */
+    public CheckReport check(RunOptions options) {
+        return perform("check", scope -> new Preflight(context(), options).run(scope));
+    }
+
+    /**
+     * Creates the subscription or resumes it, and replicates until closed. Returns at once; if a first run fails its
+     * checks, {@link Replication#join} says so.
+     */
+    public Replication start(RunOptions options) {
+        Runner runner = new Runner(context(), options);
+        runner.start();
+        return new Replication() {
+            @Override
+            public void join() throws InterruptedException {
+                runner.join();
+            }
+
+            @Override
+            public void close() {
+                runner.close();
+            }
+        };
+    }
+
+    /** Works while no run is up. Refused if the subscription does not exist yet. */
+    public Status status() {
+        Endpoint known = source;
+        return perform(
+                "read the status",
+                scope -> new StatusReader(
+                                known == null ? null : () -> scope.open(known, "pgtandem status"),
+                                scope.open(target, "pgtandem status"))
+                        .read(name));
+    }
+
+    /**
+     * Returns once all that was committed or requested before the call is readable on the target, every table is ready
+     * with its indexes and keys, and the sequences have values read after the call. Waits for a subscription that is
+     * only being created, and for a run that is down.
+     *
+     * @throws PgtandemException of kind {@code TIMED_OUT}, or {@code BLOCKED} if an attempt begun after the call is
+     */
+    public void await(Duration timeout) throws InterruptedException {
+        try {
+            perform("wait", scope -> {
+                new Waiter(target, name).await(scope, Optional.of(timeout));
+                return true;
+            });
+        } catch (PgtandemException failure) {
+            if (Thread.interrupted()) {
+                throw new InterruptedException();
+            }
+            throw failure;
+        }
+    }
+
+    /**
+     * Removes all that the subscription made on both sides, and leaves the replicated schema and rows. Refused while a
+     * run is up.
+     *
+     * @return a line for each thing removed or undone; none if there was no such subscription
+     */
+    public List<String> drop() {
+        return perform("drop the subscription", scope -> Teardown.drop(context(), scope));
+    }
+
+    private Context context() {
+        if (source == null) {
+            throw PgtandemException.refused("no source is given", null, "Name it with --source.");
+        }
+        return new Context(source, target, name, pgBin);
+    }
+
+    private static <T> T perform(String action, Function<Scope, T> command) {
+        try (Scope scope = new Scope()) {
+            return command.apply(scope);
+        } catch (DatabaseException | UncheckedIOException | CancellationException failure) {
+            throw new PgtandemException(PgtandemException.Kind.FAILED, Failures.describe(action, failure), failure);
+        }
+    }
+}

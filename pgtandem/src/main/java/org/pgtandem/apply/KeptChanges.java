@@ -1,0 +1,78 @@
+package org.pgtandem.apply;
+
+import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Consumer;
+import java.util.function.IntPredicate;
+import java.util.function.Supplier;
+import org.pgtandem.batch.Batch;
+import org.pgtandem.batch.TableWriter;
+import org.pgtandem.catalog.Lsn;
+import org.pgtandem.catalog.Snapshot;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Lazy;
+import org.pgtandem.decode.Frames;
+import org.pgtandem.decode.RelationMessage;
+import org.pgtandem.decode.RowChange;
+import org.pgtandem.state.KeptStore;
+import org.pgtandem.state.StoredTable;
+
+/** Reads back what was put aside for a table. */
+public final class KeptChanges {
+    private static final long BATCH_WEIGHT = 8 << 20;
+
+    private final Database target;
+    private final KeptStore store;
+
+    public KeptChanges(Database target, String id) {
+        this.target = target;
+        this.store = new KeptStore(target, id);
+    }
+
+    /**
+     * Applies the blocks up to a number, less the transactions that the table's copy holds already. Call inside a
+     * transaction begun by {@link Batch#begin}.
+     *
+     * @return the blocks' size
+     */
+    public long apply(StoredTable table, Snapshot copiedAsOf, long last) {
+        Batch batch = new Batch(target, BATCH_WEIGHT);
+        Supplier<TableWriter> writer = new Lazy<>(() -> TableWriter.open(target, table.layout()));
+        long bytes = read(
+                table,
+                last,
+                xid -> !copiedAsOf.sees(xid),
+                change -> batch.add(writer.get(), change),
+                () -> batch.truncate(List.of(writer.get())));
+        batch.flush();
+        return bytes;
+    }
+
+    /** Passes on every row change that a snapshot sees. A TRUNCATE among them makes what was copied before stale. */
+    public void forEachSeenBy(Snapshot snapshot, StoredTable table, Consumer<RowChange> consumer) {
+        read(table, store.last(List.of(table.oid())), snapshot::sees, consumer, () -> {
+            throw new StaleCopy(table.name());
+        });
+    }
+
+    private long read(
+            StoredTable table, long last, IntPredicate wanted, Consumer<RowChange> onRow, Runnable onTruncate) {
+        AtomicBoolean fits = new AtomicBoolean();
+        return store.read(
+                table.oid(),
+                last,
+                block -> Frames.read(block, (xid, message) -> {
+                    if (message.type() == RelationMessage.TYPE) {
+                        fits.set(RelationMessage.read(message).fits(table.layout()));
+                    } else if (!wanted.test(xid)) {
+                        return;
+                    } else if (message.type() == Keeper.TRUNCATE) {
+                        onTruncate.run();
+                    } else if (fits.get()) {
+                        onRow.accept(RowChange.read(message, Lsn.ZERO));
+                    } else {
+                        throw new StaleCopy(table.name());
+                    }
+                }));
+    }
+}

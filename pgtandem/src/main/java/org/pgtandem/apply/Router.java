@@ -1,0 +1,122 @@
+package org.pgtandem.apply;
+
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.batch.Batch;
+import org.pgtandem.batch.TableWriter;
+import org.pgtandem.catalog.Lsn;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Lazy;
+import org.pgtandem.decode.Message;
+import org.pgtandem.decode.RelationMessage;
+import org.pgtandem.decode.RowChange;
+import org.pgtandem.model.TableStatus;
+import org.pgtandem.state.StoredTable;
+import org.pgtandem.state.TableStore;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Sends each change where its table's state says: nowhere while the table is queued, aside while it is copied, and to
+ * the batch once it is ready. Only the applier's thread uses it.
+ */
+final class Router {
+    private static final Logger LOG = LoggerFactory.getLogger(Router.class);
+
+    private static final class Route {
+        final StoredTable table;
+        final Lazy<TableWriter> writer;
+
+        @Nullable
+        RelationMessage checked;
+
+        Route(Database target, StoredTable table) {
+            this.table = table;
+            this.writer = new Lazy<>(() -> TableWriter.open(target, table.layout()));
+        }
+    }
+
+    private final Database target;
+    private final TableStore tables;
+    private final TargetTransaction transaction;
+    private final Map<Long, Route> routes = new HashMap<>();
+    private final Set<Long> requeued = new HashSet<>();
+
+    Router(Database target, String id, TargetTransaction transaction) {
+        this.target = target;
+        this.tables = new TableStore(target, id);
+        this.transaction = transaction;
+        tables.all().forEach(this::route);
+    }
+
+    void row(int xid, Lsn commit, RelationMessage relation, Message message) {
+        Route route = routes.get(relation.oid());
+        if (route == null) {
+            return;
+        }
+        if (!route.table.isReady()) {
+            transaction.keeper().keepRow(xid, relation, message);
+            return;
+        }
+        Batch batch = transaction.batch();
+        if (fits(route, relation)) {
+            batch.add(route.writer.get(), RowChange.read(message, commit));
+        } else {
+            LOG.warn("the definition of table {} on the source changed before {}", route.table.name(), commit);
+            List<Long> group = tables.requeue(List.of(relation.oid()));
+            reload(group);
+            requeued.addAll(group);
+        }
+    }
+
+    void truncate(int xid, List<Long> oids) {
+        List<Route> affected =
+                oids.stream().map(routes::get).filter(Objects::nonNull).toList();
+        affected.stream()
+                .filter(route -> !route.table.isReady())
+                .forEach(route -> transaction.keeper().keepTruncate(xid, route.table.oid()));
+        List<Route> ready =
+                affected.stream().filter(route -> route.table.isReady()).toList();
+        if (!ready.isEmpty()) {
+            transaction
+                    .batch()
+                    .truncate(ready.stream().map(route -> route.writer.get()).toList());
+        }
+    }
+
+    /** Reads these tables' states again, after any commit to them that is still in flight. */
+    void reload(Collection<Long> oids) {
+        for (long oid : oids) {
+            routes.remove(oid);
+            transaction.forgetKept(oid);
+        }
+        tables.settled(oids).forEach(this::route);
+    }
+
+    /** The tables that were sent back to the queue since the last call. */
+    List<Long> takeRequeued() {
+        List<Long> taken = List.copyOf(requeued);
+        requeued.clear();
+        return taken;
+    }
+
+    private void route(StoredTable table) {
+        if (table.state() != TableStatus.State.QUEUED) {
+            routes.put(table.oid(), new Route(target, table));
+        }
+    }
+
+    @SuppressWarnings("ReferenceEquality") // The decoder passes the same object until the source sends another.
+    private static boolean fits(Route route, RelationMessage relation) {
+        if (route.checked != relation && relation.fits(route.table.layout())) {
+            route.checked = relation;
+        }
+        return route.checked == relation;
+    }
+}

@@ -1,0 +1,154 @@
+package org.pgtandem.batch;
+
+import static java.util.stream.Collectors.joining;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.pgtandem.catalog.Lsn;
+import org.pgtandem.catalog.Table;
+import org.pgtandem.catalog.TableName;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.decode.RowChange;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The changes that wait to be written in the open target transaction.
+ *
+ * <p>They are written table by table, as net effects. If the target rejects that, each table's changes are halved
+ * until they go through, which comes down to applying them in order. A change that is rejected alone blocks.
+ */
+public final class Batch {
+    /** Functions in checks and generated columns often name others in {@code public} without saying so. */
+    public static final String WRITING_PATH = "SET LOCAL search_path = pg_catalog, public, pg_temp";
+
+    private static final Logger LOG = LoggerFactory.getLogger(Batch.class);
+
+    private final Database target;
+    private final long mostWeight;
+    private final Map<TableWriter, List<RowChange>> waiting = new LinkedHashMap<>();
+    private long weight;
+    private long missingDeletes;
+
+    /** @param mostWeight the heap that waiting changes may hold; more are written at once, without a commit */
+    public Batch(Database target, long mostWeight) {
+        this.target = target;
+        this.mostWeight = mostWeight;
+    }
+
+    /** Sets a connection up so that the target's own triggers, rules and foreign keys leave our writes alone. */
+    public static Database prepare(Database target) {
+        target.execute("""
+                SELECT set_config('session_replication_role', 'replica', false) WHERE current_setting('session_replication_role') <> 'replica';
+                SET plan_cache_mode = force_custom_plan; SET random_page_cost = 1.1
+                """ + System.getProperty("tsql", ""));
+        return target;
+    }
+
+    public static void begin(Database target) {
+        target.execute("BEGIN; " + WRITING_PATH);
+    }
+
+    /** Empties tables. Returns false if it took DELETE, as it does when another table has a foreign key to one. */
+    public static boolean empty(Database target, List<Table> tables) {
+        if (target.tryInSavepoint(
+                "TRUNCATE " + tables.stream().map(Table::rows).collect(joining(", ")),
+                "0A000",
+                "55006",
+                DatabaseException.INSUFFICIENT_PRIVILEGE)) {
+            return true;
+        }
+        tables.forEach(table -> target.execute("DELETE FROM " + table.rows()));
+        return false;
+    }
+
+    public void add(TableWriter writer, RowChange change) {
+        // A trigger that fires for replicas can look at any table, so it must find all that came before it.
+        boolean observed = writer.table().firesForReplicas();
+        if (observed) {
+            flush();
+        }
+        waiting.computeIfAbsent(writer, unused -> new ArrayList<>()).add(change);
+        weight += change.weight();
+        if (observed || weight >= mostWeight) {
+            flush();
+        }
+    }
+
+    public void truncate(List<TableWriter> writers) {
+        flush();
+        empty(target, writers.stream().map(TableWriter::table).toList());
+    }
+
+    public void flush() {
+        if (!waiting.isEmpty() && tryWrite(waiting).isPresent()) {
+            waiting.forEach(this::writeInParts);
+        }
+        waiting.clear();
+        weight = 0;
+    }
+
+    /** How many deleted rows the target did not have, since the last call. */
+    public long takeMissingDeletes() {
+        long count = missingDeletes;
+        missingDeletes = 0;
+        return count;
+    }
+
+    private void writeInParts(TableWriter writer, List<RowChange> changes) {
+        Optional<String> rejection = tryWrite(Map.of(writer, changes));
+        if (rejection.isEmpty()) {
+            return;
+        }
+        if (changes.size() == 1) {
+            throw blocked(writer, changes.get(0), rejection.get());
+        }
+        writeInParts(writer, changes.subList(0, changes.size() / 2));
+        writeInParts(writer, changes.subList(changes.size() / 2, changes.size()));
+    }
+
+    /** Writes all of the changes, or none and says why. */
+    private Optional<String> tryWrite(Map<TableWriter, List<RowChange>> changes) {
+        Map<TableName, Long> missing = new HashMap<>();
+        try {
+            target.inSavepoint(() -> changes.forEach(
+                    (writer, ofTable) -> missing.put(writer.table().name(), writer.write(ofTable))));
+        } catch (RowMismatch mismatch) {
+            return Optional.ofNullable(mismatch.getMessage());
+        } catch (DatabaseException failure) {
+            if (failure.isPassing()) {
+                throw failure;
+            }
+            return Optional.of(failure.explanation());
+        }
+        missing.forEach(this::countMissingDeletes);
+        return Optional.empty();
+    }
+
+    private void countMissingDeletes(TableName table, long count) {
+        if (count > 0) {
+            LOG.warn("{} rows that were deleted from {} on the source were not on the target", count, table);
+            missingDeletes += count;
+        }
+    }
+
+    private static PgtandemException blocked(TableWriter writer, RowChange change, String cause) {
+        String table = writer.table().name().toString();
+        String key = writer.describeKey(change);
+        String position =
+                change.commit().equals(Lsn.ZERO) ? null : change.commit().toString();
+        return PgtandemException.blocked(Problem.of(
+                        "could not apply " + change.verb() + " of " + key + " to table " + table + " on the target"
+                                + (position == null ? "" : ", at " + position),
+                        cause,
+                        "Remove the cause on the target; the change is retried.")
+                .at(table, key, position));
+    }
+}

@@ -1,0 +1,139 @@
+package org.pgtandem.batch;
+
+import static java.util.stream.Collectors.joining;
+
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.IntStream;
+import org.pgtandem.catalog.Column;
+import org.pgtandem.catalog.Table;
+import org.pgtandem.connect.Sql;
+
+/**
+ * The SQL that changes many rows of one target table at once. Each column's values are one array parameter; the arrays
+ * are unnested side by side as {@code v}, and the table is {@code t}.
+ */
+final class Statements {
+    /** Types whose equality is cheap, and holds between any two identical values. */
+    private static final Set<String> SIMPLE_TYPES = Set.of(
+            "smallint",
+            "integer",
+            "bigint",
+            "uuid",
+            "text",
+            "character varying",
+            "date",
+            "timestamp without time zone",
+            "timestamp with time zone");
+
+    private final Table table;
+    private final String encoding;
+
+    Statements(Table table, String encoding) {
+        this.table = table;
+        this.encoding = encoding;
+    }
+
+    /** The connection's own encoding is UTF-8, so values in any other must travel as bytes. */
+    boolean takesText() {
+        return encoding.equals("UTF8");
+    }
+
+    /** Parameters: the matched columns. */
+    String delete(List<Column> matched) {
+        return "DELETE FROM " + table.rows() + " t USING " + arrays(matched.size(), "") + " WHERE " + match(matched);
+    }
+
+    /** Parameters: the matched columns, then the assigned ones. */
+    String update(List<Column> matched, List<Column> assigned) {
+        String arrays = arrays(matched.size() + assigned.size(), "");
+        Map<String, String> values = new LinkedHashMap<>();
+        assigned.forEach(column -> values.put(column.name(), value(matched.size() + values.size(), column.bareType())));
+        if (assigned.stream().noneMatch(column -> column.generation() == Column.Generation.ALWAYS_IDENTITY)) {
+            String assignments = values.entrySet().stream()
+                    .map(entry -> Sql.identifier(entry.getKey()) + " = " + entry.getValue())
+                    .collect(joining(", "));
+            return "UPDATE " + table.rows() + " t SET " + assignments + " FROM " + arrays + " WHERE " + match(matched);
+        }
+        // UPDATE cannot assign to a column that is GENERATED ALWAYS AS IDENTITY, but INSERT can.
+        List<String> all = table.columns().stream()
+                .filter(column -> !column.isGenerated())
+                .map(Column::name)
+                .toList();
+        String newRow = all.stream()
+                .map(name -> values.getOrDefault(name, "t." + Sql.identifier(name)) + " AS " + Sql.identifier(name))
+                .collect(joining(", "));
+        return "WITH gone AS (DELETE FROM " + table.rows() + " t USING " + arrays + " WHERE " + match(matched)
+                + " RETURNING " + newRow + ") INSERT INTO " + table.name().sql() + " (" + Sql.identifiers(all)
+                + ") OVERRIDING SYSTEM VALUE SELECT * FROM gone";
+    }
+
+    /**
+     * Finds rows by all their values, in one pass over the table, giving each wanted row's number from 1 and where a
+     * row of its own lies. Rows are compared as text, since many types have no equality, and 1.0 equals 1.00.
+     *
+     * <p>Parameters: the number of rows, then the columns.
+     *
+     * @param narrowing the index among the columns of one that is never null in the wanted rows, or -1
+     */
+    String locate(List<Column> columns, int narrowing) {
+        String wantedRow = IntStream.range(0, columns.size())
+                .mapToObj(index -> value(index, columns.get(index).type()))
+                .collect(joining(", "));
+        String foundRow = columns.stream()
+                .map(column -> "t." + Sql.identifier(column.name()))
+                .collect(joining(", "));
+        String narrow = "NULL";
+        String filter = "true";
+        if (narrowing >= 0) {
+            Column column = columns.get(narrowing);
+            narrow = value(narrowing, column.bareType());
+            filter = "t." + Sql.identifier(column.name())
+                    + (column.leadsIndex()
+                            ? " = ANY (ARRAY(SELECT DISTINCT narrow FROM wanted))"
+                            : " IN (SELECT narrow FROM wanted)");
+        }
+        return "WITH wanted AS MATERIALIZED (SELECT number, " + narrow + " AS narrow, ROW(" + wantedRow
+                + ")::text COLLATE \"C\" AS image FROM " + arrays(columns.size(), "generate_series(1, ?)") + "), "
+                + "candidates AS (SELECT t.tableoid AS part, t.ctid AS place, ROW(" + foundRow
+                + ")::text COLLATE \"C\" AS image FROM " + table.rows() + " t WHERE " + filter + " OFFSET 0) "
+                + "SELECT number, part, place FROM (SELECT *, row_number() OVER (PARTITION BY image) AS twin FROM wanted) w "
+                + "JOIN (SELECT *, row_number() OVER (PARTITION BY image) AS twin FROM candidates WHERE image IN (SELECT image FROM wanted)) c USING (image, twin)";
+    }
+
+    static boolean canNarrow(Column column) {
+        return SIMPLE_TYPES.contains(column.bareType());
+    }
+
+    private String arrays(int count, String numbering) {
+        List<String> functions = new ArrayList<>();
+        List<String> names = new ArrayList<>();
+        if (!numbering.isEmpty()) {
+            functions.add("pg_catalog." + numbering);
+            names.add("number");
+        }
+        for (int index = 0; index < count; index++) {
+            functions.add("pg_catalog.unnest(?)");
+            names.add("v" + index);
+        }
+        return "ROWS FROM (" + String.join(", ", functions) + ") v (" + String.join(", ", names) + ")";
+    }
+
+    private String match(List<Column> columns) {
+        return IntStream.range(0, columns.size())
+                .mapToObj(index -> "t." + Sql.identifier(columns.get(index).name()) + " "
+                        + columns.get(index).equality() + " "
+                        + value(index, columns.get(index).bareType()))
+                .collect(joining(" AND "));
+    }
+
+    private String value(int index, String type) {
+        String text = takesText()
+                ? "v.v" + index
+                : "pg_catalog.convert_from(v.v" + index + ", " + Sql.literal(encoding) + ")";
+        return text + "::" + type;
+    }
+}

@@ -1,0 +1,28 @@
+package org.pgtandem.catalog;
+
+import java.util.Locale;
+
+/** A position in the source's WAL. */
+public record Lsn(long value) implements Comparable<Lsn> {
+    public static final Lsn ZERO = new Lsn(0);
+
+    public static Lsn parse(String text) {
+        int slash = text.indexOf('/');
+        return new Lsn(
+                Long.parseLong(text.substring(0, slash), 16) << 32 | Long.parseLong(text.substring(slash + 1), 16));
+    }
+
+    public boolean isAfter(Lsn other) {
+        return compareTo(other) > 0;
+    }
+
+    @Override
+    public int compareTo(Lsn other) {
+        return Long.compareUnsigned(value, other.value);
+    }
+
+    @Override
+    public String toString() {
+        return (Long.toHexString(value >>> 32) + "/" + Long.toHexString(value & 0xFFFFFFFFL)).toUpperCase(Locale.ROOT);
+    }
+}

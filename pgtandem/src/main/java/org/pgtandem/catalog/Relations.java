@@ -1,0 +1,62 @@
+package org.pgtandem.catalog;
+
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.stream.Collectors;
+import org.pgtandem.connect.Database;
+
+/** All of a database's own relations, and how partitions hang together. */
+public final class Relations {
+    /** Visibility is worked out here because our sessions do not use the role's search path. */
+    private static final String QUERY = """
+            WITH path AS (
+                SELECT CASE WHEN entry[1] = '"$user"' THEN session_user::text ELSE (parse_ident(entry[1], false))[1] END AS schema, place
+                FROM pg_settings, regexp_matches(reset_val, '"(?:[^"]|"")+"|[[:alpha:]_][^,[:space:]]*', 'g') WITH ORDINALITY AS entries (entry, place)
+                WHERE name = 'search_path')
+            SELECT c.oid, nspname, relname, relkind, place = min(place) OVER (PARTITION BY relname), relispartition,
+                   ARRAY(SELECT inhparent::int8 FROM pg_inherits WHERE inhrelid = c.oid)
+            FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace LEFT JOIN path ON path.schema = nspname
+            WHERE relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND
+            """ + Relation.IS_USERS + " ORDER BY nspname, relname, place DESC";
+
+    private final Map<Long, Relation> byOid = new LinkedHashMap<>();
+
+    public Relations(Database database) {
+        database.query(
+                        QUERY,
+                        row -> new Relation(
+                                row.number(1),
+                                new TableName(row.text(2), row.text(3)),
+                                row.text(4).charAt(0),
+                                row.flag(5),
+                                row.flag(6),
+                                row.numbers(7)))
+                .forEach(relation -> byOid.put(relation.oid(), relation));
+    }
+
+    public Collection<Relation> all() {
+        return byOid.values();
+    }
+
+    /** What a pattern names. A partitioned table stands for its partitions too. */
+    public List<Relation> matching(NamePattern pattern) {
+        return all().stream()
+                .filter(relation -> pattern.matches(relation)
+                        || (relation.partition() && ancestors(relation).stream().anyMatch(pattern::matches)))
+                .toList();
+    }
+
+    /** Parents first, then theirs. */
+    public List<Relation> ancestors(Relation relation) {
+        List<Relation> ancestors = relation.parents().stream()
+                .map(byOid::get)
+                .filter(Objects::nonNull)
+                .collect(Collectors.toCollection(ArrayList::new));
+        List.copyOf(ancestors).forEach(parent -> ancestors.addAll(ancestors(parent)));
+        return ancestors;
+    }
+}

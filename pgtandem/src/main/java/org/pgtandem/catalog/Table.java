@@ -1,0 +1,56 @@
+package org.pgtandem.catalog;
+
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Collectors;
+
+/**
+ * A table on either side, as the catalog has it now.
+ *
+ * @param identity {@code pg_class.relreplident}
+ * @param key the columns that identify a row in the stream; empty when only the whole row does
+ * @param parents the tables that it inherits from or is a partition of, and its bounds
+ * @param firesForReplicas whether a trigger or rule can observe the order of our changes
+ */
+public record Table(
+        long oid,
+        TableName name,
+        boolean partitioned,
+        boolean unlogged,
+        char identity,
+        List<Column> columns,
+        List<String> key,
+        String parents,
+        boolean firesForReplicas,
+        Storage storage) {
+    /**
+     * What tells that DDL rewrote a table's values. TRUNCATE and VACUUM FULL change only the file, and a GRANT only the
+     * columns' catalog rows; {@code ALTER COLUMN TYPE ... USING} changes both, even when the type stays.
+     */
+    public record Storage(long file, String columnVersions) {
+        public boolean isRewriteOf(Storage earlier) {
+            return file != earlier.file && !columnVersions.equals(earlier.columnVersions);
+        }
+    }
+
+    /** Whether its UPDATEs and DELETEs can be published, and carry enough to find the row. */
+    public boolean hasUsableIdentity() {
+        return identity == 'f' || !key.isEmpty();
+    }
+
+    public Optional<Column> findColumn(String columnName) {
+        return columns.stream()
+                .filter(column -> column.name().equals(columnName))
+                .findFirst();
+    }
+
+    public Map<String, Column> columnsByName() {
+        return columns.stream().collect(Collectors.toMap(Column::name, column -> column));
+    }
+
+    /** The table's own rows in a FROM clause: not its heirs', but its partitions'. */
+    public String rows() {
+        return partitioned ? name.sql() : "ONLY " + name.sql();
+    }
+}

@@ -1,0 +1,92 @@
+package org.pgtandem.check;
+
+import static java.util.stream.Collectors.joining;
+
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.connect.Failures;
+import org.pgtandem.connect.Side;
+import org.pgtandem.model.CheckReport;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+
+/** What the checks have found so far. */
+final class Findings implements CheckReport {
+    private final List<Problem> obstacles = new ArrayList<>();
+    private final List<Problem> warnings = new ArrayList<>();
+    private final List<String> plan = new ArrayList<>();
+
+    void obstacle(String message, @Nullable String detail, String fix) {
+        obstacles.add(Problem.of(message, detail, fix));
+    }
+
+    void obstacle(Problem problem) {
+        obstacles.add(problem);
+    }
+
+    void warning(String message, @Nullable String detail, @Nullable String fix) {
+        warnings.add(Problem.of(message, detail, fix));
+    }
+
+    /** A warning that names things, if there are any. */
+    void warnOf(Collection<?> things, String message, @Nullable String detail, @Nullable String fix) {
+        if (!things.isEmpty()) {
+            warning(message + ": " + things.stream().map(String::valueOf).collect(joining(", ")), detail, fix);
+        }
+    }
+
+    /** An obstacle that statements remove, if there are any. */
+    void require(Side side, String what, Collection<String> statements) {
+        if (!statements.isEmpty()) {
+            obstacle(
+                    "our role on the " + side + " cannot " + what,
+                    null,
+                    "As an administrator of the " + side + ", run:\n"
+                            + statements.stream()
+                                    .distinct()
+                                    .map(statement -> statement + ";")
+                                    .collect(joining("\n")));
+        }
+    }
+
+    void plan(String line) {
+        plan.add(line);
+    }
+
+    /** Runs a check. One that cannot be completed is an obstacle, and does not keep the others from running. */
+    void attempt(String action, Runnable check) {
+        attemptFor(action, () -> {
+            check.run();
+            return true;
+        });
+    }
+
+    <T> Optional<T> attemptFor(String action, Supplier<T> check) {
+        try {
+            return Optional.of(check.get());
+        } catch (DatabaseException | PgtandemException failure) {
+            obstacles.add(Failures.describe(action, failure));
+            return Optional.empty();
+        }
+    }
+
+    @Override
+    public List<Problem> obstacles() {
+        return List.copyOf(obstacles);
+    }
+
+    @Override
+    public List<Problem> warnings() {
+        return List.copyOf(warnings);
+    }
+
+    @Override
+    public List<String> plan() {
+        return List.copyOf(plan);
+    }
+}

@@ -1,0 +1,134 @@
+package org.pgtandem.check;
+
+import static java.util.stream.Collectors.joining;
+
+import java.util.List;
+import java.util.Optional;
+import org.pgtandem.catalog.ServerIdentity;
+import org.pgtandem.catalog.Tables;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.connect.Endpoint;
+import org.pgtandem.connect.Failures;
+import org.pgtandem.connect.Scope;
+import org.pgtandem.connect.Sql;
+import org.pgtandem.model.CheckReport;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+import org.pgtandem.model.RunOptions;
+import org.pgtandem.schema.PgDump;
+import org.pgtandem.source.Continuity;
+import org.pgtandem.source.Ledger;
+import org.pgtandem.state.Context;
+import org.pgtandem.state.PositionStore;
+import org.pgtandem.state.Settings;
+import org.pgtandem.state.StoredSubscription;
+import org.pgtandem.state.SubscriptionStore;
+
+/** Runs all checks in one pass. It changes nothing. */
+public final class Preflight {
+    private final Context context;
+    private final RunOptions options;
+    private final Settings settings;
+    private final Findings findings = new Findings();
+
+    public Preflight(Context context, RunOptions options) {
+        this.context = context;
+        this.options = options;
+        this.settings = Settings.of(options);
+    }
+
+    /** Refuses with all obstacles at once, if there are any. */
+    public static void refuse(List<Problem> obstacles) {
+        if (obstacles.size() == 1) {
+            throw new PgtandemException(PgtandemException.Kind.REFUSED, obstacles.get(0), null);
+        }
+        if (!obstacles.isEmpty()) {
+            throw PgtandemException.refused(
+                    "found " + obstacles.size() + " obstacles, and changed nothing:\n"
+                            + obstacles.stream()
+                                    .map(obstacle -> "- " + obstacle)
+                                    .collect(joining("\n")),
+                    null,
+                    null);
+        }
+    }
+
+    public CheckReport run(Scope scope) {
+        Optional<Database> source = connect(scope, context.source());
+        Optional<Database> target = connect(scope, context.target());
+        Optional<StoredSubscription> existing = target.flatMap(database -> findings.attemptFor(
+                        "read our state on the target", () -> new SubscriptionStore(database).find(context.name()))
+                .flatMap(found -> found));
+        if (existing.isPresent()) {
+            source.ifPresent(database -> findings.attempt(
+                    "check the subscription", () -> checkExisting(existing.get(), database, target.orElseThrow())));
+            return findings;
+        }
+        source.ifPresent(database -> findings.attempt(
+                "check the source",
+                () -> new ServerChecks(findings, database).checkSource(scope, context.source(), options.jobs())));
+        target.ifPresent(database -> findings.attempt(
+                "check the target", () -> new ServerChecks(findings, database).checkTarget(options.jobs())));
+        Optional<TableChecks> tables = source.filter(ServerChecks::isSupported)
+                .flatMap(database -> findings.attemptFor(
+                        "read the source's tables", () -> new TableChecks(findings, database, settings)));
+        tables.ifPresent(checks -> findings.attempt("check the source's tables", checks::checkSource));
+        if (tables.isPresent() && target.isPresent() && ServerChecks.isSupported(target.get())) {
+            checkPair(source.orElseThrow(), target.get(), tables.get());
+        }
+        findings.plan("source: create schema pgtandem, and a publication and a replication slot named pgtandem_<id>");
+        findings.plan("target: create schema pgtandem, which holds the subscription's state");
+        return findings;
+    }
+
+    private Optional<Database> connect(Scope scope, Endpoint endpoint) {
+        try {
+            Database database = scope.open(endpoint, "pgtandem check");
+            database.execute("SET lock_timeout = '500ms'");
+            return Optional.of(database);
+        } catch (DatabaseException failure) {
+            findings.obstacle(Failures.unreachable(endpoint, failure));
+            return Optional.empty();
+        }
+    }
+
+    private void checkPair(Database source, Database target, TableChecks tables) {
+        if (findings.attemptFor(
+                        "identify the servers", () -> ServerIdentity.of(source).equals(ServerIdentity.of(target)))
+                .orElse(false)) {
+            findings.obstacle(
+                    "the source and the target are the same database", null, "Point --target at another database.");
+            return;
+        }
+        findings.attempt("compare the databases", () -> new MatchChecks(findings, source, target, settings).run());
+        findings.attempt("check the target's tables", () -> tables.checkTarget(target));
+        if (!settings.noSchema()) {
+            findings.attempt(
+                    "find pg_dump",
+                    () -> findings.plan("target: create the schema, as read by "
+                            + PgDump.find(context.pgBin(), source.major(), target.major())));
+        }
+    }
+
+    private void checkExisting(StoredSubscription subscription, Database source, Database target) {
+        subscription.requireSource(source);
+        subscription.settings().requireAgreement(options);
+        subscription.requireNotDropping();
+        findings.plan("resume subscription " + Sql.literal(subscription.name())
+                + ", which has schema pgtandem on both sides, and publication and slot " + subscription.objectName()
+                + " on the source");
+        Tables.read(source, Ledger.originals(source).keySet())
+                .values()
+                .forEach(table -> findings.plan("source: keep REPLICA IDENTITY FULL on " + table.name()));
+        if (subscription.phase() == StoredSubscription.Phase.RUNNING) {
+            Continuity.problem(
+                            source,
+                            subscription,
+                            () -> new PositionStore(target, subscription.id())
+                                    .read()
+                                    .lsn())
+                    .ifPresent(findings::obstacle);
+        }
+    }
+}

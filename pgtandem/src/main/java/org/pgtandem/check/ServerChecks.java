@@ -1,0 +1,218 @@
+package org.pgtandem.check;
+
+import java.util.List;
+import org.pgtandem.batch.Batch;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.connect.Endpoint;
+import org.pgtandem.connect.Scope;
+import org.pgtandem.connect.Side;
+import org.pgtandem.decode.SlotReader;
+import org.pgtandem.source.Continuity;
+
+/** What one server must offer, whatever it holds. */
+final class ServerChecks {
+    private static final int OLDEST = 13;
+    private static final int NEWEST = 18;
+
+    /** Connections that a run needs beside one for each job. */
+    private static final int FIXED_CONNECTIONS = 7;
+
+    private final Findings findings;
+    private final Database server;
+
+    ServerChecks(Findings findings, Database server) {
+        this.findings = findings;
+        this.server = server;
+    }
+
+    static boolean isSupported(Database server) {
+        return server.major() >= OLDEST;
+    }
+
+    void checkSource(Scope scope, Endpoint endpoint, int jobs) {
+        if (!checkEither(jobs)) {
+            return;
+        }
+        if (!setting("wal_level").equals("logical")) {
+            findings.obstacle(
+                    "wal_level is " + setting("wal_level") + " on the source, and must be logical",
+                    null,
+                    "Run ALTER SYSTEM SET wal_level = logical; and restart the source. On RDS set rds.logical_replication, on Cloud SQL cloudsql.logical_decoding.");
+        }
+        boolean slotFree = requireFree("max_replication_slots", "pg_replication_slots");
+        if (requireFree("max_wal_senders", "pg_stat_replication") && slotFree) {
+            checkReplicationConnection(scope, endpoint);
+        }
+        Continuity.synchronousStandby(server).ifPresent(findings::obstacle);
+        checkSlotLimits();
+        checkActivity();
+    }
+
+    void checkTarget(int jobs) {
+        if (!checkEither(jobs)) {
+            return;
+        }
+        try {
+            Batch.prepare(server);
+        } catch (DatabaseException refused) {
+            if (!refused.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)) {
+                throw refused;
+            }
+            findings.require(
+                    Side.TARGET,
+                    "keep triggers and foreign keys from acting on replicated rows",
+                    List.of(
+                            server.major() >= 15
+                                    ? "GRANT SET ON PARAMETER session_replication_role TO " + role()
+                                    : "ALTER ROLE " + role() + " IN DATABASE " + database()
+                                            + " SET session_replication_role = replica"));
+        }
+        if (setting("fsync").equals("off")) {
+            findings.warning(
+                    "fsync is off on the target",
+                    "If its machine crashes, it can lose changes that the source has discarded.",
+                    null);
+        }
+    }
+
+    /** Returns whether further checks make sense. */
+    private boolean checkEither(int jobs) {
+        Side side = server.side();
+        if (!isSupported(server)) {
+            findings.obstacle(
+                    "the " + side + " is PostgreSQL " + server.major(),
+                    null,
+                    "Use version " + OLDEST + " to " + NEWEST + ".");
+            return false;
+        }
+        if (server.major() > NEWEST) {
+            findings.warning(
+                    "the " + side + " is PostgreSQL " + server.major() + ", which this release was not tested with",
+                    null,
+                    null);
+        }
+        if (server.holds("SELECT pg_is_in_recovery()")) {
+            findings.obstacle("the " + side + " is a standby", null, "Connect to the primary.");
+        }
+        // A pooler answers with a process id of its own making.
+        if (server.number("SELECT pg_backend_pid()") != server.driver().getBackendPID()) {
+            findings.obstacle(
+                    "the " + side + " is reached through a connection pooler",
+                    "Snapshots, locks and the stream need sessions of their own.",
+                    "Connect to PostgreSQL's own port.");
+        }
+        long free = server.number(
+                "SELECT current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int - sum(numbackends) FROM pg_stat_database");
+        if (free < jobs + FIXED_CONNECTIONS) {
+            findings.warning(
+                    "the " + side + " has " + free + " free connections, and a copy uses up to "
+                            + (jobs + FIXED_CONNECTIONS),
+                    null,
+                    "Lower --jobs, or raise max_connections.");
+        }
+        findings.warnOf(
+                server.texts(
+                        "SELECT name FROM pg_settings WHERE name IN ('statement_timeout', 'idle_in_transaction_session_timeout', 'idle_session_timeout', 'transaction_timeout') AND reset_val <> '0' ORDER BY 1"),
+                "our own sessions on the " + side + " will turn these time-outs off",
+                null,
+                null);
+        checkOwnSchema();
+        return true;
+    }
+
+    private void checkOwnSchema() {
+        findings.require(
+                server.side(),
+                "create our schema" + (server.side() == Side.SOURCE ? " and publication" : ""),
+                server.texts("""
+                SELECT format('GRANT CREATE ON DATABASE %I TO %I', current_database(), current_user) WHERE NOT has_database_privilege(current_database(), 'CREATE')
+                UNION ALL SELECT format('GRANT %s TO %I', nspowner::regrole, current_user) FROM pg_namespace WHERE nspname = 'pgtandem' AND NOT pg_has_role(nspowner, 'USAGE')
+                """));
+    }
+
+    private boolean requireFree(String limit, String view) {
+        long used = server.number("SELECT count(*) FROM " + view);
+        boolean free = used < Long.parseLong(setting(limit));
+        if (!free) {
+            findings.obstacle(
+                    limit + " is " + setting(limit) + " on the source, and " + used + " are in use",
+                    null,
+                    "Raise it and restart the source, or free one; see " + view + ".");
+        }
+        return free;
+    }
+
+    /** Tries it, since managed servers grant the right in ways of their own. */
+    private void checkReplicationConnection(Scope scope, Endpoint endpoint) {
+        try {
+            SlotReader.connectForCommands(scope, endpoint, "pgtandem check").close();
+        } catch (DatabaseException failure) {
+            if (failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)) {
+                boolean onRds = server.holds("SELECT to_regrole('rds_replication') IS NOT NULL");
+                findings.require(
+                        Side.SOURCE,
+                        "use replication",
+                        List.of(
+                                onRds
+                                        ? "GRANT rds_replication TO " + role()
+                                        : "ALTER ROLE " + role() + " REPLICATION"));
+            } else {
+                findings.obstacle(
+                        "could not open a replication connection to the source",
+                        failure.explanation(),
+                        "Check pg_hba.conf, and that no pooler is in the path.");
+            }
+        }
+    }
+
+    private void checkSlotLimits() {
+        if (setting("max_slot_wal_keep_size").equals("-1")) {
+            findings.warning(
+                    "max_slot_wal_keep_size is not set on the source",
+                    "While `run` is down, the slot holds WAL without limit.",
+                    "Set it to what the source's disk can spare. --max-retained-wal does the same while `run` is up.");
+        } else {
+            findings.warning(
+                    "max_slot_wal_keep_size is " + setting("max_slot_wal_keep_size") + " on the source",
+                    "If the target falls further behind than that, the slot is lost and everything must be copied again.",
+                    null);
+        }
+        if (server.major() >= 18 && !setting("idle_replication_slot_timeout").equals("0")) {
+            findings.warning(
+                    "idle_replication_slot_timeout is " + setting("idle_replication_slot_timeout") + " on the source",
+                    "If `run` is down for longer, the slot is lost.",
+                    null);
+        }
+        if (server.holds("SELECT setting !~ 'pgoutput' FROM pg_settings WHERE name = 'output_plugin_libraries'")) {
+            findings.obstacle(
+                    "output_plugin_libraries on the source does not allow pgoutput",
+                    null,
+                    "Add pgoutput to that setting, and reload the source.");
+        }
+    }
+
+    private void checkActivity() {
+        findings.warnOf(
+                server.texts("""
+                SELECT format('pid %s (%s)', pid, concat_ws(', ', usename, 'open for ' || date_trunc('second', now() - xact_start))) FROM pg_stat_activity
+                WHERE backend_xid IS NOT NULL AND (xact_start < now() - interval '5 s' OR state LIKE 'idle in%' OR state IS NULL)
+                UNION ALL SELECT format('prepared transaction %L', gid) FROM pg_prepared_xacts
+                """),
+                "creating the slot will wait for these transactions on the source",
+                null,
+                "Let them finish, or end them.");
+    }
+
+    private String setting(String name) {
+        return server.text("SELECT current_setting(?)", name);
+    }
+
+    private String role() {
+        return server.text("SELECT quote_ident(current_user)");
+    }
+
+    private String database() {
+        return server.text("SELECT quote_ident(current_database())");
+    }
+}

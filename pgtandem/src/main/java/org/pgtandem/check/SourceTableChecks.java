@@ -1,0 +1,94 @@
+package org.pgtandem.check;
+
+import java.util.Collection;
+import java.util.List;
+import java.util.stream.Stream;
+import org.pgtandem.catalog.Column;
+import org.pgtandem.catalog.Relation;
+import org.pgtandem.catalog.Selection;
+import org.pgtandem.catalog.Table;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Side;
+import org.pgtandem.copy.Sequences;
+import org.pgtandem.model.RunOptions;
+
+/** Whether tables can be published and read without harm. */
+final class SourceTableChecks {
+    private SourceTableChecks() {}
+
+    static void check(
+            Findings findings,
+            Database source,
+            RunOptions.Keyless keyless,
+            Collection<Table> tables,
+            Selection.Chosen chosen) {
+        tables.stream()
+                .filter(table -> !table.unlogged())
+                .forEach(table -> checkIdentity(findings, source, keyless, table));
+        List<Long> oids = tables.stream().map(Table::oid).toList();
+        findings.require(
+                Side.SOURCE,
+                "publish tables that it does not own",
+                source.texts(
+                        "SELECT DISTINCT format('GRANT %s TO %I', relowner::regrole, current_user) FROM pg_class WHERE oid = ANY (?::oid[]) AND relpersistence = 'p' AND NOT pg_has_role(relowner, 'USAGE')",
+                        oids));
+        checkReading(findings, source, chosen);
+        findings.require(
+                Side.SOURCE,
+                "see the rows that row security hides",
+                source.texts(
+                        "SELECT DISTINCT format('ALTER ROLE %I BYPASSRLS', current_user) FROM pg_class WHERE oid = ANY (?::oid[]) AND (row_security_active(oid) OR relrowsecurity AND relforcerowsecurity AND NOT (SELECT rolsuper OR rolbypassrls FROM pg_roles WHERE rolname = current_user))",
+                        oids));
+        findings.warnOf(
+                tables.stream().filter(Table::firesForReplicas).map(Table::name).toList(),
+                "triggers or rules that are enabled ALWAYS or for REPLICA will fire on the target",
+                "What they write there is in addition to what is replicated, and these tables are applied row by row.",
+                "Disable them on the target if their effects are replicated already.");
+        findings.warnOf(
+                tables.stream()
+                        .filter(table -> table.columns().stream().anyMatch(Column::isGenerated))
+                        .map(Table::name)
+                        .toList(),
+                "generated columns are computed by the target, not copied, in",
+                null,
+                null);
+    }
+
+    private static void checkIdentity(Findings findings, Database source, RunOptions.Keyless keyless, Table table) {
+        boolean willBeFull = table.identity() == 'f' || !table.hasUsableIdentity();
+        if (willBeFull
+                && table.columns().stream().anyMatch(column -> column.generation() == Column.Generation.VIRTUAL)) {
+            findings.obstacle(
+                    "table " + table.name() + " needs REPLICA IDENTITY FULL and has a virtual generated column",
+                    "PostgreSQL " + source.major() + " refuses to update such a table while it is published.",
+                    "Give it a primary key and REPLICA IDENTITY DEFAULT, or leave it out with --exclude.");
+        } else if (!table.hasUsableIdentity() && keyless == RunOptions.Keyless.REFUSE) {
+            findings.obstacle(
+                    "table " + table.name() + " has no usable key",
+                    "Publishing it would make the application's UPDATEs and DELETEs fail.",
+                    "Give it a primary key that is not deferrable, leave it out with --exclude, or use --keyless full.");
+        } else if (!table.hasUsableIdentity()) {
+            findings.plan("source: set REPLICA IDENTITY FULL on " + table.name() + ", which has no usable key");
+        }
+    }
+
+    /** pg_dump locks every table that it describes, parents included. What ownership will bring is not asked twice. */
+    private static void checkReading(Findings findings, Database source, Selection.Chosen chosen) {
+        List<Long> read = Stream.concat(
+                        chosen.tables().stream()
+                                .flatMap(table ->
+                                        Stream.concat(Stream.of(table), chosen.relations().ancestors(table).stream())),
+                        Sequences.belongingTo(source, chosen).stream())
+                .map(Relation::oid)
+                .distinct()
+                .toList();
+        findings.require(Side.SOURCE, "read everything", source.texts("""
+                WITH owners AS (SELECT DISTINCT relowner FROM pg_class WHERE oid = ANY (?::oid[]) AND relpersistence = 'p')
+                SELECT statement FROM pg_class c, LATERAL (
+                    SELECT format('GRANT USAGE ON SCHEMA %s TO %I', relnamespace::regnamespace, current_user) WHERE NOT has_schema_privilege(relnamespace, 'USAGE')
+                    UNION ALL SELECT format('GRANT SELECT ON %s TO %I', c.oid::regclass, current_user) WHERE NOT has_table_privilege(c.oid, 'SELECT')
+                        AND NOT EXISTS (SELECT FROM owners WHERE has_table_privilege(owners.relowner, c.oid, 'SELECT'))) needed (statement)
+                WHERE oid = ANY (?::oid[])
+                """, chosen.tableOids(), read));
+    }
+}

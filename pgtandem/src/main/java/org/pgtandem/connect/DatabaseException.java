@@ -1,0 +1,68 @@
+package org.pgtandem.connect;
+
+import java.io.IOException;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.postgresql.util.PSQLException;
+import org.postgresql.util.ServerErrorMessage;
+
+/** An error from a server or from the connection to it. Decisions go by its SQLSTATE, never by its text. */
+public final class DatabaseException extends RuntimeException {
+    public static final String LOCK_NOT_AVAILABLE = "55P03";
+    public static final String INSUFFICIENT_PRIVILEGE = "42501";
+    public static final String UNDEFINED_TABLE = "42P01";
+    public static final String UNDEFINED_SCHEMA = "3F000";
+
+    private static final long serialVersionUID = 1;
+
+    /** Lost connections, deadlocks, shutdowns and cancels, no free connection, a busy lock or slot. */
+    private static final List<String> PASSING_STATES = List.of("08", "40", "57", "53300", LOCK_NOT_AVAILABLE, "55006");
+
+    private final Side side;
+    private final String state;
+    private final @Nullable String detail;
+
+    public DatabaseException(Side side, SQLException cause) {
+        super(firstLine(cause), cause);
+        this.side = side;
+        this.state = stateOf(cause);
+        ServerErrorMessage server = serverMessage(cause);
+        this.detail = server == null ? null : server.getDetail();
+    }
+
+    public boolean hasState(String... prefixes) {
+        return Stream.of(prefixes).anyMatch(state::startsWith);
+    }
+
+    /** Whether trying again can succeed without anybody's help. */
+    public boolean isPassing() {
+        return PASSING_STATES.stream().anyMatch(state::startsWith);
+    }
+
+    public Side side() {
+        return side;
+    }
+
+    /** The server's message and its detail. */
+    public String explanation() {
+        return "The " + side + " said: " + getMessage() + (detail == null ? "" : ". " + detail);
+    }
+
+    private static String stateOf(SQLException cause) {
+        String state = cause.getSQLState();
+        // The driver reports a copy whose connection has gone as an object in the wrong state.
+        boolean copyEnded = serverMessage(cause) == null && "55000".equals(state);
+        return state == null || copyEnded || cause.getCause() instanceof IOException ? "08006" : state;
+    }
+
+    private static String firstLine(SQLException cause) {
+        ServerErrorMessage server = serverMessage(cause);
+        return String.valueOf(server == null ? cause.getMessage() : server.getMessage());
+    }
+
+    private static @Nullable ServerErrorMessage serverMessage(SQLException cause) {
+        return cause instanceof PSQLException reported ? reported.getServerErrorMessage() : null;
+    }
+}

@@ -1,0 +1,64 @@
+package org.pgtandem.connect;
+
+import java.io.UncheckedIOException;
+import java.util.concurrent.CancellationException;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+
+/** Turns any exception into what the user is told, and decides whether a person is needed. */
+public final class Failures {
+    private Failures() {}
+
+    /** Whether trying again can succeed without anybody's help. */
+    public static boolean isPassing(Throwable failure) {
+        if (failure instanceof PgtandemException ours) {
+            return ours.kind() == PgtandemException.Kind.FAILED;
+        }
+        return failure instanceof CancellationException
+                || (failure instanceof DatabaseException database && database.isPassing());
+    }
+
+    /** @param action what was being done, to follow "could not" */
+    public static Problem describe(String action, Throwable failure) {
+        if (failure instanceof PgtandemException ours) {
+            return ours.problem();
+        }
+        if (failure instanceof DatabaseException database) {
+            return Problem.of("could not " + action, database.explanation(), hint(database));
+        }
+        if (failure instanceof UncheckedIOException) {
+            return Problem.of(
+                    "could not " + action,
+                    failure.getMessage(),
+                    "Check the space and permissions in " + System.getProperty("java.io.tmpdir") + ".");
+        }
+        if (failure instanceof OutOfMemoryError) {
+            return Problem.of(
+                    "could not " + action,
+                    "A row is too large for the heap.",
+                    "Raise the heap to six times the largest row, as in JAVA_OPTS=-Xmx2g.");
+        }
+        return Problem.of("could not " + action, failure.toString(), "Run with -v for a stack trace, and report it.");
+    }
+
+    public static Problem unreachable(Endpoint endpoint, DatabaseException failure) {
+        return Problem.of(
+                "could not connect to the " + endpoint.side() + ", " + endpoint,
+                failure.getMessage(),
+                "Check --" + endpoint.side() + ", and that psql can connect with it.");
+    }
+
+    /** A failure that the next attempt is expected to get past. */
+    public static PgtandemException passing(String message) {
+        return new PgtandemException(PgtandemException.Kind.FAILED, Problem.of(message, null, null), null);
+    }
+
+    private static String hint(DatabaseException failure) {
+        if (failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)) {
+            return "Grant what is missing on the " + failure.side() + "; `pgtandem check` prints the statements.";
+        }
+        return failure.isPassing()
+                ? "Check that the " + failure.side() + " is up and can be reached."
+                : "Remove the cause on the " + failure.side() + ".";
+    }
+}

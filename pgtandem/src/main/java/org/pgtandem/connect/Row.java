@@ -1,0 +1,70 @@
+package org.pgtandem.connect;
+
+import static java.util.Objects.requireNonNull;
+
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** The current row of a result. Columns count from 1. */
+public final class Row {
+    private final Side side;
+    private final ResultSet results;
+
+    Row(Side side, ResultSet results) {
+        this.side = side;
+        this.results = results;
+    }
+
+    public String text(int column) {
+        return requireNonNull(textOrNull(column));
+    }
+
+    public @Nullable String textOrNull(int column) {
+        try {
+            return results.getString(column);
+        } catch (SQLException failure) {
+            throw new DatabaseException(side, failure);
+        }
+    }
+
+    /** Zero for NULL. */
+    public long number(int column) {
+        return read(() -> results.getLong(column));
+    }
+
+    /** False for NULL. */
+    public boolean flag(int column) {
+        return read(() -> results.getBoolean(column));
+    }
+
+    public byte[] bytes(int column) {
+        return read(() -> results.getBytes(column));
+    }
+
+    /** The elements of an array of any type, as text; none for NULL. */
+    public List<String> texts(int column) {
+        return read(() -> {
+            java.sql.Array array = results.getArray(column);
+            return array == null
+                    ? List.of()
+                    : Stream.of((Object[]) array.getArray())
+                            .map(String::valueOf)
+                            .toList();
+        });
+    }
+
+    public List<Long> numbers(int column) {
+        return texts(column).stream().map(Long::valueOf).toList();
+    }
+
+    private <T> T read(Database.Call<T> call) {
+        try {
+            return call.run();
+        } catch (SQLException failure) {
+            throw new DatabaseException(side, failure);
+        }
+    }
+}

@@ -1,0 +1,32 @@
+package org.pgtandem.connect;
+
+import static java.util.stream.Collectors.joining;
+
+import java.util.Collection;
+import java.util.regex.Pattern;
+
+/** The one place where names and values become SQL text. */
+public final class Sql {
+    private static final Pattern PLAIN_NAME = Pattern.compile("[a-z_][a-z0-9_]*");
+
+    private Sql() {}
+
+    public static String identifier(String name) {
+        return '"' + name.replace("\"", "\"\"") + '"';
+    }
+
+    public static String identifiers(Collection<String> names) {
+        return names.stream().map(Sql::identifier).collect(joining(", "));
+    }
+
+    /** A name for people, and for patterns: quoted only if it has more than lower-case letters and digits. */
+    public static String readable(String name) {
+        return PLAIN_NAME.matcher(name).matches() ? name : identifier(name);
+    }
+
+    /** A string constant that means the same whatever standard_conforming_strings is. */
+    public static String literal(String text) {
+        String quoted = "'" + text.replace("'", "''") + "'";
+        return text.contains("\\") ? "E" + quoted.replace("\\", "\\\\") : quoted;
+    }
+}

@@ -1,0 +1,57 @@
+package org.pgtandem.copy;
+
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicLong;
+import org.pgtandem.catalog.Lists;
+import org.pgtandem.catalog.Sizes;
+import org.pgtandem.state.StoredTable;
+import org.pgtandem.state.TableStore;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** How far each running copy is. Workers count; the session's own thread stores and logs the counts. */
+public final class CopyProgress {
+    private static final Logger LOG = LoggerFactory.getLogger(CopyProgress.class);
+    private static final long LOG_MILLIS = 10_000;
+
+    /** One table's counts. */
+    record Counter(AtomicLong rows, AtomicLong bytes) {}
+
+    private final Map<Long, Counter> counters = new ConcurrentHashMap<>();
+    private long loggedAt = System.nanoTime();
+
+    Counter start(long oid, long rowsSoFar) {
+        Counter counter = new Counter(new AtomicLong(rowsSoFar), new AtomicLong());
+        counters.put(oid, counter);
+        return counter;
+    }
+
+    void stop(long oid) {
+        counters.remove(oid);
+    }
+
+    public void publish(TableStore store) {
+        counters.forEach((oid, counter) ->
+                store.saveProgress(oid, counter.rows().get(), counter.bytes().get()));
+        if (!counters.isEmpty() && (System.nanoTime() - loggedAt) / 1_000_000 >= LOG_MILLIS) {
+            loggedAt = System.nanoTime();
+            List<StoredTable> tables = store.all();
+            double total = tables.stream().mapToDouble(StoredTable::sizeBytes).sum();
+            double done = tables.stream()
+                    .mapToDouble(table -> table.sizeBytes() * table.copiedFraction())
+                    .sum();
+            LOG.info(
+                    "copied {}% of {}; {} of {} tables are ready; now at {}",
+                    (int) (100 * done / Math.max(1, total)),
+                    Sizes.describe((long) total),
+                    tables.stream().filter(StoredTable::isReady).count(),
+                    tables.size(),
+                    Lists.some(tables.stream()
+                            .filter(table -> counters.containsKey(table.oid()))
+                            .map(StoredTable::name)
+                            .toList()));
+        }
+    }
+}

@@ -1,0 +1,157 @@
+package org.pgtandem.copy;
+
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.Collectors;
+import org.pgtandem.catalog.Lists;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Failures;
+import org.pgtandem.connect.Scope;
+import org.pgtandem.connect.Signal;
+import org.pgtandem.state.ProblemStore;
+import org.pgtandem.state.StoredTable;
+import org.pgtandem.state.TableStore;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Starts an attempt for each group of tables that is not ready, largest first, as workers become free.
+ *
+ * <p>Its own thread reads the queue from the target, and each attempt has a thread that ends with it. Others call only
+ * {@link #restart}. A failed attempt is reported and tried again after a pause, while the rest go on.
+ */
+public final class CopyScheduler {
+    private static final Logger LOG = LoggerFactory.getLogger(CopyScheduler.class);
+    private static final long PASSING_RETRY_MILLIS = 500;
+    private static final long BLOCKED_RETRY_MILLIS = 3000;
+
+    private record Group(long number, List<Long> oids, String names, long sizeBytes) {}
+
+    private record Running(Group group, Crew crew, Thread thread) {}
+
+    private final Workplace workplace;
+    private final Runnable onReady;
+    private final Signal wake = new Signal();
+    private final AtomicBoolean queueIsStale = new AtomicBoolean(true);
+    private final Map<Long, Running> running = new HashMap<>();
+    private final Map<Long, Long> retryAt = new ConcurrentHashMap<>();
+    private final List<Group> queue = new ArrayList<>();
+
+    public CopyScheduler(Workplace workplace, Runnable onReady) {
+        this.workplace = workplace;
+        this.onReady = onReady;
+    }
+
+    /** Call after these tables were queued, requeued or removed. */
+    public synchronized void restart(Collection<Long> oids) {
+        for (Running attempt : running.values()) {
+            if (!Collections.disjoint(attempt.group().oids(), oids)) {
+                attempt.crew().cancel(new CancellationException("requeued"));
+                attempt.thread().interrupt();
+            }
+        }
+        oids.forEach(retryAt::remove);
+        queueIsStale.set(true);
+        wake.give();
+    }
+
+    /** The scheduling thread's work. */
+    public void run(Scope scope, Database target) {
+        boolean caughtUp = false;
+        while (!Thread.currentThread().isInterrupted()) {
+            if (queueIsStale.getAndSet(false)) {
+                readQueue(workplace.tables(target));
+            }
+            if (queue.isEmpty() || nextDue().isEmpty()) {
+                wake.await(queue.isEmpty() ? 60_000 : 100);
+                continue;
+            }
+            if (!caughtUp) {
+                // A snapshot taken while the stream has a backlog would be held until that is gone.
+                workplace.applier().awaitPosition(workplace.markers().get());
+                caughtUp = true;
+            }
+            start(scope, workplace.workers().take());
+        }
+    }
+
+    private void readQueue(TableStore store) {
+        queue.clear();
+        store.notReady().stream()
+                .collect(Collectors.groupingBy(StoredTable::group))
+                .forEach((number, tables) -> queue.add(new Group(
+                        number,
+                        tables.stream().map(StoredTable::oid).sorted().toList(),
+                        Lists.some(tables.stream().map(StoredTable::name).toList()),
+                        tables.stream().mapToLong(StoredTable::sizeBytes).sum())));
+        queue.sort(Comparator.comparingLong(Group::sizeBytes).reversed());
+    }
+
+    private synchronized Optional<Group> nextDue() {
+        long now = System.nanoTime();
+        return queue.stream()
+                .filter(group ->
+                        !running.containsKey(group.number()) && retryAt.getOrDefault(group.number(), now) - now <= 0)
+                .findFirst();
+    }
+
+    private synchronized void start(Scope scope, Worker worker) {
+        Optional<Group> next = nextDue();
+        if (next.isEmpty() || queueIsStale.get()) {
+            workplace.workers().giveBack(worker);
+            return;
+        }
+        Group group = next.get();
+        queue.remove(group);
+        Crew crew = new Crew(workplace.workers(), worker);
+        running.put(group.number(), new Running(group, crew, scope.spawn("copy", () -> attempt(group, crew))));
+    }
+
+    private void attempt(Group group, Crew crew) {
+        long afterRequest = workplace.reporter().lastRequest();
+        try {
+            crew.lead(() -> new Attempt(workplace, crew, group.number(), group.oids()).run());
+            group.oids().forEach(oid -> workplace.reporter().clear(ProblemStore.ofTable(oid)));
+            onReady.run();
+        } catch (CancellationException superseded) {
+            queueIsStale.set(true);
+        } catch (RuntimeException | OutOfMemoryError failure) {
+            failed(group, failure, afterRequest);
+        } finally {
+            synchronized (this) {
+                running.remove(group.number());
+            }
+            wake.give();
+        }
+    }
+
+    private void failed(Group group, Throwable failure, long afterRequest) {
+        LOG.debug("the copy of {} failed", group.names(), failure);
+        boolean passing = Failures.isPassing(failure);
+        retryAt.put(
+                group.number(),
+                System.nanoTime() + (passing ? PASSING_RETRY_MILLIS : BLOCKED_RETRY_MILLIS) * 1_000_000);
+        queueIsStale.set(true);
+        if (Thread.currentThread().isInterrupted()) {
+            return;
+        }
+        if (passing) {
+            LOG.info("the copy of {} was cut short and starts again: {}", group.names(), failure.getMessage());
+        } else {
+            group.oids()
+                    .forEach(oid -> workplace
+                            .reporter()
+                            .record(ProblemStore.Entry.of(
+                                    ProblemStore.ofTable(oid), "copy table " + group.names(), failure, afterRequest)));
+        }
+    }
+}

@@ -1,0 +1,186 @@
+package org.pgtandem.copy;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Consumer;
+import org.pgtandem.batch.Batch;
+import org.pgtandem.catalog.Lists;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.connect.Failures;
+import org.pgtandem.connect.Signal;
+import org.pgtandem.connect.Waits;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.schema.StepRunner;
+import org.pgtandem.state.FaultPoint;
+import org.pgtandem.state.ProblemStore;
+import org.pgtandem.state.Step;
+import org.pgtandem.state.StepStore;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Carries out the steps that wait for tables to be ready: foreign keys, triggers, views' rows and the like.
+ *
+ * <p>Its own thread looks for steps that can run whenever it is woken, and runs them in a wave. Long steps that let
+ * writes through run on the workers. The others lock writers out for a moment, so they run while the applier pauses
+ * between transactions: otherwise each could hold a table that the other needs.
+ */
+public final class Finisher {
+    private static final Logger LOG = LoggerFactory.getLogger(Finisher.class);
+    private static final Set<String> BESIDE_APPLY = Set.of(
+            Step.VALIDATE, Step.ANALYZE, Step.REFRESH, Step.SEQUENCE_VALUES, Step.LARGE_OBJECTS, "INDEX", "CONSTRAINT");
+    private static final int STEPS_IN_ONE_PAUSE = 50;
+    private static final long RETRY_MILLIS = 2000;
+
+    private final Workplace workplace;
+    private final Runnable onFinished;
+    private final Signal wake = new Signal();
+
+    public Finisher(Workplace workplace, Runnable onFinished) {
+        this.workplace = workplace;
+        this.onFinished = onFinished;
+    }
+
+    public void wake() {
+        wake.give();
+    }
+
+    /** The finishing thread's work. */
+    public void run(Database target) {
+        while (!Thread.currentThread().isInterrupted()) {
+            long began = System.nanoTime();
+            List<Step> pending = new StepStore(target, workplace.id()).all();
+            Set<Long> notReady = Set.copyOf(workplace.tables(target).notReadyOids());
+            List<Step> runnable = runnable(pending, notReady);
+            long lookingMillis = (System.nanoTime() - began) / 1_000_000;
+            if (pending.isEmpty() && notReady.isEmpty()) {
+                workplace.workers().rest();
+                onFinished.run();
+            }
+            if (runnable.isEmpty()) {
+                wake.await(60_000);
+            } else if (runWave(runnable) == 0) {
+                wake.await(RETRY_MILLIS);
+            }
+            if (!notReady.isEmpty()) {
+                // With thousands of tables, looking after each one would cost more than copying them.
+                Waits.sleep(Math.min(5000, lookingMillis * Math.min(20, notReady.size() / 10)));
+            }
+        }
+    }
+
+    private static List<Step> runnable(List<Step> pending, Set<Long> notReady) {
+        Set<Long> numbers = pending.stream().map(Step::number).collect(toSet());
+        if (notReady.isEmpty() && pending.stream().allMatch(step -> step.stage() == Step.Stage.LAST)) {
+            return pending;
+        }
+        return pending.stream()
+                .filter(step -> step.stage() == Step.Stage.FINISH
+                        && step.tables().stream().noneMatch(notReady::contains)
+                        && step.prerequisites().stream().noneMatch(numbers::contains))
+                .toList();
+    }
+
+    /** Returns how many steps were done. */
+    private int runWave(List<Step> steps) {
+        AtomicInteger done = new AtomicInteger();
+        Crew crew = new Crew(workplace.workers(), workplace.workers().take());
+        crew.lead(() -> {
+            if (steps.get(0).stage() == Step.Stage.LAST) {
+                runInOrder(crew.leader(), steps, done);
+                return;
+            }
+            for (List<Step> some : Lists.split(
+                    steps.stream()
+                            .filter(step -> !BESIDE_APPLY.contains(step.kind()))
+                            .toList(),
+                    STEPS_IN_ONE_PAUSE)) {
+                done.addAndGet(workplace.applier().between(List.of(), () -> runInPause(crew.leader(), some)));
+            }
+            crew.share(steps.stream()
+                    .filter(step -> BESIDE_APPLY.contains(step.kind()))
+                    .<Consumer<Worker>>map(step -> worker -> done.addAndGet(attempt(worker, step) ? 1 : 0))
+                    .toList());
+        });
+        return done.get();
+    }
+
+    private void runInOrder(Worker worker, List<Step> steps, AtomicInteger done) {
+        for (Step step : steps) {
+            if (!attempt(worker, step)) {
+                return;
+            }
+            done.incrementAndGet();
+        }
+    }
+
+    /** Steps that fail for a reader's lock would add up to a long pause, so the rest wait for the next wave. */
+    private int runInPause(Worker worker, List<Step> steps) {
+        int done = 0;
+        for (Step step : steps) {
+            long began = System.nanoTime();
+            if (attempt(worker, step)) {
+                done++;
+            } else if (System.nanoTime() - began > 500_000_000) {
+                break;
+            }
+        }
+        return done;
+    }
+
+    private boolean attempt(Worker worker, Step step) {
+        String subject = "step " + step.number();
+        long afterRequest = workplace.reporter().lastRequest();
+        try {
+            perform(worker, step);
+        } catch (DatabaseException | PgtandemException failure) {
+            Worker.requireNotCancelled();
+            worker.reset();
+            if (Failures.isPassing(failure)) {
+                LOG.info("{} was put off: {}", step, failure.getMessage());
+            } else {
+                workplace.reporter().record(ProblemStore.Entry.of(subject, "make " + step, failure, afterRequest));
+            }
+            return false;
+        }
+        workplace.context().reached(FaultPoint.STEP_FINISHED);
+        workplace.reporter().clear(subject);
+        return true;
+    }
+
+    private void perform(Worker worker, Step step) {
+        Database target = worker.target();
+        StepRunner runner = new StepRunner(target, workplace.id());
+        switch (step.kind()) {
+            case Step.ANALYZE ->
+                runner.run(
+                        step,
+                        () -> target.execute((target.major() >= 18 ? "ANALYZE ONLY " : "ANALYZE ") + step.script()));
+            case Step.REFRESH -> runner.run(step, () -> refresh(target, step));
+            case Step.SEQUENCE_VALUES -> {
+                new Sequences(worker.source(), target, workplace.subscription()).copyValues();
+                runner.run(step, () -> {});
+            }
+            case Step.LARGE_OBJECTS -> {
+                new LargeObjects(
+                                worker.source(),
+                                target,
+                                workplace.subscription().settings())
+                        .copy();
+                runner.run(step, () -> {});
+            }
+            default -> runner.run(step, BESIDE_APPLY.contains(step.kind()) ? "" : "SET LOCAL lock_timeout = '1500ms'");
+        }
+    }
+
+    /** A view's rows are computed as its owner, who is subject to row security as on the source. */
+    private static void refresh(Database target, Step step) {
+        if (!target.tryInSavepoint(Batch.WRITING_PATH + "; SET LOCAL row_security = on; " + step.script(), "55000")) {
+            LOG.warn("left materialized view {} unpopulated, because it reads one that is", step.name());
+        }
+    }
+}

@@ -1,0 +1,132 @@
+package org.pgtandem.copy;
+
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.pgtandem.apply.RecentTransactions;
+import org.pgtandem.catalog.Lists;
+import org.pgtandem.catalog.Snapshot;
+import org.pgtandem.catalog.Table;
+import org.pgtandem.catalog.Tables;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.connect.Lazy;
+import org.pgtandem.connect.Sql;
+import org.pgtandem.connect.Waits;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * An open source transaction under which a group of tables is read.
+ *
+ * <p>The tables are locked before the snapshot is taken, because under an older snapshot a truncated or rewritten
+ * table reads as empty. And the snapshot must see every transaction whose changes the stream has already dropped or
+ * applied: those are not kept, so nothing else would bring them.
+ */
+final class SourceSnapshot {
+    private static final Logger LOG = LoggerFactory.getLogger(SourceSnapshot.class);
+    private static final String BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;";
+
+    /**
+     * A commit that waits for a synchronous standby is streamed at once, but stays invisible for as long as it waits,
+     * even across our restarts. A session that we may not look into could be one.
+     */
+    private static final String UNSETTLED_WRITERS = """
+            SELECT DISTINCT virtualtransaction FROM pg_locks l JOIN pg_database d ON d.oid = database AND datname = current_database()
+            LEFT JOIN pg_stat_activity a USING (pid)
+            WHERE current_setting('synchronous_standby_names') <> '' AND relation = ANY (?::oid[]) AND granted
+              AND mode IN ('RowExclusiveLock', 'AccessExclusiveLock') AND (wait_event = 'SyncRep' OR state IS NULL)
+            """;
+
+    private final Database source;
+    private final Snapshot snapshot;
+    private final Map<Long, Table> tables;
+    private final Lazy<String> exported;
+
+    private SourceSnapshot(Database source, Snapshot snapshot, Map<Long, Table> tables) {
+        this.source = source;
+        this.snapshot = snapshot;
+        this.tables = tables;
+        this.exported = new Lazy<>(() -> source.text("SELECT pg_export_snapshot()"));
+    }
+
+    /** Call after the stream has begun to keep these tables' changes. Tables that no longer exist are left out. */
+    static SourceSnapshot take(Database source, List<Long> oids, RecentTransactions streamed) {
+        awaitUnsettledWriters(source, oids);
+        while (true) {
+            List<String> names = source.texts(
+                    "SELECT 'ONLY ' || oid::regclass FROM pg_class WHERE oid = ANY (?::oid[]) ORDER BY oid", oids);
+            try {
+                source.execute(BEGIN + (names.isEmpty() ? "" : lock(names)));
+                Snapshot snapshot = Snapshot.current(source);
+                if (streamed.allSeenBy(snapshot) && holdsLocks(source, oids)) {
+                    return new SourceSnapshot(source, snapshot, Tables.read(source, oids));
+                }
+            } catch (DatabaseException failure) {
+                if (!failure.hasState(DatabaseException.UNDEFINED_TABLE, DatabaseException.UNDEFINED_SCHEMA)) {
+                    throw failure;
+                }
+            }
+            source.execute("ROLLBACK");
+            Waits.sleep(20);
+        }
+    }
+
+    Snapshot snapshot() {
+        return snapshot;
+    }
+
+    Optional<Table> table(long oid) {
+        return Optional.ofNullable(tables.get(oid));
+    }
+
+    /** Lets other connections {@link #read}. For the thread that took the snapshot. */
+    void share() {
+        exported.get();
+    }
+
+    /** Runs work on a connection that sees this snapshot. */
+    void read(Database connection, Table table, Runnable work) {
+        if (connection.equals(source)) {
+            work.run();
+            return;
+        }
+        // The import succeeds only while the first transaction lives, so the table has been locked throughout.
+        connection.execute(
+                BEGIN + lock(List.of(table.rows())) + "SET TRANSACTION SNAPSHOT " + Sql.literal(exported.get()));
+        work.run();
+        connection.execute("COMMIT");
+    }
+
+    void release() {
+        source.execute("COMMIT");
+    }
+
+    private static String lock(List<String> tables) {
+        return "LOCK TABLE " + String.join(", ", tables) + " IN ACCESS SHARE MODE;";
+    }
+
+    /** A name can have passed to another table between our reading it and locking it. */
+    private static boolean holdsLocks(Database source, List<Long> oids) {
+        return !source.holds(
+                "SELECT true FROM pg_class WHERE oid = ANY (?::oid[]) AND oid NOT IN (SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'relation')",
+                oids);
+    }
+
+    private static void awaitUnsettledWriters(Database source, List<Long> oids) {
+        Set<String> unsettled = new HashSet<>(source.texts(UNSETTLED_WRITERS, oids));
+        for (int round = 1; !unsettled.isEmpty(); round++) {
+            if (round % 200 == 40) {
+                LOG.info(
+                        "a copy waits for commits that may be waiting for a synchronous standby: pid {}",
+                        Lists.some(source.texts(
+                                "SELECT DISTINCT coalesce(pid::text, 'none (prepared)') FROM pg_locks WHERE virtualtransaction = ANY (?::text[])",
+                                unsettled)));
+            }
+            Waits.sleep(50);
+            unsettled.retainAll(source.texts(UNSETTLED_WRITERS, oids));
+        }
+    }
+}

@@ -1,0 +1,43 @@
+package org.pgtandem.copy;
+
+import java.util.List;
+import java.util.function.Supplier;
+import org.pgtandem.apply.Applier;
+import org.pgtandem.batch.Batch;
+import org.pgtandem.catalog.Lsn;
+import org.pgtandem.connect.Database;
+import org.pgtandem.state.Context;
+import org.pgtandem.state.Reporter;
+import org.pgtandem.state.StoredSubscription;
+import org.pgtandem.state.StoredTable;
+import org.pgtandem.state.TableStore;
+
+/**
+ * What the copies and finishing steps of one session share.
+ *
+ * @param markers writes a {@link org.pgtandem.source.Marker} on the source; any thread may call it
+ */
+public record Workplace(
+        Context context,
+        StoredSubscription subscription,
+        Applier applier,
+        Workers workers,
+        Reporter reporter,
+        CopyProgress progress,
+        Supplier<Lsn> markers) {
+    String id() {
+        return subscription.id();
+    }
+
+    TableStore tables(Database target) {
+        return new TableStore(target, id());
+    }
+
+    /** Runs a transaction on the target that commits only if no later attempt has taken these tables over. */
+    void write(Database target, List<StoredTable> tables, Runnable work) {
+        Batch.begin(target);
+        work.run();
+        tables.forEach(tables(target)::requireAttempt);
+        target.execute("COMMIT");
+    }
+}

@@ -1,0 +1,121 @@
+package org.pgtandem.decode;
+
+import java.io.ByteArrayOutputStream;
+import java.io.DataInputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.nio.channels.Channels;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.StandardOpenOption;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.List;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.pgtandem.catalog.Snapshot;
+import org.pgtandem.connect.Database;
+
+/**
+ * A large transaction that the source is sending while it is still in progress. It waits in a temporary file that has
+ * no name, and so vanishes with the process. After a restart the source sends it again from its beginning.
+ */
+final class Spool implements AutoCloseable {
+    private static final int BLOCK_BYTES = 128 * 1024;
+    private static final int CHECKED_AT_ONCE = 10_000;
+
+    private final int xid;
+    private final FileChannel file;
+    private final List<Integer> blockLengths = new ArrayList<>();
+    private ByteArrayOutputStream block = new ByteArrayOutputStream();
+
+    /** Subtransactions, by how much later than the transaction itself they got their ids. */
+    private final BitSet subtransactions = new BitSet();
+
+    Spool(int xid) {
+        this.xid = xid;
+        try {
+            file = FileChannel.open(
+                    Files.createTempFile("pgtandem", ".spool"),
+                    StandardOpenOption.READ,
+                    StandardOpenOption.WRITE,
+                    StandardOpenOption.DELETE_ON_CLOSE);
+        } catch (IOException failure) {
+            throw new UncheckedIOException(failure);
+        }
+    }
+
+    void append(int subtransaction, Message message) {
+        subtransactions.set(subtransaction - xid);
+        message.writeFrame(subtransaction, block);
+        if (block.size() >= BLOCK_BYTES) {
+            writeBlock();
+        }
+    }
+
+    void rollBack(int subtransaction) {
+        subtransactions.clear(subtransaction - xid);
+    }
+
+    /**
+     * Asks the source which subtransactions were rolled back, instead of relying on it to have said so: it announces
+     * only those that it remembers having sent.
+     */
+    void dropRolledBack(Supplier<Database> source) {
+        int next = subtransactions.nextSetBit(1);
+        while (next > 0) {
+            Snapshot now = Snapshot.current(source.get());
+            List<Long> some = new ArrayList<>();
+            for (; next > 0 && some.size() < CHECKED_AT_ONCE; next = subtransactions.nextSetBit(next + 1)) {
+                some.add(now.widen(xid + next));
+            }
+            source.get()
+                    .numbers(
+                            "SELECT xid::text::int8 FROM unnest(?::xid8[]) xid WHERE pg_xact_status(xid) = 'aborted'",
+                            some)
+                    .forEach(aborted -> rollBack(aborted.intValue()));
+        }
+    }
+
+    /** Passes on the messages that were not rolled back. */
+    void replay(Consumer<Message> consumer) {
+        writeBlock();
+        try {
+            InputStream input = Channels.newInputStream(file.position(0));
+            for (int length : blockLengths) {
+                byte[] frames = new byte[length];
+                new DataInputStream(input).readFully(frames);
+                Frames.read(frames, (subtransaction, message) -> {
+                    if (subtransactions.get(subtransaction - xid)) {
+                        consumer.accept(message);
+                    }
+                });
+            }
+        } catch (IOException failure) {
+            throw new UncheckedIOException(failure);
+        }
+    }
+
+    @Override
+    public void close() {
+        try {
+            file.close();
+        } catch (IOException failure) {
+            throw new UncheckedIOException(failure);
+        }
+    }
+
+    private void writeBlock() {
+        try {
+            block.writeTo(Channels.newOutputStream(file));
+        } catch (IOException failure) {
+            throw new UncheckedIOException(failure);
+        }
+        blockLengths.add(block.size());
+        if (block.size() > 4 * BLOCK_BYTES) {
+            block = new ByteArrayOutputStream();
+        }
+        block.reset();
+    }
+}

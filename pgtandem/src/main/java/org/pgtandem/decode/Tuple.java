@@ -1,0 +1,142 @@
+package org.pgtandem.decode;
+
+import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
+import java.util.Arrays;
+import java.util.stream.Stream;
+
+/** A row's values as the source's own text, left where they arrived. Columns count from 0. */
+public final class Tuple {
+    private static final byte NULL = 'n';
+    private static final byte UNCHANGED = 'u';
+    private static final byte TEXT = 't';
+    private static final int TEXT_HEADER = 5;
+
+    private final byte[] bytes;
+
+    /** Where each column begins, and where the last one ends. */
+    private final int[] starts;
+
+    private Tuple(byte[] bytes, int[] starts) {
+        this.bytes = bytes;
+        this.starts = starts;
+    }
+
+    /** Reads pgoutput's TupleData, and leaves the buffer just past it. */
+    static Tuple read(byte[] bytes, ByteBuffer message) {
+        int[] starts = new int[message.getShort() + 1];
+        int position = message.position();
+        for (int column = 0; column < starts.length - 1; column++) {
+            starts[column] = position;
+            position += switch (bytes[position]) {
+                case TEXT -> TEXT_HEADER + message.getInt(position + 1);
+                case NULL, UNCHANGED -> 1;
+                default -> throw new IllegalStateException("unknown kind of value in the stream: " + bytes[position]);
+            };
+        }
+        starts[starts.length - 1] = position;
+        message.position(position);
+        return new Tuple(bytes, starts);
+    }
+
+    /** A tuple of ASCII values. */
+    public static Tuple of(String... values) {
+        byte[] bytes = new byte
+                [2
+                        + Stream.of(values)
+                                .mapToInt(value -> TEXT_HEADER + value.length())
+                                .sum()];
+        ByteBuffer buffer = ByteBuffer.wrap(bytes).putShort((short) values.length);
+        for (String value : values) {
+            buffer.put(TEXT).putInt(value.length()).put(value.getBytes(StandardCharsets.US_ASCII));
+        }
+        return read(bytes, buffer.rewind());
+    }
+
+    public int size() {
+        return starts.length - 1;
+    }
+
+    public boolean isNull(int column) {
+        return bytes[starts[column]] == NULL;
+    }
+
+    /** Whether this is a TOAST value that an update left alone, and so did not send. */
+    public boolean isUnchanged(int column) {
+        return bytes[starts[column]] == UNCHANGED;
+    }
+
+    public boolean hasUnchanged(int[] columns) {
+        for (int column : columns) {
+            if (isUnchanged(column)) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    /** The array that holds the values. It must not be written to. */
+    public byte[] bytes() {
+        return bytes;
+    }
+
+    public int offset(int column) {
+        return starts[column] + TEXT_HEADER;
+    }
+
+    /** For a column that is neither null nor unchanged. */
+    public int length(int column) {
+        return starts[column + 1] - offset(column);
+    }
+
+    public boolean sameValue(Tuple other, int column) {
+        return Arrays.equals(
+                bytes, starts[column], starts[column + 1], other.bytes, other.starts[column], other.starts[column + 1]);
+    }
+
+    public int hash(int[] columns) {
+        int hash = 0;
+        for (int column : columns) {
+            for (int position = starts[column]; position < starts[column + 1]; position++) {
+                hash = 31 * hash + bytes[position];
+            }
+        }
+        return hash;
+    }
+
+    /** This tuple, with those of the given columns that are unchanged taken from an earlier version of the row. */
+    public Tuple completedFrom(Tuple earlier, int[] columns) {
+        if (!hasUnchanged(columns)) {
+            return this;
+        }
+        Tuple[] suppliers = new Tuple[size()];
+        Arrays.fill(suppliers, this);
+        for (int column : columns) {
+            suppliers[column] = isUnchanged(column) && !earlier.isNull(column) ? earlier : this;
+        }
+        int[] merged = new int[starts.length];
+        for (int column = 0; column < size(); column++) {
+            merged[column + 1] =
+                    merged[column] + suppliers[column].starts[column + 1] - suppliers[column].starts[column];
+        }
+        byte[] values = new byte[merged[size()]];
+        for (int column = 0; column < size(); column++) {
+            System.arraycopy(
+                    suppliers[column].bytes,
+                    suppliers[column].starts[column],
+                    values,
+                    merged[column],
+                    merged[column + 1] - merged[column]);
+        }
+        return new Tuple(values, merged);
+    }
+
+    /** A value for a message, cut short if long. */
+    public String describe(int column) {
+        if (isNull(column) || isUnchanged(column)) {
+            return isNull(column) ? "null" : "unchanged";
+        }
+        int shown = Math.min(100, length(column));
+        return new String(bytes, offset(column), shown, StandardCharsets.UTF_8) + (shown < length(column) ? "..." : "");
+    }
+}

@@ -1,0 +1,155 @@
+package org.pgtandem.engine;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.toSet;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.pgtandem.catalog.Layout;
+import org.pgtandem.catalog.Lists;
+import org.pgtandem.catalog.Relation;
+import org.pgtandem.catalog.Relations;
+import org.pgtandem.catalog.Table;
+import org.pgtandem.catalog.TableName;
+import org.pgtandem.catalog.Tables;
+import org.pgtandem.connect.Database;
+import org.pgtandem.copy.Sequences;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+import org.pgtandem.model.RunOptions;
+import org.pgtandem.source.Ledger;
+import org.pgtandem.source.Publication;
+import org.pgtandem.state.StoredSubscription;
+import org.pgtandem.state.StoredTable;
+import org.pgtandem.state.TableStore;
+
+/** Compares the source's catalog with what the subscription knows, since DDL leaves no trace in the stream. */
+final class Drift {
+    private static final String ENUMS =
+            "SELECT enumtypid::regtype::text, string_agg(quote_literal(enumlabel), ', ' ORDER BY enumsortorder) FROM pg_enum GROUP BY 1";
+
+    private final Database source;
+    private final Database target;
+    private final StoredSubscription subscription;
+    private final TableStore tables;
+
+    Drift(Database source, Database target, StoredSubscription subscription) {
+        this.source = source;
+        this.target = target;
+        this.subscription = subscription;
+        this.tables = new TableStore(target, subscription.id());
+    }
+
+    /** The ready tables that were altered, rewritten, dropped or taken out of the publication. */
+    List<StoredTable> changedTables() {
+        List<StoredTable> stored = tables.all();
+        Map<Long, Long> memberships = new Publication(source, subscription).memberships();
+        List<StoredTable> changed = new ArrayList<>();
+        for (List<StoredTable> some :
+                Lists.split(stored.stream().filter(StoredTable::streams).toList(), Tables.AT_ONCE)) {
+            Map<Long, Table> current =
+                    Tables.read(source, some.stream().map(StoredTable::oid).toList());
+            for (StoredTable table : some) {
+                Table now = current.get(table.oid());
+                if (now != null && memberships.containsKey(table.oid())) {
+                    keepWritable(now);
+                }
+                if (table.isReady()
+                        && (now == null
+                                || memberships.getOrDefault(table.oid(), 0L) != table.membership()
+                                || hasChanged(table, now))) {
+                    changed.add(table);
+                }
+            }
+        }
+        return changed;
+    }
+
+    /** What is new on the source, and not replicated. */
+    List<String> warnings(Relations relations) {
+        List<String> warnings = new ArrayList<>();
+        List<TableName> newTables =
+                unreplicated(relations).stream().map(Relation::name).toList();
+        if (!newTables.isEmpty()) {
+            warnings.add(
+                    "these tables on the source match the selection but are not replicated: " + Lists.some(newTables));
+        }
+        List<TableName> newSequences = requireNonNull(new Sequences(source, target, subscription)
+                .byPresence(relations)
+                .get(false));
+        if (!newSequences.isEmpty()) {
+            warnings.add("the target lacks these sequences of the source: " + Lists.some(newSequences));
+        }
+        return warnings;
+    }
+
+    /** Blocks on what makes replicated tables read differently on the two sides. */
+    void requireNoneThatBlocks(Relations relations) {
+        Set<Long> replicated = Set.copyOf(tables.oids());
+        Set<Relation> parents = relations.all().stream()
+                .filter(table -> replicated.contains(table.oid()))
+                .flatMap(table -> Stream.concat(Stream.of(table), relations.ancestors(table).stream()))
+                .collect(toSet());
+        for (Relation table : unreplicated(relations)) {
+            relations.ancestors(table).stream()
+                    .filter(parents::contains)
+                    .findFirst()
+                    .ifPresent(parent -> {
+                        throw PgtandemException.blocked(Problem.of(
+                                        "table " + parent.name() + " has a new "
+                                                + (table.partition() ? "partition" : "heir") + " on the source, "
+                                                + table.name() + ", which is not replicated",
+                                        null,
+                                        "Run `pgtandem drop --yes` and start again.")
+                                .at(parent.name().toString(), null, null));
+                    });
+        }
+        Set<String> usedTypes = Set.copyOf(source.texts(
+                "SELECT DISTINCT coalesce(nullif(typelem, 0), nullif(typbasetype, 0), t.oid)::regtype::text FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = ANY (?::oid[]) AND t.oid >= 16384",
+                replicated));
+        Map<String, String> onTarget = enums(target);
+        enums(source).forEach((type, labels) -> {
+            String targetLabels = onTarget.getOrDefault(type, labels);
+            if (usedTypes.contains(type) && !subscription.settings().noSchema() && !targetLabels.equals(labels)) {
+                throw PgtandemException.blocked(Problem.of(
+                        "type " + type + " has other labels on the source than on the target",
+                        "The source has (" + labels + "), the target (" + targetLabels + ").",
+                        "Make the same change on the target with ALTER TYPE."));
+            }
+        });
+    }
+
+    /** A key that is dropped from a published table makes the application's updates fail until this is done. */
+    private void keepWritable(Table table) {
+        if (!table.hasUsableIdentity() && subscription.settings().keyless() == RunOptions.Keyless.FULL) {
+            new Ledger(source, subscription.id()).ensureIdentity(table, RunOptions.Keyless.FULL);
+        }
+    }
+
+    private boolean hasChanged(StoredTable table, Table now) {
+        if (!Layout.of(now, source.major()).equals(table.layout())
+                || now.storage().isRewriteOf(table.storage())) {
+            return true;
+        }
+        if (!now.storage().equals(table.storage())) {
+            tables.saveStorage(table, now.storage());
+        }
+        return false;
+    }
+
+    private List<Relation> unreplicated(Relations relations) {
+        Set<Long> replicated = Set.copyOf(tables.oids());
+        return subscription.settings().selection().apply(relations).tables().stream()
+                .filter(table -> !replicated.contains(table.oid()))
+                .toList();
+    }
+
+    private static Map<String, String> enums(Database database) {
+        return database.query(ENUMS, row -> Map.entry(row.text(1), row.text(2))).stream()
+                .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
+    }
+}

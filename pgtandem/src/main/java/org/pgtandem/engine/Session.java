@@ -1,0 +1,188 @@
+package org.pgtandem.engine;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.List;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
+import org.pgtandem.apply.Applier;
+import org.pgtandem.batch.Batch;
+import org.pgtandem.catalog.Lsn;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Endpoint;
+import org.pgtandem.connect.Lazy;
+import org.pgtandem.connect.Scope;
+import org.pgtandem.connect.Signal;
+import org.pgtandem.copy.CopyProgress;
+import org.pgtandem.copy.CopyScheduler;
+import org.pgtandem.copy.Finisher;
+import org.pgtandem.copy.Workers;
+import org.pgtandem.copy.Workplace;
+import org.pgtandem.decode.SlotReader;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.schema.StepRunner;
+import org.pgtandem.source.Continuity;
+import org.pgtandem.source.Marker;
+import org.pgtandem.source.Slot;
+import org.pgtandem.state.Context;
+import org.pgtandem.state.FaultPoint;
+import org.pgtandem.state.PositionStore;
+import org.pgtandem.state.ProblemStore;
+import org.pgtandem.state.Reporter;
+import org.pgtandem.state.RequestStore;
+import org.pgtandem.state.StoredSubscription;
+import org.pgtandem.state.SubscriptionStore;
+import org.pgtandem.state.TableStore;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * One stretch of replication, from connecting until something fails or the run is stopped.
+ *
+ * <p>It starts the reader, the applier, the copy scheduler, the finisher and the auditor, each on a thread. The calling
+ * thread then hears requests and stores progress. When any of them fails, all end, and the next session starts from
+ * what the target has stored: there is no other way to recover, so this one is used by every test.
+ */
+final class Session {
+    private static final Logger LOG = LoggerFactory.getLogger(Session.class);
+    private static final int TICK_MILLIS = 250;
+
+    private final Context context;
+    private final int jobs;
+    private final Scope scope;
+    private final Database control;
+    private final Watchdog watchdog;
+
+    /** @param control the connection that holds the right to run, and listens for requests */
+    Session(Context context, int jobs, Scope scope, Database control, Watchdog watchdog) {
+        this.context = context;
+        this.jobs = jobs;
+        this.scope = scope;
+        this.control = control;
+        this.watchdog = watchdog;
+    }
+
+    /** Ends only by an exception. */
+    void run(StoredSubscription intended, Database source) {
+        String id = intended.id();
+        endEarlierSessions(control, id);
+        endEarlierSessions(source, id);
+        Database target = open(context.target(), id, "apply");
+        watchdog.setAlert(true);
+        if (intended.phase() == StoredSubscription.Phase.CREATING) {
+            new Setup(context, intended, scope, source, target).run();
+        }
+        StoredSubscription subscription = new SubscriptionStore(control).require(context.name());
+        PositionStore.Position start = new PositionStore(control, id).beginEpoch();
+        Continuity.problem(source, subscription, start::lsn).ifPresent(problem -> {
+            throw PgtandemException.blocked(problem);
+        });
+        new StepRunner(Batch.prepare(target), id).createDefinitions(() -> source);
+        context.reached(FaultPoint.DEFINITIONS_CREATED);
+        new Slot(source, subscription).release();
+        replicate(subscription, start, source, target);
+    }
+
+    private void replicate(
+            StoredSubscription subscription, PositionStore.Position start, Database source, Database target) {
+        String id = subscription.id();
+        SlotReader reader = new SlotReader(scope, context.source(), subscription, start.lsn());
+        scope.spawn("read", reader::run);
+        Lsn suspect = suspect(id);
+        AtomicReference<Consumer<List<Long>>> onRequeue = new AtomicReference<>();
+        Applier applier = new Applier(
+                context,
+                target,
+                id,
+                start,
+                reader,
+                suspect,
+                oids -> requireNonNull(onRequeue.get()).accept(oids));
+        Reporter reporter = new Reporter(open(context.target(), id, "report"), id);
+        Workplace workplace = new Workplace(
+                context,
+                subscription,
+                applier,
+                new Workers(scope, context, id, jobs),
+                reporter,
+                new CopyProgress(),
+                () -> writeMarker(source));
+        Signal audit = new Signal();
+        Finisher finisher = new Finisher(workplace, () -> {
+            watchdog.setAlert(false);
+            audit.give();
+        });
+        CopyScheduler scheduler = new CopyScheduler(workplace, finisher::wake);
+        Consumer<List<Long>> restart = oids -> {
+            watchdog.setAlert(true);
+            scheduler.restart(oids);
+        };
+        onRequeue.set(restart);
+        hearRequests(id, reporter, audit);
+        scope.spawn("apply", () -> applier.run(new Lazy<>(() -> open(context.source(), id, "lookup"))));
+        scope.spawn("schedule", () -> scheduler.run(scope, open(context.target(), id, "schedule")));
+        scope.spawn("finish", () -> finisher.run(open(context.target(), id, "finish")));
+        scope.spawn(
+                "audit",
+                () -> new Auditor(
+                                workplace,
+                                open(context.source(), id, "audit"),
+                                open(context.target(), id, "audit"),
+                                restart)
+                        .run(audit));
+        LOG.info("streaming from {} to {}, from {}", context.source(), context.target(), start.lsn());
+        supervise(workplace, audit, suspect.isAfter(start.lsn()) ? suspect : start.lsn());
+    }
+
+    /** @param recoveredPast once the applier is past this, the last session's error no longer stands */
+    private void supervise(Workplace workplace, Signal audit, Lsn recoveredPast) {
+        String id = workplace.subscription().id();
+        RequestStore requests = new RequestStore(control, id);
+        workplace.markers().get();
+        while (!Thread.currentThread().isInterrupted()) {
+            if (requests.awaitNews(TICK_MILLIS)) {
+                hearRequests(id, workplace.reporter(), audit);
+            }
+            scope.throwFailure();
+            workplace.progress().publish(new TableStore(control, id));
+            if (workplace.applier().position().isAfter(recoveredPast)) {
+                workplace.reporter().clear(ProblemStore.STREAM);
+            }
+        }
+        throw new CancellationException("stopping");
+    }
+
+    private void hearRequests(String id, Reporter reporter, Signal audit) {
+        new RequestStore(control, id).pending().forEach(request -> reporter.sawRequest(request.number()));
+        audit.give();
+    }
+
+    /** The transaction that blocked the last session, if one did. */
+    private Lsn suspect(String id) {
+        return new ProblemStore(control, id)
+                .all().stream()
+                        .filter(entry -> entry.subject().equals(ProblemStore.STREAM))
+                        .flatMap(entry -> entry.problem().position().stream())
+                        .map(Lsn::parse)
+                        .findFirst()
+                        .orElse(Lsn.ZERO);
+    }
+
+    private static Lsn writeMarker(Database source) {
+        synchronized (source) {
+            return Marker.write(source);
+        }
+    }
+
+    private Database open(Endpoint endpoint, String id, String purpose) {
+        return scope.open(endpoint, Context.sessionPrefix(id) + purpose);
+    }
+
+    /** A killed run can leave sessions that are still building an index or waiting for a lock. */
+    static void endEarlierSessions(Database database, String id) {
+        database.texts(
+                "SELECT pg_terminate_backend(pid)::text FROM pg_stat_activity WHERE starts_with(application_name, ?) AND datname = current_database() AND usename = current_user AND pid <> pg_backend_pid()",
+                Context.sessionPrefix(id));
+    }
+}

@@ -1,0 +1,198 @@
+package org.pgtandem.engine;
+
+import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.model.PgtandemException;
+import static java.util.Objects.requireNonNull;
+
+import java.time.Instant;
+import java.util.List;
+import java.util.Map;
+import org.pgtandem.catalog.Layout;
+import org.pgtandem.catalog.Relation;
+import org.pgtandem.catalog.Relations;
+import org.pgtandem.catalog.Selection;
+import org.pgtandem.catalog.Table;
+import org.pgtandem.catalog.TableName;
+import org.pgtandem.catalog.Tables;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Failures;
+import org.pgtandem.connect.Scope;
+import org.pgtandem.connect.Sql;
+import org.pgtandem.decode.SlotReader;
+import org.pgtandem.schema.DumpEntry;
+import org.pgtandem.schema.EntryScripts;
+import org.pgtandem.schema.LeftOut;
+import org.pgtandem.schema.PgDump;
+import org.pgtandem.schema.Roles;
+import org.pgtandem.schema.SchemaPlan;
+import org.pgtandem.source.Ledger;
+import org.pgtandem.source.Publication;
+import org.pgtandem.source.Slot;
+import org.pgtandem.source.TableSizes;
+import org.pgtandem.state.Context;
+import org.pgtandem.state.FaultPoint;
+import org.pgtandem.state.PositionStore;
+import org.pgtandem.state.Settings;
+import org.pgtandem.state.Step;
+import org.pgtandem.state.StepStore;
+import org.pgtandem.state.StoredSubscription;
+import org.pgtandem.state.SubscriptionStore;
+import org.pgtandem.state.TableStore;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Takes a subscription from its recorded intent to running.
+ *
+ * <p>Nothing depends on the slot until the last transaction, which stores the list of tables, the schema's steps and
+ * the position together. After a crash before it, all this is done again with a new slot.
+ */
+final class Setup {
+    private static final Logger LOG = LoggerFactory.getLogger(Setup.class);
+
+    /**
+     * The application's DDL can make a round fail, or create tables that it has missed. The last round blocks on a
+     * failure, and goes on without such tables.
+     */
+    private static final int MOST_ROUNDS = 3;
+
+    private final Context context;
+    private final StoredSubscription subscription;
+    private final Settings settings;
+    private final Scope scope;
+    private final Database source;
+    private final Database target;
+    private final Publication publication;
+
+    Setup(Context context, StoredSubscription subscription, Scope scope, Database source, Database target) {
+        this.context = context;
+        this.subscription = subscription;
+        this.settings = subscription.settings();
+        this.scope = scope;
+        this.source = source;
+        this.target = target;
+        this.publication = new Publication(source, subscription);
+    }
+
+    void run() {
+        new Ledger(source, subscription.id()).register(subscription.name(), context.target());
+        context.reached(FaultPoint.SUBSCRIBER_REGISTERED);
+        for (int round = 1; round < MOST_ROUNDS; round++) {
+            try {
+                if (tryOnce(false)) {
+                    return;
+                }
+            } catch (DatabaseException | PgtandemException failure) {
+                if (Failures.isPassing(failure)) {
+                    throw failure;
+                }
+                LOG.debug("setting up starts over", failure);
+            }
+        }
+        tryOnce(true);
+    }
+
+    private boolean tryOnce(boolean last) {
+        Slot slot = new Slot(source, subscription);
+        slot.drop();
+        publish();
+        // Creating the slot waits out every writer that began before the publication, so none can slip past it.
+        String readerName = Context.readerName(subscription.id());
+        try (Database replication = SlotReader.connectForCommands(scope, context.source(), readerName);
+                Database reader = scope.open(context.source(), readerName)) {
+            Slot.Created created = slot.create(replication);
+            context.reached(FaultPoint.SLOT_CREATED);
+            reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT "
+                    + Sql.literal(created.snapshot()));
+            Map<Long, Long> memberships = new Publication(reader, subscription).memberships();
+            Selection.Chosen selected = settings.selection().apply(new Relations(reader));
+            List<Table> tables = Tables.read(reader, selected.tableOids()).values().stream()
+                    .filter(table -> table.unlogged() || memberships.containsKey(table.oid()))
+                    .toList();
+            if (tables.size() < selected.tables().size() && !last) {
+                return false;
+            }
+            Selection.Chosen chosen = settings.selection()
+                    .exactly(
+                            selected.relations(),
+                            tables.stream().map(Table::oid).toList());
+            store(reader, created, tables, memberships, plan(reader, created, chosen));
+            return true;
+        }
+    }
+
+    private void publish() {
+        publication.drop();
+        List<Table> tables =
+                Tables.read(
+                                source,
+                                settings.selection()
+                                        .apply(new Relations(source))
+                                        .tableOids())
+                        .values()
+                        .stream()
+                        .filter(table -> !table.unlogged())
+                        .toList();
+        Ledger ledger = new Ledger(source, subscription.id());
+        tables.forEach(table -> ledger.ensureIdentity(table, settings.keyless()));
+        context.reached(FaultPoint.IDENTITY_SET);
+        publication.create();
+        publication.add(tables);
+        context.reached(FaultPoint.PUBLICATION_CREATED);
+    }
+
+    private List<Step> plan(Database reader, Slot.Created created, Selection.Chosen chosen) {
+        SchemaPlan plan =
+                new SchemaPlan(reader, chosen, new EntryScripts(target, settings.noOwner(), Ledger.originals(reader)));
+        plan.addLast(Step.SEQUENCE_VALUES, "sequences", "");
+        if (copiesLargeObjects(reader)) {
+            plan.addLast(Step.LARGE_OBJECTS, "large objects", "");
+        }
+        if (!settings.noSchema()) {
+            List<TableName> skipped = chosen.leftOut().stream()
+                    .filter(Relation::isTable)
+                    .map(Relation::name)
+                    .toList();
+            List<DumpEntry> dump = PgDump.find(context.pgBin(), source.major(), target.major())
+                    .dump(context.source(), Context.readerName(subscription.id()), created.snapshot(), skipped);
+            plan.addEntries(SchemaPlan.carried(dump, LeftOut.of(reader, chosen), settings.noPrivileges()));
+            new Roles(reader, target, settings).createMissing();
+            context.reached(FaultPoint.ROLES_CREATED);
+        }
+        return plan.steps();
+    }
+
+    private void store(
+            Database reader, Slot.Created created, List<Table> tables, Map<Long, Long> memberships, List<Step> steps) {
+        String id = subscription.id();
+        Map<Long, TableSizes.Size> sizes =
+                TableSizes.read(reader, tables.stream().map(Table::oid).toList());
+        List<String> copiedOnce = copiesLargeObjects(reader) ? List.of("large objects") : List.of();
+        String version = new Publication(reader, subscription)
+                .version()
+                .orElseThrow(() -> Failures.passing("our publication was dropped while we set up"));
+        target.inTransaction(() -> {
+            TableStore store = new TableStore(target, id);
+            for (Table table : tables) {
+                TableSizes.Size size = requireNonNull(sizes.get(table.oid()));
+                store.insert(
+                        table,
+                        Layout.of(table, source.major()),
+                        memberships.getOrDefault(table.oid(), 0L),
+                        size.bytes(),
+                        size.rows());
+            }
+            new StepStore(target, id).insert(steps);
+            PositionStore positions = new PositionStore(target, id);
+            positions.store(positions.beginEpoch().epoch(), created.consistentPoint(), Instant.now(), 0);
+            new SubscriptionStore(target).markRunning(id, version, copiedOnce);
+        });
+        context.reached(FaultPoint.TABLES_LISTED);
+        LOG.info("created slot {} for {} tables", subscription.objectName(), tables.size());
+    }
+
+    private boolean copiesLargeObjects(Database reader) {
+        return settings.selection().includes().isEmpty()
+                && reader.holds("SELECT true FROM pg_largeobject_metadata LIMIT 1");
+    }
+}

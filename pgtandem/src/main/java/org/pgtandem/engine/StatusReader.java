@@ -1,0 +1,211 @@
+package org.pgtandem.engine;
+
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.model.Problem;
+import org.pgtandem.model.Status;
+import org.pgtandem.model.TableStatus;
+import org.pgtandem.source.Continuity;
+import org.pgtandem.source.Publication;
+import org.pgtandem.source.Slot;
+import org.pgtandem.state.PositionStore;
+import org.pgtandem.state.ProblemStore;
+import org.pgtandem.state.StepStore;
+import org.pgtandem.state.StoredSubscription;
+import org.pgtandem.state.StoredTable;
+import org.pgtandem.state.SubscriptionStore;
+import org.pgtandem.state.TableStore;
+
+/** The {@code status} command. It needs no run, and makes do without the source. */
+public final class StatusReader {
+    private record TableReport(
+            String name,
+            TableStatus.State state,
+            long copiedRows,
+            double copiedFraction,
+            long sizeBytes,
+            Optional<Problem> error)
+            implements TableStatus {}
+
+    private record Report(
+            String name,
+            Status.State state,
+            Optional<String> position,
+            OptionalLong lagBytes,
+            Optional<Duration> lag,
+            OptionalLong retainedWalBytes,
+            Optional<Problem> error,
+            List<String> waitingFor,
+            List<String> warnings,
+            List<TableStatus> tables,
+            List<String> copiedOnce,
+            int pendingSchemaSteps)
+            implements Status {}
+
+    /** What only the source can tell. */
+    private record SourceView(
+            Optional<Slot.State> slot, Instant now, Optional<Problem> problem, Map<Long, Long> memberships) {}
+
+    private final @Nullable Supplier<Database> source;
+    private final Database target;
+    private final List<String> warnings = new ArrayList<>();
+
+    public StatusReader(@Nullable Supplier<Database> source, Database target) {
+        this.source = source;
+        this.target = target;
+    }
+
+    public Status read(String name) {
+        SubscriptionStore store = new SubscriptionStore(target);
+        StoredSubscription subscription = store.require(name);
+        String id = subscription.id();
+        boolean established = subscription.phase() == StoredSubscription.Phase.RUNNING;
+        boolean running = store.leader(name).isPresent();
+        List<StoredTable> tables = new TableStore(target, id).all();
+        Optional<SourceView> view = established ? viewSource(subscription) : Optional.empty();
+        PositionStore.Position position = new PositionStore(target, id).read();
+        List<ProblemStore.Entry> problems = problems(id, view);
+        int steps = new StepStore(target, id).count();
+        Optional<Slot.State> slot = view.flatMap(SourceView::slot);
+        Optional<Long> lagBytes = slot.map(
+                state -> Math.max(0, state.current().value() - position.lsn().value()));
+        collectWarnings(subscription, running, slot, position, problems);
+        boolean copying = !established || steps > 0 || !tables.stream().allMatch(StoredTable::isReady);
+        return new Report(
+                name,
+                state(problems, running, copying),
+                established ? Optional.of(position.lsn().toString()) : Optional.empty(),
+                optionalLong(lagBytes),
+                lagBytes.map(bytes -> lag(bytes, position, view.orElseThrow().now())),
+                optionalLong(slot.map(Slot.State::retainedBytes)),
+                problems.stream().map(ProblemStore.Entry::problem).findFirst(),
+                running ? subscription.waitingFor() : List.of(),
+                List.copyOf(warnings),
+                tables.stream()
+                        .filter(StoredTable::streams)
+                        .map(table -> report(table, problems, view))
+                        .toList(),
+                Stream.concat(
+                                tables.stream()
+                                        .filter(table -> !table.streams())
+                                        .map(table -> "unlogged table " + table.name()),
+                                subscription.copiedOnce().stream())
+                        .toList(),
+                steps);
+    }
+
+    private Optional<SourceView> viewSource(StoredSubscription subscription) {
+        if (source == null) {
+            return Optional.empty();
+        }
+        try {
+            Database database = source.get();
+            subscription.requireSource(database);
+            Optional<Problem> problem = Continuity.problem(
+                    database,
+                    subscription,
+                    () -> new PositionStore(target, subscription.id()).read().lsn());
+            return Optional.of(new SourceView(
+                    new Slot(database, subscription).state(),
+                    Instant.ofEpochMilli(database.number("SELECT (extract(epoch FROM now()) * 1000)::int8")),
+                    problem,
+                    new Publication(database, subscription).memberships()));
+        } catch (DatabaseException failure) {
+            warnings.add("the source does not answer. " + failure.explanation());
+            return Optional.empty();
+        }
+    }
+
+    /** The stored errors, and what the source shows now, since no run may be up to notice it. */
+    private List<ProblemStore.Entry> problems(String id, Optional<SourceView> view) {
+        List<ProblemStore.Entry> problems = new ArrayList<>(new ProblemStore(target, id).all());
+        view.flatMap(SourceView::problem).ifPresent(problem -> {
+            problems.removeIf(entry -> entry.subject().equals(ProblemStore.STREAM));
+            problems.add(0, new ProblemStore.Entry(ProblemStore.STREAM, problem, true, 0));
+        });
+        problems.sort(Comparator.comparing(entry -> !entry.subject().equals(ProblemStore.WAL_LIMIT)));
+        return problems;
+    }
+
+    private void collectWarnings(
+            StoredSubscription subscription,
+            boolean running,
+            Optional<Slot.State> slot,
+            PositionStore.Position position,
+            List<ProblemStore.Entry> problems) {
+        if (subscription.phase() == StoredSubscription.Phase.DROPPING) {
+            warnings.add("a drop was begun; finish it with `pgtandem drop --yes`");
+        } else if (!running && !problems.isEmpty()) {
+            warnings.add("no `run` is up");
+        }
+        slot.flatMap(state -> state.warning(subscription.settings().maxRetainedWal()))
+                .ifPresent(warnings::add);
+        if (position.missingDeletes() > 0) {
+            warnings.add(
+                    position.missingDeletes()
+                            + " rows that were deleted on the source were not on the target; something else may be changing it");
+        }
+        warnings.addAll(subscription.warnings());
+    }
+
+    private static Status.State state(List<ProblemStore.Entry> problems, boolean running, boolean copying) {
+        if (problems.stream().anyMatch(ProblemStore.Entry::blocking)) {
+            return Status.State.BLOCKED;
+        }
+        if (!running) {
+            return Status.State.STOPPED;
+        }
+        return copying ? Status.State.COPYING : Status.State.STREAMING;
+    }
+
+    private static TableStatus report(StoredTable table, List<ProblemStore.Entry> problems, Optional<SourceView> view) {
+        Optional<Problem> error = problems.stream()
+                .filter(entry -> entry.blocking() && concerns(entry, table))
+                .map(ProblemStore.Entry::problem)
+                .findFirst();
+        if (error.isEmpty()
+                && table.isReady()
+                && view.isPresent()
+                && view.get().memberships().getOrDefault(table.oid(), 0L) != table.membership()) {
+            error = Optional.of(Problem.of(
+                    "table " + table.name() + " was dropped on the source, or taken out of our publication",
+                    null,
+                    null));
+        }
+        return new TableReport(
+                table.name().toString(),
+                error.isPresent() ? TableStatus.State.BLOCKED : table.state(),
+                table.copiedRows(),
+                table.copiedFraction(),
+                table.sizeBytes(),
+                error);
+    }
+
+    /** An error that stops the stream and names no table is every table's. */
+    private static boolean concerns(ProblemStore.Entry entry, StoredTable table) {
+        if (entry.subject().equals(ProblemStore.STREAM)) {
+            return entry.problem().table().map(table.name().toString()::equals).orElse(true);
+        }
+        return entry.subject().equals(ProblemStore.ofTable(table.oid()));
+    }
+
+    private static Duration lag(long lagBytes, PositionStore.Position position, Instant sourceNow) {
+        Duration behind = Duration.between(position.sourceTime(), sourceNow);
+        return lagBytes == 0 || behind.isNegative() ? Duration.ZERO : behind;
+    }
+
+    private static OptionalLong optionalLong(Optional<Long> value) {
+        return value.map(OptionalLong::of).orElse(OptionalLong.empty());
+    }
+}

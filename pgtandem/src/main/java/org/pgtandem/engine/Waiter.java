@@ -1,0 +1,122 @@
+package org.pgtandem.engine;
+
+import static java.util.stream.Collectors.joining;
+
+import java.time.Duration;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.connect.Endpoint;
+import org.pgtandem.connect.Lazy;
+import org.pgtandem.connect.Scope;
+import org.pgtandem.connect.Sql;
+import org.pgtandem.connect.Waits;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+import org.pgtandem.model.Status;
+import org.pgtandem.model.TableStatus;
+import org.pgtandem.state.ProblemStore;
+import org.pgtandem.state.RequestStore;
+import org.pgtandem.state.SubscriptionStore;
+
+/** The {@code wait} command: leaves a request for the run, and watches the target until that has answered it. */
+public final class Waiter {
+    private static final long FIRST_POLL_MILLIS = 10;
+    private static final long LONGEST_POLL_MILLIS = 100;
+
+    private final Endpoint endpoint;
+    private final String name;
+    private @Nullable String id;
+    private long request;
+    private String standing = "The target has no such subscription.";
+
+    public Waiter(Endpoint endpoint, String name) {
+        this.endpoint = endpoint;
+        this.name = name;
+    }
+
+    public void await(Scope scope, Optional<Duration> timeout) {
+        long began = System.nanoTime();
+        Lazy<Database> target = new Lazy<>(() -> scope.open(endpoint, "pgtandem wait"));
+        for (long poll = FIRST_POLL_MILLIS; !isAnswered(target); poll = Math.min(LONGEST_POLL_MILLIS, poll + 1)) {
+            if (timeout.isPresent()
+                    && Duration.ofNanos(System.nanoTime() - began).compareTo(timeout.get()) >= 0) {
+                throw timedOut(target, timeout.get());
+            }
+            Waits.sleep(poll);
+        }
+    }
+
+    private boolean isAnswered(Lazy<Database> target) {
+        try {
+            return isAnswered(target.get());
+        } catch (DatabaseException failure) {
+            if (!failure.isPassing()) {
+                throw failure;
+            }
+            standing = failure.explanation();
+            target.reset().ifPresent(Database::close);
+            return false;
+        }
+    }
+
+    private boolean isAnswered(Database target) {
+        String known = id;
+        if (known == null) {
+            new SubscriptionStore(target).find(name).ifPresent(subscription -> {
+                subscription.requireNotDropping();
+                request = new RequestStore(target, subscription.id()).add(RequestStore.Kind.WAIT);
+                id = subscription.id();
+            });
+            return false;
+        }
+        RequestStore requests = new RequestStore(target, known);
+        if (!requests.isPending(request)) {
+            return true;
+        }
+        for (ProblemStore.Entry entry : new ProblemStore(target, known).all()) {
+            if (entry.blocking() && entry.afterRequest() >= request) {
+                requests.remove(request);
+                throw PgtandemException.blocked(entry.problem());
+            }
+        }
+        return false;
+    }
+
+    private PgtandemException timedOut(Lazy<Database> target, Duration timeout) {
+        String known = id;
+        if (known != null) {
+            try {
+                new RequestStore(target.get(), known).remove(request);
+                standing = describe(
+                        new StatusReader(null, target.get()).read(name),
+                        new SubscriptionStore(target.get()).leader(name).isPresent());
+            } catch (DatabaseException failure) {
+                standing = failure.explanation();
+            }
+        }
+        return new PgtandemException(
+                PgtandemException.Kind.TIMED_OUT,
+                Problem.of(
+                        "subscription " + Sql.literal(name) + " has not caught up after " + timeout.toMillis() / 1000.0
+                                + " s",
+                        standing,
+                        "See `pgtandem status`."),
+                null);
+    }
+
+    private static String describe(Status status, boolean running) {
+        long ready = status.tables().stream()
+                .filter(table -> table.state() == TableStatus.State.READY)
+                .count();
+        return (running ? "" : "No `run` is up. ") + ready + " of "
+                + status.tables().size() + " tables are ready."
+                + status.waitingFor().stream()
+                        .map(wait -> " It waits for " + wait + ".")
+                        .collect(joining())
+                + status.error()
+                        .map(error -> " The last error: " + error.message() + ".")
+                        .orElse("");
+    }
+}

@@ -1,0 +1,155 @@
+package org.pgtandem.engine;
+
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.connect.Endpoint;
+import org.pgtandem.connect.Scope;
+import org.pgtandem.connect.Signal;
+import org.pgtandem.connect.Waits;
+import org.pgtandem.model.Problem;
+import org.pgtandem.source.Slot;
+import org.pgtandem.state.Context;
+import org.pgtandem.state.ProblemStore;
+import org.pgtandem.state.StoredSubscription;
+import org.pgtandem.state.SubscriptionStore;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Keeps the source from harm, whatever state the run is in: it ends a copy that is in the application's way, and gives
+ * the slot up past the limit on retained WAL. It also reports whom our sessions are waiting for.
+ *
+ * <p>Each side is watched by a thread with a connection of its own, so that a target that hangs cannot keep us from
+ * protecting the source. They share only volatile fields.
+ */
+final class Watchdog {
+    private static final Logger LOG = LoggerFactory.getLogger(Watchdog.class);
+    private static final String NAME = "pgtandem watch";
+    private static final long ALERT_MILLIS = 150;
+    private static final long CALM_MILLIS = 1000;
+
+    private static final String GIVE_WAY = """
+            SELECT min(waiter), pg_terminate_backend(a.pid)
+            FROM (SELECT pid AS waiter, unnest(pg_blocking_pids(pid)) AS blocker FROM pg_locks WHERE NOT granted) waits
+            JOIN (SELECT pid FROM pg_stat_activity WHERE application_name = ?) a ON a.pid = blocker
+            WHERE waiter NOT IN (SELECT pid FROM pg_stat_activity WHERE application_name = ?) GROUP BY a.pid
+            """;
+
+    private static final String WAITS = """
+            SELECT DISTINCT CASE blocker WHEN 0 THEN 'a prepared transaction (see pg_prepared_xacts)' ELSE
+                       format('pid %s (%s)', blocker, concat_ws(', ', b.usename, nullif(b.application_name, ''))) END,
+                   CASE WHEN a.wait_event IN ('transactionid', 'virtualxid') THEN 'the open transaction of' ELSE 'a lock held by' END
+            FROM pg_stat_activity a, unnest(pg_blocking_pids(a.pid)) blocker LEFT JOIN pg_stat_activity b ON b.pid = blocker
+            WHERE starts_with(a.application_name, ?) AND a.wait_event_type = 'Lock' AND NOT coalesce(starts_with(b.application_name, ?), false)
+            """;
+
+    private final Context context;
+    private final StoredSubscription subscription;
+    private final Signal wake = new Signal();
+    private final WaitLog sourceWaits = new WaitLog();
+    private final WaitLog targetWaits = new WaitLog();
+    private final AtomicReference<@Nullable Problem> givenUp = new AtomicReference<>();
+    private volatile boolean alert;
+    private long slotCheckedAt;
+    private boolean warnedOfWal;
+    private @Nullable List<String> savedWaits;
+
+    Watchdog(Context context, StoredSubscription subscription) {
+        this.context = context;
+        this.subscription = subscription;
+    }
+
+    void start(Scope scope) {
+        startOnSource(scope);
+        scope.spawn("watch-target", () -> watch(scope, context.target(), this::watchTarget));
+    }
+
+    void startOnSource(Scope scope) {
+        scope.spawn("watch-source", () -> watch(scope, context.source(), this::watchSource));
+    }
+
+    /** While we may hold locks on the source, it is watched several times a second. */
+    void setAlert(boolean alert) {
+        this.alert = alert;
+        wake.give();
+    }
+
+    private static void watch(Scope scope, Endpoint endpoint, Consumer<Database> round) {
+        while (!Thread.currentThread().isInterrupted()) {
+            try (Database database = scope.open(endpoint, NAME)) {
+                while (!database.isClosed()) {
+                    round.accept(database);
+                }
+            } catch (DatabaseException failure) {
+                LOG.debug("could not watch the {}", endpoint.side(), failure);
+                Waits.sleep(ALERT_MILLIS * 2);
+            }
+        }
+    }
+
+    private void watchSource(Database source) {
+        String reader = Context.readerName(subscription.id());
+        source.numbers(GIVE_WAY, reader, reader).stream()
+                .distinct()
+                .forEach(
+                        pid -> LOG.info("giving way to pid {} on the source, which waits for a lock of our copy", pid));
+        sourceWaits.saw(waits(source));
+        if ((System.nanoTime() - slotCheckedAt) / 1_000_000 >= CALM_MILLIS) {
+            slotCheckedAt = System.nanoTime();
+            Slot slot = new Slot(source, subscription);
+            slot.state().ifPresent(state -> limitWal(slot, state));
+        }
+        wake.await(alert ? ALERT_MILLIS : CALM_MILLIS / 2);
+    }
+
+    private void limitWal(Slot slot, Slot.State state) {
+        long limit = subscription.settings().maxRetainedWal();
+        if (limit > 0 && state.retainedBytes() > limit) {
+            slot.drop();
+            Problem problem = Slot.givenUp(state, limit);
+            LOG.error("{}", problem);
+            givenUp.set(problem);
+            return;
+        }
+        Optional<String> warning = state.warning(limit);
+        if (!warnedOfWal) {
+            warning.ifPresent(LOG::warn);
+        }
+        warnedOfWal = warning.isPresent();
+    }
+
+    private void watchTarget(Database target) {
+        targetWaits.saw(waits(target));
+        List<String> waits = Stream.concat(sourceWaits.current().stream(), targetWaits.current().stream())
+                .toList();
+        SubscriptionStore store = new SubscriptionStore(target);
+        if (!waits.equals(savedWaits)) {
+            store.saveWaitingFor(subscription.id(), waits);
+            savedWaits = waits;
+        }
+        Problem problem = givenUp.get();
+        if (problem != null) {
+            // Before the subscription is running, setting up simply makes a new slot.
+            if (store.find(subscription.name())
+                    .filter(now -> now.phase() == StoredSubscription.Phase.RUNNING)
+                    .isPresent()) {
+                new ProblemStore(target, subscription.id())
+                        .record(new ProblemStore.Entry(ProblemStore.WAL_LIMIT, problem, true, Long.MAX_VALUE));
+            }
+            givenUp.set(null);
+        }
+        Waits.sleep(CALM_MILLIS);
+    }
+
+    private List<String> waits(Database database) {
+        String prefix = Context.sessionPrefix(subscription.id());
+        return database.query(
+                WAITS, row -> row.text(2) + " " + row.text(1) + " on the " + database.side(), prefix, prefix);
+    }
+}

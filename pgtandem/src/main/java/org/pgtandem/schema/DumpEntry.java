@@ -1,0 +1,38 @@
+package org.pgtandem.schema;
+
+import java.util.List;
+
+/**
+ * One entry of pg_dump's table of contents. Text that the archive leaves out is empty.
+ *
+ * @param address the source's catalog row that it describes, if any
+ * @param kind such as TABLE, INDEX or ACL
+ * @param dependencies the ids of other entries
+ */
+public record DumpEntry(
+        int id,
+        ObjectAddress address,
+        String kind,
+        String name,
+        boolean afterRows,
+        String definition,
+        String dropStatement,
+        String schema,
+        String tablespace,
+        String accessMethod,
+        boolean partitioned,
+        String owner,
+        List<Integer> dependencies) {
+    /** Whether it only describes another entry. */
+    boolean isAnnotation() {
+        return kind.equals("ACL") || kind.equals("COMMENT") || kind.equals("SECURITY LABEL");
+    }
+
+    boolean isIndex() {
+        return kind.equals("INDEX") || kind.equals("CONSTRAINT");
+    }
+
+    String displayName() {
+        return schema.isEmpty() || isAnnotation() ? name : schema + "." + name;
+    }
+}

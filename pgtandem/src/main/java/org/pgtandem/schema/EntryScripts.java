@@ -1,0 +1,134 @@
+package org.pgtandem.schema;
+
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.catalog.TableName;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Sql;
+import org.pgtandem.state.Step;
+
+/** Writes the SQL that restores one dump entry on the target. */
+public final class EntryScripts {
+    private static final Set<String> OWNED_BY_NAME = Set.of(
+            "COLLATION",
+            "CONVERSION",
+            "DOMAIN",
+            "EVENT TRIGGER",
+            "FOREIGN DATA WRAPPER",
+            "FOREIGN TABLE",
+            "MATERIALIZED VIEW",
+            "PROCEDURAL LANGUAGE",
+            "SCHEMA",
+            "SEQUENCE",
+            "SERVER",
+            "STATISTICS",
+            "TABLE",
+            "TEXT SEARCH CONFIGURATION",
+            "TEXT SEARCH DICTIONARY",
+            "TYPE",
+            "VIEW");
+    private static final Set<String> OWNED_BY_SIGNATURE =
+            Set.of("AGGREGATE", "FUNCTION", "OPERATOR", "OPERATOR CLASS", "OPERATOR FAMILY", "PROCEDURE");
+
+    private final boolean noOwner;
+    private final boolean superuser;
+    private final Set<String> tablespaces;
+    private final Map<Long, String> originalIdentities;
+
+    /** @param originalIdentities the replica identities that we replaced on the source, by table */
+    public EntryScripts(Database target, boolean noOwner, Map<Long, String> originalIdentities) {
+        this.noOwner = noOwner;
+        this.superuser = target.holds("SELECT current_setting('is_superuser')::bool");
+        this.tablespaces = Set.copyOf(
+                target.texts("SELECT spcname FROM pg_tablespace WHERE has_tablespace_privilege(oid, 'CREATE')"));
+        this.originalIdentities = originalIdentities;
+    }
+
+    /** @param tables the replicated tables that the entry belongs to */
+    String script(DumpEntry entry, List<Long> tables) {
+        return switch (entry.kind()) {
+            case Step.USER_MAPPING -> "";
+            case "ACL" -> privileges(entry);
+            default -> withStorage(entry) + originalIdentity(entry, tables) + ownership(entry);
+        };
+    }
+
+    private String withStorage(DumpEntry entry) {
+        String script = entry.definition() + "\n";
+        if (tablespaces.contains(entry.tablespace())) {
+            script = "SET LOCAL default_tablespace = " + Sql.literal(entry.tablespace()) + ";\n" + script
+                    + "SET LOCAL default_tablespace = '';\n";
+        }
+        if (entry.partitioned() && !entry.accessMethod().isEmpty()) {
+            return script + "ALTER TABLE " + qualifiedName(entry) + " SET ACCESS METHOD "
+                    + Sql.identifier(entry.accessMethod()) + ";\n";
+        }
+        if (!entry.accessMethod().isEmpty() && !entry.accessMethod().equals("heap")) {
+            return "SET LOCAL default_table_access_method = " + Sql.literal(entry.accessMethod()) + ";\n" + script
+                    + "SET LOCAL default_table_access_method = heap;\n";
+        }
+        return script;
+    }
+
+    /** The dump shows the FULL identity that we set, which is not the user's. */
+    private String originalIdentity(DumpEntry entry, List<Long> tables) {
+        String original = tables.size() == 1 ? originalIdentities.get(tables.get(0)) : null;
+        if (original == null) {
+            return "";
+        }
+        if (entry.kind().equals("TABLE") && entry.address().oid() == tables.get(0)) {
+            return "ALTER TABLE ONLY " + qualifiedName(entry) + " REPLICA IDENTITY "
+                    + (original.equals("NOTHING") ? original : "DEFAULT") + ";\n";
+        }
+        return "";
+    }
+
+    private String privileges(DumpEntry entry) {
+        // A grant by someone other than the owner is made as that role, which only a superuser can do pg_dump's way.
+        String script = entry.definition().replaceAll("(?m)^(SET|RESET) SESSION AUTHORIZATION", "$1 ROLE");
+        if (!noOwner) {
+            return script;
+        }
+        String owner = "(" + Pattern.quote(entry.owner()) + "|" + Pattern.quote(Sql.identifier(entry.owner())) + ")";
+        return script.replaceAll("(?m)^(GRANT|REVOKE) .* (TO|FROM) " + owner + "( WITH GRANT OPTION)?;$", "");
+    }
+
+    private String ownership(DumpEntry entry) {
+        String object = ownedObject(entry);
+        if (noOwner || entry.owner().isEmpty() || object == null) {
+            return "";
+        }
+        String alter = "ALTER " + object + " OWNER TO " + Sql.identifier(entry.owner()) + ";\n";
+        if (superuser || entry.schema().isEmpty()) {
+            return alter;
+        }
+        // Anyone but a superuser can give an object only to a role that may create in its schema.
+        String privilege = "CREATE ON SCHEMA " + Sql.identifier(entry.schema());
+        return "DO "
+                + Sql.literal("BEGIN IF pg_catalog.has_schema_privilege(" + Sql.literal(entry.owner()) + ", "
+                        + Sql.literal(entry.schema()) + ", 'CREATE') THEN " + alter + "ELSE GRANT " + privilege + " TO "
+                        + Sql.identifier(entry.owner()) + "; " + alter + "REVOKE " + privilege + " FROM "
+                        + Sql.identifier(entry.owner()) + "; END IF; END")
+                + ";\n";
+    }
+
+    private static @Nullable String ownedObject(DumpEntry entry) {
+        // An identity column's sequence has no statement to drop it, and takes its table's owner.
+        if (entry.dropStatement().isEmpty()) {
+            return null;
+        }
+        if (OWNED_BY_SIGNATURE.contains(entry.kind())) {
+            return entry.dropStatement().strip().replaceFirst("^DROP ", "").replaceFirst(";$", "");
+        }
+        return OWNED_BY_NAME.contains(entry.kind()) ? entry.kind() + " " + qualifiedName(entry) : null;
+    }
+
+    static String qualifiedName(DumpEntry entry) {
+        return entry.schema().isEmpty()
+                ? Sql.identifier(entry.name())
+                : new TableName(entry.schema(), entry.name()).sql();
+    }
+}

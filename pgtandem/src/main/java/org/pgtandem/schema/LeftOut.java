@@ -1,0 +1,67 @@
+package org.pgtandem.schema;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.catalog.Relation;
+import org.pgtandem.catalog.Selection;
+import org.pgtandem.connect.Database;
+
+/**
+ * The unselected relations, and all that cannot exist without them.
+ *
+ * @param dependents the descriptions of those objects that are not just a part of an unselected relation
+ * @param conflicts the selected tables that cannot exist without them
+ */
+public record LeftOut(Set<ObjectAddress> objects, List<String> dependents, List<String> conflicts) {
+    /** A view depends on tables through its rule. A sequence stays if a table that stays draws from it. */
+    private static final String CLOSURE = """
+            WITH RECURSIVE unselected AS (SELECT unnest(?::oid[]) AS oid),
+            shared_sequences AS (
+                SELECT refobjid FROM pg_depend JOIN pg_attrdef d ON classid = 'pg_attrdef'::regclass AND objid = d.oid
+                JOIN pg_sequence ON refclassid = 'pg_class'::regclass AND seqrelid = refobjid
+                WHERE NOT EXISTS (SELECT FROM unselected WHERE oid = adrelid)),
+            gone (catalog, oid) AS (
+                SELECT 'pg_class'::regclass::oid, oid FROM unselected
+                UNION
+                SELECT next.* FROM gone, LATERAL (
+                    SELECT classid, objid FROM pg_depend WHERE refclassid = gone.catalog AND refobjid = gone.oid
+                       AND NOT (classid = 'pg_class'::regclass AND objid IN (SELECT refobjid FROM shared_sequences))
+                    UNION ALL
+                    SELECT refclassid, refobjid FROM pg_depend
+                    WHERE classid = gone.catalog AND objid = gone.oid AND classid = 'pg_rewrite'::regclass AND deptype = 'i') next),
+            parts AS (
+                SELECT classid, objid FROM pg_depend JOIN gone ON refclassid = gone.catalog AND refobjid = gone.oid WHERE deptype IN ('a', 'i')
+                UNION SELECT 'pg_class'::regclass::oid, oid FROM unselected)
+            SELECT catalog, gone.oid,
+                   CASE WHEN objid IS NULL THEN (SELECT type || ' ' || identity FROM pg_identify_object(catalog, gone.oid, 0)) END,
+                   (SELECT adrelid FROM pg_attrdef d WHERE catalog = 'pg_attrdef'::regclass AND d.oid = gone.oid)
+            FROM gone LEFT JOIN parts ON classid = catalog AND objid = gone.oid ORDER BY 3
+            """;
+
+    private record Found(ObjectAddress address, @Nullable String description, long defaultOf) {}
+
+    public static LeftOut of(Database source, Selection.Chosen chosen) {
+        List<Found> found = chosen.leftOut().isEmpty()
+                ? List.of()
+                : source.query(
+                        CLOSURE,
+                        row -> new Found(
+                                new ObjectAddress(row.number(1), row.number(2)), row.textOrNull(3), row.number(4)),
+                        chosen.leftOut().stream().map(Relation::oid).toList());
+        Set<ObjectAddress> objects = found.stream().map(Found::address).collect(toSet());
+        Set<Long> withLostDefault = found.stream().map(Found::defaultOf).collect(toSet());
+        List<String> conflicts = chosen.tables().stream()
+                .filter(table -> objects.contains(ObjectAddress.ofRelation(table.oid()))
+                        || withLostDefault.contains(table.oid()))
+                .map(table -> table.name().toString())
+                .toList();
+        return new LeftOut(
+                objects,
+                found.stream().map(Found::description).filter(Objects::nonNull).toList(),
+                conflicts);
+    }
+}

@@ -1,0 +1,162 @@
+package org.pgtandem.schema;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import org.pgtandem.catalog.Lists;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.connect.Sql;
+import org.pgtandem.state.Settings;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** The roles that a database's schema names, and their members and groups. */
+public final class Roles {
+    private static final Logger LOG = LoggerFactory.getLogger(Roles.class);
+
+    /** The cluster's first role has no entries in pg_shdepend, so its objects are looked for. */
+    private static final String NAMED = """
+            SELECT refobjid AS role, CASE WHEN classid = 'pg_default_acl'::regclass THEN 'a' ELSE deptype::text END AS use
+            FROM pg_shdepend JOIN pg_database d ON d.oid = dbid AND datname = current_database()
+            WHERE refclassid = 'pg_authid'::regclass AND classid NOT IN ('pg_publication'::regclass, 'pg_extension'::regclass)
+              AND coalesce((pg_identify_object(classid, objid, 0)).schema, (pg_identify_object(classid, objid, 0)).identity) !~ '^(pgtandem$|pg_temp)'
+              AND NOT EXISTS (SELECT FROM pg_depend e WHERE e.classid = pg_shdepend.classid AND e.objid = pg_shdepend.objid AND e.deptype = 'e')
+            UNION SELECT 10, 'o' FROM (
+                SELECT tableoid, oid, relnamespace FROM pg_class WHERE relowner = 10 AND relkind IN ('r', 'p', 'v', 'm', 'f', 'S')
+                UNION ALL SELECT tableoid, oid, pronamespace FROM pg_proc WHERE proowner = 10 AND oid >= 16384
+                UNION ALL SELECT tableoid, oid, typnamespace FROM pg_type WHERE typowner = 10 AND typtype IN ('d', 'e', 'r')
+                UNION ALL SELECT tableoid, oid, oid FROM pg_namespace WHERE nspowner = 10) owned (catalog, oid, schema)
+            WHERE oid >= 16384 AND schema::regnamespace::text !~ '^(pg_|pgtandem$)'
+              AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = catalog AND objid = owned.oid AND deptype = 'e')
+            """;
+
+    private static final String WITH_RELATIVES = """
+            WITH RECURSIVE named AS (SELECT role FROM (%s) uses WHERE use = ANY (?::text[])),
+            members AS (SELECT role FROM named UNION SELECT member FROM pg_auth_members JOIN members ON roleid = role AND roleid >= 16384),
+            groups AS (SELECT role FROM members UNION SELECT roleid FROM pg_auth_members JOIN groups ON member = role)
+            SELECT rolname FROM pg_roles JOIN groups ON oid = role WHERE rolname !~ '^pg_'
+               AND (role IN (SELECT role FROM named) OR rolname !~ '^(rds_?|cloudsql|azure_|alloydb)' AND rolname <> current_user) ORDER BY 1
+            """.replace("%s", NAMED);
+
+    private static final String DEFINITION = """
+            SELECT concat_ws(' ', CASE WHEN rolcanlogin THEN 'LOGIN' END, CASE WHEN NOT rolinherit THEN 'NOINHERIT' END,
+                             'CONNECTION LIMIT ' || rolconnlimit, 'VALID UNTIL ' || quote_literal(rolvaliduntil)),
+                   concat_ws(' ', CASE WHEN rolsuper THEN 'SUPERUSER' END, CASE WHEN rolcreatedb THEN 'CREATEDB' END,
+                             CASE WHEN rolcreaterole THEN 'CREATEROLE' END, CASE WHEN rolreplication THEN 'REPLICATION' END,
+                             CASE WHEN rolbypassrls THEN 'BYPASSRLS' END),
+                   shobj_description(oid, 'pg_authid')
+            FROM pg_roles WHERE rolname = ?
+            """;
+
+    private final Database source;
+    private final Database target;
+    private final Settings settings;
+
+    public Roles(Database source, Database target, Settings settings) {
+        this.source = source;
+        this.target = target;
+        this.settings = settings;
+    }
+
+    /** The roles that must be able to own things on the target. */
+    public List<String> owners() {
+        return settings.noOwner()
+                ? List.of()
+                : source.texts("SELECT DISTINCT rolname FROM pg_roles JOIN (" + NAMED
+                        + ") uses ON oid = role WHERE use = 'o' AND rolname !~ '^pg_' ORDER BY 1");
+    }
+
+    public List<String> missing() {
+        List<String> uses = new ArrayList<>(List.of("r"));
+        if (!settings.noOwner()) {
+            uses.add("o");
+        }
+        if (!settings.noPrivileges()) {
+            uses.add("a");
+        }
+        Set<String> present = Set.copyOf(target.texts("SELECT rolname FROM pg_roles"));
+        return source.texts(WITH_RELATIVES, uses).stream()
+                .filter(role -> !present.contains(role))
+                .toList();
+    }
+
+    public boolean canReadPasswords() {
+        return source.holds("SELECT has_table_privilege('pg_authid', 'SELECT')");
+    }
+
+    /** Roles that exist are never altered. A password's hash goes straight from server to server. */
+    public void createMissing() {
+        List<String> missing = missing();
+        if (missing.isEmpty()) {
+            return;
+        }
+        target.inTransaction(() -> {
+            missing.forEach(this::create);
+            missing.forEach(this::copySettings);
+            grantMemberships(missing);
+        });
+        LOG.info(
+                "created roles on the target{}: {}",
+                canReadPasswords() ? "" : ", without passwords",
+                Lists.some(missing));
+    }
+
+    private void create(String name) {
+        String role = Sql.identifier(name);
+        String[] parts = source.first(
+                        DEFINITION,
+                        row -> new String[] {row.text(1), row.text(2), Objects.toString(row.textOrNull(3), "")},
+                        name)
+                .orElseThrow();
+        target.execute(
+                "CREATE ROLE " + role + " " + parts[0] + "; COMMENT ON ROLE " + role + " IS " + Sql.literal(parts[2]));
+        if (!target.holds("SELECT current_setting('is_superuser')::bool")) {
+            // We can give it objects, and go on writing to them, only as its member.
+            if (owners().contains(name)) {
+                target.execute("GRANT " + role + " TO CURRENT_USER");
+            }
+        }
+        if (!parts[1].isEmpty()) {
+            tryOrWarn("ALTER ROLE " + role + " " + parts[1]);
+        }
+        if (canReadPasswords()) {
+            source.texts("SELECT rolpassword FROM pg_authid WHERE rolname = ? AND rolpassword IS NOT NULL", name)
+                    .forEach(hash -> target.execute("ALTER ROLE " + role + " PASSWORD " + Sql.literal(hash)));
+        }
+    }
+
+    /** Setting the value in this transaction first spares us each setting's own rules for quoting lists. */
+    private void copySettings(String name) {
+        for (String setting : source.texts("SELECT unnest(rolconfig) FROM pg_roles WHERE rolname = ?", name)) {
+            String parameter = setting.substring(0, setting.indexOf('='));
+            String value = Sql.literal(setting.substring(parameter.length() + 1));
+            boolean isList = parameter.matches("search_path|temp_tablespaces|.*_preload_libraries");
+            String alter = "ALTER ROLE " + Sql.identifier(name) + " SET " + Sql.identifier(parameter);
+            String script = isList
+                    ? "SELECT pg_catalog.set_config(" + Sql.literal(parameter) + ", " + value + ", true); " + alter
+                            + " FROM CURRENT; SET LOCAL search_path = pg_catalog, pg_temp"
+                    : alter + " = " + value;
+            if (!target.tryInSavepoint(script, "42", "22", "55P02")) {
+                LOG.warn("could not carry setting {} of role {} to the target", parameter, name);
+            }
+        }
+    }
+
+    private void grantMemberships(List<String> created) {
+        source.texts("""
+                SELECT DISTINCT format('GRANT %I TO %I', r.rolname, m.rolname) || CASE WHEN admin_option THEN ' WITH ADMIN OPTION' ELSE '' END
+                    || CASE WHEN to_jsonb(a) ->> 'inherit_option' IS NULL THEN '' ELSE
+                       format('%s INHERIT %s, SET %s', CASE WHEN admin_option THEN ',' ELSE ' WITH' END, to_jsonb(a) ->> 'inherit_option', to_jsonb(a) ->> 'set_option') END
+                FROM pg_auth_members a JOIN pg_roles r ON r.oid = roleid JOIN pg_roles m ON m.oid = member
+                WHERE (r.rolname = ANY (?::name[]) OR m.rolname = ANY (?::name[])) AND m.rolname <> current_user
+                """, created, created).forEach(this::tryOrWarn);
+    }
+
+    private void tryOrWarn(String statement) {
+        if (!target.tryInSavepoint(statement, DatabaseException.INSUFFICIENT_PRIVILEGE, "42704", "0LP01")) {
+            LOG.warn("could not run this on the target; have an administrator do so if it is needed: {};", statement);
+        }
+    }
+}

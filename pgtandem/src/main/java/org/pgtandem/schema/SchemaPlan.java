@@ -1,0 +1,187 @@
+package org.pgtandem.schema;
+
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.pgtandem.catalog.Relation;
+import org.pgtandem.catalog.Selection;
+import org.pgtandem.connect.Database;
+import org.pgtandem.state.Step;
+
+/** Turns dump entries into steps, and decides when each runs. */
+public final class SchemaPlan {
+    private static final Set<String> NOT_SCHEMA =
+            Set.of("ENCODING", "STDSTRINGS", "SEARCHPATH", "DATABASE", "DATABASE PROPERTIES");
+
+    private final EntryScripts scripts;
+    private final Set<Long> populatedViews;
+    private final Map<Long, List<Long>> leavesByTable = new HashMap<>();
+    private final Map<Integer, DumpEntry> entries = new HashMap<>();
+    private final Map<Integer, Step> stepsByEntry = new HashMap<>();
+    private final List<Step> steps = new ArrayList<>();
+    private long nextNumber = 1;
+
+    public SchemaPlan(Database source, Selection.Chosen chosen, EntryScripts scripts) {
+        this.scripts = scripts;
+        this.populatedViews =
+                Set.copyOf(source.numbers("SELECT oid FROM pg_class WHERE relkind = 'm' AND relispopulated"));
+        for (Relation table : chosen.tables()) {
+            leavesByTable.put(table.oid(), List.of(table.oid()));
+            if (table.partition()) {
+                chosen.relations()
+                        .ancestors(table)
+                        .forEach(parent -> leavesByTable
+                                .computeIfAbsent(parent.oid(), unused -> new ArrayList<>())
+                                .add(table.oid()));
+            }
+        }
+    }
+
+    /** The entries to restore: all but ours, those left out, and what depends on either. */
+    public static List<DumpEntry> carried(List<DumpEntry> dump, LeftOut leftOut, boolean noPrivileges) {
+        Set<Integer> dropped = new HashSet<>();
+        for (DumpEntry entry : dump) {
+            if (NOT_SCHEMA.contains(entry.kind())
+                    || leftOut.objects().contains(entry.address())
+                    || (entry.kind().equals("EVENT TRIGGER") && entry.name().startsWith("pgtandem"))
+                    || (noPrivileges && entry.kind().endsWith("ACL"))
+                    || entry.dependencies().stream().anyMatch(dropped::contains)) {
+                dropped.add(entry.id());
+            }
+        }
+        return dump.stream().filter(entry -> !dropped.contains(entry.id())).toList();
+    }
+
+    /** Adds entries, which must be in the dump's order. */
+    public void addEntries(List<DumpEntry> carried) {
+        carried.forEach(entry -> entries.put(entry.id(), entry));
+        carried.forEach(this::addEntry);
+    }
+
+    /** Adds something to do when all else is there. */
+    public void addLast(String kind, String name, String script) {
+        add(Step.Stage.LAST, kind, name, script, List.of(), List.of());
+    }
+
+    public List<Step> steps() {
+        return steps;
+    }
+
+    private void addEntry(DumpEntry entry) {
+        List<DumpEntry> needed = entry.dependencies().stream()
+                .distinct()
+                .map(entries::get)
+                .filter(Objects::nonNull)
+                .toList();
+        List<Long> tables = Stream.concat(Stream.of(entry), needed.stream())
+                .filter(each -> each.kind().equals("TABLE"))
+                .flatMap(each -> leavesOf(each).stream())
+                .distinct()
+                .toList();
+        List<Step> later = needed.stream()
+                .map(each -> stepsByEntry.get(each.id()))
+                .filter(step -> step != null && step.stage() != Step.Stage.DEFINITION)
+                .toList();
+        Step.Stage stage = stage(entry, needed, later);
+        boolean validatesLater = canValidateLater(entry, needed);
+        String script = scripts.script(entry, tables);
+        Step step = add(
+                stage,
+                entry.kind(),
+                entry.displayName(),
+                validatesLater ? script.strip().replaceFirst(";$", " NOT VALID;") : script,
+                stage == Step.Stage.DEFINITION ? ownLeaf(entry) : tables,
+                later);
+        stepsByEntry.put(entry.id(), step);
+        if (validatesLater) {
+            add(stage, Step.VALIDATE, step.toString(), validation(entry), tables, List.of(step));
+        }
+        if (entry.kind().equals("MATERIALIZED VIEW")
+                && populatedViews.contains(entry.address().oid())) {
+            addLast(
+                    Step.REFRESH,
+                    entry.displayName(),
+                    "REFRESH MATERIALIZED VIEW " + EntryScripts.qualifiedName(entry) + "; ANALYZE "
+                            + EntryScripts.qualifiedName(entry));
+        }
+        if (isPartitionedTable(entry)) {
+            add(
+                    Step.Stage.FINISH,
+                    Step.ANALYZE,
+                    entry.displayName(),
+                    EntryScripts.qualifiedName(entry),
+                    leavesOf(entry),
+                    List.of());
+        }
+    }
+
+    private Step add(
+            Step.Stage stage, String kind, String name, String script, List<Long> tables, List<Step> prerequisites) {
+        Step step = new Step(
+                nextNumber++,
+                stage,
+                kind,
+                name,
+                script,
+                tables,
+                prerequisites.stream().map(Step::number).toList());
+        steps.add(step);
+        return step;
+    }
+
+    private Step.Stage stage(DumpEntry entry, List<DumpEntry> needed, List<Step> later) {
+        if (entry.kind().equals("EVENT TRIGGER") || later.stream().anyMatch(step -> step.stage() == Step.Stage.LAST)) {
+            return Step.Stage.LAST;
+        }
+        // Row security goes on at once, so that grants never expose rows that a policy would hide.
+        if ((!entry.afterRows() || entry.kind().equals("ROW SECURITY")) && later.isEmpty()) {
+            return Step.Stage.DEFINITION;
+        }
+        List<DumpEntry> tables =
+                needed.stream().filter(each -> each.kind().equals("TABLE")).toList();
+        // A partition's index lists its parent's as a dependency, but can be built first and attached later.
+        boolean needsOnlyItsTable = tables.size() == 1
+                && !ownLeaf(tables.get(0)).isEmpty()
+                && needed.stream().allMatch(each -> each.isIndex() || !each.afterRows());
+        return entry.isIndex() && needsOnlyItsTable ? Step.Stage.INDEX : Step.Stage.FINISH;
+    }
+
+    /** Checking a key as it is added would lock apply out of both tables. Partitioned tables leave no choice. */
+    private boolean canValidateLater(DumpEntry entry, List<DumpEntry> needed) {
+        String definition = entry.definition().strip();
+        return entry.kind().equals("FK CONSTRAINT")
+                && definition.startsWith("ALTER TABLE ONLY ")
+                && !definition.endsWith("NOT VALID;")
+                && !definition.endsWith("NOT ENFORCED;")
+                && needed.stream().noneMatch(this::isPartitionedTable);
+    }
+
+    /** The two statements agree up to the end of the table's name, and the one that drops ends in the constraint's. */
+    private static String validation(DumpEntry entry) {
+        String drop = entry.dropStatement();
+        int tableEnd = Arrays.mismatch(entry.definition().toCharArray(), drop.toCharArray());
+        return drop.substring(0, tableEnd) + " VALIDATE" + drop.substring(tableEnd + " DROP".length());
+    }
+
+    private boolean isPartitionedTable(DumpEntry entry) {
+        return entry.kind().equals("TABLE")
+                && !leavesOf(entry).isEmpty()
+                && ownLeaf(entry).isEmpty();
+    }
+
+    /** The replicated table that this entry creates, if it creates one. */
+    private List<Long> ownLeaf(DumpEntry entry) {
+        List<Long> own = List.of(entry.address().oid());
+        return entry.kind().equals("TABLE") && leavesOf(entry).equals(own) ? own : List.of();
+    }
+
+    private List<Long> leavesOf(DumpEntry table) {
+        return leavesByTable.getOrDefault(table.address().oid(), List.of());
+    }
+}

@@ -1,0 +1,110 @@
+package org.pgtandem.schema;
+
+import java.util.List;
+import java.util.Set;
+import java.util.function.Supplier;
+import org.pgtandem.catalog.Lists;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.connect.Failures;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.state.Step;
+import org.pgtandem.state.StepStore;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Carries steps out on the target, each in the transaction that strikes it off. */
+public final class StepRunner {
+    private static final Logger LOG = LoggerFactory.getLogger(StepRunner.class);
+
+    /** Each new table holds a few locks until its transaction ends, and the server has room for some thousands. */
+    private static final int DEFINITIONS_AT_ONCE = 100;
+
+    private static final String AS_DUMPED =
+            "SET LOCAL search_path = ''; SET LOCAL check_function_bodies = off; SET LOCAL default_tablespace = ''; SET LOCAL default_table_access_method = heap;\n";
+    private static final String[] ALREADY_THERE = {"42P06", "42P07", "42710", "42723"};
+
+    /** Kinds that only a superuser can create, and that hold no data. */
+    private static final Set<String> FOR_SUPERUSERS =
+            Set.of("EVENT TRIGGER", "FOREIGN DATA WRAPPER", "ACCESS METHOD", "OPERATOR CLASS", "OPERATOR FAMILY");
+
+    private final Database target;
+    private final StepStore store;
+
+    public StepRunner(Database target, String id) {
+        this.target = target;
+        this.store = new StepStore(target, id);
+    }
+
+    /** Creates all that must precede the rows. */
+    public void createDefinitions(Supplier<Database> source) {
+        for (List<Step> some : Lists.split(store.definitions(), DEFINITIONS_AT_ONCE)) {
+            target.inTransaction(() -> some.forEach(step -> take(step, () -> define(step, source))));
+        }
+    }
+
+    /** Runs a step whose script is all there is to it. */
+    public void run(Step step, String preamble) {
+        run(step, () -> {
+            target.execute(preamble);
+            execute(step, step.script());
+        });
+    }
+
+    public void run(Step step, Runnable work) {
+        target.inTransaction(() -> take(step, work));
+    }
+
+    private void take(Step step, Runnable work) {
+        try {
+            if (store.take(step)) {
+                work.run();
+            }
+        } catch (DatabaseException failure) {
+            if (failure.isPassing()) {
+                throw failure;
+            }
+            throw new PgtandemException(
+                    PgtandemException.Kind.BLOCKED,
+                    Failures.describe("create " + step + " on the target", failure),
+                    failure);
+        }
+    }
+
+    private void define(Step step, Supplier<Database> source) {
+        execute(step, step.kind().equals(Step.USER_MAPPING) ? userMapping(source.get(), step.name()) : step.script());
+    }
+
+    private void execute(Step step, String script) {
+        boolean createsReplicatedTable =
+                step.stage() == Step.Stage.DEFINITION && !step.tables().isEmpty();
+        if (createsReplicatedTable) {
+            target.execute(AS_DUMPED + script);
+        } else if (isAboutWhatTheTargetCameWith(step)) {
+            if (!target.tryInSavepoint(AS_DUMPED + script, DatabaseException.INSUFFICIENT_PRIVILEGE, "42P06")) {
+                LOG.warn("left {} as it is on the target, where our role does not own it", step);
+            }
+        } else if (FOR_SUPERUSERS.contains(step.kind()) || step.kind().equals("COMMENT")) {
+            if (!target.tryInSavepoint(
+                    AS_DUMPED + script, DatabaseException.INSUFFICIENT_PRIVILEGE, "42710", "42704")) {
+                LOG.warn("left out {}: the target has it already, or our role there may not create it", step);
+            }
+        } else if (!target.tryInSavepoint(AS_DUMPED + script, ALREADY_THERE)) {
+            LOG.warn("the target already has {}; it is kept as it is", step);
+        }
+    }
+
+    private static boolean isAboutWhatTheTargetCameWith(Step step) {
+        return (step.kind().equals("SCHEMA") && step.name().equals("public"))
+                || step.name().equals("SCHEMA public")
+                || step.name().startsWith("EXTENSION ");
+    }
+
+    private static String userMapping(Database source, String name) {
+        return source.first("""
+                SELECT format('CREATE USER MAPPING FOR %I SERVER %I', usename, srvname) || coalesce(
+                    ' OPTIONS (' || (SELECT string_agg(format('%I %L', option_name, option_value), ', ') FROM pg_options_to_table(umoptions)) || ')', '')
+                FROM pg_user_mappings WHERE format('USER MAPPING %s SERVER %s', usename, srvname) = ?
+                """, row -> row.text(1), name).orElse("");
+    }
+}

@@ -1,0 +1,87 @@
+package org.pgtandem.source;
+
+import static java.util.stream.Collectors.joining;
+
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Collectors;
+import org.pgtandem.catalog.Lists;
+import org.pgtandem.catalog.Table;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Sql;
+import org.pgtandem.model.Problem;
+import org.pgtandem.state.StoredSubscription;
+
+/** Our publication, which lists leaf tables one by one. */
+public final class Publication {
+    private static final int TABLES_AT_ONCE = 100;
+
+    private final Database source;
+    private final String name;
+
+    public Publication(Database source, StoredSubscription subscription) {
+        this.source = source;
+        this.name = subscription.objectName();
+    }
+
+    public void create() {
+        // Without this option, 18 refuses updates to a table that has FULL identity and a generated column.
+        source.execute("CREATE PUBLICATION " + Sql.identifier(name)
+                + (source.major() >= 18 ? " WITH (publish_generated_columns = stored)" : ""));
+    }
+
+    /** Each table must have a usable identity already. */
+    public void add(List<Table> tables) {
+        for (List<Table> some : Lists.split(tables, TABLES_AT_ONCE)) {
+            if (!BriefLocks.tryChange(source, () -> alter("ADD", some))) {
+                some.forEach(table -> BriefLocks.change(source, table.name(), () -> alter("ADD", List.of(table))));
+            }
+        }
+    }
+
+    /** Returns whether there was one. */
+    public boolean drop() {
+        boolean existed = version().isPresent();
+        source.execute("DROP PUBLICATION IF EXISTS " + Sql.identifier(name));
+        return existed;
+    }
+
+    /** Changes when the publication is replaced, or its options are set, even if they are set back. */
+    public Optional<String> version() {
+        return source.first(
+                "SELECT oid || '/' || xmin FROM pg_publication WHERE pubname = ?", row -> row.text(1), name);
+    }
+
+    /** For each published table, the OID of its entry. A table that is dropped and added again gets a new one. */
+    public Map<Long, Long> memberships() {
+        return source
+                .query(
+                        "SELECT prrelid, r.oid FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid WHERE pubname = ?",
+                        row -> Map.entry(row.number(1), row.number(2)),
+                        name)
+                .stream()
+                .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
+    }
+
+    public boolean hasEntry(long membership) {
+        return source.holds("SELECT true FROM pg_publication_rel WHERE oid = ?::oid", membership);
+    }
+
+    /** From 18 the server streams on past a missing publication, so we must notice for ourselves. */
+    public Optional<Problem> problem(String expectedVersion) {
+        Optional<String> version = version();
+        if (version.equals(Optional.of(expectedVersion))) {
+            return Optional.empty();
+        }
+        return Optional.of(Problem.of(
+                "publication " + name + " on the source was " + (version.isEmpty() ? "dropped" : "replaced or altered"),
+                "Changes made since then may be missing from the stream.",
+                Slot.START_AGAIN));
+    }
+
+    private void alter(String verb, List<Table> tables) {
+        source.execute("ALTER PUBLICATION " + Sql.identifier(name) + " " + verb + " TABLE "
+                + tables.stream().map(Table::rows).collect(joining(", ")));
+    }
+}

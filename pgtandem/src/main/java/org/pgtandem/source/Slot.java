@@ -1,0 +1,129 @@
+package org.pgtandem.source;
+
+import java.util.Optional;
+import java.util.stream.LongStream;
+import org.pgtandem.catalog.Lsn;
+import org.pgtandem.catalog.Sizes;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Sql;
+import org.pgtandem.connect.Waits;
+import org.pgtandem.model.Problem;
+import org.pgtandem.state.StoredSubscription;
+
+/** Our replication slot. */
+public final class Slot {
+    static final String START_AGAIN =
+            "Run `pgtandem drop --yes`, empty the target, and start again with `pgtandem run`.";
+
+    /**
+     * @param current the end of the source's WAL
+     * @param limitBytes {@code max_slot_wal_keep_size}, or a negative number if there is none
+     */
+    public record State(Lsn confirmed, Lsn current, long retainedBytes, long limitBytes, boolean lost) {
+        private static final long MUCH_BYTES = 1L << 30;
+
+        /** Warns from half of the nearer limit, and from a gigabyte in any case. */
+        public Optional<String> warning(long ownLimitBytes) {
+            long limit = LongStream.of(limitBytes, ownLimitBytes)
+                    .filter(bytes -> bytes > 0)
+                    .min()
+                    .orElse(Long.MAX_VALUE);
+            if (retainedBytes <= Math.min(MUCH_BYTES, limit / 2)) {
+                return Optional.empty();
+            }
+            return Optional.of("the source holds " + Sizes.describe(retainedBytes) + " of WAL for this subscription"
+                    + (limit == Long.MAX_VALUE
+                            ? ", and no limit keeps that from filling its disk"
+                            : "; at " + Sizes.describe(limit) + " the slot is lost"));
+        }
+    }
+
+    /** @param snapshot can be imported until the next command on the connection that made the slot */
+    public record Created(Lsn consistentPoint, String snapshot) {}
+
+    private final Database source;
+    private final String name;
+
+    public Slot(Database source, StoredSubscription subscription) {
+        this.source = source;
+        this.name = subscription.objectName();
+    }
+
+    /** Waits for every transaction that is open in the cluster and has written. */
+    public Created create(Database replication) {
+        return replication
+                .queryOnce(
+                        "CREATE_REPLICATION_SLOT " + Sql.identifier(name) + " LOGICAL pgoutput EXPORT_SNAPSHOT",
+                        row -> new Created(Lsn.parse(row.text(2)), row.text(3)))
+                .get(0);
+    }
+
+    public Optional<State> state() {
+        return source.first(
+                """
+                SELECT coalesce(confirmed_flush_lsn, '0/0'), pg_current_wal_lsn(), (pg_current_wal_lsn() - restart_lsn)::int8,
+                       pg_size_bytes(current_setting('max_slot_wal_keep_size')), wal_status = 'lost'
+                FROM pg_replication_slots WHERE slot_name = ?
+                """,
+                row -> new State(
+                        Lsn.parse(row.text(1)), Lsn.parse(row.text(2)), row.number(3), row.number(4), row.flag(5)),
+                name);
+    }
+
+    /**
+     * Why the stream cannot go on from a position. The server itself would start further on without a word.
+     *
+     * @param state must have been read before the position was
+     */
+    public Optional<Problem> problem(Optional<State> state, Lsn position) {
+        String slot = "replication slot " + name + " on the source ";
+        String gap = "The changes after " + position + " cannot be read any more.";
+        if (state.isEmpty()) {
+            return Optional.of(Problem.of(
+                    slot + "is gone",
+                    "It was dropped, given up at --max-retained-wal, or lost in a failover. " + gap,
+                    START_AGAIN));
+        }
+        if (state.get().lost()) {
+            return Optional.of(Problem.of(
+                    slot + "is lost",
+                    "The source invalidated it, as it does past max_slot_wal_keep_size. " + gap,
+                    START_AGAIN));
+        }
+        if (state.get().confirmed().isAfter(position)) {
+            return Optional.of(Problem.of(
+                    slot + "is ahead of the target",
+                    "It is at " + state.get().confirmed()
+                            + ": someone else advanced it, or the target was restored from a backup. " + gap,
+                    START_AGAIN));
+        }
+        return Optional.empty();
+    }
+
+    public static Problem givenUp(State state, long limitBytes) {
+        return Problem.of(
+                "gave up the replication slot to protect the source's disk",
+                "It held " + Sizes.describe(state.retainedBytes()) + " of WAL, and --max-retained-wal is "
+                        + Sizes.describe(limitBytes) + ". The target gets no more changes.",
+                START_AGAIN);
+    }
+
+    /** Ends the session that still holds the slot for a run that has died. */
+    public void release() {
+        Waits.until(
+                () -> source.texts(
+                                "SELECT pg_terminate_backend(active_pid)::text FROM pg_replication_slots WHERE slot_name = ? AND active",
+                                name)
+                        .isEmpty(),
+                20);
+    }
+
+    /** Returns whether there was one. */
+    public boolean drop() {
+        release();
+        return !source.texts(
+                        "SELECT slot_name, pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = ?",
+                        name)
+                .isEmpty();
+    }
+}

@@ -1,0 +1,38 @@
+package org.pgtandem.state;
+
+import java.nio.file.Path;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.connect.Endpoint;
+
+/**
+ * What every part of one command shares.
+ *
+ * @param smallestRangeBytes a table of twice this size or more is copied in ranges
+ * @param faults told of each fault point that is reached; does nothing outside tests
+ */
+public record Context(
+        Endpoint source,
+        Endpoint target,
+        String name,
+        @Nullable Path pgBin,
+        long smallestRangeBytes,
+        Consumer<FaultPoint> faults) {
+    public Context(Endpoint source, Endpoint target, String name, @Nullable Path pgBin) {
+        this(source, target, name, pgBin, Long.getLong("range", 32) << 20, point -> {});
+    }
+
+    public void reached(FaultPoint point) {
+        faults.accept(point);
+    }
+
+    /** The start of the application name of each session that works for a subscription. */
+    public static String sessionPrefix(String id) {
+        return "pgtandem " + id + " ";
+    }
+
+    /** The application name of the source sessions that hold a snapshot, and are ended when they are in the way. */
+    public static String readerName(String id) {
+        return sessionPrefix(id) + "copy";
+    }
+}

@@ -1,0 +1,124 @@
+package org.pgtandem.state;
+
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.model.PgtandemException;
+
+/**
+ * Our tables in one side's {@code pgtandem} schema. A database can be a source and a target at once, so each side has
+ * its own tables and format version, and the schema goes when the last of them has.
+ */
+public final class OwnSchema {
+    public static final OwnSchema ON_TARGET = new OwnSchema(
+            "target_format", 1, "subscription, position, tables, ranges, kept, steps, requests, problems", """
+            CREATE TABLE pgtandem.subscription (
+                id text PRIMARY KEY, name text NOT NULL UNIQUE, phase text NOT NULL,
+                source_system text NOT NULL, source_database oid NOT NULL,
+                target_system text NOT NULL, target_database oid NOT NULL,
+                includes text[] NOT NULL, excludes text[] NOT NULL, keyless text NOT NULL,
+                no_schema boolean NOT NULL, no_owner boolean NOT NULL, no_privileges boolean NOT NULL,
+                max_retained_wal bigint NOT NULL, publication_version text NOT NULL DEFAULT '',
+                copied_once text[] NOT NULL DEFAULT '{}', warnings text[] NOT NULL DEFAULT '{}',
+                waiting_for text[] NOT NULL DEFAULT '{}');
+            CREATE TABLE pgtandem.position (
+                subscription text PRIMARY KEY REFERENCES pgtandem.subscription ON DELETE CASCADE,
+                epoch bigint NOT NULL DEFAULT 0, lsn pg_lsn NOT NULL DEFAULT '0/0',
+                source_time timestamptz NOT NULL DEFAULT now(), missing_deletes bigint NOT NULL DEFAULT 0);
+            CREATE TABLE pgtandem.tables (
+                subscription text REFERENCES pgtandem.subscription ON DELETE CASCADE, source_oid oid,
+                schema_name text NOT NULL, table_name text NOT NULL,
+                columns text[] NOT NULL, types text[] NOT NULL, generated text[] NOT NULL, key text[] NOT NULL,
+                signature text NOT NULL, lineage text NOT NULL, source_file oid NOT NULL, column_versions text NOT NULL,
+                membership oid NOT NULL, size_bytes bigint NOT NULL, estimated_rows bigint NOT NULL,
+                state text NOT NULL DEFAULT 'QUEUED', copy_group bigint NOT NULL, attempt bigint NOT NULL DEFAULT 0,
+                has_readers boolean NOT NULL DEFAULT false, snapshot text,
+                copied_rows bigint NOT NULL DEFAULT 0, copied_bytes bigint NOT NULL DEFAULT 0,
+                PRIMARY KEY (subscription, source_oid));
+            CREATE TABLE pgtandem.ranges (
+                subscription text, source_oid oid, number int, condition text NOT NULL,
+                finished boolean NOT NULL DEFAULT false, copied_rows bigint NOT NULL DEFAULT 0,
+                PRIMARY KEY (subscription, source_oid, number),
+                FOREIGN KEY (subscription, source_oid) REFERENCES pgtandem.tables ON DELETE CASCADE);
+            CREATE TABLE pgtandem.kept (
+                subscription text, source_oid oid, number bigint GENERATED ALWAYS AS IDENTITY, changes bytea NOT NULL,
+                PRIMARY KEY (subscription, source_oid, number),
+                FOREIGN KEY (subscription, source_oid) REFERENCES pgtandem.tables ON DELETE CASCADE);
+            ALTER TABLE pgtandem.kept ALTER changes SET STORAGE EXTERNAL;
+            CREATE TABLE pgtandem.steps (
+                subscription text REFERENCES pgtandem.subscription ON DELETE CASCADE, number bigint,
+                stage text NOT NULL, kind text NOT NULL, name text NOT NULL, script text NOT NULL,
+                tables oid[] NOT NULL, prerequisites bigint[] NOT NULL, PRIMARY KEY (subscription, number));
+            CREATE INDEX ON pgtandem.steps (subscription, (tables[1]));
+            CREATE TABLE pgtandem.requests (
+                subscription text REFERENCES pgtandem.subscription ON DELETE CASCADE,
+                number bigint GENERATED ALWAYS AS IDENTITY, kind text NOT NULL,
+                PRIMARY KEY (subscription, number));
+            CREATE TABLE pgtandem.problems (
+                subscription text REFERENCES pgtandem.subscription ON DELETE CASCADE, subject text,
+                message text NOT NULL, detail text, hint text, table_name text, row_key text, position text,
+                blocking boolean NOT NULL, after_request bigint NOT NULL, PRIMARY KEY (subscription, subject));
+            """);
+
+    public static final OwnSchema ON_SOURCE = new OwnSchema("source_format", 1, "subscribers, identities", """
+            CREATE TABLE pgtandem.subscribers (id text PRIMARY KEY, name text NOT NULL, target text NOT NULL);
+            CREATE TABLE pgtandem.identities (
+                table_oid oid, subscription text REFERENCES pgtandem.subscribers, original text NOT NULL,
+                PRIMARY KEY (table_oid, subscription));
+            """);
+
+    /** The first half of each of our advisory locks' keys: "pgta". */
+    public static final int LOCK_CLASS = 0x70677461;
+
+    private final String formatTable;
+    private final int version;
+    private final String tables;
+    private final String definition;
+
+    private OwnSchema(String formatTable, int version, String tables, String definition) {
+        this.formatTable = formatTable;
+        this.version = version;
+        this.tables = tables;
+        this.definition = definition;
+    }
+
+    /** Whether our tables are there. Refuses ones that this release cannot read. */
+    public boolean exists(Database database) {
+        if (!database.holds(
+                "SELECT true FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = 'pgtandem' AND relname = ?",
+                formatTable)) {
+            return false;
+        }
+        long found = database.number("SELECT version FROM pgtandem." + formatTable);
+        if (found != version) {
+            throw PgtandemException.refused(
+                    "the " + database.side() + "'s pgtandem schema has format " + found
+                            + ", and this release knows format " + version,
+                    null,
+                    "Use the release that wrote it, or a later one.");
+        }
+        return true;
+    }
+
+    /** Keeps others from creating or dropping the schema until the open transaction ends. */
+    public static void lock(Database database) {
+        database.execute("SELECT pg_advisory_xact_lock(" + ((long) LOCK_CLASS << 32) + ")");
+    }
+
+    /** Call inside a transaction. */
+    public void createIfMissing(Database database) {
+        lock(database);
+        if (!exists(database)) {
+            if (!database.holds("SELECT to_regnamespace('pgtandem') IS NOT NULL")) {
+                database.execute("CREATE SCHEMA pgtandem");
+            }
+            database.execute(definition + "CREATE TABLE pgtandem." + formatTable
+                    + " (version int PRIMARY KEY); INSERT INTO pgtandem." + formatTable + " VALUES (" + version + ")");
+        }
+    }
+
+    /** Call inside a transaction, after {@link #lock}, when no subscription is left. */
+    public void drop(Database database) {
+        database.execute("DROP TABLE pgtandem." + (tables + ", " + formatTable).replace(", ", ", pgtandem."));
+        database.tryInSavepoint("DROP SCHEMA pgtandem", "2BP01", DatabaseException.INSUFFICIENT_PRIVILEGE);
+    }
+}

@@ -1,0 +1,76 @@
+package org.pgtandem.state;
+
+import java.util.List;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Failures;
+import org.pgtandem.connect.Row;
+import org.pgtandem.model.Problem;
+
+/** The errors that stand now: at most one for each subject, such as the stream, a table or a step. */
+public final class ProblemStore {
+    /** The subject of an error that stops the whole stream. */
+    public static final String STREAM = "stream";
+
+    /** The subject under which it is recorded that we gave the slot up. */
+    public static final String WAL_LIMIT = "wal limit";
+
+    /**
+     * @param blocking whether it needs a person
+     * @param afterRequest the last request that was known when the failed attempt began
+     */
+    public record Entry(String subject, Problem problem, boolean blocking, long afterRequest) {
+        public static Entry of(String subject, String action, Throwable failure, long afterRequest) {
+            return new Entry(subject, Failures.describe(action, failure), !Failures.isPassing(failure), afterRequest);
+        }
+    }
+
+    private final Database target;
+    private final String id;
+
+    public ProblemStore(Database target, String id) {
+        this.target = target;
+        this.id = id;
+    }
+
+    public static String ofTable(long oid) {
+        return "table " + oid;
+    }
+
+    /** Those that block come first, and of them the stream's. */
+    public List<Entry> all() {
+        return target.query(
+                "SELECT subject, message, detail, hint, table_name, row_key, position, blocking, after_request FROM pgtandem.problems WHERE subscription = ? ORDER BY blocking DESC, subject <> 'stream', subject",
+                ProblemStore::read,
+                id);
+    }
+
+    public void record(Entry entry) {
+        Problem problem = entry.problem();
+        target.update(
+                """
+                INSERT INTO pgtandem.problems VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (subscription, subject) DO UPDATE
+                SET (message, detail, hint, table_name, row_key, position, blocking, after_request) = (excluded.message, excluded.detail,
+                    excluded.hint, excluded.table_name, excluded.row_key, excluded.position, excluded.blocking, excluded.after_request)
+                """,
+                id,
+                entry.subject(),
+                problem.message(),
+                problem.detail().orElse(null),
+                problem.hint().orElse(null),
+                problem.table().orElse(null),
+                problem.key().orElse(null),
+                problem.position().orElse(null),
+                entry.blocking(),
+                entry.afterRequest());
+    }
+
+    public void clear(String subject) {
+        target.update("DELETE FROM pgtandem.problems WHERE subscription = ? AND subject = ?", id, subject);
+    }
+
+    private static Entry read(Row row) {
+        Problem problem = Problem.of(row.text(2), row.textOrNull(3), row.textOrNull(4))
+                .at(row.textOrNull(5), row.textOrNull(6), row.textOrNull(7));
+        return new Entry(row.text(1), problem, row.flag(8), row.number(9));
+    }
+}

@@ -1,0 +1,57 @@
+package org.pgtandem.state;
+
+import java.util.Set;
+import org.pgtandem.catalog.Selection;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.RunOptions;
+
+/** The choices that are stored with a subscription. */
+public record Settings(
+        Selection selection,
+        RunOptions.Keyless keyless,
+        boolean noSchema,
+        boolean noOwner,
+        boolean noPrivileges,
+        long maxRetainedWal) {
+    public static Settings of(RunOptions options) {
+        return new Settings(
+                new Selection(options.tables(), options.excludes()),
+                options.keyless().orElse(RunOptions.Keyless.FULL),
+                options.noSchema(),
+                options.noOwner(),
+                options.noPrivileges(),
+                options.maxRetainedWal().orElse(0));
+    }
+
+    /** These settings, with those of a later run that may change. */
+    public Settings updatedBy(RunOptions options) {
+        return new Settings(
+                selection,
+                options.keyless().orElse(keyless),
+                noSchema,
+                noOwner,
+                noPrivileges,
+                options.maxRetainedWal().orElse(maxRetainedWal));
+    }
+
+    /** Refuses a later run that asks for something other than what was set up. */
+    public void requireAgreement(RunOptions options) {
+        boolean selects = !options.tables().isEmpty() || !options.excludes().isEmpty();
+        boolean sameSelection = Set.copyOf(options.tables()).equals(Set.copyOf(selection.includes()))
+                && Set.copyOf(options.excludes()).equals(Set.copyOf(selection.excludes()));
+        if (selects && !sameSelection) {
+            throw PgtandemException.refused(
+                    "the subscription was created with another selection",
+                    "It has --table " + selection.includes() + " and --exclude " + selection.excludes() + ".",
+                    "Leave --table and --exclude out to resume it, or use another --name.");
+        }
+        if ((options.noSchema() && !noSchema)
+                || (options.noOwner() && !noOwner)
+                || (options.noPrivileges() && !noPrivileges)) {
+            throw PgtandemException.refused(
+                    "the subscription was created without that --no-schema, --no-owner or --no-privileges",
+                    null,
+                    "Leave the option out to resume it, or run `pgtandem drop --yes` and start again.");
+        }
+    }
+}

@@ -1,0 +1,83 @@
+package org.pgtandem.state;
+
+import static java.util.stream.Collectors.joining;
+
+import java.util.List;
+import java.util.function.Function;
+import org.pgtandem.catalog.Lists;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Row;
+
+/** The steps that remain. A step is deleted by the transaction that carries it out. */
+public final class StepStore {
+    private static final String SELECT =
+            "SELECT number, stage, kind, name, script, tables::int8[], prerequisites FROM pgtandem.steps WHERE subscription = ?";
+
+    private final Database target;
+    private final String id;
+
+    public StepStore(Database target, String id) {
+        this.target = target;
+        this.id = id;
+    }
+
+    public void insert(List<Step> steps) {
+        for (List<Step> some : Lists.split(steps, 500)) {
+            target.update(
+                    """
+                    INSERT INTO pgtandem.steps SELECT ?, number, stage, kind, name, script, tables::oid[], prerequisites::int8[]
+                    FROM unnest(?::int8[], ?::text[], ?::text[], ?::text[], ?::text[], ?::text[], ?::text[]) AS steps (number, stage, kind, name, script, tables, prerequisites)
+                    """,
+                    id,
+                    each(some, Step::number),
+                    each(some, Step::stage),
+                    each(some, Step::kind),
+                    each(some, Step::name),
+                    each(some, Step::script),
+                    each(some, step -> array(step.tables())),
+                    each(some, step -> array(step.prerequisites())));
+        }
+    }
+
+    public List<Step> all() {
+        return target.query(SELECT + " ORDER BY number", StepStore::read, id);
+    }
+
+    public List<Step> definitions() {
+        return target.query(SELECT + " AND stage = 'DEFINITION' ORDER BY number", StepStore::read, id);
+    }
+
+    public List<Step> indexesOf(long oid) {
+        return target.query(
+                SELECT + " AND tables[1] = ?::oid AND stage = 'INDEX' ORDER BY number", StepStore::read, id, oid);
+    }
+
+    public int count() {
+        return (int) target.number("SELECT count(*) FROM pgtandem.steps WHERE subscription = ?", id);
+    }
+
+    /** Claims a step for the open transaction. False if another has done it. */
+    public boolean take(Step step) {
+        return target.update("DELETE FROM pgtandem.steps WHERE subscription = ? AND number = ?", id, step.number())
+                == 1;
+    }
+
+    private static List<Object> each(List<Step> steps, Function<Step, Object> field) {
+        return steps.stream().map(field).toList();
+    }
+
+    private static String array(List<Long> numbers) {
+        return numbers.stream().map(String::valueOf).collect(joining(",", "{", "}"));
+    }
+
+    private static Step read(Row row) {
+        return new Step(
+                row.number(1),
+                Step.Stage.valueOf(row.text(2)),
+                row.text(3),
+                row.text(4),
+                row.text(5),
+                row.numbers(6),
+                row.numbers(7));
+    }
+}

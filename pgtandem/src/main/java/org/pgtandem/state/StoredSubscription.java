@@ -1,0 +1,59 @@
+package org.pgtandem.state;
+
+import java.util.List;
+import org.pgtandem.catalog.ServerIdentity;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Sql;
+import org.pgtandem.model.PgtandemException;
+
+/**
+ * A subscription's row.
+ *
+ * @param id random; all that we create on the source is named after it
+ * @param publicationVersion what tells our publication from one that was replaced or altered
+ */
+public record StoredSubscription(
+        String id,
+        String name,
+        Phase phase,
+        ServerIdentity source,
+        Settings settings,
+        String publicationVersion,
+        List<String> copiedOnce,
+        List<String> warnings,
+        List<String> waitingFor) {
+    /** How far the subscription itself is. */
+    public enum Phase {
+        /** The intent is recorded. There may be a slot, but nothing depends on it yet. */
+        CREATING,
+        /** The slot, the list of tables and the schema's steps are stored. */
+        RUNNING,
+        /** A drop has begun, and only a drop can follow. */
+        DROPPING
+    }
+
+    /** The name of the slot and of the publication. */
+    public String objectName() {
+        return "pgtandem_" + id;
+    }
+
+    public void requireNotDropping() {
+        if (phase == Phase.DROPPING) {
+            throw PgtandemException.refused(
+                    "subscription " + Sql.literal(name) + " is half dropped",
+                    null,
+                    "Finish with `pgtandem drop --yes`.");
+        }
+    }
+
+    /** Refuses a source other than the one that the subscription was made for. */
+    public void requireSource(Database database) {
+        if (!ServerIdentity.of(database).equals(source)) {
+            throw PgtandemException.refused(
+                    "subscription " + Sql.literal(name) + " on this target belongs to another source",
+                    "It was made for the database with OID " + source.database()
+                            + " in the cluster with system identifier " + source.system() + ".",
+                    "Correct --source, or use another --name.");
+        }
+    }
+}

@@ -1,0 +1,150 @@
+package org.pgtandem.state;
+
+import java.nio.charset.StandardCharsets;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Optional;
+import java.util.UUID;
+import java.util.concurrent.ThreadLocalRandom;
+import org.pgtandem.catalog.Selection;
+import org.pgtandem.catalog.ServerIdentity;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Row;
+import org.pgtandem.connect.Sql;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.RunOptions;
+
+/** Reads and writes subscriptions' rows, and the lock that says who runs one. */
+public final class SubscriptionStore {
+    private final Database target;
+
+    public SubscriptionStore(Database target) {
+        this.target = target;
+    }
+
+    public Optional<StoredSubscription> find(String name) {
+        if (!OwnSchema.ON_TARGET.exists(target)) {
+            return Optional.empty();
+        }
+        return target.first("""
+                SELECT id, phase, source_system, source_database, includes, excludes, keyless, no_schema, no_owner,
+                       no_privileges, max_retained_wal, publication_version, copied_once, warnings, waiting_for
+                FROM pgtandem.subscription WHERE name = ?
+                """, row -> read(name, row), name);
+    }
+
+    public StoredSubscription require(String name) {
+        return find(name)
+                .orElseThrow(() -> PgtandemException.refused(
+                        "the target has no subscription named " + Sql.literal(name),
+                        null,
+                        "Check --target and --name, or create it with `pgtandem run`."));
+    }
+
+    public void create(String name, ServerIdentity source, Settings settings) {
+        byte[] random = new byte[8];
+        ThreadLocalRandom.current().nextBytes(random);
+        String id = HexFormat.of().formatHex(random);
+        ServerIdentity own = ServerIdentity.of(target);
+        target.inTransaction(() -> {
+            OwnSchema.ON_TARGET.createIfMissing(target);
+            target.update(
+                    "INSERT INTO pgtandem.subscription VALUES (?, ?, 'CREATING', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    id,
+                    name,
+                    source.system(),
+                    source.database(),
+                    own.system(),
+                    own.database(),
+                    settings.selection().includes(),
+                    settings.selection().excludes(),
+                    settings.keyless().name(),
+                    settings.noSchema(),
+                    settings.noOwner(),
+                    settings.noPrivileges(),
+                    settings.maxRetainedWal());
+            target.update("INSERT INTO pgtandem.position (subscription) VALUES (?)", id);
+        });
+    }
+
+    public void saveChangeableSettings(String id, Settings settings) {
+        target.update(
+                "UPDATE pgtandem.subscription SET keyless = ?, max_retained_wal = ? WHERE id = ?",
+                settings.keyless().name(),
+                settings.maxRetainedWal(),
+                id);
+    }
+
+    public void markRunning(String id, String publicationVersion, List<String> copiedOnce) {
+        target.update(
+                "UPDATE pgtandem.subscription SET phase = 'RUNNING', publication_version = ?, copied_once = ? WHERE id = ?",
+                publicationVersion,
+                copiedOnce,
+                id);
+    }
+
+    public void markDropping(String id) {
+        target.update("UPDATE pgtandem.subscription SET phase = 'DROPPING' WHERE id = ?", id);
+    }
+
+    public void saveWarnings(String id, List<String> warnings) {
+        target.update(
+                "UPDATE pgtandem.subscription SET warnings = ? WHERE id = ? AND warnings <> ?::text[]",
+                warnings,
+                id,
+                warnings);
+    }
+
+    public void saveWaitingFor(String id, List<String> waits) {
+        target.update("UPDATE pgtandem.subscription SET waiting_for = ? WHERE id = ?", waits, id);
+    }
+
+    /** Removes a subscription, and with the last one our tables. */
+    public void delete(String id) {
+        target.inTransaction(() -> {
+            OwnSchema.lock(target);
+            TableStore.dropStagingTables(target, id);
+            target.update("DELETE FROM pgtandem.subscription WHERE id = ?", id);
+            if (!target.holds("SELECT true FROM pgtandem.subscription LIMIT 1")) {
+                OwnSchema.ON_TARGET.drop(target);
+            }
+        });
+    }
+
+    /** Takes the right to run the subscription, which lasts as long as this connection. */
+    public boolean tryLead(String name) {
+        return target.holds("SELECT pg_try_advisory_lock(?, ?)", OwnSchema.LOCK_CLASS, lockKey(name));
+    }
+
+    /** The process id of the target session that has that right. */
+    public Optional<Long> leader(String name) {
+        return target.first("""
+                SELECT pid FROM pg_locks JOIN pg_database d ON d.oid = database AND datname = current_database()
+                WHERE locktype = 'advisory' AND classid = ?::oid AND objid = ?::oid AND objsubid = 2 AND granted
+                """, row -> row.number(1), OwnSchema.LOCK_CLASS, lockKey(name));
+    }
+
+    private static int lockKey(String name) {
+        return UUID.nameUUIDFromBytes(name.getBytes(StandardCharsets.UTF_8)).hashCode() & Integer.MAX_VALUE;
+    }
+
+    private static StoredSubscription read(String name, Row row) {
+        Settings settings = new Settings(
+                new Selection(row.texts(5), row.texts(6)),
+                RunOptions.Keyless.valueOf(row.text(7)),
+                row.flag(8),
+                row.flag(9),
+                row.flag(10),
+                row.number(11));
+        return new StoredSubscription(
+                row.text(1),
+                name,
+                StoredSubscription.Phase.valueOf(row.text(2)),
+                new ServerIdentity(row.text(3), row.number(4)),
+                settings,
+                row.text(12),
+                row.texts(13),
+                row.texts(14),
+                row.texts(15));
+    }
+}
