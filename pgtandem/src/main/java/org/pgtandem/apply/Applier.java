@@ -8,15 +8,16 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
-import org.pgtandem.batch.Batch;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Failures;
+import org.pgtandem.connect.Scope;
 import org.pgtandem.connect.Waits;
 import org.pgtandem.decode.ChangeHandler;
-import org.pgtandem.decode.Decoder;
-import org.pgtandem.decode.Message;
+import org.pgtandem.decode.Handoff;
 import org.pgtandem.decode.RelationMessage;
-import org.pgtandem.decode.SlotReader;
+import org.pgtandem.decode.RowChange;
+import org.pgtandem.model.PgtandemException;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.PositionStore;
 
@@ -24,7 +25,7 @@ import org.pgtandem.state.PositionStore;
  * The one thread that applies the stream, and so the one that knows where the target stands.
  *
  * <p>Many source transactions become one target transaction, which ends on a source commit and stores that position.
- * It ends at once when no more is on its way, and otherwise after half a second. The source is told of a position only
+ * It ends at once when no more is on its way, and otherwise after a second. The source is told of a position only
  * after that commit, so a crash at any point repeats nothing and loses nothing.
  *
  * <p>Other threads deal with it in two ways. {@link #awaitPosition} waits for a position to be durable.
@@ -33,13 +34,14 @@ import org.pgtandem.state.PositionStore;
  * more of them sat in this thread's open transaction, and those would never be applied.
  */
 public final class Applier implements ChangeHandler {
-    private static final long LONGEST_BATCH_MILLIS = Long.getLong("batch", 500);
+    private static final long LONGEST_BATCH_MILLIS = 1000;
     private static final long BACKLOG_PATIENCE_MILLIS = 25;
 
     /** How often a position is stored when only WAL that is none of ours moves it. */
     private static final long IDLE_STORE_MILLIS = 1000;
 
-    private final SlotReader reader;
+    private final Handoff handoff;
+    private final Lane lane = new Lane();
     private final TargetTransaction transaction;
     private final Router router;
     private final Lsn suspect;
@@ -50,10 +52,12 @@ public final class Applier implements ChangeHandler {
     private volatile Lsn durable;
     private volatile Lsn awaited = Lsn.ZERO;
     private Lsn reached;
+    private Lsn stored;
     private Instant reachedTime;
     private long storedAt = System.nanoTime();
     private int xid;
-    private Lsn commit = Lsn.ZERO;
+    private boolean inTransaction;
+    private boolean early;
 
     /**
      * @param suspect the transaction that blocked the last session, or zero; all before it is committed on its own
@@ -64,36 +68,24 @@ public final class Applier implements ChangeHandler {
             Database target,
             String id,
             PositionStore.Position start,
-            SlotReader reader,
+            Handoff handoff,
             Lsn suspect,
             Consumer<List<Long>> onRequeue) {
-        this.reader = reader;
-        this.transaction = new TargetTransaction(context, Batch.prepare(target), id, start.epoch());
+        this.handoff = handoff;
+        this.transaction = new TargetTransaction(context, target, lane, id, start.epoch());
         this.router = new Router(target, id, transaction);
         this.suspect = suspect;
         this.onRequeue = onRequeue;
         this.durable = start.lsn();
         this.reached = start.lsn();
+        this.stored = start.lsn();
         this.reachedTime = start.sourceTime();
     }
 
-    /** The applying thread's work. It ends only by an exception. */
-    public void run(Supplier<Database> source) {
-        try (Decoder decoder = new Decoder(this, source)) {
-            boolean backlog = false;
-            while (!Thread.currentThread().isInterrupted()) {
-                SlotReader.Delivery delivery = reader.take(patience(backlog, decoder));
-                delivery.packets().forEach(decoder::accept);
-                backlog = delivery.backlog();
-                if (decoder.inTransaction()) {
-                    continue;
-                }
-                if (delivery.urgent() || isStoreDue(delivery.packets().isEmpty())) {
-                    store();
-                }
-                runTasks();
-            }
-        }
+    /** Starts the threads, which end only by an exception. */
+    public void start(Scope scope) {
+        scope.spawn("write", lane::run);
+        scope.spawn("apply", this::run);
     }
 
     /** The position that the target has on disk. */
@@ -104,14 +96,13 @@ public final class Applier implements ChangeHandler {
     public synchronized void awaitPosition(Lsn position) {
         if (position.isAfter(awaited)) {
             awaited = position;
-            reader.wakeConsumer();
         }
-        while (position.isAfter(durable)) {
-            Waits.on(() -> {
+        handoff.awaitConsumer(() -> Waits.on(() -> {
+            while (position.isAfter(durable)) {
                 wait();
-                return true;
-            });
-        }
+            }
+            return true;
+        }));
     }
 
     /**
@@ -132,8 +123,7 @@ public final class Applier implements ChangeHandler {
             router.reload(changed);
             answer.run();
         });
-        reader.wakeConsumer();
-        return Waits.result(result);
+        return handoff.awaitConsumer(() -> Waits.result(result));
     }
 
     /** For work that runs {@link #between} transactions. */
@@ -147,13 +137,28 @@ public final class Applier implements ChangeHandler {
             store();
         }
         this.xid = xid;
-        this.commit = commit;
-        recent.add(xid);
+        inTransaction = true;
     }
 
     @Override
-    public void row(RelationMessage relation, Message message) {
-        router.row(xid, commit, relation, message);
+    public void beginEarly(int xid) {
+        storeAndWait();
+        this.xid = xid;
+        inTransaction = true;
+        early = true;
+    }
+
+    @Override
+    public void withdraw() {
+        transaction.rollBack();
+        router.reload(router.takeRequeued());
+        inTransaction = false;
+        early = false;
+    }
+
+    @Override
+    public void row(RelationMessage relation, RowChange change) {
+        router.row(xid, relation, change);
     }
 
     @Override
@@ -163,10 +168,15 @@ public final class Applier implements ChangeHandler {
 
     @Override
     public void commit(Lsn end, Instant time) {
+        recent.add(xid);
+        inTransaction = false;
         advance(end, time);
-        if (transaction.ageMillis() >= LONGEST_BATCH_MILLIS) {
+        if (early) {
+            storeAndWait();
+        } else if (transaction.ageMillis() >= LONGEST_BATCH_MILLIS) {
             store();
         }
+        early = false;
         runTasks();
     }
 
@@ -174,19 +184,49 @@ public final class Applier implements ChangeHandler {
     public void advance(Lsn position, Instant time) {
         if (position.isAfter(reached)) {
             reached = position;
-            reachedTime = time;
+            reachedTime = time.isAfter(reachedTime) ? time : reachedTime;
         }
     }
 
-    private long patience(boolean backlog, Decoder decoder) {
-        if (decoder.inTransaction() || !transaction.isOpen()) {
-            return IDLE_STORE_MILLIS;
+    private void run() {
+        boolean backlog = false;
+        try {
+            while (!Thread.currentThread().isInterrupted()) {
+                Handoff.Delivery delivery = handoff.take(patience(backlog));
+                apply(delivery);
+                backlog = delivery.backlog();
+            }
+        } catch (PgtandemException blocked) {
+            // It may yet be rolled back, and its position is not known. The next session waits for its commit.
+            throw early ? Failures.passing("a large transaction could not be applied before its commit") : blocked;
+        }
+    }
+
+    private void apply(Handoff.Delivery delivery) {
+        delivery.calls().forEach(call -> call.accept(this));
+        transaction.keepTargetBusy();
+        if (inTransaction) {
+            return;
+        }
+        boolean nothingArrived = delivery.calls().isEmpty();
+        if (delivery.urgent() || isStoreDue(nothingArrived)) {
+            store();
+        }
+        if (nothingArrived) {
+            lane.drain();
+        }
+        runTasks();
+    }
+
+    private long patience(boolean backlog) {
+        if (inTransaction || !transaction.isOpen()) {
+            return stored.isAfter(durable) ? BACKLOG_PATIENCE_MILLIS : IDLE_STORE_MILLIS;
         }
         return backlog ? BACKLOG_PATIENCE_MILLIS : 0;
     }
 
     private boolean isStoreDue(boolean nothingArrived) {
-        if (awaited.isAfter(durable) && !awaited.isAfter(reached)) {
+        if (awaited.isAfter(stored) && !awaited.isAfter(reached)) {
             return true;
         }
         if (transaction.isOpen()) {
@@ -197,17 +237,27 @@ public final class Applier implements ChangeHandler {
 
     /** Even a position that no change comes with is stored before it is confirmed, so the slot is never ahead. */
     private void store() {
-        if (!transaction.isOpen() && !reached.isAfter(durable)) {
+        if (!transaction.isOpen() && !reached.isAfter(stored)) {
             return;
         }
-        transaction.commit(reached, reachedTime);
+        Lsn position = reached;
+        List<Long> requeued = router.takeRequeued();
+        transaction.commit(position, reachedTime, () -> becameDurable(position, requeued));
+        stored = position;
         storedAt = System.nanoTime();
-        reader.confirm(reached);
+    }
+
+    private void storeAndWait() {
+        store();
+        lane.drain();
+    }
+
+    private void becameDurable(Lsn position, List<Long> requeued) {
+        handoff.confirm(position);
         synchronized (this) {
-            durable = reached;
+            durable = position;
             notifyAll();
         }
-        List<Long> requeued = router.takeRequeued();
         if (!requeued.isEmpty()) {
             onRequeue.accept(requeued);
         }
@@ -218,6 +268,7 @@ public final class Applier implements ChangeHandler {
             if (transaction.isOpen()) {
                 store();
             }
+            lane.drain();
             task.run();
         }
     }

@@ -1,9 +1,10 @@
 package org.pgtandem.apply;
 
-import java.io.ByteArrayOutputStream;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.decode.Frames;
 import org.pgtandem.decode.Message;
 import org.pgtandem.decode.RelationMessage;
 import org.pgtandem.state.KeptStore;
@@ -16,34 +17,35 @@ final class Keeper {
 
     /** Begins with a description of the table, so that it can be read without the blocks before it. */
     private static final class Block {
-        final ByteArrayOutputStream frames = new ByteArrayOutputStream();
+        final Frames frames = new Frames();
 
         @Nullable
         RelationMessage described;
     }
 
     private final KeptStore store;
+    private final Executor sender;
     private final Map<Long, Block> blocks = new HashMap<>();
 
-    Keeper(KeptStore store) {
+    Keeper(KeptStore store, Executor sender) {
+        this.sender = sender;
         this.store = store;
     }
 
     void keepRow(int xid, RelationMessage relation, Message row) {
         Block block = blocks.computeIfAbsent(relation.oid(), unused -> new Block());
         if (!relation.equals(block.described)) {
-            relation.message().writeFrame(xid, block.frames);
+            block.frames.add(xid, relation.message());
             block.described = relation;
         }
-        row.writeFrame(xid, block.frames);
+        block.frames.add(xid, row);
         if (block.frames.size() >= BLOCK_BYTES) {
             flush();
         }
     }
 
     void keepTruncate(int xid, long oid) {
-        new Message(TRUNCATE, new byte[0], 0, 0)
-                .writeFrame(xid, blocks.computeIfAbsent(oid, unused -> new Block()).frames);
+        blocks.computeIfAbsent(oid, unused -> new Block()).frames.add(xid, new Message(TRUNCATE, new byte[0], 0, 0));
     }
 
     void forget(long oid) {
@@ -51,7 +53,10 @@ final class Keeper {
     }
 
     void flush() {
-        blocks.forEach((oid, block) -> store.append(oid, block.frames.toByteArray()));
-        blocks.clear();
+        if (!blocks.isEmpty()) {
+            Map<Long, Block> taken = Map.copyOf(blocks);
+            blocks.clear();
+            sender.execute(() -> taken.forEach((oid, block) -> store.append(oid, block.frames.toBlock())));
+        }
     }
 }

@@ -36,7 +36,7 @@ public final class KeptChanges {
      * @return the blocks' size
      */
     public long apply(StoredTable table, Snapshot copiedAsOf, long last) {
-        Batch batch = new Batch(target, BATCH_WEIGHT);
+        Batch batch = new Batch(target, BATCH_WEIGHT, Runnable::run);
         Supplier<TableWriter> writer = new Lazy<>(() -> TableWriter.open(target, table.layout()));
         long bytes = read(
                 table,

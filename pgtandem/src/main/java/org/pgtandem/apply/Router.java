@@ -10,10 +10,8 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.batch.Batch;
 import org.pgtandem.batch.TableWriter;
-import org.pgtandem.catalog.Lsn;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Lazy;
-import org.pgtandem.decode.Message;
 import org.pgtandem.decode.RelationMessage;
 import org.pgtandem.decode.RowChange;
 import org.pgtandem.model.TableStatus;
@@ -36,40 +34,40 @@ final class Router {
         @Nullable
         RelationMessage checked;
 
-        Route(Database target, StoredTable table) {
+        Route(TargetTransaction transaction, StoredTable table) {
             this.table = table;
-            this.writer = new Lazy<>(() -> TableWriter.open(target, table.layout()));
+            this.writer = new Lazy<>(() -> TableWriter.open(transaction.connection(), table.layout()));
         }
     }
 
-    private final Database target;
+    private final String id;
     private final TableStore tables;
     private final TargetTransaction transaction;
     private final Map<Long, Route> routes = new HashMap<>();
     private final Set<Long> requeued = new HashSet<>();
 
     Router(Database target, String id, TargetTransaction transaction) {
-        this.target = target;
+        this.id = id;
         this.tables = new TableStore(target, id);
         this.transaction = transaction;
         tables.all().forEach(this::route);
     }
 
-    void row(int xid, Lsn commit, RelationMessage relation, Message message) {
+    void row(int xid, RelationMessage relation, RowChange change) {
         Route route = routes.get(relation.oid());
         if (route == null) {
             return;
         }
         if (!route.table.isReady()) {
-            transaction.keeper().keepRow(xid, relation, message);
+            transaction.keeper().keepRow(xid, relation, change.message());
             return;
         }
         Batch batch = transaction.batch();
         if (fits(route, relation)) {
-            batch.add(route.writer.get(), RowChange.read(message, commit));
+            batch.add(route.writer.get(), change);
         } else {
-            LOG.warn("the definition of table {} on the source changed before {}", route.table.name(), commit);
-            List<Long> group = tables.requeue(List.of(relation.oid()));
+            LOG.warn("the definition of table {} on the source has changed", route.table.name());
+            List<Long> group = new TableStore(transaction.connection(), id).requeue(List.of(relation.oid()));
             reload(group);
             requeued.addAll(group);
         }
@@ -90,7 +88,7 @@ final class Router {
         }
     }
 
-    /** Reads these tables' states again, after any commit to them that is still in flight. */
+    /** Reads these tables' states again, after any commit to them that is still in flight. The lane must be idle. */
     void reload(Collection<Long> oids) {
         for (long oid : oids) {
             routes.remove(oid);
@@ -108,7 +106,7 @@ final class Router {
 
     private void route(StoredTable table) {
         if (table.state() != TableStatus.State.QUEUED) {
-            routes.put(table.oid(), new Route(target, table));
+            routes.put(table.oid(), new Route(transaction, table));
         }
     }
 

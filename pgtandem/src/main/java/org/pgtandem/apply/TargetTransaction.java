@@ -11,38 +11,61 @@ import org.pgtandem.state.PositionStore;
 
 /** The applier's open transaction on the target. It begins with its first change, and ends by storing a position. */
 final class TargetTransaction {
-    private static final long BATCH_WEIGHT = Long.getLong("weight", 32) << 20;
+    private static final long BATCH_WEIGHT = 24 << 20;
+    private static final long SMALLEST_EARLY_WEIGHT = 4 << 20;
 
     private final Context context;
     private final Database target;
+    private final Lane lane;
     private final PositionStore positions;
+    private final KeptStore kept;
     private final long epoch;
-    private final Batch batch;
-    private final Keeper keeper;
+    private Batch batch;
+    private Keeper keeper;
     private boolean open;
     private long openedAt;
 
-    TargetTransaction(Context context, Database target, String id, long epoch) {
+    /** Whether BEGIN has been sent. It belongs to whichever thread has the connection. */
+    private boolean begun;
+
+    TargetTransaction(Context context, Database target, Lane lane, String id, long epoch) {
         this.context = context;
         this.target = target;
+        this.lane = lane;
         this.positions = new PositionStore(target, id);
+        this.kept = new KeptStore(target, id);
         this.epoch = epoch;
-        this.batch = new Batch(target, BATCH_WEIGHT);
-        this.keeper = new Keeper(new KeptStore(target, id));
+        this.batch = new Batch(target, BATCH_WEIGHT, this::send);
+        this.keeper = new Keeper(kept, this::send);
     }
 
     Batch batch() {
-        begin();
+        open();
         return batch;
     }
 
     Keeper keeper() {
-        begin();
+        open();
         return keeper;
+    }
+
+    /** The connection, inside the transaction, for the applier's own use until it next adds a change. */
+    Database connection() {
+        open();
+        lane.drain();
+        begin();
+        return target;
     }
 
     void forgetKept(long oid) {
         keeper.forget(oid);
+    }
+
+    /** Sends what waits if the target has nothing to do. So batches grow only while the target is the slower side. */
+    void keepTargetBusy() {
+        if (batch.weight() >= SMALLEST_EARLY_WEIGHT && lane.isIdle()) {
+            batch.flush();
+        }
     }
 
     boolean isOpen() {
@@ -53,24 +76,61 @@ final class TargetTransaction {
         return open ? (System.nanoTime() - openedAt) / 1_000_000 : 0;
     }
 
-    /** Makes the changes and the position durable together. */
-    void commit(Lsn position, Instant sourceTime) {
-        batch.flush();
+    /** Has the changes and the position made durable together, and returns at once. */
+    void commit(Lsn position, Instant sourceTime, Runnable onceDurable) {
+        Batch committed = batch;
         keeper.flush();
-        positions.store(epoch, position, sourceTime, batch.takeMissingDeletes());
-        if (open) {
-            context.reached(FaultPoint.BATCH_WRITTEN);
-            target.execute("COMMIT");
-            open = false;
-            context.reached(FaultPoint.BATCH_COMMITTED);
+        Runnable lastWrite = committed.prepare();
+        boolean hasChanges = open;
+        open = false;
+        lane.execute(() -> {
+            if (hasChanges) {
+                begin();
+                lastWrite.run();
+            }
+            positions.store(epoch, position, sourceTime, committed.takeMissingDeletes());
+            if (hasChanges) {
+                context.reached(FaultPoint.BATCH_WRITTEN);
+                end("COMMIT");
+                context.reached(FaultPoint.BATCH_COMMITTED);
+            }
+            onceDurable.run();
+        });
+    }
+
+    void rollBack() {
+        lane.drain();
+        batch = new Batch(target, BATCH_WEIGHT, this::send);
+        keeper = new Keeper(kept, this::send);
+        open = false;
+        if (begun) {
+            end("ROLLBACK");
         }
     }
 
-    private void begin() {
+    private void open() {
         if (!open) {
-            Batch.begin(target);
             open = true;
             openedAt = System.nanoTime();
         }
+    }
+
+    private void send(Runnable work) {
+        lane.execute(() -> {
+            begin();
+            work.run();
+        });
+    }
+
+    private void begin() {
+        if (!begun) {
+            Batch.begin(target);
+            begun = true;
+        }
+    }
+
+    private void end(String statement) {
+        target.execute(statement);
+        begun = false;
     }
 }

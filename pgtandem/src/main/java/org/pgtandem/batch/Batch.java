@@ -8,6 +8,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.Executor;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.TableName;
@@ -33,12 +34,17 @@ public final class Batch {
 
     private final Database target;
     private final long mostWeight;
-    private final Map<TableWriter, List<RowChange>> waiting = new LinkedHashMap<>();
+    private final Executor sender;
+    private Map<TableWriter, List<RowChange>> waiting = new LinkedHashMap<>();
     private long weight;
     private long missingDeletes;
 
-    /** @param mostWeight the heap that waiting changes may hold; more are written at once, without a commit */
-    public Batch(Database target, long mostWeight) {
+    /**
+     * @param mostWeight the heap that waiting changes may hold; more are written at once, without a commit
+     * @param sender runs all that uses the connection, in order; it may do so on another thread
+     */
+    public Batch(Database target, long mostWeight, Executor sender) {
+        this.sender = sender;
         this.target = target;
         this.mostWeight = mostWeight;
     }
@@ -48,7 +54,7 @@ public final class Batch {
         target.execute("""
                 SELECT set_config('session_replication_role', 'replica', false) WHERE current_setting('session_replication_role') <> 'replica';
                 SET plan_cache_mode = force_custom_plan; SET random_page_cost = 1.1
-                """ + System.getProperty("tsql", ""));
+                """);
         return target;
     }
 
@@ -82,20 +88,37 @@ public final class Batch {
         }
     }
 
+    public long weight() {
+        return weight;
+    }
+
     public void truncate(List<TableWriter> writers) {
         flush();
-        empty(target, writers.stream().map(TableWriter::table).toList());
+        sender.execute(
+                () -> empty(target, writers.stream().map(TableWriter::table).toList()));
     }
 
     public void flush() {
-        if (!waiting.isEmpty() && tryWrite(waiting).isPresent()) {
-            waiting.forEach(this::writeInParts);
+        if (!waiting.isEmpty()) {
+            sender.execute(prepare());
         }
-        waiting.clear();
-        weight = 0;
     }
 
-    /** How many deleted rows the target did not have, since the last call. */
+    /** Takes the waiting changes, and returns what writes them. */
+    public Runnable prepare() {
+        Map<TableWriter, List<RowChange>> taken = waiting;
+        waiting = new LinkedHashMap<>();
+        weight = 0;
+        Map<TableWriter, TableWriter.Prepared> prepared = new LinkedHashMap<>();
+        taken.forEach((writer, changes) -> prepared.put(writer, writer.prepare(changes)));
+        return () -> {
+            if (!prepared.isEmpty() && tryWrite(prepared).isPresent()) {
+                taken.forEach(this::writeInParts);
+            }
+        };
+    }
+
+    /** How many deleted rows the target did not have, since the last call. For the sender's thread. */
     public long takeMissingDeletes() {
         long count = missingDeletes;
         missingDeletes = 0;
@@ -103,7 +126,7 @@ public final class Batch {
     }
 
     private void writeInParts(TableWriter writer, List<RowChange> changes) {
-        Optional<String> rejection = tryWrite(Map.of(writer, changes));
+        Optional<String> rejection = tryWrite(Map.of(writer, writer.prepare(changes)));
         if (rejection.isEmpty()) {
             return;
         }
@@ -115,11 +138,11 @@ public final class Batch {
     }
 
     /** Writes all of the changes, or none and says why. */
-    private Optional<String> tryWrite(Map<TableWriter, List<RowChange>> changes) {
+    private Optional<String> tryWrite(Map<TableWriter, TableWriter.Prepared> changes) {
         Map<TableName, Long> missing = new HashMap<>();
         try {
             target.inSavepoint(() -> changes.forEach(
-                    (writer, ofTable) -> missing.put(writer.table().name(), writer.write(ofTable))));
+                    (writer, ofTable) -> missing.put(writer.table().name(), ofTable.write())));
         } catch (RowMismatch mismatch) {
             return Optional.ofNullable(mismatch.getMessage());
         } catch (DatabaseException failure) {

@@ -1,7 +1,7 @@
 package org.pgtandem.batch;
 
 import java.nio.ByteBuffer;
-import java.util.List;
+import java.util.Arrays;
 import org.pgtandem.decode.Tuple;
 import org.postgresql.util.PGBinaryObject;
 import org.postgresql.util.PGobject;
@@ -13,42 +13,48 @@ final class ColumnValues extends PGobject implements PGBinaryObject {
     private static final int TEXT_OID = 25;
     private static final int BYTEA_OID = 17;
 
-    private final transient List<Tuple> tuples;
-    private final int place;
     private final boolean asText;
+    private byte[] elements = new byte[64];
+    private int size;
+    private int count;
 
-    ColumnValues(List<Tuple> tuples, int place, boolean asText) {
-        this.tuples = tuples;
-        this.place = place;
+    ColumnValues(boolean asText) {
         this.asText = asText;
         setType(asText ? "_text" : "_bytea");
     }
 
+    void add(Tuple tuple, int place) {
+        int length = tuple.isNull(place) ? -1 : tuple.length(place);
+        int needed = size + Integer.BYTES + Math.max(0, length);
+        if (needed > elements.length) {
+            elements = Arrays.copyOf(elements, Math.max(needed, 2 * elements.length));
+        }
+        for (int shift = 24; shift >= 0; shift -= 8) {
+            elements[size++] = (byte) (length >> shift);
+        }
+        if (length > 0) {
+            System.arraycopy(tuple.bytes(), tuple.offset(place), elements, size, length);
+        }
+        size = needed;
+        count++;
+    }
+
     @Override
     public int lengthInBytes() {
-        int length = HEADER_BYTES;
-        for (Tuple tuple : tuples) {
-            length += Integer.BYTES + (tuple.isNull(place) ? 0 : tuple.length(place));
-        }
-        return length;
+        return HEADER_BYTES + size;
     }
 
     @Override
     public void toBytes(byte[] bytes, int offset) {
-        ByteBuffer array = ByteBuffer.wrap(bytes).position(offset);
         // One dimension, may hold nulls, the elements' type, their number, and the first index.
-        array.putInt(1)
+        ByteBuffer.wrap(bytes)
+                .position(offset)
+                .putInt(1)
                 .putInt(1)
                 .putInt(asText ? TEXT_OID : BYTEA_OID)
-                .putInt(tuples.size())
-                .putInt(1);
-        for (Tuple tuple : tuples) {
-            if (tuple.isNull(place)) {
-                array.putInt(-1);
-            } else {
-                array.putInt(tuple.length(place)).put(tuple.bytes(), tuple.offset(place), tuple.length(place));
-            }
-        }
+                .putInt(count)
+                .putInt(1)
+                .put(elements, 0, size);
     }
 
     @Override

@@ -66,13 +66,15 @@ final class NetChanges {
     private final int[] keyPlaces;
     private final int[] writtenPlaces;
     private final List<NetRow> rows;
-    private final Map<Key, NetRow> byCurrentKey = new HashMap<>();
+    private final Map<Key, NetRow> byCurrentKey;
+    private boolean keysMove;
 
     NetChanges(int[] keyPlaces, int[] writtenPlaces, List<RowChange> changes) {
         this.keyPlaces = keyPlaces;
         this.writtenPlaces = writtenPlaces;
         this.rows = new ArrayList<>(changes.size());
-        boolean onlyInserts = changes.stream().allMatch(RowChange::insert);
+        boolean onlyInserts = changes.stream().allMatch(RowChange::isInsert);
+        this.byCurrentKey = new HashMap<>(onlyInserts ? 1 : changes.size());
         for (RowChange change : changes) {
             if (onlyInserts) {
                 newRow(null).values = change.after();
@@ -87,6 +89,11 @@ final class NetChanges {
         return rows.stream().filter(row -> row.origin != null).toList();
     }
 
+    /** Whether any update changes a key. */
+    boolean keysMove() {
+        return keysMove;
+    }
+
     List<Tuple> inserted() {
         return rows.stream()
                 .filter(row -> row.origin == null && row.values != null)
@@ -96,7 +103,7 @@ final class NetChanges {
 
     private void follow(RowChange change) {
         Key oldKey = new Key(change.identifying());
-        NetRow row = change.insert() ? newRow(null) : take(oldKey);
+        NetRow row = change.isInsert() ? newRow(null) : take(oldKey);
         Tuple after = change.after();
         if (after == null) {
             row.values = null;
@@ -105,7 +112,9 @@ final class NetChanges {
         // An unchanged TOAST value is in the old key if it is part of that, and else in an earlier change, if any.
         after = after.completedFrom(change.identifying(), keyPlaces);
         row.values = row.values == null ? after : after.completedFrom(row.values, writtenPlaces);
-        row.twin = byCurrentKey.put(change.before() == null ? oldKey : new Key(row.values), row);
+        Key newKey = change.before() == null ? oldKey : new Key(row.values);
+        keysMove |= change.before() != null && !newKey.equals(oldKey);
+        row.twin = byCurrentKey.put(newKey, row);
     }
 
     private NetRow take(Key key) {

@@ -7,4 +7,8 @@ final class RowMismatch extends RuntimeException {
     RowMismatch(String explanation) {
         super(explanation, null, false, false);
     }
+
+    static RowMismatch missingRow() {
+        return new RowMismatch("The target does not have the row.");
+    }
 }

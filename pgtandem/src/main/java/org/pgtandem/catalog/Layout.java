@@ -2,10 +2,8 @@ package org.pgtandem.catalog;
 
 import static java.util.stream.Collectors.joining;
 
-import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.Set;
-import java.util.UUID;
 import java.util.stream.IntStream;
 import org.pgtandem.connect.Sql;
 
@@ -48,8 +46,7 @@ public record Layout(
     }
 
     public static String signatureOf(List<String> columnSignatures) {
-        return UUID.nameUUIDFromBytes(String.join(",", columnSignatures).getBytes(StandardCharsets.UTF_8))
-                .toString();
+        return String.join(",", columnSignatures);
     }
 
     /** The columns whose values we write. */

@@ -43,6 +43,9 @@ public final class Waits {
             try {
                 return future.get();
             } catch (ExecutionException failed) {
+                if (failed.getCause() instanceof Error error) {
+                    throw error;
+                }
                 throw failed.getCause() instanceof RuntimeException cause ? cause : new IllegalStateException(failed);
             }
         });

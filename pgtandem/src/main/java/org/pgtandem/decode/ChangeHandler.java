@@ -4,13 +4,21 @@ import java.time.Instant;
 import java.util.List;
 import org.pgtandem.catalog.Lsn;
 
-/** Takes committed transactions, whole and in commit order, on one thread. */
+/** Takes transactions, whole and in commit order, on one thread. */
 public interface ChangeHandler {
     /** @param commit where the transaction's commit record begins */
     void begin(int xid, Lsn commit);
 
-    /** @param message an insert, update or delete, for {@link RowChange#read} */
-    void row(RelationMessage relation, Message message);
+    /**
+     * Begins a large transaction that the source has not committed yet. It ends with {@link #commit} if it turns out to
+     * be the next to commit, and otherwise with {@link #withdraw}.
+     */
+    void beginEarly(int xid);
+
+    /** Undoes the transaction that was begun early. If it commits later, it comes again from its start. */
+    void withdraw();
+
+    void row(RelationMessage relation, RowChange change);
 
     void truncate(List<Long> tables);
 

@@ -2,7 +2,8 @@ package org.pgtandem.decode;
 
 import static java.util.Objects.requireNonNull;
 
-import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.time.Instant;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.function.Supplier;
@@ -11,58 +12,110 @@ import org.jspecify.annotations.Nullable;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.connect.Database;
 
-/** Turns the packets of one replication connection into calls on a {@link ChangeHandler}. */
-public final class Decoder implements AutoCloseable {
+/**
+ * Turns pgoutput's messages into calls on a {@link ChangeHandler}.
+ *
+ * <p>A large transaction arrives in pieces before it commits, and is spooled until then. While it has the stream to
+ * itself, as in a bulk load, it is also passed on at once. If anything else comes first, or any of it is rolled back,
+ * that is withdrawn, and the spool is replayed at the commit.
+ */
+final class Decoder implements AutoCloseable {
+    private static final Instant EPOCH = Instant.parse("2000-01-01T00:00:00Z");
+
+    /** The transaction that is being passed on early, and the descriptions that hold if it is withdrawn. */
+    private record Early(Spool spool, Map<Integer, RelationMessage> relationsBefore) {}
+
     private final ChangeHandler handler;
     private final Supplier<Database> source;
-    private final Map<Integer, RelationMessage> relations = new HashMap<>();
+    private final Lsn start;
     private final Map<Integer, Spool> inProgress = new HashMap<>();
+    private Map<Integer, RelationMessage> relations = new HashMap<>();
     private @Nullable Spool receiving;
-    private boolean inTransaction;
+    private @Nullable Early early;
 
-    /** @param source an ordinary connection, asked for only when a large transaction has subtransactions */
-    public Decoder(ChangeHandler handler, Supplier<Database> source) {
+    /** Passes on the last position that arrived meanwhile, which the source will not send again. */
+    private Runnable heldBack = () -> {};
+
+    private boolean mayBeginEarly;
+    private boolean inTransaction;
+    private Lsn commit = Lsn.ZERO;
+
+    /**
+     * @param source an ordinary connection, asked for only when a large transaction has subtransactions
+     * @param start the position that the handler has reached
+     * @param cautious whether to pass nothing on early until a large transaction has committed
+     */
+    Decoder(ChangeHandler handler, Supplier<Database> source, Lsn start, boolean cautious) {
         this.handler = handler;
         this.source = source;
+        this.start = start;
+        this.mayBeginEarly = !cautious;
     }
 
-    /** Whether the handler has seen a transaction begin, and not yet commit. */
-    public boolean inTransaction() {
-        return inTransaction;
+    static Instant time(long micros) {
+        return EPOCH.plusMillis(micros / 1000);
     }
 
-    public void accept(byte[] packet) {
-        if (Packets.isKeepalive(packet)) {
-            if (!inTransaction) {
-                handler.advance(Packets.keepalivePosition(packet), Packets.keepaliveTime(packet));
+    static long micros(Instant time) {
+        return Duration.between(EPOCH, time).toMillis() * 1000;
+    }
+
+    void accept(Message message) {
+        Spool spool = receiving;
+        if (spool == null || message.type() == 'E') {
+            dispatch(message);
+        } else if (message.type() != 'O' && message.type() != 'Y') {
+            Message change = message.withoutXid();
+            spool.append(message.intAt(0), change);
+            if (isEarly(spool)) {
+                dispatch(change);
             }
-            return;
         }
-        byte type = Packets.type(packet);
-        if (receiving != null && type != 'E') {
-            spool(receiving, type, packet);
-        } else {
-            dispatch(new Message(type, packet, Packets.BODY, packet.length));
+    }
+
+    /** The source has decoded everything before this position. */
+    void advance(Lsn position, Instant time) {
+        if (early != null) {
+            heldBack = () -> advance(position, time);
+        } else if (!inTransaction) {
+            handler.advance(position, time);
         }
+    }
+
+    /** Lets the handler get to a point between transactions, if an uncommitted one keeps it from that. */
+    void withdraw() {
+        if (early != null) {
+            relations = early.relationsBefore();
+            early = null;
+            handler.withdraw();
+            heldBack.run();
+        }
+    }
+
+    /** Forgets the transactions in progress. The next stretch of the stream sends them again from their start. */
+    void endStretch() {
+        withdraw();
+        close();
     }
 
     @Override
     public void close() {
         inProgress.values().forEach(Spool::close);
+        inProgress.clear();
     }
 
     private void dispatch(Message message) {
         switch (message.type()) {
-            case 'B' -> begin(message.body());
-            case 'C' -> commit(message.body());
+            case 'B' -> begin(message.intAt(16), new Lsn(message.longAt(0)));
+            case 'C' -> commit(message);
             case 'I', 'U', 'D' ->
-                handler.row(requireNonNull(relations.get(message.body().getInt())), message);
-            case 'T' -> truncate(message.body());
-            case 'R' -> relations.put(message.body().getInt(), RelationMessage.read(message));
-            case 'S' -> receiving = inProgress.computeIfAbsent(message.body().getInt(), Spool::new);
+                handler.row(requireNonNull(relations.get(message.intAt(0))), RowChange.read(message, commit));
+            case 'T' -> truncate(message);
+            case 'R' -> relations.put(message.intAt(0), RelationMessage.read(message));
+            case 'S' -> startPiece(message.intAt(0));
             case 'E' -> receiving = null;
-            case 'c' -> commitStreamed(message.body());
-            case 'A' -> abortStreamed(message.body());
+            case 'c' -> commitStreamed(message.intAt(0), message.withoutXid());
+            case 'A' -> abortStreamed(message.intAt(0), message.intAt(4));
             case 'O', 'Y' -> {
                 // Origins and the names of types say nothing that we need.
             }
@@ -70,53 +123,67 @@ public final class Decoder implements AutoCloseable {
         }
     }
 
-    private static void spool(Spool spool, byte type, byte[] packet) {
-        if (type != 'O' && type != 'Y') {
-            spool.append(
-                    ByteBuffer.wrap(packet).getInt(Packets.BODY),
-                    new Message(type, packet, Packets.BODY + Integer.BYTES, packet.length));
+    private void begin(int xid, Lsn commitStart) {
+        withdraw();
+        requireNew(commitStart);
+        inTransaction = true;
+        commit = commitStart;
+        handler.begin(xid, commitStart);
+    }
+
+    /** A commit record that starts exactly at the position has not been applied. */
+    private void requireNew(Lsn commitStart) {
+        if (start.isAfter(commitStart)) {
+            throw new IllegalStateException("the source sent the transaction at " + commitStart + " again");
         }
     }
 
-    private void begin(ByteBuffer body) {
-        Lsn commit = new Lsn(body.getLong());
-        body.getLong(); // the time, which comes again with the commit
-        inTransaction = true;
-        handler.begin(body.getInt(), commit);
-    }
-
-    private void commit(ByteBuffer body) {
-        body.get(); // unused flags
-        body.getLong(); // where the commit record begins
+    /** The body is a byte of flags, where the commit record begins and ends, and the time. */
+    private void commit(Message message) {
         inTransaction = false;
-        handler.commit(new Lsn(body.getLong()), Packets.time(body.getLong()));
+        handler.commit(new Lsn(message.longAt(9)), time(message.longAt(17)));
     }
 
-    private void truncate(ByteBuffer body) {
-        int count = body.getInt();
-        body.get(); // CASCADE has been expanded already, and sequences are carried by value
-        handler.truncate(IntStream.range(0, count)
-                .mapToObj(unused -> Integer.toUnsignedLong(body.getInt()))
+    /** The flags are of no use: CASCADE has been expanded already, and sequences are carried by value. */
+    private void truncate(Message message) {
+        handler.truncate(IntStream.range(0, message.intAt(0))
+                .mapToObj(index -> Integer.toUnsignedLong(message.intAt(5 + index * Integer.BYTES)))
                 .toList());
     }
 
-    private void commitStreamed(ByteBuffer body) {
-        int xid = body.getInt();
-        try (Spool spool = requireNonNull(inProgress.remove(xid), "the commit of a transaction that was never sent")) {
-            spool.dropRolledBack(source);
-            inTransaction = true;
-            handler.begin(xid, new Lsn(body.getLong(body.position() + 1)));
-            spool.replay(this::dispatch);
-            commit(body);
+    private void startPiece(int xid) {
+        boolean alone = inProgress.isEmpty();
+        Spool spool = inProgress.computeIfAbsent(xid, Spool::new);
+        receiving = spool;
+        if (alone && mayBeginEarly) {
+            early = new Early(spool, relations);
+            relations = new HashMap<>(relations);
+            commit = Lsn.ZERO;
+            handler.beginEarly(xid);
         }
     }
 
-    private void abortStreamed(ByteBuffer body) {
-        int xid = body.getInt();
-        int subtransaction = body.getInt();
+    private void commitStreamed(int xid, Message message) {
+        Lsn commitStart = new Lsn(message.longAt(1));
+        try (Spool spool = requireNonNull(inProgress.remove(xid), "the commit of a transaction that was never sent")) {
+            if (spool.dropRolledBack(source) || !isEarly(spool)) {
+                begin(xid, commitStart);
+                spool.replay(this::dispatch);
+            }
+            requireNew(commitStart);
+            early = null;
+            mayBeginEarly = true;
+            commit(message);
+        }
+    }
+
+    private void abortStreamed(int xid, int subtransaction) {
         Spool spool = inProgress.get(xid);
         if (spool == null) {
             return;
+        }
+        if (isEarly(spool)) {
+            withdraw();
         }
         if (subtransaction == xid) {
             inProgress.remove(xid);
@@ -124,5 +191,9 @@ public final class Decoder implements AutoCloseable {
         } else {
             spool.rollBack(subtransaction);
         }
+    }
+
+    private boolean isEarly(Spool spool) {
+        return early != null && early.spool().equals(spool);
     }
 }

@@ -1,11 +1,8 @@
 package org.pgtandem.decode;
 
-import java.io.IOException;
-import java.io.OutputStream;
-import java.io.UncheckedIOException;
-import java.nio.ByteBuffer;
+import java.util.Arrays;
 
-/** One pgoutput message: its type, and where its body lies in an array, after any transaction id. */
+/** One pgoutput message: its type, and where its body lies in an array. Offsets count from the body's start. */
 public final class Message {
     private final byte type;
     private final byte[] bytes;
@@ -19,11 +16,23 @@ public final class Message {
         this.end = end;
     }
 
+    /** The message whose type is at this place, and which runs to the end of the array. */
+    static Message at(byte[] packet, int place) {
+        return new Message(packet[place], packet, place + 1, packet.length);
+    }
+
+    static int intAt(byte[] bytes, int place) {
+        return bytes[place] << 24
+                | (bytes[place + 1] & 0xFF) << 16
+                | (bytes[place + 2] & 0xFF) << 8
+                | (bytes[place + 3] & 0xFF);
+    }
+
     public byte type() {
         return type;
     }
 
-    public int length() {
+    int length() {
         return end - start;
     }
 
@@ -31,22 +40,25 @@ public final class Message {
         return bytes;
     }
 
-    /** Positions in the buffer are places in {@link #bytes}. */
-    ByteBuffer body() {
-        return ByteBuffer.wrap(bytes, start, end - start);
+    int start() {
+        return start;
     }
 
-    /** Writes the message with the transaction that it belongs to, as {@link Frames} reads it. */
-    public void writeFrame(int xid, OutputStream output) {
-        try {
-            output.write(ByteBuffer.allocate(Frames.HEADER_BYTES)
-                    .put(type)
-                    .putInt(xid)
-                    .putInt(length())
-                    .array());
-            output.write(bytes, start, length());
-        } catch (IOException failure) {
-            throw new UncheckedIOException(failure);
-        }
+    int intAt(int offset) {
+        return intAt(bytes, start + offset);
+    }
+
+    long longAt(int offset) {
+        return (long) intAt(offset) << 32 | Integer.toUnsignedLong(intAt(offset + Integer.BYTES));
+    }
+
+    /** Inside a streamed transaction, each message begins with the id of its subtransaction. */
+    Message withoutXid() {
+        return new Message(type, bytes, start + Integer.BYTES, end);
+    }
+
+    /** The same message in an array of its own, so that keeping it does not keep the block in which it came. */
+    Message detached() {
+        return new Message(type, Arrays.copyOfRange(bytes, start, end), 0, length());
     }
 }

@@ -2,7 +2,6 @@ package org.pgtandem.decode;
 
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -19,7 +18,7 @@ public record RelationMessage(
     public static final byte TYPE = 'R';
 
     public static RelationMessage read(Message message) {
-        ByteBuffer body = message.body();
+        ByteBuffer body = ByteBuffer.wrap(message.bytes(), message.start(), message.length());
         long oid = Integer.toUnsignedLong(body.getInt());
         nameAsHex(body); // the schema
         nameAsHex(body); // the table
@@ -32,10 +31,8 @@ public record RelationMessage(
             }
             columns.add(nameAsHex(body) + ":" + Integer.toUnsignedString(body.getInt()) + ":" + body.getInt());
         }
-        // A copy, so that a description that is kept for long does not pin the block in which it came.
-        byte[] own = Arrays.copyOfRange(message.bytes(), body.position() - message.length(), body.position());
-        return new RelationMessage(
-                oid, fullIdentity, Layout.signatureOf(columns), identityPlaces, new Message(TYPE, own, 0, own.length));
+
+        return new RelationMessage(oid, fullIdentity, Layout.signatureOf(columns), identityPlaces, message.detached());
     }
 
     /** Whether changes under this description can be read with a layout, and identify rows as it expects. */

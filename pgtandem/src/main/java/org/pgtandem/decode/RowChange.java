@@ -2,7 +2,6 @@ package org.pgtandem.decode;
 
 import static java.util.Objects.requireNonNull;
 
-import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.catalog.Lsn;
 
@@ -12,26 +11,29 @@ import org.pgtandem.catalog.Lsn;
  * @param before the old key or the whole old row; null for an insert, and for an update that kept its key
  * @param after the new row; null for a delete
  * @param commit where its transaction commits; zero if that is not known
- * @param weight about how much of the heap it holds
  */
-public record RowChange(@Nullable Tuple before, @Nullable Tuple after, boolean insert, Lsn commit, int weight) {
+public record RowChange(
+        Message message, @Nullable Tuple before, @Nullable Tuple after, Lsn commit) {
     private static final int OVERHEAD_BYTES = 220;
 
     public static RowChange read(Message message, Lsn commit) {
-        ByteBuffer body = message.body();
-        body.getInt(); // the table
-        Tuple before = null;
-        Tuple after = null;
-        while (body.hasRemaining()) {
-            if (body.get() == 'N') {
-                after = Tuple.read(message.bytes(), body);
-            } else {
-                before = Tuple.read(message.bytes(), body);
-            }
+        byte[] bytes = message.bytes();
+        // The table's OID comes first. Each tuple follows a letter, which is N for the new row.
+        int letter = message.start() + Integer.BYTES;
+        Tuple first = Tuple.read(bytes, letter + 1);
+        if (bytes[letter] == 'N') {
+            return new RowChange(message, null, first, commit);
         }
-        int columns = (before == null ? 0 : before.size()) + (after == null ? 0 : after.size());
-        return new RowChange(
-                before, after, message.type() == 'I', commit, OVERHEAD_BYTES + message.length() + 8 * columns);
+        return new RowChange(message, first, message.type() == 'D' ? null : Tuple.read(bytes, first.end() + 1), commit);
+    }
+
+    public boolean isInsert() {
+        return message.type() == 'I';
+    }
+
+    /** About how much of the heap it holds. */
+    public int weight() {
+        return OVERHEAD_BYTES + message.length() + 8 * identifying().size();
     }
 
     /** The tuple that holds the key which the row had, or for an insert has. */
@@ -40,7 +42,7 @@ public record RowChange(@Nullable Tuple before, @Nullable Tuple after, boolean i
     }
 
     public String verb() {
-        if (insert) {
+        if (isInsert()) {
             return "INSERT";
         }
         return after == null ? "DELETE" : "UPDATE";

@@ -1,6 +1,5 @@
 package org.pgtandem.decode;
 
-import java.io.ByteArrayOutputStream;
 import java.io.DataInputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -28,7 +27,7 @@ final class Spool implements AutoCloseable {
     private final int xid;
     private final FileChannel file;
     private final List<Integer> blockLengths = new ArrayList<>();
-    private ByteArrayOutputStream block = new ByteArrayOutputStream();
+    private final Frames block = new Frames();
 
     /** Subtransactions, by how much later than the transaction itself they got their ids. */
     private final BitSet subtransactions = new BitSet();
@@ -48,7 +47,7 @@ final class Spool implements AutoCloseable {
 
     void append(int subtransaction, Message message) {
         subtransactions.set(subtransaction - xid);
-        message.writeFrame(subtransaction, block);
+        block.add(subtransaction, message);
         if (block.size() >= BLOCK_BYTES) {
             writeBlock();
         }
@@ -61,8 +60,11 @@ final class Spool implements AutoCloseable {
     /**
      * Asks the source which subtransactions were rolled back, instead of relying on it to have said so: it announces
      * only those that it remembers having sent.
+     *
+     * @return whether there were any that it had not announced
      */
-    void dropRolledBack(Supplier<Database> source) {
+    boolean dropRolledBack(Supplier<Database> source) {
+        int before = subtransactions.cardinality();
         int next = subtransactions.nextSetBit(1);
         while (next > 0) {
             Snapshot now = Snapshot.current(source.get());
@@ -76,6 +78,7 @@ final class Spool implements AutoCloseable {
                             some)
                     .forEach(aborted -> rollBack(aborted.intValue()));
         }
+        return subtransactions.cardinality() < before;
     }
 
     /** Passes on the messages that were not rolled back. */
@@ -107,15 +110,11 @@ final class Spool implements AutoCloseable {
     }
 
     private void writeBlock() {
+        blockLengths.add(block.size());
         try {
-            block.writeTo(Channels.newOutputStream(file));
+            block.drainTo(Channels.newOutputStream(file));
         } catch (IOException failure) {
             throw new UncheckedIOException(failure);
         }
-        blockLengths.add(block.size());
-        if (block.size() > 4 * BLOCK_BYTES) {
-            block = new ByteArrayOutputStream();
-        }
-        block.reset();
     }
 }

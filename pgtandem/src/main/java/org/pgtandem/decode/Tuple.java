@@ -22,21 +22,24 @@ public final class Tuple {
         this.starts = starts;
     }
 
-    /** Reads pgoutput's TupleData, and leaves the buffer just past it. */
-    static Tuple read(byte[] bytes, ByteBuffer message) {
-        int[] starts = new int[message.getShort() + 1];
-        int position = message.position();
+    /** Reads pgoutput's TupleData. */
+    static Tuple read(byte[] bytes, int place) {
+        int[] starts = new int[(bytes[place] << 8 | (bytes[place + 1] & 0xFF)) + 1];
+        int position = place + Short.BYTES;
         for (int column = 0; column < starts.length - 1; column++) {
             starts[column] = position;
             position += switch (bytes[position]) {
-                case TEXT -> TEXT_HEADER + message.getInt(position + 1);
+                case TEXT -> TEXT_HEADER + Message.intAt(bytes, position + 1);
                 case NULL, UNCHANGED -> 1;
                 default -> throw new IllegalStateException("unknown kind of value in the stream: " + bytes[position]);
             };
         }
         starts[starts.length - 1] = position;
-        message.position(position);
         return new Tuple(bytes, starts);
+    }
+
+    int end() {
+        return starts[size()];
     }
 
     /** A tuple of ASCII values. */
@@ -50,7 +53,7 @@ public final class Tuple {
         for (String value : values) {
             buffer.put(TEXT).putInt(value.length()).put(value.getBytes(StandardCharsets.US_ASCII));
         }
-        return read(bytes, buffer.rewind());
+        return read(bytes, 0);
     }
 
     public int size() {
@@ -102,6 +105,24 @@ public final class Tuple {
             }
         }
         return hash;
+    }
+
+    /** A number that puts whole numbers in order, and other values in the order of their first bytes. */
+    public long rank(int column) {
+        int end = starts[column + 1];
+        long number = 0;
+        int position = offset(column);
+        for (; position < end && bytes[position] >= '0' && bytes[position] <= '9'; position++) {
+            number = 10 * number + bytes[position] - '0';
+        }
+        if (position >= end) {
+            return number;
+        }
+        long prefix = 0;
+        for (position = offset(column); position < offset(column) + Long.BYTES - 1; position++) {
+            prefix = prefix << 8 | (position < end ? bytes[position] & 0xFF : 0);
+        }
+        return prefix;
     }
 
     /** This tuple, with those of the given columns that are unchanged taken from an earlier version of the row. */

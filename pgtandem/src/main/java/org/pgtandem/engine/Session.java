@@ -3,9 +3,11 @@ package org.pgtandem.engine;
 import static java.util.Objects.requireNonNull;
 
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 import org.pgtandem.apply.Applier;
 import org.pgtandem.batch.Batch;
 import org.pgtandem.catalog.Lsn;
@@ -19,8 +21,10 @@ import org.pgtandem.copy.CopyScheduler;
 import org.pgtandem.copy.Finisher;
 import org.pgtandem.copy.Workers;
 import org.pgtandem.copy.Workplace;
+import org.pgtandem.decode.Handoff;
 import org.pgtandem.decode.SlotReader;
 import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
 import org.pgtandem.schema.StepRunner;
 import org.pgtandem.source.Continuity;
 import org.pgtandem.source.Marker;
@@ -68,35 +72,39 @@ final class Session {
         String id = intended.id();
         endEarlierSessions(control, id);
         endEarlierSessions(source, id);
-        Database target = open(context.target(), id, "apply");
+        Lazy<Database> target = new Lazy<>(() -> Batch.prepare(open(context.target(), id, "apply")));
         watchdog.setAlert(true);
         if (intended.phase() == StoredSubscription.Phase.CREATING) {
-            new Setup(context, intended, scope, source, target).run();
+            new Setup(context, intended, scope, source, target.get()).run();
         }
         StoredSubscription subscription = new SubscriptionStore(control).require(context.name());
         PositionStore.Position start = new PositionStore(control, id).beginEpoch();
         Continuity.problem(source, subscription, start::lsn).ifPresent(problem -> {
             throw PgtandemException.blocked(problem);
         });
-        new StepRunner(Batch.prepare(target), id).createDefinitions(() -> source);
-        context.reached(FaultPoint.DEFINITIONS_CREATED);
         new Slot(source, subscription).release();
         replicate(subscription, start, source, target);
     }
 
     private void replicate(
-            StoredSubscription subscription, PositionStore.Position start, Database source, Database target) {
+            StoredSubscription subscription, PositionStore.Position start, Database source, Supplier<Database> target) {
         String id = subscription.id();
-        SlotReader reader = new SlotReader(scope, context.source(), subscription, start.lsn());
-        scope.spawn("read", reader::run);
-        Lsn suspect = suspect(id);
+        Optional<Problem> lastFailure = lastFailure(id);
+        Lsn suspect = lastFailure.flatMap(Problem::position).map(Lsn::parse).orElse(Lsn.ZERO);
+        Handoff handoff = new Handoff(start.lsn());
+        scope.spawn(
+                "read",
+                () -> new SlotReader(scope, context.source(), subscription, handoff)
+                        .run(start.lsn(), lastFailure.isPresent()));
+        new StepRunner(target.get(), id).createDefinitions(() -> source);
+        context.reached(FaultPoint.DEFINITIONS_CREATED);
         AtomicReference<Consumer<List<Long>>> onRequeue = new AtomicReference<>();
         Applier applier = new Applier(
                 context,
-                target,
+                target.get(),
                 id,
                 start,
-                reader,
+                handoff,
                 suspect,
                 oids -> requireNonNull(onRequeue.get()).accept(oids));
         Reporter reporter = new Reporter(open(context.target(), id, "report"), id);
@@ -120,7 +128,7 @@ final class Session {
         };
         onRequeue.set(restart);
         hearRequests(id, reporter, audit);
-        scope.spawn("apply", () -> applier.run(new Lazy<>(() -> open(context.source(), id, "lookup"))));
+        applier.start(scope);
         scope.spawn("schedule", () -> scheduler.run(scope, open(context.target(), id, "schedule")));
         scope.spawn("finish", () -> finisher.run(open(context.target(), id, "finish")));
         scope.spawn(
@@ -158,15 +166,12 @@ final class Session {
         audit.give();
     }
 
-    /** The transaction that blocked the last session, if one did. */
-    private Lsn suspect(String id) {
+    private Optional<Problem> lastFailure(String id) {
         return new ProblemStore(control, id)
                 .all().stream()
                         .filter(entry -> entry.subject().equals(ProblemStore.STREAM))
-                        .flatMap(entry -> entry.problem().position().stream())
-                        .map(Lsn::parse)
-                        .findFirst()
-                        .orElse(Lsn.ZERO);
+                        .map(ProblemStore.Entry::problem)
+                        .findFirst();
     }
 
     private static Lsn writeMarker(Database source) {

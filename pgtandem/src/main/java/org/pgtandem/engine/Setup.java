@@ -1,7 +1,5 @@
 package org.pgtandem.engine;
 
-import org.pgtandem.connect.DatabaseException;
-import org.pgtandem.model.PgtandemException;
 import static java.util.Objects.requireNonNull;
 
 import java.time.Instant;
@@ -15,10 +13,12 @@ import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.catalog.Tables;
 import org.pgtandem.connect.Database;
+import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Failures;
 import org.pgtandem.connect.Scope;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.decode.SlotReader;
+import org.pgtandem.model.PgtandemException;
 import org.pgtandem.schema.DumpEntry;
 import org.pgtandem.schema.EntryScripts;
 import org.pgtandem.schema.LeftOut;
@@ -184,7 +184,11 @@ final class Setup {
             }
             new StepStore(target, id).insert(steps);
             PositionStore positions = new PositionStore(target, id);
-            positions.store(positions.beginEpoch().epoch(), created.consistentPoint(), Instant.now(), 0);
+            positions.store(
+                    positions.beginEpoch().epoch(),
+                    created.consistentPoint(),
+                    Instant.ofEpochMilli(reader.number("SELECT (extract(epoch FROM now()) * 1000)::int8")),
+                    0);
             new SubscriptionStore(target).markRunning(id, version, copiedOnce);
         });
         context.reached(FaultPoint.TABLES_LISTED);

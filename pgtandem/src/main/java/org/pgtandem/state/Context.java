@@ -19,7 +19,7 @@ public record Context(
         long smallestRangeBytes,
         Consumer<FaultPoint> faults) {
     public Context(Endpoint source, Endpoint target, String name, @Nullable Path pgBin) {
-        this(source, target, name, pgBin, Long.getLong("range", 32) << 20, point -> {});
+        this(source, target, name, pgBin, 32 << 20, point -> {});
     }
 
     public void reached(FaultPoint point) {

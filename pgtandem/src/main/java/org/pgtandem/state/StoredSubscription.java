@@ -48,7 +48,8 @@ public record StoredSubscription(
 
     /** Refuses a source other than the one that the subscription was made for. */
     public void requireSource(Database database) {
-        if (!ServerIdentity.of(database).equals(source)) {
+        ServerIdentity found = ServerIdentity.of(database);
+        if (!found.system().equals(source.system()) || found.database() != source.database()) {
             throw PgtandemException.refused(
                     "subscription " + Sql.literal(name) + " on this target belongs to another source",
                     "It was made for the database with OID " + source.database()

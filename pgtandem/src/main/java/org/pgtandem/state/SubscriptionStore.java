@@ -4,8 +4,8 @@ import java.nio.charset.StandardCharsets;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Optional;
-import java.util.UUID;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.zip.CRC32;
 import org.pgtandem.catalog.Selection;
 import org.pgtandem.catalog.ServerIdentity;
 import org.pgtandem.connect.Database;
@@ -125,7 +125,9 @@ public final class SubscriptionStore {
     }
 
     private static int lockKey(String name) {
-        return UUID.nameUUIDFromBytes(name.getBytes(StandardCharsets.UTF_8)).hashCode() & Integer.MAX_VALUE;
+        CRC32 checksum = new CRC32();
+        checksum.update(name.getBytes(StandardCharsets.UTF_8));
+        return (int) checksum.getValue() & Integer.MAX_VALUE;
     }
 
     private static StoredSubscription read(String name, Row row) {

@@ -1,0 +1,82 @@
+package org.pgtandem.batch;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.BitSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.pgtandem.catalog.Column;
+import org.pgtandem.connect.Database;
+import org.pgtandem.decode.Tuple;
+
+/** The deletes and updates for one table: a statement for the former, and one for each set of columns of the latter. */
+final class Edits {
+    static final int[] NO_PLACES = {};
+
+    private final TableShape shape;
+    private final List<Column> matched;
+    private final int[] matchedPlaces;
+    private final SetStatement deletes;
+    private final Map<BitSet, SetStatement> updates = new LinkedHashMap<>();
+    private final BitSet assigned = new BitSet();
+
+    /** @param matched the columns that find a row, whose values are at the given places in each row's match */
+    Edits(TableShape shape, List<Column> matched, int[] matchedPlaces) {
+        this.shape = shape;
+        this.matched = matched;
+        this.matchedPlaces = matchedPlaces;
+        this.deletes = statement(shape.statements.delete(matched), NO_PLACES);
+    }
+
+    void add(NetChanges.NetRow row, Tuple match) {
+        Tuple values = row.values;
+        if (values == null) {
+            deletes.add(match, match);
+            return;
+        }
+        findAssigned(requireNonNull(row.origin), values);
+        SetStatement update = updates.get(assigned);
+        if (update == null) {
+            int[] places = assigned.stream().toArray();
+            update = statement(shape.statements.update(matched, shape.columnsAt(places)), places);
+            updates.put((BitSet) assigned.clone(), update);
+        }
+        update.add(match, values);
+    }
+
+    boolean hasSeveralUpdates() {
+        return updates.size() > 1;
+    }
+
+    /** Returns how many of the deleted rows the target did not have. */
+    long write(Database target) {
+        long missing = deletes.change(target);
+        for (SetStatement update : updates.values()) {
+            if (update.change(target) > 0) {
+                throw RowMismatch.missingRow();
+            }
+        }
+        return missing;
+    }
+
+    /** Leaves out unchanged TOAST values, and unchanged keys and identity columns. */
+    private void findAssigned(Tuple origin, Tuple values) {
+        for (int place : shape.writtenPlaces) {
+            assigned.set(place, !values.isUnchanged(place));
+        }
+        for (int place : shape.keyPlaces) {
+            if ((!shape.keyless || shape.columns.get(place).generation() == Column.Generation.ALWAYS_IDENTITY)
+                    && values.sameValue(origin, place)) {
+                assigned.clear(place);
+            }
+        }
+        if (assigned.isEmpty()) {
+            assigned.set(shape.keyPlaces[0]);
+        }
+    }
+
+    private SetStatement statement(String sql, int[] assignedPlaces) {
+        return new SetStatement(sql, matchedPlaces, assignedPlaces, shape.statements.takesText());
+    }
+}

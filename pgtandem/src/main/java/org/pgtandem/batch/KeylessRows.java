@@ -1,0 +1,63 @@
+package org.pgtandem.batch;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+import org.pgtandem.catalog.Column;
+import org.pgtandem.connect.Database;
+import org.pgtandem.decode.Tuple;
+
+/** Deletes and updates rows that only all their values identify: one pass finds them, then each is hit where it lies. */
+final class KeylessRows {
+    private static final List<Column> LOCATION = List.of(systemColumn("tableoid", "oid"), systemColumn("ctid", "tid"));
+    private static final int[] LOCATION_PLACES = {0, 1};
+
+    private KeylessRows() {}
+
+    /** Returns how many of the deleted rows the target did not have. */
+    static long write(Database target, TableShape shape, List<NetChanges.NetRow> rows) {
+        if (rows.isEmpty()) {
+            return 0;
+        }
+        List<Tuple> origins = rows.stream()
+                .map(row -> TableShape.requireComplete(requireNonNull(row.origin), shape.keyPlaces))
+                .toList();
+        SetStatement locate = new SetStatement(
+                shape.statements.locate(shape.columnsAt(shape.keyPlaces), narrowingIndex(shape, origins)),
+                shape.keyPlaces,
+                Edits.NO_PLACES,
+                shape.statements.takesText());
+        origins.forEach(origin -> locate.add(origin, origin));
+        // A loop inside a loop, chosen on a poor estimate, would take the square of the time.
+        target.execute("SET LOCAL enable_nestloop = off");
+        List<Map.Entry<NetChanges.NetRow, Tuple>> found = locate.query(
+                target, row -> Map.entry(rows.get((int) row.number(1) - 1), Tuple.of(row.text(2), row.text(3))));
+        target.execute("SET LOCAL enable_nestloop = on");
+        if (found.stream().filter(entry -> entry.getKey().values != null).count()
+                < rows.stream().filter(row -> row.values != null).count()) {
+            throw RowMismatch.missingRow();
+        }
+        Edits edits = new Edits(shape, LOCATION, LOCATION_PLACES);
+        found.forEach(entry -> edits.add(entry.getKey(), entry.getValue()));
+        return edits.write(target) + rows.size() - found.size();
+    }
+
+    /** A column by which to skip most rows cheaply: an indexed one if possible. */
+    private static int narrowingIndex(TableShape shape, List<Tuple> origins) {
+        List<Column> columns = shape.columnsAt(shape.keyPlaces);
+        return IntStream.range(0, columns.size())
+                .boxed()
+                .filter(index -> Statements.canNarrow(columns.get(index)))
+                .sorted(Comparator.comparing(index -> !columns.get(index).leadsIndex()))
+                .filter(index -> origins.stream().noneMatch(origin -> origin.isNull(shape.keyPlaces[index])))
+                .findFirst()
+                .orElse(-1);
+    }
+
+    private static Column systemColumn(String name, String type) {
+        return new Column(name, 0, "", 0, type, type, Column.Generation.WRITTEN, false, "=", false);
+    }
+}

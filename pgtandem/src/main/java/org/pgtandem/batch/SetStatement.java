@@ -1,0 +1,52 @@
+package org.pgtandem.batch;
+
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.Function;
+import java.util.stream.Stream;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Row;
+import org.pgtandem.decode.Tuple;
+
+/** One statement, and the rows that it is for. Its parameters are the columns of a first and a second tuple of each. */
+final class SetStatement {
+    private final String sql;
+    private final int[] firstPlaces;
+    private final int[] secondPlaces;
+    private final ColumnValues[] columns;
+    private int rows;
+
+    SetStatement(String sql, int[] firstPlaces, int[] secondPlaces, boolean asText) {
+        this.sql = sql;
+        this.firstPlaces = firstPlaces;
+        this.secondPlaces = secondPlaces;
+        this.columns = new ColumnValues[firstPlaces.length + secondPlaces.length];
+        Arrays.setAll(columns, unused -> new ColumnValues(asText));
+    }
+
+    void add(Tuple first, Tuple second) {
+        int column = 0;
+        for (int place : firstPlaces) {
+            columns[column++].add(first, place);
+        }
+        for (int place : secondPlaces) {
+            columns[column++].add(second, place);
+        }
+        rows++;
+    }
+
+    /** Returns how many of the rows the target does not have. */
+    long change(Database target) {
+        long changed = rows == 0 ? 0 : target.update(sql, (Object[]) columns);
+        if (changed > rows) {
+            throw new RowMismatch("The target has several rows with this key.");
+        }
+        return rows - changed;
+    }
+
+    /** For a query that takes the number of rows before the columns. */
+    <T> List<T> query(Database target, Function<Row, T> reader) {
+        return target.query(
+                sql, reader, Stream.concat(Stream.of(rows), Stream.of(columns)).toArray());
+    }
+}

@@ -1,0 +1,69 @@
+package org.pgtandem.batch;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
+
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+import org.pgtandem.catalog.Column;
+import org.pgtandem.catalog.Layout;
+import org.pgtandem.catalog.Table;
+import org.pgtandem.connect.Sql;
+import org.pgtandem.decode.RowChange;
+import org.pgtandem.decode.Tuple;
+
+/** A source table's layout laid over its target table: which value goes to which column, and which find a row. */
+final class TableShape {
+    final Layout layout;
+    final Table table;
+    final Statements statements;
+
+    /** The target's column for each place in a change. */
+    final List<Column> columns;
+
+    final int[] keyPlaces;
+    final int[] writtenPlaces;
+    final boolean keyless;
+
+    TableShape(Layout layout, Table table, String encoding) {
+        this.layout = layout;
+        this.table = table;
+        this.statements = new Statements(table, encoding);
+        Map<String, Column> byName = table.columnsByName();
+        this.columns = layout.columns().stream()
+                .map(name -> requireNonNull(byName.get(name)))
+                .toList();
+        this.keyPlaces = layout.identifyingPlaces();
+        this.writtenPlaces = layout.places(layout.written());
+        this.keyless = layout.key().isEmpty();
+    }
+
+    List<Column> columnsAt(int[] places) {
+        return IntStream.of(places).mapToObj(columns::get).toList();
+    }
+
+    /** The place of the key column by which the target's index is ordered. */
+    int leadingKeyPlace() {
+        return IntStream.of(keyPlaces)
+                .filter(place -> columns.get(place).leadsIndex())
+                .findFirst()
+                .orElse(0);
+    }
+
+    /** A change's key for a message, as in {@code (id)=(4711)}. */
+    String describeKey(RowChange change) {
+        List<Integer> shown = IntStream.of(keyPlaces).limit(10).boxed().toList();
+        return shown.stream()
+                        .map(place -> Sql.readable(layout.columns().get(place)))
+                        .collect(joining(", ", "(", ")")) + "="
+                + shown.stream().map(change.identifying()::describe).collect(joining(", ", "(", ")"));
+    }
+
+    static Tuple requireComplete(Tuple tuple, int[] places) {
+        if (tuple.hasUnchanged(places)) {
+            throw new RowMismatch("The stream left out a large value that the target does not have.");
+        }
+        return tuple;
+    }
+}

@@ -1,0 +1,147 @@
+package org.pgtandem.decode;
+
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.catalog.Lsn;
+import org.pgtandem.connect.Waits;
+
+/**
+ * Carries decoded changes from the reading thread to the one that consumes them, and confirmations back.
+ *
+ * <p>The reader calls it as a {@link ChangeHandler}. Calls are collected into deliveries, and queued up to a bound on
+ * their weight. While the queue is full, the reader waits, and runs its heartbeat once a second.
+ */
+public final class Handoff implements ChangeHandler {
+    /**
+     * @param backlog whether more is on its way, so that committing now would be a waste
+     * @param urgent whether the reader or the source waits for a confirmation
+     */
+    public record Delivery(List<Consumer<ChangeHandler>> calls, int weight, boolean backlog, boolean urgent) {}
+
+    private static final Delivery NOTHING = new Delivery(List.of(), 0, false, false);
+    private static final int QUEUE_WEIGHT = 4 << 20;
+    private static final int DELIVERY_WEIGHT = 512 << 10;
+    private static final int CALL_WEIGHT = 64;
+
+    private final BlockingQueue<Delivery> deliveries = new LinkedBlockingQueue<>();
+    private final Semaphore room = new Semaphore(QUEUE_WEIGHT);
+    private final AtomicInteger waitingForBoundary = new AtomicInteger();
+    private volatile Lsn confirmed;
+
+    private Runnable heartbeat = () -> {};
+    private List<Consumer<ChangeHandler>> calls = new ArrayList<>();
+    private long weight;
+    private boolean backlog;
+
+    public Handoff(Lsn start) {
+        confirmed = start;
+    }
+
+    /** The next calls, or none if the time passes or {@link #awaitConsumer} is called. */
+    public Delivery take(long millis) {
+        Delivery delivery = Waits.<@Nullable Delivery>on(() -> deliveries.poll(millis, TimeUnit.MILLISECONDS));
+        if (delivery == null) {
+            return NOTHING;
+        }
+        room.release(delivery.weight());
+        return delivery;
+    }
+
+    /** Wakes the consumer, and keeps uncommitted transactions from holding it up, while some other thread waits for it. */
+    public <T> T awaitConsumer(Supplier<T> wait) {
+        waitingForBoundary.incrementAndGet();
+        try {
+            deliveries.add(NOTHING);
+            return wait.get();
+        } finally {
+            waitingForBoundary.decrementAndGet();
+        }
+    }
+
+    /** Lets the source discard everything before a position. */
+    public void confirm(Lsn position) {
+        confirmed = position;
+    }
+
+    @Override
+    public void begin(int xid, Lsn commit) {
+        add(handler -> handler.begin(xid, commit), CALL_WEIGHT);
+    }
+
+    @Override
+    public void beginEarly(int xid) {
+        add(handler -> handler.beginEarly(xid), CALL_WEIGHT);
+    }
+
+    @Override
+    public void withdraw() {
+        add(ChangeHandler::withdraw, CALL_WEIGHT);
+    }
+
+    @Override
+    public void row(RelationMessage relation, RowChange change) {
+        add(handler -> handler.row(relation, change), change.weight());
+    }
+
+    @Override
+    public void truncate(List<Long> tables) {
+        add(handler -> handler.truncate(tables), CALL_WEIGHT);
+    }
+
+    @Override
+    public void commit(Lsn end, Instant time) {
+        add(handler -> handler.commit(end, time), CALL_WEIGHT);
+    }
+
+    @Override
+    public void advance(Lsn position, Instant time) {
+        add(handler -> handler.advance(position, time), CALL_WEIGHT);
+    }
+
+    Lsn confirmed() {
+        return confirmed;
+    }
+
+    boolean isBoundaryWanted() {
+        return waitingForBoundary.get() > 0;
+    }
+
+    void setHeartbeat(Runnable heartbeat) {
+        this.heartbeat = heartbeat;
+    }
+
+    void setBacklog(boolean backlog) {
+        this.backlog = backlog;
+    }
+
+    void deliver(boolean urgent) {
+        heartbeat.run();
+        if (calls.isEmpty()) {
+            return;
+        }
+        Delivery delivery = new Delivery(calls, (int) Math.min(weight, QUEUE_WEIGHT), backlog, urgent);
+        while (!Waits.on(() -> room.tryAcquire(delivery.weight(), 1, TimeUnit.SECONDS))) {
+            heartbeat.run();
+        }
+        deliveries.add(delivery);
+        calls = new ArrayList<>();
+        weight = 0;
+    }
+
+    private void add(Consumer<ChangeHandler> call, int callWeight) {
+        calls.add(call);
+        weight += callWeight;
+        if (weight >= DELIVERY_WEIGHT) {
+            deliver(false);
+        }
+    }
+}

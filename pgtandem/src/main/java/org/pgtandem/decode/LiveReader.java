@@ -1,0 +1,145 @@
+package org.pgtandem.decode;
+
+import java.io.EOFException;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.sql.SQLException;
+import java.time.Instant;
+import org.pgtandem.catalog.Lsn;
+import org.pgtandem.connect.ChannelSocket;
+import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.connect.Side;
+import org.postgresql.copy.CopyDual;
+
+/**
+ * Follows the slot through the replication protocol.
+ *
+ * <p>The source sends each message by itself. A reader that keeps the socket empty makes each one a packet, and the
+ * source then spends more time sending than decoding. So while it is behind we read in gulps.
+ */
+final class LiveReader {
+    /** A message's type follows the packet's kind, two positions and the time of sending. */
+    private static final int MESSAGE_PLACE = 25;
+
+    private static final long BACKLOG_MICROS = 100_000;
+    private static final int LONG_TRANSACTION_MESSAGES = 2000;
+    private static final long GULP_MILLIS = 10;
+    private static final long TICK_MILLIS = 250;
+    private static final long LONGEST_SILENCE_MILLIS = 5000;
+
+    /** How many quiet ticks an uncommitted transaction may keep the target's transaction open. */
+    private static final int PATIENCE_TICKS = 8;
+
+    private final ChannelSocket socket;
+    private final CopyDual copy;
+    private final Decoder decoder;
+    private final Handoff handoff;
+    private boolean backlog;
+    private int messagesInTransaction;
+    private int quietTicks;
+    private Lsn reported = Lsn.ZERO;
+    private long reportedAt;
+
+    LiveReader(ChannelSocket socket, CopyDual copy, Decoder decoder, Handoff handoff) {
+        this.socket = socket;
+        this.copy = copy;
+        this.decoder = decoder;
+        this.handoff = handoff;
+    }
+
+    /** Ends only by an exception. */
+    void read() throws SQLException, IOException {
+        report();
+        handoff.setHeartbeat(this::reportIfDue);
+        while (!Thread.currentThread().isInterrupted()) {
+            byte[] packet = copy.readFromCopy(false);
+            if (packet == null) {
+                if (handoff.isBoundaryWanted() || quietTicks >= PATIENCE_TICKS) {
+                    decoder.withdraw();
+                }
+                handoff.deliver(false);
+                if (!socket.awaitInput(TICK_MILLIS)) {
+                    quietTicks++;
+                    continue;
+                }
+                packet = copy.readFromCopy(true);
+            }
+            if (packet == null) {
+                throw new EOFException();
+            }
+            receive(packet);
+        }
+    }
+
+    private void receive(byte[] packet) {
+        Message envelope = Message.at(packet, 0);
+        if (envelope.type() == 'k') {
+            receiveKeepalive(envelope);
+            return;
+        }
+        quietTicks = 0;
+        Message message = Message.at(packet, MESSAGE_PLACE);
+        pace(envelope, message);
+        decoder.accept(message);
+        if (message.type() == 'E' && handoff.isBoundaryWanted()) {
+            decoder.withdraw();
+        } else if (!backlog && message.type() == 'C') {
+            handoff.deliver(false);
+        }
+    }
+
+    /** The body is a position, the time, and whether the source wants an answer, as it does in order to shut down. */
+    private void receiveKeepalive(Message keepalive) {
+        boolean wantsReply = keepalive.bytes()[keepalive.start() + 16] != 0;
+        if (wantsReply) {
+            decoder.withdraw();
+        }
+        decoder.advance(new Lsn(keepalive.longAt(0)), Decoder.time(keepalive.longAt(8)));
+        if (wantsReply) {
+            handoff.deliver(true);
+            report();
+        }
+    }
+
+    private void pace(Message envelope, Message message) {
+        switch (message.type()) {
+            case 'B' -> {
+                messagesInTransaction = 0;
+                // The time of sending less the time of the commit, both by the source's clock.
+                backlog = envelope.longAt(16) - message.longAt(8) > BACKLOG_MICROS;
+            }
+            case 'S' -> backlog = true;
+            case 'c' -> backlog = false;
+            default -> backlog |= ++messagesInTransaction > LONG_TRANSACTION_MESSAGES;
+        }
+        socket.paceReads(backlog ? GULP_MILLIS : 0);
+        handoff.setBacklog(backlog);
+    }
+
+    private void reportIfDue() {
+        long silentMillis = (System.nanoTime() - reportedAt) / 1_000_000;
+        if (silentMillis >= (handoff.confirmed().equals(reported) ? LONGEST_SILENCE_MILLIS : TICK_MILLIS)) {
+            report();
+        }
+    }
+
+    private void report() {
+        reported = handoff.confirmed();
+        reportedAt = System.nanoTime();
+        long position = reported.value();
+        byte[] status = ByteBuffer.allocate(34)
+                .put((byte) 'r')
+                .putLong(position)
+                .putLong(position)
+                .putLong(position)
+                .putLong(Decoder.micros(Instant.now()))
+                .put((byte) 0)
+                .array();
+        try {
+            copy.writeToCopy(status, 0, status.length);
+            copy.flushCopy();
+        } catch (SQLException failure) {
+            throw new DatabaseException(Side.SOURCE, failure);
+        }
+    }
+}

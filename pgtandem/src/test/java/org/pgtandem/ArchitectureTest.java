@@ -1,0 +1,48 @@
+package org.pgtandem;
+
+import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
+
+import com.tngtech.archunit.core.domain.JavaClasses;
+import com.tngtech.archunit.core.importer.ClassFileImporter;
+import com.tngtech.archunit.core.importer.ImportOption;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+
+class ArchitectureTest {
+    /** Each package may use only those before it. */
+    private static final List<String> LAYERS = List.of(
+            "model", "connect", "catalog", "state", "source", "schema", "decode", "batch", "apply", "copy", "check",
+            "engine");
+
+    private final JavaClasses classes = new ClassFileImporter()
+            .withImportOption(new ImportOption.DoNotIncludeTests())
+            .importPackages("org.pgtandem");
+
+    @Test
+    void packagesDependOneWay() {
+        for (int index = 0; index < LAYERS.size(); index++) {
+            String[] later = Stream.concat(
+                            LAYERS.stream().skip(index + 1L).map(layer -> "org.pgtandem." + layer),
+                            Stream.of("org.pgtandem"))
+                    .toArray(String[]::new);
+            noClasses()
+                    .that()
+                    .resideInAPackage("org.pgtandem." + LAYERS.get(index))
+                    .should()
+                    .dependOnClassesThat()
+                    .resideInAnyPackage(later)
+                    .check(classes);
+        }
+    }
+
+    @Test
+    void theLibraryNeverEndsTheProcess() {
+        noClasses()
+                .should()
+                .callMethod(System.class, "exit", int.class)
+                .orShould()
+                .callMethod(Runtime.class, "halt", int.class)
+                .check(classes);
+    }
+}

@@ -1,0 +1,170 @@
+package org.pgtandem;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowableOfType;
+
+import java.nio.file.Path;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.pgtandem.model.CheckReport;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+import org.pgtandem.model.RunOptions;
+import org.pgtandem.sandbox.Server;
+import org.pgtandem.testing.Db;
+import org.pgtandem.testing.Open;
+import org.pgtandem.testing.Pair;
+import org.pgtandem.testing.Servers;
+
+class CheckTest {
+    @Test
+    void listsEveryObstacleInOnePassAndChangesNothing() {
+        try (Server physical = Servers.start(
+                        "18",
+                        Map.of(
+                                "wal_level",
+                                "replica",
+                                "synchronous_standby_names",
+                                "ANY 1 (a, *)",
+                                "synchronous_commit",
+                                "local"));
+                Pair pair = new Pair(
+                        Db.create(physical, "ENCODING 'LATIN1'"), Db.create(Servers.NEWEST_TARGET.get(), ""))) {
+            pair.source.sql("CREATE TABLE taken (id int PRIMARY KEY); CREATE TABLE keyless (n int)");
+            pair.target.sql("CREATE TABLE taken (id int)");
+            RunOptions.Builder options =
+                    RunOptions.builder().table("public.*").table("misspelt").keyless(RunOptions.Keyless.REFUSE);
+            String obstacles = pair.subscription()
+                    .withPgBin(Path.of("/nonexistent"))
+                    .check(options.build())
+                    .obstacles()
+                    .toString();
+            assertThat(obstacles)
+                    .contains(
+                            "wal_level",
+                            "synchronous standby",
+                            "encoding is LATIN1",
+                            "public.taken",
+                            "public.keyless has no usable key",
+                            "--table misspelt",
+                            "no pg_dump");
+            PgtandemException refusal = catchThrowableOfType(
+                    PgtandemException.class, () -> pair.start(options).join());
+            assertThat(refusal.kind()).isEqualTo(PgtandemException.Kind.REFUSED);
+            assertThat(pair.source.leftovers() + pair.target.leftovers()).isEmpty();
+        }
+    }
+
+    @Test
+    void namesWhatIsNotCarriedAndWhatWouldBeAltered() {
+        try (Pair pair = new Pair();
+                Open open = pair.source.connect()) {
+            pair.source.sql("""
+                    CREATE TABLE keyless (n int); CREATE UNLOGGED TABLE cache (n int); SELECT lo_from_bytea(0, 'x');
+                    CREATE TABLE late (id serial PRIMARY KEY); INSERT INTO late VALUES (50);
+                    CREATE TRIGGER always BEFORE UPDATE ON late FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
+                    ALTER TABLE late ENABLE ALWAYS TRIGGER always; ALTER DATABASE :DBNAME SET work_mem = '9MB';
+                    """);
+            String pid = open.sql("SELECT pg_backend_pid()");
+            open.sql("BEGIN; INSERT INTO keyless VALUES (1)");
+            CheckReport report = pair.subscription().check(RunOptions.defaults());
+            assertThat(report.obstacles()).isEmpty();
+            assertThat(report.warnings().toString())
+                    .contains(
+                            "public.cache",
+                            "1 large objects",
+                            "public.late_id_seq",
+                            "enabled ALWAYS",
+                            "work_mem",
+                            "pid " + pid,
+                            "max_slot_wal_keep_size");
+            assertThat(report.plan().toString())
+                    .contains("REPLICA IDENTITY FULL on public.keyless", "replication slot")
+                    .doesNotContain("public.cache");
+        }
+    }
+
+    @Test
+    void refusesAnOlderTargetAndTheSameDatabase() {
+        try (Pair pair = new Pair(Servers.NEWEST_SOURCE.get(), Servers.OLDEST_TARGET.get())) {
+            boolean older = pair.target.server().postgres().major()
+                    < pair.source.server().postgres().major();
+            assertThat(pair.subscription()
+                            .check(RunOptions.defaults())
+                            .obstacles()
+                            .toString()
+                            .contains("is older"))
+                    .isEqualTo(older);
+            assertThat(Subscription.between(pair.source.uri(), pair.source.uri())
+                            .check(RunOptions.defaults())
+                            .obstacles()
+                            .toString())
+                    .contains("same database");
+        }
+    }
+
+    @Test
+    void aLaterRunMustAgreeWithWhatIsStored() {
+        try (Pair pair = new Pair()) {
+            pair.replicate("CREATE TABLE t (id int PRIMARY KEY)");
+            pair.stop();
+            assertThatThrownBy(() -> pair.start(RunOptions.builder().table("t")).join())
+                    .hasMessageContaining("another selection");
+            Subscription wrongSource = Subscription.between(pair.source.server().uri("postgres"), pair.target.uri());
+            assertThatThrownBy(() -> wrongSource.start(RunOptions.defaults()).join())
+                    .hasMessageContaining("another source");
+            assertThatThrownBy(wrongSource::drop).hasMessageContaining("another source");
+            pair.target.sql("UPDATE pgtandem.target_format SET version = 99");
+            assertThatThrownBy(pair::status).hasMessageContaining("has format 99");
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"13", "18"})
+    void worksWithoutASuperuserGivenThePrintedGrants(String version) {
+        try (Server source = Servers.start(version, Map.of());
+                Server target = Servers.start(version, Map.of());
+                Pair admin = new Pair(source, target)) {
+            admin.source.sql("""
+                    CREATE ROLE mover LOGIN; CREATE ROLE shop; CREATE ROLE readers; CREATE ROLE report LOGIN PASSWORD 'secret' IN ROLE readers;
+                    CREATE SCHEMA app AUTHORIZATION shop; CREATE EXTENSION citext; CREATE EXTENSION dblink SCHEMA app;
+                    CREATE TABLE public.notes (n int); ALTER TABLE public.notes OWNER TO shop; SET ROLE shop;
+                    CREATE TABLE app.parent (id serial PRIMARY KEY, name citext); CREATE TABLE app.child (parent int REFERENCES app.parent ON DELETE CASCADE);
+                    INSERT INTO app.parent (name) VALUES ('a'), ('b'); INSERT INTO app.child VALUES (1), (2); SELECT lo_from_bytea(0, 'x');
+                    ALTER TABLE app.parent ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY; CREATE POLICY few ON app.parent USING (id = 1);
+                    GRANT SELECT ON app.parent TO readers; CREATE VIEW app.names AS SELECT name FROM app.parent;
+                    """);
+            admin.target.sql("CREATE ROLE mover LOGIN");
+            Pair pair = new Pair(admin.source.as("mover"), admin.target.as("mover"));
+            for (Problem obstacle :
+                    pair.subscription().check(RunOptions.defaults()).obstacles()) {
+                String[] hint = obstacle.hint().orElseThrow().split("\n", 2);
+                assertThat(hint[0]).as("%s", obstacle).startsWith("As an administrator");
+                (hint[0].contains("source") ? admin.source : admin.target).sql(hint[1]);
+            }
+            assertThat(pair.subscription().check(RunOptions.defaults()).obstacles())
+                    .isEmpty();
+            pair.start();
+            pair.await();
+            admin.source.sql(
+                    "DELETE FROM app.parent WHERE id = 2; INSERT INTO app.parent (name) VALUES ('c'); INSERT INTO notes VALUES (1)");
+            pair.await();
+            assertThat(admin.target.rows()).isEqualTo(admin.source.rows());
+            assertThat(admin.target.sequences()).isEqualTo(admin.source.sequences());
+            assertThat(
+                            admin.target.sql(
+                                    "SELECT DISTINCT relowner::regrole FROM pg_class WHERE relname IN ('notes', 'parent', 'names')"))
+                    .isEqualTo("shop");
+            assertThat(
+                            admin.target.sql(
+                                    "SELECT has_table_privilege(oid, 'app.parent', 'SELECT'), rolpassword IS NULL FROM pg_authid WHERE rolname = 'report'"))
+                    .isEqualTo("t|t");
+            pair.stop();
+            pair.subscription().drop();
+            assertThat(admin.source.leftovers() + admin.target.leftovers()).isEmpty();
+        }
+    }
+}

@@ -1,0 +1,115 @@
+package org.pgtandem.testing;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.pgtandem.testing.Conditions.eventually;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.pgtandem.sandbox.Server;
+
+/** A database, reached without any of the code under test. */
+public record Db(Server server, String name, String user) {
+    private static final AtomicInteger CREATED = new AtomicInteger();
+    private static final String SAME_TEXT =
+            "SET timezone = 'UTC'; SET datestyle = iso; SET intervalstyle = postgres; SET extra_float_digits = 3; SET bytea_output = hex; SET search_path = pg_catalog;";
+    private static final String USERS =
+            " FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname !~ '^(pg_|information_schema$|pgtandem$)' AND ";
+
+    public static Db create(Server server, String options) {
+        String name = "db" + CREATED.incrementAndGet();
+        new Db(server, "postgres", "postgres").sql("CREATE DATABASE " + name + " TEMPLATE template0 " + options);
+        return new Db(server, name, "postgres");
+    }
+
+    public Db as(String role) {
+        return new Db(server, name, role);
+    }
+
+    public String uri() {
+        return "postgresql://" + user + "@127.0.0.1:" + server.port() + "/" + name;
+    }
+
+    /** Runs a script through psql, so each statement commits by itself, and returns what it printed. */
+    public String sql(String script) {
+        return run(script, "psql", "-XAtq", "-v", "ON_ERROR_STOP=1", uri() + "?client_encoding=utf8")
+                .strip();
+    }
+
+    public Open connect() {
+        return new Open(this);
+    }
+
+    /** For each table and populated materialized view, its name, its row count and a hash of its rows' bytes. */
+    public List<String> rows() {
+        return sql(SAME_TEXT
+                        + "SELECT format('SELECT %L, count(*), sum(hashtextextended(ROW(r.*)::text COLLATE \"C\", 0)) FROM ONLY %s r', c.oid::regclass, c.oid::regclass)"
+                        + USERS + "(relkind = 'r' OR relkind = 'm' AND relispopulated) \\gexec")
+                .lines()
+                .sorted()
+                .toList();
+    }
+
+    public List<String> sequences() {
+        return sql(SAME_TEXT
+                        + "SELECT format('SELECT %L, last_value, is_called FROM %s', c.oid::regclass, c.oid::regclass)"
+                        + USERS + "relkind = 'S' \\gexec")
+                .lines()
+                .sorted()
+                .toList();
+    }
+
+    public String dump() {
+        return run("", "pg_dump", "--schema-only", "--encoding=utf8", uri())
+                .replaceAll("(?m)^(--|\\\\(un)?restrict).*\\n", "");
+    }
+
+    /** The names of all that pgtandem can leave behind. */
+    public String leftovers() {
+        return sql("""
+                SELECT slot_name FROM pg_replication_slots WHERE database = current_database();
+                SELECT pubname FROM pg_publication; SELECT nspname FROM pg_namespace WHERE nspname = 'pgtandem';
+                SELECT relname FROM pg_class WHERE relreplident = 'f';
+                """);
+    }
+
+    public void drop() {
+        Db admin = new Db(server, "postgres", "postgres");
+        eventually(() -> assertThat(admin.sql(
+                        "SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE active AND database = '"
+                                + name + "'"))
+                .isEmpty());
+        admin.sql("DROP DATABASE " + name + " WITH (FORCE)");
+    }
+
+    private static String run(String input, String program, String... arguments) {
+        List<String> command =
+                new ArrayList<>(List.of(Servers.programs().resolve(program).toString()));
+        command.addAll(List.of(arguments));
+        try {
+            Path script = Files.writeString(Files.createTempFile("pgtandem-test", ".sql"), input);
+            Path errors = Files.createTempFile("pgtandem-test", ".log");
+            try {
+                Process process = new ProcessBuilder(command)
+                        .redirectInput(script.toFile())
+                        .redirectError(errors.toFile())
+                        .start();
+                String output = new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
+                assertThat(process.onExit().join().exitValue())
+                        .as("%s: %s", program, new String(Files.readAllBytes(errors), StandardCharsets.UTF_8))
+                        .isZero();
+                return output;
+            } finally {
+                Files.delete(script);
+                Files.delete(errors);
+            }
+        } catch (IOException failure) {
+            throw new UncheckedIOException(failure);
+        }
+    }
+}

@@ -1,0 +1,36 @@
+package org.pgtandem.testing;
+
+import java.nio.file.Path;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.pgtandem.connect.Scope;
+import org.pgtandem.engine.Runner;
+import org.pgtandem.engine.Teardown;
+import org.pgtandem.model.RunOptions;
+import org.pgtandem.state.Context;
+
+/** A JVM that dies at a fault point, with no chance to clean up. */
+public final class Doomed {
+    static final int DIED = 77;
+
+    private Doomed() {}
+
+    /** Arguments: the command, the source, the target, pg_dump's folder, the fault point, and which arrival is fatal. */
+    public static void main(String[] arguments) throws InterruptedException {
+        AtomicInteger arrivals = new AtomicInteger();
+        Context context = Pair.context(arguments[1], arguments[2], Path.of(arguments[3]), point -> {
+            if (point.name().equals(arguments[4]) && arrivals.incrementAndGet() == Integer.parseInt(arguments[5])) {
+                Runtime.getRuntime().halt(DIED);
+            }
+        });
+        if (arguments[0].equals("drop")) {
+            try (Scope scope = new Scope()) {
+                Teardown.drop(context, scope);
+            }
+            return;
+        }
+        try (Runner runner = new Runner(context, RunOptions.builder().jobs(2).build())) {
+            runner.start();
+            runner.join();
+        }
+    }
+}

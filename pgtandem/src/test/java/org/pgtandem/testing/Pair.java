@@ -1,0 +1,186 @@
+package org.pgtandem.testing;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.catchThrowableOfType;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
+import org.pgtandem.Subscription;
+import org.pgtandem.connect.Endpoint;
+import org.pgtandem.connect.Side;
+import org.pgtandem.connect.Waits;
+import org.pgtandem.engine.Runner;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+import org.pgtandem.model.RunOptions;
+import org.pgtandem.model.Status;
+import org.pgtandem.model.TableStatus;
+import org.pgtandem.sandbox.Server;
+import org.pgtandem.state.Context;
+import org.pgtandem.state.FaultPoint;
+
+/** Two fresh databases, and the runs between them. Closing it stops the runs and drops the databases. */
+public final class Pair implements AutoCloseable {
+    private static final long SMALL_RANGES = 64 << 10;
+
+    public final Db source;
+    public final Db target;
+
+    private final List<Runner> runs = new ArrayList<>();
+    private final Map<FaultPoint, Runnable> hooks = new ConcurrentHashMap<>();
+
+    public Pair() {
+        this(Servers.NEWEST_SOURCE);
+    }
+
+    public Pair(Servers source) {
+        this(source.get(), Servers.NEWEST_TARGET.get());
+    }
+
+    public Pair(Server source, Server target) {
+        this(Db.create(source, ""), Db.create(target, ""));
+    }
+
+    public Pair(Db source, Db target) {
+        this.source = source;
+        this.target = target;
+    }
+
+    static Context context(String source, String target, Path programs, Consumer<FaultPoint> faults) {
+        return new Context(
+                Endpoint.parse(Side.SOURCE, source, Map.of()),
+                Endpoint.parse(Side.TARGET, target, Map.of()),
+                "default",
+                programs,
+                SMALL_RANGES,
+                faults);
+    }
+
+    public Subscription subscription() {
+        return Subscription.between(source.uri(), target.uri())
+                .withPgBin(target.server().postgres().bin());
+    }
+
+    /** Has the engine's own thread do something when it next reaches a point. */
+    public void once(FaultPoint point, Runnable action) {
+        hooks.put(point, action);
+    }
+
+    public Runner start() {
+        return start(RunOptions.builder());
+    }
+
+    public Runner start(RunOptions.Builder options) {
+        Runner runner = new Runner(
+                context(
+                        source.uri(),
+                        target.uri(),
+                        target.server().postgres().bin(),
+                        point -> Optional.ofNullable(hooks.remove(point)).ifPresent(Runnable::run)),
+                options.build());
+        runs.add(runner);
+        runner.start();
+        return runner;
+    }
+
+    /** Sets the source up, starts a run, and waits until it has caught up. */
+    public void replicate(String schema) {
+        source.sql(schema);
+        start();
+        await();
+    }
+
+    public void stop() {
+        runs.forEach(Runner::close);
+        runs.clear();
+    }
+
+    /** Runs a command in a JVM of its own until it dies at a point. */
+    public void killAt(String command, FaultPoint point, int arrival) {
+        try {
+            Path log = Files.createTempFile("pgtandem-test", ".log");
+            Process process = new ProcessBuilder(
+                            Path.of(System.getProperty("java.home"), "bin", "java")
+                                    .toString(),
+                            "-XX:TieredStopAtLevel=1",
+                            "-cp",
+                            System.getProperty("java.class.path"),
+                            Doomed.class.getName(),
+                            command,
+                            source.uri(),
+                            target.uri(),
+                            target.server().postgres().bin().toString(),
+                            point.name(),
+                            String.valueOf(arrival))
+                    .redirectErrorStream(true)
+                    .redirectOutput(log.toFile())
+                    .start();
+            Waits.on(() -> process.waitFor(90, TimeUnit.SECONDS));
+            assertThat(process.destroyForcibly().onExit().join().exitValue())
+                    .as("exit code at %s; log: %s", point, Files.readString(log))
+                    .isEqualTo(Doomed.DIED);
+            Files.delete(log);
+        } catch (IOException failure) {
+            throw new UncheckedIOException(failure);
+        }
+    }
+
+    public void await() {
+        Waits.on(() -> {
+            subscription().await(Duration.ofSeconds(90));
+            return true;
+        });
+    }
+
+    /** What {@code wait} says is blocking. */
+    public Problem awaitBlocked() {
+        PgtandemException failure = catchThrowableOfType(PgtandemException.class, this::await);
+        assertThat(failure).as("wait's failure").isNotNull();
+        assertThat(failure.kind()).as(failure.getMessage()).isEqualTo(PgtandemException.Kind.BLOCKED);
+        return failure.problem();
+    }
+
+    public Status status() {
+        return subscription().status();
+    }
+
+    public Map<String, TableStatus.State> tableStates() {
+        return status().tables().stream().collect(Collectors.toMap(TableStatus::name, TableStatus::state));
+    }
+
+    /** Waits, and then requires equal rows and sequences, and that every hook has run. */
+    public void assertCatchesUp() {
+        await();
+        assertThat(hooks).as("points never reached").isEmpty();
+        assertThat(target.rows()).isEqualTo(source.rows());
+        assertThat(target.sequences()).isEqualTo(source.sequences());
+    }
+
+    /** Drops the subscription, and requires the target's schema to be what restoring the source's would give. */
+    public void assertSameSchemaAfterDrop() {
+        stop();
+        subscription().drop();
+        Db restored = Db.create(target.server(), "ENCODING '" + target.sql("SHOW server_encoding") + "'");
+        restored.sql(source.dump().replace("SET transaction_timeout = 0;", ""));
+        assertThat(target.dump()).isEqualTo(restored.dump());
+        restored.drop();
+    }
+
+    @Override
+    public void close() {
+        stop();
+        source.drop();
+        target.drop();
+    }
+}

@@ -1,0 +1,52 @@
+package org.pgtandem.testing;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.pgtandem.testing.Conditions.eventually;
+
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicLong;
+import org.pgtandem.connect.Waits;
+
+/** Runs a statement over and over on a thread of its own, and remembers each distinct answer and error. */
+public final class Repeating implements AutoCloseable {
+    private final Set<String> outcomes = ConcurrentHashMap.newKeySet();
+    private final AtomicLong successes = new AtomicLong();
+    private final Thread thread;
+    private volatile boolean closed;
+
+    public Repeating(Db db, String sql) {
+        thread = new Thread(() -> {
+            while (!closed) {
+                try (Open connection = db.connect()) {
+                    while (!closed) {
+                        outcomes.add(String.valueOf(connection.sql(sql)));
+                        successes.incrementAndGet();
+                        connection.sql("SELECT pg_sleep(0.002)");
+                    }
+                } catch (IllegalStateException failure) {
+                    outcomes.add("failed: " + failure.getMessage());
+                }
+            }
+        });
+        thread.start();
+    }
+
+    /** Returns when the statement has succeeded so many more times. */
+    public void awaitMore(int count) {
+        long wanted = successes.get() + count;
+        eventually(() -> assertThat(successes.get())
+                .as("successes; outcomes %s", outcomes)
+                .isGreaterThanOrEqualTo(wanted));
+    }
+
+    public Set<String> outcomes() {
+        return Set.copyOf(outcomes);
+    }
+
+    @Override
+    public void close() {
+        closed = true;
+        Waits.joinUninterruptibly(thread);
+    }
+}
