@@ -17,7 +17,10 @@ final class RunFlags {
     @Nullable
     List<String> excludes;
 
-    @Option(names = "--jobs", paramLabel = "N", description = "Copies and index builds at once. Default: 4.")
+    @Option(
+            names = "--jobs",
+            paramLabel = "N",
+            description = "Copies and index builds at once. Default: the processors, from 2 to 8.")
     @Nullable
     String jobs;
 

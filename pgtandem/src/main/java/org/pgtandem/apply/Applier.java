@@ -17,7 +17,6 @@ import org.pgtandem.decode.ChangeHandler;
 import org.pgtandem.decode.Handoff;
 import org.pgtandem.decode.RelationMessage;
 import org.pgtandem.decode.RowChange;
-import org.pgtandem.model.PgtandemException;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.PositionStore;
 
@@ -145,7 +144,7 @@ public final class Applier implements ChangeHandler {
         storeAndWait();
         this.xid = xid;
         inTransaction = true;
-        early = true;
+        setEarly(true);
     }
 
     @Override
@@ -153,7 +152,7 @@ public final class Applier implements ChangeHandler {
         transaction.rollBack();
         router.reload(router.takeRequeued());
         inTransaction = false;
-        early = false;
+        setEarly(false);
     }
 
     @Override
@@ -176,7 +175,7 @@ public final class Applier implements ChangeHandler {
         } else if (transaction.ageMillis() >= LONGEST_BATCH_MILLIS) {
             store();
         }
-        early = false;
+        setEarly(false);
         runTasks();
     }
 
@@ -196,9 +195,11 @@ public final class Applier implements ChangeHandler {
                 apply(delivery);
                 backlog = delivery.backlog();
             }
-        } catch (PgtandemException blocked) {
+        } catch (RuntimeException failure) {
             // It may yet be rolled back, and its position is not known. The next session waits for its commit.
-            throw early ? Failures.passing("a large transaction could not be applied before its commit") : blocked;
+            throw early && !Failures.isPassing(failure)
+                    ? Failures.passing("a large transaction could not be applied before its commit")
+                    : failure;
         }
     }
 
@@ -216,6 +217,11 @@ public final class Applier implements ChangeHandler {
             lane.drain();
         }
         runTasks();
+    }
+
+    private void setEarly(boolean early) {
+        this.early = early;
+        transaction.setExpendable(early);
     }
 
     private long patience(boolean backlog) {

@@ -36,7 +36,7 @@ final class TargetTransaction {
         this.kept = new KeptStore(target, id);
         this.epoch = epoch;
         this.batch = new Batch(target, BATCH_WEIGHT, this::send);
-        this.keeper = new Keeper(kept, this::send);
+        this.keeper = new Keeper(kept, this::sendKept);
     }
 
     Batch batch() {
@@ -53,6 +53,7 @@ final class TargetTransaction {
     Database connection() {
         open();
         lane.drain();
+        batch.freeConnection();
         begin();
         return target;
     }
@@ -66,6 +67,10 @@ final class TargetTransaction {
         if (batch.weight() >= SMALLEST_EARLY_WEIGHT && lane.isIdle()) {
             batch.flush();
         }
+    }
+
+    void setExpendable(boolean expendable) {
+        batch.setExpendable(expendable);
     }
 
     boolean isOpen() {
@@ -87,6 +92,7 @@ final class TargetTransaction {
             if (hasChanges) {
                 begin();
                 lastWrite.run();
+                committed.freeConnection();
             }
             positions.store(epoch, position, sourceTime, committed.takeMissingDeletes());
             if (hasChanges) {
@@ -100,8 +106,9 @@ final class TargetTransaction {
 
     void rollBack() {
         lane.drain();
+        batch.freeConnection();
         batch = new Batch(target, BATCH_WEIGHT, this::send);
-        keeper = new Keeper(kept, this::send);
+        keeper = new Keeper(kept, this::sendKept);
         open = false;
         if (begun) {
             end("ROLLBACK");
@@ -118,6 +125,14 @@ final class TargetTransaction {
     private void send(Runnable work) {
         lane.execute(() -> {
             begin();
+            work.run();
+        });
+    }
+
+    private void sendKept(Runnable work) {
+        Batch current = batch;
+        send(() -> {
+            current.freeConnection();
             work.run();
         });
     }

@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.Executor;
+import org.jspecify.annotations.Nullable;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.TableName;
@@ -32,12 +33,20 @@ public final class Batch {
 
     private static final Logger LOG = LoggerFactory.getLogger(Batch.class);
 
+    /** Inserts gain nothing from waiting for more, and what waits has to be copied by the garbage collector. */
+    private static final long MOST_INSERT_WEIGHT = 3 << 20;
+
     private final Database target;
     private final long mostWeight;
     private final Executor sender;
     private Map<TableWriter, List<RowChange>> waiting = new LinkedHashMap<>();
     private long weight;
+    private boolean onlyInserts = true;
+    private boolean expendable;
+
+    // These belong to the sender's thread.
     private long missingDeletes;
+    private TableWriter.@Nullable Insertion openInsertion;
 
     /**
      * @param mostWeight the heap that waiting changes may hold; more are written at once, without a commit
@@ -83,7 +92,8 @@ public final class Batch {
         }
         waiting.computeIfAbsent(writer, unused -> new ArrayList<>()).add(change);
         weight += change.weight();
-        if (observed || weight >= mostWeight) {
+        onlyInserts &= change.isInsert();
+        if (observed || weight >= (onlyInserts ? MOST_INSERT_WEIGHT : mostWeight)) {
             flush();
         }
     }
@@ -94,8 +104,26 @@ public final class Batch {
 
     public void truncate(List<TableWriter> writers) {
         flush();
-        sender.execute(
-                () -> empty(target, writers.stream().map(TableWriter::table).toList()));
+        sender.execute(() -> {
+            freeConnection();
+            empty(target, writers.stream().map(TableWriter::table).toList());
+        });
+    }
+
+    /**
+     * Says whether a failure may take the whole transaction with it, unexplained. A long run of inserts into one table
+     * then goes through one COPY, and the target never waits between batches.
+     */
+    public void setExpendable(boolean expendable) {
+        this.expendable = expendable;
+    }
+
+    /** Ends a COPY that is still open. For the sender's thread, before anything else uses the connection. */
+    public void freeConnection() {
+        if (openInsertion != null) {
+            openInsertion.finish();
+            openInsertion = null;
+        }
     }
 
     public void flush() {
@@ -107,11 +135,20 @@ public final class Batch {
     /** Takes the waiting changes, and returns what writes them. */
     public Runnable prepare() {
         Map<TableWriter, List<RowChange>> taken = waiting;
+        boolean pour = expendable
+                && onlyInserts
+                && taken.size() == 1
+                && !taken.keySet().iterator().next().table().firesForReplicas();
         waiting = new LinkedHashMap<>();
         weight = 0;
+        onlyInserts = true;
+        if (pour) {
+            return () -> taken.forEach(this::pour);
+        }
         Map<TableWriter, TableWriter.Prepared> prepared = new LinkedHashMap<>();
         taken.forEach((writer, changes) -> prepared.put(writer, writer.prepare(changes)));
         return () -> {
+            freeConnection();
             if (!prepared.isEmpty() && tryWrite(prepared).isPresent()) {
                 taken.forEach(this::writeInParts);
             }
@@ -123,6 +160,16 @@ public final class Batch {
         long count = missingDeletes;
         missingDeletes = 0;
         return count;
+    }
+
+    private void pour(TableWriter writer, List<RowChange> inserts) {
+        if (openInsertion == null || !openInsertion.isBy(writer)) {
+            freeConnection();
+            openInsertion = writer.startInsertion();
+        }
+        for (RowChange insert : inserts) {
+            openInsertion.add(insert.identifying());
+        }
     }
 
     private void writeInParts(TableWriter writer, List<RowChange> changes) {

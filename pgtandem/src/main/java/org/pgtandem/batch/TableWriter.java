@@ -27,6 +27,30 @@ public final class TableWriter {
         long write();
     }
 
+    /** A COPY into the table. Nothing else can use the connection until it is finished. */
+    final class Insertion {
+        private final CopyWriter output = new CopyWriter(
+                target,
+                "COPY " + shape.table.name().sql() + shape.layout.columnList() + " FROM STDIN ("
+                        + CopyText.options(target) + ")");
+        private long rows;
+
+        boolean isBy(TableWriter writer) {
+            return TableWriter.this.equals(writer);
+        }
+
+        void add(Tuple row) {
+            CopyText.writeRow(output, TableShape.requireComplete(row, shape.writtenPlaces), shape.writtenPlaces);
+            rows++;
+        }
+
+        void finish() {
+            if (output.finish() != rows) {
+                throw new RowMismatch("A trigger on the target discarded the row.");
+            }
+        }
+    }
+
     private final Database target;
     private final TableShape shape;
 
@@ -134,18 +158,16 @@ public final class TableWriter {
         }
     }
 
+    Insertion startInsertion() {
+        return new Insertion();
+    }
+
     private void insert(List<Tuple> rows) {
-        if (rows.isEmpty()) {
-            return;
-        }
-        rows.forEach(row -> TableShape.requireComplete(row, shape.writtenPlaces));
-        CopyWriter output = new CopyWriter(
-                target,
-                "COPY " + shape.table.name().sql() + shape.layout.columnList() + " FROM STDIN ("
-                        + CopyText.options(target) + ")");
-        rows.forEach(row -> CopyText.writeRow(output, row, shape.writtenPlaces));
-        if (output.finish() != rows.size()) {
-            throw new RowMismatch("A trigger on the target discarded the row.");
+        if (!rows.isEmpty()) {
+            rows.forEach(row -> TableShape.requireComplete(row, shape.writtenPlaces));
+            Insertion insertion = new Insertion();
+            rows.forEach(insertion::add);
+            insertion.finish();
         }
     }
 }

@@ -43,6 +43,7 @@ final class Attempt {
     private static final long LAST_ROUND_BYTES = 1 << 20;
 
     private static final int MOST_ROUNDS = 10;
+    private static final long PARALLEL_SORT_BYTES = 1L << 30;
 
     private record Begun(List<StoredTable> tables, RecentTransactions streamed) {}
 
@@ -125,12 +126,12 @@ final class Attempt {
         Database target = worker.target();
         for (StoredTable table : tables) {
             List<Step> steps = new StepStore(target, workplace.id()).indexesOf(table.oid());
-            // A constraint locks the whole table while its index is built; plain indexes can be built side by side.
-            steps.stream().filter(step -> step.kind().equals("CONSTRAINT")).forEach(step -> build(worker, step));
+            // Plain indexes can be built side by side, but adding a constraint locks the whole table.
             crew.share(steps.stream()
                     .filter(step -> !step.kind().equals("CONSTRAINT"))
-                    .<Consumer<Worker>>map(step -> helper -> build(helper, step))
+                    .<Consumer<Worker>>map(step -> helper -> build(helper, table, step))
                     .toList());
+            steps.stream().filter(step -> step.kind().equals("CONSTRAINT")).forEach(step -> build(worker, table, step));
         }
         workplace.write(target, tables, () -> {
             tables.forEach(table -> target.execute("ANALYZE " + table.name().sql()));
@@ -138,8 +139,12 @@ final class Attempt {
         });
     }
 
-    private void build(Worker builder, Step step) {
-        new StepRunner(builder.target(), workplace.id()).run(step, "");
+    private void build(Worker builder, StoredTable table, Step step) {
+        // Our own jobs keep the target busy. Its parallel sort goes through files, which pays only for a large table.
+        boolean alone =
+                table.sizeBytes() < PARALLEL_SORT_BYTES && workplace.workers().size() > 1;
+        new StepRunner(builder.target(), workplace.id())
+                .run(step, alone ? "SET LOCAL max_parallel_maintenance_workers = 0" : "");
         workplace.context().reached(FaultPoint.INDEX_BUILT);
     }
 

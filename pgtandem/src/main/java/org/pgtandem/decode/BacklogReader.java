@@ -91,6 +91,7 @@ final class BacklogReader {
 
     private void readSlice(Lsn end, Extent extent) {
         handoff.setBacklog(true);
+        decoder.setCanReadAgain(true);
         String changes = "pg_logical_slot_peek_binary_changes(" + slot + ", " + Sql.literal(end.toString())
                 + ", NULL, 'proto_version', '2', 'streaming', 'on', 'publication_names', " + slot
                 + ")";
@@ -109,6 +110,7 @@ final class BacklogReader {
             return true;
         });
         decoder.endStretch();
+        decoder.setCanReadAgain(false);
         decoder.advance(end, end.equals(extent.end()) ? extent.time() : Instant.EPOCH);
         handoff.setBacklog(false);
         handoff.deliver(true);

@@ -37,6 +37,7 @@ final class Decoder implements AutoCloseable {
     private Runnable heldBack = () -> {};
 
     private boolean mayBeginEarly;
+    private boolean canReadAgain;
     private boolean inTransaction;
     private Lsn commit = Lsn.ZERO;
 
@@ -66,11 +67,22 @@ final class Decoder implements AutoCloseable {
             dispatch(message);
         } else if (message.type() != 'O' && message.type() != 'Y') {
             Message change = message.withoutXid();
+            if (canReadAgain && isEarly(spool)) {
+                spool.stopKeepingIfLarge();
+            }
             spool.append(message.intAt(0), change);
             if (isEarly(spool)) {
                 dispatch(change);
             }
         }
+    }
+
+    /**
+     * Says whether the stream is being read in a way that is cheap to repeat. A transaction that has had it to itself
+     * for long is then not spooled, at the risk of having to start over.
+     */
+    void setCanReadAgain(boolean canReadAgain) {
+        this.canReadAgain = canReadAgain;
     }
 
     /** The source has decoded everything before this position. */
@@ -167,6 +179,7 @@ final class Decoder implements AutoCloseable {
         Lsn commitStart = new Lsn(message.longAt(1));
         try (Spool spool = requireNonNull(inProgress.remove(xid), "the commit of a transaction that was never sent")) {
             if (spool.dropRolledBack(source) || !isEarly(spool)) {
+                spool.requireWhole();
                 begin(xid, commitStart);
                 spool.replay(this::dispatch);
             }

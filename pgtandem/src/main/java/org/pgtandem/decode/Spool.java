@@ -15,6 +15,7 @@ import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.pgtandem.catalog.Snapshot;
 import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Failures;
 
 /**
  * A large transaction that the source is sending while it is still in progress. It waits in a temporary file that has
@@ -22,12 +23,14 @@ import org.pgtandem.connect.Database;
  */
 final class Spool implements AutoCloseable {
     private static final int BLOCK_BYTES = 128 * 1024;
+    private static final int LARGE_BLOCKS = 128;
     private static final int CHECKED_AT_ONCE = 10_000;
 
     private final int xid;
     private final FileChannel file;
     private final List<Integer> blockLengths = new ArrayList<>();
     private final Frames block = new Frames();
+    private boolean whole = true;
 
     /** Subtransactions, by how much later than the transaction itself they got their ids. */
     private final BitSet subtransactions = new BitSet();
@@ -47,9 +50,23 @@ final class Spool implements AutoCloseable {
 
     void append(int subtransaction, Message message) {
         subtransactions.set(subtransaction - xid);
+        if (!whole) {
+            return;
+        }
         block.add(subtransaction, message);
         if (block.size() >= BLOCK_BYTES) {
             writeBlock();
+        }
+    }
+
+    void stopKeepingIfLarge() {
+        whole &= blockLengths.size() < LARGE_BLOCKS;
+    }
+
+    void requireWhole() {
+        if (!whole) {
+            throw Failures.passing(
+                    "a large transaction has to be read again, because it could not be applied in one go");
         }
     }
 

@@ -21,7 +21,6 @@ public final class RunOptions {
         REFUSE
     }
 
-    private static final int DEFAULT_JOBS = 4;
     private static final int MOST_JOBS = 64;
 
     private final List<String> tables;
@@ -97,7 +96,7 @@ public final class RunOptions {
     public static final class Builder {
         private final List<String> tables = new ArrayList<>();
         private final List<String> excludes = new ArrayList<>();
-        private int jobs = DEFAULT_JOBS;
+        private int jobs = Math.max(2, Math.min(8, Runtime.getRuntime().availableProcessors()));
         private @Nullable Keyless keyless;
         private boolean once;
         private boolean noSchema;
@@ -119,7 +118,7 @@ public final class RunOptions {
             return this;
         }
 
-        /** How many copies and index builds run at once. The default is 4. */
+        /** How many copies and index builds run at once. The default is this machine's processors, from 2 to 8. */
         public Builder jobs(int jobs) {
             if (jobs < 1 || jobs > MOST_JOBS) {
                 throw PgtandemException.refused(

@@ -8,6 +8,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.pgtandem.catalog.Relation;
 import org.pgtandem.catalog.Selection;
@@ -18,6 +20,9 @@ import org.pgtandem.state.Step;
 public final class SchemaPlan {
     private static final Set<String> NOT_SCHEMA =
             Set.of("ENCODING", "STDSTRINGS", "SEARCHPATH", "DATABASE", "DATABASE PROPERTIES");
+
+    private static final Pattern PLAIN_KEY = Pattern.compile(
+            "ALTER TABLE ONLY (?<table>[\\w.]+)\\s+ADD CONSTRAINT (?<name>\\w+) (?<kind>PRIMARY KEY|UNIQUE) (?<columns>\\(\\w+(, \\w+)*\\));\\s*");
 
     private final EntryScripts scripts;
     private final Set<Long> populatedViews;
@@ -91,6 +96,11 @@ public final class SchemaPlan {
         Step.Stage stage = stage(entry, needed, later);
         boolean validatesLater = canValidateLater(entry, needed);
         String script = scripts.script(entry, tables);
+        Matcher key = PLAIN_KEY.matcher(script);
+        if (stage == Step.Stage.INDEX && key.matches()) {
+            addKey(entry, key, tables);
+            return;
+        }
         Step step = add(
                 stage,
                 entry.kind(),
@@ -119,6 +129,22 @@ public final class SchemaPlan {
                     leavesOf(entry),
                     List.of());
         }
+    }
+
+    /** Adding a key would lock the table while its index is built. On its own, that index is built beside the others. */
+    private void addKey(DumpEntry entry, Matcher key, List<Long> tables) {
+        String name = key.group("name");
+        Step index = add(
+                Step.Stage.INDEX,
+                "INDEX",
+                entry.displayName(),
+                "CREATE UNIQUE INDEX " + name + " ON " + key.group("table") + " " + key.group("columns"),
+                tables,
+                List.of());
+        String script = "ALTER TABLE ONLY " + key.group("table") + " ADD CONSTRAINT " + name + " " + key.group("kind")
+                + " USING INDEX " + name;
+        stepsByEntry.put(
+                entry.id(), add(Step.Stage.INDEX, entry.kind(), entry.displayName(), script, tables, List.of(index)));
     }
 
     private Step add(
