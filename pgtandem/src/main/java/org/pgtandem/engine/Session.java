@@ -140,6 +140,8 @@ final class Session {
                                 restart)
                         .run(audit));
         LOG.info("streaming from {} to {}, from {}", context.source(), context.target(), start.lsn());
+        // Even an idle source then has something for the applier to get past.
+        writeMarker(source);
         supervise(workplace, audit, suspect.isAfter(start.lsn()) ? suspect : start.lsn());
     }
 
@@ -147,7 +149,7 @@ final class Session {
     private void supervise(Workplace workplace, Signal audit, Lsn recoveredPast) {
         String id = workplace.subscription().id();
         RequestStore requests = new RequestStore(control, id);
-        workplace.markers().get();
+
         while (!Thread.currentThread().isInterrupted()) {
             if (requests.awaitNews(TICK_MILLIS)) {
                 hearRequests(id, workplace.reporter(), audit);
