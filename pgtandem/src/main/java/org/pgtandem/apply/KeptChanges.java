@@ -19,7 +19,8 @@ import org.pgtandem.state.StoredTable;
 
 /** Reads back what was put aside for a table. */
 public final class KeptChanges {
-    private static final long BATCH_WEIGHT = 8 << 20;
+    /** What all tables that are catching up may hold between them. */
+    private static final long WEIGHT_OF_ALL = 24 << 20;
 
     private final Database target;
     private final KeptStore store;
@@ -35,8 +36,8 @@ public final class KeptChanges {
      *
      * @return the blocks' size
      */
-    public long apply(StoredTable table, Snapshot copiedAsOf, long last) {
-        Batch batch = new Batch(target, BATCH_WEIGHT, Runnable::run);
+    public long apply(StoredTable table, Snapshot copiedAsOf, long last, int jobs) {
+        Batch batch = new Batch(target, WEIGHT_OF_ALL / jobs, Runnable::run);
         Supplier<TableWriter> writer = new Lazy<>(() -> TableWriter.open(target, table.layout()));
         long bytes = read(
                 table,

@@ -11,7 +11,7 @@ import org.pgtandem.state.PositionStore;
 
 /** The applier's open transaction on the target. It begins with its first change, and ends by storing a position. */
 final class TargetTransaction {
-    private static final long BATCH_WEIGHT = 24 << 20;
+    private static final long BATCH_WEIGHT = 40 << 20;
     private static final long SMALLEST_EARLY_WEIGHT = 4 << 20;
 
     private final Context context;

@@ -42,6 +42,9 @@ public final class TableMatch {
     /** The same for a table as it is on the source now, whose generated columns the target must compute as well. */
     public static List<String> obstacles(Table source, Layout layout, Table target) {
         List<String> found = obstacles(layout, target);
+        if (target.unlogged() && !source.unlogged()) {
+            found.add("It is unlogged on the target, where a crash would empty it.");
+        }
         for (Column column : source.columns()) {
             if (column.isGenerated()
                     && !layout.columns().contains(column.name())

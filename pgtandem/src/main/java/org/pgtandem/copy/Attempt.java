@@ -175,8 +175,12 @@ final class Attempt {
         long last = kept.last(oids);
         AtomicLong bytes = new AtomicLong();
         workplace.write(target, tables, () -> {
-            tables.forEach(table -> bytes.addAndGet(
-                    new KeptChanges(target, workplace.id()).apply(table, requireNonNull(table.snapshot()), last)));
+            tables.forEach(table -> bytes.addAndGet(new KeptChanges(target, workplace.id())
+                    .apply(
+                            table,
+                            requireNonNull(table.snapshot()),
+                            last,
+                            workplace.workers().size())));
             // The tables' rows are locked before the blocks, as by whoever requeues them.
             tables.forEach(workplace.tables(target)::requireAttempt);
             oids.forEach(oid -> kept.discard(oid, last));

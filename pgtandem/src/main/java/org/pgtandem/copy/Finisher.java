@@ -99,7 +99,7 @@ public final class Finisher {
                             .filter(step -> !BESIDE_APPLY.contains(step.kind()))
                             .toList(),
                     STEPS_IN_ONE_PAUSE)) {
-                done.addAndGet(workplace.applier().between(List.of(), () -> runInPause(crew.leader(), some)));
+                done.addAndGet(workplace.applier().between(tablesOf(some), () -> runInPause(crew.leader(), some)));
             }
             crew.share(steps.stream()
                     .filter(step -> BESIDE_APPLY.contains(step.kind()))
@@ -107,6 +107,14 @@ public final class Finisher {
                     .toList());
         });
         return done.get();
+    }
+
+    /** The applier must look at these again, since a new trigger changes how they are applied. */
+    private static Set<Long> tablesOf(List<Step> steps) {
+        return steps.stream()
+                .filter(step -> step.kind().equals("TRIGGER") || step.kind().equals("RULE"))
+                .flatMap(step -> step.tables().stream())
+                .collect(toSet());
     }
 
     private void runInOrder(Worker worker, List<Step> steps, AtomicInteger done) {

@@ -86,7 +86,7 @@ final class TouchedRows {
             if (change.before() != null && after != null) {
                 waiting.add(after.completedFrom(change.identifying(), places));
             }
-            if (weight.addAndGet(change.weight()) > 8 << 20) {
+            if (weight.addAndGet(change.weight()) > 2 << 20) {
                 store(target, waiting, places);
                 weight.set(0);
             }

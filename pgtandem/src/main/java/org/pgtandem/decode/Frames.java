@@ -17,13 +17,15 @@ public final class Frames {
     private byte[] bytes = new byte[256];
     private int size;
 
-    /** Reads a block of whole frames. The messages point into it. */
+    /** Reads a block of whole frames. Each message is a copy, or keeping a small one would keep the whole block. */
     public static void read(byte[] block, Reader reader) {
         int place = 0;
         while (place < block.length) {
             int start = place + HEADER_BYTES;
             int end = start + Message.intAt(block, start - Integer.BYTES);
-            reader.read(Message.intAt(block, place + 1), new Message(block[place], block, start, end));
+            reader.read(
+                    Message.intAt(block, place + 1),
+                    new Message(block[place], Arrays.copyOfRange(block, start, end), 0, end - start));
             place = end;
         }
     }

@@ -1,7 +1,5 @@
 package org.pgtandem.decode;
 
-import java.util.Arrays;
-
 /** One pgoutput message: its type, and where its body lies in an array. Offsets count from the body's start. */
 public final class Message {
     private final byte type;
@@ -55,10 +53,5 @@ public final class Message {
     /** Inside a streamed transaction, each message begins with the id of its subtransaction. */
     Message withoutXid() {
         return new Message(type, bytes, start + Integer.BYTES, end);
-    }
-
-    /** The same message in an array of its own, so that keeping it does not keep the block in which it came. */
-    Message detached() {
-        return new Message(type, Arrays.copyOfRange(bytes, start, end), 0, length());
     }
 }

@@ -32,7 +32,7 @@ public record RelationMessage(
             columns.add(nameAsHex(body) + ":" + Integer.toUnsignedString(body.getInt()) + ":" + body.getInt());
         }
 
-        return new RelationMessage(oid, fullIdentity, Layout.signatureOf(columns), identityPlaces, message.detached());
+        return new RelationMessage(oid, fullIdentity, Layout.signatureOf(columns), identityPlaces, message);
     }
 
     /** Whether changes under this description can be read with a layout, and identify rows as it expects. */

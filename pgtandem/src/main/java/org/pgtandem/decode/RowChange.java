@@ -14,7 +14,7 @@ import org.pgtandem.catalog.Lsn;
  */
 public record RowChange(
         Message message, @Nullable Tuple before, @Nullable Tuple after, Lsn commit) {
-    private static final int OVERHEAD_BYTES = 220;
+    private static final int OVERHEAD_BYTES = 180;
 
     public static RowChange read(Message message, Lsn commit) {
         byte[] bytes = message.bytes();
@@ -31,9 +31,11 @@ public record RowChange(
         return message.type() == 'I';
     }
 
-    /** About how much of the heap it holds. */
+    /** About how much of the heap it holds. An update's values are also copied into arrays, and again by the driver. */
     public int weight() {
-        return OVERHEAD_BYTES + message.length() + 8 * identifying().size();
+        return OVERHEAD_BYTES
+                + message.length() * (isInsert() ? 1 : 3)
+                + 8 * identifying().size();
     }
 
     /** The tuple that holds the key which the row had, or for an insert has. */

@@ -2,6 +2,7 @@ package org.pgtandem.decode;
 
 import java.io.IOException;
 import java.sql.SQLException;
+import java.util.Optional;
 import java.util.Properties;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.connect.Database;
@@ -12,6 +13,7 @@ import org.pgtandem.connect.Scope;
 import org.pgtandem.connect.Side;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.state.Context;
+import org.pgtandem.state.ProblemStore;
 import org.pgtandem.state.StoredSubscription;
 import org.postgresql.copy.CopyDual;
 
@@ -51,12 +53,13 @@ public final class SlotReader {
     /**
      * The reading thread's work. It ends only by an exception.
      *
-     * @param cautious whether the last session failed, perhaps over a transaction that was applied before it committed
+     * @param lastFailure what ended the last session, if that still stands. It may have been a transaction that was
+     *     applied before it committed. If it blocks, a slice would be decoded in vain on each retry, or be the cause
      */
-    public void run(Lsn start, boolean cautious) {
+    public void run(Lsn start, Optional<ProblemStore.Entry> lastFailure) {
         String sessions = Context.sessionPrefix(subscription.id());
-        try (Decoder decoder =
-                new Decoder(handoff, new Lazy<>(() -> scope.open(source, sessions + "lookup")), start, cautious)) {
+        try (Decoder decoder = new Decoder(
+                handoff, new Lazy<>(() -> scope.open(source, sessions + "lookup")), start, lastFailure.isPresent())) {
             Endpoint.Watched watched = source.openWatched(replicationProperties(sessions + "stream"));
             Database connection = scope.adopt(new Database(Side.SOURCE, watched.connection()));
             // Values stay in the database's own encoding: a conversion there and back can change or refuse them.
@@ -64,7 +67,9 @@ public final class SlotReader {
             connection.execute("SET client_encoding = " + Sql.literal(connection.encoding())
                     + "; SET wal_sender_timeout = '60s';" + (connection.major() >= 14 ? SMALL_PIECES : ""));
 
-            Lsn position = new BacklogReader(connection, subscription.objectName(), decoder, handoff).read(start);
+            Lsn position = lastFailure.filter(ProblemStore.Entry::blocking).isPresent()
+                    ? start
+                    : new BacklogReader(connection, subscription.objectName(), decoder, handoff).read(start);
             new LiveReader(watched.socket(), startStream(connection, position), decoder, handoff).read();
         } catch (SQLException failure) {
             throw new DatabaseException(Side.SOURCE, failure);

@@ -107,7 +107,8 @@ final class Spool implements AutoCloseable {
                 byte[] frames = new byte[length];
                 new DataInputStream(input).readFully(frames);
                 Frames.read(frames, (subtransaction, message) -> {
-                    if (subtransactions.get(subtransaction - xid)) {
+                    // The source does not describe a table again after a rollback that it has not announced.
+                    if (subtransactions.get(subtransaction - xid) || message.type() == RelationMessage.TYPE) {
                         consumer.accept(message);
                     }
                 });

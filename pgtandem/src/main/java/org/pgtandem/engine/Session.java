@@ -24,7 +24,6 @@ import org.pgtandem.copy.Workplace;
 import org.pgtandem.decode.Handoff;
 import org.pgtandem.decode.SlotReader;
 import org.pgtandem.model.PgtandemException;
-import org.pgtandem.model.Problem;
 import org.pgtandem.schema.StepRunner;
 import org.pgtandem.source.Continuity;
 import org.pgtandem.source.Marker;
@@ -82,6 +81,8 @@ final class Session {
         Continuity.problem(source, subscription, start::lsn).ifPresent(problem -> {
             throw PgtandemException.blocked(problem);
         });
+        new TableStore(control, id).requeueUnloggedAfterCrash();
+        new ProblemStore(control, id).clearThoseOfFinishedWork();
         new Slot(source, subscription).release();
         replicate(subscription, start, source, target);
     }
@@ -89,13 +90,15 @@ final class Session {
     private void replicate(
             StoredSubscription subscription, PositionStore.Position start, Database source, Supplier<Database> target) {
         String id = subscription.id();
-        Optional<Problem> lastFailure = lastFailure(id);
-        Lsn suspect = lastFailure.flatMap(Problem::position).map(Lsn::parse).orElse(Lsn.ZERO);
+        Optional<ProblemStore.Entry> lastFailure = lastFailure(id);
+        Lsn suspect = lastFailure
+                .flatMap(entry -> entry.problem().position())
+                .map(Lsn::parse)
+                .orElse(Lsn.ZERO);
         Handoff handoff = new Handoff(start.lsn());
         scope.spawn(
                 "read",
-                () -> new SlotReader(scope, context.source(), subscription, handoff)
-                        .run(start.lsn(), lastFailure.isPresent()));
+                () -> new SlotReader(scope, context.source(), subscription, handoff).run(start.lsn(), lastFailure));
         new StepRunner(target.get(), id).createDefinitions(() -> source);
         context.reached(FaultPoint.DEFINITIONS_CREATED);
         AtomicReference<Consumer<List<Long>>> onRequeue = new AtomicReference<>();
@@ -168,11 +171,10 @@ final class Session {
         audit.give();
     }
 
-    private Optional<Problem> lastFailure(String id) {
+    private Optional<ProblemStore.Entry> lastFailure(String id) {
         return new ProblemStore(control, id)
                 .all().stream()
                         .filter(entry -> entry.subject().equals(ProblemStore.STREAM))
-                        .map(ProblemStore.Entry::problem)
                         .findFirst();
     }
 

@@ -16,10 +16,10 @@ import org.slf4j.LoggerFactory;
 public final class Roles {
     private static final Logger LOG = LoggerFactory.getLogger(Roles.class);
 
-    /** The cluster's first role has no entries in pg_shdepend, so its objects are looked for. */
+    /** The cluster's first role has no entries in pg_shdepend, so its objects are looked for. OFFSET keeps other databases' objects from being looked up. */
     private static final String NAMED = """
             SELECT refobjid AS role, CASE WHEN classid = 'pg_default_acl'::regclass THEN 'a' ELSE deptype::text END AS use
-            FROM pg_shdepend JOIN pg_database d ON d.oid = dbid AND datname = current_database()
+            FROM (SELECT s.* FROM pg_shdepend s JOIN pg_database d ON d.oid = dbid AND datname = current_database() OFFSET 0) pg_shdepend
             WHERE refclassid = 'pg_authid'::regclass AND classid NOT IN ('pg_publication'::regclass, 'pg_extension'::regclass)
               AND coalesce((pg_identify_object(classid, objid, 0)).schema, (pg_identify_object(classid, objid, 0)).identity) !~ '^(pgtandem$|pg_temp)'
               AND NOT EXISTS (SELECT FROM pg_depend e WHERE e.classid = pg_shdepend.classid AND e.objid = pg_shdepend.objid AND e.deptype = 'e')

@@ -162,7 +162,13 @@ public final class SchemaPlan {
     }
 
     private Step.Stage stage(DumpEntry entry, List<DumpEntry> needed, List<Step> later) {
-        if (entry.kind().equals("EVENT TRIGGER") || later.stream().anyMatch(step -> step.stage() == Step.Stage.LAST)) {
+        // A domain's NOT VALID check names no table, and would refuse old values in any that is still being loaded.
+        boolean checksDomain = entry.kind().equals("CHECK CONSTRAINT")
+                && entry.afterRows()
+                && needed.stream().anyMatch(each -> each.kind().equals("DOMAIN"));
+        if (checksDomain
+                || entry.kind().equals("EVENT TRIGGER")
+                || later.stream().anyMatch(step -> step.stage() == Step.Stage.LAST)) {
             return Step.Stage.LAST;
         }
         // Row security goes on at once, so that grants never expose rows that a policy would hide.

@@ -10,7 +10,10 @@ import org.pgtandem.model.PgtandemException;
  */
 public final class OwnSchema {
     public static final OwnSchema ON_TARGET = new OwnSchema(
-            "target_format", 1, "subscription, position, tables, ranges, kept, steps, requests, problems", """
+            "target_format",
+            1,
+            "subscription, position, tables, ranges, kept, steps, requests, problems, uncrashed",
+            """
             CREATE TABLE pgtandem.subscription (
                 id text PRIMARY KEY, name text NOT NULL UNIQUE, phase text NOT NULL,
                 source_system text NOT NULL, source_database oid NOT NULL,
@@ -44,6 +47,7 @@ public final class OwnSchema {
                 PRIMARY KEY (subscription, source_oid, number),
                 FOREIGN KEY (subscription, source_oid) REFERENCES pgtandem.tables ON DELETE CASCADE);
             ALTER TABLE pgtandem.kept ALTER changes SET STORAGE EXTERNAL;
+            CREATE UNLOGGED TABLE pgtandem.uncrashed (subscription text PRIMARY KEY REFERENCES pgtandem.subscription ON DELETE CASCADE);
             CREATE TABLE pgtandem.steps (
                 subscription text REFERENCES pgtandem.subscription ON DELETE CASCADE, number bigint,
                 stage text NOT NULL, kind text NOT NULL, name text NOT NULL, script text NOT NULL,

@@ -64,6 +64,15 @@ public final class ProblemStore {
                 entry.afterRequest());
     }
 
+    /** A kill can come between finishing a table or a step and clearing its error. */
+    public void clearThoseOfFinishedWork() {
+        target.update("""
+                DELETE FROM pgtandem.problems p WHERE subscription = ? AND subject ~ '^(table|step) ' AND subject NOT IN (
+                    SELECT 'table ' || source_oid FROM pgtandem.tables WHERE subscription = p.subscription AND state <> 'READY'
+                    UNION ALL SELECT 'step ' || number FROM pgtandem.steps WHERE subscription = p.subscription)
+                """, id);
+    }
+
     public void clear(String subject) {
         target.update("DELETE FROM pgtandem.problems WHERE subscription = ? AND subject = ?", id, subject);
     }

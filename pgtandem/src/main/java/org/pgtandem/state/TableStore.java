@@ -140,6 +140,15 @@ public final class TableStore {
         return group;
     }
 
+    /** A crash empties the target's unlogged tables, and with them the row that says there has been none. */
+    public void requeueUnloggedAfterCrash() {
+        target.inTransaction(() -> {
+            if (target.update("INSERT INTO pgtandem.uncrashed VALUES (?) ON CONFLICT DO NOTHING", id) == 1) {
+                all().stream().filter(table -> !table.streams()).forEach(table -> requeue(List.of(table.oid())));
+            }
+        });
+    }
+
     /**
      * Begins a new attempt at a group, which fences off the one before. What that one finished stays.
      *

@@ -2,6 +2,7 @@ package org.pgtandem.testing;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowableOfType;
+import static org.pgtandem.testing.Conditions.eventually;
 
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -12,6 +13,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
@@ -37,6 +39,7 @@ public final class Pair implements AutoCloseable {
     public final Db source;
     public final Db target;
 
+    private CompletableFuture<Void> refusal = CompletableFuture.completedFuture(null);
     private final List<Runner> runs = new ArrayList<>();
     private final Map<FaultPoint, Runnable> hooks = new ConcurrentHashMap<>();
 
@@ -91,6 +94,12 @@ public final class Pair implements AutoCloseable {
                 options.build());
         runs.add(runner);
         runner.start();
+        refusal = CompletableFuture.runAsync(
+                () -> Waits.on(() -> {
+                    runner.join();
+                    return true;
+                }),
+                work -> new Thread(work).start());
         return runner;
     }
 
@@ -137,6 +146,9 @@ public final class Pair implements AutoCloseable {
     }
 
     public void await() {
+        // A run that is refused would otherwise show only as a time-out.
+        eventually(() -> assertThat(refusal.isDone() || status() != null).isTrue());
+        refusal.getNow(null);
         Waits.on(() -> {
             subscription().await(Duration.ofSeconds(90));
             return true;
