@@ -16,13 +16,16 @@ import org.pgtandem.connect.Scope;
 import org.pgtandem.connect.Side;
 import org.pgtandem.engine.Runner;
 import org.pgtandem.engine.StatusReader;
+import org.pgtandem.engine.TableCommands;
 import org.pgtandem.engine.Teardown;
 import org.pgtandem.engine.Waiter;
+import org.pgtandem.model.AddOptions;
 import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.Status;
 import org.pgtandem.state.Context;
+import org.pgtandem.state.SubscriptionStore;
 
 /**
  * One subscription of a target database to a source, with a method for each command.
@@ -137,6 +140,37 @@ public final class Subscription {
     }
 
     /**
+     * Has tables copied again, online. They switch to their new rows together, and readers see the old ones until then.
+     * Like {@link #add} and {@link #remove}, this checks all names, records a request and returns, also while no run is
+     * up; one bad name changes nothing.
+     *
+     * @param tables names, or patterns as for {@link RunOptions.Builder#table}
+     * @return the tables that they stand for
+     */
+    public List<String> resync(List<String> tables) {
+        return perform("request a resync", scope -> new TableCommands(context(), scope).resync(tables));
+    }
+
+    /** Adds tables, with what they need of the schema. Returns those that were not in the subscription yet. */
+    public List<String> add(List<String> tables, AddOptions options) {
+        return perform("add tables", scope -> new TableCommands(context(), scope).add(tables, options));
+    }
+
+    /** Stops replicating tables, and leaves them on the target as they are. Returns them. */
+    public List<String> remove(List<String> tables) {
+        return perform("remove tables", scope -> new TableCommands(context(), scope).remove(tables));
+    }
+
+    /** Stops replicating until {@link #resume}, also across restarts. No ready table changes after this returns. */
+    public void pause() {
+        setPaused(true);
+    }
+
+    public void resume() {
+        setPaused(false);
+    }
+
+    /**
      * Removes all that the subscription made on both sides, and leaves the replicated schema and rows. Refused while a
      * run is up.
      *
@@ -144,6 +178,14 @@ public final class Subscription {
      */
     public List<String> drop() {
         return perform("drop the subscription", scope -> Teardown.drop(context(), scope));
+    }
+
+    private void setPaused(boolean paused) {
+        perform(paused ? "pause" : "resume", scope -> {
+            SubscriptionStore store = new SubscriptionStore(scope.open(target, "pgtandem request"));
+            store.setPaused(store.require(name).id(), paused);
+            return true;
+        });
     }
 
     private Context context() {

@@ -35,6 +35,11 @@ import picocli.CommandLine.Option;
             RunCommand.class,
             StatusCommand.class,
             WaitCommand.class,
+            AddCommand.class,
+            RemoveCommand.class,
+            ResyncCommand.class,
+            PauseCommand.class,
+            ResumeCommand.class,
             DropCommand.class
         })
 final class RootCommand implements Callable<Integer> {

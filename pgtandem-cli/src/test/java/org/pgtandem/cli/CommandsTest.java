@@ -58,7 +58,26 @@ class CommandsTest {
     }
 
     @Test
-    void runReplicatesUntilSigtermAndDropCleansUp() throws Exception {
+    void tablesAreAddedResyncedAndRemoved() throws Exception {
+        try (Child run = start("run")) {
+            start("wait").exits(0);
+            sql(source, "CREATE TABLE late AS SELECT 1 AS n");
+            assertThat(start("add", "--wait", "late").exits(0).stdout()).isEqualTo("Adding public.late\n");
+            sql(target, "UPDATE late SET n = 2");
+            assertThat(start("resync", "late", "typo").exits(2).stderr()).contains("typo");
+            start("resync", "--wait", "late").exits(0);
+            assertThat(sql(target, "TABLE late")).isEqualTo("1");
+            start("pause").exits(0);
+            start("remove", "late").exits(0);
+            assertThat(status(0).get("state").asText()).isEqualTo("paused");
+            start("resume").exits(0);
+            start("wait").exits(0);
+            assertThat(status(0).get("tables")).hasSize(1);
+            run.terminate().exits(0);
+        }
+    }
+
+    @Test void runReplicatesUntilSigtermAndDropCleansUp() throws Exception {
         try (Child run = start("run")) {
             start("wait").exits(0);
             sql(source, "INSERT INTO items VALUES (3)");

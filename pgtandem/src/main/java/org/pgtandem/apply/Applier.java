@@ -125,6 +125,13 @@ public final class Applier implements ChangeHandler {
         return handoff.awaitConsumer(() -> Waits.result(result));
     }
 
+    public void between(Collection<Long> changed, Runnable work) {
+        between(changed, () -> {
+            work.run();
+            return true;
+        });
+    }
+
     /** For work that runs {@link #between} transactions. */
     public RecentTransactions recentTransactions() {
         return recent.copy();

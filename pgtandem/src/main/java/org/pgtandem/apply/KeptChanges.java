@@ -43,7 +43,12 @@ public final class KeptChanges {
                 table,
                 last,
                 xid -> !copiedAsOf.sees(xid),
-                change -> batch.add(writer.get(), change),
+                change -> {
+                    if (table.layout().filtersRows() && change.isIncomplete()) {
+                        throw new StaleCopy(table.name());
+                    }
+                    batch.add(writer.get(), change);
+                },
                 () -> batch.truncate(List.of(writer.get())));
         batch.flush();
         return bytes;

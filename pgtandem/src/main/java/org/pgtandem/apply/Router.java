@@ -63,10 +63,16 @@ final class Router {
             return;
         }
         Batch batch = transaction.batch();
-        if (fits(route, relation)) {
+        boolean fits = fits(route, relation);
+        if (fits && !(route.table.layout().filtersRows() && change.isIncomplete())) {
             batch.add(route.writer.get(), change);
         } else {
-            LOG.warn("the definition of table {} on the source has changed", route.table.name());
+            LOG.warn(
+                    "table {} must be copied again: {}",
+                    route.table.name(),
+                    fits
+                            ? "a row entered its filter without its large values"
+                            : "its definition on the source has changed");
             List<Long> group = new TableStore(transaction.connection(), id).requeue(List.of(relation.oid()));
             reload(group);
             requeued.addAll(group);

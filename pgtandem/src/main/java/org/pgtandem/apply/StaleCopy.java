@@ -2,11 +2,11 @@ package org.pgtandem.apply;
 
 import org.pgtandem.catalog.TableName;
 
-/** A table's definition changed after its copy's snapshot, so the copy must start again. */
+/** A kept change cannot be applied to a table's copy, as after a change of its definition, so the copy must start again. */
 public final class StaleCopy extends RuntimeException {
     private static final long serialVersionUID = 1;
 
     StaleCopy(TableName table) {
-        super("the definition of " + table + " changed during its copy");
+        super("table " + table + " changed during its copy in a way that the stream does not carry");
     }
 }

@@ -26,12 +26,15 @@ public record Layout(
         List<String> generated,
         List<String> key,
         String signature,
-        String lineage) {
+        String lineage,
+        Filter filter) {
     /** @param sourceMajor from 18 the stream carries stored generated columns, which FULL identity requires there */
-    public static Layout of(Table table, int sourceMajor) {
+    public static Layout of(Table table, int sourceMajor, Filter filter) {
+        boolean storedToo = sourceMajor >= 18 && filter.columns().isEmpty();
         List<Column> streamed = table.columns().stream()
-                .filter(column ->
-                        !column.isGenerated() || (sourceMajor >= 18 && column.generation() == Column.Generation.STORED))
+                .filter(column -> column.isGenerated()
+                        ? storedToo && column.generation() == Column.Generation.STORED
+                        : filter.keeps(column))
                 .toList();
         return new Layout(
                 table.name(),
@@ -42,11 +45,16 @@ public record Layout(
                 signatureOf(streamed.stream().map(Column::signature).toList()),
                 table.columns().stream()
                                 .map(column -> String.valueOf(column.number()))
-                                .collect(joining(",")) + " " + table.parents());
+                                .collect(joining(",")) + " " + table.parents(),
+                filter);
     }
 
     public static String signatureOf(List<String> columnSignatures) {
         return String.join(",", columnSignatures);
+    }
+
+    public boolean filtersRows() {
+        return !filter.condition().isEmpty();
     }
 
     /** The columns whose values we write. */

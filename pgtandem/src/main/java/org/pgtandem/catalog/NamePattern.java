@@ -13,6 +13,8 @@ import org.pgtandem.model.PgtandemException;
  * a dot ends the schema, double quotes make text literal, and the rest is a regular expression.
  */
 public final class NamePattern {
+    public static final String HINT = "Name its schema too, and put names with capitals in double quotes.";
+
     private final String text;
     private final @Nullable Pattern schema;
     private final Pattern name;
@@ -37,6 +39,11 @@ public final class NamePattern {
                 ? relation.visible()
                 : schema.matcher(relation.name().schema()).matches();
         return inSchema && name.matcher(relation.name().name()).matches();
+    }
+
+    /** Whether it can match only one name. */
+    public boolean isPlainName() {
+        return text.replaceAll("\"[^\"]*\"", "").chars().noneMatch(character -> "*?[(|+{".indexOf(character) >= 0);
     }
 
     private List<String> translate(String pattern) {

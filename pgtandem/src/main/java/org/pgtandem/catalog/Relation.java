@@ -21,6 +21,16 @@ public record Relation(long oid, TableName name, char kind, boolean visible, boo
         return kind == 'r';
     }
 
+    public String kindName() {
+        return switch (kind) {
+            case 'S' -> "sequence";
+            case 'v' -> "view";
+            case 'm' -> "materialized view";
+            case 'f' -> "foreign table";
+            default -> "table";
+        };
+    }
+
     public boolean isTable() {
         return kind == 'r' || kind == 'p';
     }

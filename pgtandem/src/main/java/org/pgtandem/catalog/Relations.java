@@ -6,6 +6,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.stream.Collectors;
 import org.pgtandem.connect.Database;
 
@@ -40,6 +41,10 @@ public final class Relations {
 
     public Collection<Relation> all() {
         return byOid.values();
+    }
+
+    public Optional<Relation> find(long oid) {
+        return Optional.ofNullable(byOid.get(oid));
     }
 
     /** What a pattern names. A partitioned table stands for its partitions too. */

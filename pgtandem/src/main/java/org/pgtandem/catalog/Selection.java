@@ -42,7 +42,7 @@ public record Selection(List<String> includes, List<String> excludes) {
     }
 
     public Chosen apply(Relations relations) {
-        Set<Relation> excluded = matching(relations, excludes);
+        Set<Relation> excluded = excluded(relations);
         Set<Relation> wanted = includes.isEmpty() ? new HashSet<>(relations.all()) : matching(relations, includes);
         wanted.removeIf(relation -> !relation.isTable() || excluded.contains(relation));
         return Chosen.of(relations, wanted, excluded);
@@ -56,7 +56,11 @@ public record Selection(List<String> includes, List<String> excludes) {
                 relations.all().stream()
                         .filter(relation -> oids.contains(relation.oid()))
                         .collect(toSet()),
-                matching(relations, excludes));
+                excluded(relations));
+    }
+
+    public Set<Relation> excluded(Relations relations) {
+        return matching(relations, excludes);
     }
 
     private static Set<Relation> matching(Relations relations, List<String> patterns) {

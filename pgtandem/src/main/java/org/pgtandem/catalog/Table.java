@@ -4,6 +4,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Collectors;
+import org.pgtandem.connect.Database;
 
 /**
  * A table on either side, as the catalog has it now.
@@ -47,6 +48,10 @@ public record Table(
 
     public Map<String, Column> columnsByName() {
         return columns.stream().collect(Collectors.toMap(Column::name, column -> column));
+    }
+
+    public boolean hasRows(Database database) {
+        return database.holds("SELECT true FROM " + rows() + " LIMIT 1");
     }
 
     /** The table's own rows in a FROM clause: not its heirs', but its partitions'. */

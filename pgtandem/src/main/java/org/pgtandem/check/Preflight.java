@@ -24,6 +24,7 @@ import org.pgtandem.state.PositionStore;
 import org.pgtandem.state.Settings;
 import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.SubscriptionStore;
+import org.pgtandem.state.TableStore;
 
 /** Runs all checks in one pass. It changes nothing. */
 public final class Preflight {
@@ -72,7 +73,8 @@ public final class Preflight {
                 "check the target", () -> new ServerChecks(findings, database).checkTarget(options.jobs())));
         Optional<TableChecks> tables = source.filter(ServerChecks::isSupported)
                 .flatMap(database -> findings.attemptFor(
-                        "read the source's tables", () -> new TableChecks(findings, database, settings)));
+                        "read the source's tables",
+                        () -> new TableChecks(findings, database, settings, options.filters())));
         tables.ifPresent(checks -> findings.attempt("check the source's tables", checks::checkSource));
         if (tables.isPresent() && target.isPresent() && ServerChecks.isSupported(target.get())) {
             checkPair(source.orElseThrow(), target.get(), tables.get());
@@ -115,6 +117,7 @@ public final class Preflight {
         subscription.requireSource(source);
         subscription.settings().requireAgreement(options);
         subscription.requireNotDropping();
+        FilterChecks.requireAgreement(source, new TableStore(target, subscription.id()), options.filters());
         findings.plan("resume subscription " + Sql.literal(subscription.name())
                 + ", which has schema pgtandem on both sides, and publication and slot " + subscription.objectName()
                 + " on the source");

@@ -2,8 +2,10 @@ package org.pgtandem.check;
 
 import java.util.Collection;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Stream;
 import org.pgtandem.catalog.Column;
+import org.pgtandem.catalog.Filter;
 import org.pgtandem.catalog.Relation;
 import org.pgtandem.catalog.Selection;
 import org.pgtandem.catalog.Table;
@@ -21,7 +23,9 @@ final class SourceTableChecks {
             Database source,
             RunOptions.Keyless keyless,
             Collection<Table> tables,
-            Selection.Chosen chosen) {
+            Selection.Chosen chosen,
+            Map<Long, Filter> filters) {
+        tables.forEach(table -> checkFilter(findings, source, table, filters.getOrDefault(table.oid(), Filter.NONE)));
         tables.stream()
                 .filter(table -> !table.unlogged())
                 .forEach(table -> checkIdentity(findings, source, keyless, table));
@@ -52,6 +56,15 @@ final class SourceTableChecks {
                 "generated columns are computed by the target, not copied, in",
                 null,
                 null);
+    }
+
+    private static void checkFilter(Findings findings, Database source, Table table, Filter filter) {
+        if (!filter.isNone()) {
+            findings.attempt(
+                    "try the filter of table " + table.name(),
+                    () -> FilterChecks.obstacle(source, table, filter).ifPresent(findings::obstacle));
+            findings.plan("target: replicate only " + table.name() + filter.clause(table));
+        }
     }
 
     private static void checkIdentity(Findings findings, Database source, RunOptions.Keyless keyless, Table table) {

@@ -2,11 +2,10 @@ package org.pgtandem.check;
 
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.function.Function;
-import org.jspecify.annotations.Nullable;
-import org.pgtandem.catalog.Column;
+import org.pgtandem.catalog.Filter;
 import org.pgtandem.catalog.Layout;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.NamePattern;
@@ -15,14 +14,13 @@ import org.pgtandem.catalog.Relations;
 import org.pgtandem.catalog.Selection;
 import org.pgtandem.catalog.Sizes;
 import org.pgtandem.catalog.Table;
-import org.pgtandem.catalog.TableMatch;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.catalog.Tables;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Side;
-import org.pgtandem.connect.Sql;
 import org.pgtandem.copy.Sequences;
+import org.pgtandem.model.TableFilter;
 import org.pgtandem.schema.LeftOut;
 import org.pgtandem.source.TableSizes;
 import org.pgtandem.state.Settings;
@@ -43,19 +41,24 @@ final class TableChecks {
     private final Settings settings;
     private final Selection.Chosen chosen;
     private final Collection<Table> tables;
+    private final Map<Long, Filter> filters = new HashMap<>();
 
-    TableChecks(Findings findings, Database source, Settings settings) {
+    TableChecks(Findings findings, Database source, Settings settings, List<TableFilter> given) {
         this.findings = findings;
         this.source = source;
         this.settings = settings;
         this.chosen = settings.selection().apply(new Relations(source));
         this.tables = Tables.read(source, chosen.tableOids()).values();
+        findings.attempt("read the filters", () -> {
+            Map<Long, Filter> named = FilterChecks.resolve(chosen.relations(), given);
+            chosen.tables().forEach(table -> filters.put(table.oid(), Filter.among(named, chosen.relations(), table)));
+        });
     }
 
     void checkSource() {
         checkPatterns();
         checkLeftOut();
-        SourceTableChecks.check(findings, source, settings.keyless(), tables, chosen);
+        SourceTableChecks.check(findings, source, settings.keyless(), tables, chosen, filters);
         checkWhatDoesNotStream();
         checkSequences();
         long bytes = TableSizes.read(source, chosen.tableOids()).values().stream()
@@ -68,8 +71,17 @@ final class TableChecks {
         Map<TableName, Table> present =
                 Tables.named(target, tables.stream().map(Table::name).toList());
         if (settings.noSchema()) {
-            tables.forEach(table -> checkPresent(target, table, present.get(table.name())));
-            checkPrivileges(target, present.values());
+            TargetTableChecks checks = new TargetTableChecks(findings, target);
+            tables.forEach(table -> checks.checkPresent(
+                    table,
+                    Layout.of(table, source.major(), filters.getOrDefault(table.oid(), Filter.NONE)),
+                    present.get(table.name()),
+                    "Empty it, or leave it out with --exclude."));
+            checks.checkPrivileges(
+                    present.values(),
+                    Sequences.belongingTo(source, chosen).stream()
+                            .map(Relation::name)
+                            .toList());
         } else if (!present.isEmpty()) {
             findings.obstacle(
                     "the target already has these tables: " + Lists.some(present.keySet()),
@@ -96,81 +108,10 @@ final class TableChecks {
         }
     }
 
-    private void checkPresent(Database target, Table table, @Nullable Table present) {
-        if (present == null) {
-            findings.obstacle(
-                    "the target has no table " + table.name(),
-                    null,
-                    "Create it, leave it out with --exclude, or run without --no-schema.");
-            return;
-        }
-        List<String> obstacles = TableMatch.obstacles(table, Layout.of(table, source.major()), present);
-        if (!obstacles.isEmpty()) {
-            findings.obstacle(
-                    "table " + table.name() + " does not match on the target",
-                    String.join(" ", obstacles),
-                    "Alter the target's table.");
-        }
-        if (target.holds(
-                "SELECT has_table_privilege(?::oid, 'SELECT') AND has_schema_privilege(?, 'USAGE')",
-                present.oid(),
-                present.name().schema())) {
-            findings.attempt("look into table " + table.name() + " on the target", () -> {
-                if (target.holds("SELECT true FROM " + present.rows() + " LIMIT 1")) {
-                    findings.obstacle(
-                            "table " + table.name() + " has rows on the target",
-                            null,
-                            "Empty it, or leave it out with --exclude.");
-                }
-            });
-        }
-        if (!table.key().isEmpty()
-                && table.key().stream()
-                        .noneMatch(name ->
-                                present.findColumn(name).map(Column::leadsIndex).orElse(false))) {
-            findings.warning(
-                    "table " + table.name() + " has no index on its key on the target",
-                    "Each batch of updates will scan it.",
-                    "Create an index on (" + Sql.identifiers(table.key()) + ").");
-        }
-    }
-
-    private void checkPrivileges(Database target, Collection<Table> present) {
-        findings.require(
-                Side.TARGET,
-                "write to the tables",
-                target.texts(
-                        """
-                SELECT statement FROM pg_class c, LATERAL (
-                    SELECT format('GRANT USAGE ON SCHEMA %s TO %I', relnamespace::regnamespace, current_user) WHERE NOT has_schema_privilege(relnamespace, 'USAGE')
-                    UNION ALL SELECT format('GRANT %s ON %s TO %I', string_agg(privilege, ', '), c.oid::regclass, current_user)
-                    FROM unnest('{SELECT, INSERT, UPDATE, DELETE}'::text[]) privilege WHERE NOT has_table_privilege(c.oid, privilege) HAVING count(*) > 0
-                    UNION ALL SELECT format('ALTER ROLE %I BYPASSRLS', current_user) WHERE row_security_active(c.oid)) needed (statement)
-                WHERE oid = ANY (?::oid[])
-                UNION ALL SELECT format('GRANT SELECT, UPDATE ON SEQUENCE %s TO %I', seqrelid::regclass, current_user)
-                FROM pg_sequence JOIN pg_class c ON c.oid = seqrelid JOIN pg_namespace n ON n.oid = relnamespace
-                WHERE (nspname, relname) IN (SELECT * FROM unnest(?::name[], ?::name[]))
-                  AND NOT (has_sequence_privilege(seqrelid, 'SELECT') AND has_sequence_privilege(seqrelid, 'UPDATE'))
-                """,
-                        present.stream().map(Table::oid).toList(),
-                        sequenceNames(TableName::schema),
-                        sequenceNames(TableName::name)));
-    }
-
-    private List<String> sequenceNames(Function<TableName, String> part) {
-        return Sequences.belongingTo(source, chosen).stream()
-                .map(Relation::name)
-                .map(part)
-                .toList();
-    }
-
     private void checkPatterns() {
         for (String pattern : settings.selection().includes()) {
             if (chosen.relations().matching(new NamePattern(pattern)).stream().noneMatch(Relation::isTable)) {
-                findings.obstacle(
-                        "no table on the source matches --table " + pattern,
-                        null,
-                        "Name its schema too, and put names with capitals in double quotes.");
+                findings.obstacle("no table on the source matches --table " + pattern, null, NamePattern.HINT);
             }
         }
         findings.warnOf(
@@ -197,13 +138,7 @@ final class TableChecks {
                 "created without their rows, because selected tables inherit from them",
                 null,
                 null);
-        if (!leftOut.conflicts().isEmpty()) {
-            findings.obstacle(
-                    "these tables cannot be created without ones that are not selected: "
-                            + Lists.some(leftOut.conflicts()),
-                    "A column's type or default needs them.",
-                    "Select both, or neither.");
-        }
+        leftOut.obstacle().ifPresent(findings::obstacle);
     }
 
     private void checkWhatDoesNotStream() {

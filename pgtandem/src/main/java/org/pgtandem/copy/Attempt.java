@@ -191,13 +191,14 @@ final class Attempt {
 
     private void requeue(List<StoredTable> tables) {
         Database target = worker.target();
-        workplace.applier().between(oids, () -> {
-            target.inTransaction(() -> {
-                tables.forEach(workplace.tables(target)::requireAttempt);
-                workplace.tables(target).requeue(oids);
-            });
-            return true;
-        });
+        workplace
+                .applier()
+                .between(
+                        oids,
+                        () -> target.inTransaction(() -> {
+                            tables.forEach(workplace.tables(target)::requireAttempt);
+                            workplace.tables(target).requeue(oids);
+                        }));
     }
 
     private static List<Long> attemptsOf(List<StoredTable> tables) {

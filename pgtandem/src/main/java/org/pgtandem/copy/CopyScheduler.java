@@ -1,5 +1,7 @@
 package org.pgtandem.copy;
 
+import static java.util.stream.Collectors.toSet;
+
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Collections;
@@ -8,6 +10,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -86,13 +89,19 @@ public final class CopyScheduler {
 
     private void readQueue(TableStore store) {
         queue.clear();
-        store.notReady().stream()
+        List<StoredTable> tables = store.notReady();
+        Set<Long> incomplete = tables.stream()
+                .filter(table -> table.standing() != StoredTable.Standing.MEMBER)
+                .map(StoredTable::group)
+                .collect(toSet());
+        tables.stream()
+                .filter(table -> !incomplete.contains(table.group()))
                 .collect(Collectors.groupingBy(StoredTable::group))
-                .forEach((number, tables) -> queue.add(new Group(
+                .forEach((number, group) -> queue.add(new Group(
                         number,
-                        tables.stream().map(StoredTable::oid).sorted().toList(),
-                        Lists.some(tables.stream().map(StoredTable::name).toList()),
-                        tables.stream().mapToLong(StoredTable::sizeBytes).sum())));
+                        group.stream().map(StoredTable::oid).sorted().toList(),
+                        Lists.some(group.stream().map(StoredTable::name).toList()),
+                        group.stream().mapToLong(StoredTable::sizeBytes).sum())));
         queue.sort(Comparator.comparingLong(Group::sizeBytes).reversed());
     }
 

@@ -3,39 +3,27 @@ package org.pgtandem.copy;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import org.jspecify.annotations.Nullable;
 import org.pgtandem.catalog.Layout;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.TableMatch;
 import org.pgtandem.catalog.Tables;
-import org.pgtandem.model.PgtandemException;
-import org.pgtandem.model.Problem;
 import org.pgtandem.source.Publication;
 import org.pgtandem.state.StoredTable;
 
 /** A table as it is stored, as a copy's snapshot sees it, and as the target has it, once these are known to agree. */
-record Definitions(StoredTable stored, Table source, Layout layout, Table target) {
+record Definitions(StoredTable stored, Table source, Layout layout, Table target, String condition) {
     /** Blocks the table if its rows could not be carried, or its changes would not follow. */
     static Definitions verify(Workplace workplace, Worker worker, StoredTable stored, SourceSnapshot snapshot) {
-        Table source = snapshot.table(stored.oid())
-                .orElseThrow(() -> blocked(
-                        stored, "was dropped on the source", null, "Run `pgtandem drop --yes` and start again."));
-        if (stored.streams()
-                && !new Publication(worker.source(), workplace.subscription()).hasEntry(stored.membership())) {
-            throw blocked(
-                    stored,
-                    "was taken out of our publication on the source",
-                    "Its changes since then are not in the stream.",
-                    "Run `pgtandem drop --yes` and start again.");
-        }
+        Table source = snapshot.table(stored.oid()).orElseThrow(stored::blockedAsDropped);
+        String condition = condition(workplace, worker, stored);
         if (stored.streams() && !source.hasUsableIdentity()) {
-            throw blocked(
-                    stored,
+            throw stored.blocked(
                     "has lost its key on the source",
                     "Its UPDATEs and DELETEs fail there while it is published.",
                     "Give it a primary key, or run with --keyless full.");
         }
-        Layout layout = Layout.of(source, worker.source().major());
+        Layout layout =
+                Layout.of(source, worker.source().major(), stored.layout().filter());
         Optional<Table> target = Tables.named(worker.target(), source.name());
         List<String> obstacles = new ArrayList<>(target.map(found -> TableMatch.obstacles(source, layout, found))
                 .orElse(List.of("The target has no table " + source.name() + ".")));
@@ -52,17 +40,25 @@ record Definitions(StoredTable stored, Table source, Layout layout, Table target
             obstacles.add("It is now called " + source.name() + ", and the target's table must be renamed likewise.");
         }
         if (!obstacles.isEmpty()) {
-            throw blocked(
-                    stored,
+            throw stored.blocked(
                     changed ? "has changed its definition on the source" : "does not match on the target",
                     String.join(" ", obstacles),
                     "Make the target's table match the source's. It is then copied again.");
         }
-        return new Definitions(stored, source, layout, target.orElseThrow());
+        return new Definitions(stored, source, layout, target.orElseThrow(), condition);
     }
 
-    private static PgtandemException blocked(StoredTable table, String fact, @Nullable String detail, String hint) {
-        return PgtandemException.blocked(Problem.of("table " + table.name() + " " + fact, detail, hint)
-                .at(table.name().toString(), null, null));
+    /** The copy picks its rows by the publication's own condition, so that it cannot disagree with the stream. */
+    private static String condition(Workplace workplace, Worker worker, StoredTable stored) {
+        if (!stored.streams()) {
+            return stored.layout().filtersRows() ? stored.layout().filter().condition() : "true";
+        }
+        return new Publication(worker.source(), workplace.subscription())
+                .condition(stored.membership())
+                .orElseThrow(() -> stored.blocked(
+                        "was taken out of our publication on the source",
+                        "Its changes since then may be missing from the stream.",
+                        "Run `pgtandem resync " + stored.name()
+                                + "` to publish and copy it again, or `pgtandem remove`."));
     }
 }

@@ -141,7 +141,7 @@ public final class Finisher {
     }
 
     private boolean attempt(Worker worker, Step step) {
-        String subject = "step " + step.number();
+        String subject = ProblemStore.ofStep(step.number());
         long afterRequest = workplace.reporter().lastRequest();
         try {
             perform(worker, step);
@@ -181,7 +181,26 @@ public final class Finisher {
                         .copy();
                 runner.run(step, () -> {});
             }
-            default -> runner.run(step, BESIDE_APPLY.contains(step.kind()) ? "" : "SET LOCAL lock_timeout = '1500ms'");
+            default -> runScript(runner, target, step);
+        }
+    }
+
+    /** A filter, or a table that is copied only once, can leave a foreign key without what it refers to. */
+    private void runScript(StepRunner runner, Database target, Step step) {
+        try {
+            runner.run(step, BESIDE_APPLY.contains(step.kind()) ? "" : "SET LOCAL lock_timeout = '1500ms'");
+        } catch (PgtandemException failure) {
+            boolean brokenKey = failure.getCause() instanceof DatabaseException cause && cause.hasState("23503");
+            if (!brokenKey
+                    || workplace.tables(target).some(step.tables()).stream()
+                            .allMatch(table ->
+                                    table.streams() && table.layout().filter().isNone())) {
+                throw failure;
+            }
+            LOG.warn(
+                    "left out {} on the target, because a filter, or an unlogged table, leaves rows without what they refer to",
+                    step);
+            runner.run(step, () -> {});
         }
     }
 

@@ -43,15 +43,17 @@ final class RowPump {
 
     private final Table from;
     private final Layout layout;
+    private final String filter;
     private final boolean sameSimpleTypes;
     private final CopyProgress.Counter counter;
 
-    RowPump(Table from, Layout layout, Table to, CopyProgress.Counter counter) {
-        this.from = from;
-        this.layout = layout;
+    RowPump(Definitions definitions, CopyProgress.Counter counter) {
+        this.from = definitions.source();
+        this.layout = definitions.layout();
+        this.filter = definitions.condition();
         this.counter = counter;
         Map<String, Column> sourceColumns = from.columnsByName();
-        Map<String, Column> targetColumns = to.columnsByName();
+        Map<String, Column> targetColumns = definitions.target().columnsByName();
         this.sameSimpleTypes = layout.written().stream().allMatch(name -> {
             String type = requireNonNull(sourceColumns.get(name)).bareType();
             return BINARY_TYPES.contains(type)
@@ -69,7 +71,8 @@ final class RowPump {
         // Text in binary form would be converted to the connection's encoding and back.
         String options =
                 sameSimpleTypes && source.encoding().equals("UTF8") ? "FORMAT binary" : CopyText.options(source);
-        String query = "SELECT " + Sql.identifiers(layout.written()) + " FROM " + from.rows() + " WHERE " + condition;
+        String query = "SELECT " + Sql.identifiers(layout.written()) + " FROM " + from.rows() + " WHERE (" + filter
+                + ") AND " + condition;
         CopyOut input = source.call(
                 () -> source.driver().getCopyAPI().copyOut("COPY (" + query + ") TO STDOUT (" + options + ")"));
         CopyWriter output = new CopyWriter(

@@ -55,7 +55,7 @@ final class TableLoad {
         this.ranges = store.of(table.oid());
         this.rows = new AtomicLong(
                 ranges.stream().mapToLong(RangeStore.Range::copiedRows).sum());
-        this.pump = new RowPump(from, layout, to, workplace.progress().start(table.oid(), rows.get()));
+        this.pump = new RowPump(definitions, workplace.progress().start(table.oid(), rows.get()));
     }
 
     /** The ranges that are left, as tasks. Call on the leader's thread. */

@@ -29,7 +29,7 @@ final class BacklogReader {
 
     private static final int ROW_HEADER_BYTES = 6;
 
-    private record Extent(Lsn end, Instant time, long rereadBytes) {}
+    private record Extent(Lsn end, Instant time, long temporaryLimitBytes, long rereadBytes) {}
 
     private final Database connection;
     private final String slot;
@@ -69,16 +69,17 @@ final class BacklogReader {
 
     private static boolean isWorthIt(Extent extent, Lsn position) {
         long backlog = Math.min(SLICE_BYTES, extent.end().value() - position.value());
-        return backlog >= SMALLEST_BACKLOG_BYTES && extent.rereadBytes() <= backlog;
+        // Text can be several times the size of the WAL that it is decoded from.
+        boolean fits = extent.temporaryLimitBytes() < 0 || extent.temporaryLimitBytes() >= 4 * backlog;
+        return backlog >= SMALLEST_BACKLOG_BYTES && extent.rereadBytes() <= backlog && fits;
     }
 
     private Extent extent(Lsn position) {
         return connection
                 .queryOnce(
-                        "SELECT pg_current_wal_flush_lsn(), (extract(epoch FROM now()) * 1000)::int8, ("
-                                + Sql.literal(position.toString())
+                        "SELECT pg_current_wal_flush_lsn(), (extract(epoch FROM now()) * 1000)::int8, pg_size_bytes(current_setting('temp_file_limit')), (" + Sql.literal(position.toString())
                                 + " - restart_lsn)::int8 FROM pg_replication_slots WHERE slot_name = " + slot,
-                        row -> new Extent(Lsn.parse(row.text(1)), Instant.ofEpochMilli(row.number(2)), row.number(3)))
+                        row -> new Extent(Lsn.parse(row.text(1)), Instant.ofEpochMilli(row.number(2)), row.number(3), row.number(4)))
                 .stream()
                 .findFirst()
                 .orElseThrow(() -> Failures.passing("the slot is gone"));

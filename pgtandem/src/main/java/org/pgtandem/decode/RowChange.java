@@ -2,6 +2,7 @@ package org.pgtandem.decode;
 
 import static java.util.Objects.requireNonNull;
 
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.catalog.Lsn;
 
@@ -29,6 +30,11 @@ public record RowChange(
 
     public boolean isInsert() {
         return message.type() == 'I';
+    }
+
+    /** Whether it is an insert that lacks a TOAST value, as when an update brings a row into a row filter. */
+    public boolean isIncomplete() {
+        return isInsert() && IntStream.range(0, identifying().size()).anyMatch(identifying()::isUnchanged);
     }
 
     /** About how much of the heap it holds. An update's values are also copied into arrays, and again by the driver. */

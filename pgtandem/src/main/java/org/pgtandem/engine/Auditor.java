@@ -62,7 +62,8 @@ final class Auditor {
             wake.await(SHORTEST_PAUSE_MILLIS);
             long lastRequest = workplace.reporter().lastRequest();
             requireContinuity();
-            if (requests.pending().stream().anyMatch(request -> request.number() <= lastRequest) && isSettled()) {
+            if (requests.pending().stream().anyMatch(request -> request.number() <= lastRequest)
+                    && isSettled(lastRequest)) {
                 answerWaits(lastRequest);
             } else if (System.nanoTime() - nextAuditAt >= 0) {
                 long began = System.nanoTime();
@@ -76,7 +77,7 @@ final class Auditor {
     private void answerWaits(long lastRequest) {
         workplace.applier().awaitPosition(workplace.markers().get());
         requireContinuity();
-        if (audit(lastRequest, true) && isSettled()) {
+        if (audit(lastRequest, true) && isSettled(lastRequest)) {
             workplace.reporter().clear(ProblemStore.STREAM);
             requests.finishWaitsUpTo(lastRequest);
         }
@@ -88,8 +89,13 @@ final class Auditor {
         });
     }
 
-    private boolean isSettled() {
-        return tables.notReadyOids().isEmpty() && new StepStore(target, subscription.id()).count() == 0;
+    /** Requests are looked at first: one that is taken meanwhile has left its mark on the tables. */
+    private boolean isSettled(long lastRequest) {
+        return requests.pending().stream()
+                        .noneMatch(
+                                request -> request.number() <= lastRequest && request.kind() != RequestStore.Kind.WAIT)
+                && tables.notReadyOids().isEmpty()
+                && new StepStore(target, subscription.id()).count() == 0;
     }
 
     /** Returns whether all is well. */
@@ -122,10 +128,7 @@ final class Auditor {
     private void requeue(StoredTable table) {
         LOG.warn("table {} has changed on the source in a way that the stream does not carry", table.name());
         List<Long> oids = List.of(table.oid());
-        workplace.applier().between(oids, () -> {
-            target.inTransaction(() -> tables.requeue(oids));
-            return true;
-        });
+        workplace.applier().between(oids, () -> target.inTransaction(() -> tables.requeue(oids)));
         onRequeue.accept(oids);
     }
 

@@ -4,6 +4,8 @@ import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toSet;
 
 import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -13,6 +15,7 @@ import org.pgtandem.catalog.Layout;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Relation;
 import org.pgtandem.catalog.Relations;
+import org.pgtandem.catalog.Selection;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.catalog.Tables;
@@ -23,6 +26,8 @@ import org.pgtandem.model.Problem;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.source.Ledger;
 import org.pgtandem.source.Publication;
+import org.pgtandem.state.MemberStore;
+import org.pgtandem.state.RequestStore;
 import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.StoredTable;
 import org.pgtandem.state.TableStore;
@@ -47,16 +52,19 @@ final class Drift {
     /** The ready tables that were altered, rewritten, dropped or taken out of the publication. */
     List<StoredTable> changedTables() {
         List<StoredTable> stored = tables.all();
-        Map<Long, Long> memberships = new Publication(source, subscription).memberships();
+        Map<Long, Long> memberships = new HashMap<>(new Publication(source, subscription).memberships());
         List<StoredTable> changed = new ArrayList<>();
-        for (List<StoredTable> some :
-                Lists.split(stored.stream().filter(StoredTable::streams).toList(), Tables.AT_ONCE)) {
+        for (List<StoredTable> some : Lists.split(
+                stored.stream()
+                        .filter(table -> table.streams() && table.standing() == StoredTable.Standing.MEMBER)
+                        .toList(),
+                Tables.AT_ONCE)) {
             Map<Long, Table> current =
                     Tables.read(source, some.stream().map(StoredTable::oid).toList());
             for (StoredTable table : some) {
                 Table now = current.get(table.oid());
-                if (now != null && memberships.containsKey(table.oid())) {
-                    keepWritable(now);
+                if (now != null && memberships.containsKey(table.oid()) && !keepWritable(table.layout(), now)) {
+                    memberships.remove(table.oid());
                 }
                 if (table.isReady()
                         && (now == null
@@ -75,8 +83,8 @@ final class Drift {
         List<TableName> newTables =
                 unreplicated(relations).stream().map(Relation::name).toList();
         if (!newTables.isEmpty()) {
-            warnings.add(
-                    "these tables on the source match the selection but are not replicated: " + Lists.some(newTables));
+            warnings.add("these tables on the source match the selection but are not replicated: "
+                    + Lists.some(newTables) + "; `pgtandem add` adds them");
         }
         List<TableName> newSequences = requireNonNull(new Sequences(source, target, subscription)
                 .byPresence(relations)
@@ -104,7 +112,7 @@ final class Drift {
                                                 + (table.partition() ? "partition" : "heir") + " on the source, "
                                                 + table.name() + ", which is not replicated",
                                         null,
-                                        "Run `pgtandem drop --yes` and start again.")
+                                        "Run `pgtandem add " + table.name() + "`.")
                                 .at(parent.name().toString(), null, null));
                     });
         }
@@ -123,15 +131,29 @@ final class Drift {
         });
     }
 
-    /** A key that is dropped from a published table makes the application's updates fail until this is done. */
-    private void keepWritable(Table table) {
-        if (!table.hasUsableIdentity() && subscription.settings().keyless() == RunOptions.Keyless.FULL) {
+    /**
+     * A change to a published table's key can make the application's updates fail until this is done.
+     *
+     * @return whether the table is still published
+     */
+    private boolean keepWritable(Layout layout, Table table) {
+        boolean mayBeFull = subscription.settings().keyless() == RunOptions.Keyless.FULL;
+        boolean conditionAtRisk = layout.filtersRows()
+                && table.identity() != 'f'
+                && !table.key().isEmpty()
+                && !table.key().containsAll(layout.key());
+        if (layout.filter().hidesIdentityOf(table) || conditionAtRisk || (!table.hasUsableIdentity() && !mayBeFull)) {
+            new Publication(source, subscription).remove(List.of(table));
+            return false;
+        }
+        if (!table.hasUsableIdentity()) {
             new Ledger(source, subscription.id()).ensureIdentity(table, RunOptions.Keyless.FULL);
         }
+        return true;
     }
 
     private boolean hasChanged(StoredTable table, Table now) {
-        if (!Layout.of(now, source.major()).equals(table.layout())
+        if (!Layout.of(now, source.major(), table.layout().filter()).equals(table.layout())
                 || now.storage().isRewriteOf(table.storage())) {
             return true;
         }
@@ -141,10 +163,24 @@ final class Drift {
         return false;
     }
 
+    /** The tables that the user would expect to be replicated, and that are not. */
     private List<Relation> unreplicated(Relations relations) {
-        Set<Long> replicated = Set.copyOf(tables.oids());
-        return subscription.settings().selection().apply(relations).tables().stream()
-                .filter(table -> !replicated.contains(table.oid()))
+        MemberStore members = new MemberStore(target, subscription.id());
+        Set<Long> accountedFor = new HashSet<>();
+        new RequestStore(target, subscription.id())
+                .pending()
+                .forEach(request -> accountedFor.addAll(request.tables().keySet()));
+        accountedFor.addAll(tables.oids());
+        accountedFor.addAll(members.removed());
+        Selection selection = subscription.settings().selection();
+        Set<Relation> selected = Set.copyOf(selection.apply(relations).tables());
+        Set<Relation> excluded = selection.excluded(relations);
+        Set<Long> addedParents = members.addedParents();
+        return relations.all().stream()
+                .filter(table ->
+                        table.isLeafTable() && !accountedFor.contains(table.oid()) && !excluded.contains(table))
+                .filter(table -> selected.contains(table)
+                        || relations.ancestors(table).stream().anyMatch(parent -> addedParents.contains(parent.oid())))
                 .toList();
     }
 

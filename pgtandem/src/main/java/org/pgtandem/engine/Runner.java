@@ -6,7 +6,9 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.catalog.Relations;
 import org.pgtandem.catalog.ServerIdentity;
+import org.pgtandem.check.FilterChecks;
 import org.pgtandem.check.Preflight;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
@@ -24,6 +26,7 @@ import org.pgtandem.state.RequestStore;
 import org.pgtandem.state.Settings;
 import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.SubscriptionStore;
+import org.pgtandem.state.TableStore;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -50,6 +53,7 @@ public final class Runner implements AutoCloseable {
 
     private boolean subscriptionExists;
     private boolean sourceAccepted;
+    private boolean paused;
     private @Nullable Watchdog watchdog;
     private long pauseMillis = FIRST_PAUSE_MILLIS;
     private String lastLogged = "";
@@ -165,10 +169,12 @@ public final class Runner implements AutoCloseable {
             CheckReport report = new Preflight(context, options).run(checking);
             Preflight.refuse(report.obstacles());
             report.warnings().forEach(warning -> LOG.warn("{}", warning.message()));
+            Database source = checking.open(context.source(), "pgtandem run");
             store.create(
                     context.name(),
-                    ServerIdentity.of(checking.open(context.source(), "pgtandem run")),
-                    Settings.of(options));
+                    ServerIdentity.of(source),
+                    Settings.of(options),
+                    FilterChecks.resolve(new Relations(source), options.filters()));
         }
         context.reached(FaultPoint.INTENT_STORED);
     }
@@ -182,11 +188,20 @@ public final class Runner implements AutoCloseable {
         try (Scope session = scope.child()) {
             Database source = session.open(context.source(), Context.sessionPrefix(subscription.id()) + "control");
             subscription.requireSource(source);
+            if (!sourceAccepted) {
+                FilterChecks.requireAgreement(source, new TableStore(control, subscription.id()), options.filters());
+            }
             sourceAccepted = true;
-            new Session(context, options.jobs(), session, control, watchdog(subscription)).run(subscription, source);
+            Watchdog watching = watchdog(subscription);
+            if (!isPaused(control)) {
+                new Session(context, options.jobs(), session, control, watching).run(subscription, source);
+            }
         } catch (RuntimeException | OutOfMemoryError failure) {
             if (Thread.currentThread().isInterrupted() || (!sourceAccepted && failure instanceof PgtandemException)) {
                 throw failure;
+            }
+            if (isPaused(control)) {
+                return;
             }
             if (System.nanoTime() - began > 2 * LONGEST_PAUSE_MILLIS * 1_000_000) {
                 pauseMillis = FIRST_PAUSE_MILLIS;
@@ -196,6 +211,15 @@ public final class Runner implements AutoCloseable {
             log(entry.problem(), entry.blocking(), failure);
             new ProblemStore(control, subscription.id()).record(entry);
         }
+    }
+
+    private boolean isPaused(Database control) {
+        boolean now = new SubscriptionStore(control).require(context.name()).paused();
+        if (now != paused) {
+            LOG.info(now ? "paused; the source keeps its WAL for us until `pgtandem resume`" : "resumed");
+        }
+        paused = now;
+        return now;
     }
 
     private Watchdog watchdog(StoredSubscription subscription) {

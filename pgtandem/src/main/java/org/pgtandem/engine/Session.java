@@ -43,7 +43,7 @@ import org.slf4j.LoggerFactory;
 /**
  * One stretch of replication, from connecting until something fails or the run is stopped.
  *
- * <p>It starts the reader, the applier, the copy scheduler, the finisher and the auditor, each on a thread. The calling
+ * <p>It starts the reader, the applier, the copy scheduler, the finisher, the roster and the auditor, each on a thread. The calling
  * thread then hears requests and stores progress. When any of them fails, all end, and the next session starts from
  * what the target has stored: there is no other way to recover, so this one is used by every test.
  */
@@ -76,8 +76,9 @@ final class Session {
         if (intended.phase() == StoredSubscription.Phase.CREATING) {
             new Setup(context, intended, scope, source, target.get()).run();
         }
-        StoredSubscription subscription = new SubscriptionStore(control).require(context.name());
         PositionStore.Position start = new PositionStore(control, id).beginEpoch();
+        // A pause that comes after this look ends the epoch.
+        StoredSubscription subscription = requireNotPaused();
         Continuity.problem(source, subscription, start::lsn).ifPresent(problem -> {
             throw PgtandemException.blocked(problem);
         });
@@ -101,6 +102,10 @@ final class Session {
                 () -> new SlotReader(scope, context.source(), subscription, handoff).run(start.lsn(), lastFailure));
         new StepRunner(target.get(), id).createDefinitions(() -> source);
         context.reached(FaultPoint.DEFINITIONS_CREATED);
+        Reporter reporter = new Reporter(open(context.target(), id, "report"), id);
+        hearRequests(id, reporter);
+        // Requests are taken before anything is applied, since one may be the way past what blocks.
+        new Intake(context, subscription, source, control, reporter).takeAll((changed, work) -> work.run());
         AtomicReference<Consumer<List<Long>>> onRequeue = new AtomicReference<>();
         Applier applier = new Applier(
                 context,
@@ -110,7 +115,6 @@ final class Session {
                 handoff,
                 suspect,
                 oids -> requireNonNull(onRequeue.get()).accept(oids));
-        Reporter reporter = new Reporter(open(context.target(), id, "report"), id);
         Workplace workplace = new Workplace(
                 context,
                 subscription,
@@ -120,6 +124,7 @@ final class Session {
                 new CopyProgress(),
                 () -> writeMarker(source));
         Signal audit = new Signal();
+        Signal roster = new Signal();
         Finisher finisher = new Finisher(workplace, () -> {
             watchdog.setAlert(false);
             audit.give();
@@ -128,12 +133,16 @@ final class Session {
         Consumer<List<Long>> restart = oids -> {
             watchdog.setAlert(true);
             scheduler.restart(oids);
+            finisher.wake();
         };
         onRequeue.set(restart);
-        hearRequests(id, reporter, audit);
         applier.start(scope);
         scope.spawn("schedule", () -> scheduler.run(scope, open(context.target(), id, "schedule")));
         scope.spawn("finish", () -> finisher.run(open(context.target(), id, "finish")));
+        scope.spawn(
+                "roster",
+                () -> new Roster(workplace, watchdog, roster, restart)
+                        .run(scope, open(context.source(), id, "roster"), open(context.target(), id, "roster")));
         scope.spawn(
                 "audit",
                 () -> new Auditor(
@@ -145,17 +154,19 @@ final class Session {
         LOG.info("streaming from {} to {}, from {}", context.source(), context.target(), start.lsn());
         // Even an idle source then has something for the applier to get past.
         writeMarker(source);
-        supervise(workplace, audit, suspect.isAfter(start.lsn()) ? suspect : start.lsn());
+        supervise(workplace, List.of(audit, roster), suspect.isAfter(start.lsn()) ? suspect : start.lsn());
     }
 
     /** @param recoveredPast once the applier is past this, the last session's error no longer stands */
-    private void supervise(Workplace workplace, Signal audit, Lsn recoveredPast) {
+    private void supervise(Workplace workplace, List<Signal> listeners, Lsn recoveredPast) {
         String id = workplace.subscription().id();
         RequestStore requests = new RequestStore(control, id);
 
         while (!Thread.currentThread().isInterrupted()) {
             if (requests.awaitNews(TICK_MILLIS)) {
-                hearRequests(id, workplace.reporter(), audit);
+                requireNotPaused();
+                hearRequests(id, workplace.reporter());
+                listeners.forEach(Signal::give);
             }
             scope.throwFailure();
             workplace.progress().publish(new TableStore(control, id));
@@ -166,9 +177,16 @@ final class Session {
         throw new CancellationException("stopping");
     }
 
-    private void hearRequests(String id, Reporter reporter, Signal audit) {
+    private void hearRequests(String id, Reporter reporter) {
         new RequestStore(control, id).pending().forEach(request -> reporter.sawRequest(request.number()));
-        audit.give();
+    }
+
+    private StoredSubscription requireNotPaused() {
+        StoredSubscription subscription = new SubscriptionStore(control).require(context.name());
+        if (subscription.paused()) {
+            throw new CancellationException("paused");
+        }
+        return subscription;
     }
 
     private Optional<ProblemStore.Entry> lastFailure(String id) {

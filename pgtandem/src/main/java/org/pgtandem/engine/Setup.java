@@ -3,15 +3,16 @@ package org.pgtandem.engine;
 import static java.util.Objects.requireNonNull;
 
 import java.time.Instant;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import org.pgtandem.catalog.Filter;
 import org.pgtandem.catalog.Layout;
-import org.pgtandem.catalog.Relation;
 import org.pgtandem.catalog.Relations;
 import org.pgtandem.catalog.Selection;
 import org.pgtandem.catalog.Table;
-import org.pgtandem.catalog.TableName;
 import org.pgtandem.catalog.Tables;
+import org.pgtandem.check.FilterChecks;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Failures;
@@ -19,18 +20,13 @@ import org.pgtandem.connect.Scope;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.decode.SlotReader;
 import org.pgtandem.model.PgtandemException;
-import org.pgtandem.schema.DumpEntry;
-import org.pgtandem.schema.EntryScripts;
-import org.pgtandem.schema.LeftOut;
-import org.pgtandem.schema.PgDump;
-import org.pgtandem.schema.Roles;
-import org.pgtandem.schema.SchemaPlan;
 import org.pgtandem.source.Ledger;
 import org.pgtandem.source.Publication;
 import org.pgtandem.source.Slot;
 import org.pgtandem.source.TableSizes;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.FaultPoint;
+import org.pgtandem.state.FilterStore;
 import org.pgtandem.state.PositionStore;
 import org.pgtandem.state.Settings;
 import org.pgtandem.state.Step;
@@ -63,6 +59,7 @@ final class Setup {
     private final Database source;
     private final Database target;
     private final Publication publication;
+    private final Map<Long, Filter> filters = new HashMap<>();
 
     Setup(Context context, StoredSubscription subscription, Scope scope, Database source, Database target) {
         this.context = context;
@@ -116,50 +113,30 @@ final class Setup {
                     .exactly(
                             selected.relations(),
                             tables.stream().map(Table::oid).toList());
-            store(reader, created, tables, memberships, plan(reader, created, chosen));
+            List<Step> steps = new SchemaSteps(context, subscription, reader, target)
+                    .forAll(created.snapshot(), chosen, copiesLargeObjects(reader));
+            store(reader, created, tables, memberships, steps);
             return true;
         }
     }
 
     private void publish() {
         publication.drop();
-        List<Table> tables =
-                Tables.read(
-                                source,
-                                settings.selection()
-                                        .apply(new Relations(source))
-                                        .tableOids())
-                        .values()
-                        .stream()
-                        .filter(table -> !table.unlogged())
-                        .toList();
+        Selection.Chosen chosen = settings.selection().apply(new Relations(source));
+        Map<Long, Filter> named = new FilterStore(target, subscription.id()).all();
+        chosen.tables().forEach(table -> filters.put(table.oid(), Filter.among(named, chosen.relations(), table)));
+        List<Table> tables = Tables.read(source, chosen.tableOids()).values().stream()
+                .filter(table -> !table.unlogged())
+                .toList();
         Ledger ledger = new Ledger(source, subscription.id());
-        tables.forEach(table -> ledger.ensureIdentity(table, settings.keyless()));
+        for (Table table : tables) {
+            FilterChecks.requirePublishable(source, table, filterOf(table));
+            ledger.ensureIdentity(table, settings.keyless());
+        }
         context.reached(FaultPoint.IDENTITY_SET);
         publication.create();
-        publication.add(tables);
+        publication.add(tables, filters);
         context.reached(FaultPoint.PUBLICATION_CREATED);
-    }
-
-    private List<Step> plan(Database reader, Slot.Created created, Selection.Chosen chosen) {
-        SchemaPlan plan =
-                new SchemaPlan(reader, chosen, new EntryScripts(target, settings.noOwner(), Ledger.originals(reader)));
-        plan.addLast(Step.SEQUENCE_VALUES, "sequences", "");
-        if (copiesLargeObjects(reader)) {
-            plan.addLast(Step.LARGE_OBJECTS, "large objects", "");
-        }
-        if (!settings.noSchema()) {
-            List<TableName> skipped = chosen.leftOut().stream()
-                    .filter(Relation::isTable)
-                    .map(Relation::name)
-                    .toList();
-            List<DumpEntry> dump = PgDump.find(context.pgBin(), source.major(), target.major())
-                    .dump(context.source(), Context.readerName(subscription.id()), created.snapshot(), skipped);
-            plan.addEntries(SchemaPlan.carried(dump, LeftOut.of(reader, chosen), settings.noPrivileges()));
-            new Roles(reader, target, settings).createMissing();
-            context.reached(FaultPoint.ROLES_CREATED);
-        }
-        return plan.steps();
     }
 
     private void store(
@@ -177,7 +154,7 @@ final class Setup {
                 TableSizes.Size size = requireNonNull(sizes.get(table.oid()));
                 store.insert(
                         table,
-                        Layout.of(table, source.major()),
+                        Layout.of(table, source.major(), filterOf(table)),
                         memberships.getOrDefault(table.oid(), 0L),
                         size.bytes(),
                         size.rows());
@@ -193,6 +170,10 @@ final class Setup {
         });
         context.reached(FaultPoint.TABLES_LISTED);
         LOG.info("created slot {} for {} tables", subscription.objectName(), tables.size());
+    }
+
+    private Filter filterOf(Table table) {
+        return filters.getOrDefault(table.oid(), Filter.NONE);
     }
 
     private boolean copiesLargeObjects(Database reader) {

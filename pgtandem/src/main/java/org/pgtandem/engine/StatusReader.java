@@ -4,13 +4,18 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.catalog.Sizes;
+import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.model.Problem;
@@ -21,6 +26,7 @@ import org.pgtandem.source.Publication;
 import org.pgtandem.source.Slot;
 import org.pgtandem.state.PositionStore;
 import org.pgtandem.state.ProblemStore;
+import org.pgtandem.state.RequestStore;
 import org.pgtandem.state.StepStore;
 import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.StoredTable;
@@ -72,6 +78,10 @@ public final class StatusReader {
         String id = subscription.id();
         boolean established = subscription.phase() == StoredSubscription.Phase.RUNNING;
         boolean running = store.leader(name).isPresent();
+        List<RequestStore.Request> requests = new RequestStore(target, id)
+                .pending().stream()
+                        .filter(request -> request.kind() != RequestStore.Kind.WAIT)
+                        .toList();
         List<StoredTable> tables = new TableStore(target, id).all();
         Optional<SourceView> view = established ? viewSource(subscription) : Optional.empty();
         PositionStore.Position position = new PositionStore(target, id).read();
@@ -81,10 +91,13 @@ public final class StatusReader {
         Optional<Long> lagBytes = slot.map(
                 state -> Math.max(0, state.current().value() - position.lsn().value()));
         collectWarnings(subscription, running, slot, position, problems);
-        boolean copying = !established || steps > 0 || !tables.stream().allMatch(StoredTable::isReady);
+        boolean copying = !established
+                || steps > 0
+                || !requests.isEmpty()
+                || !tables.stream().allMatch(StoredTable::isReady);
         return new Report(
                 name,
-                state(problems, running, copying),
+                subscription.paused() ? Status.State.PAUSED : state(problems, running, copying),
                 established ? Optional.of(position.lsn().toString()) : Optional.empty(),
                 optionalLong(lagBytes),
                 lagBytes.map(bytes -> lag(bytes, position, view.orElseThrow().now())),
@@ -92,10 +105,7 @@ public final class StatusReader {
                 problems.stream().map(ProblemStore.Entry::problem).findFirst(),
                 running ? subscription.waitingFor() : List.of(),
                 List.copyOf(warnings),
-                tables.stream()
-                        .filter(StoredTable::streams)
-                        .map(table -> report(table, problems, view))
-                        .toList(),
+                withRequests(tables, requests, table -> report(table, problems, view)),
                 Stream.concat(
                                 tables.stream()
                                         .filter(table -> !table.streams())
@@ -149,6 +159,13 @@ public final class StatusReader {
         } else if (!running && !problems.isEmpty()) {
             warnings.add("no `run` is up");
         }
+        if (subscription.paused()) {
+            warnings.add("paused"
+                    + slot.map(state ->
+                                    ", and holding " + Sizes.describe(state.retainedBytes()) + " of WAL on the source")
+                            .orElse("")
+                    + "; `pgtandem resume` goes on");
+        }
         slot.flatMap(state -> state.warning(subscription.settings().maxRetainedWal()))
                 .ifPresent(warnings::add);
         if (position.missingDeletes() > 0) {
@@ -167,6 +184,27 @@ public final class StatusReader {
             return Status.State.STOPPED;
         }
         return copying ? Status.State.COPYING : Status.State.STREAMING;
+    }
+
+    /** A table is queued, or gone, from the moment of the request, whether or not a run has taken that. */
+    private static List<TableStatus> withRequests(
+            List<StoredTable> tables, List<RequestStore.Request> requests, Function<StoredTable, TableStatus> report) {
+        Map<Long, TableName> members = new LinkedHashMap<>();
+        Map<Long, TableStatus> reports = new HashMap<>();
+        tables.stream().filter(StoredTable::streams).forEach(table -> {
+            members.put(table.oid(), table.name());
+            reports.put(table.oid(), report.apply(table));
+        });
+        for (RequestStore.Request request : requests) {
+            request.applyTo(members);
+            reports.keySet().removeAll(request.tables().keySet());
+        }
+        return members.entrySet().stream()
+                .map(member -> reports.getOrDefault(
+                        member.getKey(),
+                        new TableReport(
+                                member.getValue().toString(), TableStatus.State.QUEUED, 0, 0, 0, Optional.empty())))
+                .toList();
     }
 
     private static TableStatus report(StoredTable table, List<ProblemStore.Entry> problems, Optional<SourceView> view) {

@@ -3,6 +3,7 @@ package org.pgtandem.engine;
 import static java.util.stream.Collectors.joining;
 
 import java.time.Duration;
+import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.connect.Database;
@@ -66,7 +67,7 @@ public final class Waiter {
         if (known == null) {
             new SubscriptionStore(target).find(name).ifPresent(subscription -> {
                 subscription.requireNotDropping();
-                request = new RequestStore(target, subscription.id()).add(RequestStore.Kind.WAIT);
+                request = new RequestStore(target, subscription.id()).add(RequestStore.Kind.WAIT, Map.of());
                 id = subscription.id();
             });
             return false;
@@ -110,7 +111,8 @@ public final class Waiter {
         long ready = status.tables().stream()
                 .filter(table -> table.state() == TableStatus.State.READY)
                 .count();
-        return (running ? "" : "No `run` is up. ") + ready + " of "
+        return (running ? "" : "No `run` is up. ") + (status.state() == Status.State.PAUSED ? "It is paused. " : "")
+                + ready + " of "
                 + status.tables().size() + " tables are ready."
                 + status.waitingFor().stream()
                         .map(wait -> " It waits for " + wait + ".")

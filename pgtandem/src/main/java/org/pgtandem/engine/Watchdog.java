@@ -1,7 +1,9 @@
 package org.pgtandem.engine;
 
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
@@ -13,6 +15,7 @@ import org.pgtandem.connect.Scope;
 import org.pgtandem.connect.Signal;
 import org.pgtandem.connect.Waits;
 import org.pgtandem.model.Problem;
+import org.pgtandem.source.OpenTransactions;
 import org.pgtandem.source.Slot;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.ProblemStore;
@@ -26,7 +29,7 @@ import org.slf4j.LoggerFactory;
  * the slot up past the limit on retained WAL. It also reports whom our sessions are waiting for.
  *
  * <p>Each side is watched by a thread with a connection of its own, so that a target that hangs cannot keep us from
- * protecting the source. They share only volatile fields.
+ * protecting the source. They share only volatile and concurrent fields.
  */
 final class Watchdog {
     private static final Logger LOG = LoggerFactory.getLogger(Watchdog.class);
@@ -55,6 +58,7 @@ final class Watchdog {
     private final WaitLog sourceWaits = new WaitLog();
     private final WaitLog targetWaits = new WaitLog();
     private final AtomicReference<@Nullable Problem> givenUp = new AtomicReference<>();
+    private final Map<OpenTransactions, List<String>> awaited = new ConcurrentHashMap<>();
     private volatile boolean alert;
     private long slotCheckedAt;
     private boolean warnedOfWal;
@@ -80,6 +84,22 @@ final class Watchdog {
         wake.give();
     }
 
+    /** Waits for transactions to end, and has them reported meanwhile. Any thread may call it. */
+    void awaitEnd(OpenTransactions transactions) {
+        try {
+            for (List<String> open = transactions.remaining(); !open.isEmpty(); open = transactions.remaining()) {
+                awaited.put(
+                        transactions,
+                        open.stream()
+                                .map(each -> "the open transaction of " + each + " on the source")
+                                .toList());
+                Waits.sleep(50);
+            }
+        } finally {
+            awaited.remove(transactions);
+        }
+    }
+
     private static void watch(Scope scope, Endpoint endpoint, Consumer<Database> round) {
         while (!Thread.currentThread().isInterrupted()) {
             try (Database database = scope.open(endpoint, NAME)) {
@@ -99,7 +119,9 @@ final class Watchdog {
                 .distinct()
                 .forEach(
                         pid -> LOG.info("giving way to pid {} on the source, which waits for a lock of our copy", pid));
-        sourceWaits.saw(waits(source));
+        sourceWaits.saw(
+                Stream.concat(waits(source).stream(), awaited.values().stream().flatMap(List::stream))
+                        .toList());
         if ((System.nanoTime() - slotCheckedAt) / 1_000_000 >= CALM_MILLIS) {
             slotCheckedAt = System.nanoTime();
             Slot slot = new Slot(source, subscription);

@@ -25,6 +25,7 @@ public final class RunOptions {
 
     private final List<String> tables;
     private final List<String> excludes;
+    private final List<TableFilter> filters;
     private final int jobs;
     private final @Nullable Keyless keyless;
     private final boolean once;
@@ -36,6 +37,7 @@ public final class RunOptions {
     private RunOptions(Builder builder) {
         tables = List.copyOf(builder.tables);
         excludes = List.copyOf(builder.excludes);
+        filters = List.copyOf(builder.filters);
         jobs = builder.jobs;
         keyless = builder.keyless;
         once = builder.once;
@@ -60,6 +62,10 @@ public final class RunOptions {
 
     public List<String> excludes() {
         return excludes;
+    }
+
+    public List<TableFilter> filters() {
+        return filters;
     }
 
     public int jobs() {
@@ -96,6 +102,7 @@ public final class RunOptions {
     public static final class Builder {
         private final List<String> tables = new ArrayList<>();
         private final List<String> excludes = new ArrayList<>();
+        private final List<TableFilter> filters = new ArrayList<>();
         private int jobs = Math.max(2, Math.min(8, Runtime.getRuntime().availableProcessors()));
         private @Nullable Keyless keyless;
         private boolean once;
@@ -115,6 +122,12 @@ public final class RunOptions {
         /** Leaves out the tables that match a pattern. */
         public Builder exclude(String pattern) {
             excludes.add(pattern);
+            return this;
+        }
+
+        /** Limits a table's rows or columns. A later run may leave filters out, and is refused if it gives other ones. */
+        public Builder filter(TableFilter filter) {
+            filters.add(filter);
             return this;
         }
 

@@ -4,11 +4,14 @@ import static java.util.stream.Collectors.toSet;
 
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Relation;
 import org.pgtandem.catalog.Selection;
 import org.pgtandem.connect.Database;
+import org.pgtandem.model.Problem;
 
 /**
  * The unselected relations, and all that cannot exist without them.
@@ -43,6 +46,15 @@ public record LeftOut(Set<ObjectAddress> objects, List<String> dependents, List<
             """;
 
     private record Found(ObjectAddress address, @Nullable String description, long defaultOf) {}
+
+    public Optional<Problem> obstacle() {
+        return conflicts.isEmpty()
+                ? Optional.empty()
+                : Optional.of(Problem.of(
+                        "these tables cannot be created without ones that are not selected: " + Lists.some(conflicts),
+                        "A column's type or default needs them.",
+                        "Select both, or neither."));
+    }
 
     public static LeftOut of(Database source, Selection.Chosen chosen) {
         List<Found> found = chosen.leftOut().isEmpty()

@@ -30,10 +30,12 @@ public final class SchemaPlan {
     private final Map<Integer, DumpEntry> entries = new HashMap<>();
     private final Map<Integer, Step> stepsByEntry = new HashMap<>();
     private final List<Step> steps = new ArrayList<>();
-    private long nextNumber = 1;
+    private final Set<Integer> wantedIds = new HashSet<>();
+    private long nextNumber;
 
-    public SchemaPlan(Database source, Selection.Chosen chosen, EntryScripts scripts) {
+    public SchemaPlan(Database source, Selection.Chosen chosen, EntryScripts scripts, long firstNumber) {
         this.scripts = scripts;
+        this.nextNumber = firstNumber;
         this.populatedViews =
                 Set.copyOf(source.numbers("SELECT oid FROM pg_class WHERE relkind = 'm' AND relispopulated"));
         for (Relation table : chosen.tables()) {
@@ -63,10 +65,15 @@ public final class SchemaPlan {
         return dump.stream().filter(entry -> !dropped.contains(entry.id())).toList();
     }
 
-    /** Adds entries, which must be in the dump's order. */
-    public void addEntries(List<DumpEntry> carried) {
-        carried.forEach(entry -> entries.put(entry.id(), entry));
-        carried.forEach(this::addEntry);
+    /** Adds the wanted entries of a dump, which must be in its order. The target has the others already. */
+    public void addEntries(List<DumpEntry> dump, List<DumpEntry> wanted) {
+        dump.forEach(entry -> entries.put(entry.id(), entry));
+        wanted.forEach(entry -> wantedIds.add(entry.id()));
+        wanted.forEach(this::addEntry);
+    }
+
+    public void addDefinition(String kind, String name, String script) {
+        add(Step.Stage.DEFINITION, kind, name, script, List.of(), List.of());
     }
 
     /** Adds something to do when all else is there. */
@@ -170,6 +177,10 @@ public final class SchemaPlan {
                 || entry.kind().equals("EVENT TRIGGER")
                 || later.stream().anyMatch(step -> step.stage() == Step.Stage.LAST)) {
             return Step.Stage.LAST;
+        }
+        // A parent that is there already has readers, and would give its new partition indexes of its own making.
+        if (entry.kind().equals("TABLE ATTACH") && !wantedIds.containsAll(entry.dependencies())) {
+            return Step.Stage.FINISH;
         }
         // Row security goes on at once, so that grants never expose rows that a policy would hide.
         if ((!entry.afterRows() || entry.kind().equals("ROW SECURITY")) && later.isEmpty()) {

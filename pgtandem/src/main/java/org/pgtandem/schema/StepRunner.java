@@ -24,6 +24,9 @@ public final class StepRunner {
             "SET LOCAL search_path = ''; SET LOCAL check_function_bodies = off; SET LOCAL default_tablespace = ''; SET LOCAL default_table_access_method = heap;\n";
     private static final String[] ALREADY_THERE = {"42P06", "42P07", "42710", "42723"};
 
+    /** Also a second primary key, or an index that a constraint uses already. */
+    private static final String[] KEY_ALREADY_THERE = {"42P07", "42710", "42P16", "55000"};
+
     /** Kinds that only a superuser can create, and that hold no data. */
     private static final Set<String> FOR_SUPERUSERS =
             Set.of("EVENT TRIGGER", "FOREIGN DATA WRAPPER", "ACCESS METHOD", "OPERATOR CLASS", "OPERATOR FAMILY");
@@ -39,8 +42,14 @@ public final class StepRunner {
     /** Creates all that must precede the rows. */
     public void createDefinitions(Supplier<Database> source) {
         for (List<Step> some : Lists.split(store.definitions(), DEFINITIONS_AT_ONCE)) {
-            target.inTransaction(() -> some.forEach(step -> take(step, () -> define(step, source))));
+            target.inTransaction(() -> define(some, source));
         }
+    }
+
+    /** Runs definitions in the open transaction. */
+    public void define(List<Step> steps, Supplier<Database> source) {
+        steps.forEach(step -> take(step, () -> define(step, source)));
+        target.execute("SET LOCAL search_path = pg_catalog, pg_temp");
     }
 
     /** Runs a step whose script is all there is to it. */
@@ -89,7 +98,8 @@ public final class StepRunner {
                     AS_DUMPED + script, DatabaseException.INSUFFICIENT_PRIVILEGE, "42710", "42704")) {
                 LOG.warn("left out {}: the target has it already, or our role there may not create it", step);
             }
-        } else if (!target.tryInSavepoint(AS_DUMPED + script, ALREADY_THERE)) {
+        } else if (!target.tryInSavepoint(
+                AS_DUMPED + script, step.kind().equals("CONSTRAINT") ? KEY_ALREADY_THERE : ALREADY_THERE)) {
             LOG.warn("the target already has {}; it is kept as it is", step);
         }
     }

@@ -5,7 +5,10 @@ import static java.util.stream.Collectors.joining;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.Function;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.pgtandem.catalog.Filter;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.connect.Database;
@@ -32,12 +35,17 @@ public final class Publication {
     }
 
     /** Each table must have a usable identity already. */
-    public void add(List<Table> tables) {
-        for (List<Table> some : Lists.split(tables, TABLES_AT_ONCE)) {
-            if (!BriefLocks.tryChange(source, () -> alter("ADD", some))) {
-                some.forEach(table -> BriefLocks.change(source, table.name(), () -> alter("ADD", List.of(table))));
-            }
-        }
+    public void add(List<Table> tables, Map<Long, Filter> filters) {
+        change(tables, some -> addition(some, filters));
+    }
+
+    /** Replaces the tables' entries, with no moment at which they have none. */
+    public void addAgain(List<Table> tables, Map<Long, Filter> filters) {
+        change(tables, some -> removal(some) + addition(some, filters));
+    }
+
+    public void remove(List<Table> tables) {
+        change(tables, this::removal);
     }
 
     /** Returns whether there was one. */
@@ -49,8 +57,14 @@ public final class Publication {
 
     /** Changes when the publication is replaced, or its options are set, even if they are set back. */
     public Optional<String> version() {
+        // A whole schema in the publication would override its tables' filters.
+        String schemas = source.major() >= 15
+                ? "(SELECT string_agg('/' || pnnspid, '') FROM pg_publication_namespace WHERE pnpubid = p.oid)"
+                : "''";
         return source.first(
-                "SELECT oid || '/' || xmin FROM pg_publication WHERE pubname = ?", row -> row.text(1), name);
+                "SELECT concat(oid, '/', xmin, " + schemas + ") FROM pg_publication p WHERE pubname = ?",
+                row -> row.text(1),
+                name);
     }
 
     /** For each published table, the OID of its entry. A table that is dropped and added again gets a new one. */
@@ -64,8 +78,13 @@ public final class Publication {
                 .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
     }
 
-    public boolean hasEntry(long membership) {
-        return source.holds("SELECT true FROM pg_publication_rel WHERE oid = ?::oid", membership);
+    /** The condition by which an entry picks rows, with its constants as the server read them. Empty if it is gone. */
+    public Optional<String> condition(long membership) {
+        return source.first(
+                "SELECT " + (source.major() >= 15 ? "coalesce(pg_get_expr(prqual, prrelid), 'true')" : "'true'")
+                        + " FROM pg_publication_rel WHERE oid = ?::oid",
+                row -> row.text(1),
+                membership);
     }
 
     /** From 18 the server streams on past a missing publication, so we must notice for ourselves. */
@@ -80,8 +99,29 @@ public final class Publication {
                 Slot.START_AGAIN));
     }
 
-    private void alter(String verb, List<Table> tables) {
-        source.execute("ALTER PUBLICATION " + Sql.identifier(name) + " " + verb + " TABLE "
-                + tables.stream().map(Table::rows).collect(joining(", ")));
+    private void change(List<Table> tables, Function<List<Table>, String> script) {
+        for (List<Table> some : Lists.split(tables, TABLES_AT_ONCE)) {
+            if (!BriefLocks.tryChange(source, () -> source.execute(script.apply(some)))) {
+                some.forEach(table ->
+                        BriefLocks.change(source, table.name(), () -> source.execute(script.apply(List.of(table)))));
+            }
+        }
+    }
+
+    private String addition(List<Table> tables, Map<Long, Filter> filters) {
+        return alteration(
+                "ADD",
+                tables.stream()
+                        .map(table -> table.rows()
+                                + filters.getOrDefault(table.oid(), Filter.NONE).clause(table)));
+    }
+
+    private String removal(List<Table> tables) {
+        return alteration("DROP", tables.stream().map(Table::rows));
+    }
+
+    private String alteration(String verb, Stream<String> tables) {
+        return "ALTER PUBLICATION " + Sql.identifier(name) + " " + verb + " TABLE " + tables.collect(joining(", "))
+                + ";";
     }
 }

@@ -12,7 +12,7 @@ public final class OwnSchema {
     public static final OwnSchema ON_TARGET = new OwnSchema(
             "target_format",
             1,
-            "subscription, position, tables, ranges, kept, steps, requests, problems, uncrashed",
+            "subscription, filters, position, tables, ranges, kept, steps, requests, problems, uncrashed",
             """
             CREATE TABLE pgtandem.subscription (
                 id text PRIMARY KEY, name text NOT NULL UNIQUE, phase text NOT NULL,
@@ -22,7 +22,11 @@ public final class OwnSchema {
                 no_schema boolean NOT NULL, no_owner boolean NOT NULL, no_privileges boolean NOT NULL,
                 max_retained_wal bigint NOT NULL, publication_version text NOT NULL DEFAULT '',
                 copied_once text[] NOT NULL DEFAULT '{}', warnings text[] NOT NULL DEFAULT '{}',
-                waiting_for text[] NOT NULL DEFAULT '{}');
+                waiting_for text[] NOT NULL DEFAULT '{}', paused boolean NOT NULL DEFAULT false,
+                removed oid[] NOT NULL DEFAULT '{}', added_parents oid[] NOT NULL DEFAULT '{}');
+            CREATE TABLE pgtandem.filters (
+                subscription text REFERENCES pgtandem.subscription ON DELETE CASCADE, source_oid oid,
+                condition text NOT NULL, columns text[] NOT NULL, PRIMARY KEY (subscription, source_oid));
             CREATE TABLE pgtandem.position (
                 subscription text PRIMARY KEY REFERENCES pgtandem.subscription ON DELETE CASCADE,
                 epoch bigint NOT NULL DEFAULT 0, lsn pg_lsn NOT NULL DEFAULT '0/0',
@@ -33,9 +37,11 @@ public final class OwnSchema {
                 columns text[] NOT NULL, types text[] NOT NULL, generated text[] NOT NULL, key text[] NOT NULL,
                 signature text NOT NULL, lineage text NOT NULL, source_file oid NOT NULL, column_versions text NOT NULL,
                 membership oid NOT NULL, size_bytes bigint NOT NULL, estimated_rows bigint NOT NULL,
+                row_filter text NOT NULL, listed_columns text[] NOT NULL, streams boolean NOT NULL,
                 state text NOT NULL DEFAULT 'QUEUED', copy_group bigint NOT NULL, attempt bigint NOT NULL DEFAULT 0,
                 has_readers boolean NOT NULL DEFAULT false, snapshot text,
                 copied_rows bigint NOT NULL DEFAULT 0, copied_bytes bigint NOT NULL DEFAULT 0,
+                standing text NOT NULL DEFAULT 'MEMBER', request bigint NOT NULL DEFAULT 0,
                 PRIMARY KEY (subscription, source_oid));
             CREATE TABLE pgtandem.ranges (
                 subscription text, source_oid oid, number int, condition text NOT NULL,
@@ -56,6 +62,7 @@ public final class OwnSchema {
             CREATE TABLE pgtandem.requests (
                 subscription text REFERENCES pgtandem.subscription ON DELETE CASCADE,
                 number bigint GENERATED ALWAYS AS IDENTITY, kind text NOT NULL,
+                tables oid[] NOT NULL, schema_names text[] NOT NULL, table_names text[] NOT NULL,
                 PRIMARY KEY (subscription, number));
             CREATE TABLE pgtandem.problems (
                 subscription text REFERENCES pgtandem.subscription ON DELETE CASCADE, subject text,

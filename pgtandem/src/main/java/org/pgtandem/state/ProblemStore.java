@@ -36,6 +36,10 @@ public final class ProblemStore {
         return "table " + oid;
     }
 
+    public static String ofStep(long number) {
+        return "step " + number;
+    }
+
     /** Those that block come first, and of them the stream's. */
     public List<Entry> all() {
         return target.query(

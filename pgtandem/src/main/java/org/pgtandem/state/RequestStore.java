@@ -1,10 +1,14 @@
 package org.pgtandem.state;
 
 import java.sql.SQLException;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
+import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Failures;
+import org.pgtandem.connect.Row;
 import org.pgtandem.connect.Side;
 import org.pgtandem.connect.Sql;
 import org.postgresql.PGNotification;
@@ -14,11 +18,25 @@ public final class RequestStore {
     /** What is asked. */
     public enum Kind {
         /** Catch up with the moment of the request, and set the sequences. */
-        WAIT
+        WAIT,
+        RESYNC,
+        ADD,
+        /** Add, in place of the rows that the target has. */
+        REPLACE,
+        REMOVE
     }
 
     /** Numbers follow the order in which requests were committed. */
-    public record Request(long number, Kind kind) {}
+    public record Request(long number, Kind kind, Map<Long, TableName> tables) {
+        /** Changes a subscription's set of tables, by source OID, as this request will. */
+        public void applyTo(Map<Long, TableName> members) {
+            if (kind == Kind.ADD || kind == Kind.REPLACE) {
+                members.putAll(tables);
+            } else if (kind == Kind.REMOVE) {
+                members.keySet().removeAll(tables.keySet());
+            }
+        }
+    }
 
     private final Database target;
     private final String id;
@@ -29,20 +47,29 @@ public final class RequestStore {
     }
 
     /** Returns the request's number. */
-    public long add(Kind kind) {
+    public long add(Kind kind, Map<Long, TableName> tables) {
         // The row lock makes requests commit in the order of their numbers.
-        return target.first("""
-                WITH added AS (INSERT INTO pgtandem.requests (subscription, kind)
-                               SELECT id, ? FROM (SELECT id FROM pgtandem.subscription WHERE id = ? FOR NO KEY UPDATE) locked RETURNING number)
+        return target.first(
+                        """
+                WITH added AS (INSERT INTO pgtandem.requests (subscription, kind, tables, schema_names, table_names)
+                               SELECT id, ?, ?::oid[], ?, ?
+                               FROM (SELECT id FROM pgtandem.subscription WHERE id = ? FOR NO KEY UPDATE) locked RETURNING number)
                 SELECT number, pg_notify(?, '') FROM added
-                """, row -> row.number(1), kind.name(), id, channel())
+                """,
+                        row -> row.number(1),
+                        kind.name(),
+                        tables.keySet(),
+                        tables.values().stream().map(TableName::schema).toList(),
+                        tables.values().stream().map(TableName::name).toList(),
+                        id,
+                        channel())
                 .orElseThrow(() -> Failures.passing("the subscription was dropped"));
     }
 
     public List<Request> pending() {
         return target.query(
-                "SELECT number, kind FROM pgtandem.requests WHERE subscription = ? ORDER BY number",
-                row -> new Request(row.number(1), Kind.valueOf(row.text(2))),
+                "SELECT number, kind, tables::int8[], schema_names, table_names FROM pgtandem.requests WHERE subscription = ? ORDER BY number",
+                RequestStore::read,
                 id);
     }
 
@@ -56,8 +83,14 @@ public final class RequestStore {
                 .orElseThrow(() -> Failures.passing("the subscription was dropped"));
     }
 
-    public void remove(long number) {
-        target.update("DELETE FROM pgtandem.requests WHERE subscription = ? AND number = ?", id, number);
+    /** Returns whether it was still there. */
+    public boolean remove(long number) {
+        return target.update("DELETE FROM pgtandem.requests WHERE subscription = ? AND number = ?", id, number) == 1;
+    }
+
+    /** Tells the run to look at the subscription again. */
+    public void announce() {
+        target.execute("NOTIFY " + Sql.identifier(channel()));
     }
 
     public void finishWaitsUpTo(long number) {
@@ -78,6 +111,17 @@ public final class RequestStore {
         } catch (SQLException failure) {
             throw new DatabaseException(Side.TARGET, failure);
         }
+    }
+
+    private static Request read(Row row) {
+        List<Long> oids = row.numbers(3);
+        List<String> schemas = row.texts(4);
+        List<String> names = row.texts(5);
+        Map<Long, TableName> tables = new LinkedHashMap<>();
+        for (int index = 0; index < oids.size(); index++) {
+            tables.put(oids.get(index), new TableName(schemas.get(index), names.get(index)));
+        }
+        return new Request(row.number(1), Kind.valueOf(row.text(2)), tables);
     }
 
     private String channel() {

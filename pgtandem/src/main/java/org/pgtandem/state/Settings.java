@@ -43,7 +43,7 @@ public record Settings(
             throw PgtandemException.refused(
                     "the subscription was created with another selection",
                     "It has --table " + selection.includes() + " and --exclude " + selection.excludes() + ".",
-                    "Leave --table and --exclude out to resume it, or use another --name.");
+                    "Leave --table and --exclude out to resume it. `pgtandem add` and `pgtandem remove` change its tables.");
         }
         if ((options.noSchema() && !noSchema)
                 || (options.noOwner() && !noOwner)

@@ -56,6 +56,22 @@ public final class StepStore {
         return (int) target.number("SELECT count(*) FROM pgtandem.steps WHERE subscription = ?", id);
     }
 
+    /** The first of a run of numbers that no other step has had, or will have. */
+    public long unusedNumbers() {
+        return target.number("SELECT pg_current_xact_id()::text::int8 * 10000000");
+    }
+
+    /** Drops the indexes and keys of tables that will not be filled, and what waits for those. Returns the numbers. */
+    public List<Long> forgetThoseThatNeed(List<Long> oids) {
+        return target.numbers("""
+                WITH RECURSIVE own AS (SELECT * FROM pgtandem.steps WHERE subscription = ?),
+                forgotten AS (
+                    SELECT number FROM own WHERE tables && ?::oid[] AND (stage = 'INDEX' OR kind IN ('FK CONSTRAINT', 'TABLE ATTACH', ?))
+                    UNION SELECT own.number FROM own JOIN forgotten ON forgotten.number = ANY (prerequisites))
+                DELETE FROM pgtandem.steps WHERE subscription = ? AND number IN (TABLE forgotten) RETURNING number
+                """, id, oids, Step.VALIDATE, id);
+    }
+
     /** Claims a step for the open transaction. False if another has done it. */
     public boolean take(Step step) {
         return target.update("DELETE FROM pgtandem.steps WHERE subscription = ? AND number = ?", id, step.number())

@@ -21,7 +21,8 @@ public record StoredSubscription(
         String publicationVersion,
         List<String> copiedOnce,
         List<String> warnings,
-        List<String> waitingFor) {
+        List<String> waitingFor,
+        boolean paused) {
     /** How far the subscription itself is. */
     public enum Phase {
         /** The intent is recorded. There may be a slot, but nothing depends on it yet. */

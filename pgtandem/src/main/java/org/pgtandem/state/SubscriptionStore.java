@@ -3,9 +3,11 @@ package org.pgtandem.state;
 import java.nio.charset.StandardCharsets;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.zip.CRC32;
+import org.pgtandem.catalog.Filter;
 import org.pgtandem.catalog.Selection;
 import org.pgtandem.catalog.ServerIdentity;
 import org.pgtandem.connect.Database;
@@ -28,7 +30,8 @@ public final class SubscriptionStore {
         }
         return target.first("""
                 SELECT id, phase, source_system, source_database, includes, excludes, keyless, no_schema, no_owner,
-                       no_privileges, max_retained_wal, publication_version, copied_once, warnings, waiting_for
+                       no_privileges, max_retained_wal, publication_version, copied_once, warnings, waiting_for, paused
+
                 FROM pgtandem.subscription WHERE name = ?
                 """, row -> read(name, row), name);
     }
@@ -41,7 +44,7 @@ public final class SubscriptionStore {
                         "Check --target and --name, or create it with `pgtandem run`."));
     }
 
-    public void create(String name, ServerIdentity source, Settings settings) {
+    public void create(String name, ServerIdentity source, Settings settings, Map<Long, Filter> filters) {
         byte[] random = new byte[8];
         ThreadLocalRandom.current().nextBytes(random);
         String id = HexFormat.of().formatHex(random);
@@ -64,6 +67,7 @@ public final class SubscriptionStore {
                     settings.noPrivileges(),
                     settings.maxRetainedWal());
             target.update("INSERT INTO pgtandem.position (subscription) VALUES (?)", id);
+            new FilterStore(target, id).save(filters);
         });
     }
 
@@ -81,6 +85,22 @@ public final class SubscriptionStore {
                 publicationVersion,
                 copiedOnce,
                 id);
+    }
+
+    /** Once a pause has committed, the applier can commit nothing more: its epoch is over. */
+    public void setPaused(String id, boolean paused) {
+        target.inTransaction(() -> {
+            if (target.update(
+                                    "UPDATE pgtandem.subscription SET paused = ? WHERE id = ? AND paused <> ?",
+                                    paused,
+                                    id,
+                                    paused)
+                            == 1
+                    && paused) {
+                new PositionStore(target, id).beginEpoch();
+            }
+            new RequestStore(target, id).announce();
+        });
     }
 
     public void markDropping(String id) {
@@ -147,6 +167,7 @@ public final class SubscriptionStore {
                 row.text(12),
                 row.texts(13),
                 row.texts(14),
-                row.texts(15));
+                row.texts(15),
+                row.flag(16));
     }
 }

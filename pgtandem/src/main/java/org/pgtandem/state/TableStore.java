@@ -3,6 +3,7 @@ package org.pgtandem.state;
 import java.util.Collection;
 import java.util.List;
 import java.util.concurrent.CancellationException;
+import org.pgtandem.catalog.Filter;
 import org.pgtandem.catalog.Layout;
 import org.pgtandem.catalog.Snapshot;
 import org.pgtandem.catalog.Table;
@@ -16,7 +17,8 @@ public final class TableStore {
     private static final String SELECT = """
             SELECT source_oid, schema_name, table_name, columns, types, generated, key, signature, lineage, source_file,
                    column_versions, membership, size_bytes, estimated_rows, state, copy_group, attempt, has_readers,
-                   snapshot, copied_rows, copied_bytes
+                   snapshot, copied_rows, copied_bytes, row_filter, listed_columns, streams, standing, request
+
             FROM pgtandem.tables WHERE subscription = ?
             """;
     private static final String THESE = " WHERE subscription = ? AND source_oid = ANY (?::oid[])";
@@ -30,8 +32,10 @@ public final class TableStore {
         this.id = id;
     }
 
+    /** All but those that are leaving. */
     public List<StoredTable> all() {
-        return target.query(SELECT + " ORDER BY schema_name, table_name", TableStore::read, id);
+        return target.query(
+                SELECT + " AND standing <> 'LEAVING' ORDER BY schema_name, table_name", TableStore::read, id);
     }
 
     public List<StoredTable> some(Collection<Long> oids) {
@@ -47,16 +51,22 @@ public final class TableStore {
     }
 
     public List<StoredTable> notReady() {
-        return target.query(SELECT + " AND state <> 'READY'", TableStore::read, id);
+        return target.query(SELECT + " AND state <> 'READY' AND standing <> 'LEAVING'", TableStore::read, id);
+    }
+
+    /** Those that are on their way into or out of the publication. */
+    public List<StoredTable> inTransit() {
+        return target.query(SELECT + " AND standing <> 'MEMBER'", TableStore::read, id);
     }
 
     public List<Long> oids() {
-        return target.numbers("SELECT source_oid FROM pgtandem.tables WHERE subscription = ?", id);
+        return target.numbers(
+                "SELECT source_oid FROM pgtandem.tables WHERE subscription = ? AND standing <> 'LEAVING'", id);
     }
 
     public boolean hasName(TableName name) {
         return target.holds(
-                "SELECT true FROM pgtandem.tables WHERE subscription = ? AND schema_name = ? AND table_name = ?",
+                "SELECT true FROM pgtandem.tables WHERE subscription = ? AND schema_name = ? AND table_name = ? AND standing <> 'LEAVING'",
                 id,
                 name.schema(),
                 name.name());
@@ -68,7 +78,7 @@ public final class TableStore {
 
     public void insert(Table table, Layout layout, long membership, long sizeBytes, long estimatedRows) {
         target.update(
-                "INSERT INTO pgtandem.tables VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, DEFAULT, ?)",
+                "INSERT INTO pgtandem.tables VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, DEFAULT, ?)",
                 id,
                 table.oid(),
                 layout.name().schema(),
@@ -84,6 +94,9 @@ public final class TableStore {
                 membership,
                 sizeBytes,
                 estimatedRows,
+                layout.filter().condition(),
+                layout.filter().columns(),
+                !table.unlogged(),
                 table.oid());
     }
 
@@ -124,7 +137,7 @@ public final class TableStore {
      */
     public List<Long> requeue(Collection<Long> oids) {
         List<Long> group = target.numbers("""
-                WITH named AS (SELECT source_oid, copy_group, state FROM pgtandem.tables WHERE subscription = ? AND source_oid = ANY (?::oid[]))
+                WITH named AS (SELECT source_oid, copy_group, state FROM pgtandem.tables WHERE subscription = ? AND source_oid = ANY (?::oid[]) AND standing <> 'LEAVING')
                 SELECT source_oid FROM pgtandem.tables WHERE subscription = ? AND (source_oid IN (SELECT source_oid FROM named)
                     OR state <> 'READY' AND copy_group IN (SELECT copy_group FROM named WHERE state <> 'READY')) ORDER BY 1
                 """, id, oids, id);
@@ -156,7 +169,7 @@ public final class TableStore {
      */
     public List<StoredTable> beginAttempt(long group, List<Long> expected) {
         if (!target.numbers(
-                        "SELECT source_oid FROM pgtandem.tables WHERE subscription = ? AND copy_group = ? AND state <> 'READY' ORDER BY 1",
+                        "SELECT CASE standing WHEN 'MEMBER' THEN source_oid END FROM pgtandem.tables WHERE subscription = ? AND copy_group = ? AND state <> 'READY' ORDER BY 1",
                         id,
                         group)
                 .equals(expected)) {
@@ -235,7 +248,8 @@ public final class TableStore {
                 row.texts(6),
                 row.texts(7),
                 row.text(8),
-                row.text(9));
+                row.text(9),
+                new Filter(row.text(22), row.texts(23)));
         String snapshot = row.textOrNull(19);
         return new StoredTable(
                 row.number(1),
@@ -250,6 +264,9 @@ public final class TableStore {
                 row.flag(18),
                 snapshot == null ? null : new Snapshot(snapshot),
                 row.number(20),
-                row.number(21));
+                row.number(21),
+                row.flag(24),
+                StoredTable.Standing.valueOf(row.text(25)),
+                row.number(26));
     }
 }

@@ -10,6 +10,7 @@ import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
 import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.TableFilter;
 
 /** Reads the settings in a TOML file. Jackson is slow to load, so nothing touches this class unless there is a file. */
 final class ConfigFile {
@@ -21,21 +22,28 @@ final class ConfigFile {
         folder = file.resolveSibling("");
     }
 
-    static Map<Setting, Value> read(Path file) {
-        return new ConfigFile(file).values();
+    record Contents(Map<Setting, Value> values, List<TableFilter> filters) {}
+
+    static Contents read(Path file) {
+        return new ConfigFile(file).contents();
     }
 
-    private Map<Setting, Value> values() {
+    private Contents contents() {
+        List<TableFilter> filters = new ArrayList<>();
         Map<Setting, Value> values = new EnumMap<>(Setting.class);
         for (Map.Entry<String, JsonNode> entry : parse().properties()) {
             String key = entry.getKey();
+            if (key.equalsIgnoreCase(FilterSections.KEY)) {
+                filters.addAll(FilterSections.read(text, entry.getValue()));
+                continue;
+            }
             Setting setting = Setting.withKey(key).orElseThrow(() -> unknown(key, entry.getValue()));
             String origin = "\"" + key + "\" on " + text.placeOf(key);
             if (values.put(setting, new Value(texts(setting, entry.getValue(), origin), origin, folder)) != null) {
                 throw PgtandemException.refused(origin + " is set twice", null, null);
             }
         }
-        return values;
+        return new Contents(values, filters);
     }
 
     /** The parser's exception is dropped, even as a cause, because it may quote the file. */
@@ -67,7 +75,7 @@ final class ConfigFile {
     private PgtandemException unknown(String key, JsonNode value) {
         String shown = key.matches("[\\w -]+") ? " \"" + key + "\"" : "";
         String hint = value.isObject()
-                ? "The file has no sections: write every key at the top level."
+                ? "The only sections are those of filters, as in [filter.\"schema.table\"]. Write every other key at the top level."
                 : "The nearest known key is \"" + Setting.nearestTo(key).key() + "\".";
         return PgtandemException.refused("unknown key" + shown + " on " + text.placeOf(key), null, hint);
     }

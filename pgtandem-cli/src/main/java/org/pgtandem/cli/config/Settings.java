@@ -2,6 +2,7 @@ package org.pgtandem.cli.config;
 
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
@@ -9,12 +10,14 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.RunOptions;
+import org.pgtandem.model.TableFilter;
 
 /** The settings in force: a flag beats the environment, which beats the file. */
 public final class Settings {
     private static final Path DEFAULT_FILE = Path.of("pgtandem.toml");
 
     private final Map<Setting, Value> values = new EnumMap<>(Setting.class);
+    private final List<TableFilter> filters = new ArrayList<>();
 
     /** The file is the one that {@code --config} or the environment names, or else the default if that exists. */
     public Settings(Map<Setting, List<String>> flags, Map<String, String> environment, @Nullable String configFlag) {
@@ -23,13 +26,19 @@ public final class Settings {
                 .or(() -> variable(environment, "PGTANDEM_CONFIG"))
                 .map(Value::asPath)
                 .or(() -> Optional.of(DEFAULT_FILE).filter(Files::exists))
-                .ifPresent(file -> values.putAll(ConfigFile.read(file)));
+                .ifPresent(this::readFile);
         for (Setting setting : Setting.values()) {
             setting.variable()
                     .flatMap(name -> variable(environment, name))
                     .ifPresent(value -> values.put(setting, value));
         }
         flags.forEach((setting, texts) -> values.put(setting, Value.of(texts, setting.flag())));
+    }
+
+    private void readFile(Path file) {
+        ConfigFile.Contents contents = ConfigFile.read(file);
+        values.putAll(contents.values());
+        filters.addAll(contents.filters());
     }
 
     private static Optional<Value> variable(Map<String, String> environment, String name) {
@@ -67,6 +76,7 @@ public final class Settings {
         value(Setting.NO_OWNER).map(Value::asBoolean).ifPresent(options::noOwner);
         value(Setting.NO_PRIVILEGES).map(Value::asBoolean).ifPresent(options::noPrivileges);
         value(Setting.MAX_RETAINED_WAL).map(Value::asSize).ifPresent(options::maxRetainedWal);
+        filters.forEach(options::filter);
         return options.build();
     }
 

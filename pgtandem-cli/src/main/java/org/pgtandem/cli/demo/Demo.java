@@ -12,8 +12,13 @@ import org.slf4j.event.Level;
 
 /** Sets the stage, plays the scenes in order, and compares both sides. */
 public final class Demo {
-    private static final List<Scene> SCENES =
-            List.of(new OpeningScene(), new CopyScene(), new StreamScene(), new RestartScene(), new ClosingScene());
+    private static final List<Scene> SCENES = List.of(
+            new OpeningScene(),
+            new CopyScene(),
+            new StreamScene(),
+            new RestartScene(),
+            new ResyncScene(),
+            new ClosingScene());
 
     private Demo() {}
 

@@ -11,23 +11,35 @@ import org.pgtandem.model.Status;
 import org.pgtandem.model.TableStatus;
 
 /**
- * Shows progress bars on stderr until every table is ready. If stderr is no terminal, it shows and asks nothing.
+ * Shows progress bars on stderr until every table is ready. If stderr is no terminal, it shows and asks nothing, or prints a plain line now and then.
  *
  * <p>A daemon thread asks for the status once a second, and ends by itself when nothing is left to copy. {@link #close}
  * does not wait for it, since it may be stuck on a server that does not answer. Drawing and closing share the monitor,
  * so nothing is drawn after {@code close} has returned.
  */
 public final class ProgressDisplay implements AutoCloseable {
+    private static final int SECONDS_BETWEEN_LINES = 10;
+
     private final Supplier<Status> statuses;
+    private final boolean logs;
     private final ProgressBars bars = new ProgressBars();
     private final CountDownLatch closed = new CountDownLatch(1);
 
-    private ProgressDisplay(Supplier<Status> statuses) {
+    private ProgressDisplay(Supplier<Status> statuses, boolean logs) {
+        this.logs = logs;
         this.statuses = statuses;
     }
 
+    /** For a run, which logs its own progress. */
     public static ProgressDisplay start(Supplier<Status> statuses) {
-        ProgressDisplay display = new ProgressDisplay(statuses);
+        return start(new ProgressDisplay(statuses, false));
+    }
+
+    public static ProgressDisplay startOrLog(Supplier<Status> statuses) {
+        return start(new ProgressDisplay(statuses, true));
+    }
+
+    private static ProgressDisplay start(ProgressDisplay display) {
         Thread thread = new Thread(display::poll, "pgtandem-progress");
         thread.setDaemon(true);
         thread.start();
@@ -46,12 +58,29 @@ public final class ProgressDisplay implements AutoCloseable {
 
     private void poll() {
         try {
-            while (!closed.await(1, TimeUnit.SECONDS)) {
-                Window.ofStderr().ifPresentOrElse(this::refresh, this::close);
+            for (int second = 0; !closed.await(1, TimeUnit.SECONDS); second++) {
+                Optional<Window> window = Window.ofStderr();
+                if (window.isPresent()) {
+                    refresh(window.get());
+                } else if (!logs) {
+                    close();
+                } else if (second % SECONDS_BETWEEN_LINES == 0) {
+                    ask().ifPresent(ProgressDisplay::log);
+                }
             }
         } catch (InterruptedException e) {
             close();
         }
+    }
+
+    private static void log(Status status) {
+        status.waitingFor().forEach(wait -> Screen.STDERR.println("waiting for " + wait));
+        status.tables().stream()
+                .filter(table -> table.state() != TableStatus.State.READY)
+                .limit(10)
+                .forEach(table -> Screen.STDERR.println(table.name() + ": " + table.state() + ", "
+                        + Units.count(table.copiedRows(), "row") + " copied"
+                        + (status.state() == Status.State.COPYING ? "" : "; the subscription is " + status.state())));
     }
 
     private void refresh(Window window) {

@@ -1,0 +1,16 @@
+package org.pgtandem.cli;
+
+import java.util.List;
+import org.pgtandem.Subscription;
+import picocli.CommandLine.Command;
+
+@Command(
+        name = "remove",
+        description = "Stop replicating tables. The target keeps their rows.",
+        footer = {"  pgtandem remove public.audit_log", "  pgtandem remove 'archive.*'"})
+final class RemoveCommand extends TablesCommand {
+    @Override
+    List<String> request(Invocation invocation, Subscription subscription) {
+        return lines("Removing", subscription.remove(tables));
+    }
+}

@@ -1,0 +1,84 @@
+package org.pgtandem.check;
+
+import java.util.Collection;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.catalog.Column;
+import org.pgtandem.catalog.Layout;
+import org.pgtandem.catalog.Table;
+import org.pgtandem.catalog.TableMatch;
+import org.pgtandem.catalog.TableName;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Side;
+import org.pgtandem.connect.Sql;
+
+/** What a table that the target has already must be like. */
+final class TargetTableChecks {
+    private static final String MISSING_PRIVILEGES = """
+            SELECT statement FROM pg_class c, LATERAL (
+                SELECT format('GRANT USAGE ON SCHEMA %s TO %I', relnamespace::regnamespace, current_user) WHERE NOT has_schema_privilege(relnamespace, 'USAGE')
+                UNION ALL SELECT format('GRANT %s ON %s TO %I', string_agg(privilege, ', '), c.oid::regclass, current_user)
+                FROM unnest('{SELECT, INSERT, UPDATE, DELETE}'::text[]) privilege WHERE NOT has_table_privilege(c.oid, privilege) HAVING count(*) > 0
+                UNION ALL SELECT format('ALTER ROLE %I BYPASSRLS', current_user) WHERE row_security_active(c.oid)) needed (statement)
+            WHERE oid = ANY (?::oid[])
+            UNION ALL SELECT format('GRANT SELECT, UPDATE ON SEQUENCE %s TO %I', seqrelid::regclass, current_user)
+            FROM pg_sequence JOIN pg_class c ON c.oid = seqrelid JOIN pg_namespace n ON n.oid = relnamespace
+            WHERE (nspname, relname) IN (SELECT * FROM unnest(?::name[], ?::name[]))
+              AND NOT (has_sequence_privilege(seqrelid, 'SELECT') AND has_sequence_privilege(seqrelid, 'UPDATE'))
+            """;
+
+    private final Findings findings;
+    private final Database target;
+
+    TargetTableChecks(Findings findings, Database target) {
+        this.findings = findings;
+        this.target = target;
+    }
+
+    /** @param fixForRows what to advise if the target's table has rows; null if it may have them */
+    void checkPresent(Table table, Layout layout, @Nullable Table present, @Nullable String fixForRows) {
+        if (present == null) {
+            findings.obstacle(
+                    "the target has no table " + table.name(), null, "Create it: with --no-schema, pgtandem does not.");
+            return;
+        }
+        List<String> obstacles = TableMatch.obstacles(table, layout, present);
+        if (!obstacles.isEmpty()) {
+            findings.obstacle(
+                    "table " + table.name() + " does not match on the target",
+                    String.join(" ", obstacles),
+                    "Alter the target's table.");
+        }
+        if (fixForRows != null
+                && target.holds(
+                        "SELECT has_table_privilege(?::oid, 'SELECT') AND has_schema_privilege(?, 'USAGE')",
+                        present.oid(),
+                        present.name().schema())) {
+            findings.attempt("look into table " + table.name() + " on the target", () -> {
+                if (present.hasRows(target)) {
+                    findings.obstacle("table " + table.name() + " has rows on the target", null, fixForRows);
+                }
+            });
+        }
+        if (!table.key().isEmpty()
+                && table.key().stream()
+                        .noneMatch(name ->
+                                present.findColumn(name).map(Column::leadsIndex).orElse(false))) {
+            findings.warning(
+                    "table " + table.name() + " has no index on its key on the target",
+                    "Each batch of updates will scan it.",
+                    "Create an index on (" + Sql.identifiers(table.key()) + ").");
+        }
+    }
+
+    void checkPrivileges(Collection<Table> present, List<TableName> sequences) {
+        findings.require(
+                Side.TARGET,
+                "write to the tables",
+                target.texts(
+                        MISSING_PRIVILEGES,
+                        present.stream().map(Table::oid).toList(),
+                        sequences.stream().map(TableName::schema).toList(),
+                        sequences.stream().map(TableName::name).toList()));
+    }
+}

@@ -1,0 +1,153 @@
+package org.pgtandem.engine;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Supplier;
+import org.pgtandem.catalog.Filter;
+import org.pgtandem.catalog.Layout;
+import org.pgtandem.catalog.Lists;
+import org.pgtandem.catalog.Relation;
+import org.pgtandem.catalog.Relations;
+import org.pgtandem.catalog.Table;
+import org.pgtandem.catalog.Tables;
+import org.pgtandem.connect.Database;
+import org.pgtandem.source.Publication;
+import org.pgtandem.source.TableSizes;
+import org.pgtandem.state.Context;
+import org.pgtandem.state.FaultPoint;
+import org.pgtandem.state.FilterStore;
+import org.pgtandem.state.MemberStore;
+import org.pgtandem.state.ProblemStore;
+import org.pgtandem.state.Reporter;
+import org.pgtandem.state.RequestStore;
+import org.pgtandem.state.StepStore;
+import org.pgtandem.state.StoredSubscription;
+import org.pgtandem.state.StoredTable;
+import org.pgtandem.state.TableStore;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Turns requests into changes of the tables' stored states, one at a time and in order, each in one transaction. */
+final class Intake {
+    private static final Logger LOG = LoggerFactory.getLogger(Intake.class);
+
+    /** Runs work at a moment when these tables' states may change. The work fills the list. */
+    interface Gate {
+        void pass(List<Long> changed, Runnable work);
+    }
+
+    private final Context context;
+    private final StoredSubscription subscription;
+    private final Database source;
+    private final Database target;
+    private final Reporter reporter;
+    private final RequestStore requests;
+    private final TableStore tables;
+    private final MemberStore members;
+
+    Intake(Context context, StoredSubscription subscription, Database source, Database target, Reporter reporter) {
+        this.context = context;
+        this.subscription = subscription;
+        this.source = source;
+        this.target = target;
+        this.reporter = reporter;
+        this.requests = new RequestStore(target, subscription.id());
+        this.tables = new TableStore(target, subscription.id());
+        this.members = new MemberStore(target, subscription.id());
+    }
+
+    /** Returns the tables whose states have changed. */
+    List<Long> takeAll(Gate gate) {
+        List<Long> all = new ArrayList<>();
+        for (RequestStore.Request request : requests.pending()) {
+            if (request.kind() != RequestStore.Kind.WAIT) {
+                all.addAll(take(request, gate));
+            }
+        }
+        return all;
+    }
+
+    private List<Long> take(RequestStore.Request request, Gate gate) {
+        // What has to be asked of the source is asked first, so that the applier pauses only for the target.
+        Supplier<List<Long>> change = switch (request.kind()) {
+            case RESYNC -> resync(request);
+            case ADD, REPLACE -> add(request);
+            case REMOVE -> () -> remove(request);
+            case WAIT -> List::of;
+        };
+        List<Long> changed = new ArrayList<>();
+        gate.pass(
+                changed,
+                () -> target.inTransaction(() -> {
+                    if (requests.remove(request.number())) {
+                        changed.addAll(change.get());
+                    }
+                }));
+        context.reached(FaultPoint.REQUEST_TAKEN);
+        changed.forEach(oid -> reporter.clear(ProblemStore.ofTable(oid)));
+        LOG.info(
+                "request to {} {}",
+                request.kind().name().toLowerCase(Locale.ROOT),
+                Lists.some(request.tables().values()));
+        return changed;
+    }
+
+    private Supplier<List<Long>> resync(RequestStore.Request request) {
+        Map<Long, Long> memberships = new Publication(source, subscription).memberships();
+        return () -> {
+            List<Long> group = tables.requeue(request.tables().keySet());
+            members.republish(
+                    tables.some(request.tables().keySet()).stream()
+                            .filter(table ->
+                                    table.streams() && memberships.getOrDefault(table.oid(), 0L) != table.membership())
+                            .map(StoredTable::oid)
+                            .toList(),
+                    request.number());
+            return group;
+        };
+    }
+
+    private Supplier<List<Long>> add(RequestStore.Request request) {
+        Relations relations = new Relations(source);
+        Map<Long, Filter> filters = new FilterStore(target, subscription.id()).all();
+        Map<Long, Table> current = Tables.read(source, request.tables().keySet());
+        Map<Long, TableSizes.Size> sizes = TableSizes.read(source, current.keySet());
+        boolean replace = request.kind() == RequestStore.Kind.REPLACE;
+        return () -> {
+            List<Long> joined = new ArrayList<>();
+            request.tables().forEach((oid, name) -> {
+                Table table = current.get(oid);
+                TableSizes.Size size = sizes.get(oid);
+                Optional<Relation> relation = relations.find(oid);
+                if (table == null || size == null || relation.isEmpty()) {
+                    LOG.warn("table {} was dropped on the source before it could be added", name);
+                } else if (members.join(
+                        table,
+                        Layout.of(table, source.major(), Filter.among(filters, relations, relation.get())),
+                        size.bytes(),
+                        size.rows(),
+                        request.number(),
+                        replace)) {
+                    joined.add(oid);
+                    if (!replace) {
+                        tables.requeue(List.of(oid));
+                    }
+                }
+            });
+            // Tables whose rows are replaced switch together, as in a resync.
+            return replace ? tables.requeue(joined) : joined;
+        };
+    }
+
+    private List<Long> remove(RequestStore.Request request) {
+        List<Long> oids = List.copyOf(request.tables().keySet());
+        members.leave(oids, request.number());
+        new StepStore(target, subscription.id())
+                .forgetThoseThatNeed(oids)
+                .forEach(number -> reporter.clear(ProblemStore.ofStep(number)));
+        return oids;
+    }
+}

@@ -1,0 +1,165 @@
+package org.pgtandem.engine;
+
+import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toSet;
+
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.pgtandem.catalog.Column;
+import org.pgtandem.catalog.Filter;
+import org.pgtandem.catalog.Lists;
+import org.pgtandem.catalog.Relation;
+import org.pgtandem.catalog.Relations;
+import org.pgtandem.catalog.Selection;
+import org.pgtandem.catalog.TableName;
+import org.pgtandem.catalog.Tables;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Sql;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.schema.DumpEntry;
+import org.pgtandem.schema.EntryScripts;
+import org.pgtandem.schema.LeftOut;
+import org.pgtandem.schema.MissingObjects;
+import org.pgtandem.schema.ObjectAddress;
+import org.pgtandem.schema.PgDump;
+import org.pgtandem.schema.Roles;
+import org.pgtandem.schema.SchemaPlan;
+import org.pgtandem.source.Ledger;
+import org.pgtandem.state.Context;
+import org.pgtandem.state.FaultPoint;
+import org.pgtandem.state.FilterStore;
+import org.pgtandem.state.Settings;
+import org.pgtandem.state.Step;
+import org.pgtandem.state.StepStore;
+import org.pgtandem.state.StoredSubscription;
+import org.pgtandem.state.StoredTable;
+import org.pgtandem.state.TableStore;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Plans the schema of a new subscription, or of added tables, as one source snapshot sees it. */
+final class SchemaSteps {
+    private static final Logger LOG = LoggerFactory.getLogger(SchemaSteps.class);
+
+    private final Context context;
+    private final StoredSubscription subscription;
+    private final Settings settings;
+    private final Database reader;
+    private final Database target;
+
+    /** @param reader a source connection that is under the snapshot */
+    SchemaSteps(Context context, StoredSubscription subscription, Database reader, Database target) {
+        this.context = context;
+        this.subscription = subscription;
+        this.settings = subscription.settings();
+        this.reader = reader;
+        this.target = target;
+    }
+
+    List<Step> forAll(String snapshot, Selection.Chosen chosen, boolean largeObjects) {
+        SchemaPlan plan = newPlan(chosen);
+        if (largeObjects) {
+            plan.addLast(Step.LARGE_OBJECTS, "large objects", "");
+        }
+        if (!settings.noSchema()) {
+            List<DumpEntry> dump = dump(snapshot, chosen, LeftOut.of(reader, chosen));
+            addEntries(plan, chosen, dump, dump);
+        }
+        return plan.steps();
+    }
+
+    List<Step> forAdded(String snapshot, Set<Long> added) {
+        Set<Long> before = new TableStore(target, subscription.id())
+                .all().stream()
+                        .filter(table -> table.standing() != StoredTable.Standing.JOINING)
+                        .map(StoredTable::oid)
+                        .collect(toSet());
+        Relations relations = new Relations(reader);
+        Selection.Chosen chosen = settings.selection()
+                .exactly(
+                        relations,
+                        Stream.concat(before.stream(), added.stream()).toList());
+        SchemaPlan plan = newPlan(chosen);
+        if (!settings.noSchema()) {
+            LeftOut leftOut = LeftOut.of(reader, chosen);
+            leftOut.obstacle().ifPresent(problem -> {
+                throw PgtandemException.blocked(problem);
+            });
+            if (!leftOut.dependents().isEmpty()) {
+                LOG.info(
+                        "left out, because they depend on what is not replicated: {}",
+                        Lists.some(leftOut.dependents()));
+            }
+            List<DumpEntry> dump = dump(snapshot, chosen, leftOut);
+            Set<Long> ancestors = chosen.tables().stream()
+                    .filter(table -> added.contains(table.oid()))
+                    .flatMap(table -> relations.ancestors(table).stream())
+                    .map(Relation::oid)
+                    .collect(toSet());
+            addEntries(
+                    plan, chosen, dump, new MissingObjects(reader, target, dump, before).forTables(added, ancestors));
+        }
+        return plan.steps();
+    }
+
+    private SchemaPlan newPlan(Selection.Chosen chosen) {
+        SchemaPlan plan = new SchemaPlan(
+                reader,
+                chosen,
+                new EntryScripts(target, settings.noOwner(), Ledger.originals(reader)),
+                new StepStore(target, subscription.id()).unusedNumbers());
+        plan.addLast(Step.SEQUENCE_VALUES, "sequences", "");
+        return plan;
+    }
+
+    private List<DumpEntry> dump(String snapshot, Selection.Chosen chosen, LeftOut leftOut) {
+        List<TableName> skipped = chosen.leftOut().stream()
+                .filter(Relation::isTable)
+                .map(Relation::name)
+                .toList();
+        PgDump program = PgDump.find(context.pgBin(), reader.major(), target.major());
+        return SchemaPlan.carried(
+                program.dump(context.source(), Context.readerName(subscription.id()), snapshot, skipped),
+                leftOut,
+                settings.noPrivileges());
+    }
+
+    private void addEntries(SchemaPlan plan, Selection.Chosen chosen, List<DumpEntry> dump, List<DumpEntry> wanted) {
+        if (wanted.isEmpty()) {
+            return;
+        }
+        plan.addEntries(dump, wanted);
+        Set<ObjectAddress> created = wanted.stream().map(DumpEntry::address).collect(toSet());
+        Map<Long, Filter> filters = new FilterStore(target, subscription.id()).all();
+        for (Relation table : chosen.tables()) {
+            Filter filter = Filter.among(filters, chosen.relations(), table);
+            if (!filter.columns().isEmpty() && created.contains(ObjectAddress.ofRelation(table.oid()))) {
+                allowNulls(plan, chosen.relations(), table, filter);
+            }
+        }
+        new Roles(reader, target, settings).createMissing();
+        context.reached(FaultPoint.ROLES_CREATED);
+    }
+
+    /** A column that is not replicated stays, since views and indexes may name it, but nothing fills it. */
+    private void allowNulls(SchemaPlan plan, Relations relations, Relation table, Filter filter) {
+        List<Relation> fromTop = new ArrayList<>(table.partition() ? relations.ancestors(table) : List.of());
+        Collections.reverse(fromTop);
+        fromTop.add(table);
+        for (Column column : Tables.read(reader, table.oid()).orElseThrow().columns()) {
+            if (column.required() && !filter.keeps(column)) {
+                plan.addDefinition(
+                        "NULLS IN",
+                        table.name() + "." + Sql.readable(column.name()),
+                        fromTop.stream()
+                                .map(each -> "ALTER TABLE " + each.name().sql() + " ALTER "
+                                        + Sql.identifier(column.name()) + " DROP NOT NULL;")
+                                .collect(joining()));
+            }
+        }
+    }
+}

@@ -1,0 +1,147 @@
+package org.pgtandem.engine;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.pgtandem.catalog.Filter;
+import org.pgtandem.catalog.Relation;
+import org.pgtandem.catalog.Relations;
+import org.pgtandem.catalog.Selection;
+import org.pgtandem.catalog.TableName;
+import org.pgtandem.check.AddChecks;
+import org.pgtandem.check.FilterChecks;
+import org.pgtandem.check.Preflight;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Scope;
+import org.pgtandem.connect.Sql;
+import org.pgtandem.model.AddOptions;
+import org.pgtandem.model.CheckReport;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+import org.pgtandem.state.Context;
+import org.pgtandem.state.FilterStore;
+import org.pgtandem.state.MemberStore;
+import org.pgtandem.state.RequestStore;
+import org.pgtandem.state.StoredSubscription;
+import org.pgtandem.state.SubscriptionStore;
+import org.pgtandem.state.TableStore;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** The {@code add}, {@code remove} and {@code resync} commands. Each validates, leaves a request, and returns. */
+public final class TableCommands {
+    private static final Logger LOG = LoggerFactory.getLogger(TableCommands.class);
+
+    private final Database source;
+    private final Database target;
+    private final StoredSubscription subscription;
+    private final RequestStore requests;
+    private final Relations relations;
+    private final Map<Long, TableName> members = new LinkedHashMap<>();
+    private final TableNames names;
+
+    public TableCommands(Context context, Scope scope) {
+        target = scope.open(context.target(), "pgtandem request");
+        subscription = new SubscriptionStore(target).require(context.name());
+        subscription.requireNotDropping();
+        if (subscription.phase() == StoredSubscription.Phase.CREATING) {
+            throw PgtandemException.refused(
+                    "subscription " + Sql.literal(context.name()) + " has no list of tables yet",
+                    null,
+                    "Try again when `pgtandem status` shows them.");
+        }
+        source = scope.open(context.source(), "pgtandem request");
+        subscription.requireSource(source);
+        requests = new RequestStore(target, subscription.id());
+        relations = new Relations(source);
+        // Read in this order, a request that is carried out meanwhile counts twice, which is harmless, and never not at
+        // all.
+        List<RequestStore.Request> pending = requests.pending();
+        new TableStore(target, subscription.id()).all().forEach(table -> members.put(table.oid(), table.name()));
+        pending.forEach(request -> request.applyTo(members));
+        names = new TableNames(relations, members);
+    }
+
+    public List<String> resync(List<String> patterns) {
+        return request(RequestStore.Kind.RESYNC, names.members(patterns, false));
+    }
+
+    public List<String> remove(List<String> patterns) {
+        return request(RequestStore.Kind.REMOVE, names.members(patterns, true));
+    }
+
+    public List<String> add(List<String> patterns, AddOptions options) {
+        Set<Relation> named = names.onSource(patterns, subscription.settings().selection());
+        List<Relation> added = named.stream()
+                .filter(table -> table.isLeafTable() && !members.containsKey(table.oid()))
+                .toList();
+        FilterStore filterStore = new FilterStore(target, subscription.id());
+        Map<Long, Filter> given = FilterChecks.resolve(relations, options.filters());
+        given.keySet()
+                .retainAll(added.stream()
+                        .flatMap(table -> Stream.concat(Stream.of(table), relations.ancestors(table).stream()))
+                        .map(Relation::oid)
+                        .collect(toSet()));
+        Map<Long, Filter> filters = new HashMap<>(filterStore.all());
+        filters.putAll(given);
+        check(added, filters, options.replace());
+        Map<Long, TableName> tables = new LinkedHashMap<>();
+        added.forEach(table -> tables.put(table.oid(), table.name()));
+        List<String> requested = new ArrayList<>();
+        target.inTransaction(() -> {
+            filterStore.save(given);
+            new MemberStore(target, subscription.id())
+                    .saveAddedParents(named.stream()
+                            .filter(table -> !table.isLeafTable())
+                            .map(Relation::oid)
+                            .toList());
+            requested.addAll(request(options.replace() ? RequestStore.Kind.REPLACE : RequestStore.Kind.ADD, tables));
+        });
+        return requested;
+    }
+
+    private void check(List<Relation> added, Map<Long, Filter> filters, boolean replace) {
+        Selection.Chosen after = subscription
+                .settings()
+                .selection()
+                .exactly(
+                        relations,
+                        Stream.concat(members.keySet().stream(), added.stream().map(Relation::oid))
+                                .toList());
+        CheckReport report = AddChecks.run(
+                source,
+                target,
+                subscription,
+                added.stream()
+                        .collect(Collectors.toMap(table -> table, table -> Filter.among(filters, relations, table))),
+                after,
+                replace);
+        List<Problem> obstacles = new ArrayList<>(names.problems());
+        Set<TableName> taken = Set.copyOf(members.values());
+        added.stream()
+                .filter(table -> taken.contains(table.name()))
+                .forEach(table -> obstacles.add(Problem.of(
+                        "the subscription has an earlier table called " + table.name(),
+                        "The source's table of that name is a new one.",
+                        "Run `pgtandem remove` for it first.")));
+        obstacles.addAll(report.obstacles());
+        Preflight.refuse(obstacles);
+        report.warnings().forEach(warning -> LOG.warn("{}", warning.message()));
+        report.plan().forEach(LOG::info);
+    }
+
+    private List<String> request(RequestStore.Kind kind, Map<Long, TableName> tables) {
+        Preflight.refuse(names.problems());
+        if (!tables.isEmpty()) {
+            requests.add(kind, tables);
+        }
+        return tables.values().stream().map(TableName::toString).toList();
+    }
+}

@@ -1,0 +1,121 @@
+package org.pgtandem.state;
+
+import java.util.Collection;
+import java.util.List;
+import java.util.Set;
+import org.pgtandem.catalog.Layout;
+import org.pgtandem.catalog.Table;
+import org.pgtandem.catalog.TableName;
+import org.pgtandem.connect.Database;
+
+/** Moves tables into and out of the subscription. Each change of a row's standing also fences off its copy. */
+public final class MemberStore {
+    private static final String THESE = " WHERE subscription = ? AND source_oid = ANY (?::oid[])";
+
+    private final Database target;
+    private final String id;
+    private final TableStore tables;
+
+    public MemberStore(Database target, String id) {
+        this.target = target;
+        this.id = id;
+        this.tables = new TableStore(target, id);
+    }
+
+    /** Lists a table as joining. One that was still leaving starts afresh; any other that is listed stays as it is. */
+    public boolean join(Table table, Layout layout, long sizeBytes, long estimatedRows, long request, boolean replace) {
+        List<Long> oid = List.of(table.oid());
+        target.update("DELETE FROM pgtandem.tables" + THESE + " AND standing = 'LEAVING'", id, oid);
+        if (!tables.some(oid).isEmpty()) {
+            return false;
+        }
+        tables.insert(table, layout, 0, sizeBytes, estimatedRows);
+        // A transaction id is larger than any attempt number that an earlier row for this table can have reached.
+        target.update(
+                "UPDATE pgtandem.tables SET standing = 'JOINING', request = ?, has_readers = ?, attempt = pg_current_xact_id()::text::int8"
+                        + THESE,
+                request,
+                replace,
+                id,
+                oid);
+        target.update(
+                "UPDATE pgtandem.subscription SET removed = array_remove(removed, ?::oid) WHERE id = ?",
+                table.oid(),
+                id);
+        return true;
+    }
+
+    /** For queued tables that someone took out of the publication. */
+    public void republish(Collection<Long> oids, long request) {
+        target.update(
+                "UPDATE pgtandem.tables SET standing = 'REPUBLISHING', request = ?" + THESE
+                        + " AND standing = 'MEMBER'",
+                request,
+                id,
+                oids);
+    }
+
+    /** Lets a table's copy begin. */
+    public void admit(StoredTable table, Table now, long membership, boolean hasReaders) {
+        tables.requireAttempt(table);
+        target.update(
+                "UPDATE pgtandem.tables SET standing = 'MEMBER', streams = ?, membership = ?::oid, has_readers = ?"
+                        + THESE,
+                !now.unlogged(),
+                membership,
+                hasReaders,
+                id,
+                List.of(table.oid()));
+    }
+
+    public void leave(Collection<Long> oids, long request) {
+        target.update(
+                "UPDATE pgtandem.tables SET standing = 'LEAVING', state = 'QUEUED', snapshot = NULL, copy_group = 0, attempt = attempt + 1, request = ?"
+                        + THESE,
+                request,
+                id,
+                oids);
+        target.update(
+                "UPDATE pgtandem.subscription SET removed = ARRAY(SELECT DISTINCT unnest(removed || ?::oid[])) WHERE id = ?",
+                oids,
+                id);
+    }
+
+    /** Forgets a table that has left. */
+    public void forget(StoredTable table) {
+        target.inTransaction(() -> {
+            target.execute("DROP TABLE IF EXISTS " + tables.stagingTable(table).sql());
+            tables.requireAttempt(table);
+            target.update("DELETE FROM pgtandem.tables" + THESE, id, List.of(table.oid()));
+        });
+    }
+
+    /** The tables that were removed on purpose, and so are not worth a warning. */
+    public Set<Long> removed() {
+        return Set.copyOf(target.numbers("SELECT unnest(removed) FROM pgtandem.subscription WHERE id = ?", id));
+    }
+
+    /** The partitioned tables that were added as a whole, and so are expected to have all their partitions. */
+    public Set<Long> addedParents() {
+        return Set.copyOf(target.numbers("SELECT unnest(added_parents) FROM pgtandem.subscription WHERE id = ?", id));
+    }
+
+    public void saveAddedParents(Collection<Long> oids) {
+        target.update(
+                "UPDATE pgtandem.subscription SET added_parents = ARRAY(SELECT DISTINCT unnest(added_parents || ?::oid[])) WHERE id = ?",
+                oids,
+                id);
+    }
+
+    /** Those of these target tables that another subscription fills. */
+    public List<TableName> filledByOthers(Collection<TableName> names) {
+        return target
+                .query(
+                        "SELECT schema_name, table_name FROM pgtandem.tables WHERE subscription <> ? AND standing <> 'LEAVING'",
+                        row -> new TableName(row.text(1), row.text(2)),
+                        id)
+                .stream()
+                .filter(Set.copyOf(names)::contains)
+                .toList();
+    }
+}
