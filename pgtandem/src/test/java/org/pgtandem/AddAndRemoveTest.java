@@ -1,55 +1,84 @@
 package org.pgtandem;
 
-import org.pgtandem.model.AddOptions;
-import org.pgtandem.testing.Bank;
-import org.junit.jupiter.params.provider.EnumSource;
-import org.pgtandem.state.FaultPoint;
-import java.util.List;
-import java.util.Map;
-import org.pgtandem.testing.Open;
-import org.pgtandem.testing.Pair;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.pgtandem.testing.Repeating;
-import org.pgtandem.model.RunOptions;
-import org.pgtandem.sandbox.Server;
-import org.pgtandem.testing.Servers;
-import org.pgtandem.model.TableStatus;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.provider.ValueSource;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.pgtandem.testing.Conditions.eventually;
+
+import java.util.List;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.pgtandem.model.AddOptions;
+import org.pgtandem.model.RunOptions;
+import org.pgtandem.model.TableStatus;
+import org.pgtandem.sandbox.Server;
+import org.pgtandem.state.FaultPoint;
+import org.pgtandem.testing.Bank;
+import org.pgtandem.testing.Db;
+import org.pgtandem.testing.Open;
+import org.pgtandem.testing.Pair;
+import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.Servers;
+
 class AddAndRemoveTest {
     private static final String FIRST = "CREATE TABLE first (id int PRIMARY KEY); INSERT INTO first VALUES (1);";
 
     @Test
-    void losesNoRowWhereMerelyPublishingDoes() {
-        try (Server source = Servers.start("16.4", Map.of()); Pair pair = new Pair(source, Servers.NEWEST_TARGET.get()); Open writer = pair.source.connect()) {
-            startWithFirst(pair, "CREATE TABLE late (id int PRIMARY KEY); CREATE TABLE naive (id int PRIMARY KEY); CREATE PUBLICATION plain; SELECT pg_create_logical_replication_slot('plain', 'pgoutput')");
+    void merelyPublishingATableLosesItsRowsOnAnUnfixedRelease() {
+        try (Server server = Servers.start("16.4", Map.of())) {
+            Db source = Db.create(server, "");
+            source.sql(
+                    "CREATE TABLE late (id int PRIMARY KEY); CREATE PUBLICATION plain; SELECT pg_create_logical_replication_slot('plain', 'pgoutput')");
+            try (Open writer = source.connect()) {
+                writer.sql("BEGIN; INSERT INTO late VALUES (1)");
+                source.sql("ALTER PUBLICATION plain ADD TABLE late");
+                writer.sql("INSERT INTO late VALUES (3); COMMIT");
+            }
+            source.sql("INSERT INTO late VALUES (4)");
+            String inserts = source.sql(
+                    "SELECT count(*) FROM pg_logical_slot_get_binary_changes('plain', NULL, NULL, 'proto_version', '1', 'publication_names', 'plain') WHERE get_byte(data, 0) = ascii('I')");
+            assertThat(inserts.equals("0"))
+                    .as("even row 4 is lost")
+                    .isEqualTo(source.sql("SHOW server_version").startsWith("16.4"));
+        }
+    }
+
+    @Test
+    void addLosesNoRowInTheSameRace() {
+        try (Server source = Servers.start("16.4", Map.of());
+                Pair pair = new Pair(source, Servers.NEWEST_TARGET.get());
+                Open writer = pair.source.connect()) {
+            startWithFirst(pair, "CREATE TABLE late (id int PRIMARY KEY)");
             String pid = writer.sql("SELECT pg_backend_pid()");
-            writer.sql("BEGIN; INSERT INTO late VALUES (1); INSERT INTO naive VALUES (1)");
-            pair.source.sql("ALTER PUBLICATION plain ADD TABLE naive");
+            writer.sql("BEGIN; INSERT INTO late VALUES (1)");
+
             pair.subscription().add(List.of("late"), AddOptions.defaults());
             eventually(() -> assertThat(pair.status().waitingFor()).anyMatch(wait -> wait.contains("pid " + pid)));
             pair.source.sql("SET lock_timeout = '20s'; BEGIN; INSERT INTO late VALUES (2); ROLLBACK");
-            writer.sql("INSERT INTO late VALUES (3); INSERT INTO naive VALUES (3); COMMIT");
+            writer.sql("INSERT INTO late VALUES (3); COMMIT");
             pair.await();
-            pair.source.sql("INSERT INTO late VALUES (4); INSERT INTO naive VALUES (4)");
+            pair.source.sql("INSERT INTO late VALUES (4)");
             pair.await();
-            assertThat(pair.target.sql("SELECT array_agg(id ORDER BY id) FROM late")).isEqualTo("{1,3,4}");
-            String plainInserts = pair.source.sql("SELECT count(*) FROM pg_logical_slot_get_binary_changes('plain', NULL, NULL, 'proto_version', '1', 'publication_names', 'plain') WHERE get_byte(data, 0) = ascii('I')");
-            assertThat(plainInserts.equals("0")).as("the plain publication lost row 4").isEqualTo(pair.source.sql("SHOW server_version").startsWith("16.4"));
+            assertThat(pair.target.sql("SELECT array_agg(id ORDER BY id) FROM late"))
+                    .isEqualTo("{1,3,4}");
         }
     }
 
     @ParameterizedTest
     @ValueSource(strings = {"13", "16.4"})
     void losesNoRowBesideOverlappingWriters(String version) {
-        try (Server source = Servers.start(version, Map.of()); Pair pair = new Pair(source, Servers.NEWEST_TARGET.get())) {
-            startWithFirst(pair, "CREATE TABLE a (id serial PRIMARY KEY); CREATE TABLE b (LIKE a INCLUDING ALL); CREATE TABLE c (LIKE a INCLUDING ALL)");
-            String inserts = "INSERT INTO a DEFAULT VALUES; INSERT INTO b DEFAULT VALUES; INSERT INTO c DEFAULT VALUES;";
+        try (Server source = Servers.start(version, Map.of());
+                Pair pair = new Pair(source, Servers.NEWEST_TARGET.get())) {
+            startWithFirst(
+                    pair,
+                    "CREATE TABLE a (id serial PRIMARY KEY); CREATE TABLE b (LIKE a INCLUDING ALL); CREATE TABLE c (LIKE a INCLUDING ALL)");
+            String inserts =
+                    "INSERT INTO a DEFAULT VALUES; INSERT INTO b DEFAULT VALUES; INSERT INTO c DEFAULT VALUES;";
             String transaction = inserts + "SELECT pg_sleep(0.05 + random() / 10);" + inserts;
-            try (Repeating one = new Repeating(pair.source, transaction); Repeating two = new Repeating(pair.source, transaction)) {
+            try (Repeating one = new Repeating(pair.source, transaction);
+                    Repeating two = new Repeating(pair.source, transaction)) {
                 for (String table : List.of("a", "b", "c")) {
                     pair.subscription().add(List.of(table), AddOptions.defaults());
                     pair.await();
@@ -80,11 +109,14 @@ class AddAndRemoveTest {
                     INSERT INTO sales.deal (name, first) VALUES ('a', 1); INSERT INTO sales.note VALUES (1, 1);
                     CREATE MATERIALIZED VIEW both_kinds AS SELECT name FROM sales.deal JOIN first ON first.id = deal.first; GRANT SELECT ON sales.deal TO PUBLIC;
                     """);
-            assertThat(pair.subscription().add(List.of("sales.*"), AddOptions.defaults())).containsExactly("sales.deal", "sales.note1");
+            assertThat(pair.subscription().add(List.of("sales.*"), AddOptions.defaults()))
+                    .containsExactly("sales.deal", "sales.note1");
             pair.await();
-            pair.source.sql("CREATE TABLE sales.note2 PARTITION OF sales.note DEFAULT; INSERT INTO sales.note VALUES (1, 20); UPDATE sales.note SET day = day + 1");
+            pair.source.sql(
+                    "CREATE TABLE sales.note2 PARTITION OF sales.note DEFAULT; INSERT INTO sales.note VALUES (1, 20); UPDATE sales.note SET day = day + 1");
             assertThat(pair.awaitBlocked().hint().orElseThrow()).contains("add sales.note2");
-            assertThat(pair.subscription().add(List.of("sales.note"), AddOptions.defaults())).containsExactly("sales.note2");
+            assertThat(pair.subscription().add(List.of("sales.note"), AddOptions.defaults()))
+                    .containsExactly("sales.note2");
             pair.assertCatchesUp();
             assertThat(pair.source.sql(stream)).isEqualTo(streamBefore);
             pair.assertSameSchemaAfterDrop();
@@ -100,10 +132,14 @@ class AddAndRemoveTest {
             pair.source.sql("UPDATE log SET n = 2");
             pair.await();
             assertThat(pair.target.sql("TABLE log")).isEqualTo("1");
-            assertThat(pair.source.sql("SELECT tablename FROM pg_publication_tables; SELECT relreplident FROM pg_class WHERE relname = 'log'")).isEqualTo("first\nd");
+            assertThat(
+                            pair.source.sql(
+                                    "SELECT tablename FROM pg_publication_tables; SELECT relreplident FROM pg_class WHERE relname = 'log'"))
+                    .isEqualTo("first\nd");
             assertThat(pair.tableStates()).containsOnlyKeys("public.first");
             assertThat(pair.status().warnings()).isEmpty();
-            assertThatThrownBy(() -> pair.subscription().add(List.of("log", "typo"), AddOptions.defaults())).hasMessageContainingAll("has rows on the target", "--replace", "matches typo");
+            assertThatThrownBy(() -> pair.subscription().add(List.of("log", "typo"), AddOptions.defaults()))
+                    .hasMessageContainingAll("has rows on the target", "--replace", "matches typo");
             pair.subscription().add(List.of("log"), AddOptions.defaults().replacing(true));
             pair.assertCatchesUp();
         }
@@ -119,7 +155,9 @@ class AddAndRemoveTest {
             subscription.add(List.of("public.*"), AddOptions.defaults().replacing(true));
             subscription.resync(List.of("late"));
             subscription.remove(List.of("brief"));
-            assertThat(pair.tableStates()).isEqualTo(Map.of("public.first", TableStatus.State.QUEUED, "public.late", TableStatus.State.QUEUED));
+            assertThat(pair.tableStates())
+                    .isEqualTo(
+                            Map.of("public.first", TableStatus.State.QUEUED, "public.late", TableStatus.State.QUEUED));
             pair.source.sql("DROP TABLE brief; INSERT INTO late VALUES (1); UPDATE first SET id = 2");
             pair.start();
             pair.assertCatchesUp();
@@ -128,11 +166,14 @@ class AddAndRemoveTest {
 
     @Test
     void aRemovalEndsACopyOrAWaitThatIsUnderWay() {
-        try (Pair pair = new Pair(); Open writer = pair.source.connect()) {
+        try (Pair pair = new Pair();
+                Open writer = pair.source.connect()) {
             pair.source.sql(Bank.SCHEMA);
             pair.once(FaultPoint.RANGE_COPIED, () -> {
                 pair.subscription().remove(List.of("account"));
-                eventually(() -> assertThat(pair.target.sql("SELECT count(*) FROM pgtandem.requests WHERE kind = 'REMOVE'")).isEqualTo("0"));
+                eventually(() -> assertThat(
+                                pair.target.sql("SELECT count(*) FROM pgtandem.requests WHERE kind = 'REMOVE'"))
+                        .isEqualTo("0"));
             });
             pair.start();
             pair.await();
@@ -155,7 +196,9 @@ class AddAndRemoveTest {
             pair.replicate(FIRST);
             pair.source.sql("DROP TABLE first; CREATE TABLE first (id int PRIMARY KEY); INSERT INTO first VALUES (5)");
             assertThat(pair.awaitBlocked().hint().orElseThrow()).contains("remove public.first");
-            assertThatThrownBy(() -> pair.subscription().add(List.of("first"), AddOptions.defaults().replacing(true))).hasMessageContaining("earlier table");
+            assertThatThrownBy(() -> pair.subscription()
+                            .add(List.of("first"), AddOptions.defaults().replacing(true)))
+                    .hasMessageContaining("earlier table");
             pair.subscription().remove(List.of("first"));
             pair.subscription().add(List.of("first"), AddOptions.defaults().replacing(true));
             pair.assertCatchesUp();

@@ -1,18 +1,27 @@
 package org.pgtandem;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.pgtandem.model.Problem;
 import org.pgtandem.testing.Open;
 import org.pgtandem.testing.Pair;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.pgtandem.model.Problem;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.provider.ValueSource;
-import static org.assertj.core.api.Assertions.assertThat;
+
 /** Backlogs large enough to be read through the SQL decoding function. */
 class BacklogTest {
-    private static final String LOAD = "INSERT INTO t SELECT i, repeat(md5(i::text), 10) FROM generate_series(1, 80000) i;";
+    private static final String LOAD =
+            "INSERT INTO t SELECT i, repeat(md5(i::text), 10) FROM generate_series(1, 80000) i;";
 
     @ParameterizedTest
-    @ValueSource(strings = {"COMMIT", "ROLLBACK", "SAVEPOINT s; DELETE FROM t WHERE id < 9000; ROLLBACK TO s; COMMIT", "UPDATE t SET v = NULL WHERE id % 9 = 0; COMMIT"})
+    @ValueSource(
+            strings = {
+                "COMMIT",
+                "ROLLBACK",
+                "SAVEPOINT s; DELETE FROM t WHERE id < 9000; ROLLBACK TO s; COMMIT",
+                "UPDATE t SET v = NULL WHERE id % 9 = 0; COMMIT"
+            })
     void aBulkLoadEndsAsOnTheSource(String ending) {
         try (Pair pair = stopped()) {
             pair.source.sql("INSERT INTO t VALUES (-1); BEGIN;" + LOAD + ending + "; INSERT INTO t VALUES (-2)");
@@ -24,7 +33,8 @@ class BacklogTest {
 
     @Test
     void aTransactionThatIsOpenAtTheBacklogsEndArrivesOnceItCommits() {
-        try (Pair pair = stopped(); Open open = pair.source.connect()) {
+        try (Pair pair = stopped();
+                Open open = pair.source.connect()) {
             open.sql("BEGIN;" + LOAD);
             pair.source.sql("INSERT INTO t VALUES (-1)");
             pair.start();

@@ -22,7 +22,16 @@ class CrashTest {
     @ParameterizedTest
     @EnumSource(
             mode = EnumSource.Mode.EXCLUDE,
-            names = {"REQUEST_TAKEN", "TABLE_PUBLISHED", "TABLE_PUBLISHED_AGAIN", "TABLE_ADMITTED", "TABLE_UNPUBLISHED", "DROP_BEGUN", "SLOT_DROPPED", "SOURCE_CLEANED"})
+            names = {
+                "REQUEST_TAKEN",
+                "TABLE_PUBLISHED",
+                "TABLE_PUBLISHED_AGAIN",
+                "TABLE_ADMITTED",
+                "TABLE_UNPUBLISHED",
+                "DROP_BEGUN",
+                "SLOT_DROPPED",
+                "SOURCE_CLEANED"
+            })
     void goesOnAfterAKillAtAnyPoint(FaultPoint point) {
         try (Pair pair = new Pair()) {
             pair.source.sql(Bank.SCHEMA);
@@ -58,7 +67,8 @@ class CrashTest {
                 Server target = Servers.start("18", Map.of());
                 Pair pair = new Pair(source, target)) {
             pair.replicate(Bank.SCHEMA);
-            try (Repeating traffic = Bank.traffic(pair.source); Repeating reader = new Repeating(pair.target, Bank.BALANCED)) {
+            try (Repeating traffic = Bank.traffic(pair.source);
+                    Repeating reader = new Repeating(pair.target, Bank.BALANCED)) {
                 for (Runnable fault :
                         List.<Runnable>of(source::crash, target::crash, source::restart, target::restart)) {
                     traffic.awaitMore(50);
@@ -89,14 +99,16 @@ class CrashTest {
 
     @Test
     void unloggedTablesAreCopiedAgainAfterTheTargetCrashes() {
-        try (Server target = Servers.start("18", Map.of()); Pair pair = new Pair(Servers.NEWEST_SOURCE.get(), target)) {
+        try (Server target = Servers.start("18", Map.of());
+                Pair pair = new Pair(Servers.NEWEST_SOURCE.get(), target)) {
             pair.replicate("CREATE UNLOGGED TABLE cache AS SELECT 1 AS n");
             target.crash();
             pair.assertCatchesUp();
         }
     }
 
-    @Test void aStandbyTakesOver() {
+    @Test
+    void aStandbyTakesOver() {
         try (Pair pair = new Pair()) {
             pair.source.sql(Bank.SCHEMA);
             try (Repeating traffic = Bank.traffic(pair.source)) {

@@ -1,17 +1,19 @@
 package org.pgtandem;
 
-import org.pgtandem.model.AddOptions;
-import org.junit.jupiter.params.provider.Arguments;
-import java.util.List;
-import org.junit.jupiter.params.provider.MethodSource;
-import org.pgtandem.testing.Pair;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.pgtandem.model.RunOptions;
-import java.util.stream.Stream;
-import org.pgtandem.model.TableFilter;
-import org.junit.jupiter.api.Test;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.MethodSource;
+import org.pgtandem.model.AddOptions;
+import org.pgtandem.model.RunOptions;
+import org.pgtandem.model.TableFilter;
+import org.pgtandem.testing.Pair;
+
 class FilterTest {
     private static final String SCHEMA = """
             CREATE TABLE person (tenant int, id int, name text, secret text NOT NULL, PRIMARY KEY (tenant, id)) PARTITION BY HASH (id);
@@ -23,13 +25,16 @@ class FilterTest {
             INSERT INTO visit VALUES (1, 0, 2); INSERT INTO log VALUES (1, 'a'), (5, 'b'), (NULL, 'c');
             """;
 
-    private static final TableFilter ONE_TENANT = TableFilter.of("person").where("tenant = 1").only(List.of("name", "id", "tenant"));
+    private static final TableFilter ONE_TENANT =
+            TableFilter.of("person").where("tenant = 1").only(List.of("name", "id", "tenant"));
 
     @Test
     void copyAndStreamPickTheSameRowsAndColumns() {
         try (Pair pair = new Pair()) {
             pair.source.sql(SCHEMA);
-            pair.start(RunOptions.builder().filter(ONE_TENANT).filter(TableFilter.of("log").where("level > 3 OR line = ');--?'")));
+            pair.start(RunOptions.builder()
+                    .filter(ONE_TENANT)
+                    .filter(TableFilter.of("log").where("level > 3 OR line = ');--?'")));
             pair.await();
             pair.source.sql("""
                     UPDATE person SET tenant = 1 - tenant WHERE id BETWEEN 10 AND 20; UPDATE person SET name = 'new', secret = 'other' WHERE id < 6;
@@ -37,7 +42,9 @@ class FilterTest {
                     """);
             for (int round = 0; round < 2; round++) {
                 pair.await();
-                assertThat(pair.target.sql("SELECT * FROM person ORDER BY id")).isEqualTo(pair.source.sql("SELECT tenant, id, name, NULL FROM person WHERE tenant = 1 ORDER BY id"));
+                assertThat(pair.target.sql("SELECT * FROM person ORDER BY id"))
+                        .isEqualTo(pair.source.sql(
+                                "SELECT tenant, id, name, NULL FROM person WHERE tenant = 1 ORDER BY id"));
                 assertThat(pair.target.sql("SELECT * FROM log ORDER BY level")).isEqualTo("0|);--?\n5|a");
                 pair.subscription().resync(List.of("person", "log"));
             }
@@ -47,7 +54,8 @@ class FilterTest {
     @Test
     void aRowThatEntersWithAnUnsentLargeValueGetsIt() {
         try (Pair pair = new Pair()) {
-            pair.source.sql("CREATE TABLE t (id int PRIMARY KEY, body text); ALTER TABLE t ALTER body SET STORAGE EXTERNAL; INSERT INTO t VALUES (-1, repeat('x', 9000))");
+            pair.source.sql(
+                    "CREATE TABLE t (id int PRIMARY KEY, body text); ALTER TABLE t ALTER body SET STORAGE EXTERNAL; INSERT INTO t VALUES (-1, repeat('x', 9000))");
             pair.start(RunOptions.builder().filter(TableFilter.of("t").where("id > 0")));
             pair.await();
             pair.source.sql("UPDATE t SET id = 1");
@@ -57,7 +65,9 @@ class FilterTest {
 
     static Stream<Arguments> refused() {
         return Stream.of(
-                Arguments.of(TableFilter.of("visit").where("page = 'a'"), "uses page, which is not part of the replica identity"),
+                Arguments.of(
+                        TableFilter.of("visit").where("page = 'a'"),
+                        "uses page, which is not part of the replica identity"),
                 Arguments.of(TableFilter.of("visit").only(List.of("page")), "Add id to the list"),
                 Arguments.of(TableFilter.of("log").only(List.of("level", "line")), "without a key"),
                 Arguments.of(TableFilter.of("visit").only(List.of("id", "Page")), "does not have: Page"),
@@ -72,7 +82,9 @@ class FilterTest {
     void aFilterThatIsWrongOrWouldBreakWritesIsRefused(TableFilter filter, String named) {
         try (Pair pair = new Pair()) {
             pair.source.sql(SCHEMA);
-            assertThatThrownBy(() -> pair.start(RunOptions.builder().filter(filter)).join()).hasMessageContaining(named);
+            assertThatThrownBy(() ->
+                            pair.start(RunOptions.builder().filter(filter)).join())
+                    .hasMessageContaining(named);
             assertThat(pair.source.leftovers()).isEmpty();
         }
     }
@@ -85,11 +97,14 @@ class FilterTest {
             pair.await();
             pair.stop();
             TableFilter other = TableFilter.of("t").where("id = 2");
-            assertThatThrownBy(() -> pair.start(RunOptions.builder().filter(other)).join()).hasMessageContaining("another filter");
+            assertThatThrownBy(
+                            () -> pair.start(RunOptions.builder().filter(other)).join())
+                    .hasMessageContaining("another filter");
             pair.start();
             for (List<TableFilter> filters : List.of(List.of(other), List.<TableFilter>of())) {
                 pair.subscription().remove(List.of("t"));
-                pair.subscription().add(List.of("t"), AddOptions.defaults().replacing(true).filtered(filters));
+                pair.subscription()
+                        .add(List.of("t"), AddOptions.defaults().replacing(true).filtered(filters));
                 pair.await();
                 assertThat(pair.target.sql("TABLE t")).isEqualTo("2");
             }

@@ -1,21 +1,37 @@
 package org.pgtandem;
 
-import org.pgtandem.model.AddOptions;
-import org.pgtandem.testing.Bank;
-import org.junit.jupiter.params.provider.EnumSource;
-import org.pgtandem.state.FaultPoint;
-import java.util.List;
-import org.pgtandem.testing.Pair;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.pgtandem.testing.Repeating;
-import org.pgtandem.model.RunOptions;
-import org.pgtandem.testing.Servers;
-import org.junit.jupiter.params.provider.ValueSource;
 import static org.assertj.core.api.Assertions.assertThat;
+
+import java.util.List;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.pgtandem.model.AddOptions;
+import org.pgtandem.model.RunOptions;
+import org.pgtandem.state.FaultPoint;
+import org.pgtandem.testing.Bank;
+import org.pgtandem.testing.Pair;
+import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.Servers;
+
 /** Kills during the steps that add, remove and resync take, and during a large table's copy. */
 class TableCrashTest {
     @ParameterizedTest
-    @EnumSource(names = {"REQUEST_TAKEN", "TABLE_PUBLISHED", "TABLE_PUBLISHED_AGAIN", "ROLES_CREATED", "TABLE_ADMITTED", "COPY_BEGUN", "RANGE_COPIED", "ROWS_LOADED", "INDEX_BUILT", "KEPT_CHANGES_APPLIED", "TABLE_READY", "STEP_FINISHED"})
+    @EnumSource(
+            names = {
+                "REQUEST_TAKEN",
+                "TABLE_PUBLISHED",
+                "TABLE_PUBLISHED_AGAIN",
+                "ROLES_CREATED",
+                "TABLE_ADMITTED",
+                "COPY_BEGUN",
+                "RANGE_COPIED",
+                "ROWS_LOADED",
+                "INDEX_BUILT",
+                "KEPT_CHANGES_APPLIED",
+                "TABLE_READY",
+                "STEP_FINISHED"
+            })
     void addGoesOn(FaultPoint point) {
         try (Pair pair = new Pair()) {
             pair.source.sql(Bank.SCHEMA);
@@ -29,14 +45,17 @@ class TableCrashTest {
     }
 
     @ParameterizedTest
-    @EnumSource(names = {"REQUEST_TAKEN", "COPY_BEGUN", "RANGE_COPIED", "ROWS_LOADED", "KEPT_CHANGES_APPLIED", "TABLE_READY"})
+    @EnumSource(
+            names = {"REQUEST_TAKEN", "COPY_BEGUN", "RANGE_COPIED", "ROWS_LOADED", "KEPT_CHANGES_APPLIED", "TABLE_READY"
+            })
     void resyncGoesOn(FaultPoint point) {
         try (Pair pair = new Pair()) {
             pair.replicate(Bank.SCHEMA);
             pair.stop();
             pair.target.sql("UPDATE account SET note = 'drift'");
             pair.subscription().resync(List.of("public.*"));
-            try (Repeating reader = new Repeating(pair.target, "SELECT count(*) = 6000 AND (" + Bank.BALANCED + ") FROM account")) {
+            try (Repeating reader =
+                    new Repeating(pair.target, "SELECT count(*) = 6000 AND (" + Bank.BALANCED + ") FROM account")) {
                 killUnderLoadAndGoOn(pair, point);
                 assertThat(reader.outcomes()).containsExactly("t");
             }
@@ -53,7 +72,9 @@ class TableCrashTest {
             pair.killAt("run", point, 1);
             pair.start();
             pair.await();
-            assertThat(pair.source.sql("TABLE pg_publication_rel; SELECT relreplident FROM pg_class WHERE relname = 'log'")).isEqualTo("d");
+            assertThat(pair.source.sql(
+                            "TABLE pg_publication_rel; SELECT relreplident FROM pg_class WHERE relname = 'log'"))
+                    .isEqualTo("d");
         }
     }
 
@@ -68,9 +89,11 @@ class TableCrashTest {
             pair.killAt("run", FaultPoint.RANGE_COPIED, 2);
             String firstRow = pair.target.sql("SELECT xmin, ctid FROM t WHERE id = 1");
             assertThat(firstRow).isNotEmpty();
-            pair.source.sql("UPDATE t SET id = id + 100000 WHERE id % 100 = 0; DELETE FROM t WHERE id % 7 = 0; UPDATE t SET code = -code WHERE id % 3 = 0; INSERT INTO t VALUES (-1, '', 3)");
+            pair.source.sql(
+                    "UPDATE t SET id = id + 100000 WHERE id % 100 = 0; DELETE FROM t WHERE id % 7 = 0; UPDATE t SET code = -code WHERE id % 3 = 0; INSERT INTO t VALUES (-1, '', 3)");
             pair.killAt("run", FaultPoint.RANGE_COPIED, 1);
-            pair.source.sql("UPDATE t SET id = 100 WHERE id = 119900; VACUUM (TRUNCATE off) t; UPDATE t SET body = NULL WHERE id % 11 = 0");
+            pair.source.sql(
+                    "UPDATE t SET id = 100 WHERE id = 119900; VACUUM (TRUNCATE off) t; UPDATE t SET body = NULL WHERE id % 11 = 0");
             pair.start();
             pair.assertCatchesUp();
             assertThat(pair.target.sql("SELECT xmin, ctid FROM t WHERE id = 1")).isEqualTo(firstRow);

@@ -77,7 +77,8 @@ class CommandsTest {
         }
     }
 
-    @Test void runReplicatesUntilSigtermAndDropCleansUp() throws Exception {
+    @Test
+    void runReplicatesUntilSigtermAndDropCleansUp() throws Exception {
         try (Child run = start("run")) {
             start("wait").exits(0);
             sql(source, "INSERT INTO items VALUES (3)");

@@ -218,7 +218,8 @@ public final class Batch {
                         "could not apply " + change.verb() + " of " + key + " to table " + table + " on the target"
                                 + (position == null ? "" : ", at " + position),
                         cause,
-                        "Remove the cause on the target, and the change is retried; or run `pgtandem resync " + table + "` to replace its rows.")
+                        "Remove the cause on the target, and the change is retried; or run `pgtandem resync " + table
+                                + "` to replace its rows.")
                 .at(table, key, position));
     }
 }

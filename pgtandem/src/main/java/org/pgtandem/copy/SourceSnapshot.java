@@ -12,6 +12,7 @@ import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.Tables;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.connect.Failures;
 import org.pgtandem.connect.Lazy;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.connect.Waits;
@@ -94,8 +95,12 @@ final class SourceSnapshot {
             return;
         }
         // The import succeeds only while the first transaction lives, so the table has been locked throughout.
-        connection.execute(
-                BEGIN + lock(List.of(table.rows())) + "SET TRANSACTION SNAPSHOT " + Sql.literal(exported.get()));
+        try {
+            connection.execute(
+                    BEGIN + lock(List.of(table.rows())) + "SET TRANSACTION SNAPSHOT " + Sql.literal(exported.get()));
+        } catch (DatabaseException failure) {
+            throw Failures.passing("its snapshot has ended (" + failure.getMessage() + ")");
+        }
         work.run();
         connection.execute("COMMIT");
     }

@@ -77,9 +77,14 @@ final class BacklogReader {
     private Extent extent(Lsn position) {
         return connection
                 .queryOnce(
-                        "SELECT pg_current_wal_flush_lsn(), (extract(epoch FROM now()) * 1000)::int8, pg_size_bytes(current_setting('temp_file_limit')), (" + Sql.literal(position.toString())
+                        "SELECT pg_current_wal_flush_lsn(), (extract(epoch FROM now()) * 1000)::int8, pg_size_bytes(current_setting('temp_file_limit')), ("
+                                + Sql.literal(position.toString())
                                 + " - restart_lsn)::int8 FROM pg_replication_slots WHERE slot_name = " + slot,
-                        row -> new Extent(Lsn.parse(row.text(1)), Instant.ofEpochMilli(row.number(2)), row.number(3), row.number(4)))
+                        row -> new Extent(
+                                Lsn.parse(row.text(1)),
+                                Instant.ofEpochMilli(row.number(2)),
+                                row.number(3),
+                                row.number(4)))
                 .stream()
                 .findFirst()
                 .orElseThrow(() -> Failures.passing("the slot is gone"));

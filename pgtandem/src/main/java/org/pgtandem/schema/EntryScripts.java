@@ -1,6 +1,5 @@
 package org.pgtandem.schema;
 
-import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.regex.Pattern;
@@ -47,12 +46,11 @@ public final class EntryScripts {
         this.originalIdentities = originalIdentities;
     }
 
-    /** @param tables the replicated tables that the entry belongs to */
-    String script(DumpEntry entry, List<Long> tables) {
+    String script(DumpEntry entry) {
         return switch (entry.kind()) {
             case Step.USER_MAPPING -> "";
             case "ACL" -> privileges(entry);
-            default -> withStorage(entry) + originalIdentity(entry, tables) + ownership(entry);
+            default -> withStorage(entry) + originalIdentity(entry) + ownership(entry);
         };
     }
 
@@ -74,16 +72,14 @@ public final class EntryScripts {
     }
 
     /** The dump shows the FULL identity that we set, which is not the user's. */
-    private String originalIdentity(DumpEntry entry, List<Long> tables) {
-        String original = tables.size() == 1 ? originalIdentities.get(tables.get(0)) : null;
-        if (original == null) {
-            return "";
-        }
-        if (entry.kind().equals("TABLE") && entry.address().oid() == tables.get(0)) {
-            return "ALTER TABLE ONLY " + qualifiedName(entry) + " REPLICA IDENTITY "
-                    + (original.equals("NOTHING") ? original : "DEFAULT") + ";\n";
-        }
-        return "";
+    private String originalIdentity(DumpEntry entry) {
+        String original = entry.kind().equals("TABLE")
+                ? originalIdentities.get(entry.address().oid())
+                : null;
+        return original == null
+                ? ""
+                : "ALTER TABLE ONLY " + qualifiedName(entry) + " REPLICA IDENTITY "
+                        + (original.equals("NOTHING") ? original : "DEFAULT") + ";\n";
     }
 
     private String privileges(DumpEntry entry) {

@@ -87,6 +87,12 @@ public final class PgDump {
         builder.environment().keySet().removeIf(variable -> variable.startsWith("PG"));
         builder.environment().putAll(source.libpqEnvironment());
         builder.environment().put("PGAPPNAME", applicationName);
+        // pg_dump writes constants under the database's settings, and we restore them under our own.
+        builder.environment()
+                .merge(
+                        "PGOPTIONS",
+                        "-c standard_conforming_strings=on -c lc_monetary=C -c quote_all_identifiers=off",
+                        (users, ours) -> users + " " + ours);
         try {
             return run(builder);
         } catch (IOException failure) {

@@ -102,7 +102,7 @@ public final class SchemaPlan {
                 .toList();
         Step.Stage stage = stage(entry, needed, later);
         boolean validatesLater = canValidateLater(entry, needed);
-        String script = scripts.script(entry, tables);
+        String script = scripts.script(entry);
         Matcher key = PLAIN_KEY.matcher(script);
         if (stage == Step.Stage.INDEX && key.matches()) {
             addKey(entry, key, tables);

@@ -49,21 +49,30 @@ class SettingsTest {
     @ValueSource(strings = {"[filter.\"sales.orders\"]\nwhere", "[Filter.sales.orders]\r\nWHERE"})
     void readsFilters(String start) throws IOException {
         String file = write(start + " = \"region = 'eu'\"\ncolumns = ['id', 'Region']", StandardCharsets.UTF_8);
-        assertThat(new Settings(Map.of(), Map.of(), file).runOptions().filters()).singleElement().satisfies(filter -> {
-            assertThat(filter.table()).isEqualTo("sales.orders");
-            assertThat(filter.condition()).contains("region = 'eu'");
-            assertThat(filter.columns()).containsExactly("id", "Region");
-        });
+        assertThat(new Settings(Map.of(), Map.of(), file).runOptions().filters())
+                .singleElement()
+                .satisfies(filter -> {
+                    assertThat(filter.table()).isEqualTo("sales.orders");
+                    assertThat(filter.condition()).contains("region = 'eu'");
+                    assertThat(filter.columns()).containsExactly("id", "Region");
+                });
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"[filter.t]\nwere = 'a'", "[filter.t]\ncolumns = 'a, b'", "[filter]\nwhere = 'a'", "[filter.t]\njobs = 2"})
+    @ValueSource(
+            strings = {
+                "[filter.t]\nwere = 'a'",
+                "[filter.t]\ncolumns = 'a, b'",
+                "[filter]\nwhere = 'a'",
+                "[filter.t]\njobs = 2"
+            })
     void refusesAFilterThatItCannotRead(String text) throws IOException {
         String file = write(text, StandardCharsets.UTF_8);
         assertThatThrownBy(() -> new Settings(Map.of(), Map.of(), file)).hasMessageContaining("line 2");
     }
 
-    @ParameterizedTest @ValueSource(strings = {"UTF-8", "UTF-16LE", "UTF-16BE"})
+    @ParameterizedTest
+    @ValueSource(strings = {"UTF-8", "UTF-16LE", "UTF-16BE"})
     void readsAFileSavedOnWindows(Charset charset) throws IOException {
         String text = """
                 \uFEFFPg_Bin = 'tools'
