@@ -165,6 +165,21 @@ class AddAndRemoveTest {
     }
 
     @Test
+    void whatSpansTheTablesOfTwoRequestsArrives() {
+        try (Pair pair = new Pair()) {
+            startWithFirst(
+                    pair,
+                    "CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (a int REFERENCES a); CREATE VIEW joined AS SELECT id FROM a, b");
+            pair.stop();
+            pair.subscription().add(List.of("b"), AddOptions.defaults());
+            pair.subscription().add(List.of("a"), AddOptions.defaults());
+            pair.start();
+            pair.assertCatchesUp();
+            pair.assertSameSchemaAfterDrop();
+        }
+    }
+
+    @Test
     void aRemovalEndsACopyOrAWaitThatIsUnderWay() {
         try (Pair pair = new Pair();
                 Open writer = pair.source.connect()) {

@@ -25,6 +25,7 @@ class CrashTest {
             names = {
                 "REQUEST_TAKEN",
                 "TABLE_PUBLISHED",
+                "TRANSACTIONS_AWAITED",
                 "TABLE_PUBLISHED_AGAIN",
                 "TABLE_ADMITTED",
                 "TABLE_UNPUBLISHED",

@@ -12,6 +12,8 @@ import org.junit.jupiter.params.provider.MethodSource;
 import org.pgtandem.model.AddOptions;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.TableFilter;
+import org.pgtandem.state.FaultPoint;
+import org.pgtandem.testing.Open;
 import org.pgtandem.testing.Pair;
 
 class FilterTest {
@@ -108,6 +110,37 @@ class FilterTest {
                 pair.await();
                 assertThat(pair.target.sql("TABLE t")).isEqualTo("2");
             }
+        }
+    }
+
+    @Test
+    void aWiderFilterLosesNoRowOfAWriterThatBeganUnderTheOldOne() {
+        try (Pair pair = new Pair();
+                Open writer = pair.source.connect()) {
+            pair.source.sql("CREATE TABLE t (id int PRIMARY KEY)");
+            pair.start(RunOptions.builder().filter(TableFilter.of("t").where("id < 0")));
+            pair.await();
+            pair.stop();
+            pair.subscription().remove(List.of("t"));
+            pair.subscription().add(List.of("t"), AddOptions.defaults().filtered(List.of(TableFilter.of("t"))));
+            pair.once(FaultPoint.TRANSACTIONS_AWAITED, () -> writer.sql("BEGIN; INSERT INTO t VALUES (1)"));
+            pair.start();
+            pair.await();
+            writer.sql("COMMIT");
+            pair.assertCatchesUp();
+        }
+    }
+
+    @Test
+    void aTableWhoseConditionComesToBreakWritesIsUnpublished() {
+        try (Pair pair = new Pair()) {
+            pair.source.sql(
+                    "CREATE TABLE t (id int PRIMARY KEY, v int); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1)");
+            pair.start(RunOptions.builder().filter(TableFilter.of("t").where("v > 0")));
+            pair.await();
+            pair.source.sql("ALTER TABLE t REPLICA IDENTITY DEFAULT");
+            assertThat(pair.awaitBlocked().table()).contains("public.t");
+            assertThat(pair.source.sql("UPDATE t SET v = 1 RETURNING v")).isEqualTo("1");
         }
     }
 

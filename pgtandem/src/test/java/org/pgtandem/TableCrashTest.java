@@ -21,6 +21,7 @@ class TableCrashTest {
             names = {
                 "REQUEST_TAKEN",
                 "TABLE_PUBLISHED",
+                "TRANSACTIONS_AWAITED",
                 "TABLE_PUBLISHED_AGAIN",
                 "ROLES_CREATED",
                 "TABLE_ADMITTED",

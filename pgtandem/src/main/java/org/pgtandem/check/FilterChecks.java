@@ -16,18 +16,13 @@ import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.pgtandem.model.TableFilter;
+import org.pgtandem.source.Publication;
 import org.pgtandem.state.StoredTable;
 import org.pgtandem.state.TableStore;
 
 /** Whether filters name real tables and columns, and can be published without making the source's writes fail. */
 public final class FilterChecks {
     private static final String TRIAL = "pgtandem_trial";
-
-    private static final String USED_COLUMNS = """
-            SELECT attname FROM pg_publication p JOIN pg_publication_rel r ON prpubid = p.oid
-            JOIN pg_depend ON classid = 'pg_publication_rel'::regclass AND objid = r.oid AND refclassid = 'pg_class'::regclass
-            JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid WHERE pubname = ?
-            """;
 
     private static final String INPUTS_OF_GENERATED = """
             SELECT DISTINCT input.attname FROM pg_attribute g JOIN pg_attrdef d ON (adrelid, adnum) = (g.attrelid, g.attnum)
@@ -146,7 +141,7 @@ public final class FilterChecks {
         try {
             source.execute("BEGIN; SET LOCAL lock_timeout = '3s'; CREATE PUBLICATION " + name + " FOR TABLE "
                     + table.rows() + new Filter(filter.condition(), List.of()).clause(table));
-            used = source.texts(USED_COLUMNS, name);
+            used = Publication.columnsUsed(source, name, table);
         } catch (DatabaseException failure) {
             if (failure.isPassing()) {
                 throw failure;

@@ -73,13 +73,14 @@ public final class Finisher {
         }
     }
 
+    /** An index is its table's copy's to build, unless an add planned it after that copy had read its list. */
     private static List<Step> runnable(List<Step> pending, Set<Long> notReady) {
         Set<Long> numbers = pending.stream().map(Step::number).collect(toSet());
         if (notReady.isEmpty() && pending.stream().allMatch(step -> step.stage() == Step.Stage.LAST)) {
             return pending;
         }
         return pending.stream()
-                .filter(step -> step.stage() == Step.Stage.FINISH
+                .filter(step -> (step.stage() == Step.Stage.FINISH || step.stage() == Step.Stage.INDEX)
                         && step.tables().stream().noneMatch(notReady::contains)
                         && step.prerequisites().stream().noneMatch(numbers::contains))
                 .toList();

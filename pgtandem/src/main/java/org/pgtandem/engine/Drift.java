@@ -141,7 +141,7 @@ final class Drift {
         boolean conditionAtRisk = layout.filtersRows()
                 && table.identity() != 'f'
                 && !table.key().isEmpty()
-                && !table.key().containsAll(layout.key());
+                && !table.key().containsAll(Publication.columnsUsed(source, subscription.objectName(), table));
         if (layout.filter().hidesIdentityOf(table) || conditionAtRisk || (!table.hasUsableIdentity() && !mayBeFull)) {
             new Publication(source, subscription).remove(List.of(table));
             return false;

@@ -23,7 +23,6 @@ import org.pgtandem.state.MemberStore;
 import org.pgtandem.state.ProblemStore;
 import org.pgtandem.state.Reporter;
 import org.pgtandem.state.RequestStore;
-import org.pgtandem.state.StepStore;
 import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.StoredTable;
 import org.pgtandem.state.TableStore;
@@ -145,9 +144,7 @@ final class Intake {
     private List<Long> remove(RequestStore.Request request) {
         List<Long> oids = List.copyOf(request.tables().keySet());
         members.leave(oids, request.number());
-        new StepStore(target, subscription.id())
-                .forgetThoseThatNeed(oids)
-                .forEach(number -> reporter.clear(ProblemStore.ofStep(number)));
+
         return oids;
     }
 }

@@ -100,10 +100,9 @@ final class Roster {
     private void attempt(Job job, List<StoredTable> tables, boolean leaving) {
         long afterRequest = workplace.reporter().lastRequest();
         watchdog.setAlert(true);
-        try {
-            Transit transit = new Transit(workplace.context(), workplace.subscription(), job.scope(), watchdog);
+        try (Transit transit = new Transit(workplace.context(), workplace.subscription(), job.scope(), watchdog)) {
             if (leaving) {
-                transit.seeOut(tables);
+                transit.seeOut(tables, step -> workplace.reporter().clear(ProblemStore.ofStep(step)));
             } else {
                 transit.seeIn(tables);
             }

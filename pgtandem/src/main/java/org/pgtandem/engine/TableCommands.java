@@ -89,6 +89,11 @@ public final class TableCommands {
                         .flatMap(table -> Stream.concat(Stream.of(table), relations.ancestors(table).stream()))
                         .map(Relation::oid)
                         .collect(toSet()));
+        // A filter given for a parent also replaces those that its partitions had of their own.
+        added.stream()
+                .filter(table -> table.partition()
+                        && relations.ancestors(table).stream().anyMatch(parent -> given.containsKey(parent.oid())))
+                .forEach(table -> given.put(table.oid(), Filter.among(given, relations, table)));
         Map<Long, Filter> filters = new HashMap<>(filterStore.all());
         filters.putAll(given);
         check(added, filters, options.replace());

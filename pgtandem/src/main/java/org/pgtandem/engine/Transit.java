@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.toSet;
 
 import java.util.List;
 import java.util.Map;
+import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.batch.Batch;
@@ -26,6 +27,7 @@ import org.pgtandem.source.Publication;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.MemberStore;
+import org.pgtandem.state.OwnSchema;
 import org.pgtandem.state.Step;
 import org.pgtandem.state.StepStore;
 import org.pgtandem.state.StoredSubscription;
@@ -42,7 +44,7 @@ import org.slf4j.LoggerFactory;
  * rows can be lost. So we wait until all such transactions have ended, and then publish the table a second time, which
  * clears the belief. A writer that is open across the second time loses nothing, and no step takes a lock that stops one.
  */
-final class Transit {
+final class Transit implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Transit.class);
 
     /** Each table's definition takes a few locks, and those of one dump are all made in one transaction. */
@@ -71,7 +73,8 @@ final class Transit {
         this.members = new MemberStore(target, subscription.id());
     }
 
-    void seeOut(List<StoredTable> tables) {
+    /** @param onStepForgotten told the number of each step that will now never run */
+    void seeOut(List<StoredTable> tables, Consumer<Long> onStepForgotten) {
         Map<Long, Long> memberships = publication.memberships();
         publication.remove(List.copyOf(Tables.read(
                         source,
@@ -81,6 +84,9 @@ final class Transit {
                                 .toList())
                 .values()));
         context.reached(FaultPoint.TABLE_UNPUBLISHED);
+        new StepStore(target, subscription.id())
+                .forgetThoseThatNeed(tables.stream().map(StoredTable::oid).toList())
+                .forEach(onStepForgotten);
         for (StoredTable table : tables) {
             ledger.release(table.oid()).ifPresent(LOG::info);
             members.forget(table);
@@ -89,6 +95,8 @@ final class Transit {
 
     void seeIn(List<StoredTable> tables) {
         publish(tables);
+        // One at a time, until this connection closes: a key or view over tables of two requests comes with the later.
+        OwnSchema.lockFor(target, subscription.id());
         for (List<StoredTable> some : Lists.split(tables, TABLES_AT_ONCE)) {
             try (Database reader = scope.open(context.source(), Context.readerName(subscription.id()))) {
                 reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
@@ -97,6 +105,12 @@ final class Transit {
             }
             context.reached(FaultPoint.TABLE_ADMITTED);
         }
+    }
+
+    @Override
+    public void close() {
+        source.close();
+        target.close();
     }
 
     private void publish(List<StoredTable> stored) {
@@ -116,8 +130,15 @@ final class Transit {
                         .filter(table -> !memberships.containsKey(table.oid()))
                         .toList(),
                 filters);
+        // An entry that is there already may have another filter, under which an open writer's rows would be dropped.
+        publication.addAgain(
+                tables.stream()
+                        .filter(table -> memberships.containsKey(table.oid()))
+                        .toList(),
+                filters);
         context.reached(FaultPoint.TABLE_PUBLISHED);
         watchdog.awaitEnd(new OpenTransactions(source));
+        context.reached(FaultPoint.TRANSACTIONS_AWAITED);
         publication.addAgain(tables, filters);
         context.reached(FaultPoint.TABLE_PUBLISHED_AGAIN);
     }

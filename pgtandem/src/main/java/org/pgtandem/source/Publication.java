@@ -87,6 +87,15 @@ public final class Publication {
                 membership);
     }
 
+    /** The columns that a publication's row filter for a table names. From version 15. */
+    public static List<String> columnsUsed(Database source, String publication, Table table) {
+        return source.texts("""
+                SELECT attname FROM pg_publication p JOIN pg_publication_rel r ON prpubid = p.oid
+                JOIN pg_attribute ON attrelid = prrelid AND prqual::text ~ (':varattno ' || attnum || ' ')
+                WHERE pubname = ? AND prrelid = ?::oid
+                """, publication, table.oid());
+    }
+
     /** From 18 the server streams on past a missing publication, so we must notice for ourselves. */
     public Optional<Problem> problem(String expectedVersion) {
         Optional<String> version = version();

@@ -115,6 +115,11 @@ public final class OwnSchema {
         database.execute("SELECT pg_advisory_xact_lock(" + ((long) LOCK_CLASS << 32) + ")");
     }
 
+    /** Waits for a lock of one subscription's own, which lasts until the connection closes. */
+    public static void lockFor(Database database, String id) {
+        database.execute("SELECT pg_advisory_lock(" + (Long.parseUnsignedLong(id, 16) >>> 1) + ")");
+    }
+
     /** Call inside a transaction. */
     public void createIfMissing(Database database) {
         lock(database);
