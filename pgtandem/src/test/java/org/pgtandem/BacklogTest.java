@@ -45,6 +45,33 @@ class BacklogTest {
     }
 
     @Test
+    void valuesInBinaryFormArriveUnchanged() {
+        try (Pair pair = new Pair()) {
+            pair.replicate("""
+                    CREATE TABLE t (id int PRIMARY KEY, v text);
+                    CREATE TABLE keyed (k uuid PRIMARY KEY, a bool, b bytea, c int8, d int2, e json, f real, g float8, h char(3), i varchar(2), j date,
+                                        l time(2), m timestamp, n timestamptz(1), o numeric, p jsonb, q numeric(5, 2), large text);
+                    ALTER TABLE keyed ALTER large SET STORAGE EXTERNAL; CREATE TABLE keyless (LIKE keyed);
+                    """);
+            pair.stop();
+            pair.source.sql("""
+                    INSERT INTO keyed VALUES (md5('1')::uuid, true, '\\x005c', -1, 2, '{ "a":1}', '-0', 'NaN', 'é', '\\', '0005-01-01 BC', '24:00', 'infinity', now(), '1.50', '[1.0]', 1, repeat('x', 9000));
+                    INSERT INTO keyed (k) VALUES (md5('2')::uuid); INSERT INTO keyless TABLE keyed; INSERT INTO keyless TABLE keyed;
+                    """ + LOAD + """
+                    UPDATE keyed SET d = 3; UPDATE keyless SET d = 4; TRUNCATE t; UPDATE keyed SET k = md5(k::text)::uuid;
+                    DELETE FROM keyed WHERE a IS NULL; DELETE FROM keyless WHERE ctid = (SELECT min(ctid) FROM keyless WHERE a);
+                    """);
+            pair.source.sql("ALTER DATABASE :DBNAME SET log_statement = 'all'");
+            int logged = pair.source.server().log().length();
+            pair.start();
+            pair.assertCatchesUp();
+            assertThat(pair.source.server().log().substring(logged))
+                    .contains("'binary', 'true'")
+                    .doesNotContain("'binary', 'false'");
+        }
+    }
+
+    @Test
     void aConflictInABulkLoadIsNamed() {
         try (Pair pair = stopped()) {
             pair.target.sql("INSERT INTO t VALUES (70000)");

@@ -24,7 +24,7 @@ import org.pgtandem.state.PositionStore;
  * The one thread that applies the stream, and so the one that knows where the target stands.
  *
  * <p>Many source transactions become one target transaction, which ends on a source commit and stores that position.
- * It ends at once when no more is on its way, and otherwise after a second. The source is told of a position only
+ * It ends at once when no more is on its way, and otherwise after a fraction of a second. The source is told of a position only
  * after that commit, so a crash at any point repeats nothing and loses nothing.
  *
  * <p>Other threads deal with it in two ways. {@link #awaitPosition} waits for a position to be durable.
@@ -33,7 +33,9 @@ import org.pgtandem.state.PositionStore;
  * more of them sat in this thread's open transaction, and those would never be applied.
  */
 public final class Applier implements ChangeHandler {
-    private static final long LONGEST_BATCH_MILLIS = 1000;
+    /** Longer batches are slower: the target cannot reuse the space of old row versions, nor our collector the heap. */
+    private static final long LONGEST_BATCH_MILLIS = 80;
+
     private static final long BACKLOG_PATIENCE_MILLIS = 25;
 
     /** How often a position is stored when only WAL that is none of ours moves it. */
@@ -212,7 +214,7 @@ public final class Applier implements ChangeHandler {
 
     private void apply(Handoff.Delivery delivery) {
         delivery.calls().forEach(call -> call.accept(this));
-        transaction.keepTargetBusy();
+
         if (inTransaction) {
             return;
         }

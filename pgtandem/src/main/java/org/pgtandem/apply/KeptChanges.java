@@ -61,6 +61,14 @@ public final class KeptChanges {
         });
     }
 
+    /** Binary values are asked for only while all tables are ready, so they are kept only if a copy begins meanwhile. */
+    private static RowChange asText(StoredTable table, RowChange change) {
+        if (change.isBinary()) {
+            throw new StaleCopy(table.name());
+        }
+        return change;
+    }
+
     private long read(
             StoredTable table, long last, IntPredicate wanted, Consumer<RowChange> onRow, Runnable onTruncate) {
         AtomicBoolean fits = new AtomicBoolean();
@@ -75,7 +83,7 @@ public final class KeptChanges {
                     } else if (message.type() == Keeper.TRUNCATE) {
                         onTruncate.run();
                     } else if (fits.get()) {
-                        onRow.accept(RowChange.read(message, Lsn.ZERO));
+                        onRow.accept(asText(table, RowChange.read(message, Lsn.ZERO)));
                     } else {
                         throw new StaleCopy(table.name());
                     }

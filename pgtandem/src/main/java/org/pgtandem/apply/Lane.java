@@ -34,10 +34,6 @@ final class Lane implements Executor {
         jobs.add(job);
     }
 
-    boolean isIdle() {
-        return last.isDone();
-    }
-
     void drain() {
         Waits.result(last);
     }

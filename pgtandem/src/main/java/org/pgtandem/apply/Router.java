@@ -30,6 +30,7 @@ final class Router {
     private static final class Route {
         final StoredTable table;
         final Lazy<TableWriter> writer;
+        final Lazy<TableWriter> binaryWriter;
 
         @Nullable
         RelationMessage checked;
@@ -37,6 +38,7 @@ final class Router {
         Route(TargetTransaction transaction, StoredTable table) {
             this.table = table;
             this.writer = new Lazy<>(() -> TableWriter.open(transaction.connection(), table.layout()));
+            this.binaryWriter = new Lazy<>(() -> writer.get().forBinary());
         }
     }
 
@@ -65,7 +67,7 @@ final class Router {
         Batch batch = transaction.batch();
         boolean fits = fits(route, relation);
         if (fits && !(route.table.layout().filtersRows() && change.isIncomplete())) {
-            batch.add(route.writer.get(), change);
+            batch.add((change.isBinary() ? route.binaryWriter : route.writer).get(), change);
         } else {
             LOG.warn(
                     "table {} must be copied again: {}",

@@ -11,8 +11,7 @@ import org.pgtandem.state.PositionStore;
 
 /** The applier's open transaction on the target. It begins with its first change, and ends by storing a position. */
 final class TargetTransaction {
-    private static final long BATCH_WEIGHT = 40 << 20;
-    private static final long SMALLEST_EARLY_WEIGHT = 4 << 20;
+    private static final long BATCH_WEIGHT = 24 << 20;
 
     private final Context context;
     private final Database target;
@@ -60,13 +59,6 @@ final class TargetTransaction {
 
     void forgetKept(long oid) {
         keeper.forget(oid);
-    }
-
-    /** Sends what waits if the target has nothing to do. So batches grow only while the target is the slower side. */
-    void keepTargetBusy() {
-        if (batch.weight() >= SMALLEST_EARLY_WEIGHT && lane.isIdle()) {
-            batch.flush();
-        }
     }
 
     void setExpendable(boolean expendable) {

@@ -15,6 +15,7 @@ import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.connect.Failures;
 import org.pgtandem.decode.RowChange;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
@@ -42,6 +43,7 @@ public final class Batch {
     private Map<TableWriter, List<RowChange>> waiting = new LinkedHashMap<>();
     private long weight;
     private boolean onlyInserts = true;
+    private boolean binary;
     private boolean expendable;
 
     // These belong to the sender's thread.
@@ -87,8 +89,10 @@ public final class Batch {
     public void add(TableWriter writer, RowChange change) {
         // A trigger that fires for replicas can look at any table, so it must find all that came before it.
         boolean observed = writer.table().firesForReplicas();
-        if (observed) {
+        // A table has a writer for each form of values, and changes that go to one must not overtake the other's.
+        if (observed || writer.isBinary() != binary) {
             flush();
+            binary = writer.isBinary();
         }
         waiting.computeIfAbsent(writer, unused -> new ArrayList<>()).add(change);
         weight += change.weight();
@@ -96,10 +100,6 @@ public final class Batch {
         if (observed || weight >= (onlyInserts ? MOST_INSERT_WEIGHT : mostWeight)) {
             flush();
         }
-    }
-
-    public long weight() {
-        return weight;
     }
 
     public void truncate(List<TableWriter> writers) {
@@ -178,7 +178,10 @@ public final class Batch {
             return;
         }
         if (changes.size() == 1) {
-            throw blocked(writer, changes.get(0), rejection.get());
+            // The next session reads text, in which the key can be named.
+            throw writer.isBinary()
+                    ? Failures.passing("a change to " + writer.table().name() + " was rejected")
+                    : blocked(writer, changes.get(0), rejection.get());
         }
         writeInParts(writer, changes.subList(0, changes.size() / 2));
         writeInParts(writer, changes.subList(changes.size() / 2, changes.size()));

@@ -2,6 +2,7 @@ package org.pgtandem.batch;
 
 import java.nio.ByteBuffer;
 import java.util.Arrays;
+import org.pgtandem.connect.BinaryType;
 import org.pgtandem.decode.Tuple;
 import org.postgresql.util.PGBinaryObject;
 import org.postgresql.util.PGobject;
@@ -10,17 +11,15 @@ import org.postgresql.util.PGobject;
 final class ColumnValues extends PGobject implements PGBinaryObject {
     private static final long serialVersionUID = 1;
     private static final int HEADER_BYTES = 20;
-    private static final int TEXT_OID = 25;
-    private static final int BYTEA_OID = 17;
 
-    private final boolean asText;
+    private final int elementOid;
     private byte[] elements = new byte[64];
     private int size;
     private int count;
 
-    ColumnValues(boolean asText) {
-        this.asText = asText;
-        setType(asText ? "_text" : "_bytea");
+    ColumnValues(BinaryType element) {
+        this.elementOid = element.oid();
+        setType(element.arrayName());
     }
 
     void add(Tuple tuple, int place) {
@@ -51,7 +50,7 @@ final class ColumnValues extends PGobject implements PGBinaryObject {
                 .position(offset)
                 .putInt(1)
                 .putInt(1)
-                .putInt(asText ? TEXT_OID : BYTEA_OID)
+                .putInt(elementOid)
                 .putInt(count)
                 .putInt(1)
                 .put(elements, 0, size);

@@ -3,10 +3,13 @@ package org.pgtandem.batch;
 import static java.util.Objects.requireNonNull;
 
 import java.util.BitSet;
+import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.pgtandem.catalog.Column;
+import org.pgtandem.connect.BinaryType;
 import org.pgtandem.connect.Database;
 import org.pgtandem.decode.Tuple;
 
@@ -77,6 +80,14 @@ final class Edits {
     }
 
     private SetStatement statement(String sql, int[] assignedPlaces) {
-        return new SetStatement(sql, matchedPlaces, assignedPlaces, shape.statements.takesText());
+        List<BinaryType> matchedCarriers = shape.keyless
+                ? Collections.nCopies(matched.size(), shape.textCarrier())
+                : shape.carriersAt(matchedPlaces);
+        return new SetStatement(
+                sql,
+                matchedPlaces,
+                assignedPlaces,
+                Stream.concat(matchedCarriers.stream(), shape.carriersAt(assignedPlaces).stream())
+                        .toList());
     }
 }

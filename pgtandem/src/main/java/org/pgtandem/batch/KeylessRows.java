@@ -29,7 +29,7 @@ final class KeylessRows {
                 shape.statements.locate(shape.columnsAt(shape.keyPlaces), narrowingIndex(shape, origins)),
                 shape.keyPlaces,
                 Edits.NO_PLACES,
-                shape.statements.takesText());
+                shape.carriersAt(shape.keyPlaces));
         origins.forEach(origin -> locate.add(origin, origin));
         // A loop inside a loop, chosen on a poor estimate, would take the square of the time.
         target.execute("SET LOCAL enable_nestloop = off");

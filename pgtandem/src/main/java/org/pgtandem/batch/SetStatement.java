@@ -1,9 +1,9 @@
 package org.pgtandem.batch;
 
-import java.util.Arrays;
 import java.util.List;
 import java.util.function.Function;
 import java.util.stream.Stream;
+import org.pgtandem.connect.BinaryType;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Row;
 import org.pgtandem.decode.Tuple;
@@ -16,12 +16,11 @@ final class SetStatement {
     private final ColumnValues[] columns;
     private int rows;
 
-    SetStatement(String sql, int[] firstPlaces, int[] secondPlaces, boolean asText) {
+    SetStatement(String sql, int[] firstPlaces, int[] secondPlaces, List<BinaryType> types) {
         this.sql = sql;
         this.firstPlaces = firstPlaces;
         this.secondPlaces = secondPlaces;
-        this.columns = new ColumnValues[firstPlaces.length + secondPlaces.length];
-        Arrays.setAll(columns, unused -> new ColumnValues(asText));
+        this.columns = types.stream().map(ColumnValues::new).toArray(ColumnValues[]::new);
     }
 
     void add(Tuple first, Tuple second) {

@@ -3,12 +3,15 @@ package org.pgtandem.batch;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
 import org.pgtandem.catalog.Column;
 import org.pgtandem.catalog.Layout;
 import org.pgtandem.catalog.Table;
+import org.pgtandem.connect.BinaryType;
+import org.pgtandem.connect.Failures;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.decode.RowChange;
 import org.pgtandem.decode.Tuple;
@@ -26,7 +29,13 @@ final class TableShape {
     final int[] writtenPlaces;
     final boolean keyless;
 
-    TableShape(Layout layout, Table table, String encoding) {
+    /** Whether this is the shape for changes whose values are in binary form. */
+    final boolean binary;
+
+    private final List<BinaryType> carriers = new ArrayList<>();
+
+    TableShape(Layout layout, Table table, String encoding, boolean binary) {
+        this.binary = binary;
         this.layout = layout;
         this.table = table;
         this.statements = new Statements(table, encoding);
@@ -37,6 +46,18 @@ final class TableShape {
         this.keyPlaces = layout.identifyingPlaces();
         this.writtenPlaces = layout.places(layout.written());
         this.keyless = layout.key().isEmpty();
+        for (int place = 0; place < columns.size(); place++) {
+            carriers.add(binary ? binaryType(place) : textCarrier());
+        }
+    }
+
+    /** The types of the arrays in which the values at these places travel. */
+    List<BinaryType> carriersAt(int[] places) {
+        return IntStream.of(places).mapToObj(carriers::get).toList();
+    }
+
+    BinaryType textCarrier() {
+        return statements.takesText() ? BinaryType.TEXT : BinaryType.BYTEA;
     }
 
     List<Column> columnsAt(int[] places) {
@@ -58,6 +79,12 @@ final class TableShape {
                         .map(place -> Sql.readable(layout.columns().get(place)))
                         .collect(joining(", ", "(", ")")) + "="
                 + shown.stream().map(change.identifying()::describe).collect(joining(", ", "(", ")"));
+    }
+
+    private BinaryType binaryType(int place) {
+        return BinaryType.named(layout.types().get(place))
+                .filter(type -> type.oid() == columns.get(place).typeOid())
+                .orElseThrow(() -> Failures.passing("table " + layout.name() + " needs its changes as text"));
     }
 
     static Tuple requireComplete(Tuple tuple, int[] places) {

@@ -29,22 +29,37 @@ public final class TableWriter {
 
     /** A COPY into the table. Nothing else can use the connection until it is finished. */
     final class Insertion {
-        private final CopyWriter output = new CopyWriter(
-                target,
-                "COPY " + shape.table.name().sql() + shape.layout.columnList() + " FROM STDIN ("
-                        + CopyText.options(target) + ")");
+        private final CopyWriter output;
         private long rows;
+
+        private Insertion() {
+            output = new CopyWriter(
+                    target,
+                    "COPY " + shape.table.name().sql() + shape.layout.columnList() + " FROM STDIN ("
+                            + (shape.binary ? "FORMAT binary" : CopyText.options(target)) + ")");
+            if (shape.binary) {
+                CopyBinary.writeHeader(output);
+            }
+        }
 
         boolean isBy(TableWriter writer) {
             return TableWriter.this.equals(writer);
         }
 
         void add(Tuple row) {
-            CopyText.writeRow(output, TableShape.requireComplete(row, shape.writtenPlaces), shape.writtenPlaces);
+            TableShape.requireComplete(row, shape.writtenPlaces);
+            if (shape.binary) {
+                CopyBinary.writeRow(output, row, shape.writtenPlaces);
+            } else {
+                CopyText.writeRow(output, row, shape.writtenPlaces);
+            }
             rows++;
         }
 
         void finish() {
+            if (shape.binary) {
+                CopyBinary.writeTrailer(output);
+            }
             if (output.finish() != rows) {
                 throw new RowMismatch("A trigger on the target discarded the row.");
             }
@@ -74,7 +89,16 @@ public final class TableWriter {
                             "Make the target's table match again.")
                     .at(layout.name().toString(), null, null));
         }
-        return new TableWriter(target, new TableShape(layout, table.orElseThrow(), target.encoding()));
+        return new TableWriter(target, new TableShape(layout, table.orElseThrow(), target.encoding(), false));
+    }
+
+    /** The writer for the same table's changes in binary form. */
+    public TableWriter forBinary() {
+        return new TableWriter(target, new TableShape(shape.layout, shape.table, target.encoding(), true));
+    }
+
+    boolean isBinary() {
+        return shape.binary;
     }
 
     Table table() {

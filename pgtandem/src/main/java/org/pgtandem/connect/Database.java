@@ -88,6 +88,7 @@ public final class Database implements AutoCloseable {
         // Scripts then reach the server whole, instead of being split by the driver.
         properties.setProperty("preferQueryMode", "extendedForPrepared");
         properties.setProperty("binaryTransfer", "true");
+        properties.setProperty("binaryTransferEnable", BinaryType.arrayOids());
         properties.setProperty("cancelSignalTimeout", "2");
         properties.setProperty("preparedStatementCacheQueries", "2048");
         return properties;

@@ -4,12 +4,12 @@ import static java.util.Objects.requireNonNull;
 
 import java.sql.SQLException;
 import java.util.Map;
-import java.util.Set;
 import org.pgtandem.batch.CopyText;
 import org.pgtandem.catalog.Column;
 import org.pgtandem.catalog.Layout;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.TableName;
+import org.pgtandem.connect.BinaryType;
 import org.pgtandem.connect.CopyWriter;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
@@ -19,27 +19,6 @@ import org.postgresql.copy.CopyOut;
 
 /** Moves one table's rows from a COPY on the source to a COPY on the target, without looking at them. */
 final class RowPump {
-    /** Types whose binary form is the same on every version, and does not depend on OIDs or settings. */
-    private static final Set<String> BINARY_TYPES = Set.of(
-            "boolean",
-            "smallint",
-            "integer",
-            "bigint",
-            "real",
-            "double precision",
-            "numeric",
-            "text",
-            "character varying",
-            "bpchar",
-            "bytea",
-            "date",
-            "time without time zone",
-            "timestamp without time zone",
-            "timestamp with time zone",
-            "interval",
-            "uuid",
-            "json",
-            "jsonb");
 
     private final Table from;
     private final Layout layout;
@@ -55,9 +34,10 @@ final class RowPump {
         Map<String, Column> sourceColumns = from.columnsByName();
         Map<String, Column> targetColumns = definitions.target().columnsByName();
         this.sameSimpleTypes = layout.written().stream().allMatch(name -> {
-            String type = requireNonNull(sourceColumns.get(name)).bareType();
-            return BINARY_TYPES.contains(type)
-                    && type.equals(requireNonNull(targetColumns.get(name)).bareType());
+            Column column = requireNonNull(sourceColumns.get(name));
+            return BinaryType.named(column.type()).isPresent()
+                    && column.typeOid()
+                            == requireNonNull(targetColumns.get(name)).typeOid();
         });
     }
 

@@ -2,6 +2,7 @@ package org.pgtandem.decode;
 
 import java.time.Instant;
 import java.util.Map;
+import java.util.function.BooleanSupplier;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Failures;
@@ -35,8 +36,11 @@ final class BacklogReader {
     private final String slot;
     private final Decoder decoder;
     private final Handoff handoff;
+    private final BooleanSupplier binary;
 
-    BacklogReader(Database connection, String slot, Decoder decoder, Handoff handoff) {
+    /** @param binary whether the consumer can take values in binary form just now, which both servers handle faster */
+    BacklogReader(Database connection, String slot, Decoder decoder, Handoff handoff, BooleanSupplier binary) {
+        this.binary = binary;
         this.connection = connection;
         this.slot = Sql.literal(slot);
         this.decoder = decoder;
@@ -99,7 +103,8 @@ final class BacklogReader {
         handoff.setBacklog(true);
         decoder.setCanReadAgain(true);
         String changes = "pg_logical_slot_peek_binary_changes(" + slot + ", " + Sql.literal(end.toString())
-                + ", NULL, 'proto_version', '2', 'streaming', 'on', 'publication_names', " + slot
+                + ", NULL, 'proto_version', '2', 'streaming', 'on', 'binary', '" + binary.getAsBoolean()
+                + "', 'publication_names', " + slot
                 + ")";
         connection.call(() -> {
             CopyOut rows = connection

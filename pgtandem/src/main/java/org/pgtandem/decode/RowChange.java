@@ -32,6 +32,10 @@ public record RowChange(
         return message.type() == 'I';
     }
 
+    public boolean isBinary() {
+        return (after != null && after.isBinary()) || (before != null && before.isBinary());
+    }
+
     /** Whether it is an insert that lacks a TOAST value, as when an update brings a row into a row filter. */
     public boolean isIncomplete() {
         return isInsert() && IntStream.range(0, identifying().size()).anyMatch(identifying()::isUnchanged);

@@ -4,6 +4,7 @@ import java.io.IOException;
 import java.sql.SQLException;
 import java.util.Optional;
 import java.util.Properties;
+import java.util.function.BooleanSupplier;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
@@ -56,7 +57,7 @@ public final class SlotReader {
      * @param lastFailure what ended the last session, if that still stands. It may have been a transaction that was
      *     applied before it committed. If it blocks, a slice would be decoded in vain on each retry, or be the cause
      */
-    public void run(Lsn start, Optional<ProblemStore.Entry> lastFailure) {
+    public void run(Lsn start, Optional<ProblemStore.Entry> lastFailure, BooleanSupplier takesBinary) {
         String sessions = Context.sessionPrefix(subscription.id());
         try (Decoder decoder = new Decoder(
                 handoff, new Lazy<>(() -> scope.open(source, sessions + "lookup")), start, lastFailure.isPresent())) {
@@ -69,7 +70,15 @@ public final class SlotReader {
 
             Lsn position = lastFailure.filter(ProblemStore.Entry::blocking).isPresent()
                     ? start
-                    : new BacklogReader(connection, subscription.objectName(), decoder, handoff).read(start);
+                    : new BacklogReader(
+                                    connection,
+                                    subscription.objectName(),
+                                    decoder,
+                                    handoff,
+                                    () -> lastFailure.isEmpty()
+                                            && connection.encoding().equals("UTF8")
+                                            && takesBinary.getAsBoolean())
+                            .read(start);
             new LiveReader(watched.socket(), startStream(connection, position), decoder, handoff).read();
         } catch (SQLException failure) {
             throw new DatabaseException(Side.SOURCE, failure);

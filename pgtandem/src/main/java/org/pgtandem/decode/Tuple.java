@@ -5,11 +5,12 @@ import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.stream.Stream;
 
-/** A row's values as the source's own text, left where they arrived. Columns count from 0. */
+/** A row's values as the source's own bytes, text or binary, left where they arrived. Columns count from 0. */
 public final class Tuple {
     private static final byte NULL = 'n';
     private static final byte UNCHANGED = 'u';
     private static final byte TEXT = 't';
+    private static final byte BINARY = 'b';
     private static final int TEXT_HEADER = 5;
 
     private final byte[] bytes;
@@ -29,7 +30,7 @@ public final class Tuple {
         for (int column = 0; column < starts.length - 1; column++) {
             starts[column] = position;
             position += switch (bytes[position]) {
-                case TEXT -> TEXT_HEADER + Message.intAt(bytes, position + 1);
+                case TEXT, BINARY -> TEXT_HEADER + Message.intAt(bytes, position + 1);
                 case NULL, UNCHANGED -> 1;
                 default -> throw new IllegalStateException("unknown kind of value in the stream: " + bytes[position]);
             };
@@ -58,6 +59,16 @@ public final class Tuple {
 
     public int size() {
         return starts.length - 1;
+    }
+
+    /** Values are all in one form. A tuple that has none is not binary, and fits with either. */
+    boolean isBinary() {
+        for (int column = 0; column < size(); column++) {
+            if (bytes[starts[column]] == BINARY || bytes[starts[column]] == TEXT) {
+                return bytes[starts[column]] == BINARY;
+            }
+        }
+        return false;
     }
 
     public boolean isNull(int column) {
@@ -110,17 +121,21 @@ public final class Tuple {
     /** A number that puts whole numbers in order, and other values in the order of their first bytes. */
     public long rank(int column) {
         int end = starts[column + 1];
+        if (bytes[starts[column]] == BINARY) {
+            return prefix(column, Math.min(Long.BYTES, length(column)));
+        }
         long number = 0;
         int position = offset(column);
         for (; position < end && bytes[position] >= '0' && bytes[position] <= '9'; position++) {
             number = 10 * number + bytes[position] - '0';
         }
-        if (position >= end) {
-            return number;
-        }
+        return position >= end ? number : prefix(column, Long.BYTES - 1);
+    }
+
+    private long prefix(int column, int count) {
         long prefix = 0;
-        for (position = offset(column); position < offset(column) + Long.BYTES - 1; position++) {
-            prefix = prefix << 8 | (position < end ? bytes[position] & 0xFF : 0);
+        for (int index = 0; index < count; index++) {
+            prefix = prefix << 8 | (index < length(column) ? bytes[offset(column) + index] & 0xFF : 0);
         }
         return prefix;
     }

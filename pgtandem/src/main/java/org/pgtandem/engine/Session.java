@@ -11,6 +11,7 @@ import java.util.function.Supplier;
 import org.pgtandem.apply.Applier;
 import org.pgtandem.batch.Batch;
 import org.pgtandem.catalog.Lsn;
+import org.pgtandem.connect.BinaryType;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Endpoint;
 import org.pgtandem.connect.Lazy;
@@ -99,7 +100,8 @@ final class Session {
         Handoff handoff = new Handoff(start.lsn());
         scope.spawn(
                 "read",
-                () -> new SlotReader(scope, context.source(), subscription, handoff).run(start.lsn(), lastFailure));
+                () -> new SlotReader(scope, context.source(), subscription, handoff)
+                        .run(start.lsn(), lastFailure, () -> takesBinary(subscription)));
         new StepRunner(target.get(), id).createDefinitions(() -> source);
         context.reached(FaultPoint.DEFINITIONS_CREATED);
         Reporter reporter = new Reporter(open(context.target(), id, "report"), id);
@@ -187,6 +189,18 @@ final class Session {
             throw new CancellationException("paused");
         }
         return subscription;
+    }
+
+    /** The form is chosen for the whole stream, so every table must be able to take it. */
+    private boolean takesBinary(StoredSubscription subscription) {
+        try (Database target = open(context.target(), subscription.id(), "lookup")) {
+            return !subscription.settings().noSchema()
+                    && new TableStore(target, subscription.id())
+                            .typesIfAllReady()
+                            .filter(types -> types.stream()
+                                    .allMatch(type -> BinaryType.named(type).isPresent()))
+                            .isPresent();
+        }
     }
 
     private Optional<ProblemStore.Entry> lastFailure(String id) {

@@ -2,6 +2,7 @@ package org.pgtandem.state;
 
 import java.util.Collection;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CancellationException;
 import org.pgtandem.catalog.Filter;
 import org.pgtandem.catalog.Layout;
@@ -62,6 +63,14 @@ public final class TableStore {
     public List<Long> oids() {
         return target.numbers(
                 "SELECT source_oid FROM pgtandem.tables WHERE subscription = ? AND standing <> 'LEAVING'", id);
+    }
+
+    /** The types of all columns; empty while any table is not ready. */
+    public Optional<List<String>> typesIfAllReady() {
+        return notReadyOids().isEmpty()
+                ? Optional.of(
+                        target.texts("SELECT DISTINCT unnest(types) FROM pgtandem.tables WHERE subscription = ?", id))
+                : Optional.empty();
     }
 
     public boolean hasName(TableName name) {
