@@ -72,6 +72,27 @@ class BacklogTest {
     }
 
     @Test
+    void manySmallTransactionsArriveOnceThoughTheirHeadIsReadTwice() {
+        try (Pair pair = new Pair();
+                Open spanning = pair.source.connect()) {
+            pair.replicate("CREATE TABLE log (n int, v text); CREATE TABLE emptied (n int)");
+            pair.stop();
+            String small =
+                    "DO $$ BEGIN FOR i IN 1..8000 LOOP INSERT INTO log VALUES (i, repeat('x', 1500)); COMMIT; END LOOP; END $$;";
+            String large = "INSERT INTO log SELECT generate_series(1, 3000);";
+            spanning.sql("BEGIN;" + large);
+            pair.source.sql("TRUNCATE emptied; INSERT INTO emptied VALUES (1);" + large + small);
+            spanning.sql(large + "COMMIT");
+            pair.source.sql(small + "ALTER DATABASE :DBNAME SET log_statement = 'all'");
+            int logged = pair.source.server().log().length();
+            pair.start();
+            pair.assertCatchesUp();
+            assertThat(pair.source.server().log().substring(logged))
+                    .contains("'streaming', 'false'", "'streaming', 'true'");
+        }
+    }
+
+    @Test
     void aConflictInABulkLoadIsNamed() {
         try (Pair pair = stopped()) {
             pair.target.sql("INSERT INTO t VALUES (70000)");

@@ -22,12 +22,21 @@ import org.pgtandem.connect.Database;
 final class Decoder implements AutoCloseable {
     private static final Instant EPOCH = Instant.parse("2000-01-01T00:00:00Z");
 
+    /** The ways in which the stream is read. */
+    enum Stretch {
+        LIVE,
+        /** Cheap to repeat. So a transaction that has had it to itself for long is not spooled, and may start over. */
+        SLICE,
+        /** Begins with transactions that were passed on already, so none is passed on before its commit is known. */
+        OVERLAPPING_SLICE
+    }
+
     /** The transaction that is being passed on early, and the descriptions that hold if it is withdrawn. */
     private record Early(Spool spool, Map<Integer, RelationMessage> relationsBefore) {}
 
     private final ChangeHandler handler;
     private final Supplier<Database> source;
-    private final Lsn start;
+
     private final Map<Integer, Spool> inProgress = new HashMap<>();
     private Map<Integer, RelationMessage> relations = new HashMap<>();
     private @Nullable Spool receiving;
@@ -37,7 +46,9 @@ final class Decoder implements AutoCloseable {
     private Runnable heldBack = () -> {};
 
     private boolean mayBeginEarly;
-    private boolean canReadAgain;
+    private Stretch stretch = Stretch.LIVE;
+    private Lsn passed;
+    private boolean skipping;
     private boolean inTransaction;
     private Lsn commit = Lsn.ZERO;
 
@@ -49,7 +60,7 @@ final class Decoder implements AutoCloseable {
     Decoder(ChangeHandler handler, Supplier<Database> source, Lsn start, boolean cautious) {
         this.handler = handler;
         this.source = source;
-        this.start = start;
+        this.passed = start;
         this.mayBeginEarly = !cautious;
     }
 
@@ -67,7 +78,7 @@ final class Decoder implements AutoCloseable {
             dispatch(message);
         } else if (message.type() != 'O' && message.type() != 'Y') {
             Message change = message.withoutXid();
-            if (canReadAgain && isEarly(spool)) {
+            if (stretch == Stretch.SLICE && isEarly(spool)) {
                 spool.stopKeepingIfLarge();
             }
             spool.append(message.intAt(0), change);
@@ -75,14 +86,6 @@ final class Decoder implements AutoCloseable {
                 dispatch(change);
             }
         }
-    }
-
-    /**
-     * Says whether the stream is being read in a way that is cheap to repeat. A transaction that has had it to itself
-     * for long is then not spooled, at the risk of having to start over.
-     */
-    void setCanReadAgain(boolean canReadAgain) {
-        this.canReadAgain = canReadAgain;
     }
 
     /** The source has decoded everything before this position. */
@@ -104,8 +107,9 @@ final class Decoder implements AutoCloseable {
         }
     }
 
-    /** Forgets the transactions in progress. The next stretch of the stream sends them again from their start. */
-    void endStretch() {
+    /** Forgets the transactions in progress. Each stretch of the stream sends them again from their start. */
+    void beginStretch(Stretch next) {
+        stretch = next;
         withdraw();
         close();
     }
@@ -120,8 +124,7 @@ final class Decoder implements AutoCloseable {
         switch (message.type()) {
             case 'B' -> begin(message.intAt(16), new Lsn(message.longAt(0)));
             case 'C' -> commit(message);
-            case 'I', 'U', 'D' ->
-                handler.row(requireNonNull(relations.get(message.intAt(0))), RowChange.read(message, commit));
+            case 'I', 'U', 'D' -> row(message);
             case 'T' -> truncate(message);
             case 'R' -> relations.put(message.intAt(0), RelationMessage.read(message));
             case 'S' -> startPiece(message.intAt(0));
@@ -137,27 +140,40 @@ final class Decoder implements AutoCloseable {
 
     private void begin(int xid, Lsn commitStart) {
         withdraw();
-        requireNew(commitStart);
+        skipping = isPassed(commitStart);
         inTransaction = true;
         commit = commitStart;
-        handler.begin(xid, commitStart);
+        if (!skipping) {
+            handler.begin(xid, commitStart);
+        }
+    }
+
+    private void row(Message message) {
+        if (!skipping) {
+            handler.row(requireNonNull(relations.get(message.intAt(0))), RowChange.read(message, commit));
+        }
     }
 
     /** A commit record that starts exactly at the position has not been applied. */
-    private void requireNew(Lsn commitStart) {
-        if (start.isAfter(commitStart)) {
-            throw new IllegalStateException("the source sent the transaction at " + commitStart + " again");
-        }
+    private boolean isPassed(Lsn commitStart) {
+        return passed.isAfter(commitStart);
     }
 
     /** The body is a byte of flags, where the commit record begins and ends, and the time. */
     private void commit(Message message) {
         inTransaction = false;
-        handler.commit(new Lsn(message.longAt(9)), time(message.longAt(17)));
+        if (!skipping) {
+            passed = new Lsn(message.longAt(9));
+            handler.commit(passed, time(message.longAt(17)));
+        }
+        skipping = false;
     }
 
     /** The flags are of no use: CASCADE has been expanded already, and sequences are carried by value. */
     private void truncate(Message message) {
+        if (skipping) {
+            return;
+        }
         handler.truncate(IntStream.range(0, message.intAt(0))
                 .mapToObj(index -> Integer.toUnsignedLong(message.intAt(5 + index * Integer.BYTES)))
                 .toList());
@@ -167,7 +183,7 @@ final class Decoder implements AutoCloseable {
         boolean alone = inProgress.isEmpty();
         Spool spool = inProgress.computeIfAbsent(xid, Spool::new);
         receiving = spool;
-        if (alone && mayBeginEarly) {
+        if (alone && mayBeginEarly && stretch != Stretch.OVERLAPPING_SLICE) {
             early = new Early(spool, relations);
             relations = new HashMap<>(relations);
             commit = Lsn.ZERO;
@@ -178,12 +194,12 @@ final class Decoder implements AutoCloseable {
     private void commitStreamed(int xid, Message message) {
         Lsn commitStart = new Lsn(message.longAt(1));
         try (Spool spool = requireNonNull(inProgress.remove(xid), "the commit of a transaction that was never sent")) {
-            if (spool.dropRolledBack(source) || !isEarly(spool)) {
+            if (spool.dropRolledBack(source) || !isEarly(spool) || isPassed(commitStart)) {
                 spool.requireWhole();
                 begin(xid, commitStart);
                 spool.replay(this::dispatch);
             }
-            requireNew(commitStart);
+
             early = null;
             mayBeginEarly = true;
             commit(message);

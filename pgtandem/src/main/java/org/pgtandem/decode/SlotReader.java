@@ -5,6 +5,7 @@ import java.sql.SQLException;
 import java.util.Optional;
 import java.util.Properties;
 import java.util.function.BooleanSupplier;
+import java.util.function.Supplier;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
@@ -59,8 +60,8 @@ public final class SlotReader {
      */
     public void run(Lsn start, Optional<ProblemStore.Entry> lastFailure, BooleanSupplier takesBinary) {
         String sessions = Context.sessionPrefix(subscription.id());
-        try (Decoder decoder = new Decoder(
-                handoff, new Lazy<>(() -> scope.open(source, sessions + "lookup")), start, lastFailure.isPresent())) {
+        Supplier<Database> ordinary = new Lazy<>(() -> scope.open(source, sessions + "lookup"));
+        try (Decoder decoder = new Decoder(handoff, ordinary, start, lastFailure.isPresent())) {
             Endpoint.Watched watched = source.openWatched(replicationProperties(sessions + "stream"));
             Database connection = scope.adopt(new Database(Side.SOURCE, watched.connection()));
             // Values stay in the database's own encoding: a conversion there and back can change or refuse them.
@@ -71,7 +72,9 @@ public final class SlotReader {
             Lsn position = lastFailure.filter(ProblemStore.Entry::blocking).isPresent()
                     ? start
                     : new BacklogReader(
+                                    scope,
                                     connection,
+                                    ordinary,
                                     subscription.objectName(),
                                     decoder,
                                     handoff,
