@@ -33,8 +33,8 @@ import org.pgtandem.state.PositionStore;
  * more of them sat in this thread's open transaction, and those would never be applied.
  */
 public final class Applier implements ChangeHandler {
-    /** Longer batches are slower: the target cannot reuse the space of old row versions, nor our collector the heap. */
-    private static final long LONGEST_BATCH_MILLIS = 80;
+
+    private static final long LONGEST_BATCH_MILLIS = 200;
 
     private static final long BACKLOG_PATIENCE_MILLIS = 25;
 
@@ -181,7 +181,7 @@ public final class Applier implements ChangeHandler {
         advance(end, time);
         if (early) {
             storeAndWait();
-        } else if (transaction.ageMillis() >= LONGEST_BATCH_MILLIS) {
+        } else if (transaction.isNearlyFull() || transaction.ageMillis() >= LONGEST_BATCH_MILLIS) {
             store();
         }
         setEarly(false);

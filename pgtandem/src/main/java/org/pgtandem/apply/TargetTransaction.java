@@ -11,7 +11,8 @@ import org.pgtandem.state.PositionStore;
 
 /** The applier's open transaction on the target. It begins with its first change, and ends by storing a position. */
 final class TargetTransaction {
-    private static final long BATCH_WEIGHT = 24 << 20;
+    /** Larger batches are slower: the target cannot reuse the space of old row versions, nor our collector the heap. */
+    private static final long BATCH_WEIGHT = 16 << 20;
 
     private final Context context;
     private final Database target;
@@ -22,6 +23,7 @@ final class TargetTransaction {
     private Batch batch;
     private Keeper keeper;
     private boolean open;
+    private boolean hasCommitted;
     private long openedAt;
 
     /** Whether BEGIN has been sent. It belongs to whichever thread has the connection. */
@@ -65,6 +67,11 @@ final class TargetTransaction {
         batch.setExpendable(expendable);
     }
 
+    /** Whether the batch is about to be written in any case. A session's first is small, so the target starts at once. */
+    boolean isNearlyFull() {
+        return batch.weight() >= (hasCommitted ? BATCH_WEIGHT * 3 / 4 : BATCH_WEIGHT / 8);
+    }
+
     boolean isOpen() {
         return open;
     }
@@ -79,6 +86,7 @@ final class TargetTransaction {
         keeper.flush();
         Runnable lastWrite = committed.prepare();
         boolean hasChanges = open;
+        hasCommitted |= open;
         open = false;
         lane.execute(() -> {
             if (hasChanges) {

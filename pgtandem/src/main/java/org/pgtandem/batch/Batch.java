@@ -64,7 +64,8 @@ public final class Batch {
     public static Database prepare(Database target) {
         target.execute("""
                 SELECT set_config('session_replication_role', 'replica', false) WHERE current_setting('session_replication_role') <> 'replica';
-                SET plan_cache_mode = force_custom_plan; SET random_page_cost = 1.1
+                SET plan_cache_mode = force_custom_plan; SET random_page_cost = 1.1;
+                SELECT set_config(name, greatest(setting::int, 16384)::text, false) FROM pg_settings WHERE name = 'work_mem'
                 """);
         return target;
     }
@@ -100,6 +101,10 @@ public final class Batch {
         if (observed || weight >= (onlyInserts ? MOST_INSERT_WEIGHT : mostWeight)) {
             flush();
         }
+    }
+
+    public long weight() {
+        return weight;
     }
 
     public void truncate(List<TableWriter> writers) {

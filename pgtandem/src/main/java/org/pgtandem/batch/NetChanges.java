@@ -74,7 +74,7 @@ final class NetChanges {
         this.writtenPlaces = writtenPlaces;
         this.rows = new ArrayList<>(changes.size());
         boolean onlyInserts = changes.stream().allMatch(RowChange::isInsert);
-        this.byCurrentKey = new HashMap<>(onlyInserts ? 1 : changes.size());
+        this.byCurrentKey = new HashMap<>(onlyInserts ? 1 : changes.size() * 4 / 3 + 1);
         for (RowChange change : changes) {
             if (onlyInserts) {
                 newRow(null).values = change.after();

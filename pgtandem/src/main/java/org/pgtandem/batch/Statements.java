@@ -108,18 +108,16 @@ final class Statements {
         return SIMPLE_TYPES.contains(column.bareType());
     }
 
+    /** In a select list the arrays are read in step. In a FROM clause, each would be stored whole first. */
     private String arrays(int count, String numbering) {
-        List<String> functions = new ArrayList<>();
-        List<String> names = new ArrayList<>();
+        List<String> columns = new ArrayList<>();
         if (!numbering.isEmpty()) {
-            functions.add("pg_catalog." + numbering);
-            names.add("number");
+            columns.add("pg_catalog." + numbering + " AS number");
         }
         for (int index = 0; index < count; index++) {
-            functions.add("pg_catalog.unnest(?)");
-            names.add("v" + index);
+            columns.add("pg_catalog.unnest(?) AS v" + index);
         }
-        return "ROWS FROM (" + String.join(", ", functions) + ") v (" + String.join(", ", names) + ")";
+        return "(SELECT " + String.join(", ", columns) + ") v";
     }
 
     private String match(List<Column> columns) {

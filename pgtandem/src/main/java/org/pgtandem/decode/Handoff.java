@@ -28,7 +28,7 @@ public final class Handoff implements ChangeHandler {
     public record Delivery(List<Consumer<ChangeHandler>> calls, int weight, boolean backlog, boolean urgent) {}
 
     private static final Delivery NOTHING = new Delivery(List.of(), 0, false, false);
-    private static final int QUEUE_WEIGHT = 4 << 20;
+    private static final int QUEUE_WEIGHT = 8 << 20;
     private static final int DELIVERY_WEIGHT = 512 << 10;
     private static final int CALL_WEIGHT = 64;
 

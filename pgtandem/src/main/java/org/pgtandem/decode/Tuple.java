@@ -13,6 +13,9 @@ public final class Tuple {
     private static final byte BINARY = 'b';
     private static final int TEXT_HEADER = 5;
 
+    /** Far above 256, or binary numbers would collide in crowds. */
+    private static final int MULTIPLIER = 0x9E3779B1;
+
     private final byte[] bytes;
 
     /** Where each column begins, and where the last one ends. */
@@ -112,7 +115,7 @@ public final class Tuple {
         int hash = 0;
         for (int column : columns) {
             for (int position = starts[column]; position < starts[column + 1]; position++) {
-                hash = 31 * hash + bytes[position];
+                hash = MULTIPLIER * hash + bytes[position];
             }
         }
         return hash;
