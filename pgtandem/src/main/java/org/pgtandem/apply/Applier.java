@@ -24,8 +24,8 @@ import org.pgtandem.state.PositionStore;
  * The one thread that applies the stream, and so the one that knows where the target stands.
  *
  * <p>Many source transactions become one target transaction, which ends on a source commit and stores that position.
- * It ends at once when no more is on its way, and otherwise after a fraction of a second. The source is told of a position only
- * after that commit, so a crash at any point repeats nothing and loses nothing.
+ * It ends at once when no more is on its way, and otherwise after a fraction of a second. The source is told of a
+ * position only after that commit, so a crash at any point repeats nothing and loses nothing.
  *
  * <p>Other threads deal with it in two ways. {@link #awaitPosition} waits for a position to be durable.
  * {@link #between} has work done while no source transaction is half applied and all before is committed; every change
@@ -197,6 +197,7 @@ public final class Applier implements ChangeHandler {
     }
 
     private void run() {
+        router.warmUp();
         boolean backlog = false;
         try {
             while (!Thread.currentThread().isInterrupted()) {

@@ -10,6 +10,7 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.batch.Batch;
 import org.pgtandem.batch.TableWriter;
+import org.pgtandem.catalog.Tables;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Lazy;
 import org.pgtandem.decode.RelationMessage;
@@ -53,6 +54,15 @@ final class Router {
         this.tables = new TableStore(target, id);
         this.transaction = transaction;
         tables.all().forEach(this::route);
+    }
+
+    /** Reads one table's definition while the source is still decoding. The first read costs both sides the most. */
+    void warmUp() {
+        routes.keySet().stream()
+                .findFirst()
+                .map(routes::get)
+                .ifPresent(route -> Tables.named(transaction.connection(), route.table.name()));
+        transaction.rollBack();
     }
 
     void row(int xid, RelationMessage relation, RowChange change) {
