@@ -9,6 +9,7 @@ CREATE INDEX ON trip (fare);
 CREATE TABLE review (trip int, region text, FOREIGN KEY (trip, region) REFERENCES trip);
 CREATE TABLE vehicle (id int PRIMARY KEY, wheels int);
 CREATE TABLE bus (seats int) INHERITS (vehicle);
+CREATE TABLE tram (PRIMARY KEY (id)) INHERITS (vehicle);
 INSERT INTO trip SELECT i, (ARRAY['north', 'south'])[1 + i % 2], i FROM generate_series(1, 20) i;
 INSERT INTO review VALUES (19, 'south');
 INSERT INTO vehicle VALUES (1, 2), (2, 4);

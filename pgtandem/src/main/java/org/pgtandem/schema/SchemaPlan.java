@@ -1,7 +1,10 @@
 package org.pgtandem.schema;
 
+import static java.util.stream.Collectors.toSet;
+
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -26,6 +29,10 @@ public final class SchemaPlan {
 
     private final EntryScripts scripts;
     private final Set<Long> populatedViews;
+
+    /** On 18, a key that is added with an existing index would make such a table's inherited NOT NULL its own. */
+    private final Set<Long> heirs;
+
     private final Map<Long, List<Long>> leavesByTable = new HashMap<>();
     private final Map<Integer, DumpEntry> entries = new HashMap<>();
     private final Map<Integer, Step> stepsByEntry = new HashMap<>();
@@ -38,6 +45,10 @@ public final class SchemaPlan {
         this.nextNumber = firstNumber;
         this.populatedViews =
                 Set.copyOf(source.numbers("SELECT oid FROM pg_class WHERE relkind = 'm' AND relispopulated"));
+        this.heirs = chosen.tables().stream()
+                .filter(table -> !table.parents().isEmpty())
+                .map(Relation::oid)
+                .collect(toSet());
         for (Relation table : chosen.tables()) {
             leavesByTable.put(table.oid(), List.of(table.oid()));
             if (table.partition()) {
@@ -104,7 +115,7 @@ public final class SchemaPlan {
         boolean validatesLater = canValidateLater(entry, needed);
         String script = scripts.script(entry);
         Matcher key = PLAIN_KEY.matcher(script);
-        if (stage == Step.Stage.INDEX && key.matches()) {
+        if (stage == Step.Stage.INDEX && Collections.disjoint(tables, heirs) && key.matches()) {
             addKey(entry, key, tables);
             return;
         }
