@@ -129,6 +129,7 @@ final class Attempt {
             // Plain indexes can be built side by side, but adding a constraint locks the whole table.
             crew.share(steps.stream()
                     .filter(step -> !step.kind().equals("CONSTRAINT"))
+                    .sorted(IndexCost.highestFirst(table.layout()))
                     .<Consumer<Worker>>map(step -> helper -> build(helper, table, step))
                     .toList());
             steps.stream().filter(step -> step.kind().equals("CONSTRAINT")).forEach(step -> build(worker, table, step));
