@@ -6,6 +6,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CancellationException;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.check.Preflight;
@@ -14,6 +15,7 @@ import org.pgtandem.connect.Endpoint;
 import org.pgtandem.connect.Failures;
 import org.pgtandem.connect.Scope;
 import org.pgtandem.connect.Side;
+import org.pgtandem.engine.Requests;
 import org.pgtandem.engine.Runner;
 import org.pgtandem.engine.StatusReader;
 import org.pgtandem.engine.TableCommands;
@@ -22,10 +24,10 @@ import org.pgtandem.engine.Waiter;
 import org.pgtandem.model.AddOptions;
 import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.Status;
 import org.pgtandem.state.Context;
-import org.pgtandem.state.SubscriptionStore;
 
 /**
  * One subscription of a target database to a source, with a method for each command.
@@ -151,6 +153,21 @@ public final class Subscription {
         return perform("request a resync", scope -> new TableCommands(context(), scope).resync(tables));
     }
 
+    /** Has every sequence compared with the target's and set, also one that was changed on the target. */
+    public void resyncSequences() {
+        request("request a resync", Requests::resyncSequences);
+    }
+
+    /**
+     * Passes over the DDL that blocks the subscription. The rest of its transaction is applied, and a table in which
+     * it made values is copied again. Refused if no DDL is blocking.
+     *
+     * @return the problem that it blocked with, which shows the statement
+     */
+    public Problem skip() {
+        return perform("skip", scope -> new Requests(scope.open(target, "pgtandem request"), name).skip());
+    }
+
     /** Adds tables, with what they need of the schema. Returns those that were not in the subscription yet. */
     public List<String> add(List<String> tables, AddOptions options) {
         return perform("add tables", scope -> new TableCommands(context(), scope).add(tables, options));
@@ -163,11 +180,11 @@ public final class Subscription {
 
     /** Stops replicating until {@link #resume}, also across restarts. No ready table changes after this returns. */
     public void pause() {
-        setPaused(true);
+        request("pause", requests -> requests.setPaused(true));
     }
 
     public void resume() {
-        setPaused(false);
+        request("resume", requests -> requests.setPaused(false));
     }
 
     /**
@@ -180,10 +197,9 @@ public final class Subscription {
         return perform("drop the subscription", scope -> Teardown.drop(context(), scope));
     }
 
-    private void setPaused(boolean paused) {
-        perform(paused ? "pause" : "resume", scope -> {
-            SubscriptionStore store = new SubscriptionStore(scope.open(target, "pgtandem request"));
-            store.setPaused(store.require(name).id(), paused);
+    private void request(String action, Consumer<Requests> work) {
+        perform(action, scope -> {
+            work.accept(new Requests(scope.open(target, "pgtandem request"), name));
             return true;
         });
     }

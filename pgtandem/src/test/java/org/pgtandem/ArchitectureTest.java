@@ -12,7 +12,19 @@ import org.junit.jupiter.api.Test;
 class ArchitectureTest {
     /** Each package may use only those before it. */
     private static final List<String> LAYERS = List.of(
-            "model", "connect", "catalog", "state", "source", "schema", "decode", "batch", "apply", "copy", "check",
+            "model",
+            "connect",
+            "catalog",
+            "state",
+            "source",
+            "schema",
+            "decode",
+            "batch",
+            "sequence",
+            "ddl",
+            "apply",
+            "copy",
+            "check",
             "engine");
 
     private final JavaClasses classes = new ClassFileImporter()

@@ -55,6 +55,7 @@ class CasesTest {
             pair.once(FaultPoint.ROWS_LOADED, () -> pair.source.sql(parts[1]));
             pair.start(RunOptions.builder().jobs(1));
             pair.assertCatchesUp();
+            pair.assertSameSchemaAfterDrop();
         }
     }
 

@@ -1,16 +1,38 @@
 package org.pgtandem.cli;
 
+import java.util.ArrayList;
 import java.util.List;
 import org.pgtandem.Subscription;
+import org.pgtandem.model.PgtandemException;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
 
 @Command(
         name = "resync",
         description = "Copy tables again, online. They switch to their new rows together.",
-        footer = {"  pgtandem resync public.orders", "  pgtandem resync --wait orders order_lines"})
+        footer = {
+            "  pgtandem resync public.orders",
+            "  pgtandem resync --wait orders order_lines",
+            "  pgtandem resync --sequences"
+        })
 final class ResyncCommand extends TablesCommand {
+    @Parameters(paramLabel = "TABLE", description = TABLE_HELP)
+    List<String> tables = new ArrayList<>();
+
+    @Option(names = "--sequences", description = "Set every sequence now, whatever the target has.")
+    boolean sequences;
+
     @Override
     List<String> request(Invocation invocation, Subscription subscription) {
-        return lines("Resyncing", subscription.resync(tables));
+        if (tables.isEmpty() && !sequences) {
+            throw PgtandemException.refused("nothing to resync", null, "Name a TABLE, or give --sequences.");
+        }
+        List<String> names = new ArrayList<>(tables.isEmpty() ? List.of() : subscription.resync(tables));
+        if (sequences) {
+            subscription.resyncSequences();
+            names.add("the sequences");
+        }
+        return lines("Resyncing", names);
     }
 }

@@ -40,6 +40,7 @@ import picocli.CommandLine.Option;
             ResyncCommand.class,
             PauseCommand.class,
             ResumeCommand.class,
+            SkipCommand.class,
             DropCommand.class
         })
 final class RootCommand implements Callable<Integer> {

@@ -32,6 +32,18 @@ final class RunFlags {
     @Nullable
     String keyless;
 
+    @Option(
+            names = "--ddl",
+            paramLabel = "on|off",
+            description = "Carry later changes to the schema, by event triggers on the source. Default: on.")
+    @Nullable
+    String ddl;
+
+    @Option(
+            names = "--only-sequences",
+            description = "Follow the sequences and nothing else. Needs no replication slot.")
+    boolean onlySequences;
+
     @Option(names = "--once", description = "Exit when the target has caught up.")
     boolean once;
 

@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.io.StringWriter;
 import java.io.UncheckedIOException;
 import java.math.BigDecimal;
+import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
@@ -37,15 +38,15 @@ final class StatusJson {
         json.writeStringField("state", status.state().toString());
         writeText("position", status.position());
         writeFigure("lag_bytes", status.lagBytes());
-        json.writeNumberField(
-                "lag_seconds",
-                status.lag().map(lag -> BigDecimal.valueOf(lag.toMillis(), 3)).orElse(null));
+        writeSeconds("lag_seconds", status.lag());
         writeFigure("retained_wal_bytes", status.retainedWalBytes());
         writeError(status.error());
         writeTexts("waiting_for", status.waitingFor());
         writeTexts("warnings", status.warnings());
         writeTexts("copied_once", status.copiedOnce());
         json.writeNumberField("pending_schema_steps", status.pendingSchemaSteps());
+        json.writeNumberField("sequence_count", status.sequenceCount());
+        writeSeconds("sequence_age_seconds", status.sequenceAge());
         json.writeArrayFieldStart("tables");
         for (TableStatus table : status.tables()) {
             writeTable(table);
@@ -88,6 +89,12 @@ final class StatusJson {
     private void writeTexts(String field, List<String> texts) throws IOException {
         json.writeFieldName(field);
         json.writeArray(texts.toArray(String[]::new), 0, texts.size());
+    }
+
+    private void writeSeconds(String field, Optional<Duration> duration) throws IOException {
+        json.writeNumberField(
+                field,
+                duration.map(known -> BigDecimal.valueOf(known.toMillis(), 3)).orElse(null));
     }
 
     private void writeFigure(String field, OptionalLong figure) throws IOException {

@@ -45,6 +45,9 @@ final class StatusText {
                 .filter(table -> table.state() == TableStatus.State.READY)
                 .count();
         summary.add("Tables", ready + " of " + status.tables().size() + " ready");
+        status.sequenceAge()
+                .ifPresent(age -> summary.add(
+                        "Sequences", Units.count(status.sequenceCount()) + ", read " + Units.duration(age) + " ago"));
         if (status.pendingSchemaSteps() > 0) {
             summary.add("Schema", Units.count(status.pendingSchemaSteps(), "step") + " to go");
         }

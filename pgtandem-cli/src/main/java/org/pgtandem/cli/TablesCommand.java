@@ -2,7 +2,6 @@ package org.pgtandem.cli;
 
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
-import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.Subscription;
@@ -10,15 +9,11 @@ import org.pgtandem.cli.config.Durations;
 import org.pgtandem.cli.terminal.ProgressDisplay;
 import org.pgtandem.cli.terminal.Screen;
 import picocli.CommandLine.Option;
-import picocli.CommandLine.Parameters;
 
 /** A command that names tables, leaves a request for the run, and can wait until that is done. */
 abstract class TablesCommand extends Subcommand {
-    @Parameters(
-            paramLabel = "TABLE",
-            arity = "1..*",
-            description = "A name, or a pattern as in pg_dump, such as 'sales.*'.")
-    List<String> tables = new ArrayList<>();
+    /** Describes the tables that each of these commands takes. */
+    static final String TABLE_HELP = "A name, or a pattern as in pg_dump, such as 'sales.*'.";
 
     @Option(names = "--wait", description = "Show progress, and return only when it is done.")
     boolean await;

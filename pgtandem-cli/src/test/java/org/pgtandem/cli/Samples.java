@@ -33,7 +33,9 @@ public final class Samples {
             List<String> warnings,
             List<TableStatus> tables,
             List<String> copiedOnce,
-            int pendingSchemaSteps)
+            int pendingSchemaSteps,
+            int sequenceCount,
+            Optional<Duration> sequenceAge)
             implements Status {}
 
     public static TableStatus table(String name, TableStatus.State state, long rows, double fraction, long bytes) {
@@ -54,7 +56,9 @@ public final class Samples {
                 List.of(),
                 List.of(tables),
                 List.of(),
-                0);
+                0,
+                0,
+                Optional.empty());
     }
 
     /** With everything known. */
@@ -76,6 +80,8 @@ public final class Samples {
                 List.of("much WAL"),
                 tables,
                 List.of("public.scratch"),
-                2);
+                2,
+                1200,
+                Optional.of(Duration.ofMillis(400)));
     }
 }

@@ -13,6 +13,7 @@ import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Failures;
 import org.pgtandem.connect.Scope;
 import org.pgtandem.connect.Waits;
+import org.pgtandem.ddl.DdlHistory;
 import org.pgtandem.decode.ChangeHandler;
 import org.pgtandem.decode.Handoff;
 import org.pgtandem.decode.RelationMessage;
@@ -45,6 +46,8 @@ public final class Applier implements ChangeHandler {
     private final Lane lane = new Lane();
     private final TargetTransaction transaction;
     private final Router router;
+    private final DdlRoute ddl;
+    private final DdlHistory history;
     private final Lsn suspect;
     private final Consumer<List<Long>> onRequeue;
     private final RecentTransactions recent = new RecentTransactions();
@@ -62,7 +65,7 @@ public final class Applier implements ChangeHandler {
 
     /**
      * @param suspect the transaction that blocked the last session, or zero; all before it is committed on its own
-     * @param onRequeue told of tables that were sent back to the queue because their definition changed
+     * @param onRequeue told of tables that were sent back to the queue, and after any DDL even of none
      */
     public Applier(
             Context context,
@@ -71,10 +74,13 @@ public final class Applier implements ChangeHandler {
             PositionStore.Position start,
             Handoff handoff,
             Lsn suspect,
+            Carriers carriers,
             Consumer<List<Long>> onRequeue) {
         this.handoff = handoff;
-        this.transaction = new TargetTransaction(context, target, lane, id, start.epoch());
+        this.transaction = new TargetTransaction(context, target, lane, id, start.epoch(), carriers.sequences());
         this.router = new Router(target, id, transaction);
+        this.ddl = new DdlRoute(carriers.replay(), transaction, router, carriers.sequences());
+        this.history = carriers.replay().history();
         this.suspect = suspect;
         this.onRequeue = onRequeue;
         this.durable = start.lsn();
@@ -134,6 +140,10 @@ public final class Applier implements ChangeHandler {
         });
     }
 
+    public DdlHistory ddlHistory() {
+        return history;
+    }
+
     /** For work that runs {@link #between} transactions. */
     public RecentTransactions recentTransactions() {
         return recent.copy();
@@ -166,7 +176,11 @@ public final class Applier implements ChangeHandler {
 
     @Override
     public void row(RelationMessage relation, RowChange change) {
-        router.row(xid, relation, change);
+        if (relation.isDdlLog()) {
+            ddl.row(xid, change);
+        } else {
+            router.row(xid, relation, change);
+        }
     }
 
     @Override
@@ -176,10 +190,15 @@ public final class Applier implements ChangeHandler {
 
     @Override
     public void commit(Lsn end, Instant time) {
+        boolean heldDdl = ddl.finish();
         recent.add(xid);
         inTransaction = false;
         advance(end, time);
-        if (early) {
+        if (heldDdl) {
+            // Its locks stop the target's readers, and an enum's new value cannot be used before it commits.
+            storeAndWait();
+            onRequeue.accept(List.of());
+        } else if (early) {
             storeAndWait();
         } else if (transaction.isNearlyFull() || transaction.ageMillis() >= LONGEST_BATCH_MILLIS) {
             store();

@@ -36,6 +36,8 @@ final class Router {
         @Nullable
         RelationMessage checked;
 
+        long touchedIn = -1;
+
         Route(TargetTransaction transaction, StoredTable table) {
             this.table = table;
             this.writer = new Lazy<>(() -> TableWriter.open(transaction.connection(), table.layout()));
@@ -70,6 +72,10 @@ final class Router {
         if (route == null) {
             return;
         }
+        if (route.touchedIn != transaction.stretch()) {
+            route.touchedIn = transaction.stretch();
+            transaction.touch(route.table.name());
+        }
         if (!route.table.isReady()) {
             transaction.keeper().keepRow(xid, relation, change.message());
             return;
@@ -85,9 +91,7 @@ final class Router {
                     fits
                             ? "a row entered its filter without its large values"
                             : "its definition on the source has changed");
-            List<Long> group = new TableStore(transaction.connection(), id).requeue(List.of(relation.oid()));
-            reload(group);
-            requeued.addAll(group);
+            noteRequeued(new TableStore(transaction.connection(), id).requeue(List.of(relation.oid())));
         }
     }
 
@@ -113,6 +117,11 @@ final class Router {
             transaction.forgetKept(oid);
         }
         tables.settled(oids).forEach(this::route);
+    }
+
+    void noteRequeued(Collection<Long> oids) {
+        reload(oids);
+        requeued.addAll(oids);
     }
 
     /** The tables that were sent back to the queue since the last call. */

@@ -1,9 +1,14 @@
 package org.pgtandem.apply;
 
 import java.time.Instant;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
 import org.pgtandem.batch.Batch;
 import org.pgtandem.catalog.Lsn;
+import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
+import org.pgtandem.sequence.SequenceMirror;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.KeptStore;
@@ -20,6 +25,9 @@ final class TargetTransaction {
     private final PositionStore positions;
     private final KeptStore kept;
     private final long epoch;
+    private final SequenceMirror sequences;
+    private final Set<TableName> touched = new HashSet<>();
+    private long stretch;
     private Batch batch;
     private Keeper keeper;
     private boolean open;
@@ -29,7 +37,8 @@ final class TargetTransaction {
     /** Whether BEGIN has been sent. It belongs to whichever thread has the connection. */
     private boolean begun;
 
-    TargetTransaction(Context context, Database target, Lane lane, String id, long epoch) {
+    TargetTransaction(Context context, Database target, Lane lane, String id, long epoch, SequenceMirror sequences) {
+        this.sequences = sequences;
         this.context = context;
         this.target = target;
         this.lane = lane;
@@ -59,6 +68,25 @@ final class TargetTransaction {
         return target;
     }
 
+    /** Like {@link #connection}, with every change so far written. */
+    Database flush(Lsn position) {
+        keeper.flush();
+        batch.flush();
+        Database connection = connection();
+        sequences.cover(connection, takeTouched(), position);
+        return connection;
+    }
+
+    /** Notes a table whose sequences must be moved forward before this commits. */
+    void touch(TableName table) {
+        touched.add(table);
+    }
+
+    /** Changes whenever the tables that were touched are forgotten. */
+    long stretch() {
+        return stretch;
+    }
+
     void forgetKept(long oid) {
         keeper.forget(oid);
     }
@@ -85,6 +113,7 @@ final class TargetTransaction {
         Batch committed = batch;
         keeper.flush();
         Runnable lastWrite = committed.prepare();
+        List<TableName> tables = takeTouched();
         boolean hasChanges = open;
         hasCommitted |= open;
         open = false;
@@ -93,6 +122,7 @@ final class TargetTransaction {
                 begin();
                 lastWrite.run();
                 committed.freeConnection();
+                sequences.cover(target, tables, position);
             }
             positions.store(epoch, position, sourceTime, committed.takeMissingDeletes());
             if (hasChanges) {
@@ -113,6 +143,13 @@ final class TargetTransaction {
         if (begun) {
             end("ROLLBACK");
         }
+    }
+
+    private List<TableName> takeTouched() {
+        List<TableName> tables = List.copyOf(touched);
+        touched.clear();
+        stretch++;
+        return tables;
     }
 
     private void open() {

@@ -62,7 +62,7 @@ public final class Batch {
 
     /** Sets a connection up so that the target's own triggers, rules and foreign keys leave our writes alone. */
     public static Database prepare(Database target) {
-        target.execute("""
+        target.configure("""
                 SELECT set_config('session_replication_role', 'replica', false) WHERE current_setting('session_replication_role') <> 'replica';
                 SET plan_cache_mode = force_custom_plan; SET random_page_cost = 1.1;
                 SELECT set_config(name, greatest(setting::int, 16384)::text, false) FROM pg_settings WHERE name = 'work_mem'

@@ -1,10 +1,12 @@
 package org.pgtandem.catalog;
 
 import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toSet;
 
 import java.util.List;
 import java.util.Set;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.pgtandem.connect.Sql;
 
 /**
@@ -51,6 +53,14 @@ public record Layout(
 
     public static String signatureOf(List<String> columnSignatures) {
         return String.join(",", columnSignatures);
+    }
+
+    /** The numbers of all the table's columns, replicated or not. */
+    public Set<Integer> columnNumbers() {
+        return Stream.of(lineage.substring(0, lineage.indexOf(' ')).split(",", -1))
+                .filter(number -> !number.isEmpty())
+                .map(Integer::valueOf)
+                .collect(toSet());
     }
 
     public boolean filtersRows() {

@@ -2,6 +2,7 @@ package org.pgtandem.catalog;
 
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.regex.Pattern;
 import java.util.regex.PatternSyntaxException;
 import org.jspecify.annotations.Nullable;
@@ -39,6 +40,15 @@ public final class NamePattern {
                 ? relation.visible()
                 : schema.matcher(relation.name().schema()).matches();
         return inSchema && name.matcher(relation.name().name()).matches();
+    }
+
+    /** The regular expression for the schema, if the pattern names one. */
+    public Optional<String> schemaExpression() {
+        return Optional.ofNullable(schema).map(Pattern::pattern);
+    }
+
+    public String nameExpression() {
+        return name.pattern();
     }
 
     /** Whether it can match only one name. */

@@ -12,12 +12,16 @@ import org.pgtandem.connect.Database;
 
 /** All of a database's own relations, and how partitions hang together. */
 public final class Relations {
-    /** Visibility is worked out here because our sessions do not use the role's search path. */
-    private static final String QUERY = """
-            WITH path AS (
-                SELECT CASE WHEN entry[1] = '"$user"' THEN session_user::text ELSE (parse_ident(entry[1], false))[1] END AS schema, place
-                FROM pg_settings, regexp_matches(reset_val, '"(?:[^"]|"")+"|[[:alpha:]_][^,[:space:]]*', 'g') WITH ORDINALITY AS entries (entry, place)
-                WHERE name = 'search_path')
+    /** The connecting role's search path. It is worked out here because our sessions do not use it. */
+    public static final String PATH = """
+            SELECT CASE WHEN entry[1] = '"$user"' THEN session_user::text ELSE (parse_ident(entry[1], false))[1] END AS schema, place
+            FROM pg_settings, regexp_matches(reset_val, '"(?:[^"]|"")+"|[[:alpha:]_][^,[:space:]]*', 'g') WITH ORDINALITY AS entries (entry, place)
+            WHERE name = 'search_path'
+            """;
+
+    private static final String QUERY =
+            "WITH path AS (" + PATH + """
+            )
             SELECT c.oid, nspname, relname, relkind, place = min(place) OVER (PARTITION BY relname), relispartition,
                    ARRAY(SELECT inhparent::int8 FROM pg_inherits WHERE inhrelid = c.oid)
             FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace LEFT JOIN path ON path.schema = nspname

@@ -43,7 +43,7 @@ public record Selection(List<String> includes, List<String> excludes) {
 
     public Chosen apply(Relations relations) {
         Set<Relation> excluded = excluded(relations);
-        Set<Relation> wanted = includes.isEmpty() ? new HashSet<>(relations.all()) : matching(relations, includes);
+        Set<Relation> wanted = included(relations);
         wanted.removeIf(relation -> !relation.isTable() || excluded.contains(relation));
         return Chosen.of(relations, wanted, excluded);
     }
@@ -57,6 +57,10 @@ public record Selection(List<String> includes, List<String> excludes) {
                         .filter(relation -> oids.contains(relation.oid()))
                         .collect(toSet()),
                 excluded(relations));
+    }
+
+    public Set<Relation> included(Relations relations) {
+        return includes.isEmpty() ? new HashSet<>(relations.all()) : matching(relations, includes);
     }
 
     public Set<Relation> excluded(Relations relations) {

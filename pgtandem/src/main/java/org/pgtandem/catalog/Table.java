@@ -40,6 +40,12 @@ public record Table(
         return identity == 'f' || !key.isEmpty();
     }
 
+    /** Whether only FULL identity can find its rows, which the server does not allow beside a virtual column. */
+    public boolean cannotBePublished() {
+        return (identity == 'f' || key.isEmpty())
+                && columns.stream().anyMatch(column -> column.generation() == Column.Generation.VIRTUAL);
+    }
+
     public Optional<Column> findColumn(String columnName) {
         return columns.stream()
                 .filter(column -> column.name().equals(columnName))

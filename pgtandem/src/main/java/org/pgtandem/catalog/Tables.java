@@ -9,7 +9,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Collectors;
 import org.pgtandem.connect.Database;
-import org.pgtandem.connect.Row;
+import org.pgtandem.connect.Fields;
 
 /** Reads tables from a catalog. */
 public final class Tables {
@@ -51,6 +51,9 @@ public final class Tables {
     /** How many tables are read by one query, so that a large catalog is never all in one result. */
     public static final int AT_ONCE = 500;
 
+    /** A query, and how many columns it has. */
+    public record Query(String sql, int width) {}
+
     private Tables() {}
 
     /** The tables that exist among these, by OID. */
@@ -89,7 +92,17 @@ public final class Tables {
         return Optional.ofNullable(named(database, List.of(name)).get(name));
     }
 
-    private static Table table(Row row, List<Column> columns) {
+    /** The query for tables, over an SQL expression of type {@code oid[]}. {@link #table} reads its rows. */
+    public static Query tablesQuery(String oids) {
+        return new Query(TABLES.replace("?::oid[]", oids), 11);
+    }
+
+    /** The same for their columns, with the table's OID first. {@link #column} reads its rows. */
+    public static Query columnsQuery(String oids) {
+        return new Query(COLUMNS.replace("?::oid[]", oids), 11);
+    }
+
+    public static Table table(Fields row, List<Column> columns) {
         return new Table(
                 row.number(1),
                 new TableName(row.text(2), row.text(3)),
@@ -103,7 +116,7 @@ public final class Tables {
                 new Table.Storage(row.number(10), row.text(11)));
     }
 
-    private static Column column(Row row) {
+    public static Column column(Fields row) {
         return new Column(
                 row.text(2),
                 (int) row.number(3),

@@ -4,6 +4,9 @@ import static java.util.stream.Collectors.joining;
 
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
+import org.pgtandem.catalog.Relations;
+import org.pgtandem.catalog.Sequences;
 import org.pgtandem.catalog.ServerIdentity;
 import org.pgtandem.catalog.Tables;
 import org.pgtandem.connect.Database;
@@ -66,6 +69,10 @@ public final class Preflight {
                     "check the subscription", () -> checkExisting(existing.get(), database, target.orElseThrow())));
             return findings;
         }
+        if (settings.onlySequences()) {
+            checkForSequences(source, target);
+            return findings;
+        }
         source.ifPresent(database -> findings.attempt(
                 "check the source",
                 () -> new ServerChecks(findings, database).checkSource(scope, context.source(), options.jobs())));
@@ -80,8 +87,42 @@ public final class Preflight {
             checkPair(source.orElseThrow(), target.get(), tables.get());
         }
         findings.plan("source: create schema pgtandem, and a publication and a replication slot named pgtandem_<id>");
+        source.filter(ServerChecks::isSupported)
+                .ifPresent(database -> findings.attempt(
+                        "check for event triggers", () -> new DdlChecks(findings, database, settings).run(target)));
         findings.plan("target: create schema pgtandem, which holds the subscription's state");
         return findings;
+    }
+
+    private void checkForSequences(Optional<Database> source, Optional<Database> target) {
+        Stream.of(source, target)
+                .flatMap(Optional::stream)
+                .forEach(database -> findings.attempt(
+                        "check the " + database.side(),
+                        () -> new ServerChecks(findings, database).checkForSequences()));
+        if (source.isPresent()
+                && target.isPresent()
+                && findings.obstacles().isEmpty()
+                && areDistinct(source.get(), target.get())) {
+            findings.attempt(
+                    "list the sequences",
+                    () -> findings.plan("target: follow "
+                            + Sequences.selectedBy(source.get(), new Relations(source.get()), settings.selection())
+                                    .size()
+                            + " sequences" + (settings.noSchema() ? "" : ", and create those that it lacks")));
+        }
+        findings.plan("target: create schema pgtandem, which holds the subscription's state");
+    }
+
+    private boolean areDistinct(Database source, Database target) {
+        boolean same = findings.attemptFor(
+                        "identify the servers", () -> ServerIdentity.of(source).equals(ServerIdentity.of(target)))
+                .orElse(false);
+        if (same) {
+            findings.obstacle(
+                    "the source and the target are the same database", null, "Point --target at another database.");
+        }
+        return !same;
     }
 
     private Optional<Database> connect(Scope scope, Endpoint endpoint) {
@@ -96,11 +137,7 @@ public final class Preflight {
     }
 
     private void checkPair(Database source, Database target, TableChecks tables) {
-        if (findings.attemptFor(
-                        "identify the servers", () -> ServerIdentity.of(source).equals(ServerIdentity.of(target)))
-                .orElse(false)) {
-            findings.obstacle(
-                    "the source and the target are the same database", null, "Point --target at another database.");
+        if (!areDistinct(source, target)) {
             return;
         }
         findings.attempt("compare the databases", () -> new MatchChecks(findings, source, target, settings).run());
@@ -118,6 +155,13 @@ public final class Preflight {
         subscription.settings().requireAgreement(options);
         subscription.requireNotDropping();
         FilterChecks.requireAgreement(source, new TableStore(target, subscription.id()), options.filters());
+        if (subscription.settings().onlySequences()) {
+            findings.plan("resume subscription " + Sql.literal(subscription.name()) + ", which has only sequences");
+            return;
+        }
+        if (subscription.settings().capturesDdl()) {
+            findings.plan("source: keep the event triggers named pgtandem_*, which record DDL");
+        }
         findings.plan("resume subscription " + Sql.literal(subscription.name())
                 + ", which has schema pgtandem on both sides, and publication and slot " + subscription.objectName()
                 + " on the source");

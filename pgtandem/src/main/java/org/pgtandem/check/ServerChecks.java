@@ -16,7 +16,7 @@ final class ServerChecks {
     private static final int NEWEST = 18;
 
     /** Connections that a run needs beside one for each job. */
-    private static final int FIXED_CONNECTIONS = 7;
+    private static final int FIXED_CONNECTIONS = 9;
 
     private final Findings findings;
     private final Database server;
@@ -34,6 +34,7 @@ final class ServerChecks {
         if (!checkEither(jobs)) {
             return;
         }
+        checkOwnSchema();
         if (!setting("wal_level").equals("logical")) {
             findings.obstacle(
                     "wal_level is " + setting("wal_level") + " on the source, and must be logical",
@@ -49,10 +50,18 @@ final class ServerChecks {
         checkActivity();
     }
 
+    /** For a subscription that has only sequences, and creates nothing on the source. */
+    void checkForSequences() {
+        if (checkEither(0) && server.side() == Side.TARGET) {
+            checkOwnSchema();
+        }
+    }
+
     void checkTarget(int jobs) {
         if (!checkEither(jobs)) {
             return;
         }
+        checkOwnSchema();
         try {
             Batch.prepare(server);
         } catch (DatabaseException refused) {
@@ -117,7 +126,6 @@ final class ServerChecks {
                 "our own sessions on the " + side + " will turn these time-outs off",
                 null,
                 null);
-        checkOwnSchema();
         return true;
     }
 

@@ -8,10 +8,10 @@ import org.pgtandem.catalog.Column;
 import org.pgtandem.catalog.Filter;
 import org.pgtandem.catalog.Relation;
 import org.pgtandem.catalog.Selection;
+import org.pgtandem.catalog.Sequences;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Side;
-import org.pgtandem.copy.Sequences;
 import org.pgtandem.model.RunOptions;
 
 /** Whether tables can be published and read without harm. */
@@ -68,9 +68,7 @@ final class SourceTableChecks {
     }
 
     private static void checkIdentity(Findings findings, Database source, RunOptions.Keyless keyless, Table table) {
-        boolean willBeFull = table.identity() == 'f' || !table.hasUsableIdentity();
-        if (willBeFull
-                && table.columns().stream().anyMatch(column -> column.generation() == Column.Generation.VIRTUAL)) {
+        if (table.cannotBePublished()) {
             findings.obstacle(
                     "table " + table.name() + " needs REPLICA IDENTITY FULL and has a virtual generated column",
                     "PostgreSQL " + source.major() + " refuses to update such a table while it is published.",

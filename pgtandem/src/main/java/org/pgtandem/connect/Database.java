@@ -15,6 +15,8 @@ import java.util.Properties;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.PGConnection;
+import org.postgresql.core.BaseConnection;
+import org.postgresql.core.TransactionState;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -55,6 +57,7 @@ public final class Database implements AutoCloseable {
     private final int major;
     private volatile boolean busy;
     private volatile boolean closed;
+    private String sessionSettings = "";
 
     /** Takes over a connection that was opened with {@link #driverProperties}. */
     public Database(Side side, Connection connection) {
@@ -63,7 +66,7 @@ public final class Database implements AutoCloseable {
         this.driver = (PGConnection) connection;
         try {
             this.major = connection.getMetaData().getDatabaseMajorVersion();
-            execute(settings());
+            configure(settings());
         } catch (SQLException failure) {
             close();
             throw new DatabaseException(side, failure);
@@ -99,6 +102,17 @@ public final class Database implements AutoCloseable {
                 + (major >= 14 ? "SET idle_session_timeout = 0;" : "")
                 + (major >= 17 ? "SET transaction_timeout = 0;" : "")
                 + (side == Side.SOURCE ? SOURCE_SETTINGS : TARGET_SETTINGS);
+    }
+
+    /** Changes settings for the whole session, in a way that {@link #restoreSettings} repeats. */
+    public void configure(String script) {
+        execute(script);
+        sessionSettings += script + ";";
+    }
+
+    /** Undoes whatever others' code has set on this connection. */
+    public void restoreSettings() {
+        execute("RESET ALL;" + sessionSettings);
     }
 
     public Side side() {
@@ -216,6 +230,23 @@ public final class Database implements AutoCloseable {
             }
             throw failure;
         }
+    }
+
+    /**
+     * Runs work that gives up on a lock almost at once, and then rolls it back. That leaves an open transaction as it
+     * was, and does not undo a change to a sequence.
+     */
+    public void tentatively(Runnable work) {
+        boolean nested = ((BaseConnection) connection).getTransactionState() != TransactionState.IDLE;
+        String rollback = nested ? "ROLLBACK TO attempt; RELEASE attempt" : "ROLLBACK";
+        execute((nested ? "SAVEPOINT attempt" : "BEGIN") + "; SET LOCAL lock_timeout = '20ms'");
+        try {
+            work.run();
+        } catch (RuntimeException failure) {
+            undo(rollback, failure);
+            throw failure;
+        }
+        execute(rollback);
     }
 
     /** Makes a call to the driver, as for COPY. */

@@ -1,7 +1,5 @@
 package org.pgtandem.connect;
 
-import static java.util.Objects.requireNonNull;
-
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.util.List;
@@ -9,7 +7,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The current row of a result. Columns count from 1. */
-public final class Row {
+public final class Row implements Fields {
     private final Side side;
     private final ResultSet results;
 
@@ -18,10 +16,7 @@ public final class Row {
         this.results = results;
     }
 
-    public String text(int column) {
-        return requireNonNull(textOrNull(column));
-    }
-
+    @Override
     public @Nullable String textOrNull(int column) {
         try {
             return results.getString(column);
@@ -30,12 +25,12 @@ public final class Row {
         }
     }
 
-    /** Zero for NULL. */
+    @Override
     public long number(int column) {
         return read(() -> results.getLong(column));
     }
 
-    /** False for NULL. */
+    @Override
     public boolean flag(int column) {
         return read(() -> results.getBoolean(column));
     }
@@ -44,7 +39,7 @@ public final class Row {
         return read(() -> results.getBytes(column));
     }
 
-    /** The elements of an array of any type, as text; none for NULL. */
+    @Override
     public List<String> texts(int column) {
         return read(() -> {
             java.sql.Array array = results.getArray(column);
@@ -54,10 +49,6 @@ public final class Row {
                             .map(String::valueOf)
                             .toList();
         });
-    }
-
-    public List<Long> numbers(int column) {
-        return texts(column).stream().map(Long::valueOf).toList();
     }
 
     private <T> T read(Database.Call<T> call) {

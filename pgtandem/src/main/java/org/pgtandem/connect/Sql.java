@@ -24,6 +24,11 @@ public final class Sql {
         return PLAIN_NAME.matcher(name).matches() ? name : identifier(name);
     }
 
+    /** A constant of type {@code text[]}. */
+    public static String array(Collection<String> texts) {
+        return texts.stream().map(Sql::literal).collect(joining(", ", "ARRAY[", "]::pg_catalog.text[]"));
+    }
+
     /** A string constant that means the same whatever standard_conforming_strings is. */
     public static String literal(String text) {
         String quoted = "'" + text.replace("'", "''") + "'";

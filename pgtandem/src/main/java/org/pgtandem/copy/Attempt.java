@@ -9,6 +9,7 @@ import java.util.function.Consumer;
 import org.pgtandem.apply.KeptChanges;
 import org.pgtandem.apply.RecentTransactions;
 import org.pgtandem.apply.StaleCopy;
+import org.pgtandem.catalog.Lsn;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Failures;
 import org.pgtandem.model.PgtandemException;
@@ -27,7 +28,8 @@ import org.slf4j.LoggerFactory;
  * <ol>
  *   <li>The applier starts keeping the tables' changes aside, durably, under a new attempt number.
  *   <li>A snapshot is taken, and the applier is awaited past it. Everything that the snapshot sees has then been
- *       dropped or kept, so no later change needs to be tested against it.
+ *       dropped or kept, so no later change needs to be tested against it, and the target has the definitions that it
+ *       sees. DDL on one of the tables requeues it, whether it comes before the snapshot or after.
  *   <li>The rows are loaded, and commit together with the snapshot's description. A restart goes on from here.
  *   <li>Indexes are built, and the kept changes that the snapshot did not see are applied, in rounds.
  *   <li>The applier pauses between two transactions for the last round, which commits together with the state ready.
@@ -88,8 +90,14 @@ final class Attempt {
     private List<StoredTable> load(Begun begun) {
         Database target = worker.target();
         SourceSnapshot snapshot = SourceSnapshot.take(worker.source(), oids, begun.streamed());
+        Lsn marker = workplace.catchUp();
         List<Definitions> definitions = verify(begun.tables(), snapshot);
-        workplace.applier().awaitPosition(workplace.markers().get());
+        workplace
+                .sequences()
+                .cover(
+                        target,
+                        definitions.stream().map(each -> each.layout().name()).toList(),
+                        marker);
         List<TableLoad> loads = definitions.stream()
                 .map(each -> new TableLoad(workplace, worker, snapshot, each))
                 .toList();

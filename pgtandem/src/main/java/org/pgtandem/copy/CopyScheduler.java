@@ -80,7 +80,7 @@ public final class CopyScheduler {
             }
             if (!caughtUp) {
                 // A snapshot taken while the stream has a backlog would be held until that is gone.
-                workplace.applier().awaitPosition(workplace.markers().get());
+                workplace.catchUp();
                 caughtUp = true;
             }
             start(scope, workplace.workers().take());

@@ -24,6 +24,9 @@ record Definitions(StoredTable stored, Table source, Layout layout, Table target
         }
         Layout layout =
                 Layout.of(source, worker.source().major(), stored.layout().filter());
+        if (source.name().equals(stored.name())) {
+            new NewColumns(workplace, worker, stored).add(source);
+        }
         Optional<Table> target = Tables.named(worker.target(), source.name());
         List<String> obstacles = new ArrayList<>(target.map(found -> TableMatch.obstacles(source, layout, found))
                 .orElse(List.of("The target has no table " + source.name() + ".")));

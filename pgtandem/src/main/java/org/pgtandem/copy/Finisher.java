@@ -2,7 +2,9 @@ package org.pgtandem.copy;
 
 import static java.util.stream.Collectors.toSet;
 
+import java.util.Collections;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
@@ -31,8 +33,8 @@ import org.slf4j.LoggerFactory;
  */
 public final class Finisher {
     private static final Logger LOG = LoggerFactory.getLogger(Finisher.class);
-    private static final Set<String> BESIDE_APPLY = Set.of(
-            Step.VALIDATE, Step.ANALYZE, Step.REFRESH, Step.SEQUENCE_VALUES, Step.LARGE_OBJECTS, "INDEX", "CONSTRAINT");
+    private static final Set<String> BESIDE_APPLY =
+            Set.of(Step.VALIDATE, Step.ANALYZE, Step.REFRESH, Step.LARGE_OBJECTS, "INDEX", "CONSTRAINT");
     private static final int STEPS_IN_ONE_PAUSE = 50;
     private static final long RETRY_MILLIS = 2000;
 
@@ -149,7 +151,7 @@ public final class Finisher {
         } catch (DatabaseException | PgtandemException failure) {
             Worker.requireNotCancelled();
             worker.reset();
-            if (Failures.isPassing(failure)) {
+            if (Failures.isPassing(failure) || wasOvertaken(worker, step)) {
                 LOG.info("{} was put off: {}", step, failure.getMessage());
             } else {
                 workplace.reporter().record(ProblemStore.Entry.of(subject, "make " + step, failure, afterRequest));
@@ -161,6 +163,12 @@ public final class Finisher {
         return true;
     }
 
+    /** DDL may have emptied one of its tables since it was found runnable. */
+    private boolean wasOvertaken(Worker worker, Step step) {
+        List<Long> notReady = workplace.tables(worker.target()).notReadyOids();
+        return step.stage() == Step.Stage.LAST ? !notReady.isEmpty() : !Collections.disjoint(notReady, step.tables());
+    }
+
     private void perform(Worker worker, Step step) {
         Database target = worker.target();
         StepRunner runner = new StepRunner(target, workplace.id());
@@ -170,10 +178,7 @@ public final class Finisher {
                         step,
                         () -> target.execute((target.major() >= 18 ? "ANALYZE ONLY " : "ANALYZE ") + step.script()));
             case Step.REFRESH -> runner.run(step, () -> refresh(target, step));
-            case Step.SEQUENCE_VALUES -> {
-                new Sequences(worker.source(), target, workplace.subscription()).copyValues();
-                runner.run(step, () -> {});
-            }
+
             case Step.LARGE_OBJECTS -> {
                 new LargeObjects(
                                 worker.source(),
@@ -206,9 +211,15 @@ public final class Finisher {
     }
 
     /** A view's rows are computed as its owner, who is subject to row security as on the source. */
-    private static void refresh(Database target, Step step) {
-        if (!target.tryInSavepoint(Batch.WRITING_PATH + "; SET LOCAL row_security = on; " + step.script(), "55000")) {
+    private void refresh(Database target, Step step) {
+        Optional<Long> before = workplace.tables(target).readyVersion();
+        String script = "REFRESH MATERIALIZED VIEW " + step.script() + "; ANALYZE " + step.script();
+        if (before.isPresent()
+                && !target.tryInSavepoint(Batch.WRITING_PATH + "; SET LOCAL row_security = on; " + script, "55000")) {
             LOG.warn("left materialized view {} unpopulated, because it reads one that is", step.name());
+        }
+        if (before.isEmpty() || !before.equals(workplace.tables(target).readyVersion())) {
+            throw Failures.passing("a table is being copied again");
         }
     }
 }

@@ -6,6 +6,7 @@ import org.pgtandem.apply.Applier;
 import org.pgtandem.batch.Batch;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.connect.Database;
+import org.pgtandem.sequence.SequenceMirror;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.Reporter;
 import org.pgtandem.state.StoredSubscription;
@@ -21,10 +22,18 @@ public record Workplace(
         Context context,
         StoredSubscription subscription,
         Applier applier,
+        SequenceMirror sequences,
         Workers workers,
         Reporter reporter,
         CopyProgress progress,
         Supplier<Lsn> markers) {
+    /** Returns when the applier is past all that the source has committed, with the position that this took. */
+    public Lsn catchUp() {
+        Lsn marker = markers.get();
+        applier.awaitPosition(marker);
+        return marker;
+    }
+
     String id() {
         return subscription.id();
     }

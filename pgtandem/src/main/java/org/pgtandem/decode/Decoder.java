@@ -78,6 +78,12 @@ final class Decoder implements AutoCloseable {
             dispatch(message);
         } else if (message.type() != 'O' && message.type() != 'Y') {
             Message change = message.withoutXid();
+            // DDL would lock the target's readers out for a transaction that may never commit.
+            if (change.type() == RelationMessage.TYPE
+                    && isEarly(spool)
+                    && RelationMessage.read(change).isDdlLog()) {
+                withdraw();
+            }
             if (stretch == Stretch.SLICE && isEarly(spool)) {
                 spool.stopKeepingIfLarge();
             }

@@ -1,27 +1,37 @@
 package org.pgtandem.decode;
 
 import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.pgtandem.catalog.Layout;
+import org.pgtandem.source.Capture;
 
 /**
  * The stream's description of a table, which holds for the changes that follow it.
  *
  * @param signature comparable with {@link Layout#signature}
+ * @param isDdlLog whether it is the table in which our triggers record DDL
  * @param identityPlaces the columns that an old row carries
  */
 public record RelationMessage(
-        long oid, boolean fullIdentity, String signature, List<Integer> identityPlaces, Message message) {
+        long oid,
+        boolean isDdlLog,
+        boolean fullIdentity,
+        String signature,
+        List<Integer> identityPlaces,
+        Message message) {
     public static final byte TYPE = 'R';
+
+    private static final String DDL_LOG = HexFormat.of()
+            .formatHex((Capture.LOG.schema() + "\0" + Capture.LOG.name()).getBytes(StandardCharsets.US_ASCII));
 
     public static RelationMessage read(Message message) {
         ByteBuffer body = ByteBuffer.wrap(message.bytes(), message.start(), message.length());
         long oid = Integer.toUnsignedLong(body.getInt());
-        nameAsHex(body); // the schema
-        nameAsHex(body); // the table
+        boolean isDdlLog = DDL_LOG.equals(nameAsHex(body) + "00" + nameAsHex(body));
         boolean fullIdentity = body.get() == 'f';
         List<String> columns = new ArrayList<>();
         List<Integer> identityPlaces = new ArrayList<>();
@@ -32,7 +42,7 @@ public record RelationMessage(
             columns.add(nameAsHex(body) + ":" + Integer.toUnsignedString(body.getInt()) + ":" + body.getInt());
         }
 
-        return new RelationMessage(oid, fullIdentity, Layout.signatureOf(columns), identityPlaces, message);
+        return new RelationMessage(oid, isDdlLog, fullIdentity, Layout.signatureOf(columns), identityPlaces, message);
     }
 
     /** Whether changes under this description can be read with a layout, and identify rows as it expects. */

@@ -3,6 +3,7 @@ package org.pgtandem.decode;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
+import java.util.HexFormat;
 import java.util.stream.Stream;
 
 /** A row's values as the source's own bytes, text or binary, left where they arrived. Columns count from 0. */
@@ -168,6 +169,14 @@ public final class Tuple {
                     merged[column + 1] - merged[column]);
         }
         return new Tuple(values, merged);
+    }
+
+    /** The value of a column of type bytea, which as text is in hex. */
+    public byte[] byteString(int column) {
+        return bytes[starts[column]] == BINARY
+                ? Arrays.copyOfRange(bytes, offset(column), starts[column + 1])
+                : HexFormat.of()
+                        .parseHex(new String(bytes, offset(column) + 2, length(column) - 2, StandardCharsets.US_ASCII));
     }
 
     /** A value for a message, cut short if long. */

@@ -2,19 +2,20 @@ package org.pgtandem.engine;
 
 import java.util.List;
 import java.util.function.Consumer;
-import org.pgtandem.catalog.Relations;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.connect.Failures;
+import org.pgtandem.connect.Side;
 import org.pgtandem.connect.Signal;
-import org.pgtandem.copy.Sequences;
 import org.pgtandem.copy.Workplace;
 import org.pgtandem.model.PgtandemException;
+import org.pgtandem.sequence.SequenceFollower;
+import org.pgtandem.sequence.Trouble;
 import org.pgtandem.source.Continuity;
 import org.pgtandem.state.ProblemStore;
 import org.pgtandem.state.RequestStore;
 import org.pgtandem.state.StepStore;
 import org.pgtandem.state.StoredSubscription;
-import org.pgtandem.state.StoredTable;
 import org.pgtandem.state.SubscriptionStore;
 import org.pgtandem.state.TableStore;
 import org.slf4j.Logger;
@@ -31,56 +32,77 @@ final class Auditor {
     private static final Logger LOG = LoggerFactory.getLogger(Auditor.class);
     private static final String SUBJECT = "audit";
     private static final long SHORTEST_PAUSE_MILLIS = 2000;
+    private static final long RETRY_MILLIS = 200;
 
     /** Keeps the audit of a large catalog to a small share of the servers' time. */
     private static final long PAUSE_TO_WORK = 200;
+
+    /** What reading a catalog can fail with while DDL changes it. */
+    private static final String[] OVERTAKEN = {
+        DatabaseException.UNDEFINED_TABLE, DatabaseException.UNDEFINED_SCHEMA, "XX000"
+    };
 
     private final Workplace workplace;
     private final StoredSubscription subscription;
     private final Database source;
     private final Database target;
-    private final Consumer<List<Long>> onRequeue;
-    private final TableStore tables;
+    private final SequenceFollower sequences;
+    private final Consumer<List<Long>> onChange;
     private final RequestStore requests;
-    private final Drift drift;
     private long nextAuditAt = System.nanoTime() + SHORTEST_PAUSE_MILLIS * 1_000_000;
     private List<String> warned = List.of();
 
-    Auditor(Workplace workplace, Database source, Database target, Consumer<List<Long>> onRequeue) {
+    Auditor(
+            Workplace workplace,
+            Database source,
+            Database target,
+            SequenceFollower sequences,
+            Consumer<List<Long>> onChange) {
         this.workplace = workplace;
         this.subscription = workplace.subscription();
         this.source = source;
         this.target = target;
-        this.onRequeue = onRequeue;
-        this.tables = new TableStore(target, subscription.id());
+        this.sequences = sequences;
+        this.onChange = onChange;
         this.requests = new RequestStore(target, subscription.id());
-        this.drift = new Drift(source, target, subscription);
     }
 
     void run(Signal wake) {
+        long pause = SHORTEST_PAUSE_MILLIS;
         while (!Thread.currentThread().isInterrupted()) {
-            wake.await(SHORTEST_PAUSE_MILLIS);
+            wake.await(pause);
+            pause = SHORTEST_PAUSE_MILLIS;
             long lastRequest = workplace.reporter().lastRequest();
             requireContinuity();
+            requests.serve(RequestStore.Kind.SEQUENCES, () -> sequences.settle(target));
             if (requests.pending().stream().anyMatch(request -> request.number() <= lastRequest)
                     && isSettled(lastRequest)) {
-                answerWaits(lastRequest);
+                pause = answerWaits(lastRequest) ? pause : RETRY_MILLIS;
             } else if (System.nanoTime() - nextAuditAt >= 0) {
                 long began = System.nanoTime();
-                audit(lastRequest, false);
+                attempt(lastRequest, this::audit);
                 nextAuditAt =
                         System.nanoTime() + Math.min(60_000_000_000L, (System.nanoTime() - began) * PAUSE_TO_WORK);
             }
         }
     }
 
-    private void answerWaits(long lastRequest) {
-        workplace.applier().awaitPosition(workplace.markers().get());
+    private boolean answerWaits(long lastRequest) {
+        workplace.catchUp();
         requireContinuity();
-        if (audit(lastRequest, true) && isSettled(lastRequest)) {
-            workplace.reporter().clear(ProblemStore.STREAM);
-            requests.finishWaitsUpTo(lastRequest);
+        if (!isSettled(lastRequest)) {
+            return false;
         }
+        boolean allWell = attempt(lastRequest, () -> {
+            audit();
+            Trouble.requireNone(sequences.settle(target));
+        });
+        if (!allWell || !isSettled(lastRequest)) {
+            return false;
+        }
+        workplace.reporter().clear(ProblemStore.STREAM);
+        requests.finishWaitsUpTo(lastRequest);
+        return true;
     }
 
     private void requireContinuity() {
@@ -94,42 +116,43 @@ final class Auditor {
         return requests.pending().stream()
                         .noneMatch(
                                 request -> request.number() <= lastRequest && request.kind() != RequestStore.Kind.WAIT)
-                && tables.notReadyOids().isEmpty()
+                && new TableStore(target, subscription.id()).notReadyOids().isEmpty()
                 && new StepStore(target, subscription.id()).count() == 0;
     }
 
     /** Returns whether all is well. */
-    private boolean audit(long lastRequest, boolean setSequences) {
+    private boolean attempt(long lastRequest, Runnable work) {
         try {
-            drift.changedTables().forEach(this::requeue);
-            Relations relations = new Relations(source);
-            warn(drift.warnings(relations));
-            drift.requireNoneThatBlocks(relations);
-            if (setSequences) {
-                new Sequences(source, target, subscription).copyValues();
-            }
+            work.run();
             workplace.reporter().clear(SUBJECT);
             return true;
         } catch (DatabaseException | PgtandemException failure) {
             if (failure instanceof DatabaseException database && database.hasState("08", "57")) {
                 throw failure;
             }
+            boolean overtaken = failure instanceof DatabaseException database
+                    && database.side() == Side.SOURCE
+                    && database.hasState(OVERTAKEN);
             workplace
                     .reporter()
-                    .record(ProblemStore.Entry.of(
+                    .record(new ProblemStore.Entry(
                             SUBJECT,
-                            setSequences ? "compare the catalogs and set the sequences" : "compare the catalogs",
-                            failure,
+                            Failures.describe("compare the catalogs", failure),
+                            !overtaken && !Failures.isPassing(failure),
                             lastRequest));
             return false;
         }
     }
 
-    private void requeue(StoredTable table) {
-        LOG.warn("table {} has changed on the source in a way that the stream does not carry", table.name());
-        List<Long> oids = List.of(table.oid());
-        workplace.applier().between(oids, () -> target.inTransaction(() -> tables.requeue(oids)));
-        onRequeue.accept(oids);
+    private void audit() {
+        Audit audit = new Audit(workplace, source, target, onChange);
+        try {
+            audit.run();
+        } catch (PgtandemException blocked) {
+            warn(audit.warnings());
+            throw blocked;
+        }
+        warn(audit.warnings());
     }
 
     private void warn(List<String> warnings) {

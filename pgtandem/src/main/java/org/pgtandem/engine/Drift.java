@@ -1,6 +1,5 @@
 package org.pgtandem.engine;
 
-import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toSet;
 
 import java.util.ArrayList;
@@ -17,10 +16,8 @@ import org.pgtandem.catalog.Relation;
 import org.pgtandem.catalog.Relations;
 import org.pgtandem.catalog.Selection;
 import org.pgtandem.catalog.Table;
-import org.pgtandem.catalog.TableName;
 import org.pgtandem.catalog.Tables;
 import org.pgtandem.connect.Database;
-import org.pgtandem.copy.Sequences;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.pgtandem.model.RunOptions;
@@ -32,7 +29,7 @@ import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.StoredTable;
 import org.pgtandem.state.TableStore;
 
-/** Compares the source's catalog with what the subscription knows, since DDL leaves no trace in the stream. */
+/** Compares the source's catalog with what the subscription knows, for whatever has left no trace in the stream. */
 final class Drift {
     private static final String ENUMS =
             "SELECT enumtypid::regtype::text, string_agg(quote_literal(enumlabel), ', ' ORDER BY enumsortorder) FROM pg_enum GROUP BY 1";
@@ -77,25 +74,7 @@ final class Drift {
         return changed;
     }
 
-    /** What is new on the source, and not replicated. */
-    List<String> warnings(Relations relations) {
-        List<String> warnings = new ArrayList<>();
-        List<TableName> newTables =
-                unreplicated(relations).stream().map(Relation::name).toList();
-        if (!newTables.isEmpty()) {
-            warnings.add("these tables on the source match the selection but are not replicated: "
-                    + Lists.some(newTables) + "; `pgtandem add` adds them");
-        }
-        List<TableName> newSequences = requireNonNull(new Sequences(source, target, subscription)
-                .byPresence(relations)
-                .get(false));
-        if (!newSequences.isEmpty()) {
-            warnings.add("the target lacks these sequences of the source: " + Lists.some(newSequences));
-        }
-        return warnings;
-    }
-
-    /** Blocks on what makes replicated tables read differently on the two sides. */
+    /** For when DDL is not carried: blocks on what makes replicated tables read differently on the two sides. */
     void requireNoneThatBlocks(Relations relations) {
         Set<Long> replicated = Set.copyOf(tables.oids());
         Set<Relation> parents = relations.all().stream()
@@ -142,7 +121,10 @@ final class Drift {
                 && table.identity() != 'f'
                 && !table.key().isEmpty()
                 && !table.key().containsAll(Publication.columnsUsed(source, subscription.objectName(), table));
-        if (layout.filter().hidesIdentityOf(table) || conditionAtRisk || (!table.hasUsableIdentity() && !mayBeFull)) {
+        if (layout.filter().hidesIdentityOf(table)
+                || conditionAtRisk
+                || table.cannotBePublished()
+                || (!table.hasUsableIdentity() && !mayBeFull)) {
             new Publication(source, subscription).remove(List.of(table));
             return false;
         }
@@ -164,7 +146,7 @@ final class Drift {
     }
 
     /** The tables that the user would expect to be replicated, and that are not. */
-    private List<Relation> unreplicated(Relations relations) {
+    List<Relation> unreplicated(Relations relations) {
         MemberStore members = new MemberStore(target, subscription.id());
         Set<Long> accountedFor = new HashSet<>();
         new RequestStore(target, subscription.id())

@@ -6,12 +6,14 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Supplier;
+import java.util.stream.Collectors;
 import org.pgtandem.catalog.Filter;
 import org.pgtandem.catalog.Layout;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Relation;
 import org.pgtandem.catalog.Relations;
 import org.pgtandem.catalog.Table;
+import org.pgtandem.catalog.TableName;
 import org.pgtandem.catalog.Tables;
 import org.pgtandem.connect.Database;
 import org.pgtandem.source.Publication;
@@ -62,11 +64,26 @@ final class Intake {
     List<Long> takeAll(Gate gate) {
         List<Long> all = new ArrayList<>();
         for (RequestStore.Request request : requests.pending()) {
-            if (request.kind() != RequestStore.Kind.WAIT) {
+            if (!request.tables().isEmpty()) {
                 all.addAll(take(request, gate));
             }
         }
         return all;
+    }
+
+    /** Adds tables that nobody has asked for by name, unless they have been removed. Returns those that were new. */
+    List<Long> adopt(List<Relation> found, Gate gate) {
+        Map<Long, TableName> named = found.stream().collect(Collectors.toMap(Relation::oid, Relation::name));
+        Supplier<List<Long>> change = add(new RequestStore.Request(0, RequestStore.Kind.ADD, named));
+        List<Long> changed = new ArrayList<>();
+        gate.pass(
+                changed,
+                () -> target.inTransaction(() -> {
+                    named.keySet().removeAll(members.removed());
+                    changed.addAll(change.get());
+                }));
+        changed.forEach(oid -> LOG.info("table {} is new on the source, and is added", named.get(oid)));
+        return changed;
     }
 
     private List<Long> take(RequestStore.Request request, Gate gate) {
@@ -75,7 +92,7 @@ final class Intake {
             case RESYNC -> resync(request);
             case ADD, REPLACE -> add(request);
             case REMOVE -> () -> remove(request);
-            case WAIT -> List::of;
+            case WAIT, SEQUENCES -> List::of;
         };
         List<Long> changed = new ArrayList<>();
         gate.pass(

@@ -99,8 +99,9 @@ final class Roster {
 
     private void attempt(Job job, List<StoredTable> tables, boolean leaving) {
         long afterRequest = workplace.reporter().lastRequest();
+        long commands = workplace.applier().ddlHistory().count();
         watchdog.setAlert(true);
-        try (Transit transit = new Transit(workplace.context(), workplace.subscription(), job.scope(), watchdog)) {
+        try (Transit transit = new Transit(workplace, job.scope(), watchdog)) {
             if (leaving) {
                 transit.seeOut(tables, step -> workplace.reporter().clear(ProblemStore.ofStep(step)));
             } else {
@@ -110,7 +111,9 @@ final class Roster {
             onChange.accept(job.oids());
         } catch (RuntimeException failure) {
             LOG.debug("a change to the set of tables failed", failure);
-            if (!Failures.isPassing(failure) && !Thread.currentThread().isInterrupted()) {
+            boolean passing =
+                    Failures.isPassing(failure) || Thread.currentThread().isInterrupted() || hasDdlComeSince(commands);
+            if (!passing) {
                 String action = (leaving ? "remove " : "add ")
                         + Lists.some(tables.stream().map(StoredTable::name).toList());
                 job.oids()
@@ -121,7 +124,13 @@ final class Roster {
             }
             // Some of the tables may have been admitted before the failure.
             onChange.accept(List.of());
-            Waits.sleep(Failures.isPassing(failure) ? RETRY_MILLIS / 10 : RETRY_MILLIS);
+            Waits.sleep(passing ? RETRY_MILLIS / 10 : RETRY_MILLIS);
         }
+    }
+
+    /** A table that is renamed or dropped under our hands needs nobody's help, once the applier has heard of it. */
+    private boolean hasDdlComeSince(long commands) {
+        workplace.catchUp();
+        return workplace.applier().ddlHistory().count() != commands;
     }
 }

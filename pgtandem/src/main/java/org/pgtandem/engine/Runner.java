@@ -19,6 +19,7 @@ import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.pgtandem.model.RunOptions;
+import org.pgtandem.source.Capture;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.ProblemStore;
@@ -170,10 +171,11 @@ public final class Runner implements AutoCloseable {
             Preflight.refuse(report.obstacles());
             report.warnings().forEach(warning -> LOG.warn("{}", warning.message()));
             Database source = checking.open(context.source(), "pgtandem run");
+            Settings settings = Settings.of(options);
             store.create(
                     context.name(),
                     ServerIdentity.of(source),
-                    Settings.of(options),
+                    settings.capturesDdl() && !Capture.isAllowed(source) ? settings.withoutTriggers() : settings,
                     FilterChecks.resolve(new Relations(source), options.filters()));
         }
         context.reached(FaultPoint.INTENT_STORED);
@@ -192,10 +194,7 @@ public final class Runner implements AutoCloseable {
                 FilterChecks.requireAgreement(source, new TableStore(control, subscription.id()), options.filters());
             }
             sourceAccepted = true;
-            Watchdog watching = watchdog(subscription);
-            if (!isPaused(control)) {
-                new Session(context, options.jobs(), session, control, watching).run(subscription, source);
-            }
+            replicate(subscription, session, source, control);
         } catch (RuntimeException | OutOfMemoryError failure) {
             if (Thread.currentThread().isInterrupted() || (!sourceAccepted && failure instanceof PgtandemException)) {
                 throw failure;
@@ -210,6 +209,18 @@ public final class Runner implements AutoCloseable {
             ProblemStore.Entry entry = ProblemStore.Entry.of(ProblemStore.STREAM, "replicate", failure, lastRequest);
             log(entry.problem(), entry.blocking(), failure);
             new ProblemStore(control, subscription.id()).record(entry);
+        }
+    }
+
+    private void replicate(StoredSubscription subscription, Scope session, Database source, Database control) {
+        Watchdog watching = watchdog(subscription);
+        if (isPaused(control)) {
+            return;
+        }
+        if (subscription.settings().onlySequences()) {
+            new SequenceSession(context, subscription, session, source, control).run();
+        } else {
+            new Session(context, options.jobs(), session, control, watching).run(subscription, source);
         }
     }
 

@@ -5,19 +5,24 @@ import static java.util.stream.Collectors.toSet;
 
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.pgtandem.catalog.CatalogNames;
 import org.pgtandem.catalog.Column;
 import org.pgtandem.catalog.Filter;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Relation;
 import org.pgtandem.catalog.Relations;
 import org.pgtandem.catalog.Selection;
+import org.pgtandem.catalog.Sequences;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.catalog.Tables;
 import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Failures;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.schema.DumpEntry;
@@ -36,7 +41,6 @@ import org.pgtandem.state.Settings;
 import org.pgtandem.state.Step;
 import org.pgtandem.state.StepStore;
 import org.pgtandem.state.StoredSubscription;
-import org.pgtandem.state.StoredTable;
 import org.pgtandem.state.TableStore;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -48,11 +52,13 @@ final class SchemaSteps {
     private final Context context;
     private final StoredSubscription subscription;
     private final Settings settings;
+    private final Database source;
     private final Database reader;
     private final Database target;
 
     /** @param reader a source connection that is under the snapshot */
-    SchemaSteps(Context context, StoredSubscription subscription, Database reader, Database target) {
+    SchemaSteps(Context context, StoredSubscription subscription, Database source, Database reader, Database target) {
+        this.source = source;
         this.context = context;
         this.subscription = subscription;
         this.settings = subscription.settings();
@@ -72,17 +78,19 @@ final class SchemaSteps {
         return plan.steps();
     }
 
-    List<Step> forAdded(String snapshot, Set<Long> added) {
-        Set<Long> before = new TableStore(target, subscription.id())
-                .all().stream()
-                        .filter(table -> table.standing() != StoredTable.Standing.JOINING)
-                        .map(StoredTable::oid)
-                        .collect(toSet());
-        Relations relations = new Relations(reader);
-        Selection.Chosen chosen = settings.selection()
+    /** The tables that the target has been given, and these. */
+    Selection.Chosen chosenWith(Set<Long> added) {
+        List<Long> before = new TableStore(target, subscription.id()).admittedOids();
+        return settings.selection()
                 .exactly(
-                        relations,
+                        new Relations(reader),
                         Stream.concat(before.stream(), added.stream()).toList());
+    }
+
+    List<Step> forAdded(String snapshot, Set<Long> added, Selection.Chosen chosen) {
+        Set<Long> before =
+                chosen.tableOids().stream().filter(oid -> !added.contains(oid)).collect(toSet());
+        Relations relations = chosen.relations();
         SchemaPlan plan = newPlan(chosen);
         if (!settings.noSchema()) {
             LeftOut leftOut = LeftOut.of(reader, chosen);
@@ -107,13 +115,11 @@ final class SchemaSteps {
     }
 
     private SchemaPlan newPlan(Selection.Chosen chosen) {
-        SchemaPlan plan = new SchemaPlan(
+        return new SchemaPlan(
                 reader,
                 chosen,
                 new EntryScripts(target, settings.noOwner(), Ledger.originals(reader)),
                 new StepStore(target, subscription.id()).unusedNumbers());
-        plan.addLast(Step.SEQUENCE_VALUES, "sequences", "");
-        return plan;
     }
 
     private List<DumpEntry> dump(String snapshot, Selection.Chosen chosen, LeftOut leftOut) {
@@ -122,10 +128,35 @@ final class SchemaSteps {
                 .map(Relation::name)
                 .toList();
         PgDump program = PgDump.find(context.pgBin(), reader.major(), target.major());
-        return SchemaPlan.carried(
-                program.dump(context.source(), Context.readerName(subscription.id()), snapshot, skipped),
-                leftOut,
-                settings.noPrivileges());
+        List<DumpEntry> dump;
+        try {
+            dump = program.dump(context.source(), Context.readerName(subscription.id()), snapshot, skipped);
+        } catch (PgtandemException failure) {
+            requireSameNames();
+            throw failure;
+        }
+        requireSameNames();
+        return SchemaPlan.carried(dump, leftOut, settings.noPrivileges());
+    }
+
+    private void requireSameNames() {
+        if (CatalogNames.haveChanged(reader, source)) {
+            throw Failures.passing("DDL changed the source's schema while we were reading it");
+        }
+    }
+
+    /** The relations, other than the tables whose rows are replicated, that go to the target with those. */
+    Map<Long, TableName> otherRelations(Selection.Chosen chosen) {
+        Set<Relation> skipped = new HashSet<>(chosen.leftOut());
+        skipped.addAll(chosen.tables());
+        Set<ObjectAddress> leftOut = LeftOut.of(reader, chosen).objects();
+        return Stream.concat(
+                        chosen.relations().all().stream()
+                                .filter(relation -> relation.kind() != 'S'
+                                        && !skipped.contains(relation)
+                                        && !leftOut.contains(ObjectAddress.ofRelation(relation.oid()))),
+                        Sequences.belongingTo(reader, chosen).stream())
+                .collect(Collectors.toMap(Relation::oid, Relation::name));
     }
 
     private void addEntries(SchemaPlan plan, Selection.Chosen chosen, List<DumpEntry> dump, List<DumpEntry> wanted) {

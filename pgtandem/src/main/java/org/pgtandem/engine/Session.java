@@ -2,13 +2,12 @@ package org.pgtandem.engine;
 
 import static java.util.Objects.requireNonNull;
 
-import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CancellationException;
-import java.util.concurrent.atomic.AtomicReference;
-import java.util.function.Consumer;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 import org.pgtandem.apply.Applier;
+import org.pgtandem.apply.Carriers;
 import org.pgtandem.batch.Batch;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.connect.BinaryType;
@@ -16,23 +15,24 @@ import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Endpoint;
 import org.pgtandem.connect.Lazy;
 import org.pgtandem.connect.Scope;
-import org.pgtandem.connect.Signal;
 import org.pgtandem.copy.CopyProgress;
-import org.pgtandem.copy.CopyScheduler;
-import org.pgtandem.copy.Finisher;
 import org.pgtandem.copy.Workers;
 import org.pgtandem.copy.Workplace;
+import org.pgtandem.ddl.Replay;
 import org.pgtandem.decode.Handoff;
 import org.pgtandem.decode.SlotReader;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.schema.StepRunner;
+import org.pgtandem.sequence.SequenceMirror;
 import org.pgtandem.source.Continuity;
+import org.pgtandem.source.Ledger;
 import org.pgtandem.source.Marker;
 import org.pgtandem.source.Slot;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.PositionStore;
 import org.pgtandem.state.ProblemStore;
+import org.pgtandem.state.RelationStore;
 import org.pgtandem.state.Reporter;
 import org.pgtandem.state.RequestStore;
 import org.pgtandem.state.StoredSubscription;
@@ -44,8 +44,8 @@ import org.slf4j.LoggerFactory;
 /**
  * One stretch of replication, from connecting until something fails or the run is stopped.
  *
- * <p>It starts the reader, the applier, the copy scheduler, the finisher, the roster and the auditor, each on a thread. The calling
- * thread then hears requests and stores progress. When any of them fails, all end, and the next session starts from
+ * <p>It starts the reader, the applier, the copy scheduler, the finisher, the roster, the auditor and the sequences'
+ * follower, each on a thread. The calling thread then hears requests and stores progress. When any of them fails, all end, and the next session starts from
  * what the target has stored: there is no other way to recover, so this one is used by every test.
  */
 final class Session {
@@ -57,6 +57,9 @@ final class Session {
     private final Scope scope;
     private final Database control;
     private final Watchdog watchdog;
+
+    /** Set before any thread that reads it starts. */
+    private @Nullable Staff staff;
 
     /** @param control the connection that holds the right to run, and listens for requests */
     Session(Context context, int jobs, Scope scope, Database control, Watchdog watchdog) {
@@ -103,12 +106,22 @@ final class Session {
                 () -> new SlotReader(scope, context.source(), subscription, handoff)
                         .run(start.lsn(), lastFailure, () -> takesBinary(subscription)));
         new StepRunner(target.get(), id).createDefinitions(() -> source);
+        new RelationStore(control, id).resolve();
         context.reached(FaultPoint.DEFINITIONS_CREATED);
         Reporter reporter = new Reporter(open(context.target(), id, "report"), id);
         hearRequests(id, reporter);
         // Requests are taken before anything is applied, since one may be the way past what blocks.
         new Intake(context, subscription, source, control, reporter).takeAll((changed, work) -> work.run());
-        AtomicReference<Consumer<List<Long>>> onRequeue = new AtomicReference<>();
+        if (subscription.settings().capturesDdl()) {
+            new Ledger(source, id).saveKeyless(subscription.settings().keyless());
+        }
+        SequenceMirror sequences = new SequenceMirror(id, () -> open(context.source(), id, "sequences"));
+        sequences.reload(control);
+        Replay replay = new Replay(
+                subscription,
+                new Lazy<>(() -> open(context.source(), id, "roles")),
+                source.major(),
+                oids -> requireNonNull(staff).cancel(oids));
         Applier applier = new Applier(
                 context,
                 target.get(),
@@ -116,51 +129,29 @@ final class Session {
                 start,
                 handoff,
                 suspect,
-                oids -> requireNonNull(onRequeue.get()).accept(oids));
+                new Carriers(replay, sequences),
+                oids -> requireNonNull(staff).restart(oids));
         Workplace workplace = new Workplace(
                 context,
                 subscription,
                 applier,
+                sequences,
                 new Workers(scope, context, id, jobs),
                 reporter,
                 new CopyProgress(),
                 () -> writeMarker(source));
-        Signal audit = new Signal();
-        Signal roster = new Signal();
-        Finisher finisher = new Finisher(workplace, () -> {
-            watchdog.setAlert(false);
-            audit.give();
-        });
-        CopyScheduler scheduler = new CopyScheduler(workplace, finisher::wake);
-        Consumer<List<Long>> restart = oids -> {
-            watchdog.setAlert(true);
-            scheduler.restart(oids);
-            finisher.wake();
-        };
-        onRequeue.set(restart);
-        applier.start(scope);
-        scope.spawn("schedule", () -> scheduler.run(scope, open(context.target(), id, "schedule")));
-        scope.spawn("finish", () -> finisher.run(open(context.target(), id, "finish")));
-        scope.spawn(
-                "roster",
-                () -> new Roster(workplace, watchdog, roster, restart)
-                        .run(scope, open(context.source(), id, "roster"), open(context.target(), id, "roster")));
-        scope.spawn(
-                "audit",
-                () -> new Auditor(
-                                workplace,
-                                open(context.source(), id, "audit"),
-                                open(context.target(), id, "audit"),
-                                restart)
-                        .run(audit));
+        Staff started = new Staff(workplace, watchdog);
+        staff = started;
+        started.start(scope);
+
         LOG.info("streaming from {} to {}, from {}", context.source(), context.target(), start.lsn());
         // Even an idle source then has something for the applier to get past.
         writeMarker(source);
-        supervise(workplace, List.of(audit, roster), suspect.isAfter(start.lsn()) ? suspect : start.lsn());
+        supervise(workplace, started, suspect.isAfter(start.lsn()) ? suspect : start.lsn());
     }
 
     /** @param recoveredPast once the applier is past this, the last session's error no longer stands */
-    private void supervise(Workplace workplace, List<Signal> listeners, Lsn recoveredPast) {
+    private void supervise(Workplace workplace, Staff started, Lsn recoveredPast) {
         String id = workplace.subscription().id();
         RequestStore requests = new RequestStore(control, id);
 
@@ -168,7 +159,7 @@ final class Session {
             if (requests.awaitNews(TICK_MILLIS)) {
                 requireNotPaused();
                 hearRequests(id, workplace.reporter());
-                listeners.forEach(Signal::give);
+                started.hearOfRequest();
             }
             scope.throwFailure();
             workplace.progress().publish(new TableStore(control, id));

@@ -20,14 +20,18 @@ import org.pgtandem.connect.Scope;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.decode.SlotReader;
 import org.pgtandem.model.PgtandemException;
+import org.pgtandem.schema.SchemaDrift;
+import org.pgtandem.source.Capture;
 import org.pgtandem.source.Ledger;
 import org.pgtandem.source.Publication;
 import org.pgtandem.source.Slot;
 import org.pgtandem.source.TableSizes;
 import org.pgtandem.state.Context;
+import org.pgtandem.state.DdlMode;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.FilterStore;
 import org.pgtandem.state.PositionStore;
+import org.pgtandem.state.RelationStore;
 import org.pgtandem.state.Settings;
 import org.pgtandem.state.Step;
 import org.pgtandem.state.StepStore;
@@ -72,7 +76,10 @@ final class Setup {
     }
 
     void run() {
-        new Ledger(source, subscription.id()).register(subscription.name(), context.target());
+        new Ledger(source, subscription.id()).register(subscription.name(), context.target(), settings.keyless());
+        if (settings.capturesDdl()) {
+            new Capture(source, subscription).install();
+        }
         context.reached(FaultPoint.SUBSCRIBER_REGISTERED);
         for (int round = 1; round < MOST_ROUNDS; round++) {
             try {
@@ -105,6 +112,9 @@ final class Setup {
             Selection.Chosen selected = settings.selection().apply(new Relations(reader));
             List<Table> tables = Tables.read(reader, selected.tableOids()).values().stream()
                     .filter(table -> table.unlogged() || memberships.containsKey(table.oid()))
+                    // One that the triggers have published meanwhile would be without its parent's filter.
+                    .filter(table -> filters.containsKey(table.oid())
+                            || filters.values().stream().allMatch(Filter::isNone))
                     .toList();
             if (tables.size() < selected.tables().size() && !last) {
                 return false;
@@ -113,9 +123,19 @@ final class Setup {
                     .exactly(
                             selected.relations(),
                             tables.stream().map(Table::oid).toList());
-            List<Step> steps = new SchemaSteps(context, subscription, reader, target)
-                    .forAll(created.snapshot(), chosen, copiesLargeObjects(reader));
-            store(reader, created, tables, memberships, steps);
+            SchemaSteps schema = new SchemaSteps(context, subscription, source, reader, target);
+            List<Step> steps = schema.forAll(created.snapshot(), chosen, copiesLargeObjects(reader));
+            target.inTransaction(() -> {
+                storeTables(reader, tables, memberships);
+                new RelationStore(target, subscription.id()).expect(schema.otherRelations(chosen));
+                new StepStore(target, subscription.id()).insert(steps);
+                if (settings.ddl() == DdlMode.INFERRED) {
+                    new SchemaDrift(reader, target, subscription.id()).acceptAll(chosen);
+                }
+                markRunning(reader, created);
+            });
+            context.reached(FaultPoint.TABLES_LISTED);
+            LOG.info("created slot {} for {} tables", subscription.objectName(), tables.size());
             return true;
         }
     }
@@ -136,40 +156,40 @@ final class Setup {
         context.reached(FaultPoint.IDENTITY_SET);
         publication.create();
         publication.add(tables, filters);
+        if (settings.capturesDdl()) {
+            new Capture(source, subscription).publishLog();
+        }
         context.reached(FaultPoint.PUBLICATION_CREATED);
     }
 
-    private void store(
-            Database reader, Slot.Created created, List<Table> tables, Map<Long, Long> memberships, List<Step> steps) {
-        String id = subscription.id();
+    private void storeTables(Database reader, List<Table> tables, Map<Long, Long> memberships) {
         Map<Long, TableSizes.Size> sizes =
                 TableSizes.read(reader, tables.stream().map(Table::oid).toList());
-        List<String> copiedOnce = copiesLargeObjects(reader) ? List.of("large objects") : List.of();
+        TableStore store = new TableStore(target, subscription.id());
+        for (Table table : tables) {
+            TableSizes.Size size = requireNonNull(sizes.get(table.oid()));
+            store.insert(
+                    table,
+                    Layout.of(table, source.major(), filterOf(table)),
+                    memberships.getOrDefault(table.oid(), 0L),
+                    size.bytes(),
+                    size.rows());
+        }
+    }
+
+    private void markRunning(Database reader, Slot.Created created) {
         String version = new Publication(reader, subscription)
                 .version()
                 .orElseThrow(() -> Failures.passing("our publication was dropped while we set up"));
-        target.inTransaction(() -> {
-            TableStore store = new TableStore(target, id);
-            for (Table table : tables) {
-                TableSizes.Size size = requireNonNull(sizes.get(table.oid()));
-                store.insert(
-                        table,
-                        Layout.of(table, source.major(), filterOf(table)),
-                        memberships.getOrDefault(table.oid(), 0L),
-                        size.bytes(),
-                        size.rows());
-            }
-            new StepStore(target, id).insert(steps);
-            PositionStore positions = new PositionStore(target, id);
-            positions.store(
-                    positions.beginEpoch().epoch(),
-                    created.consistentPoint(),
-                    Instant.ofEpochMilli(reader.number("SELECT (extract(epoch FROM now()) * 1000)::int8")),
-                    0);
-            new SubscriptionStore(target).markRunning(id, version, copiedOnce);
-        });
-        context.reached(FaultPoint.TABLES_LISTED);
-        LOG.info("created slot {} for {} tables", subscription.objectName(), tables.size());
+        PositionStore positions = new PositionStore(target, subscription.id());
+        positions.store(
+                positions.beginEpoch().epoch(),
+                created.consistentPoint(),
+                Instant.ofEpochMilli(reader.number("SELECT (extract(epoch FROM now()) * 1000)::int8")),
+                0);
+        new SubscriptionStore(target)
+                .markRunning(
+                        subscription.id(), version, copiesLargeObjects(reader) ? List.of("large objects") : List.of());
     }
 
     private Filter filterOf(Table table) {

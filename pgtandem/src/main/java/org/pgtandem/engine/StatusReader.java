@@ -27,6 +27,7 @@ import org.pgtandem.source.Slot;
 import org.pgtandem.state.PositionStore;
 import org.pgtandem.state.ProblemStore;
 import org.pgtandem.state.RequestStore;
+import org.pgtandem.state.SequenceRoundStore;
 import org.pgtandem.state.StepStore;
 import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.StoredTable;
@@ -56,7 +57,9 @@ public final class StatusReader {
             List<String> warnings,
             List<TableStatus> tables,
             List<String> copiedOnce,
-            int pendingSchemaSteps)
+            int pendingSchemaSteps,
+            int sequenceCount,
+            Optional<Duration> sequenceAge)
             implements Status {}
 
     /** What only the source can tell. */
@@ -83,7 +86,11 @@ public final class StatusReader {
                         .filter(request -> request.kind() != RequestStore.Kind.WAIT)
                         .toList();
         List<StoredTable> tables = new TableStore(target, id).all();
-        Optional<SourceView> view = established ? viewSource(subscription) : Optional.empty();
+        boolean streams = established && !subscription.settings().onlySequences();
+        Optional<SequenceRoundStore.Round> sequences =
+                new SequenceRoundStore(target, id).last().filter(round -> round.count() > 0);
+        sequences.ifPresent(round -> warnings.addAll(round.troubles()));
+        Optional<SourceView> view = streams ? viewSource(subscription) : Optional.empty();
         PositionStore.Position position = new PositionStore(target, id).read();
         List<ProblemStore.Entry> problems = problems(id, view);
         int steps = new StepStore(target, id).count();
@@ -98,7 +105,7 @@ public final class StatusReader {
         return new Report(
                 name,
                 subscription.paused() ? Status.State.PAUSED : state(problems, running, copying),
-                established ? Optional.of(position.lsn().toString()) : Optional.empty(),
+                streams ? Optional.of(position.lsn().toString()) : Optional.empty(),
                 optionalLong(lagBytes),
                 lagBytes.map(bytes -> lag(bytes, position, view.orElseThrow().now())),
                 optionalLong(slot.map(Slot.State::retainedBytes)),
@@ -112,7 +119,9 @@ public final class StatusReader {
                                         .map(table -> "unlogged table " + table.name()),
                                 subscription.copiedOnce().stream())
                         .toList(),
-                steps);
+                steps,
+                sequences.map(SequenceRoundStore.Round::count).orElse(0),
+                sequences.map(SequenceRoundStore.Round::age));
     }
 
     private Optional<SourceView> viewSource(StoredSubscription subscription) {

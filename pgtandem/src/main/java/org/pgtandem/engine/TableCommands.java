@@ -25,6 +25,7 @@ import org.pgtandem.model.AddOptions;
 import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
+import org.pgtandem.source.Capture;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.FilterStore;
 import org.pgtandem.state.MemberStore;
@@ -56,6 +57,12 @@ public final class TableCommands {
                     "subscription " + Sql.literal(context.name()) + " has no list of tables yet",
                     null,
                     "Try again when `pgtandem status` shows them.");
+        }
+        if (subscription.settings().onlySequences()) {
+            throw PgtandemException.refused(
+                    "subscription " + Sql.literal(context.name()) + " has only sequences",
+                    null,
+                    "Replicate tables under another --name.");
         }
         source = scope.open(context.source(), "pgtandem request");
         subscription.requireSource(source);
@@ -99,14 +106,17 @@ public final class TableCommands {
         check(added, filters, options.replace());
         Map<Long, TableName> tables = new LinkedHashMap<>();
         added.forEach(table -> tables.put(table.oid(), table.name()));
+        List<Long> parents = named.stream()
+                .filter(table -> !table.isLeafTable())
+                .map(Relation::oid)
+                .toList();
+        if (subscription.settings().capturesDdl() && !parents.isEmpty()) {
+            new Capture(source, subscription).selectPartitionsOf(parents);
+        }
         List<String> requested = new ArrayList<>();
         target.inTransaction(() -> {
             filterStore.save(given);
-            new MemberStore(target, subscription.id())
-                    .saveAddedParents(named.stream()
-                            .filter(table -> !table.isLeafTable())
-                            .map(Relation::oid)
-                            .toList());
+            new MemberStore(target, subscription.id()).saveAddedParents(parents);
             requested.addAll(request(options.replace() ? RequestStore.Kind.REPLACE : RequestStore.Kind.ADD, tables));
         });
         return requested;

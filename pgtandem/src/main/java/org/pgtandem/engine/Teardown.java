@@ -8,6 +8,7 @@ import org.pgtandem.connect.Scope;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.connect.Waits;
 import org.pgtandem.model.PgtandemException;
+import org.pgtandem.source.Capture;
 import org.pgtandem.source.Ledger;
 import org.pgtandem.source.Publication;
 import org.pgtandem.source.Slot;
@@ -43,7 +44,9 @@ public final class Teardown {
         store.markDropping(id);
         context.reached(FaultPoint.DROP_BEGUN);
         new Watchdog(context, subscription).startOnSource(scope);
-        List<String> done = cleanSource(context, source, subscription);
+        List<String> done = subscription.settings().onlySequences()
+                ? new ArrayList<>()
+                : cleanSource(context, source, subscription);
         int unfinished = new TableStore(target, id).notReadyOids().size() + new StepStore(target, id).count();
         store.delete(id);
         done.add("target: removed the subscription's state; the replicated schema and rows stay"
@@ -57,6 +60,9 @@ public final class Teardown {
             done.add("source: dropped replication slot " + subscription.objectName());
         }
         context.reached(FaultPoint.SLOT_DROPPED);
+        if (new Capture(source, subscription).leave()) {
+            done.add("source: dropped our event triggers");
+        }
         // The publication goes first: while it lasts, a table without its identity could not be updated.
         if (new Publication(source, subscription).drop()) {
             done.add("source: dropped publication " + subscription.objectName());

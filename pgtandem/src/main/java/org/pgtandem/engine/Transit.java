@@ -1,26 +1,17 @@
 package org.pgtandem.engine;
 
-import static java.util.Objects.requireNonNull;
-import static java.util.stream.Collectors.toSet;
-
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
-import org.jspecify.annotations.Nullable;
-import org.pgtandem.batch.Batch;
 import org.pgtandem.catalog.Filter;
-import org.pgtandem.catalog.Layout;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Table;
-import org.pgtandem.catalog.TableName;
 import org.pgtandem.catalog.Tables;
 import org.pgtandem.check.FilterChecks;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Scope;
-import org.pgtandem.model.PgtandemException;
-import org.pgtandem.model.Problem;
-import org.pgtandem.schema.StepRunner;
+import org.pgtandem.copy.Workplace;
 import org.pgtandem.source.Ledger;
 import org.pgtandem.source.OpenTransactions;
 import org.pgtandem.source.Publication;
@@ -28,16 +19,14 @@ import org.pgtandem.state.Context;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.MemberStore;
 import org.pgtandem.state.OwnSchema;
-import org.pgtandem.state.Step;
 import org.pgtandem.state.StepStore;
 import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.StoredTable;
-import org.pgtandem.state.TableStore;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Takes tables into the publication and gives them their schema, or takes them out. Every step can be repeated.
+ * Takes tables into the publication and has them admitted, or takes them out. Every step can be repeated.
  *
  * <p>Publishing a table is not enough. On releases before 17.5 and its siblings, a transaction that was open at that
  * moment makes the source go on believing that the table is unpublished, for ever; on later ones, that transaction's own
@@ -50,6 +39,7 @@ final class Transit implements AutoCloseable {
     /** Each table's definition takes a few locks, and those of one dump are all made in one transaction. */
     private static final int TABLES_AT_ONCE = 200;
 
+    private final Workplace workplace;
     private final Context context;
     private final StoredSubscription subscription;
     private final Scope scope;
@@ -60,9 +50,10 @@ final class Transit implements AutoCloseable {
     private final Ledger ledger;
     private final MemberStore members;
 
-    Transit(Context context, StoredSubscription subscription, Scope scope, Watchdog watchdog) {
-        this.context = context;
-        this.subscription = subscription;
+    Transit(Workplace workplace, Scope scope, Watchdog watchdog) {
+        this.workplace = workplace;
+        this.context = workplace.context();
+        this.subscription = workplace.subscription();
         this.scope = scope;
         this.watchdog = watchdog;
         String name = Context.sessionPrefix(subscription.id()) + "roster";
@@ -100,7 +91,7 @@ final class Transit implements AutoCloseable {
         for (List<StoredTable> some : Lists.split(tables, TABLES_AT_ONCE)) {
             try (Database reader = scope.open(context.source(), Context.readerName(subscription.id()))) {
                 reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
-                admit(reader, some);
+                new Admission(workplace, source, reader, target, some).run();
                 reader.execute("COMMIT");
             }
             context.reached(FaultPoint.TABLE_ADMITTED);
@@ -143,61 +134,7 @@ final class Transit implements AutoCloseable {
         context.reached(FaultPoint.TABLE_PUBLISHED_AGAIN);
     }
 
-    /** The tables' definitions, the steps that follow their rows, and their new standing commit together. */
-    private void admit(Database reader, List<StoredTable> tables) {
-        String snapshot = reader.text("SELECT pg_export_snapshot()");
-        Map<Long, Table> current = read(reader, tables);
-        List<StoredTable> joining = tables.stream()
-                .filter(table -> table.standing() == StoredTable.Standing.JOINING)
-                .toList();
-        Map<TableName, Table> present =
-                Tables.named(target, current.values().stream().map(Table::name).toList());
-        List<Step> steps = joining.isEmpty()
-                ? List.of()
-                : new SchemaSteps(context, subscription, reader, target)
-                        .forAdded(
-                                snapshot, joining.stream().map(StoredTable::oid).collect(toSet()));
-        Map<Long, Long> memberships = new Publication(reader, subscription).memberships();
-        Batch.prepare(target).inTransaction(() -> {
-            // Waiting for longer could end in a deadlock with the applier.
-            target.execute("SET LOCAL lock_timeout = '500ms'");
-            new StepStore(target, subscription.id()).insert(steps);
-            new StepRunner(target, subscription.id())
-                    .define(
-                            steps.stream()
-                                    .filter(step -> step.stage() == Step.Stage.DEFINITION)
-                                    .toList(),
-                            () -> reader);
-            for (StoredTable table : tables) {
-                Table now = requireNonNull(current.get(table.oid()));
-                Table onTarget = present.get(now.name());
-                if (table.standing() == StoredTable.Standing.JOINING) {
-                    requireReplaceable(table, onTarget);
-                    new TableStore(target, subscription.id())
-                            .saveLayout(
-                                    table.oid(),
-                                    Layout.of(
-                                            now, reader.major(), table.layout().filter()),
-                                    now.storage());
-                }
-                members.admit(
-                        table, now, memberships.getOrDefault(table.oid(), 0L), table.hasReaders() && onTarget != null);
-            }
-        });
-    }
-
-    /** The request was checked when it was made, which may have been long ago. */
-    private void requireReplaceable(StoredTable table, @Nullable Table onTarget) {
-        if (onTarget != null && !table.hasReaders() && onTarget.hasRows(target)) {
-            throw PgtandemException.blocked(Problem.of(
-                            "table " + onTarget.name() + " has rows on the target",
-                            null,
-                            "Empty it, or remove it and add it with --replace.")
-                    .at(table.name().toString(), null, null));
-        }
-    }
-
-    private static Map<Long, Table> read(Database source, List<StoredTable> tables) {
+    static Map<Long, Table> read(Database source, List<StoredTable> tables) {
         Map<Long, Table> current =
                 Tables.read(source, tables.stream().map(StoredTable::oid).toList());
         tables.stream()

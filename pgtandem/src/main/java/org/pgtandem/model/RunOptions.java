@@ -21,6 +21,14 @@ public final class RunOptions {
         REFUSE
     }
 
+    /** Whether changes to the schema are carried after the first copy. */
+    public enum Ddl {
+        /** By event triggers on the source, or where those are not allowed, as far as its catalog shows. */
+        ON,
+        /** The source gets no triggers. A table whose definition changes blocks until the target's matches. */
+        OFF
+    }
+
     private static final int MOST_JOBS = 64;
 
     private final List<String> tables;
@@ -33,6 +41,8 @@ public final class RunOptions {
     private final boolean noOwner;
     private final boolean noPrivileges;
     private final OptionalLong maxRetainedWal;
+    private final @Nullable Ddl ddl;
+    private final boolean onlySequences;
 
     private RunOptions(Builder builder) {
         tables = List.copyOf(builder.tables);
@@ -45,6 +55,8 @@ public final class RunOptions {
         noOwner = builder.noOwner;
         noPrivileges = builder.noPrivileges;
         maxRetainedWal = builder.maxRetainedWal;
+        ddl = builder.ddl;
+        onlySequences = builder.onlySequences;
     }
 
     /** Everything, or for an existing subscription what it has stored. */
@@ -75,6 +87,15 @@ public final class RunOptions {
     /** Empty unless set; a new subscription then uses {@link Keyless#FULL}. */
     public Optional<Keyless> keyless() {
         return Optional.ofNullable(keyless);
+    }
+
+    /** Empty unless set; a new subscription then uses {@link Ddl#ON}. */
+    public Optional<Ddl> ddl() {
+        return Optional.ofNullable(ddl);
+    }
+
+    public boolean onlySequences() {
+        return onlySequences;
     }
 
     public boolean once() {
@@ -111,6 +132,9 @@ public final class RunOptions {
         private boolean noPrivileges;
         private OptionalLong maxRetainedWal = OptionalLong.empty();
 
+        private @Nullable Ddl ddl;
+        private boolean onlySequences;
+
         private Builder() {}
 
         /** Selects the tables that match a pattern of pg_dump's kind. With none, all are selected. */
@@ -143,6 +167,17 @@ public final class RunOptions {
 
         public Builder keyless(Keyless keyless) {
             this.keyless = keyless;
+            return this;
+        }
+
+        public Builder ddl(Ddl ddl) {
+            this.ddl = ddl;
+            return this;
+        }
+
+        /** Follows the selected sequences and nothing else. It needs no slot, and changes nothing on the source. */
+        public Builder onlySequences(boolean onlySequences) {
+            this.onlySequences = onlySequences;
             return this;
         }
 

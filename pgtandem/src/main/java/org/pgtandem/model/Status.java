@@ -51,6 +51,12 @@ public interface Status {
     /** The replicated tables, by name. */
     List<TableStatus> tables();
 
+    /** How many sequences are followed. */
+    int sequenceCount();
+
+    /** How long ago all of them were last read from the source. Empty if there are none, or they never were. */
+    Optional<Duration> sequenceAge();
+
     /** What is copied once and does not stream: unlogged tables and large objects. */
     List<String> copiedOnce();
 

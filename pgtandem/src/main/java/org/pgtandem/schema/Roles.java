@@ -1,6 +1,7 @@
 package org.pgtandem.schema;
 
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
 import java.util.Objects;
 import java.util.Set;
@@ -89,18 +90,42 @@ public final class Roles {
     /** Roles that exist are never altered. A password's hash goes straight from server to server. */
     public void createMissing() {
         List<String> missing = missing();
-        if (missing.isEmpty()) {
-            return;
+        if (!missing.isEmpty()) {
+            List<String> owners = owners();
+            target.inTransaction(() -> create(missing, owners));
         }
-        target.inTransaction(() -> {
-            missing.forEach(this::create);
-            missing.forEach(this::copySettings);
-            grantMemberships(missing);
-        });
+    }
+
+    /** Creates roles that DDL names, in the open transaction. One that the source has dropped since gets no attributes. */
+    public void createNamed(Collection<String> names) {
+        List<String> known = source.texts("SELECT rolname FROM pg_roles WHERE rolname = ANY (?::name[])", names);
+        for (String name : names) {
+            if (!known.contains(name)) {
+                target.execute("CREATE ROLE " + Sql.identifier(name));
+                join(name);
+            }
+        }
+        if (!known.isEmpty()) {
+            create(known, known);
+        }
+    }
+
+    private void create(List<String> names, List<String> owners) {
+        names.forEach(this::create);
+        names.stream().filter(owners::contains).forEach(this::join);
+        names.forEach(this::copySettings);
+        grantMemberships(names);
         LOG.info(
                 "created roles on the target{}: {}",
                 canReadPasswords() ? "" : ", without passwords",
-                Lists.some(missing));
+                Lists.some(names));
+    }
+
+    /** Unless we are a superuser, we can give a role objects, and go on writing to them, only as its member. */
+    private void join(String name) {
+        if (!target.holds("SELECT current_setting('is_superuser')::bool")) {
+            target.execute("GRANT " + Sql.identifier(name) + " TO CURRENT_USER");
+        }
     }
 
     private void create(String name) {
@@ -112,12 +137,7 @@ public final class Roles {
                 .orElseThrow();
         target.execute(
                 "CREATE ROLE " + role + " " + parts[0] + "; COMMENT ON ROLE " + role + " IS " + Sql.literal(parts[2]));
-        if (!target.holds("SELECT current_setting('is_superuser')::bool")) {
-            // We can give it objects, and go on writing to them, only as its member.
-            if (owners().contains(name)) {
-                target.execute("GRANT " + role + " TO CURRENT_USER");
-            }
-        }
+
         if (!parts[1].isEmpty()) {
             tryOrWarn("ALTER ROLE " + role + " " + parts[1]);
         }

@@ -132,11 +132,7 @@ public final class SchemaPlan {
         }
         if (entry.kind().equals("MATERIALIZED VIEW")
                 && populatedViews.contains(entry.address().oid())) {
-            addLast(
-                    Step.REFRESH,
-                    entry.displayName(),
-                    "REFRESH MATERIALIZED VIEW " + EntryScripts.qualifiedName(entry) + "; ANALYZE "
-                            + EntryScripts.qualifiedName(entry));
+            addLast(Step.REFRESH, entry.displayName(), EntryScripts.qualifiedName(entry));
         }
         if (isPartitionedTable(entry)) {
             add(

@@ -52,6 +52,11 @@ public final class StepRunner {
         target.execute("SET LOCAL search_path = pg_catalog, pg_temp");
     }
 
+    public void runInOpenTransaction(Step step) {
+        take(step, () -> execute(step, step.script()));
+        target.execute("SET LOCAL search_path = pg_catalog, pg_temp");
+    }
+
     /** Runs a step whose script is all there is to it. */
     public void run(Step step, String preamble) {
         run(step, () -> {

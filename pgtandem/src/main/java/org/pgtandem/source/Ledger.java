@@ -54,19 +54,33 @@ public final class Ledger {
         return originals;
     }
 
-    public void register(String name, Endpoint target) {
+    public void register(String name, Endpoint target, RunOptions.Keyless keyless) {
         source.inTransaction(() -> {
             OwnSchema.ON_SOURCE.createIfMissing(source);
             source.update(
-                    "INSERT INTO pgtandem.subscribers VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+                    "INSERT INTO pgtandem.subscribers VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
                     id,
                     name,
-                    target.toString());
+                    target.toString(),
+                    keyless == RunOptions.Keyless.FULL);
         });
+    }
+
+    /** Tells the triggers what a later run has chosen for new tables without a key. */
+    public void saveKeyless(RunOptions.Keyless keyless) {
+        boolean full = keyless == RunOptions.Keyless.FULL;
+        source.update("UPDATE pgtandem.subscribers SET sets_full = ? WHERE id = ? AND sets_full <> ?", full, id, full);
     }
 
     /** Makes sure that publishing a table cannot make its UPDATEs and DELETEs fail. */
     public void ensureIdentity(Table table, RunOptions.Keyless keyless) {
+        if (table.cannotBePublished()) {
+            throw PgtandemException.blocked(Problem.of(
+                    "table " + table.name() + " needs REPLICA IDENTITY FULL and has a virtual generated column",
+                    "The source would refuse to update it while it is published.",
+                    "Give it a primary key and REPLICA IDENTITY DEFAULT, or run `pgtandem remove " + table.name()
+                            + "`."));
+        }
         if (table.hasUsableIdentity()
                 && (table.identity() != 'f'
                         || !source.holds(
@@ -87,7 +101,8 @@ public final class Ledger {
                         table.oid(),
                         id,
                         source.text(ORIGINAL, table.oid()));
-                source.execute("ALTER TABLE ONLY " + current.get().name().sql() + " REPLICA IDENTITY FULL");
+                source.execute(Capture.QUIET + "ALTER TABLE ONLY "
+                        + current.get().name().sql() + " REPLICA IDENTITY FULL");
                 LOG.info(
                         "set REPLICA IDENTITY FULL on source table {}, which has no usable key; `drop` undoes this",
                         table.name());
@@ -154,7 +169,7 @@ public final class Ledger {
             return Optional.of("source: left REPLICA IDENTITY FULL on " + table.name()
                     + ", because its updates would fail in publication " + Lists.some(publications));
         }
-        String alter = "ALTER TABLE ONLY " + table.name().sql() + " REPLICA IDENTITY ";
+        String alter = Capture.QUIET + "ALTER TABLE ONLY " + table.name().sql() + " REPLICA IDENTITY ";
         // The index that was the identity may have been dropped since.
         String restored = source.tryInSavepoint(alter + original, "42704") ? original : "DEFAULT";
         source.execute(alter + restored);

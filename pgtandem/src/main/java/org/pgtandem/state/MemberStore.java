@@ -68,6 +68,11 @@ public final class MemberStore {
                 List.of(table.oid()));
     }
 
+    /** For a table that was made logged or unlogged. */
+    public void saveStreams(long oid, boolean streams) {
+        target.update("UPDATE pgtandem.tables SET streams = ?, membership = 0" + THESE, streams, id, List.of(oid));
+    }
+
     public void leave(Collection<Long> oids, long request) {
         target.update(
                 "UPDATE pgtandem.tables SET standing = 'LEAVING', state = 'QUEUED', snapshot = NULL, copy_group = 0, attempt = attempt + 1, request = ?"
@@ -88,6 +93,11 @@ public final class MemberStore {
             tables.requireAttempt(table);
             target.update("DELETE FROM pgtandem.tables" + THESE, id, List.of(table.oid()));
         });
+    }
+
+    /** Forgets tables that were dropped. Call inside a transaction. */
+    public void forgetDropped(Collection<Long> oids) {
+        target.update("DELETE FROM pgtandem.tables" + THESE, id, oids);
     }
 
     /** The tables that were removed on purpose, and so are not worth a warning. */

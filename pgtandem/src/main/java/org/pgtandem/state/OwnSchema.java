@@ -12,7 +12,7 @@ public final class OwnSchema {
     public static final OwnSchema ON_TARGET = new OwnSchema(
             "target_format",
             1,
-            "subscription, filters, position, tables, ranges, kept, steps, requests, problems, uncrashed",
+            "subscription, filters, position, tables, ranges, kept, steps, requests, problems, uncrashed, relations, sequence_rounds, objects",
             """
             CREATE TABLE pgtandem.subscription (
                 id text PRIMARY KEY, name text NOT NULL UNIQUE, phase text NOT NULL,
@@ -20,7 +20,8 @@ public final class OwnSchema {
                 target_system text NOT NULL, target_database oid NOT NULL,
                 includes text[] NOT NULL, excludes text[] NOT NULL, keyless text NOT NULL,
                 no_schema boolean NOT NULL, no_owner boolean NOT NULL, no_privileges boolean NOT NULL,
-                max_retained_wal bigint NOT NULL, publication_version text NOT NULL DEFAULT '',
+                max_retained_wal bigint NOT NULL,
+                ddl text NOT NULL, only_sequences boolean NOT NULL, skipped_ddl text NOT NULL DEFAULT '', publication_version text NOT NULL DEFAULT '',
                 copied_once text[] NOT NULL DEFAULT '{}', warnings text[] NOT NULL DEFAULT '{}',
                 waiting_for text[] NOT NULL DEFAULT '{}', paused boolean NOT NULL DEFAULT false,
                 removed oid[] NOT NULL DEFAULT '{}', added_parents oid[] NOT NULL DEFAULT '{}');
@@ -54,6 +55,17 @@ public final class OwnSchema {
                 FOREIGN KEY (subscription, source_oid) REFERENCES pgtandem.tables ON DELETE CASCADE);
             ALTER TABLE pgtandem.kept ALTER changes SET STORAGE EXTERNAL;
             CREATE UNLOGGED TABLE pgtandem.uncrashed (subscription text PRIMARY KEY REFERENCES pgtandem.subscription ON DELETE CASCADE);
+            CREATE TABLE pgtandem.relations (
+                subscription text REFERENCES pgtandem.subscription ON DELETE CASCADE,
+                source_oid oid, first_name text NOT NULL, target regclass,
+                PRIMARY KEY (subscription, source_oid));
+            CREATE TABLE pgtandem.sequence_rounds (
+                subscription text PRIMARY KEY REFERENCES pgtandem.subscription ON DELETE CASCADE,
+                count int NOT NULL, began timestamptz NOT NULL, troubles text[] NOT NULL);
+            CREATE TABLE pgtandem.objects (
+                subscription text REFERENCES pgtandem.subscription ON DELETE CASCADE,
+                identity text, hash text NOT NULL,
+                PRIMARY KEY (subscription, identity));
             CREATE TABLE pgtandem.steps (
                 subscription text REFERENCES pgtandem.subscription ON DELETE CASCADE, number bigint,
                 stage text NOT NULL, kind text NOT NULL, name text NOT NULL, script text NOT NULL,
@@ -70,8 +82,15 @@ public final class OwnSchema {
                 blocking boolean NOT NULL, after_request bigint NOT NULL, PRIMARY KEY (subscription, subject));
             """);
 
-    public static final OwnSchema ON_SOURCE = new OwnSchema("source_format", 1, "subscribers, identities", """
-            CREATE TABLE pgtandem.subscribers (id text PRIMARY KEY, name text NOT NULL, target text NOT NULL);
+    public static final OwnSchema ON_SOURCE =
+            new OwnSchema("source_format", 1, "subscribers, patterns, identities", """
+            CREATE TABLE pgtandem.subscribers (
+                id text PRIMARY KEY, name text NOT NULL, target text NOT NULL,
+                sets_full boolean NOT NULL, captures boolean NOT NULL DEFAULT false, triggers text);
+            CREATE TABLE pgtandem.patterns (
+                subscription text REFERENCES pgtandem.subscribers ON DELETE CASCADE,
+                kind text, schema_pattern text, name_pattern text,
+                PRIMARY KEY (subscription, kind, schema_pattern, name_pattern));
             CREATE TABLE pgtandem.identities (
                 table_oid oid, subscription text REFERENCES pgtandem.subscribers, original text NOT NULL,
                 PRIMARY KEY (table_oid, subscription));

@@ -20,6 +20,8 @@ public final class RequestStore {
         /** Catch up with the moment of the request, and set the sequences. */
         WAIT,
         RESYNC,
+        /** Compare every sequence with the target's own, and set it. */
+        SEQUENCES,
         ADD,
         /** Add, in place of the rows that the target has. */
         REPLACE,
@@ -86,6 +88,16 @@ public final class RequestStore {
     /** Returns whether it was still there. */
     public boolean remove(long number) {
         return target.update("DELETE FROM pgtandem.requests WHERE subscription = ? AND number = ?", id, number) == 1;
+    }
+
+    /** If there are requests of a kind, does the work once for them all. */
+    public void serve(Kind kind, Runnable work) {
+        List<Request> asked =
+                pending().stream().filter(request -> request.kind() == kind).toList();
+        if (!asked.isEmpty()) {
+            work.run();
+            asked.forEach(request -> remove(request.number()));
+        }
     }
 
     /** Tells the run to look at the subscription again. */

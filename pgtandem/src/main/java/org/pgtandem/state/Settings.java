@@ -1,5 +1,6 @@
 package org.pgtandem.state;
 
+import java.util.Optional;
 import java.util.Set;
 import org.pgtandem.catalog.Selection;
 import org.pgtandem.model.PgtandemException;
@@ -12,7 +13,9 @@ public record Settings(
         boolean noSchema,
         boolean noOwner,
         boolean noPrivileges,
-        long maxRetainedWal) {
+        long maxRetainedWal,
+        DdlMode ddl,
+        boolean onlySequences) {
     public static Settings of(RunOptions options) {
         return new Settings(
                 new Selection(options.tables(), options.excludes()),
@@ -20,7 +23,28 @@ public record Settings(
                 options.noSchema(),
                 options.noOwner(),
                 options.noPrivileges(),
-                options.maxRetainedWal().orElse(0));
+                options.maxRetainedWal().orElse(0),
+                options.onlySequences() || options.ddl().equals(Optional.of(RunOptions.Ddl.OFF))
+                        ? DdlMode.OFF
+                        : DdlMode.CAPTURED,
+                options.onlySequences());
+    }
+
+    public boolean capturesDdl() {
+        return ddl == DdlMode.CAPTURED;
+    }
+
+    /** These settings for a source that allows us no event triggers. */
+    public Settings withoutTriggers() {
+        return new Settings(
+                selection,
+                keyless,
+                noSchema,
+                noOwner,
+                noPrivileges,
+                maxRetainedWal,
+                capturesDdl() ? DdlMode.INFERRED : ddl,
+                onlySequences);
     }
 
     /** These settings, with those of a later run that may change. */
@@ -31,7 +55,9 @@ public record Settings(
                 noSchema,
                 noOwner,
                 noPrivileges,
-                options.maxRetainedWal().orElse(maxRetainedWal));
+                options.maxRetainedWal().orElse(maxRetainedWal),
+                ddl,
+                onlySequences);
     }
 
     /** Refuses a later run that asks for something other than what was set up. */
@@ -45,11 +71,21 @@ public record Settings(
                     "It has --table " + selection.includes() + " and --exclude " + selection.excludes() + ".",
                     "Leave --table and --exclude out to resume it. `pgtandem add` and `pgtandem remove` change its tables.");
         }
+        if (!onlySequences
+                && options.ddl()
+                        .filter(given -> (given == RunOptions.Ddl.OFF) != (ddl == DdlMode.OFF))
+                        .isPresent()) {
+            throw PgtandemException.refused(
+                    "the subscription was created with --ddl " + (ddl == DdlMode.OFF ? "off" : "on"),
+                    null,
+                    "Leave the option out to resume it, or run `pgtandem drop --yes` and start again.");
+        }
         if ((options.noSchema() && !noSchema)
+                || (options.onlySequences() && !onlySequences)
                 || (options.noOwner() && !noOwner)
                 || (options.noPrivileges() && !noPrivileges)) {
             throw PgtandemException.refused(
-                    "the subscription was created without that --no-schema, --no-owner or --no-privileges",
+                    "the subscription was created without that --no-schema, --no-owner, --no-privileges or --only-sequences",
                     null,
                     "Leave the option out to resume it, or run `pgtandem drop --yes` and start again.");
         }

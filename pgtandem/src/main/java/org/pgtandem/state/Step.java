@@ -23,8 +23,10 @@ public record Step(
     public static final String VALIDATE = "VALIDATION OF";
 
     public static final String ANALYZE = "STATISTICS OF";
+    /** Like that of {@link #ANALYZE}, its script is only the relation's name. */
     public static final String REFRESH = "ROWS OF MATERIALIZED VIEW";
-    public static final String SEQUENCE_VALUES = "VALUES OF";
+
+    public static final String NOT_NULL = "NOT NULL ON";
     public static final String LARGE_OBJECTS = "COPY OF";
 
     /** Its options can hold a password, so they are read from the source when needed, and the script is empty. */

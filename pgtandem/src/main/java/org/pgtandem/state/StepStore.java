@@ -52,6 +52,10 @@ public final class StepStore {
                 SELECT + " AND tables[1] = ?::oid AND stage = 'INDEX' ORDER BY number", StepStore::read, id, oid);
     }
 
+    public boolean has(String kind) {
+        return target.holds("SELECT true FROM pgtandem.steps WHERE subscription = ? AND kind = ? LIMIT 1", id, kind);
+    }
+
     public int count() {
         return (int) target.number("SELECT count(*) FROM pgtandem.steps WHERE subscription = ?", id);
     }
@@ -72,10 +76,20 @@ public final class StepStore {
                 """, id, oids, Step.VALIDATE, id);
     }
 
-    /** Claims a step for the open transaction. False if another has done it. */
+    /** Claims a step for the open transaction. False if another has done it, or DDL has changed it. */
     public boolean take(Step step) {
-        return target.update("DELETE FROM pgtandem.steps WHERE subscription = ? AND number = ?", id, step.number())
+        return target.update(
+                        "DELETE FROM pgtandem.steps WHERE subscription = ? AND number = ? AND script = ?",
+                        id,
+                        step.number(),
+                        step.script())
                 == 1;
+    }
+
+    /** Adds a step that comes after all others. */
+    public void append(Step.Stage stage, String kind, String name, String script, List<Long> tables) {
+        long last = target.number("SELECT max(number) FROM pgtandem.steps WHERE subscription = ?", id);
+        insert(List.of(new Step(Math.max(last + 1, unusedNumbers()), stage, kind, name, script, tables, List.of())));
     }
 
     private static List<Object> each(List<Step> steps, Function<Step, Object> field) {

@@ -30,7 +30,7 @@ public final class SubscriptionStore {
         }
         return target.first("""
                 SELECT id, phase, source_system, source_database, includes, excludes, keyless, no_schema, no_owner,
-                       no_privileges, max_retained_wal, publication_version, copied_once, warnings, waiting_for, paused
+                       no_privileges, max_retained_wal, publication_version, copied_once, warnings, waiting_for, paused, ddl, only_sequences
 
                 FROM pgtandem.subscription WHERE name = ?
                 """, row -> read(name, row), name);
@@ -52,7 +52,7 @@ public final class SubscriptionStore {
         target.inTransaction(() -> {
             OwnSchema.ON_TARGET.createIfMissing(target);
             target.update(
-                    "INSERT INTO pgtandem.subscription VALUES (?, ?, 'CREATING', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    "INSERT INTO pgtandem.subscription VALUES (?, ?, 'CREATING', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                     id,
                     name,
                     source.system(),
@@ -65,7 +65,9 @@ public final class SubscriptionStore {
                     settings.noSchema(),
                     settings.noOwner(),
                     settings.noPrivileges(),
-                    settings.maxRetainedWal());
+                    settings.maxRetainedWal(),
+                    settings.ddl().name(),
+                    settings.onlySequences());
             target.update("INSERT INTO pgtandem.position (subscription) VALUES (?)", id);
             new FilterStore(target, id).save(filters);
         });
@@ -101,6 +103,21 @@ public final class SubscriptionStore {
             }
             new RequestStore(target, id).announce();
         });
+    }
+
+    /** Has the run pass over a DDL statement. Earlier ones are remembered, since their transaction may be the same. */
+    public void skipDdl(String id, String key) {
+        target.update(
+                "UPDATE pgtandem.subscription SET skipped_ddl = right(skipped_ddl || ' ' || ?, 10000) WHERE id = ?",
+                key,
+                id);
+    }
+
+    public boolean skipsDdl(String id, String key) {
+        return target.holds(
+                "SELECT ?::text = ANY (string_to_array(skipped_ddl, ' ')) FROM pgtandem.subscription WHERE id = ?",
+                key,
+                id);
     }
 
     public void markDropping(String id) {
@@ -157,7 +174,9 @@ public final class SubscriptionStore {
                 row.flag(8),
                 row.flag(9),
                 row.flag(10),
-                row.number(11));
+                row.number(11),
+                DdlMode.valueOf(row.text(17)),
+                row.flag(18));
         return new StoredSubscription(
                 row.text(1),
                 name,

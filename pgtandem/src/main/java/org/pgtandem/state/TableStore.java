@@ -65,6 +65,13 @@ public final class TableStore {
                 "SELECT source_oid FROM pgtandem.tables WHERE subscription = ? AND standing <> 'LEAVING'", id);
     }
 
+    /** Those of {@link #oids} that the target has been given. */
+    public List<Long> admittedOids() {
+        return target.numbers(
+                "SELECT source_oid FROM pgtandem.tables WHERE subscription = ? AND standing IN ('MEMBER', 'REPUBLISHING')",
+                id);
+    }
+
     /** The types of all columns; empty while any table is not ready. */
     public Optional<List<String>> typesIfAllReady() {
         return notReadyOids().isEmpty()
@@ -75,10 +82,18 @@ public final class TableStore {
 
     public boolean hasName(TableName name) {
         return target.holds(
-                "SELECT true FROM pgtandem.tables WHERE subscription = ? AND schema_name = ? AND table_name = ? AND standing <> 'LEAVING'",
+                "SELECT true FROM pgtandem.tables WHERE subscription = ? AND schema_name = ? AND table_name = ? AND standing IN ('MEMBER', 'REPUBLISHING')",
                 id,
                 name.schema(),
                 name.name());
+    }
+
+    /** While all tables are ready, a number that changes whenever one has been copied again. */
+    public Optional<Long> readyVersion() {
+        return target.first(
+                "SELECT sum(attempt) FROM pgtandem.tables WHERE subscription = ? HAVING coalesce(bool_and(state = 'READY'), true)",
+                row -> row.number(1),
+                id);
     }
 
     public List<Long> notReadyOids() {
@@ -111,7 +126,7 @@ public final class TableStore {
 
     public void saveLayout(long oid, Layout layout, Table.Storage storage) {
         target.update(
-                "UPDATE pgtandem.tables SET (schema_name, table_name, columns, types, generated, key, signature, lineage, source_file, column_versions) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+                "UPDATE pgtandem.tables SET (schema_name, table_name, columns, types, generated, key, signature, lineage, source_file, column_versions, listed_columns) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
                         + THIS,
                 layout.name().schema(),
                 layout.name().name(),
@@ -123,19 +138,22 @@ public final class TableStore {
                 layout.lineage(),
                 storage.file(),
                 storage.columnVersions(),
+                layout.filter().columns(),
                 id,
                 oid);
     }
 
-    /** Notes a change of storage that left the values alone, unless the table has been copied again meanwhile. */
+    /** Notes a change of storage that left the values alone, unless the table has been copied again or altered meanwhile. */
     public void saveStorage(StoredTable table, Table.Storage storage) {
         target.update(
-                "UPDATE pgtandem.tables SET source_file = ?, column_versions = ?" + THIS + " AND attempt = ?",
+                "UPDATE pgtandem.tables SET source_file = ?, column_versions = ?" + THIS
+                        + " AND attempt = ? AND column_versions = ?",
                 storage.file(),
                 storage.columnVersions(),
                 id,
                 table.oid(),
-                table.attempt());
+                table.attempt(),
+                table.storage().columnVersions());
     }
 
     /**

@@ -73,7 +73,8 @@ public record Db(Server server, String name, String user) {
     public String leftovers() {
         return sql("""
                 SELECT slot_name FROM pg_replication_slots WHERE database = current_database();
-                SELECT pubname FROM pg_publication; SELECT nspname FROM pg_namespace WHERE nspname = 'pgtandem';
+                SELECT pubname FROM pg_publication;
+                SELECT evtname FROM pg_event_trigger WHERE evtname LIKE 'pgtandem%'; SELECT nspname FROM pg_namespace WHERE nspname = 'pgtandem';
                 SELECT relname FROM pg_class WHERE relreplident = 'f';
                 """);
     }

@@ -13,10 +13,12 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import org.pgtandem.Subscription;
 import org.pgtandem.connect.Endpoint;
@@ -185,8 +187,26 @@ public final class Pair implements AutoCloseable {
         subscription().drop();
         Db restored = Db.create(target.server(), "ENCODING '" + target.sql("SHOW server_encoding") + "'");
         restored.sql(source.dump().replace("SET transaction_timeout = 0;", ""));
-        assertThat(target.dump()).isEqualTo(restored.dump());
+        List<String> expected = statementsOf(restored);
+        List<String> found = statementsOf(target);
         restored.drop();
+        assertThat(Map.of(
+                        "only on the source", without(expected, found), "only on the target", without(found, expected)))
+                .allSatisfy(
+                        (side, statements) -> assertThat(statements).as(side).isEmpty());
+    }
+
+    /** From 18, NOT NULL has a name, which stays as it was made through a rename. An older source has none to compare. */
+    private List<String> statementsOf(Db db) {
+        boolean hasNames = Integer.parseInt(source.sql("SHOW server_version_num")) >= 180_000;
+        String dump = hasNames ? db.dump() : db.dump().replaceAll(" CONSTRAINT \\S+ NOT NULL", " NOT NULL");
+        return List.of(dump.split("\n\n+", -1));
+    }
+
+    private static List<String> without(List<String> statements, List<String> others) {
+        return statements.stream()
+                .filter(Predicate.not(Set.copyOf(others)::contains))
+                .toList();
     }
 
     @Override

@@ -15,6 +15,8 @@ public enum Setting {
     EXCLUDE,
     JOBS,
     KEYLESS,
+    DDL,
+    ONLY_SEQUENCES,
     ONCE,
     NO_SCHEMA,
     NO_OWNER,

@@ -5,6 +5,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Locale;
 import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.RunOptions.Keyless;
 
 /**
@@ -52,6 +53,15 @@ record Value(List<String> texts, String origin, Path base) {
             case "full" -> Keyless.FULL;
             case "refuse" -> Keyless.REFUSE;
             default -> throw invalid("\"full\" or \"refuse\"");
+        };
+    }
+
+    /** A file may have it as a boolean. */
+    RunOptions.Ddl asDdl() {
+        return switch (word()) {
+            case "on", "true" -> RunOptions.Ddl.ON;
+            case "off", "false" -> RunOptions.Ddl.OFF;
+            default -> throw invalid("\"on\" or \"off\"");
         };
     }
 

@@ -1,0 +1,147 @@
+package org.pgtandem.ddl;
+
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import org.pgtandem.catalog.Filter;
+import org.pgtandem.catalog.Layout;
+import org.pgtandem.catalog.Table;
+import org.pgtandem.catalog.TableMatch;
+import org.pgtandem.catalog.TableName;
+import org.pgtandem.catalog.Tables;
+import org.pgtandem.connect.Database;
+import org.pgtandem.state.FilterStore;
+import org.pgtandem.state.MemberStore;
+import org.pgtandem.state.ProblemStore;
+import org.pgtandem.state.RelationStore;
+import org.pgtandem.state.StepStore;
+import org.pgtandem.state.StoredTable;
+import org.pgtandem.state.TableStore;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Brings the stored tables and relations up to date with a command, whether or not it was carried out. */
+final class Bookkeeper {
+    private static final Logger LOG = LoggerFactory.getLogger(Bookkeeper.class);
+
+    private final Database target;
+    private final String id;
+    private final int sourceMajor;
+    private final Command command;
+    private final Reach reach;
+    private final Copies copies;
+    private final TableStore tables;
+    private final MemberStore members;
+
+    Bookkeeper(Database target, String id, int sourceMajor, Command command, Reach reach, Copies copies) {
+        this.target = target;
+        this.id = id;
+        this.sourceMajor = sourceMajor;
+        this.command = command;
+        this.reach = reach;
+        this.copies = copies;
+        this.tables = new TableStore(target, id);
+        this.members = new MemberStore(target, id);
+    }
+
+    void record(Outcome outcome) {
+        RelationStore relations = new RelationStore(target, id);
+        if (!command.dropped().isEmpty()) {
+            members.forgetDropped(command.droppedRelations());
+            relations.forget(command.droppedRelations());
+            new StepStore(target, id).forgetThoseThatNeed(command.droppedRelations());
+            new ProblemStore(target, id).clearThoseOfFinishedWork();
+        }
+        Map<Long, TableName> others = new HashMap<>();
+        for (Described relation : command.relations().values()) {
+            Optional<StoredTable> member = reach.member(relation.oid());
+            if (member.isPresent()) {
+                relation.table().ifPresent(table -> update(member.get(), relation, table, outcome == Outcome.CARRIED));
+            } else if (relation.created() && relation.table().isPresent()) {
+                add(relation, relation.table().get(), outcome == Outcome.CARRIED);
+            } else if (relation.created() && outcome != Outcome.LEFT_OUT) {
+                others.put(relation.oid(), relation.name());
+            }
+        }
+        if (!others.isEmpty()) {
+            relations.add(others);
+        }
+    }
+
+    private void add(Described relation, Table table, boolean created) {
+        if (!relation.selected() || reach.isListed(table.oid())) {
+            if (created) {
+                // CREATE SCHEMA makes selected and unselected tables in one statement.
+                target.execute("DROP TABLE " + table.name().sql() + " CASCADE");
+            }
+            return;
+        }
+        Map<Long, Filter> filters = new FilterStore(target, id).all();
+        Filter filter = relation.lineage().stream()
+                .map(filters::get)
+                .filter(Objects::nonNull)
+                .findFirst()
+                .orElse(Filter.NONE);
+        Layout layout = Layout.of(table, sourceMajor, filter);
+        if (!created) {
+            LOG.info("table {} is new, and takes its definition from the source's catalog", table.name());
+            members.join(table, layout, relation.size().bytes(), 0, request(), false);
+            copies.add(table.oid());
+            return;
+        }
+        tables.insert(table, layout, relation.membership(), relation.size().bytes(), 0);
+        // The trigger knows nothing of filters, and gives up where it would have to wait.
+        boolean published = relation.membership() != 0 && filter.isNone();
+        if (published && !relation.createdWithRows() && !command.nested()) {
+            tables.markReady(List.of(table.oid()));
+            return;
+        }
+        copies.add(table.oid());
+        if (!published && !table.unlogged()) {
+            members.republish(List.of(table.oid()), request());
+        }
+    }
+
+    private void update(StoredTable stored, Described relation, Table table, boolean carried) {
+        Layout layout = Layout.of(table, sourceMajor, filterNow(stored.layout().filter(), relation, table));
+        // Unless we renamed it ourselves, the new name may be that of somebody else's table.
+        boolean trusted = carried || table.name().equals(stored.name());
+        if (trusted) {
+            tables.saveLayout(table.oid(), layout, table.storage());
+        }
+        if (table.unlogged() == stored.streams()) {
+            members.saveStreams(table.oid(), !table.unlogged());
+        }
+        boolean unpublished =
+                !table.unlogged() && (relation.membership() == 0 || relation.membership() != stored.membership());
+        if (unpublished && stored.standing() == StoredTable.Standing.MEMBER) {
+            copies.restart(List.of(stored));
+            members.republish(List.of(table.oid()), request());
+        } else if (!trusted || (!layout.equals(stored.layout()) && (!stored.isReady() || !matches(table, layout)))) {
+            copies.restart(List.of(stored));
+        }
+    }
+
+    private boolean matches(Table table, Layout layout) {
+        return Tables.named(target, table.name())
+                .filter(found -> TableMatch.obstacles(table, layout, found).isEmpty())
+                .isPresent();
+    }
+
+    /** The publication's list of columns follows a rename, so ours must. */
+    private static Filter filterNow(Filter filter, Described relation, Table table) {
+        return relation.listedColumns().isEmpty()
+                        || table.columnsByName().keySet().containsAll(filter.columns())
+                ? filter
+                : new Filter(
+                        filter.condition(),
+                        relation.listedColumns().stream().sorted().toList());
+    }
+
+    /** The tables of one transaction are published together. No request by a user has a negative number. */
+    private long request() {
+        return -Integer.toUnsignedLong(command.xid());
+    }
+}

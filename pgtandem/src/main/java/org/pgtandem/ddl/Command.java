@@ -1,0 +1,97 @@
+package org.pgtandem.ddl;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.pgtandem.catalog.Lists;
+import org.pgtandem.catalog.Lsn;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+
+/**
+ * One DDL command that ran on the source, with all that our trigger recorded of it. Immutable.
+ *
+ * @param key tells it from every other, for {@code skip}
+ * @param commit where its transaction commits
+ * @param nested whether it ran inside another, so that rows may have come between the two
+ * @param text empty if it could not be found
+ * @param failure why the trigger could not record it
+ * @param subjects for each object that it made or changed, the relation that this is or belongs to, or 0
+ * @param needs the relations that those objects depend on
+ */
+public record Command(
+        int xid,
+        String key,
+        Lsn commit,
+        boolean nested,
+        Circumstances circumstances,
+        Optional<SqlText> text,
+        Optional<String> failure,
+        List<Long> subjects,
+        List<Dropped> dropped,
+        Map<Long, Described> relations,
+        Set<Long> needs) {
+    String tag() {
+        return circumstances.tag();
+    }
+
+    boolean is(String... tags) {
+        return List.of(tags).contains(tag());
+    }
+
+    boolean isDrop() {
+        return tag().startsWith("DROP ");
+    }
+
+    /** Whether it did nothing, or nothing but to temporary objects. */
+    boolean isEmpty() {
+        return subjects.isEmpty() && dropped.isEmpty() && relations.isEmpty() && failure.isEmpty() && !is("DROP OWNED");
+    }
+
+    List<Described> created() {
+        return relations.values().stream().filter(Described::created).toList();
+    }
+
+    List<Long> droppedRelations() {
+        return dropped.stream()
+                .filter(Dropped::isSelectable)
+                .map(Dropped::relation)
+                .toList();
+    }
+
+    /** The source OIDs of the relations that it made, changed or dropped. */
+    public Set<Long> touched() {
+        return Stream.concat(relations.keySet().stream(), droppedRelations().stream())
+                .collect(toSet());
+    }
+
+    /** Those, and all others that it has to do with. */
+    Set<Long> involved() {
+        return Stream.of(touched(), needs, subjects).flatMap(Collection::stream).collect(toSet());
+    }
+
+    SqlText requireText() {
+        return text.orElseThrow(() -> blocked(
+                "could not tell which statement on the source was the " + tag(),
+                "It ran in a way that hides its text, such as one of several SQL functions with one name."));
+    }
+
+    PgtandemException blocked(String message, String cause) {
+        return blocked(message, cause, "Make the same change on the target");
+    }
+
+    PgtandemException blocked(String message, String cause, String fix) {
+        String objects =
+                Lists.some(relations.values().stream().map(Described::name).toList());
+        String statement = text.map(found -> "The statement was: " + found)
+                .orElse(objects.isEmpty() ? "" : "It concerns " + objects + ".");
+        return PgtandemException.blocked(
+                Problem.of(message, (cause + "\n" + statement).strip(), fix + " and run `pgtandem skip`.")
+                        .at(null, key, commit.toString()));
+    }
+}

@@ -1,0 +1,188 @@
+package org.pgtandem.ddl;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.util.Collections;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.pgtandem.catalog.TableName;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.schema.StepRunner;
+import org.pgtandem.state.Step;
+import org.pgtandem.state.StepStore;
+import org.pgtandem.state.StoredTable;
+import org.pgtandem.state.TableStore;
+
+/**
+ * Squares the steps that are still to be done with a command.
+ *
+ * <p>A step is SQL text, which goes stale when what it names is renamed; and the command may need, or drop, the very
+ * index that a step is yet to build. So the steps that it may touch are done first, and their tables are copied again.
+ * Steps that need rows cannot be done early. Those follow their object through the command instead.
+ */
+final class PendingSteps {
+    private static final Set<String> NEED_ROWS = Set.of(Step.VALIDATE, Step.ANALYZE, Step.REFRESH);
+    private static final int VALIDATED_TABLE_PLACE = 3;
+
+    /** A step that needs rows, and the OID on the target of its relation, or for a validation of its constraint. */
+    record Pinned(Step step, long oid) {}
+
+    private final Database target;
+    private final String id;
+    private final StepStore store;
+    private final Command command;
+    private final Copies copies;
+
+    PendingSteps(Database target, String id, Command command, Copies copies) {
+        this.target = target;
+        this.id = id;
+        this.store = new StepStore(target, id);
+        this.command = command;
+        this.copies = copies;
+    }
+
+    /** Does those of the steps that the command may touch, and all that they wait for. Returns whether there were any. */
+    boolean runEarly(Predicate<Step> which) {
+        List<Step> all = store.all();
+        Set<Long> wanted = touched(all)
+                .filter(which)
+                .filter(step -> !NEED_ROWS.contains(step.kind()))
+                .map(Step::number)
+                .collect(Collectors.toCollection(HashSet::new));
+        for (int index = all.size() - 1; index >= 0; index--) {
+            if (wanted.contains(all.get(index).number())) {
+                wanted.addAll(all.get(index).prerequisites());
+            }
+        }
+        List<Step> early =
+                all.stream().filter(step -> wanted.contains(step.number())).toList();
+        List<StoredTable> unfinished = new TableStore(target, id)
+                .some(early.stream().flatMap(step -> step.tables().stream()).collect(toSet())).stream()
+                        .filter(table -> !table.isReady() && table.standing() != StoredTable.Standing.JOINING)
+                        .toList();
+        copies.restart(unfinished);
+        copies.empty(unfinished.stream().filter(table -> !table.hasReaders()).toList());
+        early.forEach(this::run);
+        return !early.isEmpty();
+    }
+
+    /** Takes the steps that need rows out of the store. Give them to {@link #putBack} after the command. */
+    List<Pinned> pin() {
+        return touched(store.all())
+                .filter(step -> NEED_ROWS.contains(step.kind()) && store.take(step))
+                .map(step -> new Pinned(step, locate(step)))
+                .toList();
+    }
+
+    /** A constraint is made anew, under its old name, when a column's type changes. */
+    void putBack(List<Pinned> pinned) {
+        for (Pinned each : pinned) {
+            Step step = each.step();
+            scriptFor(step, each.oid())
+                    .or(() -> scriptFor(step, locate(step)))
+                    .ifPresent(script -> store.insert(List.of(new Step(
+                            step.number(),
+                            step.stage(),
+                            step.kind(),
+                            step.name(),
+                            script,
+                            step.tables(),
+                            step.prerequisites()))));
+        }
+    }
+
+    /** Whether every table is ready and every materialized view computed. */
+    boolean rowsAreComplete() {
+        return new TableStore(target, id).readyVersion().isPresent() && !store.has(Step.REFRESH);
+    }
+
+    /** Has a view computed once all tables are ready, after those that were asked for before it. */
+    void refreshLater(TableName view, boolean wanted) {
+        String script = target.text("SELECT ?::regclass::text", view.sql());
+        List<Step> earlier = store.all().stream()
+                .filter(step -> step.kind().equals(Step.REFRESH) && locate(step) == relation(script))
+                .toList();
+        if (!wanted) {
+            earlier.forEach(store::take);
+        } else if (earlier.isEmpty()) {
+            store.append(Step.Stage.LAST, Step.REFRESH, view.toString(), script, List.of());
+        }
+    }
+
+    private void run(Step step) {
+        StepRunner runner = new StepRunner(target, id);
+        try {
+            target.inSavepoint(() -> runner.runInOpenTransaction(step));
+        } catch (PgtandemException failure) {
+            // A key between partitioned tables is checked as it is added, against rows that are not there yet.
+            if (!(failure.getCause() instanceof DatabaseException cause && cause.hasState("23"))) {
+                throw failure;
+            }
+            copies.empty(new TableStore(target, id).some(step.tables()));
+            runner.runInOpenTransaction(step);
+        }
+    }
+
+    private Stream<Step> touched(List<Step> steps) {
+        if (steps.isEmpty()) {
+            return Stream.empty();
+        }
+        Set<String> names = new HashSet<>(command.text().map(SqlText::names).orElse(Set.of()));
+        command.dropped().forEach(dropped -> names.add(dropped.name()));
+        Set<Long> tables = command.touched();
+        boolean aboutSchemas = command.is("ALTER SCHEMA", "DROP SCHEMA", "ALTER EXTENSION");
+        return steps.stream()
+                .filter(step -> !step.kind().equals(Step.LARGE_OBJECTS))
+                .filter(step -> !Collections.disjoint(step.tables(), tables)
+                        || !Collections.disjoint(namesIn(step, aboutSchemas), names));
+    }
+
+    /** A step's own name, and those of the objects that it refers to, which pg_dump writes with their schemas. */
+    private static Set<String> namesIn(Step step, boolean withSchemas) {
+        Set<String> names = new HashSet<>(Set.of(step.name()
+                .substring(Math.max(step.name().lastIndexOf('.'), step.name().lastIndexOf(' ')) + 1)));
+        SqlText script = SqlText.of(step.script());
+        for (int place = 1; place < script.size() - 1; place++) {
+            if (script.has(place, ".")) {
+                names.add(script.token(place + 1).value());
+                names.add(script.token(withSchemas ? place - 1 : place + 1).value());
+            } else if (script.has(place, "index") || script.has(place, "constraint")) {
+                names.add(script.token(place + 1).value());
+            }
+        }
+        return names;
+    }
+
+    /** Zero if it is not there. */
+    private long locate(Step step) {
+        if (!step.kind().equals(Step.VALIDATE)) {
+            return relation(step.script());
+        }
+        SqlText script = SqlText.of(step.script());
+        int validate = script.find("validate", "constraint");
+        return target.number(
+                "SELECT max(oid) FROM pg_constraint WHERE conrelid = to_regclass(?) AND conname = ?::name",
+                script.between(VALIDATED_TABLE_PLACE, validate),
+                script.token(validate + 2).value());
+    }
+
+    private long relation(String name) {
+        return target.number("SELECT to_regclass(?)::oid", name);
+    }
+
+    private Optional<String> scriptFor(Step step, long oid) {
+        return target.first(
+                step.kind().equals(Step.VALIDATE)
+                        ? "SELECT format('ALTER TABLE ONLY %s VALIDATE CONSTRAINT %I', conrelid::regclass, conname) FROM pg_constraint WHERE oid = ?::oid"
+                        : "SELECT oid::regclass::text FROM pg_class WHERE oid = ?::oid",
+                row -> row.text(1),
+                oid);
+    }
+}

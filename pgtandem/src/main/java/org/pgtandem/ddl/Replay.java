@@ -1,0 +1,109 @@
+package org.pgtandem.ddl;
+
+import java.util.List;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.pgtandem.batch.Batch;
+import org.pgtandem.catalog.Lsn;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.connect.Sql;
+import org.pgtandem.state.StoredSubscription;
+import org.pgtandem.state.SubscriptionStore;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Replays commands on the target, inside the applier's transaction and on its thread. */
+public final class Replay {
+    private static final Logger LOG = LoggerFactory.getLogger(Replay.class);
+
+    private final StoredSubscription subscription;
+    private final Supplier<Database> source;
+    private final int sourceMajor;
+    private final Consumer<List<Long>> cancel;
+    private final DdlHistory history = new DdlHistory();
+
+    /**
+     * @param source asked for only when a role has to be created
+     * @param cancel ends the attempts to copy these tables
+     */
+    public Replay(
+            StoredSubscription subscription, Supplier<Database> source, int sourceMajor, Consumer<List<Long>> cancel) {
+        this.subscription = subscription;
+        this.source = source;
+        this.sourceMajor = sourceMajor;
+        this.cancel = cancel;
+    }
+
+    public DdlLog newLog(int xid, Lsn commit) {
+        return new DdlLog(subscription.id(), xid, commit);
+    }
+
+    public DdlHistory history() {
+        return history;
+    }
+
+    /** Call with all earlier rows written. Returns the tables that are now to be copied. */
+    public Set<Long> run(Database target, Command command) {
+        try {
+            return replay(target, command);
+        } catch (DatabaseException failure) {
+            if (failure.isPassing()) {
+                throw failure;
+            }
+            throw command.blocked(
+                    "could not replay " + command.tag() + " on the target, at " + command.commit(),
+                    failure.explanation() + ".",
+                    (failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)
+                                    ? "It runs as role "
+                                            + Sql.readable(
+                                                    command.circumstances().role())
+                                            + ". Give that role what it has on the source, and make ours a member of it"
+                                    : "Remove the cause on the target")
+                            + "; it is then retried. Or make the change by hand");
+        }
+    }
+
+    private Set<Long> replay(Database target, Command command) {
+        String id = subscription.id();
+        target.execute("SET LOCAL search_path = pg_catalog, pg_temp");
+        Reach reach = new Reach(target, id, command);
+        Copies copies = new Copies(target, id, cancel);
+        Execution execution = new Execution(target, source, subscription, command, reach, copies);
+        Outcome outcome = decide(target, command, reach, execution);
+        copies.restart(reach.membersAmong(command.droppedRelations()).stream()
+                .filter(table -> !table.isReady())
+                .toList());
+        new Bookkeeper(target, id, sourceMajor, command, reach, copies).record(outcome);
+        if (outcome == Outcome.CARRIED) {
+            execution.correctValues();
+        } else {
+            copies.restart(execution.withMadeValues());
+        }
+        history.add(command, outcome);
+        target.execute(Batch.WRITING_PATH);
+        return copies.requeued();
+    }
+
+    private Outcome decide(Database target, Command command, Reach reach, Execution execution) {
+        if (new SubscriptionStore(target).skipsDdl(subscription.id(), command.key())) {
+            LOG.warn(
+                    "skipped {}, as asked",
+                    command.text().map(SqlText::toString).orElse(command.tag()));
+            return Outcome.SKIPPED;
+        }
+        command.failure().ifPresent(cause -> {
+            throw command.blocked(
+                    "our trigger on the source could not record a " + command.tag(), "The source said: " + cause + ".");
+        });
+        if (reach.includesCommand()) {
+            return execution.run();
+        }
+        command.created().stream()
+                .filter(relation -> relation.selected() && !relation.isTable() && relation.kind() != 'S')
+                .forEach(relation ->
+                        LOG.warn("left out {}, because it depends on what is not replicated", relation.name()));
+        return Outcome.LEFT_OUT;
+    }
+}

@@ -1,0 +1,173 @@
+package org.pgtandem.ddl;
+
+import static java.util.stream.Collectors.joining;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.IntStream;
+import org.pgtandem.connect.Sql;
+import org.pgtandem.state.Settings;
+
+/** Writes the SQL that carries a command out on the target. Mostly that is the statement itself. */
+final class Scripts {
+    private static final Set<String> RELATION_DROPS = Set.of(
+            "DROP TABLE", "DROP VIEW", "DROP MATERIALIZED VIEW", "DROP SEQUENCE", "DROP FOREIGN TABLE", "DROP INDEX");
+
+    /** What GRANT ... ON can be followed by, other than a list of relations. */
+    private static final List<String> OTHER_GRANTABLES = List.of(
+            "all", "function", "procedure", "routine", "schema", "type", "domain", "language", "foreign", "large");
+
+    private final Command command;
+    private final Reach reach;
+    private final Settings settings;
+
+    Scripts(Command command, Reach reach, Settings settings) {
+        this.command = command;
+        this.reach = reach;
+        this.settings = settings;
+    }
+
+    /**
+     * Empty if nothing of it is for the target.
+     *
+     * @param withRows whether materialized views can be computed now
+     */
+    Optional<SqlText> script(boolean withRows) {
+        if (command.is("CREATE TABLE AS", "SELECT INTO")) {
+            return command.created().stream()
+                    .flatMap(table -> table.definition().stream())
+                    .findFirst()
+                    .map(SqlText::of);
+        }
+        if (RELATION_DROPS.contains(command.tag())) {
+            return relationDrop();
+        }
+        SqlText statement = RoleNames.withSessionRole(
+                command.requireText(), command.circumstances().sessionRole());
+        return switch (command.tag()) {
+            case "GRANT", "REVOKE" -> settings.noPrivileges() ? Optional.empty() : grant(statement);
+            case "ALTER DEFAULT PRIVILEGES" -> Optional.of(statement).filter(unused -> !settings.noPrivileges());
+            case "CREATE TABLE" -> Optional.of(statement).filter(this::copiesOnlyWhatTargetHas);
+            case "CREATE INDEX" -> Optional.of(without(statement, statement.find("index", "concurrently") + 1));
+            case "CREATE MATERIALIZED VIEW" -> Optional.of(withRows ? statement : withoutRows(statement));
+            case "REFRESH MATERIALIZED VIEW" ->
+                Optional.of(statement).filter(unused -> withRows || !fillsView(command));
+            default -> command.isDrop() ? Optional.of(ifExists(statement)) : alteration(statement);
+        };
+    }
+
+    /** Whether the command computes a materialized view's rows. */
+    static boolean fillsView(Command command) {
+        return command.is("CREATE MATERIALIZED VIEW", "REFRESH MATERIALIZED VIEW")
+                && command.text()
+                        .filter(text -> text.has(text.size() - 3, "with", "no", "data"))
+                        .isEmpty();
+    }
+
+    /** The statement may name temporary or unselected relations, whose names mean something else on the target. */
+    private Optional<SqlText> relationDrop() {
+        List<String> names = command.dropped().stream()
+                .filter(Dropped::original)
+                .filter(dropped -> dropped.isIndex()
+                        ? reach.finds(SqlText.of(dropped.identity()).nameAt(0))
+                        : reach.includes(dropped))
+                .map(Dropped::identity)
+                .toList();
+        boolean cascades =
+                command.text().map(text -> text.has(text.size() - 1, "cascade")).orElse(true);
+        return Optional.of(SqlText.of(
+                        command.tag() + " IF EXISTS " + String.join(", ", names) + (cascades ? " CASCADE" : "")))
+                .filter(unused -> !names.isEmpty());
+    }
+
+    /** Some of what it drops may have been left out, because it depended on an unselected table. */
+    private SqlText ifExists(SqlText statement) {
+        int after = statement.find(command.tag()
+                        .substring(command.tag().lastIndexOf(' ') + 1)
+                        .toLowerCase(Locale.ROOT))
+                + 1;
+        return command.is("DROP OWNED") || after == 0 || statement.has(after, "if", "exists")
+                ? statement
+                : statement.replacing(after, after, "IF EXISTS");
+    }
+
+    private Optional<SqlText> grant(SqlText statement) {
+        int on = statement.find("on") + 1;
+        int end = statement
+                .places(command.is("GRANT") ? "to" : "from")
+                .filter(place -> place > on)
+                .findFirst()
+                .orElse(statement.size());
+        boolean namesKind = on + 1 < end && statement.token(on + 1).isName();
+        if (namesKind && OTHER_GRANTABLES.stream().anyMatch(kind -> statement.has(on, kind))) {
+            return Optional.of(statement);
+        }
+        int first = namesKind ? on + 1 : on;
+        List<String> kept = new ArrayList<>();
+        for (int place = first;
+                place < end;
+                place += Math.max(1, 2 * statement.nameAt(place).size())) {
+            List<String> name = statement.nameAt(place);
+            if (reach.finds(name)) {
+                kept.add(statement.between(place, place + 2 * name.size() - 1));
+            }
+        }
+        return kept.isEmpty()
+                ? Optional.empty()
+                : Optional.of(statement.replacing(first, end, String.join(", ", kept)));
+    }
+
+    /** A table that is made LIKE one that the target lacks gets its definition from the catalog instead. */
+    private boolean copiesOnlyWhatTargetHas(SqlText statement) {
+        return IntStream.range(1, statement.size())
+                .filter(place -> statement.has(place - 1, "(", "like") || statement.has(place - 1, ",", "like"))
+                .allMatch(place -> reach.finds(statement.nameAt(place + 1)));
+    }
+
+    private static SqlText withoutRows(SqlText statement) {
+        int size = statement.size();
+        if (statement.has(size - 3, "with", "no", "data")) {
+            return statement;
+        }
+        return statement.replacing(statement.has(size - 2, "with", "data") ? size - 2 : size, size, "WITH NO DATA");
+    }
+
+    private Optional<SqlText> alteration(SqlText statement) {
+        int last = statement.size() - 1;
+        if (statement.contains("detach", "partition")
+                && (statement.has(last, "concurrently") || statement.has(last, "finalize"))) {
+            return Optional.of(SqlText.of(statement.between(0, last) + checksAddedByDetaching()));
+        }
+        int owner = statement.find("owner", "to");
+        if (!settings.noOwner()
+                || owner < 0
+                || statement.has(owner - 1, "rename")
+                || statement.has(owner - 2, "rename")) {
+            return Optional.of(statement);
+        }
+        return statement.contains(",")
+                ? Optional.of(statement.replacing(owner + 2, owner + 3, "CURRENT_USER"))
+                : Optional.empty();
+    }
+
+    /** Detaching CONCURRENTLY leaves the partition's bounds behind as a constraint, which the plain form does not. */
+    private String checksAddedByDetaching() {
+        return command.relations().values().stream()
+                .filter(table -> reach.has(table.oid()))
+                .flatMap(table -> table.checks().entrySet().stream()
+                        .map(check -> "; DO "
+                                + Sql.literal(
+                                        "BEGIN ALTER TABLE " + table.name().sql() + " ADD CONSTRAINT "
+                                                + Sql.identifier(check.getKey()) + " " + check.getValue()
+                                                + "; EXCEPTION WHEN duplicate_object THEN NULL; END")))
+                .collect(joining());
+    }
+
+    /** CONCURRENTLY cannot run inside the transaction that stores the position. */
+    private static SqlText without(SqlText statement, int place) {
+        return place > 0 ? statement.replacing(place, place + 1, "") : statement;
+    }
+}

@@ -1,0 +1,107 @@
+package org.pgtandem.ddl;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Set;
+import java.util.stream.IntStream;
+
+/** One statement, as its tokens. Places are indexes among those; -1 is nowhere. Immutable. */
+final class SqlText {
+    private static final int MOST_SHOWN = 1000;
+
+    private final String text;
+    private final List<Token> tokens = new ArrayList<>();
+    private final boolean backslashEscapes;
+
+    SqlText(String text, boolean backslashEscapes) {
+        this.text = text;
+        this.backslashEscapes = backslashEscapes;
+        Lexer lexer = new Lexer(text, backslashEscapes);
+        for (Token token = lexer.next(); token != null; token = lexer.next()) {
+            tokens.add(token);
+        }
+    }
+
+    /** One of pg_dump's statements, or of ours. */
+    static SqlText of(String text) {
+        return new SqlText(text, false);
+    }
+
+    String text() {
+        return text;
+    }
+
+    int size() {
+        return tokens.size();
+    }
+
+    Token token(int place) {
+        return tokens.get(place);
+    }
+
+    /** Whether these keywords or symbols stand at a place. */
+    boolean has(int place, String... words) {
+        return place >= 0
+                && place + words.length <= size()
+                && IntStream.range(0, words.length)
+                        .allMatch(index -> token(place + index).is(words[index]));
+    }
+
+    /** Every place, outside parentheses, at which these keywords stand. */
+    IntStream places(String... words) {
+        return IntStream.range(0, size())
+                .filter(place -> token(place).depth() == 0 && has(place, words) && !has(place - 1, "."));
+    }
+
+    int find(String... words) {
+        return places(words).findFirst().orElse(-1);
+    }
+
+    boolean contains(String... words) {
+        return find(words) >= 0;
+    }
+
+    /** Every word and quoted name. */
+    Set<String> names() {
+        return tokens.stream().filter(Token::isName).map(Token::value).collect(toSet());
+    }
+
+    /** The parts of the dotted name that begins at a place; it takes one token less than twice their number. */
+    List<String> nameAt(int place) {
+        List<String> parts = new ArrayList<>();
+        for (int next = place; next < size() && token(next).isName(); next += 2) {
+            parts.add(token(next).value());
+            if (!has(next + 1, ".")) {
+                break;
+            }
+        }
+        return parts;
+    }
+
+    /** The text of the tokens from one place to just before another. */
+    String between(int from, int to) {
+        return text.substring(token(from).start(), token(to - 1).end());
+    }
+
+    /** This statement, with other text for the tokens from one place to just before another. */
+    SqlText replacing(int from, int to, String replacement) {
+        int start = from < size() ? token(from).start() : token(size() - 1).end();
+        int end = to > from ? token(to - 1).end() : start;
+        return new SqlText(text.substring(0, start) + " " + replacement + " " + text.substring(end), backslashEscapes);
+    }
+
+    /** For a message: cut short, and without its strings if one might be a password. */
+    @Override
+    public String toString() {
+        boolean secret = contains("options") || text.toLowerCase(Locale.ROOT).contains("password");
+        StringBuilder shown = new StringBuilder();
+        for (int place = 0; place < size() && shown.length() <= MOST_SHOWN; place++) {
+            shown.append(place > 0 && token(place).start() > token(place - 1).end() ? " " : "")
+                    .append(secret && token(place).kind() == Token.Kind.STRING ? "'...'" : between(place, place + 1));
+        }
+        return shown.length() > MOST_SHOWN ? shown.substring(0, MOST_SHOWN) + "..." : shown.toString();
+    }
+}

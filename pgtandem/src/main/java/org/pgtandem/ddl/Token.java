@@ -1,0 +1,28 @@
+package org.pgtandem.ddl;
+
+/**
+ * A piece of SQL text.
+ *
+ * @param value for a word, in lower case; for a quoted name, without its quotes
+ * @param depth how many parentheses are open around it
+ */
+record Token(Kind kind, String value, int start, int end, int depth) {
+    /** What it is. */
+    enum Kind {
+        WORD,
+        QUOTED_NAME,
+        STRING,
+        SYMBOL,
+        /** A string, name or comment that the text ends in. */
+        UNCLOSED
+    }
+
+    /** Whether it is this keyword or symbol. */
+    boolean is(String text) {
+        return (kind == Kind.WORD || kind == Kind.SYMBOL) && value.equals(text);
+    }
+
+    boolean isName() {
+        return kind == Kind.WORD || kind == Kind.QUOTED_NAME;
+    }
+}

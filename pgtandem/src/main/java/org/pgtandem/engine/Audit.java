@@ -1,0 +1,172 @@
+package org.pgtandem.engine;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Consumer;
+import org.pgtandem.catalog.Lists;
+import org.pgtandem.catalog.Relation;
+import org.pgtandem.catalog.Relations;
+import org.pgtandem.catalog.Selection;
+import org.pgtandem.catalog.TableName;
+import org.pgtandem.connect.Database;
+import org.pgtandem.copy.Workplace;
+import org.pgtandem.ddl.DdlLog;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+import org.pgtandem.schema.SchemaDrift;
+import org.pgtandem.sequence.SequenceRoster;
+import org.pgtandem.source.Capture;
+import org.pgtandem.state.DdlMode;
+import org.pgtandem.state.Settings;
+import org.pgtandem.state.StepStore;
+import org.pgtandem.state.StoredSubscription;
+import org.pgtandem.state.StoredTable;
+import org.pgtandem.state.SubscriptionStore;
+import org.pgtandem.state.TableStore;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * One comparison of the source's catalog with the subscription, and what follows from it.
+ *
+ * <p>The catalog is read as it is now, and the stream may be behind. So what looks wrong is acted on only if it still
+ * does once the applier has replayed all DDL up to that reading.
+ */
+final class Audit {
+    private static final Logger LOG = LoggerFactory.getLogger(Audit.class);
+
+    private final Workplace workplace;
+    private final StoredSubscription subscription;
+    private final Settings settings;
+    private final Database source;
+    private final Database target;
+    private final Consumer<List<Long>> onChange;
+    private final TableStore tables;
+    private final Drift drift;
+    private final List<String> warnings = new ArrayList<>();
+
+    /** @param onChange told of tables whose stored state has changed */
+    Audit(Workplace workplace, Database source, Database target, Consumer<List<Long>> onChange) {
+        this.workplace = workplace;
+        this.subscription = workplace.subscription();
+        this.settings = subscription.settings();
+        this.source = source;
+        this.target = target;
+        this.onChange = onChange;
+        this.tables = new TableStore(target, subscription.id());
+        this.drift = new Drift(source, target, subscription);
+    }
+
+    /** Throws what needs a person. */
+    void run() {
+        long commands = workplace.applier().ddlHistory().count();
+        List<StoredTable> changed = drift.changedTables();
+        Relations relations = new Relations(source);
+        List<Relation> unreplicated = drift.unreplicated(relations);
+        boolean sequencesDiffer = new SequenceRoster(source, target, subscription, relations).differs();
+        if (settings.capturesDdl() && (!changed.isEmpty() || !unreplicated.isEmpty() || sequencesDiffer)) {
+            workplace.catchUp();
+        }
+        changed.forEach(this::requeueUnlessAltered);
+        handleNewTables(unreplicated);
+        if (sequencesDiffer) {
+            updateSequences(relations, commands);
+        }
+        switch (settings.ddl()) {
+            case CAPTURED -> requireTriggers();
+            case INFERRED -> requireSameSchema(relations);
+            case OFF -> drift.requireNoneThatBlocks(relations);
+        }
+    }
+
+    List<String> warnings() {
+        return warnings;
+    }
+
+    private void requeueUnlessAltered(StoredTable table) {
+        List<Long> oids = List.of(table.oid());
+        boolean requeued = workplace.applier().between(oids, () -> {
+            boolean unaltered = tables.some(oids).equals(List.of(table));
+            if (unaltered) {
+                target.inTransaction(() -> tables.requeue(oids));
+            }
+            return unaltered;
+        });
+        if (requeued) {
+            LOG.warn("table {} has changed on the source in a way that the stream does not carry", table.name());
+            onChange.accept(oids);
+        }
+    }
+
+    private void handleNewTables(List<Relation> unreplicated) {
+        if (unreplicated.isEmpty()) {
+            return;
+        }
+        if (settings.ddl() == DdlMode.OFF) {
+            warnings.add("these tables on the source match the selection but are not replicated: "
+                    + Lists.some(unreplicated.stream().map(Relation::name).toList()) + "; `pgtandem add` adds them");
+            return;
+        }
+        Set<Long> listed = Set.copyOf(tables.oids());
+        List<Relation> missed = unreplicated.stream()
+                .filter(table -> !listed.contains(table.oid()))
+                .toList();
+        if (!missed.isEmpty()) {
+            onChange.accept(new Intake(workplace.context(), subscription, source, target, workplace.reporter())
+                    .adopt(missed, (oids, work) -> workplace.applier().between(oids, work)));
+        }
+    }
+
+    /** Sequences are matched by name, which holds only while no DDL has come since the catalog was read. */
+    private void updateSequences(Relations relations, long commands) {
+        SequenceRoster seen = new SequenceRoster(source, target, subscription, relations);
+        if (seen.hasWork()) {
+            workplace.applier().between(List.of(), () -> {
+                if (workplace.applier().ddlHistory().count() == commands
+                        && new SequenceRoster(source, target, subscription, relations).update()) {
+                    workplace.sequences().reload(target);
+                }
+            });
+        }
+        List<TableName> lacking = seen.lacking();
+        if (!lacking.isEmpty() && workplace.applier().ddlHistory().count() == commands) {
+            warnings.add("the target lacks these sequences of the source: " + Lists.some(lacking));
+        }
+    }
+
+    private void requireTriggers() {
+        Capture capture = new Capture(source, subscription);
+        capture.problem().ifPresent(problem -> {
+            throw PgtandemException.blocked(problem);
+        });
+        if (capture.wasInterrupted()) {
+            warnings.add(
+                    "our event triggers on the source have been altered; DDL made while they were off has not been carried");
+        }
+    }
+
+    private void requireSameSchema(Relations relations) {
+        if (settings.noSchema()
+                || tables.readyVersion().isEmpty()
+                || new StepStore(target, subscription.id()).count() > 0) {
+            return;
+        }
+        SchemaDrift schema = new SchemaDrift(source, target, subscription.id());
+        Selection.Chosen chosen = settings.selection().exactly(relations, tables.oids());
+        List<String> differences = schema.differences(chosen);
+        if (differences.isEmpty()) {
+            return;
+        }
+        String key = DdlLog.KEY_PREFIX + Integer.toHexString(differences.hashCode());
+        if (new SubscriptionStore(target).skipsDdl(subscription.id(), key)) {
+            schema.acceptPresent(chosen);
+            return;
+        }
+        throw PgtandemException.blocked(Problem.of(
+                        "the source's schema has changed, and without event triggers that cannot be carried",
+                        Lists.some(differences) + ".",
+                        "Make the same change on the target, or run `pgtandem skip` to go on without it.")
+                .at(null, key, null));
+    }
+}

@@ -1,0 +1,119 @@
+package org.pgtandem.engine;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CancellationException;
+import org.pgtandem.catalog.Lists;
+import org.pgtandem.catalog.Lsn;
+import org.pgtandem.catalog.Relations;
+import org.pgtandem.catalog.TableName;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Endpoint;
+import org.pgtandem.connect.Lazy;
+import org.pgtandem.connect.Scope;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.sequence.SequenceFollower;
+import org.pgtandem.sequence.SequenceMirror;
+import org.pgtandem.sequence.SequenceRoster;
+import org.pgtandem.sequence.Trouble;
+import org.pgtandem.state.Context;
+import org.pgtandem.state.ProblemStore;
+import org.pgtandem.state.Reporter;
+import org.pgtandem.state.RequestStore;
+import org.pgtandem.state.StoredSubscription;
+import org.pgtandem.state.SubscriptionStore;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * A {@link Session} for a subscription that has only sequences. The follower has its thread; the calling thread keeps
+ * the list of sequences and answers requests.
+ */
+final class SequenceSession {
+    private static final Logger LOG = LoggerFactory.getLogger(SequenceSession.class);
+    private static final String SUBJECT = "sequences";
+    private static final long SHORTEST_PAUSE_MILLIS = 500;
+    private static final long PAUSE_TO_WORK = 20;
+
+    /** With no rows to wait for, a sequence that was set back follows at once. */
+    private static final Lsn EVERYTHING = new Lsn(-1);
+
+    private final Context context;
+    private final StoredSubscription subscription;
+    private final Scope scope;
+    private final Database source;
+    private final Database control;
+    private final SequenceMirror mirror;
+    private final SequenceFollower follower;
+
+    SequenceSession(Context context, StoredSubscription subscription, Scope scope, Database source, Database control) {
+        this.context = context;
+        this.subscription = subscription;
+        this.scope = scope;
+        this.source = source;
+        this.control = control;
+        this.mirror = new SequenceMirror(subscription.id(), () -> open(context.source()));
+        this.follower = new SequenceFollower(mirror, subscription.id(), () -> EVERYTHING, () -> {});
+    }
+
+    /** Ends only by an exception. */
+    void run() {
+        SubscriptionStore store = new SubscriptionStore(control);
+        store.markRunning(subscription.id(), "", List.of());
+        Reporter reporter = new Reporter(control, subscription.id());
+        RequestStore requests = new RequestStore(control, subscription.id());
+        mirror.reload(control);
+        scope.spawn("sequences", () -> follower.run(new Lazy<>(() -> open(context.target()))));
+        LOG.info("following the sequences of {} on {}", context.source(), context.target());
+        while (!Thread.currentThread().isInterrupted()
+                && !store.require(context.name()).paused()) {
+            List<RequestStore.Request> asked = requests.pending();
+            long began = System.nanoTime();
+            List<String> lacking = updateList();
+            long pause = Math.max(SHORTEST_PAUSE_MILLIS, (System.nanoTime() - began) / 1_000_000 * PAUSE_TO_WORK);
+            store.saveWarnings(subscription.id(), lacking);
+            reporter.clear(ProblemStore.STREAM);
+            if (!asked.isEmpty()) {
+                answer(asked, lacking, requests, reporter);
+            } else if (lacking.isEmpty() && mirror.troubles().isEmpty()) {
+                reporter.clear(SUBJECT);
+            }
+            requests.awaitNews((int) pause);
+            scope.throwFailure();
+        }
+        throw new CancellationException("stopping");
+    }
+
+    /** Names the sequences that the target still lacks. */
+    private List<String> updateList() {
+        SequenceRoster roster = new SequenceRoster(source, control, subscription, new Relations(source));
+        if (roster.hasWork() && roster.update()) {
+            mirror.reload(control);
+        }
+        List<TableName> lacking = roster.lacking();
+        return lacking.isEmpty()
+                ? List.of()
+                : List.of("the target lacks these sequences of the source: " + Lists.some(lacking));
+    }
+
+    private void answer(
+            List<RequestStore.Request> asked, List<String> lacking, RequestStore requests, Reporter reporter) {
+        long last = asked.get(asked.size() - 1).number();
+        List<Trouble> troubles = new ArrayList<>(follower.settle(control));
+        lacking.forEach(description -> troubles.add(new Trouble(description, false)));
+        asked.stream()
+                .filter(request -> request.kind() != RequestStore.Kind.WAIT)
+                .forEach(request -> requests.remove(request.number()));
+        try {
+            Trouble.requireNone(troubles);
+            reporter.clear(SUBJECT);
+            requests.finishWaitsUpTo(last);
+        } catch (PgtandemException failure) {
+            reporter.record(ProblemStore.Entry.of(SUBJECT, "set the sequences", failure, last));
+        }
+    }
+
+    private Database open(Endpoint endpoint) {
+        return scope.open(endpoint, Context.sessionPrefix(subscription.id()) + "sequences");
+    }
+}

@@ -1,0 +1,87 @@
+package org.pgtandem.sequence;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.catalog.Lsn;
+import org.pgtandem.connect.Fields;
+
+/** One sequence that is followed, and what is known of it. The lock of its {@link SequenceMirror} guards it. */
+final class Followed {
+    /** The furthest value that the source has had since it was first seen behind the target. */
+    private record SetBack(SequenceValue value, Lsn seenAt) {}
+
+    private static final int PATIENCE = 2;
+
+    final long sourceOid;
+    final long targetOid;
+    final boolean owned;
+    private final boolean ascending;
+    private final long least;
+    private final long greatest;
+
+    /** Null when it has to be read. */
+    @Nullable
+    SequenceValue onTarget;
+
+    /** The target's value covers every transaction that committed up to here. */
+    Lsn covers = Lsn.ZERO;
+
+    /** Why it could not be followed in the last attempt. */
+    @Nullable
+    Trouble trouble;
+
+    /** How many attempts in a row have failed. */
+    int failures;
+
+    private @Nullable SetBack setBack;
+
+    Followed(Fields row) {
+        sourceOid = row.number(1);
+        targetOid = row.number(2);
+        ascending = row.flag(3);
+        least = row.number(4);
+        greatest = row.number(5);
+        owned = row.flag(6);
+    }
+
+    /**
+     * The value that the target should get, if another. It moves forward at once. It moves back only when the rows
+     * have been applied up to where the source was first seen behind: until then, it may show the larger values.
+     */
+    Optional<SequenceValue> next(SequenceValue sample, Lsn sampledAt, Lsn applied) {
+        SequenceValue present = requireNonNull(onTarget);
+        SequenceValue wanted =
+                fits(sample) ? sample : new SequenceValue(sample.last() < least ? least : greatest, true);
+        if (!wanted.isBehind(present, ascending)) {
+            setBack = null;
+            return wanted.equals(present) ? Optional.empty() : Optional.of(wanted);
+        }
+        SetBack earlier = setBack == null ? new SetBack(wanted, sampledAt) : setBack;
+        SetBack furthest =
+                wanted.isBehind(earlier.value(), ascending) ? earlier : new SetBack(wanted, earlier.seenAt());
+        boolean due = !furthest.seenAt().isAfter(applied);
+        setBack = due ? null : furthest;
+        return due ? Optional.of(furthest.value()) : Optional.empty();
+    }
+
+    boolean fits(SequenceValue value) {
+        return value.last() >= least && value.last() <= greatest;
+    }
+
+    /** Whether trying it would only delay rows. A lock that we held ourselves, for DDL, is gone by the next rows. */
+    boolean isOutOfReach() {
+        return trouble != null && failures > PATIENCE;
+    }
+
+    boolean isSetBack() {
+        return setBack != null;
+    }
+
+    void forgetValues() {
+        onTarget = null;
+        setBack = null;
+        covers = Lsn.ZERO;
+    }
+}

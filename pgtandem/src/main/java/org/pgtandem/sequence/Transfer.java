@@ -1,0 +1,121 @@
+package org.pgtandem.sequence;
+
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Supplier;
+import org.pgtandem.catalog.Lists;
+import org.pgtandem.catalog.Lsn;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.connect.Side;
+
+/** Reads some sequences on the source and sets them on the target. One that fails is marked, and the others go on. */
+final class Transfer {
+    private final Supplier<Database> source;
+    private final SequenceReader sourceReader = new SequenceReader();
+    private final SequenceReader targetReader = new SequenceReader();
+
+    /** @param source a connection for this use alone, which gives up on a lock almost at once */
+    Transfer(Supplier<Database> source) {
+        this.source = source;
+    }
+
+    /** @param applied how far the target's rows are; zero to move nothing back */
+    void run(Database target, List<Followed> sequences, Lsn applied) {
+        // One that has failed before would only make the others' statement fail again.
+        List<Followed> troubled =
+                sequences.stream().filter(each -> each.trouble != null).toList();
+        attempt(target, sequences.stream().filter(each -> each.trouble == null).toList(), applied, true);
+        troubled.forEach(each -> attempt(target, List.of(each), applied, true));
+    }
+
+    private void attempt(Database target, List<Followed> sequences, Lsn applied, boolean namesMayBeStale) {
+        if (sequences.isEmpty()) {
+            return;
+        }
+        try {
+            transfer(target, sequences, applied);
+        } catch (DatabaseException failure) {
+            if (failure.hasState("08", "57P")) {
+                throw failure;
+            }
+            if (namesMayBeStale) {
+                sourceReader.forgetNames(
+                        sequences.stream().map(each -> each.sourceOid).toList());
+                targetReader.forgetNames(
+                        sequences.stream().map(each -> each.targetOid).toList());
+                attempt(target, sequences, applied, false);
+            } else if (sequences.size() > 1) {
+                Lists.split(sequences, (sequences.size() + 1) / 2)
+                        .forEach(half -> attempt(target, half, applied, false));
+            } else {
+                Followed failed = sequences.get(0);
+                failed.failures++;
+                boolean onSource = failure.side() == Side.SOURCE;
+                failed.trouble = Trouble.of(
+                        onSource ? sourceReader.nameOf(failed.sourceOid) : targetName(target, failed),
+                        onSource ? "read" : "set",
+                        failure);
+            }
+        }
+    }
+
+    private void transfer(Database target, List<Followed> sequences, Lsn applied) {
+        readTarget(
+                target, sequences.stream().filter(each -> each.onTarget == null).toList());
+        SequenceReader.Sample sample = sourceReader.read(
+                source.get(), sequences.stream().map(each -> each.sourceOid).toList());
+        Map<Followed, SequenceValue> moved = new LinkedHashMap<>();
+        for (Followed sequence : sequences) {
+            SequenceValue value = sample.values().get(sequence.sourceOid);
+            sequence.trouble = value == null || sequence.fits(value) ? null : outOfBounds(sequence);
+            if (value != null && sequence.onTarget != null) {
+                sequence.next(value, sample.at(), applied).ifPresent(next -> moved.put(sequence, next));
+            }
+        }
+        write(target, moved);
+        for (Followed sequence : sequences) {
+            sequence.covers = sample.at();
+            sequence.failures = 0;
+        }
+    }
+
+    private void readTarget(Database target, List<Followed> sequences) {
+        if (!sequences.isEmpty()) {
+            target.tentatively(() -> {
+                Map<Long, SequenceValue> values = targetReader
+                        .read(
+                                target,
+                                sequences.stream().map(each -> each.targetOid).toList())
+                        .values();
+                sequences.forEach(sequence -> sequence.onTarget = values.get(sequence.targetOid));
+            });
+        }
+    }
+
+    private static void write(Database target, Map<Followed, SequenceValue> moved) {
+        if (moved.isEmpty()) {
+            return;
+        }
+        // A statement that fails half way has set some of them all the same.
+        moved.keySet().forEach(sequence -> sequence.onTarget = null);
+        target.tentatively(() -> target.numbers(
+                "SELECT setval(sequence, last, called) FROM unnest(?::oid[], ?::int8[], ?::bool[]) AS moved (sequence, last, called)",
+                moved.keySet().stream().map(sequence -> sequence.targetOid).toList(),
+                moved.values().stream().map(SequenceValue::last).toList(),
+                moved.values().stream().map(SequenceValue::called).toList()));
+        moved.forEach((sequence, value) -> sequence.onTarget = value);
+    }
+
+    private Trouble outOfBounds(Followed sequence) {
+        return new Trouble(
+                "sequence " + sourceReader.nameOf(sequence.sourceOid)
+                        + " has a value on the source that is outside its bounds on the target",
+                false);
+    }
+
+    private static String targetName(Database target, Followed sequence) {
+        return target.text("SELECT ?::oid::regclass::text", sequence.targetOid);
+    }
+}

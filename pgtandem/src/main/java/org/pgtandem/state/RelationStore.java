@@ -1,0 +1,77 @@
+package org.pgtandem.state;
+
+import java.util.Collection;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.pgtandem.catalog.TableName;
+import org.pgtandem.connect.Database;
+
+/**
+ * The source's relations, other than the replicated tables, that have a counterpart on the target: sequences, views,
+ * partitioned tables and so on. Both ends are held by OID, so a rename on either side changes nothing here.
+ */
+public final class RelationStore {
+    private static final String THESE = " WHERE subscription = ? AND source_oid = ANY (?::oid[])";
+
+    private final Database target;
+    private final String id;
+
+    public RelationStore(Database target, String id) {
+        this.target = target;
+        this.id = id;
+    }
+
+    /** Lists relations that the target has, or is about to have, under these names. Call {@link #resolve} once it does. */
+    public void expect(Map<Long, TableName> relations) {
+        target.update(
+                "INSERT INTO pgtandem.relations SELECT ?, * FROM unnest(?::oid[], ?::text[]) ON CONFLICT DO NOTHING",
+                id,
+                relations.keySet(),
+                relations.values().stream().map(TableName::sql).toList());
+    }
+
+    /** Ties the expected relations to the target's, and forgets those that it lacks. */
+    public void resolve() {
+        target.update(
+                "UPDATE pgtandem.relations SET target = to_regclass(first_name) WHERE subscription = ? AND target IS NULL",
+                id);
+        target.update("DELETE FROM pgtandem.relations WHERE subscription = ? AND target IS NULL", id);
+    }
+
+    /** Lists those of the relations that the target has now under these names. */
+    public void add(Map<Long, TableName> relations) {
+        target.update(
+                """
+                INSERT INTO pgtandem.relations SELECT ?, oid, name, to_regclass(name) FROM unnest(?::oid[], ?::text[]) AS added (oid, name)
+                WHERE to_regclass(name) IS NOT NULL
+                ON CONFLICT (subscription, source_oid) DO UPDATE SET target = excluded.target
+                """,
+                id,
+                relations.keySet(),
+                relations.values().stream().map(TableName::sql).toList());
+    }
+
+    public Set<Long> among(Collection<Long> oids) {
+        return Set.copyOf(target.numbers("SELECT source_oid FROM pgtandem.relations" + THESE, id, oids));
+    }
+
+    public boolean hasTarget(long targetOid) {
+        return target.holds(
+                "SELECT true FROM pgtandem.relations WHERE subscription = ? AND target = ?::oid", id, targetOid);
+    }
+
+    /** The target's names of the listed sequences, by source OID. */
+    public Map<Long, TableName> sequences() {
+        return target.query("""
+                SELECT source_oid, nspname, relname FROM pgtandem.relations
+                JOIN pg_class c ON c.oid = target AND relkind = 'S' JOIN pg_namespace n ON n.oid = relnamespace
+                WHERE subscription = ?
+                """, row -> Map.entry(row.number(1), new TableName(row.text(2), row.text(3))), id).stream()
+                .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
+    }
+
+    public void forget(Collection<Long> oids) {
+        target.update("DELETE FROM pgtandem.relations" + THESE, id, oids);
+    }
+}

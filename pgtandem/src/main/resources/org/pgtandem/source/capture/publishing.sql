@@ -1,0 +1,98 @@
+-- Publishes new tables, and keeps the published ones writable, inside the user's DDL.
+
+CREATE FUNCTION pgtandem.subscribers_of(relation oid) RETURNS text[] LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT id FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid
+            JOIN pgtandem.subscribers ON pubname = 'pgtandem_' || id
+        WHERE prrelid = relation);
+END $$;
+
+CREATE FUNCTION pgtandem.has_key(relation oid, identity "char") RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM pg_index WHERE indrelid = relation AND indisvalid AND indimmediate
+            AND CASE identity WHEN 'i' THEN indisreplident WHEN 'd' THEN indisprimary ELSE false END
+            AND NOT EXISTS (
+                SELECT FROM pg_attribute
+                WHERE attrelid = relation AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1]) AND attgenerated <> ''));
+END $$;
+
+-- Runs DDL of ours, unless it fails or would wait. Waiting for longer could make the user's transaction deadlock.
+CREATE FUNCTION pgtandem.try(statement text) RETURNS boolean LANGUAGE plpgsql SET lock_timeout = '20ms' AS $$
+DECLARE
+    stack constant text := pgtandem.setting('ddl_stack');
+BEGIN
+    PERFORM set_config('pgtandem.ddl_stack', stack || 'q', true);
+    EXECUTE statement;
+    PERFORM set_config('pgtandem.ddl_stack', stack, true);
+    RETURN true;
+EXCEPTION WHEN OTHERS THEN
+    RETURN false;
+END $$;
+
+CREATE FUNCTION pgtandem.publish(verb text, subscribers text[], relation oid) RETURNS void LANGUAGE sql AS $$
+    SELECT count(pgtandem.try(format('ALTER PUBLICATION %I %s TABLE ONLY %s', 'pgtandem_' || id, verb, relation::regclass)))
+    FROM unnest(subscribers) id
+$$;
+
+-- Returns whether the table's UPDATEs and DELETEs can be published, having set its identity to FULL if they need that.
+CREATE FUNCTION pgtandem.ensure_identity(relation oid, publishers text[]) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    identity constant "char" := (SELECT relreplident FROM pg_class WHERE oid = relation);
+BEGIN
+    IF pgtandem.has_key(relation, identity) THEN
+        RETURN true;
+    ELSIF EXISTS (SELECT FROM pg_attribute WHERE attrelid = relation AND attgenerated = 'v' AND NOT attisdropped) THEN
+        RETURN false;
+    ELSIF identity = 'f' THEN
+        RETURN true;
+    ELSIF NOT EXISTS (SELECT FROM pgtandem.subscribers WHERE id = ANY (publishers) AND sets_full) THEN
+        RETURN false;
+    ELSIF NOT pgtandem.try(format('ALTER TABLE ONLY %s REPLICA IDENTITY FULL', relation::regclass)) THEN
+        RETURN false;
+    END IF;
+    INSERT INTO pgtandem.identities
+    SELECT relation, id, CASE identity WHEN 'n' THEN 'NOTHING' ELSE 'DEFAULT' END FROM unnest(publishers) id
+    ON CONFLICT DO NOTHING;
+    RETURN true;
+END $$;
+
+-- Gives up the FULL identity that we set, if the user has chosen another or the table has a key now.
+CREATE FUNCTION pgtandem.release_identity(relation oid, chosen_by_user boolean) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    before constant text := (SELECT min(original) FROM pgtandem.identities WHERE table_oid = relation);
+    released boolean := chosen_by_user OR (SELECT relreplident <> 'f' FROM pg_class WHERE oid = relation);
+BEGIN
+    IF NOT released AND before = 'DEFAULT' AND pgtandem.has_key(relation, 'd')
+        AND NOT EXISTS (SELECT FROM pg_publication_rel r WHERE prrelid = relation AND to_jsonb(r) ->> 'prqual' IS NOT NULL)
+    THEN
+        released := pgtandem.try(format('ALTER TABLE ONLY %s REPLICA IDENTITY DEFAULT', relation::regclass));
+    END IF;
+    IF released AND before IS NOT NULL THEN
+        DELETE FROM pgtandem.identities WHERE table_oid = relation;
+    END IF;
+END $$;
+
+-- Keeps published tables writable, and publishes those of the fresh ones that are selected. Nobody else can be writing
+-- to a fresh table. Whatever fails here, the subscriber sees in the table's facts and makes good.
+CREATE FUNCTION pgtandem.maintain(relations oid[], fresh oid[], set_full_by_user oid[]) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    relation oid;
+    present text[];
+    joining text[];
+BEGIN
+    FOR relation IN SELECT oid FROM pg_class WHERE oid = ANY (relations) AND relkind = 'r' AND relpersistence = 'p' LOOP
+        present := pgtandem.subscribers_of(relation);
+        joining := ARRAY(
+            SELECT id FROM pgtandem.subscribers
+            WHERE relation = ANY (fresh) AND captures AND id <> ALL (present) AND pgtandem.is_selected(id, relation));
+        CONTINUE WHEN present || joining = '{}';
+        PERFORM pgtandem.release_identity(relation, coalesce(relation = ANY (set_full_by_user), false));
+        IF pgtandem.ensure_identity(relation, present || joining) THEN
+            PERFORM pgtandem.publish('ADD', joining, relation);
+        ELSE
+            PERFORM pgtandem.publish('DROP', present, relation);
+        END IF;
+    END LOOP;
+END $$;

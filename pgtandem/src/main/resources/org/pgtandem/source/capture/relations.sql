@@ -1,0 +1,112 @@
+-- Finds the relations that a command concerns, and describes them.
+
+CREATE FUNCTION pgtandem.relation_of(catalog oid, object oid) RETURNS oid LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN CASE catalog::regclass
+        WHEN 'pg_class'::regclass THEN coalesce(
+            (SELECT indrelid FROM pg_index WHERE indexrelid = object),
+            (SELECT oid FROM pg_class WHERE oid = object AND relkind <> 'c'))
+        WHEN 'pg_constraint'::regclass THEN (SELECT nullif(conrelid, 0) FROM pg_constraint WHERE oid = object)
+        WHEN 'pg_trigger'::regclass THEN (SELECT tgrelid FROM pg_trigger WHERE oid = object)
+        WHEN 'pg_rewrite'::regclass THEN (SELECT ev_class FROM pg_rewrite WHERE oid = object)
+        WHEN 'pg_policy'::regclass THEN (SELECT polrelid FROM pg_policy WHERE oid = object)
+        WHEN 'pg_statistic_ext'::regclass THEN (SELECT stxrelid FROM pg_statistic_ext WHERE oid = object)
+    END;
+END $$;
+
+-- Those of the relations that are the user's own and not temporary.
+CREATE FUNCTION pgtandem.users(relations oid[]) RETURNS oid[] LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+        WHERE c.oid = ANY (relations) AND relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND @IS_USERS@);
+END $$;
+
+CREATE FUNCTION pgtandem.with_heirs(relations oid[]) RETURNS oid[] LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN ARRAY(
+        WITH RECURSIVE family (member) AS (
+            SELECT unnest(relations) UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = member)
+        TABLE family);
+END $$;
+
+-- A relation, then what it is a partition of, and so on.
+CREATE FUNCTION pgtandem.lineage(relation oid) RETURNS oid[] LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN relation || ARRAY(SELECT relid::oid FROM pg_partition_ancestors(relation) WHERE relid <> relation);
+END $$;
+
+CREATE FUNCTION pgtandem.is_selected(subscriber text, relation oid) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    matches text[];
+BEGIN
+    matches := ARRAY(
+        SELECT kind FROM pgtandem.patterns, pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+        WHERE subscription = subscriber AND c.oid = ANY (pgtandem.lineage(relation))
+            AND nspname ~ schema_pattern AND relname ~ name_pattern);
+    RETURN NOT 'exclude' = ANY (matches) AND ('include' = ANY (matches)
+        OR EXISTS (SELECT FROM pg_class WHERE oid = relation AND relkind NOT IN ('r', 'p')));
+END $$;
+
+-- Relations as they are now, under the settings of our own sessions.
+CREATE FUNCTION pgtandem.describe(relations oid[]) RETURNS text[] LANGUAGE plpgsql
+SET datestyle = 'ISO, MDY' SET timezone = 'UTC' SET intervalstyle = postgres SET extra_float_digits = 3
+SET bytea_output = hex SET lc_monetary = 'C' SET standard_conforming_strings = on SET quote_all_identifiers = off AS $$
+DECLARE
+    leaves constant oid[] := ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (relations) AND relkind = 'r');
+BEGIN
+    RETURN ARRAY(
+        SELECT pgtandem.fact('relation', c.oid::text, relkind::text, nspname::text, relname::text, pgtandem.lineage(c.oid)::text,
+            (relpages::int8 * current_setting('block_size')::int)::text, greatest(reltuples, 0)::int8::text)
+        FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ANY (relations)
+    ) || ARRAY(
+        SELECT pgtandem.fact('subscriber', relation::text, id, pgtandem.is_selected(id, relation)::text, r.oid::text, ARRAY(
+            SELECT attname FROM pg_attribute
+            WHERE attrelid = relation AND to_jsonb(r) -> 'prattrs' @> to_jsonb(attnum))::text)
+        FROM unnest(relations) relation CROSS JOIN pgtandem.subscribers JOIN pg_publication p ON pubname = 'pgtandem_' || id
+            LEFT JOIN pg_publication_rel r ON prpubid = p.oid AND prrelid = relation
+        WHERE captures
+    ) || ARRAY(@TABLES@) || ARRAY(@COLUMNS@) || ARRAY(
+        SELECT pgtandem.fact('filled', attrelid::text, attname::text, attmissingval::text)
+        FROM pg_attribute WHERE attrelid = ANY (leaves) AND atthasmissing AND NOT attisdropped);
+END $$;
+
+-- A table that was made from a query, without the query.
+CREATE FUNCTION pgtandem.definition(relation oid) RETURNS text LANGUAGE sql AS $$
+    SELECT format('CREATE %s TABLE %s (%s) USING %I %s %s',
+        CASE relpersistence WHEN 'u' THEN 'UNLOGGED' END, c.oid::regclass,
+        (SELECT string_agg(concat_ws(' ', quote_ident(attname), format_type(atttypid, atttypmod),
+                'COLLATE ' || nullif(attcollation, typcollation)::regcollation), ', ' ORDER BY attnum)
+            FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = c.oid AND attnum > 0),
+        amname,
+        (SELECT 'WITH (' || string_agg(format('%I = %L', option_name, option_value), ', ') || ')' FROM pg_options_to_table(reloptions)),
+        (SELECT 'TABLESPACE ' || quote_ident(spcname) FROM pg_tablespace WHERE oid = reltablespace))
+    FROM pg_class c JOIN pg_am a ON a.oid = relam WHERE c.oid = relation
+$$;
+
+-- The relations that the command's objects, or their rules, constraints and defaults, cannot exist without.
+CREATE FUNCTION pgtandem.needs() RETURNS oid[] LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN pgtandem.users(ARRAY(
+        WITH own AS (SELECT DISTINCT classid, objid FROM pg_event_trigger_ddl_commands()),
+        parts AS (
+            TABLE own UNION SELECT d.classid, d.objid FROM own JOIN pg_depend d ON refclassid = own.classid AND refobjid = own.objid
+            WHERE deptype IN ('a', 'i') AND d.classid <> 'pg_class'::regclass)
+        SELECT CASE refclassid WHEN 'pg_class'::regclass THEN refobjid WHEN 'pg_type'::regclass THEN (
+            SELECT greatest(typrelid, (SELECT e.typrelid FROM pg_type e WHERE e.oid = t.typelem)) FROM pg_type t WHERE oid = refobjid) END
+        FROM parts JOIN pg_depend USING (classid, objid)));
+END $$;
+
+-- The tables whose names, or whose columns' types, are changed by a command on a schema or a type.
+CREATE FUNCTION pgtandem.reached_by_name() RETURNS oid[] LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN ARRAY(
+        WITH RECURSIVE reached (classid, objid) AS (
+            SELECT classid, objid FROM pg_event_trigger_ddl_commands()
+            WHERE command_tag IN ('ALTER SCHEMA', 'ALTER TYPE', 'ALTER DOMAIN', 'ALTER EXTENSION')
+            UNION SELECT 'pg_type'::regclass, reltype FROM pg_event_trigger_ddl_commands()
+                JOIN pg_class c ON classid = c.tableoid AND c.oid = objid AND relkind = 'c'
+            UNION SELECT d.classid, d.objid FROM reached r JOIN pg_depend d ON refclassid = r.classid AND refobjid = r.objid
+            WHERE d.classid IN ('pg_class'::regclass, 'pg_type'::regclass))
+        SELECT objid FROM reached JOIN pg_class c ON classid = c.tableoid AND c.oid = objid AND relkind IN ('r', 'p'));
+END $$;
