@@ -44,6 +44,19 @@
       <version>1.5.1</version>
       <scope>test</scope>
     </dependency>
+    <!-- A real application's migration history, and the tool that runs it. Liquibase 5 is not open source. -->
+    <dependency>
+      <groupId>org.liquibase</groupId>
+      <artifactId>liquibase-core</artifactId>
+      <version>4.33.0</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.keycloak</groupId>
+      <artifactId>keycloak-model-jpa</artifactId>
+      <version>26.4.7</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>

@@ -114,9 +114,7 @@ class AddAndRemoveTest {
             pair.await();
             pair.source.sql(
                     "CREATE TABLE sales.note2 PARTITION OF sales.note DEFAULT; INSERT INTO sales.note VALUES (1, 20); UPDATE sales.note SET day = day + 1");
-            assertThat(pair.awaitBlocked().hint().orElseThrow()).contains("add sales.note2");
-            assertThat(pair.subscription().add(List.of("sales.note"), AddOptions.defaults()))
-                    .containsExactly("sales.note2");
+
             pair.assertCatchesUp();
             assertThat(pair.source.sql(stream)).isEqualTo(streamBefore);
             pair.assertSameSchemaAfterDrop();
@@ -134,7 +132,7 @@ class AddAndRemoveTest {
             assertThat(pair.target.sql("TABLE log")).isEqualTo("1");
             assertThat(
                             pair.source.sql(
-                                    "SELECT tablename FROM pg_publication_tables; SELECT relreplident FROM pg_class WHERE relname = 'log'"))
+                                    "SELECT tablename FROM pg_publication_tables WHERE schemaname = 'public'; SELECT relreplident FROM pg_class WHERE relname = 'log'"))
                     .isEqualTo("first\nd");
             assertThat(pair.tableStates()).containsOnlyKeys("public.first");
             assertThat(pair.status().warnings()).isEmpty();
@@ -206,9 +204,9 @@ class AddAndRemoveTest {
     }
 
     @Test
-    void aTableThatWasDroppedAndMadeAgainIsRemovedAndAdded() {
+    void withDdlOffATableThatWasDroppedAndMadeAgainIsRemovedAndAdded() {
         try (Pair pair = new Pair()) {
-            pair.replicate(FIRST);
+            pair.replicateWithoutDdl(FIRST);
             pair.source.sql("DROP TABLE first; CREATE TABLE first (id int PRIMARY KEY); INSERT INTO first VALUES (5)");
             assertThat(pair.awaitBlocked().hint().orElseThrow()).contains("remove public.first");
             assertThatThrownBy(() -> pair.subscription()

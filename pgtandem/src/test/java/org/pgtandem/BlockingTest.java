@@ -67,9 +67,9 @@ class BlockingTest {
                 "ALTER TABLE orders ALTER id TYPE bigint",
                 "ALTER TABLE orders RENAME TO sales"
             })
-    void aChangedDefinitionBlocksUntilTheTargetFollows(String change) {
+    void withDdlOffAChangedDefinitionBlocksUntilTheTargetFollows(String change) {
         try (Pair pair = new Pair()) {
-            pair.replicate(ORDERS);
+            pair.replicateWithoutDdl(ORDERS);
             pair.source.sql(change);
             assertThat(pair.awaitBlocked().table()).contains("public.orders");
             assertThat(pair.tableStates()).containsEntry("public.orders", TableStatus.State.BLOCKED);
@@ -85,9 +85,9 @@ class BlockingTest {
                 "ALTER TABLE orders DROP note; ALTER TABLE orders ADD note text",
                 "ALTER TABLE orders RENAME note TO remark; UPDATE orders SET remark = 'x'; ALTER TABLE orders RENAME remark TO note"
             })
-    void ddlThatLeavesTheSameColumnsCopiesTheTableAgain(String change) {
+    void withDdlOffAChangeThatLeavesTheSameColumnsCopiesTheTableAgain(String change) {
         try (Pair pair = new Pair()) {
-            pair.replicate(ORDERS);
+            pair.replicateWithoutDdl(ORDERS);
             pair.source.sql(change);
             pair.assertCatchesUp();
         }
@@ -103,9 +103,9 @@ class BlockingTest {
                 "DROP TABLE p1 | dropped",
                 "ALTER TYPE size RENAME VALUE 'small' TO 'tiny' | other labels"
             })
-    void ddlThatChangesWhatATableReadsAsBlocks(String change, String named) {
+    void withDdlOffAChangeToWhatATableReadsAsBlocks(String change, String named) {
         try (Pair pair = new Pair()) {
-            pair.replicate(
+            pair.replicateWithoutDdl(
                     "CREATE TYPE size AS ENUM ('small'); CREATE TABLE p (id int PRIMARY KEY, size size) PARTITION BY LIST (id); CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1)");
             pair.source.sql(change);
             assertThat(pair.awaitBlocked().toString()).contains(named);

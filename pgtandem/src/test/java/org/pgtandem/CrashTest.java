@@ -83,7 +83,7 @@ class CrashTest {
     }
 
     @Test
-    void aFinishedTableIsNotCopiedAgainAndTheListStays() {
+    void aFinishedTableIsNotCopiedAgain() {
         try (Pair pair = new Pair()) {
             pair.source.sql("CREATE TABLE a AS SELECT generate_series(1, 100) AS n");
             pair.killAt("run", FaultPoint.ROWS_LOADED, 1);
@@ -93,8 +93,7 @@ class CrashTest {
             pair.await();
             assertThat(pair.target.sql("SELECT xmin::text, count(*) FROM a GROUP BY 1"))
                     .isEqualTo(writtenBy + "|90");
-            assertThat(pair.tableStates()).containsOnlyKeys("public.a");
-            assertThat(pair.status().warnings()).anyMatch(warning -> warning.contains("public.later"));
+            assertThat(pair.tableStates()).containsOnlyKeys("public.a", "public.later");
         }
     }
 

@@ -178,7 +178,7 @@ class ResyncTest {
         try (Pair pair = new Pair()) {
             pair.replicate("CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE u (id int PRIMARY KEY)");
             pair.source.sql("ALTER PUBLICATION " + pair.source.sql("SELECT pubname FROM pg_publication")
-                    + " SET TABLE u; INSERT INTO t VALUES (1)");
+                    + " DROP TABLE t; INSERT INTO t VALUES (1)");
             assertThat(pair.awaitBlocked().hint().orElseThrow()).contains("resync public.t");
             assertThat(pair.tableStates())
                     .containsEntry("public.t", TableStatus.State.BLOCKED)

@@ -73,8 +73,9 @@ class TableCrashTest {
             pair.killAt("run", point, 1);
             pair.start();
             pair.await();
-            assertThat(pair.source.sql(
-                            "TABLE pg_publication_rel; SELECT relreplident FROM pg_class WHERE relname = 'log'"))
+            assertThat(
+                            pair.source.sql(
+                                    "SELECT * FROM pg_publication_tables WHERE tablename = 'log'; SELECT relreplident FROM pg_class WHERE relname = 'log'"))
                     .isEqualTo("d");
         }
     }

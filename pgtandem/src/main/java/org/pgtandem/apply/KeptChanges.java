@@ -32,7 +32,7 @@ public final class KeptChanges {
 
     /**
      * Applies the blocks up to a number, less the transactions that the table's copy holds already. Call inside a
-     * transaction begun by {@link Batch#begin}.
+     * transaction.
      *
      * @return the blocks' size
      */

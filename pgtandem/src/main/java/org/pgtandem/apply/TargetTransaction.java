@@ -5,6 +5,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import org.pgtandem.batch.Batch;
+import org.pgtandem.batch.TableCode;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
@@ -127,7 +128,8 @@ final class TargetTransaction {
             positions.store(epoch, position, sourceTime, committed.takeMissingDeletes());
             if (hasChanges) {
                 context.reached(FaultPoint.BATCH_WRITTEN);
-                end("COMMIT");
+                // Deferred triggers run now.
+                end(TableCode.CODES_PATH + "; COMMIT");
                 context.reached(FaultPoint.BATCH_COMMITTED);
             }
             onceDurable.run();
@@ -176,7 +178,7 @@ final class TargetTransaction {
 
     private void begin() {
         if (!begun) {
-            Batch.begin(target);
+            target.execute("BEGIN");
             begun = true;
         }
     }

@@ -29,8 +29,6 @@ import org.slf4j.LoggerFactory;
  * until they go through, which comes down to applying them in order. A change that is rejected alone blocks.
  */
 public final class Batch {
-    /** Functions in checks and generated columns often name others in {@code public} without saying so. */
-    public static final String WRITING_PATH = "SET LOCAL search_path = pg_catalog, public, pg_temp";
 
     private static final Logger LOG = LoggerFactory.getLogger(Batch.class);
 
@@ -70,20 +68,22 @@ public final class Batch {
         return target;
     }
 
-    public static void begin(Database target) {
-        target.execute("BEGIN; " + WRITING_PATH);
-    }
-
     /** Empties tables. Returns false if it took DELETE, as it does when another table has a foreign key to one. */
     public static boolean empty(Database target, List<Table> tables) {
-        if (target.tryInSavepoint(
-                "TRUNCATE " + tables.stream().map(Table::rows).collect(joining(", ")),
-                "0A000",
-                "55006",
-                DatabaseException.INSUFFICIENT_PRIVILEGE)) {
+        Table first =
+                tables.stream().filter(Table::firesForReplicas).findFirst().orElse(tables.get(0));
+        try {
+            target.inSavepoint(() -> TableCode.removeRows(
+                    target,
+                    first,
+                    "TRUNCATE " + tables.stream().map(Table::rows).collect(joining(", "))));
             return true;
+        } catch (DatabaseException failure) {
+            if (!failure.hasState("0A000", "55006", DatabaseException.INSUFFICIENT_PRIVILEGE)) {
+                throw failure;
+            }
         }
-        tables.forEach(table -> target.execute("DELETE FROM " + table.rows()));
+        tables.forEach(table -> TableCode.removeRows(target, table, "DELETE FROM " + table.rows()));
         return false;
     }
 
@@ -143,7 +143,7 @@ public final class Batch {
         boolean pour = expendable
                 && onlyInserts
                 && taken.size() == 1
-                && !taken.keySet().iterator().next().table().firesForReplicas();
+                && !taken.keySet().iterator().next().runsCode();
         waiting = new LinkedHashMap<>();
         weight = 0;
         onlyInserts = true;

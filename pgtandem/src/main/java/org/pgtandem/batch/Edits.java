@@ -10,7 +10,6 @@ import java.util.Map;
 import java.util.stream.Stream;
 import org.pgtandem.catalog.Column;
 import org.pgtandem.connect.BinaryType;
-import org.pgtandem.connect.Database;
 import org.pgtandem.decode.Tuple;
 
 /** The deletes and updates for one table: a statement for the former, and one for each set of columns of the latter. */
@@ -53,10 +52,10 @@ final class Edits {
     }
 
     /** Returns how many of the deleted rows the target did not have. */
-    long write(Database target) {
-        long missing = deletes.change(target);
+    long write() {
+        long missing = deletes.change(shape.code);
         for (SetStatement update : updates.values()) {
-            if (update.change(target) > 0) {
+            if (update.change(shape.code) > 0) {
                 throw RowMismatch.missingRow();
             }
         }

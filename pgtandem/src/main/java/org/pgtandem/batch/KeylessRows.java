@@ -33,8 +33,8 @@ final class KeylessRows {
         origins.forEach(origin -> locate.add(origin, origin));
         // A loop inside a loop, chosen on a poor estimate, would take the square of the time.
         target.execute("SET LOCAL enable_nestloop = off");
-        List<Map.Entry<NetChanges.NetRow, Tuple>> found = locate.query(
-                target, row -> Map.entry(rows.get((int) row.number(1) - 1), Tuple.of(row.text(2), row.text(3))));
+        List<Map.Entry<NetChanges.NetRow, Tuple>> found = locate.locate(
+                shape.code, row -> Map.entry(rows.get((int) row.number(1) - 1), Tuple.of(row.text(2), row.text(3))));
         target.execute("SET LOCAL enable_nestloop = on");
         if (found.stream().filter(entry -> entry.getKey().values != null).count()
                 < rows.stream().filter(row -> row.values != null).count()) {
@@ -42,7 +42,7 @@ final class KeylessRows {
         }
         Edits edits = new Edits(shape, LOCATION, LOCATION_PLACES);
         found.forEach(entry -> edits.add(entry.getKey(), entry.getValue()));
-        return edits.write(target) + rows.size() - found.size();
+        return edits.write() + rows.size() - found.size();
     }
 
     /** A column by which to skip most rows cheaply: an indexed one if possible. */

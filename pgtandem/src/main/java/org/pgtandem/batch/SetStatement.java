@@ -4,7 +4,6 @@ import java.util.List;
 import java.util.function.Function;
 import java.util.stream.Stream;
 import org.pgtandem.connect.BinaryType;
-import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Row;
 import org.pgtandem.decode.Tuple;
 
@@ -35,17 +34,21 @@ final class SetStatement {
     }
 
     /** Returns how many of the rows the target does not have. */
-    long change(Database target) {
-        long changed = rows == 0 ? 0 : target.update(sql, (Object[]) columns);
+    long change(TableCode code) {
+        long changed = rows == 0 ? 0 : code.change(sql, (Object[]) columns);
         if (changed > rows) {
             throw new RowMismatch("The target has several rows with this key.");
         }
         return rows - changed;
     }
 
-    /** For a query that takes the number of rows before the columns. */
-    <T> List<T> query(Database target, Function<Row, T> reader) {
-        return target.query(
-                sql, reader, Stream.concat(Stream.of(rows), Stream.of(columns)).toArray());
+    /** For the query of {@link Statements#locate}. */
+    <T> List<T> locate(TableCode code, Function<Row, T> reader) {
+        return code.locate(
+                sql,
+                code.isConfined()
+                        ? columns
+                        : Stream.concat(Stream.of(rows), Stream.of(columns)).toArray(),
+                reader);
     }
 }

@@ -31,8 +31,11 @@ final class Statements {
 
     private final Table table;
     private final String encoding;
+    private final boolean confined;
 
-    Statements(Table table, String encoding) {
+    /** @param confined whether the arrays come as the rows of one parameter, as {@link TableCode} passes them on */
+    Statements(Table table, String encoding, boolean confined) {
+        this.confined = confined;
         this.table = table;
         this.encoding = encoding;
     }
@@ -40,6 +43,15 @@ final class Statements {
     /** The connection's own encoding is UTF-8, so values in any other must travel as bytes. */
     boolean takesText() {
         return encoding.equals("UTF8");
+    }
+
+    String insert(List<Column> columns) {
+        return "INSERT INTO " + table.name().sql() + " ("
+                + Sql.identifiers(columns.stream().map(Column::name).toList()) + ") OVERRIDING SYSTEM VALUE SELECT "
+                + IntStream.range(0, columns.size())
+                        .mapToObj(index -> value(index, columns.get(index).bareType()))
+                        .collect(joining(", "))
+                + " FROM " + arrays(columns.size(), "");
     }
 
     /** Parameters: the matched columns. */
@@ -75,7 +87,7 @@ final class Statements {
      * Finds rows by all their values, in one pass over the table, giving each wanted row's number from 1 and where a
      * row of its own lies. Rows are compared as text, since many types have no equality, and 1.0 equals 1.00.
      *
-     * <p>Parameters: the number of rows, then the columns.
+     * <p>Parameters: the number of rows unless the table is confined, then the columns.
      *
      * @param narrowing the index among the columns of one that is never null in the wanted rows, or -1
      */
@@ -97,7 +109,11 @@ final class Statements {
                             : " IN (SELECT narrow FROM wanted)");
         }
         return "WITH wanted AS MATERIALIZED (SELECT number, " + narrow + " AS narrow, ROW(" + wantedRow
-                + ")::text COLLATE \"C\" AS image FROM " + arrays(columns.size(), "generate_series(1, ?)") + "), "
+                + ")::text COLLATE \"C\" AS image FROM "
+                + arrays(
+                        columns.size(),
+                        confined ? "generate_series(1::int8, pg_catalog.array_length($1, 2))" : "generate_series(1, ?)")
+                + "), "
                 + "candidates AS (SELECT t.tableoid AS part, t.ctid AS place, ROW(" + foundRow
                 + ")::text COLLATE \"C\" AS image FROM " + table.rows() + " t WHERE " + filter + " OFFSET 0) "
                 + "SELECT number, part, place FROM (SELECT *, row_number() OVER (PARTITION BY image) AS twin FROM wanted) w "
@@ -115,7 +131,8 @@ final class Statements {
             columns.add("pg_catalog." + numbering + " AS number");
         }
         for (int index = 0; index < count; index++) {
-            columns.add("pg_catalog.unnest(?) AS v" + index);
+            columns.add("pg_catalog.unnest(" + (confined ? "$1[" + (index + 1) + ":" + (index + 1) + "]" : "?")
+                    + ") AS v" + index);
         }
         return "(SELECT " + String.join(", ", columns) + ") v";
     }

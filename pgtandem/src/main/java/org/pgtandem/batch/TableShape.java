@@ -20,6 +20,7 @@ import org.pgtandem.decode.Tuple;
 final class TableShape {
     final Layout layout;
     final Table table;
+    final TableCode code;
     final Statements statements;
 
     /** The target's column for each place in a change. */
@@ -34,11 +35,12 @@ final class TableShape {
 
     private final List<BinaryType> carriers = new ArrayList<>();
 
-    TableShape(Layout layout, Table table, String encoding, boolean binary) {
+    TableShape(Layout layout, Table table, TableCode code, String encoding, boolean binary) {
+        this.code = code;
         this.binary = binary;
         this.layout = layout;
         this.table = table;
-        this.statements = new Statements(table, encoding);
+        this.statements = new Statements(table, encoding, code.isConfined());
         Map<String, Column> byName = table.columnsByName();
         this.columns = layout.columns().stream()
                 .map(name -> requireNonNull(byName.get(name)))
@@ -83,7 +85,7 @@ final class TableShape {
 
     private BinaryType binaryType(int place) {
         return BinaryType.named(layout.types().get(place))
-                .filter(type -> type.oid() == columns.get(place).typeOid())
+                .filter(type -> type.oid() == columns.get(place).typeOid() && !code.isConfined())
                 .orElseThrow(() -> Failures.passing("table " + layout.name() + " needs its changes as text"));
     }
 

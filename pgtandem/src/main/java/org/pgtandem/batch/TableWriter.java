@@ -74,12 +74,11 @@ public final class TableWriter {
         this.shape = shape;
     }
 
-    /** Call inside a transaction begun by {@link Batch#begin}. Blocks if the target's table cannot take the rows. */
+    /** Blocks if the target's table cannot take the rows. */
     public static TableWriter open(Database target, Layout layout) {
-        // Types must be read with their schemas, as they were on the source.
-        target.execute("SET LOCAL search_path = pg_catalog, pg_temp");
+
         Optional<Table> table = Tables.named(target, layout.name());
-        target.execute(Batch.WRITING_PATH);
+
         List<String> obstacles = table.map(found -> TableMatch.obstacles(layout, found))
                 .orElse(List.of("The target has no such table."));
         if (!obstacles.isEmpty()) {
@@ -89,16 +88,27 @@ public final class TableWriter {
                             "Make the target's table match again.")
                     .at(layout.name().toString(), null, null));
         }
-        return new TableWriter(target, new TableShape(layout, table.orElseThrow(), target.encoding(), false));
+        return new TableWriter(
+                target,
+                new TableShape(
+                        layout,
+                        table.orElseThrow(),
+                        new TableCode(target, table.orElseThrow(), layout.written()),
+                        target.encoding(),
+                        false));
     }
 
     /** The writer for the same table's changes in binary form. */
     public TableWriter forBinary() {
-        return new TableWriter(target, new TableShape(shape.layout, shape.table, target.encoding(), true));
+        return new TableWriter(target, new TableShape(shape.layout, shape.table, shape.code, target.encoding(), true));
     }
 
     boolean isBinary() {
         return shape.binary;
+    }
+
+    boolean runsCode() {
+        return shape.code.exists();
     }
 
     Table table() {
@@ -144,7 +154,7 @@ public final class TableWriter {
         if (keysMove && edits.hasSeveralUpdates()) {
             requireKeysStayApart(rows);
         }
-        return () -> edits.write(target);
+        return edits::write;
     }
 
     /** Roughly in the index's order, the target finds rows with far fewer cache misses. */
@@ -187,11 +197,30 @@ public final class TableWriter {
     }
 
     private void insert(List<Tuple> rows) {
-        if (!rows.isEmpty()) {
-            rows.forEach(row -> TableShape.requireComplete(row, shape.writtenPlaces));
-            Insertion insertion = new Insertion();
-            rows.forEach(insertion::add);
-            insertion.finish();
+        rows.forEach(row -> TableShape.requireComplete(row, shape.writtenPlaces));
+        if (shape.code.isConfined()) {
+            insertByStatement(rows);
+        } else if (!rows.isEmpty()) {
+            shape.code.around(() -> copy(rows));
+        }
+    }
+
+    private long copy(List<Tuple> rows) {
+        Insertion insertion = new Insertion();
+        rows.forEach(insertion::add);
+        insertion.finish();
+        return rows.size();
+    }
+
+    private void insertByStatement(List<Tuple> rows) {
+        SetStatement statement = new SetStatement(
+                shape.statements.insert(shape.columnsAt(shape.writtenPlaces)),
+                shape.writtenPlaces,
+                Edits.NO_PLACES,
+                shape.carriersAt(shape.writtenPlaces));
+        rows.forEach(row -> statement.add(row, row));
+        if (statement.change(shape.code) > 0) {
+            throw new RowMismatch("A trigger on the target discarded the row.");
         }
     }
 }

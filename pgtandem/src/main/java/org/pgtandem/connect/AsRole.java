@@ -27,6 +27,7 @@ public final class AsRole {
                     END;
                 END LOOP;
                 EXECUTE $1;
+                SET CONSTRAINTS ALL IMMEDIATE;
             END $$;
             """;
 
@@ -38,19 +39,15 @@ public final class AsRole {
         this.role = role;
     }
 
-    /** Call inside a transaction, and call {@link #cleanUp} afterwards even if this fails. */
+    /** Call inside a transaction. */
     public void execute(String script, Map<String, String> settings, List<String> searchPath) {
         Map<String, String> all = new LinkedHashMap<>(settings);
         all.put("search_path", Sql.identifiers(searchPath));
-        database.execute(DEFINITION + "ALTER FUNCTION " + FUNCTION + " OWNER TO " + Sql.identifier(role)
-                + "; SELECT pg_temp.pgtandem_as_role(" + Sql.literal(script) + "::pg_catalog.text, "
-                + Sql.array(all.keySet()) + ", " + Sql.array(all.values()) + "); ALTER FUNCTION " + FUNCTION
-                + " OWNER TO CURRENT_USER");
-    }
-
-    /** Removes what the role's code could have left for us to run: cursors, prepared statements and settings. */
-    public static void cleanUp(Database database) {
-        database.execute("CLOSE ALL; DEALLOCATE ALL");
-        database.restoreSettings();
+        database.execute(DEFINITION + "ALTER FUNCTION " + FUNCTION + " OWNER TO " + Sql.identifier(role));
+        database.withOthersCode(() -> database.queryOnce(
+                "SELECT pg_temp.pgtandem_as_role(" + Sql.literal(script) + "::pg_catalog.text, "
+                        + Sql.array(all.keySet()) + ", " + Sql.array(all.values()) + ")",
+                row -> true));
+        database.execute("ALTER FUNCTION " + FUNCTION + " OWNER TO CURRENT_USER");
     }
 }

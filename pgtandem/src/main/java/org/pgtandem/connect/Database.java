@@ -13,6 +13,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Properties;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.PGConnection;
 import org.postgresql.core.BaseConnection;
@@ -58,6 +59,7 @@ public final class Database implements AutoCloseable {
     private volatile boolean busy;
     private volatile boolean closed;
     private String sessionSettings = "";
+    private boolean tainted;
 
     /** Takes over a connection that was opened with {@link #driverProperties}. */
     public Database(Side side, Connection connection) {
@@ -104,15 +106,21 @@ public final class Database implements AutoCloseable {
                 + (side == Side.SOURCE ? SOURCE_SETTINGS : TARGET_SETTINGS);
     }
 
-    /** Changes settings for the whole session, in a way that {@link #restoreSettings} repeats. */
+    /** Changes settings for the whole session, in a way that is repeated after {@link #withOthersCode}. */
     public void configure(String script) {
         execute(script);
         sessionSettings += script + ";";
     }
 
-    /** Undoes whatever others' code has set on this connection. */
-    public void restoreSettings() {
-        execute("RESET ALL;" + sessionSettings);
+    /**
+     * Runs others' code, and then removes what that could have left for us to run: prepared statements, cursors that
+     * outlast the transaction, and settings. If it fails, that is done as soon as it is rolled back.
+     */
+    public <T> T withOthersCode(Supplier<T> work) {
+        tainted = true;
+        T result = work.get();
+        cleanse();
+        return result;
     }
 
     public Side side() {
@@ -291,6 +299,16 @@ public final class Database implements AutoCloseable {
             return;
         }
         execute(rollback);
+        cleanse();
+    }
+
+    private void cleanse() {
+        if (tainted) {
+            execute("DEALLOCATE ALL; RESET ALL;" + sessionSettings);
+            tainted = false;
+            queryOnce("SELECT name FROM pg_cursors WHERE is_holdable", row -> row.text(1))
+                    .forEach(cursor -> execute("CLOSE " + Sql.identifier(cursor)));
+        }
     }
 
     private PreparedStatement prepare(String sql, @Nullable Object... parameters) throws SQLException {

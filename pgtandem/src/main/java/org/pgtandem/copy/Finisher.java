@@ -8,7 +8,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
-import org.pgtandem.batch.Batch;
+import org.pgtandem.batch.TableCode;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
@@ -215,7 +215,10 @@ public final class Finisher {
         Optional<Long> before = workplace.tables(target).readyVersion();
         String script = "REFRESH MATERIALIZED VIEW " + step.script() + "; ANALYZE " + step.script();
         if (before.isPresent()
-                && !target.tryInSavepoint(Batch.WRITING_PATH + "; SET LOCAL row_security = on; " + script, "55000")) {
+                && !target.tryInSavepoint(
+                        TableCode.CODES_PATH + "; SET LOCAL row_security = on; " + script
+                                + "; SET LOCAL search_path = pg_catalog, pg_temp",
+                        "55000")) {
             LOG.warn("left materialized view {} unpopulated, because it reads one that is", step.name());
         }
         if (before.isEmpty() || !before.equals(workplace.tables(target).readyVersion())) {

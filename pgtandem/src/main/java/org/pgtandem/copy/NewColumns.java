@@ -86,7 +86,7 @@ final class NewColumns {
             String owner = target.text(
                     "SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = ?::regclass", definition.table());
             new AsRole(target, owner).execute(script, Map.of(), List.of("public"));
-            AsRole.cleanUp(target);
+
             if (definition.notNull()) {
                 new StepStore(target, workplace.id())
                         .append(

@@ -1,10 +1,13 @@
 package org.pgtandem.copy;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
 
 import java.sql.SQLException;
+import java.util.List;
 import java.util.Map;
 import org.pgtandem.batch.CopyText;
+import org.pgtandem.batch.TableCode;
 import org.pgtandem.catalog.Column;
 import org.pgtandem.catalog.Layout;
 import org.pgtandem.catalog.Table;
@@ -20,13 +23,19 @@ import org.postgresql.copy.CopyOut;
 /** Moves one table's rows from a COPY on the source to a COPY on the target, without looking at them. */
 final class RowPump {
 
+    private static final String LANDING = "pg_temp.pgtandem_landing";
+
     private final Table from;
     private final Layout layout;
+    private final Table to;
+    private final TableCode code;
     private final String filter;
     private final boolean sameSimpleTypes;
     private final CopyProgress.Counter counter;
 
-    RowPump(Definitions definitions, CopyProgress.Counter counter) {
+    RowPump(Definitions definitions, TableCode code, CopyProgress.Counter counter) {
+        this.code = code;
+        this.to = definitions.target();
         this.from = definitions.source();
         this.layout = definitions.layout();
         this.filter = definitions.condition();
@@ -48,25 +57,55 @@ final class RowPump {
      */
     long copy(Worker worker, String condition, TableName destination, boolean freeze) {
         Database source = worker.source();
+        if (code.isConfined()) {
+            return copyThroughLanding(worker, condition, destination);
+        }
         // Text in binary form would be converted to the connection's encoding and back.
         String options =
                 sameSimpleTypes && source.encoding().equals("UTF8") ? "FORMAT binary" : CopyText.options(source);
+        return code.on(worker.target())
+                .around(() -> pump(worker, condition, destination.sql() + layout.columnList(), options, freeze));
+    }
+
+    /** COPY would run the table's code as us. So the rows land as text, and its owner inserts them. */
+    private long copyThroughLanding(Worker worker, String condition, TableName destination) {
+        Database target = worker.target();
+        Map<String, Column> columns = to.columnsByName();
+        List<String> written = layout.written();
+        target.execute("CREATE TABLE " + LANDING
+                + written.stream().map(name -> Sql.identifier(name) + " text").collect(joining(", ", " (", ")"))
+                + "; GRANT SELECT ON " + LANDING + " TO PUBLIC");
+        long landed = pump(worker, condition, LANDING, CopyText.options(target), false);
+        long inserted = code.on(target)
+                .change("INSERT INTO " + destination.sql() + layout.columnList()
+                        + " OVERRIDING SYSTEM VALUE SELECT "
+                        + written.stream()
+                                .map(name -> Sql.identifier(name) + "::"
+                                        + requireNonNull(columns.get(name)).bareType())
+                                .collect(joining(", "))
+                        + " FROM " + LANDING);
+        target.execute("DROP TABLE " + LANDING);
+        return requireAll(inserted, landed);
+    }
+
+    private long pump(Worker worker, String condition, String destination, String options, boolean freeze) {
+        Database source = worker.source();
         String query = "SELECT " + Sql.identifiers(layout.written()) + " FROM " + from.rows() + " WHERE (" + filter
                 + ") AND " + condition;
         CopyOut input = source.call(
                 () -> source.driver().getCopyAPI().copyOut("COPY (" + query + ") TO STDOUT (" + options + ")"));
         CopyWriter output = new CopyWriter(
-                worker.target(),
-                "COPY " + destination.sql() + layout.columnList() + " FROM STDIN (" + options
-                        + (freeze ? ", FREEZE)" : ")"));
+                worker.target(), "COPY " + destination + " FROM STDIN (" + options + (freeze ? ", FREEZE)" : ")"));
         while (source.call(() -> pumpSome(input, output))) {
             Worker.requireNotCancelled();
         }
-        long written = output.finish();
-        if (written != input.getHandledRowCount()) {
+        return requireAll(output.finish(), input.getHandledRowCount());
+    }
+
+    private long requireAll(long written, long read) {
+        if (written != read) {
             throw PgtandemException.blocked(Problem.of(
-                    "the target took only " + written + " of " + input.getHandledRowCount() + " rows of "
-                            + layout.name(),
+                    "the target took only " + written + " of " + read + " rows of " + layout.name(),
                     "A trigger that is enabled for replicas discards rows.",
                     "Disable that trigger on the target."));
         }

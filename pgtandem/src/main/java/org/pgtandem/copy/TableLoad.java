@@ -3,10 +3,13 @@ package org.pgtandem.copy;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
+import java.util.stream.IntStream;
 import org.pgtandem.batch.Batch;
+import org.pgtandem.batch.TableCode;
 import org.pgtandem.catalog.Layout;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.TableName;
+import org.pgtandem.connect.BinaryType;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.state.FaultPoint;
@@ -31,6 +34,7 @@ final class TableLoad {
     private final Table from;
     private final Layout layout;
     private final Table to;
+    private final TableCode code;
     private final TableName staging;
     private final List<RangeStore.Range> ranges;
     private final boolean resumed;
@@ -46,6 +50,7 @@ final class TableLoad {
         this.from = definitions.source();
         this.layout = definitions.layout();
         this.to = definitions.target();
+        this.code = new TableCode(worker.target(), to, layout.written());
         this.staging = workplace.tables(worker.target()).stagingTable(table);
         RangeStore store = new RangeStore(worker.target(), workplace.id());
         this.resumed = canResume(store.of(table.oid()));
@@ -55,7 +60,7 @@ final class TableLoad {
         this.ranges = store.of(table.oid());
         this.rows = new AtomicLong(
                 ranges.stream().mapToLong(RangeStore.Range::copiedRows).sum());
-        this.pump = new RowPump(definitions, workplace.progress().start(table.oid(), rows.get()));
+        this.pump = new RowPump(definitions, code, workplace.progress().start(table.oid(), rows.get()));
     }
 
     /** The ranges that are left, as tasks. Call on the leader's thread. */
@@ -91,8 +96,9 @@ final class TableLoad {
     void complete(Database target) {
         if (isStaged()) {
             emptyTarget(target);
-            target.execute("INSERT INTO " + to.name().sql() + layout.columnList()
-                    + " OVERRIDING SYSTEM VALUE SELECT * FROM " + staging.sql() + "; DROP TABLE " + staging.sql());
+            code.change("INSERT INTO " + to.name().sql() + layout.columnList()
+                    + " OVERRIDING SYSTEM VALUE SELECT * FROM " + staging.sql());
+            target.execute("DROP TABLE " + staging.sql());
         }
     }
 
@@ -104,18 +110,31 @@ final class TableLoad {
     private boolean canResume(List<RangeStore.Range> earlier) {
         return earlier.stream().anyMatch(RangeStore.Range::finished)
                 && table.streams()
+                && (!code.isConfined() || canPatchAsOurselves())
                 && !layout.key().isEmpty()
                 && layout.equals(table.layout())
                 && from.storage().file() == table.storage().file();
     }
 
+    /** Resuming deletes rows and casts keys, which for a confined table must run none of its code. */
+    private boolean canPatchAsOurselves() {
+        return !table.hasReaders()
+                && !to.firesForReplicas()
+                && IntStream.of(layout.identifyingPlaces())
+                        .allMatch(place ->
+                                BinaryType.named(layout.types().get(place)).isPresent());
+    }
+
     private void startAfresh(Worker worker, RangeStore store) {
         Database target = worker.target();
-        List<String> conditions = Ranges.plan(
-                worker.source(),
-                from,
-                workplace.workers().size(),
-                workplace.context().smallestRangeBytes());
+        // The owner of a confined table has no way to a staging table.
+        List<String> conditions = code.isConfined() && table.hasReaders()
+                ? List.of()
+                : Ranges.plan(
+                        worker.source(),
+                        from,
+                        workplace.workers().size(),
+                        workplace.context().smallestRangeBytes());
         workplace.write(target, List.of(table), () -> {
             target.execute("DROP TABLE IF EXISTS " + staging.sql());
             if (!conditions.isEmpty() && table.hasReaders()) {
@@ -146,7 +165,7 @@ final class TableLoad {
 
     private boolean emptyTarget(Database target) {
         if (table.hasReaders()) {
-            target.execute("DELETE FROM " + to.rows());
+            TableCode.removeRows(target, to, "DELETE FROM " + to.rows());
             return false;
         }
         return Batch.empty(target, List.of(to));

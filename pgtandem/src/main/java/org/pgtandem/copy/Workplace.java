@@ -3,7 +3,7 @@ package org.pgtandem.copy;
 import java.util.List;
 import java.util.function.Supplier;
 import org.pgtandem.apply.Applier;
-import org.pgtandem.batch.Batch;
+import org.pgtandem.batch.TableCode;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.connect.Database;
 import org.pgtandem.sequence.SequenceMirror;
@@ -44,9 +44,9 @@ public record Workplace(
 
     /** Runs a transaction on the target that commits only if no later attempt has taken these tables over. */
     void write(Database target, List<StoredTable> tables, Runnable work) {
-        Batch.begin(target);
+        target.execute("BEGIN");
         work.run();
         tables.forEach(tables(target)::requireAttempt);
-        target.execute("COMMIT");
+        target.execute(TableCode.CODES_PATH + "; COMMIT");
     }
 }

@@ -7,7 +7,6 @@ import java.util.Set;
 import java.util.function.Supplier;
 import org.pgtandem.connect.AsRole;
 import org.pgtandem.connect.Database;
-import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.schema.Roles;
 import org.pgtandem.state.Settings;
 
@@ -52,19 +51,11 @@ final class Caller {
     private void run(String script, Map<String, String> sessionSettings, boolean recoverable) {
         AsRole role = new AsRole(target, role());
         Runnable work = () -> role.execute(script, sessionSettings, circumstances.searchPath());
-        try {
-            if (recoverable) {
-                target.inSavepoint(work);
-            } else {
-                work.run();
-            }
-        } catch (DatabaseException failure) {
-            if (recoverable && !failure.isPassing()) {
-                AsRole.cleanUp(target);
-            }
-            throw failure;
+        if (recoverable) {
+            target.inSavepoint(work);
+        } else {
+            work.run();
         }
-        AsRole.cleanUp(target);
     }
 
     /** We stand in where we own everything, and for a superuser whom we cannot become. */

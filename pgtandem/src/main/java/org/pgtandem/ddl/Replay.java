@@ -4,7 +4,6 @@ import java.util.List;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
-import org.pgtandem.batch.Batch;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
@@ -67,7 +66,7 @@ public final class Replay {
 
     private Set<Long> replay(Database target, Command command) {
         String id = subscription.id();
-        target.execute("SET LOCAL search_path = pg_catalog, pg_temp");
+
         Reach reach = new Reach(target, id, command);
         Copies copies = new Copies(target, id, cancel);
         Execution execution = new Execution(target, source, subscription, command, reach, copies);
@@ -82,7 +81,7 @@ public final class Replay {
             copies.restart(execution.withMadeValues());
         }
         history.add(command, outcome);
-        target.execute(Batch.WRITING_PATH);
+
         return copies.requeued();
     }
 

@@ -60,6 +60,7 @@ final class Audit {
 
     /** Throws what needs a person. */
     void run() {
+
         long commands = workplace.applier().ddlHistory().count();
         List<StoredTable> changed = drift.changedTables();
         Relations relations = new Relations(source);

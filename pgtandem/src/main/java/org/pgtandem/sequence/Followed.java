@@ -17,9 +17,9 @@ final class Followed {
     final long sourceOid;
     final long targetOid;
     final boolean owned;
-    private final boolean ascending;
-    private final long least;
-    private final long greatest;
+    private boolean ascending;
+    private long least;
+    private long greatest;
 
     /** Null when it has to be read. */
     @Nullable
@@ -40,10 +40,14 @@ final class Followed {
     Followed(Fields row) {
         sourceOid = row.number(1);
         targetOid = row.number(2);
-        ascending = row.flag(3);
-        least = row.number(4);
-        greatest = row.number(5);
-        owned = row.flag(6);
+        owned = row.flag(3);
+    }
+
+    /** Takes the target's direction and bounds, which are read along with its value. */
+    void define(Fields row) {
+        ascending = row.flag(2);
+        least = row.number(3);
+        greatest = row.number(4);
     }
 
     /**

@@ -34,7 +34,7 @@ public final class SequenceMirror {
     private static final int MOST_UNOWNED_COVERED = 200;
 
     private static final String FOLLOWED = """
-            SELECT source_oid, seqrelid, seqincrement > 0, seqmin, seqmax, EXISTS (
+            SELECT source_oid, seqrelid, EXISTS (
                 SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = seqrelid AND deptype IN ('a', 'i'))
             FROM pgtandem.relations JOIN pg_sequence ON seqrelid = target WHERE subscription = ?
             """;

@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
+import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Relation;
 import org.pgtandem.catalog.Relations;
 import org.pgtandem.catalog.Sequences;
@@ -30,10 +31,14 @@ public final class SequenceRoster {
     private static final String DEFINITION = """
             SELECT format('CREATE SEQUENCE %s AS %s INCREMENT %s MINVALUE %s MAXVALUE %s START %s CACHE %s %s', seqrelid::regclass,
                 seqtypid::regtype, seqincrement, seqmin, seqmax, seqstart, seqcache, CASE WHEN seqcycle THEN 'CYCLE' END),
-                pg_get_userbyid(relowner)
+                pg_get_userbyid(relowner), relnamespace::regnamespace::text, seqrelid::regclass::text
             FROM pg_sequence JOIN pg_class c ON c.oid = seqrelid
-            WHERE seqrelid = ?::oid AND (? OR NOT EXISTS (SELECT FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'i'))
+            WHERE seqrelid = ANY (?::oid[]) AND (? OR NOT EXISTS (SELECT FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'i'))
             """;
+
+    private static final int CREATED_AT_ONCE = 200;
+
+    private record Definition(String script, String owner, String schema, String name) {}
 
     private final Database source;
     private final Database target;
@@ -94,8 +99,12 @@ public final class SequenceRoster {
                 }
             });
             Set<TableName> present = onTarget();
-            unlisted.stream()
-                    .filter(sequence -> !present.contains(sequence.name()))
+            Lists.split(
+                            unlisted.stream()
+                                    .filter(sequence -> !present.contains(sequence.name()))
+                                    .map(Relation::oid)
+                                    .toList(),
+                            CREATED_AT_ONCE)
                     .forEach(this::create);
         }
         Set<TableName> present = onTarget();
@@ -118,20 +127,28 @@ public final class SequenceRoster {
                         row -> new TableName(row.text(1), row.text(2))));
     }
 
-    private void create(Relation sequence) {
-        TableName name = sequence.name();
-        source.first(DEFINITION, row -> Map.entry(row.text(1), row.text(2)), sequence.oid(), settings.onlySequences())
-                .ifPresent(definition -> change("create sequence " + name, () -> {
-                    if (!target.holds("SELECT true FROM pg_namespace WHERE nspname = ?", name.schema())) {
-                        target.execute("CREATE SCHEMA " + Sql.identifier(name.schema()));
-                    }
-                    target.execute(definition.getKey());
-                    if (!settings.noOwner()) {
-                        target.tryInSavepoint(
-                                "ALTER SEQUENCE " + name.sql() + " OWNER TO " + Sql.identifier(definition.getValue()),
-                                "42");
-                    }
-                }));
+    /** One that cannot be made is left {@link #lacking}. */
+    private void create(List<Long> oids) {
+        List<Definition> definitions = source.query(
+                DEFINITION,
+                row -> new Definition(row.text(1), row.text(2), row.text(3), row.text(4)),
+                oids,
+                settings.onlySequences());
+        change("create sequences", () -> {
+            definitions.stream()
+                    .map(Definition::schema)
+                    .distinct()
+                    .filter(schema -> target.holds("SELECT to_regnamespace(?) IS NULL", schema))
+                    .forEach(schema -> target.tryInSavepoint("CREATE SCHEMA " + schema, "42"));
+            for (Definition sequence : definitions) {
+                if (target.tryInSavepoint(sequence.script(), "42", DatabaseException.UNDEFINED_SCHEMA)
+                        && !settings.noOwner()) {
+                    target.tryInSavepoint(
+                            "ALTER SEQUENCE " + sequence.name() + " OWNER TO " + Sql.identifier(sequence.owner()),
+                            "42");
+                }
+            }
+        });
     }
 
     /** One that a column on the target still draws from stays. */

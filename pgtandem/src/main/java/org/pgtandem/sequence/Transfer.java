@@ -1,9 +1,12 @@
 package org.pgtandem.sequence;
 
+import static java.util.Objects.requireNonNull;
+
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
+import java.util.stream.Collectors;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.connect.Database;
@@ -12,6 +15,9 @@ import org.pgtandem.connect.Side;
 
 /** Reads some sequences on the source and sets them on the target. One that fails is marked, and the others go on. */
 final class Transfer {
+    private static final String BOUNDS =
+            "SELECT seqrelid, seqincrement > 0, seqmin, seqmax FROM pg_sequence WHERE seqrelid = ANY (?::oid[])";
+
     private final Supplier<Database> source;
     private final SequenceReader sourceReader = new SequenceReader();
     private final SequenceReader targetReader = new SequenceReader();
@@ -63,14 +69,18 @@ final class Transfer {
 
     private void transfer(Database target, List<Followed> sequences, Lsn applied) {
         readTarget(
-                target, sequences.stream().filter(each -> each.onTarget == null).toList());
+                target,
+                sequences.stream()
+                        .filter(each -> each.onTarget == null || each.trouble != null)
+                        .toList());
         SequenceReader.Sample sample = sourceReader.read(
                 source.get(), sequences.stream().map(each -> each.sourceOid).toList());
         Map<Followed, SequenceValue> moved = new LinkedHashMap<>();
         for (Followed sequence : sequences) {
             SequenceValue value = sample.values().get(sequence.sourceOid);
-            sequence.trouble = value == null || sequence.fits(value) ? null : outOfBounds(sequence);
+            sequence.trouble = null;
             if (value != null && sequence.onTarget != null) {
+                sequence.trouble = sequence.fits(value) ? null : outOfBounds(sequence);
                 sequence.next(value, sample.at(), applied).ifPresent(next -> moved.put(sequence, next));
             }
         }
@@ -84,11 +94,17 @@ final class Transfer {
     private void readTarget(Database target, List<Followed> sequences) {
         if (!sequences.isEmpty()) {
             target.tentatively(() -> {
-                Map<Long, SequenceValue> values = targetReader
-                        .read(
-                                target,
-                                sequences.stream().map(each -> each.targetOid).toList())
-                        .values();
+                Map<Long, List<Followed>> byOid =
+                        sequences.stream().collect(Collectors.groupingBy(each -> each.targetOid));
+                Map<Long, SequenceValue> values =
+                        targetReader.read(target, List.copyOf(byOid.keySet())).values();
+                target.query(
+                        BOUNDS,
+                        row -> {
+                            requireNonNull(byOid.get(row.number(1))).forEach(sequence -> sequence.define(row));
+                            return true;
+                        },
+                        byOid.keySet());
                 sequences.forEach(sequence -> sequence.onTarget = values.get(sequence.targetOid));
             });
         }

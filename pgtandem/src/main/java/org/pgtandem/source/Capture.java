@@ -68,7 +68,7 @@ public final class Capture {
     /** Creates the triggers unless another subscription has, and tells them what this one selects. */
     public void install() {
         source.inTransaction(() -> {
-            OwnSchema.lock(source);
+            OwnSchema.ON_SOURCE.createIfMissing(source);
             source.execute(QUIET);
             if (!isInstalled()) {
                 SCRIPTS.forEach(name -> source.execute(script(name)));

@@ -142,6 +142,9 @@ public final class OwnSchema {
     /** Call inside a transaction. */
     public void createIfMissing(Database database) {
         lock(database);
+        // The users' own event triggers are not meant for our tables.
+        database.tryInSavepoint(
+                "SET LOCAL session_replication_role = replica", DatabaseException.INSUFFICIENT_PRIVILEGE);
         if (!exists(database)) {
             if (!database.holds("SELECT to_regnamespace('pgtandem') IS NOT NULL")) {
                 database.execute("CREATE SCHEMA pgtandem");

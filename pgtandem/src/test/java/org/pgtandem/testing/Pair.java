@@ -107,8 +107,16 @@ public final class Pair implements AutoCloseable {
 
     /** Sets the source up, starts a run, and waits until it has caught up. */
     public void replicate(String schema) {
+        replicate(schema, RunOptions.builder());
+    }
+
+    public void replicateWithoutDdl(String schema) {
+        replicate(schema, RunOptions.builder().ddl(RunOptions.Ddl.OFF));
+    }
+
+    public void replicate(String schema, RunOptions.Builder options) {
         source.sql(schema);
-        start();
+        start(options);
         await();
     }
 

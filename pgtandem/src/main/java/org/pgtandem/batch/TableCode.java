@@ -1,0 +1,161 @@
+package org.pgtandem.batch;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.Collections;
+import java.util.List;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.catalog.Table;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Row;
+import org.pgtandem.connect.Sql;
+
+/**
+ * The code that writing to a target table runs, in its checks, indexes, generated columns, domains and triggers; and
+ * so the way in which it is written to. Immutable.
+ *
+ * <p>Whoever owns a table on the source decides what that code is. Unless the owner may do all that we may, we write
+ * from inside a SECURITY DEFINER function of the owner's, where the code cannot take our privileges back.
+ */
+public final class TableCode {
+    /** Such code often names functions in {@code public} without saying so. Our own statements must not look there. */
+    public static final String CODES_PATH = "SET LOCAL search_path = pg_catalog, public, pg_temp";
+
+    private static final String OWN_PATH = "SET LOCAL search_path = pg_catalog, pg_temp";
+
+    /** Follows dependencies from the table and its parts to functions. Those in C are a superuser's. */
+    private static final String RUNS_CODE = """
+            WITH RECURSIVE reached (catalog, object) AS (
+                SELECT 'pg_class'::regclass::oid, ?::oid
+                UNION SELECT next.* FROM reached, LATERAL (
+                    SELECT refclassid, refobjid FROM pg_depend WHERE classid = catalog AND objid = object
+                        AND (refclassid IN ('pg_type'::regclass, 'pg_proc'::regclass, 'pg_operator'::regclass)
+                            OR classid = 'pg_type'::regclass AND refclassid = 'pg_class'::regclass)
+                    UNION ALL SELECT classid, objid FROM pg_depend WHERE refclassid = catalog AND refobjid = object
+                        AND (classid = 'pg_cast'::regclass OR classid IN ('pg_class'::regclass, 'pg_constraint'::regclass) AND deptype IN ('a', 'i'))
+                    UNION ALL SELECT d.tableoid, d.oid FROM pg_attrdef d JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum
+                    WHERE catalog = 'pg_class'::regclass AND adrelid = object AND attname <> ALL (?::name[])) next)
+            SELECT pg_get_userbyid(relowner), relowner, pg_has_role(relowner, current_user, 'USAGE') FROM pg_class
+            WHERE oid = ?::oid AND (? OR EXISTS (
+                SELECT FROM reached WHERE CASE catalog::regclass
+                    WHEN 'pg_proc'::regclass THEN (SELECT prolang NOT IN (12, 13) OR provolatile = 'v' FROM pg_proc WHERE oid = object)
+                    ELSE EXISTS (
+                        SELECT FROM regexp_matches(coalesce(
+                            (SELECT conbin::text FROM pg_constraint c WHERE c.tableoid = catalog AND c.oid = object),
+                            (SELECT adbin::text FROM pg_attrdef d WHERE d.tableoid = catalog AND d.oid = object)), 'funcid (\\d+)', 'g') called
+                        WHERE (SELECT provolatile = 'v' FROM pg_proc WHERE oid = called[1]::oid)) END))
+            """;
+
+    /** Runs a statement whose one parameter holds an array for each column. Gives its count, or the rows that it found. */
+    private static final String FUNCTION = """
+            (text, anyarray, boolean) RETURNS TABLE (found_number bigint, found_part oid, found_place tid)
+            LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, public, pg_temp AS $$
+            BEGIN
+                IF $3 THEN
+                    RETURN QUERY EXECUTE $1 USING $2;
+                    RETURN;
+                END IF;
+                EXECUTE $1 USING $2;
+                GET DIAGNOSTICS found_number = ROW_COUNT;
+                SET CONSTRAINTS ALL IMMEDIATE;
+                RETURN NEXT;
+            END $$;
+            """;
+
+    private record Owner(String name, long oid, boolean trusted) {}
+
+    private final Database target;
+
+    /** Null if there is no such code. */
+    private final @Nullable Owner owner;
+
+    /** @param written the columns that get their values from us, so that their defaults never run */
+    public TableCode(Database target, Table table, List<String> written) {
+        this.target = target;
+        this.owner = target.first(
+                        RUNS_CODE,
+                        row -> new Owner(row.text(1), row.number(2), row.flag(3)),
+                        table.oid(),
+                        written,
+                        table.oid(),
+                        table.firesForReplicas())
+                .orElse(null);
+    }
+
+    private TableCode(Database target, @Nullable Owner owner) {
+        this.target = target;
+        this.owner = owner;
+    }
+
+    /** The same, for writing through another connection. */
+    public TableCode on(Database connection) {
+        return new TableCode(connection, owner);
+    }
+
+    /** Runs a DELETE or TRUNCATE, for which only triggers and rules count. */
+    public static void removeRows(Database target, Table table, String statement) {
+        if (table.firesForReplicas()) {
+            new TableCode(target, table, List.of()).change(statement);
+        } else {
+            target.execute(statement);
+        }
+    }
+
+    boolean exists() {
+        return owner != null;
+    }
+
+    /** If so, nothing may write to the table but {@link #change}, and that rules out COPY. */
+    public boolean isConfined() {
+        return owner != null && !owner.trusted();
+    }
+
+    /** Runs a COPY into a table that is not confined. */
+    public <T> T around(Supplier<T> work) {
+        if (owner == null) {
+            return work.get();
+        }
+        target.execute(CODES_PATH);
+        T result = work.get();
+        target.execute(OWN_PATH);
+        return result;
+    }
+
+    /** Returns the number of rows changed. */
+    public long change(String sql, Object... columns) {
+        return isConfined()
+                ? call(sql, columns, false, row -> row.number(1)).get(0)
+                : around(() -> target.update(sql, columns));
+    }
+
+    <T> List<T> locate(String sql, Object[] columns, Function<Row, T> reader) {
+        return isConfined() ? call(sql, columns, true, reader) : around(() -> target.query(sql, reader, columns));
+    }
+
+    private <T> List<T> call(String sql, Object[] columns, boolean returnsRows, Function<Row, T> reader) {
+        String arrays = columns.length == 0
+                ? "NULL::text[]"
+                : "ARRAY[" + String.join(", ", Collections.nCopies(columns.length, "?")) + "]";
+        String query =
+                "SELECT * FROM " + function(requireNonNull(owner)) + "(?::text, " + arrays + ", " + returnsRows + ")";
+        return target.withOthersCode(() -> target.query(
+                query, reader, Stream.concat(Stream.of(sql), Stream.of(columns)).toArray()));
+    }
+
+    /** It is looked at each time, since a rollback can remove it, and its owner's code can alter it. */
+    private String function(Owner role) {
+        String name = "pg_temp.pgtandem_write_as_" + role.oid();
+        String signature = name + "(text, anyarray, boolean)";
+        if (!target.holds(
+                "SELECT prosecdef AND proowner = ?::oid FROM pg_proc WHERE oid = to_regprocedure(?)",
+                role.oid(),
+                signature)) {
+            target.execute("DROP FUNCTION IF EXISTS " + signature + "; CREATE FUNCTION " + name + FUNCTION
+                    + "ALTER FUNCTION " + signature + " OWNER TO " + Sql.identifier(role.name()));
+        }
+        return name;
+    }
+}

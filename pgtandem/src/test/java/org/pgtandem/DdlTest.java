@@ -1,0 +1,277 @@
+package org.pgtandem;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.pgtandem.testing.Conditions.eventually;
+
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.pgtandem.model.AddOptions;
+import org.pgtandem.model.RunOptions;
+import org.pgtandem.state.FaultPoint;
+import org.pgtandem.testing.Open;
+import org.pgtandem.testing.Pair;
+
+/** DDL where more than the end result matters. The files in {@code cases} cover the kinds of statement. */
+class DdlTest {
+    private static final String ORDERS =
+            "CREATE TABLE orders (id int PRIMARY KEY, note text); INSERT INTO orders SELECT i, 'n' FROM generate_series(1, 50) i;";
+
+    @Test
+    void changesThatEveryServerComputesAlikeCopyNothingAgain() {
+        try (Pair pair = new Pair()) {
+            pair.replicate(ORDERS);
+            pair.source.sql("""
+                    ALTER TABLE orders ADD at timestamptz DEFAULT now(), ADD flag bool DEFAULT true; ALTER TABLE orders RENAME note TO remark;
+                    ALTER TABLE orders ALTER id TYPE bigint; CREATE TABLE lines (n int); INSERT INTO lines VALUES (1); ALTER TABLE lines ADD PRIMARY KEY (n);
+                    """);
+            pair.assertCatchesUp();
+            assertThat(pair.target.sql("SELECT attempt FROM pgtandem.tables ORDER BY table_name"))
+                    .isEqualTo("0\n1");
+            assertThat(
+                            pair.source.sql(
+                                    "SELECT count(*) FROM pgtandem.ddl_log; SELECT relreplident FROM pg_class WHERE relname = 'lines'"))
+                    .isEqualTo("0\nd");
+        }
+    }
+
+    @Test
+    void carriesWhatOnlyNewerServersHave() {
+        try (Pair pair = new Pair()) {
+            pair.replicate(
+                    "CREATE TABLE p (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE p1 PARTITION OF p FOR VALUES FROM (0) TO (9)");
+            pair.source.sql("""
+                    ALTER TABLE p DETACH PARTITION p1 CONCURRENTLY; INSERT INTO p1 VALUES (1);
+                    CREATE FUNCTION f(n int) RETURNS int BEGIN ATOMIC SELECT 1; SELECT CASE WHEN n > 0 THEN 1 END; END\\; CREATE TABLE after_body ();
+                    BEGIN; CREATE TYPE e AS ENUM ('a'); ALTER TYPE e ADD VALUE 'b'; CREATE TABLE uses (v e); INSERT INTO uses VALUES ('b'); COMMIT;
+                    CREATE TABLE virtual (n int, twice int GENERATED ALWAYS AS (n * 2) VIRTUAL); INSERT INTO virtual VALUES (1); UPDATE virtual SET n = 2;
+                    ALTER TABLE virtual ADD PRIMARY KEY (n); UPDATE virtual SET n = 3;
+                    """);
+            pair.assertCatchesUp();
+            pair.assertSameSchemaAfterDrop();
+        }
+    }
+
+    @Test
+    void leavesUnselectedTablesAndTheirNamesakesAlone() {
+        try (Pair pair = new Pair()) {
+            pair.target.sql(
+                    "CREATE TABLE secret (own int); CREATE INDEX secret_index ON secret (own); INSERT INTO secret VALUES (1)");
+            pair.replicate(
+                    ORDERS + "CREATE TABLE secret (id int PRIMARY KEY); CREATE INDEX secret_index ON secret (id)",
+                    RunOptions.builder().table("orders*"));
+            pair.source.sql("""
+                    ALTER TABLE secret ADD v serial; DROP INDEX secret_index; GRANT SELECT ON secret, orders TO PUBLIC; COMMENT ON TABLE secret IS 'x';
+                    CREATE TABLE other (id int PRIMARY KEY); CREATE VIEW joined AS SELECT id FROM orders JOIN other USING (id); CREATE VIEW over AS TABLE joined;
+                    CREATE FUNCTION of_row(other) RETURNS int LANGUAGE sql AS 'SELECT 1'; ALTER VIEW over RENAME TO above; DROP FUNCTION of_row;
+                    ALTER TABLE orders ADD CONSTRAINT away FOREIGN KEY (id) REFERENCES other NOT VALID; ALTER TABLE orders ADD link int REFERENCES other;
+                    ALTER TABLE orders DROP CONSTRAINT away;
+                    CREATE TABLE orders_2 (id int REFERENCES other); INSERT INTO orders_2 VALUES (NULL);
+                    CREATE TABLE rebuilt AS SELECT 1 AS one; ALTER TABLE rebuilt RENAME TO orders_3;
+                    CREATE TABLE orders_4 (); DROP TABLE secret, orders_4;
+                    """);
+            pair.await();
+            assertThat(
+                            pair.target.sql(
+                                    "SELECT string_agg(relname || coalesce(cardinality(relacl), 0), ' ' ORDER BY relname) FROM pg_class WHERE relnamespace = 'public'::regnamespace"))
+                    .isEqualTo("orders2 orders_20 orders_30 orders_pkey0 secret0 secret_index0");
+            assertThat(pair.source.rows())
+                    .containsAll(pair.target.rows().stream()
+                            .filter(line -> !line.contains("secret"))
+                            .toList());
+            assertThat(pair.target.sql("TABLE secret")).isEqualTo("1");
+        }
+    }
+
+    @Test
+    void whatCannotBeReplayedBlocksWithItsStatementUntilItIsSkipped() {
+        try (Pair pair = new Pair()) {
+            pair.replicate(ORDERS);
+            assertThatThrownBy(pair.subscription()::skip).hasMessageContaining("no DDL is blocking");
+            pair.target.sql("CREATE INDEX by_note ON orders (note); ALTER TABLE orders ADD at timestamptz");
+            pair.source.sql("""
+                    INSERT INTO orders VALUES (51);
+                    BEGIN; INSERT INTO orders VALUES (52); CREATE INDEX by_note ON orders (note); ALTER TABLE orders ADD at timestamptz DEFAULT now(); COMMIT;
+                    """);
+            assertThat(pair.awaitBlocked().toString())
+                    .contains("already exists", "CREATE INDEX by_note ON orders (note)", "pgtandem skip");
+            eventually(() ->
+                    assertThat(pair.target.sql("SELECT max(id) FROM orders")).isEqualTo("51"));
+            pair.target.sql("DROP INDEX by_note");
+            assertThat(pair.awaitBlocked().toString()).contains("ADD at timestamptz");
+            assertThat(pair.subscription().skip().detail().orElseThrow()).contains("ADD at timestamptz");
+            pair.assertCatchesUp();
+        }
+    }
+
+    @Test
+    void aBlockedStatementShowsNoPassword() {
+        try (Pair pair = new Pair()) {
+            pair.replicate("CREATE EXTENSION postgres_fdw; CREATE SERVER far FOREIGN DATA WRAPPER postgres_fdw");
+            pair.target.sql("DROP SERVER far");
+            pair.source.sql("CREATE USER MAPPING FOR PUBLIC SERVER far OPTIONS (password 'hunter2')");
+            assertThat(pair.awaitBlocked().toString())
+                    .contains("CREATE USER MAPPING")
+                    .doesNotContain("hunter2");
+        }
+    }
+
+    @Test
+    void aFailingTriggerLetsTheDdlThroughAndBlocks() {
+        try (Pair pair = new Pair()) {
+            pair.replicate(ORDERS);
+            pair.source.sql(
+                    "SET pgtandem.ddl_stack = 'q'; ALTER FUNCTION pgtandem.needs RENAME TO broken; RESET pgtandem.ddl_stack; CREATE INDEX ON orders (note)");
+            assertThat(pair.awaitBlocked().message()).contains("could not record a CREATE INDEX");
+        }
+    }
+
+    @Test
+    void aDisabledTriggerIsNoticed() {
+        try (Pair pair = new Pair()) {
+            pair.replicate(ORDERS);
+            pair.source.sql("ALTER EVENT TRIGGER pgtandem_end_2 DISABLE; ALTER TABLE orders ADD unseen int DEFAULT 1");
+            assertThat(pair.awaitBlocked().message()).contains("not being recorded");
+            pair.source.sql("ALTER EVENT TRIGGER pgtandem_end_2 ENABLE ALWAYS");
+            pair.assertCatchesUp();
+            assertThat(pair.status().warnings()).anyMatch(warning -> warning.contains("event triggers"));
+        }
+    }
+
+    @Test
+    void twoOpenTransactionsCanEachCreateATable() {
+        try (Pair pair = new Pair();
+                Open first = pair.source.connect();
+                Open second = pair.source.connect()) {
+            pair.replicate(ORDERS);
+            first.sql("BEGIN; CREATE TABLE a (n int); INSERT INTO a VALUES (1)");
+            second.sql(
+                    "SET statement_timeout = '30s'; BEGIN; CREATE TABLE b (n int); INSERT INTO b VALUES (1); UPDATE b SET n = 2; COMMIT");
+            first.sql("COMMIT");
+            pair.await();
+            second.sql("UPDATE a SET n = 3; UPDATE b SET n = 3");
+            pair.assertCatchesUp();
+        }
+    }
+
+    @Test
+    void aUsersOwnEventTriggerMayRunDdlBeforeOurs() {
+        try (Pair pair = new Pair()) {
+            pair.replicate("""
+                    CREATE FUNCTION secure() RETURNS event_trigger LANGUAGE plpgsql AS $$ DECLARE name text; BEGIN
+                        FOR name IN SELECT object_identity FROM pg_event_trigger_ddl_commands() WHERE object_type = 'table' LOOP
+                            EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY, ADD stamp int; INSERT INTO %1$s DEFAULT VALUES', name);
+                        END LOOP; END $$;
+                    CREATE EVENT TRIGGER always_secure ON ddl_command_end WHEN TAG IN ('CREATE TABLE') EXECUTE FUNCTION secure();
+                    """);
+            pair.source.sql(
+                    "CREATE TABLE t (n int)\\; INSERT INTO t VALUES (1, 1)\\; CREATE INDEX ON t (stamp); UPDATE t SET n = 2");
+            pair.assertCatchesUp();
+            pair.assertSameSchemaAfterDrop();
+        }
+    }
+
+    @Test
+    void passesDownAChainAndToTwoSubscriptionsOfOneSource() {
+        try (Pair first = new Pair();
+                Pair last = new Pair()) {
+            Pair next = new Pair(first.target, last.source);
+            Pair beside = new Pair(first.source, last.target);
+            try {
+                first.replicate(ORDERS);
+                next.replicate("");
+                beside.replicate("");
+                first.source.sql(
+                        "ALTER TABLE orders ADD r float8 DEFAULT random(), ADD n serial; CREATE TABLE keyless (n int); INSERT INTO keyless VALUES (1); UPDATE keyless SET n = 2");
+                List.of(first, next, beside).forEach(Pair::assertCatchesUp);
+                beside.stop();
+                beside.subscription().drop();
+                first.source.sql("ALTER TABLE keyless ADD at timestamptz DEFAULT now(); UPDATE keyless SET n = 3");
+                List.of(first, next).forEach(Pair::assertCatchesUp);
+            } finally {
+                next.stop();
+                beside.stop();
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"COPY_BEGUN", "ROWS_LOADED", "KEPT_CHANGES_APPLIED"})
+    void comesDuringAResync(FaultPoint point) {
+        try (Pair pair = new Pair()) {
+            pair.replicate(ORDERS);
+            pair.target.sql("UPDATE orders SET note = NULL");
+            pair.once(
+                    point,
+                    () -> pair.source.sql(
+                            "UPDATE orders SET note = id; ALTER TABLE orders ALTER note SET NOT NULL, ADD UNIQUE (note); ALTER TABLE orders RENAME TO sales"));
+            pair.subscription().resync(List.of("orders"));
+            pair.assertCatchesUp();
+            pair.assertSameSchemaAfterDrop();
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"REQUEST_TAKEN", "TABLE_PUBLISHED_AGAIN", "TABLE_ADMITTED"})
+    void comesWhileATableIsAdded(FaultPoint point) {
+        try (Pair pair = new Pair()) {
+            pair.replicate(
+                    ORDERS + "CREATE TABLE late (id serial PRIMARY KEY, v int UNIQUE); INSERT INTO late (v) VALUES (1)",
+                    RunOptions.builder().table("orders"));
+            pair.once(
+                    point,
+                    () -> pair.source.sql(
+                            "CREATE TYPE e AS ENUM ('a'); ALTER TABLE late ADD e e DEFAULT 'a', DROP v; CREATE VIEW v AS TABLE late; ALTER TABLE late RENAME TO later"));
+            pair.subscription().add(List.of("late"), AddOptions.defaults());
+            pair.assertCatchesUp();
+            pair.assertSameSchemaAfterDrop();
+        }
+    }
+
+    @Test
+    void comesBetweenTheSlotAndTheDump() {
+        try (Pair pair = new Pair()) {
+            pair.source.sql(ORDERS + "CREATE INDEX ON orders (note)");
+            pair.once(
+                    FaultPoint.SLOT_CREATED,
+                    () -> pair.source.sql(
+                            "ALTER TABLE orders ALTER note TYPE varchar(5); ALTER TABLE orders RENAME id TO number"));
+            pair.start();
+            pair.assertCatchesUp();
+            pair.assertSameSchemaAfterDrop();
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"BATCH_WRITTEN", "BATCH_COMMITTED"})
+    void isReplayedExactlyOnceAcrossAKill(FaultPoint point) {
+        try (Pair pair = new Pair()) {
+            pair.replicate(ORDERS);
+            pair.stop();
+            pair.source.sql(
+                    "CREATE INDEX ON orders (note); ALTER TABLE orders ADD n serial; CREATE TABLE t AS TABLE orders; INSERT INTO t VALUES (0)");
+            pair.killAt("run", point, 2);
+            pair.start();
+            pair.assertCatchesUp();
+            pair.assertSameSchemaAfterDrop();
+        }
+    }
+
+    @Test
+    void offLeavesTheSourceWithoutTriggers() {
+        try (Pair pair = new Pair()) {
+            pair.replicateWithoutDdl(ORDERS);
+            pair.source.sql("CREATE TABLE later (n serial)");
+            pair.await();
+            assertThat(pair.source.sql("SELECT count(*) FROM pg_event_trigger")).isEqualTo("0");
+            assertThat(pair.status().warnings()).anyMatch(warning -> warning.contains("public.later"));
+            assertThat(pair.subscription()
+                            .check(RunOptions.builder().ddl(RunOptions.Ddl.ON).build())
+                            .obstacles()
+                            .toString())
+                    .contains("--ddl off");
+        }
+    }
+}

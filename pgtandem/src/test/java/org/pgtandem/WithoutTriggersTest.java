@@ -1,0 +1,87 @@
+package org.pgtandem;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.pgtandem.model.RunOptions;
+import org.pgtandem.testing.Db;
+import org.pgtandem.testing.Pair;
+import org.pgtandem.testing.Servers;
+
+/** A source on which our role owns the tables, and may not create event triggers. */
+class WithoutTriggersTest {
+    private Pair admin;
+    private Pair pair;
+
+    @BeforeAll
+    static void createRole() {
+        new Db(Servers.NEWEST_SOURCE.get(), "postgres", "postgres").sql("CREATE ROLE ordinary LOGIN REPLICATION");
+    }
+
+    @BeforeEach
+    void replicate() {
+        admin = new Pair();
+        admin.source.sql("ALTER DATABASE " + admin.source.name() + " OWNER TO ordinary");
+        pair = new Pair(admin.source.as("ordinary"), admin.target);
+        pair.target.sql(
+                "DO 'BEGIN CREATE ROLE ordinary; EXCEPTION WHEN duplicate_object THEN NULL; END'; ALTER DATABASE "
+                        + pair.target.name() + " OWNER TO ordinary");
+        assertThat(pair.subscription().check(RunOptions.defaults()).warnings().toString())
+                .contains("may not create event triggers");
+        pair.replicate("""
+                CREATE TABLE orders (id int PRIMARY KEY, note text); INSERT INTO orders VALUES (1, 'a'); CREATE INDEX by_note ON orders (note);
+                CREATE TABLE p (id int PRIMARY KEY) PARTITION BY LIST (id); CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1); INSERT INTO p VALUES (1);
+                CREATE VIEW notes AS SELECT note FROM orders;
+                """);
+    }
+
+    @AfterEach
+    void close() {
+        pair.stop();
+        admin.close();
+    }
+
+    @Test
+    void newTablesColumnsAndSequencesComeFromTheCatalog() {
+        pair.source.sql("""
+                ALTER TABLE orders ADD token uuid NOT NULL DEFAULT gen_random_uuid(), ADD n serial, ADD m int GENERATED ALWAYS AS IDENTITY;
+                INSERT INTO orders (id) VALUES (2); ALTER TABLE p ADD at timestamptz DEFAULT now();
+                CREATE TABLE p2 PARTITION OF p DEFAULT; INSERT INTO p VALUES (2);
+                CREATE TABLE lines (id serial, "order" int REFERENCES orders); INSERT INTO lines ("order") VALUES (1);
+                CREATE SEQUENCE loose; SELECT nextval('loose');
+                """);
+        pair.assertCatchesUp();
+        pair.source.sql("ALTER TABLE orders ALTER token TYPE uuid USING gen_random_uuid()");
+        pair.assertCatchesUp();
+        pair.assertSameSchemaAfterDrop();
+    }
+
+    @ParameterizedTest
+    @CsvSource(
+            delimiter = '|',
+            value = {
+                "CREATE UNIQUE INDEX one_note ON orders (note) | index public.one_note is new",
+                "DROP INDEX by_note | index public.by_note was dropped",
+                "CREATE OR REPLACE VIEW notes AS SELECT note FROM orders WHERE id > 0 | view public.notes has changed",
+                "ALTER TABLE orders RENAME note TO remark | no column remark"
+            })
+    void anyOtherChangeBlocksUntilTheTargetFollows(String change, String named) {
+        pair.source.sql(change);
+        assertThat(pair.awaitBlocked().toString()).contains(named);
+        pair.target.sql(change);
+        pair.assertCatchesUp();
+    }
+
+    @Test
+    void aChangeCanBeSkipped() {
+        pair.source.sql("ALTER TABLE orders ALTER note SET DEFAULT 'none'");
+        assertThat(pair.awaitBlocked().toString()).contains("public.orders.note has changed");
+        pair.subscription().skip();
+        pair.assertCatchesUp();
+    }
+}
