@@ -11,6 +11,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 import org.pgtandem.model.AddOptions;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.state.FaultPoint;
+import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Open;
 import org.pgtandem.testing.Pair;
 
@@ -66,17 +67,19 @@ class DdlTest {
                     ALTER TABLE secret ADD v serial; DROP INDEX secret_index; GRANT SELECT ON secret, orders TO PUBLIC; COMMENT ON TABLE secret IS 'x';
                     CREATE TABLE other (id int PRIMARY KEY); CREATE VIEW joined AS SELECT id FROM orders JOIN other USING (id); CREATE VIEW over AS TABLE joined;
                     CREATE FUNCTION of_row(other) RETURNS int LANGUAGE sql AS 'SELECT 1'; ALTER VIEW over RENAME TO above; DROP FUNCTION of_row;
-                    ALTER TABLE orders ADD CONSTRAINT away FOREIGN KEY (id) REFERENCES other NOT VALID; ALTER TABLE orders ADD link int REFERENCES other;
+                    ALTER TABLE orders ADD CONSTRAINT away FOREIGN KEY (id) REFERENCES other NOT VALID; ALTER TABLE orders ADD link int CONSTRAINT k REFERENCES other (id) ON DELETE SET NULL DEFERRABLE UNIQUE;
+                    CREATE SEQUENCE theirs; ALTER SEQUENCE theirs OWNED BY secret.id;
                     ALTER TABLE orders DROP CONSTRAINT away;
                     CREATE TABLE orders_2 (id int REFERENCES other); INSERT INTO orders_2 VALUES (NULL);
-                    CREATE TABLE rebuilt AS SELECT 1 AS one; ALTER TABLE rebuilt RENAME TO orders_3;
+                    CREATE VIEW top AS SELECT 0 AS one; CREATE TABLE rebuilt AS SELECT 1 AS one; ALTER TABLE rebuilt RENAME TO orders_3;
+                    CREATE OR REPLACE VIEW top AS TABLE orders_3;
                     CREATE TABLE orders_4 (); DROP TABLE secret, orders_4;
                     """);
             pair.await();
             assertThat(
                             pair.target.sql(
                                     "SELECT string_agg(relname || coalesce(cardinality(relacl), 0), ' ' ORDER BY relname) FROM pg_class WHERE relnamespace = 'public'::regnamespace"))
-                    .isEqualTo("orders2 orders_20 orders_30 orders_pkey0 secret0 secret_index0");
+                    .isEqualTo("orders2 orders_20 orders_30 orders_link_key0 orders_pkey0 secret0 secret_index0 top0");
             assertThat(pair.source.rows())
                     .containsAll(pair.target.rows().stream()
                             .filter(line -> !line.contains("secret"))
@@ -135,8 +138,98 @@ class DdlTest {
             pair.source.sql("ALTER EVENT TRIGGER pgtandem_end_2 DISABLE; ALTER TABLE orders ADD unseen int DEFAULT 1");
             assertThat(pair.awaitBlocked().message()).contains("not being recorded");
             pair.source.sql("ALTER EVENT TRIGGER pgtandem_end_2 ENABLE ALWAYS");
+            assertThat(pair.awaitBlocked().message()).contains("have been altered");
+            pair.subscription().skip();
             pair.assertCatchesUp();
-            assertThat(pair.status().warnings()).anyMatch(warning -> warning.contains("event triggers"));
+        }
+    }
+
+    @Test
+    void whatFiresNoTriggerIsCarriedOrBlocks() {
+        try (Pair pair = new Pair();
+                Open session = pair.source.connect()) {
+            pair.replicate(
+                    ORDERS
+                            + "CREATE ROLE leaving; CREATE ROLE staying; CREATE ROLE heir; ALTER TABLE orders OWNER TO leaving");
+            pair.source.sql("""
+                    REASSIGN OWNED BY leaving TO staying; CREATE TABLE junk (n serial); ALTER TABLE junk OWNER TO leaving; GRANT SELECT ON orders TO leaving;
+                    DROP OWNED BY leaving; INSERT INTO orders VALUES (0);
+                    CREATE FUNCTION noted() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN END'; CREATE EVENT TRIGGER noting ON sql_drop EXECUTE FUNCTION noted();
+                    """);
+            pair.assertCatchesUp();
+            assertThatThrownBy(() -> session.sql("CREATE UNIQUE INDEX CONCURRENTLY one_note ON orders (note)"))
+                    .hasMessageContaining("could not create");
+            pair.source.sql(
+                    "REASSIGN OWNED BY staying TO heir; UPDATE orders SET note = id; REINDEX INDEX CONCURRENTLY one_note");
+            assertThat(pair.awaitBlocked().toString()).contains("index public.one_note is new");
+            pair.target.sql("CREATE UNIQUE INDEX one_note ON orders (note)");
+            pair.assertCatchesUp();
+            pair.assertSameSchemaAfterDrop();
+        }
+    }
+
+    @Test
+    void aDescriptionThatAnotherCommandHasOvertakenDoesNoHarm() {
+        try (Pair pair = new Pair();
+                Open slow = pair.source.connect()) {
+            pair.replicate(
+                    "CREATE TYPE e AS ENUM ('a'); CREATE TABLE t (id int PRIMARY KEY, v e); INSERT INTO t VALUES (1, 'a'), (2, 'a')");
+            pair.stop();
+            slow.sql("BEGIN; ALTER TYPE e ADD VALUE 'b'");
+            pair.source.sql(
+                    "ALTER TABLE t ADD at timestamptz DEFAULT now(); UPDATE t SET at = '2000-01-01' WHERE id = 1; ALTER TABLE t RENAME TO u");
+            slow.sql("COMMIT");
+            pair.source.sql("ALTER TABLE u ADD CHECK (id > 0)");
+            pair.start();
+            pair.assertCatchesUp();
+        }
+    }
+
+    @Test
+    void twoSubscriptionsBetweenTheSameDatabasesRunSharedDdlOnce() throws InterruptedException {
+        try (Pair pair = new Pair()) {
+            String schema =
+                    "CREATE SCHEMA s; CREATE TYPE s.e AS ENUM ('x'); CREATE TABLE s.a (v s.e); CREATE TABLE s.b (v s.e); INSERT INTO s.a VALUES ('x'); INSERT INTO s.b VALUES ('x');";
+            pair.replicate(schema, RunOptions.builder().table("s.a"));
+            Subscription other = pair.subscription().named("other");
+            other.start(RunOptions.builder().table("s.b").once(true).build()).join();
+            pair.source.sql("DROP SCHEMA s CASCADE;" + schema);
+            pair.await();
+            other.start(RunOptions.builder().once(true).build()).join();
+            pair.assertCatchesUp();
+        }
+    }
+
+    @Test
+    void partitionsFollowTheirParentThroughARenameAndARemoval() {
+        try (Pair pair = new Pair()) {
+            pair.replicate(
+                    "CREATE TABLE ev (id int) PARTITION BY LIST (id); CREATE TABLE p1 PARTITION OF ev FOR VALUES IN (1)",
+                    RunOptions.builder().table("ev"));
+            pair.stop();
+            pair.source.sql("""
+                    CREATE TABLE p2 (LIKE ev); ALTER TABLE ev ATTACH PARTITION p2 FOR VALUES IN (2); ALTER TABLE ev DETACH PARTITION p2; DROP TABLE p2;
+                    ALTER TABLE ev RENAME TO events; CREATE TABLE p3 PARTITION OF events FOR VALUES IN (3); INSERT INTO events VALUES (1), (3);
+                    """);
+            pair.start();
+            pair.assertCatchesUp();
+            pair.source.sql("ALTER TABLE events RENAME TO ev");
+            pair.subscription().remove(List.of("ev"));
+            pair.source.sql("CREATE TABLE p4 PARTITION OF ev DEFAULT");
+            pair.await();
+            assertThat(pair.tableStates()).isEmpty();
+        }
+    }
+
+    @Test
+    void aMaterializedViewWaitsOnlyForItsOwnInputs() {
+        try (Pair pair = new Pair()) {
+            pair.replicate(ORDERS + "CREATE MATERIALIZED VIEW m AS SELECT count(*) FROM orders");
+            pair.stop();
+            pair.source.sql(
+                    "CREATE TABLE z AS SELECT 1 AS one; DELETE FROM orders WHERE id = 1; REFRESH MATERIALIZED VIEW m; INSERT INTO orders VALUES (0)");
+            pair.start();
+            pair.assertCatchesUp();
         }
     }
 
@@ -177,7 +270,9 @@ class DdlTest {
     void passesDownAChainAndToTwoSubscriptionsOfOneSource() {
         try (Pair first = new Pair();
                 Pair last = new Pair()) {
-            Pair next = new Pair(first.target, last.source);
+            Db middle = first.target;
+            Db end = last.source;
+            Pair next = new Pair(middle, end);
             Pair beside = new Pair(first.source, last.target);
             try {
                 first.replicate(ORDERS);

@@ -17,6 +17,24 @@ import org.pgtandem.testing.Open;
 import org.pgtandem.testing.Pair;
 
 class FilterTest {
+    @Test
+    void noFilterMakesTheApplicationsDdlOrWritesFail() {
+        try (Pair pair = new Pair()) {
+            pair.replicate(
+                    "CREATE TABLE t (id int PRIMARY KEY, a int, b int, c int, hidden int); INSERT INTO t VALUES (1, 1, 1, 1, 1)",
+                    RunOptions.builder().filter(TableFilter.of("t").only(List.of("id", "a", "b", "c"))));
+            for (String change : List.of("RENAME c TO d", "ALTER a TYPE bigint", "DROP b")) {
+                pair.source.sql("ALTER TABLE t " + change + "; UPDATE t SET d = d + 1");
+                pair.await();
+            }
+            assertThat(pair.target.sql("TABLE t")).isEqualTo("1|1|4|");
+            pair.stop();
+            pair.source.sql("ALTER TABLE t DROP CONSTRAINT t_pkey; UPDATE t SET a = 2");
+            pair.start();
+            assertThat(pair.awaitBlocked().message()).contains("would make its UPDATEs and DELETEs fail");
+        }
+    }
+
     private static final String SCHEMA = """
             CREATE TABLE person (tenant int, id int, name text, secret text NOT NULL, PRIMARY KEY (tenant, id)) PARTITION BY HASH (id);
             CREATE TABLE person0 PARTITION OF person FOR VALUES WITH (MODULUS 2, REMAINDER 0);

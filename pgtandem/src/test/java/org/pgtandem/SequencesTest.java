@@ -120,8 +120,11 @@ class SequencesTest {
             pair.source.sql(
                     "DROP SEQUENCE brief; CREATE SEQUENCE later INCREMENT -2; SELECT nextval('later'), nextval('later'), setval('t_id_seq', 1, false)");
             eventually(() -> assertThat(pair.target.sequences()).isEqualTo(pair.source.sequences()));
-            pair.source.sql("REVOKE ALL ON closed FROM watcher");
-            assertThat(watched.awaitBlocked().message()).contains("public.closed cannot be read");
+            pair.source.sql("ALTER SEQUENCE later RENAME TO earlier; CREATE SEQUENCE later START 5");
+            eventually(() -> assertThat(pair.target.sequences()).isEqualTo(pair.source.sequences()));
+            pair.source.sql("REVOKE ALL ON closed FROM watcher; ALTER SEQUENCE later INCREMENT 10");
+            assertThat(watched.awaitBlocked().message())
+                    .contains("public.closed cannot be read", "another INCREMENT or CYCLE on the target: public.later");
             assertThat(pair.source.leftovers()).isEmpty();
             assertThat(watched.tableStates()).isEmpty();
             watched.stop();

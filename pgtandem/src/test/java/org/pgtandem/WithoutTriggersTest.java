@@ -36,7 +36,7 @@ class WithoutTriggersTest {
         pair.replicate("""
                 CREATE TABLE orders (id int PRIMARY KEY, note text); INSERT INTO orders VALUES (1, 'a'); CREATE INDEX by_note ON orders (note);
                 CREATE TABLE p (id int PRIMARY KEY) PARTITION BY LIST (id); CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1); INSERT INTO p VALUES (1);
-                CREATE VIEW notes AS SELECT note FROM orders;
+                CREATE VIEW notes AS SELECT note FROM orders; CREATE MATERIALIZED VIEW counted AS SELECT count(*) FROM orders;
                 """);
     }
 
@@ -53,7 +53,7 @@ class WithoutTriggersTest {
                 INSERT INTO orders (id) VALUES (2); ALTER TABLE p ADD at timestamptz DEFAULT now();
                 CREATE TABLE p2 PARTITION OF p DEFAULT; INSERT INTO p VALUES (2);
                 CREATE TABLE lines (id serial, "order" int REFERENCES orders); INSERT INTO lines ("order") VALUES (1);
-                CREATE SEQUENCE loose; SELECT nextval('loose');
+                CREATE SEQUENCE loose; SELECT nextval('loose'); REFRESH MATERIALIZED VIEW counted;
                 """);
         pair.assertCatchesUp();
         pair.source.sql("ALTER TABLE orders ALTER token TYPE uuid USING gen_random_uuid()");
@@ -66,6 +66,8 @@ class WithoutTriggersTest {
             delimiter = '|',
             value = {
                 "CREATE UNIQUE INDEX one_note ON orders (note) | index public.one_note is new",
+                "GRANT SELECT ON orders TO PUBLIC | table public.orders has changed",
+                "CREATE SCHEMA more | schema more is new",
                 "DROP INDEX by_note | index public.by_note was dropped",
                 "CREATE OR REPLACE VIEW notes AS SELECT note FROM orders WHERE id > 0 | view public.notes has changed",
                 "ALTER TABLE orders RENAME note TO remark | no column remark"

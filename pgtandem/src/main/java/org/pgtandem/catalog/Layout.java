@@ -55,6 +55,10 @@ public record Layout(
         return String.join(",", columnSignatures);
     }
 
+    public Layout renamed(TableName newName) {
+        return new Layout(newName, columns, types, generated, key, signature, lineage, filter);
+    }
+
     /** The numbers of all the table's columns, replicated or not. */
     public Set<Integer> columnNumbers() {
         return Stream.of(lineage.substring(0, lineage.indexOf(' ')).split(",", -1))

@@ -48,6 +48,10 @@ final class DdlChecks {
                 lacking,
                 "these roles may create schemas in the source database but not in the target",
                 "DDL is replayed as the role that ran it, and blocks if that role lacks a privilege on the target.",
-                "Give the target database the same owner and grants as the source's.");
+                "Give the target database the source's grants, and its owner: "
+                        + target.text(
+                                "SELECT format('ALTER DATABASE %I OWNER TO %I;', current_database(), ?::text)",
+                                source.text(
+                                        "SELECT pg_get_userbyid(datdba) FROM pg_database WHERE datname = current_database()")));
     }
 }

@@ -32,10 +32,19 @@ final class Bookkeeper {
     private final Command command;
     private final Reach reach;
     private final Copies copies;
+    private final ChangedTables changed;
     private final TableStore tables;
     private final MemberStore members;
 
-    Bookkeeper(Database target, String id, int sourceMajor, Command command, Reach reach, Copies copies) {
+    Bookkeeper(
+            Database target,
+            String id,
+            int sourceMajor,
+            Command command,
+            Reach reach,
+            Copies copies,
+            ChangedTables changed) {
+        this.changed = changed;
         this.target = target;
         this.id = id;
         this.sourceMajor = sourceMajor;
@@ -63,6 +72,9 @@ final class Bookkeeper {
                 add(relation, relation.table().get(), outcome == Outcome.CARRIED);
             } else if (relation.created() && outcome != Outcome.LEFT_OUT) {
                 others.put(relation.oid(), relation.name());
+            }
+            if (relation.kind() == 'p' && relation.created() && relation.selected()) {
+                members.saveAddedParents(List.of(relation.oid()));
             }
         }
         if (!others.isEmpty()) {
@@ -106,10 +118,15 @@ final class Bookkeeper {
 
     private void update(StoredTable stored, Described relation, Table table, boolean carried) {
         Layout layout = Layout.of(table, sourceMajor, filterNow(stored.layout().filter(), relation, table));
-        // Unless we renamed it ourselves, the new name may be that of somebody else's table.
-        boolean trusted = carried || table.name().equals(stored.name());
+        // Unless the target's table has the name too, it is out of date, or that of somebody else's table there.
+        boolean trusted =
+                table.name().equals(changed.nameOnTarget(stored).orElse(carried ? table.name() : stored.name()));
         if (trusted) {
             tables.saveLayout(table.oid(), layout, table.storage());
+        } else if (carried) {
+            changed.nameOnTarget(stored)
+                    .ifPresent(name ->
+                            tables.saveLayout(table.oid(), stored.layout().renamed(name), stored.storage()));
         }
         if (table.unlogged() == stored.streams()) {
             members.saveStreams(table.oid(), !table.unlogged());
@@ -130,14 +147,19 @@ final class Bookkeeper {
                 .isPresent();
     }
 
-    /** The publication's list of columns follows a rename, so ours must. */
-    private static Filter filterNow(Filter filter, Described relation, Table table) {
-        return relation.listedColumns().isEmpty()
-                        || table.columnsByName().keySet().containsAll(filter.columns())
-                ? filter
-                : new Filter(
-                        filter.condition(),
-                        relation.listedColumns().stream().sorted().toList());
+    /** A list of columns follows a rename, as the publication's does, and a drop. */
+    private Filter filterNow(Filter filter, Described relation, Table table) {
+        List<String> remaining = filter.columns().stream()
+                .filter(table.columnsByName()::containsKey)
+                .toList();
+        List<String> columns = relation.listedColumns().isEmpty()
+                ? remaining
+                : relation.listedColumns().stream().sorted().toList();
+        boolean explained =
+                !relation.listedColumns().isEmpty() || !command.dropped().isEmpty();
+        return remaining.size() < filter.columns().size() && explained && !columns.isEmpty()
+                ? new Filter(filter.condition(), columns)
+                : filter;
     }
 
     /** The tables of one transaction are published together. No request by a user has a negative number. */

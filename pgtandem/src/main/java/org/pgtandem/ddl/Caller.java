@@ -1,17 +1,29 @@
 package org.pgtandem.ddl;
 
+import static java.util.stream.Collectors.toSet;
+
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Supplier;
+import org.pgtandem.catalog.Lists;
 import org.pgtandem.connect.AsRole;
 import org.pgtandem.connect.Database;
 import org.pgtandem.schema.Roles;
+import org.pgtandem.schema.SchemaObjects;
 import org.pgtandem.state.Settings;
 
 /** Runs a command's SQL on the target as the role that ran it on the source, and under that session's settings. */
 final class Caller {
+    /** The cluster's first role has no entries in pg_shdepend, and the server refuses DROP OWNED for it. */
+    private static final String OWNED = """
+            SELECT pg_describe_object(classid, objid, 0) FROM pg_shdepend JOIN pg_roles r ON r.oid = refobjid
+            WHERE rolname = ANY (?::name[]) AND deptype = 'o' AND dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
+                AND classid NOT IN ('pg_default_acl'::regclass, 'pg_user_mapping'::regclass)
+                AND NOT (classid = 'pg_proc'::regclass AND objid IN (SELECT oid FROM pg_proc WHERE pronamespace = pg_my_temp_schema()))
+            """;
+
     private final Database target;
     private final Supplier<Database> source;
     private final Settings settings;
@@ -30,12 +42,45 @@ final class Caller {
         if (!settings.noOwner()) {
             named.add(circumstances.role());
         }
-        List<String> missing = target.texts(
-                "SELECT name FROM unnest(?::name[]) name WHERE name !~ '^pg_' AND NOT EXISTS (SELECT FROM pg_roles WHERE rolname = name)",
-                named);
-        if (!missing.isEmpty()) {
-            new Roles(source.get(), target, settings).createNamed(missing);
+        Roles.createNamed(source, target, settings, named);
+    }
+
+    /**
+     * Runs a DROP OWNED for the privileges that it revokes, once the roles own nothing here. What they still own has
+     * survived on the source, so REASSIGN OWNED, which fires no trigger, must have given it away first.
+     */
+    void revokeOwned(Command command) {
+        SqlText statement = command.requireText();
+        createRolesFor(statement);
+        Set<String> roles = new HashSet<>(RoleNames.in(statement));
+        if (statement.contains("current_user")
+                || statement.contains("current_role")
+                || statement.contains("session_user")) {
+            roles.addAll(List.of(role(), circumstances.sessionRole()));
         }
+        Set<String> left = SchemaObjects.outline(target).stream()
+                .filter(object -> roles.contains(object.owner()))
+                .map(SchemaObjects.Found::identity)
+                .collect(toSet());
+        if (!left.isEmpty() && !settings.noOwner()) {
+            List<SchemaObjects.Found> reassigned = SchemaObjects.outline(source.get()).stream()
+                    .filter(object -> left.contains(object.identity()))
+                    .toList();
+            Roles.createNamed(
+                    source,
+                    target,
+                    settings,
+                    reassigned.stream().map(SchemaObjects.Found::owner).collect(toSet()));
+            SchemaObjects.giveOwners(target, reassigned);
+        }
+        List<String> owned = target.texts(OWNED, roles);
+        if (!owned.isEmpty()) {
+            throw command.blocked(
+                    "could not replay DROP OWNED, which would drop what the source has kept",
+                    "On the target the role still owns " + Lists.some(owned) + ".",
+                    "Give these away with REASSIGN OWNED; it is then retried. Or revoke the role's privileges by hand");
+        }
+        run(statement.text(), true);
     }
 
     /** @param recoverable whether the transaction must stay usable if it fails */
@@ -45,7 +90,7 @@ final class Caller {
 
     /** For SQL with values that were written as our own sessions write them. */
     void runUnderOurSettings(String script) {
-        run(script, Map.of(), false);
+        run(script, Map.of(), true);
     }
 
     private void run(String script, Map<String, String> sessionSettings, boolean recoverable) {

@@ -23,6 +23,7 @@ import org.pgtandem.model.Problem;
  * @param failure why the trigger could not record it
  * @param subjects for each object that it made or changed, the relation that this is or belongs to, or 0
  * @param needs the relations that those objects depend on
+ * @param inputs the relations that its materialized view reads; 0 stands for any
  */
 public record Command(
         int xid,
@@ -35,7 +36,8 @@ public record Command(
         List<Long> subjects,
         List<Dropped> dropped,
         Map<Long, Described> relations,
-        Set<Long> needs) {
+        Set<Long> needs,
+        Set<Long> inputs) {
     String tag() {
         return circumstances.tag();
     }

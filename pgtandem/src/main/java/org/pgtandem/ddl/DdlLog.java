@@ -110,6 +110,7 @@ public final class DdlLog {
                 facts.all("object").stream().map(object -> object.number(2)).toList(),
                 facts.all("dropped").stream().map(Dropped::of).toList(),
                 relations,
-                facts.texts("needs").stream().map(Long::valueOf).collect(toSet()));
+                facts.texts("needs").stream().map(Long::valueOf).collect(toSet()),
+                facts.texts("input").stream().map(Long::valueOf).collect(toSet()));
     }
 }

@@ -20,6 +20,7 @@ import org.pgtandem.source.TableSizes;
  * @param filled for each column that was added with a default, the value of the rows that were there, as an array
  * @param rewrite why the command rewrote it, as the server's bits; 0 if it did not
  * @param definition SQL that makes a table which the command made from a query
+ * @param value the last value of a sequence that the command altered
  * @param checks the CHECK constraints of a table that the command detached, by name
  */
 record Described(
@@ -37,6 +38,7 @@ record Described(
         boolean created,
         boolean createdWithRows,
         Optional<String> definition,
+        Optional<Long> value,
         Map<String, String> checks) {
 
     static final int REWRITE_FOR_DEFAULT = 2;
@@ -71,6 +73,7 @@ record Described(
                 creation.isPresent(),
                 creation.filter(fact -> fact.number(2) > 0).isPresent(),
                 creation.map(fact -> fact.textOrNull(3)),
+                facts.about(oid, "value").stream().findFirst().map(fact -> fact.number(2)),
                 pairs(facts.about(oid, "check")));
     }
 
@@ -91,6 +94,7 @@ record Described(
                 created,
                 createdWithRows,
                 definition,
+                value,
                 checks);
     }
 

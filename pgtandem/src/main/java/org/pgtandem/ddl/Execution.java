@@ -1,7 +1,5 @@
 package org.pgtandem.ddl;
 
-import static java.util.Objects.requireNonNull;
-
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -10,6 +8,7 @@ import java.util.regex.Pattern;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.state.ReplayedStore;
 import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.StoredTable;
 import org.pgtandem.state.TableStore;
@@ -26,7 +25,7 @@ final class Execution {
                     + "|CREATE (?!(TABLE|INDEX|TRIGGER|RULE|POLICY|SCHEMA|STATISTICS)$).*|SELECT INTO");
 
     private static final Set<String> ANNOTATIONS = Set.of("COMMENT", "SECURITY LABEL", "ACL", "RULE");
-    private static final String[] UNDEFINED = {DatabaseException.UNDEFINED_TABLE, "42704"};
+    private static final String[] UNDEFINED = {DatabaseException.UNDEFINED_TABLE, "42704", "42883"};
     private static final String[] BAD_ROWS = {"22", "23"};
 
     private static final String REFERRING = """
@@ -35,14 +34,15 @@ final class Execution {
             """;
 
     private final Database target;
+    private final String id;
     private final Command command;
     private final Reach reach;
     private final Copies copies;
-    private final TableStore tables;
+    private final ChangedTables changed;
     private final PendingSteps steps;
     private final Scripts scripts;
     private final Caller caller;
-    private final List<StoredTable> changed;
+    private boolean sequencesSet;
 
     Execution(
             Database target,
@@ -50,77 +50,54 @@ final class Execution {
             StoredSubscription subscription,
             Command command,
             Reach reach,
-            Copies copies) {
+            Copies copies,
+            ChangedTables changed) {
         this.target = target;
+        this.id = subscription.id();
         this.command = command;
         this.reach = reach;
         this.copies = copies;
-        this.tables = new TableStore(target, subscription.id());
-        this.steps = new PendingSteps(target, subscription.id(), command, copies);
+        this.changed = changed;
+        this.steps = new PendingSteps(target, id, command, copies);
         this.scripts = new Scripts(command, reach, subscription.settings());
         this.caller = new Caller(target, source, subscription.settings(), command.circumstances());
-        this.changed = reach.membersAmong(command.touched());
     }
 
     Outcome run() {
         boolean gentle = GENTLE.matcher(command.tag()).matches();
         if (!gentle) {
-            copies.restart(changed.stream().filter(table -> !table.isReady()).toList());
+            copies.restart(changed.notReady());
         }
         steps.runEarly(step -> !gentle || (ANNOTATIONS.contains(step.kind()) && !command.is("GRANT", "REVOKE")));
-        boolean withRows = !Scripts.fillsView(command) || steps.rowsAreComplete();
+        boolean withRows = !Scripts.fillsView(command) || steps.inputsAreComplete();
         Optional<SqlText> script = scripts.script(withRows);
         List<PendingSteps.Pinned> pinned = gentle ? List.of() : steps.pin();
-        emptyRewritten();
+        // With no rows, the rewrite takes no time and repeats nothing that the source's expressions did on their way.
+        copies.empty(changed.rewritten());
         boolean carried = script.isPresent() && execute(script.get());
         steps.putBack(pinned);
-        if (!withRows || command.is("REFRESH MATERIALIZED VIEW")) {
+        if (command.is("DROP OWNED")) {
+            caller.revokeOwned(command);
+        } else if (!withRows || command.is("REFRESH MATERIALIZED VIEW")) {
             command.relations().values().stream()
                     .filter(view -> view.kind() == 'm' && (carried || reach.has(view.oid())))
                     .forEach(view -> steps.refreshLater(view.name(), !withRows));
         }
-        return carried ? Outcome.CARRIED : Outcome.LEFT_OUT;
-    }
-
-    /** Call once the tables' new names are stored. */
-    void correctValues() {
-        copies.empty(rewritten());
-        for (StoredTable table : changed) {
-            Described now = command.relations().get(table.oid());
-            if (now != null && !copies.requeued().contains(table.oid())) {
-                MadeValues.correction(target, table, now).ifPresent(caller::runUnderOurSettings);
-            }
+        if (carried) {
+            copies.restart(changed.all().stream()
+                    .filter(table ->
+                            !copies.requeued().contains(table.oid()) && !changed.correctDefaults(table, caller))
+                    .toList());
         }
-    }
-
-    /** The tables in which the command made values. Unless we ran it ourselves, they have to be copied again. */
-    List<StoredTable> withMadeValues() {
-        return changed.stream()
-                .filter(table -> Optional.ofNullable(command.relations().get(table.oid()))
-                        .filter(now -> MadeValues.exist(table, now))
-                        .isPresent())
-                .toList();
-    }
-
-    /** Rows that will be copied again are not worth rewriting, unless a key to them is checked again as well. */
-    private void emptyRewritten() {
-        copies.empty(rewritten().stream()
-                .filter(table -> referringTo(List.of(table)).isEmpty())
-                .toList());
-    }
-
-    private List<StoredTable> rewritten() {
-        return changed.stream()
-                .filter(table -> command.relations().containsKey(table.oid())
-                        && MadeValues.needCopying(
-                                command,
-                                table,
-                                requireNonNull(command.relations().get(table.oid()))))
-                .toList();
+        return carried ? Outcome.CARRIED : Outcome.LEFT_OUT;
     }
 
     /** Returns false if it turns out to need what is not replicated. */
     private boolean execute(SqlText script) {
+        if (!new ReplayedStore(target, id).claim(command.commit(), command.key(), script.text())) {
+            copies.restart(changed.withMadeValues());
+            return true;
+        }
         // From 17 an enum's new value can be used at once if the type is new, but not if either was made in a
         // savepoint.
         boolean recoverable = !command.is("CREATE TYPE", "ALTER TYPE");
@@ -148,20 +125,40 @@ final class Execution {
             return steps.runEarly(step -> true);
         }
         // Until it is ready, a table's rows may be stale or missing. A key between it and a ready one cannot hold.
-        return tables.readyVersion().isEmpty()
-                && (copies.empty(changed.stream()
-                                .filter(table -> !table.isReady())
-                                .toList())
-                        || copies.empty(changed)
-                        || copies.empty(referringTo(changed)));
+        return setSequences()
+                || (new TableStore(target, id).readyVersion().isEmpty()
+                        && (copies.empty(changed.notReady())
+                                || copies.empty(changed.all())
+                                || copies.empty(referringTo(changed.all()))));
     }
 
-    /** A key, trigger or policy that needs an unselected table is left out, as in the first copy. */
+    /** New bounds must include a sequence's value, and the target's may be ahead of the source's at this point, or behind. */
+    private boolean setSequences() {
+        List<Described> sequences = command.relations().values().stream()
+                .filter(relation -> relation.value().isPresent())
+                .toList();
+        if (sequencesSet || sequences.isEmpty()) {
+            return false;
+        }
+        sequencesSet = true;
+        sequences.forEach(sequence -> target.numbers(
+                "SELECT setval(seqrelid, least(seqmax, greatest(seqmin, ?))) FROM pg_sequence WHERE seqrelid = to_regclass(?)",
+                sequence.value().orElseThrow(),
+                sequence.name().sql()));
+        return true;
+    }
+
+    /** A trigger, policy or partition that needs an unselected table is left out, as in the first copy. */
     private void requireUnreplicated(SqlText script, DatabaseException failure) {
-        boolean attaches = script.contains("attach", "partition")
+        boolean movesPartition = (script.contains("attach", "partition") || script.contains("detach", "partition"))
                 && command.relations().keySet().stream().anyMatch(oid -> !reach.has(oid));
-        boolean losesMore = command.is("CREATE VIEW") || (command.is("ALTER TABLE") && script.contains(","));
-        if (!failure.hasState(UNDEFINED) || losesMore || !(attaches || reach.lacksNeeds())) {
+        // Of a function or a type that the target lacks, a GRANT tells no more than that.
+        boolean grantsOnOne = command.is("GRANT", "REVOKE")
+                && script.places(",")
+                        .allMatch(place ->
+                                place < script.find("on") || place > script.find(command.is("GRANT") ? "to" : "from"));
+        boolean losesMore = command.is("ALTER TABLE") && script.contains(",");
+        if (!failure.hasState(UNDEFINED) || losesMore || !(movesPartition || grantsOnOne || reach.lacksNeeds())) {
             throw failure;
         }
         LOG.warn("left out, because it depends on what is not replicated: {}", script);
@@ -174,9 +171,10 @@ final class Execution {
                 some.stream().map(table -> table.name().sql()).toList()));
         return names.isEmpty()
                 ? List.of()
-                : tables.all().stream()
-                        .filter(table ->
-                                names.contains(table.name()) && table.standing() != StoredTable.Standing.JOINING)
-                        .toList();
+                : new TableStore(target, id)
+                        .all().stream()
+                                .filter(table -> names.contains(table.name())
+                                        && table.standing() != StoredTable.Standing.JOINING)
+                                .toList();
     }
 }

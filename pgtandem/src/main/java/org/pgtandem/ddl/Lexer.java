@@ -67,9 +67,9 @@ final class Lexer {
             return token(Token.Kind.WORD, fold(text.substring(start, position)), start);
         }
         position++;
-        depth -= first == ')' ? 1 : 0;
+        depth -= first == ')' || first == ']' ? 1 : 0;
         Token symbol = token(Token.Kind.SYMBOL, String.valueOf(first), start);
-        depth += first == '(' ? 1 : 0;
+        depth += first == '(' || first == '[' ? 1 : 0;
         return symbol;
     }
 

@@ -15,6 +15,7 @@ import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.schema.StepRunner;
+import org.pgtandem.state.RelationStore;
 import org.pgtandem.state.Step;
 import org.pgtandem.state.StepStore;
 import org.pgtandem.state.StoredTable;
@@ -98,9 +99,14 @@ final class PendingSteps {
         }
     }
 
-    /** Whether every table is ready and every materialized view computed. */
-    boolean rowsAreComplete() {
-        return new TableStore(target, id).readyVersion().isPresent() && !store.has(Step.REFRESH);
+    /** Whether all that the command's materialized view reads is on the target. */
+    boolean inputsAreComplete() {
+        List<Long> notReady = new TableStore(target, id).notReadyOids();
+        boolean readsAny = command.inputs().contains(0L);
+        boolean readsViews = readsAny
+                || !new RelationStore(target, id).among(command.inputs()).isEmpty();
+        return (readsAny ? notReady.isEmpty() : Collections.disjoint(notReady, command.inputs()))
+                && !(readsViews && store.has(Step.REFRESH));
     }
 
     /** Has a view computed once all tables are ready, after those that were asked for before it. */

@@ -73,7 +73,8 @@ final class Reach {
     boolean includesCommand() {
         if (command.isDrop()) {
             return command.is("DROP OWNED")
-                    || command.dropped().stream().filter(Dropped::original).anyMatch(this::includes);
+                    || command.dropped().stream()
+                            .anyMatch(dropped -> (dropped.original() || dropped.isSelectable()) && includes(dropped));
         }
         if (command.subjects().isEmpty() || command.is("CREATE SCHEMA", "IMPORT FOREIGN SCHEMA")) {
             return !command.subjects().isEmpty();

@@ -1,6 +1,7 @@
 package org.pgtandem.ddl;
 
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -8,6 +9,7 @@ import org.pgtandem.catalog.Lsn;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Sql;
+import org.pgtandem.state.AcceptedStore;
 import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.SubscriptionStore;
 import org.slf4j.Logger;
@@ -69,17 +71,16 @@ public final class Replay {
 
         Reach reach = new Reach(target, id, command);
         Copies copies = new Copies(target, id, cancel);
-        Execution execution = new Execution(target, source, subscription, command, reach, copies);
-        Outcome outcome = decide(target, command, reach, execution);
+        ChangedTables changed = new ChangedTables(target, command, reach);
+        Outcome outcome = decide(
+                target, command, reach, new Execution(target, source, subscription, command, reach, copies, changed));
+        if (outcome != Outcome.CARRIED) {
+            copies.restart(changed.withMadeValues());
+        }
         copies.restart(reach.membersAmong(command.droppedRelations()).stream()
                 .filter(table -> !table.isReady())
                 .toList());
-        new Bookkeeper(target, id, sourceMajor, command, reach, copies).record(outcome);
-        if (outcome == Outcome.CARRIED) {
-            execution.correctValues();
-        } else {
-            copies.restart(execution.withMadeValues());
-        }
+        new Bookkeeper(target, id, sourceMajor, command, reach, copies, changed).record(outcome);
         history.add(command, outcome);
 
         return copies.requeued();
@@ -90,6 +91,8 @@ public final class Replay {
             LOG.warn(
                     "skipped {}, as asked",
                     command.text().map(SqlText::toString).orElse(command.tag()));
+            // What the user has chosen to go without must not block a second time, as drift.
+            new AcceptedStore(target, subscription.id()).replace(Map.of());
             return Outcome.SKIPPED;
         }
         command.failure().ifPresent(cause -> {

@@ -7,12 +7,17 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import org.pgtandem.connect.Sql;
+import org.pgtandem.schema.SchemaObjects;
 import org.pgtandem.state.Settings;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Writes the SQL that carries a command out on the target. Mostly that is the statement itself. */
 final class Scripts {
+    private static final Logger LOG = LoggerFactory.getLogger(Scripts.class);
     private static final Set<String> RELATION_DROPS = Set.of(
             "DROP TABLE", "DROP VIEW", "DROP MATERIALIZED VIEW", "DROP SEQUENCE", "DROP FOREIGN TABLE", "DROP INDEX");
 
@@ -42,6 +47,9 @@ final class Scripts {
                     .findFirst()
                     .map(SqlText::of);
         }
+        if (command.is("DROP OWNED")) {
+            return dropsOneByOne(Dropped::original);
+        }
         if (RELATION_DROPS.contains(command.tag())) {
             return relationDrop();
         }
@@ -51,12 +59,31 @@ final class Scripts {
             case "GRANT", "REVOKE" -> settings.noPrivileges() ? Optional.empty() : grant(statement);
             case "ALTER DEFAULT PRIVILEGES" -> Optional.of(statement).filter(unused -> !settings.noPrivileges());
             case "CREATE TABLE" -> Optional.of(statement).filter(this::copiesOnlyWhatTargetHas);
+            case "CREATE VIEW" -> Optional.of(reach.lacksNeeds() ? dropOfReplacedView() : statement);
+            case "CREATE POLICY", "CREATE RULE", "CREATE TRIGGER" ->
+                Optional.of(statement).filter(this::hasAllItNeeds);
+            case "ALTER SEQUENCE" -> alteration(withoutLostOwner(statement));
             case "CREATE INDEX" -> Optional.of(without(statement, statement.find("index", "concurrently") + 1));
             case "CREATE MATERIALIZED VIEW" -> Optional.of(withRows ? statement : withoutRows(statement));
             case "REFRESH MATERIALIZED VIEW" ->
                 Optional.of(statement).filter(unused -> withRows || !fillsView(command));
             default -> command.isDrop() ? Optional.of(ifExists(statement)) : alteration(statement);
         };
+    }
+
+    /**
+     * Drops those of the dropped objects that are ours. It serves where the statement itself would drop others: what a
+     * role owns here need not be what it owned on the source.
+     */
+    Optional<SqlText> dropsOneByOne(Predicate<Dropped> which) {
+        String script = command.dropped().stream()
+                .filter(dropped -> which.test(dropped)
+                        && reach.includes(dropped)
+                        && !dropped.type().matches("default acl|user mapping|large object"))
+                .map(dropped -> "DROP " + SchemaObjects.keyword(dropped.type()) + " IF EXISTS " + dropped.identity()
+                        + " CASCADE;")
+                .collect(joining());
+        return Optional.of(SqlText.of(script)).filter(unused -> !script.isEmpty());
     }
 
     /** Whether the command computes a materialized view's rows. */
@@ -78,9 +105,39 @@ final class Scripts {
                 .toList();
         boolean cascades =
                 command.text().map(text -> text.has(text.size() - 1, "cascade")).orElse(true);
-        return Optional.of(SqlText.of(
-                        command.tag() + " IF EXISTS " + String.join(", ", names) + (cascades ? " CASCADE" : "")))
-                .filter(unused -> !names.isEmpty());
+        String named = names.isEmpty()
+                ? ""
+                : command.tag() + " IF EXISTS " + String.join(", ", names) + (cascades ? " CASCADE;" : ";");
+        // What went with an unselected relation on the source, such as its sequence, has nothing to go with here.
+        String orphans = command.dropped().stream().filter(Dropped::original).count() == names.size()
+                ? ""
+                : dropsOneByOne(dropped -> dropped.isSelectable() && !dropped.original())
+                        .map(SqlText::text)
+                        .orElse("");
+        return Optional.of(named + orphans).filter(script -> !script.isEmpty()).map(SqlText::of);
+    }
+
+    /** Trying it is no way to find out: the target may have a table of its own by the name of an unselected one. */
+    private boolean hasAllItNeeds(SqlText statement) {
+        if (reach.lacksNeeds()) {
+            LOG.warn("left out, because it depends on what is not replicated: {}", statement);
+        }
+        return !reach.lacksNeeds();
+    }
+
+    private SqlText withoutLostOwner(SqlText statement) {
+        int column = statement.find("owned", "by") + 2;
+        return column > 1 && reach.lacksNeeds()
+                ? statement.replacing(
+                        column, column + 2 * statement.nameAt(column).size() - 1, "NONE")
+                : statement;
+    }
+
+    /** It now reads a table that the target lacks. If that table is joining, the view comes back with it. */
+    private SqlText dropOfReplacedView() {
+        return SqlText.of(command.created().stream()
+                .map(view -> "DROP VIEW " + view.name().sql() + " CASCADE;")
+                .collect(joining()));
     }
 
     /** Some of what it drops may have been left out, because it depended on an unselected table. */
@@ -89,7 +146,7 @@ final class Scripts {
                         .substring(command.tag().lastIndexOf(' ') + 1)
                         .toLowerCase(Locale.ROOT))
                 + 1;
-        return command.is("DROP OWNED") || after == 0 || statement.has(after, "if", "exists")
+        return after == 0 || statement.has(after, "if", "exists")
                 ? statement
                 : statement.replacing(after, after, "IF EXISTS");
     }
@@ -141,16 +198,12 @@ final class Scripts {
                 && (statement.has(last, "concurrently") || statement.has(last, "finalize"))) {
             return Optional.of(SqlText.of(statement.between(0, last) + checksAddedByDetaching()));
         }
-        int owner = statement.find("owner", "to");
-        if (!settings.noOwner()
-                || owner < 0
-                || statement.has(owner - 1, "rename")
-                || statement.has(owner - 2, "rename")) {
-            return Optional.of(statement);
+        if (command.is("ALTER TABLE") && statement.has(1, "table")) {
+            return new AlterTable(command, reach, settings).adapt(statement);
         }
-        return statement.contains(",")
-                ? Optional.of(statement.replacing(owner + 2, owner + 3, "CURRENT_USER"))
-                : Optional.empty();
+        return Optional.of(statement)
+                .filter(unused ->
+                        !settings.noOwner() || !statement.has(last - 2, "owner", "to") || statement.contains("rename"));
     }
 
     /** Detaching CONCURRENTLY leaves the partition's bounds behind as a constraint, which the plain form does not. */

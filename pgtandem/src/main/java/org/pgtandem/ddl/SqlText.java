@@ -86,11 +86,21 @@ final class SqlText {
         return text.substring(token(from).start(), token(to - 1).end());
     }
 
+    /** The tokens from one place to just before another, as a statement of their own. */
+    SqlText part(int from, int to) {
+        return with(between(from, to));
+    }
+
+    /** Other text, which is read under the same rules. */
+    SqlText with(String other) {
+        return new SqlText(other, backslashEscapes);
+    }
+
     /** This statement, with other text for the tokens from one place to just before another. */
     SqlText replacing(int from, int to, String replacement) {
         int start = from < size() ? token(from).start() : token(size() - 1).end();
         int end = to > from ? token(to - 1).end() : start;
-        return new SqlText(text.substring(0, start) + " " + replacement + " " + text.substring(end), backslashEscapes);
+        return with(text.substring(0, start) + " " + replacement + " " + text.substring(end));
     }
 
     /** For a message: cut short, and without its strings if one might be a password. */

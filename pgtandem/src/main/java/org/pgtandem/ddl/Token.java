@@ -4,7 +4,7 @@ package org.pgtandem.ddl;
  * A piece of SQL text.
  *
  * @param value for a word, in lower case; for a quoted name, without its quotes
- * @param depth how many parentheses are open around it
+ * @param depth how many parentheses and brackets are open around it
  */
 record Token(Kind kind, String value, int start, int end, int depth) {
     /** What it is. */

@@ -7,22 +7,14 @@ import java.util.function.Consumer;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Relation;
 import org.pgtandem.catalog.Relations;
-import org.pgtandem.catalog.Selection;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
 import org.pgtandem.copy.Workplace;
-import org.pgtandem.ddl.DdlLog;
-import org.pgtandem.model.PgtandemException;
-import org.pgtandem.model.Problem;
-import org.pgtandem.schema.SchemaDrift;
 import org.pgtandem.sequence.SequenceRoster;
-import org.pgtandem.source.Capture;
 import org.pgtandem.state.DdlMode;
 import org.pgtandem.state.Settings;
-import org.pgtandem.state.StepStore;
 import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.StoredTable;
-import org.pgtandem.state.SubscriptionStore;
 import org.pgtandem.state.TableStore;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -74,10 +66,10 @@ final class Audit {
         if (sequencesDiffer) {
             updateSequences(relations, commands);
         }
-        switch (settings.ddl()) {
-            case CAPTURED -> requireTriggers();
-            case INFERRED -> requireSameSchema(relations);
-            case OFF -> drift.requireNoneThatBlocks(relations);
+        if (settings.ddl() == DdlMode.OFF) {
+            drift.requireNoneThatBlocks(relations);
+        } else {
+            new SchemaAudit(workplace, source, target, () -> onChange.accept(List.of())).run(relations, commands);
         }
     }
 
@@ -134,40 +126,5 @@ final class Audit {
         if (!lacking.isEmpty() && workplace.applier().ddlHistory().count() == commands) {
             warnings.add("the target lacks these sequences of the source: " + Lists.some(lacking));
         }
-    }
-
-    private void requireTriggers() {
-        Capture capture = new Capture(source, subscription);
-        capture.problem().ifPresent(problem -> {
-            throw PgtandemException.blocked(problem);
-        });
-        if (capture.wasInterrupted()) {
-            warnings.add(
-                    "our event triggers on the source have been altered; DDL made while they were off has not been carried");
-        }
-    }
-
-    private void requireSameSchema(Relations relations) {
-        if (settings.noSchema()
-                || tables.readyVersion().isEmpty()
-                || new StepStore(target, subscription.id()).count() > 0) {
-            return;
-        }
-        SchemaDrift schema = new SchemaDrift(source, target, subscription.id());
-        Selection.Chosen chosen = settings.selection().exactly(relations, tables.oids());
-        List<String> differences = schema.differences(chosen);
-        if (differences.isEmpty()) {
-            return;
-        }
-        String key = DdlLog.KEY_PREFIX + Integer.toHexString(differences.hashCode());
-        if (new SubscriptionStore(target).skipsDdl(subscription.id(), key)) {
-            schema.acceptPresent(chosen);
-            return;
-        }
-        throw PgtandemException.blocked(Problem.of(
-                        "the source's schema has changed, and without event triggers that cannot be carried",
-                        Lists.some(differences) + ".",
-                        "Make the same change on the target, or run `pgtandem skip` to go on without it.")
-                .at(null, key, null));
     }
 }

@@ -46,7 +46,7 @@ final class Drift {
         this.tables = new TableStore(target, subscription.id());
     }
 
-    /** The ready tables that were altered, rewritten, dropped or taken out of the publication. */
+    /** The ready tables that were altered, rewritten, dropped on either side, or taken out of the publication. */
     List<StoredTable> changedTables() {
         List<StoredTable> stored = tables.all();
         Map<Long, Long> memberships = new HashMap<>(new Publication(source, subscription).memberships());
@@ -58,6 +58,9 @@ final class Drift {
                 Tables.AT_ONCE)) {
             Map<Long, Table> current =
                     Tables.read(source, some.stream().map(StoredTable::oid).toList());
+            Set<String> lost = Set.copyOf(target.texts(
+                    "SELECT name FROM unnest(?::text[]) name WHERE to_regclass(name) IS NULL",
+                    some.stream().map(table -> table.name().sql()).toList()));
             for (StoredTable table : some) {
                 Table now = current.get(table.oid());
                 if (now != null && memberships.containsKey(table.oid()) && !keepWritable(table.layout(), now)) {
@@ -65,6 +68,7 @@ final class Drift {
                 }
                 if (table.isReady()
                         && (now == null
+                                || lost.contains(table.name().sql())
                                 || memberships.getOrDefault(table.oid(), 0L) != table.membership()
                                 || hasChanged(table, now))) {
                     changed.add(table);
@@ -153,7 +157,8 @@ final class Drift {
                 .pending()
                 .forEach(request -> accountedFor.addAll(request.tables().keySet()));
         accountedFor.addAll(tables.oids());
-        accountedFor.addAll(members.removed());
+        Set<Long> removed = members.removed();
+        accountedFor.addAll(removed);
         Selection selection = subscription.settings().selection();
         Set<Relation> selected = Set.copyOf(selection.apply(relations).tables());
         Set<Relation> excluded = selection.excluded(relations);
@@ -161,6 +166,8 @@ final class Drift {
         return relations.all().stream()
                 .filter(table ->
                         table.isLeafTable() && !accountedFor.contains(table.oid()) && !excluded.contains(table))
+                .filter(table -> !table.partition()
+                        || relations.ancestors(table).stream().noneMatch(parent -> removed.contains(parent.oid())))
                 .filter(table -> selected.contains(table)
                         || relations.ancestors(table).stream().anyMatch(parent -> addedParents.contains(parent.oid())))
                 .toList();

@@ -2,11 +2,12 @@ package org.pgtandem.engine;
 
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CancellationException;
+import java.util.stream.Stream;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.catalog.Relations;
-import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Endpoint;
 import org.pgtandem.connect.Lazy;
@@ -84,16 +85,19 @@ final class SequenceSession {
         throw new CancellationException("stopping");
     }
 
-    /** Names the sequences that the target still lacks. */
+    /** Names the sequences that the target still lacks, or has in another form. */
     private List<String> updateList() {
         SequenceRoster roster = new SequenceRoster(source, control, subscription, new Relations(source));
         if (roster.hasWork() && roster.update()) {
             mirror.reload(control);
         }
-        List<TableName> lacking = roster.lacking();
-        return lacking.isEmpty()
-                ? List.of()
-                : List.of("the target lacks these sequences of the source: " + Lists.some(lacking));
+        return Stream.of(
+                        Map.entry("the target lacks these sequences of the source: ", roster.lacking()),
+                        Map.entry(
+                                "these sequences have another INCREMENT or CYCLE on the target: ", roster.mismatched()))
+                .filter(finding -> !finding.getValue().isEmpty())
+                .map(finding -> finding.getKey() + Lists.some(finding.getValue()))
+                .toList();
     }
 
     private void answer(

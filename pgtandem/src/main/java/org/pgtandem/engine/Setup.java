@@ -6,8 +6,10 @@ import java.time.Instant;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import org.pgtandem.catalog.Filter;
 import org.pgtandem.catalog.Layout;
+import org.pgtandem.catalog.Relation;
 import org.pgtandem.catalog.Relations;
 import org.pgtandem.catalog.Selection;
 import org.pgtandem.catalog.Table;
@@ -30,6 +32,7 @@ import org.pgtandem.state.Context;
 import org.pgtandem.state.DdlMode;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.FilterStore;
+import org.pgtandem.state.MemberStore;
 import org.pgtandem.state.PositionStore;
 import org.pgtandem.state.RelationStore;
 import org.pgtandem.state.Settings;
@@ -129,8 +132,9 @@ final class Setup {
                 storeTables(reader, tables, memberships);
                 new RelationStore(target, subscription.id()).expect(schema.otherRelations(chosen));
                 new StepStore(target, subscription.id()).insert(steps);
-                if (settings.ddl() == DdlMode.INFERRED) {
-                    new SchemaDrift(reader, target, subscription.id()).acceptAll(chosen);
+                new MemberStore(target, subscription.id()).saveAddedParents(wholeParents(selected.relations()));
+                if (settings.ddl() != DdlMode.OFF && !settings.noSchema()) {
+                    new SchemaDrift(reader, target, subscription, chosen).accept();
                 }
                 markRunning(reader, created);
             });
@@ -160,6 +164,15 @@ final class Setup {
             new Capture(source, subscription).publishLog();
         }
         context.reached(FaultPoint.PUBLICATION_CREATED);
+    }
+
+    /** The partitioned tables that are selected themselves, whose later partitions are wanted under any name. */
+    private List<Long> wholeParents(Relations relations) {
+        Set<Relation> excluded = settings.selection().excluded(relations);
+        return settings.selection().included(relations).stream()
+                .filter(relation -> relation.kind() == 'p' && !excluded.contains(relation))
+                .map(Relation::oid)
+                .toList();
     }
 
     private void storeTables(Database reader, List<Table> tables, Map<Long, Long> memberships) {

@@ -11,6 +11,7 @@ import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.pgtandem.catalog.Filter;
+import org.pgtandem.catalog.NamePattern;
 import org.pgtandem.catalog.Relation;
 import org.pgtandem.catalog.Relations;
 import org.pgtandem.catalog.Selection;
@@ -81,7 +82,15 @@ public final class TableCommands {
     }
 
     public List<String> remove(List<String> patterns) {
-        return request(RequestStore.Kind.REMOVE, names.members(patterns, true));
+        List<String> removed = request(RequestStore.Kind.REMOVE, names.members(patterns, true));
+        List<Long> parents = patterns.stream()
+                .flatMap(pattern -> relations.matching(new NamePattern(pattern)).stream())
+                .filter(relation -> relation.kind() == 'p')
+                .map(Relation::oid)
+                .toList();
+        selectPartitionsOf(parents, false);
+        new MemberStore(target, subscription.id()).saveRemovedParents(parents);
+        return removed;
     }
 
     public List<String> add(List<String> patterns, AddOptions options) {
@@ -110,9 +119,7 @@ public final class TableCommands {
                 .filter(table -> !table.isLeafTable())
                 .map(Relation::oid)
                 .toList();
-        if (subscription.settings().capturesDdl() && !parents.isEmpty()) {
-            new Capture(source, subscription).selectPartitionsOf(parents);
-        }
+        selectPartitionsOf(parents, true);
         List<String> requested = new ArrayList<>();
         target.inTransaction(() -> {
             filterStore.save(given);
@@ -120,6 +127,12 @@ public final class TableCommands {
             requested.addAll(request(options.replace() ? RequestStore.Kind.REPLACE : RequestStore.Kind.ADD, tables));
         });
         return requested;
+    }
+
+    private void selectPartitionsOf(List<Long> parents, boolean selected) {
+        if (subscription.settings().capturesDdl() && !parents.isEmpty()) {
+            new Capture(source, subscription).selectPartitionsOf(parents, selected);
+        }
     }
 
     private void check(List<Relation> added, Map<Long, Filter> filters, boolean replace) {

@@ -5,6 +5,7 @@ import java.util.Collection;
 import java.util.List;
 import java.util.Objects;
 import java.util.Set;
+import java.util.function.Supplier;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
@@ -97,7 +98,17 @@ public final class Roles {
     }
 
     /** Creates roles that DDL names, in the open transaction. One that the source has dropped since gets no attributes. */
-    public void createNamed(Collection<String> names) {
+    public static void createNamed(
+            Supplier<Database> source, Database target, Settings settings, Collection<String> names) {
+        List<String> missing = target.texts(
+                "SELECT name FROM unnest(?::name[]) name WHERE name !~ '^pg_' AND NOT EXISTS (SELECT FROM pg_roles WHERE rolname = name)",
+                names);
+        if (!missing.isEmpty()) {
+            new Roles(source.get(), target, settings).createEach(missing);
+        }
+    }
+
+    private void createEach(Collection<String> names) {
         List<String> known = source.texts("SELECT rolname FROM pg_roles WHERE rolname = ANY (?::name[])", names);
         for (String name : names) {
             if (!known.contains(name)) {

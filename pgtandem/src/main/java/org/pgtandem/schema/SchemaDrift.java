@@ -1,132 +1,166 @@
 package org.pgtandem.schema;
 
+import static java.util.stream.Collectors.toSet;
+
 import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import org.pgtandem.catalog.Relation;
+import org.jspecify.annotations.Nullable;
 import org.pgtandem.catalog.Selection;
 import org.pgtandem.connect.Database;
+import org.pgtandem.schema.SchemaObjects.Found;
+import org.pgtandem.state.AcceptedStore;
+import org.pgtandem.state.Settings;
+import org.pgtandem.state.StoredSubscription;
 
 /**
- * Notices changes to the source's schema where no trigger records them.
+ * Notices changes to the source's schema that no trigger has recorded: any change where there are no triggers, and
+ * otherwise the few that fire none. Those are REASSIGN OWNED, a REINDEX that mends a failed index, and event triggers.
  *
  * <p>The two schemas are never quite alike: things are left out, and users add their own to the target. So only those
  * objects are compared that have changed on the source since they were last known to be right.
  */
 public final class SchemaDrift {
-    private static final String OBJECTS = """
-            WITH relations AS (
-                SELECT c.* FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND
-            """ + Relation.IS_USERS + """
-            ), objects (catalog, oid, part, definition) AS (
-                SELECT 'pg_class'::regclass, oid, 0, concat(relkind, relrowsecurity, CASE WHEN relkind IN ('v', 'm') THEN pg_get_viewdef(oid) END,
-                    (SELECT concat_ws(' ', seqincrement, seqmin, seqmax, seqcycle) FROM pg_sequence WHERE seqrelid = r.oid)) FROM relations r
-                UNION ALL SELECT 'pg_class'::regclass, attrelid, attnum, concat(format_type(atttypid, atttypmod), attnotnull, attidentity, pg_get_expr(adbin, adrelid))
-                FROM relations r JOIN pg_attribute ON attrelid = r.oid LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
-                WHERE relkind IN ('r', 'p') AND attnum > 0 AND NOT attisdropped
-                UNION ALL SELECT 'pg_class'::regclass, indexrelid, 0, pg_get_indexdef(indexrelid) FROM pg_index JOIN relations ON oid = indrelid WHERE indisvalid
-                UNION ALL SELECT c.tableoid, c.oid, 0, pg_get_constraintdef(c.oid) FROM pg_constraint c
-                WHERE contype <> 'n' AND conparentid = 0 AND (conrelid IN (SELECT oid FROM relations) OR contypid >= 16384)
-                UNION ALL SELECT t.tableoid, t.oid, 0, pg_get_triggerdef(t.oid) FROM pg_trigger t JOIN relations r ON r.oid = tgrelid WHERE NOT tgisinternal AND tgparentid = 0
-                UNION ALL SELECT tableoid, oid, 0, concat(polcmd, pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid)) FROM pg_policy
-                UNION ALL SELECT tableoid, oid, 0, concat(prosrc, prorettype::regtype, provolatile, prosecdef) FROM pg_proc WHERE oid >= 16384 AND prolang <> 12
-                UNION ALL SELECT tableoid, oid, 0, concat(typbasetype::regtype, ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder))
-                FROM pg_type t WHERE oid >= 16384 AND typtype IN ('d', 'e', 'r')
-                UNION ALL SELECT tableoid, oid, 0, '' FROM pg_extension)
-            SELECT catalog::oid, oid, concat(type, ' ', identity), md5(coalesce(definition, '')) FROM objects, pg_identify_object(catalog, oid, part)
-            WHERE coalesce(schema, '') !~ '^(pg_temp|pgtandem$)' AND identity IS NOT NULL
-                AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = catalog AND objid = oid AND deptype = 'e')
+    private static final String EVENT_TRIGGER = "event trigger";
+    private static final String EVENT_TRIGGER_DEFINITION = """
+            SELECT format('CREATE EVENT TRIGGER %I ON %I %s EXECUTE FUNCTION %s; ALTER EVENT TRIGGER %1$I %5$s', evtname, evtevent,
+                (SELECT 'WHEN TAG IN (' || string_agg(quote_literal(tag), ', ') || ')' FROM unnest(evttags) tag), evtfoid::regprocedure,
+                CASE evtenabled WHEN 'D' THEN 'DISABLE' WHEN 'A' THEN 'ENABLE ALWAYS' WHEN 'R' THEN 'ENABLE REPLICA' ELSE 'ENABLE' END)
+            FROM pg_event_trigger WHERE oid = ?::oid
             """;
-
-    private record Found(ObjectAddress address, String identity, String hash) {}
 
     private final Database source;
     private final Database target;
-    private final String id;
+    private final Settings settings;
+    private final AcceptedStore store;
+    private final Map<String, Found> now = new HashMap<>();
+    private final Set<String> leftOut = new HashSet<>();
 
-    public SchemaDrift(Database source, Database target, String id) {
+    /** Reads the source's schema. */
+    public SchemaDrift(Database source, Database target, StoredSubscription subscription, Selection.Chosen chosen) {
         this.source = source;
         this.target = target;
-        this.id = id;
-    }
-
-    /** Takes the source's schema, as this connection's open transaction sees it, for right. */
-    public void acceptAll(Selection.Chosen chosen) {
-        save(carried(read(source), chosen));
-    }
-
-    /** Describes each change that the target lacks. Those that it has are not looked at again. */
-    public List<String> differences(Selection.Chosen chosen) {
-        List<Found> all = readBriefly(source);
-        Map<String, String> now = carried(all, chosen);
-        Map<String, String> accepted = target
-                .query(
-                        "SELECT identity, hash FROM pgtandem.objects WHERE subscription = ?",
-                        row -> Map.entry(row.text(1), row.text(2)),
-                        id)
-                .stream()
-                .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
-        if (now.equals(accepted)) {
-            return List.of();
+        this.settings = subscription.settings();
+        this.store = new AcceptedStore(target, subscription.id());
+        Set<ObjectAddress> addresses = LeftOut.of(source, chosen).objects();
+        for (Found object : read(source)) {
+            if (addresses.contains(object.address())) {
+                leftOut.add(object.identity());
+            } else {
+                now.put(object.identity(), object);
+            }
         }
-        all.stream()
-                .map(Found::identity)
-                .filter(identity -> !now.containsKey(identity))
-                .forEach(accepted::remove);
-        Map<String, String> onTarget = hashes(readBriefly(target).stream());
-        List<String> differences = Stream.concat(now.keySet().stream(), accepted.keySet().stream())
-                .distinct()
-                .filter(identity -> !Objects.equals(now.get(identity), accepted.get(identity))
-                        && !Objects.equals(now.get(identity), onTarget.get(identity)))
-                .map(identity -> identity
-                        + (!now.containsKey(identity)
-                                ? " was dropped"
-                                : accepted.containsKey(identity) ? " has changed" : " is new"))
-                .sorted()
-                .toList();
+    }
+
+    /** Takes what was read for right. Call inside a transaction. */
+    public void accept() {
+        store.replace(accepted());
+    }
+
+    public boolean hasChanged() {
+        return !accepted().equals(store.all());
+    }
+
+    /**
+     * Carries owners and event triggers over, and describes each other change that the target lacks. If there is none,
+     * the changes are not looked at again. Call inside a transaction, with no DDL replayed since the source was read.
+     */
+    public List<String> reconcile() {
+        Map<String, AcceptedStore.Accepted> before = store.all();
+        before.keySet().removeAll(leftOut);
+        List<String> differences = List.of();
+        if (!before.isEmpty()) {
+            carryOwners(before, onTarget());
+            carryEventTriggers(before);
+            Map<String, Found> onTarget = onTarget();
+            differences = Stream.concat(now.keySet().stream(), before.keySet().stream())
+                    .distinct()
+                    .flatMap(identity -> difference(now.get(identity), before.get(identity), onTarget.get(identity))
+                            .map(what -> identity + what)
+                            .stream())
+                    .sorted()
+                    .toList();
+        }
         if (differences.isEmpty()) {
-            target.inTransaction(() -> save(now));
+            accept();
         }
         return differences;
     }
 
-    /** Takes the source's schema as it is now for right. */
-    public void acceptPresent(Selection.Chosen chosen) {
-        Map<String, String> now = carried(readBriefly(source), chosen);
-        target.inTransaction(() -> save(now));
+    private Optional<String> difference(
+            @Nullable Found present, AcceptedStore.@Nullable Accepted before, @Nullable Found onTarget) {
+        if (present == null) {
+            return Optional.of(" was dropped").filter(unused -> onTarget != null && !settings.capturesDdl());
+        }
+        if (before == null) {
+            // Another version words the same definition differently.
+            boolean lacking =
+                    onTarget == null || (!onTarget.hash().equals(present.hash()) && source.major() == target.major());
+            return Optional.of(" is new")
+                    .filter(unused -> lacking
+                            && (!settings.capturesDdl() || present.owner().isEmpty()));
+        }
+        if (!before.hash().equals(present.hash())
+                && (onTarget == null || !onTarget.hash().equals(present.hash()))) {
+            return Optional.of(" has changed");
+        }
+        return Optional.of(" belongs to " + present.owner() + " now")
+                .filter(unused -> hasNewOwner(present, before, onTarget));
     }
 
-    private Map<String, String> carried(List<Found> objects, Selection.Chosen chosen) {
-        Set<ObjectAddress> leftOut = LeftOut.of(source, chosen).objects();
-        return hashes(objects.stream().filter(object -> !leftOut.contains(object.address())));
+    private boolean hasNewOwner(Found present, AcceptedStore.@Nullable Accepted before, @Nullable Found onTarget) {
+        return !settings.noOwner()
+                && before != null
+                && onTarget != null
+                && !before.owner().equals(present.owner())
+                && !onTarget.owner().equals(present.owner());
     }
 
-    private void save(Map<String, String> hashes) {
-        target.update("DELETE FROM pgtandem.objects WHERE subscription = ?", id);
-        target.update(
-                "INSERT INTO pgtandem.objects SELECT ?, * FROM unnest(?::text[], ?::text[])",
-                id,
-                hashes.keySet(),
-                hashes.values());
+    private void carryOwners(Map<String, AcceptedStore.Accepted> before, Map<String, Found> onTarget) {
+        List<Found> reassigned = now.values().stream()
+                .filter(object -> hasNewOwner(object, before.get(object.identity()), onTarget.get(object.identity())))
+                .toList();
+        Roles.createNamed(
+                () -> source,
+                target,
+                settings,
+                reassigned.stream().map(Found::owner).collect(toSet()));
+        SchemaObjects.giveOwners(target, reassigned);
+    }
+
+    private void carryEventTriggers(Map<String, AcceptedStore.Accepted> before) {
+        before.keySet().stream()
+                .filter(identity -> identity.startsWith(EVENT_TRIGGER) && !now.containsKey(identity))
+                .forEach(identity -> target.tryInSavepoint("DROP " + identity, "42"));
+        now.values().stream()
+                .filter(object -> object.type().equals(EVENT_TRIGGER) && !before.containsKey(object.identity()))
+                .flatMap(object ->
+                        source.texts(EVENT_TRIGGER_DEFINITION, object.address().oid()).stream())
+                .forEach(definition -> target.tryInSavepoint(definition, "42"));
+    }
+
+    private Map<String, AcceptedStore.Accepted> accepted() {
+        return now.values().stream()
+                .collect(Collectors.toMap(
+                        Found::identity, object -> new AcceptedStore.Accepted(object.owner(), object.hash())));
+    }
+
+    private Map<String, Found> onTarget() {
+        return read(target).stream()
+                .collect(Collectors.toMap(Found::identity, object -> object, (first, second) -> first));
     }
 
     /** Definitions are read under locks, which must not be held while waiting for another. */
-    private static List<Found> readBriefly(Database database) {
+    private List<Found> read(Database database) {
         List<Found> found = new ArrayList<>();
-        database.tentatively(() -> found.addAll(read(database)));
+        database.tentatively(
+                () -> found.addAll(SchemaObjects.read(database, !settings.capturesDdl(), !settings.noPrivileges())));
         return found;
-    }
-
-    private static List<Found> read(Database database) {
-        return database.query(
-                OBJECTS, row -> new Found(new ObjectAddress(row.number(1), row.number(2)), row.text(3), row.text(4)));
-    }
-
-    private static Map<String, String> hashes(Stream<Found> objects) {
-        return objects.collect(Collectors.toMap(Found::identity, Found::hash, (first, second) -> first));
     }
 }

@@ -5,8 +5,10 @@ import static java.util.stream.Collectors.toSet;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Relation;
 import org.pgtandem.catalog.Relations;
@@ -48,6 +50,11 @@ public final class SequenceRoster {
     private final List<Relation> unlisted;
     private final Map<Long, TableName> unwanted;
 
+    /** Those that have another name on the source now, with the target's. */
+    private final Map<Relation, TableName> renamed = new HashMap<>();
+
+    private final List<Relation> wanted;
+
     /** Compares the list with the sequences that should be followed. */
     public SequenceRoster(Database source, Database target, StoredSubscription subscription, Relations relations) {
         this.source = source;
@@ -56,7 +63,7 @@ public final class SequenceRoster {
         this.store = new RelationStore(target, subscription.id());
         this.relations = relations;
         Map<Long, TableName> listed = store.sequences();
-        List<Relation> wanted = settings.onlySequences()
+        this.wanted = settings.onlySequences()
                 ? Sequences.selectedBy(source, relations, settings.selection())
                 : Sequences.belongingTo(
                         source,
@@ -66,7 +73,12 @@ public final class SequenceRoster {
                 .filter(sequence -> !listed.containsKey(sequence.oid()))
                 .toList();
         this.unwanted = new HashMap<>(listed);
-        wanted.forEach(sequence -> unwanted.remove(sequence.oid()));
+        for (Relation sequence : wanted) {
+            TableName name = unwanted.remove(sequence.oid());
+            if (name != null && !name.equals(sequence.name())) {
+                renamed.put(sequence, name);
+            }
+        }
     }
 
     /** The sequences that the target lacks, and that we do not create. */
@@ -79,25 +91,39 @@ public final class SequenceRoster {
     }
 
     public boolean differs() {
-        return !unwanted.isEmpty() || !unlisted.isEmpty();
+        return !unwanted.isEmpty() || !unlisted.isEmpty() || !renamed.isEmpty();
+    }
+
+    /** The sequences that count in other steps on the target, or only cycle on one side. */
+    public List<TableName> mismatched() {
+        Map<TableName, String> own = steps(source);
+        Map<TableName, String> others = steps(target);
+        return wanted.stream()
+                .map(Relation::name)
+                .filter(name -> others.containsKey(name) && !Objects.equals(others.get(name), own.get(name)))
+                .toList();
     }
 
     /** Whether {@link #update} can do anything about the difference. */
     public boolean hasWork() {
-        return !unwanted.isEmpty()
-                || (mayCreate() ? !unlisted.isEmpty() : lacking().size() < unlisted.size());
+        return mayCreate()
+                ? differs()
+                : !unwanted.isEmpty() || !renamed.isEmpty() || lacking().size() < unlisted.size();
     }
 
     /** Brings the list up to date. Returns whether it has changed. */
     public boolean update() {
+
         store.forget(unwanted.keySet());
         Set<TableName> names = relations.all().stream().map(Relation::name).collect(toSet());
         if (mayCreate()) {
             unwanted.forEach((oid, name) -> {
-                if (relations.find(oid).isEmpty() && !names.contains(name)) {
+                // One that has passed to an unselected table is left out, as it would have been from the first copy.
+                if (relations.find(oid).isEmpty() ? !names.contains(name) : settings.capturesDdl() && !isOwned(name)) {
                     drop(name);
                 }
             });
+            renamed.forEach(this::rename);
             Set<TableName> present = onTarget();
             Lists.split(
                             unlisted.stream()
@@ -108,7 +134,7 @@ public final class SequenceRoster {
                     .forEach(this::create);
         }
         Set<TableName> present = onTarget();
-        Map<Long, TableName> found = unlisted.stream()
+        Map<Long, TableName> found = Stream.concat(unlisted.stream(), renamed.keySet().stream())
                 .filter(sequence -> present.contains(sequence.name()))
                 .collect(Collectors.toMap(Relation::oid, Relation::name));
         store.add(found);
@@ -120,11 +146,33 @@ public final class SequenceRoster {
     }
 
     private Set<TableName> onTarget() {
-        return unlisted.isEmpty()
+        return unlisted.isEmpty() && renamed.isEmpty()
                 ? Set.of()
-                : Set.copyOf(target.query(
-                        "SELECT nspname, relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'S'",
-                        row -> new TableName(row.text(1), row.text(2))));
+                : steps(target).keySet();
+    }
+
+    private static Map<TableName, String> steps(Database database) {
+        return database
+                .query(
+                        "SELECT nspname, relname, concat(seqincrement, seqcycle) FROM pg_sequence JOIN pg_class c ON c.oid = seqrelid JOIN pg_namespace n ON n.oid = relnamespace",
+                        row -> Map.entry(new TableName(row.text(1), row.text(2)), row.text(3)))
+                .stream()
+                .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
+    }
+
+    /** If the new name is taken, the sequence that has it is followed from now on. */
+    private void rename(Relation sequence, TableName before) {
+        TableName after = sequence.name();
+        TableName moved = new TableName(after.schema(), before.name());
+        change(
+                "rename sequence " + before,
+                () -> target.execute((moved.equals(before)
+                                ? ""
+                                : "ALTER SEQUENCE " + before.sql() + " SET SCHEMA " + Sql.identifier(after.schema())
+                                        + ";")
+                        + (moved.equals(after)
+                                ? ""
+                                : "ALTER SEQUENCE " + moved.sql() + " RENAME TO " + Sql.identifier(after.name()))));
     }
 
     /** One that cannot be made is left {@link #lacking}. */
@@ -149,6 +197,12 @@ public final class SequenceRoster {
                 }
             }
         });
+    }
+
+    private boolean isOwned(TableName name) {
+        return target.holds(
+                "SELECT true FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = to_regclass(?) AND deptype IN ('a', 'i')",
+                name.sql());
     }
 
     /** One that a column on the target still draws from stays. */

@@ -92,15 +92,23 @@ public final class Capture {
         source.execute("ALTER PUBLICATION " + Sql.identifier(subscription.objectName()) + " ADD TABLE " + LOG.sql());
     }
 
-    /** Has the later partitions of these tables published too. */
-    public void selectPartitionsOf(Collection<Long> parents) {
-        source.update(
-                "INSERT INTO pgtandem.patterns SELECT ?, 'include', '^' || " + AS_EXPRESSION.replace("%s", "nspname")
-                        + " || '$', '^' || "
-                        + AS_EXPRESSION.replace("%s", "relname")
-                        + " || '$' FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ANY (?::oid[]) ON CONFLICT DO NOTHING",
-                subscription.id(),
-                parents);
+    /** Says whether the later partitions of these tables are to be published. */
+    public void selectPartitionsOf(Collection<Long> parents, boolean selected) {
+        String patterns = "SELECT '^' || " + AS_EXPRESSION.replace("%s", "nspname") + " || '$', '^' || "
+                + AS_EXPRESSION.replace("%s", "relname")
+                + " || '$' FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ANY (?::oid[])";
+        source.inTransaction(() -> {
+            source.update(
+                    "DELETE FROM pgtandem.patterns WHERE subscription = ? AND (schema_pattern, name_pattern) IN ("
+                            + patterns + ")",
+                    subscription.id(),
+                    parents);
+            source.update(
+                    "INSERT INTO pgtandem.patterns SELECT ?, ?, * FROM (" + patterns + ") exact",
+                    subscription.id(),
+                    selected ? "include" : "exclude",
+                    parents);
+        });
     }
 
     /** Why DDL is not reaching the stream, if it is not. */
@@ -113,19 +121,23 @@ public final class Capture {
                 LOG.sql());
         return works
                 ? Optional.empty()
-                : Optional.of(
-                        Problem.of(
-                                "DDL on the source is not being recorded",
-                                "One of our event triggers was disabled or dropped, or " + LOG
-                                        + " was taken out of our publication.",
-                                "Put it back, as with ALTER EVENT TRIGGER ... ENABLE ALWAYS, and repeat on the target any DDL made meanwhile."));
+                : Optional.of(Problem.of(
+                        "DDL on the source is not being recorded",
+                        "One of our event triggers was disabled or dropped, or " + LOG
+                                + " was taken out of our publication.",
+                        "Put it back, as with ALTER EVENT TRIGGER ... ENABLE ALWAYS."));
     }
 
-    /** Whether the triggers have been altered since we subscribed, and so may have missed something. */
-    public boolean wasInterrupted() {
-        return source.holds(
-                "SELECT triggers IS DISTINCT FROM " + VERSION + " FROM pgtandem.subscribers WHERE id = ?",
+    /** The triggers' version, if they have been altered since we last knew, and so may have missed something. */
+    public Optional<String> interruption() {
+        return source.first(
+                "SELECT " + VERSION + " FROM pgtandem.subscribers WHERE id = ? AND triggers <> " + VERSION,
+                row -> row.text(1),
                 subscription.id());
+    }
+
+    public void acceptInterruption(String version) {
+        source.update("UPDATE pgtandem.subscribers SET triggers = ? WHERE id = ?", version, subscription.id());
     }
 
     /** Stops capturing for this subscription. Returns whether it was the last, so that the triggers went too. */

@@ -105,14 +105,24 @@ public final class MemberStore {
         return Set.copyOf(target.numbers("SELECT unnest(removed) FROM pgtandem.subscription WHERE id = ?", id));
     }
 
-    /** The partitioned tables that were added as a whole, and so are expected to have all their partitions. */
+    /** The partitioned tables that were selected or added as a whole, and so are expected to have all their partitions. */
     public Set<Long> addedParents() {
         return Set.copyOf(target.numbers("SELECT unnest(added_parents) FROM pgtandem.subscription WHERE id = ?", id));
     }
 
     public void saveAddedParents(Collection<Long> oids) {
         target.update(
-                "UPDATE pgtandem.subscription SET added_parents = ARRAY(SELECT DISTINCT unnest(added_parents || ?::oid[])) WHERE id = ?",
+                "UPDATE pgtandem.subscription SET added_parents = ARRAY(SELECT DISTINCT unnest(added_parents || ?::oid[])), removed = ARRAY(SELECT unnest(removed) EXCEPT SELECT unnest(?::oid[])) WHERE id = ?",
+                oids,
+                oids,
+                id);
+    }
+
+    /** Later partitions of these are not wanted either. */
+    public void saveRemovedParents(Collection<Long> oids) {
+        target.update(
+                "UPDATE pgtandem.subscription SET removed = ARRAY(SELECT DISTINCT unnest(removed || ?::oid[])), added_parents = ARRAY(SELECT unnest(added_parents) EXCEPT SELECT unnest(?::oid[])) WHERE id = ?",
+                oids,
                 oids,
                 id);
     }

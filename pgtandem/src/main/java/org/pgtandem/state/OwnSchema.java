@@ -12,7 +12,7 @@ public final class OwnSchema {
     public static final OwnSchema ON_TARGET = new OwnSchema(
             "target_format",
             1,
-            "subscription, filters, position, tables, ranges, kept, steps, requests, problems, uncrashed, relations, sequence_rounds, objects",
+            "subscription, filters, position, tables, ranges, kept, steps, requests, problems, uncrashed, relations, sequence_rounds, objects, replayed",
             """
             CREATE TABLE pgtandem.subscription (
                 id text PRIMARY KEY, name text NOT NULL UNIQUE, phase text NOT NULL,
@@ -57,15 +57,16 @@ public final class OwnSchema {
             CREATE UNLOGGED TABLE pgtandem.uncrashed (subscription text PRIMARY KEY REFERENCES pgtandem.subscription ON DELETE CASCADE);
             CREATE TABLE pgtandem.relations (
                 subscription text REFERENCES pgtandem.subscription ON DELETE CASCADE,
-                source_oid oid, first_name text NOT NULL, target regclass,
+                source_oid oid, first_name text NOT NULL, target regclass, rows_version text NOT NULL DEFAULT '',
                 PRIMARY KEY (subscription, source_oid));
             CREATE TABLE pgtandem.sequence_rounds (
                 subscription text PRIMARY KEY REFERENCES pgtandem.subscription ON DELETE CASCADE,
                 count int NOT NULL, began timestamptz NOT NULL, troubles text[] NOT NULL);
             CREATE TABLE pgtandem.objects (
                 subscription text REFERENCES pgtandem.subscription ON DELETE CASCADE,
-                identity text, hash text NOT NULL,
+                identity text, owner text NOT NULL, hash text NOT NULL,
                 PRIMARY KEY (subscription, identity));
+            CREATE TABLE pgtandem.replayed (source text, commit pg_lsn, statement_hash text, PRIMARY KEY (source, commit, statement_hash));
             CREATE TABLE pgtandem.steps (
                 subscription text REFERENCES pgtandem.subscription ON DELETE CASCADE, number bigint,
                 stage text NOT NULL, kind text NOT NULL, name text NOT NULL, script text NOT NULL,

@@ -1,6 +1,7 @@
 package org.pgtandem.state;
 
 import java.util.Collection;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
@@ -14,6 +15,8 @@ import org.pgtandem.connect.Database;
 public final class RelationStore {
     private static final String THESE = " WHERE subscription = ? AND source_oid = ANY (?::oid[])";
 
+    private static final String EXISTS = "EXISTS (SELECT FROM pg_class WHERE oid = target)";
+
     private final Database target;
     private final String id;
 
@@ -24,6 +27,7 @@ public final class RelationStore {
 
     /** Lists relations that the target has, or is about to have, under these names. Call {@link #resolve} once it does. */
     public void expect(Map<Long, TableName> relations) {
+        target.update("DELETE FROM pgtandem.relations WHERE subscription = ? AND NOT " + EXISTS, id);
         target.update(
                 "INSERT INTO pgtandem.relations SELECT ?, * FROM unnest(?::oid[], ?::text[]) ON CONFLICT DO NOTHING",
                 id,
@@ -53,7 +57,8 @@ public final class RelationStore {
     }
 
     public Set<Long> among(Collection<Long> oids) {
-        return Set.copyOf(target.numbers("SELECT source_oid FROM pgtandem.relations" + THESE, id, oids));
+        return Set.copyOf(
+                target.numbers("SELECT source_oid FROM pgtandem.relations" + THESE + " AND " + EXISTS, id, oids));
     }
 
     public boolean hasTarget(long targetOid) {
@@ -69,6 +74,16 @@ public final class RelationStore {
                 WHERE subscription = ?
                 """, row -> Map.entry(row.number(1), new TableName(row.text(2), row.text(3))), id).stream()
                 .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
+    }
+
+    /** Notes how materialized views stand on the source. Returns the target's names of those that have changed. */
+    public List<String> saveRowsVersions(Map<Long, String> versions) {
+        return target.texts("""
+                WITH saved AS (
+                    UPDATE pgtandem.relations r SET rows_version = version FROM unnest(?::oid[], ?::text[]) WITH ORDINALITY AS now (oid, version, place)
+                    WHERE subscription = ? AND source_oid = oid AND rows_version <> version RETURNING target, place)
+                SELECT target::text FROM saved ORDER BY place
+                """, versions.keySet(), versions.values(), id);
     }
 
     public void forget(Collection<Long> oids) {

@@ -6,7 +6,7 @@
 -- pgtandem.ddl_stack has a letter for each command in progress. Inside a "q" nothing is recorded: that is an
 -- extension's script, or DDL of our own.
 
-CREATE TABLE pgtandem.ddl_log (transaction bigint PRIMARY KEY, facts bytea NOT NULL, query bytea);
+CREATE TABLE pgtandem.ddl_log (id uuid PRIMARY KEY, facts bytea NOT NULL, query bytea);
 CREATE SEQUENCE pgtandem.statement_counter;
 
 CREATE FUNCTION pgtandem.fact(VARIADIC fields text[]) RETURNS text LANGUAGE sql AS 'SELECT fields::text';
@@ -22,7 +22,7 @@ DECLARE
     place tid;
 BEGIN
     INSERT INTO pgtandem.ddl_log
-    VALUES (txid_current(), convert_to((depth::text || facts)::text, 'UTF8'), convert_to(query, 'UTF8'))
+    VALUES (gen_random_uuid(), convert_to((depth::text || facts)::text, 'UTF8'), convert_to(query, 'UTF8'))
     RETURNING ctid INTO place;
     DELETE FROM pgtandem.ddl_log WHERE ctid = place;
     PERFORM set_config('pgtandem.unfinished', (depth > 1 OR NOT pgtandem.fact('end') = ANY (facts))::text, true);

@@ -18,23 +18,54 @@ BEGIN
                 WHERE attrelid = relation AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1]) AND attgenerated <> ''));
 END $$;
 
--- Runs DDL of ours, unless it fails or would wait. Waiting for longer could make the user's transaction deadlock.
-CREATE FUNCTION pgtandem.try(statement text) RETURNS boolean LANGUAGE plpgsql SET lock_timeout = '20ms' AS $$
+CREATE FUNCTION pgtandem.run_quietly(statement text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     stack constant text := pgtandem.setting('ddl_stack');
 BEGIN
     PERFORM set_config('pgtandem.ddl_stack', stack || 'q', true);
     EXECUTE statement;
     PERFORM set_config('pgtandem.ddl_stack', stack, true);
+END $$;
+
+-- Runs DDL of ours, unless it fails or would wait. Waiting for longer could make the user's transaction deadlock.
+CREATE FUNCTION pgtandem.try(statement text) RETURNS boolean LANGUAGE plpgsql SET lock_timeout = '20ms' AS $$
+BEGIN
+    PERFORM pgtandem.run_quietly(statement);
     RETURN true;
 EXCEPTION WHEN OTHERS THEN
     RETURN false;
 END $$;
 
-CREATE FUNCTION pgtandem.publish(verb text, subscribers text[], relation oid) RETURNS void LANGUAGE sql AS $$
-    SELECT count(pgtandem.try(format('ALTER PUBLICATION %I %s TABLE ONLY %s', 'pgtandem_' || id, verb, relation::regclass)))
-    FROM unnest(subscribers) id
+-- This does wait, since the user's statement or later writes would fail without it.
+CREATE FUNCTION pgtandem.unpublish(relation oid, subscribers text[]) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pgtandem.run_quietly(format('ALTER PUBLICATION %I DROP TABLE ONLY %s', 'pgtandem_' || id, relation::regclass))
+    FROM unnest(subscribers) id;
+END $$;
+
+-- The columns that our subscriptions' filters name, with whether each is in a condition or in a list. It is no view,
+-- since that would tie it to this version's catalog.
+CREATE FUNCTION pgtandem.filtered_columns() RETURNS TABLE (
+    subscriber text, relation oid, attnum int2, attname name, in_condition boolean, in_list boolean) LANGUAGE sql STABLE AS $$
+    SELECT id, prrelid, a.attnum, a.attname,
+        coalesce(to_jsonb(r) ->> 'prqual' ~ (':varattno ' || a.attnum || ' '), false),
+        coalesce(to_jsonb(r) -> 'prattrs' @> to_jsonb(a.attnum), false)
+    FROM pgtandem.subscribers JOIN pg_publication p ON pubname = 'pgtandem_' || id JOIN pg_publication_rel r ON prpubid = p.oid
+        JOIN pg_depend ON classid = 'pg_publication_rel'::regclass AND objid = r.oid AND refobjsubid > 0
+        JOIN pg_attribute a ON attrelid = prrelid AND a.attnum = refobjsubid
 $$;
+
+-- The subscribers whose filter on a table no longer fits its identity, so that its UPDATEs and DELETEs would fail.
+CREATE FUNCTION pgtandem.unfit_filters(table_oid oid) RETURNS text[] LANGUAGE plpgsql AS $$
+DECLARE
+    key constant int2[] := (
+        SELECT (indkey::int2[])[0:indnkeyatts - 1] FROM pg_index WHERE indexrelid = pg_get_replica_identity_index(table_oid));
+BEGIN
+    RETURN ARRAY(
+        SELECT subscriber FROM pgtandem.filtered_columns() WHERE relation = table_oid GROUP BY 1
+        HAVING bool_or(in_condition AND attnum <> ALL (key))
+            OR bool_or(in_list) AND NOT coalesce(key <@ array_agg(attnum) FILTER (WHERE in_list), false));
+END $$;
 
 -- Returns whether the table's UPDATEs and DELETEs can be published, having set its identity to FULL if they need that.
 CREATE FUNCTION pgtandem.ensure_identity(relation oid, publishers text[]) RETURNS boolean LANGUAGE plpgsql AS $$
@@ -90,9 +121,11 @@ BEGIN
         CONTINUE WHEN present || joining = '{}';
         PERFORM pgtandem.release_identity(relation, coalesce(relation = ANY (set_full_by_user), false));
         IF pgtandem.ensure_identity(relation, present || joining) THEN
-            PERFORM pgtandem.publish('ADD', joining, relation);
+            PERFORM pgtandem.unpublish(relation, pgtandem.unfit_filters(relation));
+            PERFORM pgtandem.try(format('ALTER PUBLICATION %I ADD TABLE ONLY %s', 'pgtandem_' || id, relation::regclass))
+            FROM unnest(joining) id;
         ELSE
-            PERFORM pgtandem.publish('DROP', present, relation);
+            PERFORM pgtandem.unpublish(relation, present);
         END IF;
     END LOOP;
 END $$;

@@ -71,6 +71,32 @@ BEGIN
         FROM pg_attribute WHERE attrelid = ANY (leaves) AND atthasmissing AND NOT attisdropped);
 END $$;
 
+CREATE FUNCTION pgtandem.sequence_values(relations oid[]) RETURNS text[] LANGUAGE plpgsql AS $$
+DECLARE
+    facts text[] := '{}';
+    sequence regclass;
+    value text;
+BEGIN
+    FOR sequence IN SELECT seqrelid FROM pg_sequence WHERE seqrelid = ANY (relations) AND has_table_privilege(seqrelid, 'SELECT') LOOP
+        EXECUTE format('SELECT last_value FROM %s', sequence) INTO value;
+        facts := facts || pgtandem.fact('value', sequence::oid::text, value);
+    END LOOP;
+    RETURN facts;
+END $$;
+
+-- The relations that materialized views read. A function may read any, and is given as 0.
+CREATE FUNCTION pgtandem.inputs(views oid[]) RETURNS text[] LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN ARRAY(
+        WITH RECURSIVE inputs (relation) AS (
+            SELECT unnest(views)
+            UNION SELECT CASE refclassid WHEN 'pg_class'::regclass THEN refobjid ELSE 0 END
+            FROM inputs JOIN pg_rewrite r ON ev_class = relation JOIN pg_depend ON classid = r.tableoid AND objid = r.oid
+            WHERE refclassid = 'pg_class'::regclass OR refclassid = 'pg_operator'::regclass
+                OR refclassid = 'pg_proc'::regclass AND (SELECT prolang NOT IN (12, 13) FROM pg_proc WHERE oid = refobjid))
+        SELECT pgtandem.fact('input', input::text) FROM unnest(pgtandem.with_heirs(ARRAY(TABLE inputs))) input WHERE input <> ALL (views));
+END $$;
+
 -- A table that was made from a query, without the query.
 CREATE FUNCTION pgtandem.definition(relation oid) RETURNS text LANGUAGE sql AS $$
     SELECT format('CREATE %s TABLE %s (%s) USING %I %s %s',

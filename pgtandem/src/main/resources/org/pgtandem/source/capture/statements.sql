@@ -33,12 +33,12 @@ BEGIN
 END $$;
 
 -- The caller's own tables that the text names where the pattern has NAME. It may find more than this statement's.
-CREATE FUNCTION pgtandem.named(context text, pattern text) RETURNS oid[] LANGUAGE plpgsql AS $$
+CREATE FUNCTION pgtandem.named(context text, pattern text, always boolean DEFAULT false) RETURNS oid[] LANGUAGE plpgsql AS $$
 DECLARE
     word constant text := '(?:"(?:[^"]|"")+"|[^[:space:]".;,()'']+)';
     path constant name[] := pgtandem.setting('caller_path');
 BEGIN
-    IF NOT pgtandem.has_unreported_clause(context) THEN
+    IF NOT always AND NOT pgtandem.has_unreported_clause(context) THEN
         RETURN '{}';
     END IF;
     RETURN ARRAY(
@@ -55,8 +55,8 @@ EXCEPTION WHEN invalid_parameter_value THEN
     RETURN '{}';
 END $$;
 
-CREATE FUNCTION pgtandem.altered_with(context text, clause text) RETURNS oid[] LANGUAGE sql AS $$
-    SELECT pgtandem.named(context, 'alter\s+table\s+(?:if\s+exists\s+)?(?:only\s+)?NAME\s+(?:[^;]*,\s*)?' || clause)
+CREATE FUNCTION pgtandem.altered_with(context text, clause text, always boolean DEFAULT false) RETURNS oid[] LANGUAGE sql AS $$
+    SELECT pgtandem.named(context, 'alter\s+table\s+(?:if\s+exists\s+)?(?:only\s+)?NAME\s+(?:[^;]*,\s*)?' || clause, always)
 $$;
 
 -- How the command was issued, and what it takes to find its text.

@@ -2,13 +2,22 @@
 
 CREATE FUNCTION pgtandem.record_start(depth int, context text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    relation oid;
+    table_oid oid;
+    subscribers text[];
 BEGIN
-    -- The server refuses to make a published table unlogged.
-    FOREACH relation IN ARRAY pgtandem.altered_with(context, 'set\s+unlogged') LOOP
-        CONTINUE WHEN pgtandem.subscribers_of(relation) = '{}';
-        PERFORM pgtandem.publish('DROP', pgtandem.subscribers_of(relation), relation);
-        PERFORM pgtandem.write_log(depth, pgtandem.describe(ARRAY[relation]));
+    -- The server refuses to make a published table unlogged, or to drop or retype a column that a filter names.
+    FOR table_oid, subscribers IN
+        SELECT relation, pgtandem.subscribers_of(relation) FROM unnest(pgtandem.altered_with(context, 'set\s+unlogged')) relation
+        UNION ALL SELECT relation, array_agg(DISTINCT subscriber)
+        FROM pgtandem.filtered_columns(), regexp_replace(attname, '\W', '\\\&', 'g') AS word
+        WHERE relation = ANY (pgtandem.with_heirs(pgtandem.altered_with(context,
+            '(?:drop\s+(?:column\s+)?(?:if\s+exists\s+)?"?' || word || '\M|alter\s+(?:column\s+)?"?' || word || '"?\s+(?:set\s+data\s+)?type)', true)))
+        GROUP BY 1
+    LOOP
+        subscribers := ARRAY(SELECT unnest(subscribers) INTERSECT SELECT unnest(pgtandem.subscribers_of(table_oid)));
+        CONTINUE WHEN subscribers = '{}';
+        PERFORM pgtandem.unpublish(table_oid, subscribers);
+        PERFORM pgtandem.write_log(depth, pgtandem.describe(ARRAY[table_oid]));
     END LOOP;
 END $$;
 
@@ -75,7 +84,8 @@ BEGIN
     ) || ARRAY(SELECT pgtandem.fact('needs', relation::text) FROM unnest(pgtandem.needs()) relation) || ARRAY(
         SELECT pgtandem.fact('check', conrelid::text, conname::text, pg_get_constraintdef(c.oid))
         FROM pg_constraint c JOIN pg_class r ON r.oid = conrelid
-        WHERE conrelid = ANY (moved) AND contype = 'c' AND NOT relispartition);
+        WHERE conrelid = ANY (moved) AND contype = 'c' AND NOT relispartition
+    ) || CASE WHEN tag LIKE 'ALTER %' THEN pgtandem.sequence_values(touched) WHEN tag LIKE '%MATERIALIZED VIEW' THEN pgtandem.inputs(touched) END;
 END $$;
 
 CREATE FUNCTION pgtandem.record_end(depth int, context text, tag text, ordinal bigint) RETURNS void LANGUAGE plpgsql AS $$

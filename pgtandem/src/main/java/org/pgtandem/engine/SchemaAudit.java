@@ -1,0 +1,137 @@
+package org.pgtandem.engine;
+
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.pgtandem.catalog.Lists;
+import org.pgtandem.catalog.Relations;
+import org.pgtandem.connect.Database;
+import org.pgtandem.copy.Workplace;
+import org.pgtandem.ddl.DdlLog;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+import org.pgtandem.schema.SchemaDrift;
+import org.pgtandem.source.Capture;
+import org.pgtandem.state.RelationStore;
+import org.pgtandem.state.Settings;
+import org.pgtandem.state.Step;
+import org.pgtandem.state.StepStore;
+import org.pgtandem.state.StoredSubscription;
+import org.pgtandem.state.SubscriptionStore;
+import org.pgtandem.state.TableStore;
+
+/** The part of an {@link Audit} that looks for changes to the schema which the stream has not brought. */
+final class SchemaAudit {
+    /** A plain refresh replaces the file. A concurrent one shows only in the statistics, some seconds later. */
+    private static final String VIEW_VERSIONS = """
+            SELECT oid, concat_ws('/', relfilenode, pg_stat_get_tuples_inserted(oid), pg_stat_get_tuples_deleted(oid))
+            FROM pg_class WHERE relkind = 'm' AND relispopulated ORDER BY oid
+            """;
+
+    private final Workplace workplace;
+    private final StoredSubscription subscription;
+    private final Database source;
+    private final Database target;
+    private final Runnable onNewSteps;
+
+    SchemaAudit(Workplace workplace, Database source, Database target, Runnable onNewSteps) {
+        this.workplace = workplace;
+        this.subscription = workplace.subscription();
+        this.source = source;
+        this.target = target;
+        this.onNewSteps = onNewSteps;
+    }
+
+    /** @param commands how many the applier had replayed before the relations were read */
+    void run(Relations relations, long commands) {
+        Settings settings = subscription.settings();
+        if (settings.capturesDdl()) {
+            requireTriggers();
+        }
+        TableStore tables = new TableStore(target, subscription.id());
+        if (tables.readyVersion().isEmpty() || new StepStore(target, subscription.id()).count() > 0) {
+            return;
+        }
+        if (!settings.noSchema()) {
+            requireNoDrift(
+                    new SchemaDrift(
+                            source, target, subscription, settings.selection().exactly(relations, tables.oids())),
+                    commands);
+        }
+        if (!settings.capturesDdl()) {
+            refreshViews();
+        }
+    }
+
+    private void requireTriggers() {
+        Capture capture = new Capture(source, subscription);
+        capture.problem().ifPresent(problem -> {
+            throw PgtandemException.blocked(problem);
+        });
+        capture.interruption().ifPresent(version -> {
+            requireSkipped(
+                    version,
+                    Problem.of(
+                            "our event triggers on the source have been altered",
+                            "Any DDL that was made while they were off has not been recorded.",
+                            "Repeat that DDL on the target, if there was any, and run `pgtandem skip`."));
+            capture.acceptInterruption(version);
+        });
+    }
+
+    private void requireNoDrift(SchemaDrift drift, long commands) {
+        if (!drift.hasChanged()) {
+            return;
+        }
+        workplace.catchUp();
+        List<String> differences = new ArrayList<>();
+        workplace.applier().between(List.of(), () -> {
+            if (workplace.applier().ddlHistory().count() == commands) {
+                target.inTransaction(() -> {
+                    target.execute("SET LOCAL lock_timeout = '500ms'");
+                    differences.addAll(drift.reconcile());
+                });
+            }
+        });
+        if (!differences.isEmpty()) {
+            requireSkipped(
+                    differences,
+                    Problem.of(
+                            "the source's schema has changed in a way that "
+                                    + (subscription.settings().capturesDdl()
+                                            ? "fires no event trigger"
+                                            : "cannot be carried without event triggers"),
+                            Lists.some(differences) + ".",
+                            "Make the same change on the target, or run `pgtandem skip` to go on without it."));
+            target.inTransaction(drift::accept);
+        }
+    }
+
+    private void refreshViews() {
+        Map<Long, String> versions = new LinkedHashMap<>();
+        source.query(VIEW_VERSIONS, row -> Map.entry(row.number(1), row.text(2)))
+                .forEach(view -> versions.put(view.getKey(), view.getValue()));
+        if (versions.isEmpty()) {
+            return;
+        }
+        workplace.catchUp();
+        List<String> changed = new ArrayList<>();
+        target.inTransaction(() -> {
+            changed.addAll(new RelationStore(target, subscription.id()).saveRowsVersions(versions));
+            changed.forEach(view -> new StepStore(target, subscription.id())
+                    .append(Step.Stage.LAST, Step.REFRESH, view, view, List.of()));
+        });
+        if (!changed.isEmpty()) {
+            onNewSteps.run();
+        }
+    }
+
+    /** @param finding tells this problem from a later one, so that one {@code skip} passes over no more */
+    private void requireSkipped(Object finding, Problem problem) {
+        String key = DdlLog.KEY_PREFIX + Integer.toHexString(finding.hashCode());
+        if (!new SubscriptionStore(target).skipsDdl(subscription.id(), key)) {
+            throw PgtandemException.blocked(problem.at(null, key, null));
+        }
+    }
+}

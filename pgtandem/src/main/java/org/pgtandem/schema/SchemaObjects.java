@@ -1,0 +1,99 @@
+package org.pgtandem.schema;
+
+import java.util.Comparator;
+import java.util.List;
+import java.util.Locale;
+import org.pgtandem.catalog.Relation;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Sql;
+
+/** Lists a database's own objects in a way that can be compared with another database's. */
+public final class SchemaObjects {
+    /**
+     * @param name as SQL names it
+     * @param owner empty for an object that has none of its own
+     * @param hash of its definition; empty if that was not asked for
+     */
+    public record Found(ObjectAddress address, String type, String name, String owner, String hash) {
+        public String identity() {
+            return type + " " + name;
+        }
+    }
+
+    /** Each kind, as its catalog, OID, column, owner, privileges and definition. Only a definition takes any locks. */
+    private static final String QUERY = """
+            WITH relations AS (
+                SELECT c.* FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p', 'v', 'm', 'f', 'S', 'c') AND
+            """ + Relation.IS_USERS + """
+            ), objects (catalog, oid, part, owner, acl, definition) AS (
+                SELECT 'pg_class'::regclass, oid, 0, relowner, relacl, CASE WHEN WHOLE THEN concat(relkind, relrowsecurity, relforcerowsecurity,
+                    CASE WHEN relkind IN ('v', 'm') THEN pg_get_viewdef(oid) END,
+                    (SELECT concat_ws(' ', seqincrement, seqmin, seqmax, seqcycle) FROM pg_sequence WHERE seqrelid = r.oid)) END FROM relations r
+                UNION ALL SELECT 'pg_class'::regclass, indexrelid, 0, 0, NULL, CASE WHEN WHOLE THEN pg_get_indexdef(indexrelid) END
+                FROM pg_index JOIN relations ON oid = indrelid WHERE indisvalid
+                UNION ALL SELECT tableoid, oid, 0, proowner, coalesce(proacl, acldefault('f', proowner)), concat(prosrc, prorettype::regtype, provolatile, prosecdef)
+                FROM pg_proc WHERE oid >= 16384 AND prolang <> 12
+                UNION ALL SELECT tableoid, oid, 0, typowner, NULL, concat(typbasetype::regtype, ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder))
+                FROM pg_type t WHERE oid >= 16384 AND typtype IN ('d', 'e', 'r')
+                UNION ALL SELECT tableoid, oid, 0, nspowner, nspacl, '' FROM pg_namespace WHERE nspname !~ '^(pg_|information_schema$|pgtandem$)'
+                UNION ALL SELECT tableoid, oid, 0, 0, NULL, '' FROM pg_event_trigger WHERE evtname !~ '^pgtandem'
+                UNION ALL SELECT 'pg_class'::regclass, attrelid, attnum, 0, attacl, concat(format_type(atttypid, atttypmod), attnotnull, attidentity, pg_get_expr(adbin, adrelid))
+                FROM relations r JOIN pg_attribute ON attrelid = r.oid LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
+                WHERE WHOLE AND relkind IN ('r', 'p', 'c') AND attnum > 0 AND NOT attisdropped
+                UNION ALL SELECT c.tableoid, c.oid, 0, 0, NULL, pg_get_constraintdef(c.oid) FROM pg_constraint c
+                WHERE WHOLE AND contype <> 'n' AND conparentid = 0 AND (conrelid IN (SELECT oid FROM relations) OR contypid >= 16384)
+                UNION ALL SELECT t.tableoid, t.oid, 0, 0, NULL, concat(pg_get_triggerdef(t.oid), tgenabled) FROM pg_trigger t JOIN relations r ON r.oid = tgrelid
+                WHERE WHOLE AND NOT tgisinternal AND tgparentid = 0
+                UNION ALL SELECT w.tableoid, w.oid, 0, 0, NULL, pg_get_ruledef(w.oid) FROM pg_rewrite w JOIN relations r ON r.oid = ev_class WHERE WHOLE AND rulename <> '_RETURN'
+                UNION ALL SELECT tableoid, oid, 0, 0, NULL, concat(polcmd, polroles::regrole[], pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid))
+                FROM pg_policy WHERE WHOLE
+                UNION ALL SELECT tableoid, oid, 0, 0, NULL, '' FROM pg_extension WHERE WHOLE)
+            SELECT catalog::oid, oid, type, identity, CASE owner WHEN 0 THEN '' ELSE pg_get_userbyid(owner) END, CASE WHEN WHOLE THEN md5(concat(definition,
+                    (SELECT description FROM pg_description WHERE classoid = catalog AND objoid = oid AND objsubid = part),
+                    ARRAY(SELECT grantee::regrole || privilege_type FROM aclexplode(acl) WHERE ? AND grantee <> owner AND privilege_type <> 'MAINTAIN' ORDER BY 1)))
+                ELSE '' END
+            FROM objects, pg_identify_object(catalog, oid, part)
+            WHERE coalesce(schema, '') !~ '^(pg_temp|pgtandem$)' AND identity IS NOT NULL
+                AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = catalog AND objid = oid AND deptype = 'e')
+            """;
+
+    private SchemaObjects() {}
+
+    /** Only the objects that have an owner, and indexes and event triggers, without their definitions. */
+    public static List<Found> outline(Database database) {
+        return read(database, false, false);
+    }
+
+    static List<Found> read(Database database, boolean whole, boolean privileges) {
+        return database.query(
+                QUERY.replace("WHOLE", String.valueOf(whole)),
+                row -> new Found(
+                        new ObjectAddress(row.number(1), row.number(2)),
+                        row.text(3),
+                        row.text(4),
+                        row.text(5),
+                        row.text(6)),
+                privileges);
+    }
+
+    /** What follows ALTER or DROP for one of the server's names for a type of object. */
+    public static String keyword(String type) {
+        return switch (type) {
+            case "composite type" -> "TYPE";
+            case "statistics object" -> "STATISTICS";
+            default -> type.replace('-', ' ').toUpperCase(Locale.ROOT);
+        };
+    }
+
+    /** Gives the target's objects of these names the owners that they have here. Call inside a transaction. */
+    public static void giveOwners(Database target, List<Found> objects) {
+        // A column's sequence can only follow its table.
+        objects.stream()
+                .sorted(Comparator.comparing(object -> object.type().equals("sequence")))
+                .forEach(object -> target.tryInSavepoint(
+                        "ALTER " + keyword(object.type()) + " " + object.name() + " OWNER TO "
+                                + Sql.identifier(object.owner()),
+                        "42",
+                        "0A000"));
+    }
+}
