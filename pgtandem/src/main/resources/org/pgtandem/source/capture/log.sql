@@ -16,8 +16,7 @@ CREATE FUNCTION pgtandem.setting(name text) RETURNS text LANGUAGE sql AS $$
 $$;
 
 -- The row goes at once: only the stream needs it. Finding it by its place takes no predicate lock.
-CREATE FUNCTION pgtandem.write_log(depth int, facts text[], query text DEFAULT NULL) RETURNS void LANGUAGE plpgsql
-SET enable_seqscan = off SET enable_tidscan = on AS $$
+CREATE FUNCTION pgtandem.write_log(depth int, facts text[], query text DEFAULT NULL) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     place tid;
 BEGIN

@@ -38,11 +38,12 @@ END $$;
 
 CREATE FUNCTION pgtandem.is_selected(subscriber text, relation oid) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
+    family constant oid[] := pgtandem.lineage(relation);
     matches text[];
 BEGIN
     matches := ARRAY(
         SELECT kind FROM pgtandem.patterns, pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-        WHERE subscription = subscriber AND c.oid = ANY (pgtandem.lineage(relation))
+        WHERE subscription = subscriber AND c.oid = ANY (family)
             AND nspname ~ schema_pattern AND relname ~ name_pattern);
     RETURN NOT 'exclude' = ANY (matches) AND ('include' = ANY (matches)
         OR EXISTS (SELECT FROM pg_class WHERE oid = relation AND relkind NOT IN ('r', 'p')));

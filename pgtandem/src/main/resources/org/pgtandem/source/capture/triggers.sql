@@ -122,8 +122,10 @@ BEGIN
         pg_catalog.set_config('pgtandem.caller_path', pg_catalog.current_schemas(false)::pg_catalog.text, true);
 END $$;
 
+-- Catalogs are always searched by index: their statistics say nothing of a migration that is making thousands of tables.
 CREATE FUNCTION pgtandem.capture() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET enable_tidscan = on SET enable_nestloop = on
 SET client_min_messages = warning AS $$
 DECLARE
     stack text := coalesce(current_setting('pgtandem.ddl_stack', true), '');
