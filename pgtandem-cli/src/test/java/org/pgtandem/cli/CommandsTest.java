@@ -66,6 +66,9 @@ class CommandsTest {
             sql(target, "UPDATE late SET n = 2");
             assertThat(start("resync", "late", "typo").exits(2).stderr()).contains("typo");
             start("resync", "--wait", "late").exits(0);
+            assertThat(start("resync", "--sequences", "--wait").exits(0).stdout())
+                    .contains("Resyncing the sequences");
+            assertThat(start("skip").exits(2).stderr()).contains("no DDL is blocking");
             assertThat(sql(target, "TABLE late")).isEqualTo("1");
             start("pause").exits(0);
             start("remove", "late").exits(0);

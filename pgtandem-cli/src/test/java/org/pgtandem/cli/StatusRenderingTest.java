@@ -17,6 +17,7 @@ class StatusRenderingTest {
                 Lag           1.5s, 2.0 kB
                 WAL held      3.0 MB on the source
                 Tables        1 of 2 ready
+                Sequences     1,200, read 400ms ago
                 Schema        2 steps to go
                 Waiting for   a lock held by pid 9
 
@@ -44,7 +45,8 @@ class StatusRenderingTest {
         assertJson(Samples.blocked(), """
                 {"name": "shop", "state": "blocked", "position": "0/10", "lag_bytes": 2048, "lag_seconds": 1.5,
                  "retained_wal_bytes": 3145728, "error": ERROR, "waiting_for": ["a lock held by pid 9"],
-                 "warnings": ["much WAL"], "copied_once": ["public.scratch"], "pending_schema_steps": 2, "tables": [
+                 "warnings": ["much WAL"], "copied_once": ["public.scratch"], "pending_schema_steps": 2,
+                 "sequence_count": 1200, "sequence_age_seconds": 0.4, "tables": [
                   {"name": "public.a", "state": "ready", "copied_rows": 1200, "copied_fraction": 1.0,
                    "size_bytes": 8192, "error": null},
                   {"name": "public.\\"B\\"", "state": "blocked", "copied_rows": 5, "copied_fraction": 1.0,
@@ -56,7 +58,7 @@ class StatusRenderingTest {
         assertJson(Samples.status(Status.State.STOPPED), """
                 {"name": "default", "state": "stopped", "position": null, "lag_bytes": null, "lag_seconds": null,
                  "retained_wal_bytes": null, "error": null, "waiting_for": [], "warnings": [], "copied_once": [],
-                 "pending_schema_steps": 0, "tables": []}""");
+                 "pending_schema_steps": 0, "sequence_count": 0, "sequence_age_seconds": null, "tables": []}""");
     }
 
     private static void assertJson(Status status, String expected) throws IOException {

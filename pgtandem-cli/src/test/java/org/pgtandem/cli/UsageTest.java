@@ -27,6 +27,8 @@ class UsageTest {
             run --jobs password=hunter2                      | --jobs must be a whole number
             run --config postgres://u:hunter2@127.0.0.1:1    | could not read the configuration file
             --source password=hunter2 check                  | no target database given
+            run --ddl maybe --source x --target y                   | --ddl must be "on" or "off"
+            resync --source x --target y                            | Name a TABLE, or give --sequences
             wait --timeout soon                              | --timeout must be a duration
             statsu                                           | Did you mean status
             drop                                             | drop needs --yes

@@ -18,6 +18,7 @@ public final class Demo {
             new StreamScene(),
             new RestartScene(),
             new ResyncScene(),
+            new MigrationScene(),
             new ClosingScene());
 
     private Demo() {}
