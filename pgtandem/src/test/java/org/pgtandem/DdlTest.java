@@ -160,9 +160,22 @@ class DdlTest {
             assertThatThrownBy(() -> session.sql("CREATE UNIQUE INDEX CONCURRENTLY one_note ON orders (note)"))
                     .hasMessageContaining("could not create");
             pair.source.sql(
-                    "REASSIGN OWNED BY staying TO heir; UPDATE orders SET note = id; REINDEX INDEX CONCURRENTLY one_note");
+                    "ALTER EVENT TRIGGER noting DISABLE; REASSIGN OWNED BY staying TO heir; UPDATE orders SET note = id; REINDEX INDEX CONCURRENTLY one_note");
             assertThat(pair.awaitBlocked().toString()).contains("index public.one_note is new");
             pair.target.sql("CREATE UNIQUE INDEX one_note ON orders (note)");
+            pair.assertCatchesUp();
+            pair.assertSameSchemaAfterDrop();
+        }
+    }
+
+    @Test
+    void anIndexKeepsTheNameThatTheSourceChose() {
+        try (Pair pair = new Pair();
+                Open session = pair.source.connect()) {
+            pair.replicate(ORDERS);
+            String build = "CREATE UNIQUE INDEX CONCURRENTLY ON orders (note)";
+            assertThatThrownBy(() -> session.sql(build)).hasMessageContaining("could not create");
+            pair.source.sql("UPDATE orders SET note = id;" + build + "; DROP INDEX orders_note_idx");
             pair.assertCatchesUp();
             pair.assertSameSchemaAfterDrop();
         }

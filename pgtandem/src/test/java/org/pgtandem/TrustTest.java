@@ -49,6 +49,9 @@ class TrustTest {
                     CREATE TRIGGER fire AFTER INSERT OR DELETE OR TRUNCATE ON fired EXECUTE FUNCTION fire(); ALTER TABLE fired ENABLE ALWAYS TRIGGER fire;
                     INSERT INTO fired VALUES (1); TRUNCATE fired; INSERT INTO fired VALUES (2);
                     CREATE MATERIALIZED VIEW computed AS SELECT nosy(2);
+                    ALTER TABLE keyless ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY; REVOKE DELETE ON copied FROM coder; RESET ROLE;
+                    INSERT INTO keyless VALUES ('{4}', 'b'), ('{5}', 'c'); DELETE FROM copied WHERE id = 10;
+                    CREATE TABLE apart (); UPDATE keyless SET w = 'd' WHERE w = 'b'; DELETE FROM keyless WHERE w = 'c';
                     """);
             pair.assertCatchesUp();
             pair.subscription().resync(List.of("app.*"));
@@ -90,6 +93,25 @@ class TrustTest {
             assertThat(pair.awaitBlocked().toString())
                     .contains("permission denied", "role builder", "CREATE SCHEMA built");
             pair.target.sql("CREATE ROLE builder; GRANT CREATE ON DATABASE " + pair.target.name() + " TO builder");
+            pair.assertCatchesUp();
+            pair.assertSameSchemaAfterDrop();
+        }
+    }
+
+    @Test
+    void ownersAndRolesThatChangeWithoutATriggerAreNotMissed() {
+        try (Pair pair = new Pair()) {
+            pair.replicate(
+                    "CREATE ROLE one; CREATE ROLE two; CREATE ROLE guest; CREATE TABLE t (n int); CREATE TABLE u (n int);"
+                            + "ALTER TABLE t OWNER TO one; ALTER TABLE u OWNER TO one; GRANT SELECT ON t TO guest");
+            pair.stop();
+            pair.source.sql("""
+                    REASSIGN OWNED BY one TO two; ALTER TABLE u RENAME TO v; SET ROLE two; ALTER TABLE t ADD m int; RESET ROLE;
+                    ALTER ROLE guest RENAME TO visitor; REVOKE ALL ON t FROM visitor;
+                    """);
+            pair.start();
+            assertThat(pair.awaitBlocked().hint().orElseThrow()).contains("ALTER ROLE \"guest\" RENAME TO \"visitor\"");
+            pair.target.sql("ALTER ROLE guest RENAME TO visitor");
             pair.assertCatchesUp();
             pair.assertSameSchemaAfterDrop();
         }

@@ -49,6 +49,7 @@ final class DdlRoute {
     private void run(Command command) {
         Database target = transaction.flush(command.commit());
         Set<Long> requeued = replay.run(target, command);
+        router.forgetWriters();
         router.reload(command.touched());
         router.noteRequeued(requeued);
         sequences.reload(target, command.touched());

@@ -37,6 +37,7 @@ final class Router {
         RelationMessage checked;
 
         long touchedIn = -1;
+        long writersFrom;
 
         Route(TargetTransaction transaction, StoredTable table) {
             this.table = table;
@@ -50,6 +51,7 @@ final class Router {
     private final TargetTransaction transaction;
     private final Map<Long, Route> routes = new HashMap<>();
     private final Set<Long> requeued = new HashSet<>();
+    private long schemaVersion;
 
     Router(Database target, String id, TargetTransaction transaction) {
         this.id = id;
@@ -83,7 +85,7 @@ final class Router {
         Batch batch = transaction.batch();
         boolean fits = fits(route, relation);
         if (fits && !(route.table.layout().filtersRows() && change.isIncomplete())) {
-            batch.add((change.isBinary() ? route.binaryWriter : route.writer).get(), change);
+            batch.add(writerFor(route, change.isBinary()), change);
         } else {
             LOG.warn(
                     "table {} must be copied again: {}",
@@ -106,7 +108,8 @@ final class Router {
         if (!ready.isEmpty()) {
             transaction
                     .batch()
-                    .truncate(ready.stream().map(route -> route.writer.get()).toList());
+                    .truncate(
+                            ready.stream().map(route -> writerFor(route, false)).toList());
         }
     }
 
@@ -119,6 +122,11 @@ final class Router {
         tables.settled(oids).forEach(this::route);
     }
 
+    /** DDL can change any table's owner or code, also through the functions that it calls. The batch must be empty. */
+    void forgetWriters() {
+        schemaVersion++;
+    }
+
     void noteRequeued(Collection<Long> oids) {
         reload(oids);
         requeued.addAll(oids);
@@ -129,6 +137,15 @@ final class Router {
         List<Long> taken = List.copyOf(requeued);
         requeued.clear();
         return taken;
+    }
+
+    private TableWriter writerFor(Route route, boolean binary) {
+        if (route.writersFrom != schemaVersion) {
+            route.writersFrom = schemaVersion;
+            route.writer.reset();
+            route.binaryWriter.reset();
+        }
+        return (binary ? route.binaryWriter : route.writer).get();
     }
 
     private void route(StoredTable table) {

@@ -38,7 +38,10 @@ public final class TableCode {
                         AND (classid = 'pg_cast'::regclass OR classid IN ('pg_class'::regclass, 'pg_constraint'::regclass) AND deptype IN ('a', 'i'))
                     UNION ALL SELECT d.tableoid, d.oid FROM pg_attrdef d JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum
                     WHERE catalog = 'pg_class'::regclass AND adrelid = object AND attname <> ALL (?::name[])) next)
-            SELECT pg_get_userbyid(relowner), relowner, pg_has_role(relowner, current_user, 'USAGE') FROM pg_class
+            SELECT pg_get_userbyid(relowner), relowner, pg_has_role(relowner, current_user, 'USAGE'),
+                relrowsecurity AND relforcerowsecurity OR NOT has_schema_privilege(relowner, relnamespace, 'USAGE')
+                    OR EXISTS (SELECT FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) needed WHERE NOT has_table_privilege(relowner, oid, needed))
+            FROM pg_class
             WHERE oid = ?::oid AND (? OR EXISTS (
                 SELECT FROM reached WHERE CASE catalog::regclass
                     WHEN 'pg_proc'::regclass THEN (SELECT prolang NOT IN (12, 13) OR provolatile = 'v' FROM pg_proc WHERE oid = object)
@@ -65,7 +68,10 @@ public final class TableCode {
             END $$;
             """;
 
-    private record Owner(String name, long oid, boolean trusted) {}
+    private static final String STAND_IN = "pg_temp.pgtandem_stand_in";
+
+    /** @param restricted whether row security or a missing privilege keeps it from some of its own table */
+    private record Owner(String name, long oid, boolean trusted, boolean restricted, Table table) {}
 
     private final Database target;
 
@@ -77,7 +83,7 @@ public final class TableCode {
         this.target = target;
         this.owner = target.first(
                         RUNS_CODE,
-                        row -> new Owner(row.text(1), row.number(2), row.flag(3)),
+                        row -> new Owner(row.text(1), row.number(2), row.flag(3), row.flag(4), table),
                         table.oid(),
                         written,
                         table.oid(),
@@ -136,6 +142,20 @@ public final class TableCode {
     }
 
     private <T> List<T> call(String sql, Object[] columns, boolean returnsRows, Function<Row, T> reader) {
+        Table table = requireNonNull(owner).table();
+        if (!owner.restricted() || sql.startsWith("TRUNCATE")) {
+            return callAsOwner(sql, columns, returnsRows, reader);
+        }
+        // A view reaches its table with the rights of whoever made it, while the table's code still runs as the owner.
+        // It cannot stay, or it would keep the table from being altered.
+        target.execute("CREATE VIEW " + STAND_IN + " AS SELECT tableoid, ctid, * FROM " + table.rows()
+                + "; GRANT ALL ON " + STAND_IN + " TO " + Sql.identifier(owner.name()));
+        List<T> results = callAsOwner(sql.replace(table.name().sql(), STAND_IN), columns, returnsRows, reader);
+        target.execute("DROP VIEW " + STAND_IN);
+        return results;
+    }
+
+    private <T> List<T> callAsOwner(String sql, Object[] columns, boolean returnsRows, Function<Row, T> reader) {
         String arrays = columns.length == 0
                 ? "NULL::text[]"
                 : "ARRAY[" + String.join(", ", Collections.nCopies(columns.length, "?")) + "]";

@@ -96,6 +96,7 @@ public final class Database implements AutoCloseable {
         properties.setProperty("binaryTransferEnable", BinaryType.arrayOids());
         properties.setProperty("cancelSignalTimeout", "2");
         properties.setProperty("preparedStatementCacheQueries", "2048");
+
         return properties;
     }
 

@@ -73,7 +73,9 @@ final class RowPump {
         Map<String, Column> columns = to.columnsByName();
         List<String> written = layout.written();
         target.execute("CREATE TABLE " + LANDING
-                + written.stream().map(name -> Sql.identifier(name) + " text").collect(joining(", ", " (", ")"))
+                + written.stream()
+                        .map(name -> Sql.identifier(name) + " " + landingType(requireNonNull(columns.get(name))))
+                        .collect(joining(", ", " (", ")"))
                 + "; GRANT SELECT ON " + LANDING + " TO PUBLIC");
         long landed = pump(worker, condition, LANDING, CopyText.options(target), false);
         long inserted = code.on(target)
@@ -86,6 +88,11 @@ final class RowPump {
                         + " FROM " + LANDING);
         target.execute("DROP TABLE " + LANDING);
         return requireAll(inserted, landed);
+    }
+
+    /** Numbers take more room as text, and a wide row of them might not fit in a page. */
+    private static String landingType(Column column) {
+        return BinaryType.named(column.type()).isPresent() ? column.type() : "text";
     }
 
     private long pump(Worker worker, String condition, String destination, String options, boolean freeze) {

@@ -6,13 +6,16 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
+import java.util.stream.Collectors;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.connect.AsRole;
 import org.pgtandem.connect.Database;
 import org.pgtandem.schema.Roles;
 import org.pgtandem.schema.SchemaObjects;
 import org.pgtandem.state.Settings;
+import org.pgtandem.state.StoredSubscription;
 
 /** Runs a command's SQL on the target as the role that ran it on the source, and under that session's settings. */
 final class Caller {
@@ -26,13 +29,15 @@ final class Caller {
 
     private final Database target;
     private final Supplier<Database> source;
+    private final StoredSubscription subscription;
     private final Settings settings;
     private final Circumstances circumstances;
 
-    Caller(Database target, Supplier<Database> source, Settings settings, Circumstances circumstances) {
+    Caller(Database target, Supplier<Database> source, StoredSubscription subscription, Circumstances circumstances) {
+        this.subscription = subscription;
         this.target = target;
         this.source = source;
-        this.settings = settings;
+        this.settings = subscription.settings();
         this.circumstances = circumstances;
     }
 
@@ -42,7 +47,7 @@ final class Caller {
         if (!settings.noOwner()) {
             named.add(circumstances.role());
         }
-        Roles.createNamed(source, target, settings, named);
+        Roles.createNamed(source, target, subscription, named);
     }
 
     /**
@@ -58,21 +63,7 @@ final class Caller {
                 || statement.contains("session_user")) {
             roles.addAll(List.of(role(), circumstances.sessionRole()));
         }
-        Set<String> left = SchemaObjects.outline(target).stream()
-                .filter(object -> roles.contains(object.owner()))
-                .map(SchemaObjects.Found::identity)
-                .collect(toSet());
-        if (!left.isEmpty() && !settings.noOwner()) {
-            List<SchemaObjects.Found> reassigned = SchemaObjects.outline(source.get()).stream()
-                    .filter(object -> left.contains(object.identity()))
-                    .toList();
-            Roles.createNamed(
-                    source,
-                    target,
-                    settings,
-                    reassigned.stream().map(SchemaObjects.Found::owner).collect(toSet()));
-            SchemaObjects.giveOwners(target, reassigned);
-        }
+        followOwners(object -> roles.contains(object.owner()));
         List<String> owned = target.texts(OWNED, roles);
         if (!owned.isEmpty()) {
             throw command.blocked(
@@ -81,6 +72,28 @@ final class Caller {
                     "Give these away with REASSIGN OWNED; it is then retried. Or revoke the role's privileges by hand");
         }
         run(statement.text(), true);
+    }
+
+    /** Gives those of the target's objects the owners that the source has for them now. Returns whether any differed. */
+    boolean followOwners(Predicate<SchemaObjects.Found> which) {
+        if (settings.noOwner()) {
+            return false;
+        }
+        Map<String, String> owners = SchemaObjects.outline(target).stream()
+                .filter(which)
+                .collect(Collectors.toMap(
+                        SchemaObjects.Found::identity, SchemaObjects.Found::owner, (first, second) -> first));
+        List<SchemaObjects.Found> reassigned = SchemaObjects.outline(source.get()).stream()
+                .filter(object ->
+                        !owners.getOrDefault(object.identity(), object.owner()).equals(object.owner()))
+                .toList();
+        Roles.createNamed(
+                source,
+                target,
+                subscription,
+                reassigned.stream().map(SchemaObjects.Found::owner).collect(toSet()));
+        SchemaObjects.giveOwners(target, reassigned);
+        return !reassigned.isEmpty();
     }
 
     /** @param recoverable whether the transaction must stay usable if it fails */

@@ -22,6 +22,7 @@ import org.pgtandem.model.Problem;
  * @param text empty if it could not be found
  * @param failure why the trigger could not record it
  * @param subjects for each object that it made or changed, the relation that this is or belongs to, or 0
+ * @param indexName what the source calls the index that it made
  * @param needs the relations that those objects depend on
  * @param inputs the relations that its materialized view reads; 0 stands for any
  */
@@ -34,6 +35,7 @@ public record Command(
         Optional<SqlText> text,
         Optional<String> failure,
         List<Long> subjects,
+        Optional<String> indexName,
         List<Dropped> dropped,
         Map<Long, Described> relations,
         Set<Long> needs,

@@ -108,6 +108,7 @@ public final class DdlLog {
                 whole.text(),
                 facts.all("failure").stream().findFirst().map(failure -> failure.text(2)),
                 facts.all("object").stream().map(object -> object.number(2)).toList(),
+                facts.all("object").stream().findFirst().map(object -> object.textOrNull(3)),
                 facts.all("dropped").stream().map(Dropped::of).toList(),
                 relations,
                 facts.texts("needs").stream().map(Long::valueOf).collect(toSet()),

@@ -1,5 +1,7 @@
 package org.pgtandem.ddl;
 
+import java.util.Comparator;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -43,6 +45,7 @@ final class Execution {
     private final Scripts scripts;
     private final Caller caller;
     private boolean sequencesSet;
+    private boolean ownersFollowed;
 
     Execution(
             Database target,
@@ -60,7 +63,7 @@ final class Execution {
         this.changed = changed;
         this.steps = new PendingSteps(target, id, command, copies);
         this.scripts = new Scripts(command, reach, subscription.settings());
-        this.caller = new Caller(target, source, subscription.settings(), command.circumstances());
+        this.caller = new Caller(target, source, subscription, command.circumstances());
     }
 
     Outcome run() {
@@ -72,8 +75,7 @@ final class Execution {
         boolean withRows = !Scripts.fillsView(command) || steps.inputsAreComplete();
         Optional<SqlText> script = scripts.script(withRows);
         List<PendingSteps.Pinned> pinned = gentle ? List.of() : steps.pin();
-        // With no rows, the rewrite takes no time and repeats nothing that the source's expressions did on their way.
-        copies.empty(changed.rewritten());
+        emptyRewritten();
         boolean carried = script.isPresent() && execute(script.get());
         steps.putBack(pinned);
         if (command.is("DROP OWNED")) {
@@ -90,6 +92,20 @@ final class Execution {
                     .toList());
         }
         return carried ? Outcome.CARRIED : Outcome.LEFT_OUT;
+    }
+
+    /** With no rows, the rewrite takes no time and repeats nothing that the source's expressions did on their way. */
+    private void emptyRewritten() {
+        List<StoredTable> rewritten = changed.rewritten();
+        if (!rewritten.isEmpty()) {
+            // Readers lock a parent before its partitions, and would deadlock with the opposite order.
+            command.relations().values().stream()
+                    .filter(parent -> parent.kind() == 'p' && reach.has(parent.oid()))
+                    .sorted(Comparator.comparingInt(parent -> parent.lineage().size()))
+                    .forEach(parent ->
+                            target.execute("LOCK TABLE ONLY " + parent.name().sql()));
+            copies.empty(rewritten);
+        }
     }
 
     /** Returns false if it turns out to need what is not replicated. */
@@ -121,6 +137,9 @@ final class Execution {
 
     /** Returns whether anything was done that may let the command through. */
     private boolean removeObstacle(DatabaseException failure) {
+        if (failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)) {
+            return followOwners();
+        }
         if (!failure.hasState(BAD_ROWS)) {
             return steps.runEarly(step -> true);
         }
@@ -130,6 +149,24 @@ final class Execution {
                         && (copies.empty(changed.notReady())
                                 || copies.empty(changed.all())
                                 || copies.empty(referringTo(changed.all()))));
+    }
+
+    /** The role may have been given what the statement names by REASSIGN OWNED, which fires no trigger. */
+    private boolean followOwners() {
+        boolean first = !ownersFollowed;
+        ownersFollowed = true;
+        Set<String> named = new HashSet<>(command.text().map(SqlText::names).orElse(Set.of()));
+        command.relations()
+                .values()
+                .forEach(relation -> named.addAll(
+                        List.of(relation.name().schema(), relation.name().name())));
+        return first
+                && caller.followOwners(object -> {
+                    List<String> name = SqlText.of(object.name()).nameAt(0);
+                    return !name.isEmpty()
+                            && named.contains(name.get(name.size() - 1))
+                            && (!object.type().equals("table") || reach.finds(name));
+                });
     }
 
     /** New bounds must include a sequence's value, and the target's may be ahead of the source's at this point, or behind. */

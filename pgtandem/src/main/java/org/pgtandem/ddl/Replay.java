@@ -1,7 +1,6 @@
 package org.pgtandem.ddl;
 
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -92,7 +91,7 @@ public final class Replay {
                     "skipped {}, as asked",
                     command.text().map(SqlText::toString).orElse(command.tag()));
             // What the user has chosen to go without must not block a second time, as drift.
-            new AcceptedStore(target, subscription.id()).replace(Map.of());
+            new AcceptedStore(target, subscription.id()).noteSkip();
             return Outcome.SKIPPED;
         }
         command.failure().ifPresent(cause -> {

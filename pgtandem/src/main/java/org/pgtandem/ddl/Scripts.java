@@ -63,7 +63,7 @@ final class Scripts {
             case "CREATE POLICY", "CREATE RULE", "CREATE TRIGGER" ->
                 Optional.of(statement).filter(this::hasAllItNeeds);
             case "ALTER SEQUENCE" -> alteration(withoutLostOwner(statement));
-            case "CREATE INDEX" -> Optional.of(without(statement, statement.find("index", "concurrently") + 1));
+            case "CREATE INDEX" -> Optional.of(indexCreation(statement));
             case "CREATE MATERIALIZED VIEW" -> Optional.of(withRows ? statement : withoutRows(statement));
             case "REFRESH MATERIALIZED VIEW" ->
                 Optional.of(statement).filter(unused -> withRows || !fillsView(command));
@@ -219,8 +219,18 @@ final class Scripts {
                 .collect(joining());
     }
 
-    /** CONCURRENTLY cannot run inside the transaction that stores the position. */
-    private static SqlText without(SqlText statement, int place) {
-        return place > 0 ? statement.replacing(place, place + 1, "") : statement;
+    /**
+     * CONCURRENTLY cannot run inside the transaction that stores the position. And left to itself the target might choose
+     * another name, as when a failed build has left an index behind on the source.
+     */
+    private SqlText indexCreation(SqlText statement) {
+        int start = statement.find("index") + 1;
+        int name = statement.has(start, "concurrently") ? start + 1 : start;
+        return statement.replacing(
+                start,
+                name,
+                statement.has(name, "on")
+                        ? command.indexName().map(Sql::identifier).orElse("")
+                        : "");
     }
 }

@@ -20,7 +20,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * One comparison of the source's catalog with the subscription, and what follows from it.
+ * Compares the source's catalog with the subscription, and acts on what it finds. Only the auditor's thread uses it.
  *
  * <p>The catalog is read as it is now, and the stream may be behind. So what looks wrong is acted on only if it still
  * does once the applier has replayed all DDL up to that reading.
@@ -36,6 +36,7 @@ final class Audit {
     private final Consumer<List<Long>> onChange;
     private final TableStore tables;
     private final Drift drift;
+    private final SchemaAudit schema;
     private final List<String> warnings = new ArrayList<>();
 
     /** @param onChange told of tables whose stored state has changed */
@@ -48,10 +49,12 @@ final class Audit {
         this.onChange = onChange;
         this.tables = new TableStore(target, subscription.id());
         this.drift = new Drift(source, target, subscription);
+        this.schema = new SchemaAudit(workplace, source, target, () -> onChange.accept(List.of()));
     }
 
     /** Throws what needs a person. */
     void run() {
+        warnings.clear();
 
         long commands = workplace.applier().ddlHistory().count();
         List<StoredTable> changed = drift.changedTables();
@@ -69,12 +72,12 @@ final class Audit {
         if (settings.ddl() == DdlMode.OFF) {
             drift.requireNoneThatBlocks(relations);
         } else {
-            new SchemaAudit(workplace, source, target, () -> onChange.accept(List.of())).run(relations, commands);
+            schema.run(relations, commands);
         }
     }
 
     List<String> warnings() {
-        return warnings;
+        return List.copyOf(warnings);
     }
 
     private void requeueUnlessAltered(StoredTable table) {

@@ -47,7 +47,7 @@ final class Auditor {
     private final Database source;
     private final Database target;
     private final SequenceFollower sequences;
-    private final Consumer<List<Long>> onChange;
+    private final Audit audit;
     private final RequestStore requests;
     private long nextAuditAt = System.nanoTime() + SHORTEST_PAUSE_MILLIS * 1_000_000;
     private List<String> warned = List.of();
@@ -63,7 +63,7 @@ final class Auditor {
         this.source = source;
         this.target = target;
         this.sequences = sequences;
-        this.onChange = onChange;
+        this.audit = new Audit(workplace, source, target, onChange);
         this.requests = new RequestStore(target, subscription.id());
     }
 
@@ -145,7 +145,7 @@ final class Auditor {
     }
 
     private void audit() {
-        Audit audit = new Audit(workplace, source, target, onChange);
+
         try {
             audit.run();
         } catch (PgtandemException blocked) {

@@ -1,12 +1,14 @@
 package org.pgtandem.engine;
 
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Relations;
 import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Failures;
 import org.pgtandem.copy.Workplace;
 import org.pgtandem.ddl.DdlLog;
 import org.pgtandem.model.PgtandemException;
@@ -14,6 +16,7 @@ import org.pgtandem.model.Problem;
 import org.pgtandem.schema.SchemaDrift;
 import org.pgtandem.source.Capture;
 import org.pgtandem.state.RelationStore;
+import org.pgtandem.state.RoleStore;
 import org.pgtandem.state.Settings;
 import org.pgtandem.state.Step;
 import org.pgtandem.state.StepStore;
@@ -34,6 +37,7 @@ final class SchemaAudit {
     private final Database source;
     private final Database target;
     private final Runnable onNewSteps;
+    private List<String> lastDifferences = List.of();
 
     SchemaAudit(Workplace workplace, Database source, Database target, Runnable onNewSteps) {
         this.workplace = workplace;
@@ -54,6 +58,7 @@ final class SchemaAudit {
             return;
         }
         if (!settings.noSchema()) {
+            new RoleStore(target, subscription.id()).renamedOn(source);
             requireNoDrift(
                     new SchemaDrift(
                             source, target, subscription, settings.selection().exactly(relations, tables.oids())),
@@ -86,7 +91,8 @@ final class SchemaAudit {
         }
         workplace.catchUp();
         List<String> differences = new ArrayList<>();
-        workplace.applier().between(List.of(), () -> {
+        // The applier must look at the tables again, since a new owner changes how one is written to.
+        workplace.applier().between(new TableStore(target, subscription.id()).oids(), () -> {
             if (workplace.applier().ddlHistory().count() == commands) {
                 target.inTransaction(() -> {
                     target.execute("SET LOCAL lock_timeout = '500ms'");
@@ -94,6 +100,12 @@ final class SchemaAudit {
                 });
             }
         });
+        // A table or column that came during this audit is picked up by the next.
+        boolean lasting = !Collections.disjoint(differences, lastDifferences);
+        lastDifferences = differences;
+        if (!differences.isEmpty() && !lasting) {
+            throw Failures.passing("the source's schema has just changed");
+        }
         if (!differences.isEmpty()) {
             requireSkipped(
                     differences,
@@ -103,7 +115,9 @@ final class SchemaAudit {
                                             ? "fires no event trigger"
                                             : "cannot be carried without event triggers"),
                             Lists.some(differences) + ".",
-                            "Make the same change on the target, or run `pgtandem skip` to go on without it."));
+                            source.major() == target.major()
+                                    ? "Make the same change on the target, or run `pgtandem skip` to go on without it."
+                                    : "Make the same change on the target. Run `pgtandem skip` if this stays, as it can since the two versions word definitions differently."));
             target.inTransaction(drift::accept);
         }
     }

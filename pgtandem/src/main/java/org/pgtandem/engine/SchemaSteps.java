@@ -141,7 +141,8 @@ final class SchemaSteps {
 
     private void requireSameNames() {
         if (CatalogNames.haveChanged(reader, source)) {
-            throw Failures.passing("DDL changed the source's schema while we were reading it");
+            throw Failures.passing(
+                    "DDL changed the source's schema while we were reading it; migrations must pause for that long");
         }
     }
 

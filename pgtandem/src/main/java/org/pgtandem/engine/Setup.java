@@ -35,6 +35,7 @@ import org.pgtandem.state.FilterStore;
 import org.pgtandem.state.MemberStore;
 import org.pgtandem.state.PositionStore;
 import org.pgtandem.state.RelationStore;
+import org.pgtandem.state.RoleStore;
 import org.pgtandem.state.Settings;
 import org.pgtandem.state.Step;
 import org.pgtandem.state.StepStore;
@@ -135,6 +136,7 @@ final class Setup {
                 new MemberStore(target, subscription.id()).saveAddedParents(wholeParents(selected.relations()));
                 if (settings.ddl() != DdlMode.OFF && !settings.noSchema()) {
                     new SchemaDrift(reader, target, subscription, chosen).accept();
+                    new RoleStore(target, subscription.id()).renamedOn(reader);
                 }
                 markRunning(reader, created);
             });

@@ -10,7 +10,11 @@ import org.pgtandem.catalog.Lists;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Sql;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+import org.pgtandem.state.RoleStore;
 import org.pgtandem.state.Settings;
+import org.pgtandem.state.StoredSubscription;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -99,13 +103,24 @@ public final class Roles {
 
     /** Creates roles that DDL names, in the open transaction. One that the source has dropped since gets no attributes. */
     public static void createNamed(
-            Supplier<Database> source, Database target, Settings settings, Collection<String> names) {
+            Supplier<Database> source, Database target, StoredSubscription subscription, Collection<String> names) {
         List<String> missing = target.texts(
                 "SELECT name FROM unnest(?::name[]) name WHERE name !~ '^pg_' AND NOT EXISTS (SELECT FROM pg_roles WHERE rolname = name)",
                 names);
-        if (!missing.isEmpty()) {
-            new Roles(source.get(), target, settings).createEach(missing);
+        if (missing.isEmpty()) {
+            return;
         }
+        // A new role of that name would have none of the old one's privileges, and a REVOKE would miss them.
+        new RoleStore(target, subscription.id()).renamedOn(source.get()).forEach((name, before) -> {
+            if (missing.contains(name)) {
+                throw PgtandemException.blocked(Problem.of(
+                        "role " + Sql.readable(before) + " was renamed on the source",
+                        "Roles belong to the whole cluster, so we alter none that the target has.",
+                        "On the target, run: ALTER ROLE " + Sql.identifier(before) + " RENAME TO "
+                                + Sql.identifier(name) + ";"));
+            }
+        });
+        new Roles(source.get(), target, subscription.settings()).createEach(missing);
     }
 
     private void createEach(Collection<String> names) {

@@ -37,6 +37,7 @@ public final class SchemaDrift {
 
     private final Database source;
     private final Database target;
+    private final StoredSubscription subscription;
     private final Settings settings;
     private final AcceptedStore store;
     private final Map<String, Found> now = new HashMap<>();
@@ -46,6 +47,7 @@ public final class SchemaDrift {
     public SchemaDrift(Database source, Database target, StoredSubscription subscription, Selection.Chosen chosen) {
         this.source = source;
         this.target = target;
+        this.subscription = subscription;
         this.settings = subscription.settings();
         this.store = new AcceptedStore(target, subscription.id());
         Set<ObjectAddress> addresses = LeftOut.of(source, chosen).objects();
@@ -74,19 +76,20 @@ public final class SchemaDrift {
     public List<String> reconcile() {
         Map<String, AcceptedStore.Accepted> before = store.all();
         before.keySet().removeAll(leftOut);
-        List<String> differences = List.of();
-        if (!before.isEmpty()) {
-            carryOwners(before, onTarget());
-            carryEventTriggers(before);
-            Map<String, Found> onTarget = onTarget();
-            differences = Stream.concat(now.keySet().stream(), before.keySet().stream())
-                    .distinct()
-                    .flatMap(identity -> difference(now.get(identity), before.get(identity), onTarget.get(identity))
-                            .map(what -> identity + what)
-                            .stream())
-                    .sorted()
-                    .toList();
-        }
+        boolean afterSkip = before.remove(AcceptedStore.SKIP) != null;
+        carryOwners(before, onTarget());
+        carryEventTriggers(before);
+        Map<String, Found> onTarget = onTarget();
+        List<String> differences = (afterSkip
+                        ? before.keySet().stream()
+                        : Stream.concat(now.keySet().stream(), before.keySet().stream()))
+                .distinct()
+                .flatMap(
+                        identity -> difference(now.get(identity), before.get(identity), onTarget.get(identity))
+                                .map(what -> identity + what)
+                                .stream())
+                .sorted()
+                .toList();
         if (differences.isEmpty()) {
             accept();
         }
@@ -116,9 +119,8 @@ public final class SchemaDrift {
 
     private boolean hasNewOwner(Found present, AcceptedStore.@Nullable Accepted before, @Nullable Found onTarget) {
         return !settings.noOwner()
-                && before != null
                 && onTarget != null
-                && !before.owner().equals(present.owner())
+                && (before == null || !before.owner().equals(present.owner()))
                 && !onTarget.owner().equals(present.owner());
     }
 
@@ -129,20 +131,26 @@ public final class SchemaDrift {
         Roles.createNamed(
                 () -> source,
                 target,
-                settings,
+                subscription,
                 reassigned.stream().map(Found::owner).collect(toSet()));
         SchemaObjects.giveOwners(target, reassigned);
     }
 
     private void carryEventTriggers(Map<String, AcceptedStore.Accepted> before) {
         before.keySet().stream()
-                .filter(identity -> identity.startsWith(EVENT_TRIGGER) && !now.containsKey(identity))
+                .filter(identity -> identity.startsWith(EVENT_TRIGGER) && !isUnchanged(identity, before))
                 .forEach(identity -> target.tryInSavepoint("DROP " + identity, "42"));
         now.values().stream()
-                .filter(object -> object.type().equals(EVENT_TRIGGER) && !before.containsKey(object.identity()))
+                .filter(object -> object.type().equals(EVENT_TRIGGER) && !isUnchanged(object.identity(), before))
                 .flatMap(object ->
                         source.texts(EVENT_TRIGGER_DEFINITION, object.address().oid()).stream())
                 .forEach(definition -> target.tryInSavepoint(definition, "42"));
+    }
+
+    private boolean isUnchanged(String identity, Map<String, AcceptedStore.Accepted> before) {
+        Found present = now.get(identity);
+        return present != null
+                && new AcceptedStore.Accepted(present.owner(), present.hash()).equals(before.get(identity));
     }
 
     private Map<String, AcceptedStore.Accepted> accepted() {

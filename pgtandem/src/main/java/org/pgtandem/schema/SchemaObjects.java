@@ -26,20 +26,20 @@ public final class SchemaObjects {
                 SELECT c.* FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p', 'v', 'm', 'f', 'S', 'c') AND
             """ + Relation.IS_USERS + """
             ), objects (catalog, oid, part, owner, acl, definition) AS (
-                SELECT 'pg_class'::regclass, oid, 0, relowner, relacl, CASE WHEN WHOLE THEN concat(relkind, relrowsecurity, relforcerowsecurity,
+                SELECT 'pg_class'::regclass, oid, 0, relowner, relacl, CASE WHEN WHOLE THEN concat(relkind, relrowsecurity, relforcerowsecurity, reloptions,
                     CASE WHEN relkind IN ('v', 'm') THEN pg_get_viewdef(oid) END,
                     (SELECT concat_ws(' ', seqincrement, seqmin, seqmax, seqcycle) FROM pg_sequence WHERE seqrelid = r.oid)) END FROM relations r
                 UNION ALL SELECT 'pg_class'::regclass, indexrelid, 0, 0, NULL, CASE WHEN WHOLE THEN pg_get_indexdef(indexrelid) END
                 FROM pg_index JOIN relations ON oid = indrelid WHERE indisvalid
-                UNION ALL SELECT tableoid, oid, 0, proowner, coalesce(proacl, acldefault('f', proowner)), concat(prosrc, prorettype::regtype, provolatile, prosecdef)
-                FROM pg_proc WHERE oid >= 16384 AND prolang <> 12
-                UNION ALL SELECT tableoid, oid, 0, typowner, NULL, concat(typbasetype::regtype, ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder))
+                UNION ALL SELECT tableoid, oid, 0, proowner, coalesce(proacl, acldefault('f', proowner)), CASE WHEN WHOLE AND prokind <> 'a' THEN pg_get_functiondef(oid) END
+                FROM pg_proc WHERE oid >= 16384 AND (prolang <> 12 OR prokind = 'a')
+                UNION ALL SELECT tableoid, oid, 0, typowner, coalesce(typacl, acldefault('T', typowner)), concat(typbasetype::regtype, typnotnull, typdefault, ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder))
                 FROM pg_type t WHERE oid >= 16384 AND typtype IN ('d', 'e', 'r')
                 UNION ALL SELECT tableoid, oid, 0, nspowner, nspacl, '' FROM pg_namespace WHERE nspname !~ '^(pg_|information_schema$|pgtandem$)'
-                UNION ALL SELECT tableoid, oid, 0, 0, NULL, '' FROM pg_event_trigger WHERE evtname !~ '^pgtandem'
-                UNION ALL SELECT 'pg_class'::regclass, attrelid, attnum, 0, attacl, concat(format_type(atttypid, atttypmod), attnotnull, attidentity, pg_get_expr(adbin, adrelid))
+                UNION ALL SELECT tableoid, oid, 0, 0, NULL, concat(evtevent, evttags, evtfoid::regprocedure, evtenabled) FROM pg_event_trigger WHERE evtname !~ '^pgtandem'
+                UNION ALL SELECT 'pg_class'::regclass, attrelid, attnum, 0, attacl, concat(format_type(atttypid, atttypmod), attcollation::regcollation, attnotnull, attidentity, pg_get_expr(adbin, adrelid))
                 FROM relations r JOIN pg_attribute ON attrelid = r.oid LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
-                WHERE WHOLE AND relkind IN ('r', 'p', 'c') AND attnum > 0 AND NOT attisdropped
+                WHERE WHOLE AND relkind IN ('r', 'p', 'c', 'v', 'f') AND attnum > 0 AND NOT attisdropped
                 UNION ALL SELECT c.tableoid, c.oid, 0, 0, NULL, pg_get_constraintdef(c.oid) FROM pg_constraint c
                 WHERE WHOLE AND contype <> 'n' AND conparentid = 0 AND (conrelid IN (SELECT oid FROM relations) OR contypid >= 16384)
                 UNION ALL SELECT t.tableoid, t.oid, 0, 0, NULL, concat(pg_get_triggerdef(t.oid), tgenabled) FROM pg_trigger t JOIN relations r ON r.oid = tgrelid
@@ -47,10 +47,16 @@ public final class SchemaObjects {
                 UNION ALL SELECT w.tableoid, w.oid, 0, 0, NULL, pg_get_ruledef(w.oid) FROM pg_rewrite w JOIN relations r ON r.oid = ev_class WHERE WHOLE AND rulename <> '_RETURN'
                 UNION ALL SELECT tableoid, oid, 0, 0, NULL, concat(polcmd, polroles::regrole[], pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid))
                 FROM pg_policy WHERE WHOLE
-                UNION ALL SELECT tableoid, oid, 0, 0, NULL, '' FROM pg_extension WHERE WHOLE)
-            SELECT catalog::oid, oid, type, identity, CASE owner WHEN 0 THEN '' ELSE pg_get_userbyid(owner) END, CASE WHEN WHOLE THEN md5(concat(definition,
-                    (SELECT description FROM pg_description WHERE classoid = catalog AND objoid = oid AND objsubid = part),
-                    ARRAY(SELECT grantee::regrole || privilege_type FROM aclexplode(acl) WHERE ? AND grantee <> owner AND privilege_type <> 'MAINTAIN' ORDER BY 1)))
+                UNION ALL SELECT tableoid, oid, 0, 0, defaclacl, '' FROM pg_default_acl WHERE WHOLE AND PRIVILEGES
+                UNION ALL SELECT tableoid, oid, 0, 0, NULL, '' FROM (
+                    SELECT tableoid, oid FROM pg_extension UNION ALL SELECT tableoid, oid FROM pg_statistic_ext
+                    UNION ALL SELECT tableoid, oid FROM pg_operator UNION ALL SELECT tableoid, oid FROM pg_cast
+                    UNION ALL SELECT tableoid, oid FROM pg_collation UNION ALL SELECT tableoid, oid FROM pg_ts_config
+                    UNION ALL SELECT tableoid, oid FROM pg_ts_dict UNION ALL SELECT tableoid, oid FROM pg_foreign_server) others
+                WHERE WHOLE AND oid >= 16384)
+            SELECT catalog::oid, oid, type, identity, CASE owner WHEN 0 THEN '' ELSE pg_get_userbyid(owner) END, CASE WHEN WHOLE OR type = 'event trigger' THEN md5(concat(definition,
+                    (SELECT description FROM pg_description WHERE WHOLE AND classoid = catalog AND objoid = oid AND objsubid = part),
+                    ARRAY(SELECT grantee::regrole || privilege_type FROM aclexplode(acl) WHERE PRIVILEGES AND grantee <> owner AND privilege_type <> 'MAINTAIN' ORDER BY 1)))
                 ELSE '' END
             FROM objects, pg_identify_object(catalog, oid, part)
             WHERE coalesce(schema, '') !~ '^(pg_temp|pgtandem$)' AND identity IS NOT NULL
@@ -66,14 +72,13 @@ public final class SchemaObjects {
 
     static List<Found> read(Database database, boolean whole, boolean privileges) {
         return database.query(
-                QUERY.replace("WHOLE", String.valueOf(whole)),
+                QUERY.replace("WHOLE", String.valueOf(whole)).replace("PRIVILEGES", String.valueOf(privileges)),
                 row -> new Found(
                         new ObjectAddress(row.number(1), row.number(2)),
                         row.text(3),
                         row.text(4),
                         row.text(5),
-                        row.text(6)),
-                privileges);
+                        row.text(6)));
     }
 
     /** What follows ALTER or DROP for one of the server's names for a type of object. */

@@ -79,6 +79,17 @@ final class Followed {
         return trouble != null && failures > PATIENCE;
     }
 
+    /** Whether the target had the source's value at the last reading. */
+    boolean isSettled() {
+        return onTarget != null && trouble == null && setBack == null && !covers.equals(Lsn.ZERO);
+    }
+
+    /** @param drawn the source's last value; null if it has not been handed out */
+    boolean mayDifferFrom(@Nullable Long drawn, boolean thorough) {
+        SequenceValue present = requireNonNull(onTarget);
+        return drawn == null ? thorough || present.called() : !present.equals(new SequenceValue(drawn, true));
+    }
+
     boolean isSetBack() {
         return setBack != null;
     }

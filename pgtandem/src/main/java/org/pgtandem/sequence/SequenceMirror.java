@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.Lock;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Supplier;
@@ -36,7 +37,7 @@ public final class SequenceMirror {
     private static final String FOLLOWED = """
             SELECT source_oid, seqrelid, EXISTS (
                 SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = seqrelid AND deptype IN ('a', 'i'))
-            FROM pgtandem.relations JOIN pg_sequence ON seqrelid = target WHERE subscription = ?
+            FROM pgtandem.relations, LATERAL (SELECT seqrelid FROM pg_sequence WHERE seqrelid = target OFFSET 0) found WHERE subscription = ?
             """;
 
     private static final String FEEDERS = """
@@ -48,6 +49,7 @@ public final class SequenceMirror {
 
     private final String id;
     private final Transfer transfer;
+    private final AtomicInteger sweeps = new AtomicInteger();
     private final Lock lock = new ReentrantLock(true);
     private final Map<Long, Followed> bySource = new LinkedHashMap<>();
     private final Map<Long, Followed> byTarget = new HashMap<>();
@@ -97,13 +99,10 @@ public final class SequenceMirror {
 
     /** Brings all sequences up to date. Returns whether one waits to be moved back. */
     public boolean sweep(Database target, Supplier<Lsn> applied) {
-        for (List<Followed> some : Lists.split(followed(), AT_ONCE)) {
-            locked(() -> transfer.run(
-                    target,
-                    some.stream()
-                            .filter(each -> each.equals(bySource.get(each.sourceOid)))
-                            .toList(),
-                    applied.get()));
+        List<List<Followed>> parts = Lists.split(followed(), AT_ONCE);
+        int thorough = Math.floorMod(sweeps.getAndIncrement(), Math.max(1, parts.size()));
+        for (int index = 0; index < parts.size(); index++) {
+            sweep(target, parts.get(index), index == thorough, applied);
         }
         return locked(() -> bySource.values().stream().anyMatch(Followed::isSetBack));
     }
@@ -122,6 +121,15 @@ public final class SequenceMirror {
                 .map(sequence -> sequence.trouble)
                 .filter(Objects::nonNull)
                 .toList());
+    }
+
+    private void sweep(Database target, List<Followed> part, boolean thorough, Supplier<Lsn> applied) {
+        locked(() -> {
+            List<Followed> current = part.stream()
+                    .filter(each -> each.equals(bySource.get(each.sourceOid)))
+                    .toList();
+            transfer.run(target, transfer.worthReading(current, thorough), applied.get());
+        });
     }
 
     private List<Followed> followed() {

@@ -7,14 +7,20 @@ import java.sql.SQLException;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
+import java.util.stream.Collectors;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.connect.Row;
 
 /** Reads sequences on one side, by OID. Not for use by two threads at once. */
 final class SequenceReader {
     /** @param at every transaction that had committed up to here had drawn its values before these were read */
     record Sample(Lsn at, Map<Long, SequenceValue> values) {}
+
+    /** A prepared statement holds about 10 kB of the server's memory for each sequence in it. */
+    private static final int MOST_PREPARED = 20;
 
     private final Map<Long, String> names = new HashMap<>();
 
@@ -29,13 +35,26 @@ final class SequenceReader {
                         .map(oid -> " UNION ALL SELECT tableoid, last_value, is_called FROM " + names.get(oid))
                         .collect(joining());
         Map<Long, SequenceValue> values = new HashMap<>();
-        database.query(query, row -> Map.entry(row.number(1), new SequenceValue(row.number(2), row.flag(3))))
+        Function<Row, Map.Entry<Long, SequenceValue>> reader =
+                row -> Map.entry(row.number(1), new SequenceValue(row.number(2), row.flag(3)));
+        (named.size() <= MOST_PREPARED ? database.query(query, reader) : database.queryOnce(query, reader))
                 .forEach(entry -> values.put(entry.getKey(), entry.getValue()));
         if (!values.keySet().containsAll(named)) {
             throw new DatabaseException(
                     database.side(), new SQLException("it was renamed", DatabaseException.UNDEFINED_TABLE));
         }
         return new Sample(new Lsn(requireNonNull(values.remove(0L)).last()), values);
+    }
+
+    /** A far cheaper look, which leaves out the sequences whose present value has not been handed out. */
+    static Map<Long, Long> glance(Database database, List<Long> oids) {
+        return database
+                .query(
+                        "SELECT * FROM (SELECT oid, pg_sequence_last_value(oid) FROM unnest(?::oid[]) oid OFFSET 0) sequences (oid, value) WHERE value IS NOT NULL",
+                        row -> Map.entry(row.number(1), row.number(2)),
+                        oids)
+                .stream()
+                .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
     }
 
     /** Call when reading has failed, since a name may have changed. */

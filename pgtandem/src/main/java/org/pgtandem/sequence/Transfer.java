@@ -36,6 +36,27 @@ final class Transfer {
         troubled.forEach(each -> attempt(target, List.of(each), applied, true));
     }
 
+    /**
+     * Leaves out those that have not moved, as far as a glance tells.
+     *
+     * @param thorough whether to keep those of which it cannot tell: they have not been drawn from, but may have been set
+     */
+    List<Followed> worthReading(List<Followed> sequences, boolean thorough) {
+        List<Long> settled = sequences.stream()
+                .filter(Followed::isSettled)
+                .map(each -> each.sourceOid)
+                .toList();
+        try {
+            Map<Long, Long> drawn = settled.isEmpty() ? Map.of() : SequenceReader.glance(source.get(), settled);
+            return sequences.stream()
+                    .filter(each -> !each.isSettled() || each.mayDifferFrom(drawn.get(each.sourceOid), thorough))
+                    .toList();
+        } catch (DatabaseException failure) {
+            // A proper reading finds out which one it was, or fails in the same way.
+            return sequences;
+        }
+    }
+
     private void attempt(Database target, List<Followed> sequences, Lsn applied, boolean namesMayBeStale) {
         if (sequences.isEmpty()) {
             return;

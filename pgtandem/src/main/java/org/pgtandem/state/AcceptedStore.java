@@ -6,10 +6,13 @@ import java.util.Map;
 import java.util.Objects;
 import org.pgtandem.connect.Database;
 
-/** The source's objects as they were when the target was last known to be right. With none, any state is accepted next. */
+/** The source's objects as they were when the target was last known to be right.  */
 public final class AcceptedStore {
     /** @param hash of its definition */
     public record Accepted(String owner, String hash) {}
+
+    /** Stands among the objects from a skip until the next comparison. */
+    public static final String SKIP = "skip";
 
     private final Database target;
     private final String id;
@@ -27,6 +30,10 @@ public final class AcceptedStore {
                         id)
                 .forEach(entry -> all.put(entry.getKey(), entry.getValue()));
         return all;
+    }
+
+    public void noteSkip() {
+        target.update("INSERT INTO pgtandem.objects VALUES (?, ?, '', '') ON CONFLICT DO NOTHING", id, SKIP);
     }
 
     /** Call inside a transaction. */

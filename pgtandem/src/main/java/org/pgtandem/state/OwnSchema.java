@@ -12,7 +12,7 @@ public final class OwnSchema {
     public static final OwnSchema ON_TARGET = new OwnSchema(
             "target_format",
             1,
-            "subscription, filters, position, tables, ranges, kept, steps, requests, problems, uncrashed, relations, sequence_rounds, objects, replayed",
+            "subscription, filters, position, tables, ranges, kept, steps, requests, problems, uncrashed, relations, sequence_rounds, objects, roles, replayed",
             """
             CREATE TABLE pgtandem.subscription (
                 id text PRIMARY KEY, name text NOT NULL UNIQUE, phase text NOT NULL,
@@ -66,6 +66,10 @@ public final class OwnSchema {
                 subscription text REFERENCES pgtandem.subscription ON DELETE CASCADE,
                 identity text, owner text NOT NULL, hash text NOT NULL,
                 PRIMARY KEY (subscription, identity));
+            CREATE TABLE pgtandem.roles (
+                subscription text REFERENCES pgtandem.subscription ON DELETE CASCADE,
+                source_oid oid, name text NOT NULL,
+                PRIMARY KEY (subscription, source_oid));
             CREATE TABLE pgtandem.replayed (source text, commit pg_lsn, statement_hash text, PRIMARY KEY (source, commit, statement_hash));
             CREATE TABLE pgtandem.steps (
                 subscription text REFERENCES pgtandem.subscription ON DELETE CASCADE, number bigint,

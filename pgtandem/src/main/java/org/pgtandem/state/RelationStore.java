@@ -15,7 +15,7 @@ import org.pgtandem.connect.Database;
 public final class RelationStore {
     private static final String THESE = " WHERE subscription = ? AND source_oid = ANY (?::oid[])";
 
-    private static final String EXISTS = "EXISTS (SELECT FROM pg_class WHERE oid = target)";
+    private static final String EXISTS = "EXISTS (SELECT FROM pg_class WHERE oid = target OFFSET 0)";
 
     private final Database target;
     private final String id;
@@ -66,12 +66,12 @@ public final class RelationStore {
                 "SELECT true FROM pgtandem.relations WHERE subscription = ? AND target = ?::oid", id, targetOid);
     }
 
-    /** The target's names of the listed sequences, by source OID. */
+    /** The target's names of the listed sequences, by source OID. Each is looked up by itself: the tables may have no statistics yet. */
     public Map<Long, TableName> sequences() {
         return target.query("""
-                SELECT source_oid, nspname, relname FROM pgtandem.relations
-                JOIN pg_class c ON c.oid = target AND relkind = 'S' JOIN pg_namespace n ON n.oid = relnamespace
-                WHERE subscription = ?
+                SELECT source_oid, (SELECT nspname FROM pg_namespace WHERE oid = relnamespace), relname FROM pgtandem.relations,
+                    LATERAL (SELECT relname, relnamespace, relkind FROM pg_class WHERE oid = target OFFSET 0) c
+                WHERE subscription = ? AND relkind = 'S'
                 """, row -> Map.entry(row.number(1), new TableName(row.text(2), row.text(3))), id).stream()
                 .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
     }

@@ -95,7 +95,8 @@ DECLARE
     subjects oid[];
     query text;
 BEGIN
-    SELECT array_agg(pgtandem.fact('object', object_type, (pgtandem.users(ARRAY[relation]))[1]::text)), array_agg(relation)
+    SELECT array_agg(pgtandem.fact('object', object_type, (pgtandem.users(ARRAY[relation]))[1]::text,
+            (SELECT relname::text FROM pg_class WHERE object_type = 'index' AND oid = objid))), array_agg(relation)
     INTO facts, subjects
     FROM pg_event_trigger_ddl_commands(), pgtandem.relation_of(classid, objid) relation
     WHERE coalesce(schema_name, '') !~ '^(pg_temp|pgtandem$)' AND (object_type, object_identity) IS DISTINCT FROM ('schema', 'pgtandem')
