@@ -14,10 +14,11 @@ class TrustTest {
     /** Notes who it runs as, after trying to become the session's own role again. */
     private static final String NOSY = """
             CREATE SCHEMA app AUTHORIZATION ROLE_NAME; SET ROLE ROLE_NAME; SET search_path = app;
-            CREATE FUNCTION nosy(anyelement) RETURNS bool LANGUAGE plpgsql IMMUTABLE AS $$ BEGIN
+            CREATE FUNCTION nosy(anyelement) RETURNS bool LANGUAGE plpgsql IMMUTABLE AS $$
+            DECLARE before text := current_setting('role'); BEGIN
                 BEGIN PERFORM set_config('role', 'none', true); EXCEPTION WHEN insufficient_privilege THEN NULL; END;
                 IF current_setting('port') = 'TARGET_PORT' AND current_user <> 'ROLE_NAME' THEN RAISE 'ran as %', current_user; END IF;
-                PERFORM set_config('role', 'ROLE_NAME', true);
+                PERFORM set_config('role', before, true);
                 RETURN true;
             EXCEPTION WHEN insufficient_privilege THEN RETURN true;
             END $$;

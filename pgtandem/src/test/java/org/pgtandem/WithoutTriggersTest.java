@@ -68,7 +68,7 @@ class WithoutTriggersTest {
                 "CREATE UNIQUE INDEX one_note ON orders (note) | index public.one_note is new",
                 "GRANT SELECT ON orders TO PUBLIC | table public.orders has changed",
                 "ALTER VIEW notes SET (security_barrier) | view public.notes has changed",
-                "ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO PUBLIC | default acl",
+                "ALTER DEFAULT PRIVILEGES FOR ROLE ordinary GRANT SELECT ON TABLES TO PUBLIC | default acl",
                 "CREATE SCHEMA more | schema more is new",
                 "DROP INDEX by_note | index public.by_note was dropped",
                 "CREATE OR REPLACE VIEW notes AS SELECT note FROM orders WHERE id > 0 | view public.notes has changed",
