@@ -7,7 +7,7 @@ import picocli.CommandLine.Command;
 @Command(
         name = "skip",
         description = "Pass over the DDL statement that blocks, as after making the change on the target by hand.",
-        footer = {"  pgtandem status", "  pgtandem skip"})
+        footer = {"  pgtandem skip", "  pgtandem skip --name reports"})
 final class SkipCommand extends Subcommand {
     @Override
     int execute(Invocation invocation) {

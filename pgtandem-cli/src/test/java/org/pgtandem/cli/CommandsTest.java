@@ -59,7 +59,7 @@ class CommandsTest {
 
     @Test
     void tablesAreAddedResyncedAndRemoved() throws Exception {
-        try (Child run = start("run")) {
+        try (Child run = start("run", "--table", "items")) {
             start("wait").exits(0);
             sql(source, "CREATE TABLE late AS SELECT 1 AS n");
             assertThat(start("add", "--wait", "late").exits(0).stdout()).isEqualTo("Adding public.late\n");

@@ -17,7 +17,7 @@ class StatusRenderingTest {
                 Lag           1.5s, 2.0 kB
                 WAL held      3.0 MB on the source
                 Tables        1 of 2 ready
-                Sequences     1,200, read 400ms ago
+                Sequences     1,200, read 0.4s ago
                 Schema        2 steps to go
                 Waiting for   a lock held by pid 9
 

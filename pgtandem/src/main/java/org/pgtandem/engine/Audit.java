@@ -52,8 +52,8 @@ final class Audit {
         this.schema = new SchemaAudit(workplace, source, target, () -> onChange.accept(List.of()));
     }
 
-    /** Throws what needs a person. */
-    void run() {
+    /** Throws what needs a person. Returns false if some of the comparison has to wait for copies. */
+    boolean run() {
         warnings.clear();
 
         long commands = workplace.applier().ddlHistory().count();
@@ -71,9 +71,9 @@ final class Audit {
         }
         if (settings.ddl() == DdlMode.OFF) {
             drift.requireNoneThatBlocks(relations);
-        } else {
-            schema.run(relations, commands);
+            return true;
         }
+        return schema.run(relations, commands);
     }
 
     List<String> warnings() {

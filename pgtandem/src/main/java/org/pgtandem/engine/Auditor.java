@@ -1,6 +1,7 @@
 package org.pgtandem.engine;
 
 import java.util.List;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
@@ -94,8 +95,11 @@ final class Auditor {
             return false;
         }
         boolean allWell = attempt(lastRequest, () -> {
-            audit();
-            Trouble.requireNone(sequences.settle(target));
+            boolean complete = audit();
+            if (complete) {
+                Trouble.requireNone(sequences.settle(target));
+            }
+            return complete;
         });
         if (!allWell || !isSettled(lastRequest)) {
             return false;
@@ -121,11 +125,11 @@ final class Auditor {
     }
 
     /** Returns whether all is well. */
-    private boolean attempt(long lastRequest, Runnable work) {
+    private boolean attempt(long lastRequest, BooleanSupplier work) {
         try {
-            work.run();
+            boolean allWell = work.getAsBoolean();
             workplace.reporter().clear(SUBJECT);
-            return true;
+            return allWell;
         } catch (DatabaseException | PgtandemException failure) {
             if (failure instanceof DatabaseException database && database.hasState("08", "57")) {
                 throw failure;
@@ -144,15 +148,16 @@ final class Auditor {
         }
     }
 
-    private void audit() {
-
+    private boolean audit() {
+        boolean complete;
         try {
-            audit.run();
+            complete = audit.run();
         } catch (PgtandemException blocked) {
             warn(audit.warnings());
             throw blocked;
         }
         warn(audit.warnings());
+        return complete;
     }
 
     private void warn(List<String> warnings) {

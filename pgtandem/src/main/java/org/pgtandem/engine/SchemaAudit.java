@@ -47,15 +47,19 @@ final class SchemaAudit {
         this.onNewSteps = onNewSteps;
     }
 
-    /** @param commands how many the applier had replayed before the relations were read */
-    void run(Relations relations, long commands) {
+    /**
+     * Returns false if it could not compare, because the target is still being filled.
+     *
+     * @param commands how many the applier had replayed before the relations were read
+     */
+    boolean run(Relations relations, long commands) {
         Settings settings = subscription.settings();
         if (settings.capturesDdl()) {
             requireTriggers();
         }
         TableStore tables = new TableStore(target, subscription.id());
         if (tables.readyVersion().isEmpty() || new StepStore(target, subscription.id()).count() > 0) {
-            return;
+            return false;
         }
         if (!settings.noSchema()) {
             new RoleStore(target, subscription.id()).renamedOn(source);
@@ -67,6 +71,7 @@ final class SchemaAudit {
         if (!settings.capturesDdl()) {
             refreshViews();
         }
+        return true;
     }
 
     private void requireTriggers() {
