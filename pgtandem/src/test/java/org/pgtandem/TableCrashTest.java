@@ -89,7 +89,10 @@ class TableCrashTest {
                     INSERT INTO t SELECT i, E'it''s\\t' || i, i, repeat('b', CASE WHEN i % 100 = 0 THEN 3000 ELSE 100 END) FROM generate_series(1, 20000) i;
                     """);
             pair.killAt("run", FaultPoint.RANGE_COPIED, 2);
-            String firstRow = pair.target.sql("SELECT xmin, ctid FROM t WHERE id = 1");
+            // Two workers finish ranges in any order. This is a row of a finished one that no change below touches.
+            String untouched = "SELECT xmin, ctid FROM t WHERE id = "
+                    + pair.target.sql("SELECT min(id) FROM t WHERE id % 21 = 1 AND id % 100 <> 0 AND id % 11 <> 0");
+            String firstRow = pair.target.sql(untouched);
             assertThat(firstRow).isNotEmpty();
             pair.source.sql(
                     "UPDATE t SET id = id + 100000 WHERE id % 100 = 0; DELETE FROM t WHERE id % 7 = 0; UPDATE t SET code = -code WHERE id % 3 = 0; INSERT INTO t VALUES (-1, '', 3)");
@@ -98,7 +101,7 @@ class TableCrashTest {
                     "UPDATE t SET id = 100 WHERE id = 119900; VACUUM (TRUNCATE off) t; UPDATE t SET body = NULL WHERE id % 11 = 0");
             pair.start();
             pair.assertCatchesUp();
-            assertThat(pair.target.sql("SELECT xmin, ctid FROM t WHERE id = 1")).isEqualTo(firstRow);
+            assertThat(pair.target.sql(untouched)).isEqualTo(firstRow);
         }
     }
 
