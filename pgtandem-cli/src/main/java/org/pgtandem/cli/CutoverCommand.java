@@ -26,8 +26,17 @@ final class CutoverCommand extends Subcommand {
     @Option(names = "--yes", description = "Confirm. The application's connections to the source are ended.")
     boolean yes;
 
-    @Option(names = "--reverse", description = "Then replicate back, so that a second cutover can fail back.")
+    @Option(names = "--reverse", description = "Then replicate back, so that --failback is possible.")
     boolean reverse;
+
+    @Option(names = "--failback", description = "Make the source the primary again, after a cutover with --reverse.")
+    boolean failback;
+
+    @Option(
+            names = "--fence",
+            paramLabel = "database|selection",
+            description = "What stops taking writes. Default: selection if there are row filters, else database.")
+    CutoverOptions.@Nullable Fence fence;
 
     @Option(names = "--dry-run", description = "List the obstacles, the steps and the expected pause.")
     boolean dryRun;
@@ -38,6 +47,20 @@ final class CutoverCommand extends Subcommand {
             description = "Lift the fence and exit 1 after this long. Default: 30s.")
     @Nullable
     String maxDowntime;
+
+    @Option(
+            names = "--before-fence",
+            paramLabel = "COMMAND",
+            description = "A shell command to run just before the fence goes up.")
+    @Nullable
+    String beforeFence;
+
+    @Option(
+            names = "--on-abort",
+            paramLabel = "COMMAND",
+            description = "A shell command to run once an aborted cutover has lifted its fence.")
+    @Nullable
+    String onAbort;
 
     @Option(
             names = "--on-ready",
@@ -81,7 +104,16 @@ final class CutoverCommand extends Subcommand {
     }
 
     private CutoverOptions options() {
-        CutoverOptions options = CutoverOptions.defaults().withReverse(reverse);
+        CutoverOptions options = CutoverOptions.defaults().withReverse(reverse).withFailback(failback);
+        if (fence != null) {
+            options = options.withFence(fence);
+        }
+        if (beforeFence != null) {
+            options = options.withBeforeFence(new ShellCommand(beforeFence));
+        }
+        if (onAbort != null) {
+            options = options.withOnAbort(new ShellCommand(onAbort));
+        }
         if (maxDowntime != null) {
             options = options.withMaxDowntime(Durations.parse("--max-downtime", maxDowntime));
         }
