@@ -328,6 +328,15 @@ SET search_path = pg_catalog, pg_temp; SET datestyle = 'ISO, MDY'; SET timezone 
         execute("COMMIT");
     }
 
+    /** Runs work all or nothing: in a savepoint if a transaction is open, and else in a transaction of its own. */
+    public void atomically(Runnable work) {
+        if (isInTransaction()) {
+            inSavepoint(work);
+        } else {
+            inTransaction(work);
+        }
+    }
+
     /** Runs work inside the open transaction. If it fails, it alone is undone, and the transaction stays usable. */
     public void inSavepoint(Runnable work) {
         execute("SAVEPOINT attempt");

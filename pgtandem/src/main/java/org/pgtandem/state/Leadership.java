@@ -72,6 +72,11 @@ public final class Leadership {
         return false;
     }
 
+    /** Takes it until the open transaction ends. A session that has it already gets it too. */
+    boolean tryTakeForTransaction() {
+        return database.holds("SELECT pg_try_advisory_xact_lock(?, ?)", OwnSchema.LOCK_CLASS, key);
+    }
+
     /** The process id of the session that has it. */
     public Optional<Long> holder() {
         return database.first(HOLDER, row -> row.number(1), OwnSchema.LOCK_CLASS, key);
