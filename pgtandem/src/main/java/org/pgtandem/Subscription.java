@@ -253,7 +253,8 @@ public final class Subscription {
         request("resume", requests -> requests.setPaused(false));
     }
 
-    /** Lists the obstacles to a cutover, its steps, the connections that it would end and the expected pause. */
+    /** Lists the obstacles to a cutover, its steps, each role, setting and privilege that it would change or not carry, the
+     * connections that it would end and the expected pause. */
     public CheckReport planCutover(CutoverOptions options) {
         return perform("plan the cutover", scope -> new Cutover(given(), options, scope).plan());
     }
@@ -262,7 +263,8 @@ public final class Subscription {
      * Makes the target the primary: fences the source, has the run drain it, and opens the target. If it fails or is
      * interrupted before that is decided, the source takes writes again. A call after a killed one finishes its work.
      *
-     * <p>After a cutover with {@link CutoverOptions#withReverse}, all methods mean the way back, and this one fails back.
+     * <p>After a cutover with {@link CutoverOptions#withReverse}, all other methods mean the way back, and {@link
+     * CutoverOptions#withFailback} takes it. Repeating a finished cutover or failback changes nothing, and runs no hook.
      */
     public CutoverResult cutover(CutoverOptions options) {
         return perform("cut over", scope -> new Cutover(given(), options, scope).perform());
@@ -270,7 +272,12 @@ public final class Subscription {
 
     /** Undoes a cutover that is not yet decided. Returns a line for each thing undone. */
     public List<String> abortCutover() {
-        return perform("abort the cutover", scope -> new Abort(given(), scope).run());
+        return abortCutover(CutoverOptions.defaults());
+    }
+
+    /** The same, and runs the options' {@link CutoverOptions#withOnAbort} if that cutover has got as far as its fence. */
+    public List<String> abortCutover(CutoverOptions options) {
+        return perform("abort the cutover", scope -> new Abort(given(), options, scope).run());
     }
 
     /**

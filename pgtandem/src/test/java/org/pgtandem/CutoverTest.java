@@ -58,7 +58,8 @@ class CutoverTest {
                             "SELECT slot_name FROM pg_replication_slots WHERE database = current_database()"))
                     .isEmpty();
             pair.await();
-            assertRefused(() -> pair.cutover(PLAIN), "has been cut over already");
+            assertThat(pair.cutover(PLAIN).wasFinished()).isTrue();
+            assertRefused(() -> pair.cutover(PLAIN.withFailback(true)), "cannot fail back, since nothing replicates");
             assertRefused(() -> pair.subscription().abortCutover(), "cannot be aborted");
             assertRefused(() -> pair.subscription().resync(List.of("note")), "has been cut over");
         }

@@ -85,7 +85,7 @@ class HeldBackTest {
             tenant.assertCatchesUp();
             pair.assertVerifies();
 
-            pair.cutover(CutoverOptions.defaults());
+            pair.cutover(CutoverOptions.defaults().withFailback(true));
             assertThat(guardsOf(pair.source)).isEqualTo(guardsOfShop(old));
             pair.stop();
             pair.subscription().dropAndUnfence();

@@ -104,7 +104,7 @@ class ManagedTest {
                     .isEmpty();
             admin.target.sql("INSERT INTO app.parent (name) VALUES ('d'); DELETE FROM app.parent WHERE id = 1");
             pair.await();
-            pair.cutover(CutoverOptions.defaults());
+            pair.cutover(CutoverOptions.defaults().withFailback(true));
             assertThat(admin.source
                             .sql("SELECT id, name FROM app.parent ORDER BY id; TABLE app.child")
                             .lines())

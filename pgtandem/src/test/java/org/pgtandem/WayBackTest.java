@@ -1,5 +1,7 @@
 package org.pgtandem;
 
+import org.pgtandem.testing.Db;
+import org.pgtandem.model.CutoverResult;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -18,6 +20,7 @@ import org.pgtandem.testing.Servers;
 
 class WayBackTest {
     private static final CutoverOptions REVERSE = CutoverOptions.defaults().withReverse(true);
+    private static final CutoverOptions FAILBACK = CutoverOptions.defaults().withFailback(true);
 
     @Test
     void carriesRowsDdlAndSequencesToAnOlderVersionAndFailsBack() {
@@ -47,14 +50,17 @@ class WayBackTest {
                     .hasMessageContaining("fenced");
             try (Repeating traffic = Bank.traffic(pair.target)) {
                 traffic.awaitMore(20);
-                pair.cutover(REVERSE);
+                assertChangesNothing(pair, REVERSE);
+                pair.cutover(FAILBACK.withReverse(true));
             }
+            assertChangesNothing(pair, FAILBACK.withReverse(true));
             Doors.assertOnlyWritable(pair.source, pair.target);
             assertThat(pair.source.sql("SELECT encode(lo_get(601), 'escape')")).isEqualTo("FIRST");
             pair.source.sql("CALL pay(2, 7); INSERT INTO card (account) VALUES (3); CREATE INDEX ON card (account)");
             pair.assertCatchesUp();
             assertThat(pair.status().reversed()).isFalse();
             pair.cutover(REVERSE);
+            assertChangesNothing(pair, REVERSE);
             pair.target.sql("CALL pay(3, 9)");
             pair.assertCatchesUp();
             assertThatThrownBy(() -> pair.subscription().drop()).hasMessageContaining("is running");
@@ -73,7 +79,7 @@ class WayBackTest {
             pair.target.sql("CREATE UNIQUE INDEX ON door (id) NULLS NOT DISTINCT; INSERT INTO door VALUES (1)");
             assertThat(pair.awaitBlocked().message()).contains("CREATE INDEX");
             assertThat(pair.status().state()).isEqualTo(Status.State.BLOCKED);
-            assertThatThrownBy(() -> pair.cutover(REVERSE)).hasMessageContaining("blocked");
+            assertThatThrownBy(() -> pair.cutover(FAILBACK)).hasMessageContaining("blocked");
             pair.subscription().skip();
             pair.assertCatchesUp();
         }
@@ -97,11 +103,12 @@ class WayBackTest {
             pair.await();
             assertThat(pair.status().tables())
                     .allSatisfy(table -> assertThat(table.copiedRows()).isZero());
-            pair.cutover(CutoverOptions.defaults());
+            pair.cutover(FAILBACK);
             pair.assertCatchesUp();
             assertThat(pair.status().state()).isEqualTo(Status.State.CUT_OVER);
             Doors.assertOnlyWritable(pair.source, pair.target);
-            assertThatThrownBy(() -> pair.cutover(REVERSE)).hasMessageContaining("cut over already");
+            assertChangesNothing(pair, FAILBACK);
+            assertThatThrownBy(() -> pair.cutover(REVERSE)).hasMessageContaining("cannot cut over, since nothing replicates");
         }
     }
 
@@ -131,6 +138,21 @@ class WayBackTest {
                     Doors.SCHEMA,
                     RunOptions.builder().filter(TableFilter.of("door").where("id > 0")));
             assertThatThrownBy(() -> pair.cutover(REVERSE)).hasMessageContaining("have filters: public.door");
+            assertThatThrownBy(() -> pair.cutover(FAILBACK)).hasMessageContaining("has not been cut over");
         }
+    }
+
+    private static void assertChangesNothing(Pair pair, CutoverOptions options) {
+        Runnable never = () -> {
+            throw new AssertionError("a hook has run");
+        };
+        CutoverResult result =
+                pair.cutover(options.withBeforeFence(never).withOnReady(never).withOnAbort(never));
+        Db primary = options.failback() ? pair.source : pair.target;
+        assertThat(result.wasFinished()).isTrue();
+        assertThat(result.hasWayBack()).isEqualTo(options.reverse());
+        assertThat(result.primary()).endsWith("/" + primary.name());
+        assertThat(pair.subscription().planCutover(options).plan()).singleElement().asString().startsWith("nothing");
+        Doors.assertOnlyWritable(primary, options.failback() ? pair.target : pair.source);
     }
 }

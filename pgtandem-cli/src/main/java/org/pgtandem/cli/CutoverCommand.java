@@ -20,6 +20,7 @@ import picocli.CommandLine.Option;
         footer = {
             "  pgtandem cutover --dry-run",
             "  pgtandem cutover --yes --reverse --on-ready ./repoint-pooler",
+            "  pgtandem cutover --yes --failback",
             "  pgtandem cutover --abort"
         })
 final class CutoverCommand extends Subcommand {
@@ -38,7 +39,7 @@ final class CutoverCommand extends Subcommand {
             description = "What stops taking writes. Default: selection if there are row filters, else database.")
     CutoverOptions.@Nullable Fence fence;
 
-    @Option(names = "--dry-run", description = "List the obstacles, the steps and the expected pause.")
+    @Option(names = "--dry-run", description = "List the obstacles, the steps, each change to roles and settings, and the pause.")
     boolean dryRun;
 
     @Option(
@@ -69,15 +70,15 @@ final class CutoverCommand extends Subcommand {
     @Nullable
     String onReady;
 
-    @Option(names = "--abort", description = "Undo a cutover that was cut short before it was decided.")
+    @Option(names = "--abort", description = "Undo a cutover that was cut short before it was decided, and run --on-abort.")
     boolean abort;
 
     @Override
     int execute(Invocation invocation) {
-        if (abort) {
-            return abort(invocation.subscription());
-        }
         CutoverOptions options = options();
+        if (abort) {
+            return abort(invocation.subscription(), options);
+        }
         if (dryRun) {
             CheckReport report = invocation.subscription().planCutover(options);
             Screen.STDOUT.println(CheckText.of("cutover", report));
@@ -93,12 +94,12 @@ final class CutoverCommand extends Subcommand {
         return Interruption.onSignal(() -> report(subscription.cutover(options)));
     }
 
-    private int abort(Subscription subscription) {
-        if (dryRun || reverse || onReady != null || maxDowntime != null) {
-            throw PgtandemException.refused(
-                    "--abort takes none of cutover's other options", null, "Run `pgtandem cutover --abort`.");
+    /** It takes the other options, so that it can be added to the command that was cut short. */
+    private int abort(Subscription subscription, CutoverOptions options) {
+        if (dryRun) {
+            throw PgtandemException.refused("--abort has no --dry-run", null, "Run `pgtandem cutover --abort`.");
         }
-        List<String> undone = subscription.abortCutover();
+        List<String> undone = subscription.abortCutover(options);
         Screen.STDOUT.println(undone.isEmpty() ? "No cutover to abort." : String.join("\n", undone));
         return ExitCode.DONE;
     }
@@ -109,25 +110,27 @@ final class CutoverCommand extends Subcommand {
             options = options.withFence(fence);
         }
         if (beforeFence != null) {
-            options = options.withBeforeFence(new ShellCommand(beforeFence));
+            options = options.withBeforeFence(new ShellCommand(beforeFence)::runInterruptibly);
         }
         if (onAbort != null) {
-            options = options.withOnAbort(new ShellCommand(onAbort));
+            options = options.withOnAbort(new ShellCommand(onAbort)::runToItsEnd);
         }
         if (maxDowntime != null) {
             options = options.withMaxDowntime(Durations.parse("--max-downtime", maxDowntime));
         }
-        return onReady == null ? options : options.withOnReady(new ShellCommand(onReady));
+        return onReady == null ? options : options.withOnReady(new ShellCommand(onReady)::runToItsEnd);
     }
 
-    private static void report(CutoverResult result) {
+    private void report(CutoverResult result) {
         result.warnings().forEach(warning -> Log.warning(warning.toString()));
-        Screen.STDOUT.println("The primary is now " + result.primary() + "."
+        Screen.STDOUT.println((result.wasFinished()
+                        ? "The primary is " + result.primary() + " already. Nothing was changed."
+                        : "The primary is now " + result.primary() + ".")
                 + result.pause()
                         .map(pause -> " Writes paused for " + Units.duration(pause) + ".")
                         .orElse("")
                 + (result.hasWayBack()
-                        ? "\nThe old primary is fenced, and follows it while `run` is up. Another `cutover` fails back."
+                        ? "\nThe old primary is fenced, and follows it while `run` is up. `cutover" + (failback ? "" : " --failback") + "` goes back."
                         : "\nThe old primary is fenced, and gets no more changes."));
     }
 }

@@ -1,26 +1,78 @@
 package org.pgtandem.cli;
 
 import java.io.IOException;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import java.util.function.ToIntFunction;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.cli.terminal.ChildErrors;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
 /** The user's own command line, run by the shell as it was given. Its output goes to stderr, which keeps stdout for results. */
-record ShellCommand(String text) implements Runnable {
-    @Override
-    public void run() {
+record ShellCommand(String text) {
+    private static final int SECONDS_TO_STOP = 2;
+
+    /** Those of a process that SIGINT or SIGTERM has ended. */
+    private static final Set<Integer> SIGNALLED = Set.of(130, 143);
+
+    /** An interruption of the calling thread ends the command, and all that it has started. */
+    void runInterruptibly() {
+        requireSuccess(run(process -> {
+            try {
+                return process.waitFor();
+            } catch (InterruptedException interruption) {
+                end(process);
+                Thread.currentThread().interrupt();
+                throw new CancellationException("stopping");
+            }
+        }));
+    }
+
+    /** Ctrl-C and a service manager signal our children too, so a command that a signal has ended is run once more. */
+    void runToItsEnd() {
+        ToIntFunction<Process> exit = process -> process.onExit().join().exitValue();
+        int exitCode = run(exit);
+        requireSuccess(SIGNALLED.contains(exitCode) ? run(exit) : exitCode);
+    }
+
+    private int run(ToIntFunction<Process> awaitExit) {
         try (ChildErrors errors = new ChildErrors()) {
-            Process process = new ProcessBuilder("sh", "-c", "exec sh -c \"$0\" >&2", text)
+            return awaitExit.applyAsInt(new ProcessBuilder("sh", "-c", "exec sh -c \"$0\" >&2", text)
                     .inheritIO()
                     .redirectError(errors.redirect())
-                    .start();
-            int exitCode = process.onExit().join().exitValue();
-            if (exitCode != 0) {
-                throw failure("The command exited with " + exitCode + ".", null);
-            }
+                    .start());
         } catch (IOException notStarted) {
             throw failure("The shell could not be started: " + notStarted.getMessage() + ".", notStarted);
+        }
+    }
+
+    /** The shell goes first, or it would go on to its next command. */
+    private static void end(Process process) {
+        List<ProcessHandle> all = withDescendants(process.toHandle()).toList();
+        all.forEach(ProcessHandle::destroy);
+        CompletableFuture.allOf(all.stream().map(ProcessHandle::onExit).toArray(CompletableFuture[]::new))
+                .thenApply(unused -> true)
+                .completeOnTimeout(false, SECONDS_TO_STOP, TimeUnit.SECONDS)
+                .join();
+        all.stream()
+                .filter(ProcessHandle::isAlive)
+                .flatMap(ShellCommand::withDescendants)
+                .toList()
+                .forEach(ProcessHandle::destroyForcibly);
+    }
+
+    private static Stream<ProcessHandle> withDescendants(ProcessHandle process) {
+        return Stream.concat(Stream.of(process), process.descendants());
+    }
+
+    private static void requireSuccess(int exitCode) {
+        if (exitCode != 0) {
+            throw failure("The command exited with " + exitCode + ".", null);
         }
     }
 

@@ -1,5 +1,7 @@
 package org.pgtandem.cutover;
 
+import java.util.stream.Stream;
+import org.pgtandem.model.CutoverOptions;
 import static java.util.Objects.requireNonNull;
 
 import java.util.ArrayList;
@@ -29,13 +31,15 @@ public final class Abort {
     private static final String SESSION = "pgtandem abort";
 
     private final Context given;
+    private final CutoverOptions options;
     private final Scope scope;
     private final List<String> done = new ArrayList<>();
     private final List<Database> reached = new ArrayList<>();
     private @Nullable Problem unreachable;
 
-    public Abort(Context given, Scope scope) {
+    public Abort(Context given, CutoverOptions options, Scope scope) {
         this.given = given;
+        this.options = options;
         this.scope = scope;
     }
 
@@ -47,6 +51,10 @@ public final class Abort {
             connect(endpoint).ifPresent(database -> lifted.put(database, lift(database)));
         }
         if (unreachable != null) {
+            // Only the target knows whether --before-fence has started, so it is taken to have.
+            if (lifted.values().stream().anyMatch(subscriptions -> !subscriptions.isEmpty())) {
+                runOnAbort();
+            }
             throw new PgtandemException(
                     PgtandemException.Kind.FAILED,
                     Problem.of(
@@ -54,6 +62,10 @@ public final class Abort {
                             unreachable.detail().orElse(null),
                             "Run `pgtandem cutover --abort` again when it is back."),
                     null);
+        }
+        if (Stream.concat(abandoned(reached.get(0), reached.get(1)), abandoned(reached.get(1), reached.get(0)))
+                .anyMatch(holder -> holder.stage() == Holder.Stage.RAISED)) {
+            runOnAbort();
         }
         cleanUp(reached.get(0), reached.get(1), requireNonNull(lifted.get(reached.get(0))));
         cleanUp(reached.get(1), reached.get(0), requireNonNull(lifted.get(reached.get(1))));
@@ -93,16 +105,38 @@ public final class Abort {
         return lifted;
     }
 
-    private void cleanUp(Database source, Database target, Set<String> lifted) {
-        Set<String> abandoned = new HashSet<>(lifted);
+    private void runOnAbort() {
+        try {
+            new Hooks(options, true).onAbort();
+        } catch (PgtandemException failure) {
+            throw new PgtandemException(
+                    failure.kind(),
+                    Problem.of(
+                            "the fence is lifted, but " + failure.problem().message(),
+                            failure.problem().detail().orElse(null),
+                            unreachable == null ? "Run the same command again." : "Run that command yourself."),
+                    failure);
+        }
+        done.add(
+                options.onAbort().isPresent()
+                        ? "ran --on-abort"
+                        : "no --on-abort was given: if --before-fence has paused something, resume it yourself");
+    }
+
+    /** The claims on the target whose counterparts on the source have been given up. */
+    private Stream<Holder> abandoned(Database source, Database target) {
         String peer = ServerIdentity.of(source).key();
-        new Fence(target)
+        return new Fence(target)
                 .holdersNamed(given.name()).stream()
                         .filter(holder ->
                                 holder.side() == Side.TARGET && holder.peer().equals(peer))
-                        .map(Holder::subscription)
-                        .filter(id -> new Fence(source).holder(id).isEmpty())
-                        .forEach(abandoned::add);
+                        .filter(holder ->
+                                new Fence(source).holder(holder.subscription()).isEmpty());
+    }
+
+    private void cleanUp(Database source, Database target, Set<String> lifted) {
+        Set<String> abandoned = new HashSet<>(lifted);
+        abandoned(source, target).map(Holder::subscription).forEach(abandoned::add);
         for (String id : abandoned) {
             endCutoverSessions(target);
             new Retreat(given.name(), id, source).cleanUp(target);
@@ -122,7 +156,7 @@ public final class Abort {
             throw PgtandemException.refused(
                     "the cutover is decided, and cannot be aborted",
                     "The new primary may have taken writes.",
-                    "If it is unfinished, run `pgtandem cutover --yes`. With a way back, another cutover then fails back. `pgtandem drop --yes --unfence` opens the old primary as it is.");
+                    "If it is unfinished, run it again without --abort. With a way back, `pgtandem cutover --failback` then goes back. `pgtandem drop --yes --unfence` opens the old primary as it is.");
         }
     }
 }

@@ -13,7 +13,6 @@ import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Failures;
 import org.pgtandem.connect.Scope;
-import org.pgtandem.connect.Sql;
 import org.pgtandem.connect.Waits;
 import org.pgtandem.fence.Fence;
 import org.pgtandem.fence.Holder;
@@ -37,19 +36,26 @@ import org.slf4j.LoggerFactory;
  * thread only keeps the time, so a server that hangs cannot stretch the pause. If the switch fails, the time is up or the
  * caller is interrupted, the source is opened again; unless that finds the decision made, in which case the
  * {@link Handover} follows as if nothing had happened. A lock on the source, held by an idle connection, keeps other
- * cutovers out.
+ * cutovers out. {@link Hooks} has the protocol of the user's commands.
  */
 public final class Cutover {
     private static final Logger LOG = LoggerFactory.getLogger(Cutover.class);
     private static final long TICK_MILLIS = 10;
     private static final Duration RETRIES = Duration.ofSeconds(5);
 
-    private record Result(String primary, Optional<Duration> pause, boolean hasWayBack, List<Problem> warnings)
+    private record Result(
+            String primary, boolean wasFinished, Optional<Duration> pause, boolean hasWayBack, List<Problem> warnings)
             implements CutoverResult {}
 
     private final CutoverOptions options;
     private final Scope scope;
     private final Sides control;
+    private final History history;
+    private final Hooks hooks;
+
+    /** When this command began, if an earlier one that was cut short has paused writes. */
+    private final OptionalLong pausedSince;
+
     private final List<Problem> warnings = new ArrayList<>();
 
     public Cutover(Context given, CutoverOptions options, Scope scope) {
@@ -75,72 +81,69 @@ public final class Cutover {
         subscription.requireNotDropping();
         subscription.requireSource(source);
         this.control = new Sides(context, subscription, scope, source, target);
+        this.history = new History(control, options, direction.reversed());
+        this.pausedSince = history.hasPauseBegun() ? OptionalLong.of(System.nanoTime()) : OptionalLong.empty();
+        this.hooks = new Hooks(options, pausedSince.isPresent());
     }
 
     /** Changes nothing. */
     public CheckReport plan() {
-        if (decision().isEmpty()) {
+        Findings findings = new Findings();
+        Optional<History.Finished> finished = history.finished();
+        if (finished.isPresent()) {
+            findings.plan("nothing, since " + finished.get().primary() + " is the primary already");
+        } else if (history.decision().isPresent()) {
+            findings.plan("finish the cutover to " + control.context().target() + ", which is decided");
+        } else {
             return new CutoverChecks(control, options).withPlan();
         }
-        Findings findings = new Findings();
-        findings.plan("finish the cutover to " + control.context().target() + ", which is decided");
         return findings;
     }
 
     public CutoverResult perform() {
-        Optional<Decision> earlier = decision();
-        if (earlier.isPresent()) {
+        Optional<History.Finished> finished = history.finished();
+        if (finished.isPresent()) {
+            History.Finished earlier = finished.get();
+            return new Result(
+                    earlier.primary().toString(), true, Optional.empty(), earlier.hasWayBack(), earlier.warnings());
+        }
+        Optional<History.Decision> decision = history.decision();
+        if (decision.isPresent()) {
             LOG.info(
                     "finishing the cutover to {}, which an earlier command has decided",
                     control.context().target());
-            return finish(earlier.get().wayBack(), OptionalLong.empty());
+            return finish(decision.get().wayBack(), OptionalLong.empty());
         }
-        CheckReport report = new CutoverChecks(control, options).run();
-        Preflight.refuse(report.obstacles());
-        warnings.addAll(report.warnings());
+        if (pausedSince.isEmpty()) {
+            check(control);
+        }
         Claims claims = Claims.of(control, options.reverse());
         return finish(claims.onSource().wayBack(), decide(claims));
     }
 
-    private record Decision(Optional<String> wayBack) {}
-
-    /** That of an unfinished cutover. Refuses a subscription that has none to come. */
-    private Optional<Decision> decision() {
-        Optional<CutoverStore.Entry> recorded =
-                control.record().find().filter(entry -> entry.subscription().equals(control.id()));
-        if (recorded.filter(CutoverStore.Entry::finished).isPresent()) {
-            throw PgtandemException.refused(
-                    "subscription " + Sql.literal(control.context().name()) + " has been cut over already",
-                    control.context().target() + " is the primary.",
-                    "`pgtandem drop --yes` removes what is left of it.");
-        }
-        if (recorded.isPresent()
-                && new Fence(control.target()).holders().stream().anyMatch(Holder::closesSource)) {
-            throw PgtandemException.refused(
-                    "the cutover cannot be finished, since a later cutover has fenced the target",
-                    control.context().target() + " has been left in its turn.",
-                    "`pgtandem drop --yes` removes what is left of this one.");
-        }
-        Optional<Decision> decision = recorded.map(entry -> new Decision(entry.wayBack()))
-                .or(() -> new Fence(control.source())
-                        .holder(control.id())
-                        .filter(Holder::isDecided)
-                        .map(holder -> new Decision(holder.wayBack())));
-        if (decision.isEmpty()) {
-            control.subscription().requireActive();
-        }
-        return decision;
+    private void check(Sides sides) {
+        CheckReport report = new CutoverChecks(sides, options).run();
+        Preflight.refuse(report.obstacles());
+        warnings.addAll(report.warnings());
     }
 
-    /** Returns when the fence went up. */
+    /** Returns when writes paused. */
     private OptionalLong decide(Claims claims) {
         try (Scope working = scope.child()) {
             Sides sides = control.again(working);
-            Switch steps = new Switch(sides, claims);
-            Optional<PgtandemException> failure = supervise(steps, working);
+            Switch steps = new Switch(sides, claims, hooks::beforeFence);
+            Thread worker = working.spawn("cutover", () -> {
+                // With writes paused already, the checks are timed too, and an obstacle must end the pause.
+                if (pausedSince.isPresent()) {
+                    check(sides);
+                }
+                steps.run();
+            });
+            Optional<PgtandemException> failure = supervise(worker, steps, working);
             if (failure.isPresent()) {
+                hooks.stopBeforeFence();
                 sides.source().close();
-                uninterruptibly(() -> retreat(failure.get(), working));
+                retreat(failure.get(), steps, working);
                 requireOwnDecision(claims);
             }
             warnings.addAll(steps.warnings());
@@ -159,19 +162,31 @@ public final class Cutover {
                                 .filter(holder -> holder.attempt()
                                         .equals(claims.onSource().attempt()))
                                 .isPresent()))));
-        if (!own.get()) {
-            throw new PgtandemException(
-                    PgtandemException.Kind.FAILED,
-                    Problem.of("another command has decided the cutover meanwhile", null, "See `pgtandem status`."),
-                    null);
+        if (own.get()) {
+            return;
         }
+        // Our --before-fence may have come after the other command's --on-ready.
+        if (hooks.hasPauseBegun() && options.onReady().isPresent()) {
+            AtomicBoolean open = new AtomicBoolean();
+            uninterruptibly(() -> retrying(fresh -> open.set(
+                    new Fence(fresh.open(control.context().target(), Sides.SESSION))
+                            .holder(control.id())
+                            .isEmpty())));
+            if (open.get()) {
+                hooks.onReady();
+            }
+        }
+        throw new PgtandemException(
+                PgtandemException.Kind.FAILED,
+                Problem.of("another command has decided the cutover meanwhile", null, "See `pgtandem status`."),
+                null);
     }
 
-    private Optional<PgtandemException> supervise(Switch steps, Scope working) {
-        Thread worker = working.spawn("cutover", steps::run);
+    private Optional<PgtandemException> supervise(Thread worker, Switch steps, Scope working) {
         try {
             while (worker.isAlive()) {
-                if (steps.fencedAt().stream().anyMatch(time -> since(time).compareTo(options.maxDowntime()) > 0)) {
+                OptionalLong paused = pausedSince.isPresent() ? pausedSince : steps.fencedAt();
+                if (paused.stream().anyMatch(time -> since(time).compareTo(options.maxDowntime()) > 0)) {
                     return Optional.of(new PgtandemException(
                             PgtandemException.Kind.TIMED_OUT,
                             Problem.of(
@@ -195,34 +210,62 @@ public final class Cutover {
     }
 
     /** Throws the failure, with how things stand. Returns only if the cutover turns out to be decided. */
-    private void retreat(PgtandemException failure, Scope working) {
+    private void retreat(PgtandemException failure, Switch steps, Scope working) {
         AtomicBoolean opened = new AtomicBoolean();
         try {
-            retrying(fresh -> opened.set(retreatOn(fresh.open(control.context().source(), Sides.SESSION))
-                    .openSource()));
+            uninterruptibly(() -> retrying(
+                    fresh -> opened.set(retreatOn(fresh.open(control.context().source(), Sides.SESSION))
+                            .openSource())));
         } catch (RuntimeException unknown) {
+            // Once the deciding commit has been sent, only the source knows which hook is the right one.
+            String hookFailure = steps.hasBegunToDecide() ? "" : runOnAbort().orElse("");
             throw amended(
                     failure,
                     "the source may still be fenced",
-                    Failures.describe("lift the fence", unknown).detail().orElse(""),
-                    "Run `pgtandem cutover --abort` as soon as the source answers.");
+                    Failures.describe("lift the fence", unknown).detail().orElse("") + " " + hookFailure,
+                    "Run the same command with --abort as soon as the source answers.");
         }
         if (!opened.get()) {
             return;
         }
+        Optional<String> hookFailure = runOnAbort();
         LOG.info("the fence is down; removing what the cutover has made");
+        String unfinished = hookFailure.orElse("");
+        try {
+            uninterruptibly(() -> cleanUp(working, hookFailure.isEmpty()));
+        } catch (RuntimeException cause) {
+            Problem problem = Failures.describe("clean up", cause);
+            unfinished += " " + problem.detail().orElse(problem.message());
+        }
+        throw amended(
+                failure,
+                "the source takes writes as before" + (hookFailure.isPresent() ? ", but --on-abort has failed" : ""),
+                unfinished.strip(),
+                unfinished.isEmpty() ? "" : "Run the same command with --abort to finish undoing the cutover.");
+    }
+
+    /** Returns why it failed, if it did. */
+    private Optional<String> runOnAbort() {
+        try {
+            hooks.onAbort();
+            return Optional.empty();
+        } catch (RuntimeException failure) {
+            return Optional.of("--on-abort: "
+                    + Failures.describe("run it", failure).detail().orElse(""));
+        }
+    }
+
+    /** @param wholly if not, the target's claim stays as the record that --on-abort is due, and only the slot that would hold WAL goes */
+    private void cleanUp(Scope working, boolean wholly) {
         working.close();
         try (Scope fresh = scope.child()) {
             Sides sides = control.again(fresh);
-            retreatOn(sides.source()).cleanUp(sides.target());
-        } catch (RuntimeException unfinished) {
-            throw amended(
-                    failure,
-                    "the source takes writes as before",
-                    Failures.describe("clean up", unfinished).detail().orElse(""),
-                    "Run `pgtandem cutover --abort` to remove what the cutover has made.");
+            if (wholly) {
+                retreatOn(sides.source()).cleanUp(sides.target());
+            } else {
+                WayBack.discard(sides.context().name(), sides.source(), sides.target());
+            }
         }
-        throw amended(failure, "the source takes writes as before", "", "");
     }
 
     private Retreat retreatOn(Database source) {
@@ -235,8 +278,7 @@ public final class Cutover {
         Optional<Duration> pause = fencedAt.stream().mapToObj(Cutover::since).findFirst();
         LOG.info("{} takes the writes now", control.context().target());
         try {
-            options.onReady()
-                    .ifPresent(onReady -> afterDecision("run --on-ready, though the target takes writes", onReady));
+            afterDecision("run --on-ready, though the target takes writes", hooks::onReady);
         } finally {
             // The old slot must not go on holding WAL for the sake of a failed hook.
             afterDecision(
@@ -246,7 +288,7 @@ public final class Cutover {
         afterDecision(
                 "record its end",
                 () -> retrying(fresh -> control.again(fresh).record().markFinished()));
-        return new Result(control.context().target().toString(), pause, wayBack.isPresent(), List.copyOf(warnings));
+        return new Result(control.context().target().toString(), false, pause, wayBack.isPresent(), List.copyOf(warnings));
     }
 
     private void openTarget(Optional<String> wayBack) {

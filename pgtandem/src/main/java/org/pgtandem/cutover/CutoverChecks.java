@@ -72,25 +72,25 @@ final class CutoverChecks {
         if (options.reverse()) {
             checkWayBack();
         }
-        if (new Fence(source).holder(sides.id()).filter(Holder::closesSource).isPresent()
-                && !findings.obstacles().isEmpty()) {
-            findings.obstacle(
-                    "an earlier cutover has left the source fenced",
-                    null,
-                    "`pgtandem cutover --abort` lets the application write again.");
-        }
         return findings;
     }
 
     /** The same with the steps, and the pause as a rehearsal of the drain suggests it. */
     CheckReport withPlan() {
         run();
+        if (new Fence(source).holder(sides.id()).filter(Holder::closesSource).isPresent()) {
+            findings.warning(
+                    "an earlier cutover has left the source fenced",
+                    null,
+                    "`pgtandem cutover --abort` lets the application write again.");
+        }
         findings.plan(
                 "target: refresh materialized views, analyze, and copy large objects, roles and the database's settings");
         findings.plan("source: give each table a trigger named pgtandem_fence, which does nothing yet");
         if (options.reverse()) {
             findings.plan("target: create a publication, a slot and event triggers for the way back");
         }
+        options.beforeFence().ifPresent(unused -> findings.plan("run the --before-fence command"));
         findings.plan("source: raise the fence, for at most " + seconds(options.maxDowntime())
                 + " unless the target is complete by then");
         new Sessions(source).describe().forEach(session -> findings.plan("source: end the connection of " + session));

@@ -34,17 +34,20 @@ final class Switch {
 
     private final Sides sides;
     private final Claims claims;
+    private final Runnable beforeFence;
     private final Progress progress;
     private final Belongings belongings;
     private final Fence sourceFence;
     private final Fence targetFence;
     private volatile OptionalLong fencedAt = OptionalLong.empty();
-    private volatile String activity = "raising the fence";
+    private volatile String activity = "preparing";
+    private volatile boolean begunToDecide;
     private volatile List<Problem> warnings = List.of();
 
-    Switch(Sides sides, Claims claims) {
+    Switch(Sides sides, Claims claims, Runnable beforeFence) {
         this.sides = sides;
         this.claims = claims;
+        this.beforeFence = beforeFence;
         this.progress = new Progress(sides);
         this.belongings = new Belongings(sides);
         this.sourceFence = new Fence(sides.source());
@@ -61,6 +64,11 @@ final class Switch {
         return activity;
     }
 
+    /** Whether the deciding commit may have been sent. */
+    boolean hasBegunToDecide() {
+        return begunToDecide;
+    }
+
     List<Problem> warnings() {
         return warnings;
     }
@@ -75,6 +83,7 @@ final class Switch {
         sides.context().reached(FaultPoint.CUTOVER_DRAINED);
         activity = "deciding";
         requireNone(progress.unsettled().stream().toList());
+        begunToDecide = true;
         sourceFence.makeFinal(claims.onSource(), startWayBack);
         sides.context().reached(FaultPoint.CUTOVER_COMMITTED);
     }
@@ -104,9 +113,13 @@ final class Switch {
 
     /** The target closes first, or a driver with a list of hosts would move there before it is complete. */
     private void fence() {
+        // This raised claim is also the record that --before-fence may have run, so it must come first.
         targetFence.raise(claims.onTarget());
         LOG.info("fencing {}", sides.context().source());
+        activity = "running --before-fence";
         fencedAt = OptionalLong.of(System.nanoTime());
+        beforeFence.run();
+        activity = "raising the fence";
         sourceFence.raise(claims.onSource());
         Sessions sessions = new Sessions(sides.source());
         List<String> open = sessions.transactions();

@@ -9,6 +9,8 @@ import org.pgtandem.state.CutoverStore;
 
 /** What {@code status} says of a cutover that is not over. */
 final class CutoverNotes {
+    private static final String FINISH = "`pgtandem cutover --yes` finishes it (with --failback if it had that)";
+
     private CutoverNotes() {}
 
     static Optional<String> on(Database database, String name) {
@@ -16,7 +18,7 @@ final class CutoverNotes {
                 .find()
                 .filter(entry -> !entry.finished())
                 .isPresent()) {
-            return Optional.of("a cutover is decided but unfinished; `pgtandem cutover --yes` finishes it");
+            return Optional.of("a cutover is decided but unfinished; " + FINISH);
         }
         return new Fence(database)
                 .holdersNamed(name).stream()
@@ -24,6 +26,6 @@ final class CutoverNotes {
                         .findFirst()
                         .map(holder -> "a cutover is under way, or was cut short"
                                 + (holder.stage() == Holder.Stage.RAISED ? " with the source fenced" : "")
-                                + "; `pgtandem cutover --yes` finishes it, and `pgtandem cutover --abort` undoes it");
+                                + "; " + FINISH + ", and `pgtandem cutover --abort` undoes it");
     }
 }

@@ -9,7 +9,10 @@ public interface CutoverResult {
     /** The database that takes the writes now, as {@code user@host:port/database}. */
     String primary();
 
-    /** For how long neither side took writes. Empty if the call finished a cutover that an earlier one had decided. */
+    /** Whether an earlier call had finished the cutover, so that this one changed nothing. */
+    boolean wasFinished();
+
+    /** For how long neither side took writes. Empty if an earlier call had decided the cutover. */
     Optional<Duration> pause();
 
     /** Whether the run replicates back to the old primary. */
