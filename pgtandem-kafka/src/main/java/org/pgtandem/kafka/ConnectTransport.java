@@ -22,11 +22,13 @@ import org.slf4j.LoggerFactory;
  * Takes a batch from the stream's thread to Connect's, and the news of its commit back.
  *
  * <p>The stream offers one batch and waits, which is the back-pressure. Connect's thread polls it and asks for a commit after
- * its last record. With exactly-once support, Connect reports records only once their transaction has committed, so the
- * report of the last one lets the stream go on and confirm the slot. If the commit fails, Connect stops the task instead.
+ * its last record, and for no other. With exactly-once support, Connect calls the task's {@code commit} only once that
+ * transaction has ended, having reported the records that it wrote. The stream then goes on. If the commit fails, Connect stops
+ * the task instead.
  *
  * <p>Connect stores an offset only with a record. When there is none, or a transformation has dropped them all, a heartbeat
- * carries it, on a topic of its own.
+ * carries it, on a topic of its own. Of a batch that was all dropped, Connect reports no record before {@code commit}; it reports
+ * them as unwritten with the next transaction. The slot is confirmed only after a record has been reported as written.
  */
 final class ConnectTransport implements Transport {
     private static final Logger LOG = LoggerFactory.getLogger(ConnectTransport.class);
@@ -38,8 +40,7 @@ final class ConnectTransport implements Transport {
     private final Map<String, String> partition;
     private Optional<Progress> committed;
     private List<SourceRecord> offered = List.of();
-    private @Nullable SourceRecord awaited;
-    private boolean awaitedIsCommitted;
+    private boolean awaitingCommit;
     private boolean anyWritten;
     private boolean stopped;
 
@@ -122,16 +123,14 @@ final class ConnectTransport implements Transport {
     }
 
     /** @param written false if a transformation dropped it */
-    synchronized void noteCommitted(SourceRecord record, boolean written) {
+    synchronized void noteCommitted(boolean written) {
         anyWritten |= written;
-        awaitedIsCommitted |= record.equals(awaited);
     }
 
-    /** Connect has reported all the records of a transaction, which it does in no particular order. */
+    /** A batch that has not been polled yet was no part of that transaction. */
     synchronized void noteTransactionEnded() {
-        if (awaitedIsCommitted) {
-            awaitedIsCommitted = false;
-            awaited = null;
+        if (offered.isEmpty()) {
+            awaitingCommit = false;
             notifyAll();
         }
     }
@@ -145,12 +144,12 @@ final class ConnectTransport implements Transport {
     /** Returns whether any of the records was written, and so their offset. */
     private synchronized boolean handOver(List<SourceRecord> records) {
         offered = records;
-        awaited = records.get(records.size() - 1);
+        awaitingCommit = true;
         anyWritten = false;
         notifyAll();
         long began = System.nanoTime();
         boolean warned = false;
-        while (awaited != null) {
+        while (awaitingCommit) {
             if (stopped) {
                 throw new CancellationException("the task is stopping");
             }

@@ -67,7 +67,7 @@ public final class PgtandemSourceTask extends SourceTask {
 
     @Override
     public void commitRecord(SourceRecord record, @Nullable RecordMetadata metadata) {
-        requireNonNull(transport).noteCommitted(record, metadata != null);
+        requireNonNull(transport).noteCommitted(metadata != null);
     }
 
     @Override

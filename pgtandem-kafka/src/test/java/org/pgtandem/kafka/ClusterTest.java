@@ -112,6 +112,31 @@ class ClusterTest {
     }
 
     @Test
+    void aSourceGoesOnAndMovesItsSlotWhenAFilterDropsWholeBatches() {
+        try (Pair pair = new Pair()) {
+            pair.source.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)");
+            Map<String, String> settings = Connectors.source(List.of(pair));
+            settings.putAll(Map.of(
+                    "transforms", "drop",
+                    "transforms.drop.type", "org.apache.kafka.connect.transforms.Filter",
+                    "transforms.drop.predicate", "changes",
+                    "predicates", "changes",
+                    "predicates.changes.type", "org.apache.kafka.connect.transforms.predicates.TopicNameMatches",
+                    "predicates.changes.pattern", pair.target.name()));
+            survivor.putConnector("filtered", settings);
+            for (int id = 2; id <= 3; id++) {
+                String written = pair.source.sql("INSERT INTO t VALUES (" + id + "); SELECT pg_current_wal_lsn()");
+                eventually(() -> assertThat(pair.source.sql("SELECT confirmed_flush_lsn >= '" + written
+                                + "' FROM pg_replication_slots WHERE database = current_database() AND NOT temporary"))
+                        .as(survivor::log)
+                        .isEqualTo("t"));
+            }
+            assertThat(workersOf("filtered")).hasSize(1);
+            delete(List.of("filtered"));
+        }
+    }
+
+    @Test
     void aSinkThatWouldReadAbortedRecordsIsRefused() {
         Map<String, String> careless = Map.of(
                 "connector.class", "PgtandemSinkConnector",

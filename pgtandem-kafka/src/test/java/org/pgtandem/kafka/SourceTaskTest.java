@@ -104,7 +104,6 @@ class SourceTaskTest {
         start(transactions);
         streams.source.sql("INSERT INTO item VALUES (1)");
         List<SourceRecord> dropped = pollUntil("\"id\":1");
-        dropped.forEach(record -> task.commitRecord(record, null));
         task.commit();
         assertThat(pollUntil("/")).singleElement().satisfies(heartbeat -> {
             assertThat(heartbeat.topic()).isEqualTo("pgtandem-heartbeats");
