@@ -140,10 +140,28 @@ public final class Preflight {
         findings.attempt("compare the databases", () -> new MatchChecks(findings, source, target, settings).run());
         findings.attempt("check the target's tables", () -> tables.checkTarget(target));
         if (!settings.noSchema()) {
-            findings.attempt(
-                    "find pg_dump",
-                    () -> findings.plan("target: create the schema, as read by "
-                            + PgDump.find(context.pgBin(), source.major(), target.major())));
+            findings.attempt("try pg_dump", () -> {
+                PgDump program = findPgDump(source, target);
+                program.requireLogin("pgtandem check");
+                findings.plan("target: create the schema, as read by " + program);
+            });
+        }
+    }
+
+    private PgDump findPgDump(Database source, Database target) {
+        return PgDump.find(context.pgBin(), context.source().pinnedTo(source), source.major(), target.major());
+    }
+
+    /** A subscription that has its schema runs without pg_dump. */
+    private void warnOfPgDump(Database source, Database target) {
+        try {
+            findPgDump(source, target);
+        } catch (PgtandemException unfit) {
+            Problem problem = unfit.problem();
+            findings.warning(
+                    "whatever reads the source's schema, such as `add`, will block: " + problem.message(),
+                    problem.detail().orElse(null),
+                    problem.hint().orElse(null));
         }
     }
 
@@ -164,6 +182,7 @@ public final class Preflight {
                                 .toList());
         if (!subscription.settings().noSchema()) {
             new CreationChecks(findings, source, target, subscription.settings()).checkRoles();
+            warnOfPgDump(source, target);
         }
     }
 

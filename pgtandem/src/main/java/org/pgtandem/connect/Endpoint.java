@@ -104,7 +104,7 @@ public final class Endpoint {
         return new Watched(opened.connection(), (ChannelSocket) opened.socket());
     }
 
-    /** The variables with which a libpq program, given no others and no arguments, connects the same way. Secret. */
+    /** The variables with which a libpq program, given no others and {@link #libpqInput}, connects the same way. Secret. */
     public Map<String, String> libpqEnvironment() {
         // The program can't come back for another password if this one has expired.
         settings.suppliedPassword().ifPresent(SuppliedPassword::forget);
@@ -113,6 +113,20 @@ public final class Endpoint {
         } catch (BadSetting e) {
             throw new DatabaseException(side, e.asFailureToConnect());
         }
+    }
+
+    /** What that program must get on its standard input. Secret. */
+    public byte[] libpqInput() {
+        try {
+            return LibpqEnvironment.input(settings);
+        } catch (BadSetting e) {
+            throw e.refusal(side);
+        }
+    }
+
+    /** The settings in use that not every supported libpq has. */
+    public List<LibpqFeature> libpqFeatures() {
+        return LibpqFeature.usedBy(settings);
     }
 
     /** libpq cannot be told which server we mean, so it is given no choice. */

@@ -1,8 +1,6 @@
 package org.pgtandem.connect;
 
-import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
+import java.nio.charset.StandardCharsets;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -12,6 +10,7 @@ import java.util.stream.Collectors;
 
 /** Spells the settings out as PG* variables, defaults included, so that a child's libpq has nothing left to decide. */
 final class LibpqEnvironment {
+    private static final String SERVICE = "pgtandem";
     private static final List<Keyword> AS_GIVEN = List.of(
             Keyword.OPTIONS,
             Keyword.APPLICATION_NAME,
@@ -43,6 +42,27 @@ final class LibpqEnvironment {
         result.addLogin();
         result.addTls();
         return Map.copyOf(result.variables);
+    }
+
+    /**
+     * The child's standard input. libpq has no variable for sslpassword, and short of the command line only a service file
+     * can carry it. As a pipe, that file is never on a disk, however we end.
+     */
+    static byte[] input(Settings settings) {
+        return settings.get(Keyword.SSLPASSWORD)
+                .map(password -> "[" + SERVICE + "]\nsslpassword=" + oneLine(password) + "\n")
+                .orElse("")
+                .getBytes(StandardCharsets.UTF_8);
+    }
+
+    /** A service file has no quoting, and libpq drops the blanks at a line's end. */
+    private static String oneLine(String password) {
+        if (password.contains("\n") || !password.equals(password.stripTrailing())) {
+            throw new BadSetting(
+                    "pg_dump cannot be given an sslpassword that has a line break, or ends with a blank",
+                    "Give the key another passphrase, with: openssl pkey -aes256 -in OLD -out NEW");
+        }
+        return password;
     }
 
     private void addHosts() {
@@ -78,21 +98,9 @@ final class LibpqEnvironment {
                 || settings.get(Keyword.SSLCRLDIR).isEmpty()) {
             put(Keyword.SSLCRL, files.revocationFile());
         }
-        settings.get(Keyword.SSLPASSWORD).ifPresent(this::addKeyPassword);
-    }
-
-    /** libpq has no variable for sslpassword. Short of the command line, only a service file can carry it. */
-    private void addKeyPassword(String password) {
-        try {
-            Path file = Files.createTempFile("pgtandem-", ".conf"); // readable by its owner alone
-            file.toFile().deleteOnExit();
-            Files.writeString(file, "[pgtandem]\nsslpassword=" + password + "\n");
-            put(Keyword.SERVICE, "pgtandem");
-            variables.put("PGSERVICEFILE", file.toString());
-        } catch (IOException e) {
-            throw new BadSetting(
-                    "could not write the temporary file that hands sslpassword to pg_dump: " + e.getMessage(),
-                    "Set java.io.tmpdir to a directory that this user can write to.");
+        if (settings.get(Keyword.SSLPASSWORD).isPresent()) {
+            put(Keyword.SERVICE, SERVICE);
+            variables.put("PGSERVICEFILE", "/dev/stdin");
         }
     }
 

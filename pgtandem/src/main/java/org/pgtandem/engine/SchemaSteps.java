@@ -129,10 +129,10 @@ final class SchemaSteps {
                         chosen.leftOut().stream().filter(Relation::isTable).map(Relation::name),
                         Providers.tables(reader).stream())
                 .toList();
-        PgDump program = PgDump.find(context.pgBin(), reader.major(), target.major());
+        PgDump program = PgDump.find(context.pgBin(), context.source(), reader.major(), target.major());
         List<DumpEntry> dump;
         try {
-            dump = program.dump(context.source(), Context.readerName(subscription.id()), snapshot, skipped);
+            dump = program.dump(Context.readerName(subscription.id()), snapshot, skipped);
         } catch (PgtandemException failure) {
             requireSameNames();
             throw failure;

@@ -62,11 +62,16 @@ final class Fixtures {
                 server.postgres().bin().resolve("pg_dump").toString(), "--schema-only", "--no-password");
         builder.environment().clear();
         builder.environment().putAll(endpoint.libpqEnvironment());
-        return run(builder);
+        return run(builder, endpoint.libpqInput());
     }
 
     static String run(ProcessBuilder builder) throws IOException, InterruptedException {
+        return run(builder, new byte[0]);
+    }
+
+    private static String run(ProcessBuilder builder, byte[] input) throws IOException, InterruptedException {
         Process process = builder.redirectErrorStream(true).start();
+        process.getOutputStream().write(input);
         process.getOutputStream().close();
         String output = new String(process.getInputStream().readAllBytes(), UTF_8);
         assertThat(process.waitFor()).as("%s: %s", builder.command(), output).isZero();
