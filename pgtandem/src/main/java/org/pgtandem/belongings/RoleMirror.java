@@ -12,6 +12,7 @@ import org.jspecify.annotations.Nullable;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Providers;
 import org.pgtandem.catalog.ServerIdentity;
+import org.pgtandem.catalog.Superusers;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.model.Problem;
@@ -152,10 +153,22 @@ public final class RoleMirror {
             for (String group : groups) {
                 String script = membershipScript(group, role, copy.groups().get(group));
                 if (!script.isEmpty()) {
-                    corrections.add(Correction.of("the membership of " + role + " in " + Sql.readable(group), script));
+                    corrections.add(membership(role, group, script));
                 }
             }
             return corrections;
+        }
+
+        private Correction membership(Role member, String group, String script) {
+            Correction plain = Correction.of("the membership of " + member + " in " + Sql.readable(group), script);
+            if (!member.groups().containsKey(group)
+                    || !Superusers.andTheirMembers(target).contains(group)) {
+                return plain;
+            }
+            return new Correction(
+                    plain.subject(),
+                    "On the target that membership leads to a superuser. Grant the role just the privileges that it needs there.",
+                    plain.work());
         }
 
         private String membershipScript(String group, Role member, @Nullable Membership has) {

@@ -89,18 +89,18 @@ final class CreationChecks {
                     target.texts("SELECT format('ALTER ROLE %I CREATEROLE', current_user)"));
         }
         List<String> owners = roles.owners();
-        List<String> statements = new ArrayList<>(
-                Memberships.in(target, "SELECT oid FROM pg_roles WHERE rolname = ANY (?::name[])", owners));
+        Memberships lacking = Memberships.in(target, "SELECT oid FROM pg_roles WHERE rolname = ANY (?::name[])", owners)
+                .withAlternative("do without owners and privileges, with --no-owner --no-privileges");
         if (!Collections.disjoint(owners, missing)) {
             // We join the owners that we create, which gives nothing to a role that does not inherit.
-            statements.addAll(
+            lacking = lacking.withStatements(
                     target.texts(
                             "SELECT format('ALTER ROLE %I INHERIT', rolname) FROM pg_roles WHERE rolname = current_user AND NOT rolinherit"));
         }
         findings.require(
                 Side.TARGET,
                 "act for the objects' owners and grantors (--no-owner --no-privileges avoids the need)",
-                statements);
+                lacking);
     }
 
     private void planRoles() {
@@ -226,7 +226,7 @@ final class CreationChecks {
                 lacking,
                 "these roles are taken for the source's provider's, and left out with their privileges and memberships",
                 "What they own of yours goes to our role.",
-                "If one is yours, create it on the target first, and make our role a member.");
+                "If one is yours, create it on the target first as an ordinary role, and make ours a member.");
         findings.warnOf(
                 source.texts("SELECT pg_describe_object(catalog, object, 0) FROM (" + Providers.OBJECTS
                         + ") owned ORDER BY 1"),

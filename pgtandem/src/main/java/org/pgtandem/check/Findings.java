@@ -66,9 +66,32 @@ public final class Findings implements CheckReport {
         }
     }
 
+    /** An obstacle if our role lacks memberships: one for those that can be granted, and one for those that must not be. */
+    void require(Side side, String what, Memberships lacking) {
+        require(side, what, lacking.statements());
+        if (!lacking.superusers().isEmpty()) {
+            obstacle("our role on the " + side + " cannot " + what, lacking.whyNotGranted(), instead(side, lacking));
+        }
+    }
+
+    /** The same, as warnings. */
+    void advise(Side side, String message, @Nullable String detail, Memberships lacking) {
+        advise(side, message, detail, lacking.statements());
+        if (!lacking.superusers().isEmpty()) {
+            warning(message, (detail == null ? "" : detail + " ") + lacking.whyNotGranted(), instead(side, lacking));
+        }
+    }
+
+    private String instead(Side side, Memberships lacking) {
+        return "On the " + named(side) + ", " + lacking.alternative() + "; or connect there as a superuser.";
+    }
+
+    private Side named(Side side) {
+        return (side == Side.SOURCE) != swapped ? Side.SOURCE : Side.TARGET;
+    }
+
     private String asAdministrator(Side side, Collection<String> statements) {
-        Side named = (side == Side.SOURCE) != swapped ? Side.SOURCE : Side.TARGET;
-        return "As an administrator of the " + named + ", run:\n"
+        return "As an administrator of the " + named(side) + ", run:\n"
                 + statements.stream()
                         .distinct()
                         .map(statement -> statement + ";")

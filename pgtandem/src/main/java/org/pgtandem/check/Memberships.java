@@ -2,45 +2,78 @@ package org.pgtandem.check;
 
 import java.util.ArrayList;
 import java.util.List;
+import org.pgtandem.catalog.Lists;
+import org.pgtandem.catalog.Superusers;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Side;
+import org.pgtandem.connect.Sql;
 
-/** The statements that let our role act for others. */
-final class Memberships {
+/**
+ * What our role lacks to act for others.
+ *
+ * @param statements these grant it the ordinary roles
+ * @param superusers the roles that it must not be granted, since they would make it a superuser
+ * @param alternative what to do about those instead, as a clause
+ */
+record Memberships(List<String> statements, List<String> superusers, String alternative) {
     /** From 16 a membership can lack the right to SET ROLE, without which nothing can be given to the role. */
     private static final String LACKING = """
-            SELECT DISTINCT format('GRANT %I TO %I', rolname, current_user) FROM pg_roles
+            SELECT rolname, format('GRANT %I TO %I', rolname, current_user) FROM pg_roles
             WHERE oid IN (SELECT CASE WHEN owner = to_regrole('pg_database_owner') THEN datdba ELSE owner END
                           FROM (@OWNERS@) owners (owner), pg_database WHERE datname = current_database())
                 AND NOT (pg_has_role(oid, 'USAGE') AND pg_has_role(oid, '@RIGHT@'))
-            ORDER BY 1
+            ORDER BY 2
             """;
 
-    private Memberships() {}
+    private record Lacking(String role, String grant) {}
 
     /** @param owners a query for the roles' OIDs */
-    static List<String> in(Database server, String owners, Object... parameters) {
+    static Memberships in(Database server, String owners, Object... parameters) {
         boolean hasOptions = server.major() >= 16;
         String right = hasOptions && server.side() == Side.TARGET ? "SET" : "USAGE";
-        List<String> grants = server.texts(LACKING.replace("@RIGHT@", right).replace("@OWNERS@", owners), parameters);
-        if (hasOptions) {
-            // Granting a role again changes only the options that are named, and its creator has it without any.
-            return grants.stream()
-                    .map(grant -> grant + " WITH INHERIT TRUE, SET TRUE")
-                    .toList();
+        List<Lacking> lacking = server.query(
+                LACKING.replace("@RIGHT@", right).replace("@OWNERS@", owners),
+                row -> new Lacking(row.text(1), row.text(2)),
+                parameters);
+        List<String> unsafe = lacking.isEmpty() ? List.of() : Superusers.andTheirMembers(server);
+        List<String> statements = new ArrayList<>();
+        List<String> superusers = new ArrayList<>();
+        for (Lacking each : lacking) {
+            if (unsafe.contains(each.role())) {
+                superusers.add(Sql.readable(each.role()));
+            } else {
+                // Granting a role again changes only the options that are named, and its creator has it without any.
+                statements.add(each.grant() + (hasOptions ? " WITH INHERIT TRUE, SET TRUE" : ""));
+            }
         }
-        List<String> statements = new ArrayList<>(grants);
-        if (!grants.isEmpty()) {
+        if (!hasOptions && !statements.isEmpty()) {
             statements.addAll(
                     server.texts(
                             "SELECT format('ALTER ROLE %I INHERIT', rolname) FROM pg_roles WHERE rolname = current_user AND NOT rolinherit"));
         }
-        return statements;
+        return new Memberships(
+                statements, superusers, "give what it owns there to an ordinary role, with ALTER ... OWNER TO");
     }
 
     /** For a table that forces row security, which binds its owner too. */
     static List<String> bypassingRowSecurity(Database server) {
         return server.texts(
                 "SELECT format('ALTER ROLE %I BYPASSRLS', rolname) FROM pg_roles WHERE rolname = current_user AND NOT rolsuper AND NOT rolbypassrls");
+    }
+
+    Memberships withAlternative(String clause) {
+        return new Memberships(statements, superusers, clause);
+    }
+
+    Memberships withStatements(List<String> more) {
+        List<String> all = new ArrayList<>(statements);
+        all.addAll(more);
+        return new Memberships(all, superusers, alternative);
+    }
+
+    /** Why there is no statement for {@link #superusers}. */
+    String whyNotGranted() {
+        return "The owner is a superuser, or a role that can become one: " + Lists.some(superusers)
+                + ". Do not grant such a role to ours.";
     }
 }

@@ -152,14 +152,11 @@ final class ServerChecks {
         findings.require(
                 server.side(),
                 "create our schema" + (server.side() == Side.SOURCE ? " and publication" : ""),
-                Stream.concat(
-                                server
-                                        .texts(
-                                                "SELECT format('GRANT CREATE ON DATABASE %I TO %I', current_database(), current_user) WHERE NOT has_database_privilege(current_database(), 'CREATE')")
-                                        .stream(),
-                                Memberships.in(server, "SELECT nspowner FROM pg_namespace WHERE nspname = 'pgtandem'")
-                                        .stream())
-                        .toList());
+                Memberships.in(server, "SELECT nspowner FROM pg_namespace WHERE nspname = 'pgtandem'")
+                        .withAlternative("use the role that made schema pgtandem, or first `drop` all that uses that schema")
+                        .withStatements(
+                                server.texts(
+                                        "SELECT format('GRANT CREATE ON DATABASE %I TO %I', current_database(), current_user) WHERE NOT has_database_privilege(current_database(), 'CREATE')")));
     }
 
     private boolean requireFree(String limit, String view, int needed) {

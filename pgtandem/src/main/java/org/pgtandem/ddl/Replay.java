@@ -63,7 +63,9 @@ public final class Replay {
                                     ? "It runs as role "
                                             + Sql.readable(
                                                     command.circumstances().role())
-                                            + ". Give that role what it has on the source, and make ours a member of it"
+                                            + ". If the statement takes a superuser, or that role is one or can become one,"
+                                            + " connect to the target as a superuser. Otherwise grant that role the"
+                                            + " privilege that is named, and let ours act for it"
                                     : "Remove the cause on the target")
                             + "; it is then retried. Or make the change by hand");
         }

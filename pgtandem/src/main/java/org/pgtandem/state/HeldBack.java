@@ -274,7 +274,7 @@ public final class HeldBack {
             throw PgtandemException.blocked(Problem.of(
                     "could not hold back a foreign key, trigger or rule on the target",
                     failure.explanation() + ". It would act on replicated rows.",
-                    "Make our role a member of that table's owner; `pgtandem check` prints the statement."));
+                    "Our role must be able to act for that table's owner; `pgtandem check` says how."));
         }
     }
 
