@@ -33,7 +33,7 @@ class DdlTest {
                     .isEqualTo("0\n1");
             assertThat(
                             pair.source.sql(
-                                    "SELECT count(*) FROM pgtandem.ddl_log; SELECT relreplident FROM pg_class WHERE relname = 'lines'"))
+                                    "SELECT count(*) FROM pg_publication_tables WHERE pubname ~ '_was_'; SELECT relreplident FROM pg_class WHERE relname = 'lines'"))
                     .isEqualTo("0\nd");
         }
     }

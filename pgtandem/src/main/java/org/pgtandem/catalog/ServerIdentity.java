@@ -4,6 +4,10 @@ import org.pgtandem.connect.Database;
 
 /** Tells one database from every other, whatever address it is reached by. */
 public record ServerIdentity(String system, long database) {
+    /** The current database's {@link #key}, as an SQL expression. */
+    public static final String KEY =
+            "(SELECT system_identifier || '/' || d.oid FROM pg_control_system(), pg_database d WHERE datname = current_database())";
+
     /** For storing in one column. */
     public String key() {
         return system + "/" + database;

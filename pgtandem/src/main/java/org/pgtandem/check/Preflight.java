@@ -20,7 +20,7 @@ import org.pgtandem.model.Problem;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.schema.PgDump;
 import org.pgtandem.source.Continuity;
-import org.pgtandem.source.Ledger;
+import org.pgtandem.source.FullIdentities;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.Settings;
 import org.pgtandem.state.StoredSubscription;
@@ -201,7 +201,7 @@ public final class Preflight {
         findings.plan("resume subscription " + Sql.literal(subscription.name())
                 + ", which has schema pgtandem on both sides, and publication and slot " + subscription.objectName()
                 + " on the source");
-        Tables.read(source, Ledger.originals(source).keySet())
+        Tables.read(source, FullIdentities.originals(source).keySet())
                 .values()
                 .forEach(table -> findings.plan("source: keep REPLICA IDENTITY FULL on " + table.name()));
         new ServerChecks(findings, source).checkOutputPlugin();

@@ -26,6 +26,7 @@ import org.pgtandem.connect.Failures;
 import org.pgtandem.decode.SlotReader;
 import org.pgtandem.schema.SchemaDrift;
 import org.pgtandem.source.Capture;
+import org.pgtandem.source.FullIdentities;
 import org.pgtandem.source.Ledger;
 import org.pgtandem.source.Leftovers;
 import org.pgtandem.source.Marker;
@@ -180,11 +181,11 @@ final class WayBack {
     private void publish(Collection<Table> copies) {
         Set<Long> published = publication.memberships().keySet();
         List<Table> logged = copies.stream().filter(table -> !table.unlogged()).toList();
-        Ledger ledger = new Ledger(newPrimary, subscription.id());
+        FullIdentities identities = new FullIdentities(newPrimary, subscription.id());
         logged.stream()
                 .filter(table -> !published.contains(table.oid()) || !table.hasUsableIdentity())
                 .forEach(table ->
-                        ledger.ensureIdentity(table, subscription.settings().keyless()));
+                        identities.ensure(table, subscription.settings().keyless()));
         publication.add(
                 logged.stream()
                         .filter(table -> !published.contains(table.oid()))

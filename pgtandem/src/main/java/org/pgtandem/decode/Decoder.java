@@ -18,6 +18,7 @@ import org.pgtandem.catalog.Limits;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
+import org.pgtandem.source.Triggers;
 
 /**
  * Turns pgoutput's messages into calls on a {@link ChangeHandler}.
@@ -47,6 +48,7 @@ final class Decoder implements AutoCloseable {
     private final ChangeHandler handler;
     private final Supplier<Database> source;
     private final Lsn wholeUntil;
+    private final DdlMessages ddl;
 
     private final Map<Integer, Spool> inProgress = new HashMap<>();
     private Map<Integer, RelationMessage> relations = new HashMap<>();
@@ -63,9 +65,10 @@ final class Decoder implements AutoCloseable {
     private boolean inTransaction;
     private Lsn commit = Lsn.ZERO;
     private long place;
+    private int openXid;
 
     /**
-     * @param source an ordinary connection, asked for only when a large transaction has subtransactions
+     * @param source an ordinary connection, asked for only when there is DDL, or a large transaction has subtransactions
      * @param start the position that the handler has reached
      * @param cautious whether to pass nothing on early until a large transaction has committed
      * @param wholeUntil nothing is passed on early before this position either
@@ -74,6 +77,7 @@ final class Decoder implements AutoCloseable {
         this.wholeUntil = wholeUntil;
         this.handler = handler;
         this.source = source;
+        this.ddl = new DdlMessages(() -> Triggers.KEY.read(source.get()));
         this.passed = start;
         this.mayBeginEarly = !cautious;
     }
@@ -93,23 +97,47 @@ final class Decoder implements AutoCloseable {
         }
         place = at;
         Spool spool = receiving;
-        if (spool == null || message.type() == 'E') {
+        if (message.type() == 'M') {
+            acceptEmitted(spool, spool == null ? message : message.withoutXid());
+        } else if (spool == null || message.type() == 'E') {
             dispatch(message);
         } else if (message.type() != 'O' && message.type() != 'Y') {
-            Message change = message.withoutXid();
-            // DDL would lock the target's readers out for a transaction that may never commit.
-            if (change.type() == RelationMessage.TYPE
-                    && isEarly(spool)
-                    && RelationMessage.read(change).isDdlLog()) {
-                withdraw();
+            append(spool, message.intAt(0), message.withoutXid());
+        }
+    }
+
+    /** Only a reader for apply gets transactions in pieces, and it has no use for others' messages. */
+    private void acceptEmitted(@Nullable Spool spool, Message message) {
+        if (!DdlMessages.hasPrefix(message)) {
+            if (spool == null && !skipping) {
+                handler.message(Emitted.read(message));
             }
-            if (stretch == Stretch.SLICE && isEarly(spool)) {
-                spool.stopKeepingIfLarge();
-            }
-            spool.append(message.intAt(0), change);
-            if (isEarly(spool)) {
-                dispatch(change);
-            }
+        } else if (spool != null) {
+            ddl.open(message, spool.xid()).ifPresent(entry -> {
+                append(spool, entry.subtransaction(), DdlMessages.LOG_TABLE);
+                append(spool, entry.subtransaction(), entry.insert());
+            });
+        } else if (inTransaction && !skipping) {
+            ddl.open(message, openXid).ifPresent(entry -> {
+                dispatch(DdlMessages.LOG_TABLE);
+                dispatch(entry.insert());
+            });
+        }
+    }
+
+    private void append(Spool spool, int subtransaction, Message change) {
+        // DDL would lock the target's readers out for a transaction that may never commit.
+        if (change.type() == RelationMessage.TYPE
+                && isEarly(spool)
+                && RelationMessage.read(change).isDdlLog()) {
+            withdraw();
+        }
+        if (stretch == Stretch.SLICE && isEarly(spool)) {
+            spool.stopKeepingIfLarge();
+        }
+        spool.append(subtransaction, change);
+        if (isEarly(spool)) {
+            dispatch(change);
         }
     }
 
@@ -167,7 +195,7 @@ final class Decoder implements AutoCloseable {
             case 'E' -> receiving = null;
             case 'c' -> commitStreamed(message.intAt(0), message.withoutXid());
             case 'A' -> abortStreamed(message.intAt(0), message.intAt(4));
-            case 'M' -> emitted(message);
+
             case 'Y' -> type(message.body());
             case 'O' -> {
                 // A transaction's origin says nothing that we need.
@@ -189,12 +217,6 @@ final class Decoder implements AutoCloseable {
         inProgress.values().forEach(spool -> spool.noteDescribed(table));
     }
 
-    private void emitted(Message message) {
-        if (!skipping) {
-            handler.message(Emitted.read(message));
-        }
-    }
-
     private void type(ByteBuffer body) {
         handler.type(Integer.toUnsignedLong(body.getInt()), new TableName(Message.text(body), Message.text(body)));
     }
@@ -204,6 +226,7 @@ final class Decoder implements AutoCloseable {
         skipping = isPassed(commitStart);
         inTransaction = true;
         commit = commitStart;
+        openXid = xid;
         if (!skipping) {
             handler.begin(xid, commitStart, time(micros));
         }

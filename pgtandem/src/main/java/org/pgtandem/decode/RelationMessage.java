@@ -27,7 +27,8 @@ public record RelationMessage(
     public static final byte TYPE = 'R';
 
     private static final String DDL_LOG = HexFormat.of()
-            .formatHex((Capture.LOG.schema() + "\0" + Capture.LOG.name()).getBytes(StandardCharsets.US_ASCII));
+            .formatHex(
+                    (Capture.LOG_TABLE.schema() + "\0" + Capture.LOG_TABLE.name()).getBytes(StandardCharsets.US_ASCII));
 
     /** A column, and what it is called if the stream is in UTF-8. */
     public record Field(String name, long type, int modifier) {}

@@ -37,7 +37,7 @@ record Request(String name, boolean forOutput) {
         if (major >= 14) {
             options.put("streaming", String.valueOf(!forOutput));
             options.put("binary", String.valueOf(binary));
-            options.put("messages", String.valueOf(forOutput));
+            options.put("messages", "true");
         }
         return options;
     }

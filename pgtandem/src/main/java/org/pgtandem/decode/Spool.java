@@ -53,6 +53,10 @@ final class Spool implements AutoCloseable {
         }
     }
 
+    int xid() {
+        return xid;
+    }
+
     void append(int subtransaction, Message message) {
         if (subtransaction != xid) {
             subtransactions.add(subtransaction);

@@ -21,7 +21,7 @@ import org.pgtandem.connect.Database;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.pgtandem.model.RunOptions;
-import org.pgtandem.source.Ledger;
+import org.pgtandem.source.FullIdentities;
 import org.pgtandem.source.Publication;
 import org.pgtandem.state.MemberStore;
 import org.pgtandem.state.RequestStore;
@@ -133,7 +133,7 @@ public final class Drift {
             return false;
         }
         if (!table.hasUsableIdentity()) {
-            new Ledger(source, subscription.id()).ensureIdentity(table, RunOptions.Keyless.FULL);
+            new FullIdentities(source, subscription.id()).ensure(table, RunOptions.Keyless.FULL);
         }
         return true;
     }

@@ -84,7 +84,11 @@ final class Removal {
 
     /** For a target that is out of reach or has lost its record. The source knows it only by the words that named it. */
     void cleanOrphans(Context context, Database source) {
-        for (String id : Ledger.subscribers(source, name, context.target().toString())) {
+        for (String id : Ledger.subscribers(source).stream()
+                .filter(found -> found.name().equals(name)
+                        && found.target().equals(context.target().toString()))
+                .map(Ledger.Subscriber::id)
+                .toList()) {
             StoredSubscription orphan = StoredSubscription.knownOnlyBy(id, name);
             if (source.holds("SELECT active FROM pg_replication_slots WHERE slot_name = ?", orphan.objectName())) {
                 throw running("Its slot on the " + source.side() + " is in use.");

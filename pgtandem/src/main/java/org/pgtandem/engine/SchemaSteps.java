@@ -35,7 +35,7 @@ import org.pgtandem.schema.ObjectAddress;
 import org.pgtandem.schema.PgDump;
 import org.pgtandem.schema.Roles;
 import org.pgtandem.schema.SchemaPlan;
-import org.pgtandem.source.Ledger;
+import org.pgtandem.source.FullIdentities;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.FilterStore;
@@ -120,7 +120,7 @@ final class SchemaSteps {
         return new SchemaPlan(
                 reader,
                 chosen,
-                new EntryScripts(target, settings.noOwner(), Ledger.originals(reader)),
+                new EntryScripts(target, settings.noOwner(), FullIdentities.originals(reader)),
                 new StepStore(target, subscription.id()).unusedNumbers());
     }
 

@@ -23,6 +23,7 @@ import org.pgtandem.decode.SlotReader;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.schema.SchemaDrift;
 import org.pgtandem.source.Capture;
+import org.pgtandem.source.FullIdentities;
 import org.pgtandem.source.Ledger;
 import org.pgtandem.source.Publication;
 import org.pgtandem.source.Slot;
@@ -170,10 +171,10 @@ final class Setup {
         List<Table> tables = Tables.read(source, chosen.tableOids()).values().stream()
                 .filter(table -> !table.unlogged())
                 .toList();
-        Ledger ledger = new Ledger(source, subscription.id());
+        FullIdentities identities = new FullIdentities(source, subscription.id());
         for (Table table : tables) {
             FilterChecks.requirePublishable(source, table, filterOf(table));
-            ledger.ensureIdentity(table, settings.keyless());
+            identities.ensure(table, settings.keyless());
         }
         context.reached(FaultPoint.IDENTITY_SET);
         publication.create();

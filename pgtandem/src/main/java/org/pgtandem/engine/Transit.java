@@ -12,7 +12,7 @@ import org.pgtandem.check.FilterChecks;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Scope;
 import org.pgtandem.copy.Workplace;
-import org.pgtandem.source.Ledger;
+import org.pgtandem.source.FullIdentities;
 import org.pgtandem.source.OpenTransactions;
 import org.pgtandem.source.Publication;
 import org.pgtandem.state.Context;
@@ -48,7 +48,7 @@ final class Transit implements AutoCloseable {
     private final Database source;
     private final Database target;
     private final Publication publication;
-    private final Ledger ledger;
+    private final FullIdentities identities;
     private final MemberStore members;
 
     Transit(Workplace workplace, Scope scope, Watchdog watchdog) {
@@ -61,7 +61,7 @@ final class Transit implements AutoCloseable {
         this.source = scope.open(context.source(), name);
         this.target = scope.open(context.target(), name);
         this.publication = new Publication(source, subscription);
-        this.ledger = new Ledger(source, subscription.id());
+        this.identities = new FullIdentities(source, subscription.id());
         this.members = new MemberStore(target, subscription.id());
     }
 
@@ -82,7 +82,7 @@ final class Transit implements AutoCloseable {
         // While the tables are still listed, so that `wait` covers this, and a failure repeats it.
         new HeldBack(target, subscription.id()).release();
         for (StoredTable table : tables) {
-            ledger.release(table.oid()).ifPresent(LOG::info);
+            identities.release(table.oid()).ifPresent(LOG::info);
             members.forget(table);
         }
     }
@@ -116,7 +116,7 @@ final class Transit implements AutoCloseable {
                 .toList();
         for (Table table : tables) {
             FilterChecks.requirePublishable(source, table, filters.getOrDefault(table.oid(), Filter.NONE));
-            ledger.ensureIdentity(table, subscription.settings().keyless());
+            identities.ensure(table, subscription.settings().keyless());
         }
         Map<Long, Long> memberships = publication.memberships();
         publication.add(

@@ -3,51 +3,61 @@ package org.pgtandem.source;
 import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
-import java.util.stream.IntStream;
 import org.pgtandem.catalog.NamePattern;
-import org.pgtandem.catalog.Relation;
 import org.pgtandem.catalog.Relations;
 import org.pgtandem.catalog.Selection;
+import org.pgtandem.catalog.ServerIdentity;
 import org.pgtandem.catalog.TableName;
-import org.pgtandem.catalog.Tables;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
-import org.pgtandem.connect.Resources;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.connect.Waits;
 import org.pgtandem.model.Problem;
 import org.pgtandem.state.OwnSchema;
+import org.pgtandem.state.Settings;
 import org.pgtandem.state.StoredSubscription;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
-/** The event triggers that put the source's DDL into the stream. All subscriptions of a source share one set. */
+/** One subscription's use of the {@link Triggers}, which put the source's DDL into the stream. */
 public final class Capture {
-    /** Where the triggers write. */
-    public static final TableName LOG = new TableName("pgtandem", "ddl_log");
+    /** Where the triggers write on version 13. */
+    public static final TableName LOG_TABLE = new TableName("pgtandem", "ddl_log");
 
     /** Keeps the DDL that follows in this transaction out of the log. */
     public static final String QUIET = "SET LOCAL pgtandem.ddl_stack = 'q';";
 
-    /** The triggers' functions. The fence's, and those that hold a target's keys back, are in the same schema. */
-    static final String FUNCTIONS =
-            " FROM pg_proc WHERE pronamespace = 'pgtandem'::regnamespace AND proname !~ '^(fence|held)_'";
+    /** What it costs on version 13 to leave no table in a FOR ALL TABLES publication. */
+    public static final Problem NO_LOG_TABLE = Problem.of(
+            "on PostgreSQL 13, DDL cannot be recorded beside a FOR ALL TABLES publication",
+            "It would take a table of ours, whose rows would stop that publication's subscribers. So it is as without event triggers: new tables, columns and sequences are taken from the catalog, and other changes are not carried.",
+            "To have all DDL, list that publication's tables by name before the first start.");
 
-    private static final List<String> SCRIPTS = List.of("log", "statements", "relations", "publishing", "triggers");
-    private static final int TRIGGER_COUNT = 6;
-    private static final String TRIGGERS =
-            " FROM pg_event_trigger WHERE evtfoid::regproc::text ~ '^pgtandem[.](?!fence_)'";
-    private static final String VERSION = "(SELECT string_agg(oid || '/' || xmin, ' ' ORDER BY oid)" + TRIGGERS + ")";
+    private static final Logger LOG = LoggerFactory.getLogger(Capture.class);
     private static final String AS_EXPRESSION = "regexp_replace(%s, '\\W', '\\\\\\&', 'g')";
 
     private final Database source;
     private final StoredSubscription subscription;
+    private final Triggers triggers;
 
     public Capture(Database source, StoredSubscription subscription) {
         this.source = source;
         this.subscription = subscription;
+        this.triggers = new Triggers(source);
+    }
+
+    /** Whether DDL can be recorded on this source. */
+    public static boolean isAllowed(Database source) {
+        return publicationsInTheWay(source).isEmpty() && mayCreateEventTriggers(source);
+    }
+
+    /** The FOR ALL TABLES publications that would take in version 13's log table, whose rows stop their subscribers. */
+    public static List<String> publicationsInTheWay(Database source) {
+        return source.major() >= Triggers.FIRST_WITH_MESSAGES ? List.of() : Publication.ofAllTables(source);
     }
 
     /** Tries it and rolls back, since managed servers grant the right in ways of their own. */
-    public static boolean isAllowed(Database source) {
+    public static boolean mayCreateEventTriggers(Database source) {
         if (source.holds("SELECT current_setting('is_superuser')::bool")) {
             return true;
         }
@@ -68,18 +78,13 @@ public final class Capture {
     /** Creates the triggers unless another subscription has, and tells them what this one selects. */
     public void install() {
         source.inTransaction(() -> {
-            OwnSchema.ON_SOURCE.createIfMissing(source);
-            source.execute(QUIET);
-            if (!isInstalled()) {
-                SCRIPTS.forEach(name -> source.execute(script(name)));
-                // The text of a nested statement is cut out of a message, which must not be translated.
-                source.tryInSavepoint(
-                        "ALTER FUNCTION pgtandem.capture() SET lc_messages = 'C'",
-                        DatabaseException.INSUFFICIENT_PRIVILEGE);
+            SourceFormat.FORMAT.createIfMissing(source);
+            if (!triggers.areDefined() || !isUsed()) {
+                triggers.create();
             }
-            source.update(
-                    "UPDATE pgtandem.subscribers SET captures = true, triggers = " + VERSION + " WHERE id = ?",
-                    subscription.id());
+            triggers.renewKeyIfLost();
+            SourceFormat.SUBSCRIBERS.update(
+                    source, "true AS captures, " + Triggers.VERSION + " AS triggers", "id = ?", subscription.id());
             Selection selection = subscription.settings().selection();
             (selection.includes().isEmpty() ? List.of("*.*") : selection.includes())
                     .forEach(text -> savePattern("include", text));
@@ -89,7 +94,10 @@ public final class Capture {
 
     /** Call once the publication exists, and before the slot does. */
     public void publishLog() {
-        source.execute("ALTER PUBLICATION " + Sql.identifier(subscription.objectName()) + " ADD TABLE " + LOG.sql());
+        if (!triggers.sendsMessages()) {
+            source.execute(
+                    "ALTER PUBLICATION " + Sql.identifier(subscription.objectName()) + " ADD TABLE " + LOG_TABLE.sql());
+        }
     }
 
     /** Says whether the later partitions of these tables are to be published. */
@@ -98,13 +106,15 @@ public final class Capture {
                 + AS_EXPRESSION.replace("%s", "relname")
                 + " || '$' FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ANY (?::oid[])";
         source.inTransaction(() -> {
-            source.update(
-                    "DELETE FROM pgtandem.patterns WHERE subscription = ? AND (schema_pattern, name_pattern) IN ("
-                            + patterns + ")",
+            SourceFormat.FORMAT.createIfMissing(source);
+            SourceFormat.PATTERNS.delete(
+                    source,
+                    "subscription = ? AND (schema_pattern, name_pattern) IN (" + patterns + ")",
                     subscription.id(),
                     parents);
-            source.update(
-                    "INSERT INTO pgtandem.patterns SELECT ?, ?, * FROM (" + patterns + ") exact",
+            SourceFormat.PATTERNS.insert(
+                    source,
+                    "SELECT ?, ?, * FROM (" + patterns + ") exact",
                     subscription.id(),
                     selected ? "include" : "exclude",
                     parents);
@@ -113,91 +123,112 @@ public final class Capture {
 
     /** Why DDL is not reaching the stream, if it is not. */
     public Optional<Problem> problem() {
-        boolean works = source.holds(
-                "SELECT count(*) = ? AND EXISTS (SELECT FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = ? AND prrelid = to_regclass(?))"
-                        + TRIGGERS + " AND evtenabled = 'A'",
-                TRIGGER_COUNT,
-                subscription.objectName(),
-                LOG.sql());
-        return works
-                ? Optional.empty()
-                : Optional.of(Problem.of(
-                        "DDL on the source is not being recorded",
-                        "One of our event triggers was disabled or dropped, or " + LOG
-                                + " was taken out of our publication.",
-                        "Put it back, as with ALTER EVENT TRIGGER ... ENABLE ALWAYS."));
+        if (!source.holds("SELECT count(*) = ?" + Triggers.FROM + " AND evtenabled = 'A'", Triggers.COUNT)) {
+            return notRecorded(
+                    "One of our event triggers was disabled or dropped.",
+                    "Put it back, as with ALTER EVENT TRIGGER ... ENABLE ALWAYS.");
+        }
+        if (!source.holds("SELECT captures FROM pgtandem.subscribers WHERE id = ?", subscription.id())) {
+            return notRecorded(
+                    "The comment on view pgtandem.subscribers, from which our triggers know us, was changed.",
+                    subscription.isStream() ? subscription.wayPastGap() : "Start `pgtandem run` again.");
+        }
+        if (!triggers.sendsMessages()
+                && !source.holds(
+                        "SELECT true FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = ? AND prrelid = to_regclass(?)",
+                        subscription.objectName(),
+                        LOG_TABLE.sql())) {
+            return notRecorded(
+                    LOG_TABLE + " was taken out of our publication.",
+                    "Put it back, with ALTER PUBLICATION " + subscription.objectName() + " ADD TABLE " + LOG_TABLE
+                            + ".");
+        }
+        return Optional.empty();
+    }
+
+    /** Whether version 13's log table has gone, or has to go, for a publication that was made after we began. */
+    public boolean mustEnd() {
+        return !triggers.sendsMessages()
+                && (!publicationsInTheWay(source).isEmpty()
+                        || source.holds("SELECT to_regclass(?) IS NULL", LOG_TABLE.sql()));
+    }
+
+    /** The subscription's settings. If it {@link #mustEnd} capturing, it does, and goes on as without triggers. */
+    public Settings settingsToGoOn() {
+        Settings settings = subscription.settings();
+        if (!settings.capturesDdl() || subscription.phase() != StoredSubscription.Phase.RUNNING || !mustEnd()) {
+            return settings;
+        }
+        LOG.warn("{}; {}", NO_LOG_TABLE.message(), NO_LOG_TABLE.detail().orElseThrow());
+        leave();
+        return settings.withoutTriggers();
     }
 
     /** The triggers' version, if they have been altered since we last knew, and so may have missed something. */
     public Optional<String> interruption() {
+        if (triggers.hasLostKey()) {
+            BriefLocks.tryChange(source, triggers::renewKeyIfLost);
+        }
         return source.first(
-                "SELECT " + VERSION + " FROM pgtandem.subscribers WHERE id = ? AND triggers <> " + VERSION,
+                "SELECT " + Triggers.VERSION + " FROM pgtandem.subscribers WHERE id = ? AND triggers IS DISTINCT FROM "
+                        + Triggers.VERSION,
                 row -> row.text(1),
                 subscription.id());
     }
 
     public void acceptInterruption(String version) {
-        source.update("UPDATE pgtandem.subscribers SET triggers = ? WHERE id = ?", version, subscription.id());
+        SourceFormat.SUBSCRIBERS.update(source, "? AS triggers", "id = ?", version, subscription.id());
     }
 
     /** Stops capturing for this subscription. Returns whether it was the last, so that the triggers went too. */
     public boolean leave() {
-        if (!OwnSchema.ON_SOURCE.exists(source)) {
+        if (!SourceFormat.FORMAT.exists(source)) {
             return false;
         }
-        source.update("UPDATE pgtandem.subscribers SET captures = false WHERE id = ?", subscription.id());
-        boolean installed = isInstalled();
-        // The triggers go first, so that no DDL queues behind our wait for the log.
-        ifUnused(() -> source.texts("SELECT evtname" + TRIGGERS)
-                .forEach(name -> source.execute("DROP EVENT TRIGGER " + Sql.identifier(name))));
-        ifUnused(() -> {
-            source.execute(
-                    "DROP TABLE IF EXISTS " + LOG.sql() + "; DROP SEQUENCE IF EXISTS pgtandem.statement_counter");
-            source.texts("SELECT oid::regprocedure::text" + FUNCTIONS)
-                    .forEach(function -> source.execute("DROP FUNCTION " + function));
-        });
-        return installed && !isInstalled();
+        // With the log table in another's publication, nobody can go on capturing.
+        SourceFormat.SUBSCRIBERS.update(
+                source,
+                "false AS captures",
+                "captures AND (id = ? OR ?)",
+                subscription.id(),
+                !publicationsInTheWay(source).isEmpty());
+        boolean defined = triggers.areDefined();
+        // The triggers go first, so that no DDL queues behind our wait for what they use.
+        ifUnused(triggers::dropEventTriggers);
+        ifUnused(() -> source.execute(Triggers.dropScript()));
+        return defined && !triggers.areDefined();
+    }
+
+    private static Optional<Problem> notRecorded(String detail, String hint) {
+        return Optional.of(Problem.of("DDL on the source is not being recorded", detail, hint));
     }
 
     private void ifUnused(Runnable work) {
         Waits.until(
                 () -> BriefLocks.tryChange(source, () -> {
-                    if (!source.holds("SELECT true FROM pgtandem.subscribers WHERE captures")) {
-                        work.run();
+                    if (triggers.areDefined() && !isUsed()) {
+                        OwnSchema.withoutEventTriggers(source, work);
                     }
                 }),
                 200);
     }
 
-    private boolean isInstalled() {
-        return source.holds("SELECT to_regclass(?) IS NOT NULL", LOG.sql());
+    /** Subscribers that came with a dump or an upgrade do not count. */
+    private boolean isUsed() {
+        return source.holds("SELECT true FROM pgtandem.subscribers WHERE captures AND source = " + ServerIdentity.KEY);
     }
 
     /** A pattern without a schema stands for the schemas on our role's search path. */
     private void savePattern(String kind, String text) {
         NamePattern pattern = new NamePattern(text);
-        source.update(
-                "INSERT INTO pgtandem.patterns SELECT ?, ?, '^(' || coalesce(?, string_agg("
+        SourceFormat.PATTERNS.insert(
+                source,
+                "SELECT ?, ?, '^(' || coalesce(?, string_agg("
                         + AS_EXPRESSION.replace("%s", "schema") + ", '|'), '') || ')$', '^(' || ? || ')$' FROM ("
-                        + Relations.PATH + ") path ON CONFLICT DO NOTHING",
+                        + Relations.PATH + ") path EXCEPT TABLE pgtandem.patterns",
                 subscription.id(),
                 kind,
                 pattern.schemaExpression().orElse(null),
                 pattern.nameExpression());
-    }
-
-    private static String script(String name) {
-        return Resources.read(Capture.class, "capture/" + name + ".sql")
-                .replace("@IS_USERS@", Relation.IS_USERS)
-                .replace("@TABLES@", asFacts("table", Tables.tablesQuery("leaves")))
-                .replace("@COLUMNS@", asFacts("column", Tables.columnsQuery("leaves")));
-    }
-
-    private static String asFacts(String kind, Tables.Query query) {
-        List<String> fields = IntStream.rangeClosed(1, query.width())
-                .mapToObj(place -> "field" + place)
-                .toList();
-        return "SELECT pgtandem.fact(" + Sql.literal(kind) + ", " + String.join("::text, ", fields) + "::text) FROM ("
-                + query.sql() + ") described (" + String.join(", ", fields) + ")";
     }
 }

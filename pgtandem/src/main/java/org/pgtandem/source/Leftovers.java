@@ -5,10 +5,10 @@ import java.util.List;
 import java.util.function.Consumer;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Resources;
+import org.pgtandem.connect.Side;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.FaultPoint;
-import org.pgtandem.state.OwnSchema;
 import org.pgtandem.state.StoredSubscription;
 
 /** Removes what a subscription or a stream has on a server. */
@@ -17,6 +17,9 @@ public final class Leftovers {
 
     /** A killed run can leave sessions that are still building an index or waiting for a lock. */
     public static void endSessions(Database database, String id) {
+        if (database.side() == Side.SOURCE && SourceFormat.isReadable(database)) {
+            SourceFormat.migrate(database);
+        }
         database.texts(
                 "SELECT pg_terminate_backend(pid)::text FROM pg_stat_activity WHERE starts_with(application_name, ?) AND datname = current_database() AND usename = current_user AND pid <> pg_backend_pid()",
                 Context.sessionPrefix(id));
@@ -27,8 +30,10 @@ public final class Leftovers {
         return Resources.read(Leftovers.class, "leave.sql")
                 .replace("@OBJECT@", Sql.literal(subscription.objectName()))
                 .replace("@ID@", Sql.literal(subscription.id()))
-                .replace("@FUNCTIONS@", Capture.FUNCTIONS.strip())
-                .replace("@DROP_TABLES@", OwnSchema.ON_SOURCE.dropBlock());
+                .replace("@MARKED@", FullIdentities.MARKED.strip())
+                .replace("@UNREGISTER@", Ledger.leaveBlock(subscription.id()))
+                .replace("@DROP_TRIGGERS@", Triggers.dropScript())
+                .replace("@DROP_FORMAT@", SourceFormat.FORMAT.dropBlock());
     }
 
     /** Can be repeated. Returns a line for each thing that was removed or undone. */

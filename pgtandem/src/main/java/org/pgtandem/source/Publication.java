@@ -30,6 +30,11 @@ public final class Publication {
         this.wayPastGap = subscription.wayPastGap();
     }
 
+    /** The database's FOR ALL TABLES publications, which take in any table that we create there. */
+    public static List<String> ofAllTables(Database database) {
+        return database.texts("SELECT pubname FROM pg_publication WHERE puballtables ORDER BY 1");
+    }
+
     public void create() {
         // Without this option, 18 refuses updates to a table that has FULL identity and a generated column.
         source.execute("CREATE PUBLICATION " + Sql.identifier(name)

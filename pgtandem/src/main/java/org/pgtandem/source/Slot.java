@@ -83,7 +83,7 @@ public final class Slot {
                 """
                 SELECT coalesce(confirmed_flush_lsn, '0/0'), pg_current_wal_lsn(), (pg_current_wal_lsn() - restart_lsn)::int8,
                        pg_size_bytes(current_setting('max_slot_wal_keep_size')), wal_status = 'lost'
-                FROM pg_replication_slots WHERE slot_name = ?
+                FROM pg_replication_slots WHERE slot_name = ? AND database = current_database()
                 """,
                 row -> new State(
                         Lsn.parse(row.text(1)), Lsn.parse(row.text(2)), row.number(3), row.number(4), row.flag(5)),
@@ -136,17 +136,17 @@ public final class Slot {
     public void release() {
         Waits.until(
                 () -> source.texts(
-                                "SELECT pg_terminate_backend(active_pid)::text FROM pg_replication_slots WHERE slot_name ~ ('^' || ? || '(_head_[0-9]+)?$') AND active",
+                                "SELECT pg_terminate_backend(active_pid)::text FROM pg_replication_slots WHERE slot_name ~ ('^' || ? || '(_head_[0-9]+)?$') AND active AND database = current_database()",
                                 name)
                         .isEmpty(),
                 20);
     }
 
-    /** Returns whether there was one. */
+    /** Returns whether there was one. In a clone on the same server, the slot of this name is the original's and stays. */
     public boolean drop() {
         release();
         return !source.texts(
-                        "SELECT slot_name, pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = ?",
+                        "SELECT slot_name, pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = ? AND database = current_database()",
                         name)
                 .isEmpty();
     }

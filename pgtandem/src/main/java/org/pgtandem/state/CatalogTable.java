@@ -2,7 +2,11 @@ package org.pgtandem.state;
 
 import static java.util.stream.Collectors.joining;
 
+import java.util.Collection;
+import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.ToLongFunction;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.connect.Database;
@@ -46,9 +50,11 @@ public final class CatalogTable {
         return new CatalogTable(name, columns, true, 0);
     }
 
-    /** Keys with the same number are in the same part. */
-    public static long partNumber(long key) {
-        return 1 + Math.floorMod(key, PARTS);
+    /** Groups items so that the keys of each group are in one part. */
+    public static <T> Collection<List<T>> byPart(Collection<T> items, ToLongFunction<T> key) {
+        return items.stream()
+                .collect(Collectors.groupingBy(item -> partNumber(key.applyAsLong(item))))
+                .values();
     }
 
     /** The part that holds the rows of a key, such as a table's OID. Writes through it see no other part. */
@@ -64,8 +70,8 @@ public final class CatalogTable {
     public long insert(Database database, String query, @Nullable Object... parameters) {
         return write(
                 database,
-                "SELECT to_jsonb(" + name + "), false FROM " + rows()
-                        + " UNION ALL SELECT to_jsonb(added), true FROM (" + query + ") added (" + columnNames() + ")",
+                "SELECT to_jsonb(" + name + "), false FROM " + rows() + " UNION ALL SELECT to_jsonb(added), true FROM ("
+                        + query + ") added (" + columnNames() + ")",
                 parameters);
     }
 
@@ -87,8 +93,8 @@ public final class CatalogTable {
     public long delete(Database database, String condition, @Nullable Object... parameters) {
         return write(
                 database,
-                "SELECT CASE WHEN NOT hit THEN to_jsonb(" + name + ") END, hit FROM " + rows()
-                        + ", LATERAL (SELECT (" + condition + ") IS TRUE) tested (hit)",
+                "SELECT CASE WHEN NOT hit THEN to_jsonb(" + name + ") END, hit FROM " + rows() + ", LATERAL (SELECT ("
+                        + condition + ") IS TRUE) tested (hit)",
                 parameters);
     }
 
@@ -130,7 +136,8 @@ public final class CatalogTable {
             if (outcome.count() > 0) {
                 String object = inParts ? "COLUMN " + carrier() + ".part" + part : "VIEW " + carrier();
                 OwnSchema.withoutEventTriggers(
-                        database, () -> database.execute("COMMENT ON " + object + " IS " + Sql.literal(outcome.json())));
+                        database,
+                        () -> database.execute("COMMENT ON " + object + " IS " + Sql.literal(outcome.json())));
             }
         });
         return count.get();
@@ -138,8 +145,8 @@ public final class CatalogTable {
 
     /** LOCK on the view would also lock the catalog that it reads. */
     private void lock(Database database) {
-        database.execute("SELECT pg_advisory_xact_lock(" + ((long) OwnSchema.LOCK_CLASS << 32 | 1L << 31)
-                + " | " + Sql.literal(carrier()) + "::regclass::int8)");
+        database.execute("SELECT pg_advisory_xact_lock(" + ((long) OwnSchema.LOCK_CLASS << 32 | 1L << 31) + " | "
+                + Sql.literal(carrier()) + "::regclass::int8)");
     }
 
     private String rows() {
@@ -152,6 +159,10 @@ public final class CatalogTable {
                 + Sql.literal(carrier()) + ") AND classoid = 'pg_catalog.pg_class'::regclass AND " + which
                 + ") comments CROSS JOIN pg_catalog.jsonb_to_recordset(comments.description::jsonb) AS " + name + " ("
                 + columns + ")";
+    }
+
+    private static long partNumber(long key) {
+        return 1 + Math.floorMod(key, PARTS);
     }
 
     private String carrier() {

@@ -16,42 +16,6 @@ public final class OwnSchema {
             "subscription, cutovers, filters, position, shares, tables, ranges, kept, steps, requests, problems, conflicts, kept_skips, uncrashed, relations, sequence_rounds, objects, roles, large_objects, replayed",
             script("target"));
 
-    public static final StoredFormat ON_SOURCE =
-            StoredFormat.ofTables("source_format", "subscribers, patterns, identities", """
-            CREATE TABLE pgtandem.subscribers (
-                id text PRIMARY KEY, name text NOT NULL, target text NOT NULL,
-                sets_full boolean NOT NULL, captures boolean NOT NULL DEFAULT false, triggers text);
-            CREATE TABLE pgtandem.patterns (
-                subscription text REFERENCES pgtandem.subscribers ON DELETE CASCADE,
-                kind text, schema_pattern text, name_pattern text,
-                PRIMARY KEY (subscription, kind, schema_pattern, name_pattern));
-            CREATE TABLE pgtandem.identities (
-                table_oid oid, subscription text REFERENCES pgtandem.subscribers, original text NOT NULL,
-                PRIMARY KEY (table_oid, subscription));
-            """);
-
-    /** The state of streams, which have no target to keep it. */
-    public static final StoredFormat OF_STREAMS =
-            StoredFormat.ofTables("stream_format", "streams, stream_tables, stream_masks", """
-            CREATE TABLE pgtandem.streams (
-                id text PRIMARY KEY, name text NOT NULL UNIQUE, phase text NOT NULL, includes text[] NOT NULL,
-                excludes text[] NOT NULL, keyless text NOT NULL, max_retained_wal bigint NOT NULL, ddl text NOT NULL,
-                snapshot boolean NOT NULL, temporary boolean NOT NULL, hash_key text NOT NULL,
-                publication_version text NOT NULL DEFAULT '', starts bigint NOT NULL DEFAULT 0,
-                snapshot_begun boolean NOT NULL DEFAULT false, had_namesake boolean NOT NULL DEFAULT false,
-                error text, error_detail text, error_hint text);
-            CREATE TABLE pgtandem.stream_tables (
-                stream text REFERENCES pgtandem.streams ON DELETE CASCADE, table_oid oid, since pg_lsn,
-                standing text NOT NULL, membership oid NOT NULL, file oid NOT NULL, column_versions text NOT NULL,
-                schema_name text NOT NULL, table_name text NOT NULL, columns text[] NOT NULL, types text[] NOT NULL,
-                generated text[] NOT NULL, key text[] NOT NULL, lineage text NOT NULL, numbers int8[] NOT NULL,
-                always_identity text[] NOT NULL, copied_rows bigint NOT NULL, PRIMARY KEY (stream, table_oid, since));
-            CREATE TABLE pgtandem.stream_masks (
-                stream text REFERENCES pgtandem.streams ON DELETE CASCADE, pattern text, column_name text,
-                method text NOT NULL, replacement text NOT NULL, names text[] NOT NULL, tables oid[] NOT NULL,
-                columns text[] NOT NULL, PRIMARY KEY (stream, pattern, column_name));
-            """);
-
     /** The fence, on either side. It outlasts the subscription. */
     public static final StoredFormat OF_FENCE = StoredFormat.ofTables("fence_format", "fence_holders, fence_undo", """
             CREATE TABLE pgtandem.fence_holders (
@@ -76,7 +40,23 @@ public final class OwnSchema {
             DO 'BEGIN SET LOCAL session_replication_role = replica; EXCEPTION WHEN insufficient_privilege THEN END'
             """;
 
+    /** Version 13's log table has to stay readable by all. */
+    private static final String DEFAULT_GRANTS = """
+            SELECT DISTINCT format('REVOKE %s ON %s FROM %s', a.privilege_type, c.oid::regclass,
+                CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END)
+            FROM pg_default_acl, aclexplode(defaclacl) d, pg_class c, aclexplode(relacl) a
+            WHERE defaclnamespace IN (0, relnamespace) AND defaclobjtype IN ('r', 'S') AND defaclrole = relowner
+                AND relnamespace = to_regnamespace('pgtandem') AND pg_has_role(relowner, 'USAGE')
+                AND (a.grantee, a.privilege_type) = (d.grantee, d.privilege_type) AND a.grantee <> relowner
+                AND (relname, a.privilege_type) <> ('ddl_log', 'SELECT')
+            """;
+
     private OwnSchema() {}
+
+    /** Takes back what ALTER DEFAULT PRIVILEGES has given away on our new relations. */
+    public static void revokeDefaultGrants(Database database) {
+        database.texts(DEFAULT_GRANTS).forEach(database::execute);
+    }
 
     /** Keeps others from creating, migrating or dropping anything in the schema until the open transaction ends. */
     public static void lock(Database database) {

@@ -1,5 +1,7 @@
 package org.pgtandem.state;
 
+import java.security.SecureRandom;
+import java.util.HexFormat;
 import java.util.Optional;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
@@ -23,16 +25,17 @@ public final class Secret {
             SET LOCAL pgtandem.new_secret = '';
             """;
 
-    /** Default privileges may have given the new view away. */
-    private static final String REVOCATIONS = """
-            SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', oid::regclass, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
-            FROM pg_class, aclexplode(relacl) WHERE oid = ?::regclass AND grantee <> relowner
-            """;
-
     private final String name;
 
     public Secret(String name) {
         this.name = "pgtandem." + Sql.readable(name);
+    }
+
+    /** 256 random bits, in hex. */
+    public static String randomKey() {
+        byte[] key = new byte[32];
+        new SecureRandom().nextBytes(key);
+        return HexFormat.of().formatHex(key);
     }
 
     /** Empty if there is none, or if the view has lost its row. */
@@ -48,7 +51,7 @@ public final class Secret {
             database.execute(dropScript());
             database.text("SELECT set_config('pgtandem.new_secret', ?, true)", value);
             database.execute(DEFINITION.replace("@NAME@", name));
-            database.texts(REVOCATIONS, name).forEach(database::execute);
+            OwnSchema.revokeDefaultGrants(database);
         }));
     }
 

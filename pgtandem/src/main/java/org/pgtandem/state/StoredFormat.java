@@ -110,9 +110,10 @@ public final class StoredFormat {
         OwnSchema.lock(database);
         if (!exists(database)) {
             boolean hasSchema = database.holds("SELECT true FROM pg_namespace WHERE nspname = 'pgtandem'");
-            OwnSchema.withoutEventTriggers(
-                    database,
-                    () -> database.execute((hasSchema ? "" : "CREATE SCHEMA pgtandem;") + definition + markerScript()));
+            OwnSchema.withoutEventTriggers(database, () -> {
+                database.execute((hasSchema ? "" : "CREATE SCHEMA pgtandem;") + definition + markerScript());
+                OwnSchema.revokeDefaultGrants(database);
+            });
         }
     }
 
@@ -211,6 +212,7 @@ public final class StoredFormat {
                             ? "UPDATE pgtandem." + marker + " SET version = " + version()
                             : "DROP " + markerKind(database).orElseThrow() + " pgtandem." + marker + ";"
                                     + markerScript());
+            OwnSchema.revokeDefaultGrants(database);
         });
         database.execute("SET LOCAL lock_timeout = " + Sql.literal(lockTimeout));
         LOG.info("migrating the {}'s pgtandem.{} from {} to {}", database.side(), marker, found, version());

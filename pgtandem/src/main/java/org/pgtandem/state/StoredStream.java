@@ -1,8 +1,5 @@
 package org.pgtandem.state;
 
-import java.util.Optional;
-import org.pgtandem.model.Problem;
-
 /**
  * A stream's row on the source.
  *
@@ -15,11 +12,10 @@ public record StoredStream(
         StoredSubscription subscription,
         boolean snapshot,
         boolean temporary,
-        String hashKey,
+
         long starts,
         boolean snapshotBegun,
-        boolean hadNamesake,
-        Optional<Problem> error) {
+        boolean hadNamesake) {
     public String id() {
         return subscription.id();
     }

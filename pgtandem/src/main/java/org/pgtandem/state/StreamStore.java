@@ -1,7 +1,5 @@
 package org.pgtandem.state;
 
-import java.security.SecureRandom;
-import java.util.HexFormat;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Consumer;
@@ -9,6 +7,7 @@ import org.pgtandem.catalog.Selection;
 import org.pgtandem.catalog.ServerIdentity;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Row;
+import org.pgtandem.connect.Sql;
 import org.pgtandem.model.Problem;
 import org.pgtandem.model.RunOptions;
 
@@ -37,12 +36,11 @@ public final class StreamStore {
     public StoredStream create(
             String name, Settings settings, boolean snapshot, boolean temporary, Consumer<String> alongside) {
         String id = StoredSubscription.newId();
-        byte[] key = new byte[32];
-        new SecureRandom().nextBytes(key);
         source.inTransaction(() -> {
-            OwnSchema.OF_STREAMS.createIfMissing(source);
-            source.update(
-                    "INSERT INTO pgtandem.streams VALUES (?, ?, 'CREATING', ?, ?, ?, ?, ?, ?, ?, ?)",
+            StreamFormat.FORMAT.createIfMissing(source);
+            StreamFormat.STREAMS.insert(
+                    source,
+                    "VALUES (?, ?, 'CREATING', ?, ?, ?, ?, ?, ?, ?, '', 0, false, false)",
                     id,
                     name,
                     settings.selection().includes(),
@@ -51,8 +49,7 @@ public final class StreamStore {
                     settings.maxRetainedWal(),
                     settings.ddl().name(),
                     snapshot,
-                    temporary,
-                    HexFormat.of().formatHex(key));
+                    temporary);
             alongside.accept(id);
         });
         return find(name).orElseThrow();
@@ -60,70 +57,122 @@ public final class StreamStore {
 
     /** Counts a start, and stores the settings that it may change. */
     public void noteStart(String id, Settings settings) {
-        source.update(
-                "UPDATE pgtandem.streams SET starts = starts + 1, keyless = ?, max_retained_wal = ?, error = NULL WHERE id = ?",
-                settings.keyless().name(),
-                settings.maxRetainedWal(),
-                id);
+        source.inTransaction(() -> {
+            StreamFormat.STREAMS.update(
+                    source,
+                    "starts + 1 AS starts, ? AS keyless, ? AS max_retained_wal, ? AS ddl",
+                    "id = ?",
+                    settings.keyless().name(),
+                    settings.maxRetainedWal(),
+                    settings.ddl().name(),
+                    id);
+            StreamFormat.error(id).drop(source);
+        });
     }
 
     public void markRunning(String id, String publicationVersion) {
-        source.update(
-                "UPDATE pgtandem.streams SET phase = 'RUNNING', publication_version = ? WHERE id = ?",
-                publicationVersion,
-                id);
+        StreamFormat.STREAMS.update(
+                source, "'RUNNING' AS phase, ? AS publication_version", "id = ?", publicationVersion, id);
     }
 
     public void markSnapshotBegun(String id) {
-        source.update("UPDATE pgtandem.streams SET snapshot_begun = true WHERE id = ? AND NOT snapshot_begun", id);
+        StreamFormat.STREAMS.update(source, "true AS snapshot_begun", "id = ? AND NOT snapshot_begun", id);
     }
 
     public void markDropping(String id) {
-        source.update("UPDATE pgtandem.streams SET phase = 'DROPPING' WHERE id = ?", id);
+        StreamFormat.STREAMS.update(source, "'DROPPING' AS phase", "id = ?", id);
     }
 
     /** Keeps a repeated drop of a subscription from being taken for a drop of the stream that has its name. */
     public void noteNamesake(String name) {
         if (source.holds(
-                "SELECT true FROM pg_class WHERE relname = 'stream_format' AND relnamespace = to_regnamespace('pgtandem') AND pg_has_role(relowner, 'USAGE')")) {
-            source.update("UPDATE pgtandem.streams SET had_namesake = true WHERE name = ?", name);
+                        "SELECT true FROM pg_class WHERE relname = 'stream_format' AND relnamespace = to_regnamespace('pgtandem') AND pg_has_role(relowner, 'USAGE')")
+                && StreamFormat.FORMAT.exists(source)) {
+            StreamFormat.STREAMS.update(source, "true AS had_namesake", "name = ?", name);
         }
     }
 
     /** Does nothing if the stream has been started again since the start that failed. */
     public void saveError(String name, long start, Problem problem) {
-        if (OwnSchema.OF_STREAMS.exists(source)) {
-            source.update(
-                    "UPDATE pgtandem.streams SET error = ?, error_detail = ?, error_hint = ? WHERE name = ? AND starts = ?",
-                    problem.message(),
-                    problem.detail().orElse(null),
-                    problem.hint().orElse(null),
-                    name,
-                    start);
-        }
+        find(name)
+                .ifPresent(stream -> source.inTransaction(() -> {
+                    // The write that changes nothing keeps a new start out until the error is stored.
+                    if (StreamFormat.STREAMS.update(source, "starts", "id = ? AND starts = ?", stream.id(), start)
+                            == 1) {
+                        StreamFormat.error(stream.id())
+                                .write(
+                                        source,
+                                        source.text(
+                                                "SELECT ARRAY[?, ?, ?]::text[]::text",
+                                                problem.message(),
+                                                problem.detail().orElse(null),
+                                                problem.hint().orElse(null)));
+                    }
+                }));
     }
 
-    /** Removes a stream, and with the last one our tables. */
-    public void delete(String id) {
-        source.inTransaction(() -> {
-            OwnSchema.lock(source);
-            source.update("DELETE FROM pgtandem.streams WHERE id = ?", id);
-            if (!source.holds("SELECT true FROM pgtandem.streams LIMIT 1")) {
-                OwnSchema.OF_STREAMS.drop(source);
+    /** Removes the entries of a stream's tables that meet a condition, which may read {@code pgtandem.stream_tables}. */
+    public void deleteTables(String id, String condition, Object... parameters) {
+        record Entry(long oid, String key) {}
+        String key = "table_oid || ' ' || since";
+        source.atomically(() -> {
+            List<Entry> entries = source.query(
+                    "SELECT table_oid, " + key + " FROM pgtandem.stream_tables WHERE stream = " + Sql.literal(id)
+                            + " AND (" + condition + ")",
+                    row -> new Entry(row.number(1), row.text(2)),
+                    parameters);
+            for (List<Entry> some : CatalogTable.byPart(entries, Entry::oid)) {
+                StreamFormat.TABLES
+                        .partFor(some.get(0).oid())
+                        .delete(
+                                source,
+                                "stream = ? AND " + key + " = ANY (?)",
+                                id,
+                                some.stream().map(Entry::key).toList());
             }
         });
     }
 
+    /** Removes a stream, and with the last one our objects. */
+    public void delete(String id) {
+        source.inTransaction(() -> {
+            OwnSchema.lock(source);
+            StreamFormat.hashKey(id).drop(source);
+            StreamFormat.error(id).drop(source);
+            StreamFormat.STREAMS.delete(source, "id = ?", id);
+            if (source.holds("SELECT true FROM pgtandem.streams LIMIT 1")) {
+                StreamFormat.MASKS.delete(source, "stream = ?", id);
+                deleteTables(id, "true");
+            } else {
+                StreamFormat.FORMAT.drop(source);
+            }
+        });
+    }
+
+    public List<StoredStream> all() {
+        return where("?", true);
+    }
+
     private List<StoredStream> where(String condition, Object value) {
-        if (!OwnSchema.OF_STREAMS.exists(source)) {
+        if (!StreamFormat.FORMAT.exists(source)) {
             return List.of();
         }
         ServerIdentity identity = ServerIdentity.of(source);
         return source.query("""
                 SELECT id, name, phase, includes, excludes, keyless, max_retained_wal, ddl, publication_version, snapshot,
-                    temporary, hash_key, starts, snapshot_begun, had_namesake, error, error_detail, error_hint
+                    temporary, starts, snapshot_begun, had_namesake
                 FROM pgtandem.streams WHERE
                 """ + condition, row -> read(row, identity), value);
+    }
+
+    /** The error that ended the stream's last start. */
+    public Optional<Problem> error(String id) {
+        return StreamFormat.error(id)
+                .read(source)
+                .flatMap(array -> source.first(
+                        "SELECT error[1], error[2], error[3] FROM CAST(? AS text[]) error",
+                        row -> Problem.of(row.text(1), row.textOrNull(2), row.textOrNull(3)),
+                        array));
     }
 
     private static StoredStream read(Row row, ServerIdentity identity) {
@@ -149,15 +198,6 @@ public final class StreamStore {
                 List.of(),
                 false,
                 true);
-        return new StoredStream(
-                subscription,
-                row.flag(10),
-                row.flag(11),
-                row.text(12),
-                row.number(13),
-                row.flag(14),
-                row.flag(15),
-                Optional.ofNullable(row.textOrNull(16))
-                        .map(message -> Problem.of(message, row.textOrNull(17), row.textOrNull(18))));
+        return new StoredStream(subscription, row.flag(10), row.flag(11), row.number(12), row.flag(13), row.flag(14));
     }
 }

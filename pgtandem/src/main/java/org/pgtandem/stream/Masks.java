@@ -27,6 +27,9 @@ import org.pgtandem.connect.Lazy;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.model.Mask;
 import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+import org.pgtandem.state.Secret;
+import org.pgtandem.state.StreamFormat;
 
 /**
  * Decides which columns are masked. The stream names columns and does not number them, so a mask remembers every name
@@ -172,7 +175,13 @@ final class Masks {
                     new HashSet<>());
             StreamPreflight.tablesOf(source, new Relations(source), given)
                     .forEach(table -> track(mask, table.oid(), numbered(table)));
-            write(source, id, mask);
+            source.atomically(() -> {
+                if (given.method() == Mask.Method.HASH
+                        && read(source, id).stream().noneMatch(other -> other.method() == Mask.Method.HASH)) {
+                    StreamFormat.hashKey(id).write(source, Secret.randomKey());
+                }
+                write(source, id, mask);
+            });
         } else if (stored.get().method() != given.method()
                 || !stored.get().replacement().equals(given.replacement())) {
             throw PgtandemException.refused(
@@ -211,19 +220,24 @@ final class Masks {
     }
 
     private static void write(Database source, String id, Tracked mask) {
-        source.update(
-                """
-                INSERT INTO pgtandem.stream_masks VALUES (?, ?, ?, ?, ?, ?, ?::oid[], ?) ON CONFLICT (stream, pattern, column_name)
-                DO UPDATE SET names = excluded.names, tables = excluded.tables, columns = excluded.columns
-                """,
-                id,
-                mask.pattern(),
-                mask.column(),
-                mask.method().name(),
-                mask.replacement(),
-                mask.names(),
-                mask.tables(),
-                mask.columns());
+        if (read(source, id).contains(mask)) {
+            return;
+        }
+        source.atomically(() -> {
+            StreamFormat.MASKS.delete(
+                    source, "stream = ? AND pattern = ? AND column_name = ?", id, mask.pattern(), mask.column());
+            StreamFormat.MASKS.insert(
+                    source,
+                    "VALUES (?, ?, ?, ?, ?, ?, ?::oid[], ?)",
+                    id,
+                    mask.pattern(),
+                    mask.column(),
+                    mask.method().name(),
+                    mask.replacement(),
+                    mask.names(),
+                    mask.tables(),
+                    mask.columns());
+        });
     }
 
     private Masking masking(Tracked mask) {
@@ -238,9 +252,14 @@ final class Masks {
     }
 
     private Mac newHasher() {
+        String key = control.ask(StreamFormat.hashKey(control.stream().id())::read)
+                .orElseThrow(() -> PgtandemException.blocked(Problem.of(
+                        "the source has lost the key of this stream's hash masks",
+                        "A restore or a REFRESH ... WITH NO DATA has emptied its materialized view, and another key would give other hashes.",
+                        control.stream().subscription().wayPastGap())));
         try {
             Mac mac = Mac.getInstance(HMAC);
-            mac.init(new SecretKeySpec(HexFormat.of().parseHex(control.stream().hashKey()), HMAC));
+            mac.init(new SecretKeySpec(HexFormat.of().parseHex(key), HMAC));
             return mac;
         } catch (GeneralSecurityException missing) {
             throw new IllegalStateException("every Java platform has " + HMAC, missing);

@@ -45,7 +45,7 @@ final class SchemaChanges {
     }
 
     List<SchemaChange> row(Transaction transaction, RowChange change) {
-        if (!change.isInsert()) {
+        if (!change.isInsert() || !control.stream().subscription().settings().capturesDdl()) {
             return List.of();
         }
         if (log == null) {

@@ -8,7 +8,7 @@ import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Scope;
 import org.pgtandem.decode.SlotReader;
-import org.pgtandem.source.Ledger;
+import org.pgtandem.source.FullIdentities;
 import org.pgtandem.source.Publication;
 import org.pgtandem.source.Slot;
 import org.pgtandem.state.Context;
@@ -88,8 +88,8 @@ final class Snapshots {
         Optional<Long> membership = control.ask(source -> Tables.read(source, followed.oid())
                 .filter(table -> !table.unlogged())
                 .filter(table -> {
-                    new Ledger(source, subscription.id())
-                            .ensureIdentity(table, subscription.settings().keyless());
+                    new FullIdentities(source, subscription.id())
+                            .ensure(table, subscription.settings().keyless());
                     return new Publication(source, subscription).tryAddWhileStreaming(table);
                 })
                 .map(table ->

@@ -24,10 +24,12 @@ import org.pgtandem.output.OutputPlugin;
 import org.pgtandem.source.Capture;
 import org.pgtandem.source.Leftovers;
 import org.pgtandem.source.Slot;
+import org.pgtandem.source.SourceFormat;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.Settings;
 import org.pgtandem.state.StoredStream;
 import org.pgtandem.state.StoredSubscription;
+import org.pgtandem.state.StreamFormat;
 import org.pgtandem.state.StreamStore;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -135,8 +137,12 @@ public final class StreamRunner implements AutoCloseable {
     }
 
     private void run() {
-        Database source = Standby.awaitLeadership(
-                connect(), () -> scope.open(endpoint, "pgtandem stream"), name, outlet.odometer());
+        Database first = connect();
+        // Before we take the lock, or another stream that starts now would take us for the earlier release.
+        SourceFormat.migrate(first);
+        StreamFormat.FORMAT.exists(first);
+        Database source =
+                Standby.awaitLeadership(first, () -> scope.open(endpoint, "pgtandem stream"), name, outlet.odometer());
         StreamStore store = new StreamStore(source);
         StreamCommands.sweepTemporaryOnes(source);
         Optional<StoredStream> found = store.find(name);
@@ -155,7 +161,9 @@ public final class StreamRunner implements AutoCloseable {
 
         Masks.store(source, stream.id(), options.masks());
         startNumber = stream.starts() + 1;
-        store.noteStart(stream.id(), stream.subscription().settings().updatedBy(options.source()));
+        store.noteStart(
+                stream.id(),
+                new Capture(source, stream.subscription()).settingsToGoOn().updatedBy(options.source()));
         Leftovers.endSessions(source, stream.id());
         flow(source, position, stored.map(token -> token.endsWith(Tokens.CUT)).orElse(true));
     }

@@ -10,6 +10,7 @@ import org.pgtandem.catalog.Tables;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Failures;
 import org.pgtandem.source.Capture;
+import org.pgtandem.source.FullIdentities;
 import org.pgtandem.source.Ledger;
 import org.pgtandem.source.Publication;
 import org.pgtandem.source.Slot;
@@ -58,7 +59,7 @@ final class StreamSetup {
         String version = new Publication(reader, subscription)
                 .version()
                 .orElseThrow(() -> Failures.passing("our publication was dropped while we set up"));
-        source.update("DELETE FROM pgtandem.stream_tables WHERE stream = ?", stream.id());
+        new StreamStore(source).deleteTables(stream.id(), "true");
         TableBook.write(source, stream.id(), tables);
         outlet.flush(stream.id(), Outlet.Place.startingAt(created.consistentPoint()));
         new StreamStore(source).markRunning(stream.id(), version);
@@ -70,8 +71,8 @@ final class StreamSetup {
         publication.drop();
         List<Table> tables =
                 selected(source).stream().filter(table -> !table.unlogged()).toList();
-        Ledger ledger = new Ledger(source, stream.id());
-        tables.forEach(table -> ledger.ensureIdentity(table, settings.keyless()));
+        FullIdentities identities = new FullIdentities(source, stream.id());
+        tables.forEach(table -> identities.ensure(table, settings.keyless()));
         publication.create();
         publication.add(tables, Map.of());
         if (settings.capturesDdl()) {

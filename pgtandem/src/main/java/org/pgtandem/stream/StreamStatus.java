@@ -17,6 +17,7 @@ import org.pgtandem.source.Slot;
 import org.pgtandem.source.TableSizes;
 import org.pgtandem.state.StoredStream;
 import org.pgtandem.state.StoredSubscription;
+import org.pgtandem.state.StreamStore;
 
 /** A stream at one moment, as the source knows it. */
 record StreamStatus(
@@ -48,7 +49,7 @@ record StreamStatus(
         Optional<Slot.State> slot = new Slot(source, subscription).state();
         Optional<Problem> broken =
                 stream.isRunning() ? Continuity.problem(source, subscription, () -> Lsn.GREATEST) : Optional.empty();
-        Optional<Problem> error = broken.or(stream::error);
+        Optional<Problem> error = broken.or(() -> new StreamStore(source).error(stream.id()));
         List<TableStatus> tables = tables(source, stream, running);
         boolean copying =
                 !stream.isRunning() || tables.stream().anyMatch(table -> table.state() != TableStatus.State.READY);

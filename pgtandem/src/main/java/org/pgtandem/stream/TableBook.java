@@ -1,18 +1,25 @@
 package org.pgtandem.stream;
 
 import java.util.Collection;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.pgtandem.catalog.Filter;
 import org.pgtandem.catalog.Layout;
+import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
+import org.pgtandem.state.CatalogTable;
 import org.pgtandem.state.StoredStream;
+import org.pgtandem.state.StreamFormat;
+import org.pgtandem.state.StreamStore;
 
 /**
  * A stream's tables. The plugin's position and our state cannot be stored together, so the state is a history: each entry
@@ -26,14 +33,18 @@ final class TableBook {
             """;
 
     /** A slot can fall back in a crash of the source, but never behind its restart point. */
-    private static final String PRUNE = """
-            DELETE FROM pgtandem.stream_tables WHERE stream = ? AND (since > ?::pg_lsn OR (table_oid, since) IN (
+    private static final String OBSOLETE = """
+            since > ?::pg_lsn OR (table_oid, since) IN (
                 SELECT table_oid, since FROM (
                     SELECT table_oid, since, standing, row_number() OVER (PARTITION BY table_oid ORDER BY since DESC) AS age
                     FROM pgtandem.stream_tables
                     WHERE stream = ? AND since <= (SELECT restart_lsn FROM pg_replication_slots WHERE slot_name = ?)) settled
-                WHERE age > 1 OR standing = 'DROPPED'))
+                WHERE age > 1 OR standing = 'DROPPED')
             """;
+
+    private static final String ROW =
+            "(?, ?::oid, ?::pg_lsn, ?, ?::oid, ?::oid, ?, ?, ?, ?, ?, ?, ?, ?, ?::int8[], ?, ?)";
+    private static final int ROWS_AT_ONCE = 500;
 
     private final Control control;
     private final Map<Long, Followed> tables = new HashMap<>();
@@ -42,12 +53,13 @@ final class TableBook {
         this.control = control;
         StoredStream stream = control.stream();
         control.ask(source -> {
-                    source.update(
-                            PRUNE,
-                            stream.id(),
-                            position.toString(),
-                            stream.id(),
-                            stream.subscription().objectName());
+                    new StreamStore(source)
+                            .deleteTables(
+                                    stream.id(),
+                                    OBSOLETE,
+                                    position.toString(),
+                                    stream.id(),
+                                    stream.subscription().objectName());
                     return read(source, stream.id());
                 })
                 .forEach(table -> tables.put(table.oid(), table));
@@ -78,33 +90,49 @@ final class TableBook {
     }
 
     static void write(Database source, String id, Collection<Followed> entries) {
-        source.inTransaction(() -> entries.forEach(table -> {
-            Layout layout = table.layout();
-            source.update(
-                    "DELETE FROM pgtandem.stream_tables WHERE stream = ? AND table_oid = ?::oid AND since >= ?::pg_lsn",
-                    id,
-                    table.oid(),
-                    table.since().toString());
-            source.update(
-                    "INSERT INTO pgtandem.stream_tables VALUES (?, ?::oid, ?::pg_lsn, ?, ?::oid, ?::oid, ?, ?, ?, ?, ?, ?, ?, ?, ?::int8[], ?, ?)",
-                    id,
-                    table.oid(),
-                    table.since().toString(),
-                    table.standing().name(),
-                    table.membership(),
-                    table.storage().file(),
-                    table.storage().columnVersions(),
-                    layout.name().schema(),
-                    layout.name().name(),
-                    layout.columns(),
-                    layout.types(),
-                    layout.generated(),
-                    layout.key(),
-                    layout.lineage(),
-                    table.numbers(),
-                    table.alwaysIdentity(),
-                    table.copiedRows());
-        }));
+        source.inTransaction(() -> CatalogTable.byPart(entries, Followed::oid).stream()
+                .flatMap(part -> Lists.split(part, ROWS_AT_ONCE).stream())
+                .forEach(some -> writePart(source, id, some)));
+    }
+
+    private static void writePart(Database source, String id, List<Followed> entries) {
+        CatalogTable part = StreamFormat.TABLES.partFor(entries.get(0).oid());
+        // Of two entries for one table, the later one replaces the other.
+        Collection<Followed> latest = entries.stream()
+                .collect(Collectors.toMap(Followed::oid, entry -> entry, (earlier, later) -> later))
+                .values();
+        part.delete(
+                source,
+                "stream = ? AND EXISTS (SELECT FROM unnest(?::oid[], ?::pg_lsn[]) new (oid, lsn) WHERE oid = table_oid AND since >= lsn)",
+                id,
+                latest.stream().map(Followed::oid).toList(),
+                latest.stream().map(Followed::since).toList());
+        part.insert(
+                source,
+                "VALUES " + String.join(", ", Collections.nCopies(latest.size(), ROW)),
+                latest.stream().flatMap(table -> values(id, table)).toArray());
+    }
+
+    private static Stream<Object> values(String id, Followed table) {
+        Layout layout = table.layout();
+        return Stream.of(
+                id,
+                table.oid(),
+                table.since().toString(),
+                table.standing().name(),
+                table.membership(),
+                table.storage().file(),
+                table.storage().columnVersions(),
+                layout.name().schema(),
+                layout.name().name(),
+                layout.columns(),
+                layout.types(),
+                layout.generated(),
+                layout.key(),
+                layout.lineage(),
+                table.numbers(),
+                table.alwaysIdentity(),
+                table.copiedRows());
     }
 
     Optional<Followed> find(long oid) {

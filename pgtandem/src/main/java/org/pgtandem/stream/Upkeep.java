@@ -7,6 +7,7 @@ import org.pgtandem.catalog.Lsn;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
 import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
 import org.pgtandem.sequence.SequenceValue;
 import org.pgtandem.source.Capture;
 import org.pgtandem.source.Continuity;
@@ -121,6 +122,12 @@ final class Upkeep {
     private static void requireTriggers(Database source, StoredSubscription subscription) {
         if (subscription.settings().capturesDdl()) {
             Capture capture = new Capture(source, subscription);
+            if (capture.mustEnd()) {
+                throw PgtandemException.blocked(Problem.of(
+                        Capture.NO_LOG_TABLE.message(),
+                        Capture.NO_LOG_TABLE.detail().orElseThrow(),
+                        "Start the stream again to go on without DDL events."));
+            }
             capture.problem().ifPresent(problem -> {
                 throw PgtandemException.blocked(problem);
             });

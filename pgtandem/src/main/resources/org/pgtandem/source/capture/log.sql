@@ -6,23 +6,25 @@
 -- pgtandem.ddl_stack has a letter for each command in progress. Inside a "q" nothing is recorded: that is an
 -- extension's script, or DDL of our own.
 
-CREATE TABLE pgtandem.ddl_log (id uuid PRIMARY KEY, facts bytea NOT NULL, query bytea);
-CREATE SEQUENCE pgtandem.statement_counter;
-
 CREATE FUNCTION pgtandem.fact(VARIADIC fields text[]) RETURNS text LANGUAGE sql AS 'SELECT fields::text';
 
 CREATE FUNCTION pgtandem.setting(name text) RETURNS text LANGUAGE sql AS $$
     SELECT coalesce(current_setting('pgtandem.' || name, true), '')
 $$;
 
--- The row goes at once: only the stream needs it. Finding it by its place takes no predicate lock.
-CREATE FUNCTION pgtandem.write_log(depth int, facts text[], query text DEFAULT NULL) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-    place tid;
+-- The subscribers whose own source this database is. A clone, a restored dump or an upgraded server has none, since it has
+-- another identity or lacks the slot. There the triggers log nothing, publish nothing and set no identity to FULL.
+CREATE FUNCTION pgtandem.served() RETURNS text[] LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    INSERT INTO pgtandem.ddl_log
-    VALUES (gen_random_uuid(), convert_to((depth::text || facts)::text, 'UTF8'), convert_to(query, 'UTF8'))
-    RETURNING ctid INTO place;
-    DELETE FROM pgtandem.ddl_log WHERE ctid = place;
+    RETURN ARRAY(
+        SELECT id FROM pgtandem.subscribers JOIN pg_get_replication_slots() ON slot_name = 'pgtandem_' || id
+        WHERE source = @THIS_DATABASE@ AND datoid::text = split_part(source, '/', 2));
+END $$;
+
+CREATE FUNCTION pgtandem.write_log(depth int, facts text[], query text DEFAULT NULL) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF pgtandem.served() <> '{}' THEN
+        PERFORM pgtandem.send(convert_to((depth::text || facts)::text, 'UTF8'), convert_to(query, 'UTF8'));
+    END IF;
     PERFORM set_config('pgtandem.unfinished', (depth > 1 OR NOT pgtandem.fact('end') = ANY (facts))::text, true);
 END $$;

@@ -67,6 +67,20 @@ BEGIN
             OR bool_or(in_list) AND NOT coalesce(key <@ array_agg(attnum) FILTER (WHERE in_list), false));
 END $$;
 
+-- The publications that mark a table as set to FULL by us. org.pgtandem.source.FullIdentities says how they work.
+CREATE FUNCTION pgtandem.marks(relation oid) RETURNS name[] LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT pubname FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid
+        WHERE prrelid = relation AND pubname ~ @MARK@);
+END $$;
+
+CREATE FUNCTION pgtandem.unmark(relation oid) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pgtandem.run_quietly(format('ALTER PUBLICATION %I DROP TABLE ONLY %s', mark, relation::regclass))
+    FROM unnest(pgtandem.marks(relation)) mark;
+END $$;
+
 -- Returns whether the table's UPDATEs and DELETEs can be published, having set its identity to FULL if they need that.
 CREATE FUNCTION pgtandem.ensure_identity(relation oid, publishers text[]) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
@@ -78,30 +92,40 @@ BEGIN
         RETURN false;
     ELSIF identity = 'f' THEN
         RETURN true;
-    ELSIF NOT EXISTS (SELECT FROM pgtandem.subscribers WHERE id = ANY (publishers) AND sets_full) THEN
-        RETURN false;
-    ELSIF NOT pgtandem.try(format('ALTER TABLE ONLY %s REPLICA IDENTITY FULL', relation::regclass)) THEN
+    ELSIF NOT EXISTS (SELECT FROM pgtandem.subscribers WHERE id = ANY (publishers) AND sets_full AND id = ANY (pgtandem.served())) THEN
         RETURN false;
     END IF;
-    INSERT INTO pgtandem.identities
-    SELECT relation, id, CASE identity WHEN 'n' THEN 'NOTHING' ELSE 'DEFAULT' END FROM unnest(publishers) id
-    ON CONFLICT DO NOTHING;
-    RETURN true;
+    RETURN pgtandem.try(format('ALTER TABLE ONLY %s REPLICA IDENTITY FULL;', relation::regclass) || (
+        SELECT string_agg(format(
+            CASE WHEN EXISTS (SELECT FROM pg_publication WHERE pubname = mark::name) THEN 'ALTER PUBLICATION %I ADD TABLE ONLY %s;'
+                ELSE 'CREATE PUBLICATION %I FOR TABLE ONLY %s WITH (publish = '''');' END, mark, relation::regclass), '')
+        FROM unnest(publishers) id, concat('pgtandem_', id, '_was_', CASE identity WHEN 'n' THEN 'nothing' ELSE 'default' END) mark));
 END $$;
 
 -- Gives up the FULL identity that we set, if the user has chosen another or the table has a key now.
 CREATE FUNCTION pgtandem.release_identity(relation oid, chosen_by_user boolean) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    before constant text := (SELECT min(original) FROM pgtandem.identities WHERE table_oid = relation);
     released boolean := chosen_by_user OR (SELECT relreplident <> 'f' FROM pg_class WHERE oid = relation);
 BEGIN
-    IF NOT released AND before = 'DEFAULT' AND pgtandem.has_key(relation, 'd')
+    IF NOT released AND (pgtandem.marks(relation))[1] ~ 'default$' AND pgtandem.has_key(relation, 'd')
         AND NOT EXISTS (SELECT FROM pg_publication_rel r WHERE prrelid = relation AND to_jsonb(r) ->> 'prqual' IS NOT NULL)
     THEN
         released := pgtandem.try(format('ALTER TABLE ONLY %s REPLICA IDENTITY DEFAULT', relation::regclass));
     END IF;
-    IF released AND before IS NOT NULL THEN
-        DELETE FROM pgtandem.identities WHERE table_oid = relation;
+    IF released THEN
+        PERFORM pgtandem.unmark(relation);
+    END IF;
+END $$;
+
+-- An unlogged table can be in no publication, not even one that only marks it, so it gets its identity back now.
+CREATE FUNCTION pgtandem.before_unlogged(relation oid) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    mark constant name := (pgtandem.marks(relation))[1];
+BEGIN
+    IF mark IS NOT NULL THEN
+        PERFORM pgtandem.unmark(relation);
+        PERFORM pgtandem.run_quietly(format('ALTER TABLE ONLY %s REPLICA IDENTITY %s',
+            relation::regclass, CASE WHEN mark ~ 'nothing$' THEN 'NOTHING' ELSE 'DEFAULT' END));
     END IF;
 END $$;
 
@@ -109,6 +133,8 @@ END $$;
 -- to a fresh table. Whatever fails here, the subscriber sees in the table's facts and makes good.
 CREATE FUNCTION pgtandem.maintain(relations oid[], fresh oid[], set_full_by_user oid[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
+    capturing constant text[] := ARRAY(
+        SELECT id FROM pgtandem.subscribers WHERE fresh <> '{}' AND captures AND id = ANY (pgtandem.served()));
     relation oid;
     present text[];
     joining text[];
@@ -116,10 +142,12 @@ BEGIN
     FOR relation IN SELECT oid FROM pg_class WHERE oid = ANY (relations) AND relkind = 'r' AND relpersistence = 'p' LOOP
         present := pgtandem.subscribers_of(relation);
         joining := ARRAY(
-            SELECT id FROM pgtandem.subscribers
-            WHERE relation = ANY (fresh) AND captures AND id <> ALL (present) AND pgtandem.is_selected(id, relation));
+            SELECT id FROM unnest(capturing) id
+            WHERE relation = ANY (fresh) AND id <> ALL (present) AND pgtandem.is_selected(id, relation));
+        IF pgtandem.marks(relation) <> '{}' THEN
+            PERFORM pgtandem.release_identity(relation, coalesce(relation = ANY (set_full_by_user), false));
+        END IF;
         CONTINUE WHEN present || joining = '{}';
-        PERFORM pgtandem.release_identity(relation, coalesce(relation = ANY (set_full_by_user), false));
         IF pgtandem.ensure_identity(relation, present || joining) THEN
             PERFORM pgtandem.unpublish(relation, pgtandem.unfit_filters(relation));
             PERFORM pgtandem.try(format('ALTER PUBLICATION %I ADD TABLE ONLY %s', 'pgtandem_' || id, relation::regclass))

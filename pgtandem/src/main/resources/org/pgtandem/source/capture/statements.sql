@@ -1,19 +1,38 @@
 -- What the subscriber needs to find a command's statement, and what only that statement's text tells.
 
--- Which DDL statement of the client's query string this is. A sequence's currval is the only thing that belongs to a
--- session and survives a ROLLBACK in that string. It holds the query's start time, and the count in its last digits.
+-- Counts a statement where a ROLLBACK does not undo it: in the key of a shared advisory lock of the session. The key's
+-- 64 bits are a constant (24), part of the query's start time (20) and the count (20).
+CREATE FUNCTION pgtandem.count_in_lock(stamp bigint) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    zero constant bigint := ((x'706764'::bigint << 20) | (stamp & 1048575)) << 20;
+    held constant bigint := (
+        SELECT max((classid::bigint << 32) | objid::bigint) FROM pg_lock_status()
+        WHERE locktype = 'advisory' AND pid = pg_backend_pid() AND mode = 'ShareLock' AND objsubid = 1
+            AND classid::bigint >> 8 = zero >> 40);
+    counted constant bigint := CASE WHEN held >> 20 = zero >> 20 THEN held - zero ELSE 0 END + 1;
+BEGIN
+    PERFORM pg_advisory_unlock_shared(held), pg_try_advisory_lock_shared(zero + counted);
+    RETURN counted;
+END $$;
+
+-- Which DDL statement of the client's query string this is. A setting of the session holds the query's start time and the
+-- count, unless the string can undo a setting. A sequence would be simpler, but would stop ordinary roles' dumps.
 CREATE FUNCTION pgtandem.count_statement() RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
-    room constant bigint := 10000000;
-    stamp constant bigint := (extract(epoch FROM statement_timestamp()) * 1000000)::bigint % 100000000000;
-    counted bigint;
+    stamp constant bigint := extract(epoch FROM statement_timestamp()) * 1000000;
+    counted text := split_part(pgtandem.setting('counted'), stamp || ' ', 2);
 BEGIN
-    BEGIN
-        counted := currval('pgtandem.statement_counter');
-    EXCEPTION WHEN object_not_in_prerequisite_state THEN
-        counted := 0;
-    END;
-    RETURN setval('pgtandem.statement_counter', CASE WHEN counted / room = stamp THEN counted ELSE stamp * room END + 1) % room;
+    IF counted = '' THEN
+        counted := CASE WHEN current_query() ~* '(rollback|abort|reset[[:space:]]+all)([^[:alnum:]_]|$)' THEN 'lock' ELSE '0' END;
+    END IF;
+    IF counted <> 'lock' THEN
+        counted := counted::bigint + 1;
+    END IF;
+    PERFORM set_config('pgtandem.counted', stamp || ' ' || counted, false);
+    IF counted = 'lock' THEN
+        RETURN pgtandem.count_in_lock(stamp);
+    END IF;
+    RETURN counted;
 END $$;
 
 -- Whether the text may hold one of the few clauses whose table the server does not tell us. A long query string is

@@ -19,6 +19,7 @@ BEGIN
         PERFORM pgtandem.unpublish(table_oid, subscribers);
         PERFORM pgtandem.write_log(depth, pgtandem.describe(ARRAY[table_oid]));
     END LOOP;
+    PERFORM pgtandem.before_unlogged(relation) FROM unnest(pgtandem.altered_with(context, 'set\s+unlogged')) relation;
 END $$;
 
 CREATE FUNCTION pgtandem.record_rewrite(depth int) RETURNS void LANGUAGE plpgsql AS $$
@@ -34,13 +35,12 @@ CREATE FUNCTION pgtandem.record_drops(depth int) RETURNS void LANGUAGE plpgsql A
 DECLARE
     facts text[];
     survivors oid[];
-    tables oid[];
     dropped_index boolean;
 BEGIN
     SELECT array_agg(pgtandem.fact('dropped', object_type, object_identity, address_names[cardinality(address_names)],
             CASE WHEN classid = 'pg_class'::regclass AND objsubid = 0 THEN objid END::text, original::text, part_of::text)),
-        array_agg(part_of), array_agg(objid) FILTER (WHERE object_type = 'table'), bool_or(object_type = 'index')
-    INTO facts, survivors, tables, dropped_index
+        array_agg(part_of), bool_or(object_type = 'index')
+    INTO facts, survivors, dropped_index
     FROM pg_event_trigger_dropped_objects(), LATERAL (
         SELECT CASE WHEN object_type IN ('table column', 'table constraint', 'default value', 'trigger', 'rule', 'policy') THEN (
             SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
@@ -50,7 +50,6 @@ BEGIN
     IF facts IS NULL THEN
         RETURN;
     END IF;
-    DELETE FROM pgtandem.identities WHERE table_oid = ANY (tables);
     survivors := pgtandem.users(survivors || ARRAY(
         SELECT oid FROM pg_class WHERE dropped_index AND CASE relreplident WHEN 'i' THEN NOT pgtandem.has_key(oid, 'i') END));
     PERFORM pgtandem.maintain(survivors, '{}', '{}');
@@ -146,6 +145,10 @@ BEGIN
     END IF;
     GET DIAGNOSTICS context = PG_CONTEXT;
     context := coalesce(substring(context FROM '\n(.*)'), '');
+    -- Outside the block, since a failure in there would undo the count.
+    IF TG_EVENT = 'ddl_command_end' AND context = '' AND TG_TAG <> 'SELECT INTO' AND strpos(rtrim(current_query(), E'; \t\r\n'), ';') > 0 THEN
+        ordinal := pgtandem.count_statement();
+    END IF;
     BEGIN
         IF TG_EVENT = 'ddl_command_start' THEN
             PERFORM pgtandem.record_start(depth, context);
@@ -154,8 +157,9 @@ BEGIN
         ELSIF TG_EVENT = 'sql_drop' THEN
             PERFORM pgtandem.record_drops(depth);
         ELSE
-            IF context = '' AND TG_TAG <> 'SELECT INTO' AND strpos(rtrim(current_query(), E'; \t\r\n'), ';') > 0 THEN
-                ordinal := pgtandem.count_statement();
+            -- Version 13's log table must not stay in a FOR ALL TABLES publication. If this fails, the subscriber drops it.
+            IF TG_TAG = 'CREATE PUBLICATION' AND EXISTS (SELECT FROM pg_publication WHERE puballtables) THEN
+                PERFORM pgtandem.try('DROP TABLE IF EXISTS pgtandem.ddl_log');
             END IF;
             PERFORM pgtandem.record_end(depth, context, TG_TAG, ordinal);
         END IF;
@@ -172,16 +176,4 @@ BEGIN
     END IF;
 END $$;
 
--- Triggers fire in the order of their names. ALWAYS, or a session that acts as a replica would go unseen.
-CREATE EVENT TRIGGER pgtandem_start_1 ON ddl_command_start WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION pgtandem.note_caller();
-CREATE EVENT TRIGGER pgtandem_start_2 ON ddl_command_start EXECUTE FUNCTION pgtandem.capture();
-CREATE EVENT TRIGGER pgtandem_rewrite ON table_rewrite EXECUTE FUNCTION pgtandem.capture();
-CREATE EVENT TRIGGER pgtandem_drop ON sql_drop EXECUTE FUNCTION pgtandem.capture();
-CREATE EVENT TRIGGER pgtandem_end_1 ON ddl_command_end EXECUTE FUNCTION pgtandem.note_caller();
-CREATE EVENT TRIGGER pgtandem_end_2 ON ddl_command_end EXECUTE FUNCTION pgtandem.capture();
-ALTER EVENT TRIGGER pgtandem_start_1 ENABLE ALWAYS;
-ALTER EVENT TRIGGER pgtandem_start_2 ENABLE ALWAYS;
-ALTER EVENT TRIGGER pgtandem_rewrite ENABLE ALWAYS;
-ALTER EVENT TRIGGER pgtandem_drop ENABLE ALWAYS;
-ALTER EVENT TRIGGER pgtandem_end_1 ENABLE ALWAYS;
-ALTER EVENT TRIGGER pgtandem_end_2 ENABLE ALWAYS;
+

@@ -1,0 +1,114 @@
+package org.pgtandem.source;
+
+import static java.util.stream.Collectors.joining;
+
+import java.util.List;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.pgtandem.catalog.Relation;
+import org.pgtandem.catalog.ServerIdentity;
+import org.pgtandem.catalog.Tables;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.connect.Resources;
+import org.pgtandem.connect.Sql;
+import org.pgtandem.state.OwnSchema;
+import org.pgtandem.state.Secret;
+
+/** The event triggers themselves, with their functions and their way of sending. All subscribers share one set. */
+public final class Triggers {
+    /** The first version whose pgoutput sends logical messages. */
+    public static final int FIRST_WITH_MESSAGES = 14;
+
+    /** What the messages are signed and encrypted with. */
+    public static final Secret KEY = new Secret("ddl_key");
+
+    static final int COUNT = 6;
+    static final String FROM =
+            " FROM pg_event_trigger WHERE evtfoid::regproc::text IN ('pgtandem.capture', 'pgtandem.note_caller')";
+
+    /** Changes when a trigger is altered, even if it is put back, and when the key is replaced. */
+    static final String VERSION = "(SELECT string_agg(oid || '/' || xmin, ' ' ORDER BY oid)"
+            + " || coalesce(' ' || to_regclass('pgtandem.ddl_key')::oid, '')" + FROM + ")";
+
+    private static final List<String> SCRIPTS = List.of("log", "statements", "relations", "publishing", "triggers");
+    private static final Pattern FUNCTION = Pattern.compile("CREATE FUNCTION (pgtandem\\.\\w+)");
+
+    private final Database source;
+
+    Triggers(Database source) {
+        this.source = source;
+    }
+
+    boolean areDefined() {
+        return source.holds("SELECT to_regproc('pgtandem.capture') IS NOT NULL");
+    }
+
+    /** Call inside a transaction. Replaces any that are there. */
+    void create() {
+        OwnSchema.withoutEventTriggers(source, () -> {
+            dropEventTriggers();
+            defineFunctions();
+            source.execute(script("event-triggers"));
+        });
+    }
+
+    /** Creates or replaces all but the event triggers. Call inside {@link OwnSchema#withoutEventTriggers}. */
+    void defineFunctions() {
+        Stream.concat(SCRIPTS.stream(), Stream.of(sendsMessages() ? "by-message" : "by-table"))
+                .forEach(name -> source.execute(script(name).replace("CREATE FUNCTION", "CREATE OR REPLACE FUNCTION")));
+        // The text of a nested statement is cut out of a message, which must not be translated.
+        source.tryInSavepoint(
+                "ALTER FUNCTION pgtandem.capture() SET lc_messages = 'C'", DatabaseException.INSUFFICIENT_PRIVILEGE);
+        OwnSchema.revokeDefaultGrants(source);
+        renewKeyIfLost();
+    }
+
+    boolean sendsMessages() {
+        return source.major() >= FIRST_WITH_MESSAGES;
+    }
+
+    /** A restore or a REFRESH ... WITH NO DATA leaves no key, and nothing is logged without one. */
+    boolean hasLostKey() {
+        return sendsMessages() && KEY.read(source).isEmpty();
+    }
+
+    /** Call inside a transaction, after {@link OwnSchema#lock}. */
+    void renewKeyIfLost() {
+        if (hasLostKey()) {
+            KEY.write(source, Secret.randomKey());
+        }
+    }
+
+    void dropEventTriggers() {
+        source.texts("SELECT evtname" + FROM)
+                .forEach(name -> source.execute("DROP EVENT TRIGGER " + Sql.identifier(name)));
+    }
+
+    /** Removes all. */
+    static String dropScript() {
+        return Stream.concat(SCRIPTS.stream(), Stream.of("by-message"))
+                        .flatMap(name -> FUNCTION.matcher(script(name)).results())
+                        .map(found -> found.group(1))
+                        .collect(joining(", ", "DROP FUNCTION IF EXISTS ", " CASCADE;"))
+                + "DROP TABLE IF EXISTS " + Capture.LOG_TABLE.sql() + ";" + KEY.dropScript();
+    }
+
+    private static String script(String name) {
+        return Resources.read(Triggers.class, "capture/" + name + ".sql")
+                .replace("@IS_USERS@", Relation.IS_USERS)
+                .replace("@THIS_DATABASE@", ServerIdentity.KEY)
+                .replace("@MARK@", FullIdentities.MARK)
+                .replace("@TABLES@", asFacts("table", Tables.tablesQuery("leaves")))
+                .replace("@COLUMNS@", asFacts("column", Tables.columnsQuery("leaves")));
+    }
+
+    private static String asFacts(String kind, Tables.Query query) {
+        List<String> fields = IntStream.rangeClosed(1, query.width())
+                .mapToObj(number -> "field" + number)
+                .toList();
+        return "SELECT pgtandem.fact(" + Sql.literal(kind) + ", " + String.join("::text, ", fields) + "::text) FROM ("
+                + query.sql() + ") described (" + String.join(", ", fields) + ")";
+    }
+}
