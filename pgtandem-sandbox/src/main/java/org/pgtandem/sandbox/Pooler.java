@@ -24,21 +24,31 @@ public final class Pooler implements AutoCloseable {
      * @param mode {@code session} or {@code transaction}
      */
     public static Pooler start(Server server, String mode) {
+        return start(server, mode, "* = host=" + Ports.LOOPBACK + " port=" + server.port() + " user=postgres");
+    }
+
+    /** In transaction mode, in front of the databases that a file lists. {@code RELOAD} reads that again. */
+    public static Pooler startWithDatabases(Server server, Path file) {
+        return start(server, "transaction", "%include " + file);
+    }
+
+    private static Pooler start(Server server, String mode, String databases) {
         Path program = SystemProgram.named("pgbouncer");
         int port = Ports.pick();
         Path settings = server.writeFile(
                 "pgbouncer-" + port + ".ini", """
                 [databases]
-                * = host=%1$s port=%2$d user=postgres
+                %2$s
                 [pgbouncer]
                 listen_addr = %1$s
                 listen_port = %3$d
                 unix_socket_dir =
                 auth_type = any
+                admin_users = postgres
                 pool_mode = %4$s
                 log_connections = 0
                 log_disconnections = 0
-                """.formatted(Ports.LOOPBACK, server.port(), port, mode));
+                """.formatted(Ports.LOOPBACK, databases, port, mode));
         try {
             Process process = new ProcessBuilder(Account.asServerUser(List.of(program.toString(), settings.toString())))
                     .redirectErrorStream(true)

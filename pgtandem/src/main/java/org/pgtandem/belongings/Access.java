@@ -1,5 +1,7 @@
 package org.pgtandem.belongings;
 
+import java.util.TreeMap;
+import java.util.Comparator;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -15,7 +17,20 @@ import org.pgtandem.state.Settings;
 /** Who owns an object, and who may do what with it. Who granted a privilege is left out: on the target, the owner does. */
 public record Access(String owner, Set<Grant> grants) {
     /** @param grantee a role's name; empty for PUBLIC */
-    public record Grant(String grantee, String privilege, boolean grantable) {}
+    public record Grant(String grantee, String privilege, boolean grantable) {
+        /** For people. */
+        String holder() {
+            return grantee.isEmpty() ? "PUBLIC" : "role " + Sql.readable(grantee);
+        }
+
+        String statement(String object) {
+            return "GRANT " + privilege + " ON " + object + " TO " + granteeOf(this) + option();
+        }
+
+        private String option() {
+            return grantable ? " WITH GRANT OPTION" : "";
+        }
+    }
 
     /** Two columns for {@link #read}, from expressions for the owner's OID and for a list of privileges that is not null. */
     static String columns(String owner, String privileges) {
@@ -92,6 +107,16 @@ public record Access(String owner, Set<Grant> grants) {
                 .collect(Collectors.toSet());
     }
 
+    /** For people: each holder's privileges. */
+    Map<String, String> byHolder() {
+        return grants.stream()
+                .sorted(Comparator.comparing(Grant::privilege))
+                .collect(Collectors.groupingBy(
+                        Grant::holder,
+                        TreeMap::new,
+                        Collectors.mapping(grant -> grant.privilege() + grant.option(), Collectors.joining(", "))));
+    }
+
     Set<String> roles() {
         return Stream.concat(Stream.of(owner), grants.stream().map(Grant::grantee))
                 .filter(name -> !name.isEmpty())
@@ -118,8 +143,7 @@ public record Access(String owner, Set<Grant> grants) {
         }
         wanted.grants.stream()
                 .filter(grant -> !onlyAdds || !held.contains(grant))
-                .map(grant -> "GRANT " + grant.privilege() + " ON " + object + " TO " + granteeOf(grant)
-                        + (grant.grantable() ? " WITH GRANT OPTION" : ""))
+                .map(grant -> grant.statement(object))
                 .sorted()
                 .forEach(statements::add);
         return statements;

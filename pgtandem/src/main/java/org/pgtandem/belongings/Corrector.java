@@ -12,7 +12,7 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
 /**
- * Makes corrections in one transaction, each as far as our role may. One that would take anything from our role is
+ * Makes corrections in the open transaction, each as far as our role may. One that would take anything from our role is
  * undone. Success is judged by looking again, since a GRANT or REVOKE that is not ours to make can end with a mere warning.
  */
 final class Corrector {
@@ -39,7 +39,7 @@ final class Corrector {
         List<Correction> first = differences.get();
         Corrector corrector = new Corrector(target, differences);
         if (!first.isEmpty()) {
-            target.inTransaction(() -> corrector.runRounds(first));
+            corrector.runRounds(first);
         }
         return List.copyOf(corrector.failures.values());
     }

@@ -2,29 +2,32 @@ package org.pgtandem.belongings;
 
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
-import java.util.stream.Collectors;
 import org.pgtandem.catalog.Providers;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.model.Problem;
-import org.pgtandem.schema.Roles;
 import org.pgtandem.state.Settings;
 
 /**
- * Gives the target's database the settings, comment, connection limit, owner and privileges of the source's. None of
- * its statements fires an event trigger. Neither connection may be in a transaction.
+ * Gives the target's database the settings, comment, connection limit, owner and privileges of the source's, in the
+ * target's open transaction. If the database has {@link OtherUsers}, the differences are only reported, except in the
+ * settings of roles that serve none of them.
  */
-public final class DatabaseMirror {
+final class DatabaseMirror {
     private static final String DATABASE =
             """
             SELECT datname, datconnlimit, coalesce(shobj_description(oid, 'pg_database'), ''), session_user, %s
             FROM pg_database WHERE datname = current_database()
             """.formatted(Access.columns("datdba", "coalesce(datacl, acldefault('d', datdba))"));
+
+    private static final String OWNER = "the database's owner";
+    private static final String COMMENT = "the database's comment";
+    private static final String CONNECTION_LIMIT = "the database's connection limit";
+    private static final String PRIVILEGES = "the database's privileges";
 
     private static final String DEFAULTS = """
             SELECT coalesce(rolname, ''), setconfig FROM pg_db_role_setting LEFT JOIN pg_roles ON oid = setrole
@@ -65,38 +68,15 @@ public final class DatabaseMirror {
     private final Database target;
     private final Settings settings;
 
-    public DatabaseMirror(Database source, Database target, Settings settings) {
+    DatabaseMirror(Database source, Database target, Settings settings) {
         this.source = source;
         this.target = target;
         this.settings = settings;
     }
 
-    /**
-     * Returns what it could not carry.
-     *
-     * @param ignoredSettings those of the database as a whole to neither copy nor reset. A role's setting of the same
-     *     name is carried, so that a read-only role stays so
-     */
-    public List<Problem> synchronize(Set<String> ignoredSettings) {
-        Set<String> ignored = ignoredSettings.stream()
-                .map(name -> name.toLowerCase(Locale.ROOT))
-                .collect(Collectors.toSet());
+    /** The roles that the source's database names itself: as its owner, in its privileges, or in its settings. */
+    Set<String> namedRoles() {
         Description wanted = Description.of(source);
-        List<Problem> problems = new ArrayList<>(Corrector.settle(target, () -> {
-            Description present = Description.of(target);
-            List<Correction> corrections = missingRoles(wanted);
-            corrections.addAll(defaults(wanted, present, ignored));
-            corrections.addAll(properties(wanted, present));
-            return corrections;
-        }));
-        // What the privileges should be depends on whether the owner could be changed.
-        if (Access.carriesPrivileges(settings)) {
-            problems.addAll(Corrector.settle(target, () -> privileges(wanted.access(), Description.of(target))));
-        }
-        return problems;
-    }
-
-    private List<Correction> missingRoles(Description wanted) {
         Set<String> named = new TreeSet<>();
         if (Access.carriesPrivileges(settings)) {
             named.addAll(wanted.access().givenTo("").roles());
@@ -105,33 +85,72 @@ public final class DatabaseMirror {
         if (Access.carriesOwners(settings)) {
             named.add(wanted.access().owner());
         }
-        named.removeIf(role -> role.isEmpty() || Providers.isRole(role));
-        List<Correction> corrections = new ArrayList<>();
-        for (String role : Roles.absent(target, named)) {
-            corrections.add(new Correction(
-                    "role " + Sql.readable(role),
-                    "On the target, have an administrator create it.",
-                    unused -> new Roles(source, target, settings).createIfMissing(List.of(role))));
-        }
-        return corrections;
+        return named;
     }
 
-    private static List<Correction> defaults(Description wanted, Description present, Set<String> ignored) {
+    /** Returns what it could not carry. */
+    List<Problem> synchronize(Set<String> ignoredSettings, OtherUsers others) {
+        Description wanted = Description.of(source);
+        List<Problem> problems = new ArrayList<>(Corrector.settle(target, () -> {
+            Description present = Description.of(target);
+            List<Correction> corrections = defaults(wanted, present, ignoredSettings, others);
+            properties(wanted, present).forEach(change -> corrections.add(change.unless(others.ofDatabase())));
+            return corrections;
+        }));
+        // What the privileges should be depends on whether the owner could be changed.
+        if (Access.carriesPrivileges(settings)) {
+            problems.addAll(
+                    Corrector.settle(target, () -> privileges(wanted.access(), Description.of(target), others)));
+        }
+        return problems;
+    }
+
+    void list(Listing listing) {
+        Description present = Description.of(target);
+        listing.add(OWNER, Sql.readable(present.access().owner()));
+        listing.add(COMMENT, present.comment().isEmpty() ? "" : Sql.literal(present.comment()));
+        listing.add(CONNECTION_LIMIT, String.valueOf(present.connectionLimit()));
+        present.access()
+                .byHolder()
+                .forEach((holder, privileges) ->
+                        listing.add("the privileges of " + holder + " on the database", privileges));
+        present.defaults().forEach((role, defaults) -> defaults.list(listing, holderOfSettings(role)));
+    }
+
+    private static String holderOfSettings(String role) {
+        return role.isEmpty() ? "the database" : "role " + Sql.readable(role) + " in the database";
+    }
+
+    private static List<Correction> defaults(
+            Description wanted, Description present, Set<String> ignored, OtherUsers others) {
         Set<String> roles = new TreeSet<>(wanted.defaults().keySet());
         roles.addAll(present.defaults().keySet());
         List<Correction> corrections = new ArrayList<>();
         for (String role : roles) {
             Defaults should = wanted.defaults().getOrDefault(role, Defaults.NONE);
             Defaults has = present.defaults().getOrDefault(role, Defaults.NONE);
-            corrections.addAll(
-                    role.isEmpty()
-                            ? has.correctionsFor(should, "the database", "ALTER " + present.sql(), ignored)
-                            : has.correctionsFor(
-                                    should,
-                                    "role " + Sql.readable(role) + " in the database",
-                                    "ALTER ROLE " + Sql.identifier(role) + " IN " + present.sql(),
-                                    Defaults.connectionSettings(
-                                            role.equals(present.ourRole()) || role.equals(wanted.ourRole()))));
+            if (role.isEmpty()) {
+                for (Correction change :
+                        has.correctionsFor(should, holderOfSettings(role), "ALTER " + present.sql(), ignored)) {
+                    corrections.add(others.ofDatabase()
+                            .map(change.withHint("If the application needs the source's value, give it to its roles with ALTER ROLE ... IN "
+                                    + present.sql() + " SET.")::withheld)
+                            .orElse(change));
+                }
+                continue;
+            }
+            for (Correction change : has.correctionsFor(
+                    should,
+                    holderOfSettings(role),
+                    "ALTER ROLE " + Sql.identifier(role) + " IN " + present.sql(),
+                    Defaults.connectionSettings(role.equals(present.ourRole()) || role.equals(wanted.ourRole())))) {
+                if (others.ofDatabase().isEmpty()) {
+                    corrections.add(change);
+                } else if (!should.equals(Defaults.NONE) || others.ofRole(role).isEmpty()) {
+                    // Otherwise it is another user's setting, and nothing of the source's is left out.
+                    corrections.add(change.unless(others.ofRole(role)));
+                }
+            }
         }
         return corrections;
     }
@@ -140,12 +159,12 @@ public final class DatabaseMirror {
         List<Correction> corrections = new ArrayList<>();
         if (!wanted.comment().equals(present.comment())) {
             corrections.add(Correction.of(
-                    "the database's comment", "COMMENT ON " + present.sql() + " IS " + Sql.literal(wanted.comment())));
+                    COMMENT, "COMMENT ON " + present.sql() + " IS " + Sql.literal(wanted.comment())));
         }
         if (wanted.connectionLimit() != present.connectionLimit()) {
             Correction limit = Correction.of(
-                    "the database's connection limit",
-                    "ALTER " + present.sql() + " CONNECTION LIMIT " + wanted.connectionLimit());
+                    CONNECTION_LIMIT, "ALTER " + present.sql() + " CONNECTION LIMIT " + wanted.connectionLimit())
+                    .withValues(String.valueOf(wanted.connectionLimit()), String.valueOf(present.connectionLimit()));
             corrections.add(
                     wouldShutUsOut(wanted.connectionLimit())
                             ? limit.withheld("It would leave no room for our own connections.")
@@ -156,7 +175,8 @@ public final class DatabaseMirror {
                 && !Providers.isRole(owner)
                 && !owner.equals(present.access().owner())) {
             corrections.add(Correction.of(
-                    "the database's owner", "ALTER " + present.sql() + " OWNER TO " + Sql.identifier(owner)));
+                    OWNER, "ALTER " + present.sql() + " OWNER TO " + Sql.identifier(owner))
+                    .withValues(Sql.readable(owner), Sql.readable(present.access().owner())));
         }
         return corrections;
     }
@@ -167,16 +187,32 @@ public final class DatabaseMirror {
                 && limit <= target.number("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()");
     }
 
-    private List<Correction> privileges(Access original, Description present) {
+    private List<Correction> privileges(Access original, Description present, OtherUsers others) {
         Access has = present.access();
         Access wanted = (Access.carriesOwners(settings) && !Providers.isRole(original.owner())
                         ? original.keptBy(has)
                         : original.givenTo(has.owner()))
                 .withProvidersOf(has);
         List<String> statements = has.statementsFor(present.sql(), withOurOwn(wanted, present));
-        return statements.isEmpty()
-                ? List.of()
-                : List.of(Correction.of("the database's privileges", String.join("; ", statements)));
+        if (statements.isEmpty()) {
+            return List.of();
+        }
+        Correction correction = Correction.of(PRIVILEGES, String.join("; ", statements))
+                .withValues(original.byHolder().toString(), has.byHolder().toString());
+        if (others.ofDatabase().isEmpty()) {
+            return List.of(correction);
+        }
+        // The statements above would revoke what the other users have.
+        List<String> grants = has.statementsFor(
+                present.sql(),
+                has.with(wanted.grants().stream().filter(grant -> !grant.grantable())));
+        return List.of(correction
+                .withHint(
+                        grants.isEmpty()
+                                ? "Check that the application's roles may connect to the target."
+                                : "So that the application's roles can do there what they did on the source, run those of these that they need: "
+                                        + String.join("; ", grants) + ";")
+                .unless(others.ofDatabase()));
     }
 
     /** What our role would lose, as when PUBLIC may no longer connect, is granted to it by name. */

@@ -1,5 +1,7 @@
 package org.pgtandem.belongings;
 
+import org.jspecify.annotations.Nullable;
+import java.util.regex.Pattern;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -21,6 +23,10 @@ record Defaults(Map<String, DefaultSetting> byName) {
             "session_preload_libraries",
             "local_preload_libraries");
 
+    /** Applications keep keys in settings of their own, and connection strings hold passwords. */
+    private static final Pattern SECRET = Pattern.compile(
+            "(?is)^[^=]*\\.[^=]*(pass|pwd|secret|key|token|credential|salt)[^=]*=|=.*(password\\s*=|://[^/]*:[^/]*@)");
+
     static Defaults parse(List<String> entries) {
         Map<String, DefaultSetting> byName = new TreeMap<>();
         entries.stream().map(DefaultSetting::parse).forEach(setting -> byName.put(setting.name(), setting));
@@ -33,7 +39,7 @@ record Defaults(Map<String, DefaultSetting> byName) {
     }
 
     /**
-     * What turns these into {@code wanted}. A value may be a secret, so no hint shows one.
+     * What turns these into {@code wanted}.
      *
      * @param holder for people, such as "role app"
      */
@@ -43,18 +49,35 @@ record Defaults(Map<String, DefaultSetting> byName) {
         names.removeAll(ignored);
         List<Correction> corrections = new ArrayList<>();
         for (String name : names) {
-            String subject = "setting " + name + " of " + holder;
             DefaultSetting setting = wanted.byName.get(name);
-            if (setting == null) {
-                corrections.add(Correction.of(subject, alter + " RESET " + Sql.identifier(name)));
-            } else if (!setting.equals(byName.get(name))) {
-                corrections.add(new Correction(
-                        subject,
-                        "If the target needs it, have an administrator set it with " + alter
-                                + " SET. psql's \\drds shows the source's value.",
-                        target -> target.execute(setting.script(alter))));
+            DefaultSetting present = byName.get(name);
+            if (setting == null || !setting.equals(present)) {
+                Correction correction = setting == null
+                        ? Correction.of(subject(name, holder), alter + " RESET " + Sql.identifier(name))
+                        : new Correction(
+                                subject(name, holder),
+                                "If the target needs it, have an administrator set it with " + alter + " SET.",
+                                target -> target.execute(setting.script(alter)));
+                corrections.add(correction.withValues(shown(setting), shown(present)));
             }
         }
         return corrections;
+    }
+
+    void list(Listing listing, String holder) {
+        byName.forEach((name, setting) -> listing.addSecret(subject(name, holder), setting.value(), shown(setting)));
+    }
+
+    private static String subject(String name, String holder) {
+        return "setting " + name + " of " + holder;
+    }
+
+    private static String shown(@Nullable DefaultSetting setting) {
+        if (setting == null) {
+            return Listing.NONE;
+        }
+        return SECRET.matcher(setting.name() + "=" + setting.value()).find()
+                ? "(hidden)"
+                : Sql.literal(setting.value());
     }
 }

@@ -43,6 +43,10 @@ record Membership(boolean admin, boolean inherit, boolean set, List<String> gran
         return inherit || set;
     }
 
+    String describe() {
+        return "member" + (admin ? ", ADMIN" : "") + (inherit ? "" : ", no INHERIT") + (set ? "" : ", no SET");
+    }
+
     boolean fitsOldServer(Role member) {
         return set && inherit == member.inherits();
     }

@@ -1,5 +1,6 @@
 package org.pgtandem.belongings;
 
+import org.jspecify.annotations.Nullable;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Optional;
@@ -14,12 +15,34 @@ final class PasswordComparison {
     /** @param written what we have set on the target, which stands in for what we may not read there; it is added to */
     PasswordComparison(Database source, Database target, Map<String, String> written) {
         this.originals = read(source);
-        this.copies = read(target).orElse(written);
+        this.copies = onTarget(target, written);
     }
 
     /** Whether the role may need a password that we cannot give it. */
     boolean isUnknown(Role role) {
         return originals.isEmpty() && role.logsIn();
+    }
+
+    /** Whether the target has the source's hash for the role, and that is an MD5 hash. */
+    boolean isMd5(Role role) {
+        String present = copies.getOrDefault(role.name(), "");
+        return present.startsWith("md5")
+                && originals.filter(hashes -> present.equals(hashes.get(role.name()))).isPresent();
+    }
+
+    /** The target's hashes by role, or if our role may not read them those that it has written. */
+    static Map<String, String> onTarget(Database target, Map<String, String> written) {
+        return read(target).orElse(written);
+    }
+
+    static void list(Listing listing, Role role, @Nullable String hash) {
+        if (hash != null) {
+            listing.addSecret(subject(role), hash, hash.startsWith("md5") ? "(hidden, MD5)" : "(hidden, SCRAM)");
+        }
+    }
+
+    private static String subject(Role role) {
+        return "the password of " + role;
     }
 
     Optional<Correction> correctionFor(Role role) {
@@ -30,7 +53,7 @@ final class PasswordComparison {
             return Optional.empty();
         }
         Correction correction = new Correction(
-                "the password of " + role,
+                subject(role),
                 "If the target's is not the right one, set it there with psql's \\password.",
                 target -> {
                     Passwords.set(target, role.name(), wanted);

@@ -1,5 +1,7 @@
 package org.pgtandem.belongings;
 
+import java.util.stream.Collectors;
+import java.util.Set;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -29,6 +31,9 @@ record Role(
                 coalesce(shobj_description(oid, 'pg_authid'), ''), rolconfig
             FROM pg_roles
             """;
+
+    private static final Set<String> USUAL = Set.of(
+            "INHERIT", "NOSUPERUSER", "NOCREATEDB", "NOCREATEROLE", "NOREPLICATION", "NOBYPASSRLS", "CONNECTION LIMIT -1", "VALID UNTIL 'infinity'");
 
     /** All of a cluster's, by name. */
     static Map<String, Role> allOf(Database database) {
@@ -69,13 +74,27 @@ record Role(
         return "role " + Sql.readable(name);
     }
 
+    String membershipIn(String group) {
+        return "the membership of " + this + " in " + Sql.readable(group);
+    }
+
+    void list(Listing listing) {
+        listing.add(toString(), attributes.stream().filter(attribute -> !USUAL.contains(attribute)).collect(Collectors.joining(" ")));
+        listing.add("the comment of " + this, comment.isEmpty() ? "" : Sql.literal(comment));
+        defaults.list(listing, toString());
+        new TreeMap<>(groups).forEach((group, membership) -> listing.add(membershipIn(group), membership.describe()));
+    }
+
     /** One for each attribute, since only a superuser may so much as mention some. */
     List<Correction> attributesFor(Role wanted) {
         List<Correction> corrections = new ArrayList<>();
-        wanted.attributes.stream()
-                .filter(attribute -> !attributes.contains(attribute))
-                .forEach(attribute ->
-                        corrections.add(Correction.of(attribute + " of " + this, "ALTER " + sql() + " " + attribute)));
+        for (int index = 0; index < attributes.size(); index++) {
+            String attribute = wanted.attributes.get(index);
+            if (!attribute.equals(attributes.get(index))) {
+                corrections.add(Correction.of(attribute + " of " + this, "ALTER " + sql() + " " + attribute)
+                        .withValues(attribute, attributes.get(index)));
+            }
+        }
         if (!comment.equals(wanted.comment)) {
             corrections.add(Correction.of(
                     "the comment of " + this, "COMMENT ON " + sql() + " IS " + Sql.literal(wanted.comment)));

@@ -2,14 +2,12 @@ package org.pgtandem.belongings;
 
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
 import org.jspecify.annotations.Nullable;
-import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Providers;
 import org.pgtandem.catalog.ServerIdentity;
 import org.pgtandem.catalog.Superusers;
@@ -20,37 +18,52 @@ import org.pgtandem.state.Settings;
 
 /**
  * Gives the target the roles that matter to the source's database, with their attributes, passwords, settings and
- * memberships. None of its statements fires an event trigger. Neither connection may be in a transaction.
+ * memberships. It works in the target's open transaction.
  *
  * <p>Roles belong to a whole cluster. So none is dropped or renamed, and differences are only reported for one that
- * another of the target's databases uses, and for the target's first superuser. The role that we connect as gains
- * memberships and follows the source's settings, and keeps all else.
+ * serves {@link OtherUsers}, and for the target's first superuser. Such a role neither gains nor loses members. The role
+ * that we connect as gains memberships and follows the source's settings, and keeps all else.
  */
-public final class RoleMirror {
+final class RoleMirror {
     private static final String OURS = "It is the role that we connect as.";
 
     private final Database source;
     private final Database target;
     private final Settings settings;
+    private final Set<String> created;
     private final Map<String, String> writtenPasswords = new HashMap<>();
 
-    public RoleMirror(Database source, Database target, Settings settings) {
+    /** @param created gains the name of each role that it creates */
+    RoleMirror(Database source, Database target, Settings settings, Set<String> created) {
         this.source = source;
         this.target = target;
         this.settings = settings;
+        this.created = created;
     }
 
-    /** Returns what it could not carry. */
-    public List<Problem> synchronize() {
+    /**
+     * Returns what it could not carry.
+     *
+     * @param named roles that the target needs whether or not anything in the database uses them
+     */
+    List<Problem> synchronize(Set<String> named, OtherUsers others) {
         if (settings.noSchema() || clusterOf(source).equals(clusterOf(target))) {
             return List.of();
         }
-        try {
-            return new Comparison().settle();
-        } catch (RuntimeException failure) {
-            // They may have been rolled back.
-            writtenPasswords.clear();
-            throw failure;
+        return new Comparison(named, others).settle();
+    }
+
+    /** Call after a rollback. */
+    void forgetWrites() {
+        writtenPasswords.clear();
+        created.clear();
+    }
+
+    void list(Listing listing) {
+        Map<String, String> hashes = PasswordComparison.onTarget(target, writtenPasswords);
+        for (Role role : Role.allOf(target).values()) {
+            role.list(listing);
+            PasswordComparison.list(listing, role, hashes.get(role.name()));
         }
     }
 
@@ -68,21 +81,35 @@ public final class RoleMirror {
         private final PasswordComparison passwords = new PasswordComparison(source, target, writtenPasswords);
         private final FormerRoles former = new FormerRoles(target, ServerIdentity.of(source), originals, before);
         private final Map<String, Role> wanted = new TreeMap<>();
+        private final Set<String> named;
+        private final OtherUsers others;
+
+        Comparison(Set<String> named, OtherUsers others) {
+            this.named = new TreeSet<>(named);
+            this.others = others;
+        }
 
         List<Problem> settle() {
+            if (LargeObjectMirror.isCarried(settings)
+                    && Access.carriesOwners(settings)
+                    && RoleUses.oursHasLargeObjects(source)) {
+                named.add(ourSourceRole);
+            }
+            named.forEach(this::want);
             RoleUses.here(source, settings).forEach(this::want);
             // One that has lost its login or its group on the source must lose it on the target too.
             RoleUses.here(target, settings).forEach(this::want);
             List<Problem> problems = new ArrayList<>(former.problems());
             problems.addAll(Corrector.settle(target, this::differences));
             problems.addAll(unknownPasswords());
+            problems.addAll(md5Passwords());
             problems.addAll(inexactMemberships());
             return problems;
         }
 
         private void want(String name) {
             Role role = originals.get(name);
-            boolean onlyServesUs = name.equals(ourSourceRole) && !before.containsKey(name);
+            boolean onlyServesUs = name.equals(ourSourceRole) && !before.containsKey(name) && !named.contains(name);
             if (role != null
                     && !RoleUses.isBuiltIn(name)
                     && !onlyServesUs
@@ -98,16 +125,12 @@ public final class RoleMirror {
             wanted.values().stream()
                     .filter(role -> !copies.containsKey(role.name()))
                     .forEach(role -> corrections.add(creation(role)));
-            Map<Role, List<Correction>> changes = new LinkedHashMap<>();
             for (Role role : wanted.values()) {
                 Role copy = copies.get(role.name());
-                List<Correction> own = copy == null ? List.of() : differences(role, copy);
-                if (copy != null && !own.isEmpty()) {
-                    changes.put(copy, own);
+                if (copy != null) {
+                    differences(role, copy).forEach(change -> corrections.add(unlessOthers(change, copy)));
                 }
             }
-            Set<String> shared = changes.isEmpty() ? Set.of() : RoleUses.elsewhere(target, before.keySet());
-            changes.forEach((copy, own) -> own.forEach(change -> corrections.add(unlessOthers(change, copy, shared))));
             return corrections;
         }
 
@@ -118,19 +141,16 @@ public final class RoleMirror {
             return new Correction(
                     role.toString(),
                     "On the target, have an administrator create it, or give our role CREATEROLE.",
-                    unused -> target.execute("CREATE " + role.sql() + join));
+                    unused -> {
+                        target.execute("CREATE " + role.sql() + join);
+                        created.add(role.name());
+                    });
         }
 
-        private Correction unlessOthers(Correction change, Role copy, Set<String> shared) {
-            if (ourRoles.contains(copy.name()) || !before.containsKey(copy.name())) {
-                return change;
-            }
-            if (copy.isFirst()) {
-                return change.withheld("It is the target's first superuser, which we leave as it is.");
-            }
-            return shared.contains(copy.name())
-                    ? change.withheld("Another of the target's databases uses the role.")
-                    : change;
+        private Correction unlessOthers(Correction change, Role copy) {
+            return copy.isFirst() && !ourRoles.contains(copy.name())
+                    ? change.withheld("It is the target's first superuser, which we leave as it is.")
+                    : change.unless(others.ofRole(copy.name()));
         }
 
         private List<Correction> differences(Role role, Role copy) {
@@ -153,14 +173,14 @@ public final class RoleMirror {
             for (String group : groups) {
                 String script = membershipScript(group, role, copy.groups().get(group));
                 if (!script.isEmpty()) {
-                    corrections.add(membership(role, group, script));
+                    corrections.add(membership(role, group, script).unless(others.ofRole(group)));
                 }
             }
             return corrections;
         }
 
         private Correction membership(Role member, String group, String script) {
-            Correction plain = Correction.of("the membership of " + member + " in " + Sql.readable(group), script);
+            Correction plain = Correction.of(member.membershipIn(group), script);
             if (!member.groups().containsKey(group)
                     || !Superusers.andTheirMembers(target).contains(group)) {
                 return plain;
@@ -195,9 +215,22 @@ public final class RoleMirror {
             return names.isEmpty()
                     ? List.of()
                     : List.of(Problem.of(
-                            "could not carry the passwords of these roles to the target: " + Lists.some(names),
+                            "could not carry the passwords of these roles to the target: " + String.join(", ", names),
                             "Our role on the source may not read pg_authid.",
                             "Set them on the target with psql's \\password."));
+        }
+
+        private List<Problem> md5Passwords() {
+            List<String> names = wanted.values().stream()
+                    .filter(role -> role.logsIn() && passwords.isMd5(role))
+                    .map(role -> Sql.readable(role.name()))
+                    .toList();
+            return names.isEmpty()
+                    ? List.of()
+                    : List.of(Problem.of(
+                            "these roles have MD5 passwords: " + String.join(", ", names),
+                            "They cannot log in where the target's pg_hba.conf asks for scram-sha-256.",
+                            "Allow md5 there, or set their passwords again with password_encryption = 'scram-sha-256'."));
         }
 
         private List<Problem> inexactMemberships() {
@@ -215,7 +248,7 @@ public final class RoleMirror {
                     ? List.of()
                     : List.of(Problem.of(
                             "the target cannot have the INHERIT and SET options of these memberships: "
-                                    + Lists.some(inexact),
+                                    + String.join(", ", inexact),
                             "Before PostgreSQL 16 a membership has no such options. One with either was granted plainly, and one with neither was left out.",
                             "Check that these roles have the privileges on the target that they should."));
         }

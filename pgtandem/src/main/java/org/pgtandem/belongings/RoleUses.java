@@ -1,8 +1,6 @@
 package org.pgtandem.belongings;
 
-import java.util.Collection;
 import java.util.List;
-import java.util.Set;
 import org.pgtandem.catalog.Providers;
 import org.pgtandem.connect.Database;
 import org.pgtandem.state.Settings;
@@ -30,9 +28,23 @@ final class RoleUses {
             WHERE oid IN (TABLE users) OR ? AND rolcanlogin AND has_database_privilege(oid, current_database(), 'CONNECT')
             """;
 
-    private static final String ELSEWHERE =
-            WITH_MEMBERS.formatted("rolname = ANY (?::name[]) AND " + DATABASE_OF_USE + " <> " + THIS_DATABASE)
-                    + "SELECT pg_get_userbyid(role) FROM users";
+    private static final String ELSEWHERE = WITH_MEMBERS.formatted(DATABASE_OF_USE + " <> " + THIS_DATABASE)
+            + "SELECT pg_get_userbyid(role) FROM users UNION SELECT pg_get_userbyid(setrole) FROM pg_db_role_setting WHERE setrole <> 0 AND setdatabase NOT IN (0, "
+            + THIS_DATABASE + ")";
+
+    /** Only what a cutover does not itself give to a role counts, so that its second pass judges as its first did. */
+    private static final String NOTHING_HERE = WITH_MEMBERS.formatted("dbid = " + THIS_DATABASE
+                    + " AND classid IN ('pg_class'::regclass, 'pg_proc'::regclass, 'pg_type'::regclass)")
+            + "SELECT rolname FROM pg_roles WHERE oid NOT IN (TABLE users)";
+
+    private static final String OF_OBJECTS = """
+            WITH RECURSIVE users (role) AS (
+                SELECT refobjid FROM pg_shdepend WHERE refclassid = 'pg_authid'::regclass AND dbid = %1$s AND (classid, objid) IN (
+                    SELECT * FROM unnest(?::oid[], ?::oid[]) UNION ALL SELECT 'pg_largeobject'::regclass, oid FROM (%%s) own)
+                UNION SELECT datdba FROM pg_database WHERE oid = %1$s
+                UNION SELECT member FROM pg_auth_members JOIN users ON roleid = role)
+            SELECT pg_get_userbyid(role) FROM users
+            """.formatted(THIS_DATABASE);
 
     private RoleUses() {}
 
@@ -47,8 +59,24 @@ final class RoleUses {
         return database.texts(HERE, kinds, !settings.noPrivileges());
     }
 
-    /** Those of the roles that own something or have privileges in another database, and their members. */
-    static Set<String> elsewhere(Database database, Collection<String> roles) {
-        return Set.copyOf(database.texts(ELSEWHERE, roles));
+    /** The roles that own something, or have privileges or settings, in another database; and the members of the first two. */
+    static List<String> elsewhere(Database database) {
+        return database.texts(ELSEWHERE);
+    }
+
+    /** The roles that own the database or one of the objects, or have privileges on one; and their members. */
+    static List<String> of(Database database, TargetsOwn objects) {
+        return database.texts(OF_OBJECTS.formatted(objects.largeObjects()), objects.catalogs(), objects.oids());
+    }
+
+    /** The roles that neither own nor have privileges on a relation, function or type here, not even through a group. */
+    static List<String> withNothingHere(Database database) {
+        return database.texts(NOTHING_HERE);
+    }
+
+    /** Whether the role that we connect as owns a large object here, or has privileges on one. */
+    static boolean oursHasLargeObjects(Database database) {
+        return database.holds("SELECT EXISTS (SELECT FROM pg_shdepend JOIN pg_roles r ON r.oid = refobjid WHERE rolname = session_user AND refclassid = 'pg_authid'::regclass AND classid = 'pg_largeobject'::regclass AND dbid = "
+                + THIS_DATABASE + ")");
     }
 }

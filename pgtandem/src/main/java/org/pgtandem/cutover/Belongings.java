@@ -1,30 +1,34 @@
 package org.pgtandem.cutover;
 
-import java.util.ArrayList;
 import java.util.List;
-import org.pgtandem.belongings.DatabaseMirror;
 import org.pgtandem.belongings.LargeObjectMirror;
-import org.pgtandem.belongings.RoleMirror;
+import org.pgtandem.belongings.RolesAndSettings;
+import org.pgtandem.check.Findings;
 import org.pgtandem.fence.Fence;
 import org.pgtandem.model.Problem;
 
-/** Large objects, roles and the database's own settings, which no stream carries. */
+/** Large objects, roles, and the settings and privileges of the database and the server, which no stream carries. */
 final class Belongings {
     private final LargeObjectMirror largeObjects;
-    private final RoleMirror roles;
-    private final DatabaseMirror database;
+    private final RolesAndSettings rolesAndSettings;
 
     Belongings(Sides sides) {
         this.largeObjects = new LargeObjectMirror(sides.source(), sides.target(), sides.settings());
-        this.roles = new RoleMirror(sides.source(), sides.target(), sides.settings());
-        this.database = new DatabaseMirror(sides.source(), sides.target(), sides.settings());
+        this.rolesAndSettings = new RolesAndSettings(sides.source(), sides.target(), sides.settings(), Fence.SETTINGS);
     }
 
     /** Returns what could not be carried. A second call is quick. */
     List<Problem> synchronize() {
-        List<Problem> problems = new ArrayList<>(roles.synchronize());
-        problems.addAll(database.synchronize(Fence.SETTINGS));
+        List<Problem> problems = rolesAndSettings.synchronize();
         largeObjects.synchronize();
         return problems;
+    }
+
+    /** Lists what {@link #synchronize} would do to roles, settings and privileges, and what it would not carry. */
+    void plan(Findings findings) {
+        RolesAndSettings.Rehearsal rehearsal = rolesAndSettings.rehearse();
+        rehearsal.changes().forEach(change -> findings.plan("target: " + change));
+        rehearsal.problems().forEach(problem -> findings.warning(
+                problem.message(), problem.detail().orElse(null), problem.hint().orElse(null)));
     }
 }

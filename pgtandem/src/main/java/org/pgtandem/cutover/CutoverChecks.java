@@ -1,5 +1,6 @@
 package org.pgtandem.cutover;
 
+import org.pgtandem.belongings.LargeObjectMirror;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
@@ -84,8 +85,11 @@ final class CutoverChecks {
                     null,
                     "`pgtandem cutover --abort` lets the application write again.");
         }
-        findings.plan(
-                "target: refresh materialized views, analyze, and copy large objects, roles and the database's settings");
+        findings.plan("target: refresh materialized views, and analyze");
+        findings.attempt("rehearse the changes to roles and settings", () -> new Belongings(sides).plan(findings));
+        if (LargeObjectMirror.isCarried(sides.settings())) {
+            findings.plan("target: copy large objects, with their owners and privileges");
+        }
         findings.plan("source: give each table a trigger named pgtandem_fence, which does nothing yet");
         if (options.reverse()) {
             findings.plan("target: create a publication, a slot and event triggers for the way back");

@@ -22,8 +22,8 @@ class DatabaseMirrorTest extends OwnClusters {
         db.sql(script.replace("@", "DATABASE " + db.name()));
     }
 
-    private static DatabaseMirror mirror(Sides sides, String role) {
-        return new DatabaseMirror(sides.openSource(role), sides.openTarget(role), Sides.EVERYTHING);
+    private static RolesAndSettings mirror(Sides sides, String role) {
+        return new RolesAndSettings(sides.openSource(role), sides.openTarget(role), Sides.EVERYTHING, Set.of());
     }
 
     @ParameterizedTest
@@ -39,15 +39,15 @@ class DatabaseMirrorTest extends OwnClusters {
                     ALTER ROLE report IN @ SET search_path = ''; ALTER ROLE app IN @ SET work_mem = '9MB';
                     """);
             alter(sides.target, "ALTER @ SET jit = off");
-            DatabaseMirror mirror = mirror(sides, "postgres");
-            assertThat(mirror.synchronize(Set.of())).isEmpty();
+            RolesAndSettings mirror = mirror(sides, "postgres");
+            assertThat(mirror.synchronize()).isEmpty();
             sides.assertSame(DATABASE);
 
             alter(sides.source, """
                     ALTER @ OWNER TO app; ALTER @ CONNECTION LIMIT -1; COMMENT ON @ IS NULL; GRANT TEMPORARY ON @ TO PUBLIC;
                     ALTER @ RESET datestyle; ALTER @ SET search_path = public; ALTER ROLE app IN @ RESET ALL;
                     """);
-            assertThat(mirror.synchronize(Set.of())).isEmpty();
+            assertThat(mirror.synchronize()).isEmpty();
             sides.assertSame(DATABASE);
         }
     }
@@ -59,7 +59,7 @@ class DatabaseMirrorTest extends OwnClusters {
                     sides.source,
                     "CREATE ROLE report; ALTER ROLE report IN @ SET work_mem = '8MB'; ALTER @ SET work_mem = '9MB'");
             alter(sides.target, "ALTER @ SET timezone = 'Asia/Tokyo'");
-            assertThat(mirror(sides, "postgres").synchronize(Set.of("work_mem", "TimeZone")))
+            assertThat(new RolesAndSettings(sides.openSource("postgres"), sides.openTarget("postgres"), Sides.EVERYTHING, Set.of("work_mem", "TimeZone")).synchronize())
                     .isEmpty();
             assertThat(sides.target
                             .sql("SELECT setconfig FROM pg_db_role_setting ORDER BY setrole")
@@ -71,11 +71,11 @@ class DatabaseMirrorTest extends OwnClusters {
     @Test
     void reportsSettingsThatTheTargetCannotHave() {
         try (Sides sides = between("18", "13")) {
-            DatabaseMirror mirror = mirror(sides, "postgres");
+            RolesAndSettings mirror = mirror(sides, "postgres");
             alter(
                     sides.source,
                     "ALTER @ SET transaction_timeout = '1h'; ALTER @ SET work_mem = '9MB'; ALTER @ SET session_preload_libraries = absent");
-            assertThat(Sides.messages(mirror.synchronize(Set.of())))
+            assertThat(Sides.messages(mirror.synchronize()))
                     .containsExactly(
                             "could not carry setting session_preload_libraries of the database to the target",
                             "could not carry setting transaction_timeout of the database to the target");
@@ -89,12 +89,12 @@ class DatabaseMirrorTest extends OwnClusters {
         try (Sides sides = between(from, to)) {
             sides.onBoth("CREATE ROLE mover LOGIN CREATEROLE CREATEDB");
             alter(sides.target, "ALTER @ OWNER TO mover");
-            DatabaseMirror mirror = mirror(sides, "mover");
+            RolesAndSettings mirror = mirror(sides, "mover");
             alter(sides.source, """
                     CREATE ROLE app; ALTER @ OWNER TO app; REVOKE ALL ON @ FROM PUBLIC, app; ALTER @ CONNECTION LIMIT 0;
                     ALTER @ SET work_mem = '9MB'; ALTER @ SET log_min_duration_statement = 5;
                     """);
-            assertThat(Sides.messages(mirror.synchronize(Set.of())))
+            assertThat(Sides.messages(mirror.synchronize()))
                     .containsExactly(
                             "could not carry setting log_min_duration_statement of the database to the target",
                             "could not carry the database's connection limit to the target");
@@ -110,7 +110,7 @@ class DatabaseMirrorTest extends OwnClusters {
         try (Sides sides = between("13", "18")) {
             sides.onBoth("CREATE ROLE mover LOGIN");
             alter(sides.source, "COMMENT ON @ IS 'shop'; REVOKE TEMPORARY ON @ FROM PUBLIC");
-            assertThat(Sides.messages(mirror(sides, "mover").synchronize(Set.of())))
+            assertThat(Sides.messages(mirror(sides, "mover").synchronize()))
                     .containsExactly(
                             "could not carry the database's comment to the target",
                             "could not carry the database's privileges to the target");
@@ -124,8 +124,8 @@ class DatabaseMirrorTest extends OwnClusters {
             String before = sides.target.sql(DATABASE);
             Settings settings = Settings.of(
                     RunOptions.builder().noOwner(true).noPrivileges(true).build());
-            assertThat(new DatabaseMirror(sides.openSource("postgres"), sides.openTarget("postgres"), settings)
-                            .synchronize(Set.of()))
+            assertThat(new RolesAndSettings(sides.openSource("postgres"), sides.openTarget("postgres"), settings, Set.of())
+                            .synchronize())
                     .isEmpty();
             assertThat(sides.target.sql(DATABASE)).isEqualTo(before);
         }

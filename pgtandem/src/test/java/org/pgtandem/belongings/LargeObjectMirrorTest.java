@@ -168,7 +168,7 @@ class LargeObjectMirrorTest extends OwnClusters {
             sides.target.sql("SELECT pg_create_logical_replication_slot('echo', 'test_decoding')");
             Database source = sides.openSource("postgres");
             Database target = sides.openTarget("postgres");
-            assertThat(new DatabaseMirror(source, target, Sides.EVERYTHING).synchronize(Set.of()))
+            assertThat(new RolesAndSettings(source, target, Sides.EVERYTHING, Set.of()).synchronize())
                     .isEmpty();
             assertThat(mirror.synchronize()).isEqualTo(1);
             assertThat(

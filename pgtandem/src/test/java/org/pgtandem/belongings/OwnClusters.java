@@ -1,12 +1,9 @@
 package org.pgtandem.belongings;
 
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.TestInstance;
 import org.pgtandem.sandbox.Server;
 import org.pgtandem.testing.Db;
@@ -17,19 +14,13 @@ import org.pgtandem.testing.Servers;
 abstract class OwnClusters {
     private final Map<String, Server> servers = new HashMap<>();
 
-    @BeforeAll
-    void startServers() {
-        List.of("13", "18")
-                .forEach(version -> servers.put(version, Servers.start(version, Map.of("log_statement", "all"))));
-    }
-
     @AfterEach
     void dropRoles() {
         servers.values()
                 .forEach(
                         server -> new Db(server, "postgres", "postgres")
                                 .sql(
-                                        "SELECT format('DROP OWNED BY %1$I; DROP ROLE %1$I', rolname) FROM pg_roles WHERE oid >= 16384 ORDER BY oid DESC \\gexec"));
+                                        "ALTER ROLE ALL RESET ALL; ALTER ROLE postgres RESET ALL; SELECT format('DROP OWNED BY %1$I; DROP ROLE %1$I', rolname) FROM pg_roles WHERE oid >= 16384 ORDER BY oid DESC \\gexec"));
     }
 
     @AfterAll
@@ -37,7 +28,13 @@ abstract class OwnClusters {
         servers.values().forEach(Server::close);
     }
 
+    /** Each is a major version, which more words may follow to name another server of that version. */
     Sides between(String source, String target) {
-        return new Sides(Objects.requireNonNull(servers.get(source)), Objects.requireNonNull(servers.get(target)));
+        return new Sides(server(source), server(target));
+    }
+
+    private Server server(String name) {
+        return servers.computeIfAbsent(
+                name, unused -> Servers.start(name.substring(0, 2), Map.of("log_statement", "all")));
     }
 }

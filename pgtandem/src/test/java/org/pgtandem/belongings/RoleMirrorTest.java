@@ -1,5 +1,6 @@
 package org.pgtandem.belongings;
 
+import java.util.Set;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.List;
@@ -17,8 +18,8 @@ class RoleMirrorTest extends OwnClusters {
             FROM pg_authid a WHERE oid >= 16384 ORDER BY 1
             """;
 
-    private static RoleMirror mirror(Sides sides, String role) {
-        return new RoleMirror(sides.openSource(role), sides.openTarget(role), Sides.EVERYTHING);
+    private static RolesAndSettings mirror(Sides sides, String role) {
+        return new RolesAndSettings(sides.openSource(role), sides.openTarget(role), Sides.EVERYTHING, Set.of());
     }
 
     @ParameterizedTest
@@ -26,6 +27,7 @@ class RoleMirrorTest extends OwnClusters {
     void createsRolesAndFollowsTheirChanges(String from, String to) {
         try (Sides sides = between(from, to)) {
             sides.source.sql("""
+                    SET password_encryption = 'scram-sha-256';
                     CREATE ROLE readers; CREATE ROLE writers; CREATE TABLE t (); GRANT SELECT ON t TO readers, writers;
                     CREATE ROLE "O'dd ""one"" ?" LOGIN CREATEDB PASSWORD 'first' CONNECTION LIMIT 7 VALID UNTIL '2090-01-02 03:04+05';
                     CREATE ROLE app LOGIN NOINHERIT PASSWORD 'second'; CREATE ROLE leaver LOGIN;
@@ -33,11 +35,12 @@ class RoleMirrorTest extends OwnClusters {
                     ALTER ROLE app SET search_path = "$user", "a, b", public; ALTER ROLE app SET work_mem = '9MB';
                     ALTER ROLE app SET default_transaction_read_only = on;
                     """);
-            RoleMirror mirror = mirror(sides, "postgres");
+            RolesAndSettings mirror = mirror(sides, "postgres");
             assertThat(mirror.synchronize()).isEmpty();
             sides.assertSame(ROLES);
 
             sides.source.sql("""
+                    SET password_encryption = 'scram-sha-256';
                     ALTER ROLE app INHERIT BYPASSRLS PASSWORD 'third'; ALTER ROLE app RESET work_mem; ALTER ROLE app SET search_path = '';
                     REVOKE readers FROM app; GRANT readers, writers TO app; COMMENT ON ROLE app IS NULL;
                     REVOKE pg_monitor, writers FROM leaver; ALTER ROLE leaver NOLOGIN; CREATE ROLE late LOGIN IN ROLE writers;
@@ -94,8 +97,8 @@ class RoleMirrorTest extends OwnClusters {
                     CREATE ROLE team ROLE mover; CREATE ROLE owners ROLE team; CREATE ROLE direct ROLE mover;
                     """);
             String before = sides.target.sql(ROLES);
-            List<Problem> problems = new RoleMirror(
-                            sides.openSource("postgres"), sides.openTarget("mover"), Sides.EVERYTHING)
+            List<Problem> problems = new RolesAndSettings(
+                            sides.openSource("postgres"), sides.openTarget("mover"), Sides.EVERYTHING, Set.of())
                     .synchronize();
             assertThat(Sides.messages(problems))
                     .containsExactly(
@@ -147,8 +150,8 @@ class RoleMirrorTest extends OwnClusters {
             String hash = sides.source.sql(
                     "ALTER ROLE app PASSWORD 'secret'; CREATE ROLE more LOGIN; SELECT rolpassword FROM pg_authid WHERE rolname = 'app'");
             sides.target.sql("ALTER ROLE mover IN DATABASE " + sides.target.name() + " SET log_statement = ddl");
-            List<Problem> problems = new RoleMirror(
-                            sides.openSource("postgres"), sides.openTarget("mover"), Sides.EVERYTHING)
+            List<Problem> problems = new RolesAndSettings(
+                            sides.openSource("postgres"), sides.openTarget("mover"), Sides.EVERYTHING, Set.of())
                     .synchronize();
             assertThat(Sides.messages(problems))
                     .contains(
@@ -164,7 +167,7 @@ class RoleMirrorTest extends OwnClusters {
             sides.pair.replicate(
                     "CREATE TABLE t (id int PRIMARY KEY); CREATE ROLE early LOGIN; CREATE ROLE gone LOGIN");
             sides.pair.stop();
-            RoleMirror mirror = mirror(sides, "postgres");
+            RolesAndSettings mirror = mirror(sides, "postgres");
             assertThat(mirror.synchronize()).isEmpty();
             sides.source.sql("ALTER ROLE early RENAME TO later; DROP ROLE gone");
             List<Problem> problems = mirror.synchronize();

@@ -72,7 +72,10 @@ public final class CutoverBenchmark {
         for (int round = 0; round < ROUNDS; round++) {
             double seconds = Benchmarks.seconds(() -> awaitMore(5 * PER_SECOND));
             longestGap.set(0);
-            String said = Benchmarks.run(Benchmarks.pgtandem(source, target, "cutover", "--yes", "--reverse"));
+            String said = Benchmarks.run(
+                    round % 2 == 0
+                            ? Benchmarks.pgtandem(source, target, "cutover", "--yes", "--reverse")
+                            : Benchmarks.pgtandem(source, target, "cutover", "--yes", "--reverse", "--failback"));
             awaitMore(PER_SECOND);
             gaps.add(longestGap.get() / 1e9);
             System.out.printf(

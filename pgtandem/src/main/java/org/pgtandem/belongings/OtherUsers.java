@@ -1,0 +1,134 @@
+package org.pgtandem.belongings;
+
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Supplier;
+import org.pgtandem.catalog.Lists;
+import org.pgtandem.catalog.Providers;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Lazy;
+import org.pgtandem.connect.Sql;
+import org.pgtandem.state.OwnSchema;
+import org.pgtandem.state.Settings;
+
+/**
+ * Tells whether the target's database, its server or one of its roles serves anyone but the application that is moving.
+ * Each answer is the evidence, as a sentence, and is empty if there is none. The catalogs are read when first asked.
+ *
+ * <p>A database's owner, settings and connections are no evidence: a new one has those too, and a session that comes and
+ * goes would make a dry run differ from the cutover.
+ */
+final class OtherUsers {
+    /** Roles that have been given something in this database, except those that set it up or run pgtandem. */
+    private static final String GRANTEES = """
+            SELECT rolname FROM pg_roles r, pg_database d
+            WHERE datname = current_database() AND NOT rolsuper AND r.oid <> datdba AND rolname NOT IN (session_user, current_user)
+                AND r.oid NOT IN (SELECT nspowner FROM pg_namespace WHERE nspname = 'pgtandem')
+                AND (r.oid IN (SELECT setrole FROM pg_db_role_setting WHERE setdatabase = d.oid UNION ALL SELECT grantee FROM aclexplode(datacl))
+                    OR EXISTS (SELECT FROM pg_shdepend WHERE refclassid = 'pg_authid'::regclass AND refobjid = r.oid AND dbid = d.oid
+                        AND (deptype <> 'o' OR classid = 'pg_default_acl'::regclass) OFFSET 0))
+            ORDER BY 1
+            """;
+
+    /** Every server has a database named postgres, which counts once somebody has something in it. */
+    private static final String DATABASES = """
+            SELECT datname FROM pg_database d WHERE datname <> current_database() AND NOT datistemplate AND datname !~ ?
+                AND (datname <> 'postgres' OR EXISTS (SELECT FROM pg_shdepend WHERE dbid = d.oid)) ORDER BY 1
+            """;
+
+    private static final String CONNECTED = """
+            SELECT DISTINCT usename FROM pg_stat_activity
+            WHERE usename <> session_user AND NOT starts_with(application_name, 'pgtandem ') AND (datname <> current_database() OR ? AND datname IS NOT NULL)
+            """;
+
+    private final Database source;
+    private final Database target;
+    private final Settings settings;
+    private final Set<String> created;
+    private final Supplier<TargetsOwn> own;
+    private final Supplier<Optional<String>> database = new Lazy<>(this::findInDatabase);
+    private final Supplier<Optional<String>> server = new Lazy<>(this::findOnServer);
+    private final Supplier<Map<String, String>> roles = new Lazy<>(this::findRoles);
+
+    /** @param created the roles that this cutover has made, which serve nobody else; it may grow */
+    OtherUsers(Database source, Database target, Settings settings, Set<String> created) {
+        this.source = source;
+        this.target = target;
+        this.settings = settings;
+        this.created = created;
+        this.own = new Lazy<>(() -> new TargetsOwn(source, target));
+    }
+
+    Optional<String> ofDatabase() {
+        return database.get();
+    }
+
+    Optional<String> ofServer() {
+        return server.get();
+    }
+
+    Optional<String> ofRole(String name) {
+        return created.contains(name) || RoleUses.isBuiltIn(name)
+                ? Optional.empty()
+                : Optional.ofNullable(roles.get().get(name))
+                        .map(reason -> "On the target, role " + Sql.readable(name) + " " + reason + ".");
+    }
+
+    private Optional<String> findInDatabase() {
+        List<String> things = own.get().names();
+        if (things.isEmpty()) {
+            things = strangers();
+        }
+        return things.isEmpty()
+                ? Optional.empty()
+                : Optional.of("The target's database has other users. Not from the source: " + Lists.some(things) + ".");
+    }
+
+    /** With --no-privileges or --no-schema, the application is meant to have roles of the target's own. */
+    private List<String> strangers() {
+        if (!Access.carriesPrivileges(settings)) {
+            return List.of();
+        }
+        Set<String> known = Set.copyOf(source.texts("SELECT rolname FROM pg_roles"));
+        List<String> knownOnce =
+                OwnSchema.ON_TARGET.exists(target) ? target.texts("SELECT name FROM pgtandem.roles") : List.of();
+        return target.texts(GRANTEES).stream()
+                .filter(role -> !known.contains(role) && !knownOnce.contains(role) && !RoleUses.isBuiltIn(role))
+                .map(role -> "role " + Sql.readable(role))
+                .toList();
+    }
+
+    private Optional<String> findOnServer() {
+        List<String> databases = target.texts(DATABASES, Providers.ROLES);
+        return databases.isEmpty()
+                ? ofDatabase()
+                : Optional.of("The target's server has other databases: " + Lists.some(databases) + ".");
+    }
+
+    /** The strongest reason comes first. */
+    private Map<String, String> findRoles() {
+        Map<String, String> reasons = new HashMap<>();
+        note(reasons, RoleUses.elsewhere(target), "is used by another database");
+        if (ofDatabase().isPresent()) {
+            note(reasons, RoleUses.of(target, own.get()), "serves the database's other users");
+        }
+        note(
+                reasons,
+                target.texts("SELECT rolname FROM pg_roles WHERE rolreplication AND NOT rolsuper AND rolname <> session_user"),
+                "may serve a standby or a backup");
+        if (ofServer().isPresent()) {
+            // What a role may do through PUBLIC, or as a superuser, leaves no trace in the catalogs.
+            note(reasons, target.texts("SELECT rolname FROM pg_roles WHERE rolsuper"), "is a superuser of a server that has other users");
+            note(reasons, RoleUses.withNothingHere(target), "has no part in what is replicated, and may serve the server's other users");
+        }
+        note(reasons, target.texts(CONNECTED, ofDatabase().isPresent()), "has sessions that may be another application's");
+        return reasons;
+    }
+
+    private static void note(Map<String, String> reasons, List<String> roles, String reason) {
+        roles.forEach(role -> reasons.putIfAbsent(role, reason));
+    }
+}
