@@ -20,6 +20,11 @@ final class AddCommand extends TablesCommand {
     boolean replace;
 
     @Override
+    boolean sendsRowsToTarget() {
+        return true;
+    }
+
+    @Override
     List<String> request(Invocation invocation, Subscription subscription) {
         List<String> added = subscription.add(
                 tables,

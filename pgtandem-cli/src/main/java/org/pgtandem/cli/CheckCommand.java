@@ -22,6 +22,11 @@ final class CheckCommand extends Subcommand {
     boolean stream;
 
     @Override
+    boolean sendsRowsToTarget() {
+        return !stream;
+    }
+
+    @Override
     int execute(Invocation invocation) {
         CheckReport report = stream
                 ? invocation.stream().check(invocation.streamSettings().options(OutputStream.nullOutputStream()))

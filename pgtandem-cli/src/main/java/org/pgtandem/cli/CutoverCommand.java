@@ -74,6 +74,11 @@ final class CutoverCommand extends Subcommand {
     boolean abort;
 
     @Override
+    boolean sendsRowsToTarget() {
+        return !abort;
+    }
+
+    @Override
     int execute(Invocation invocation) {
         CutoverOptions options = options();
         if (abort) {

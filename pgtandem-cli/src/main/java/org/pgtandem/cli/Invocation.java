@@ -97,6 +97,10 @@ final class Invocation {
         return new StreamSettings(settings);
     }
 
+    void requireNoMasks() {
+        settings.requireNoMasks();
+    }
+
     RunOptions runOptions() {
         return settings.runOptions();
     }

@@ -9,6 +9,11 @@ import picocli.CommandLine.Command;
         footer = {"  pgtandem resume", "  pgtandem resume && pgtandem wait"})
 final class ResumeCommand extends Subcommand {
     @Override
+    boolean sendsRowsToTarget() {
+        return true;
+    }
+
+    @Override
     int execute(Invocation invocation) {
         invocation.subscriptionOnTarget().resume();
         Screen.STDOUT.println("Resumed.");

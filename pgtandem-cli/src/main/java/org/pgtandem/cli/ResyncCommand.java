@@ -30,6 +30,11 @@ final class ResyncCommand extends TablesCommand {
     boolean all;
 
     @Override
+    boolean sendsRowsToTarget() {
+        return true;
+    }
+
+    @Override
     List<String> request(Invocation invocation, Subscription subscription) {
         if (all && !tables.isEmpty()) {
             throw PgtandemException.refused("--all takes no TABLE", null, "Leave out one or the other.");

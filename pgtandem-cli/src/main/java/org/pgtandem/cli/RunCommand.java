@@ -24,6 +24,11 @@ final class RunCommand extends Subcommand {
     HttpFlag http = new HttpFlag();
 
     @Override
+    boolean sendsRowsToTarget() {
+        return true;
+    }
+
+    @Override
     int execute(Invocation invocation) throws InterruptedException {
         RunOptions options = invocation.runOptions();
         Subscription subscription = invocation.subscription();

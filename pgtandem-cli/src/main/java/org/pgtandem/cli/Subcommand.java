@@ -17,7 +17,15 @@ abstract class Subcommand implements Callable<Integer> {
     public final Integer call() throws InterruptedException, SQLException {
         Invocation invocation = new Invocation(Objects.requireNonNull(spec));
         invocation.applyLogFormat();
+        if (sendsRowsToTarget()) {
+            invocation.requireNoMasks();
+        }
         return execute(invocation);
+    }
+
+    /** Whether it has rows written to the target database, or checks for a command that does. */
+    boolean sendsRowsToTarget() {
+        return false;
     }
 
     abstract int execute(Invocation invocation) throws InterruptedException, SQLException;

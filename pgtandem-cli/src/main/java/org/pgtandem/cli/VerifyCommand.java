@@ -36,6 +36,11 @@ final class VerifyCommand extends Subcommand {
     String jobs;
 
     @Override
+    boolean sendsRowsToTarget() {
+        return repair;
+    }
+
+    @Override
     int execute(Invocation invocation) {
         VerifyOptions options = VerifyOptions.defaults()
                 .only(tables)

@@ -9,6 +9,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import picocli.CommandLine;
 
 class UsageTest {
@@ -39,6 +40,20 @@ class UsageTest {
         Child child = new Child(folder, Map.of(), arguments.split(" ")).exits(2);
         assertThat(child.stderr()).contains(explanation).doesNotContain("hunter2");
         assertThat(child.stdout()).isEmpty();
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"run", "check", "add t", "resync t", "resume", "verify --repair", "cutover"})
+    void aCommandThatFillsTheTargetRefusesMasks(String arguments) throws Exception {
+        Files.writeString(folder.resolve("pgtandem.toml"), "mask = ['people.email=hash']");
+        assertThat(new Child(folder, Map.of(), arguments.split(" ")).exits(2).stderr())
+                .contains("\"mask\" on line 1 of pgtandem.toml asks for masks, which only `stream` applies");
+    }
+
+    @Test
+    void masksInTheEnvironmentAreRefused() throws Exception {
+        assertThat(new Child(folder, Map.of("PGTANDEM_MASK", "people.email"), "stream").exits(2).stderr())
+                .contains("masks are not read from the environment");
     }
 
     @Test

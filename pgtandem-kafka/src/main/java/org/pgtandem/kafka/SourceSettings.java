@@ -143,11 +143,16 @@ final class SourceSettings {
             }
         }
         // Connect passes over settings that it does not know, and these would be missed too late.
-        for (String plural : List.of("masks", "tables", "excludes")) {
+        for (String plural : List.of("tables", "excludes")) {
             if (given.containsKey(plural)) {
                 throw new ConfigException("There is no setting " + plural + ". Leave out the last letter.");
             }
         }
+        StrayMasks.among(given.keySet().stream().filter(key -> !key.equals("mask")).toList())
+                .ifPresent(key -> {
+                    throw new ConfigException(
+                            "There is no setting " + key + ". Give masks as mask=table.column=hash, with commas.");
+                });
     }
 
     String database() {

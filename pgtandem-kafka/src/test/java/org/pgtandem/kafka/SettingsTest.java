@@ -6,10 +6,12 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import org.apache.kafka.common.config.ConfigValue;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
+import org.pgtandem.kafka.sink.PgtandemSinkConnector;
 import org.pgtandem.output.Plugins;
 
 /** What is refused before anything connects. */
@@ -56,6 +58,9 @@ class SettingsTest {
             database.west.source | postgres://app:sesame@west:x/y  | Database west
             database.west.masks  | a.b                             | no setting database.west.masks
             masks                | a.b                             | no setting masks
+            Mask                 | a.b                             | no setting Mask
+            maks                 | a.b                             | no setting maks
+            column.mask.with.9.chars | a.b                         | no setting column.mask
             mask                 | email                           | must be table.column
             option.spreadsheet   | true                            | jsonl has no option spreadsheet
             format               | xml                             | no format named
@@ -70,6 +75,24 @@ class SettingsTest {
                         .toString())
                 .contains(complaint)
                 .doesNotContain("sesame");
+    }
+
+    @Test
+    void aSinkRefusesMasksButNotATransformationOfThatName() {
+        Map<String, String> sink = new HashMap<>(Map.of(
+                "target", "dbname=any",
+                "consumer.override.isolation.level", "read_committed",
+                "tasks.max", "1",
+                "transforms.mask.type", "any"));
+        assertThat(new PgtandemSinkConnector().validate(sink).configValues())
+                .flatMap(ConfigValue::errorMessages)
+                .isEmpty();
+        sink.put("mask", "a.b");
+        assertThat(new PgtandemSinkConnector().validate(sink).configValues())
+                .flatMap(ConfigValue::errorMessages)
+                .singleElement()
+                .asString()
+                .contains("no setting mask");
     }
 
     @Test

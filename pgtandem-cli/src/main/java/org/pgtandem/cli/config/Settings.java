@@ -16,6 +16,7 @@ import org.pgtandem.model.TableFilter;
 /** The settings in force: a flag beats the environment, which beats the file. */
 public final class Settings {
     private static final Path DEFAULT_FILE = Path.of("pgtandem.toml");
+    private static final String MASK_VARIABLE = "PGTANDEM_MASK";
 
     private final Map<Setting, Value> values = new EnumMap<>(Setting.class);
     private final List<TableFilter> filters = new ArrayList<>();
@@ -32,6 +33,12 @@ public final class Settings {
             setting.variable()
                     .flatMap(name -> variable(environment, name))
                     .ifPresent(value -> values.put(setting, value));
+        }
+        if (variable(environment, MASK_VARIABLE).isPresent()) {
+            throw PgtandemException.refused(
+                    MASK_VARIABLE + " is set, and masks are not read from the environment",
+                    null,
+                    "Unset it, and give them to `stream` with --mask, or as mask in the config file.");
         }
         Optional<Value> masksInFile = value(Setting.MASK);
         flags.forEach((setting, texts) -> values.put(setting, Value.of(texts, setting.flag())));
@@ -77,6 +84,16 @@ public final class Settings {
 
     public Optional<InetSocketAddress> http() {
         return value(Setting.HTTP).flatMap(Value::asListenAddress);
+    }
+
+    /** For whatever has rows written to a target database, which would get them unmasked. */
+    public void requireNoMasks() {
+        value(Setting.MASK).filter(masks -> !masks.texts().isEmpty()).ifPresent(masks -> {
+            throw PgtandemException.refused(
+                    masks.origin() + " asks for masks, which only `stream` applies",
+                    "The target database would get those columns' values in clear.",
+                    "To keep a column off the target, leave it out of a filter's column list. To copy it in clear, use a config file without mask.");
+        });
     }
 
     public RunOptions runOptions() {

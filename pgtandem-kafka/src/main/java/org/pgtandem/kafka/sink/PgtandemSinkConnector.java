@@ -4,6 +4,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.config.Config;
 import org.apache.kafka.common.config.ConfigDef;
 import org.apache.kafka.connect.connector.Task;
 import org.apache.kafka.connect.errors.ConnectException;
@@ -22,6 +23,16 @@ public final class PgtandemSinkConnector extends SinkConnector {
     @Override
     public ConfigDef config() {
         return SinkSettings.definition();
+    }
+
+    @Override
+    public Config validate(Map<String, String> given) {
+        Config config = super.validate(given);
+        SinkSettings.problemOfMasks(given)
+                .ifPresent(problem -> config.configValues().stream()
+                        .filter(value -> value.name().equals(SinkSettings.TARGET))
+                        .forEach(value -> value.addErrorMessage(problem)));
+        return config;
     }
 
     @Override

@@ -2,6 +2,7 @@ package org.pgtandem.kafka.sink;
 
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
 import org.apache.kafka.common.config.AbstractConfig;
@@ -9,18 +10,28 @@ import org.apache.kafka.common.config.ConfigDef;
 import org.apache.kafka.common.config.ConfigException;
 import org.pgtandem.connect.Endpoint;
 import org.pgtandem.connect.Side;
+import org.pgtandem.kafka.StrayMasks;
 import org.pgtandem.model.PgtandemException;
 
 /** A sink connector's configuration. */
 final class SinkSettings {
-    private static final String TARGET = "target";
+    static final String TARGET = "target";
     private static final String SKIP_DDL = "skip.ddl";
     private static final String ISOLATION = "consumer.override.isolation.level";
 
     private final AbstractConfig values;
 
     SinkSettings(Map<String, String> given) {
+        problemOfMasks(given).ifPresent(problem -> {
+            throw new ConfigException(problem);
+        });
         this.values = new AbstractConfig(definition(), given, false);
+    }
+
+    static Optional<String> problemOfMasks(Map<String, String> given) {
+        return StrayMasks.among(given.keySet())
+                .map(key -> "A sink has no setting " + key
+                        + ", and would write the values in clear. Give the masks to the source connector or to `stream`.");
     }
 
     static ConfigDef definition() {
