@@ -58,6 +58,9 @@ final class CreationChecks {
         checkRoles();
         checkSchemas();
         checkTablespaces();
+        if (!settings.noPrivileges()) {
+            DefaultPrivileges.check(findings, source, target);
+        }
         if (!superuser) {
             findings.warnOf(
                     source.texts(FOR_SUPERUSERS),

@@ -79,13 +79,13 @@ final class MatchChecks {
         if (!source.text(owner).equals(target.text(owner))) {
             findings.warning(
                     "the source database belongs to " + source.text(owner) + " and the target to " + target.text(owner),
-                    "The database's owner is not carried.",
+                    "Only `cutover` carries the database's owner, and only to a database that has no other users.",
                     "Use ALTER DATABASE ... OWNER TO on the target if it should be the same.");
         }
         findings.warnOf(
                 source.texts(DATABASE_SETTINGS),
                 "the source database's own settings are not carried",
-                null,
+                "`cutover` carries them, unless the target has other users.",
                 "Set them with ALTER DATABASE or ALTER ROLE on the target before applications use it.");
         findings.warnOf(
                 source.texts(
