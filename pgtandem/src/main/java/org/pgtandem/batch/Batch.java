@@ -51,12 +51,9 @@ public final class Batch {
 
     /** Empties tables. Returns false if it took DELETE, as it does when another table has a foreign key to one. */
     public static boolean empty(Database target, List<Table> tables) {
-        Table first =
-                tables.stream().filter(Table::firesForReplicas).findFirst().orElse(tables.get(0));
         try {
-            target.inSavepoint(() -> TableCode.removeRows(
-                    target,
-                    first,
+            target.inSavepoint(() -> TableCode.truncate(
+ target, tables,
                     "TRUNCATE " + tables.stream().map(Table::rows).collect(joining(", "))));
             return true;
         } catch (DatabaseException failure) {
@@ -64,7 +61,7 @@ public final class Batch {
                 throw failure;
             }
         }
-        tables.forEach(table -> TableCode.removeRows(target, table, "DELETE FROM " + table.rows()));
+        tables.forEach(table -> TableCode.delete(target, table, "DELETE FROM " + table.rows()));
         return false;
     }
 

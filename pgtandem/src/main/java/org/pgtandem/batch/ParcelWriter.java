@@ -30,7 +30,7 @@ public final class ParcelWriter {
     private static final Logger LOG = LoggerFactory.getLogger(ParcelWriter.class);
 
     /** A statement that goes by {@link Statements#probing} has only one plan without a full scan, so that can be kept. */
-    static final String FIXED_PLANS =
+    private static final String FIXED_PLANS =
             "SELECT set_config('enable_seqscan', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)";
 
     private static final String FREE_PLANS =
@@ -87,9 +87,10 @@ public final class ParcelWriter {
 
     /** Works out the statements, without using the connection. */
     public Write prepare(Parcel parcel) {
-        if (canPour(parcel)) {
+        Optional<TableWriter> poured = tableToPour(parcel);
+        if (poured.isPresent()) {
             return trailer -> {
-                parcel.tables().forEach(this::pour);
+                parcel.tables().values().forEach(inserts -> pour(poured.get(), inserts));
                 trailer.run();
             };
         }
@@ -122,15 +123,15 @@ public final class ParcelWriter {
     }
 
     /** A long run of inserts into one table can go through one COPY, so that the target never waits between parcels. */
-    private static boolean canPour(Parcel parcel) {
-        return parcel.expendable()
-                && parcel.onlyInserts()
-                && parcel.tables().size() == 1
-                && !parcel.tables().keySet().iterator().next().runsCode();
+    private static Optional<TableWriter> tableToPour(Parcel parcel) {
+        return parcel.expendable() && parcel.onlyInserts() && parcel.tables().size() == 1
+                ? Optional.of(parcel.tables().keySet().iterator().next().current()).filter(table -> !table.runsCode())
+                : Optional.empty();
     }
 
     private void pour(TableWriter table, List<RowChange> inserts) {
         if (openInsertion == null || !openInsertion.isInto(table.shape())) {
+            CodeGuard.addAll(pipeline(), table.shape().code.guard().stream().toList());
             openInsertion = new Insertion(connection(), table.shape());
         }
         for (RowChange insert : inserts) {
@@ -140,10 +141,20 @@ public final class ParcelWriter {
 
     static List<TableWriter.Prepared> statementsFor(Map<TableWriter, List<RowChange>> tables) {
         List<TableWriter.Prepared> prepared = new ArrayList<>();
-        tables.forEach((table, changes) -> prepared.add(table.prepare(changes)));
-        // The same tables then make the same text, which stays prepared.
-        prepared.sort(Comparator.comparingLong(TableWriter.Prepared::tableOid));
+        tables.forEach((table, changes) -> prepared.add(table.current().prepare(changes)));
+        // The same tables then make the same text, which stays prepared. Confined ones go last, since their code could
+        // alter a table whose guard has been checked.
+        prepared.sort(Comparator.comparing((TableWriter.Prepared table) -> table.code().isConfined())
+                .thenComparingLong(TableWriter.Prepared::tableOid));
         return prepared;
+    }
+
+    /** Adds what must precede these tables' statements. */
+    static void addPreamble(Pipeline pipeline, List<TableWriter.Prepared> tables) {
+        pipeline.add(FIXED_PLANS);
+        CodeGuard.addAll(
+                pipeline,
+                tables.stream().flatMap(table -> table.code().guard().stream()).toList());
     }
 
     /** After one table's rejection, the others' earlier transactions are still tried, so that the first is reported. */
@@ -165,14 +176,19 @@ public final class ParcelWriter {
         }
     }
 
-    private void writeInParts(TableWriter writer, List<RowChange> changes, boolean sourceWins) {
+    private void writeInParts(TableWriter table, List<RowChange> changes, boolean sourceWins) {
+        TableWriter writer = table.current();
         Optional<RuntimeException> refusal = tryWrite(List.of(writer.prepare(changes)), () -> {});
         if (refusal.isEmpty()) {
             return;
         }
+        if (!refreshed(table).equals(writer)) {
+            writeInParts(table, changes, sourceWins);
+            return;
+        }
         if (changes.size() > 1) {
-            writeInParts(writer, changes.subList(0, changes.size() / 2), sourceWins);
-            writeInParts(writer, changes.subList(changes.size() / 2, changes.size()), sourceWins);
+            writeInParts(table, changes.subList(0, changes.size() / 2), sourceWins);
+            writeInParts(table, changes.subList(changes.size() / 2, changes.size()), sourceWins);
             return;
         }
         RowChange change = changes.get(0);
@@ -186,6 +202,13 @@ public final class ParcelWriter {
             throw arbiter.reject(refusal.get());
         }
         arbiter.overrule(refusal.get(), tally);
+    }
+
+    /** A table that is gone, or that we may no longer lock, is left to be reported as a conflict. */
+    private TableWriter refreshed(TableWriter table) {
+        Database target = connection();
+        Arbiter.refusalOf(() -> target.inSavepoint(() -> table.refresh(target)));
+        return table.current();
     }
 
     /** Writes all of the changes, or none and says why. */
@@ -202,7 +225,7 @@ public final class ParcelWriter {
 
     private void add(List<TableWriter.Prepared> tables, Map<TableName, Long> missing, Runnable trailer) {
         boolean allFixed = tables.stream().allMatch(TableWriter.Prepared::hasFixedPlans);
-        pipeline.add(FIXED_PLANS);
+        addPreamble(pipeline, tables);
         for (TableWriter.Prepared table : tables) {
             if (table.hasFixedPlans()) {
                 table.addTo(pipeline, missing);

@@ -44,7 +44,7 @@ public final class QuickWrite {
     public boolean run(Pipeline pipeline, Runnable ending) {
         try {
             pipeline.strictly(() -> {
-                pipeline.add(ParcelWriter.FIXED_PLANS);
+                ParcelWriter.addPreamble(pipeline, tables);
                 // A delete that misses a row fails here, so there are none to count.
                 tables.forEach(table -> table.addTo(pipeline, Map.of()));
                 ending.run();

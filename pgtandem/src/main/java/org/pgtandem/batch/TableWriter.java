@@ -23,7 +23,8 @@ import org.pgtandem.decode.Tuple;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
-/** Turns changes to one target table into statements: deletes and updates as sets, and then inserts. Immutable. */
+/** Turns changes to one target table into statements: deletes and updates as sets, and then inserts.
+ * Any thread may use it. Only its successor changes, which the thread that has the connection sets. */
 public final class TableWriter {
     /** Adds statements that delete and update. */
     private interface Editing {
@@ -47,6 +48,10 @@ public final class TableWriter {
             return shape.table.oid();
         }
 
+        TableCode code() {
+            return shape.code;
+        }
+
         boolean hasFixedPlans() {
             return shape.probes || (onlyInserts && !runsCode());
         }
@@ -60,6 +65,7 @@ public final class TableWriter {
 
     private final String encoding;
     private final TableShape shape;
+    private volatile @Nullable TableWriter successor;
 
     private TableWriter(String encoding, TableShape shape) {
         this.encoding = encoding;
@@ -111,6 +117,20 @@ public final class TableWriter {
     /** The writer for the same table's changes in binary form. */
     public TableWriter forBinary() {
         return new TableWriter(encoding, new TableShape(shape.layout, shape.table, shape.code, encoding, true));
+    }
+
+    /** This one, or the one that has replaced it since the table was altered on the target. */
+    TableWriter current() {
+        TableWriter next = successor;
+        return next == null ? this : next;
+    }
+
+    /** Opens the table again if its {@link CodeGuard} no longer holds. Call inside a transaction. */
+    void refresh(Database target) {
+        if (current().shape.code.on(target).isStale()) {
+            TableWriter fresh = open(target, shape.layout);
+            successor = shape.binary ? fresh.forBinary() : fresh;
+        }
     }
 
     public Layout layout() {

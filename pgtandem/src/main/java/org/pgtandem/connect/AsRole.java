@@ -1,22 +1,46 @@
 package org.pgtandem.connect;
 
+import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.Function;
+import java.util.stream.Stream;
 
 /**
  * Runs others' SQL with no more than their own privileges.
  *
  * <p>SET ROLE would not do: any function that the SQL calls could set it back. Inside a SECURITY DEFINER function
- * the server forbids that, so the SQL runs in a temporary one that the role owns for just that long.
+ * the server forbids that, so the SQL runs in a temporary one that the role owns, and that no other role may call.
  */
 public final class AsRole {
-    private static final String FUNCTION = "pg_temp.pgtandem_as_role(text, text[], text[])";
+    /**
+     * Fires the deferred triggers, which COMMIT would run with our privileges at hand. One can defer itself again, but
+     * only by writing a row, which gives the block's subtransaction an id and so a lock. A round without that is the last.
+     */
+    private static final String FIRE_DEFERRED = """
+                FOR round IN 1 .. 100 LOOP
+                    DECLARE
+                        before bigint := @IDS@;
+                    BEGIN
+                        SET CONSTRAINTS ALL IMMEDIATE;
+                        IF before OPERATOR(pg_catalog.=) @IDS@ THEN
+                            RETURN;
+                        END IF;
+                    EXCEPTION WHEN assert_failure THEN
+                        RAISE;
+                    END;
+                END LOOP;
+                RAISE 'a deferred trigger of role % keeps deferring itself', current_user;
+            """.replace("@IDS@", """
+                    (SELECT pg_catalog.count(*) FROM pg_catalog.pg_lock_status()
+                        WHERE pid OPERATOR(pg_catalog.=) pg_catalog.pg_backend_pid() AND locktype OPERATOR(pg_catalog.=) 'transactionid')""");
+
+    private static final String FOR_SCRIPTS = "pg_temp.pgtandem_as_role(text, text[], text[])";
 
     /** The target may lack a locale, a tablespace or a configuration that only the source has. */
-    private static final String DEFINITION = "CREATE OR REPLACE FUNCTION " + FUNCTION + """
-             RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    private static final String SCRIPT_BODY = """
             BEGIN
                 FOR place IN 1 .. cardinality($2) LOOP
                     BEGIN
@@ -28,8 +52,23 @@ public final class AsRole {
                     END;
                 END LOOP;
                 EXECUTE $1;
-                SET CONSTRAINTS ALL IMMEDIATE;
-            END $$;
+            """ + FIRE_DEFERRED + "END";
+
+    private static final String STATEMENT_BODY = """
+            BEGIN
+                IF $3 THEN
+                    RETURN QUERY EXECUTE $1 USING $2;
+                ELSE
+                    EXECUTE $1 USING $2;
+                    GET DIAGNOSTICS found_number = ROW_COUNT;
+                    RETURN NEXT;
+                END IF;
+            """ + FIRE_DEFERRED + "END";
+
+    /** The role's code can alter its function, or add another of that name which a call would prefer. */
+    private static final String NAMESAKES = """
+            SELECT oid::regprocedure::text, prosecdef AND proowner = ?::oid AND prosrc = ? FROM pg_proc
+            WHERE proname = ?::name AND pronamespace = pg_my_temp_schema()
             """;
 
     private final Database database;
@@ -58,11 +97,57 @@ public final class AsRole {
 
     /** The same, with any search path among the settings. */
     public void execute(String script, Map<String, String> all) {
-        database.execute(DEFINITION + "ALTER FUNCTION " + FUNCTION + " OWNER TO " + Sql.identifier(role));
+        define("DROP FUNCTION IF EXISTS " + FOR_SCRIPTS + ";", FOR_SCRIPTS, "void", "pg_catalog", SCRIPT_BODY);
         database.withOthersCode(() -> database.queryOnce(
                 "SELECT pg_temp.pgtandem_as_role(" + Sql.literal(script) + "::pg_catalog.text, "
                         + Sql.array(all.keySet()) + ", " + Sql.array(all.values()) + ")",
                 row -> true));
-        database.execute("ALTER FUNCTION " + FUNCTION + " OWNER TO CURRENT_USER");
+        executeUnlogged("DROP FUNCTION IF EXISTS " + FOR_SCRIPTS + ";");
+    }
+
+    /**
+     * Runs a statement whose one parameter holds an array for each column, with {@code public} on the search path. The
+     * function for this is kept, since it is called for each batch.
+     *
+     * @param returnsRows whether it gives rows of a number, a table's OID and a ctid; otherwise one row has its count
+     */
+    public <T> List<T> call(long roleOid, String sql, Object[] columns, boolean returnsRows, Function<Row, T> reader) {
+        String name = "pgtandem_write_as_" + roleOid;
+        List<Map.Entry<String, Boolean>> present =
+                database.query(NAMESAKES, row -> Map.entry(row.text(1), row.flag(2)), roleOid, STATEMENT_BODY, name);
+        if (present.size() != 1 || !present.get(0).getValue()) {
+            StringBuilder drops = new StringBuilder();
+            present.forEach(each -> drops.append("DROP ROUTINE pg_temp.")
+                    .append(each.getKey().substring(each.getKey().indexOf(name)))
+                    .append(';'));
+            define(
+                    drops.toString(),
+                    "pg_temp." + name + "(text, anyarray, boolean)",
+                    "TABLE (found_number bigint, found_part oid, found_place tid)",
+                    "pg_catalog, public",
+                    STATEMENT_BODY);
+        }
+        String arrays = columns.length == 0
+                ? "NULL::text[]"
+                : "ARRAY[" + String.join(", ", Collections.nCopies(columns.length, "?")) + "]";
+        return database.withOthersCode(() -> database.query(
+                "SELECT * FROM pg_temp." + name + "(?::text, " + arrays + ", " + returnsRows + ")",
+                reader,
+                Stream.concat(Stream.of(sql), Stream.of(columns)).toArray()));
+    }
+
+    private void define(String drops, String signature, String result, String searchPath, String body) {
+        executeUnlogged(drops + "CREATE FUNCTION " + signature + " RETURNS " + result
+                + " LANGUAGE plpgsql SECURITY DEFINER SET search_path = " + searchPath + ", pg_temp AS "
+                + Sql.literal(body) + "; REVOKE ALL ON FUNCTION " + signature + " FROM PUBLIC; ALTER FUNCTION "
+                + signature + " OWNER TO " + Sql.identifier(role) + ";");
+    }
+
+    /** The database may itself be a source, whose DDL log must not get these statements. */
+    private void executeUnlogged(String script) {
+        database.execute("DO "
+                + Sql.literal("DECLARE stack text := coalesce(current_setting('pgtandem.ddl_stack', true), '');"
+                        + " BEGIN SET LOCAL pgtandem.ddl_stack = 'q'; " + script
+                        + " PERFORM set_config('pgtandem.ddl_stack', stack, true); END"));
     }
 }

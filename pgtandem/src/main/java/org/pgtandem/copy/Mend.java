@@ -73,7 +73,7 @@ public final class Mend {
 
     private void delete(List<Place> places) {
         Table table = definitions.target();
-        TableCode.removeRows(
+        TableCode.delete(
                 worker.target(), table, "DELETE FROM " + table.rows() + " WHERE " + Place.condition(places));
         places.clear();
     }

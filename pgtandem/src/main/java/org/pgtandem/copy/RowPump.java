@@ -61,6 +61,7 @@ final class RowPump {
         if (code.isConfined()) {
             return copyThroughLanding(worker, condition, destination);
         }
+        code.on(worker.target()).requireCurrent(layout.written());
         // Text in binary form would be converted to the connection's encoding and back.
         // An older server would take an infinite interval in binary form for a finite one.
         boolean binary = sameSimpleTypes

@@ -76,7 +76,10 @@ final class TableLoad {
                     layout.name(),
                     ranges.stream().filter(RangeStore.Range::finished).count(),
                     ranges.size());
-            workplace.write(leader.target(), List.of(table), () -> touchedRows().delete(leader.target()));
+            workplace.write(leader.target(), List.of(table), () -> {
+                code.requireCurrent(layout.written());
+                touchedRows().delete(leader.target());
+            });
         }
         if (!ranges.isEmpty()) {
             snapshot.share();
@@ -96,6 +99,7 @@ final class TableLoad {
             boolean truncated = emptyTarget(worker.target());
             rows.set(pump.copy(worker, "true", to.name(), truncated && !to.partitioned()));
         } else if (resumed) {
+            code.requireCurrent(layout.written());
             touchedRows().readAgain(worker, pump);
         }
     }
@@ -104,6 +108,7 @@ final class TableLoad {
     void complete(Database target) {
         if (isStaged()) {
             emptyTarget(target);
+            code.requireCurrent(layout.written());
             code.change("INSERT INTO " + to.name().sql() + layout.columnList()
                     + " OVERRIDING SYSTEM VALUE SELECT * FROM " + staging.sql());
             target.execute("DROP TABLE " + staging.sql());
@@ -173,7 +178,7 @@ final class TableLoad {
 
     private boolean emptyTarget(Database target) {
         if (table.hasReaders()) {
-            TableCode.removeRows(target, to, "DELETE FROM " + to.rows());
+            TableCode.delete(target, to, "DELETE FROM " + to.rows());
             return false;
         }
         return Batch.empty(target, List.of(to));
