@@ -3,16 +3,23 @@ package org.pgtandem;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.pgtandem.testing.Conditions.eventually;
 
+import java.util.List;
 import java.util.Map;
+import java.util.regex.Pattern;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.pgtandem.model.Problem;
 import org.pgtandem.model.RunOptions;
+import org.pgtandem.model.StreamOptions;
+import org.pgtandem.output.Change;
 import org.pgtandem.sandbox.Server;
+import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Open;
 import org.pgtandem.testing.Pair;
+import org.pgtandem.testing.Recorder;
 import org.pgtandem.testing.Servers;
+import org.pgtandem.testing.Streams;
 
 /** Backlogs large enough to be read through the SQL decoding function. */
 class BacklogTest {
@@ -94,7 +101,7 @@ class BacklogTest {
             pair.start();
             pair.assertCatchesUp();
             assertThat(pair.source.server().log().substring(logged))
-                    .containsPattern("peek_binary_changes\\('pgtandem_\\p{XDigit}+_head_\\d+'")
+                    .containsPattern("pg_copy_logical_replication_slot.*_head_\\d+'")
                     .containsPattern("peek_binary_changes\\('pgtandem_\\p{XDigit}+'");
             eventually(() -> assertThat(pair.source.sql(
                             "SELECT count(*) FROM pg_replication_slots WHERE database = current_database()"))
@@ -155,6 +162,66 @@ class BacklogTest {
             pair.source.sql(LOAD + "ALTER DATABASE :DBNAME SET temp_file_limit = '1MB'");
             pair.start();
             pair.assertCatchesUp();
+        }
+    }
+
+    /** 70 MB of values in less than a megabyte of WAL, in one transaction. */
+    @Test
+    void compressedValuesTakeLittleTemporarySpaceWhateverTheRole() {
+        try (Server server = Servers.start("18", Map.of("log_temp_files", "0"));
+                Pair pair = new Pair(server, Servers.NEWEST_TARGET.get());
+                Pair plain = new Pair(pair.source.as("plain"), Db.create(Servers.NEWEST_TARGET.get(), ""))) {
+            pair.source.sql("CREATE ROLE plain LOGIN REPLICATION; ALTER DATABASE :DBNAME OWNER TO plain");
+            plain.source.sql("CREATE TABLE t (id int PRIMARY KEY, v text)");
+            plain.replicate(
+                    "", RunOptions.builder().noOwner(true).noPrivileges(true).ddl(RunOptions.Ddl.OFF));
+            plain.stop();
+            pair.replicate(
+                    "", RunOptions.builder().noOwner(true).noPrivileges(true).ddl(RunOptions.Ddl.OFF));
+            pair.stop();
+            ChangeStream stream = ChangeStream.from(pair.source.uri());
+            StreamOptions.Builder once = StreamOptions.builder().once(true).ddl(RunOptions.Ddl.OFF);
+            Streams.join(stream.start(once.build(), new Recorder()));
+
+            pair.source.sql("BEGIN; INSERT INTO t VALUES (0, repeat('x', 1 << 16));"
+                    + "INSERT INTO t SELECT -i, v FROM t, generate_series(1, 1150) i; COMMIT;"
+                    + "SELECT pg_logical_emit_message(true, 'padding', ''), pg_switch_wal();".repeat(2));
+            int logged = server.log().length();
+            plain.start();
+            plain.await();
+            assertThat(server.log().substring(logged)).doesNotContain("temporary file");
+            pair.start();
+            pair.await();
+            Recorder recorder = new Recorder();
+            Streams.join(stream.start(once.build(), recorder));
+
+            assertThat(Pattern.compile("temporary file: .* size (\\d+)")
+                            .matcher(server.log().substring(logged))
+                            .results()
+                            .map(file -> Long.valueOf(file.group(1))))
+                    .hasSize(2)
+                    .allMatch(bytes -> bytes <= 64 << 20);
+            assertThat(recorder.all(Change.class)).hasSize(1151);
+            assertThat(List.of(pair.target.rows(), plain.target.rows())).containsOnly(pair.source.rows());
+            assertThat(pair.status().error()).isEmpty();
+        }
+    }
+
+    @Test
+    void aSlotThatIsPastTheLimitAtTheStartIsDrained() {
+        try (Pair pair = stopped()) {
+            ChangeStream stream = ChangeStream.from(pair.source.uri());
+            StreamOptions.Builder options = StreamOptions.builder().once(true).maxRetainedWal(10 << 20);
+            Streams.join(stream.start(options.build(), new Recorder()));
+            pair.source.sql("INSERT INTO t VALUES (1);"
+                    + "SELECT pg_logical_emit_message(true, 'padding', ''), pg_switch_wal();".repeat(2)
+                    + "INSERT INTO t VALUES (2)");
+            pair.start(RunOptions.builder().maxRetainedWal(10 << 20));
+            Recorder recorder = new Recorder();
+            Streams.join(stream.start(options.build(), recorder));
+            recorder.assertHasRowsOf(pair.source, "t");
+            pair.assertCatchesUp();
+            assertThat(stream.status().error()).isEmpty();
         }
     }
 

@@ -77,7 +77,7 @@ class CheckTest {
                             "enabled ALWAYS",
                             "work_mem",
                             "pid " + pid,
-                            "max_slot_wal_keep_size");
+                            "ALTER SYSTEM SET max_slot_wal_keep_size");
             assertThat(report.plan().toString())
                     .contains("REPLICA IDENTITY FULL on public.keyless", "replication slot")
                     .doesNotContain("public.cache");

@@ -19,6 +19,7 @@ import org.pgtandem.model.TableStatus;
 import org.pgtandem.sandbox.Server;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.testing.Db;
+import org.pgtandem.testing.Open;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Recorder;
 import org.pgtandem.testing.Servers;
@@ -131,13 +132,16 @@ class ResyncAllTest {
 
     @Test
     void aSlotThatWasGivenUpIsReplaced() {
-        try (Pair pair = new Pair()) {
+        try (Pair pair = new Pair();
+                Open holding = pair.source.connect()) {
             pair.replicate(ORDERS, RunOptions.builder().maxRetainedWal(32 << 20));
+            holding.sql("BEGIN; SELECT pg_logical_emit_message(true, 'keeps the WAL from here', '')");
             pair.subscription().pause();
             pair.source.sql(
                     ANOTHER + "SELECT pg_logical_emit_message(true, 'filler', '') || pg_switch_wal()::text;".repeat(3));
             eventually(() ->
                     assertThat(pair.status().error().orElseThrow().toString()).contains("gave up", "resync --all"));
+            holding.sql("COMMIT");
             pair.subscription().resyncAll();
             pair.subscription().resume();
             pair.assertCatchesUp();

@@ -92,10 +92,12 @@ class SourceSafetyTest {
     @Test
     void theSlotIsGivenUpPastTheLimitEvenWhileBlocked() {
         try (Server source = Servers.start("18", Map.of());
-                Pair pair = new Pair(source, Servers.NEWEST_TARGET.get())) {
+                Pair pair = new Pair(source, Servers.NEWEST_TARGET.get());
+                Open holding = pair.source.connect()) {
             pair.source.sql("CREATE TABLE t (id int PRIMARY KEY)");
             pair.start(RunOptions.builder().maxRetainedWal(10 << 20));
             pair.await();
+            holding.sql("BEGIN; SELECT pg_logical_emit_message(true, 'keeps the WAL from here', '')");
             pair.target.sql("INSERT INTO t VALUES (1)");
             pair.source.sql("INSERT INTO t VALUES (1)");
             pair.awaitBlocked();

@@ -46,6 +46,9 @@ final class StatusText {
         status.position().ifPresent(position -> summary.add("Position", position));
         summary.add("Lag", lag(status));
         status.retainedWalBytes().ifPresent(bytes -> summary.add("WAL held", Units.bytes(bytes) + " on the source"));
+        if (status.parkedBytes() > 0) {
+            summary.add("Parked", Units.bytes(status.parkedBytes()) + " on the target");
+        }
         long ready = status.tables().stream()
                 .filter(table -> table.state() == TableStatus.State.READY)
                 .count();

@@ -17,6 +17,7 @@ class StatusRenderingTest {
                 Position      0/10
                 Lag           1.5s, 2.0 kB
                 WAL held      3.0 MB on the source
+                Parked        5.0 MB on the target
                 Tables        1 of 2 ready
                 Sequences     1,200, read 0.4s ago
                 Schema        2 steps to go
@@ -54,7 +55,7 @@ class StatusRenderingTest {
         assertJson(Samples.blocked(), """
                 {"name": "shop", "state": "blocked", "reversed": false,
                  "position": "0/10", "lag_bytes": 2048, "lag_seconds": 1.5,
-                 "retained_wal_bytes": 3145728, "error": ERROR, "waiting_for": ["a lock held by pid 9"],
+                 "retained_wal_bytes": 3145728, "parked_bytes": 5242880, "error": ERROR, "waiting_for": ["a lock held by pid 9"],
                  "warnings": ["much WAL"], "copied_once": ["public.scratch"], "pending_schema_steps": 2,
                  "conflicts": {"insert_exists": 0, "update_missing": 1, "unique_collision": 0, "delete_missing": 1500,
                   "constraint": 0, "permission": 0, "other": 0}, "needs_verify": ["public.a"],
@@ -70,7 +71,7 @@ class StatusRenderingTest {
         assertJson(Samples.status(Status.State.STOPPED), """
                 {"name": "default", "state": "stopped", "reversed": false,
                  "position": null, "lag_bytes": null, "lag_seconds": null,
-                 "retained_wal_bytes": null, "error": null, "waiting_for": [], "warnings": [], "copied_once": [],
+                 "retained_wal_bytes": null, "parked_bytes": 0, "error": null, "waiting_for": [], "warnings": [], "copied_once": [],
                  "conflicts": {"insert_exists": 0, "update_missing": 0, "unique_collision": 0, "delete_missing": 0,
                   "constraint": 0, "permission": 0, "other": 0}, "needs_verify": [],
                  "pending_schema_steps": 0, "sequence_count": 0, "sequence_age_seconds": null, "tables": []}""");

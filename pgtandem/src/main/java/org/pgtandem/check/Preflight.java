@@ -204,7 +204,9 @@ public final class Preflight {
         Tables.read(source, FullIdentities.originals(source).keySet())
                 .values()
                 .forEach(table -> findings.plan("source: keep REPLICA IDENTITY FULL on " + table.name()));
-        new ServerChecks(findings, source).checkOutputPlugin();
+        ServerChecks server = new ServerChecks(findings, source);
+        server.checkOutputPlugin();
+        server.checkSlotLimits();
         checkPrivileges(subscription, source, target);
         StandbyChecks.warn(findings, source);
         Continuity.problemOfTarget(source, target, subscription).ifPresent(findings::obstacle);

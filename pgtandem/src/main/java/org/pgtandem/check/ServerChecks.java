@@ -2,7 +2,6 @@ package org.pgtandem.check;
 
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Stream;
 import org.pgtandem.catalog.Providers;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
@@ -153,7 +152,8 @@ final class ServerChecks {
                 server.side(),
                 "create our schema" + (server.side() == Side.SOURCE ? " and publication" : ""),
                 Memberships.in(server, "SELECT nspowner FROM pg_namespace WHERE nspname = 'pgtandem'")
-                        .withAlternative("use the role that made schema pgtandem, or first `drop` all that uses that schema")
+                        .withAlternative(
+                                "use the role that made schema pgtandem, or first `drop` all that uses that schema")
                         .withStatements(
                                 server.texts(
                                         "SELECT format('GRANT CREATE ON DATABASE %I TO %I', current_database(), current_user) WHERE NOT has_database_privilege(current_database(), 'CREATE')")));
@@ -194,22 +194,23 @@ final class ServerChecks {
         }
     }
 
-    private void checkSlotLimits() {
+    void checkSlotLimits() {
         if (setting("max_slot_wal_keep_size").equals("-1")) {
             findings.warning(
                     "max_slot_wal_keep_size is not set on the source",
-                    "While pgtandem is down, the slot holds WAL without limit.",
-                    "Set it to what the source's disk can spare. --max-retained-wal does the same while pgtandem is up.");
+                    "While pgtandem is down, or its target or output cannot take the changes, the slot holds WAL without limit.",
+                    "Set it to what the source's disk can spare, as in ALTER SYSTEM SET max_slot_wal_keep_size = '50GB'; SELECT pg_reload_conf();"
+                            + " or in the provider's console. --max-retained-wal does the same while pgtandem is up.");
         } else {
             findings.warning(
                     "max_slot_wal_keep_size is " + setting("max_slot_wal_keep_size") + " on the source",
-                    "If the target falls further behind than that, the slot is lost and everything must be copied again.",
+                    "If more WAL than that piles up while pgtandem is down, or its target or output cannot take the changes, the slot is lost and everything must be copied again.",
                     null);
         }
         if (server.major() >= 18 && !setting("idle_replication_slot_timeout").equals("0")) {
             findings.warning(
                     "idle_replication_slot_timeout is " + setting("idle_replication_slot_timeout") + " on the source",
-                    "If `run` is down for longer, the slot is lost.",
+                    "If pgtandem is down for longer, the slot is lost.",
                     null);
         }
     }

@@ -84,7 +84,9 @@ public final class StreamPreflight {
         requireAgreement(stream, options);
         findings.plan("resume stream " + Sql.literal(name) + ", which has schema pgtandem, and publication and slot "
                 + stream.subscription().objectName() + " on the source");
-        new ServerChecks(findings, source).checkOutputPlugin();
+        ServerChecks server = new ServerChecks(findings, source);
+        server.checkOutputPlugin();
+        server.checkSlotLimits();
         Selection.Chosen chosen = stream.subscription().settings().selection().apply(new Relations(source));
         SourceTableChecks.checkPrivileges(findings, source, chosen.tableOids(), chosen);
         if (stream.isRunning()) {

@@ -5,7 +5,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.FutureTask;
 import java.util.function.BooleanSupplier;
-import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.catalog.Lsn;
@@ -22,19 +21,28 @@ import org.slf4j.LoggerFactory;
  * Reads a backlog through the SQL decoding function. The replication protocol makes the source do two system calls for
  * each change, which cost it more than decoding does; the function makes none.
  *
- * <p>The function holds its whole result on the source, in temporary space, and starts each call from the slot's restart
- * point. So it is used for slices of bounded size, and only while that point is near. It only peeks: the slot moves once
- * the consumer has confirmed a slice.
- * <p>It also returns nothing until it is done. So the head of a slice is decoded beside the whole, from a temporary copy
- * of the slot on a second connection, and is applied while the source is still at the rest. A thread of its own waits for
- * the whole and drops the {@link Overlap}; the first connection is that thread's until it has.
+ * <p>The function starts each call from the slot's restart point, so it is used only while that point is near. It only
+ * peeks: the slot moves once the consumer has confirmed a slice.
+ *
+ * <p>It holds its whole result on the source, in temporary space. Nothing tells beforehand how much, since compressed values
+ * are expanded. So it is called only under a {@code temp_file_limit} of at most the slice's WAL, or 64 MB. A slice that
+ * exceeds that is read through the protocol, as is every backlog if our role cannot have such a limit.
+ *
+ * <p>It also returns nothing until it is done. So the slice's head is read beside it from a {@link SlotCopy}, and is
+ * applied meanwhile. A thread of its own waits for the whole and drops the {@link Overlap}; the first connection is that
+ * thread's until it has.
  */
 final class BacklogReader {
     private static final Logger LOG = LoggerFactory.getLogger(BacklogReader.class);
     private static final long SMALLEST_BACKLOG_BYTES = 16 << 20;
     private static final long SLICE_BYTES = 1 << 30;
-    /** Applying takes a little longer than decoding, so a head of this size lasts until the whole is there. */
-    private static final double HEAD_SHARE = 0.45;
+    private static final long SMALLEST_ALLOWANCE_BYTES = 64 << 20;
+
+    /** Past {@code temp_file_limit}, or the disk is full. */
+    private static final String[] NO_ROOM = {"53400", "53100"};
+
+    /** A head ends when the whole is there, and here at the latest, so that it has nothing which the whole lacks. */
+    private static final double HEAD_SHARE = 0.5;
 
     /** The first releases in which advancing a slot keeps the catalog rows that open transactions still need. */
     private static final Map<Integer, Integer> FIRST_SAFE_MINOR = Map.of(14, 18, 15, 13, 16, 9, 17, 5);
@@ -57,7 +65,7 @@ final class BacklogReader {
     private final BooleanSupplier binary;
 
     /**
-     * @param connectForHead opens a connection that decodes as the first does; null if slices are to have no head
+     * @param connectForHead opens a second replication connection; null if slices are to have no head
      * @param binary whether the consumer can take values in binary form just now, which both servers handle faster
      */
     BacklogReader(
@@ -88,10 +96,15 @@ final class BacklogReader {
         }
         Lsn position = start;
         for (Extent extent = extent(position); isWorthIt(extent, position); extent = extent(position)) {
+            long sliceBytes = sliceBytes(extent, position);
+            if (!limitTemporarySpace(sliceBytes, extent.temporaryLimitBytes())) {
+                break;
+            }
             advanceSlot(position);
-            Lsn end = new Lsn(Math.min(extent.end().value(), position.value() + SLICE_BYTES));
-            readSlice(position, end, extent);
-            Waits.until(() -> !end.isAfter(handoff.confirmed()), 5);
+            if (!readSlice(position, new Lsn(position.value() + sliceBytes), extent)) {
+                break;
+            }
+            handoff.awaitConfirmed();
             position = handoff.confirmed();
             advanceSlot(position);
         }
@@ -102,17 +115,37 @@ final class BacklogReader {
         return position;
     }
 
+    private static long sliceBytes(Extent extent, Lsn position) {
+        return Math.min(SLICE_BYTES, extent.end().value() - position.value());
+    }
+
     private static boolean isWorthIt(Extent extent, Lsn position) {
-        long backlog = Math.min(SLICE_BYTES, extent.end().value() - position.value());
-        // Text can be several times the size of the WAL that it is decoded from.
-        boolean fits = extent.temporaryLimitBytes() < 0 || extent.temporaryLimitBytes() >= 4 * backlog;
-        return backlog >= SMALLEST_BACKLOG_BYTES && extent.rereadBytes() <= backlog && fits;
+        long slice = sliceBytes(extent, position);
+        // Ordinary changes take between half of their WAL's size and all of it.
+        boolean mayFit = extent.temporaryLimitBytes() < 0 || extent.temporaryLimitBytes() >= slice / 2;
+        return slice >= SMALLEST_BACKLOG_BYTES && extent.rereadBytes() <= slice && mayFit;
+    }
+
+    /** Returns whether the source will hold the function to a slice's allowance. A lower limit is left as it is. */
+    private boolean limitTemporarySpace(long sliceBytes, long configuredBytes) {
+        long allowed = Math.max(SMALLEST_ALLOWANCE_BYTES, sliceBytes);
+        boolean isLowEnough = configuredBytes >= 0 && configuredBytes <= allowed;
+        try {
+            connection.execute("SET temp_file_limit = " + (isLowEnough ? configuredBytes : allowed) / 1024);
+            return true;
+        } catch (DatabaseException failure) {
+            if (!failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)) {
+                throw failure;
+            }
+            LOG.debug("our role may not set temp_file_limit", failure);
+            return isLowEnough;
+        }
     }
 
     private Extent extent(Lsn position) {
         return connection
                 .queryOnce(
-                        "SELECT pg_current_wal_flush_lsn(), (extract(epoch FROM now()) * 1000)::int8, pg_size_bytes(current_setting('temp_file_limit')), ("
+                        "SELECT pg_current_wal_flush_lsn(), (extract(epoch FROM now()) * 1000)::int8, (SELECT reset_val::int8 * 1024 FROM pg_settings WHERE name = 'temp_file_limit'), ("
                                 + Sql.literal(position.toString())
                                 + " - restart_lsn)::int8, current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_replication_slots), coalesce(current_setting('synchronized_standby_slots', true), '') <> '' FROM pg_replication_slots WHERE slot_name = "
                                 + slot,
@@ -133,63 +166,99 @@ final class BacklogReader {
                 "SELECT pg_replication_slot_advance(" + slot + ", " + Sql.literal(position.toString()) + ")");
     }
 
-    private void readSlice(Lsn start, Lsn end, Extent extent) {
-        handoff.setBacklog(true);
+    /** Returns false if nothing was read, because the slice does not fit into its temporary space. */
+    private boolean readSlice(Lsn start, Lsn end, Extent extent) {
         boolean inBinary = binary.getAsBoolean();
+        handoff.setBacklog(true);
         decoder.beginStretch(Decoder.Stretch.SLICE);
-        Supplier<Peek> whole = () -> new Peek(connection, request, request.name(), end, inBinary);
-        Lsn headEnd = new Lsn(start.value() + (long) ((end.value() - start.value()) * HEAD_SHARE));
+        FutureTask<Optional<Peek>> whole = new FutureTask<>(() -> peek(end, inBinary));
         // The last free slot is left to others. And the source would let a copy of ours run ahead of its standbys.
-        Optional<Peek> rest = extent.freeSlots() > 1 && !extent.awaitsStandbys()
-                ? readHead(headEnd, inBinary, whole)
-                : Optional.empty();
-        decode(rest.orElseGet(whole), message -> {});
+        boolean read = (extent.freeSlots() > 1 && !extent.awaitsStandbys() && readWithHead(start, end, inBinary, whole))
+                || readWithoutHead(whole);
         decoder.beginStretch(Decoder.Stretch.LIVE);
-        decoder.advance(end, end.equals(extent.end()) ? extent.time() : Instant.EPOCH);
         handoff.setBacklog(false);
-        handoff.deliver(true);
+        if (read) {
+            decoder.advance(end, end.equals(extent.end()) ? extent.time() : Instant.EPOCH);
+        }
+        return read;
     }
 
-    /** Returns the whole, read up to where the head has ended; or nothing if no head can be had. */
-    private Optional<Peek> readHead(Lsn end, boolean inBinary, Supplier<Peek> whole) {
+    private boolean readWithoutHead(FutureTask<Optional<Peek>> whole) {
+        whole.run();
+        Optional<Peek> peek = Waits.result(whole);
+        peek.ifPresent(this::decode);
+        return peek.isPresent();
+    }
+
+    /** Returns false if no head can be had. If the whole does not fit, the head goes on to the slice's end. */
+    private boolean readWithHead(Lsn start, Lsn end, boolean inBinary, FutureTask<Optional<Peek>> whole) {
         if (connectForHead == null) {
-            return Optional.empty();
+            return false;
         }
         Overlap overlap = new Overlap();
-        FutureTask<Peek> rest = new FutureTask<>(() -> {
-            Peek peek = whole.get();
-            overlap.drop(peek::read);
+        FutureTask<Optional<Peek>> rest = new FutureTask<>(() -> {
+            whole.run();
+            Optional<Peek> peek = Waits.result(whole);
+            peek.ifPresent(fitting -> overlap.drop(fitting::read));
             return peek;
         });
         try (Database second = connectForHead.get()) {
-            Optional<String> copy = copySlot(second);
-            if (copy.isEmpty()) {
-                return Optional.empty();
+            Optional<SlotCopy> head = copySlot(second);
+            if (head.isEmpty()) {
+                return false;
             }
             scope.spawn("peek", rest);
-            decode(new Peek(second, request, copy.get(), end, inBinary), overlap::note);
+            long headEnd = start.value() + (long) ((end.value() - start.value()) * HEAD_SHARE);
+            head.get()
+                    .read(
+                            start,
+                            end,
+                            inBinary,
+                            reached -> (reached < headEnd && !whole.isDone())
+                                    || outcomeOf(whole).isEmpty(),
+                            (place, message) -> {
+                                overlap.note(message);
+                                decoder.accept(place, message);
+                            });
             overlap.end();
-            handoff.deliver(false);
-            second.texts("SELECT pg_drop_replication_slot(?)::text", copy.get());
         }
-        return Optional.of(Waits.result(rest));
+        handoff.deliver(false);
+        Waits.result(rest).ifPresent(this::decode);
+        return true;
     }
 
-    private Optional<String> copySlot(Database second) {
+    private Optional<SlotCopy> copySlot(Database second) {
         try {
-            return Optional.of(second.text(
-                    "SELECT slot_name FROM pg_copy_logical_replication_slot(?::name, (? || '_head_' || pg_backend_pid())::name, true)",
-                    request.name(),
-                    request.name()));
+            return Optional.of(new SlotCopy(second, request, request.name() + "_head_" + second.pid()));
         } catch (DatabaseException refused) {
             LOG.debug("could not copy the slot", refused);
             return Optional.empty();
         }
     }
 
-    private void decode(Peek peek, Consumer<Message> witness) {
+    /** The consumer gets what has been read before we wait. */
+    private Optional<Peek> outcomeOf(FutureTask<Optional<Peek>> whole) {
+        if (!whole.isDone()) {
+            handoff.deliver(false);
+        }
+        return Waits.result(whole);
+    }
+
+    /** Empty if the result does not fit. The source has then freed its space again. */
+    private Optional<Peek> peek(Lsn end, boolean inBinary) {
+        try {
+            return Optional.of(new Peek(connection, request, request.name(), end, inBinary));
+        } catch (DatabaseException failure) {
+            if (!failure.hasState(NO_ROOM)) {
+                throw failure;
+            }
+            LOG.debug("the slice does not fit into its temporary space", failure);
+            return Optional.empty();
+        }
+    }
+
+    private void decode(Peek peek) {
         peek.read(message -> {
-            witness.accept(message);
             decoder.accept(peek.place(), message);
             return true;
         });

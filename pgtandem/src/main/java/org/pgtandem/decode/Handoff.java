@@ -10,6 +10,7 @@ import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -22,6 +23,8 @@ import org.pgtandem.connect.Waits;
  *
  * <p>The reader calls it as a {@link ChangeHandler}. Calls are collected into deliveries, and queued up to a bound on
  * their weight. While the queue is full, the reader waits, and runs its heartbeat several times a second.
+ *
+ * <p>One reader can take over from another, on the same thread, between two transactions ({@link #changeReader}).
  */
 public final class Handoff implements ChangeHandler {
     /**
@@ -66,22 +69,38 @@ public final class Handoff implements ChangeHandler {
         }
     }
 
+    /** Where the reader is. */
+    private enum Stage {
+        BETWEEN_TRANSACTIONS,
+        IN_COMMITTED,
+        IN_EARLY
+    }
+
     private static final Delivery NOTHING = new Delivery(List.of(), 0, false, false);
     private static final int QUEUE_WEIGHT = 8 << 20;
     private static final int DELIVERY_WEIGHT = 512 << 10;
     private static final int CALL_WEIGHT = 64;
+    private static final long STALL_NANOS = 5_000_000_000L;
 
     private final BlockingQueue<Delivery> deliveries = new LinkedBlockingQueue<>();
     private final Semaphore room = new Semaphore(QUEUE_WEIGHT);
     private final AtomicInteger waitingForBoundary = new AtomicInteger();
     private final Lsn wholeUntil;
     private volatile Lsn confirmed;
+    private volatile long takenAt = System.nanoTime();
 
     private Runnable heartbeat = () -> {};
     private List<Consumer<ChangeHandler>> calls = new ArrayList<>();
     private long weight;
     private boolean backlog;
     private boolean wasFull;
+    private Lsn passed;
+    private Stage stage = Stage.BETWEEN_TRANSACTIONS;
+    private long transactionBeganAt;
+
+    private @Nullable BooleanSupplier mustLeave;
+    private long askedAt = System.nanoTime();
+    private boolean leaving;
 
     public Handoff(Lsn start) {
         this(start, Lsn.ZERO);
@@ -90,12 +109,14 @@ public final class Handoff implements ChangeHandler {
     /** @param wholeUntil up to here the consumer must know where a transaction commits, so none is begun early */
     public Handoff(Lsn start, Lsn wholeUntil) {
         this.confirmed = start;
+        this.passed = start;
         this.wholeUntil = wholeUntil;
     }
 
     /** The next calls, or none if the time passes or {@link #awaitConsumer} is called. */
     public Delivery take(long millis) {
         Delivery delivery = Waits.<@Nullable Delivery>on(() -> deliveries.poll(millis, TimeUnit.MILLISECONDS));
+        takenAt = System.nanoTime();
         if (delivery == null) {
             return NOTHING;
         }
@@ -119,18 +140,57 @@ public final class Handoff implements ChangeHandler {
         confirmed = position;
     }
 
+    /** The last position that was confirmed. */
+    public Lsn confirmed() {
+        return confirmed;
+    }
+
+    /**
+     * Has the current reader end with {@link ConsumerStalled} if the consumer takes nothing for some seconds and a
+     * condition holds then. The reader first finishes its transaction, if that fits into the queue once more.
+     */
+    public void leaveWhenStalled(BooleanSupplier condition) {
+        mustLeave = condition;
+    }
+
+    /**
+     * Lets another reader go on from {@link #passed}. The consumer commits first, since the values' form may change.
+     *
+     * @return false if the last reader has left a committed transaction unfinished, so that none can go on
+     */
+    public boolean changeReader() {
+        boolean hadExtraRoom = leaving;
+        leaving = false;
+        mustLeave = null;
+        heartbeat = () -> {};
+        if (stage == Stage.IN_COMMITTED) {
+            return false;
+        }
+        if (stage == Stage.IN_EARLY) {
+            withdraw();
+        }
+        deliverUrgently();
+        if (hadExtraRoom) {
+            Waits.on(() -> room.tryAcquire(QUEUE_WEIGHT, Long.MAX_VALUE, TimeUnit.NANOSECONDS));
+        }
+        return true;
+    }
+
     @Override
     public void begin(int xid, Lsn commit, Instant time) {
+        enter(Stage.IN_COMMITTED);
         add(new Begin(xid, commit, time), CALL_WEIGHT);
     }
 
     @Override
     public void beginEarly(int xid) {
+        enter(Stage.IN_EARLY);
         add(handler -> handler.beginEarly(xid), CALL_WEIGHT);
     }
 
     @Override
     public void withdraw() {
+        stage = Stage.BETWEEN_TRANSACTIONS;
         add(ChangeHandler::withdraw, CALL_WEIGHT);
     }
 
@@ -156,11 +216,17 @@ public final class Handoff implements ChangeHandler {
 
     @Override
     public void commit(Lsn end, Instant time) {
+        stage = Stage.BETWEEN_TRANSACTIONS;
+        pass(end);
         add(new Commit(end, time), CALL_WEIGHT);
+        if (leaving) {
+            throw new ConsumerStalled();
+        }
     }
 
     @Override
     public void advance(Lsn position, Instant time) {
+        pass(position);
         add(handler -> handler.advance(position, time), CALL_WEIGHT);
     }
 
@@ -168,8 +234,20 @@ public final class Handoff implements ChangeHandler {
         return wholeUntil;
     }
 
-    Lsn confirmed() {
-        return confirmed;
+    /** Every transaction that commits before this position has been passed on. */
+    Lsn passed() {
+        return passed;
+    }
+
+    /** Returns when the consumer has confirmed all that was passed on. Call between transactions. */
+    void awaitConfirmed() {
+        deliverUrgently();
+        Waits.until(
+                () -> {
+                    beat();
+                    return !passed.isAfter(confirmed);
+                },
+                5);
     }
 
     boolean isBoundaryWanted() {
@@ -192,7 +270,7 @@ public final class Handoff implements ChangeHandler {
     }
 
     void deliver(boolean urgent) {
-        heartbeat.run();
+        beat();
         if (calls.isEmpty()) {
             return;
         }
@@ -200,11 +278,53 @@ public final class Handoff implements ChangeHandler {
         wasFull |= room.availablePermits() < delivery.weight();
         while (!Waits.on(() -> room.tryAcquire(delivery.weight(), 250, TimeUnit.MILLISECONDS))) {
             wasFull = true;
-            heartbeat.run();
+            if (leaving) {
+                throw new ConsumerStalled();
+            }
+            beat();
         }
         deliveries.add(delivery);
         calls = new ArrayList<>();
         weight = 0;
+    }
+
+    /** A delivery needs a call. */
+    private void deliverUrgently() {
+        calls.add(handler -> {});
+        deliver(true);
+    }
+
+    private void enter(Stage next) {
+        stage = next;
+        transactionBeganAt = System.nanoTime();
+    }
+
+    private void pass(Lsn position) {
+        if (position.isAfter(passed)) {
+            passed = position;
+        }
+    }
+
+    private void beat() {
+        heartbeat.run();
+        if (!leaving && mustLeave != null && isStalled()) {
+            askedAt = System.nanoTime();
+            if (mustLeave.getAsBoolean()) {
+                leaving = true;
+                room.release(QUEUE_WEIGHT);
+            }
+        }
+        if (leaving && stage != Stage.IN_COMMITTED) {
+            throw new ConsumerStalled();
+        }
+    }
+
+    /** Leaving can undo the consumer's work on a large transaction, so the stall must first last as long as that took. */
+    private boolean isStalled() {
+        long now = System.nanoTime();
+        long taken = takenAt;
+        long atStake = stage == Stage.BETWEEN_TRANSACTIONS ? 0 : taken - transactionBeganAt;
+        return now - taken >= Math.max(STALL_NANOS, atStake) && now - askedAt >= STALL_NANOS;
     }
 
     private void add(Consumer<ChangeHandler> call, int callWeight) {

@@ -33,7 +33,7 @@ final class LiveReader {
     private static final int UNBROKEN_MESSAGES = 2000;
 
     private static final long BREAK_NANOS = 5_000_000;
-    private static final long GULP_MILLIS = 25;
+    static final long GULP_MILLIS = 25;
     private static final long TICK_MILLIS = 250;
     private static final long LONGEST_SILENCE_MILLIS = 5000;
     private static final long SHUTDOWN_CHECK_NANOS = 1_000_000_000;

@@ -3,7 +3,9 @@ package org.pgtandem.decode;
 import static java.util.stream.Collectors.joining;
 
 import java.nio.ByteBuffer;
+import java.sql.SQLException;
 import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
@@ -22,9 +24,11 @@ final class Peek {
     private final Database source;
     private final boolean hasPlaces;
     private final CopyOut rows;
+    private byte @Nullable [] firstRow;
     private int start = FILE_HEADER_BYTES + ROW_HEADER_BYTES;
     private long place;
 
+    /** Returns when the source has decoded everything. */
     Peek(Database source, Request request, String slot, Lsn end, boolean binary) {
         String options = request.options(source.major(), binary).entrySet().stream()
                 .map(option -> Sql.literal(option.getKey()) + ", " + Sql.literal(option.getValue()))
@@ -37,12 +41,13 @@ final class Peek {
                 .getCopyAPI()
                 .copyOut("COPY (SELECT " + (hasPlaces ? "lsn, " : "") + "data FROM " + changes
                         + ") TO STDOUT (FORMAT binary)"));
+        this.firstRow = source.call(rows::readFromCopy);
     }
 
     /** Passes on messages until there are no more, and then returns false, or until the reader returns false. */
     boolean read(Predicate<Message> reader) {
         return source.call(() -> {
-            for (byte[] row = rows.readFromCopy(); row != null; row = rows.readFromCopy()) {
+            for (byte[] row = nextRow(); row != null; row = nextRow()) {
                 int at = start;
                 start = ROW_HEADER_BYTES;
                 if (row.length > at && !reader.test(messageIn(row, at))) {
@@ -56,6 +61,12 @@ final class Peek {
     /** Where the last message's change was logged, if the stream is read for output. */
     long place() {
         return place;
+    }
+
+    private byte @Nullable [] nextRow() throws SQLException {
+        byte[] row = firstRow == null ? rows.readFromCopy() : firstRow;
+        firstRow = null;
+        return row;
     }
 
     private Message messageIn(byte[] row, int at) {

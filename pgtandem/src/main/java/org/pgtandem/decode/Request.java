@@ -20,14 +20,19 @@ import org.postgresql.copy.CopyDual;
 record Request(String name, boolean forOutput) {
     /** Has a replication connection stream the transactions that commit at a position or later. */
     CopyDual start(Database connection, Lsn start) throws SQLException {
-        String options = options(connection.major(), false).entrySet().stream()
+        return start(connection, name, start, false);
+    }
+
+    /** The same from a copy of the slot. */
+    CopyDual start(Database connection, String slot, Lsn start, boolean binary) throws SQLException {
+        String options = options(connection.major(), binary).entrySet().stream()
                 .map(option -> option.getKey() + " " + Sql.literal(option.getValue()))
                 .collect(joining(", "));
         return connection
                 .driver()
                 .getCopyAPI()
                 .copyDual(
-                        "START_REPLICATION SLOT " + Sql.identifier(name) + " LOGICAL " + start + " (" + options + ")");
+                        "START_REPLICATION SLOT " + Sql.identifier(slot) + " LOGICAL " + start + " (" + options + ")");
     }
 
     Map<String, String> options(int major, boolean binary) {

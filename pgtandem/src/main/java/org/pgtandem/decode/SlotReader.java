@@ -34,27 +34,28 @@ public final class SlotReader {
     private final Supplier<Database> forHead;
     private final Supplier<Database> connected;
 
-    private SlotReader(Scope scope, Endpoint source, StoredSubscription subscription, boolean forOutput) {
-        String sessions = Context.sessionPrefix(subscription.id());
+    private SlotReader(
+            Scope scope, Endpoint source, StoredSubscription subscription, boolean forOutput, String sessions) {
         this.scope = scope;
         this.request = new Request(subscription.objectName(), forOutput);
         this.ordinary = new Lazy<>(() -> scope.open(source, sessions + "lookup"));
-        this.forHead = () -> {
-            Database second = scope.open(source, sessions + "head");
-            second.execute(forOutput ? "" : SMALL_PIECES);
-            return second;
-        };
+        this.forHead = () -> connect(source, sessions + "head");
         this.connected = new Lazy<>(() -> connect(source, sessions + "stream"));
     }
 
     /** Values stay in the database's own encoding: a conversion there and back can change or refuse them. */
     public static SlotReader forApply(Scope scope, Endpoint source, StoredSubscription subscription) {
-        return new SlotReader(scope, source, subscription, false);
+        return new SlotReader(scope, source, subscription, false, Context.sessionPrefix(subscription.id()));
+    }
+
+    /** The same on the sessions of the parker. */
+    public static SlotReader forParking(Scope scope, Endpoint source, StoredSubscription subscription) {
+        return new SlotReader(scope, source, subscription, false, Context.parkingPrefix(subscription.id()));
     }
 
     /** Values are text in UTF-8, messages are included, and nothing comes before its commit. */
     public static SlotReader forOutput(Scope scope, Endpoint source, StoredSubscription subscription) {
-        return new SlotReader(scope, source, subscription, true);
+        return new SlotReader(scope, source, subscription, true, Context.sessionPrefix(subscription.id()));
     }
 
     /** A replication connection on which to give commands, such as that which creates a slot. */
@@ -79,11 +80,13 @@ public final class SlotReader {
         Lsn start = handoff.confirmed();
         try (Decoder decoder = new Decoder(handoff, ordinary, start, afterFailure, handoff.wholeUntil());
                 Database connection = connection()) {
-            // An ordinary connection speaks only UTF-8.
+            // Binary values are taken only in UTF-8.
             boolean bold = !afterFailure && connection.encoding().equals("UTF8");
             BooleanSupplier binary = () -> bold && takesBinary.getAsBoolean();
+            // A transaction that comes whole is first spilled to the source's disk, and would be so twice.
+            boolean hasHead = bold && !request.forOutput();
             Lsn position = inSlices
-                    ? new BacklogReader(scope, connection, bold ? forHead : null, request, decoder, handoff, binary)
+                    ? new BacklogReader(scope, connection, hasHead ? forHead : null, request, decoder, handoff, binary)
                             .read(start)
                     : start;
             new LiveReader(connection, request.start(connection, position), ordinary, decoder, handoff).read();

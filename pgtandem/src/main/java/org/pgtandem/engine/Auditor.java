@@ -13,6 +13,7 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.sequence.SequenceFollower;
 import org.pgtandem.sequence.Trouble;
 import org.pgtandem.source.Continuity;
+import org.pgtandem.state.ParkStore;
 import org.pgtandem.state.ProblemStore;
 import org.pgtandem.state.RequestStore;
 import org.pgtandem.state.StepStore;
@@ -110,9 +111,10 @@ final class Auditor {
     }
 
     private void requireContinuity() {
-        Continuity.problem(source, subscription, workplace.applier()::position).ifPresent(problem -> {
-            throw PgtandemException.blocked(problem);
-        });
+        Continuity.problem(source, subscription, new ParkStore(target, subscription.id())::received)
+                .ifPresent(problem -> {
+                    throw PgtandemException.blocked(problem);
+                });
     }
 
     /** Requests are looked at first: one that is taken meanwhile has left its mark on the tables. */

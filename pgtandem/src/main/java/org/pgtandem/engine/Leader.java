@@ -30,7 +30,7 @@ import org.slf4j.LoggerFactory;
 
 /**
  * A run's work in one direction: takes the right to run, creates the subscription if need be, and starts one session
- * after another. Only the run's thread uses it.
+ * after another. While they are paused or blocked, it has the {@link Parker} keep the slot moving. Only the run's thread uses it.
  *
  * <p>The right to run is an advisory lock on the target, held by the control connection, so it passes to a standby when this process or that connection dies or falls silent. The watchdog outlasts that connection, and ends with {@link
  * #close}.
@@ -83,10 +83,12 @@ final class Leader implements AutoCloseable {
         store.saveChangeableSettings(found.id(), found.settings().updatedBy(options));
         RequestStore requests = new RequestStore(control, found.id());
         requests.listen();
-        while (!Thread.currentThread().isInterrupted() && !isDormant(control)) {
-            attempt(control, store.require(context.name()), requests);
-            if (!isDormant(control)) {
-                requests.awaitNews((int) retries.nextPause());
+        try (Parker parker = new Parker(scope.child(opened -> requireLeadership(opened, control)))) {
+            while (!Thread.currentThread().isInterrupted() && !isDormant(control)) {
+                attempt(control, store.require(context.name()), requests, parker);
+                if (!isDormant(control)) {
+                    requests.awaitNews((int) retries.nextPause());
+                }
             }
         }
     }
@@ -137,7 +139,7 @@ final class Leader implements AutoCloseable {
         context.reached(FaultPoint.INTENT_STORED);
     }
 
-    private void attempt(Database control, StoredSubscription subscription, RequestStore requests) {
+    private void attempt(Database control, StoredSubscription subscription, RequestStore requests, Parker parker) {
         long began = System.nanoTime();
         long lastRequest = requests.pending().stream()
                 .mapToLong(RequestStore.Request::number)
@@ -152,10 +154,10 @@ final class Leader implements AutoCloseable {
             sourceAccepted = true;
             if (!sourceCleared) {
                 // While paused, no session would do it.
-                Resumption.endEarlierSessions(source, control, subscription);
+                Resumption.endEarlierSessions(source, control, subscription, false);
                 sourceCleared = true;
             }
-            replicate(subscription, session, source, control);
+            replicate(subscription, session, source, control, parker);
         } catch (RuntimeException | OutOfMemoryError failure) {
             if (Thread.currentThread().isInterrupted() || (!sourceAccepted && failure instanceof PgtandemException)) {
                 throw failure;
@@ -182,22 +184,39 @@ final class Leader implements AutoCloseable {
         }
     }
 
-    private void replicate(StoredSubscription subscription, Scope session, Database source, Database control) {
+    private void replicate(
+            StoredSubscription subscription, Scope session, Database source, Database control, Parker parker) {
         Watchdog watching = watchdog(subscription);
-        if (isPaused(control)) {
+        Context pinned = context.pinnedTo(source);
+        boolean pausedNow = isPaused(control);
+        parker.stopIfUnfit(subscription, source, control);
+        if (subscription.phase() == StoredSubscription.Phase.RUNNING
+                && !subscription.settings().onlySequences()
+                && (pausedNow || isStreamStuck(subscription, control))) {
+            parker.startIfPossible(pinned, subscription, source, control);
+        }
+        if (pausedNow) {
             return;
         }
         if (subscription.settings().onlySequences()) {
             new SequenceSession(context, subscription, session, source, control).run();
         } else {
-            new Session(context.pinnedTo(source), options, session, control, watching).run(subscription, source);
+            new Session(pinned, options, session, control, watching, parker).run(subscription, source);
         }
+    }
+
+    /** Whether the last session was blocked, or failed like the several before it. */
+    private boolean isStreamStuck(StoredSubscription subscription, Database control) {
+        return new ProblemStore(control, subscription.id())
+                .all().stream()
+                        .anyMatch(entry -> entry.subject().equals(ProblemStore.STREAM)
+                                && (entry.blocking() || retries.isPersistent()));
     }
 
     private boolean isPaused(Database control) {
         boolean now = new SubscriptionStore(control).require(context.name()).paused();
         if (now != paused) {
-            LOG.info(now ? "paused; the source keeps its WAL for us until `pgtandem resume`" : "resumed");
+            LOG.info(now ? "paused until `pgtandem resume`" : "resumed");
         }
         paused = now;
         return now;

@@ -3,6 +3,7 @@ package org.pgtandem.engine;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.connect.Database;
@@ -15,6 +16,7 @@ import org.pgtandem.source.Continuity;
 import org.pgtandem.source.Leftovers;
 import org.pgtandem.source.Slot;
 import org.pgtandem.state.Context;
+import org.pgtandem.state.ParkStore;
 import org.pgtandem.state.PositionStore;
 import org.pgtandem.state.Share;
 import org.pgtandem.state.ShareStore;
@@ -29,6 +31,7 @@ final class Resumption {
     private final StoredSubscription subscription;
     private final History history;
     private final Slot slot;
+    private final ParkStore parked;
 
     Resumption(Scope scope, Context context, StoredSubscription subscription, Database source, Database target) {
         this.source = source;
@@ -36,59 +39,71 @@ final class Resumption {
         this.subscription = subscription;
         this.history = new History(scope, context.source(), source, subscription);
         this.slot = new Slot(source, subscription);
+        this.parked = new ParkStore(target, subscription.id());
     }
 
     /**
      * Ends what earlier runs have left on the source. A restored copy of the target has the original's id, so after a
      * gap the sessions there may be those of the target that the slot is with now, and are left alone.
      */
-    static void endEarlierSessions(Database source, Database target, StoredSubscription subscription) {
+    static void endEarlierSessions(
+            Database source, Database target, StoredSubscription subscription, boolean sparesParker) {
         if (subscription.phase() == StoredSubscription.Phase.RUNNING
                 && !subscription.settings().onlySequences()) {
             Continuity.requirePrimary(source);
-            PositionStore positions = new PositionStore(target, subscription.id());
-            if (Continuity.gap(source, subscription, () -> positions.read().lsn())
+            if (Continuity.gap(source, subscription, new ParkStore(target, subscription.id())::received)
                     .isPresent()) {
                 return;
             }
         }
-        Leftovers.endSessions(source, subscription.id());
+        Leftovers.endSessions(source, subscription.id(), sparesParker);
     }
 
-    /** Returns why not. Otherwise the slot is free, and the stored position, which may have moved, is the one to use. */
-    Optional<Problem> prepare(PositionStore.Position stored) {
+    /** Frees the slot for a reader that starts at a position, or returns the gap that it would meet. */
+    static Optional<Problem> takeSlot(Database source, StoredSubscription subscription, Supplier<Lsn> position) {
         // A run on a restored copy of the target must not cut off the one that the slot is with.
-        return gap(stored).or(() -> {
-            slot.release();
-            return gap(stored).or(() -> changedHistory(stored));
+        return Continuity.gap(source, subscription, position).or(() -> {
+            new Slot(source, subscription).release();
+            return Continuity.gap(source, subscription, position);
         });
     }
 
-    private Optional<Problem> gap(PositionStore.Position stored) {
-        return Continuity.gap(source, subscription, stored::lsn);
+    /**
+     * Returns why not. Otherwise the slot is free, and the stored positions, which may have moved, are the ones to use.
+     * The parker must not be running.
+     */
+    Optional<Problem> prepare(PositionStore.Position stored) {
+        parked.endEpoch();
+        Lsn received = parked.received();
+        return takeSlot(source, subscription, () -> received).or(() -> changedHistory(stored, received));
     }
 
     /** A server cannot lose what it has sent without restarting. */
-    private Optional<Problem> changedHistory(PositionStore.Position stored) {
+    private Optional<Problem> changedHistory(PositionStore.Position stored, Lsn received) {
         long incarnation = Incarnation.of(source);
         if (incarnation == stored.incarnation()
-                && Continuity.behind(source, subscription, stored.lsn()).isEmpty()) {
+                && Continuity.behind(source, subscription, received).isEmpty()) {
             return Optional.empty();
         }
-        Optional<Problem> changed = history.changedUpTo(stored.lastCommit());
+        Slot.State state = slot.state().orElseThrow(() -> Failures.passing("the slot is gone"));
+        // The parker confirms only the ends of segments, so somebody else has moved a slot that is inside one.
+        Optional<Problem> changed = parked.isBetweenSegments(state.confirmed())
+                ? Optional.empty()
+                : slot.problem(Optional.of(state), stored.lsn());
+        changed = changed.or(() -> history.changedUpTo(stored.lastCommit()));
         if (changed.isEmpty()) {
-            goBackToWhatIsProved(stored, incarnation);
+            goBackToWhatIsProved(stored, incarnation, state.confirmed());
         }
         return changed;
     }
 
     /**
      * Nothing was applied after the last commit, but from there on this server may have other WAL, with commits before our
-     * position and under transaction ids that a copy's snapshot counts as seen.
+     * position and under transaction ids that a copy's snapshot counts as seen. Of what is parked, only what its slot has
+     * confirmed is known to be in its history, and the rest can be read from that slot again.
      */
-    private void goBackToWhatIsProved(PositionStore.Position stored, long incarnation) {
+    private void goBackToWhatIsProved(PositionStore.Position stored, long incarnation, Lsn confirmed) {
         String id = subscription.id();
-        Lsn confirmed = slot.state().map(Slot.State::confirmed).orElseThrow(() -> Failures.passing("the slot is gone"));
         Lsn proved = Collections.max(List.of(confirmed, stored.lastCommit().before()));
         TableStore tables = new TableStore(target, id);
         ShareStore shares = new ShareStore(id);
@@ -105,6 +120,7 @@ final class Resumption {
                     .distinct()
                     .forEach(oid -> tables.requeue(List.of(oid)));
             shares.forgetAll(target);
+            parked.rewindTo(confirmed);
         });
     }
 }

@@ -37,6 +37,11 @@ final class Retries {
         }
     }
 
+    /** Whether attempts have been failing for several seconds. */
+    boolean isPersistent() {
+        return pauseMillis == LONGEST_PAUSE_MILLIS;
+    }
+
     long nextPause() {
         long pause = pauseMillis;
         pauseMillis = Math.min(LONGEST_PAUSE_MILLIS, pause * 2);

@@ -24,7 +24,6 @@ import org.pgtandem.copy.Workers;
 import org.pgtandem.copy.Workplace;
 import org.pgtandem.ddl.Replay;
 import org.pgtandem.decode.Handoff;
-import org.pgtandem.decode.SlotReader;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.pgtandem.model.RunOptions;
@@ -37,6 +36,7 @@ import org.pgtandem.source.Marker;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.HeldBack;
+import org.pgtandem.state.ParkStore;
 import org.pgtandem.state.PositionStore;
 import org.pgtandem.state.ProblemStore;
 import org.pgtandem.state.RelationStore;
@@ -65,25 +65,27 @@ final class Session {
     private final Scope scope;
     private final Database control;
     private final Watchdog watchdog;
+    private final Parker parker;
 
     /** Set before any thread that reads it starts. */
     private @Nullable Staff staff;
 
     /** @param control the connection that holds the right to run, and listens for requests */
-    Session(Context context, RunOptions options, Scope scope, Database control, Watchdog watchdog) {
+    Session(Context context, RunOptions options, Scope scope, Database control, Watchdog watchdog, Parker parker) {
         this.context = context;
         this.options = options;
         this.scope = scope;
         this.control = control;
         this.watchdog = watchdog;
+        this.parker = parker;
     }
 
     /** Ends by an exception, or when a request needs a new session. */
     void run(StoredSubscription intended, Database source) {
         String id = intended.id();
         Continuity.requirePrimary(source);
-        Leftovers.endSessions(control, id);
-        Resumption.endEarlierSessions(source, control, intended);
+        Leftovers.endSessions(control, id, parker.isRunning());
+        Resumption.endEarlierSessions(source, control, intended, parker.isRunning());
         new HeldBack(control, id).beginIfNeeded();
         Lazy<Database> target = new Lazy<>(() -> Batch.prepare(open(context.target(), id, "apply"), id));
         watchdog.setAlert(true);
@@ -100,8 +102,12 @@ final class Session {
         PositionStore.Position begun = positions.beginEpoch();
         // A pause that comes after this look ends the epoch.
         StoredSubscription subscription = requireNotPaused();
-        Optional<Problem> gap = new Resumption(scope, context, subscription, source, control).prepare(begun);
+        // The leader has just checked a parker that runs.
+        Optional<Problem> gap = parker.isRunning()
+                ? Optional.empty()
+                : new Resumption(scope, context, subscription, source, control).prepare(begun);
         if (new RequestStore(control, id).has(RequestStore.Kind.ALL)) {
+            gap = gap.or(() -> new ParkStore(control, id).damage(subscription));
             FullResync.take(source, control, subscription, gap.isPresent());
             context.reached(FaultPoint.REQUEST_TAKEN);
             if (gap.isPresent()) {
@@ -135,10 +141,15 @@ final class Session {
         Handoff handoff = new Handoff(start.lsn(), Collections.max(List.of(ahead.end(), start.pastSkip())));
         // While something blocks, a slice would be decoded in vain on each retry, or be the cause.
         boolean inSlices = lastFailure.filter(ProblemStore.Entry::blocking).isEmpty();
-        SlotReader reader = SlotReader.forApply(scope, context.source(), subscription);
+        ParkStore.State parked = new ParkStore(control, id).state();
+        ChangeFeed feed = new ChangeFeed(scope, context, subscription, parker, handoff);
         boolean cautious = lastFailure.isPresent();
         scope.spawn(
-                "read", () -> reader.run(handoff, cautious, inSlices, () -> takesBinary(subscription, source.major())));
+                "read",
+                () -> feed.run(
+                        parked,
+                        reader -> reader.run(
+                                handoff, cautious, inSlices, () -> takesBinary(subscription, source.major()))));
         new StepRunner(target.get(), id).createDefinitions(() -> source);
         new RelationStore(control, id).resolve();
         context.reached(FaultPoint.DEFINITIONS_CREATED);

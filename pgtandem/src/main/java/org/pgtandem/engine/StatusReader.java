@@ -14,7 +14,6 @@ import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import org.pgtandem.catalog.Sizes;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
@@ -27,6 +26,7 @@ import org.pgtandem.source.Publication;
 import org.pgtandem.source.Slot;
 import org.pgtandem.state.ConflictStore;
 import org.pgtandem.state.HeldBack;
+import org.pgtandem.state.ParkStore;
 import org.pgtandem.state.PositionStore;
 import org.pgtandem.state.ProblemStore;
 import org.pgtandem.state.RequestStore;
@@ -56,6 +56,7 @@ public final class StatusReader {
             OptionalLong lagBytes,
             Optional<Duration> lag,
             OptionalLong retainedWalBytes,
+            long parkedBytes,
             Optional<Problem> error,
             List<String> waitingFor,
             List<String> warnings,
@@ -130,6 +131,7 @@ public final class StatusReader {
                 optionalLong(lagBytes),
                 lagBytes.map(bytes -> lag(bytes, position, view.orElseThrow().now())),
                 optionalLong(slot.map(Slot.State::retainedBytes)),
+                new ParkStore(target, id).state().bytes(),
                 problems.stream().map(ProblemStore.Entry::problem).findFirst(),
                 running ? subscription.waitingFor() : List.of(),
                 List.copyOf(warnings),
@@ -193,11 +195,9 @@ public final class StatusReader {
             warnings.add("no `run` is up");
         }
         if (subscription.paused()) {
-            warnings.add("paused"
-                    + slot.map(state ->
-                                    ", and holding " + Sizes.describe(state.retainedBytes()) + " of WAL on the source")
-                            .orElse("")
-                    + "; `pgtandem resume` goes on");
+            warnings.add(
+                    (running ? "paused" : "paused, and no `run` is up to park the changes, so the source keeps its WAL")
+                            + "; `pgtandem resume` goes on");
         }
         slot.flatMap(state -> state.warning(subscription.settings().maxRetainedWal()))
                 .ifPresent(warnings::add);

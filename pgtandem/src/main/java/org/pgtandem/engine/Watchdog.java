@@ -8,6 +8,7 @@ import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.catalog.Lsn;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Endpoint;
@@ -16,6 +17,7 @@ import org.pgtandem.connect.Scope;
 import org.pgtandem.connect.Signal;
 import org.pgtandem.connect.Waits;
 import org.pgtandem.model.Problem;
+import org.pgtandem.source.Marker;
 import org.pgtandem.source.OpenTransactions;
 import org.pgtandem.source.Slot;
 import org.pgtandem.source.Standbys;
@@ -39,6 +41,8 @@ public final class Watchdog {
     private static final String NAME = "pgtandem watch";
     private static final long ALERT_MILLIS = GiveWay.INTERVAL_MILLIS;
     private static final long CALM_MILLIS = 1000;
+    private static final long IDLE_MILLIS = 5000;
+    private static final long SEGMENT_BYTES = 16 << 20;
 
     private static final String WAITS = """
             SELECT DISTINCT CASE blocker WHEN 0 THEN 'a prepared transaction (see pg_prepared_xacts)' ELSE
@@ -49,6 +53,7 @@ public final class Watchdog {
             """;
 
     private final StoredSubscription subscription;
+    private final WalLimit walLimit;
     private final Signal wake = new Signal();
     private final WaitLog sourceWaits = new WaitLog();
     private final WaitLog targetWaits = new WaitLog();
@@ -57,11 +62,14 @@ public final class Watchdog {
     private final Map<OpenTransactions, List<String>> awaited = new ConcurrentHashMap<>();
     private volatile boolean alert;
     private long slotCheckedAt;
+    private Lsn walEnd = Lsn.ZERO;
+    private long walMovedAt;
     private boolean warnedOfWal;
     private @Nullable List<String> savedWaits;
 
     public Watchdog(StoredSubscription subscription) {
         this.subscription = subscription;
+        this.walLimit = new WalLimit(subscription.settings().maxRetainedWal());
     }
 
     void start(Scope scope, Context context) {
@@ -123,7 +131,10 @@ public final class Watchdog {
         if ((System.nanoTime() - slotCheckedAt) / 1_000_000 >= CALM_MILLIS) {
             slotCheckedAt = System.nanoTime();
             Slot slot = new Slot(source, subscription);
-            slot.state().ifPresent(state -> limitWal(slot, state));
+            slot.state().ifPresent(state -> {
+                limitWal(slot, state);
+                moveRestartPoint(source, state);
+            });
             standbyWaits = new Standbys(source)
                     .stalling().stream()
                             .map(name -> "a standby on slot " + name
@@ -135,7 +146,7 @@ public final class Watchdog {
 
     private void limitWal(Slot slot, Slot.State state) {
         long limit = subscription.settings().maxRetainedWal();
-        if (limit > 0 && state.retainedBytes() > limit) {
+        if (walLimit.isExceededBy(state.retainedBytes())) {
             slot.drop();
             Problem problem = slot.givenUp(state, limit);
             LOG.error("{}", problem);
@@ -147,6 +158,21 @@ public final class Watchdog {
             warning.ifPresent(LOG::warn);
         }
         warnedOfWal = warning.isPresent();
+    }
+
+    /**
+     * The source frees WAL up to a record of its running transactions, and passes over such records while it sends a
+     * backlog. It logs the next only after something has been written, so an idle source is given a marker.
+     */
+    private void moveRestartPoint(Database source, Slot.State state) {
+        long heldBehindConfirmed = state.retainedBytes()
+                - (state.current().value() - state.confirmed().value());
+        if (!state.current().equals(walEnd)) {
+            walEnd = state.current();
+            walMovedAt = System.nanoTime();
+        } else if (heldBehindConfirmed > SEGMENT_BYTES && (System.nanoTime() - walMovedAt) / 1_000_000 >= IDLE_MILLIS) {
+            Marker.write(source);
+        }
     }
 
     private void watchTarget(Database target) {

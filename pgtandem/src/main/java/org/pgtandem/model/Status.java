@@ -47,6 +47,11 @@ public interface Status {
     /** The WAL that the source keeps for this subscription. Empty when the source does not answer. */
     OptionalLong retainedWalBytes();
 
+    /** The size of the changes that are parked on the target and wait to be applied, as compressed. Zero for a stream. */
+    default long parkedBytes() {
+        return 0;
+    }
+
     /** The last error, until an attempt gets past it. */
     Optional<Problem> error();
 

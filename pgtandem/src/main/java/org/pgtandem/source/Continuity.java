@@ -9,6 +9,7 @@ import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Failures;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.model.Problem;
+import org.pgtandem.state.ParkStore;
 import org.pgtandem.state.PositionStore;
 import org.pgtandem.state.RequestStore;
 import org.pgtandem.state.StoredSubscription;
@@ -29,7 +30,7 @@ public final class Continuity {
     /** All that can be told without reading the slot. A gap that is about to be passed is no problem. */
     public static Optional<Problem> problemOfTarget(Database source, Database target, StoredSubscription subscription) {
         PositionStore positions = new PositionStore(target, subscription.id());
-        return gap(source, subscription, () -> positions.read().lsn())
+        return gap(source, subscription, new ParkStore(target, subscription.id())::received)
                 .or(() -> behind(
                         source, subscription, positions.read().lastCommit().before()))
                 .filter(unused -> !new RequestStore(target, subscription.id()).has(RequestStore.Kind.ALL)

@@ -17,12 +17,19 @@ public final class Leftovers {
 
     /** A killed run can leave sessions that are still building an index or waiting for a lock. */
     public static void endSessions(Database database, String id) {
+        endSessions(database, id, false);
+    }
+
+    /** @param sparesParker whether the sessions that park the stream are those of this run, and stay */
+    public static void endSessions(Database database, String id, boolean sparesParker) {
         if (database.side() == Side.SOURCE && SourceFormat.isReadable(database)) {
             SourceFormat.migrate(database);
         }
         database.texts(
-                "SELECT pg_terminate_backend(pid)::text FROM pg_stat_activity WHERE starts_with(application_name, ?) AND datname = current_database() AND usename = current_user AND pid <> pg_backend_pid()",
-                Context.sessionPrefix(id));
+                "SELECT pg_terminate_backend(pid)::text FROM pg_stat_activity WHERE starts_with(application_name, ?) AND datname = current_database() AND usename = current_user AND pid <> pg_backend_pid() AND NOT (? AND starts_with(application_name, ?))",
+                Context.sessionPrefix(id),
+                sparesParker,
+                Context.parkingPrefix(id));
     }
 
     /** What does the work of {@link #removeFromSource} in psql, for a source that we cannot reach. */

@@ -109,7 +109,8 @@ public final class Slot {
         if (state.get().lost()) {
             return Optional.of(Problem.of(
                     slot + "is lost",
-                    "The source invalidated it, as it does past max_slot_wal_keep_size. " + gap,
+                    "The source invalidated it, as it does past max_slot_wal_keep_size or idle_replication_slot_timeout. "
+                            + gap,
                     way));
         }
         if (state.get().confirmed().isAfter(position)) {

@@ -43,6 +43,11 @@ public record Context(
         return "pgtandem " + id + " ";
     }
 
+    /** The same for the sessions that park the stream, which outlast a run's other sessions. */
+    public static String parkingPrefix(String id) {
+        return sessionPrefix(id) + "park ";
+    }
+
     /** The application name of the source sessions that hold a snapshot, and are ended when they are in the way. */
     public static String readerName(String id) {
         return sessionPrefix(id) + "copy";

@@ -12,9 +12,11 @@ import org.pgtandem.connect.Sql;
  */
 public final class OwnSchema {
     public static final StoredFormat ON_TARGET = StoredFormat.ofTables(
-            "target_format",
-            "subscription, cutovers, filters, position, shares, tables, ranges, kept, steps, requests, problems, conflicts, kept_skips, uncrashed, relations, sequence_rounds, objects, roles, large_objects, replayed",
-            script("target"));
+                    "target_format",
+                    "subscription, cutovers, filters, position, shares, tables, ranges, kept, steps, requests, problems, conflicts, kept_skips, uncrashed, relations, sequence_rounds, objects, roles, large_objects, replayed, parking, parked",
+                    script("target") + script("parking"))
+            .migratedBy(
+                    OwnSchema::runningSubscription, target -> target.execute(script("parking") + script("target-2")));
 
     /** The fence, on either side. It outlasts the subscription. */
     public static final StoredFormat OF_FENCE = StoredFormat.ofTables("fence_format", "fence_holders, fence_undo", """

@@ -85,6 +85,7 @@ public final class PositionStore {
         target.update(
                 "UPDATE pgtandem.position SET skipped = DEFAULT, incarnation = DEFAULT WHERE subscription = ?", id);
         new ShareStore(id).forgetAll(target);
+        new ParkStore(target, id).clear();
     }
 
     /**

@@ -68,7 +68,8 @@ public final class StoredFormat {
      * @param tables those that the definition creates, between commas
      */
     public static StoredFormat ofTables(String marker, String tables, String definition) {
-        String removal = "DROP TABLE pgtandem." + (tables + ", " + marker).replace(", ", ", pgtandem.") + ";";
+        // A script for psql may meet an earlier version, which lacks some.
+        String removal = "DROP TABLE IF EXISTS pgtandem." + (tables + ", " + marker).replace(", ", ", pgtandem.") + ";";
         return new StoredFormat(marker, true, definition, removal, database -> Optional.empty(), List.of());
     }
 

@@ -43,6 +43,7 @@ public final class StatusJson {
         writeFigure("lag_bytes", status.lagBytes());
         writeSeconds("lag_seconds", status.lag());
         writeFigure("retained_wal_bytes", status.retainedWalBytes());
+        json.writeNumberField("parked_bytes", status.parkedBytes());
         writeError(status.error());
         writeTexts("waiting_for", status.waitingFor());
         writeTexts("warnings", status.warnings());
