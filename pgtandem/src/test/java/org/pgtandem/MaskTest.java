@@ -111,7 +111,7 @@ class MaskTest {
     }
 
     @Test
-    void aMaskHidesWhatDdlFilledInButNotItsText() {
+    void aMaskHidesWhatDdlFilledIn() {
         try (Streams streams = new Streams(PEOPLE)) {
             streams.catchUp(masked("email"));
             String addition = "ALTER TABLE person ADD email text DEFAULT current_user, ADD age int DEFAULT 1";

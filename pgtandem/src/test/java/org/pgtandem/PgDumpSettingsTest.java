@@ -41,7 +41,9 @@ class PgDumpSettingsTest {
 
         PgtandemException refusal = catchThrowableOfType(
                 PgtandemException.class,
-                () -> with("require_auth=none", oldest).start(RunOptions.defaults()).join());
+                () -> with("require_auth=none", oldest)
+                        .start(RunOptions.defaults())
+                        .join());
         assertThat(refusal.kind()).isEqualTo(PgtandemException.Kind.REFUSED);
         assertThat(pair.source.leftovers()).isEmpty();
     }

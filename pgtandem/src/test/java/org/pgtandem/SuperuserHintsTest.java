@@ -29,7 +29,8 @@ class SuperuserHintsTest {
                             .contains("GRANT hint_plain TO", "hint_deploy, hint_loader, postgres", "OWNER TO")
                             .doesNotContainPattern("GRANT (postgres|hint_admins|hint_deploy|hint_loader) TO"));
 
-            tenant.admin.source.sql("ALTER TABLE a OWNER TO hint_plain; GRANT SELECT ON LARGE OBJECT 7 TO " + tenant.mover);
+            tenant.admin.source.sql(
+                    "ALTER TABLE a OWNER TO hint_plain; GRANT SELECT ON LARGE OBJECT 7 TO " + tenant.mover);
             RunOptions options = RunOptions.builder()
                     .exclude("b")
                     .exclude("c")

@@ -26,10 +26,9 @@ record PasswordCommand(String text, Duration timeLimit) implements Supplier<Stri
     public String get() {
         try (ChildErrors errors = new ChildErrors()) {
             // In a variable, the text stays out of the process list.
-            ProcessBuilder builder =
-                    new ProcessBuilder("sh", "-c", "eval \"$PGTANDEM_COMMAND\"").redirectError(errors.redirect());
+            ProcessBuilder builder = new ProcessBuilder("sh", "-c", "eval \"$PGTANDEM_COMMAND\"");
             builder.environment().put("PGTANDEM_COMMAND", text);
-            Process process = builder.start();
+            Process process = errors.start(builder);
             try {
                 process.getOutputStream().close();
                 return outputOf(process).lines().findFirst().orElse("");

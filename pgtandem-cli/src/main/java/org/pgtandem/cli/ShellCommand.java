@@ -42,10 +42,8 @@ record ShellCommand(String text) {
 
     private int run(ToIntFunction<Process> awaitExit) {
         try (ChildErrors errors = new ChildErrors()) {
-            return awaitExit.applyAsInt(new ProcessBuilder("sh", "-c", "exec sh -c \"$0\" >&2", text)
-                    .inheritIO()
-                    .redirectError(errors.redirect())
-                    .start());
+            return awaitExit.applyAsInt(
+                    errors.start(new ProcessBuilder("sh", "-c", "exec sh -c \"$0\" >&2", text).inheritIO()));
         } catch (IOException notStarted) {
             throw failure("The shell could not be started: " + notStarted.getMessage() + ".", notStarted);
         }

@@ -62,6 +62,16 @@ final class StreamFlags {
     @Nullable
     List<String> masks;
 
+    @Option(
+            names = "--allow-clear",
+            paramLabel = "PATTERN",
+            description = "Send these new tables although they were made from a masked one. Repeatable.")
+    @Nullable
+    List<String> allowedClear;
+
+    @Option(names = "--allow-clear-ddl", description = "Leave the literals in the text of DDL, despite masks.")
+    boolean allowClearDdl;
+
     @Option(names = "--no-snapshot", description = "Begin with changes, and leave out the existing rows.")
     boolean noSnapshot;
 

@@ -52,7 +52,9 @@ class UsageTest {
 
     @Test
     void masksInTheEnvironmentAreRefused() throws Exception {
-        assertThat(new Child(folder, Map.of("PGTANDEM_MASK", "people.email"), "stream").exits(2).stderr())
+        assertThat(new Child(folder, Map.of("PGTANDEM_MASK", "people.email"), "stream")
+                        .exits(2)
+                        .stderr())
                 .contains("masks are not read from the environment");
     }
 

@@ -96,6 +96,18 @@ final class SourceSettings {
                         Importance.MEDIUM,
                         "Columns to hide, each as table.column and then =null, =hash or =constant:TEXT.")
                 .define(
+                        "allow.clear",
+                        ConfigDef.Type.LIST,
+                        "",
+                        Importance.LOW,
+                        "Patterns of new tables to send although they were made from a masked one.")
+                .define(
+                        "allow.clear.ddl",
+                        ConfigDef.Type.BOOLEAN,
+                        false,
+                        Importance.LOW,
+                        "Whether the text of DDL keeps its literals, despite masks.")
+                .define(
                         "snapshot",
                         ConfigDef.Type.BOOLEAN,
                         true,
@@ -148,7 +160,9 @@ final class SourceSettings {
                 throw new ConfigException("There is no setting " + plural + ". Leave out the last letter.");
             }
         }
-        StrayMasks.among(given.keySet().stream().filter(key -> !key.equals("mask")).toList())
+        StrayMasks.among(given.keySet().stream()
+                        .filter(key -> !key.equals("mask"))
+                        .toList())
                 .ifPresent(key -> {
                     throw new ConfigException(
                             "There is no setting " + key + ". Give masks as mask=table.column=hash, with commas.");
@@ -196,6 +210,8 @@ final class SourceSettings {
                     .orElseThrow(() -> new ConfigException(
                             "A mask must be table.column, and then =null, =hash or =constant:TEXT.")));
         }
+        texts("allow.clear").forEach(options::allowClear);
+        options.allowClearDdl(text("allow.clear.ddl").orElse("").equals("true"));
         text("keyless").ifPresent(word -> options.keyless(RunOptions.Keyless.valueOf(word.toUpperCase(Locale.ROOT))));
         text("ddl").ifPresent(word -> options.ddl(RunOptions.Ddl.valueOf(word.toUpperCase(Locale.ROOT))));
         text("max.retained.wal.bytes").map(Long::valueOf).ifPresent(options::maxRetainedWal);

@@ -7,11 +7,12 @@ import java.util.regex.Pattern;
 /** Connect passes over settings that it does not know, so a mask under a wrong key would let everything through. */
 public final class StrayMasks {
     /** Whatever has the word, as Debezium's {@code column.mask.*} do, and the word mistyped. */
-    private static final Pattern LIKE_A_MASK = Pattern.compile("(?i).*mask.*|\\s*([mask]{3,5}|.ask|m.sk|ma.k|mas.)s?\\s*");
+    private static final Pattern LIKE_A_MASK =
+            Pattern.compile("(?i).*mask.*|\\s*([mask]{3,5}|.ask|m.sk|ma.k|mas.)s?\\s*");
 
     /** Under these, the user or another plugin chooses the names. */
-    private static final Pattern OTHERS_KEYS =
-            Pattern.compile("(transforms|predicates|option|database|topic\\.creation|config\\.providers|\\w+\\.converter|\\w+\\.override)\\..*");
+    private static final Pattern OTHERS_KEYS = Pattern.compile(
+            "(transforms|predicates|option|database|topic\\.creation|config\\.providers|\\w+\\.converter|\\w+\\.override)\\..*");
 
     private StrayMasks() {}
 

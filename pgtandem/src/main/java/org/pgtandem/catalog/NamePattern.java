@@ -45,6 +45,11 @@ public final class NamePattern {
         return inSchema && name.matcher(relation.name().name()).matches();
     }
 
+    /** The same for a name alone. A pattern without a schema then matches in any. */
+    public boolean matchesInAnySchema(TableName table) {
+        return matches(new Relation(0, table, 'r', true, false, List.of()));
+    }
+
     /** The regular expression for the schema, if the pattern names one. */
     public Optional<String> schemaExpression() {
         return Optional.ofNullable(schema).map(Pattern::pattern);

@@ -74,9 +74,11 @@ final class SourceTableChecks {
                 Side.SOURCE,
                 "publish tables that it does not own",
                 Memberships.in(
-                        source,
-                        "SELECT relowner FROM pg_class WHERE oid = ANY (?::oid[]) AND relpersistence = 'p'",
-                        oids).withAlternative("give its tables to an ordinary role with ALTER TABLE ... OWNER TO, or leave them out with --exclude"));
+                                source,
+                                "SELECT relowner FROM pg_class WHERE oid = ANY (?::oid[]) AND relpersistence = 'p'",
+                                oids)
+                        .withAlternative(
+                                "give its tables to an ordinary role with ALTER TABLE ... OWNER TO, or leave them out with --exclude"));
         checkReading(findings, source, chosen);
         List<String> hiding = source.texts(
                 "SELECT oid::regclass::text FROM pg_class WHERE oid = ANY (?::oid[]) AND relrowsecurity AND (relforcerowsecurity OR relpersistence <> 'p' AND row_security_active(oid)) ORDER BY 1",

@@ -202,7 +202,10 @@ final class TableChecks {
                         + " large objects are copied once, and their later changes do not stream",
                 null,
                 null);
-        findings.require(Side.SOURCE, "read all large objects", Memberships.in(source, """
+        findings.require(
+                Side.SOURCE,
+                "read all large objects",
+                Memberships.in(source, """
                 SELECT lomowner FROM pg_largeobject_metadata WHERE NOT pg_has_role(lomowner, 'USAGE')
                 AND NOT EXISTS (SELECT FROM aclexplode(lomacl) WHERE privilege_type = 'SELECT' AND CASE grantee WHEN 0 THEN true ELSE pg_has_role(grantee, 'USAGE') END)
                 """).withAlternative("grant our role SELECT on each of its large objects"));

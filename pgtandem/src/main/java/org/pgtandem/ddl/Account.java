@@ -1,5 +1,6 @@
 package org.pgtandem.ddl;
 
+import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -15,9 +16,12 @@ import org.pgtandem.connect.Sql;
 /** A command as it is told to a program, which has no target to be compared with. */
 public final class Account {
     private final Command command;
+    private final boolean hidesLiterals;
 
-    public Account(Command command) {
+    /** @param hidesLiterals whether its text must not show anything that could be a row's value */
+    public Account(Command command, boolean hidesLiterals) {
         this.command = command;
+        this.hidesLiterals = hidesLiterals;
     }
 
     public String tag() {
@@ -29,17 +33,30 @@ public final class Account {
     }
 
     public Optional<String> statement() {
-        return command.text().map(text -> mayHoldPassword(text) ? text.toString() : text.text());
+        return shownText().map(text -> mayHoldPassword(text) ? text.toString() : text.text());
     }
 
-    /** What makes the same schema inside a transaction. */
+    /** For people: the statement cut short, or else its kind. */
+    public String summary() {
+        return shownText().map(SqlText::toString).orElse(tag());
+    }
+
+    /** Why the trigger could not record it. The server's message may quote a value. */
+    public Optional<String> failure() {
+        return command.failure().map(cause -> hidesLiterals ? "the cause is not shown, because of the masks" : cause);
+    }
+
+    /** What makes the same schema inside a transaction. A statement that has lost a literal would make another. */
     public Optional<String> script() {
-        if (command.is("CREATE TABLE AS", "SELECT INTO")) {
+        if (fillsFromQuery()) {
             return command.created().stream()
                     .flatMap(table -> table.definition().stream())
                     .findFirst();
         }
-        return command.text()
+        if (hidesLiterals && command.text().filter(Literals::occurIn).isPresent()) {
+            return Optional.empty();
+        }
+        return shownText()
                 .filter(text -> !mayHoldPassword(text))
                 .map(this::withoutConcurrently)
                 .map(text ->
@@ -112,6 +129,31 @@ public final class Account {
                     .ifPresent(value -> values.put(column, value));
         }
         return values;
+    }
+
+    public boolean fillsFromQuery() {
+        return command.is("CREATE TABLE AS", "SELECT INTO");
+    }
+
+    /** What it makes its table from. Empty if that cannot be told, as of a temporary table. */
+    public Optional<TableSources> sources() {
+        return command.text()
+                .flatMap(text ->
+                        fillsFromQuery() ? TableSources.ofQuery(text) : Optional.of(TableSources.ofLikeClauses(text)))
+                .filter(sources -> Collections.disjoint(
+                        sources.relations(), command.circumstances().temporary()));
+    }
+
+    /** The columns that it defines as generated, or converts with USING, each with the names in its expression. */
+    public Map<String, Set<String>> computedColumns() {
+        return command.text()
+                .filter(unused -> command.is("CREATE TABLE", "ALTER TABLE"))
+                .map(ComputedColumns::in)
+                .orElse(Map.of());
+    }
+
+    private Optional<SqlText> shownText() {
+        return command.text().map(text -> hidesLiterals ? Literals.removedFrom(text) : text);
     }
 
     private boolean mayHoldPassword(SqlText text) {

@@ -33,9 +33,6 @@ final class StatementFinder {
 
     /** Call once for each command, in order. Empty if it cannot be told which statement it was. */
     Optional<SqlText> find(Circumstances command) {
-        if (command.tag().equals("SELECT INTO")) {
-            return Optional.empty();
-        }
         String context = command.context();
         if (context.isEmpty()) {
             return pick(command, query, counted -> command.ordinal() - 1);
@@ -55,7 +52,8 @@ final class StatementFinder {
         if (parts.all().size() == 1) {
             return Optional.of(new SqlText(parts.all().get(0), command.backslashEscapes()));
         }
-        return parts.counted().isEmpty()
+        // The trigger does not count SELECT INTO, which looks like any other SELECT here.
+        return parts.counted().isEmpty() || command.tag().equals("SELECT INTO")
                 ? Optional.empty()
                 : at(parts.counted(), index.applyAsInt(parts.counted().size()), command);
     }

@@ -67,7 +67,7 @@ public final class SqlScript extends TextualFormat {
     public void ddl(SchemaChange change) throws IOException {
         if (change.script().isEmpty()) {
             String complaint = "the text of a " + change.command()
-                    + " on the source is not known; make the change by hand, and remove this line";
+                    + " on the source is not known, or is masked; make the change by hand, and remove this line";
             write("DO " + Quoting.literal("BEGIN RAISE '%', " + Quoting.literal(complaint) + "; END") + ";\n");
             return;
         }

@@ -21,6 +21,8 @@ public final class StreamOptions {
     private final boolean snapshot;
     private final boolean temporary;
     private final List<Mask> masks;
+    private final List<String> allowedClear;
+    private final boolean allowsClearDdl;
     private final Map<String, String> pluginOptions;
     private final @Nullable OutputStream output;
     private final @Nullable Path folder;
@@ -32,6 +34,8 @@ public final class StreamOptions {
         snapshot = builder.snapshot;
         temporary = builder.temporary;
         masks = List.copyOf(builder.masks);
+        allowedClear = List.copyOf(builder.allowedClear);
+        allowsClearDdl = builder.allowsClearDdl;
         pluginOptions = Map.copyOf(builder.pluginOptions);
         output = builder.output;
         folder = builder.folder;
@@ -65,6 +69,14 @@ public final class StreamOptions {
         return masks;
     }
 
+    public List<String> allowedClear() {
+        return allowedClear;
+    }
+
+    public boolean allowsClearDdl() {
+        return allowsClearDdl;
+    }
+
     public Map<String, String> pluginOptions() {
         return pluginOptions;
     }
@@ -89,6 +101,8 @@ public final class StreamOptions {
     public static final class Builder {
         private final RunOptions.Builder source = RunOptions.builder();
         private final List<Mask> masks = new ArrayList<>();
+        private final List<String> allowedClear = new ArrayList<>();
+        private boolean allowsClearDdl;
         private final Map<String, String> pluginOptions = new HashMap<>();
         private boolean snapshot = true;
         private boolean temporary;
@@ -148,6 +162,21 @@ public final class StreamOptions {
 
         public Builder mask(Mask mask) {
             masks.add(mask);
+            return this;
+        }
+
+        /**
+         * Lets new tables that match a pattern be sent although they were made from a masked one. Masks that name their
+         * columns still hold. It is not stored, and a table that has been sent needs it no more.
+         */
+        public Builder allowClear(String pattern) {
+            allowedClear.add(pattern);
+            return this;
+        }
+
+        /** Leaves the literals and comments in the text of DDL, which a stream with masks takes out. It is not stored. */
+        public Builder allowClearDdl(boolean allowed) {
+            allowsClearDdl = allowed;
             return this;
         }
 

@@ -11,12 +11,15 @@ public interface SchemaChange {
     /** The server's name for the kind of command, such as {@code ALTER TABLE}. */
     String command();
 
-    /** The one statement as it was written, except for passwords. Empty if it cannot be told which it was. */
+    /**
+     * The one statement as it was written, except for passwords, and in a stream with masks for literals and comments. Empty
+     * if it cannot be told which it was.
+     */
     Optional<String> statement();
 
     /**
      * SQL with the same effect on the schema, which can run inside a transaction. It has no CONCURRENTLY, and makes a
-     * table that came from a query empty.
+     * table that came from a query empty. Empty if the statement is, or if that has lost a password or a literal.
      */
     Optional<String> script();
 

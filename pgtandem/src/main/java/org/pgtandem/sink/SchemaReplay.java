@@ -45,7 +45,9 @@ final class SchemaReplay {
     void run(String waysOut) {
         String script = ddl.textOrNull("script");
         if (script == null) {
-            throw blocked("The stream does not have its text.", waysOut);
+            throw blocked(
+                    "The stream does not have its text. One with masks withholds a text that has literals, unless it has --allow-clear-ddl.",
+                    waysOut);
         }
         AsRole role = new AsRole(
                 target,

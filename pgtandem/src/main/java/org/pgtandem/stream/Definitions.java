@@ -14,6 +14,7 @@ import java.util.stream.IntStream;
 import org.pgtandem.catalog.Column;
 import org.pgtandem.catalog.Layout;
 import org.pgtandem.catalog.Table;
+import org.pgtandem.connect.Database;
 import org.pgtandem.decode.RelationMessage;
 import org.pgtandem.model.Mask;
 
@@ -24,7 +25,7 @@ import org.pgtandem.model.Mask;
 final class Definitions {
     private static final String ATTRIBUTES = """
             SELECT attname, attgenerated <> '', attidentity = 'a', (
-                SELECT array_position((indkey::int2[])[0:indnkeyatts - 1], attnum) FROM pg_index WHERE indrelid = attrelid AND indisprimary) AS place
+                SELECT array_position((indkey::int2[])[0:indnkeyatts - 1], attnum) FROM pg_index WHERE indrelid = attrelid AND indisprimary) AS place, attnum
             FROM pg_attribute WHERE attrelid = ?::oid AND attnum > 0 AND NOT attisdropped ORDER BY place
             """;
 
@@ -34,7 +35,8 @@ final class Definitions {
             ORDER BY place
             """;
 
-    private record Attribute(String name, boolean generated, boolean alwaysIdentity, boolean inPrimaryKey) {}
+    private record Attribute(
+            String name, boolean generated, boolean alwaysIdentity, boolean inPrimaryKey, int number) {}
 
     private record Cached(RelationMessage relation, Definition definition) {}
 
@@ -42,6 +44,7 @@ final class Definitions {
     private final TableBook book;
     private final Masks masks;
     private final Types types;
+    private final boolean carriesGenerated;
     private final Map<Long, Cached> cache = new HashMap<>();
 
     Definitions(Control control, TableBook book, Masks masks) {
@@ -49,6 +52,7 @@ final class Definitions {
         this.book = book;
         this.masks = masks;
         this.types = new Types(control);
+        this.carriesGenerated = control.ask(Database::major) >= 18;
     }
 
     Types types() {
@@ -97,7 +101,8 @@ final class Definitions {
                 table.fields().stream().map(RelationMessage.Field::name).toList();
         List<Attribute> now = control.ask(source -> source.query(
                 ATTRIBUTES,
-                row -> new Attribute(row.text(1), row.flag(2), row.flag(3), row.textOrNull(4) != null),
+                row -> new Attribute(
+                        row.text(1), row.flag(2), row.flag(3), row.textOrNull(4) != null, (int) row.number(5)),
                 oid));
         Optional<Followed> then =
                 known.filter(followed -> followed.layout().columns().equals(names));
@@ -107,8 +112,9 @@ final class Definitions {
                 then.map(Followed::alwaysIdentity).orElseGet(() -> namesOf(now, Attribute::alwaysIdentity));
         Set<String> seen = new HashSet<>(namesOf(now, any -> true));
         known.ifPresent(followed -> seen.addAll(followed.layout().columns()));
-        List<Optional<Masks.Masking>> maskings = masks.of(
-                oid, table.name(), names, known.map(Followed::numberedColumns).orElse(Map.of()), seen);
+        Map<Integer, String> earlier = known.map(Followed::numberedColumns).orElse(Map.of());
+        List<Optional<Masks.Masking>> maskings =
+                masks.of(oid, table.name(), names, earlier, seen, untraceable(names, known, now, seen));
         List<Definition.Field> fields = new ArrayList<>();
         for (RelationMessage.Field field : table.fields()) {
             Optional<Masks.Masking> masking = maskings.get(fields.size());
@@ -139,6 +145,23 @@ final class Definitions {
         };
         return new Definition(
                 table.name(), fields, primaryKey, identity, identityInIndexOrder, table.identity() == 'f');
+    }
+
+    /** The columns that were generated, or may have been, and whose expression has gone with them. */
+    private Set<String> untraceable(
+            List<String> names, Optional<Followed> known, List<Attribute> now, Set<String> seen) {
+        Set<String> columns = new HashSet<>();
+        known.ifPresent(followed -> {
+            Map<Integer, String> gone = new HashMap<>(followed.numberedColumns());
+            now.forEach(attribute -> gone.remove(attribute.number()));
+            gone.values().stream()
+                    .filter(followed.layout().generated()::contains)
+                    .forEach(columns::add);
+        });
+        if (carriesGenerated) {
+            names.stream().filter(name -> !seen.contains(name)).forEach(columns::add);
+        }
+        return columns;
     }
 
     /** Only the catalog knows a key's order. */

@@ -13,6 +13,7 @@ import org.pgtandem.decode.History;
 import org.pgtandem.decode.SlotReader;
 import org.pgtandem.engine.Watchdog;
 import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.StreamOptions;
 import org.pgtandem.source.Continuity;
 import org.pgtandem.source.Slot;
 import org.pgtandem.state.StoredSubscription;
@@ -38,7 +39,7 @@ final class Flow implements Delivery.Gaps {
      * @param mayRepeat whether the plugin may hold rows of a first snapshot that was cut short
      * @param stopping asked between transactions
      */
-    record Terms(Outlet.Place start, boolean once, boolean mayRepeat, BooleanSupplier stopping) {}
+    record Terms(Outlet.Place start, StreamOptions options, boolean mayRepeat, BooleanSupplier stopping) {}
 
     /** Thrown between transactions, to leave the rest of a delivery unread. */
     private static final class Finished extends RuntimeException {
@@ -53,6 +54,7 @@ final class Flow implements Delivery.Gaps {
     private final Watchdog watchdog;
     private final TableBook book;
     private final Definitions definitions;
+    private final NewTables newTables;
     private final Delivery delivery;
     private final Upkeep upkeep;
     private Handoff handoff;
@@ -72,15 +74,17 @@ final class Flow implements Delivery.Gaps {
         this.book = new TableBook(control, flushed);
         Masks masks = new Masks(control);
         this.definitions = new Definitions(control, book, masks);
+        this.newTables = new NewTables(control, book, masks, terms.options().allowedClear());
+        boolean hidesLiterals = !masks.isEmpty() && !terms.options().allowsClearDdl();
         this.delivery = new Delivery(
                 outlet,
                 book,
                 definitions,
-                new SchemaChanges(control, book, masks, definitions, outlet.odometer()),
+                new SchemaChanges(control, book, masks, newTables, definitions, outlet.odometer(), hidesLiterals),
                 this,
                 terms.start());
-        this.upkeep =
-                new Upkeep(control, book, outlet, new Snapshots(scope, control, book), this::prepareToWait, this::load);
+        this.upkeep = new Upkeep(
+                control, book, masks, outlet, new Snapshots(scope, control, book), this::prepareToWait, this::load);
     }
 
     /** Whether a request to stop will be met soon. Any thread may ask. */
@@ -175,7 +179,7 @@ final class Flow implements Delivery.Gaps {
     private void between(boolean idle) {
         upkeep.after(delivery.position());
         loading = false;
-        if (terms.stopping().getAsBoolean() || (terms.once() && upkeep.hasCaughtUp())) {
+        if (terms.stopping().getAsBoolean() || (terms.options().source().once() && upkeep.hasCaughtUp())) {
             throw new Finished();
         }
         if (outlet.isFlushDue(idle)) {
@@ -191,11 +195,12 @@ final class Flow implements Delivery.Gaps {
     private void load(Snapshots.Taken snapshot) {
         prepareToWait();
         watchdog.setAlert(true);
-        new Load(control, book, definitions, outlet, snapshot, terms.mayRepeat()).run();
+        new Load(control, book, definitions, newTables, outlet, snapshot, terms.mayRepeat()).run();
         watchdog.setAlert(false);
         loading = false;
         delivery.moveTo(snapshot.position());
         flush();
+        newTables.requireDecisions();
     }
 
     private void flush() {

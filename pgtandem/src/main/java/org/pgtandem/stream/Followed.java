@@ -33,6 +33,10 @@ record Followed(
         AWAITED,
         /** Its changes are delivered, but its rows must be sent again. */
         STALE,
+        /** It was made from a masked table. Nothing of it is delivered until the user has decided; see {@link NewTables}. */
+        UNDECIDED,
+        /** The same for one of unknown origin, until its snapshot has looked at it. */
+        UNCHECKED,
         CURRENT,
         DROPPED
     }
@@ -64,12 +68,20 @@ record Followed(
     }
 
     boolean needsSnapshot() {
-        return standing == Standing.AWAITED || standing == Standing.STALE;
+        return awaitsFirstSnapshot() || standing == Standing.STALE;
+    }
+
+    boolean awaitsFirstSnapshot() {
+        return standing == Standing.AWAITED || mayHoldMaskedValues();
+    }
+
+    boolean mayHoldMaskedValues() {
+        return standing == Standing.UNDECIDED || standing == Standing.UNCHECKED;
     }
 
     /** The standing that it gets when its rows can no longer be vouched for. */
     Standing outdated() {
-        return standing == Standing.AWAITED ? standing : Standing.STALE;
+        return awaitsFirstSnapshot() ? standing : Standing.STALE;
     }
 
     Followed with(Lsn from, Standing now, long entry) {

@@ -44,6 +44,7 @@ final class Load {
     private final Control control;
     private final TableBook book;
     private final Definitions definitions;
+    private final NewTables newTables;
     private final Outlet outlet;
     private final Database reader;
     private final Lsn position;
@@ -58,12 +59,14 @@ final class Load {
             Control control,
             TableBook book,
             Definitions definitions,
+            NewTables newTables,
             Outlet outlet,
             Snapshots.Taken snapshot,
             boolean mayRepeat) {
         this.control = control;
         this.book = book;
         this.definitions = definitions;
+        this.newTables = newTables;
         this.outlet = outlet;
         this.reader = snapshot.reader();
         this.position = snapshot.position();
@@ -102,7 +105,9 @@ final class Load {
             reader.execute("SAVEPOINT one_table");
             Followed loaded =
                     Followed.of(table.get(), reader.major(), position, Followed.Standing.STALE, membership, 0);
-            lockAndSelect(table.get(), loaded.layout()).ifPresent(query -> copy(known, table.get(), loaded, query));
+            lockAndSelect(table.get(), loaded.layout())
+                    .filter(unused -> newTables.maySend(known, table.get(), reader))
+                    .ifPresent(query -> copy(known, table.get(), loaded, query));
             reader.execute("ROLLBACK TO one_table; RELEASE one_table");
         }
     }
@@ -145,7 +150,7 @@ final class Load {
         Definition definition = definitions.of(table, loaded);
         CopyOut rows = reader.call(() -> reader.driver().getCopyAPI().copyOut(query));
         outcomes.put(table.oid(), loaded);
-        if (known.standing() == Followed.Standing.STALE || mayRepeat) {
+        if (known.standing() != Followed.Standing.AWAITED || mayRepeat) {
             Truncation discard =
                     new Events.Truncated(part(), Events.position(position), List.of(definition), false, false);
             outlet.send(plugin -> plugin.truncate(discard));

@@ -2,8 +2,9 @@ package org.pgtandem.stream;
 
 import java.nio.charset.StandardCharsets;
 import java.security.GeneralSecurityException;
+import java.util.ArrayList;
 import java.util.Collection;
-import java.util.HashSet;
+import java.util.Comparator;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
@@ -16,24 +17,19 @@ import javax.crypto.Mac;
 import javax.crypto.spec.SecretKeySpec;
 import org.pgtandem.catalog.Column;
 import org.pgtandem.catalog.NamePattern;
-import org.pgtandem.catalog.Relation;
-import org.pgtandem.catalog.Relations;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.catalog.Tables;
-import org.pgtandem.check.StreamPreflight;
-import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Lazy;
-import org.pgtandem.connect.Sql;
 import org.pgtandem.model.Mask;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
-import org.pgtandem.state.Secret;
 import org.pgtandem.state.StreamFormat;
 
 /**
  * Decides which columns are masked. The stream names columns and does not number them, so a mask remembers every name
- * that its column has had, and every table that it has been found in. In doubt it masks.
+ * that its column has had, and every table that it has been found in. A column that is computed from a masked one gets a
+ * mask of its own, which it keeps when its expression goes. In doubt it masks.
  */
 final class Masks {
     private static final String HMAC = "HmacSHA256";
@@ -50,52 +46,29 @@ final class Masks {
             SELECT member FROM heirs
             """;
 
-    /** @param columns each a table's OID, a colon and a column's number */
-    private record Tracked(
-            String pattern,
-            String column,
-            Mask.Method method,
-            String replacement,
-            Set<String> names,
-            Set<Long> tables,
-            Set<String> columns) {
-        int size() {
-            return names.size() + tables.size() + columns.size();
-        }
-
-        /** Whether one of the table's masked columns may be among these under a name that we have never seen. */
-        boolean isMissingFrom(long oid, List<String> present) {
-            long expected = columns.stream()
-                    .filter(column -> column.startsWith(oid + ":"))
-                    .count();
-            return present.stream().filter(names::contains).count() < Math.max(1, expected);
-        }
-    }
+    /** Of several masks for a column, one that was given comes first, and then one that does not show which values are equal. */
+    private static final Comparator<TrackedMask> PRECEDENCE =
+            Comparator.comparing(TrackedMask::isDerived).thenComparing(mask -> mask.method() == Mask.Method.HASH);
 
     /** What is done to one column's values. */
     record Masking(Mask.Method method, UnaryOperator<byte[]> replace) {}
 
     private final Control control;
-    private final List<Tracked> masks;
+    private final List<TrackedMask> masks;
     private final Supplier<Mac> hasher = new Lazy<>(this::newHasher);
 
-    /** Heirs are looked for now, since one may be dropped before its changes are delivered. */
+    /** Heirs and generated columns are looked for now, since one may be dropped before its changes are delivered. */
     Masks(Control control) {
         this.control = control;
-        this.masks = control.ask(source -> read(source, control.stream().id()));
-        for (Tracked mask : masks) {
-            control.run(source -> {
-                Tables.read(source, source.numbers(HEIRS, mask.tables()))
-                        .values()
-                        .forEach(table -> track(mask, table.oid(), numbered(table)));
-                write(source, control.stream().id(), mask);
-            });
+        this.masks = new ArrayList<>(
+                control.ask(source -> MaskStore.read(source, control.stream().id())));
+        for (TrackedMask mask : masks) {
+            control.ask(source -> Tables.read(source, source.numbers(HEIRS, mask.tables())))
+                    .values()
+                    .forEach(table -> mask.track(table.oid(), numbered(table)));
+            save(mask);
         }
-    }
-
-    /** Adds masks to those that a stream has. */
-    static void store(Database source, String id, List<Mask> given) {
-        given.forEach(mask -> add(source, id, mask));
+        deriveGenerated(tables());
     }
 
     /** A table's columns' names by their numbers. */
@@ -103,96 +76,24 @@ final class Masks {
         return table.columns().stream().collect(Collectors.toMap(Column::number, Column::name));
     }
 
-    private static List<Tracked> read(Database source, String id) {
-        return source.query(
-                "SELECT pattern, column_name, method, replacement, names, tables, columns FROM pgtandem.stream_masks WHERE stream = ? ORDER BY 1, 2",
-                row -> new Tracked(
-                        row.text(1),
-                        row.text(2),
-                        Mask.Method.valueOf(row.text(3)),
-                        row.text(4),
-                        new HashSet<>(row.texts(5)),
-                        new HashSet<>(row.numbers(6)),
-                        new HashSet<>(row.texts(7))),
-                id);
+    boolean isEmpty() {
+        return masks.isEmpty();
     }
 
     /** Takes note of a table's definition at some moment, and of the tables that it descends from. */
     void learn(long oid, TableName name, Collection<Long> ancestors, Map<Integer, String> columns) {
-        for (Tracked mask : masks) {
-            int before = mask.size();
-            if (mask.tables().contains(oid)
+        for (TrackedMask mask : masks) {
+            boolean applies = mask.tables().contains(oid)
                     || ancestors.stream().anyMatch(mask.tables()::contains)
-                    || matches(mask, name)) {
-                track(mask, oid, columns);
-            }
-            if (mask.size() > before) {
-                control.run(source -> write(source, control.stream().id(), mask));
+                    || mask.matches(name);
+            if (applies && mask.track(oid, columns)) {
+                save(mask);
             }
         }
     }
 
-    /**
-     * For each of a table's columns, how it is masked, if it is.
-     * @param earlier its columns as the stream last knew them
-     * @param known the names that the table is known to have had; another may be that of a masked column in between
-     */
-    List<Optional<Masking>> of(
-            long oid, TableName name, List<String> columns, Map<Integer, String> earlier, Set<String> known) {
-        if (!masks.isEmpty()) {
-            learnFromCatalog(oid);
-            learn(oid, name, List.of(), earlier);
-        }
-        List<Tracked> own =
-                masks.stream().filter(mask -> mask.tables().contains(oid)).toList();
-        return columns.stream()
-                .map(column -> own.stream()
-                        .filter(mask -> mask.names().contains(column)
-                                || (!known.contains(column) && mask.isMissingFrom(oid, columns)))
-                        .findFirst()
-                        .map(this::masking))
-                .toList();
-    }
-
-    boolean covers(long oid, String column) {
-        return masks.stream()
-                .anyMatch(mask -> mask.tables().contains(oid) && mask.names().contains(column));
-    }
-
-    private static void add(Database source, String id, Mask given) {
-        Optional<Tracked> stored = read(source, id).stream()
-                .filter(mask ->
-                        mask.pattern().equals(given.table()) && mask.column().equals(given.column()))
-                .findFirst();
-        if (stored.isEmpty()) {
-            Tracked mask = new Tracked(
-                    given.table(),
-                    given.column(),
-                    given.method(),
-                    given.replacement(),
-                    new HashSet<>(Set.of(given.column())),
-                    new HashSet<>(),
-                    new HashSet<>());
-            StreamPreflight.tablesOf(source, new Relations(source), given)
-                    .forEach(table -> track(mask, table.oid(), numbered(table)));
-            source.atomically(() -> {
-                if (given.method() == Mask.Method.HASH
-                        && read(source, id).stream().noneMatch(other -> other.method() == Mask.Method.HASH)) {
-                    StreamFormat.hashKey(id).write(source, Secret.randomKey());
-                }
-                write(source, id, mask);
-            });
-        } else if (stored.get().method() != given.method()
-                || !stored.get().replacement().equals(given.replacement())) {
-            throw PgtandemException.refused(
-                    "column " + Sql.readable(given.column()) + " of " + given.table()
-                            + " is masked in another way already",
-                    null,
-                    "Leave the mask out to keep the stored one, or use another --name.");
-        }
-    }
-
-    private void learnFromCatalog(long oid) {
+    /** Takes note of a table and its ancestors as they are now. Returns them all. */
+    List<Long> learnFromCatalog(long oid) {
         List<Long> lineage = control.ask(source -> source.numbers(LINEAGE, oid));
         Map<Long, Table> tables = control.ask(source -> Tables.read(source, lineage));
         for (int place = 0; place < lineage.size(); place++) {
@@ -201,46 +102,123 @@ final class Masks {
                 learn(table.oid(), table.name(), lineage.subList(0, place), numbered(table));
             }
         }
+        deriveGenerated(hasColumnIn(oid) ? lineage : List.of());
+        return lineage;
     }
 
-    private static void track(Tracked mask, long oid, Map<Integer, String> columns) {
-        mask.tables().add(oid);
-        columns.forEach((number, name) -> {
-            String column = oid + ":" + number;
-            if (mask.names().contains(name) || mask.columns().contains(column)) {
-                mask.names().add(name);
-                mask.columns().add(column);
-            }
-        });
+    /** Masks one of a table's columns if it is computed from a masked one. */
+    void derive(long oid, Map<Integer, String> columns, String column, Collection<String> inputs) {
+        derivedMask(oid, column, inputs)
+                .filter(mask -> columns.containsValue(column) && mask.track(oid, columns))
+                .ifPresent(this::save);
     }
 
-    /** A pattern without a schema matches in any, which errs on the safe side. */
-    private static boolean matches(Tracked mask, TableName name) {
-        return new NamePattern(mask.pattern()).matches(new Relation(0, name, 'r', true, false, List.of()));
+    /**
+     * For each of a table's columns, how it is masked, if it is.
+     * @param earlier its columns as the stream last knew them
+     * @param known the names that the table is known to have had; another may be that of a masked column in between
+     * @param untraceable the columns that may have been generated from any other
+     */
+    List<Optional<Masking>> of(
+            long oid,
+            TableName name,
+            List<String> columns,
+            Map<Integer, String> earlier,
+            Set<String> known,
+            Set<String> untraceable) {
+        if (!masks.isEmpty()) {
+            learnFromCatalog(oid);
+            learn(oid, name, List.of(), earlier);
+        }
+        List<TrackedMask> own = masks.stream()
+                .filter(mask -> mask.tables().contains(oid))
+                .sorted(PRECEDENCE)
+                .toList();
+        return columns.stream()
+                .map(column -> own.stream()
+                        .filter(mask -> mask.names().contains(column))
+                        .findFirst()
+                        .or(() -> own.stream()
+                                .filter(mask -> (!known.contains(column) && mask.isMissingFrom(oid, columns))
+                                        || (untraceable.contains(column) && mask.columnsIn(oid) > 0))
+                                .findFirst())
+                        .map(this::masking))
+                .toList();
     }
 
-    private static void write(Database source, String id, Tracked mask) {
-        if (read(source, id).contains(mask)) {
+    boolean covers(long oid, String column) {
+        return masks.stream().anyMatch(mask -> mask.covers(oid, column));
+    }
+
+    boolean hasColumnIn(long oid) {
+        return masks.stream().anyMatch(mask -> mask.tables().contains(oid) && mask.columnsIn(oid) > 0);
+    }
+
+    /** Whether a masked column of any table has, or has had, this name. */
+    boolean isNameOfMasked(String column) {
+        return masks.stream().anyMatch(mask -> mask.names().contains(column));
+    }
+
+    /** Whether masks were given for just this table's name, without wildcards, and each has found its column in it. */
+    boolean wereGivenFor(Table table) {
+        List<TrackedMask> own = masks.stream()
+                .filter(mask -> mask.matches(table.name()) && new NamePattern(mask.pattern()).isPlainName())
+                .toList();
+        return !own.isEmpty() && own.stream().allMatch(mask -> mask.columnsIn(table.oid()) > 0);
+    }
+
+    /** The sequences whose last value is that of a masked column. */
+    Set<TableName> sequences() {
+        return masks.isEmpty()
+                ? Set.of()
+                : control.ask(source -> ColumnDependents.sequences(source, tables())).stream()
+                        .filter(sequence -> covers(sequence.table(), sequence.column()))
+                        .map(ColumnDependents.Sequence::name)
+                        .collect(Collectors.toSet());
+    }
+
+    private Set<Long> tables() {
+        return masks.stream().flatMap(mask -> mask.tables().stream()).collect(Collectors.toSet());
+    }
+
+    private void deriveGenerated(Collection<Long> tables) {
+        if (tables.isEmpty()) {
             return;
         }
-        source.atomically(() -> {
-            StreamFormat.MASKS.delete(
-                    source, "stream = ? AND pattern = ? AND column_name = ?", id, mask.pattern(), mask.column());
-            StreamFormat.MASKS.insert(
-                    source,
-                    "VALUES (?, ?, ?, ?, ?, ?, ?::oid[], ?)",
-                    id,
-                    mask.pattern(),
-                    mask.column(),
-                    mask.method().name(),
-                    mask.replacement(),
-                    mask.names(),
-                    mask.tables(),
-                    mask.columns());
-        });
+        List<TrackedMask> changed = new ArrayList<>();
+        for (ColumnDependents.Generated column : control.ask(source -> ColumnDependents.generated(source, tables))) {
+            derivedMask(column.table(), column.name(), column.inputs())
+                    .filter(mask -> mask.track(column.table(), Map.of(column.number(), column.name())))
+                    .filter(mask -> changed.stream().noneMatch(mask::hasKeyOf))
+                    .ifPresent(changed::add);
+        }
+        changed.forEach(this::save);
     }
 
-    private Masking masking(Tracked mask) {
+    /** The mask that a computed column gets from its inputs, unless it has been given its own. */
+    private Optional<TrackedMask> derivedMask(long oid, String column, Collection<String> inputs) {
+        if (masks.stream().anyMatch(mask -> !mask.isDerived() && mask.covers(oid, column))) {
+            return Optional.empty();
+        }
+        return masks.stream()
+                .filter(mask -> inputs.stream().anyMatch(input -> mask.covers(oid, input)))
+                .min(PRECEDENCE)
+                .map(mask -> registered(mask.derivedFor(column)));
+    }
+
+    private TrackedMask registered(TrackedMask fresh) {
+        Optional<TrackedMask> existing = masks.stream().filter(fresh::hasKeyOf).findFirst();
+        if (existing.isEmpty()) {
+            masks.add(fresh);
+        }
+        return existing.orElse(fresh);
+    }
+
+    private void save(TrackedMask mask) {
+        control.run(source -> MaskStore.write(source, control.stream().id(), mask));
+    }
+
+    private Masking masking(TrackedMask mask) {
         byte[] constant = mask.replacement().getBytes(StandardCharsets.UTF_8);
         return new Masking(
                 mask.method(),

@@ -30,12 +30,23 @@ final class SchemaChanges {
     private final Control control;
     private final TableBook book;
     private final Masks masks;
+    private final NewTables newTables;
+    private final boolean hidesLiterals;
     private final Definitions definitions;
     private final Odometer odometer;
     private final int sourceMajor;
     private @Nullable DdlLog log;
 
-    SchemaChanges(Control control, TableBook book, Masks masks, Definitions definitions, Odometer odometer) {
+    SchemaChanges(
+            Control control,
+            TableBook book,
+            Masks masks,
+            NewTables newTables,
+            Definitions definitions,
+            Odometer odometer,
+            boolean hidesLiterals) {
+        this.newTables = newTables;
+        this.hidesLiterals = hidesLiterals;
         this.control = control;
         this.book = book;
         this.masks = masks;
@@ -64,15 +75,15 @@ final class SchemaChanges {
     private List<SchemaChange> follow(Transaction transaction, List<Command> commands) {
         List<SchemaChange> events = new ArrayList<>();
         for (Command command : commands) {
-            Account account = new Account(command);
-            command.failure()
+            Account account = new Account(command, hidesLiterals);
+            account.failure()
                     .ifPresent(cause ->
                             LOG.warn("our trigger on the source could not record a {}: {}", account.tag(), cause));
             boolean told = !account.concernsOnlyOthers(oid -> book.find(oid).isPresent());
             Map<String, Map<String, String>> filled = told ? filledValues(command, account) : Map.of();
             record(command, account);
             if (told) {
-                odometer.addDdl(transaction.time(), command.summary());
+                odometer.addDdl(transaction.time(), account.summary());
                 events.add(new Events.Altered(
                         transaction,
                         account.tag(),
@@ -91,13 +102,15 @@ final class SchemaChanges {
     private Map<String, Map<String, String>> filledValues(Command command, Account account) {
         Map<String, Map<String, String>> filled = new HashMap<>();
         for (Described after : command.relations().values()) {
-            book.find(after.oid()).ifPresent(before -> {
-                Map<String, String> values = account.filledValues(before.layout(), after);
-                values.keySet().removeIf(column -> masks.covers(after.oid(), column));
-                if (!values.isEmpty()) {
-                    filled.put(after.name().sql(), Map.copyOf(values));
-                }
-            });
+            book.find(after.oid())
+                    .filter(before -> !before.mayHoldMaskedValues())
+                    .ifPresent(before -> {
+                        Map<String, String> values = account.filledValues(before.layout(), after);
+                        values.keySet().removeIf(column -> masks.covers(after.oid(), column));
+                        if (!values.isEmpty()) {
+                            filled.put(after.name().sql(), Map.copyOf(values));
+                        }
+                    });
         }
         return Map.copyOf(filled);
     }
@@ -118,12 +131,8 @@ final class SchemaChanges {
         Lsn since = command.commit().next();
         List<Followed> entries = new ArrayList<>();
         for (Described after : command.relations().values()) {
-            if (after.isTable()) {
-                masks.learn(
-                        after.oid(),
-                        after.name(),
-                        after.lineage(),
-                        after.table().map(Masks::numbered).orElse(Map.of()));
+            if (after.isTable() && !masks.isEmpty()) {
+                teachMasks(command, account, after);
             }
             after.table()
                     .flatMap(table -> entryFor(account, after, table, since))
@@ -136,19 +145,33 @@ final class SchemaChanges {
         definitions.forget();
     }
 
+    private void teachMasks(Command command, Account account, Described after) {
+        Map<Integer, String> columns = after.table().map(Masks::numbered).orElse(Map.of());
+        boolean isHeir = after.lineage().size() == 1
+                && after.table().filter(table -> !table.parents().isEmpty()).isPresent();
+
+        // The log has a partition's ancestors. An heir's are in the catalog, or else among all that the command needs.
+        boolean lostParents = isHeir && masks.learnFromCatalog(after.oid()).size() == 1;
+        masks.learn(after.oid(), after.name(), lostParents ? command.needs() : after.lineage(), columns);
+        account.computedColumns().forEach((column, inputs) -> {
+            boolean wholeRow = inputs.contains(after.name().name())
+                    && !columns.containsValue(after.name().name());
+            masks.derive(after.oid(), columns, column, wholeRow ? columns.values() : inputs);
+        });
+    }
+
     private Optional<Followed> entryFor(Account account, Described after, Table table, Lsn since) {
         Optional<Followed> known = book.find(after.oid());
         if (known.isEmpty()) {
             boolean published = after.created() && after.membership() != 0;
             boolean whole = (published || (after.created() && table.unlogged())) && !after.createdWithRows();
-            return Optional.of(Followed.of(
-                            table,
-                            sourceMajor,
-                            since,
-                            whole ? Followed.Standing.CURRENT : Followed.Standing.STALE,
-                            published ? after.membership() : 0,
-                            0))
-                    .filter(unused -> after.selected());
+            return Optional.of(table)
+                    .filter(unused -> after.selected())
+                    .map(unused -> newTables
+                            .restriction(account, table, after.created())
+                            .orElse(whole ? Followed.Standing.CURRENT : Followed.Standing.STALE))
+                    .map(standing ->
+                            Followed.of(table, sourceMajor, since, standing, published ? after.membership() : 0, 0));
         }
         Followed before = known.get();
         boolean sameEntry = before.membership() == after.membership();

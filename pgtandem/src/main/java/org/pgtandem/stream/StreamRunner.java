@@ -159,7 +159,7 @@ public final class StreamRunner implements AutoCloseable {
                 found.flatMap(stream -> Outlet.placeIn(token, stream.id())).orElseThrow(this::foreignPosition));
         StoredStream stream = found.orElseGet(() -> create(source));
 
-        Masks.store(source, stream.id(), options.masks());
+        MaskStore.add(source, stream.id(), options.masks());
         startNumber = stream.starts() + 1;
         store.noteStart(
                 stream.id(),
@@ -186,8 +186,7 @@ public final class StreamRunner implements AutoCloseable {
                     control,
                     outlet,
                     watchdog,
-                    new Flow.Terms(
-                            start, options.source().once(), keepsParts && intended.snapshotBegun(), () -> stopping));
+                    new Flow.Terms(start, options, keepsParts && intended.snapshotBegun(), () -> stopping));
             flow = flowing;
             LOG.info("streaming from {}, from {}", endpoint, start.position());
             if (options.temporary()) {
@@ -243,7 +242,7 @@ public final class StreamRunner implements AutoCloseable {
                         settings,
                         options.snapshot(),
                         options.temporary(),
-                        id -> Masks.store(source, id, options.masks()));
+                        id -> MaskStore.add(source, id, options.masks()));
     }
 
     private PgtandemException foreignPosition() {

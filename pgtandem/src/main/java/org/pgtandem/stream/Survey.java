@@ -41,6 +41,7 @@ final class Survey {
     private record Seen(long oid, long membership, Table.Storage storage, boolean unlogged, long lastFilled) {}
 
     private final TableBook book;
+    private final Followed.Standing ofNewTables;
     private final int sourceMajor;
     private final Lsn began;
     private final Set<Long> wanted;
@@ -48,7 +49,8 @@ final class Survey {
     private final Map<Long, Table> fresh;
     private final Map<TableName, SequenceValue> sequences;
 
-    Survey(Database source, StoredSubscription subscription, TableBook book) {
+    Survey(Database source, StoredSubscription subscription, TableBook book, Followed.Standing ofNewTables) {
+        this.ofNewTables = ofNewTables;
         this.book = book;
         this.sourceMajor = source.major();
         this.began = Lsn.parse(source.text("SELECT pg_current_wal_insert_lsn()::text"));
@@ -84,7 +86,7 @@ final class Survey {
     void record(Lsn since) {
         List<Followed> entries = differences(since);
         for (Followed entry : entries) {
-            if (entry.standing() == Followed.Standing.STALE
+            if (entry.needsSnapshot()
                     && book.find(entry.oid()).filter(Followed::needsSnapshot).isEmpty()) {
                 LOG.info(
                         "table {} is new or has changed in a way that the WAL does not show; its rows will be sent",
@@ -104,8 +106,7 @@ final class Survey {
             Optional<Followed> known = book.find(oid);
             if (known.isEmpty()) {
                 Optional.ofNullable(fresh.get(oid))
-                        .ifPresent(table ->
-                                entries.add(Followed.of(table, sourceMajor, since, Followed.Standing.STALE, 0, 0)));
+                        .ifPresent(table -> entries.add(Followed.of(table, sourceMajor, since, ofNewTables, 0, 0)));
             } else if (!known.get().since().isAfter(began.next())) {
                 // DDL that committed while we looked knows better.
                 difference(known.get(), since).ifPresent(entries::add);
@@ -119,7 +120,7 @@ final class Survey {
         if (known.standing() == Followed.Standing.DROPPED) {
             // The stream has a commit before other sessions do, by as long as a synchronous standby takes. So an
             // earlier look may have missed a new table.
-            return Optional.ofNullable(now).map(unused -> known.with(since, Followed.Standing.STALE, 0));
+            return Optional.ofNullable(now).map(unused -> known.with(since, ofNewTables, 0));
         }
         if (now == null) {
             return Optional.of(known.with(since, Followed.Standing.DROPPED, 0));

@@ -141,7 +141,7 @@ final class TableBook {
 
     boolean awaitsFirstSnapshot(long oid) {
         Followed table = tables.get(oid);
-        return table != null && table.standing() == Followed.Standing.AWAITED;
+        return table != null && table.awaitsFirstSnapshot();
     }
 
     boolean needsSnapshot(long oid) {

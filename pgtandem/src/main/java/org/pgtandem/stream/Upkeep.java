@@ -1,6 +1,7 @@
 package org.pgtandem.stream;
 
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.catalog.Lsn;
@@ -32,6 +33,7 @@ final class Upkeep {
 
     private final Control control;
     private final TableBook book;
+    private final Masks masks;
     private final Outlet outlet;
     private final Snapshots snapshots;
     private final Runnable beforeWaiting;
@@ -47,6 +49,7 @@ final class Upkeep {
     Upkeep(
             Control control,
             TableBook book,
+            Masks masks,
             Outlet outlet,
             Snapshots snapshots,
             Runnable beforeWaiting,
@@ -54,6 +57,7 @@ final class Upkeep {
         this.beforeWaiting = beforeWaiting;
         this.control = control;
         this.book = book;
+        this.masks = masks;
         this.outlet = outlet;
         this.snapshots = snapshots;
         this.load = load;
@@ -104,7 +108,7 @@ final class Upkeep {
         StoredSubscription subscription = control.stream().subscription();
         long began = System.nanoTime();
         return control.ask(source -> {
-            Survey survey = new Survey(source, subscription, book);
+            Survey survey = new Survey(source, subscription, book, NewTables.ofUnknownOrigin(masks));
             pauseNanos = PAUSE_FACTOR * (System.nanoTime() - began);
             boolean hasNews = !surveyed
                     || !book.needingSnapshot().isEmpty()
@@ -139,8 +143,9 @@ final class Upkeep {
     }
 
     private void sendSequences(Map<TableName, SequenceValue> values, Lsn position) {
+        Set<TableName> masked = values.equals(sentSequences) ? Set.of() : masks.sequences();
         values.forEach((name, value) -> {
-            if (!value.equals(sentSequences.get(name))) {
+            if (!value.equals(sentSequences.get(name)) && !masked.contains(name)) {
                 outlet.send(plugin -> plugin.sequence(new Events.Sampled(
                         name.schema(), name.name(), value.last(), value.called(), Events.position(position))));
             }

@@ -36,6 +36,8 @@ public enum Setting {
     ROTATE_SIZE,
     ROTATE_AGE,
     MASK,
+    ALLOW_CLEAR,
+    ALLOW_CLEAR_DDL,
     NO_SNAPSHOT,
     TEMPORARY,
     PLUGIN_PATH;
@@ -64,6 +66,7 @@ public enum Setting {
                 || this == OPTION
                 || this == KAFKA_OPTION
                 || this == MASK
+                || this == ALLOW_CLEAR
                 || this == PLUGIN_PATH;
     }
 

@@ -52,6 +52,9 @@ public final class StreamSettings {
         settings.value(Setting.TEMPORARY).map(Value::asBoolean).ifPresent(options::temporary);
         settings.value(Setting.MASK)
                 .ifPresent(masks -> masks.texts().forEach(text -> options.mask(mask(text, masks.origin()))));
+        settings.value(Setting.ALLOW_CLEAR)
+                .ifPresent(patterns -> patterns.texts().forEach(options::allowClear));
+        settings.value(Setting.ALLOW_CLEAR_DDL).map(Value::asBoolean).ifPresent(options::allowClearDdl);
         for (String option : settings.value(Setting.OPTION).map(Value::texts).orElse(List.of())) {
             String[] parts = option.split("=", 2);
             options.option(parts[0].strip(), parts.length > 1 ? parts[1] : "");

@@ -30,8 +30,9 @@ final class SinkSettings {
 
     static Optional<String> problemOfMasks(Map<String, String> given) {
         return StrayMasks.among(given.keySet())
-                .map(key -> "A sink has no setting " + key
-                        + ", and would write the values in clear. Give the masks to the source connector or to `stream`.");
+                .map(
+                        key -> "A sink has no setting " + key
+                                + ", and would write the values in clear. Give the masks to the source connector or to `stream`.");
     }
 
     static ConfigDef definition() {
