@@ -11,6 +11,7 @@ import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.Status;
 import org.pgtandem.model.StreamOptions;
 import org.pgtandem.output.OutputPlugin;
+import org.pgtandem.source.CopyCleanup;
 import org.pgtandem.stream.StreamCommands;
 import org.pgtandem.stream.StreamRunner;
 
@@ -102,6 +103,16 @@ public final class ChangeStream {
      */
     public List<String> drop() {
         return Calls.perform("drop the stream", scope -> commands(scope).drop());
+    }
+
+    /**
+     * Removes all of pgtandem's objects from the source if it is a clone, a restored dump or an upgraded server, whatever
+     * their subscriptions and streams were named. No other database is touched.
+     *
+     * @return a line for each thing that was removed or undone; none if the database is no such copy
+     */
+    public List<String> cleanCopy() {
+        return Calls.perform("clean the copy", scope -> new CopyCleanup(scope.open(source, "pgtandem drop")).clean());
     }
 
     private StreamCommands commands(Scope scope) {

@@ -123,8 +123,7 @@ class TrustTest {
         try (Pair pair = new Pair()) {
             pair.replicate("CREATE ROLE forger LOGIN");
             try (Open forger = pair.source.as("forger").connect()) {
-                for (String forgery :
-                        List.of("INSERT INTO pgtandem.ddl_log VALUES (1, '')", "SELECT pgtandem.write_log(1, '{}')")) {
+                for (String forgery : List.of("TABLE pgtandem.ddl_key", "SELECT pgtandem.write_log(1, '{}')")) {
                     assertThatThrownBy(() -> forger.sql(forgery)).hasMessageContaining("permission denied");
                 }
             }

@@ -1,5 +1,6 @@
 package org.pgtandem.cli;
 
+import java.util.ArrayList;
 import java.util.List;
 import org.pgtandem.Subscription;
 import org.pgtandem.cli.terminal.Screen;
@@ -32,14 +33,20 @@ final class DropCommand extends Subcommand {
                     "A dropped subscription or stream cannot be resumed. What it has replicated or written stays.",
                     "Run the same command with --yes.");
         }
+        List<String> removed =
+                new ArrayList<>(invocation.hasOnlySource() ? invocation.stream().cleanCopy() : List.of());
         stream = stream || (!unfence && invocation.meansStream());
-        if (!stream && invocation.hasOnlySource()) {
+        if (stream) {
+            removed.addAll(invocation.stream().drop());
+        } else if (!invocation.hasOnlySource()) {
+            removed.addAll(drop(invocation.subscription()));
+        } else if (removed.isEmpty()) {
             throw PgtandemException.refused(
                     "no target database given",
                     "The source has no stream that answers to this name, so it is taken for a subscription.",
                     "Pass --target for a subscription. For a stream, check --name and pass --stream.");
         }
-        List<String> removed = stream ? invocation.stream().drop() : drop(invocation.subscription());
+
         Screen.STDOUT.println(removed.isEmpty() ? "Nothing to drop." : String.join("\n", removed));
         return ExitCode.DONE;
     }

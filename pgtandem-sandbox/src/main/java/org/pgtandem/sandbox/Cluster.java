@@ -11,6 +11,7 @@ import java.nio.file.attribute.PosixFilePermissions;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Stream;
 
 /** A server's files, and the programs that act on them. Each method returns when its program has ended. */
 record Cluster(Postgres postgres, Path directory) {
@@ -31,6 +32,31 @@ record Cluster(Postgres postgres, Path directory) {
     void initializeAsStandby(String primaryUri) throws IOException {
         createDirectory();
         run("create", command("pg_basebackup", "--no-sync", "--no-manifest", "-R", "-c", "fast", "-d", primaryUri));
+    }
+
+    /** Both must be stopped. pg_upgrade writes to its working directory, and needs both to agree on checksums. */
+    void upgradeFrom(Cluster old) {
+        if (Stream.of(old, this)
+                        .map(Cluster::postgres)
+                        .filter(each -> each.major() >= 18)
+                        .count()
+                == 1) {
+            run("upgrade", command("pg_checksums", "--no-sync", "--disable"));
+        }
+        List<String> inDirectory = List.of("sh", "-c", "cd \"$0\" && exec \"$@\"", directory.toString());
+        run(
+                "upgrade",
+                Programs.words(
+                        inDirectory,
+                        command(
+                                "pg_upgrade",
+                                "--no-sync",
+                                "-U",
+                                "postgres",
+                                "-b",
+                                old.postgres().bin().toString(),
+                                "-d",
+                                old.data().toString())));
     }
 
     private void createDirectory() throws IOException {

@@ -60,6 +60,16 @@ public final class Server implements AutoCloseable {
         return start(postgres(), settings, fresh -> fresh.initializeAsStandby(uri("postgres")));
     }
 
+    /** Stops this server, and starts a new one that pg_upgrade has made from it. */
+    public Server upgradeTo(Postgres newer) {
+        stop();
+        return start(newer, Map.of(), fresh -> {
+            fresh.initialize();
+            fresh.configure(DEFAULTS);
+            fresh.upgradeFrom(cluster);
+        });
+    }
+
     private static Server start(Postgres postgres, Map<String, String> settings, FileWork initialization) {
         Server server = new Server(postgres);
         try {

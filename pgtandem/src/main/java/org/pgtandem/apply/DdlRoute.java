@@ -30,7 +30,7 @@ final class DdlRoute {
     }
 
     void row(int xid, RowChange change) {
-        if (change.isInsert() && (change.table() != 0 || replay.capturesDdl())) {
+        if (change.isInsert()) {
             if (log == null) {
                 log = replay.newLog(xid, change.commit());
             }

@@ -4,6 +4,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import org.pgtandem.connect.Database;
+import org.pgtandem.model.Problem;
 import org.pgtandem.source.Capture;
 import org.pgtandem.state.Settings;
 
@@ -26,18 +27,28 @@ final class DdlChecks {
     }
 
     void run(Optional<Database> target) {
-        if (!settings.capturesDdl()) {
-            return;
-        }
-        if (!Capture.isAllowed(source)) {
+        boolean captures = settings.capturesDdl() && Capture.isAllowed(source);
+        new FootprintChecks(findings, source).checkSource(captures);
+        if (captures) {
+            target.filter(unused -> !settings.noOwner()).ifPresent(this::checkCreators);
+        } else if (settings.capturesDdl() && !warnOfAllTables(findings, source)) {
             findings.warning(
                     "our role on the source may not create event triggers, so DDL is carried only in part",
                     "New tables, columns and sequences are taken from the catalog. Any other change blocks until it is made on the target too.",
                     "Connect to the source as a superuser to have all DDL carried.");
-            return;
         }
-        findings.plan("source: create event triggers named pgtandem_*, which record DDL and publish new tables");
-        target.filter(unused -> !settings.noOwner()).ifPresent(this::checkCreators);
+    }
+
+    /** Returns whether a publication is why DDL cannot be recorded. */
+    static boolean warnOfAllTables(Findings findings, Database source) {
+        List<String> publications = Capture.publicationsInTheWay(source);
+        Problem problem = Capture.NO_LOG_TABLE;
+        findings.warnOf(
+                publications,
+                problem.message(),
+                problem.detail().orElse(null),
+                problem.hint().orElse(null));
+        return !publications.isEmpty();
     }
 
     private void checkCreators(Database target) {

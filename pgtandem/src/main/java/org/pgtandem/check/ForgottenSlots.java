@@ -5,6 +5,7 @@ import java.util.Optional;
 import org.pgtandem.catalog.Sizes;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
+import org.pgtandem.source.SourceFormat;
 
 /** Our slots that nobody is reading, each of which makes the source keep WAL. */
 final class ForgottenSlots {
@@ -34,8 +35,7 @@ final class ForgottenSlots {
     }
 
     private static Optional<Map.Entry<String, String>> ownerOf(Database source, Idle slot) {
-        if (!source.holds(
-                "SELECT true FROM pg_class WHERE relname = 'subscribers' AND relnamespace = to_regnamespace('pgtandem') AND pg_has_role(relowner, 'USAGE')")) {
+        if (!SourceFormat.isReadable(source)) {
             return Optional.empty();
         }
         return source.first(

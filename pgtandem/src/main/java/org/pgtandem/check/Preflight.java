@@ -89,8 +89,6 @@ public final class Preflight {
         if (tables.isPresent() && target.isPresent() && ServerChecks.isSupported(target.get())) {
             checkPair(source.orElseThrow(), target.get(), tables.get());
         }
-        findings.plan(
-                "source: create schema pgtandem, and a publication and a replication slot named pgtandem_<id>, with a temporary copy while a backlog is read");
         source.filter(ServerChecks::isSupported)
                 .ifPresent(database -> findings.attempt(
                         "check for event triggers", () -> new DdlChecks(findings, database, settings).run(target)));

@@ -148,6 +148,9 @@ final class ServerChecks {
     }
 
     private void checkOwnSchema() {
+        if (server.side() == Side.TARGET) {
+            new FootprintChecks(findings, server).checkTarget();
+        }
         findings.require(
                 server.side(),
                 "create our schema" + (server.side() == Side.SOURCE ? " and publication" : ""),

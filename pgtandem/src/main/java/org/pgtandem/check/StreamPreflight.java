@@ -105,11 +105,9 @@ public final class StreamPreflight {
                 "check the source's tables",
                 () -> new TableChecks(findings, source, settings, List.of()).checkForStream());
         options.masks().forEach(mask -> findings.attempt("check a mask", () -> checkMask(source, mask)));
-        findings.plan(
-                "source: create schema pgtandem, and a publication and a replication slot named pgtandem_<id>, with a temporary copy while a backlog is read");
-        if (settings.capturesDdl() && !options.temporary()) {
-            checkTriggers(source);
-        }
+        findings.attempt(
+                "check for event triggers",
+                () -> checkTriggers(source, settings.capturesDdl() && !options.temporary()));
         if (source.major() < 14) {
             findings.warning(
                     "messages of pg_logical_emit_message are not in the stream before PostgreSQL 14", null, null);
@@ -128,10 +126,10 @@ public final class StreamPreflight {
                 "Mask a key with hash.");
     }
 
-    private void checkTriggers(Database source) {
-        if (Capture.isAllowed(source)) {
-            findings.plan("source: create event triggers named pgtandem_*, which record DDL and publish new tables");
-        } else {
+    private void checkTriggers(Database source, boolean wanted) {
+        boolean captures = wanted && Capture.isAllowed(source);
+        new FootprintChecks(findings, source).checkSource(captures);
+        if (wanted && !captures && !DdlChecks.warnOfAllTables(findings, source)) {
             findings.warning(
                     "our role on the source may not create event triggers, so DDL is not in the stream",
                     "New tables, and rows that DDL has written, are noticed within seconds and sent as a snapshot.",

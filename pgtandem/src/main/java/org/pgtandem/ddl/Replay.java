@@ -41,10 +41,6 @@ public final class Replay {
         return new DdlLog(subscription.id(), xid, commit);
     }
 
-    public boolean capturesDdl() {
-        return subscription.settings().capturesDdl();
-    }
-
     public DdlHistory history() {
         return history;
     }

@@ -66,6 +66,8 @@ final class Decoder implements AutoCloseable {
     private Lsn commit = Lsn.ZERO;
     private long place;
     private int openXid;
+    private boolean passesDdl;
+    private boolean passesOthersMessages;
 
     /**
      * @param source an ordinary connection, asked for only when there is DDL, or a large transaction has subtransactions
@@ -90,8 +92,20 @@ final class Decoder implements AutoCloseable {
         return Duration.between(EPOCH, time).toMillis() * 1000;
     }
 
+    /** The source sends all logical messages or none. Until this is called, none is passed on. */
+    void passMessagesOf(Request request) {
+        passesDdl = request.withDdl();
+        passesOthersMessages = request.forOutput();
+    }
+
     /** @param at where the message's change was logged */
     void accept(long at, Message message) {
+        if (message.type() == 'M'
+                && !(DdlMessages.hasPrefix(receiving == null ? message : message.withoutXid())
+                        ? passesDdl
+                        : passesOthersMessages)) {
+            return;
+        }
         if (!Limits.rowFits(message.length())) {
             throw Limits.rowTooLarge(ownerOf(receiving == null ? message : message.withoutXid()), message.length());
         }
@@ -106,10 +120,10 @@ final class Decoder implements AutoCloseable {
         }
     }
 
-    /** Only a reader for apply gets transactions in pieces, and it has no use for others' messages. */
+    /** A reader that takes others' messages gets no transaction in pieces. */
     private void acceptEmitted(@Nullable Spool spool, Message message) {
         if (!DdlMessages.hasPrefix(message)) {
-            if (spool == null && !skipping) {
+            if (!skipping) {
                 handler.message(Emitted.read(message));
             }
         } else if (spool != null) {

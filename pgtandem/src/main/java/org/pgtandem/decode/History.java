@@ -82,7 +82,7 @@ public final class History {
         try (Database connection =
                 SlotReader.connectForCommands(scope, endpoint, Context.sessionPrefix(subscription.id()) + "history")) {
             found = connection.call(
-                    () -> find(new Request(subscription.objectName(), true).start(connection, from), before, wanted));
+                    () -> find(new Request(subscription, true).start(connection, from), before, wanted));
         }
         new Slot(source, subscription).release();
         return found;

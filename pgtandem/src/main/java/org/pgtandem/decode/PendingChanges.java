@@ -44,12 +44,11 @@ public final class PendingChanges implements ChangeHandler {
         try (Database source = scope.open(endpoint, name);
                 Database replication = SlotReader.connectForCommands(scope, endpoint, name);
                 Decoder decoder = new Decoder(found, () -> source, position, true, Lsn.GREATEST)) {
+            Request request = new Request(subscription, true);
+            decoder.passMessagesOf(request);
             Lsn end = Marker.write(source);
             // The copy comes first: what the slot has confirmed by then is parked, or applied.
-            SlotCopy copy = new SlotCopy(
-                    replication,
-                    new Request(subscription.objectName(), true),
-                    "pgtandem_verify_" + StoredSubscription.newId());
+            SlotCopy copy = new SlotCopy(replication, request, "pgtandem_verify_" + StoredSubscription.newId());
             ParkStore store = new ParkStore(target, subscription.id());
             ParkStore.State parked = store.state();
             Lsn start = Collections.max(List.of(position, parked.lsn()));

@@ -8,16 +8,21 @@ import java.util.Map;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
+import org.pgtandem.state.StoredSubscription;
 import org.postgresql.copy.CopyDual;
 
 /**
  * What pgoutput is asked for.
  *
  * @param name of the slot and of the publication
- * @param forOutput whether messages and each change's place are wanted. Transactions then come whole, since in one that
- *     comes in pieces the source does not say which subtransaction a message belongs to
+ * @param forOutput whether users' messages and each change's place are wanted. Transactions then come whole, since in one
+ *     that comes in pieces the source does not say which subtransaction such a message belongs to
+ * @param withDdl whether the messages of our event triggers are wanted
  */
-record Request(String name, boolean forOutput) {
+record Request(String name, boolean forOutput, boolean withDdl) {
+    Request(StoredSubscription subscription, boolean forOutput) {
+        this(subscription.objectName(), forOutput, subscription.settings().capturesDdl());
+    }
     /** Has a replication connection stream the transactions that commit at a position or later. */
     CopyDual start(Database connection, Lsn start) throws SQLException {
         return start(connection, name, start, false);
@@ -42,7 +47,7 @@ record Request(String name, boolean forOutput) {
         if (major >= 14) {
             options.put("streaming", String.valueOf(!forOutput));
             options.put("binary", String.valueOf(binary));
-            options.put("messages", "true");
+            options.put("messages", String.valueOf(forOutput || withDdl));
         }
         return options;
     }

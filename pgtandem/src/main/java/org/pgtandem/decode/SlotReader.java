@@ -37,7 +37,7 @@ public final class SlotReader {
     private SlotReader(
             Scope scope, Endpoint source, StoredSubscription subscription, boolean forOutput, String sessions) {
         this.scope = scope;
-        this.request = new Request(subscription.objectName(), forOutput);
+        this.request = new Request(subscription, forOutput);
         this.ordinary = new Lazy<>(() -> scope.open(source, sessions + "lookup"));
         this.forHead = () -> connect(source, sessions + "head");
         this.connected = new Lazy<>(() -> connect(source, sessions + "stream"));
@@ -80,6 +80,7 @@ public final class SlotReader {
         Lsn start = handoff.confirmed();
         try (Decoder decoder = new Decoder(handoff, ordinary, start, afterFailure, handoff.wholeUntil());
                 Database connection = connection()) {
+            decoder.passMessagesOf(request);
             // Binary values are taken only in UTF-8.
             boolean bold = !afterFailure && connection.encoding().equals("UTF8");
             BooleanSupplier binary = () -> bold && takesBinary.getAsBoolean();

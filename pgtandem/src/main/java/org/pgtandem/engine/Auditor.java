@@ -12,6 +12,7 @@ import org.pgtandem.copy.Workplace;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.sequence.SequenceFollower;
 import org.pgtandem.sequence.Trouble;
+import org.pgtandem.source.Capture;
 import org.pgtandem.source.Continuity;
 import org.pgtandem.state.ParkStore;
 import org.pgtandem.state.ProblemStore;
@@ -111,6 +112,10 @@ final class Auditor {
     }
 
     private void requireContinuity() {
+        if (new Capture(source, subscription).mustEnd()) {
+            // The next session goes on without event triggers.
+            throw Failures.passing(Capture.NO_LOG_TABLE.message());
+        }
         Continuity.problem(source, subscription, new ParkStore(target, subscription.id())::received)
                 .ifPresent(problem -> {
                     throw PgtandemException.blocked(problem);

@@ -3,7 +3,6 @@ package org.pgtandem.engine;
 import static java.util.stream.Collectors.toSet;
 
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -20,9 +19,8 @@ import org.pgtandem.catalog.Tables;
 import org.pgtandem.connect.Database;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
-import org.pgtandem.model.RunOptions;
-import org.pgtandem.source.FullIdentities;
 import org.pgtandem.source.Publication;
+import org.pgtandem.source.Writability;
 import org.pgtandem.state.MemberStore;
 import org.pgtandem.state.RequestStore;
 import org.pgtandem.state.StoredSubscription;
@@ -49,7 +47,8 @@ public final class Drift {
     /** The ready tables that were altered, rewritten, dropped on either side, or taken out of the publication. */
     List<StoredTable> changedTables() {
         List<StoredTable> stored = tables.all();
-        Map<Long, Long> memberships = new HashMap<>(new Publication(source, subscription).memberships());
+        new Writability(source, subscription).mend();
+        Map<Long, Long> memberships = new Publication(source, subscription).memberships();
         List<StoredTable> changed = new ArrayList<>();
         for (List<StoredTable> some : Lists.split(
                 stored.stream()
@@ -63,9 +62,7 @@ public final class Drift {
                     some.stream().map(table -> table.name().sql()).toList()));
             for (StoredTable table : some) {
                 Table now = current.get(table.oid());
-                if (now != null && memberships.containsKey(table.oid()) && !keepWritable(table.layout(), now)) {
-                    memberships.remove(table.oid());
-                }
+
                 if (table.isReady()
                         && (now == null
                                 || lost.contains(table.name().sql())
@@ -112,30 +109,6 @@ public final class Drift {
                         "Make the same change on the target with ALTER TYPE."));
             }
         });
-    }
-
-    /**
-     * A change to a published table's key can make the application's updates fail until this is done.
-     *
-     * @return whether the table is still published
-     */
-    private boolean keepWritable(Layout layout, Table table) {
-        boolean mayBeFull = subscription.settings().keyless() == RunOptions.Keyless.FULL;
-        boolean conditionAtRisk = layout.filtersRows()
-                && table.identity() != 'f'
-                && !table.key().isEmpty()
-                && !table.key().containsAll(Publication.columnsUsed(source, subscription.objectName(), table));
-        if (layout.filter().hidesIdentityOf(table)
-                || conditionAtRisk
-                || table.cannotBePublished()
-                || (!table.hasUsableIdentity() && !mayBeFull)) {
-            new Publication(source, subscription).remove(List.of(table));
-            return false;
-        }
-        if (!table.hasUsableIdentity()) {
-            new FullIdentities(source, subscription.id()).ensure(table, RunOptions.Keyless.FULL);
-        }
-        return true;
     }
 
     private boolean hasChanged(StoredTable table, Table now) {

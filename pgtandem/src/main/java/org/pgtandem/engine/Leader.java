@@ -17,6 +17,7 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.source.Capture;
 import org.pgtandem.source.Leftovers;
+import org.pgtandem.source.SourceFormat;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.ProblemStore;
@@ -148,6 +149,9 @@ final class Leader implements AutoCloseable {
         try (Scope session = scope.child(opened -> requireLeadership(opened, control))) {
             Database source = session.open(context.source(), Context.sessionPrefix(subscription.id()) + "control");
             subscription.requireSource(source);
+            if (!subscription.settings().onlySequences()) {
+                SourceFormat.migrate(source);
+            }
             if (!sourceAccepted) {
                 FilterChecks.requireAgreement(source, new TableStore(control, subscription.id()), options.filters());
             }
@@ -157,7 +161,7 @@ final class Leader implements AutoCloseable {
                 Resumption.endEarlierSessions(source, control, subscription, false);
                 sourceCleared = true;
             }
-            replicate(subscription, session, source, control, parker);
+            replicate(endCaptureIfItMust(subscription, source, control), session, source, control, parker);
         } catch (RuntimeException | OutOfMemoryError failure) {
             if (Thread.currentThread().isInterrupted() || (!sourceAccepted && failure instanceof PgtandemException)) {
                 throw failure;
@@ -174,6 +178,17 @@ final class Leader implements AutoCloseable {
             retries.log(entry.problem(), entry.blocking(), failure);
             new ProblemStore(control, subscription.id()).record(entry);
         }
+    }
+
+    private static StoredSubscription endCaptureIfItMust(
+            StoredSubscription subscription, Database source, Database control) {
+        Settings settings = new Capture(source, subscription).settingsToGoOn();
+        if (settings.equals(subscription.settings())) {
+            return subscription;
+        }
+        SubscriptionStore store = new SubscriptionStore(control);
+        store.saveChangeableSettings(subscription.id(), settings);
+        return store.require(subscription.name());
     }
 
     private void requireLeadership(Database opened, Database control) {

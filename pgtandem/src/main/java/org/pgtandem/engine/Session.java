@@ -30,7 +30,6 @@ import org.pgtandem.model.RunOptions;
 import org.pgtandem.schema.StepRunner;
 import org.pgtandem.sequence.SequenceMirror;
 import org.pgtandem.source.Continuity;
-import org.pgtandem.source.Ledger;
 import org.pgtandem.source.Leftovers;
 import org.pgtandem.source.Marker;
 import org.pgtandem.state.Context;
@@ -157,9 +156,7 @@ final class Session {
         hearRequests(id, reporter);
         // Requests are taken before anything is applied, since one may be the way past what blocks.
         new Intake(context, subscription, source, control, reporter).takeAll((changed, work) -> work.run());
-        if (subscription.settings().capturesDdl()) {
-            new Ledger(source, id).saveKeyless(subscription.settings().keyless());
-        }
+        new Ownership(context, subscription, source, control).claim();
         SequenceMirror sequences = new SequenceMirror(id, () -> open(context.source(), id, "sequences"));
         sequences.reload(control);
         Replay replay = new Replay(

@@ -114,6 +114,15 @@ final class Setup {
         context.reached(FaultPoint.SUBSCRIBER_REGISTERED);
     }
 
+    /** The source's record is a comment, which somebody's tool may have removed. */
+    static void registerIfForgotten(Context context, StoredSubscription subscription, Database source) {
+        if (new Ledger(source, subscription.id()).find().isEmpty()) {
+            register(context, subscription, source);
+            // The triggers have logged nothing for it meanwhile.
+            new Capture(source, subscription).acceptInterruption("");
+        }
+    }
+
     private boolean tryOnce(boolean last) {
         Slot slot = new Slot(source, subscription);
         slot.drop();

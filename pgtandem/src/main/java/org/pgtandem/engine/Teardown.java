@@ -63,7 +63,14 @@ public final class Teardown {
     private void run() {
         removal.takeOver(target);
         Optional<StoredSubscription> forward = new SubscriptionStore(target).find(name);
-        forward.ifPresent(subscription -> subscription.requireSource(source));
+        Optional<Ownership> ownership =
+                forward.map(subscription -> new Ownership(context, subscription, source, target));
+        ownership.ifPresent(Ownership::requireSourceToDrop);
+        Optional<String> original = ownership.flatMap(Ownership::originalTarget);
+        if (original.isPresent()) {
+            removal.cleanTarget(forward.orElseThrow(), target);
+            return;
+        }
         if (hasMet(source, target) || hasMet(target, source)) {
             dropBackward();
         }

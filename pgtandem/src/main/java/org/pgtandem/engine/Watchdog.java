@@ -21,6 +21,7 @@ import org.pgtandem.source.Marker;
 import org.pgtandem.source.OpenTransactions;
 import org.pgtandem.source.Slot;
 import org.pgtandem.source.Standbys;
+import org.pgtandem.source.Writability;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.ProblemStore;
 import org.pgtandem.state.RequestStore;
@@ -30,7 +31,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Keeps the source from harm, whatever state the run is in: it ends a copy that is in the application's way, and gives
+ * Keeps the source from harm, whatever state the run is in: it ends a copy that is in the application's way, mends a
+ * table that has lost its key, and gives
  * the slot up past the limit on retained WAL. It also reports whom our sessions are waiting for.
  *
  * <p>Each side is watched by a thread with a connection of its own, so that a target that hangs cannot keep us from
@@ -41,6 +43,11 @@ public final class Watchdog {
     private static final String NAME = "pgtandem watch";
     private static final long ALERT_MILLIS = GiveWay.INTERVAL_MILLIS;
     private static final long CALM_MILLIS = 1000;
+
+    /** The pause between two looks for tables that have lost their key grows with the time that a look takes. */
+    private static final long SHORTEST_MEND_PAUSE_NANOS = 250_000_000;
+
+    private static final long LONGEST_MEND_PAUSE_NANOS = 500_000_000;
     private static final long IDLE_MILLIS = 5000;
     private static final long SEGMENT_BYTES = 16 << 20;
 
@@ -62,6 +69,7 @@ public final class Watchdog {
     private final Map<OpenTransactions, List<String>> awaited = new ConcurrentHashMap<>();
     private volatile boolean alert;
     private long slotCheckedAt;
+    private long nextMendAt = System.nanoTime();
     private Lsn walEnd = Lsn.ZERO;
     private long walMovedAt;
     private boolean warnedOfWal;
@@ -141,6 +149,7 @@ public final class Watchdog {
                                     + ", which synchronized_standby_slots on the source names")
                             .toList();
         }
+        keepTablesWritable(source);
         wake.await(alert ? ALERT_MILLIS : CALM_MILLIS / 2);
     }
 
@@ -172,6 +181,15 @@ public final class Watchdog {
             walMovedAt = System.nanoTime();
         } else if (heldBehindConfirmed > SEGMENT_BYTES && (System.nanoTime() - walMovedAt) / 1_000_000 >= IDLE_MILLIS) {
             Marker.write(source);
+        }
+    }
+
+    private void keepTablesWritable(Database source) {
+        long began = System.nanoTime();
+        if (began - nextMendAt >= 0) {
+            new Writability(source, subscription).mend();
+            long ended = System.nanoTime();
+            nextMendAt = ended + Math.min(LONGEST_MEND_PAUSE_NANOS, SHORTEST_MEND_PAUSE_NANOS + 20 * (ended - began));
         }
     }
 

@@ -148,15 +148,17 @@ public final class Capture {
 
     /** Whether version 13's log table has gone, or has to go, for a publication that was made after we began. */
     public boolean mustEnd() {
-        return !triggers.sendsMessages()
+        return subscription.settings().capturesDdl()
+                && !triggers.sendsMessages()
                 && (!publicationsInTheWay(source).isEmpty()
-                        || source.holds("SELECT to_regclass(?) IS NULL", LOG_TABLE.sql()));
+                        || (subscription.phase() == StoredSubscription.Phase.RUNNING
+                                && source.holds("SELECT to_regclass(?) IS NULL", LOG_TABLE.sql())));
     }
 
     /** The subscription's settings. If it {@link #mustEnd} capturing, it does, and goes on as without triggers. */
     public Settings settingsToGoOn() {
         Settings settings = subscription.settings();
-        if (!settings.capturesDdl() || subscription.phase() != StoredSubscription.Phase.RUNNING || !mustEnd()) {
+        if (!mustEnd()) {
             return settings;
         }
         LOG.warn("{}; {}", NO_LOG_TABLE.message(), NO_LOG_TABLE.detail().orElseThrow());

@@ -82,11 +82,6 @@ public final class Ledger {
                 full);
     }
 
-    public void saveKeyless(RunOptions.Keyless keyless) {
-        boolean full = keyless == RunOptions.Keyless.FULL;
-        SourceFormat.SUBSCRIBERS.update(source, "? AS sets_full", "id = ? AND sets_full <> ?", full, id, full);
-    }
-
     /** Undoes this subscription's changes and removes it. Its publication must be gone. Returns what was done. */
     public List<String> leave() {
         if (!SourceFormat.FORMAT.exists(source)) {

@@ -5,7 +5,6 @@ import java.util.List;
 import java.util.function.Consumer;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Resources;
-import org.pgtandem.connect.Side;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.FaultPoint;
@@ -22,9 +21,7 @@ public final class Leftovers {
 
     /** @param sparesParker whether the sessions that park the stream are those of this run, and stay */
     public static void endSessions(Database database, String id, boolean sparesParker) {
-        if (database.side() == Side.SOURCE && SourceFormat.isReadable(database)) {
-            SourceFormat.migrate(database);
-        }
+
         database.texts(
                 "SELECT pg_terminate_backend(pid)::text FROM pg_stat_activity WHERE starts_with(application_name, ?) AND datname = current_database() AND usename = current_user AND pid <> pg_backend_pid() AND NOT (? AND starts_with(application_name, ?))",
                 Context.sessionPrefix(id),

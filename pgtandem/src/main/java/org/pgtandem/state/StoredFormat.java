@@ -207,6 +207,13 @@ public final class StoredFormat {
                     "Stop its processes on this database, and then start them with this release.");
         });
         OwnSchema.withoutEventTriggers(database, () -> {
+            // Whoever migrates may be an administrator, and the new objects must belong to the role that runs.
+            String role = database.text("SELECT current_setting('role')");
+            setRole(
+                    database,
+                    database.text(
+                            "SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = ?::regclass",
+                            "pgtandem." + marker));
             migrations.stream().skip(found - 1).forEach(migration -> migration.accept(database));
             database.execute(
                     hasTables
@@ -214,9 +221,14 @@ public final class StoredFormat {
                             : "DROP " + markerKind(database).orElseThrow() + " pgtandem." + marker + ";"
                                     + markerScript());
             OwnSchema.revokeDefaultGrants(database);
+            setRole(database, role);
         });
         database.execute("SET LOCAL lock_timeout = " + Sql.literal(lockTimeout));
         LOG.info("migrating the {}'s pgtandem.{} from {} to {}", database.side(), marker, found, version());
+    }
+
+    private static void setRole(Database database, String role) {
+        database.text("SELECT set_config('role', ?, true)", role);
     }
 
     private static PgtandemException cannotMigrate(Database database, String detail, String hint) {

@@ -139,6 +139,9 @@ public final class StreamStore {
             OwnSchema.lock(source);
             StreamFormat.hashKey(id).drop(source);
             StreamFormat.error(id).drop(source);
+            if (!StreamFormat.FORMAT.exists(source)) {
+                return;
+            }
             StreamFormat.STREAMS.delete(source, "id = ?", id);
             if (source.holds("SELECT true FROM pgtandem.streams LIMIT 1")) {
                 StreamFormat.MASKS.delete(source, "stream = ?", id);

@@ -85,10 +85,11 @@ public final class SubscriptionStore {
 
     public void saveChangeableSettings(String id, Settings settings) {
         target.update(
-                "UPDATE pgtandem.subscription SET keyless = ?, max_retained_wal = ?, on_conflict = ? WHERE id = ?",
+                "UPDATE pgtandem.subscription SET keyless = ?, max_retained_wal = ?, on_conflict = ?, ddl = ? WHERE id = ?",
                 settings.keyless().name(),
                 settings.maxRetainedWal(),
                 settings.onConflict().name(),
+                settings.ddl().name(),
                 id);
     }
 

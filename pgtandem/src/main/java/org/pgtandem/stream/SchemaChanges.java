@@ -56,7 +56,7 @@ final class SchemaChanges {
     }
 
     List<SchemaChange> row(Transaction transaction, RowChange change) {
-        if (!change.isInsert() || !control.stream().subscription().settings().capturesDdl()) {
+        if (!change.isInsert()) {
             return List.of();
         }
         if (log == null) {

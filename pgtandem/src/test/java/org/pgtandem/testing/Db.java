@@ -79,7 +79,7 @@ public record Db(Server server, String name, String user) {
         return dump("--format=plain");
     }
 
-    private String dump(String option) {
+    public String dump(String option) {
         return run("", "pg_dump", option, "--encoding=utf8", uri())
                 .replaceAll("(?m)^(--|\\\\(un)?restrict|SET transaction_timeout).*\\n", "")
                 .replaceAll("(?m)^ALTER .* SET \\(pg_attver=\\d+\\);\\n|pg_attver=\\d+, |, pg_attver=\\d+", "");

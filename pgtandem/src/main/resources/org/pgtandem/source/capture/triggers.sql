@@ -2,12 +2,14 @@
 
 CREATE FUNCTION pgtandem.record_start(depth int, context text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
+    -- Found first, since our own DDL changes who the caller is.
+    unlogged constant oid[] := pgtandem.altered_with(context, 'set\s+unlogged');
     table_oid oid;
     subscribers text[];
 BEGIN
     -- The server refuses to make a published table unlogged, or to drop or retype a column that a filter names.
     FOR table_oid, subscribers IN
-        SELECT relation, pgtandem.subscribers_of(relation) FROM unnest(pgtandem.altered_with(context, 'set\s+unlogged')) relation
+        SELECT relation, pgtandem.subscribers_of(relation) FROM unnest(unlogged) relation
         UNION ALL SELECT relation, array_agg(DISTINCT subscriber)
         FROM pgtandem.filtered_columns(), regexp_replace(attname, '\W', '\\\&', 'g') AS word
         WHERE relation = ANY (pgtandem.with_heirs(pgtandem.altered_with(context,
@@ -19,7 +21,7 @@ BEGIN
         PERFORM pgtandem.unpublish(table_oid, subscribers);
         PERFORM pgtandem.write_log(depth, pgtandem.describe(ARRAY[table_oid]));
     END LOOP;
-    PERFORM pgtandem.before_unlogged(relation) FROM unnest(pgtandem.altered_with(context, 'set\s+unlogged')) relation;
+    PERFORM pgtandem.before_unlogged(relation) FROM unnest(unlogged) relation;
 END $$;
 
 CREATE FUNCTION pgtandem.record_rewrite(depth int) RETURNS void LANGUAGE plpgsql AS $$

@@ -1,0 +1,87 @@
+package org.pgtandem.check;
+
+import java.util.List;
+import org.pgtandem.catalog.Lists;
+import org.pgtandem.catalog.Relation;
+import org.pgtandem.connect.Database;
+import org.pgtandem.source.Publication;
+import org.pgtandem.source.Triggers;
+
+/** What our own objects mean for whatever else uses a database: its other readers, its backups and its publications. */
+final class FootprintChecks {
+    private static final String OTHER_READERS =
+            "SELECT slot_name FROM pg_replication_slots WHERE database = current_database() AND NOT starts_with(slot_name, 'pgtandem_')";
+
+    private static final String KEY_READERS = """
+            SELECT rolname FROM pg_roles WHERE rolcanlogin AND NOT rolsuper AND NOT pg_has_role(oid, current_user, 'MEMBER')
+                AND pg_has_role(oid, to_regrole('pg_read_all_data'), 'MEMBER') ORDER BY 1
+            """;
+
+    /** The ordinary roles whose pg_dump of the database works today, and that have something in it. */
+    private static final String DUMPERS = """
+            WITH relations AS (
+                SELECT c.oid, relowner FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p') AND %s)
+            SELECT rolname FROM pg_roles r
+            WHERE rolcanlogin AND NOT rolsuper AND NOT pg_has_role(r.oid, current_user, 'USAGE')
+                AND NOT coalesce(pg_has_role(r.oid, to_regrole('pg_read_all_data'), 'USAGE'), false)
+                AND (SELECT bool_and(has_table_privilege(r.oid, oid, 'SELECT')) FROM relations) ORDER BY 1
+            """.formatted(Relation.IS_USERS);
+
+    private final Findings findings;
+    private final Database database;
+
+    FootprintChecks(Findings findings, Database database) {
+        this.findings = findings;
+        this.database = database;
+    }
+
+    /** @param withTriggers whether DDL is to be recorded */
+    void checkSource(boolean withTriggers) {
+        findings.plan(
+                "source: create schema pgtandem, and a publication and a replication slot named pgtandem_<id>, with a temporary copy while a backlog is read");
+        findings.plan(
+                "source: list the tables that we set to FULL in publications named pgtandem_<id>_was_*, which publish nothing");
+        if (withTriggers) {
+            findings.plan("source: create event triggers named pgtandem_*, which record DDL and publish new tables"
+                    + (database.major() < Triggers.FIRST_WITH_MESSAGES
+                            ? ", and the empty table pgtandem.ddl_log, which every role may read"
+                            : ""));
+        }
+        findings.plan("source: after "
+                + (withTriggers ? "DROP INDEX CONCURRENTLY of a table's replica identity" : "a table loses its key")
+                + ", its updates fail until we have mended it, which takes up to a second while we are running");
+        findings.plan(
+                "source: an ordinary role restores its dumps without our objects, by `pg_restore -l DUMP | grep -v pgtandem > LIST; pg_restore -L LIST ... DUMP`");
+        findings.warnOf(
+                database.texts(OTHER_READERS),
+                "these other readers of the source will get logical messages of ours, if they ask for messages",
+                "Their prefix begins with pgtandem, and they are empty or encrypted. Built-in subscribers get none.",
+                "To hide them from Debezium, set message.prefix.exclude.list=pgtandem.*; from wal2json, filter-msg-prefixes=pgtandem,pgtandem.ddl.");
+        if (withTriggers) {
+            findings.warnOf(
+                    database.texts(KEY_READERS),
+                    "these members of pg_read_all_data can read the key that signs the source's DDL, and so could forge some",
+                    null,
+                    "If they are not trusted with that, grant them SELECT on the application's tables instead, or use --ddl off.");
+        }
+    }
+
+    /** For a database that is to get our tables. */
+    void checkTarget() {
+        List<String> publications = Publication.ofAllTables(database);
+        String fix = "List its tables by name, or from version 15 by TABLES IN SCHEMA, until `pgtandem drop`.";
+        String message = "FOR ALL TABLES publication " + Lists.some(publications) + " on the " + database.side()
+                + " would take in the tables that hold our state";
+        if (!publications.isEmpty() && !database.texts(OTHER_READERS).isEmpty()) {
+            findings.obstacle(message, "Its subscribers would stop at our first row.", fix);
+        } else if (!publications.isEmpty()) {
+            findings.warning(message, "Nobody reads it now, but a subscriber would stop at our first row.", fix);
+        }
+        findings.warnOf(
+                database.texts(DUMPERS),
+                "these roles can dump the " + database.side()
+                        + " today, and may not read the tables that will hold our state",
+                null,
+                "Add --exclude-schema=pgtandem to their pg_dump.");
+    }
+}

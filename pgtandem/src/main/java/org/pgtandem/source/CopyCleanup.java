@@ -1,0 +1,66 @@
+package org.pgtandem.source;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+import org.pgtandem.connect.Database;
+import org.pgtandem.model.RunOptions;
+import org.pgtandem.state.Context;
+import org.pgtandem.state.StoredStream;
+import org.pgtandem.state.StoredSubscription;
+import org.pgtandem.state.StreamStore;
+
+/** Removes our objects from a clone, a restored dump or an upgraded server. It touches no other database. */
+public final class CopyCleanup {
+    /** A dump that left out our schema, or its comments, still has the publications. */
+    private static final String PUBLISHERS = """
+            SELECT DISTINCT id[1] FROM pg_publication, regexp_match(pubname, '^pgtandem_([0-9a-f]{16})(_was_[a-z]+)?$') id
+            WHERE id IS NOT NULL
+                AND 'pgtandem_' || id[1] NOT IN (SELECT slot_name FROM pg_replication_slots WHERE database = current_database())
+            """;
+
+    private final Database source;
+
+    public CopyCleanup(Database source) {
+        this.source = source;
+    }
+
+    /** Returns a line for each thing that was removed or undone, and none if the database is no copy. */
+    public List<String> clean() {
+        // In this order, since a subscriber registers before it makes its publication.
+        List<String> unregistered = new ArrayList<>(source.texts(PUBLISHERS));
+        List<Ledger.Subscriber> subscribers = Ledger.subscribers(source);
+        subscribers.forEach(subscriber -> unregistered.remove(subscriber.id()));
+        List<String> ids =
+                Stream.concat(unregistered.stream(), inherited(subscribers)).toList();
+        // The record is what lets a drop that is cut short be repeated.
+        unregistered.forEach(id -> new Ledger(source, id).register("", "", RunOptions.Keyless.REFUSE));
+        List<String> done = new ArrayList<>();
+        for (String id : ids) {
+            new StreamStore(source).delete(id);
+            done.addAll(Leftovers.removeFromSource(source, StoredSubscription.knownOnlyBy(id, ""), point -> {}));
+        }
+        return done;
+    }
+
+    /**
+     * A base backup has the original's identity, and shows only by having none of our slots. So does a source that has lost
+     * them, where {@code resync --all} registers a subscription again. A stream is then dropped only by its name, since
+     * its masks would go with it.
+     */
+    private Stream<String> inherited(List<Ledger.Subscriber> subscribers) {
+        boolean inUse = subscribers.stream()
+                .anyMatch(subscriber -> subscriber.isOwn() && (subscriber.hasSlot() || isConnected(subscriber)));
+        List<String> streams =
+                new StreamStore(source).all().stream().map(StoredStream::id).toList();
+        return subscribers.stream()
+                .filter(subscriber -> !subscriber.isOwn() || (!inUse && !streams.contains(subscriber.id())))
+                .map(Ledger.Subscriber::id);
+    }
+
+    private boolean isConnected(Ledger.Subscriber subscriber) {
+        return source.holds(
+                "SELECT true FROM pg_stat_activity WHERE datname = current_database() AND starts_with(application_name, ?)",
+                Context.sessionPrefix(subscriber.id()));
+    }
+}
