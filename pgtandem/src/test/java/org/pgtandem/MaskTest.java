@@ -140,6 +140,8 @@ class MaskTest {
             assertThatThrownBy(() -> streams.catchUp(masked("emial"))).hasMessageContaining("no such column");
             assertThat(streams.source.leftovers()).isEmpty();
             streams.catchUp(masked("email"));
+            assertThat(streams.stream.check(masked("emial").build()).obstacles().toString())
+                    .contains("no such column");
             assertThatThrownBy(() -> streams.catchUp(masked("emial"))).hasMessageContaining("no such column");
             assertThatThrownBy(() -> streams.catchUp(StreamOptions.builder().mask(Mask.withHash("person", "email"))))
                     .hasMessageContaining("masked in another way");

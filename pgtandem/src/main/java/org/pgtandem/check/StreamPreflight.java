@@ -89,10 +89,22 @@ public final class StreamPreflight {
         server.checkSlotLimits();
         Selection.Chosen chosen = stream.subscription().settings().selection().apply(new Relations(source));
         SourceTableChecks.checkPrivileges(findings, source, chosen.tableOids(), chosen);
+        options.masks().stream()
+                .filter(mask -> !isStored(source, stream, mask))
+                .forEach(mask -> findings.attempt("check a mask", () -> checkMask(source, mask)));
         if (stream.isRunning()) {
             Continuity.problem(source, stream.subscription(), () -> Lsn.GREATEST)
                     .ifPresent(findings::obstacle);
         }
+    }
+
+    /** A stored mask follows its column, whose name may have changed. */
+    private static boolean isStored(Database source, StoredStream stream, Mask mask) {
+        return source.holds(
+                "SELECT true FROM pgtandem.stream_masks WHERE stream = ? AND pattern = ? AND column_name = ?",
+                stream.id(),
+                mask.table(),
+                mask.column());
     }
 
     private void checkNew(Scope scope, Database source) {

@@ -37,6 +37,7 @@ public final class PgDump {
     private final PgDumpProgram program;
     private final Endpoint source;
 
+    @SuppressWarnings("ArrayRecordComponent") // Never compared.
     private record Ended(int exitCode, byte[] output, String errors) {
         String reason() {
             return errors.isEmpty()
