@@ -75,6 +75,11 @@ public final class RolesAndSettings {
         return new Rehearsal(changes, problems);
     }
 
+    /** Whether the target's database serves anyone but the application that is moving. */
+    public boolean hasTargetOtherUsers() {
+        return new OtherUsers(source, target, settings, createdRoles).ofDatabase().isPresent();
+    }
+
     private List<Problem> carry() {
         OtherUsers others = new OtherUsers(source, target, settings, createdRoles);
         List<Problem> problems = new ArrayList<>(roles.synchronize(database.namedRoles(), others));

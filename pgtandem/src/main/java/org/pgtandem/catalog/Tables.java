@@ -22,7 +22,7 @@ public final class Tables {
                     HAVING bool_and(attgenerated = '')),
                    coalesce((SELECT string_agg(inhparent::regclass::text, ', ' ORDER BY inhseqno)
                              FROM pg_inherits WHERE inhrelid = c.oid), '') || coalesce(' ' || pg_get_expr(relpartbound, 0), ''),
-                   EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled IN ('A', 'R') AND tgname <> 'pgtandem_fence')
+                   EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled IN ('A', 'R') AND tgname !~ '^pgtandem_fence')
                        OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_enabled IN ('A', 'R')),
                    relfilenode,
                    (SELECT md5(coalesce(string_agg(xmin::text, ',' ORDER BY attnum), '')) FROM pg_attribute

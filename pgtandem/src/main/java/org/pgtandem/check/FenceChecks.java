@@ -1,5 +1,6 @@
 package org.pgtandem.check;
 
+import org.pgtandem.fence.Fence;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.Collectors;
@@ -27,14 +28,29 @@ public final class FenceChecks {
         this.target = target;
     }
 
-    /** For a cutover, which must not lose a write to a replicated table. */
-    public void require(Selection.Chosen chosen) {
+    /**
+     * For a cutover, which must not lose a write to a replicated table.
+     *
+     * @param wholeSource whether it closes all of the source, and not only the selection
+     * @param wholeTarget the same of the target, for the pause
+     */
+    public void require(Selection.Chosen chosen, boolean wholeSource, boolean wholeTarget) {
         findings.require(
                 Side.SOURCE,
                 "fence tables that it does not own",
                 Memberships.in(source, TABLE_OWNERS, unguarded(chosen, true)));
-        warn(chosen);
-        warnOfWhatOnlyASuperuserStops();
+        if (wholeSource) {
+            warnOfSource(chosen);
+            warnOfWhatOnlyASuperuserStops();
+        } else if (!Capture.isAllowed(source)) {
+            findings.warning(
+                    "our role on the source may not create event triggers, so the fence does not stop DDL",
+                    "A table's owner can alter it, drop it, and remove the fence's triggers.",
+                    "Run no migration on the selected tables during the cutover.");
+        }
+        if (wholeTarget) {
+            warnOfTarget();
+        }
     }
 
     /** For the first check, so that one request to an administrator covers the cutover too. */
@@ -48,10 +64,11 @@ public final class FenceChecks {
                 "`cutover` will be refused, since it cannot fence unlogged and parent tables that our role does not own",
                 null,
                 Memberships.in(source, TABLE_OWNERS, unpublished));
-        warn(chosen);
+        warnOfSource(chosen);
+        warnOfTarget();
     }
 
-    private void warn(Selection.Chosen chosen) {
+    private void warnOfSource(Selection.Chosen chosen) {
         List<Long> open = unguarded(chosen, false);
         findings.advise(
                 Side.SOURCE,
@@ -65,20 +82,35 @@ public final class FenceChecks {
                 "Triggers will refuse writes to its tables, but every session stays read-write, and a client with a list of hosts will not move.",
                 Memberships.in(source, DATABASE_OWNER));
         findings.advise(
+                Side.SOURCE,
+                "`cutover` cannot end other roles' connections to the source",
+                "They stay read-write, and the pause will last until their open transactions have ended.",
+                Memberships.in(source, SIGNALLER));
+        warnOfLoginTriggers(source);
+    }
+
+    private void warnOfTarget() {
+        findings.advise(
                 Side.TARGET,
                 "`cutover` cannot keep the target read-only until it is complete, since our role does not own that database",
                 "A client with a list of hosts may write to it too early. The database's settings will not be carried.",
                 Memberships.in(target, DATABASE_OWNER));
         findings.advise(
-                Side.SOURCE,
-                "`cutover` cannot end other roles' connections to the source",
-                "They stay read-write, and the pause will last until their open transactions have ended.",
-                Memberships.in(source, SIGNALLER));
-        findings.advise(
                 Side.TARGET,
                 "`cutover` cannot end other roles' connections to the target",
                 "Those that are made during the pause stay read-only after it.",
                 Memberships.in(target, SIGNALLER));
+        warnOfLoginTriggers(target);
+    }
+
+    private void warnOfLoginTriggers(Database database) {
+        if (Fence.hasLoginTriggers(database) && !Capture.isAllowed(database)) {
+            findings.warning(
+                    "`cutover` cannot make the " + database.side()
+                            + " read-only, since it has login triggers and our role may not create event triggers",
+                    "A login trigger that writes would let nobody in. Every session stays read-write, so a client with a list of hosts may choose the wrong one.",
+                    null);
+        }
     }
 
     private void warnOfWhatOnlyASuperuserStops() {

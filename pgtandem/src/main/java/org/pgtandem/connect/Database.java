@@ -93,7 +93,7 @@ SET search_path = pg_catalog, pg_temp; SET datestyle = 'ISO, MDY'; SET timezone 
     private String sessionSettings = "";
     private boolean tainted;
 
-    private Database(Endpoint endpoint, Endpoint.Watched opened) {
+    private Database(Endpoint endpoint, Endpoint.Watched opened, String afterLogin) {
         this.endpoint = endpoint;
         this.side = endpoint.side();
         this.socket = opened.socket();
@@ -104,7 +104,7 @@ SET search_path = pg_catalog, pg_temp; SET datestyle = 'ISO, MDY'; SET timezone 
                 endpoint.silenceLimit(), () -> Probe.finds(endpoint, backend.condition() + " AND " + Probe.AT_WORK));
         try {
             this.major = connection.getMetaData().getDatabaseMajorVersion();
-            configure(settings());
+            configure(afterLogin + settings());
             this.backend = Backend.of(this);
             endpoint.strays().sweep(this);
         } catch (SQLException failure) {
@@ -122,11 +122,13 @@ SET search_path = pg_catalog, pg_temp; SET datestyle = 'ISO, MDY'; SET timezone 
 
     /** @param properties {@link #driverProperties}, with any changes */
     public static Database open(Endpoint endpoint, Properties properties) {
-        try {
-            return new Database(endpoint, endpoint.openWatched(properties));
-        } catch (SQLException failure) {
-            throw new DatabaseException(endpoint.side(), failure);
-        }
+        return endpoint.logins().open(properties, (all, afterLogin) -> {
+            try {
+                return new Database(endpoint, endpoint.openWatched(all), afterLogin);
+            } catch (SQLException failure) {
+                throw new DatabaseException(endpoint.side(), failure);
+            }
+        });
     }
 
     public static Properties driverProperties(String applicationName) {

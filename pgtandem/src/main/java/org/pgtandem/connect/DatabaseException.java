@@ -57,6 +57,12 @@ public final class DatabaseException extends RuntimeException {
         return hint != null && hint.contains(setting);
     }
 
+    /** Whether the server raised it inside a function, such as a trigger's. */
+    boolean hasContext() {
+        ServerErrorMessage server = getCause() instanceof SQLException cause ? serverMessage(cause) : null;
+        return server != null && server.getWhere() != null;
+    }
+
     public boolean hasState(String... prefixes) {
         return Stream.of(prefixes).anyMatch(state::startsWith);
     }

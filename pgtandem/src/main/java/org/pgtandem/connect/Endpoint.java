@@ -28,6 +28,7 @@ public final class Endpoint {
     private final List<Host> hosts;
     private final OptionalLong incarnation;
     private final Strays strays;
+    private final Logins logins;
 
     /** A connection and the socket beneath it, below any TLS. Closing the connection closes the socket. */
     public record Watched(Connection connection, ChannelSocket socket) {}
@@ -38,6 +39,7 @@ public final class Endpoint {
         this.side = side;
         this.settings = settings;
         this.hosts = hosts;
+        this.logins = new Logins(side, settings);
     }
 
     /**
@@ -85,6 +87,10 @@ public final class Endpoint {
     /** How long a peer may show no sign of life before it counts as gone. */
     public Duration silenceLimit() {
         return Duration.ofSeconds(settings.silenceTimeoutSeconds());
+    }
+
+    Logins logins() {
+        return logins;
     }
 
     Strays strays() {

@@ -1,5 +1,6 @@
 package org.pgtandem.cutover;
 
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.pgtandem.model.CutoverOptions;
 import static java.util.Objects.requireNonNull;
@@ -47,9 +48,10 @@ public final class Abort {
     public List<String> run() {
         // Either may be the source: a failback runs from the given target.
         Map<Database, Set<String>> lifted = new HashMap<>();
-        for (Endpoint endpoint : List.of(given.source(), given.target())) {
-            connect(endpoint).ifPresent(database -> lifted.put(database, lift(database)));
-        }
+        connect(given.source())
+                .ifPresent(source -> lifted.put(source, lift(source, holder -> holder.mayBeWith(given.target()))));
+        connect(given.target())
+                .ifPresent(target -> lifted.put(target, lift(target, holder -> holder.mayBeWith(given.source()))));
         if (unreachable != null) {
             // Only the target knows whether --before-fence has started, so it is taken to have.
             if (lifted.values().stream().anyMatch(subscriptions -> !subscriptions.isEmpty())) {
@@ -63,6 +65,8 @@ public final class Abort {
                             "Run `pgtandem cutover --abort` again when it is back."),
                     null);
         }
+        // Now a selection's claim can be told whatever address it was made under.
+        lifted.forEach((database, subscriptions) -> subscriptions.addAll(lift(database, isOurs(database))));
         if (Stream.concat(abandoned(reached.get(0), reached.get(1)), abandoned(reached.get(1), reached.get(0)))
                 .anyMatch(holder -> holder.stage() == Holder.Stage.RAISED)) {
             runOnAbort();
@@ -88,11 +92,11 @@ public final class Abort {
     }
 
     /** Returns the subscriptions whose undecided claims it gave up. */
-    private Set<String> lift(Database database) {
+    private Set<String> lift(Database database, Predicate<Holder> ours) {
         Set<String> lifted = new HashSet<>();
         for (Holder holder : new Fence(database).holdersNamed(given.name())) {
-            if (holder.side() == Side.SOURCE && !holder.isDecided()) {
-                endCutoverSessions(database);
+            if (holder.side() == Side.SOURCE && !holder.isDecided() && ours.test(holder)) {
+                endCutoverSessions(database, holder.subscription());
                 if (new Retreat(given.name(), holder.subscription(), database).openSource()) {
                     lifted.add(holder.subscription());
                     done.add(database.side() + ": "
@@ -103,6 +107,12 @@ public final class Abort {
             }
         }
         return lifted;
+    }
+
+    /** Tenants that move to different targets may use one name. Call once both databases are reached. */
+    private Predicate<Holder> isOurs(Database database) {
+        String peer = ServerIdentity.of(reached.get(1 - reached.indexOf(database))).key();
+        return holder -> holder.isForDatabase() || holder.peer().equals(peer);
     }
 
     private void runOnAbort() {
@@ -138,21 +148,21 @@ public final class Abort {
         Set<String> abandoned = new HashSet<>(lifted);
         abandoned(source, target).map(Holder::subscription).forEach(abandoned::add);
         for (String id : abandoned) {
-            endCutoverSessions(target);
+            endCutoverSessions(target, id);
             new Retreat(given.name(), id, source).cleanUp(target);
             done.add("removed all that the cutover had made; the subscription goes on as before");
         }
     }
 
     /** A frozen command may be holding locks. One that is alive finds its connections gone, and retreats too. */
-    private static void endCutoverSessions(Database database) {
+    private static void endCutoverSessions(Database database, String id) {
         database.texts(
                 "SELECT pg_terminate_backend(pid)::text FROM pg_stat_activity WHERE application_name = ? AND datname = current_database() AND usename = current_user",
-                Sides.SESSION);
+                Sides.sessionOf(id));
     }
 
     private void requireNoneDecided(Database database) {
-        if (new Fence(database).holdersNamed(given.name()).stream().anyMatch(Holder::isDecided)) {
+        if (new Fence(database).holdersNamed(given.name()).stream().anyMatch(isOurs(database).and(Holder::isDecided))) {
             throw PgtandemException.refused(
                     "the cutover is decided, and cannot be aborted",
                     "The new primary may have taken writes.",

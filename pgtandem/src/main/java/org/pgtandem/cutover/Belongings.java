@@ -24,6 +24,10 @@ final class Belongings {
         return problems;
     }
 
+    boolean hasTargetOtherUsers() {
+        return rolesAndSettings.hasTargetOtherUsers();
+    }
+
     /** Lists what {@link #synchronize} would do to roles, settings and privileges, and what it would not carry. */
     void plan(Findings findings) {
         RolesAndSettings.Rehearsal rehearsal = rolesAndSettings.rehearse();

@@ -1,5 +1,7 @@
 package org.pgtandem.cutover;
 
+import org.pgtandem.state.Leadership;
+import org.pgtandem.connect.Sql;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -36,7 +38,7 @@ import org.slf4j.LoggerFactory;
  * thread only keeps the time, so a server that hangs cannot stretch the pause. If the switch fails, the time is up or the
  * caller is interrupted, the source is opened again; unless that finds the decision made, in which case the
  * {@link Handover} follows as if nothing had happened. A lock on the source, held by an idle connection, keeps other
- * cutovers out. {@link Hooks} has the protocol of the user's commands.
+ * cutovers of the subscription out. {@link Hooks} has the protocol of the user's commands.
  */
 public final class Cutover {
     private static final Logger LOG = LoggerFactory.getLogger(Cutover.class);
@@ -71,19 +73,34 @@ public final class Cutover {
             source = scope.open(context.source(), Sides.SESSION);
             target = scope.open(context.target(), Sides.SESSION);
         }
-        if (!CutoverStore.leadership(source).takeSoon()) {
-            throw PgtandemException.refused(
-                    "another cutover is at work on the source",
-                    null,
-                    "Let it finish, or end it with `pgtandem cutover --abort`.");
-        }
-        StoredSubscription subscription = new SubscriptionStore(target).require(context.name());
+        StoredSubscription subscription = takeOver(source, target, context.name());
         subscription.requireNotDropping();
         subscription.requireSource(source);
         this.control = new Sides(context, subscription, scope, source, target);
         this.history = new History(control, options, direction.reversed());
         this.pausedSince = history.hasPauseBegun() ? OptionalLong.of(System.nanoTime()) : OptionalLong.empty();
         this.hooks = new Hooks(options, pausedSince.isPresent());
+    }
+
+    /** Keeps other cutovers of the subscription out, and returns it as the last of them has left it. */
+    private static StoredSubscription takeOver(Database source, Database target, String name) {
+        SubscriptionStore store = new SubscriptionStore(target);
+        String id = store.require(name).id();
+        take(CutoverStore.leadership(source, id));
+        String naming = "SET application_name = " + Sql.literal(Sides.sessionOf(id));
+        source.configure(naming);
+        target.configure(naming);
+        StoredSubscription subscription = store.require(name);
+        return subscription.id().equals(id) ? subscription : takeOver(source, target, name);
+    }
+
+    private static void take(Leadership leadership) {
+        if (!leadership.takeSoon()) {
+            throw PgtandemException.refused(
+                    "another cutover is at work on the source",
+                    null,
+                    "Let it finish, or end it with `pgtandem cutover --abort`.");
+        }
     }
 
     /** Changes nothing. */
@@ -117,7 +134,10 @@ public final class Cutover {
         if (pausedSince.isEmpty()) {
             check(control);
         }
-        Claims claims = Claims.of(control, options.reverse());
+        Claims claims = Claims.of(control, options);
+        if (claims.onSource().isForDatabase()) {
+            take(CutoverStore.leadership(control.source()));
+        }
         return finish(claims.onSource().wayBack(), decide(claims));
     }
 

@@ -40,15 +40,13 @@ final class CutoverChecks {
     /** A cautious rate for copying and indexing an unlogged table. */
     private static final long BYTES_PER_MILLISECOND = 20_000;
 
-    private static final String PREPARED =
-            "SELECT quote_literal(gid) FROM pg_prepared_xacts WHERE database = current_database() AND (prepared < now() - interval '30 s') = ?";
-
     private final Findings findings = new Findings();
     private final Sides sides;
     private final Database source;
     private final CutoverOptions options;
     private final Progress progress;
     private final List<StoredTable> tables;
+    private final FencePlan fence;
 
     CutoverChecks(Sides sides, CutoverOptions options) {
         this.sides = sides;
@@ -56,6 +54,7 @@ final class CutoverChecks {
         this.options = options;
         this.progress = new Progress(sides);
         this.tables = sides.tables().all();
+        this.fence = new FencePlan(sides, FenceScopes.of(sides, options), tables, findings);
     }
 
     /** The obstacles and warnings. */
@@ -66,10 +65,7 @@ final class CutoverChecks {
         }
         checkRun();
         progress.gaps().forEach(findings::obstacle);
-        checkOtherWriters();
-        checkSiblings();
-        checkPreparedTransactions();
-        checkFence();
+        fence.check();
         if (options.reverse()) {
             checkWayBack();
         }
@@ -90,14 +86,14 @@ final class CutoverChecks {
         if (LargeObjectMirror.isCarried(sides.settings())) {
             findings.plan("target: copy large objects, with their owners and privileges");
         }
-        findings.plan("source: give each table a trigger named pgtandem_fence, which does nothing yet");
+        fence.planTriggers();
         if (options.reverse()) {
             findings.plan("target: create a publication, a slot and event triggers for the way back");
         }
         options.beforeFence().ifPresent(unused -> findings.plan("run the --before-fence command"));
         findings.plan("source: raise the fence, for at most " + seconds(options.maxDowntime())
                 + " unless the target is complete by then");
-        new Sessions(source).describe().forEach(session -> findings.plan("source: end the connection of " + session));
+        fence.planPause();
         unlogged().forEach(table -> findings.plan("target: copy unlogged table " + table.name() + " again"));
         findings.plan("target: apply the rest, and make sequences, roles and large objects exact");
         if (new HeldBack(sides.target(), sides.id()).isOn()) {
@@ -146,85 +142,6 @@ final class CutoverChecks {
         } else {
             progress.unsettled().or(progress::largeLag).ifPresent(findings::obstacle);
         }
-    }
-
-    /** The fence lets replication through, and what came that way after the drain would be lost. */
-    private void checkOtherWriters() {
-        List<String> ours = new SubscriptionStore(source).writers();
-        if (!ours.isEmpty()) {
-            findings.obstacle(
-                    "the source is itself the target of these subscriptions: " + Lists.some(ours),
-                    "The fence does not stop them.",
-                    "Cut them over or drop them first.");
-        }
-        List<String> builtIn = source.texts(
-                "SELECT quote_ident(subname) FROM pg_subscription JOIN pg_database d ON d.oid = subdbid WHERE subenabled AND datname = current_database()");
-        if (!builtIn.isEmpty()) {
-            findings.obstacle(
-                    "the source has enabled subscriptions: " + Lists.some(builtIn),
-                    "The fence does not stop them.",
-                    "Stop them with ALTER SUBSCRIPTION ... DISABLE.");
-        }
-    }
-
-    /** The whole target opens, but only this subscription is drained and ended. */
-    private void checkSiblings() {
-        SubscriptionStore store = new SubscriptionStore(sides.target());
-        List<String> siblings = store.writers().stream()
-                .flatMap(name -> store.find(name).stream())
-                .filter(other -> !other.id().equals(sides.id())
-                        && other.source().equals(sides.subscription().source()))
-                .map(StoredSubscription::name)
-                .toList();
-        if (!siblings.isEmpty()) {
-            findings.obstacle(
-                    "other subscriptions run between the same databases: " + Lists.some(siblings),
-                    "They would not be drained, and would set the new primary's sequences back.",
-                    "Drop them. `pgtandem add --replace` brings their tables into this one.");
-        }
-    }
-
-    private void checkPreparedTransactions() {
-        List<String> forgotten = source.texts(PREPARED, true);
-        if (!forgotten.isEmpty()) {
-            findings.obstacle(
-                    "the source has old prepared transactions: " + Lists.some(forgotten),
-                    "One that committed after the cutover would be lost.",
-                    "End them with COMMIT PREPARED or ROLLBACK PREPARED.");
-        }
-        findings.warnOf(
-                source.texts(PREPARED, false),
-                "the pause will last until these prepared transactions on the source have ended",
-                null,
-                null);
-    }
-
-    private void checkFence() {
-        Relations relations = new Relations(source);
-        Set<Long> members = Set.copyOf(tables.stream().map(StoredTable::oid).toList());
-        Selection.Chosen chosen = sides.settings().selection().exactly(relations, members);
-        new FenceChecks(findings, source, sides.target()).require(chosen);
-        warnOfWhatStaysBehind(chosen);
-    }
-
-    private void warnOfWhatStaysBehind(Selection.Chosen chosen) {
-        List<TableName> behind = chosen.leftOut().stream()
-                .filter(Relation::isLeafTable)
-                .map(Relation::name)
-                .toList();
-        if (!behind.isEmpty()) {
-            findings.warning(
-                    "these tables are not replicated, and stay behind: " + Lists.some(behind),
-                    "The fence closes the whole database.",
-                    null);
-        }
-        findings.warnOf(
-                Sequences.unfollowed(source, chosen).stream()
-                        .map(Relation::name)
-                        .toList(),
-                "only tables that stay behind name these sequences, so they are not followed",
-                "The target has an old copy of each, or none.",
-                "If a trigger or a program there draws from one, create it or set its value by hand.");
     }
 
     private void checkWayBack() {

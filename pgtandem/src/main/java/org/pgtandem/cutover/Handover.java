@@ -1,5 +1,8 @@
 package org.pgtandem.cutover;
 
+import org.pgtandem.state.EventTriggers;
+import org.pgtandem.state.StoredTable;
+import org.pgtandem.fence.Holder;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -47,13 +50,18 @@ final class Handover {
         stopRun();
         HeldBack held = new HeldBack(target, sides.id());
         held.end();
-        held.restore(new Sessions(target)::endAll).forEach(warnings);
-        new Fence(target).release(holder -> holder.side() == Side.TARGET);
+        held.restore(this::endLockHolders).forEach(warnings);
+        // An earlier attempt of another subscription may have left the whole database closed.
+        new Fence(target)
+                .release(holder -> holder.side() == Side.TARGET
+                        && (holder.isForDatabase() || holder.subscription().equals(sides.id())));
         sides.context().reached(FaultPoint.CUTOVER_TARGET_OPENED);
     }
 
     void cleanUp() {
         if (wayBack.isPresent()) {
+            // A row that a trigger added here would collide with one from the new primary.
+            EventTriggers.muteSession(sides.source());
             new LargeObjectMirror(/* source= */ target, /* target= */ sides.source(), sides.settings()).adoptAll();
         }
         Leftovers.endSessions(sides.source(), sides.id());
@@ -71,7 +79,8 @@ final class Handover {
         });
         // In a failback, the fence of the cutover before gives way to our own claim. Once the subscription has ended,
         // such a fence may be a later cutover's.
-        new Fence(target).release(holder -> holder.closesSource() && isReplicating());
+        String origin = sides.subscription().source().key();
+        new Fence(target).release(holder -> holder.closesTargetOf(sides.context().name(), origin) && isReplicating());
         target.inTransaction(() -> {
             if (new SubscriptionStore(target).markCutOver(sides.id())) {
                 sides.record()
@@ -79,6 +88,17 @@ final class Handover {
                                 sides.id(), sides.subscription().source().key(), wayBack, false));
             }
         });
+    }
+
+    /** Where the database has other users, only those who are in the replicated tables. */
+    private void endLockHolders() {
+        Sessions sessions = new Sessions(target);
+        if (new Fence(target).holder(sides.id()).filter(Holder::isForDatabase).isPresent()) {
+            sessions.endAll();
+        } else {
+            sessions.endUsersOf(
+                    sides.tables().all().stream().map(StoredTable::name).toList());
+        }
     }
 
     private boolean isReplicating() {

@@ -114,7 +114,12 @@ final class History {
         return Stream.of(sides.source(), sides.target()).flatMap(side -> new Fence(side).holder(sides.id()).stream());
     }
 
-    private static boolean hasBeenLeft(Database database) {
-        return new Fence(database).holders().stream().anyMatch(Holder::closesSource);
+    private boolean hasBeenLeft(Database database) {
+        // A selection that has moved on under another name is not ours.
+        return new Fence(database)
+                .holders().stream()
+                        .anyMatch(holder -> holder.closesSource()
+                                && (holder.isForDatabase()
+                                        || holder.name().equals(sides.context().name())));
     }
 }

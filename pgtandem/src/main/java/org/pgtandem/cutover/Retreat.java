@@ -1,5 +1,6 @@
 package org.pgtandem.cutover;
 
+import org.pgtandem.state.EventTriggers;
 import org.pgtandem.connect.Database;
 import org.pgtandem.fence.Fence;
 import org.pgtandem.fence.Tidying;
@@ -24,6 +25,7 @@ final class Retreat {
     }
 
     void cleanUp(Database target) {
+        EventTriggers.muteSession(target);
         Fence targetFence = new Fence(target);
         targetFence.release(holder -> holder.subscription().equals(id));
         WayBack.discard(name, source, target);

@@ -18,8 +18,13 @@ record Sides(Context context, StoredSubscription subscription, Scope scope, Data
                 context,
                 subscription,
                 other,
-                other.open(context.source(), SESSION),
-                other.open(context.target(), SESSION));
+                other.open(context.source(), sessionOf(id())),
+                other.open(context.target(), sessionOf(id())));
+    }
+
+    /** The name of one cutover's sessions, by which an abort ends them and spares those of other cutovers. */
+    static String sessionOf(String id) {
+        return SESSION + " " + id;
     }
 
     String id() {

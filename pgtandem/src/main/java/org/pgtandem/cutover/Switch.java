@@ -1,5 +1,6 @@
 package org.pgtandem.cutover;
 
+import org.pgtandem.state.EventTriggers;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -29,8 +30,6 @@ import org.slf4j.LoggerFactory;
  */
 final class Switch {
     private static final Logger LOG = LoggerFactory.getLogger(Switch.class);
-    private static final long POLL_MILLIS = 5;
-    private static final String PREPARED = " FROM pg_prepared_xacts WHERE database = current_database()";
 
     private final Sides sides;
     private final Claims claims;
@@ -39,6 +38,8 @@ final class Switch {
     private final Belongings belongings;
     private final Fence sourceFence;
     private final Fence targetFence;
+    private final Fencing onSource;
+    private final Fencing onTarget;
     private volatile OptionalLong fencedAt = OptionalLong.empty();
     private volatile String activity = "preparing";
     private volatile boolean begunToDecide;
@@ -52,6 +53,8 @@ final class Switch {
         this.belongings = new Belongings(sides);
         this.sourceFence = new Fence(sides.source());
         this.targetFence = new Fence(sides.target());
+        this.onSource = new Fencing(sides, claims.onSource(), now -> activity = now);
+        this.onTarget = new Fencing(sides, claims.onTarget(), now -> activity = now);
     }
 
     /** When writes stopped, by {@link System#nanoTime}. */
@@ -77,7 +80,9 @@ final class Switch {
         Optional<WayBack> wayBack = prepare();
         fence();
         sides.context().reached(FaultPoint.CUTOVER_FENCED);
-        drain();
+        do {
+            drain();
+        } while (onSource.closeLateTables());
         activity = "completing the way back";
         Runnable startWayBack = wayBack.map(WayBack::complete).orElse(() -> {});
         sides.context().reached(FaultPoint.CUTOVER_DRAINED);
@@ -91,6 +96,7 @@ final class Switch {
     private Optional<WayBack> prepare() {
         LOG.info(
                 "preparing {}; the application can still write", sides.context().target());
+        EventTriggers.muteSession(sides.target());
         WayBack.discard(sides.context().name(), sides.source(), sides.target());
         sourceFence.hold(claims.onSource());
         targetFence.hold(claims.onTarget());
@@ -100,7 +106,8 @@ final class Switch {
         progress.awaitAll(Optional.empty());
         warmUp.analyze();
         belongings.synchronize();
-        new Guards(sides.source()).install();
+        onTarget.prepare();
+        onSource.prepare();
         sides.context().reached(FaultPoint.CUTOVER_ARMED);
         Optional<WayBack> wayBack = claims.onSource().wayBack().map(id -> {
             LOG.info("making the way back, whose slot waits for the transactions that are open on the target");
@@ -114,28 +121,14 @@ final class Switch {
     /** The target closes first, or a driver with a list of hosts would move there before it is complete. */
     private void fence() {
         // This raised claim is also the record that --before-fence may have run, so it must come first.
-        targetFence.raise(claims.onTarget());
+        onTarget.raise();
         LOG.info("fencing {}", sides.context().source());
         activity = "running --before-fence";
         fencedAt = OptionalLong.of(System.nanoTime());
         beforeFence.run();
         activity = "raising the fence";
-        sourceFence.raise(claims.onSource());
-        Sessions sessions = new Sessions(sides.source());
-        List<String> open = sessions.transactions();
-        sessions.endAll();
-        awaitNone("waiting for the transactions of ", () -> sessions.stillIn(open));
-        List<String> prepared = sides.source().texts("SELECT transaction::text" + PREPARED);
-        awaitNone(
-                "waiting for the prepared transactions ",
-                () -> sides.source()
-                        .texts("SELECT quote_literal(gid)" + PREPARED + " AND transaction::text = ANY (?)", prepared));
-        // Only now can no transaction bring a table that we have not seen.
-        awaitNone("waiting for a lock on ", () -> {
-            List<TableName> unguarded = new Guards(sides.source()).complete();
-            sessions.endWritersOf(unguarded);
-            return unguarded;
-        });
+        onSource.raise();
+        onSource.awaitWriters();
     }
 
     private void drain() {
@@ -159,13 +152,6 @@ final class Switch {
             new RequestStore(sides.target(), sides.id()).add(RequestStore.Kind.RESYNC, unlogged);
         }
         return unlogged.keySet();
-    }
-
-    private void awaitNone(String what, Supplier<List<?>> remaining) {
-        for (List<?> some = remaining.get(); !some.isEmpty(); some = remaining.get()) {
-            activity = what + Lists.some(some);
-            Waits.sleep(POLL_MILLIS);
-        }
     }
 
     private static void requireNone(List<Problem> problems) {

@@ -1,5 +1,6 @@
 package org.pgtandem.cutover;
 
+import org.pgtandem.connect.Sql;
 import static java.util.Objects.requireNonNull;
 
 import java.time.Instant;
@@ -79,11 +80,20 @@ final class WayBack {
                 name,
                 StoredSubscription.Phase.STANDBY,
                 ServerIdentity.of(sides.target()),
-                sides.settings().withTriggersIf(Capture.isAllowed(sides.target())),
+                sides.settings().withTriggersIf(Capture.isAllowed(sides.target())).withoutSchemas(othersSchemas(sides)),
                 Map.of());
         WayBack wayBack = new WayBack(sides, store.require(name));
         wayBack.build();
         return wayBack;
+    }
+
+    /** The schemas that only the new primary has. The tables that their users create later stay there too. */
+    private static List<String> othersSchemas(Sides sides) {
+        String schemas = "SELECT nspname FROM pg_namespace WHERE nspname !~ '^(pg_|pgtandem$)'";
+        Set<String> common = Set.copyOf(sides.source().texts(schemas));
+        return sides.target().texts(schemas).stream()
+                .filter(schema -> !common.contains(schema))
+                .toList();
     }
 
     /** Removes one that was never decided, if there is one. */

@@ -35,7 +35,7 @@ final class ChangedTables {
             target.query(
                             """
                     SELECT nspname, relname, c.oid, relnatts, relrowsecurity
-                        OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled IN ('A', 'R') AND tgname <> 'pgtandem_fence') OR relhasrules
+                        OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled IN ('A', 'R') AND tgname !~ '^pgtandem_fence') OR relhasrules
                     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ANY (ARRAY(SELECT to_regclass(unnest(?::text[]))))
                     """,
                             row -> Map.entry(

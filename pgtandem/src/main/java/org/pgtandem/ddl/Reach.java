@@ -28,6 +28,7 @@ final class Reach {
             """;
 
     private final Database target;
+    private final String id;
     private final Command command;
     private final TableStore tables;
     private final RelationStore relations;
@@ -36,6 +37,7 @@ final class Reach {
 
     Reach(Database target, String id, Command command) {
         this.target = target;
+        this.id = id;
         this.command = command;
         this.tables = new TableStore(target, id);
         this.relations = new RelationStore(target, id);
@@ -71,6 +73,9 @@ final class Reach {
 
     /** Whether the command is about anything that the target has, or is to have. */
     boolean includesCommand() {
+        if (command.touched().isEmpty() && new OthersSchemas(target, id).have(command)) {
+            return false;
+        }
         if (command.isDrop()) {
             return command.is("DROP OWNED")
                     || command.dropped().stream()

@@ -1,5 +1,6 @@
 package org.pgtandem.engine;
 
+import org.pgtandem.catalog.ServerIdentity;
 import static java.util.stream.Collectors.joining;
 
 import java.util.List;
@@ -45,7 +46,7 @@ final class HalfTeardown {
     /** Throws unless nothing remains. */
     void run(Problem unreachable) {
         removal.keepCutoversOut(reached);
-        List<Holder> holders = new Fence(reached).holdersNamed(name);
+        List<Holder> holders = new Fence(reached).holdersNamed(name).stream().filter(this::isOurs).toList();
         Optional<CutoverStore.Entry> cutover = new CutoverStore(reached, name).find();
         boolean bothWays = !holders.isEmpty() || cutover.isPresent();
         Optional<StoredSubscription> inward = new SubscriptionStore(reached)
@@ -57,12 +58,12 @@ final class HalfTeardown {
             remaining.append(SubscriptionStore.deletionScript(name));
         }
         inward.ifPresent(this::dropInward);
-        removal.releaseFence(reached, holder -> true);
+        removal.releaseFence(reached, this::isOurs);
         if (reached.side() == Side.TARGET || inward.isPresent()) {
             cutover.ifPresent(entry -> new CutoverStore(reached, name).delete());
         }
         if (unfence || holders.stream().anyMatch(Holder::closesSource)) {
-            remaining.append(Fence.removalScript());
+            remaining.append(Fence.removalScript(name, ServerIdentity.of(reached).key()));
         }
         if (!remaining.isEmpty()) {
             throw new PgtandemException(
@@ -75,6 +76,10 @@ final class HalfTeardown {
                                     + remaining.toString().strip()),
                     null);
         }
+    }
+
+    private boolean isOurs(Holder holder) {
+        return holder.mayBeWith(outward.target());
     }
 
     private void dropInward(StoredSubscription subscription) {

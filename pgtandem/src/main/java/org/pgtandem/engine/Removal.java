@@ -53,8 +53,10 @@ final class Removal {
     }
 
     void keepCutoversOut(Database database) {
-        if (!new Fence(database).holdersNamed(name).isEmpty()
-                && !CutoverStore.leadership(database).takeSoon()) {
+        if (!new Fence(database)
+                .holdersNamed(name).stream()
+                        .allMatch(holder -> CutoverStore.leadership(database, holder.subscription())
+                                .takeSoon())) {
             throw PgtandemException.refused(
                     "a cutover is at work", null, "Let it finish, or end it with `pgtandem cutover --abort`.");
         }
@@ -100,11 +102,10 @@ final class Removal {
     /** Gives up the claims that pass a test, except that a fenced source stays so unless the user has said otherwise. */
     void releaseFence(Database database, Predicate<Holder> ours) {
         Fence fence = new Fence(database);
-        boolean wasUp = fence.isUp();
-        fence.release(holder -> holder.name().equals(name) && ours.test(holder) && (unfence || !holder.closesSource()));
+        List<Holder> released = fence.release(holder -> holder.name().equals(name) && ours.test(holder) && (unfence || !holder.closesSource()));
         if (fence.holdersNamed(name).stream().anyMatch(ours)) {
             done.add(database.side() + ": the fence stays; `pgtandem drop --yes --unfence` lifts it");
-        } else if (wasUp && !fence.isUp()) {
+        } else if (released.stream().anyMatch(Holder::isRaised) && !fence.isUp()) {
             done.add(database.side() + ": lifted the fence");
         }
         Tidying.removeFence(database);

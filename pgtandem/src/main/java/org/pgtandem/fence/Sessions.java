@@ -4,6 +4,7 @@ import java.util.List;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
+import org.pgtandem.state.OwnSchema;
 
 /** The application's sessions in one database: all but ours, the server's own, and those that replicate. */
 public final class Sessions {
@@ -19,6 +20,26 @@ public final class Sessions {
             "format('pid %s (%s)', pid, concat_ws(', ', usename, nullif(application_name, ''), host(client_addr), state))";
     private static final String TRANSACTIONS =
             " FROM pg_locks WHERE locktype = 'virtualxid' AND mode = 'ExclusiveLock' AND granted";
+
+    private static final String HERE = "granted AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+    private static final String LOCKS_ON = " FROM pg_locks WHERE " + HERE + """
+             AND relation IN (
+                SELECT coalesce(relid, root) FROM unnest(?::text[]) name CROSS JOIN to_regclass(name) root LEFT JOIN pg_partition_tree(root) ON true)
+            """;
+    private static final String WRITING = " AND mode NOT IN ('AccessShareLock', 'RowShareLock')";
+
+    /** The triggers take an advisory lock for each such transaction. Without event triggers, DDL shows only by its table's lock. */
+    private static final String WRITERS_UNDER = "SELECT DISTINCT coalesce((SELECT " + DESCRIPTION + """
+             FROM pg_stat_activity a WHERE a.pid = held.pid), (
+                SELECT 'prepared transaction ' || quote_literal(min(gid)) FROM pg_locks own JOIN pg_prepared_xacts ON transaction = transactionid
+                WHERE own.virtualtransaction = held.virtualtransaction), 'a transaction that is ending')
+            FROM pg_locks held WHERE pid IS DISTINCT FROM pg_backend_pid() AND
+            """ + HERE + """
+             AND (locktype = 'advisory' AND classid = ?::oid AND objid = pgtandem.fence_lock_key(?)::oid AND objsubid = 2
+                OR mode IN ('ShareLock', 'ShareRowExclusiveLock', 'ExclusiveLock', 'AccessExclusiveLock') AND locktype = 'relation'
+                    AND relation IN (SELECT tgrelid FROM pg_trigger WHERE pgtandem.fence_claim_of(tgname) = ?)
+                    AND NOT EXISTS (SELECT FROM pg_event_trigger WHERE evtname = 'pgtandem_fence_end'))
+            """;
 
     private final Database database;
 
@@ -36,12 +57,37 @@ public final class Sessions {
         end(database.numbers("SELECT pid" + CLIENTS));
     }
 
-    /** Ends those that hold a lock against us on a table. */
+    /** Ends those that hold a lock against our triggers on a table. */
     public void endWritersOf(List<TableName> tables) {
-        end(database.numbers(
-                "SELECT pid" + CLIENTS
-                        + " AND pid IN (SELECT pid FROM pg_locks WHERE granted AND mode NOT IN ('AccessShareLock', 'RowShareLock') AND relation IN (SELECT to_regclass(unnest(?::text[]))))",
-                tables.stream().map(TableName::sql).toList()));
+        endHolders(LOCKS_ON + WRITING, tables);
+    }
+
+    /** Ends those that hold any lock on a table. */
+    public void endUsersOf(List<TableName> tables) {
+        endHolders(LOCKS_ON, tables);
+    }
+
+    /** The transactions that hold a lock against our triggers on a table, as {@link #stillIn} takes them. */
+    public List<String> writersOf(List<TableName> tables) {
+        return database.texts(
+                "SELECT DISTINCT virtualtransaction" + LOCKS_ON + WRITING + " AND pid IN (SELECT pid" + CLIENTS + ")",
+                names(tables));
+    }
+
+    /** The prepared transactions that have written to one of these tables, by their transaction ids. */
+    public List<String> preparedWritersOf(List<TableName> tables) {
+        return database.texts(
+                "SELECT transactionid::text FROM pg_locks WHERE pid IS NULL AND locktype = 'transactionid' AND virtualtransaction IN (SELECT virtualtransaction"
+                        + LOCKS_ON + WRITING + ")",
+                names(tables));
+    }
+
+    /**
+     * The open and prepared transactions that have changed what a selection's claim closes, for people. Those that have
+     * changed only other rows are not among them.
+     */
+    public List<String> writersUnder(Holder holder) {
+        return database.texts(WRITERS_UNDER, OwnSchema.LOCK_CLASS, holder.claim(), holder.claim());
     }
 
     void endThoseSince(String time) {
@@ -59,6 +105,14 @@ public final class Sessions {
                 "SELECT " + DESCRIPTION + FROM + " AND pid IN (SELECT pid" + TRANSACTIONS
                         + " AND virtualxid = ANY (?))",
                 transactions);
+    }
+
+    private void endHolders(String locks, List<TableName> tables) {
+        end(database.numbers("SELECT pid" + CLIENTS + " AND pid IN (SELECT pid" + locks + ")", names(tables)));
+    }
+
+    private static List<String> names(List<TableName> tables) {
+        return tables.stream().map(TableName::sql).toList();
     }
 
     private void end(List<Long> pids) {

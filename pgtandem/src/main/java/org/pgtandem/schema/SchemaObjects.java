@@ -58,7 +58,7 @@ public final class SchemaObjects {
                 UNION ALL SELECT c.tableoid, c.oid, 0, 0, NULL, pg_get_constraintdef(c.oid) FROM pg_constraint c
                 WHERE WHOLE AND contype <> 'n' AND conparentid = 0 AND (conrelid IN (SELECT oid FROM relations) OR contypid >= 16384)
                 UNION ALL SELECT t.tableoid, t.oid, 0, 0, NULL, concat(pg_get_triggerdef(t.oid), tgenabled) FROM pg_trigger t JOIN relations r ON r.oid = tgrelid
-                WHERE WHOLE AND NOT tgisinternal AND tgname <> 'pgtandem_fence' AND tgparentid = 0
+                WHERE WHOLE AND NOT tgisinternal AND tgname !~ '^pgtandem_fence' AND tgparentid = 0
                 UNION ALL SELECT w.tableoid, w.oid, 0, 0, NULL, concat(pg_get_ruledef(w.oid), ev_enabled) FROM pg_rewrite w JOIN relations r ON r.oid = ev_class WHERE WHOLE AND rulename <> '_RETURN'
                 UNION ALL SELECT tableoid, oid, 0, 0, NULL, concat(polcmd, polroles::regrole[], pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid))
                 FROM pg_policy WHERE WHOLE

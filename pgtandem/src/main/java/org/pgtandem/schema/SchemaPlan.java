@@ -68,7 +68,7 @@ public final class SchemaPlan {
             if (NOT_SCHEMA.contains(entry.kind())
                     || leftOut.objects().contains(entry.address())
                     || (entry.kind().equals("EVENT TRIGGER") && entry.name().startsWith("pgtandem"))
-                    || (entry.kind().equals("TRIGGER") && entry.name().endsWith(" pgtandem_fence"))
+                    || (entry.kind().equals("TRIGGER") && entry.name().matches("(?s).* pgtandem_fence\\w*"))
                     || (noPrivileges && entry.kind().endsWith("ACL"))
                     || entry.dependencies().stream().anyMatch(dropped::contains)) {
                 dropped.add(entry.id());

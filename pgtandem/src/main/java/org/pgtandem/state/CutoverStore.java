@@ -27,9 +27,14 @@ public final class CutoverStore {
         this.name = name;
     }
 
-    /** The right to cut over from a database, or to undo that. There is one for all names, as there is one fence. */
+    /** The right to close a whole database for a cutover. There is one for all subscriptions. */
     public static Leadership leadership(Database source) {
         return new Leadership(source, "cutover\n");
+    }
+
+    /** The right to cut one subscription over, or to undo that. */
+    public static Leadership leadership(Database source, String subscription) {
+        return new Leadership(source, "cutover\n" + subscription);
     }
 
     public Optional<Entry> find() {

@@ -1,5 +1,6 @@
 package org.pgtandem.state;
 
+import org.pgtandem.connect.Side;
 import java.util.Optional;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
@@ -18,14 +19,6 @@ public final class OwnSchema {
             .migratedBy(
                     OwnSchema::runningSubscription, target -> target.execute(script("parking") + script("target-2")));
 
-    /** The fence, on either side. It outlasts the subscription. */
-    public static final StoredFormat OF_FENCE = StoredFormat.ofTables("fence_format", "fence_holders, fence_undo", """
-            CREATE TABLE pgtandem.fence_holders (
-                subscription text PRIMARY KEY, name text NOT NULL, side text NOT NULL, peer text NOT NULL,
-                stage text NOT NULL, attempt text NOT NULL, way_back text);
-            CREATE TABLE pgtandem.fence_undo (raised timestamptz PRIMARY KEY, script text NOT NULL);
-            """);
-
     /** How far each topic has been applied, on a target of the sink. */
     static final StoredFormat OF_SINKS =
             StoredFormat.ofTables("sink_format", "sinks, sink_tables, sink_keys, sink_views", script("sink"));
@@ -36,11 +29,6 @@ public final class OwnSchema {
 
     /** The first half of each of our advisory locks' keys: "pgta". */
     public static final int LOCK_CLASS = 0x70677461;
-
-    private static final String MUTE_TRIGGERS = """
-            SET LOCAL pgtandem.ddl_stack = 'q';
-            DO 'BEGIN SET LOCAL session_replication_role = replica; EXCEPTION WHEN insufficient_privilege THEN END'
-            """;
 
     /** Version 13's log table has to stay readable by all. */
     private static final String DEFAULT_GRANTS = """
@@ -71,17 +59,21 @@ public final class OwnSchema {
     }
 
     /**
-     * Runs DDL on our own objects, inside a transaction. Our event triggers do not log it, and the users' do not fire if
-     * our role may set {@code session_replication_role}.
+     * Runs DDL on our own objects, inside a transaction. Our event triggers do not log it, and the users' do not fire, as far
+     * as our role can prevent that.
      */
     public static void withoutEventTriggers(Database database, Runnable work) {
         String restore = database.text("""
-                SELECT format('SET LOCAL pgtandem.ddl_stack = %L;', coalesce(current_setting('pgtandem.ddl_stack', true), ''))
-                    || format('SELECT set_config(name, %1$L, true) FROM (VALUES (''session_replication_role'')) setting (name)'
-                        ' WHERE current_setting(name) <> %1$L', current_setting('session_replication_role'))
+                SELECT string_agg(format('SELECT set_config(%1$L, %2$L, true) WHERE current_setting(%1$L) <> %2$L;', name, current_setting(name)), '')
+                    || format('SET LOCAL pgtandem.ddl_stack = %L', coalesce(current_setting('pgtandem.ddl_stack', true), ''))
+                FROM unnest('{session_replication_role, event_triggers}'::text[]) name WHERE current_setting(name, true) IS NOT NULL
                 """);
-        database.execute(MUTE_TRIGGERS);
-        work.run();
+        database.execute("SET LOCAL pgtandem.ddl_stack = 'q';" + EventTriggers.muting(true));
+        if (database.side() == Side.TARGET) {
+            EventTriggers.withoutAny(database, work);
+        } else {
+            work.run();
+        }
         database.execute(restore);
     }
 

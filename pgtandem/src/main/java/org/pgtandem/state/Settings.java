@@ -1,5 +1,8 @@
 package org.pgtandem.state;
 
+import org.pgtandem.connect.Sql;
+import java.util.stream.Stream;
+import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import org.pgtandem.catalog.Selection;
@@ -55,6 +58,24 @@ public record Settings(
                 onConflict);
     }
 
+    /** These settings for a way back, which leaves out whole schemas. */
+    public Settings withoutSchemas(List<String> schemas) {
+        List<String> excludes = Stream.concat(
+                        selection.excludes().stream(), schemas.stream().map(schema -> Sql.identifier(schema) + ".*"))
+                .distinct()
+                .toList();
+        return new Settings(
+                new Selection(selection.includes(), excludes),
+                keyless,
+                noSchema,
+                noOwner,
+                noPrivileges,
+                maxRetainedWal,
+                ddl,
+                onlySequences,
+                onConflict);
+    }
+
     /** These settings, with those of a later run that may change. */
     public Settings updatedBy(RunOptions options) {
         return new Settings(
@@ -72,8 +93,11 @@ public record Settings(
     /** Refuses a later run that asks for something other than what was set up. */
     public void requireAgreement(RunOptions options) {
         boolean selects = !options.tables().isEmpty() || !options.excludes().isEmpty();
+        // The command line that made a subscription also resumes its way back, which may leave out more schemas.
         boolean sameSelection = Set.copyOf(options.tables()).equals(Set.copyOf(selection.includes()))
-                && Set.copyOf(options.excludes()).equals(Set.copyOf(selection.excludes()));
+                && selection.excludes().containsAll(options.excludes())
+                && selection.excludes().stream()
+                        .allMatch(pattern -> options.excludes().contains(pattern) || pattern.endsWith("\".*"));
         if (selects && !sameSelection) {
             throw PgtandemException.refused(
                     "the subscription was created with another selection",

@@ -13,7 +13,7 @@ SELECT oid FROM written UNION SELECT pg_partition_ancestors(oid)::oid FROM writt
 CREATE VIEW pgtandem.held_live (kind, relation, name, object) AS
 SELECT CASE contype WHEN 'f' THEN 'key' ELSE 'trigger' END, tgrelid, tgname, CASE contype WHEN 'f' THEN tgconstraint ELSE t.oid END
 FROM pg_trigger t JOIN pg_class r ON r.oid = tgrelid LEFT JOIN pg_constraint c ON c.oid = tgconstraint
-WHERE CASE WHEN tgenabled = 'O' AND tgname <> 'pgtandem_fence' AND relnamespace <> 'pgtandem'::regnamespace AND coalesce(contype, 't') IN ('f', 't')
+WHERE CASE WHEN tgenabled = 'O' AND tgname !~ '^pgtandem_fence' AND relnamespace <> 'pgtandem'::regnamespace AND coalesce(contype, 't') IN ('f', 't')
         -- A partitioned table's row trigger only lends its state to new partitions.
         AND (relkind <> 'p' OR tgtype & 1 = 0 OR contype = 'f')
     THEN tgrelid IN (TABLE pgtandem.held_tables) END

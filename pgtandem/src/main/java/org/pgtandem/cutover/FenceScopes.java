@@ -1,0 +1,38 @@
+package org.pgtandem.cutover;
+
+import static org.pgtandem.model.CutoverOptions.Fence.DATABASE;
+import static org.pgtandem.model.CutoverOptions.Fence.SELECTION;
+
+import java.util.Optional;
+import org.pgtandem.fence.Fence;
+import org.pgtandem.fence.Holder;
+import org.pgtandem.model.CutoverOptions;
+
+/**
+ * What a cutover closes on each side. The source's is the user's choice. The target is closed whole for the pause only
+ * if nobody else uses it.
+ */
+record FenceScopes(CutoverOptions.Fence source, CutoverOptions.Fence target) {
+    static FenceScopes of(Sides sides, CutoverOptions options) {
+        // A failback closes no more of either database than the cutover did that it undoes.
+        Optional<Holder> undone = new Fence(sides.target())
+                .holders().stream()
+                        .filter(holder -> holder.closesSource() && holder.wayBack().equals(Optional.of(sides.id())))
+                        .findFirst();
+        return new FenceScopes(
+                options.fence()
+                        .or(() -> undone.map(Holder::peerScope))
+                        .orElseGet(() -> hasRowFilters(sides) ? SELECTION : DATABASE),
+                undone.map(Holder::scope).orElseGet(() -> isTargetShared(sides) ? SELECTION : DATABASE));
+    }
+
+    private static boolean hasRowFilters(Sides sides) {
+        return sides.tables().all().stream().anyMatch(table -> table.layout().filtersRows());
+    }
+
+    private static boolean isTargetShared(Sides sides) {
+        // Another subscription may have brought a tenant of the same source, which is at work there already.
+        return sides.target().holds("SELECT true FROM pgtandem.subscription WHERE id <> ?", sides.id())
+                || new Belongings(sides).hasTargetOtherUsers();
+    }
+}

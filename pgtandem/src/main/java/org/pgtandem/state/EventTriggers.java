@@ -1,0 +1,80 @@
+package org.pgtandem.state;
+
+import java.util.List;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Sql;
+
+/**
+ * Keeps the users' event triggers from firing for our DDL. One that was carried to a target has had its say on the
+ * source, and would add rows a second time, or refuse what the source has accepted.
+ */
+public final class EventTriggers {
+    /** Those that this session would fire, and that our role may alter. */
+    private static final String LIVE = """
+            SELECT oid, CASE evtenabled WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' ELSE '' END FROM pg_event_trigger
+            WHERE evtname !~ '^pgtandem_' AND evtevent <> 'login' AND pg_has_role(evtowner, 'USAGE')
+                AND evtenabled IN ('A', CASE current_setting('session_replication_role') WHEN 'replica' THEN 'R' ELSE 'O' END::"char")
+                AND current_setting('event_triggers', true) IS DISTINCT FROM 'off'
+            """;
+
+    private static final String CARRIED =
+            " AND 'event trigger ' || quote_ident(evtname) IN (SELECT identity FROM pgtandem.objects)";
+
+    /** Two transactions that altered one trigger at once would fail. */
+    private static final String LOCK = "SELECT pg_advisory_xact_lock(" + ((long) OwnSchema.LOCK_CLASS << 32 | 1) + ")";
+
+    private record Live(long oid, String mode) {}
+
+    private EventTriggers() {}
+
+    /**
+     * Runs DDL inside a transaction, with the event triggers that came from a source disabled for just that long. No
+     * other session sees that. If the work fails, it must be rolled back together with this call.
+     */
+    public static void withoutCarried(Database target, Runnable work) {
+        without(target, LIVE + CARRIED, work);
+    }
+
+    /** The same for all of the users' event triggers. */
+    static void withoutAny(Database target, Runnable work) {
+        without(target, LIVE, work);
+    }
+
+    /**
+     * For a session that from now on runs only DDL of our own, and deletes nothing from our tables, whose foreign keys
+     * would not cascade. It does what our role and the server's version allow.
+     */
+    public static void muteSession(Database database) {
+        database.configure(muting(false));
+    }
+
+    /** A statement that mutes event triggers by the settings that our role may change. */
+    static String muting(boolean local) {
+        return "DO " + Sql.block("""
+                BEGIN
+                    BEGIN PERFORM set_config('session_replication_role', 'replica', %1$s); EXCEPTION WHEN insufficient_privilege THEN END;
+                    BEGIN PERFORM set_config('event_triggers', 'off', %1$s); EXCEPTION WHEN insufficient_privilege OR undefined_object THEN END;
+                END""".formatted(local));
+    }
+
+    private static void without(Database target, String query, Runnable work) {
+        List<Live> live = read(target, query);
+        if (!live.isEmpty()) {
+            target.execute(LOCK);
+            live = read(target, query);
+        }
+        live.forEach(trigger -> alter(target, trigger, "DISABLE"));
+        work.run();
+        live.forEach(trigger -> alter(target, trigger, "ENABLE " + trigger.mode()));
+    }
+
+    private static List<Live> read(Database target, String query) {
+        return target.query(query, row -> new Live(row.number(1), row.text(2)));
+    }
+
+    /** The work may have dropped the trigger along with its function. */
+    private static void alter(Database target, Live trigger, String action) {
+        target.texts("SELECT evtname FROM pg_event_trigger WHERE oid = ?::oid", trigger.oid())
+                .forEach(name -> target.execute("ALTER EVENT TRIGGER " + Sql.identifier(name) + " " + action));
+    }
+}
