@@ -139,10 +139,14 @@ public final class Watchdog {
         if ((System.nanoTime() - slotCheckedAt) / 1_000_000 >= CALM_MILLIS) {
             slotCheckedAt = System.nanoTime();
             Slot slot = new Slot(source, subscription);
-            slot.state().ifPresent(state -> {
-                limitWal(slot, state);
-                moveRestartPoint(source, state);
-            });
+            Optional<Slot.State> state = slot.state();
+            // A slot that is yet to be made starts below the limit.
+            if (walLimit.isExceededBy(state.map(Slot.State::retainedBytes).orElse(0L))) {
+                giveUp(slot, state.orElseThrow());
+            } else if (state.isPresent()) {
+                warnOfWal(state.get());
+                moveRestartPoint(source, state.get());
+            }
             standbyWaits = new Standbys(source)
                     .stalling().stream()
                             .map(name -> "a standby on slot " + name
@@ -153,16 +157,15 @@ public final class Watchdog {
         wake.await(alert ? ALERT_MILLIS : CALM_MILLIS / 2);
     }
 
-    private void limitWal(Slot slot, Slot.State state) {
-        long limit = subscription.settings().maxRetainedWal();
-        if (walLimit.isExceededBy(state.retainedBytes())) {
-            slot.drop();
-            Problem problem = slot.givenUp(state, limit);
-            LOG.error("{}", problem);
-            givenUp.set(problem);
-            return;
-        }
-        Optional<String> warning = state.warning(limit);
+    private void giveUp(Slot slot, Slot.State state) {
+        slot.drop();
+        Problem problem = slot.givenUp(state, subscription.settings().maxRetainedWal());
+        LOG.error("{}", problem);
+        givenUp.set(problem);
+    }
+
+    private void warnOfWal(Slot.State state) {
+        Optional<String> warning = state.warning(subscription.settings().maxRetainedWal());
         if (!warnedOfWal) {
             warning.ifPresent(LOG::warn);
         }
