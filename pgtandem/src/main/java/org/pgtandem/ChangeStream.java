@@ -6,12 +6,12 @@ import org.pgtandem.check.StreamPreflight;
 import org.pgtandem.connect.Endpoint;
 import org.pgtandem.connect.Scope;
 import org.pgtandem.connect.Side;
+import org.pgtandem.engine.CopyCleanup;
 import org.pgtandem.model.Activity;
 import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.Status;
 import org.pgtandem.model.StreamOptions;
 import org.pgtandem.output.OutputPlugin;
-import org.pgtandem.source.CopyCleanup;
 import org.pgtandem.stream.StreamCommands;
 import org.pgtandem.stream.StreamRunner;
 

@@ -7,6 +7,7 @@ import static org.pgtandem.testing.Conditions.eventually;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
+import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.Mask;
 import org.pgtandem.model.StreamOptions;
 import org.pgtandem.sandbox.Postgres;
@@ -108,6 +109,33 @@ class CopiesTest {
             Subscription.between(pair.source.uri(), pair.target.uri().replace("127.0.0.1", "localhost"))
                     .drop();
             assertThat(pair.source.leftovers()).isEmpty();
+        }
+    }
+
+    @Test
+    void copiesOfBothSidesOfACutoverAreCleaned() {
+        try (Pair pair = new Pair()) {
+            pair.replicate(TABLES);
+            pair.cutover(CutoverOptions.defaults().withReverse(true));
+            pair.stop();
+            Db newPrimary = restore(pair.target.server(), pair.target.dumpWithRows());
+            ChangeStream.from(newPrimary.uri()).cleanCopy();
+            assertThat(newPrimary.leftovers()).isEmpty();
+            newPrimary.drop();
+
+            Db oldPrimary = restore(pair.source.server(), pair.source.dumpWithRows());
+            assertThat(ChangeStream.from(oldPrimary.uri()).cleanCopy()).contains("source: removed the fence");
+            assertThat(
+                            oldPrimary.sql(
+                                    "SELECT tgname FROM pg_trigger WHERE NOT tgisinternal UNION ALL SELECT evtname FROM pg_event_trigger"))
+                    .isEmpty();
+            Subscription.between(pair.target.uri(), oldPrimary.uri()).drop();
+            assertThat(oldPrimary.leftovers()).isEmpty();
+            oldPrimary.drop();
+
+            pair.target.sql("INSERT INTO t DEFAULT VALUES");
+            pair.start();
+            pair.assertCatchesUp();
         }
     }
 

@@ -84,15 +84,24 @@ final class Removal {
                 + (unfinished > 0 ? ", but their copy was not complete" : ""));
     }
 
+    /** @param original the words that name the target which has the slot */
+    void cleanCopyOfTarget(StoredSubscription subscription, Database target, String original) {
+        cleanTarget(subscription, target);
+        done.add("source: left as it is, because this target is a copy, and slot " + subscription.objectName()
+                + " belongs to " + original + "; if that one is gone, run drop again with it as --target");
+    }
+
     /** For a target that is out of reach or has lost its record. The source knows it only by the words that named it. */
     void cleanOrphans(Context context, Database source) {
-        for (String id : Ledger.subscribers(source).stream()
-                .filter(found -> found.name().equals(name)
-                        && found.target().equals(context.target().toString()))
-                .map(Ledger.Subscriber::id)
-                .toList()) {
-            StoredSubscription orphan = StoredSubscription.knownOnlyBy(id, name);
-            if (source.holds("SELECT active FROM pg_replication_slots WHERE slot_name = ?", orphan.objectName())) {
+        for (Ledger.Subscriber subscriber : Ledger.subscribers(source)) {
+            if (!subscriber.name().equals(name)
+                    || !subscriber.target().equals(context.target().toString())) {
+                continue;
+            }
+            StoredSubscription orphan = StoredSubscription.knownOnlyBy(subscriber.id(), name);
+            if (source.holds(
+                    "SELECT active FROM pg_replication_slots WHERE slot_name = ? AND database = current_database()",
+                    orphan.objectName())) {
                 throw running("Its slot on the " + source.side() + " is in use.");
             }
             cleanSource(context, orphan, source.side());
@@ -102,7 +111,8 @@ final class Removal {
     /** Gives up the claims that pass a test, except that a fenced source stays so unless the user has said otherwise. */
     void releaseFence(Database database, Predicate<Holder> ours) {
         Fence fence = new Fence(database);
-        List<Holder> released = fence.release(holder -> holder.name().equals(name) && ours.test(holder) && (unfence || !holder.closesSource()));
+        List<Holder> released = fence.release(
+                holder -> holder.name().equals(name) && ours.test(holder) && (unfence || !holder.closesSource()));
         if (fence.holdersNamed(name).stream().anyMatch(ours)) {
             done.add(database.side() + ": the fence stays; `pgtandem drop --yes --unfence` lifts it");
         } else if (released.stream().anyMatch(Holder::isRaised) && !fence.isUp()) {

@@ -68,7 +68,7 @@ public final class Teardown {
         ownership.ifPresent(Ownership::requireSourceToDrop);
         Optional<String> original = ownership.flatMap(Ownership::originalTarget);
         if (original.isPresent()) {
-            removal.cleanTarget(forward.orElseThrow(), target);
+            removal.cleanCopyOfTarget(forward.orElseThrow(), target, original.get());
             return;
         }
         if (hasMet(source, target) || hasMet(target, source)) {

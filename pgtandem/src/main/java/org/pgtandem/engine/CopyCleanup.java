@@ -1,14 +1,22 @@
-package org.pgtandem.source;
+package org.pgtandem.engine;
 
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
+import org.pgtandem.catalog.ServerIdentity;
 import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Sql;
+import org.pgtandem.fence.Fence;
 import org.pgtandem.model.RunOptions;
+import org.pgtandem.source.Ledger;
+import org.pgtandem.source.Leftovers;
 import org.pgtandem.state.Context;
+import org.pgtandem.state.CutoverStore;
+import org.pgtandem.state.OwnSchema;
 import org.pgtandem.state.StoredStream;
 import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.StreamStore;
+import org.pgtandem.state.SubscriptionStore;
 
 /** Removes our objects from a clone, a restored dump or an upgraded server. It touches no other database. */
 public final class CopyCleanup {
@@ -40,7 +48,26 @@ public final class CopyCleanup {
             new StreamStore(source).delete(id);
             done.addAll(Leftovers.removeFromSource(source, StoredSubscription.knownOnlyBy(id, ""), point -> {}));
         }
+        for (String name : finishedCutovers()) {
+            SubscriptionStore store = new SubscriptionStore(source);
+            new CutoverStore(source, name).delete();
+            store.delete(store.require(name).id());
+            done.add("source: removed the record of the cutover " + Sql.literal(name));
+        }
+        Fence fence = new Fence(source);
+        if (fence.isCopy() && fence.removeAll()) {
+            done.add("source: removed the fence");
+        }
         return done;
+    }
+
+    /** A new primary keeps its subscription's state until {@code drop}, and so do its copies. */
+    private List<String> finishedCutovers() {
+        return OwnSchema.ON_TARGET.exists(source)
+                ? source.texts(
+                        "SELECT name FROM pgtandem.subscription WHERE phase = 'CUT_OVER' AND target_system || '/' || target_database <> "
+                                + ServerIdentity.KEY)
+                : List.of();
     }
 
     /**
