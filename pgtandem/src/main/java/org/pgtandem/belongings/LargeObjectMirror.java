@@ -1,5 +1,6 @@
 package org.pgtandem.belongings;
 
+import org.pgtandem.state.OwnSchema;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashSet;
@@ -110,9 +111,11 @@ public final class LargeObjectMirror {
             Map<Long, LargeObjectDigest> present =
                     copies.read(oids, ours.stream().filter(wanted::containsKey).toList());
             requireReadable(wanted.values());
-            requireNoClash(wanted.keySet().stream()
+            List<Long> taken = wanted.keySet().stream()
                     .filter(oid -> present.containsKey(oid) && !ours.contains(oid))
-                    .toList());
+                    .toList();
+            requireNoClash(withoutEarlierCopies(taken));
+            taken.forEach(wanted::remove);
             try {
                 changed.addAll(replaceContents(ours, wanted, present));
                 changed.addAll(alignProperties(wanted, changed.isEmpty() ? present : copies.read(oids, List.of())));
@@ -127,6 +130,23 @@ public final class LargeObjectMirror {
             beforeCommit.run();
         }));
         return changed.size();
+    }
+
+    /**
+     * An old primary that has gone on serving other users has not {@linkplain #adoptAll adopted} its objects, since either
+     * side may have written to one. Those whose content is still that of their copies need nothing.
+     */
+    private List<Long> withoutEarlierCopies(List<Long> taken) {
+        if (taken.isEmpty()
+                || !OwnSchema.ON_TARGET.exists(source)
+                || !source.holds("SELECT true FROM pgtandem.cutovers WHERE source = ?", ServerIdentity.of(target).key())) {
+            return taken;
+        }
+        Map<Long, LargeObjectDigest> present = copies.read(taken, taken);
+        return originals.read(taken, taken).values().stream()
+                .filter(original -> Optional.ofNullable(present.get(original.oid())).filter(original::hasContentOf).isEmpty())
+                .map(LargeObjectDigest::oid)
+                .toList();
     }
 
     private static PgtandemException notAllowed(DatabaseException failure) {
@@ -226,7 +246,7 @@ public final class LargeObjectMirror {
             throw PgtandemException.blocked(Problem.of(
                     "the target has large objects of its own with the OIDs of the source's: " + Lists.some(taken),
                     "Rows refer to a large object by its OID, so a copy cannot have another.",
-                    "On the target, give their content to new objects, and remove them with lo_unlink."));
+                    "On the target, give their content to new objects, and remove them with lo_unlink. If the source's are only old copies, unlink those instead."));
         }
     }
 }

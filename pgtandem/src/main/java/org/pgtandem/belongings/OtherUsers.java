@@ -1,5 +1,7 @@
 package org.pgtandem.belongings;
 
+import java.util.HashSet;
+import org.pgtandem.state.SharedSource;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -20,6 +22,8 @@ import org.pgtandem.state.Settings;
  *
  * <p>A database's owner, settings and connections are no evidence: a new one has those too, and a session that comes and
  * goes would make a dry run differ from the cutover.
+ *
+ * <p>In a failback, what is {@linkplain SharedSource shared on the source} counts too.
  */
 final class OtherUsers {
     /** Roles that have been given something in this database, except those that set it up or run pgtandem. */
@@ -48,36 +52,67 @@ final class OtherUsers {
     private final Database target;
     private final Settings settings;
     private final Set<String> created;
+    private final SharedSource onSource;
     private final Supplier<TargetsOwn> own;
     private final Supplier<Optional<String>> database = new Lazy<>(this::findInDatabase);
     private final Supplier<Optional<String>> server = new Lazy<>(this::findOnServer);
     private final Supplier<Map<String, String>> roles = new Lazy<>(this::findRoles);
 
     /** @param created the roles that this cutover has made, which serve nobody else; it may grow */
-    OtherUsers(Database source, Database target, Settings settings, Set<String> created) {
+    OtherUsers(Database source, Database target, Settings settings, Set<String> created, SharedSource onSource) {
         this.source = source;
         this.target = target;
         this.settings = settings;
         this.created = created;
+        this.onSource = onSource;
         this.own = new Lazy<>(() -> new TargetsOwn(source, target));
     }
 
     Optional<String> ofDatabase() {
-        return database.get();
+        return sharedOnSource(onSource.database(), "database").or(database);
+    }
+
+    /** Whatever the source's was. */
+    boolean isDatabaseShared() {
+        return database.get().isPresent();
     }
 
     Optional<String> ofServer() {
-        return server.get();
+        return sharedOnSource(onSource.server(), "server").or(server);
     }
 
     Optional<String> ofRole(String name) {
-        return created.contains(name) || RoleUses.isBuiltIn(name)
-                ? Optional.empty()
-                : Optional.ofNullable(roles.get().get(name))
-                        .map(reason -> "On the target, role " + Sql.readable(name) + " " + reason + ".");
+        if (created.contains(name) || RoleUses.isBuiltIn(name)) {
+            return Optional.empty();
+        }
+        return ofSourcesRole(name).or(() -> Optional.ofNullable(roles.get().get(name))
+                .map(reason -> "On the target, role " + Sql.readable(name) + " " + reason + "."));
+    }
+
+    Optional<String> ofSourcesRole(String name) {
+        return sharedOnSource(onSource.roles().contains(name), "role " + Sql.readable(name));
+    }
+
+    /** The target as the source of a way back. */
+    SharedSource asSource() {
+        Set<String> shared = new HashSet<>(roles.get().keySet());
+        shared.removeAll(created);
+        return new SharedSource(database.get().isPresent(), server.get().isPresent(), shared);
+    }
+
+    private static Optional<String> sharedOnSource(boolean shared, String what) {
+        return Optional.of("The source's " + what + " had other users when the application moved there.")
+                .filter(unused -> shared);
     }
 
     private Optional<String> findInDatabase() {
+        // Another subscription may have brought a tenant of the same source, which is at work here already.
+        List<String> subscriptions = OwnSchema.ON_TARGET.exists(target)
+                ? target.texts("SELECT name FROM pgtandem.subscription ORDER BY 1")
+                : List.of();
+        if (subscriptions.size() > 1) {
+            return Optional.of("The target's database has several subscriptions: " + Lists.some(subscriptions) + ".");
+        }
         List<String> things = own.get().names();
         if (things.isEmpty()) {
             things = strangers();
@@ -104,7 +139,7 @@ final class OtherUsers {
     private Optional<String> findOnServer() {
         List<String> databases = target.texts(DATABASES, Providers.ROLES);
         return databases.isEmpty()
-                ? ofDatabase()
+                ? database.get()
                 : Optional.of("The target's server has other databases: " + Lists.some(databases) + ".");
     }
 
@@ -112,19 +147,19 @@ final class OtherUsers {
     private Map<String, String> findRoles() {
         Map<String, String> reasons = new HashMap<>();
         note(reasons, RoleUses.elsewhere(target), "is used by another database");
-        if (ofDatabase().isPresent()) {
+        if (database.get().isPresent()) {
             note(reasons, RoleUses.of(target, own.get()), "serves the database's other users");
         }
         note(
                 reasons,
                 target.texts("SELECT rolname FROM pg_roles WHERE rolreplication AND NOT rolsuper AND rolname <> session_user"),
                 "may serve a standby or a backup");
-        if (ofServer().isPresent()) {
+        if (server.get().isPresent()) {
             // What a role may do through PUBLIC, or as a superuser, leaves no trace in the catalogs.
             note(reasons, target.texts("SELECT rolname FROM pg_roles WHERE rolsuper"), "is a superuser of a server that has other users");
             note(reasons, RoleUses.withNothingHere(target), "has no part in what is replicated, and may serve the server's other users");
         }
-        note(reasons, target.texts(CONNECTED, ofDatabase().isPresent()), "has sessions that may be another application's");
+        note(reasons, target.texts(CONNECTED, database.get().isPresent()), "has sessions that may be another application's");
         return reasons;
     }
 

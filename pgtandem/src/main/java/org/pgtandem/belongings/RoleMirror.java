@@ -124,7 +124,7 @@ final class RoleMirror {
             List<Correction> corrections = new ArrayList<>();
             wanted.values().stream()
                     .filter(role -> !copies.containsKey(role.name()))
-                    .forEach(role -> corrections.add(creation(role)));
+                    .forEach(role -> corrections.add(creation(role).unless(others.ofSourcesRole(role.name()))));
             for (Role role : wanted.values()) {
                 Role copy = copies.get(role.name());
                 if (copy != null) {

@@ -1,5 +1,6 @@
 package org.pgtandem.belongings;
 
+import org.pgtandem.state.SharedSource;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
@@ -25,6 +26,7 @@ public final class RolesAndSettings {
     private final Database target;
     private final Settings settings;
     private final Set<String> ignoredSettings;
+    private final SharedSource onSource;
     private final Set<String> createdRoles = new HashSet<>();
     private final RoleMirror roles;
     private final DatabaseMirror database;
@@ -34,10 +36,11 @@ public final class RolesAndSettings {
      * @param ignoredSettings those of the database or the server as a whole to neither copy nor reset. A role's setting of
      *     the same name is carried, so that a read-only role stays so
      */
-    public RolesAndSettings(Database source, Database target, Settings settings, Set<String> ignoredSettings) {
+    public RolesAndSettings(Database source, Database target, Settings settings, Set<String> ignoredSettings, SharedSource onSource) {
         this.source = source;
         this.target = target;
         this.settings = settings;
+        this.onSource = onSource;
         this.ignoredSettings = ignoredSettings.stream()
                 .map(name -> name.toLowerCase(Locale.ROOT))
                 .collect(Collectors.toSet());
@@ -77,11 +80,20 @@ public final class RolesAndSettings {
 
     /** Whether the target's database serves anyone but the application that is moving. */
     public boolean hasTargetOtherUsers() {
-        return new OtherUsers(source, target, settings, createdRoles).ofDatabase().isPresent();
+        return otherUsers().isDatabaseShared();
+    }
+
+    /** What a way back must know of the target. Call after {@link #synchronize}. */
+    public SharedSource sharedOnTarget() {
+        return otherUsers().asSource();
+    }
+
+    private OtherUsers otherUsers() {
+        return new OtherUsers(source, target, settings, createdRoles, onSource);
     }
 
     private List<Problem> carry() {
-        OtherUsers others = new OtherUsers(source, target, settings, createdRoles);
+        OtherUsers others = otherUsers();
         List<Problem> problems = new ArrayList<>(roles.synchronize(database.namedRoles(), others));
         problems.addAll(database.synchronize(ignoredSettings, others));
         problems.addAll(server.synchronize(ignoredSettings, others));

@@ -1,5 +1,6 @@
 package org.pgtandem.cutover;
 
+import org.pgtandem.state.SharedSource;
 import java.util.List;
 import org.pgtandem.belongings.LargeObjectMirror;
 import org.pgtandem.belongings.RolesAndSettings;
@@ -9,12 +10,14 @@ import org.pgtandem.model.Problem;
 
 /** Large objects, roles, and the settings and privileges of the database and the server, which no stream carries. */
 final class Belongings {
+    private final Sides sides;
     private final LargeObjectMirror largeObjects;
     private final RolesAndSettings rolesAndSettings;
 
     Belongings(Sides sides) {
+        this.sides = sides;
         this.largeObjects = new LargeObjectMirror(sides.source(), sides.target(), sides.settings());
-        this.rolesAndSettings = new RolesAndSettings(sides.source(), sides.target(), sides.settings(), Fence.SETTINGS);
+        this.rolesAndSettings = new RolesAndSettings(sides.source(), sides.target(), sides.settings(), Fence.SETTINGS, SharedSource.read(sides.target(), sides.id()));
     }
 
     /** Returns what could not be carried. A second call is quick. */
@@ -26,6 +29,11 @@ final class Belongings {
 
     boolean hasTargetOtherUsers() {
         return rolesAndSettings.hasTargetOtherUsers();
+    }
+
+    /** Tells the way back what has been left to the target's other users. Call after {@link #synchronize}. */
+    void noteForWayBack(String id) {
+        rolesAndSettings.sharedOnTarget().save(sides.source(), id);
     }
 
     /** Lists what {@link #synchronize} would do to roles, settings and privileges, and what it would not carry. */

@@ -23,16 +23,10 @@ record FenceScopes(CutoverOptions.Fence source, CutoverOptions.Fence target) {
                 options.fence()
                         .or(() -> undone.map(Holder::peerScope))
                         .orElseGet(() -> hasRowFilters(sides) ? SELECTION : DATABASE),
-                undone.map(Holder::scope).orElseGet(() -> isTargetShared(sides) ? SELECTION : DATABASE));
+                undone.map(Holder::scope).orElseGet(() -> new Belongings(sides).hasTargetOtherUsers() ? SELECTION : DATABASE));
     }
 
     private static boolean hasRowFilters(Sides sides) {
         return sides.tables().all().stream().anyMatch(table -> table.layout().filtersRows());
-    }
-
-    private static boolean isTargetShared(Sides sides) {
-        // Another subscription may have brought a tenant of the same source, which is at work there already.
-        return sides.target().holds("SELECT true FROM pgtandem.subscription WHERE id <> ?", sides.id())
-                || new Belongings(sides).hasTargetOtherUsers();
     }
 }

@@ -62,7 +62,10 @@ final class Handover {
         if (wayBack.isPresent()) {
             // A row that a trigger added here would collide with one from the new primary.
             EventTriggers.muteSession(sides.source());
-            new LargeObjectMirror(/* source= */ target, /* target= */ sides.source(), sides.settings()).adoptAll();
+            // Where others go on working, a large object may be theirs, and a failback must not overwrite it.
+            if (new Fence(sides.source()).holder(sides.id()).filter(Holder::isForDatabase).isPresent()) {
+                new LargeObjectMirror(/* source= */ target, /* target= */ sides.source(), sides.settings()).adoptAll();
+            }
         }
         Leftovers.endSessions(sides.source(), sides.id());
         Leftovers.removeFromSource(sides.source(), sides.subscription(), point -> {});

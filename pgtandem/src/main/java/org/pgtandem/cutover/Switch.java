@@ -113,6 +113,7 @@ final class Switch {
             LOG.info("making the way back, whose slot waits for the transactions that are open on the target");
             return WayBack.create(sides, id);
         });
+        claims.onSource().wayBack().ifPresent(belongings::noteForWayBack);
         sides.context().reached(FaultPoint.CUTOVER_WAY_BACK_MADE);
         requireNone(progress.unsettled().or(progress::largeLag).stream().toList());
         return wayBack;

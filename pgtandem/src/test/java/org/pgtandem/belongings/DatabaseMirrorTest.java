@@ -23,7 +23,7 @@ class DatabaseMirrorTest extends OwnClusters {
     }
 
     private static RolesAndSettings mirror(Sides sides, String role) {
-        return new RolesAndSettings(sides.openSource(role), sides.openTarget(role), Sides.EVERYTHING, Set.of());
+        return sides.carrier(role, role, Sides.EVERYTHING);
     }
 
     @ParameterizedTest
@@ -59,7 +59,7 @@ class DatabaseMirrorTest extends OwnClusters {
                     sides.source,
                     "CREATE ROLE report; ALTER ROLE report IN @ SET work_mem = '8MB'; ALTER @ SET work_mem = '9MB'");
             alter(sides.target, "ALTER @ SET timezone = 'Asia/Tokyo'");
-            assertThat(new RolesAndSettings(sides.openSource("postgres"), sides.openTarget("postgres"), Sides.EVERYTHING, Set.of("work_mem", "TimeZone")).synchronize())
+            assertThat(sides.carrier("postgres", "postgres", Sides.EVERYTHING, "work_mem", "TimeZone").synchronize())
                     .isEmpty();
             assertThat(sides.target
                             .sql("SELECT setconfig FROM pg_db_role_setting ORDER BY setrole")
@@ -124,7 +124,7 @@ class DatabaseMirrorTest extends OwnClusters {
             String before = sides.target.sql(DATABASE);
             Settings settings = Settings.of(
                     RunOptions.builder().noOwner(true).noPrivileges(true).build());
-            assertThat(new RolesAndSettings(sides.openSource("postgres"), sides.openTarget("postgres"), settings, Set.of())
+            assertThat(sides.carrier("postgres", "postgres", settings)
                             .synchronize())
                     .isEmpty();
             assertThat(sides.target.sql(DATABASE)).isEqualTo(before);

@@ -166,9 +166,7 @@ class LargeObjectMirrorTest extends OwnClusters {
                             + " IS 'shop'");
             LargeObjectMirror mirror = mirror(sides, "postgres");
             sides.target.sql("SELECT pg_create_logical_replication_slot('echo', 'test_decoding')");
-            Database source = sides.openSource("postgres");
-            Database target = sides.openTarget("postgres");
-            assertThat(new RolesAndSettings(source, target, Sides.EVERYTHING, Set.of()).synchronize())
+            assertThat(sides.carrier("postgres", "postgres", Sides.EVERYTHING).synchronize())
                     .isEmpty();
             assertThat(mirror.synchronize()).isEqualTo(1);
             assertThat(

@@ -1,5 +1,8 @@
 package org.pgtandem.belongings;
 
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import java.util.function.Supplier;
+import org.pgtandem.model.RunOptions;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.List;
@@ -30,8 +33,7 @@ class OtherUsersTest extends OwnClusters {
     }
 
     private static RolesAndSettings carrier(Sides sides) {
-        return new RolesAndSettings(
-                sides.openSource("postgres"), sides.openTarget("postgres"), Sides.EVERYTHING, Set.of());
+        return sides.carrier("postgres", "postgres", Sides.EVERYTHING);
     }
 
     private static List<String> leftOut(List<Problem> problems) {
@@ -47,6 +49,7 @@ class OtherUsersTest extends OwnClusters {
         try (Sides sides = between("13", "18")) {
             alter(sides.target, """
                     CREATE ROLE resident LOGIN PASSWORD 'theirs'; CREATE ROLE staff ROLE resident; CREATE ROLE watcher LOGIN;
+                    CREATE ROLE neighbour LOGIN;
                     ALTER @ OWNER TO resident; ALTER @ SET search_path = theirs; ALTER ROLE resident IN @ SET work_mem = '5MB';
                     CREATE SCHEMA theirs AUTHORIZATION resident; SET ROLE resident; CREATE TABLE theirs.t (n int); GRANT SELECT ON theirs.t TO staff;
                     ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO staff; SELECT lo_from_bytea(900, 'theirs');
@@ -86,14 +89,51 @@ class OtherUsersTest extends OwnClusters {
                             "target: add setting work_mem of role shop in the database: (none) -> '9MB'");
             assertThat(sides.target.as("shop").sql("SHOW work_mem")).isEqualTo("9MB");
 
-            // The old primary has been given other users meanwhile.
-            sides.source.sql("SET default_transaction_read_only = off; SET application_name = 'pgtandem admin'; CREATE TABLE audit (n int)");
-            String old = THEIRS.replace("oid = 900", "false");
-            before = sides.source.sql(old);
+            // The old primary has no other users, but the new one's owner, settings and roles are not the application's.
+            sides.target.sql("ALTER ROLE shop CONNECTION LIMIT 8");
+            before = sides.source.sql(THEIRS.replace("oid = 900", "false"));
             sides.pair.await();
             warnings = sides.pair.cutover(CutoverOptions.defaults().withFailback(true)).warnings();
-            assertThat(sides.source.sql(old)).isEqualTo(before);
-            assertThat(leftOut(warnings)).contains("the database's owner", "NOCREATEDB of role watcher");
+            assertThat(sides.source.sql(THEIRS.replace("oid = 900", "false"))).isEqualTo(before);
+            assertThat(sides.source.sql("SELECT rolconnlimit FROM pg_roles WHERE rolname = 'shop'")).isEqualTo("8");
+            assertThat(leftOut(warnings)).contains("the database's owner", "NOCREATEDB of role watcher", "role neighbour");
+        }
+    }
+
+    @Test
+    void aFailbackOverwritesNoLargeObjectThatAnotherUserOfTheOldPrimaryMayHaveWritten() {
+        try (Sides sides = between("13", "18")) {
+            sides.pair.replicate(
+                    "CREATE TABLE item (id int PRIMARY KEY); CREATE TABLE theirs (n int); SELECT lo_from_bytea(7, 'old'), lo_from_bytea(8, 'same')",
+                    RunOptions.builder().exclude("theirs"));
+            sides.pair.cutover(REVERSE.withFence(CutoverOptions.Fence.SELECTION));
+            sides.source.sql("SELECT lo_put(7, 0, 'new')");
+            sides.target.sql("SELECT lo_from_bytea(9, 'made')");
+            sides.pair.await();
+            CutoverOptions failback = CutoverOptions.defaults().withFailback(true);
+            assertThatThrownBy(() -> sides.pair.cutover(failback)).hasMessageContaining("the source's: 7;");
+
+            sides.target.sql("SELECT lo_unlink(7)");
+            sides.pair.cutover(failback);
+            assertThat(sides.source.sql("SELECT encode(lo_get(oid), 'escape') FROM pg_largeobject_metadata ORDER BY oid").lines())
+                    .containsExactly("new", "same", "made");
+        }
+    }
+
+    @Test
+    void theSourcesDefaultPrivilegesNeverReachTheirObjectsUnasked() {
+        try (Sides sides = between("13", "18")) {
+            String forAll = "ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC";
+            sides.source.sql("CREATE SCHEMA moved; CREATE TABLE moved.t (id int PRIMARY KEY); ALTER DEFAULT PRIVILEGES IN SCHEMA moved GRANT USAGE ON SEQUENCES TO PUBLIC;" + forAll);
+            Supplier<List<Problem>> obstacles = () -> sides.pair.subscription().check(RunOptions.defaults()).obstacles();
+            assertThat(obstacles.get()).isEmpty();
+
+            sides.target.sql("CREATE TABLE theirs (n int)");
+            assertThat(Sides.messages(obstacles.get()))
+                    .containsExactly("the source's default privileges would also apply to the target's other users: role postgres");
+            assertThat(sides.pair.subscription().check(RunOptions.builder().noPrivileges(true).build()).obstacles()).isEmpty();
+            sides.target.sql(forAll);
+            assertThat(obstacles.get()).isEmpty();
         }
     }
 

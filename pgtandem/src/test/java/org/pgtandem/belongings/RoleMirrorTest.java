@@ -19,7 +19,7 @@ class RoleMirrorTest extends OwnClusters {
             """;
 
     private static RolesAndSettings mirror(Sides sides, String role) {
-        return new RolesAndSettings(sides.openSource(role), sides.openTarget(role), Sides.EVERYTHING, Set.of());
+        return sides.carrier(role, role, Sides.EVERYTHING);
     }
 
     @ParameterizedTest
@@ -97,8 +97,7 @@ class RoleMirrorTest extends OwnClusters {
                     CREATE ROLE team ROLE mover; CREATE ROLE owners ROLE team; CREATE ROLE direct ROLE mover;
                     """);
             String before = sides.target.sql(ROLES);
-            List<Problem> problems = new RolesAndSettings(
-                            sides.openSource("postgres"), sides.openTarget("mover"), Sides.EVERYTHING, Set.of())
+            List<Problem> problems = sides.carrier("postgres", "mover", Sides.EVERYTHING)
                     .synchronize();
             assertThat(Sides.messages(problems))
                     .containsExactly(
@@ -150,8 +149,7 @@ class RoleMirrorTest extends OwnClusters {
             String hash = sides.source.sql(
                     "ALTER ROLE app PASSWORD 'secret'; CREATE ROLE more LOGIN; SELECT rolpassword FROM pg_authid WHERE rolname = 'app'");
             sides.target.sql("ALTER ROLE mover IN DATABASE " + sides.target.name() + " SET log_statement = ddl");
-            List<Problem> problems = new RolesAndSettings(
-                            sides.openSource("postgres"), sides.openTarget("mover"), Sides.EVERYTHING, Set.of())
+            List<Problem> problems = sides.carrier("postgres", "mover", Sides.EVERYTHING)
                     .synchronize();
             assertThat(Sides.messages(problems))
                     .contains(

@@ -1,5 +1,7 @@
 package org.pgtandem.belongings;
 
+import org.pgtandem.state.SharedSource;
+import java.util.Set;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.ArrayList;
@@ -36,6 +38,11 @@ final class Sides implements AutoCloseable {
 
     Database openTarget(String role) {
         return open(Side.TARGET, target.as(role));
+    }
+
+    RolesAndSettings carrier(String onSource, String onTarget, Settings settings, String... ignoredSettings) {
+        return new RolesAndSettings(
+                openSource(onSource), openTarget(onTarget), settings, Set.of(ignoredSettings), SharedSource.NOTHING);
     }
 
     void onBoth(String script) {

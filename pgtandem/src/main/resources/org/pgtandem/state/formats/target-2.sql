@@ -12,3 +12,6 @@ BEGIN
         EXECUTE statement;
     END LOOP;
 END $$;
+-- A cutover of the earlier release left nothing to other users.
+ALTER TABLE pgtandem.subscription
+    ADD shared_database boolean NOT NULL DEFAULT false, ADD shared_server boolean NOT NULL DEFAULT false, ADD shared_roles text[] NOT NULL DEFAULT '{}';

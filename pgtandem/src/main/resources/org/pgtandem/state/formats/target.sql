@@ -9,7 +9,8 @@ CREATE TABLE pgtandem.subscription (
     skipped_ddl text NOT NULL DEFAULT '', publication_version text NOT NULL DEFAULT '',
     copied_once text[] NOT NULL DEFAULT '{}', warnings text[] NOT NULL DEFAULT '{}',
     waiting_for text[] NOT NULL DEFAULT '{}', paused boolean NOT NULL DEFAULT false,
-    upstream text[] NOT NULL DEFAULT '{}', removed oid[] NOT NULL DEFAULT '{}', added_parents oid[] NOT NULL DEFAULT '{}');
+    upstream text[] NOT NULL DEFAULT '{}', removed oid[] NOT NULL DEFAULT '{}', added_parents oid[] NOT NULL DEFAULT '{}',
+    shared_database boolean NOT NULL DEFAULT false, shared_server boolean NOT NULL DEFAULT false, shared_roles text[] NOT NULL DEFAULT '{}');
 CREATE TABLE pgtandem.cutovers (
     name text PRIMARY KEY, subscription text NOT NULL, source text NOT NULL, way_back text, finished boolean NOT NULL);
 CREATE TABLE pgtandem.filters (
