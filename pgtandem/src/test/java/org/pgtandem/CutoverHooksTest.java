@@ -56,14 +56,16 @@ class CutoverHooksTest {
                     calls.add("stopped " + Doors.takesWrites(pair.source));
                 }
             };
-            assertThatThrownBy(() -> pair.cutover(options.withBeforeFence(hanging).withMaxDowntime(Duration.ofMillis(500))))
+            assertThatThrownBy(() ->
+                            pair.cutover(options.withBeforeFence(hanging).withMaxDowntime(Duration.ofMillis(500))))
                     .hasMessageContaining("It was running --before-fence");
             assertCalls("stopped true", "abort true");
 
             pair.once(FaultPoint.CUTOVER_DRAINED, FAILING);
             assertThatThrownBy(() -> pair.cutover(options.withReverse(true).withOnAbort(FAILING)))
                     .hasMessageContaining("--on-abort has failed");
-            assertThat(pair.target.sql("SELECT slot_name FROM pg_replication_slots WHERE database = current_database()"))
+            assertThat(pair.target.sql(
+                            "SELECT slot_name FROM pg_replication_slots WHERE database = current_database()"))
                     .isEmpty();
             assertThatThrownBy(() -> pair.subscription().abortCutover(options.withOnAbort(FAILING)))
                     .hasMessageContaining("could not run --on-abort");
@@ -100,14 +102,16 @@ class CutoverHooksTest {
             pair.await();
 
             pair.killAt("cutover", FaultPoint.CUTOVER_COMMITTED, 1);
-            assertThatThrownBy(() -> pair.subscription().abortCutover(options)).hasMessageContaining("cannot be aborted");
+            assertThatThrownBy(() -> pair.subscription().abortCutover(options))
+                    .hasMessageContaining("cannot be aborted");
             pair.cutover(options);
             assertCalls("ready true");
 
             // A failback that is cut short is not taken for a finished cutover.
             pair.await();
             CutoverOptions failback = CutoverOptions.defaults().withFailback(true);
-            assertThatThrownBy(() -> pair.cutover(failback.withOnReady(FAILING))).hasMessageContaining("no pooler");
+            assertThatThrownBy(() -> pair.cutover(failback.withOnReady(FAILING)))
+                    .hasMessageContaining("no pooler");
             assertThatThrownBy(() -> pair.cutover(options)).hasMessageContaining("a failback is unfinished");
             assertThat(pair.cutover(failback).wasFinished()).isFalse();
             assertCalls();

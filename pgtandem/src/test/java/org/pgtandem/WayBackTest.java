@@ -1,18 +1,18 @@
 package org.pgtandem;
 
-import org.pgtandem.testing.Db;
-import org.pgtandem.model.CutoverResult;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.pgtandem.model.CutoverOptions;
+import org.pgtandem.model.CutoverResult;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.Status;
 import org.pgtandem.model.TableFilter;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.testing.Bank;
+import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Doors;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Repeating;
@@ -108,7 +108,8 @@ class WayBackTest {
             assertThat(pair.status().state()).isEqualTo(Status.State.CUT_OVER);
             Doors.assertOnlyWritable(pair.source, pair.target);
             assertChangesNothing(pair, FAILBACK);
-            assertThatThrownBy(() -> pair.cutover(REVERSE)).hasMessageContaining("cannot cut over, since nothing replicates");
+            assertThatThrownBy(() -> pair.cutover(REVERSE))
+                    .hasMessageContaining("cannot cut over, since nothing replicates");
         }
     }
 
@@ -152,7 +153,10 @@ class WayBackTest {
         assertThat(result.wasFinished()).isTrue();
         assertThat(result.hasWayBack()).isEqualTo(options.reverse());
         assertThat(result.primary()).endsWith("/" + primary.name());
-        assertThat(pair.subscription().planCutover(options).plan()).singleElement().asString().startsWith("nothing");
+        assertThat(pair.subscription().planCutover(options).plan())
+                .singleElement()
+                .asString()
+                .startsWith("nothing");
         Doors.assertOnlyWritable(primary, options.failback() ? pair.target : pair.source);
     }
 }

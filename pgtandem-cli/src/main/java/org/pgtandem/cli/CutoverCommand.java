@@ -39,7 +39,9 @@ final class CutoverCommand extends Subcommand {
             description = "What stops taking writes. Default: selection if there are row filters, else database.")
     CutoverOptions.@Nullable Fence fence;
 
-    @Option(names = "--dry-run", description = "List the obstacles, the steps, each change to roles and settings, and the pause.")
+    @Option(
+            names = "--dry-run",
+            description = "List the obstacles, the steps, each change to roles and settings, and the pause.")
     boolean dryRun;
 
     @Option(
@@ -70,7 +72,9 @@ final class CutoverCommand extends Subcommand {
     @Nullable
     String onReady;
 
-    @Option(names = "--abort", description = "Undo a cutover that was cut short before it was decided, and run --on-abort.")
+    @Option(
+            names = "--abort",
+            description = "Undo a cutover that was cut short before it was decided, and run --on-abort.")
     boolean abort;
 
     @Override
@@ -135,7 +139,8 @@ final class CutoverCommand extends Subcommand {
                         .map(pause -> " Writes paused for " + Units.duration(pause) + ".")
                         .orElse("")
                 + (result.hasWayBack()
-                        ? "\nThe old primary is fenced, and follows it while `run` is up. `cutover" + (failback ? "" : " --failback") + "` goes back."
+                        ? "\nThe old primary is fenced, and follows it while `run` is up. `cutover"
+                                + (failback ? "" : " --failback") + "` goes back."
                         : "\nThe old primary is fenced, and gets no more changes."));
     }
 }

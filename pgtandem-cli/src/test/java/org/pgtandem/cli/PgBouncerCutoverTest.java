@@ -41,7 +41,10 @@ class PgBouncerCutoverTest {
             Queries.run(source, "postgres", "CREATE TABLE sale (id serial PRIMARY KEY)");
             Path address = source.writeFile("shop.ini", "shop = " + addressOf(source) + "\n");
             String script = Files.readString(Path.of("../docs/pgbouncer.md")).split("```(sh\n(?=#!)|\n)", -1)[2];
-            assertThat(Files.writeString(folder.resolve("pooler"), script).toFile().setExecutable(true)).isTrue();
+            assertThat(Files.writeString(folder.resolve("pooler"), script)
+                            .toFile()
+                            .setExecutable(true))
+                    .isTrue();
             try (Pooler pooler = Pooler.startWithDatabases(source, address)) {
                 environment = Map.of(
                         "PGTANDEM_SOURCE", source.uri("postgres"),
@@ -78,7 +81,8 @@ class PgBouncerCutoverTest {
             assertThat(hanging.terminate().exits(1).stderr()).contains("was stopped");
         }
         long sleeper = Long.parseLong(Files.readString(folder.resolve("pid")).strip());
-        assertThat(ProcessHandle.of(sleeper).flatMap(process -> process.info().command())).isEmpty();
+        assertThat(ProcessHandle.of(sleeper).flatMap(process -> process.info().command()))
+                .isEmpty();
         assertThat(hooksRun()).isEqualTo("before abort");
         clients.awaitMore();
 
@@ -141,7 +145,8 @@ class PgBouncerCutoverTest {
         Clients(Pooler pooler) {
             String url = "jdbc:" + pooler.uri("shop").replace("postgres@", "")
                     + "?user=postgres&preferQueryMode=simple&socketTimeout=120";
-            threads = Stream.generate(() -> new Thread(() -> write(url))).limit(4).toList();
+            threads =
+                    Stream.generate(() -> new Thread(() -> write(url))).limit(4).toList();
             threads.forEach(Thread::start);
         }
 
@@ -157,7 +162,8 @@ class PgBouncerCutoverTest {
                 while (!closed) {
                     try (ResultSet row = connection
                             .createStatement()
-                            .executeQuery("INSERT INTO sale DEFAULT VALUES RETURNING inet_server_port(), pg_sleep(0.01)")) {
+                            .executeQuery(
+                                    "INSERT INTO sale DEFAULT VALUES RETURNING inet_server_port(), pg_sleep(0.01)")) {
                         row.next();
                         lastPort.set(row.getLong(1));
                     }

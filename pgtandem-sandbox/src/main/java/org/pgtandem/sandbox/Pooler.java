@@ -35,8 +35,8 @@ public final class Pooler implements AutoCloseable {
     private static Pooler start(Server server, String mode, String databases) {
         Path program = SystemProgram.named("pgbouncer");
         int port = Ports.pick();
-        Path settings = server.writeFile(
-                "pgbouncer-" + port + ".ini", """
+        Path settings =
+                server.writeFile("pgbouncer-" + port + ".ini", """
                 [databases]
                 %2$s
                 [pgbouncer]

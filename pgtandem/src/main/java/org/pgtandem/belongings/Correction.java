@@ -25,7 +25,8 @@ record Correction(String subject, String values, String hint, Consumer<Database>
     }
 
     Correction withValues(String onSource, String onTarget) {
-        return new Correction(subject, "The source has " + onSource + ", and the target keeps " + onTarget + ".", hint, work);
+        return new Correction(
+                subject, "The source has " + onSource + ", and the target keeps " + onTarget + ".", hint, work);
     }
 
     Correction withHint(String other) {

@@ -133,8 +133,9 @@ final class DatabaseMirror {
                 for (Correction change :
                         has.correctionsFor(should, holderOfSettings(role), "ALTER " + present.sql(), ignored)) {
                     corrections.add(others.ofDatabase()
-                            .map(change.withHint("If the application needs the source's value, give it to its roles with ALTER ROLE ... IN "
-                                    + present.sql() + " SET.")::withheld)
+                            .map(change.withHint(
+                                    "If the application needs the source's value, give it to its roles with ALTER ROLE ... IN "
+                                            + present.sql() + " SET.")::withheld)
                             .orElse(change));
                 }
                 continue;
@@ -158,12 +159,13 @@ final class DatabaseMirror {
     private List<Correction> properties(Description wanted, Description present) {
         List<Correction> corrections = new ArrayList<>();
         if (!wanted.comment().equals(present.comment())) {
-            corrections.add(Correction.of(
-                    COMMENT, "COMMENT ON " + present.sql() + " IS " + Sql.literal(wanted.comment())));
+            corrections.add(
+                    Correction.of(COMMENT, "COMMENT ON " + present.sql() + " IS " + Sql.literal(wanted.comment())));
         }
         if (wanted.connectionLimit() != present.connectionLimit()) {
             Correction limit = Correction.of(
-                    CONNECTION_LIMIT, "ALTER " + present.sql() + " CONNECTION LIMIT " + wanted.connectionLimit())
+                            CONNECTION_LIMIT,
+                            "ALTER " + present.sql() + " CONNECTION LIMIT " + wanted.connectionLimit())
                     .withValues(String.valueOf(wanted.connectionLimit()), String.valueOf(present.connectionLimit()));
             corrections.add(
                     wouldShutUsOut(wanted.connectionLimit())
@@ -174,9 +176,9 @@ final class DatabaseMirror {
         if (Access.carriesOwners(settings)
                 && !Providers.isRole(owner)
                 && !owner.equals(present.access().owner())) {
-            corrections.add(Correction.of(
-                    OWNER, "ALTER " + present.sql() + " OWNER TO " + Sql.identifier(owner))
-                    .withValues(Sql.readable(owner), Sql.readable(present.access().owner())));
+            corrections.add(Correction.of(OWNER, "ALTER " + present.sql() + " OWNER TO " + Sql.identifier(owner))
+                    .withValues(
+                            Sql.readable(owner), Sql.readable(present.access().owner())));
         }
         return corrections;
     }
@@ -204,8 +206,7 @@ final class DatabaseMirror {
         }
         // The statements above would revoke what the other users have.
         List<String> grants = has.statementsFor(
-                present.sql(),
-                has.with(wanted.grants().stream().filter(grant -> !grant.grantable())));
+                present.sql(), has.with(wanted.grants().stream().filter(grant -> !grant.grantable())));
         return List.of(correction
                 .withHint(
                         grants.isEmpty()

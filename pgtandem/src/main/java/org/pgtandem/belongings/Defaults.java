@@ -1,13 +1,13 @@
 package org.pgtandem.belongings;
 
-import org.jspecify.annotations.Nullable;
-import java.util.regex.Pattern;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.schema.DefaultSetting;
 

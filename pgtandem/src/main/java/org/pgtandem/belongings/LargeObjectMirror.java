@@ -1,6 +1,5 @@
 package org.pgtandem.belongings;
 
-import org.pgtandem.state.OwnSchema;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashSet;
@@ -21,6 +20,7 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.pgtandem.schema.Roles;
 import org.pgtandem.source.Capture;
+import org.pgtandem.state.OwnSchema;
 import org.pgtandem.state.Settings;
 
 /**
@@ -139,12 +139,16 @@ public final class LargeObjectMirror {
     private List<Long> withoutEarlierCopies(List<Long> taken) {
         if (taken.isEmpty()
                 || !OwnSchema.ON_TARGET.exists(source)
-                || !source.holds("SELECT true FROM pgtandem.cutovers WHERE source = ?", ServerIdentity.of(target).key())) {
+                || !source.holds(
+                        "SELECT true FROM pgtandem.cutovers WHERE source = ?",
+                        ServerIdentity.of(target).key())) {
             return taken;
         }
         Map<Long, LargeObjectDigest> present = copies.read(taken, taken);
         return originals.read(taken, taken).values().stream()
-                .filter(original -> Optional.ofNullable(present.get(original.oid())).filter(original::hasContentOf).isEmpty())
+                .filter(original -> Optional.ofNullable(present.get(original.oid()))
+                        .filter(original::hasContentOf)
+                        .isEmpty())
                 .map(LargeObjectDigest::oid)
                 .toList();
     }
@@ -243,10 +247,12 @@ public final class LargeObjectMirror {
 
     private static void requireNoClash(List<Long> taken) {
         if (!taken.isEmpty()) {
-            throw PgtandemException.blocked(Problem.of(
-                    "the target has large objects of its own with the OIDs of the source's: " + Lists.some(taken),
-                    "Rows refer to a large object by its OID, so a copy cannot have another.",
-                    "On the target, give their content to new objects, and remove them with lo_unlink. If the source's are only old copies, unlink those instead."));
+            throw PgtandemException.blocked(
+                    Problem.of(
+                            "the target has large objects of its own with the OIDs of the source's: "
+                                    + Lists.some(taken),
+                            "Rows refer to a large object by its OID, so a copy cannot have another.",
+                            "On the target, give their content to new objects, and remove them with lo_unlink. If the source's are only old copies, unlink those instead."));
         }
     }
 }

@@ -1,8 +1,7 @@
 package org.pgtandem.belongings;
 
-import java.util.HashSet;
-import org.pgtandem.state.SharedSource;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -15,6 +14,7 @@ import org.pgtandem.connect.Lazy;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.state.OwnSchema;
 import org.pgtandem.state.Settings;
+import org.pgtandem.state.SharedSource;
 
 /**
  * Tells whether the target's database, its server or one of its roles serves anyone but the application that is moving.
@@ -85,8 +85,9 @@ final class OtherUsers {
         if (created.contains(name) || RoleUses.isBuiltIn(name)) {
             return Optional.empty();
         }
-        return ofSourcesRole(name).or(() -> Optional.ofNullable(roles.get().get(name))
-                .map(reason -> "On the target, role " + Sql.readable(name) + " " + reason + "."));
+        return ofSourcesRole(name)
+                .or(() -> Optional.ofNullable(roles.get().get(name))
+                        .map(reason -> "On the target, role " + Sql.readable(name) + " " + reason + "."));
     }
 
     Optional<String> ofSourcesRole(String name) {
@@ -119,7 +120,8 @@ final class OtherUsers {
         }
         return things.isEmpty()
                 ? Optional.empty()
-                : Optional.of("The target's database has other users. Not from the source: " + Lists.some(things) + ".");
+                : Optional.of(
+                        "The target's database has other users. Not from the source: " + Lists.some(things) + ".");
     }
 
     /** With --no-privileges or --no-schema, the application is meant to have roles of the target's own. */
@@ -152,14 +154,24 @@ final class OtherUsers {
         }
         note(
                 reasons,
-                target.texts("SELECT rolname FROM pg_roles WHERE rolreplication AND NOT rolsuper AND rolname <> session_user"),
+                target.texts(
+                        "SELECT rolname FROM pg_roles WHERE rolreplication AND NOT rolsuper AND rolname <> session_user"),
                 "may serve a standby or a backup");
         if (server.get().isPresent()) {
             // What a role may do through PUBLIC, or as a superuser, leaves no trace in the catalogs.
-            note(reasons, target.texts("SELECT rolname FROM pg_roles WHERE rolsuper"), "is a superuser of a server that has other users");
-            note(reasons, RoleUses.withNothingHere(target), "has no part in what is replicated, and may serve the server's other users");
+            note(
+                    reasons,
+                    target.texts("SELECT rolname FROM pg_roles WHERE rolsuper"),
+                    "is a superuser of a server that has other users");
+            note(
+                    reasons,
+                    RoleUses.withNothingHere(target),
+                    "has no part in what is replicated, and may serve the server's other users");
         }
-        note(reasons, target.texts(CONNECTED, database.get().isPresent()), "has sessions that may be another application's");
+        note(
+                reasons,
+                target.texts(CONNECTED, database.get().isPresent()),
+                "has sessions that may be another application's");
         return reasons;
     }
 

@@ -1,9 +1,9 @@
 package org.pgtandem.belongings;
 
-import org.jspecify.annotations.Nullable;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 import org.pgtandem.connect.Database;
 import org.pgtandem.schema.Passwords;
 
@@ -27,7 +27,9 @@ final class PasswordComparison {
     boolean isMd5(Role role) {
         String present = copies.getOrDefault(role.name(), "");
         return present.startsWith("md5")
-                && originals.filter(hashes -> present.equals(hashes.get(role.name()))).isPresent();
+                && originals
+                        .filter(hashes -> present.equals(hashes.get(role.name())))
+                        .isPresent();
     }
 
     /** The target's hashes by role, or if our role may not read them those that it has written. */
@@ -53,9 +55,7 @@ final class PasswordComparison {
             return Optional.empty();
         }
         Correction correction = new Correction(
-                subject(role),
-                "If the target's is not the right one, set it there with psql's \\password.",
-                target -> {
+                subject(role), "If the target's is not the right one, set it there with psql's \\password.", target -> {
                     Passwords.set(target, role.name(), wanted);
                     copies.put(role.name(), wanted);
                 });

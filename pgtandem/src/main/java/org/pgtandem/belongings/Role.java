@@ -1,11 +1,11 @@
 package org.pgtandem.belongings;
 
-import java.util.stream.Collectors;
-import java.util.Set;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
+import java.util.stream.Collectors;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
 
@@ -33,7 +33,14 @@ record Role(
             """;
 
     private static final Set<String> USUAL = Set.of(
-            "INHERIT", "NOSUPERUSER", "NOCREATEDB", "NOCREATEROLE", "NOREPLICATION", "NOBYPASSRLS", "CONNECTION LIMIT -1", "VALID UNTIL 'infinity'");
+            "INHERIT",
+            "NOSUPERUSER",
+            "NOCREATEDB",
+            "NOCREATEROLE",
+            "NOREPLICATION",
+            "NOBYPASSRLS",
+            "CONNECTION LIMIT -1",
+            "VALID UNTIL 'infinity'");
 
     /** All of a cluster's, by name. */
     static Map<String, Role> allOf(Database database) {
@@ -79,7 +86,11 @@ record Role(
     }
 
     void list(Listing listing) {
-        listing.add(toString(), attributes.stream().filter(attribute -> !USUAL.contains(attribute)).collect(Collectors.joining(" ")));
+        listing.add(
+                toString(),
+                attributes.stream()
+                        .filter(attribute -> !USUAL.contains(attribute))
+                        .collect(Collectors.joining(" ")));
         listing.add("the comment of " + this, comment.isEmpty() ? "" : Sql.literal(comment));
         defaults.list(listing, toString());
         new TreeMap<>(groups).forEach((group, membership) -> listing.add(membershipIn(group), membership.describe()));

@@ -227,10 +227,11 @@ final class RoleMirror {
                     .toList();
             return names.isEmpty()
                     ? List.of()
-                    : List.of(Problem.of(
-                            "these roles have MD5 passwords: " + String.join(", ", names),
-                            "They cannot log in where the target's pg_hba.conf asks for scram-sha-256.",
-                            "Allow md5 there, or set their passwords again with password_encryption = 'scram-sha-256'."));
+                    : List.of(
+                            Problem.of(
+                                    "these roles have MD5 passwords: " + String.join(", ", names),
+                                    "They cannot log in where the target's pg_hba.conf asks for scram-sha-256.",
+                                    "Allow md5 there, or set their passwords again with password_encryption = 'scram-sha-256'."));
         }
 
         private List<Problem> inexactMemberships() {

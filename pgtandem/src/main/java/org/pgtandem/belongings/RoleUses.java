@@ -76,7 +76,8 @@ final class RoleUses {
 
     /** Whether the role that we connect as owns a large object here, or has privileges on one. */
     static boolean oursHasLargeObjects(Database database) {
-        return database.holds("SELECT EXISTS (SELECT FROM pg_shdepend JOIN pg_roles r ON r.oid = refobjid WHERE rolname = session_user AND refclassid = 'pg_authid'::regclass AND classid = 'pg_largeobject'::regclass AND dbid = "
-                + THIS_DATABASE + ")");
+        return database.holds(
+                "SELECT EXISTS (SELECT FROM pg_shdepend JOIN pg_roles r ON r.oid = refobjid WHERE rolname = session_user AND refclassid = 'pg_authid'::regclass AND classid = 'pg_largeobject'::regclass AND dbid = "
+                        + THIS_DATABASE + ")");
     }
 }

@@ -1,6 +1,5 @@
 package org.pgtandem.belongings;
 
-import org.pgtandem.state.SharedSource;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
@@ -10,6 +9,7 @@ import java.util.stream.Collectors;
 import org.pgtandem.connect.Database;
 import org.pgtandem.model.Problem;
 import org.pgtandem.state.Settings;
+import org.pgtandem.state.SharedSource;
 
 /**
  * Carries roles, and the settings and privileges of the database and the server, as far as that leaves the target's
@@ -36,7 +36,8 @@ public final class RolesAndSettings {
      * @param ignoredSettings those of the database or the server as a whole to neither copy nor reset. A role's setting of
      *     the same name is carried, so that a read-only role stays so
      */
-    public RolesAndSettings(Database source, Database target, Settings settings, Set<String> ignoredSettings, SharedSource onSource) {
+    public RolesAndSettings(
+            Database source, Database target, Settings settings, Set<String> ignoredSettings, SharedSource onSource) {
         this.source = source;
         this.target = target;
         this.settings = settings;

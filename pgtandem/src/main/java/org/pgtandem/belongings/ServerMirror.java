@@ -82,8 +82,8 @@ final class ServerMirror {
     }
 
     private static Defaults defaultsOf(Database database) {
-        return Defaults.parse(
-                database.texts("SELECT unnest(setconfig) FROM pg_db_role_setting WHERE setdatabase = 0 AND setrole = 0"));
+        return Defaults.parse(database.texts(
+                "SELECT unnest(setconfig) FROM pg_db_role_setting WHERE setdatabase = 0 AND setrole = 0"));
     }
 
     private static List<Privilege> privilegesOf(Database database) {

@@ -59,7 +59,8 @@ final class TargetsOwn {
                         .map(Found::oid)
                         .toList()));
         this.objects = candidates.stream()
-                .filter(found -> !namesakes.contains(found.name()) || (found.holdsRows() && filled.contains(found.oid())))
+                .filter(found ->
+                        !namesakes.contains(found.name()) || (found.holdsRows() && filled.contains(found.oid())))
                 .toList();
         this.largeObjects = "SELECT oid FROM pg_largeobject_metadata m"
                 + (subscribed ? " WHERE NOT EXISTS (SELECT FROM pgtandem.large_objects WHERE object = m.oid)" : "");

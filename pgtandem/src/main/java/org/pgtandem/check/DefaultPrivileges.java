@@ -49,14 +49,16 @@ final class DefaultPrivileges {
     static void check(Findings findings, Database source, Database target) {
         List<Entry> present = read(target);
         List<String> reaching = read(source).stream()
-                .filter(entry -> !Providers.isRole(entry.role()) && present.stream().noneMatch(entry::isPartOf))
+                .filter(entry ->
+                        !Providers.isRole(entry.role()) && present.stream().noneMatch(entry::isPartOf))
                 .filter(entry -> target.holds(OWNS_SOMETHING, entry.role(), entry.schema()))
                 .map(Entry::describe)
                 .distinct()
                 .toList();
         if (!reaching.isEmpty()) {
             findings.obstacle(
-                    "the source's default privileges would also apply to the target's other users: " + String.join(", ", reaching),
+                    "the source's default privileges would also apply to the target's other users: "
+                            + String.join(", ", reaching),
                     "These roles have objects of their own on the target, and whatever they create there later would get those privileges.",
                     "If that is right, run the same ALTER DEFAULT PRIVILEGES on the target first; psql's \\ddp lists them. Otherwise limit them to schemas that only the source has, or use --no-privileges.");
         }
@@ -64,6 +66,8 @@ final class DefaultPrivileges {
 
     private static List<Entry> read(Database database) {
         return database.query(
-                ALL, row -> new Entry(row.text(1), row.text(2), row.text(3), Set.copyOf(row.texts(4))), Providers.ROLES);
+                ALL,
+                row -> new Entry(row.text(1), row.text(2), row.text(3), Set.copyOf(row.texts(4))),
+                Providers.ROLES);
     }
 }

@@ -1,8 +1,5 @@
 package org.pgtandem.cutover;
 
-import java.util.function.Predicate;
-import java.util.stream.Stream;
-import org.pgtandem.model.CutoverOptions;
 import static java.util.Objects.requireNonNull;
 
 import java.util.ArrayList;
@@ -12,6 +9,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.catalog.ServerIdentity;
 import org.pgtandem.connect.Database;
@@ -23,6 +22,7 @@ import org.pgtandem.connect.Side;
 import org.pgtandem.fence.Fence;
 import org.pgtandem.fence.Holder;
 import org.pgtandem.fence.Tidying;
+import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.pgtandem.state.Context;
@@ -111,7 +111,8 @@ public final class Abort {
 
     /** Tenants that move to different targets may use one name. Call once both databases are reached. */
     private Predicate<Holder> isOurs(Database database) {
-        String peer = ServerIdentity.of(reached.get(1 - reached.indexOf(database))).key();
+        String peer =
+                ServerIdentity.of(reached.get(1 - reached.indexOf(database))).key();
         return holder -> holder.isForDatabase() || holder.peer().equals(peer);
     }
 
@@ -162,7 +163,8 @@ public final class Abort {
     }
 
     private void requireNoneDecided(Database database) {
-        if (new Fence(database).holdersNamed(given.name()).stream().anyMatch(isOurs(database).and(Holder::isDecided))) {
+        if (new Fence(database)
+                .holdersNamed(given.name()).stream().anyMatch(isOurs(database).and(Holder::isDecided))) {
             throw PgtandemException.refused(
                     "the cutover is decided, and cannot be aborted",
                     "The new primary may have taken writes.",

@@ -1,12 +1,12 @@
 package org.pgtandem.cutover;
 
-import org.pgtandem.state.SharedSource;
 import java.util.List;
 import org.pgtandem.belongings.LargeObjectMirror;
 import org.pgtandem.belongings.RolesAndSettings;
 import org.pgtandem.check.Findings;
 import org.pgtandem.fence.Fence;
 import org.pgtandem.model.Problem;
+import org.pgtandem.state.SharedSource;
 
 /** Large objects, roles, and the settings and privileges of the database and the server, which no stream carries. */
 final class Belongings {
@@ -17,7 +17,12 @@ final class Belongings {
     Belongings(Sides sides) {
         this.sides = sides;
         this.largeObjects = new LargeObjectMirror(sides.source(), sides.target(), sides.settings());
-        this.rolesAndSettings = new RolesAndSettings(sides.source(), sides.target(), sides.settings(), Fence.SETTINGS, SharedSource.read(sides.target(), sides.id()));
+        this.rolesAndSettings = new RolesAndSettings(
+                sides.source(),
+                sides.target(),
+                sides.settings(),
+                Fence.SETTINGS,
+                SharedSource.read(sides.target(), sides.id()));
     }
 
     /** Returns what could not be carried. A second call is quick. */
@@ -40,7 +45,11 @@ final class Belongings {
     void plan(Findings findings) {
         RolesAndSettings.Rehearsal rehearsal = rolesAndSettings.rehearse();
         rehearsal.changes().forEach(change -> findings.plan("target: " + change));
-        rehearsal.problems().forEach(problem -> findings.warning(
-                problem.message(), problem.detail().orElse(null), problem.hint().orElse(null)));
+        rehearsal
+                .problems()
+                .forEach(problem -> findings.warning(
+                        problem.message(),
+                        problem.detail().orElse(null),
+                        problem.hint().orElse(null)));
     }
 }

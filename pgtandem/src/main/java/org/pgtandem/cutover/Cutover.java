@@ -1,7 +1,5 @@
 package org.pgtandem.cutover;
 
-import org.pgtandem.state.Leadership;
-import org.pgtandem.connect.Sql;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -15,9 +13,9 @@ import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Failures;
 import org.pgtandem.connect.Scope;
+import org.pgtandem.connect.Sql;
 import org.pgtandem.connect.Waits;
 import org.pgtandem.fence.Fence;
-import org.pgtandem.fence.Holder;
 import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.CutoverResult;
@@ -26,6 +24,7 @@ import org.pgtandem.model.Problem;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.CutoverStore;
 import org.pgtandem.state.Direction;
+import org.pgtandem.state.Leadership;
 import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.SubscriptionStore;
 import org.slf4j.Logger;
@@ -188,8 +187,8 @@ public final class Cutover {
         // Our --before-fence may have come after the other command's --on-ready.
         if (hooks.hasPauseBegun() && options.onReady().isPresent()) {
             AtomicBoolean open = new AtomicBoolean();
-            uninterruptibly(() -> retrying(fresh -> open.set(
-                    new Fence(fresh.open(control.context().target(), Sides.SESSION))
+            uninterruptibly(() -> retrying(
+                    fresh -> open.set(new Fence(fresh.open(control.context().target(), Sides.SESSION))
                             .holder(control.id())
                             .isEmpty())));
             if (open.get()) {
@@ -308,7 +307,8 @@ public final class Cutover {
         afterDecision(
                 "record its end",
                 () -> retrying(fresh -> control.again(fresh).record().markFinished()));
-        return new Result(control.context().target().toString(), false, pause, wayBack.isPresent(), List.copyOf(warnings));
+        return new Result(
+                control.context().target().toString(), false, pause, wayBack.isPresent(), List.copyOf(warnings));
     }
 
     private void openTarget(Optional<String> wayBack) {

@@ -1,24 +1,15 @@
 package org.pgtandem.cutover;
 
-import org.pgtandem.belongings.LargeObjectMirror;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
-import java.util.Set;
-import org.pgtandem.catalog.Lists;
-import org.pgtandem.catalog.Relation;
-import org.pgtandem.catalog.Relations;
-import org.pgtandem.catalog.Selection;
-import org.pgtandem.catalog.Sequences;
-import org.pgtandem.catalog.TableName;
-import org.pgtandem.check.FenceChecks;
+import org.pgtandem.belongings.LargeObjectMirror;
 import org.pgtandem.check.Findings;
 import org.pgtandem.check.WayBackChecks;
 import org.pgtandem.connect.Database;
 import org.pgtandem.fence.Fence;
 import org.pgtandem.fence.Holder;
-import org.pgtandem.fence.Sessions;
 import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.Problem;

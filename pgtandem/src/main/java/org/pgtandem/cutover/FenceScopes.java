@@ -17,13 +17,15 @@ record FenceScopes(CutoverOptions.Fence source, CutoverOptions.Fence target) {
         // A failback closes no more of either database than the cutover did that it undoes.
         Optional<Holder> undone = new Fence(sides.target())
                 .holders().stream()
-                        .filter(holder -> holder.closesSource() && holder.wayBack().equals(Optional.of(sides.id())))
+                        .filter(holder ->
+                                holder.closesSource() && holder.wayBack().equals(Optional.of(sides.id())))
                         .findFirst();
         return new FenceScopes(
                 options.fence()
                         .or(() -> undone.map(Holder::peerScope))
                         .orElseGet(() -> hasRowFilters(sides) ? SELECTION : DATABASE),
-                undone.map(Holder::scope).orElseGet(() -> new Belongings(sides).hasTargetOtherUsers() ? SELECTION : DATABASE));
+                undone.map(Holder::scope)
+                        .orElseGet(() -> new Belongings(sides).hasTargetOtherUsers() ? SELECTION : DATABASE));
     }
 
     private static boolean hasRowFilters(Sides sides) {

@@ -1,8 +1,5 @@
 package org.pgtandem.cutover;
 
-import org.pgtandem.state.EventTriggers;
-import org.pgtandem.state.StoredTable;
-import org.pgtandem.fence.Holder;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -13,6 +10,7 @@ import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Side;
 import org.pgtandem.connect.Waits;
 import org.pgtandem.fence.Fence;
+import org.pgtandem.fence.Holder;
 import org.pgtandem.fence.Sessions;
 import org.pgtandem.fence.Tidying;
 import org.pgtandem.model.PgtandemException;
@@ -20,8 +18,10 @@ import org.pgtandem.model.Problem;
 import org.pgtandem.source.Leftovers;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.CutoverStore;
+import org.pgtandem.state.EventTriggers;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.HeldBack;
+import org.pgtandem.state.StoredTable;
 import org.pgtandem.state.SubscriptionStore;
 
 /** The steps that follow the decision. Each can be repeated, so a later call finishes what a killed one began. */
@@ -63,7 +63,10 @@ final class Handover {
             // A row that a trigger added here would collide with one from the new primary.
             EventTriggers.muteSession(sides.source());
             // Where others go on working, a large object may be theirs, and a failback must not overwrite it.
-            if (new Fence(sides.source()).holder(sides.id()).filter(Holder::isForDatabase).isPresent()) {
+            if (new Fence(sides.source())
+                    .holder(sides.id())
+                    .filter(Holder::isForDatabase)
+                    .isPresent()) {
                 new LargeObjectMirror(/* source= */ target, /* target= */ sides.source(), sides.settings()).adoptAll();
             }
         }
@@ -83,7 +86,8 @@ final class Handover {
         // In a failback, the fence of the cutover before gives way to our own claim. Once the subscription has ended,
         // such a fence may be a later cutover's.
         String origin = sides.subscription().source().key();
-        new Fence(target).release(holder -> holder.closesTargetOf(sides.context().name(), origin) && isReplicating());
+        new Fence(target)
+                .release(holder -> holder.closesTargetOf(sides.context().name(), origin) && isReplicating());
         target.inTransaction(() -> {
             if (new SubscriptionStore(target).markCutOver(sides.id())) {
                 sides.record()

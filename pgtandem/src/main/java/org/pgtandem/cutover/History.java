@@ -58,7 +58,8 @@ final class History {
                     "Finish it with `pgtandem cutover --yes" + (reversed ? " --failback" : "")
                             + "`, or undo it with `pgtandem cutover --abort`.");
         }
-        CutoverStore.Entry last = new CutoverStore(sides.source(), sides.context().name())
+        CutoverStore.Entry last = new CutoverStore(
+                        sides.source(), sides.context().name())
                 .findFrom(sides::target)
                 .orElseThrow(() -> PgtandemException.refused(
                         "cannot fail back, since subscription "
@@ -93,8 +94,8 @@ final class History {
     private Finished finished(Endpoint endpoint, Database primary, CutoverStore.Entry entry) {
         List<Problem> warnings = List.of();
         if (hasBeenLeft(primary)) {
-            warnings = List.of(Problem.of(
-                    "the cutover of another subscription has fenced " + endpoint + " since", null, null));
+            warnings = List.of(
+                    Problem.of("the cutover of another subscription has fenced " + endpoint + " since", null, null));
         } else if (options.reverse() && entry.wayBack().isEmpty()) {
             warnings = List.of(
                     Problem.of("--reverse has no effect, since the cutover was finished without it", null, null));

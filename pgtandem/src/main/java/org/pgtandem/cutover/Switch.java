@@ -1,21 +1,16 @@
 package org.pgtandem.cutover;
 
-import org.pgtandem.state.EventTriggers;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.Set;
-import java.util.function.Supplier;
 import java.util.stream.Collectors;
-import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.TableName;
-import org.pgtandem.connect.Waits;
 import org.pgtandem.fence.Fence;
-import org.pgtandem.fence.Guards;
-import org.pgtandem.fence.Sessions;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
+import org.pgtandem.state.EventTriggers;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.RequestStore;
 import org.pgtandem.state.StoredTable;

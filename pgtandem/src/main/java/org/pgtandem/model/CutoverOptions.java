@@ -14,7 +14,10 @@ public final class CutoverOptions {
         SELECTION
     }
 
-    private record Hooks(@Nullable Runnable beforeFence, @Nullable Runnable onReady, @Nullable Runnable onAbort) {}
+    private record Hooks(
+            @Nullable Runnable beforeFence,
+            @Nullable Runnable onReady,
+            @Nullable Runnable onAbort) {}
 
     private final boolean reverse;
     private final boolean failback;

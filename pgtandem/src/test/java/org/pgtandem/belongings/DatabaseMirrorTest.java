@@ -2,7 +2,6 @@ package org.pgtandem.belongings;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import java.util.Set;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -59,7 +58,8 @@ class DatabaseMirrorTest extends OwnClusters {
                     sides.source,
                     "CREATE ROLE report; ALTER ROLE report IN @ SET work_mem = '8MB'; ALTER @ SET work_mem = '9MB'");
             alter(sides.target, "ALTER @ SET timezone = 'Asia/Tokyo'");
-            assertThat(sides.carrier("postgres", "postgres", Sides.EVERYTHING, "work_mem", "TimeZone").synchronize())
+            assertThat(sides.carrier("postgres", "postgres", Sides.EVERYTHING, "work_mem", "TimeZone")
+                            .synchronize())
                     .isEmpty();
             assertThat(sides.target
                             .sql("SELECT setconfig FROM pg_db_role_setting ORDER BY setrole")
@@ -124,8 +124,7 @@ class DatabaseMirrorTest extends OwnClusters {
             String before = sides.target.sql(DATABASE);
             Settings settings = Settings.of(
                     RunOptions.builder().noOwner(true).noPrivileges(true).build());
-            assertThat(sides.carrier("postgres", "postgres", settings)
-                            .synchronize())
+            assertThat(sides.carrier("postgres", "postgres", settings).synchronize())
                     .isEmpty();
             assertThat(sides.target.sql(DATABASE)).isEqualTo(before);
         }

@@ -1,16 +1,15 @@
 package org.pgtandem.belongings;
 
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import java.util.function.Supplier;
-import org.pgtandem.model.RunOptions;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.util.List;
-import java.util.Set;
+import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
 import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.Problem;
+import org.pgtandem.model.RunOptions;
 import org.pgtandem.testing.Db;
 
 /** What a cutover carries, what it leaves to the target's other users, and that its dry run tells both. */
@@ -54,7 +53,8 @@ class OtherUsersTest extends OwnClusters {
                     CREATE SCHEMA theirs AUTHORIZATION resident; SET ROLE resident; CREATE TABLE theirs.t (n int); GRANT SELECT ON theirs.t TO staff;
                     ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO staff; SELECT lo_from_bytea(900, 'theirs');
                     """);
-            sides.pair.replicate("CREATE ROLE shop LOGIN; CREATE TABLE item (id int PRIMARY KEY); ALTER TABLE item OWNER TO shop");
+            sides.pair.replicate(
+                    "CREATE ROLE shop LOGIN; CREATE TABLE item (id int PRIMARY KEY); ALTER TABLE item OWNER TO shop");
             alter(sides.source, """
                     CREATE ROLE resident LOGIN PASSWORD 'md5%s'; CREATE ROLE watcher LOGIN CREATEDB; CREATE ROLE staff; CREATE ROLE late LOGIN IN ROLE staff;
                     ALTER ROLE postgres SET jit = off; ALTER ROLE shop CONNECTION LIMIT 9; ALTER ROLE shop IN @ SET work_mem = '9MB';
@@ -79,7 +79,9 @@ class OtherUsersTest extends OwnClusters {
                             "the database's owner",
                             "the database's privileges");
             assertThat(warnings.toString())
-                    .contains("Not from the source: table theirs.t", "The source has 'public', and the target keeps 'theirs'")
+                    .contains(
+                            "Not from the source: table theirs.t",
+                            "The source has 'public', and the target keeps 'theirs'")
                     .doesNotContain("REVOKE ALL");
             assertThat(plan.plan())
                     .filteredOn(line -> line.contains(" -> "))
@@ -89,14 +91,19 @@ class OtherUsersTest extends OwnClusters {
                             "target: add setting work_mem of role shop in the database: (none) -> '9MB'");
             assertThat(sides.target.as("shop").sql("SHOW work_mem")).isEqualTo("9MB");
 
-            // The old primary has no other users, but the new one's owner, settings and roles are not the application's.
+            // The old primary has no other users, but the new one's owner, settings and roles are not the
+            // application's.
             sides.target.sql("ALTER ROLE shop CONNECTION LIMIT 8");
             before = sides.source.sql(THEIRS.replace("oid = 900", "false"));
             sides.pair.await();
-            warnings = sides.pair.cutover(CutoverOptions.defaults().withFailback(true)).warnings();
+            warnings = sides.pair
+                    .cutover(CutoverOptions.defaults().withFailback(true))
+                    .warnings();
             assertThat(sides.source.sql(THEIRS.replace("oid = 900", "false"))).isEqualTo(before);
-            assertThat(sides.source.sql("SELECT rolconnlimit FROM pg_roles WHERE rolname = 'shop'")).isEqualTo("8");
-            assertThat(leftOut(warnings)).contains("the database's owner", "NOCREATEDB of role watcher", "role neighbour");
+            assertThat(sides.source.sql("SELECT rolconnlimit FROM pg_roles WHERE rolname = 'shop'"))
+                    .isEqualTo("8");
+            assertThat(leftOut(warnings))
+                    .contains("the database's owner", "NOCREATEDB of role watcher", "role neighbour");
         }
     }
 
@@ -115,7 +122,9 @@ class OtherUsersTest extends OwnClusters {
 
             sides.target.sql("SELECT lo_unlink(7)");
             sides.pair.cutover(failback);
-            assertThat(sides.source.sql("SELECT encode(lo_get(oid), 'escape') FROM pg_largeobject_metadata ORDER BY oid").lines())
+            assertThat(sides.source
+                            .sql("SELECT encode(lo_get(oid), 'escape') FROM pg_largeobject_metadata ORDER BY oid")
+                            .lines())
                     .containsExactly("new", "same", "made");
         }
     }
@@ -124,14 +133,22 @@ class OtherUsersTest extends OwnClusters {
     void theSourcesDefaultPrivilegesNeverReachTheirObjectsUnasked() {
         try (Sides sides = between("13", "18")) {
             String forAll = "ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC";
-            sides.source.sql("CREATE SCHEMA moved; CREATE TABLE moved.t (id int PRIMARY KEY); ALTER DEFAULT PRIVILEGES IN SCHEMA moved GRANT USAGE ON SEQUENCES TO PUBLIC;" + forAll);
-            Supplier<List<Problem>> obstacles = () -> sides.pair.subscription().check(RunOptions.defaults()).obstacles();
+            sides.source.sql(
+                    "CREATE SCHEMA moved; CREATE TABLE moved.t (id int PRIMARY KEY); ALTER DEFAULT PRIVILEGES IN SCHEMA moved GRANT USAGE ON SEQUENCES TO PUBLIC;"
+                            + forAll);
+            Supplier<List<Problem>> obstacles =
+                    () -> sides.pair.subscription().check(RunOptions.defaults()).obstacles();
             assertThat(obstacles.get()).isEmpty();
 
             sides.target.sql("CREATE TABLE theirs (n int)");
             assertThat(Sides.messages(obstacles.get()))
-                    .containsExactly("the source's default privileges would also apply to the target's other users: role postgres");
-            assertThat(sides.pair.subscription().check(RunOptions.builder().noPrivileges(true).build()).obstacles()).isEmpty();
+                    .containsExactly(
+                            "the source's default privileges would also apply to the target's other users: role postgres");
+            assertThat(sides.pair
+                            .subscription()
+                            .check(RunOptions.builder().noPrivileges(true).build())
+                            .obstacles())
+                    .isEmpty();
             sides.target.sql(forAll);
             assertThat(obstacles.get()).isEmpty();
         }
@@ -148,7 +165,9 @@ class OtherUsersTest extends OwnClusters {
                     """);
             sides.pair.stop();
             alter(sides.source, "ALTER @ SET work_mem = '9MB'; CREATE TABLE namesake (n int)");
-            alter(sides.target, "CREATE ROLE admin; ALTER @ OWNER TO admin; ALTER @ SET jit = off; CREATE TABLE namesake (n int); CREATE EXTENSION hstore");
+            alter(
+                    sides.target,
+                    "CREATE ROLE admin; ALTER @ OWNER TO admin; ALTER @ SET jit = off; CREATE TABLE namesake (n int); CREATE EXTENSION hstore");
             RolesAndSettings carrier = carrier(sides);
             assertThat(carrier.rehearse().problems()).isEmpty();
 
@@ -175,7 +194,8 @@ class OtherUsersTest extends OwnClusters {
     void theRehearsalListsEachChangeWithItsValuesAndNoSecret() {
         try (Sides sides = between("13", "18")) {
             String md5 = "md5" + "1".repeat(32);
-            sides.onBoth("CREATE ROLE app LOGIN PASSWORD 'first'; CREATE ROLE former ROLE app; CREATE ROLE standby LOGIN REPLICATION");
+            sides.onBoth(
+                    "CREATE ROLE app LOGIN PASSWORD 'first'; CREATE ROLE former ROLE app; CREATE ROLE standby LOGIN REPLICATION");
             alter(sides.source, """
                     SET password_encryption = 'scram-sha-256'; ALTER ROLE app CREATEDB PASSWORD 'second'; ALTER ROLE standby PASSWORD 'other';
                     REVOKE former FROM app; GRANT pg_monitor TO app WITH ADMIN OPTION; CREATE ROLE boss LOGIN SUPERUSER PASSWORD '%s';
@@ -220,18 +240,22 @@ class OtherUsersTest extends OwnClusters {
     @Test
     void whatHoldsForAWholeServerIsCarriedOnlyToOneThatHasNoOtherDatabase() {
         try (Sides sides = between("18", "18 again")) {
-            sides.source.sql("CREATE ROLE app LOGIN; GRANT SET ON PARAMETER log_statement TO app; ALTER ROLE ALL SET lock_timeout = '20s'");
+            sides.source.sql(
+                    "CREATE ROLE app LOGIN; GRANT SET ON PARAMETER log_statement TO app; ALTER ROLE ALL SET lock_timeout = '20s'");
             Db other = Db.create(sides.target.server(), "");
             RolesAndSettings carrier = carrier(sides);
             assertThat(leftOut(carrier.synchronize()))
-                    .containsExactly("setting lock_timeout of all roles", "privilege SET of role app on parameter log_statement");
+                    .containsExactly(
+                            "setting lock_timeout of all roles",
+                            "privilege SET of role app on parameter log_statement");
             assertThat(other.sql("SHOW lock_timeout")).isEqualTo("0");
 
             other.drop();
             assertThat(carrier.rehearse().changes())
                     .contains("add privilege SET of role app on parameter log_statement: (none) -> granted");
             assertThat(carrier.synchronize()).isEmpty();
-            assertThat(sides.target.as("app").sql("SET log_statement = none; SHOW lock_timeout")).isEqualTo("20s");
+            assertThat(sides.target.as("app").sql("SET log_statement = none; SHOW lock_timeout"))
+                    .isEqualTo("20s");
         }
     }
 }

@@ -1,6 +1,5 @@
 package org.pgtandem.belongings;
 
-import java.util.Set;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.List;
@@ -97,8 +96,8 @@ class RoleMirrorTest extends OwnClusters {
                     CREATE ROLE team ROLE mover; CREATE ROLE owners ROLE team; CREATE ROLE direct ROLE mover;
                     """);
             String before = sides.target.sql(ROLES);
-            List<Problem> problems = sides.carrier("postgres", "mover", Sides.EVERYTHING)
-                    .synchronize();
+            List<Problem> problems =
+                    sides.carrier("postgres", "mover", Sides.EVERYTHING).synchronize();
             assertThat(Sides.messages(problems))
                     .containsExactly(
                             "could not carry NOCREATEROLE of role mover to the target",
@@ -149,8 +148,8 @@ class RoleMirrorTest extends OwnClusters {
             String hash = sides.source.sql(
                     "ALTER ROLE app PASSWORD 'secret'; CREATE ROLE more LOGIN; SELECT rolpassword FROM pg_authid WHERE rolname = 'app'");
             sides.target.sql("ALTER ROLE mover IN DATABASE " + sides.target.name() + " SET log_statement = ddl");
-            List<Problem> problems = sides.carrier("postgres", "mover", Sides.EVERYTHING)
-                    .synchronize();
+            List<Problem> problems =
+                    sides.carrier("postgres", "mover", Sides.EVERYTHING).synchronize();
             assertThat(Sides.messages(problems))
                     .contains(
                             "could not carry the password of role app to the target",

@@ -1,12 +1,11 @@
 package org.pgtandem.belongings;
 
-import org.pgtandem.state.SharedSource;
-import java.util.Set;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Endpoint;
 import org.pgtandem.connect.Side;
@@ -14,6 +13,7 @@ import org.pgtandem.model.Problem;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.sandbox.Server;
 import org.pgtandem.state.Settings;
+import org.pgtandem.state.SharedSource;
 import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Pair;
 
