@@ -53,7 +53,8 @@ public final class Batch {
     public static boolean empty(Database target, List<Table> tables) {
         try {
             target.inSavepoint(() -> TableCode.truncate(
- target, tables,
+                    target,
+                    tables,
                     "TRUNCATE " + tables.stream().map(Table::rows).collect(joining(", "))));
             return true;
         } catch (DatabaseException failure) {
@@ -61,7 +62,7 @@ public final class Batch {
                 throw failure;
             }
         }
-        tables.forEach(table -> TableCode.delete(target, table, "DELETE FROM " + table.rows()));
+        tables.forEach(table -> TableCode.execute(target, table, "DELETE FROM " + table.rows()));
         return false;
     }
 

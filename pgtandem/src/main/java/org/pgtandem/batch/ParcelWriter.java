@@ -125,13 +125,14 @@ public final class ParcelWriter {
     /** A long run of inserts into one table can go through one COPY, so that the target never waits between parcels. */
     private static Optional<TableWriter> tableToPour(Parcel parcel) {
         return parcel.expendable() && parcel.onlyInserts() && parcel.tables().size() == 1
-                ? Optional.of(parcel.tables().keySet().iterator().next().current()).filter(table -> !table.runsCode())
+                ? Optional.of(parcel.tables().keySet().iterator().next().current())
+                        .filter(table -> !table.runsCode())
                 : Optional.empty();
     }
 
     private void pour(TableWriter table, List<RowChange> inserts) {
         if (openInsertion == null || !openInsertion.isInto(table.shape())) {
-            CodeGuard.addAll(pipeline(), table.shape().code.guard().stream().toList());
+            table.shape().code.on(connection()).requireCurrent(table.layout().written());
             openInsertion = new Insertion(connection(), table.shape());
         }
         for (RowChange insert : inserts) {
@@ -144,7 +145,8 @@ public final class ParcelWriter {
         tables.forEach((table, changes) -> prepared.add(table.current().prepare(changes)));
         // The same tables then make the same text, which stays prepared. Confined ones go last, since their code could
         // alter a table whose guard has been checked.
-        prepared.sort(Comparator.comparing((TableWriter.Prepared table) -> table.code().isConfined())
+        prepared.sort(Comparator.comparing(
+                        (TableWriter.Prepared table) -> table.code().isConfined())
                 .thenComparingLong(TableWriter.Prepared::tableOid));
         return prepared;
     }

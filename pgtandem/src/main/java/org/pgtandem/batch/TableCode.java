@@ -12,6 +12,7 @@ import java.util.Set;
 import java.util.function.Function;
 import java.util.function.LongConsumer;
 import java.util.function.Supplier;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.UserCode;
@@ -58,6 +59,12 @@ public final class TableCode {
             .replace("@UNTRUSTED_ROLE@", UserCode.isUntrusted("role"))
             .replace("@UNTRUSTED_OWNER@", UserCode.isUntrusted("owner"));
 
+    /** A quick test that spares most tables the long one. A partitioned table's triggers may be its partitions'. */
+    private static final String ANY_FIRES = """
+            SELECT true FROM pg_class c WHERE oid = ANY (?::oid[]) AND (relkind = 'p'
+                OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled IN ('A', 'R') AND tgname <> 'pgtandem_fence'))
+            """;
+
     private static final String STAND_IN = "pg_temp.pgtandem_stand_in";
 
     /** @param restricted whether row security or a missing privilege keeps it from some of the table */
@@ -70,15 +77,16 @@ public final class TableCode {
      */
     private record Facts(Table table, boolean runs, boolean fires, Optional<Actor> actor, Optional<CodeGuard> guard) {
         static Facts read(Row row, Table table) {
-            Optional<Actor> actor = Optional.ofNullable(row.textOrNull(5))
-                    .map(name -> new Actor(row.number(4), name, row.flag(6)));
+            Optional<Actor> actor =
+                    Optional.ofNullable(row.textOrNull(5)).map(name -> new Actor(row.number(4), name, row.flag(6)));
             return new Facts(
                     table,
                     row.flag(2),
                     row.flag(3),
                     actor,
                     actor.isEmpty() && row.flag(7)
-                            ? Optional.of(new CodeGuard(table, row.texts(8), row.texts(9), new BigInteger(row.text(10))))
+                            ? Optional.of(
+                                    new CodeGuard(table, row.texts(8), row.texts(9), new BigInteger(row.text(10))))
                             : Optional.empty());
         }
     }
@@ -88,7 +96,9 @@ public final class TableCode {
 
     /** @param written the columns that get their values from us, so that their defaults never run */
     public TableCode(Database target, Table table, List<String> written) {
-        this(target, requireNonNull(ofAll(target, List.of(table), unused -> written).get(table)).facts);
+        this(
+                target,
+                requireNonNull(ofAll(target, List.of(table), unused -> written).get(table)).facts);
     }
 
     private TableCode(Database target, Facts facts) {
@@ -125,14 +135,19 @@ public final class TableCode {
         return new TableCode(connection, facts);
     }
 
-    /** Runs a DELETE. Even without triggers, planning it can call the functions of an index or a partition key. */
-    public static void delete(Database target, Table table, String statement) {
-        requireNonNull(forRemoval(target, List.of(table)).get(table)).change(statement);
+    /** Runs an UPDATE or a DELETE. Even without triggers, planning the latter can call the functions of an index or a partition key. */
+    public static void execute(Database target, Table table, String statement) {
+        requireNonNull(lockedAndRead(target, List.of(table)).get(table)).change(statement);
     }
 
     /** Runs a TRUNCATE of these tables, for which only triggers count. */
     static void truncate(Database target, List<Table> tables, String statement) {
-        List<TableCode> firing = forRemoval(target, tables).values().stream()
+        target.execute(CodeGuard.lockOf(tables));
+        if (!target.holds(ANY_FIRES, tables.stream().map(Table::oid).toList())) {
+            target.execute(statement);
+            return;
+        }
+        List<TableCode> firing = lockedAndRead(target, tables).values().stream()
                 .filter(code -> code.facts.fires())
                 .toList();
         firing.stream()
@@ -142,7 +157,7 @@ public final class TableCode {
                 .ifPresentOrElse(code -> code.change(statement), () -> target.execute(statement));
     }
 
-    private static Map<Table, TableCode> forRemoval(Database target, List<Table> tables) {
+    private static Map<Table, TableCode> lockedAndRead(Database target, List<Table> tables) {
         target.execute(CodeGuard.lockOf(tables));
         return ofAll(target, tables, table -> List.copyOf(table.columnsByName().keySet()));
     }
@@ -165,10 +180,11 @@ public final class TableCode {
         return facts.guard().filter(guard -> !guard.holds(target)).isPresent();
     }
 
-    /** For a copy, to call in each transaction before it writes. */
+    /** For a long COPY, to call in its transaction before it begins. */
     public void requireCurrent(List<String> written) {
         if (isStale() && new TableCode(target, facts.table(), written).isConfined()) {
-            throw Failures.passing("table " + facts.table().name() + " on the target was given code during its copy");
+            throw Failures.passing(
+                    "table " + facts.table().name() + " on the target was given code while we were writing it");
         }
     }
 
@@ -220,8 +236,11 @@ public final class TableCode {
         // It cannot stay, or it would keep the table from being altered.
         target.execute("CREATE VIEW " + STAND_IN + " AS SELECT tableoid, ctid, * FROM " + table.rows()
                 + "; GRANT ALL ON " + STAND_IN + " TO " + Sql.identifier(actor.name()));
-        List<T> results =
-                role.call(actor.oid(), sql.replace(table.name().sql(), STAND_IN), columns, returnsRows, reader);
+        String name = table.name().sql();
+        String throughView = Pattern.compile(Pattern.quote(name) + "|\"[^\"]*\"|'[^']*'")
+                .matcher(sql)
+                .replaceAll(found -> found.group().equals(name) ? STAND_IN : "$0");
+        List<T> results = role.call(actor.oid(), throughView, columns, returnsRows, reader);
         target.execute("DROP VIEW " + STAND_IN);
         return results;
     }

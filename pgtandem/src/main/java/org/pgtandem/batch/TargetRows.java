@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.stream.IntStream;
 import org.pgtandem.catalog.Column;
+import org.pgtandem.catalog.PlannerCalls;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Pipeline;
@@ -77,6 +78,7 @@ final class TargetRows {
 
     /** A cast to text could be the table owner's code; {@code format} calls only the type's output function. */
     private List<Found> read(String part, String place) {
+        PlannerCalls.requireNone(target, shape.table);
         List<Column> columns = shape.columnsAt(shape.writtenPlaces);
         String values = columns.stream()
                 .map(column -> "t." + Sql.identifier(column.name()))

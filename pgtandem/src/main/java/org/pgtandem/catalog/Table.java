@@ -57,6 +57,7 @@ public record Table(
     }
 
     public boolean hasRows(Database database) {
+        PlannerCalls.requireNone(database, this);
         return database.holds("SELECT true FROM " + rows() + " LIMIT 1");
     }
 

@@ -67,6 +67,7 @@ public final class AddChecks {
         if (!settings.noSchema()) {
             onTarget.checkRowSecurity(source, filters.keySet());
             new CreationChecks(findings, source, target, settings).checkRoles();
+            new CodeChecks(findings, source, target, settings).run(after);
             LeftOut.of(source, after).obstacle().ifPresent(findings::obstacle);
         }
         return findings;

@@ -2,6 +2,7 @@ package org.pgtandem.check;
 
 import java.util.Objects;
 import java.util.function.Function;
+import org.pgtandem.catalog.Relations;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.state.Settings;
@@ -48,6 +49,8 @@ final class MatchChecks {
         }
         checkLocale();
         checkDatabaseItself();
+        new CodeChecks(findings, source, target, settings)
+                .run(settings.selection().apply(new Relations(source)));
         if (!settings.noSchema()) {
             new CreationChecks(findings, source, target, settings).run();
         }

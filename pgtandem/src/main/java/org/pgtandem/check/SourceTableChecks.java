@@ -7,6 +7,7 @@ import java.util.stream.Stream;
 import org.pgtandem.catalog.Column;
 import org.pgtandem.catalog.Filter;
 import org.pgtandem.catalog.Lists;
+import org.pgtandem.catalog.PlannerCalls;
 import org.pgtandem.catalog.Relation;
 import org.pgtandem.catalog.Selection;
 import org.pgtandem.catalog.Sequences;
@@ -70,6 +71,7 @@ final class SourceTableChecks {
 
     /** The ownership that publishing takes also lifts row security, unless that is forced. */
     static void checkPrivileges(Findings findings, Database source, List<Long> oids, Selection.Chosen chosen) {
+        PlannerCalls.problem(source, oids).ifPresent(findings::obstacle);
         findings.require(
                 Side.SOURCE,
                 "publish tables that it does not own",

@@ -97,12 +97,13 @@ public final class AsRole {
 
     /** The same, with any search path among the settings. */
     public void execute(String script, Map<String, String> all) {
-        define("DROP FUNCTION IF EXISTS " + FOR_SCRIPTS + ";", FOR_SCRIPTS, "void", "pg_catalog", SCRIPT_BODY);
+        // An earlier role's code may have left temporary objects, which would hide others of their names.
+        define("DISCARD TEMP;", FOR_SCRIPTS, "void", "pg_catalog", SCRIPT_BODY);
         database.withOthersCode(() -> database.queryOnce(
                 "SELECT pg_temp.pgtandem_as_role(" + Sql.literal(script) + "::pg_catalog.text, "
                         + Sql.array(all.keySet()) + ", " + Sql.array(all.values()) + ")",
                 row -> true));
-        executeUnlogged("DROP FUNCTION IF EXISTS " + FOR_SCRIPTS + ";");
+        database.execute("DISCARD TEMP");
     }
 
     /**

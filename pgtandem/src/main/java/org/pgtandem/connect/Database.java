@@ -57,7 +57,8 @@ public final class Database implements AutoCloseable {
 SET search_path = pg_catalog, pg_temp; SET datestyle = 'ISO, MDY'; SET timezone = 'UTC';
             SET intervalstyle = postgres; SET extra_float_digits = 3; SET bytea_output = hex; SET lc_monetary = 'C';
             SET standard_conforming_strings = on; SET array_nulls = on; SET xmloption = content;
-            SET quote_all_identifiers = off; SET row_security = off; SET jit = off; SET client_min_messages = error;
+            SET quote_all_identifiers = off; SET row_security = off; SET jit = off; SET constraint_exclusion = off;
+            SET client_min_messages = error;
             SET default_transaction_isolation = 'read committed'; SET default_transaction_read_only = off;
             SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
             """;

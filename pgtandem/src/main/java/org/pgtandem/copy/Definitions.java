@@ -4,6 +4,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import org.pgtandem.catalog.Layout;
+import org.pgtandem.catalog.PlannerCalls;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.TableMatch;
 import org.pgtandem.catalog.Tables;
@@ -15,6 +16,7 @@ record Definitions(StoredTable stored, Table source, Layout layout, Table target
     /** Blocks the table if its rows could not be carried, or its changes would not follow. */
     static Definitions verify(Workplace workplace, Worker worker, StoredTable stored, SourceSnapshot snapshot) {
         Table source = snapshot.table(stored.oid()).orElseThrow(stored::blockedAsDropped);
+        PlannerCalls.requireNone(worker.source(), source);
         String condition = condition(workplace, worker, stored);
         if (stored.streams() && !source.hasUsableIdentity()) {
             throw stored.blocked(

@@ -7,6 +7,7 @@ import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.stream.LongStream;
 import org.pgtandem.batch.TableCode;
+import org.pgtandem.catalog.PlannerCalls;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.compare.HashedRows;
 import org.pgtandem.compare.Mismatches;
@@ -41,6 +42,7 @@ public final class Mend {
     OptionalLong run() {
         // Rows are deleted by their places, which another writer could give to other rows. Readers go on.
         worker.target().execute("LOCK TABLE " + definitions.target().rows() + " IN SHARE ROW EXCLUSIVE MODE");
+        PlannerCalls.requireNone(worker.target(), definitions.target());
         Mismatches mismatches = new Mismatches(
                 new Both<>(worker.source(), worker.target()),
                 new HashedRows(
@@ -73,8 +75,7 @@ public final class Mend {
 
     private void delete(List<Place> places) {
         Table table = definitions.target();
-        TableCode.delete(
-                worker.target(), table, "DELETE FROM " + table.rows() + " WHERE " + Place.condition(places));
+        TableCode.execute(worker.target(), table, "DELETE FROM " + table.rows() + " WHERE " + Place.condition(places));
         places.clear();
     }
 

@@ -3,12 +3,15 @@ package org.pgtandem.copy;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.Consumer;
+import java.util.regex.Pattern;
 import org.pgtandem.catalog.Column;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.Tables;
 import org.pgtandem.connect.AsRole;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
+import org.pgtandem.schema.CodeOwner;
 import org.pgtandem.state.DdlMode;
 import org.pgtandem.state.Settings;
 import org.pgtandem.state.Step;
@@ -31,6 +34,11 @@ final class NewColumns {
                 LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
             ORDER BY height DESC LIMIT 1
             """;
+
+    private static final String OWNER = "SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = ?::regclass";
+
+    /** A call, or a name in a schema other than the server's. */
+    private static final Pattern MAY_HAVE_CODE = Pattern.compile("(DEFAULT|GENERATED) .*\\(|\\.", Pattern.DOTALL);
 
     private record Definition(String table, String type, boolean notNull, Optional<String> sequence) {}
 
@@ -59,6 +67,26 @@ final class NewColumns {
                         .forEach(this::add));
     }
 
+    /** A default, a generation expression or a domain is code, which under --no-owner must not run as the table's owner. */
+    private void runAsOwner(String script, Definition definition) {
+        Database target = worker.target();
+        Consumer<String> asRole = role -> new AsRole(target, role).execute(script, Map.of(), List.of("public"));
+        if (workplace.subscription().settings().noOwner()
+                && MAY_HAVE_CODE.matcher(definition.type()).find()) {
+            CodeOwner codeOwner = new CodeOwner(worker.source(), target);
+            if (codeOwner.replaces(worker.source().text(OWNER, definition.table()))) {
+                codeOwner.run(
+                        CodeOwner.Words.ofQualified(script),
+                        CodeOwner.Needs.TABLES_AND_DESCENDANTS,
+                        List.of(definition.table()),
+                        false,
+                        asRole);
+                return;
+            }
+        }
+        asRole.accept(target.text(OWNER, definition.table()));
+    }
+
     private void add(Column column) {
         Database target = worker.target();
         Definition definition = worker.source()
@@ -83,9 +111,7 @@ final class NewColumns {
         workplace.write(target, List.of(stored), () -> {
             // Waiting for longer could end in a deadlock with the applier.
             target.execute("SET LOCAL lock_timeout = '500ms'");
-            String owner = target.text(
-                    "SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = ?::regclass", definition.table());
-            new AsRole(target, owner).execute(script, Map.of(), List.of("public"));
+            runAsOwner(script, definition);
 
             if (definition.notNull()) {
                 new StepStore(target, workplace.id())

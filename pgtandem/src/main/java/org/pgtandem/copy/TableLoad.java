@@ -178,7 +178,7 @@ final class TableLoad {
 
     private boolean emptyTarget(Database target) {
         if (table.hasReaders()) {
-            TableCode.delete(target, to, "DELETE FROM " + to.rows());
+            TableCode.execute(target, to, "DELETE FROM " + to.rows());
             return false;
         }
         return Batch.empty(target, List.of(to));

@@ -6,12 +6,14 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.connect.AsRole;
 import org.pgtandem.connect.Database;
+import org.pgtandem.schema.CodeOwner;
 import org.pgtandem.schema.Roles;
 import org.pgtandem.schema.SchemaObjects;
 import org.pgtandem.state.Settings;
@@ -31,14 +33,16 @@ final class Caller {
     private final Supplier<Database> source;
     private final StoredSubscription subscription;
     private final Settings settings;
+    private final Command command;
     private final Circumstances circumstances;
 
-    Caller(Database target, Supplier<Database> source, StoredSubscription subscription, Circumstances circumstances) {
+    Caller(Database target, Supplier<Database> source, StoredSubscription subscription, Command command) {
         this.subscription = subscription;
         this.target = target;
         this.source = source;
         this.settings = subscription.settings();
-        this.circumstances = circumstances;
+        this.command = command;
+        this.circumstances = command.circumstances();
     }
 
     /** Roles fire no trigger, so they are made when a statement first names them. */
@@ -54,7 +58,7 @@ final class Caller {
      * Runs a DROP OWNED for the privileges that it revokes, once the roles own nothing here. What they still own has
      * survived on the source, so REASSIGN OWNED, which fires no trigger, must have given it away first.
      */
-    void revokeOwned(Command command) {
+    void revokeOwned() {
         SqlText statement = command.requireText();
         createRolesFor(statement);
         Set<String> roles = new HashSet<>(RoleNames.in(statement));
@@ -71,13 +75,18 @@ final class Caller {
                     "On the target the role still owns " + Lists.some(owned) + ".",
                     "Give these away with REASSIGN OWNED; it is then retried. Or revoke the role's privileges by hand");
         }
-        run(statement.text(), true);
+        run(statement, true);
     }
 
-    /** Gives those of the target's objects the owners that the source has for them now. Returns whether any differed. */
+    /** Gives those of the target's objects the owners that the source has for them now. Returns whether any differed.
+     * Under --no-owner it is the {@link CodeOwner}'s privileges that follow. */
     boolean followOwners(Predicate<SchemaObjects.Found> which) {
         if (settings.noOwner()) {
-            return false;
+            CodeOwner codeOwner = new CodeOwner(source.get(), target);
+            if (codeOwner.exists()) {
+                codeOwner.grantAll();
+            }
+            return codeOwner.exists();
         }
         Map<String, String> owners = SchemaObjects.outline(target).stream()
                 .filter(which)
@@ -97,23 +106,26 @@ final class Caller {
     }
 
     /** @param recoverable whether the transaction must stay usable if it fails */
-    void run(String script, boolean recoverable) {
-        run(script, circumstances.settings(), recoverable);
-    }
-
-    /** For SQL with values that were written as our own sessions write them. */
-    void runUnderOurSettings(String script) {
-        run(script, Map.of(), true);
-    }
-
-    private void run(String script, Map<String, String> sessionSettings, boolean recoverable) {
-        AsRole role = new AsRole(target, role());
-        Runnable work = () -> role.execute(script, sessionSettings, circumstances.searchPath());
+    void run(SqlText script, boolean recoverable) {
+        Consumer<String> asRole = role ->
+                new AsRole(target, role).execute(script.text(), circumstances.settings(), circumstances.searchPath());
+        Runnable work = settings.noOwner() ? () -> ownerless().run(script, asRole) : () -> asRole.accept(role());
         if (recoverable) {
             target.inSavepoint(work);
         } else {
             work.run();
         }
+    }
+
+    /** Call for a command of which nothing is replayed. */
+    void passOver() {
+        if (settings.noOwner()) {
+            command.text().ifPresent(statement -> ownerless().follow(statement));
+        }
+    }
+
+    private OwnerlessReplay ownerless() {
+        return new OwnerlessReplay(new CodeOwner(source.get(), target), role(), command);
     }
 
     /** We stand in where we own everything, and for a superuser whom we cannot become. */

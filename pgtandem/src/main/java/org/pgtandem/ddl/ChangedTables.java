@@ -7,7 +7,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.BiPredicate;
+import org.pgtandem.batch.TableCode;
+import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.TableName;
+import org.pgtandem.catalog.Tables;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.state.StoredTable;
@@ -82,7 +85,7 @@ final class ChangedTables {
      *
      * @return false if the table has to be copied again instead
      */
-    boolean correctDefaults(StoredTable table, Caller caller) {
+    boolean correctDefaults(StoredTable table) {
         OnTarget found = before.get(table.name());
         Described now = command.relations().get(table.oid());
         if (found == null || now == null || !command.is("ALTER TABLE", "ALTER TYPE")) {
@@ -98,7 +101,8 @@ final class ChangedTables {
                                         .orElse("NULL"))
                         .collect(joining(", "));
         if (!assignments.isEmpty() && !found.observed()) {
-            caller.runUnderOurSettings("UPDATE ONLY " + table.name().sql() + " SET " + assignments);
+            Table altered = Tables.read(target, found.oid()).orElseThrow();
+            TableCode.execute(target, altered, "UPDATE " + altered.rows() + " SET " + assignments);
         }
         return assignments.isEmpty() || !found.observed();
     }

@@ -72,7 +72,7 @@ final class Execution {
         this.steps = new PendingSteps(target, id, command, copies);
         this.neighbours = new Neighbours(target, subscription);
         this.scripts = new Scripts(command, reach, subscription.settings(), neighbours);
-        this.caller = new Caller(target, source, subscription, command.circumstances());
+        this.caller = new Caller(target, source, subscription, command);
     }
 
     Outcome run() {
@@ -87,8 +87,11 @@ final class Execution {
         emptyRewritten();
         boolean carried = script.isPresent() && execute(script.get());
         steps.putBack(pinned);
+        if (script.isEmpty()) {
+            caller.passOver();
+        }
         if (command.is("DROP OWNED")) {
-            caller.revokeOwned(command);
+            caller.revokeOwned();
         } else if (!withRows || command.is("REFRESH MATERIALIZED VIEW")) {
             command.relations().values().stream()
                     .filter(view -> view.kind() == 'm' && (carried || reach.has(view.oid())))
@@ -96,8 +99,7 @@ final class Execution {
         }
         if (carried) {
             copies.restart(changed.all().stream()
-                    .filter(table ->
-                            !copies.requeued().contains(table.oid()) && !changed.correctDefaults(table, caller))
+                    .filter(table -> !copies.requeued().contains(table.oid()) && !changed.correctDefaults(table))
                     .toList());
         }
         return carried ? Outcome.CARRIED : Outcome.LEFT_OUT;
@@ -191,12 +193,12 @@ final class Execution {
     private void runAsCaller(SqlText script, boolean recoverable) {
         HeldBack held = new HeldBack(target, id);
         if (!recoverable || !held.isOn()) {
-            caller.run(script.text(), recoverable);
+            caller.run(script, recoverable);
             return;
         }
         Set<String> words = new HashSet<>(script.names());
         command.dropped().forEach(dropped -> words.addAll(List.of(dropped.name(), dropped.identity())));
-        target.inSavepoint(() -> held.lendTo(String.join(" ", words), () -> caller.run(script.text(), false)));
+        target.inSavepoint(() -> held.lendTo(String.join(" ", words), () -> caller.run(script, false)));
     }
 
     /** Returns whether anything was done that may let the command through. */

@@ -11,6 +11,7 @@ import org.pgtandem.fence.Fence;
 import org.pgtandem.fence.Holder;
 import org.pgtandem.fence.Tidying;
 import org.pgtandem.model.PgtandemException;
+import org.pgtandem.schema.CodeOwner;
 import org.pgtandem.source.Ledger;
 import org.pgtandem.source.Leftovers;
 import org.pgtandem.state.Context;
@@ -79,6 +80,9 @@ final class Removal {
         String id = subscription.id();
         releaseHeldBack(target, id);
         int unfinished = new TableStore(target, id).notReadyOids().size() + new StepStore(target, id).count();
+        if (subscription.settings().noOwner()) {
+            CodeOwner.drop(target, id).ifPresent(outcome -> done.add(target.side() + ": " + outcome));
+        }
         new SubscriptionStore(target).delete(id);
         done.add(target.side() + ": removed the subscription's state; the replicated schema and rows stay"
                 + (unfinished > 0 ? ", but their copy was not complete" : ""));

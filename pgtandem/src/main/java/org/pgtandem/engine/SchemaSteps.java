@@ -9,6 +9,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.pgtandem.catalog.CatalogNames;
@@ -24,9 +25,11 @@ import org.pgtandem.catalog.TableName;
 import org.pgtandem.catalog.Tables;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Failures;
+import org.pgtandem.connect.Lazy;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.fence.Fence;
 import org.pgtandem.model.PgtandemException;
+import org.pgtandem.schema.CodeOwner;
 import org.pgtandem.schema.DumpEntry;
 import org.pgtandem.schema.EntryScripts;
 import org.pgtandem.schema.LeftOut;
@@ -57,6 +60,7 @@ final class SchemaSteps {
     private final Database source;
     private final Database reader;
     private final Database target;
+    private final Supplier<Map<ObjectAddress, String>> codeOwners;
 
     /** @param reader a source connection that is under the snapshot */
     SchemaSteps(Context context, StoredSubscription subscription, Database source, Database reader, Database target) {
@@ -66,6 +70,8 @@ final class SchemaSteps {
         this.settings = subscription.settings();
         this.reader = reader;
         this.target = target;
+        this.codeOwners = new Lazy<>(() ->
+                settings.noOwner() && !settings.noSchema() ? new CodeOwner(reader, target).objectsToOwn() : Map.of());
     }
 
     List<Step> forAll(String snapshot, Selection.Chosen chosen, boolean largeObjects) {
@@ -120,7 +126,7 @@ final class SchemaSteps {
         return new SchemaPlan(
                 reader,
                 chosen,
-                new EntryScripts(target, settings.noOwner(), FullIdentities.originals(reader)),
+                new EntryScripts(target, settings.noOwner(), codeOwners.get(), FullIdentities.originals(reader)),
                 new StepStore(target, subscription.id()).unusedNumbers());
     }
 
@@ -185,7 +191,20 @@ final class SchemaSteps {
             }
         }
         new Roles(reader, target, settings).createMissing();
+        if (settings.noOwner()) {
+            addCodeOwner(plan, !Collections.disjoint(created, codeOwners.get().keySet()));
+        }
         context.reached(FaultPoint.ROLES_CREATED);
+    }
+
+    private void addCodeOwner(SchemaPlan plan, boolean needed) {
+        CodeOwner role = new CodeOwner(reader, target);
+        if (needed) {
+            target.inTransaction(role::createIfMissing);
+        }
+        if (role.exists()) {
+            plan.addDefinition(Step.CODE_OWNER, role.name(), "");
+        }
     }
 
     /** A column that is not replicated stays, since views and indexes may name it, but nothing fills it. */

@@ -41,14 +41,25 @@ public final class EntryScripts {
             Pattern.compile("(?m)^(?:SET ROLE|ALTER DEFAULT PRIVILEGES FOR ROLE) \"?([\\w-]+)\"?(?: .*)?;$");
 
     private final boolean noOwner;
+    private final String us;
+    private final Map<ObjectAddress, String> otherOwners;
     private final Set<String> providersRoles;
     private final Set<String> providersRolesOfOurs;
     private final boolean superuser;
     private final Set<String> tablespaces;
     private final Map<Long, String> originalIdentities;
 
-    /** @param originalIdentities the replica identities that we replaced on the source, by table */
-    public EntryScripts(Database target, boolean noOwner, Map<Long, String> originalIdentities) {
+    /**
+     * @param otherOwners the objects that must not be ours although they lose their owner, with the role that gets each
+     * @param originalIdentities the replica identities that we replaced on the source, by table
+     */
+    public EntryScripts(
+            Database target,
+            boolean noOwner,
+            Map<ObjectAddress, String> otherOwners,
+            Map<Long, String> originalIdentities) {
+        this.us = target.text("SELECT current_user");
+        this.otherOwners = otherOwners;
         this.noOwner = noOwner;
         this.providersRoles = Set.copyOf(Providers.roles(target));
         this.providersRolesOfOurs = Set.copyOf(target.texts(
@@ -127,21 +138,17 @@ public final class EntryScripts {
 
     private String ownership(DumpEntry entry) {
         String object = ownedObject(entry);
-        if (noOwner || entry.owner().isEmpty() || object == null || isUnusable(entry.owner(), providersRolesOfOurs)) {
+        if (object == null) {
             return "";
         }
-        String alter = "ALTER " + object + " OWNER TO " + Sql.identifier(entry.owner()) + ";\n";
-        if (superuser || entry.schema().isEmpty()) {
-            return alter;
+        String owner = noOwner || entry.owner().isEmpty() || isUnusable(entry.owner(), providersRolesOfOurs)
+                ? otherOwners.get(entry.address())
+                : entry.owner();
+        if (owner != null) {
+            return StepScript.markOwner(owner) + Owned.giving(object, entry.schema(), owner, superuser);
         }
-        // Anyone but a superuser can give an object only to a role that may create in its schema.
-        String privilege = "CREATE ON SCHEMA " + Sql.identifier(entry.schema());
-        return "DO "
-                + Sql.literal("BEGIN IF pg_catalog.has_schema_privilege(" + Sql.literal(entry.owner()) + ", "
-                        + Sql.literal(entry.schema()) + ", 'CREATE') THEN " + alter + "ELSE GRANT " + privilege + " TO "
-                        + Sql.identifier(entry.owner()) + "; " + alter + "REVOKE " + privilege + " FROM "
-                        + Sql.identifier(entry.owner()) + "; END IF; END")
-                + ";\n";
+        // Another role may have to run the definition.
+        return entry.schema().isEmpty() ? "" : StepScript.markOwner(us) + Owned.giving(object, "", us, superuser);
     }
 
     private static @Nullable String ownedObject(DumpEntry entry) {

@@ -74,6 +74,7 @@ public final class SchemaObjects {
             SELECT catalog::oid, oid, type, identity, CASE owner WHEN 0 THEN '' ELSE pg_get_userbyid(owner) END, CASE WHEN WHOLE OR type = 'event trigger' THEN md5(concat(definition,
                     (SELECT description FROM pg_description WHERE WHOLE AND classoid = catalog AND objoid = oid AND objsubid = part),
                     ARRAY(SELECT grantee::regrole || privilege_type FROM aclexplode(acl) WHERE PRIVILEGES AND grantee <> owner AND grantee NOT IN (TABLE providers)
+                    AND NOT starts_with(pg_get_userbyid(grantee), '@CODE_OWNER@')
                            AND NOT (type = 'schema' AND pg_get_userbyid(grantee) = ANY (?::name[])) AND privilege_type <> 'MAINTAIN' ORDER BY 1)))
                 ELSE '' END,
                    CASE WHEN type = 'table constraint' AND starts_with(definition, 'FOREIGN KEY') THEN 'FOREIGN_KEY'
@@ -108,7 +109,9 @@ public final class SchemaObjects {
 
     private static List<Found> read(Database database, boolean whole, boolean privileges, List<String> ourRoles) {
         return database.query(
-                QUERY.replace("WHOLE", String.valueOf(whole)).replace("PRIVILEGES", String.valueOf(privileges)),
+                QUERY.replace("@CODE_OWNER@", CodeOwner.PREFIX)
+                        .replace("WHOLE", String.valueOf(whole))
+                        .replace("PRIVILEGES", String.valueOf(privileges)),
                 row -> new Found(
                         new ObjectAddress(row.number(1), row.number(2)),
                         row.text(3),

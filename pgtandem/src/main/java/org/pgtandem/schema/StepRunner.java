@@ -23,8 +23,6 @@ public final class StepRunner {
     /** Each new table holds a few locks until its transaction ends, and the server has room for some thousands. */
     private static final int DEFINITIONS_AT_ONCE = 100;
 
-    private static final String AS_DUMPED =
-            "SET LOCAL search_path = ''; SET LOCAL check_function_bodies = off; SET LOCAL default_tablespace = ''; SET LOCAL default_table_access_method = heap;\n";
     private static final String[] ALREADY_THERE = {"42P06", "42P07", "42710", "42723"};
 
     /** Also a second primary key, or an index that a constraint uses already. */
@@ -71,12 +69,10 @@ public final class StepRunner {
     /** Runs definitions in the open transaction. */
     public void define(List<Step> steps, Supplier<Database> source) {
         steps.forEach(step -> take(step, () -> define(step, source)));
-        target.execute("SET LOCAL search_path = pg_catalog, pg_temp");
     }
 
     public void runInOpenTransaction(Step step) {
         take(step, () -> execute(step, step.script()));
-        target.execute("SET LOCAL search_path = pg_catalog, pg_temp");
     }
 
     /** Runs a step whose script is all there is to it. */
@@ -108,7 +104,11 @@ public final class StepRunner {
     }
 
     private void define(Step step, Supplier<Database> source) {
-        execute(step, step.kind().equals(Step.USER_MAPPING) ? userMapping(source.get(), step.name()) : step.script());
+        switch (step.kind()) {
+            case Step.USER_MAPPING -> execute(step, userMapping(source.get(), step.name()));
+            case Step.CODE_OWNER -> new CodeOwner(source.get(), target).grantAll();
+            default -> execute(step, step.script());
+        }
     }
 
     private void execute(Step step, String script) {
@@ -130,36 +130,46 @@ public final class StepRunner {
         boolean createsReplicatedTable =
                 step.stage() == Step.Stage.DEFINITION && !step.tables().isEmpty();
         if (createsReplicatedTable) {
-            target.execute(AS_DUMPED + script);
+            new StepExecution(target, step, script).run();
         } else if (step.kind().equals("EXTENSION") && Providers.isExtension(step.name())) {
-            if (!target.tryInSavepoint(
-                    AS_DUMPED + script, "42", "0A000", "58P01", DatabaseException.UNDEFINED_SCHEMA)) {
+            if (!attempt(step, script, "42", "0A000", "58P01", DatabaseException.UNDEFINED_SCHEMA)) {
                 LOG.warn("left out {}, which belongs to the source's provider", step);
             }
         } else if (step.kind().equals("ACL") && step.name().equals("SCHEMA public")) {
-            grantAsFarAsWeMay(script);
+            grantAsFarAsWeMay(step, script);
         } else if (isAboutWhatTheTargetCameWith(step)) {
-            if (!target.tryInSavepoint(
-                    AS_DUMPED + script, DatabaseException.INSUFFICIENT_PRIVILEGE, "42P06", "42704")) {
+            if (!attempt(step, script, DatabaseException.INSUFFICIENT_PRIVILEGE, "42P06", "42704")) {
                 LOG.warn("left {} as it is on the target, where our role does not own it", step);
             }
         } else if (step.kind().equals("SCHEMA") && wasMadeForUs(step.name())) {
-            target.execute(AS_DUMPED + script.replaceFirst("^CREATE SCHEMA ", "CREATE SCHEMA IF NOT EXISTS "));
+            new StepExecution(target, step, script.replaceFirst("^CREATE SCHEMA ", "CREATE SCHEMA IF NOT EXISTS "))
+                    .run();
         } else if (mayTakeASuperuser(step)) {
-            if (!target.tryInSavepoint(
-                    AS_DUMPED + script, DatabaseException.INSUFFICIENT_PRIVILEGE, "42710", "42704", "42723", "42883")) {
+            if (!attempt(step, script, DatabaseException.INSUFFICIENT_PRIVILEGE, "42710", "42704", "42723", "42883")) {
                 LOG.warn("left out {}: the target has it already, or our role there may not create it", step);
             }
-        } else if (!target.tryInSavepoint(
-                AS_DUMPED + script, step.kind().equals("CONSTRAINT") ? KEY_ALREADY_THERE : ALREADY_THERE)) {
+        } else if (!attempt(step, script, step.kind().equals("CONSTRAINT") ? KEY_ALREADY_THERE : ALREADY_THERE)) {
             LOG.warn("the target already has {}; it is kept as it is", step);
         }
     }
 
+    /** Returns false, with nothing done, if it fails in one of the given ways. */
+    private boolean attempt(Step step, String script, String... toleratedStates) {
+        try {
+            target.inSavepoint(new StepExecution(target, step, script)::run);
+            return true;
+        } catch (DatabaseException failure) {
+            if (failure.hasState(toleratedStates)) {
+                return false;
+            }
+            throw failure;
+        }
+    }
+
     /** Our role may have the grant option on a schema that it does not own, and cannot grant that to itself. */
-    private void grantAsFarAsWeMay(String script) {
+    private void grantAsFarAsWeMay(Step step, String script) {
         for (String statement : script.split("(?<=;)\n", -1)) {
-            if (!target.tryInSavepoint(AS_DUMPED + statement, DatabaseException.INSUFFICIENT_PRIVILEGE, "0LP01")) {
+            if (!attempt(step, statement, DatabaseException.INSUFFICIENT_PRIVILEGE, "0LP01")) {
                 LOG.warn("left out, because our role on the target may not run it: {}", statement.strip());
             }
         }

@@ -7,6 +7,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
 import org.pgtandem.batch.Batch;
+import org.pgtandem.batch.TableCode;
 import org.pgtandem.catalog.Column;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.Tables;
@@ -59,7 +60,7 @@ final class SchemaReplay {
             emptySuperseded();
             Collection<Table> before = tables(ddl.texts("relations"));
             execute(role, script);
-            before.forEach(table -> correctDefaults(role, table, waysOut));
+            before.forEach(table -> correctDefaults(table, waysOut));
         } catch (DatabaseException failure) {
             if (failure.isPassing()) {
                 throw failure;
@@ -88,8 +89,7 @@ final class SchemaReplay {
         if (table.firesForReplicas()) {
             throw blocked(observed(table), "Run this there: " + update);
         }
-        String owner = target.text("SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = ?::oid", table.oid());
-        new OwnersStatement(owner, update + differs).run(target);
+        TableCode.execute(target, table, update + differs);
     }
 
     private static String observed(Table table) {
@@ -131,7 +131,7 @@ final class SchemaReplay {
     }
 
     /** A default such as {@code now()} gives the existing rows another value here than it did on the source. */
-    private void correctDefaults(AsRole role, Table table, String waysOut) {
+    private void correctDefaults(Table table, String waysOut) {
         if (!command.equals("ALTER TABLE") && !command.equals("ALTER TYPE")) {
             return;
         }
@@ -155,9 +155,7 @@ final class SchemaReplay {
         if (table.firesForReplicas()) {
             throw blocked(observed(table), waysOut + " The values are: " + String.join(", ", assignments));
         }
-        role.execute(
-                "UPDATE " + table.rows() + " SET " + String.join(", ", assignments),
-                Map.of("search_path", "pg_catalog, public, pg_temp"));
+        TableCode.execute(target, table, "UPDATE " + table.rows() + " SET " + String.join(", ", assignments));
     }
 
     private Collection<Table> tables(List<String> names) {

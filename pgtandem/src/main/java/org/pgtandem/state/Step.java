@@ -32,6 +32,9 @@ public record Step(
     /** Its options can hold a password, so they are read from the source when needed, and the script is empty. */
     public static final String USER_MAPPING = "USER MAPPING";
 
+    /** Those of the role that {@code --no-owner} gives code to. They too are read from the source, and the script is empty. */
+    public static final String CODE_OWNER = "PRIVILEGES OF";
+
     /** When a step runs. */
     public enum Stage {
         /** Before any rows are copied. */

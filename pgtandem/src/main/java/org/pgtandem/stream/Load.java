@@ -16,6 +16,7 @@ import org.pgtandem.catalog.Column;
 import org.pgtandem.catalog.Layout;
 import org.pgtandem.catalog.Limits;
 import org.pgtandem.catalog.Lsn;
+import org.pgtandem.catalog.PlannerCalls;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.Tables;
 import org.pgtandem.connect.Database;
@@ -143,6 +144,7 @@ final class Load {
             }
             names.add(column.name());
         }
+        now.ifPresent(table -> control.run(source -> PlannerCalls.requireNone(source, table)));
         return now.map(table -> "COPY (SELECT " + Sql.identifiers(names) + " FROM " + table.rows() + ") TO STDOUT");
     }
 

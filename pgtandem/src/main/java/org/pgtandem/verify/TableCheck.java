@@ -11,6 +11,7 @@ import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.pgtandem.catalog.Layout;
+import org.pgtandem.catalog.PlannerCalls;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.TableMatch;
 import org.pgtandem.compare.HashedRows;
@@ -22,6 +23,7 @@ import org.pgtandem.connect.Side;
 import org.pgtandem.copy.Ranges;
 import org.pgtandem.model.Comparison;
 import org.pgtandem.model.Difference;
+import org.pgtandem.model.Problem;
 import org.pgtandem.source.Publication;
 import org.pgtandem.state.StoredTable;
 
@@ -70,6 +72,20 @@ final class TableCheck {
         List<String> obstacles = TableMatch.obstacles(tables.source(), layout, tables.target());
         if (!obstacles.isEmpty()) {
             verdict.reach(outcome(moment, stored), String.join(" ", obstacles) + " Its rows were not compared.");
+            return Optional.empty();
+        }
+        Optional<Problem> unsafe = Stream.of(Side.values())
+                .flatMap(side ->
+                        PlannerCalls.problem(
+                                moment.catalogs().on(side),
+                                List.of(tables.on(side).oid()))
+                                .stream())
+                .findFirst();
+        if (unsafe.isPresent()) {
+            verdict.reach(
+                    Comparison.Outcome.NOT_COMPARED,
+                    "Its rows were not compared, because " + unsafe.get().message() + ". "
+                            + unsafe.get().hint().orElseThrow());
             return Optional.empty();
         }
         return Optional.of(new TableCheck(

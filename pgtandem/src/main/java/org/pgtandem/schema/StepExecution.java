@@ -1,0 +1,142 @@
+package org.pgtandem.schema;
+
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.pgtandem.catalog.UserCode;
+import org.pgtandem.connect.AsRole;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Sql;
+import org.pgtandem.state.Step;
+
+/**
+ * Runs one step's script in the open transaction: as our role, unless the server may call an untrusted role's code for
+ * it. Then it runs as the object's owner, or, if that owner is as good as us, as the role whose code it is.
+ *
+ * <p>The server itself changes to the owner to build an index, analyze a table or refresh a materialized view.
+ */
+final class StepExecution {
+    /** With the empty search path that pg_dump sets, a temporary type or table would hide the server's own. */
+    private static final String AS_DUMPED =
+            "SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL check_function_bodies = off; SET LOCAL default_tablespace = ''; SET LOCAL default_table_access_method = heap;\n";
+
+    /** They query their tables, and those of a trusted owner have no such code that a query could call. */
+    private static final Set<String> CHECK_KEYS = Set.of("FK CONSTRAINT", Step.VALIDATE);
+
+    /** They compute partition bounds and keys, simplify constraints and index expressions, or read an initial value. */
+    private static final Set<String> EVALUATE =
+            Set.of("TABLE ATTACH", "INDEX ATTACH", "CHECK CONSTRAINT", "AGGREGATE", Step.NOT_NULL);
+
+    private static final String NAMED =
+            "unnest(?::name[], ?::name[]) named (schema, name) JOIN pg_namespace n ON nspname = named.schema";
+
+    /** No row if the names lead to no code, and otherwise an untrusted author if there is one. */
+    private static final String AUTHOR = UserCode.reachedFrom("SELECT found.* FROM " + NAMED + """
+                            , LATERAL (SELECT tableoid, oid FROM pg_type WHERE typname = name AND typnamespace = n.oid
+                            UNION ALL SELECT 'pg_class'::regclass, coalesce(indrelid, oid) FROM pg_class LEFT JOIN pg_index ON indexrelid = oid
+                                WHERE relname = name AND relnamespace = n.oid
+                            UNION ALL SELECT tableoid, oid FROM pg_proc WHERE proname = name AND pronamespace = n.oid
+                            UNION ALL SELECT tableoid, oid FROM pg_operator WHERE oprname = name AND oprnamespace = n.oid) found
+                            """, "false")
+            + "SELECT CASE WHEN " + UserCode.isUntrusted("author")
+            + " THEN pg_get_userbyid(author) END FROM code ORDER BY 1 LIMIT 1";
+
+    /** The schemas, and the relations and types; for an index, its table. */
+    private static final String OBJECTS = Owned.SELECT + ", (SELECT DISTINCT found.* FROM " + NAMED + """
+            , LATERAL (SELECT n.tableoid, n.oid UNION ALL SELECT tableoid, oid FROM pg_type WHERE typname = name AND typnamespace = n.oid
+                UNION ALL SELECT 'pg_class'::regclass, coalesce(indrelid, oid) FROM pg_class LEFT JOIN pg_index ON indexrelid = oid
+                    WHERE relname = name AND relnamespace = n.oid) found) wanted (catalog, oid)
+            WHERE (o.catalog, o.oid) = (wanted.catalog, wanted.oid) ORDER BY 2
+            """;
+
+    /** A table that the role creates gets the role's default privileges, which the source's may have lost since. */
+    private static final String REVOCATIONS = """
+            SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', oid::regclass, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+            FROM pg_class, aclexplode(relacl) WHERE oid = ?::oid AND grantee <> relowner
+            """;
+
+    private final Database target;
+    private final String kind;
+    private final String text;
+    private final StepScript script;
+
+    StepExecution(Database target, Step step, String script) {
+        this.target = target;
+        this.kind = step.kind();
+        this.text = script;
+        this.script = StepScript.of(script);
+    }
+
+    void run() {
+        List<StepScript.Name> evaluated = evaluatesAll() ? script.names() : script.castTypes();
+        List<Optional<String>> author = evaluated.isEmpty()
+                ? List.of()
+                : target.query(AUTHOR, row -> Optional.ofNullable(row.textOrNull(1)), columnsOf(evaluated));
+        if (author.isEmpty()) {
+            target.execute(AS_DUMPED + text);
+            return;
+        }
+        List<Owned> subjects = subjects();
+        Stream.concat(script.owner().stream(), subjects.stream().map(Owned::owner))
+                .filter(owner -> target.holds("SELECT " + UserCode.isUntrusted("?::name"), owner))
+                .findFirst()
+                .or(() -> author.get(0).filter(unused -> !CHECK_KEYS.contains(kind)))
+                .ifPresentOrElse(role -> runAs(role, subjects), () -> target.execute(AS_DUMPED + text));
+    }
+
+    private boolean evaluatesAll() {
+        return EVALUATE.contains(kind)
+                || CHECK_KEYS.contains(kind)
+                || (kind.endsWith("TABLE") && (text.contains("PARTITION ") || text.contains("GENERATED ALWAYS AS (")));
+    }
+
+    /** An owner need not have the privileges that it takes to make its object, since another role may have made it. */
+    private void runAs(String role, List<Owned> subjects) {
+        String lockTimeout = target.text("SHOW lock_timeout");
+        List<StepScript.Name> names = script.names();
+        List<Owned> named = find(names);
+        Loan loan = new Loan(target, role);
+        loan.lendPrivilege("USAGE", ofKinds(named, "SCHEMA", "TYPE"));
+        if (kind.equals("FK CONSTRAINT")) {
+            loan.lendPrivilege("REFERENCES", ofKinds(named, "TABLE"));
+        } else if (!kind.equals(Step.VALIDATE)) {
+            loan.lendPrivilege("CREATE", ofKinds(find(names.subList(0, 1)), "SCHEMA"));
+        }
+        loan.lendOwnership(subjects);
+        new AsRole(target, role).execute(AS_DUMPED + script.definition(), Map.of());
+        // Running others' code has reset the settings.
+        target.execute("SET LOCAL lock_timeout = " + Sql.literal(lockTimeout));
+        loan.endPrivileges();
+        loan.endOwnership(object -> false);
+        if (script.owner().isPresent()) {
+            ofKinds(subjects(), "TABLE").stream()
+                    .filter(table -> !subjects.contains(table))
+                    .flatMap(table -> target.texts(REVOCATIONS, table.address().oid()).stream())
+                    .forEach(target::execute);
+            target.execute(script.ownership());
+        }
+    }
+
+    private List<Owned> subjects() {
+        return ofKinds(find(script.subjects()), "TABLE", "TYPE");
+    }
+
+    private List<Owned> find(List<StepScript.Name> names) {
+        return target.query(OBJECTS, Owned::read, columnsOf(names));
+    }
+
+    private static List<Owned> ofKinds(List<Owned> objects, String... kinds) {
+        return objects.stream()
+                .filter(object -> List.of(kinds).contains(object.kind()))
+                .toList();
+    }
+
+    private static Object[] columnsOf(List<StepScript.Name> names) {
+        return new Object[] {
+            names.stream().map(StepScript.Name::schema).toList(),
+            names.stream().map(StepScript.Name::name).toList()
+        };
+    }
+}
