@@ -4,12 +4,18 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.pgtandem.testing.Conditions.eventually;
 
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.pgtandem.model.Mask;
 import org.pgtandem.model.Problem;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.Status;
 import org.pgtandem.model.StreamOptions;
+import org.pgtandem.sandbox.Server;
 import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Open;
 import org.pgtandem.testing.Pair;
@@ -196,6 +202,63 @@ class FootprintTest {
             pair.subscription().drop();
             assertThat(pair.source.sql(identities))
                     .isEqualTo("indexed|i|\"By g\"\nnothing|n|\nown|f|\nrenamed|d|\nscratch|d|");
+        }
+    }
+
+    @Test
+    void anotherToolsEventTriggerSeesEachStatementOnceAndNoneOfOurs() {
+        try (Pair pair = new Pair()) {
+            pair.replicate(TABLES + """
+                    CREATE TABLE audit (n serial PRIMARY KEY, tag text);
+                    CREATE FUNCTION audit() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO public.audit (tag) VALUES (TG_TAG); END';
+                    CREATE EVENT TRIGGER audit ON ddl_command_end EXECUTE FUNCTION audit()
+                    """);
+            pair.source.sql(
+                    "BEGIN; CREATE TABLE later (n int); INSERT INTO audit (tag) VALUES (current_setting('session_replication_role')); COMMIT");
+            pair.assertCatchesUp();
+            pair.stop();
+            pair.subscription().drop();
+            assertThat(pair.source.sql("SELECT tag FROM audit ORDER BY n")).isEqualTo("CREATE TABLE\norigin");
+        }
+    }
+
+    @Test
+    void noLockIsAskedForUnderADumpAndAnOrdinaryRoleRestoresItAsTheManualSays(@TempDir Path folder) throws Exception {
+        try (Server server = Servers.start("18", Map.of("log_lock_waits", "on", "deadlock_timeout", "1ms"));
+                Pair pair = new Pair(server, Servers.NEWEST_TARGET.get());
+                Open dumping = pair.source.connect()) {
+            Db owner = ownedBy(pair.source, "restorer");
+            pair.target.sql("CREATE ROLE restorer");
+            owner.sql(TABLES);
+            dumping.sql("SET application_name = pg_dump; BEGIN; LOCK keyless IN ACCESS SHARE MODE");
+            pair.start();
+            eventually(() -> assertThat(
+                            pair.source.sql(
+                                    "SELECT true FROM pg_stat_activity WHERE query ~ 'application_name = .pg_dump. OR' AND pid <> pg_backend_pid()"))
+                    .isEqualTo("t"));
+            dumping.sql("COMMIT");
+            pair.await();
+            assertThat(server.log()).doesNotContain("AccessExclusiveLock");
+
+            pair.source.sql("CREATE DATABASE restored OWNER restorer");
+            String manual = Files.readString(Path.of("../docs/footprint.md"));
+            int start = manual.indexOf("pg_restore -l");
+            ProcessBuilder shell = new ProcessBuilder(
+                            "sh",
+                            "-ec",
+                            "pg_dump -Fc -f shop.dump " + owner.name() + "\n"
+                                    + manual.substring(start, manual.indexOf("```", start)))
+                    .directory(folder.toFile())
+                    .redirectErrorStream(true);
+            shell.environment()
+                    .putAll(Map.of(
+                            "PGHOST", "127.0.0.1", "PGPORT", String.valueOf(server.port()), "PGUSER", "restorer"));
+            shell.environment().merge("PATH", Servers.programs().toString(), (old, ours) -> ours + ":" + old);
+            Process process = shell.start();
+            assertThat(new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8))
+                    .isEmpty();
+            assertThat(process.waitFor()).isZero();
+            assertThat(new Db(server, "restored", "postgres").rows()).isEqualTo(pair.source.rows());
         }
     }
 

@@ -51,12 +51,18 @@ final class FootprintChecks {
                 + (withTriggers ? "DROP INDEX CONCURRENTLY of a table's replica identity" : "a table loses its key")
                 + ", its updates fail until we have mended it, which takes up to a second while we are running");
         findings.plan(
-                "source: an ordinary role restores its dumps without our objects, by `pg_restore -l DUMP | grep -v pgtandem > LIST; pg_restore -L LIST ... DUMP`");
+                "source: an ordinary role restores its dumps without our objects, by `pg_restore -l DUMP | grep -vE ' pgtandem( |_[^ ]* )' > LIST; pg_restore -L LIST ... DUMP`");
         findings.warnOf(
                 database.texts(OTHER_READERS),
                 "these other readers of the source will get logical messages of ours, if they ask for messages",
                 "Their prefix begins with pgtandem, and they are empty or encrypted. Built-in subscribers get none.",
                 "To hide them from Debezium, set message.prefix.exclude.list=pgtandem.*; from wal2json, filter-msg-prefixes=pgtandem,pgtandem.ddl.");
+        if (database.holds("SELECT true FROM pg_stat_activity WHERE starts_with(application_name, 'Patroni')")) {
+            findings.warning(
+                    "the source is run by Patroni, which drops replication slots that it does not know",
+                    null,
+                    "Unless it is there, add an entry with type logical and plugin pgoutput to its ignore_slots.");
+        }
         if (withTriggers) {
             findings.warnOf(
                     database.texts(KEY_READERS),

@@ -1,14 +1,51 @@
 package org.pgtandem.source;
 
+import java.util.ArrayList;
+import java.util.List;
+import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Waits;
 import org.pgtandem.state.OwnSchema;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Changes to source tables that never keep the application waiting for as long as a second. */
 public final class BriefLocks {
+    private static final Logger LOG = LoggerFactory.getLogger(BriefLocks.class);
+
     private BriefLocks() {}
+
+    /**
+     * Like {@link #change} for work that takes ACCESS EXCLUSIVE. It does not ask for that lock while a backup or another
+     * long transaction holds the table: each try would stall the writers in vain, and a parallel pg_dump fails if it meets
+     * a waiting request.
+     */
+    static void changeExclusively(Database source, Table table, Runnable work) {
+        List<String> told = new ArrayList<>();
+        Waits.until(
+                () -> {
+                    List<String> readers = longReaders(source, table);
+                    readers.stream().filter(reader -> !told.contains(reader)).forEach(reader -> {
+                        LOG.info("waiting for {} on the source to finish with table {}", reader, table.name());
+                        told.add(reader);
+                    });
+                    return readers.isEmpty() && tryChange(source, table.name(), work);
+                },
+                1000);
+    }
+
+    /** The sessions of pg_dump, and the transactions of over a minute, that hold a lock on a table. For people. */
+    static List<String> longReaders(Database source, Table table) {
+        return source.texts("""
+                SELECT DISTINCT format('pid %s (%s)', pid, concat_ws(', ', usename, nullif(application_name, '')))
+                FROM pg_locks JOIN pg_stat_activity USING (pid)
+                WHERE relation = ?::oid AND datname = current_database() AND granted AND coalesce(backend_type, '') <> 'autovacuum worker'
+                    AND NOT starts_with(application_name, 'pgtandem ')
+                    AND (application_name = 'pg_dump' OR xact_start < now() - interval '1 minute')
+                """, table.oid());
+    }
 
     /** Runs a change to one table in a transaction, again and again until it gets its locks. */
     static void change(Database source, TableName table, Runnable work) {
@@ -29,13 +66,13 @@ public final class BriefLocks {
         });
     }
 
-    /** Runs a change in a transaction. False if a lock was not free almost at once. */
+    /** Runs a change in a transaction, with no event trigger firing. False if a lock was not free almost at once. */
     public static boolean tryChange(Database source, Runnable work) {
         try {
             source.inTransaction(() -> {
                 OwnSchema.lock(source);
                 source.execute("SET LOCAL lock_timeout = '5ms'");
-                work.run();
+                OwnSchema.withoutEventTriggers(source, work);
             });
             return true;
         } catch (DatabaseException failure) {

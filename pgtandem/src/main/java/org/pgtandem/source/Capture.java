@@ -95,7 +95,8 @@ public final class Capture {
     /** Call once the publication exists, and before the slot does. */
     public void publishLog() {
         if (!triggers.sendsMessages()) {
-            source.execute(
+            OwnSchema.withoutEventTriggers(
+                    source,
                     "ALTER PUBLICATION " + Sql.identifier(subscription.objectName()) + " ADD TABLE " + LOG_TABLE.sql());
         }
     }
@@ -209,7 +210,7 @@ public final class Capture {
         Waits.until(
                 () -> BriefLocks.tryChange(source, () -> {
                     if (triggers.areDefined() && !isUsed()) {
-                        OwnSchema.withoutEventTriggers(source, work);
+                        work.run();
                     }
                 }),
                 200);

@@ -17,6 +17,7 @@ import org.pgtandem.connect.Sql;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.pgtandem.model.RunOptions;
+import org.pgtandem.state.OwnSchema;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -89,7 +90,7 @@ public final class FullIdentities {
                     null,
                     "Give it a primary key, or run with --keyless full."));
         }
-        BriefLocks.change(source, table.name(), () -> claim(table.oid()));
+        BriefLocks.changeExclusively(source, table, () -> claim(table.oid()));
     }
 
     /** Sets a table that has no usable key to FULL, or shares another subscription's mark. Call under {@link BriefLocks}. */
@@ -116,7 +117,7 @@ public final class FullIdentities {
         AtomicReference<Optional<String>> done = new AtomicReference<>(Optional.empty());
         Optional<Table> table = Tables.read(source, oid);
         if (table.isPresent() && marksOf(oid).stream().anyMatch(this::isOurs)) {
-            BriefLocks.change(source, table.get().name(), () -> done.set(unmarkAndRestore(oid)));
+            BriefLocks.changeExclusively(source, table.get(), () -> done.set(unmarkAndRestore(oid)));
         }
         return requireNonNull(done.get());
     }
@@ -128,7 +129,8 @@ public final class FullIdentities {
             release(oid).ifPresent(done::add);
         }
         source.texts("SELECT pubname FROM pg_publication WHERE (regexp_match(pubname, " + MARK + "))[1] = ?", id)
-                .forEach(mark -> source.execute("DROP PUBLICATION IF EXISTS " + Sql.identifier(mark)));
+                .forEach(mark ->
+                        OwnSchema.withoutEventTriggers(source, "DROP PUBLICATION IF EXISTS " + Sql.identifier(mark)));
         return done;
     }
 
@@ -172,7 +174,7 @@ public final class FullIdentities {
     }
 
     private void setIdentity(Table table, String identity) {
-        source.execute(Capture.QUIET + "ALTER TABLE ONLY " + table.name().sql() + " REPLICA IDENTITY " + identity);
+        source.execute("ALTER TABLE ONLY " + table.name().sql() + " REPLICA IDENTITY " + identity);
     }
 
     private void unmark(long oid, Mark mark) {

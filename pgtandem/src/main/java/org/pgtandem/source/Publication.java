@@ -14,6 +14,7 @@ import org.pgtandem.catalog.Table;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.model.Problem;
+import org.pgtandem.state.OwnSchema;
 import org.pgtandem.state.StoredSubscription;
 
 /** Our publication, which lists leaf tables one by one. */
@@ -37,8 +38,10 @@ public final class Publication {
 
     public void create() {
         // Without this option, 18 refuses updates to a table that has FULL identity and a generated column.
-        source.execute("CREATE PUBLICATION " + Sql.identifier(name)
-                + (source.major() >= 18 ? " WITH (publish_generated_columns = stored)" : ""));
+        OwnSchema.withoutEventTriggers(
+                source,
+                "CREATE PUBLICATION " + Sql.identifier(name)
+                        + (source.major() >= 18 ? " WITH (publish_generated_columns = stored)" : ""));
     }
 
     /** Each table must have a usable identity already. */
@@ -71,7 +74,9 @@ public final class Publication {
     /** Returns whether there was one. */
     public boolean drop() {
         boolean existed = version().isPresent();
-        source.execute("DROP PUBLICATION IF EXISTS " + Sql.identifier(name));
+        if (existed) {
+            OwnSchema.withoutEventTriggers(source, "DROP PUBLICATION IF EXISTS " + Sql.identifier(name));
+        }
         return existed;
     }
 

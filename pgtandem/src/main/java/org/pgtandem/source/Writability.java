@@ -51,6 +51,7 @@ public final class Writability {
             Tables.read(source, found.oid()).ifPresent(table -> {
                 boolean setsFull = !found.fullIsUseless()
                         && !table.hasUsableIdentity()
+                        && BriefLocks.longReaders(source, table).isEmpty()
                         && subscription.settings().keyless() == RunOptions.Keyless.FULL;
                 if (!setsFull
                         || !tryMend(table, () -> new FullIdentities(source, subscription.id()).claim(table.oid()))) {

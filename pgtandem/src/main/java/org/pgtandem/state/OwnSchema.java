@@ -1,10 +1,10 @@
 package org.pgtandem.state;
 
-import org.pgtandem.connect.Side;
 import java.util.Optional;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Resources;
+import org.pgtandem.connect.Side;
 import org.pgtandem.connect.Sql;
 
 /**
@@ -75,6 +75,11 @@ public final class OwnSchema {
             work.run();
         }
         database.execute(restore);
+    }
+
+    /** The same for a script, in a transaction of its own if none is open. */
+    public static void withoutEventTriggers(Database database, String script) {
+        database.atomically(() -> withoutEventTriggers(database, () -> database.execute(script)));
     }
 
     /** Drops the schema if nothing is left in it. Call inside a transaction, after {@link #lock}. */

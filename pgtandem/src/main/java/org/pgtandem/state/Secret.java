@@ -57,7 +57,7 @@ public final class Secret {
 
     public void drop(Database database) {
         if (database.holds("SELECT to_regprocedure(? || '()') IS NOT NULL", name)) {
-            database.atomically(() -> OwnSchema.withoutEventTriggers(database, () -> database.execute(dropScript())));
+            OwnSchema.withoutEventTriggers(database, dropScript());
         }
     }
 

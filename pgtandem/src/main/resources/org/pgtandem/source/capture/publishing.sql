@@ -18,12 +18,24 @@ BEGIN
                 WHERE attrelid = relation AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1]) AND attgenerated <> ''));
 END $$;
 
+-- Runs DDL of ours inside the user's. Another tool's event trigger would see the user's query string once more, and might
+-- audit or replicate it twice. Changing session_replication_role discards all cached plans, so it is done only for those.
 CREATE FUNCTION pgtandem.run_quietly(statement text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     stack constant text := pgtandem.setting('ddl_stack');
+    replication_role constant text := current_setting('session_replication_role');
 BEGIN
     PERFORM set_config('pgtandem.ddl_stack', stack || 'q', true);
+    IF EXISTS (SELECT FROM pg_event_trigger WHERE evtenabled = 'O' AND evtevent IN ('ddl_command_start', 'ddl_command_end', 'sql_drop')) THEN
+        BEGIN
+            SET LOCAL session_replication_role = replica;
+        EXCEPTION WHEN insufficient_privilege THEN
+        END;
+    END IF;
     EXECUTE statement;
+    IF current_setting('session_replication_role') <> replication_role THEN
+        PERFORM set_config('session_replication_role', replication_role, true);
+    END IF;
     PERFORM set_config('pgtandem.ddl_stack', stack, true);
 END $$;
 
