@@ -10,6 +10,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.pgtandem.model.Comparison;
+import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.Problem;
 import org.pgtandem.model.VerifyOptions;
 import org.pgtandem.sandbox.Server;
@@ -213,6 +214,19 @@ class ParkingTest {
             pair.await();
             assertThat(pair.target.sql("SELECT sum(octet_length(v)) >> 20 FROM docs"))
                     .isEqualTo(String.valueOf(megabytes + 1));
+        }
+    }
+
+    @Test
+    void aCutoverAppliesWhatIsParkedFirst() {
+        try (Pair pair = new Pair()) {
+            pair.replicate(LOG);
+            pair.subscription().pause();
+            pair.source.sql(LARGE);
+            awaitParked(pair);
+            pair.subscription().resume();
+            pair.cutover(CutoverOptions.defaults());
+            assertThat(pair.target.sql("SELECT count(*) FROM log")).isEqualTo("40000");
         }
     }
 
