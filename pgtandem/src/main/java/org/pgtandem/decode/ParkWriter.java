@@ -9,6 +9,7 @@ import java.io.OutputStream;
 import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.time.Instant;
+import java.time.temporal.ChronoField;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
@@ -221,7 +222,7 @@ public final class ParkWriter implements ChangeHandler, AutoCloseable {
 
     /** A commit's time also identifies it, so no digit is lost. */
     private static long micros(Instant time) {
-        return Decoder.micros(time) + time.getNano() / 1000 % 1000;
+        return Decoder.micros(time) + time.getLong(ChronoField.MICRO_OF_SECOND) % 1000;
     }
 
     @SuppressWarnings("ReferenceEquality") // The decoder passes the same object until the source sends another.
@@ -232,7 +233,7 @@ public final class ParkWriter implements ChangeHandler, AutoCloseable {
     }
 
     private void write(char type, ByteBuffer body) {
-        write(new Message((byte) type, body.array(), 0, body.position()));
+        write(new Message((byte) type, body.array(), body.arrayOffset(), body.position()));
     }
 
     private void write(Message message) {
