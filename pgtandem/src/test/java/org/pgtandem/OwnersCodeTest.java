@@ -56,6 +56,10 @@ class OwnersCodeTest {
             pair.source.sql(Informer.setUp("author") + SCHEMA + """
                     RESET ROLE; CREATE TABLE keyed_high PARTITION OF keyed FOR VALUES FROM (50) TO (99); INSERT INTO keyed VALUES (50);
                     CREATE TABLE admins (id int PRIMARY KEY CHECK (who(id) > 0)); INSERT INTO admins VALUES (1);
+                    CREATE FUNCTION public.closer(varchar, varchar) RETURNS bool LANGUAGE sql AS 'SELECT app.who(1) = 1';
+                    CREATE OPERATOR public.= (LEFTARG = varchar, RIGHTARG = varchar, FUNCTION = public.closer);
+                    CREATE FUNCTION trusted(text) RETURNS bool LANGUAGE sql AS 'SELECT true';
+                    CREATE TABLE keyless (v varchar CHECK (trusted(v))); INSERT INTO keyless VALUES ('a');
                     CREATE SCHEMA closed; CREATE TABLE closed.given (id checked) PARTITION BY LIST (who(id)); ALTER TABLE closed.given OWNER TO author;
                     CREATE TABLE closed.rest PARTITION OF closed.given DEFAULT; GRANT SELECT ON closed.rest TO author; INSERT INTO closed.given VALUES (1);
                     SET ROLE author; CREATE TABLE late (id int PRIMARY KEY, list checked[] DEFAULT '{1}'); INSERT INTO late VALUES (1);
@@ -65,7 +69,7 @@ class OwnersCodeTest {
             pair.await();
             pair.subscription().add(List.of("app.late"), AddOptions.defaults());
             pair.source.sql(CHANGES + """
-                    INSERT INTO app.keyed VALUES (51); UPDATE app.admins SET id = 2;
+                    INSERT INTO app.keyed VALUES (51); UPDATE app.admins SET id = 2; DELETE FROM app.keyless;
                     ALTER TABLE app.only_checked ADD at timestamptz DEFAULT now();
                     """);
             pair.assertCatchesUp();

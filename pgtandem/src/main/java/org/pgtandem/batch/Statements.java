@@ -30,6 +30,9 @@ final class Statements {
             "timestamp without time zone",
             "timestamp with time zone");
 
+    /** A table's code has {@code public} on its search path, where any role may have put a closer match for {@code =}. */
+    private static final String EQUALS = "OPERATOR(pg_catalog.=)";
+
     private final Table table;
     private final String encoding;
     private final boolean confined;
@@ -114,8 +117,8 @@ final class Statements {
             narrow = value(narrowing, column);
             filter = "t." + Sql.identifier(column.name())
                     + (column.leadsIndex()
-                            ? " = ANY (ARRAY(SELECT DISTINCT narrow FROM wanted))"
-                            : " IN (SELECT narrow FROM wanted)");
+                            ? " " + EQUALS + " ANY (ARRAY(SELECT DISTINCT narrow FROM wanted))"
+                            : " " + EQUALS + " ANY (SELECT narrow FROM wanted)");
         }
         return "WITH wanted AS MATERIALIZED (SELECT number, " + narrow + " AS narrow, ROW(" + wantedRow
                 + ")::text COLLATE \"C\" AS image FROM "
@@ -144,8 +147,8 @@ final class Statements {
         for (int place = 0; place < index.expressions().size(); place++) {
             String expression = embedded(index.expressions().get(place));
             String equality = table.findColumn(index.columns().get(place))
-                    .map(Column::equality)
-                    .orElse("=");
+                    .map(Statements::equalityOf)
+                    .orElse(EQUALS);
             entry.add(expression + " AS k" + place);
             condition.append(" AND " + expression + " " + equality + " (SELECT k" + place + " FROM wanted)");
         }
@@ -162,6 +165,10 @@ final class Statements {
     private String numberedArrays(int count) {
         return arrays(
                 count, confined ? "generate_series(1::int8, pg_catalog.array_length($1, 2))" : "generate_series(1, ?)");
+    }
+
+    private static String equalityOf(Column column) {
+        return column.equality().equals("=") ? EQUALS : column.equality();
     }
 
     static boolean canNarrow(Column column) {
@@ -200,7 +207,7 @@ final class Statements {
         return IntStream.range(0, columns.size())
                 .mapToObj(index -> {
                     Column column = columns.get(index);
-                    return column.operand("t." + Sql.identifier(column.name())) + " " + column.equality() + " "
+                    return column.operand("t." + Sql.identifier(column.name())) + " " + equalityOf(column) + " "
                             + operand.apply(column.operand(value(index, column)));
                 })
                 .collect(joining(" AND "));

@@ -184,20 +184,20 @@ public final class CodeOwner {
     public void adopt(Words words) {
         Set<String> wanted =
                 onSource.needingOwner(words.names()).stream().map(Owned::sql).collect(toSet());
-        if (wanted.isEmpty()) {
-            if (exists()) {
-                grant(words);
-            }
-            return;
-        }
-        createIfMissing();
-        grantAll();
-        Loan loan = new Loan(target, name);
         String us = target.text("SELECT current_user");
-        named(words, false).stream()
-                .filter(object ->
-                        wanted.contains(object.sql()) && object.owner().equals(us))
-                .forEach(object -> loan.give(object, name));
+        List<Owned> ours = wanted.isEmpty()
+                ? List.of()
+                : named(words, false).stream()
+                        .filter(object -> wanted.contains(object.sql()) && object.owner().equals(us))
+                        .toList();
+        if (!ours.isEmpty()) {
+            createIfMissing();
+            Loan loan = new Loan(target, name);
+            ours.forEach(object -> loan.give(object, name));
+            grantAll();
+        } else if (exists()) {
+            grant(words);
+        }
     }
 
     /** Whether it owns a table that the words may mean. */

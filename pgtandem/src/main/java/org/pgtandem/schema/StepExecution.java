@@ -30,11 +30,15 @@ final class StepExecution {
             Set.of("TABLE ATTACH", "INDEX ATTACH", "CHECK CONSTRAINT", "AGGREGATE", Step.NOT_NULL);
 
     private static final String NAMED =
-            "unnest(?::name[], ?::name[]) named (schema, name) JOIN pg_namespace n ON nspname = named.schema";
+            "unnest(?::name[], ?::name[], ?::bool[]) named (schema, name, scalar) JOIN pg_namespace n ON nspname = named.schema";
 
-    /** No row if the names lead to no code, and otherwise an untrusted author if there is one. */
+    /**
+     * No row if the names lead to no code, and otherwise an untrusted author if there is one. Merely reading a constant
+     * runs the checks of a domain inside an array or a composite, but not those of a plain domain.
+     */
     private static final String AUTHOR = UserCode.reachedFrom("SELECT found.* FROM " + NAMED + """
                             , LATERAL (SELECT tableoid, oid FROM pg_type WHERE typname = name AND typnamespace = n.oid
+                                AND NOT (scalar AND (typtype = 'e' OR typtype = 'd' AND typbasetype < 16384))
                             UNION ALL SELECT 'pg_class'::regclass, coalesce(indrelid, oid) FROM pg_class LEFT JOIN pg_index ON indexrelid = oid
                                 WHERE relname = name AND relnamespace = n.oid
                             UNION ALL SELECT tableoid, oid FROM pg_proc WHERE proname = name AND pronamespace = n.oid
@@ -70,10 +74,11 @@ final class StepExecution {
     }
 
     void run() {
-        List<StepScript.Name> evaluated = evaluatesAll() ? script.names() : script.castTypes();
+        boolean all = evaluatesAll();
+        List<StepScript.Name> evaluated = script.names().stream().filter(name -> all || name.cast()).toList();
         List<Optional<String>> author = evaluated.isEmpty()
                 ? List.of()
-                : target.query(AUTHOR, row -> Optional.ofNullable(row.textOrNull(1)), columnsOf(evaluated));
+                : target.query(AUTHOR, row -> Optional.ofNullable(row.textOrNull(1)), schemasOf(evaluated), namesOf(evaluated), evaluated.stream().map(name -> !all && name.scalar()).toList());
         if (author.isEmpty()) {
             target.execute(AS_DUMPED + text);
             return;
@@ -124,7 +129,7 @@ final class StepExecution {
     }
 
     private List<Owned> find(List<StepScript.Name> names) {
-        return target.query(OBJECTS, Owned::read, columnsOf(names));
+        return target.query(OBJECTS, Owned::read, schemasOf(names), namesOf(names), names.stream().map(StepScript.Name::scalar).toList());
     }
 
     private static List<Owned> ofKinds(List<Owned> objects, String... kinds) {
@@ -133,10 +138,11 @@ final class StepExecution {
                 .toList();
     }
 
-    private static Object[] columnsOf(List<StepScript.Name> names) {
-        return new Object[] {
-            names.stream().map(StepScript.Name::schema).toList(),
-            names.stream().map(StepScript.Name::name).toList()
-        };
+    private static List<String> schemasOf(List<StepScript.Name> names) {
+        return names.stream().map(StepScript.Name::schema).toList();
+    }
+
+    private static List<String> namesOf(List<StepScript.Name> names) {
+        return names.stream().map(StepScript.Name::name).toList();
     }
 }

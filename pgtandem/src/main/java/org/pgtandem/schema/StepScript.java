@@ -20,22 +20,28 @@ import java.util.regex.Pattern;
  * @param ownership the rest, which gives the object to its owner
  */
 record StepScript(String definition, Optional<String> owner, String ownership) {
-    /** A schema and a name in it, without quotes. */
-    record Name(String schema, String name) {}
+    /**
+     * A schema and a name in it, without quotes.
+     *
+     * @param cast whether it is the type of a cast, as every constant has
+     * @param scalar whether it is not followed by an array's brackets
+     */
+    record Name(String schema, String name, boolean cast, boolean scalar) {}
 
     private static final String MARK = "\n-- Owner: ";
-    private static final Pattern OWNER = Pattern.compile(MARK + "([\\w.*+%-]+)\n(?=ALTER |DO )");
-    private static final String IDENTIFIER = "\"(?:[^\"]|\"\"){1,63}+\"|[\\w$\\P{ASCII}]++";
-    private static final String QUALIFIED =
-            "(?<schema>" + IDENTIFIER + ")\\.(?<name>" + IDENTIFIER + "|[-+*/<>=~!@#%^&|`?]++)";
+    private static final String IDENTIFIER = "\"[^\"]*+\"(?:\"[^\"]*+\")*+|[\\w\\P{ASCII}]++";
 
-    private static final Pattern TOKEN = Pattern.compile("'[^']*+'|" + QUALIFIED + "|" + IDENTIFIER + "|[()]");
-
-    /** It consumes no more than the colons, so that no text in a function's body can hide a later cast. */
-    private static final Pattern CAST = Pattern.compile("::(?=" + QUALIFIED + ")");
+    /** Strings and functions' bodies are tokens, so that no text in them is taken for SQL. */
+    private static final Pattern TOKEN = Pattern.compile(
+            "'[^']*+'|(?<quote>\\$\\w*+\\$).*?\\k<quote>|" + MARK + "(?<owner>\\S++)\n|(?<cast>::)?(?<schema>" + IDENTIFIER
+                    + ")\\.(?<name>" + IDENTIFIER + "|[-+*/<>=~!@#%^&|`?]++)(?<array>\\[)?|" + IDENTIFIER + "|[()]",
+            Pattern.DOTALL);
 
     private static final Set<String> BEFORE_SUBJECT =
             Set.of("TABLE", "VIEW", "DOMAIN", "ONLY", "ON", "TO", "FROM", "PARTITION", "INDEX");
+
+    /** What follows these may name any table. */
+    private static final Set<String> BEFORE_QUERIES = Set.of("SELECT", "DO", "FUNCTION", "PROCEDURE");
 
     /** The line that goes between an object's definition and the change of its owner. */
     static String markOwner(String owner) {
@@ -43,22 +49,15 @@ record StepScript(String definition, Optional<String> owner, String ownership) {
     }
 
     static StepScript of(String script) {
-        Matcher mark = OWNER.matcher(script);
-        return script.contains(MARK) && mark.find(script.lastIndexOf(MARK))
-                ? new StepScript(
-                        script.substring(0, mark.start()),
-                        Optional.of(URLDecoder.decode(mark.group(1), UTF_8)),
-                        script.substring(mark.end()))
-                : new StepScript(script, Optional.empty(), "");
-    }
-
-    /** The types of its constants. Reading one of an array or composite type runs the checks of the domains in it. */
-    List<Name> castTypes() {
-        List<Name> types = new ArrayList<>();
-        for (Matcher cast = CAST.matcher(definition); cast.find(); ) {
-            types.add(nameAt(cast));
+        for (Matcher token = TOKEN.matcher(script); token.find(); ) {
+            if (token.group("owner") != null) {
+                return new StepScript(
+                        script.substring(0, token.start()),
+                        Optional.of(URLDecoder.decode(token.group("owner"), UTF_8)),
+                        script.substring(token.end()));
+            }
         }
-        return types;
+        return new StepScript(script, Optional.empty(), "");
     }
 
     List<Name> names() {
@@ -82,7 +81,7 @@ record StepScript(String definition, Optional<String> owner, String ownership) {
                 depth += token.group().equals("(") ? 1 : -1;
             } else if (token.group("name") == null) {
                 keyword = token.group();
-                inQuery = depth == 0 && (keyword.equals("SELECT") || keyword.equals("DO"));
+                inQuery = depth == 0 && BEFORE_QUERIES.contains(keyword);
             } else if (depth == 0
                     ? BEFORE_SUBJECT.contains(keyword) && !definition.startsWith("(", token.end())
                     : keyword.equals("INHERITS")) {
@@ -94,7 +93,7 @@ record StepScript(String definition, Optional<String> owner, String ownership) {
     }
 
     private static Name nameAt(Matcher qualified) {
-        return new Name(unquoted(qualified.group("schema")), unquoted(qualified.group("name")));
+        return new Name(unquoted(qualified.group("schema")), unquoted(qualified.group("name")), qualified.group("cast") != null, qualified.group("array") == null);
     }
 
     private static String unquoted(String identifier) {
