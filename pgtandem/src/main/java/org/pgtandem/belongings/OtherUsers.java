@@ -1,5 +1,6 @@
 package org.pgtandem.belongings;
 
+import org.pgtandem.schema.CodeOwner;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -30,12 +31,12 @@ final class OtherUsers {
     private static final String GRANTEES = """
             SELECT rolname FROM pg_roles r, pg_database d
             WHERE datname = current_database() AND NOT rolsuper AND r.oid <> datdba AND rolname NOT IN (session_user, current_user)
-                AND r.oid NOT IN (SELECT nspowner FROM pg_namespace WHERE nspname = 'pgtandem')
+                AND r.oid NOT IN (SELECT nspowner FROM pg_namespace WHERE nspname = 'pgtandem') AND NOT starts_with(rolname, '@CODE_OWNER@')
                 AND (r.oid IN (SELECT setrole FROM pg_db_role_setting WHERE setdatabase = d.oid UNION ALL SELECT grantee FROM aclexplode(datacl))
                     OR EXISTS (SELECT FROM pg_shdepend WHERE refclassid = 'pg_authid'::regclass AND refobjid = r.oid AND dbid = d.oid
                         AND (deptype <> 'o' OR classid = 'pg_default_acl'::regclass) OFFSET 0))
             ORDER BY 1
-            """;
+            """.replace("@CODE_OWNER@", CodeOwner.PREFIX);
 
     /** Every server has a database named postgres, which counts once somebody has something in it. */
     private static final String DATABASES = """
