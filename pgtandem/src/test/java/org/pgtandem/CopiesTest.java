@@ -47,7 +47,7 @@ class CopiesTest {
             assertThatThrownBy(Subscription.between(restored.uri(), pair.target.uri())::drop)
                     .hasMessageContaining("the source is a copy");
             for (Db copy : List.of(restored, cloned, withoutComments)) {
-                if (copy != withoutComments) {
+                if (!copy.equals(withoutComments)) {
                     assertThat(copy.sql(NEW_TABLE)).isEqualTo("keyless");
                 }
                 assertThat(ChangeStream.from(copy.uri()).cleanCopy()).isNotEmpty();

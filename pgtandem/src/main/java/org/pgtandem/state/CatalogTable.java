@@ -162,7 +162,7 @@ public final class CatalogTable {
     }
 
     private static long partNumber(long key) {
-        return 1 + Math.floorMod(key, PARTS);
+        return 1L + Math.floorMod(key, PARTS);
     }
 
     private String carrier() {

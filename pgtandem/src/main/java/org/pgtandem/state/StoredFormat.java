@@ -178,7 +178,9 @@ public final class StoredFormat {
             } catch (DatabaseException failure) {
                 if (failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)) {
                     throw cannotMigrate(
-                            database, failure.getMessage(), "Run `pgtandem status` once as the role that runs it.");
+                            database,
+                            failure.explanation(),
+                            "Start `pgtandem run` or `stream` first, as the role that it has used.");
                 }
                 if (!failure.hasState(DatabaseException.LOCK_NOT_AVAILABLE, "40P01")) {
                     throw failure;
