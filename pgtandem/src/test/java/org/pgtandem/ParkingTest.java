@@ -19,6 +19,7 @@ import org.pgtandem.testing.Bank;
 import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Open;
 import org.pgtandem.testing.Pair;
+import org.pgtandem.testing.Released;
 import org.pgtandem.testing.Repeating;
 import org.pgtandem.testing.Servers;
 
@@ -232,14 +233,13 @@ class ParkingTest {
 
     @Test
     void theMigrationGivesTheNewTablesTheOldOnesOwnerAndReaders() {
-        Server server = Servers.NEWEST_TARGET.get();
-        try (Pair pair = new Pair(Servers.NEWEST_SOURCE.get(), server)) {
-            pair.replicate(LOG);
-            pair.stop();
+        try (Pair pair = new Pair()) {
+            pair.source.sql(LOG);
+            Released.run(pair, "default", "run");
             Db target = pair.target;
             target.sql("""
-                    DROP TABLE pgtandem.parked, pgtandem.parking; UPDATE pgtandem.target_format SET version = 1;
-                    ALTER TABLE pgtandem.position OWNER TO pg_read_all_stats; GRANT SELECT ON pgtandem.position TO pg_monitor""");
+                    SELECT format('ALTER TABLE pgtandem.%I OWNER TO pg_read_all_stats', tablename) FROM pg_tables WHERE schemaname = 'pgtandem' \\gexec
+                    ALTER SCHEMA pgtandem OWNER TO pg_read_all_stats; GRANT SELECT ON pgtandem.position TO pg_monitor""");
             assertThat(pair.status().parkedBytes()).isZero();
             assertThat(target.sql("""
                     SELECT version, relname, relowner::regrole, relacl::text ~ 'pg_monitor=r/' FROM pgtandem.target_format, pg_class
