@@ -37,7 +37,8 @@ final class CutoverCommand extends Subcommand {
             names = "--fence",
             paramLabel = "database|selection",
             description = "What stops taking writes. Default: selection if there are row filters, else database.")
-    CutoverOptions.@Nullable Fence fence;
+    @Nullable
+    String fence;
 
     @Option(
             names = "--dry-run",
@@ -116,7 +117,7 @@ final class CutoverCommand extends Subcommand {
     private CutoverOptions options() {
         CutoverOptions options = CutoverOptions.defaults().withReverse(reverse).withFailback(failback);
         if (fence != null) {
-            options = options.withFence(fence);
+            options = options.withFence(fenceNamed(fence));
         }
         if (beforeFence != null) {
             options = options.withBeforeFence(new ShellCommand(beforeFence)::runInterruptibly);
@@ -128,6 +129,14 @@ final class CutoverCommand extends Subcommand {
             options = options.withMaxDowntime(Durations.parse("--max-downtime", maxDowntime));
         }
         return onReady == null ? options : options.withOnReady(new ShellCommand(onReady)::runToItsEnd);
+    }
+
+    private static CutoverOptions.Fence fenceNamed(String name) {
+        return switch (name) {
+            case "database" -> CutoverOptions.Fence.DATABASE;
+            case "selection" -> CutoverOptions.Fence.SELECTION;
+            default -> throw PgtandemException.refused("--fence must be database or selection", null, null);
+        };
     }
 
     private void report(CutoverResult result) {

@@ -81,7 +81,12 @@ class CommandsTest {
             start("wait").exits(0);
             assertThat(start("cutover").exits(2).stderr()).contains("--yes");
             sql(source, "BEGIN; INSERT INTO items VALUES (3); PREPARE TRANSACTION 'open'");
-            assertThat(start("cutover", "--dry-run").exits(0).stdout()).contains("expected pause", "'open'");
+            assertThat(start("cutover", "--fence", "rows").exits(2).stderr()).contains("database or selection");
+            start("cutover", "--dry-run", "--fence", "selection").exits(0);
+            assertThat(start("cutover", "--dry-run", "--fence", "database")
+                            .exits(0)
+                            .stdout())
+                    .contains("expected pause", "'open'");
             try (Child stopped = start("cutover", "--yes", "--max-downtime", "5m")) {
                 await().atMost(PATIENCE)
                         .ignoreExceptions()

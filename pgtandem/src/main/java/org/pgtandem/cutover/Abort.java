@@ -54,7 +54,8 @@ public final class Abort {
                 .ifPresent(target -> lifted.put(target, lift(target, holder -> holder.mayBeWith(given.source()))));
         if (unreachable != null) {
             // Only the target knows whether --before-fence has started, so it is taken to have.
-            if (lifted.values().stream().anyMatch(subscriptions -> !subscriptions.isEmpty())) {
+            if (options.onAbort().isPresent()
+                    && lifted.values().stream().anyMatch(subscriptions -> !subscriptions.isEmpty())) {
                 runOnAbort();
             }
             throw new PgtandemException(
