@@ -16,11 +16,13 @@ import org.pgtandem.testing.Pair;
 
 /** Once --before-fence has started, the right one of --on-ready and --on-abort follows. */
 class CutoverHooksTest {
-    private static final Runnable FAILING = () -> {
-        throw new IllegalStateException("no pooler");
-    };
+    private static final Runnable FAILING = CutoverHooksTest::fail;
 
     private final List<String> calls = new CopyOnWriteArrayList<>();
+
+    private static void fail() {
+        throw new IllegalStateException("no pooler");
+    }
 
     /** Each hook notes whether the side that it would send clients to takes writes. */
     private CutoverOptions hooked(Pair pair) {
