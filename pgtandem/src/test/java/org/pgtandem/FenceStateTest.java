@@ -75,8 +75,9 @@ class FenceStateTest {
             pair.subscription().dropAndUnfence();
             Doors.assertClean(pair.source);
             assertThat(pair.source.dump()).isEqualTo(before);
-            assertThat(pair.source.sql(
-                            "SELECT setconfig FROM pg_db_role_setting JOIN pg_database d ON d.oid = setdatabase WHERE datname = current_database()"))
+            assertThat(
+                            pair.source.sql(
+                                    "SELECT setconfig FROM pg_db_role_setting JOIN pg_database d ON d.oid = setdatabase WHERE datname = current_database()"))
                     .isEqualTo("{default_transaction_read_only=false}");
         }
     }

@@ -1,5 +1,6 @@
 package org.pgtandem;
 
+import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.pgtandem.testing.Conditions.eventually;
@@ -9,6 +10,7 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicReference;
 import org.junit.jupiter.api.Test;
 import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.CutoverOptions;
@@ -26,13 +28,13 @@ import org.pgtandem.testing.Servers;
 /** A cutover closes only what moves, and leaves the other users of both databases at work. */
 class SelectionFenceTest {
     private static final CutoverOptions PLAIN = CutoverOptions.defaults();
-    private static final String ITEMS = "CREATE TABLE item (tenant int, id serial, note text, PRIMARY KEY (tenant, id));";
+    private static final String ITEMS =
+            "CREATE TABLE item (tenant int, id serial, note text, PRIMARY KEY (tenant, id));";
 
     @Test
     void closesOneTenantsRowsByEveryRouteAndNothingElse() {
         try (Pair pair = new Pair()) {
-            pair.replicate(
-                    ITEMS + """
+            pair.replicate(ITEMS + """
                     DO $$ BEGIN CREATE ROLE tenants LOGIN; EXCEPTION WHEN duplicate_object THEN END $$;
                     ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC;
                     CREATE TABLE account (id int PRIMARY KEY);
@@ -46,8 +48,7 @@ class SelectionFenceTest {
                     INSERT INTO account VALUES (3), (4), (7); INSERT INTO plan VALUES (1); INSERT INTO cache VALUES (3), (7);
                     INSERT INTO item VALUES (3), (7); INSERT INTO event VALUES (7, 1), (3, 1), (4, 1), (3, 11);
                     GRANT ALL ON ALL TABLES IN SCHEMA public TO tenants; GRANT ALL ON item_id_seq TO tenants;
-                    """,
-                    tenant(7, "item", "event", "cache").exclude("account"));
+                    """, tenant(7, "item", "event", "cache").exclude("account"));
             Db app = pair.source.as("tenants");
             CheckReport plan = pair.subscription().planCutover(PLAIN);
             assertThat(plan.plan()).contains("source: close the rows of public.item where tenant = 7");
@@ -56,7 +57,8 @@ class SelectionFenceTest {
                     .anyMatch(message -> message.endsWith("close for everyone on the source: public.plan"));
             pair.once(
                     FaultPoint.CUTOVER_WAY_BACK_MADE,
-                    () -> pair.source.sql("CREATE TABLE late (id int); ALTER TABLE item DISABLE TRIGGER ALL; ALTER TABLE item ENABLE TRIGGER z"));
+                    () -> pair.source.sql(
+                            "CREATE TABLE late (id int); ALTER TABLE item DISABLE TRIGGER ALL; ALTER TABLE item ENABLE TRIGGER z"));
 
             try (Repeating other = new Repeating(app, "INSERT INTO item VALUES (3)");
                     Repeating moving = new Repeating(app, "INSERT INTO item VALUES (7)");
@@ -68,7 +70,8 @@ class SelectionFenceTest {
                 assertThat(other.outcomes()).containsExactly("");
                 reader.sql("COMMIT");
             }
-            String rows = "SELECT count(*), sum(id) FROM item WHERE tenant = 7; SELECT count(*) FROM cache WHERE tenant = 7";
+            String rows =
+                    "SELECT count(*), sum(id) FROM item WHERE tenant = 7; SELECT count(*) FROM cache WHERE tenant = 7";
             assertThat(pair.target.sql(rows)).isEqualTo(pair.source.sql(rows));
             pair.target.sql("INSERT INTO item VALUES (7)");
             pair.stop();
@@ -77,6 +80,7 @@ class SelectionFenceTest {
             pair.source.sql("""
                     CREATE TABLE event_3 PARTITION OF event FOR VALUES FROM (20) TO (30);
                     ALTER TABLE item ADD size int; ALTER TABLE item DISABLE TRIGGER ALL; ALTER TABLE item ENABLE TRIGGER z;
+                    CREATE TABLE offer (plan int REFERENCES plan); INSERT INTO offer VALUES (1); DROP TABLE offer;
                     CREATE INDEX ON item (size); ALTER TABLE item RENAME tenant TO owner; ALTER TABLE item RENAME owner TO tenant;
                     """);
             app.sql("""
@@ -120,39 +124,51 @@ class SelectionFenceTest {
         try (Pair pair = new Pair();
                 Open early = pair.source.connect();
                 Open moving = pair.source.connect();
+                Open bystander = pair.source.connect();
                 Open other = pair.source.connect()) {
-            pair.replicate(ITEMS, tenant(7, "item"));
+            // Each write would lock an index anew, and so learn of the fence by luck.
+            pair.replicate("CREATE TABLE item (tenant int, id int)", tenant(7, "item"));
 
             // No trigger saw what this one wrote, so the preparation waits for it.
             early.sql("BEGIN; INSERT INTO item VALUES (7, 101)");
             pair.once(
                     FaultPoint.CUTOVER_WAY_BACK_MADE,
                     () -> pair.source.sql("BEGIN; INSERT INTO item VALUES (7, 100); PREPARE TRANSACTION 'of seven'"));
-            CompletableFuture<?> first = inBackground(() -> pair.cutover(PLAIN.withMaxDowntime(Duration.ofMillis(700))));
-            eventually(() -> assertThat(pair.source.sql(
-                            "SELECT query FROM pg_stat_activity WHERE datname = current_database() AND application_name ~ '^pgtandem cutover'"))
+            CompletableFuture<?> first =
+                    inBackground(() -> pair.cutover(PLAIN.withMaxDowntime(Duration.ofMillis(700))));
+            eventually(() -> assertThat(
+                            pair.source.sql(
+                                    "SELECT query FROM pg_stat_activity WHERE datname = current_database() AND application_name ~ '^pgtandem cutover'"))
                     .contains("SELECT 'prepared transaction '"));
             early.sql("COMMIT");
             assertThatThrownBy(first::join).hasMessageContaining("prepared transaction 'of seven'");
             pair.source.sql("COMMIT PREPARED 'of seven'");
 
+            AtomicReference<CompletableFuture<?>> lateWrite = new AtomicReference<>();
             pair.once(FaultPoint.CUTOVER_WAY_BACK_MADE, () -> {
-                moving.sql("BEGIN; INSERT INTO item VALUES (7, 102)");
-                // This session has the fence's functions in its caches, and takes no new lock before its next write.
-                other.sql("INSERT INTO item VALUES (7, 103)");
-                other.sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SAVEPOINT s; INSERT INTO item VALUES (7, 104); ROLLBACK TO s");
-                other.sql("INSERT INTO item VALUES (3, 105)");
+                moving.sql("BEGIN; INSERT INTO item VALUES (7, 102); SELECT pg_advisory_xact_lock(1)");
+                // This session has the fence's functions in its caches, and its statement begins before the fence is
+                // raised.
+                other.sql("INSERT INTO item SELECT 7, 103 FROM pg_advisory_xact_lock(2)");
+                other.sql("BEGIN ISOLATION LEVEL REPEATABLE READ; INSERT INTO item VALUES (3, 104)");
+                lateWrite.set(
+                        inBackground(() -> other.sql("INSERT INTO item SELECT 7, 105 FROM pg_advisory_xact_lock(1)")));
+                eventually(() -> assertThat(pair.source.sql("SELECT objid FROM pg_locks WHERE NOT granted"))
+                        .contains("1"));
+                bystander.sql("BEGIN; INSERT INTO item VALUES (3, 106)");
             });
             CompletableFuture<?> cutover = inBackground(() -> pair.cutover(PLAIN));
             eventually(() -> assertThat(pair.source.sql("SELECT stage FROM pgtandem.fence_holders"))
                     .isEqualTo("RAISED"));
             moving.sql("COMMIT");
+            assertThatThrownBy(() -> requireNonNull(lateWrite.get()).join()).hasMessageContaining("fenced");
             cutover.join();
+            bystander.sql("COMMIT");
 
-            assertThatThrownBy(() -> other.sql("INSERT INTO item VALUES (7, 106)"))
-                    .hasMessageContaining("fenced");
             assertThat(pair.target.sql("SELECT string_agg(id::text, ',' ORDER BY id) FROM item"))
                     .isEqualTo("100,101,102,103");
+            pair.stop();
+            assertThat(pair.subscription().drop()).contains("source: set REPLICA IDENTITY DEFAULT on public.item");
         }
     }
 
@@ -167,8 +183,9 @@ class SelectionFenceTest {
                 eight.replicate("", tenant(8, "item"));
 
                 CyclicBarrier bothFenced = new CyclicBarrier(2);
-                Runnable meet = () -> CompletableFuture.supplyAsync(() -> await(bothFenced), work -> new Thread(work).start())
-                        .join();
+                Runnable meet =
+                        () -> CompletableFuture.supplyAsync(() -> await(bothFenced), work -> new Thread(work).start())
+                                .join();
                 seven.once(FaultPoint.CUTOVER_DRAINED, () -> {
                     meet.run();
                     eight.subscription().abortCutover();
@@ -187,7 +204,8 @@ class SelectionFenceTest {
                 eight.cutover(PLAIN);
                 nine.assertVerifies();
                 assertThat(eight.target.sql("SELECT count(*) FROM item")).isEqualTo("2");
-                assertThat(nine.target.sql("SELECT tgname FROM pg_trigger WHERE NOT tgisinternal")).isEmpty();
+                assertThat(nine.target.sql("SELECT tgname FROM pg_trigger WHERE NOT tgisinternal"))
+                        .isEmpty();
 
                 seven.stop();
                 seven.subscription().dropAndUnfence();
@@ -207,7 +225,8 @@ class SelectionFenceTest {
     void theTargetsOtherUsersNoticeNeitherAnAbortNorACutoverNorItsFailback() {
         try (Pair pair = new Pair()) {
             pair.target.sql("CREATE SCHEMA resident; CREATE TABLE resident.log (n int)");
-            pair.replicate(Doors.SCHEMA + "CREATE TABLE other ()", RunOptions.builder().exclude("other"));
+            pair.replicate(
+                    Doors.SCHEMA + "CREATE TABLE other ()", RunOptions.builder().exclude("other"));
             CutoverOptions reverse = PLAIN.withReverse(true);
             try (Repeating resident = new Repeating(pair.target, "INSERT INTO resident.log VALUES (1)")) {
                 pair.once(FaultPoint.CUTOVER_FENCED, () -> {
@@ -228,14 +247,19 @@ class SelectionFenceTest {
                         CREATE TABLE moved (id int PRIMARY KEY, s state); INSERT INTO door VALUES (1)
                         """);
                 pair.await();
-                assertThat(pair.target.sql("SELECT relname FROM pg_class WHERE relreplident = 'f' AND relname = 'later'"))
+                assertThat(pair.target.sql(
+                                "SELECT relname FROM pg_class WHERE relreplident = 'f' AND relname = 'later'"))
                         .isEmpty();
 
                 pair.cutover(reverse.withFailback(true));
                 pair.source.sql("INSERT INTO door VALUES (2); CREATE TABLE newest (id int PRIMARY KEY)");
                 pair.await();
                 assertThat(pair.target.sql("SELECT count(*) FROM door")).isEqualTo("2");
-                assertRefused(pair.target, "DELETE FROM door", "INSERT INTO moved VALUES (1)", "INSERT INTO newest VALUES (1)");
+                assertRefused(
+                        pair.target,
+                        "DELETE FROM door",
+                        "INSERT INTO moved VALUES (1)",
+                        "INSERT INTO newest VALUES (1)");
                 pair.target.sql("INSERT INTO resident.later VALUES (1); ALTER TABLE resident.later ADD m int");
                 pair.stop();
                 pair.subscription().dropAndUnfence();

@@ -1,17 +1,17 @@
 package org.pgtandem;
 
-import java.time.Duration;
-import org.pgtandem.connect.Waits;
-import java.util.List;
-import static org.pgtandem.testing.Conditions.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.pgtandem.testing.Conditions.eventually;
 
+import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Endpoint;
 import org.pgtandem.connect.Side;
+import org.pgtandem.connect.Waits;
 import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.TableFilter;
@@ -29,13 +29,13 @@ class UsersEventTriggerTest {
                 INSERT INTO public.noted (event, program) VALUES (TG_EVENT, current_setting('application_name'));
             END $$;
             """;
+    private static final String NOTES = "SELECT string_agg(noted::text, ' ' ORDER BY id) FROM noted";
     private static final String LOGIN =
             "CREATE EVENT TRIGGER at_login ON login EXECUTE FUNCTION note(); ALTER EVENT TRIGGER at_login ENABLE ALWAYS;";
 
     @Test
     void bothSidesLetEveryoneInThroughACutoverAndNoRowCollides() {
         try (Pair pair = new Pair();
-                Open source = pair.source.connect();
                 Open target = pair.target.connect()) {
             pair.source.sql(Doors.SCHEMA + NOTING + LOGIN + """
                     CREATE UNLOGGED TABLE cache AS SELECT 1 AS id;
@@ -43,13 +43,14 @@ class UsersEventTriggerTest {
                     CREATE EVENT TRIGGER at_end ON ddl_command_end EXECUTE FUNCTION note(); ALTER EVENT TRIGGER at_end ENABLE ALWAYS;
                     """);
             pair.start();
-            eventually(() -> assertThat(target.sql("SELECT count(*) FROM pg_event_trigger")).isEqualTo("3"));
-            source.sql("ALTER TABLE door ADD note text; CREATE TABLE later (id int PRIMARY KEY)");
+            eventually(() -> assertThat(target.sql("SELECT count(*) FROM pg_event_trigger"))
+                    .isEqualTo("3"));
+            pair.source.sql("ALTER TABLE door ADD note text; CREATE TABLE later (id int PRIMARY KEY)");
             pair.subscription().resync(List.of("door"));
             await(pair);
             pair.once(FaultPoint.CUTOVER_DRAINED, () -> {
                 Doors.takesWrites(pair.source);
-                assertSameNotes(target, source);
+                assertThat(pair.source.sql(NOTES)).isEqualTo(target.sql(NOTES));
             });
 
             pair.cutover(CutoverOptions.defaults().withReverse(true));
@@ -59,7 +60,7 @@ class UsersEventTriggerTest {
             assertThatThrownBy(() -> pair.source.sql("SET default_transaction_read_only = off; DELETE FROM noted"))
                     .hasMessageContaining("fenced");
             await(pair);
-            assertSameNotes(source, target);
+            assertThat(pair.source.sql(NOTES)).isEqualTo(target.sql(NOTES));
             pair.stop();
             pair.subscription().dropAndUnfence();
             Doors.assertClean(pair.source);
@@ -97,12 +98,6 @@ class UsersEventTriggerTest {
             settingOn(pair.target, Side.SOURCE);
             assertThat(watcher.sql("SELECT count(*) FROM noted")).isEqualTo("2");
         }
-    }
-
-    /** The primary may have noted more since. */
-    private static void assertSameNotes(Open replica, Open primary) {
-        String notes = "SELECT string_agg(noted::text, ' ' ORDER BY id) FROM noted";
-        assertThat(primary.sql(notes)).startsWith(replica.sql(notes));
     }
 
     private static String settingOn(Db db, Side side) {

@@ -26,14 +26,15 @@ record CodeGuard(Table table, List<String> catalogs, List<String> objects, BigIn
             """.replace("@KEY@", UserCode.KEY_AND_TYPES);
 
     /** A sum, so that of several tables is the sum of theirs. Names count, since our statements go by them. */
-    private static final String FINGERPRINT = """
+    private static final String FINGERPRINT =
+            """
             (SELECT coalesce(sum(hashtextextended(concat(object, ' ', fact) COLLATE "C", @SEED@)), 0) FROM @WATCHED@, LATERAL (
                 SELECT CASE catalog WHEN 'pg_type'::regclass THEN object::regtype::text ELSE object::regclass::text END
                 UNION ALL SELECT refobjid::text FROM pg_depend WHERE catalog <> 'pg_type'::regclass AND classid = 'pg_class'::regclass AND objid = object
                 UNION ALL SELECT objid::text FROM pg_depend
                     WHERE catalog = 'pg_class'::regclass AND refclassid = 'pg_class'::regclass AND refobjid = object AND deptype IN ('a', 'i')
                     AND CASE classid
-                        WHEN 'pg_trigger'::regclass THEN (SELECT tgenabled IN ('A', 'R') AND tgname <> 'pgtandem_fence' FROM pg_trigger WHERE oid = objid)
+                        WHEN 'pg_trigger'::regclass THEN (SELECT tgenabled IN ('A', 'R') AND tgname !~ '^pgtandem_fence' FROM pg_trigger WHERE oid = objid)
                         WHEN 'pg_rewrite'::regclass THEN (SELECT ev_enabled IN ('A', 'R') FROM pg_rewrite WHERE oid = objid)
                         ELSE classid NOT IN ('pg_type'::regclass, 'pg_publication_rel'::regclass) END
                 UNION ALL SELECT xmin::text FROM pg_type WHERE catalog = 'pg_type'::regclass AND oid = object

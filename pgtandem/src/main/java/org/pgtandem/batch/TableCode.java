@@ -22,6 +22,7 @@ import org.pgtandem.connect.Failures;
 import org.pgtandem.connect.Pipeline;
 import org.pgtandem.connect.Row;
 import org.pgtandem.connect.Sql;
+import org.pgtandem.state.EventTriggers;
 
 /**
  * The code that writing to a target table runs, in its checks, indexes, partition keys, generated columns, domains and
@@ -62,7 +63,7 @@ public final class TableCode {
     /** A quick test that spares most tables the long one. A partitioned table's triggers may be its partitions'. */
     private static final String ANY_FIRES = """
             SELECT true FROM pg_class c WHERE oid = ANY (?::oid[]) AND (relkind = 'p'
-                OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled IN ('A', 'R') AND tgname <> 'pgtandem_fence'))
+                OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled IN ('A', 'R') AND tgname !~ '^pgtandem_fence'))
             """;
 
     private static final String STAND_IN = "pg_temp.pgtandem_stand_in";
@@ -234,14 +235,16 @@ public final class TableCode {
         }
         // A view reaches its table with the rights of whoever made it, while the table's code still runs as the actor.
         // It cannot stay, or it would keep the table from being altered.
-        target.execute("CREATE VIEW " + STAND_IN + " AS SELECT tableoid, ctid, * FROM " + table.rows()
-                + "; GRANT ALL ON " + STAND_IN + " TO " + Sql.identifier(actor.name()));
+        EventTriggers.executeUnseen(
+                target,
+                "CREATE VIEW " + STAND_IN + " AS SELECT tableoid, ctid, * FROM " + table.rows() + "; GRANT ALL ON "
+                        + STAND_IN + " TO " + Sql.identifier(actor.name()));
         String name = table.name().sql();
         String throughView = Pattern.compile(Pattern.quote(name) + "|\"[^\"]*\"|'[^']*'")
                 .matcher(sql)
                 .replaceAll(found -> found.group().equals(name) ? STAND_IN : "$0");
         List<T> results = role.call(actor.oid(), throughView, columns, returnsRows, reader);
-        target.execute("DROP VIEW " + STAND_IN);
+        EventTriggers.executeUnseen(target, "DROP VIEW " + STAND_IN);
         return results;
     }
 }

@@ -26,7 +26,7 @@ public final class UserCode {
                     UNION ALL SELECT p.tableoid, partrelid FROM pg_inherits JOIN pg_partitioned_table p ON partrelid = inhparent
                         WHERE catalog IN ('pg_class'::regclass, @KEY@) AND inhrelid = object
                     UNION ALL SELECT t.tableoid, t.oid FROM pg_trigger t
-                        WHERE catalog = 'pg_class'::regclass AND tgrelid = object AND tgenabled IN ('A', 'R') AND tgname <> 'pgtandem_fence'
+                        WHERE catalog = 'pg_class'::regclass AND tgrelid = object AND tgenabled IN ('A', 'R') AND tgname !~ '^pgtandem_fence'
                     UNION ALL SELECT r.tableoid, r.oid FROM pg_rewrite r
                         WHERE catalog = 'pg_class'::regclass AND ev_class = object AND (ev_enabled IN ('A', 'R') OR ev_type = '1')
                     UNION ALL SELECT p.tableoid, p.oid FROM pg_opclass o JOIN pg_amproc ON amprocfamily = opcfamily JOIN pg_proc p ON p.oid = amproc

@@ -1,6 +1,5 @@
 package org.pgtandem.check;
 
-import org.pgtandem.fence.Fence;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.Collectors;
@@ -9,6 +8,7 @@ import org.pgtandem.catalog.Relation;
 import org.pgtandem.catalog.Selection;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Side;
+import org.pgtandem.fence.Fence;
 import org.pgtandem.fence.Guards;
 import org.pgtandem.source.Capture;
 

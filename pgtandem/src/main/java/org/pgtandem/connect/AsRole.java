@@ -144,11 +144,14 @@ public final class AsRole {
                 + signature + " OWNER TO " + Sql.identifier(role) + ";");
     }
 
-    /** The database may itself be a source, whose DDL log must not get these statements. */
+    /** The database may itself be a source, whose DDL log must not get these statements. Nor are they for users' event triggers. */
     private void executeUnlogged(String script) {
         database.execute("DO "
                 + Sql.literal("DECLARE stack text := coalesce(current_setting('pgtandem.ddl_stack', true), '');"
-                        + " BEGIN SET LOCAL pgtandem.ddl_stack = 'q'; " + script
+                        + " mutes boolean := current_setting('event_triggers', true) = 'on' AND current_setting('is_superuser')::bool;"
+                        + " BEGIN SET LOCAL pgtandem.ddl_stack = 'q'; IF mutes THEN SET LOCAL event_triggers = off; END IF; "
+                        + script
+                        + " IF mutes THEN SET LOCAL event_triggers = on; END IF;"
                         + " PERFORM set_config('pgtandem.ddl_stack', stack, true); END"));
     }
 }

@@ -33,13 +33,14 @@ public final class Endpoint {
     /** A connection and the socket beneath it, below any TLS. Closing the connection closes the socket. */
     public record Watched(Connection connection, ChannelSocket socket) {}
 
-    private Endpoint(Side side, Settings settings, List<Host> hosts, OptionalLong incarnation, Strays strays) {
+    private Endpoint(
+            Side side, Settings settings, List<Host> hosts, OptionalLong incarnation, Strays strays, Logins logins) {
         this.strays = strays;
         this.incarnation = incarnation;
         this.side = side;
         this.settings = settings;
         this.hosts = hosts;
-        this.logins = new Logins(side, settings);
+        this.logins = logins;
     }
 
     /**
@@ -55,7 +56,7 @@ public final class Endpoint {
             SettingsCheck check = new SettingsCheck(settings, hosts);
             check.refuseUnusable();
             check.warnings().forEach(warning -> LOG.warn("{}: {}", side, warning));
-            return new Endpoint(side, settings, hosts, OptionalLong.empty(), new Strays());
+            return new Endpoint(side, settings, hosts, OptionalLong.empty(), new Strays(), new Logins(side, settings));
         } catch (BadSetting e) {
             throw e.refusal(side);
         } catch (InvalidPathException e) {
@@ -67,17 +68,21 @@ public final class Endpoint {
 
     /** The same database, as the other side. */
     public Endpoint opposite() {
-        return new Endpoint(side == Side.SOURCE ? Side.TARGET : Side.SOURCE, settings, hosts, incarnation, strays);
+        // A target's login triggers must not fire either when it is looked at as a way back's source.
+        return side == Side.SOURCE
+                ? new Endpoint(Side.TARGET, settings, hosts, incarnation, strays, new Logins(Side.TARGET, settings))
+                : new Endpoint(Side.SOURCE, settings, hosts, incarnation, strays, logins);
     }
 
     /** Reaches only the server that a connection is to, and only until that restarts. */
     public Endpoint pinnedTo(Database server) {
-        return new Endpoint(side, settings, hosts, OptionalLong.of(Incarnation.of(server)), strays);
+        return new Endpoint(side, settings, hosts, OptionalLong.of(Incarnation.of(server)), strays, logins);
     }
 
     /** The same database, with a password that is asked for again when it is a minute old or has been rejected. */
     public Endpoint withPassword(Supplier<String> password) {
-        return new Endpoint(side, new Settings(settings, new SuppliedPassword(password)), hosts, incarnation, strays);
+        return new Endpoint(
+                side, new Settings(settings, new SuppliedPassword(password)), hosts, incarnation, strays, logins);
     }
 
     public Side side() {
@@ -139,7 +144,9 @@ public final class Endpoint {
     private List<Host> pinnedHost() {
         for (Host host : hosts) {
             try {
-                Database.open(new Endpoint(side, settings, List.of(host), incarnation, strays), "pgtandem lookup")
+                Database.open(
+                                new Endpoint(side, settings, List.of(host), incarnation, strays, logins),
+                                "pgtandem lookup")
                         .close();
                 return List.of(host);
             } catch (DatabaseException failure) {

@@ -40,13 +40,15 @@ final class Logins {
     private static final int FIRST_WITH_LOGIN_TRIGGERS = 17;
 
     /** An option that is not allowed, not known, or not passed on by a pooler. */
-    private static final String[] REFUSED_OPTION = {DatabaseException.INSUFFICIENT_PRIVILEGE, "42704", "08P01", "0A000"};
+    private static final String[] REFUSED_OPTION = {DatabaseException.INSUFFICIENT_PRIVILEGE, "42704", "08P01", "0A000"
+    };
 
     private final List<Way> ways;
     private volatile Way preferred;
 
     Logins(Side side, Settings settings) {
-        List<Way> usable = new ArrayList<>(side == Side.TARGET ? List.of(Way.values()) : List.of(Way.PLAIN, Way.READ_WRITE));
+        List<Way> usable =
+                new ArrayList<>(side == Side.TARGET ? List.of(Way.values()) : List.of(Way.PLAIN, Way.READ_WRITE));
         if (settings.is(Keyword.TARGET_SESSION_ATTRS, "read-write")
                 || settings.is(Keyword.TARGET_SESSION_ATTRS, "read-only")) {
             // The host is chosen by that very setting.

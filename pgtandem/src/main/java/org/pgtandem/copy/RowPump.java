@@ -19,6 +19,7 @@ import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
+import org.pgtandem.state.EventTriggers;
 import org.postgresql.copy.CopyOut;
 
 /** Moves one table's rows from a COPY on the source to a COPY on the target, without looking at them. */
@@ -77,11 +78,14 @@ final class RowPump {
         Database target = worker.target();
         Map<String, Column> columns = to.columnsByName();
         List<String> written = layout.written();
-        target.execute("CREATE TABLE " + LANDING
-                + written.stream()
-                        .map(name -> Sql.identifier(name) + " " + landingType(requireNonNull(columns.get(name))))
-                        .collect(joining(", ", " (", ")"))
-                + "; GRANT SELECT ON " + LANDING + " TO PUBLIC");
+        EventTriggers.executeUnseen(
+                target,
+                "CREATE TABLE " + LANDING
+                        + written.stream()
+                                .map(name ->
+                                        Sql.identifier(name) + " " + landingType(requireNonNull(columns.get(name))))
+                                .collect(joining(", ", " (", ")"))
+                        + "; GRANT SELECT ON " + LANDING + " TO PUBLIC");
         long landed = pump(worker, condition, LANDING, CopyText.options(target), false);
         long inserted = code.on(target)
                 .change("INSERT INTO " + destination.sql() + layout.columnList()
@@ -90,7 +94,7 @@ final class RowPump {
                                 .map(name -> fromLanding(requireNonNull(columns.get(name))))
                                 .collect(joining(", "))
                         + " FROM " + LANDING);
-        target.execute("DROP TABLE " + LANDING);
+        EventTriggers.executeUnseen(target, "DROP TABLE " + LANDING);
         return requireAll(inserted, landed);
     }
 

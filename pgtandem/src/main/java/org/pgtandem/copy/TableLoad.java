@@ -13,6 +13,7 @@ import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.BinaryType;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
+import org.pgtandem.state.EventTriggers;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.RangeStore;
 import org.pgtandem.state.StoredTable;
@@ -111,7 +112,7 @@ final class TableLoad {
             code.requireCurrent(layout.written());
             code.change("INSERT INTO " + to.name().sql() + layout.columnList()
                     + " OVERRIDING SYSTEM VALUE SELECT * FROM " + staging.sql());
-            target.execute("DROP TABLE " + staging.sql());
+            EventTriggers.executeUnseen(target, "DROP TABLE " + staging.sql());
         }
     }
 
@@ -149,10 +150,12 @@ final class TableLoad {
                         workplace.workers().size(),
                         workplace.context().smallestRangeBytes());
         workplace.write(target, List.of(table), () -> {
-            target.execute("DROP TABLE IF EXISTS " + staging.sql());
+            EventTriggers.executeUnseen(target, "DROP TABLE IF EXISTS " + staging.sql());
             if (!conditions.isEmpty() && table.hasReaders()) {
-                target.execute("CREATE TABLE " + staging.sql() + " AS SELECT " + Sql.identifiers(layout.written())
-                        + " FROM " + to.rows() + " WITH NO DATA");
+                EventTriggers.executeUnseen(
+                        target,
+                        "CREATE TABLE " + staging.sql() + " AS SELECT " + Sql.identifiers(layout.written()) + " FROM "
+                                + to.rows() + " WITH NO DATA");
             } else if (!conditions.isEmpty()) {
                 emptyTarget(target);
             }

@@ -17,6 +17,7 @@ import org.pgtandem.connect.CopyWriter;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.decode.Tuple;
+import org.pgtandem.state.EventTriggers;
 import org.pgtandem.state.StoredTable;
 
 /**
@@ -52,7 +53,7 @@ final class TouchedRows {
     /** Call inside a transaction, before more ranges are loaded: a unique index might object to a row's two versions. */
     void delete(Database target) {
         collectAndDelete(target);
-        target.execute("DROP TABLE " + keys);
+        EventTriggers.executeUnseen(target, "DROP TABLE " + keys);
     }
 
     /** Call inside a transaction, after all ranges are loaded. */
@@ -70,13 +71,15 @@ final class TouchedRows {
         for (List<String> some = fetch(target); !some.isEmpty(); some = fetch(target)) {
             pump.copy(worker, sourceCondition(some), destination, false);
         }
-        target.execute("CLOSE touched; DROP TABLE " + keys);
+        EventTriggers.executeUnseen(target, "CLOSE touched; DROP TABLE " + keys);
     }
 
     private void collectAndDelete(Database target) {
         List<String> names = key.stream().map(Column::name).toList();
-        target.execute("CREATE UNLOGGED TABLE " + keys + " AS SELECT " + Sql.identifiers(names) + " FROM "
-                + destination.sql() + " WITH NO DATA");
+        EventTriggers.executeUnseen(
+                target,
+                "CREATE UNLOGGED TABLE " + keys + " AS SELECT " + Sql.identifiers(names) + " FROM " + destination.sql()
+                        + " WITH NO DATA");
         int[] places = table.layout().identifyingPlaces();
         List<Tuple> waiting = new ArrayList<>();
         AtomicLong weight = new AtomicLong();

@@ -16,7 +16,8 @@ record Claims(Holder onSource, Holder onTarget) {
         Optional<String> wayBack = options.reverse() ? Optional.of(StoredSubscription.newId()) : Optional.empty();
         FenceScopes scopes = FenceScopes.of(sides, options);
         return new Claims(
-                claim(sides, Side.SOURCE, scopes, attempt, wayBack), claim(sides, Side.TARGET, scopes, attempt, wayBack));
+                claim(sides, Side.SOURCE, scopes, attempt, wayBack),
+                claim(sides, Side.TARGET, scopes, attempt, wayBack));
     }
 
     private static Holder claim(Sides sides, Side side, FenceScopes scopes, String attempt, Optional<String> wayBack) {

@@ -14,7 +14,6 @@ import org.pgtandem.check.FenceChecks;
 import org.pgtandem.check.Findings;
 import org.pgtandem.connect.Database;
 import org.pgtandem.fence.Fence;
-import org.pgtandem.fence.Holder;
 import org.pgtandem.fence.Sessions;
 import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.state.RelationStore;
@@ -87,7 +86,9 @@ final class FencePlan {
         for (StoredTable table : tables) {
             String filter = table.layout().filter().condition();
             findings.plan("source: close "
-                    + (filter.isEmpty() ? "table " + table.name() : "the rows of " + table.name() + " where " + filter));
+                    + (filter.isEmpty()
+                            ? "table " + table.name()
+                            : "the rows of " + table.name() + " where " + filter));
         }
         findings.plan("source: wait for the transactions that have changed those, and end no connection");
     }

@@ -59,19 +59,24 @@ final class Handover {
     }
 
     void cleanUp() {
+        boolean closedWhole = new Fence(sides.source())
+                .holder(sides.id())
+                .filter(Holder::isForDatabase)
+                .isPresent();
         if (wayBack.isPresent()) {
             // A row that a trigger added here would collide with one from the new primary.
             EventTriggers.muteSession(sides.source());
             // Where others go on working, a large object may be theirs, and a failback must not overwrite it.
-            if (new Fence(sides.source())
-                    .holder(sides.id())
-                    .filter(Holder::isForDatabase)
-                    .isPresent()) {
+            if (closedWhole) {
                 new LargeObjectMirror(/* source= */ target, /* target= */ sides.source(), sides.settings()).adoptAll();
             }
         }
         Leftovers.endSessions(sides.source(), sides.id());
-        Leftovers.removeFromSource(sides.source(), sides.subscription(), point -> {});
+        if (closedWhole || wayBack.isPresent()) {
+            Leftovers.removeFromSource(sides.source(), sides.subscription(), point -> {});
+        } else {
+            Leftovers.removeFromBusySource(sides.source(), sides.subscription());
+        }
         sides.context().reached(FaultPoint.CUTOVER_SOURCE_CLEANED);
         Tidying.removeFence(target);
         // Last, since it reads every row that has a key which was held back.

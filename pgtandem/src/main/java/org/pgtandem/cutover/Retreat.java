@@ -1,9 +1,9 @@
 package org.pgtandem.cutover;
 
-import org.pgtandem.state.EventTriggers;
 import org.pgtandem.connect.Database;
 import org.pgtandem.fence.Fence;
 import org.pgtandem.fence.Tidying;
+import org.pgtandem.state.EventTriggers;
 
 /** Undoes a cutover that is not decided. The source opens first, and needs no target for that. Each step can be repeated. */
 final class Retreat {

@@ -1,6 +1,5 @@
 package org.pgtandem.cutover;
 
-import org.pgtandem.connect.Sql;
 import static java.util.Objects.requireNonNull;
 
 import java.time.Instant;
@@ -80,7 +79,9 @@ final class WayBack {
                 name,
                 StoredSubscription.Phase.STANDBY,
                 ServerIdentity.of(sides.target()),
-                sides.settings().withTriggersIf(Capture.isAllowed(sides.target())).withoutSchemas(othersSchemas(sides)),
+                sides.settings()
+                        .withTriggersIf(Capture.isAllowed(sides.target()))
+                        .withoutSchemas(othersSchemas(sides)),
                 Map.of());
         WayBack wayBack = new WayBack(sides, store.require(name));
         wayBack.build();

@@ -1,7 +1,7 @@
 package org.pgtandem.ddl;
 
-import java.util.Locale;
 import java.util.List;
+import java.util.Locale;
 import java.util.Set;
 import java.util.stream.IntStream;
 import org.pgtandem.connect.Database;
@@ -54,7 +54,8 @@ final class OthersSchemas {
         if (path.isEmpty() || !names.contains(path.get(0)) || !command.tag().matches("CREATE (?!SCHEMA).*")) {
             return false;
         }
-        String kind = command.tag().substring(command.tag().lastIndexOf(' ') + 1).toLowerCase(Locale.ROOT);
+        String kind =
+                command.tag().substring(command.tag().lastIndexOf(' ') + 1).toLowerCase(Locale.ROOT);
         return text.contains(kind) && text.nameAt(text.find(kind) + 1).size() == 1;
     }
 }

@@ -9,6 +9,7 @@ import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.state.AcceptedStore;
+import org.pgtandem.state.EventTriggers;
 import org.pgtandem.state.HeldBack;
 import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.SubscriptionStore;
@@ -51,7 +52,7 @@ public final class Replay {
     /** Call with all earlier rows written. */
     public Result run(Database target, Command command) {
         try {
-            return replay(target, command);
+            return EventTriggers.withoutCarried(target, () -> replay(target, command));
         } catch (DatabaseException failure) {
             if (failure.isPassing()) {
                 throw failure;

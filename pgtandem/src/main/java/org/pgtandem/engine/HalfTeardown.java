@@ -1,11 +1,11 @@
 package org.pgtandem.engine;
 
-import org.pgtandem.catalog.ServerIdentity;
 import static java.util.stream.Collectors.joining;
 
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
+import org.pgtandem.catalog.ServerIdentity;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Side;
 import org.pgtandem.connect.Sql;
@@ -46,7 +46,8 @@ final class HalfTeardown {
     /** Throws unless nothing remains. */
     void run(Problem unreachable) {
         removal.keepCutoversOut(reached);
-        List<Holder> holders = new Fence(reached).holdersNamed(name).stream().filter(this::isOurs).toList();
+        List<Holder> holders = new Fence(reached)
+                .holdersNamed(name).stream().filter(this::isOurs).toList();
         Optional<CutoverStore.Entry> cutover = new CutoverStore(reached, name).find();
         boolean bothWays = !holders.isEmpty() || cutover.isPresent();
         Optional<StoredSubscription> inward = new SubscriptionStore(reached)
@@ -63,7 +64,8 @@ final class HalfTeardown {
             cutover.ifPresent(entry -> new CutoverStore(reached, name).delete());
         }
         if (unfence || holders.stream().anyMatch(Holder::closesSource)) {
-            remaining.append(Fence.removalScript(name, ServerIdentity.of(reached).key()));
+            remaining.append(
+                    Fence.removalScript(name, ServerIdentity.of(reached).key()));
         }
         if (!remaining.isEmpty()) {
             throw new PgtandemException(

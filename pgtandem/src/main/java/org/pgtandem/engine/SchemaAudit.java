@@ -13,6 +13,7 @@ import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Failures;
 import org.pgtandem.copy.Workplace;
 import org.pgtandem.ddl.DdlLog;
+import org.pgtandem.fence.Fence;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.pgtandem.schema.SchemaDrift;
@@ -130,6 +131,7 @@ final class SchemaAudit {
                 target.inTransaction(() -> {
                     target.execute("SET LOCAL lock_timeout = '500ms'");
                     differences.addAll(drift.reconcile());
+                    new Fence(target).allowLoginTriggers();
                 });
             }
         });

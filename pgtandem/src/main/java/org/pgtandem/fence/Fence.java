@@ -105,8 +105,8 @@ public final class Fence {
                     holder.attempt(),
                     holder.wayBack().orElse(null),
                     holder.scope().name(),
-holder.peerAddress(),
-holder.peerScope().name());
+                    holder.peerAddress(),
+                    holder.peerScope().name());
             enforce();
         });
         new ReadOnlyDefault(database).endSessionsIfOff();
@@ -210,7 +210,8 @@ holder.peerScope().name());
         String json = raised.isEmpty()
                 ? "{}"
                 : database.queryOnce(
-                                "SELECT jsonb_object_agg(claim, facts) FROM (VALUES " + facts + ") raised (claim, facts)",
+                                "SELECT jsonb_object_agg(claim, facts) FROM (VALUES " + facts
+                                        + ") raised (claim, facts)",
                                 row -> row.text(1))
                         .get(0);
         database.execute("CREATE OR REPLACE FUNCTION pgtandem.fence_raised() RETURNS jsonb LANGUAGE sql AS "
@@ -220,8 +221,9 @@ holder.peerScope().name());
 
     /** What the event triggers need to know: the tables that a session of this name creates get these triggers. */
     private String factsOf(Holder holder) {
-        Optional<String> session =
-                holder.isForDatabase() ? Optional.of("pgtandem ") : holder.wayBack().map(Context::sessionPrefix);
+        Optional<String> session = holder.isForDatabase()
+                ? Optional.of("pgtandem ")
+                : holder.wayBack().map(Context::sessionPrefix);
         String guards = new Guards(database)
                 .ofTable(holder).stream()
                         .map(guard -> "jsonb_build_object('name', %s, 'for_rows', %s, 'script', %s)"
@@ -251,8 +253,8 @@ holder.peerScope().name());
                         row.text(6),
                         Optional.ofNullable(row.textOrNull(7)),
                         CutoverOptions.Fence.valueOf(row.text(8)),
-row.text(9),
-CutoverOptions.Fence.valueOf(row.text(10))));
+                        row.text(9),
+                        CutoverOptions.Fence.valueOf(row.text(10))));
     }
 
     private void advance(Holder holder, Holder.Stage stage) {

@@ -1,6 +1,5 @@
 package org.pgtandem.fence;
 
-import org.pgtandem.connect.Failures;
 import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.mapping;
@@ -14,7 +13,6 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-
 import java.util.function.Supplier;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Relation;
@@ -22,6 +20,7 @@ import org.pgtandem.catalog.Relations;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.connect.Failures;
 import org.pgtandem.connect.Side;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.source.BriefLocks;
@@ -103,7 +102,8 @@ public final class Guards {
         }
         run(jobs, true);
         return new Attempt(
-                true, missing(holder, selection).stream().map(Job::table).distinct().toList());
+                true,
+                missing(holder, selection).stream().map(Job::table).distinct().toList());
     }
 
     /** Drops the triggers that no claim needs. Returns whether all have gone. */
@@ -164,9 +164,12 @@ public final class Guards {
             }
         } else {
             wanted.putAll(new Placement(database, selection)
-                    .place(holder.claim(), ofTable, unowned, (table, guard) -> present.getOrDefault(
-                                    table.oid(), Map.of())
-                            .containsKey(guard.name())));
+                    .place(
+                            holder.claim(),
+                            ofTable,
+                            unowned,
+                            (table, guard) ->
+                                    present.getOrDefault(table.oid(), Map.of()).containsKey(guard.name())));
         }
         wanted.keySet().removeIf(table -> unowned.contains(table.oid()));
         return wanted;
@@ -203,7 +206,8 @@ public final class Guards {
     }
 
     private void run(List<Job> jobs, boolean adding) {
-        List<Job> alone = new ArrayList<>(jobs.stream().filter(Job::withPartitions).toList());
+        List<Job> alone =
+                new ArrayList<>(jobs.stream().filter(Job::withPartitions).toList());
         for (List<Job> some :
                 Lists.split(jobs.stream().filter(job -> !job.withPartitions()).toList(), TABLES_AT_ONCE)) {
             if (!attempt(some, adding, List.of())) {
@@ -224,7 +228,8 @@ public final class Guards {
      * behind the second, so the wait for it is cut short, for all partitions together.
      */
     private static List<String> locking(Job job, boolean adding) {
-        String lock = "LOCK TABLE " + (job.withPartitions() ? "" : "ONLY ") + job.table().sql();
+        String lock = "LOCK TABLE " + (job.withPartitions() ? "" : "ONLY ")
+                + job.table().sql();
         return List.of(
                 "SET LOCAL lock_timeout = '3s';" + lock + " IN SHARE UPDATE EXCLUSIVE MODE",
                 "SET LOCAL statement_timeout = '400ms';" + lock + " IN " + (adding ? "SHARE ROW" : "ACCESS")

@@ -1,7 +1,7 @@
 package org.pgtandem.fence;
 
-import org.pgtandem.connect.Endpoint;
 import java.util.Optional;
+import org.pgtandem.connect.Endpoint;
 import org.pgtandem.connect.Side;
 import org.pgtandem.model.CutoverOptions;
 

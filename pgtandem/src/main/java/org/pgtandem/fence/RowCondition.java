@@ -18,7 +18,8 @@ final class RowCondition {
 
     RowCondition(Database database, TableName table, SelectedTable selected) {
         this.given = selected.filter();
-        this.printed = new Lazy<>(() -> print(database, table, selected.published().get()));
+        this.printed =
+                new Lazy<>(() -> print(database, table, selected.published().get()));
     }
 
     String asGiven() {

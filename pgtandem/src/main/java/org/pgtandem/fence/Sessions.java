@@ -21,7 +21,8 @@ public final class Sessions {
     private static final String TRANSACTIONS =
             " FROM pg_locks WHERE locktype = 'virtualxid' AND mode = 'ExclusiveLock' AND granted";
 
-    private static final String HERE = "granted AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+    private static final String HERE =
+            "granted AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
     private static final String LOCKS_ON = " FROM pg_locks WHERE " + HERE + """
              AND relation IN (
                 SELECT coalesce(relid, root) FROM unnest(?::text[]) name CROSS JOIN to_regclass(name) root LEFT JOIN pg_partition_tree(root) ON true)

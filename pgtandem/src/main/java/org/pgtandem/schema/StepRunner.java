@@ -10,6 +10,7 @@ import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Failures;
 import org.pgtandem.model.PgtandemException;
+import org.pgtandem.state.EventTriggers;
 import org.pgtandem.state.HeldBack;
 import org.pgtandem.state.Step;
 import org.pgtandem.state.StepStore;
@@ -90,7 +91,7 @@ public final class StepRunner {
     private void take(Step step, Runnable work) {
         try {
             if (store.take(step)) {
-                work.run();
+                EventTriggers.withoutCarried(target, work);
             }
         } catch (DatabaseException failure) {
             if (failure.isPassing()) {

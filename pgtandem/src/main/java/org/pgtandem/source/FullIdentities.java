@@ -134,6 +134,11 @@ public final class FullIdentities {
         return done;
     }
 
+    boolean hasAny() {
+        return SourceFormat.FORMAT.exists(source)
+                && source.holds("SELECT true FROM (" + MARKED + ") marked WHERE subscription = ? LIMIT 1", id);
+    }
+
     /** Call inside a transaction. */
     void mark(long oid, String original) {
         String table = nameOf(oid);

@@ -43,6 +43,25 @@ public final class Leftovers {
     /** Can be repeated. Returns a line for each thing that was removed or undone. */
     public static List<String> removeFromSource(
             Database source, StoredSubscription subscription, Consumer<FaultPoint> faults) {
+        List<String> done = new ArrayList<>(stopPublishing(source, subscription, faults));
+        done.addAll(new Ledger(source, subscription.id()).leave());
+        faults.accept(FaultPoint.SOURCE_CLEANED);
+        return done;
+    }
+
+    /**
+     * The same for a source whose tables are still in use. Putting a replica identity back waits for all of a table's
+     * transactions, so if there is any to put back, that and the record of it are left for {@link #removeFromSource}.
+     */
+    public static void removeFromBusySource(Database source, StoredSubscription subscription) {
+        stopPublishing(source, subscription, point -> {});
+        if (!new FullIdentities(source, subscription.id()).hasAny()) {
+            new Ledger(source, subscription.id()).leave();
+        }
+    }
+
+    private static List<String> stopPublishing(
+            Database source, StoredSubscription subscription, Consumer<FaultPoint> faults) {
         List<String> done = new ArrayList<>();
         if (new Slot(source, subscription).drop()) {
             done.add("source: dropped replication slot " + subscription.objectName());
@@ -55,8 +74,6 @@ public final class Leftovers {
         if (new Publication(source, subscription).drop()) {
             done.add("source: dropped publication " + subscription.objectName());
         }
-        done.addAll(new Ledger(source, subscription.id()).leave());
-        faults.accept(FaultPoint.SOURCE_CLEANED);
         return done;
     }
 }

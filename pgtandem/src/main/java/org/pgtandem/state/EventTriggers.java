@@ -1,6 +1,7 @@
 package org.pgtandem.state;
 
 import java.util.List;
+import java.util.function.Supplier;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
 
@@ -31,11 +32,27 @@ public final class EventTriggers {
      * Runs DDL inside a transaction, with the event triggers that came from a source disabled for just that long. No
      * other session sees that. If the work fails, it must be rolled back together with this call.
      */
+    public static <T> T withoutCarried(Database target, Supplier<T> work) {
+        List<Live> live = disable(target, LIVE + CARRIED);
+        T result = work.get();
+        enable(target, live);
+        return result;
+    }
+
     public static void withoutCarried(Database target, Runnable work) {
         without(target, LIVE + CARRIED, work);
     }
 
-    /** The same for all of the users' event triggers. */
+    /** Runs DDL on a scratch table or view of ours. */
+    public static void executeUnseen(Database target, String script) {
+        if (read(target, LIVE).isEmpty()) {
+            target.execute(script);
+        } else {
+            target.atomically(() -> OwnSchema.withoutEventTriggers(target, () -> target.execute(script)));
+        }
+    }
+
+    /** Like {@link #withoutCarried}, for all of the users' event triggers. */
     static void withoutAny(Database target, Runnable work) {
         without(target, LIVE, work);
     }
@@ -58,14 +75,23 @@ public final class EventTriggers {
     }
 
     private static void without(Database target, String query, Runnable work) {
+        List<Live> live = disable(target, query);
+        work.run();
+        enable(target, live);
+    }
+
+    private static List<Live> disable(Database target, String query) {
         List<Live> live = read(target, query);
         if (!live.isEmpty()) {
             target.execute(LOCK);
             live = read(target, query);
         }
         live.forEach(trigger -> alter(target, trigger, "DISABLE"));
-        work.run();
-        live.forEach(trigger -> alter(target, trigger, "ENABLE " + trigger.mode()));
+        return live;
+    }
+
+    private static void enable(Database target, List<Live> disabled) {
+        disabled.forEach(trigger -> alter(target, trigger, "ENABLE " + trigger.mode()));
     }
 
     private static List<Live> read(Database target, String query) {

@@ -1,11 +1,11 @@
 package org.pgtandem.state;
 
-import org.pgtandem.connect.Sql;
-import java.util.stream.Stream;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.pgtandem.catalog.Selection;
+import org.pgtandem.connect.Sql;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.RunOptions;
 

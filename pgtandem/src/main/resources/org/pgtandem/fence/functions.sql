@@ -190,7 +190,9 @@ BEGIN
             SELECT address_names[3]::name WHERE object_type = 'trigger'
             UNION SELECT tgname FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid JOIN pg_namespace n ON n.oid = relnamespace
             WHERE nspname = address_names[1]::name AND relname = address_names[2]::name) triggers (trigger_name)
-        WHERE object_type IN ('trigger', 'table column', 'rule', 'policy') AND starts_with(trigger_name, 'pgtandem_fence_');
+        WHERE object_type IN ('trigger', 'table column', 'rule', 'policy') AND starts_with(trigger_name, 'pgtandem_fence_')
+            -- Those of a foreign key go with the table that refers to this one.
+            AND NOT starts_with(address_names[3], 'RI_ConstraintTrigger');
     ELSIF pgtandem.fence_is_original() THEN
         tables := ARRAY(
             SELECT CASE classid
