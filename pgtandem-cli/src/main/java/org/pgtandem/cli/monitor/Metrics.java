@@ -85,7 +85,10 @@ final class Metrics {
                 "retained.wal.bytes",
                 "The WAL that the source keeps for us",
                 status -> ifKnown(status.retainedWalBytes()));
-        ofStatus("parked.bytes", "The changes that are parked on the target", status -> one(status.parkedBytes()));
+        ofStatus(
+                "parked.bytes",
+                "The changes that are parked on the target",
+                status -> one((double) status.parkedBytes()));
         ofStatus(
                 "conflicts",
                 "The conflicts since the subscription was created",
