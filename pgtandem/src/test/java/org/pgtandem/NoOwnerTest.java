@@ -1,6 +1,5 @@
 package org.pgtandem;
 
-import org.pgtandem.model.CutoverOptions;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -8,6 +7,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.pgtandem.model.CheckReport;
+import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Informer;
@@ -44,7 +44,8 @@ class NoOwnerTest {
     void codeRunsAsARoleOfItsOwn(Servers source, Servers target) {
         try (Pair pair = new Pair(source.get(), target.get())) {
             String role = codeOwnerOf(pair.target);
-            pair.source.sql("ALTER DATABASE :DBNAME SET work_mem = '5MB';" + Informer.setUp("lost_owner") + OwnersCodeTest.SCHEMA + DEFINERS);
+            pair.source.sql("ALTER DATABASE :DBNAME SET work_mem = '5MB';" + Informer.setUp("lost_owner")
+                    + OwnersCodeTest.SCHEMA + DEFINERS);
             assertThat(pair.subscription().check(options().build()).plan().toString())
                     .contains("create role " + role, "app.definer()", "app.keyed");
             pair.replicate("", options());
@@ -74,8 +75,10 @@ class NoOwnerTest {
                             + "', 'pg_class', 'UPDATE'), has_schema_privilege('" + role + "', 'app', 'CREATE')"))
                     .isEqualTo(role + "|" + role + "|f|f");
             assertThat(ownedBy(pair.target, "postgres")).contains("innocent later_id_seq only_checked plain renamed");
-            // The role is not taken for another user of the database, whose owner and settings would then stay as they are.
-            assertThat(pair.cutover(CutoverOptions.defaults()).warnings().toString()).doesNotContain(role);
+            // The role is not taken for another user of the database, whose owner and settings would then stay as they
+            // are.
+            assertThat(pair.cutover(CutoverOptions.defaults()).warnings().toString())
+                    .doesNotContain(role);
             assertThat(pair.target.sql("SHOW work_mem")).isEqualTo("5MB");
             pair.stop();
             String kept = pair.subscription().drop().stream()

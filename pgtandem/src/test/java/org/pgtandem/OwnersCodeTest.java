@@ -117,7 +117,7 @@ class OwnersCodeTest {
             pair.replicate(Informer.setUp(role) + """
                     CREATE DOMAIN bare AS int;
                     CREATE TABLE first (id int PRIMARY KEY); CREATE TABLE second (id int PRIMARY KEY); CREATE TABLE third (id bare PRIMARY KEY);
-                    CREATE TABLE fourth (id int PRIMARY KEY); CREATE TABLE again (n int);
+                    CREATE TABLE fourth (id int PRIMARY KEY); CREATE TABLE fifth (id int PRIMARY KEY); CREATE TABLE again (n int);
                     CREATE FUNCTION on_target() RETURNS bool LANGUAGE sql AS $$ SELECT current_database() = 'TARGET' $$;
                     CREATE FUNCTION scheme(id int) RETURNS bool LANGUAGE plpgsql AS $$ DECLARE wrapper text; BEGIN
                         IF app.on_target() AND id = 2 THEN
@@ -149,6 +149,8 @@ class OwnersCodeTest {
             pair.await();
             pair.target.as(role).sql("""
                     ALTER DOMAIN app.bare ADD CHECK (app.who(VALUE) > 0) NOT VALID; CREATE INDEX ON app.fourth (app.who(id));
+                    CREATE FUNCTION app.tell() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM app.who(1); RETURN NULL; END';
+                    CREATE TRIGGER pgtandem_fence AFTER INSERT ON app.fifth EXECUTE FUNCTION app.tell(); ALTER TABLE app.fifth ENABLE ALWAYS TRIGGER pgtandem_fence;
                     """);
             schemer.sql(insertEverywhere(3));
             pair.assertCatchesUp();
@@ -164,7 +166,7 @@ class OwnersCodeTest {
     }
 
     private static String insertEverywhere(int id) {
-        return "BEGIN; INSERT INTO app.first VALUES (#); INSERT INTO app.second VALUES (#); INSERT INTO app.third VALUES (#); INSERT INTO app.fourth VALUES (#); COMMIT;"
+        return "BEGIN; INSERT INTO app.first VALUES (#); INSERT INTO app.second VALUES (#); INSERT INTO app.third VALUES (#); INSERT INTO app.fourth VALUES (#); INSERT INTO app.fifth VALUES (#); COMMIT;"
                 .replace("#", String.valueOf(id));
     }
 

@@ -26,22 +26,22 @@ record CodeGuard(Table table, List<String> catalogs, List<String> objects, BigIn
             """.replace("@KEY@", UserCode.KEY_AND_TYPES);
 
     /** A sum, so that of several tables is the sum of theirs. Names count, since our statements go by them. */
-    private static final String FINGERPRINT =
-            """
+    private static final String FINGERPRINT = """
             (SELECT coalesce(sum(hashtextextended(concat(object, ' ', fact) COLLATE "C", @SEED@)), 0) FROM @WATCHED@, LATERAL (
                 SELECT CASE catalog WHEN 'pg_type'::regclass THEN object::regtype::text ELSE object::regclass::text END
                 UNION ALL SELECT refobjid::text FROM pg_depend WHERE catalog <> 'pg_type'::regclass AND classid = 'pg_class'::regclass AND objid = object
                 UNION ALL SELECT objid::text FROM pg_depend
                     WHERE catalog = 'pg_class'::regclass AND refclassid = 'pg_class'::regclass AND refobjid = object AND deptype IN ('a', 'i')
                     AND CASE classid
-                        WHEN 'pg_trigger'::regclass THEN (SELECT tgenabled IN ('A', 'R') AND tgname !~ '^pgtandem_fence' FROM pg_trigger WHERE oid = objid)
+                        WHEN 'pg_trigger'::regclass THEN (SELECT tgenabled IN ('A', 'R') AND @USERS_TRIGGER@ FROM pg_trigger WHERE oid = objid)
                         WHEN 'pg_rewrite'::regclass THEN (SELECT ev_enabled IN ('A', 'R') FROM pg_rewrite WHERE oid = objid)
                         ELSE classid NOT IN ('pg_type'::regclass, 'pg_publication_rel'::regclass) END
                 UNION ALL SELECT xmin::text FROM pg_type WHERE catalog = 'pg_type'::regclass AND oid = object
                 UNION ALL SELECT oid::text FROM pg_constraint WHERE catalog = 'pg_type'::regclass AND contypid = object
                 UNION ALL SELECT oid::text FROM pg_cast WHERE catalog = 'pg_type'::regclass AND castsource = ANY (ARRAY[25, 1042, 1043, object]::oid[])
                     AND object IN (castsource, casttarget)) facts (fact))
-            """.replace("@SEED@", "'" + ThreadLocalRandom.current().nextLong() + "'::int8");
+            """.replace("@USERS_TRIGGER@", UserCode.IS_USERS_TRIGGER)
+            .replace("@SEED@", "'" + ThreadLocalRandom.current().nextLong() + "'::int8");
 
     private static final String OF_PARAMETERS = fingerprintOf("unnest(?::oid[], ?::oid[]) watched (catalog, object)");
 

@@ -63,8 +63,8 @@ public final class TableCode {
     /** A quick test that spares most tables the long one. A partitioned table's triggers may be its partitions'. */
     private static final String ANY_FIRES = """
             SELECT true FROM pg_class c WHERE oid = ANY (?::oid[]) AND (relkind = 'p'
-                OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled IN ('A', 'R') AND tgname !~ '^pgtandem_fence'))
-            """;
+                OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled IN ('A', 'R') AND @USERS_TRIGGER@))
+            """.replace("@USERS_TRIGGER@", UserCode.IS_USERS_TRIGGER);
 
     private static final String STAND_IN = "pg_temp.pgtandem_stand_in";
 

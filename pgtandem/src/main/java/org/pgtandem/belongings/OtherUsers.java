@@ -1,6 +1,5 @@
 package org.pgtandem.belongings;
 
-import org.pgtandem.schema.CodeOwner;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -13,6 +12,7 @@ import org.pgtandem.catalog.Providers;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Lazy;
 import org.pgtandem.connect.Sql;
+import org.pgtandem.schema.CodeOwner;
 import org.pgtandem.state.OwnSchema;
 import org.pgtandem.state.Settings;
 import org.pgtandem.state.SharedSource;

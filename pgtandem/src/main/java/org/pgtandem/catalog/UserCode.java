@@ -11,6 +11,10 @@ public final class UserCode {
      */
     public static final String KEY_AND_TYPES = "'pg_partitioned_table'::regclass";
 
+    /** A condition on {@code pg_trigger} that leaves out the fence's. It goes by the function, since anyone can take a name. */
+    public static final String IS_USERS_TRIGGER =
+            "(SELECT pronamespace FROM pg_proc WHERE oid = tgfoid) IS DISTINCT FROM to_regnamespace('pgtandem')";
+
     private static final String QUERIES = """
             WITH RECURSIVE reached (catalog, object) AS (
                 SELECT catalog::oid, object::oid FROM (@ROOTS@) roots (catalog, object)
@@ -26,7 +30,7 @@ public final class UserCode {
                     UNION ALL SELECT p.tableoid, partrelid FROM pg_inherits JOIN pg_partitioned_table p ON partrelid = inhparent
                         WHERE catalog IN ('pg_class'::regclass, @KEY@) AND inhrelid = object
                     UNION ALL SELECT t.tableoid, t.oid FROM pg_trigger t
-                        WHERE catalog = 'pg_class'::regclass AND tgrelid = object AND tgenabled IN ('A', 'R') AND tgname !~ '^pgtandem_fence'
+                        WHERE catalog = 'pg_class'::regclass AND tgrelid = object AND tgenabled IN ('A', 'R') AND @NOT_OURS@
                     UNION ALL SELECT r.tableoid, r.oid FROM pg_rewrite r
                         WHERE catalog = 'pg_class'::regclass AND ev_class = object AND (ev_enabled IN ('A', 'R') OR ev_type = '1')
                     UNION ALL SELECT p.tableoid, p.oid FROM pg_opclass o JOIN pg_amproc ON amprocfamily = opcfamily JOIN pg_proc p ON p.oid = amproc
@@ -50,7 +54,7 @@ public final class UserCode {
                             AND (proname ~ '_to_xml|^current_setting|^pg_(?!column_size|typeof)' OR proargtypes[0] = 'cstring'::regtype)) OFFSET 0) risky,
                         LATERAL (SELECT relowner FROM pg_class WHERE oid = ANY (relation || ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = relation))
                             UNION ALL SELECT typowner FROM pg_type WHERE oid = type) owners (owner)) found)
-            """.replace("@KEY@", KEY_AND_TYPES);
+            """.replace("@KEY@", KEY_AND_TYPES).replace("@NOT_OURS@", IS_USERS_TRIGGER);
 
     private UserCode() {}
 

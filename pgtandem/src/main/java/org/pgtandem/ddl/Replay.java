@@ -8,6 +8,7 @@ import org.pgtandem.catalog.Lsn;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Sql;
+import org.pgtandem.schema.CodeOwner;
 import org.pgtandem.state.AcceptedStore;
 import org.pgtandem.state.EventTriggers;
 import org.pgtandem.state.HeldBack;
@@ -64,6 +65,10 @@ public final class Replay {
                                     ? "It runs as role "
                                             + Sql.readable(
                                                     command.circumstances().role())
+                                            + (subscription.settings().noOwner()
+                                                    ? ", for which --no-owner puts ours, or the one named "
+                                                            + CodeOwner.PREFIX + "*"
+                                                    : "")
                                             + ". If the statement takes a superuser, or that role is one or can become one,"
                                             + " connect to the target as a superuser. Otherwise grant that role the"
                                             + " privilege that is named, and let ours act for it"

@@ -47,12 +47,13 @@ public final class CodeObjects {
                     WHERE ev_class = c.oid AND (ev_type <> '1' OR other.oid <> c.oid AND (other.oid < 16384 OR other.relrowsecurity OR other.relkind = 'f'
                         OR EXISTS (SELECT FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) needed WHERE NOT has_table_privilege(c.relowner, other.oid, needed)))))
                 OR relkind IN ('r', 'p') AND (EXISTS (@OF_KEYS@ SELECT FROM code WHERE NOT @HARMLESS@)
-                    OR acts AND EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal AND tgname !~ '^pgtandem_fence')
+                    OR acts AND EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal AND @USERS_TRIGGER@)
                     OR EXISTS (@OF_TABLE@ SELECT FROM code WHERE NOT (@HARMLESS@ OR NOT acts AND catalog = 'pg_proc'::regclass AND author = ANY (?::oid[]))))
                 FROM pg_class c, LATERAL (SELECT EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'f'
                     AND (confupdtype NOT IN ('a', 'r') OR confdeltype NOT IN ('a', 'r')))) keys (acts)
                 WHERE c.oid = coalesce(@TABLE_OF_SEQUENCE@, o.oid)) END
-            """.replace("@OF_TYPE@", UserCode.reachedFrom("SELECT o.catalog, o.oid"))
+            """.replace("@USERS_TRIGGER@", UserCode.IS_USERS_TRIGGER)
+            .replace("@OF_TYPE@", UserCode.reachedFrom("SELECT o.catalog, o.oid"))
             .replace("@OF_TABLE@", UserCode.reachedFrom("SELECT c.tableoid, c.oid"))
             .replace("@OF_KEYS@", UserCode.reachedFrom("SELECT " + UserCode.KEY_AND_TYPES + """
                             , c.oid UNION ALL SELECT c.tableoid, indexrelid FROM pg_index WHERE indrelid = c.oid

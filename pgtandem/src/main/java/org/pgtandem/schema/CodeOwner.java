@@ -188,7 +188,8 @@ public final class CodeOwner {
         List<Owned> ours = wanted.isEmpty()
                 ? List.of()
                 : named(words, false).stream()
-                        .filter(object -> wanted.contains(object.sql()) && object.owner().equals(us))
+                        .filter(object ->
+                                wanted.contains(object.sql()) && object.owner().equals(us))
                         .toList();
         if (!ours.isEmpty()) {
             createIfMissing();

@@ -75,10 +75,16 @@ final class StepExecution {
 
     void run() {
         boolean all = evaluatesAll();
-        List<StepScript.Name> evaluated = script.names().stream().filter(name -> all || name.cast()).toList();
+        List<StepScript.Name> evaluated =
+                script.names().stream().filter(name -> all || name.cast()).toList();
         List<Optional<String>> author = evaluated.isEmpty()
                 ? List.of()
-                : target.query(AUTHOR, row -> Optional.ofNullable(row.textOrNull(1)), schemasOf(evaluated), namesOf(evaluated), evaluated.stream().map(name -> !all && name.scalar()).toList());
+                : target.query(
+                        AUTHOR,
+                        row -> Optional.ofNullable(row.textOrNull(1)),
+                        schemasOf(evaluated),
+                        namesOf(evaluated),
+                        evaluated.stream().map(name -> !all && name.scalar()).toList());
         if (author.isEmpty()) {
             target.execute(AS_DUMPED + text);
             return;
@@ -129,7 +135,12 @@ final class StepExecution {
     }
 
     private List<Owned> find(List<StepScript.Name> names) {
-        return target.query(OBJECTS, Owned::read, schemasOf(names), namesOf(names), names.stream().map(StepScript.Name::scalar).toList());
+        return target.query(
+                OBJECTS,
+                Owned::read,
+                schemasOf(names),
+                namesOf(names),
+                names.stream().map(StepScript.Name::scalar).toList());
     }
 
     private static List<Owned> ofKinds(List<Owned> objects, String... kinds) {

@@ -33,8 +33,9 @@ record StepScript(String definition, Optional<String> owner, String ownership) {
 
     /** Strings and functions' bodies are tokens, so that no text in them is taken for SQL. */
     private static final Pattern TOKEN = Pattern.compile(
-            "'[^']*+'|(?<quote>\\$\\w*+\\$).*?\\k<quote>|" + MARK + "(?<owner>\\S++)\n|(?<cast>::)?(?<schema>" + IDENTIFIER
-                    + ")\\.(?<name>" + IDENTIFIER + "|[-+*/<>=~!@#%^&|`?]++)(?<array>\\[)?|" + IDENTIFIER + "|[()]",
+            "'[^']*+'|(?<quote>\\$\\w*+\\$).*?\\k<quote>|" + MARK + "(?<owner>\\S++)\n|(?<cast>::)?(?<schema>"
+                    + IDENTIFIER + ")\\.(?<name>" + IDENTIFIER + "|[-+*/<>=~!@#%^&|`?]++)(?<array>\\[)?|" + IDENTIFIER
+                    + "|[()]",
             Pattern.DOTALL);
 
     private static final Set<String> BEFORE_SUBJECT =
@@ -93,7 +94,11 @@ record StepScript(String definition, Optional<String> owner, String ownership) {
     }
 
     private static Name nameAt(Matcher qualified) {
-        return new Name(unquoted(qualified.group("schema")), unquoted(qualified.group("name")), qualified.group("cast") != null, qualified.group("array") == null);
+        return new Name(
+                unquoted(qualified.group("schema")),
+                unquoted(qualified.group("name")),
+                qualified.group("cast") != null,
+                qualified.group("array") == null);
     }
 
     private static String unquoted(String identifier) {
