@@ -271,6 +271,27 @@ class SelectionFenceTest {
         }
     }
 
+    @Test
+    void anOwnerWhoIsNoSuperuserClosesChosenTablesOnTheOldestVersion() {
+        try (Pair admin = new Pair(Servers.OLDEST_SOURCE);
+                Pair pair = new Pair(admin.source.as("selection_owner"), admin.target)) {
+            admin.source.sql("CREATE ROLE selection_owner LOGIN REPLICATION; ALTER DATABASE " + admin.source.name()
+                    + " OWNER TO selection_owner");
+            pair.replicate(Doors.SCHEMA + """
+                    CREATE TABLE part (id int PRIMARY KEY) PARTITION BY LIST (id);
+                    CREATE TABLE moves PARTITION OF part FOR VALUES IN (1); CREATE TABLE stays PARTITION OF part DEFAULT
+                    """, RunOptions.builder().exclude("stays"));
+
+            pair.cutover(PLAIN.withFence(CutoverOptions.Fence.SELECTION));
+
+            assertRefused(admin.source, "INSERT INTO door VALUES (1)", "INSERT INTO part VALUES (1)", "TRUNCATE part");
+            admin.source.sql("INSERT INTO part VALUES (2)");
+            pair.stop();
+            pair.subscription().dropAndUnfence();
+            Doors.assertClean(admin.source);
+        }
+    }
+
     private static RunOptions.Builder tenant(int number, String... tables) {
         RunOptions.Builder options = RunOptions.builder();
         List.of(tables).forEach(table -> options.filter(TableFilter.of(table).where("tenant = " + number)));

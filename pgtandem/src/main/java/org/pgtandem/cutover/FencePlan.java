@@ -29,10 +29,11 @@ final class FencePlan {
             WHERE database = current_database() AND (prepared < now() - interval '30 s') = ? AND (? OR transaction::text = ANY (?))
             """;
 
+    /** On 13 only a superuser may read a subscription's OID from its catalog. */
     private static final String SUBSCRIPTIONS = """
             SELECT quote_ident(subname) FROM pg_subscription s JOIN pg_database d ON d.oid = subdbid
             WHERE subenabled AND datname = current_database()
-                AND (? OR EXISTS (SELECT FROM pg_subscription_rel WHERE srsubid = s.oid AND srrelid IN (
+                AND (? OR EXISTS (SELECT FROM pg_subscription_rel JOIN pg_stat_subscription v ON subid = srsubid WHERE v.subname = s.subname AND srrelid IN (
                     SELECT coalesce(relid, member) FROM unnest(?::oid[]) member LEFT JOIN pg_partition_ancestors(member) ON true)))
             """;
 
