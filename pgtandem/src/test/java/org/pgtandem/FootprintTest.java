@@ -97,6 +97,40 @@ class FootprintTest {
         }
     }
 
+    /** The slot's creation does not wait for it, since it has not written yet. */
+    @Test
+    void ddlIsCarriedFromATransactionWhoseSnapshotIsOlderThanWeAre() {
+        try (Pair pair = new Pair();
+                Open session = pair.source.connect()) {
+            pair.source.sql(TABLES);
+            session.sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
+            pair.replicate("");
+            session.sql("ALTER TABLE t ADD b int; CREATE INDEX ON t (b); CREATE VIEW v AS TABLE t; INSERT INTO t (b) VALUES (1);"
+ + "CREATE TABLE fresh AS TABLE t; ALTER TABLE t DROP CONSTRAINT t_pkey; COMMIT");
+            pair.assertCatchesUp();
+            pair.assertSameSchemaAfterDrop();
+        }
+    }
+
+    /** The padding grows, so that in some transaction the server ends a piece just before the DDL's message. */
+    @Test
+    void aRowNeverOvertakesTheDdlBeforeIt() {
+        try (Pair pair = new Pair()) {
+            pair.replicate("CREATE TABLE t (c0 int)");
+            pair.source.sql("""
+                    DO $$ BEGIN FOR i IN 1..80 LOOP
+                        PERFORM pg_logical_emit_message(true, 'padding', repeat('x', 65536 - 50 * i));
+                        EXECUTE format('ALTER TABLE t RENAME c%s TO c%s', i - 1, i);
+                        INSERT INTO t VALUES (i);
+                        COMMIT;
+                    END LOOP; END $$""");
+            pair.assertCatchesUp();
+            assertThat(pair.target.sql("SELECT attempt FROM pgtandem.tables"))
+                    .as("copies")
+                    .isEqualTo("1");
+        }
+    }
+
     /** The test servers send a transaction of over 64 kB while it is in progress. */
     @Test
     void ddlThatIsRolledBackInsideALargeTransactionIsNotCarried() {

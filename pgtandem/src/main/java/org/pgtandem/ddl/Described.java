@@ -52,9 +52,13 @@ public record Described(
         Optional<Fact> creation = facts.about(oid, "created").stream().findFirst();
         List<Column> columns =
                 facts.about(oid, "column").stream().map(Tables::column).toList();
+        char kind = relation.text(2).charAt(0);
+        // The triggers do not see us under a snapshot that is older than we are. The audit then finds a new table, but
+        // nothing would find a view.
+        boolean selected = ours.map(fact -> fact.flag(3)).orElse(kind != 'r' && kind != 'p');
         return new Described(
                 oid,
-                relation.text(2).charAt(0),
+                kind,
                 new TableName(relation.text(3), relation.text(4)),
                 relation.numbers(5),
                 new TableSizes.Size(
@@ -62,7 +66,7 @@ public record Described(
                                 relation.number(6),
                                 creation.map(fact -> fact.number(2)).orElse(0L)),
                         relation.number(7)),
-                ours.map(fact -> fact.flag(3)).orElse(false),
+                selected,
                 ours.map(fact -> fact.number(4)).orElse(0L),
                 ours.map(fact -> fact.texts(5)).orElse(List.of()),
                 facts.about(oid, "table").stream().findFirst().map(fact -> Tables.table(fact, columns)),

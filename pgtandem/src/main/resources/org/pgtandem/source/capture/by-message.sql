@@ -34,4 +34,7 @@ BEGIN
         FROM generate_series(0, length(plain) / 64) block);
     PERFORM pg_logical_emit_message(true, 'pgtandem.ddl',
         replace(encode(sha256(key || sha256(xidsend(pg_current_xact_id()::xid) || signed)) || signed, 'base64'), chr(10), ''));
+    -- The server files a message under the position at which its record ends, which is also that of the next change.
+    -- Between subtransactions it can send either of the two first, so the last message must be one that says nothing.
+    PERFORM pg_logical_emit_message(true, 'pgtandem', '');
 END $$;

@@ -23,7 +23,11 @@ END $$;
 
 CREATE FUNCTION pgtandem.write_log(depth int, facts text[], query text DEFAULT NULL) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    IF pgtandem.served() <> '{}' THEN
+    -- A transaction whose snapshot is older than a subscriber does not see its record, but does see its slot.
+    IF pgtandem.served() <> '{}' OR EXISTS (
+        SELECT FROM pg_get_replication_slots() JOIN pg_database d ON d.oid = datoid AND datname = current_database()
+        WHERE slot_name ~ '^pgtandem_[0-9a-f]{16}$' AND slot_name NOT IN (SELECT 'pgtandem_' || id FROM pgtandem.subscribers))
+    THEN
         PERFORM pgtandem.send(convert_to((depth::text || facts)::text, 'UTF8'), convert_to(query, 'UTF8'));
     END IF;
     PERFORM set_config('pgtandem.unfinished', (depth > 1 OR NOT pgtandem.fact('end') = ANY (facts))::text, true);
