@@ -119,6 +119,56 @@ class FailoverTest {
         }
     }
 
+    @Test
+    @SuppressWarnings("try") // The run is there to be closed.
+    void aPromotionKeepsTheParkedChangesThatTheStandbyHasAndNoOthers() {
+        try (Server primary = startPrimary();
+                Server standby = primary.startStandby(KEEPING_SLOTS)) {
+            Db old = Db.create(primary, "");
+            old.sql(ORDERS + "CREATE TABLE log (note text)");
+            Db promoted = new Db(standby, old.name(), "postgres");
+            Db target = Db.create(Servers.NEWEST_TARGET.get(), "");
+            String both = "postgresql://postgres@127.0.0.1:%d,127.0.0.1:%d/%s"
+                    .formatted(primary.port(), standby.port(), old.name());
+            Subscription subscription = Subscription.between(both, target.uri()).withPgBin(Servers.programs());
+            try (Replication run = subscription.start(RunOptions.defaults())) {
+                await(subscription);
+                subscription.pause();
+                park(old, "ALTER TABLE log ADD n int; INSERT INTO log VALUES ('only on the target', 1)");
+                copySlots(old, promoted, 1);
+                String shared = park(old, "INSERT INTO log VALUES ('parked, and still in the slot of the standby', 2)");
+                eventually(() -> assertThat(promoted.sql("SELECT pg_last_wal_replay_lsn() >= '" + shared + "'"))
+                        .isEqualTo("t"));
+                standby.stop();
+                park(old, "CREATE TABLE lost (n int); INSERT INTO log VALUES ('never on the standby', 3)");
+
+                primary.kill();
+                standby.start();
+                standby.promote();
+                park(promoted, "INSERT INTO log VALUES ('in its place', 4)");
+                assertThat(target.sql("TABLE log")).isEmpty();
+                subscription.resume();
+                await(subscription);
+                assertThat(target.sql("SELECT n FROM log ORDER BY n")).isEqualTo("1\n2\n4");
+                assertThat(target.rows()).isEqualTo(promoted.rows());
+                assertThat(target.sql("SELECT max(attempt) FROM pgtandem.tables"))
+                        .as("copies")
+                        .isEqualTo("1");
+            }
+            target.drop();
+        }
+    }
+
+    /** Runs a script, waits until our slot has confirmed it, and returns a position after it. */
+    private static String park(Db source, String script) {
+        source.sql(script);
+        String written = source.sql("SELECT pg_logical_emit_message(true, 'test', '')");
+        eventually(() -> assertThat(source.sql("SELECT confirmed_flush_lsn >= '" + written
+                        + "' FROM pg_replication_slots WHERE slot_type = 'logical'"))
+                .isEqualTo("t"));
+        return written;
+    }
+
     /** Version 13 also sends empty transactions, and the timeline stays the same. */
     @Test
     void aSourceRestoredWithItsSlotsIsNamedByARunAndAStream() {

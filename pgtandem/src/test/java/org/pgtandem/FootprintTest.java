@@ -105,8 +105,9 @@ class FootprintTest {
             pair.source.sql(TABLES);
             session.sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
             pair.replicate("");
-            session.sql("ALTER TABLE t ADD b int; CREATE INDEX ON t (b); CREATE VIEW v AS TABLE t; INSERT INTO t (b) VALUES (1);"
- + "CREATE TABLE fresh AS TABLE t; ALTER TABLE t DROP CONSTRAINT t_pkey; COMMIT");
+            session.sql(
+                    "ALTER TABLE t ADD b int; CREATE INDEX ON t (b); CREATE VIEW v AS TABLE t; INSERT INTO t (b) VALUES (1);"
+                            + "CREATE TABLE fresh AS TABLE t; ALTER TABLE t DROP CONSTRAINT t_pkey; COMMIT");
             pair.assertCatchesUp();
             pair.assertSameSchemaAfterDrop();
         }

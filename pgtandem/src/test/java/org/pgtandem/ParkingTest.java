@@ -12,6 +12,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 import org.pgtandem.model.Comparison;
 import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.Problem;
+import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.VerifyOptions;
 import org.pgtandem.sandbox.Server;
 import org.pgtandem.state.FaultPoint;
@@ -199,6 +200,42 @@ class ParkingTest {
             pair.stop();
             pair.subscription().drop();
             assertThat(pair.source.leftovers() + pair.target.leftovers()).isEmpty();
+        }
+    }
+
+    @Test
+    void atItsLimitParkingStopsAndTheSourceKeepsTheRest() {
+        int limit = 1 << 20;
+        try (Pair pair = new Pair()) {
+            pair.replicate(
+                    LOG + "CREATE TABLE t (id int PRIMARY KEY)",
+                    RunOptions.builder().maxParked(limit));
+            pair.subscription().pause();
+            pair.source.sql(LARGE);
+            awaitParked(pair);
+            String written = pair.source.sql(LARGE + "SELECT pg_current_wal_insert_lsn()");
+            eventually(() -> assertThat(pair.status().warnings()).anyMatch(line -> line.contains("--max-parked")));
+            assertThat(pair.status().parkedBytes()).isBetween(500_000L, (long) limit);
+            assertThat(pair.source.sql("SELECT confirmed_flush_lsn <= '" + written + "'" + OUR_SLOT))
+                    .isEqualTo("t");
+            pair.subscription().resume();
+            pair.assertCatchesUp();
+            awaitHandOver(pair);
+            assertThat(pair.status().warnings()).noneMatch(line -> line.contains("--max-parked"));
+
+            // The transaction that blocks is itself too large. Retries do not write it to the target again.
+            pair.target.sql("INSERT INTO t VALUES (1)");
+            pair.source.sql("BEGIN;" + LARGE + LARGE + "INSERT INTO t VALUES (1); COMMIT");
+            pair.awaitBlocked();
+            eventually(() -> assertThat(pair.status().warnings()).anyMatch(line -> line.contains("--max-parked")));
+            pair.awaitBlocked();
+            pair.target.sql(
+                    "CREATE SEQUENCE pgtandem.chunks; ALTER TABLE pgtandem.parked ADD CONSTRAINT counted CHECK (octet_length(bytes) < 100000 OR nextval('pgtandem.chunks') > 0) NOT VALID");
+            pair.awaitBlocked();
+            pair.awaitBlocked();
+            assertThat(pair.target.sql("SELECT is_called FROM pgtandem.chunks")).isEqualTo("f");
+            pair.target.sql("DROP SEQUENCE pgtandem.chunks CASCADE; DELETE FROM t");
+            pair.assertCatchesUp();
         }
     }
 

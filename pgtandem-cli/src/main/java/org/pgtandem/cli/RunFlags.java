@@ -32,6 +32,13 @@ final class RunFlags {
     String maxCopyRate;
 
     @Option(
+            names = "--max-parked",
+            paramLabel = "SIZE",
+            description = "Keep at most this much on the target while it cannot be applied. Default: 10GB.")
+    @Nullable
+    String maxParked;
+
+    @Option(
             names = "--on-conflict",
             paramLabel = "stop|source-wins",
             description = "When the target's rows are in the way of a change: block, or overwrite and log them. It is"

@@ -59,6 +59,7 @@ public final class ParkWriter implements ChangeHandler, AutoCloseable {
         }
 
         void send(@Nullable Lsn segmentEnd) {
+            requireRoomUpTo(offset + chunk.position());
             if (offset == stored.endOffset()) {
                 target.execute("BEGIN");
             }
@@ -72,6 +73,7 @@ public final class ParkWriter implements ChangeHandler, AutoCloseable {
 
     private final Database target;
     private final ParkStore store;
+    private final long limitBytes;
     private final Consumer<FaultPoint> faults;
     private final Handoff handoff;
     private final Deflater deflater = new Deflater(Deflater.BEST_SPEED);
@@ -90,8 +92,12 @@ public final class ParkWriter implements ChangeHandler, AutoCloseable {
     /** Where the open transaction commits. */
     private @Nullable Lsn commit;
 
-    /** @param begun what {@link ParkStore#begin} returned */
-    public ParkWriter(Database target, String id, ParkStore.State begun, Consumer<FaultPoint> faults) {
+    /**
+     * @param begun what {@link ParkStore#begin} returned
+     * @param limitBytes the most that the queue may hold, an unfinished segment included; zero for no limit
+     */
+    public ParkWriter(Database target, String id, ParkStore.State begun, long limitBytes, Consumer<FaultPoint> faults) {
+        this.limitBytes = limitBytes;
         this.target = target;
         this.store = new ParkStore(target, id);
         this.faults = faults;
@@ -184,6 +190,15 @@ public final class ParkWriter implements ChangeHandler, AutoCloseable {
     @Override
     public void close() {
         deflater.end();
+    }
+
+    /** The target is asked only at the limit, since the applier may have discarded segments meanwhile. */
+    private void requireRoomUpTo(long end) {
+        if (limitBytes > 0
+                && end - stored.firstOffset() > limitBytes
+                && end - store.state().firstOffset() > limitBytes) {
+            throw new ParkingFull();
+        }
     }
 
     private boolean isStoreDue() {

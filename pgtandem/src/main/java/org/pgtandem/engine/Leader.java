@@ -84,7 +84,8 @@ final class Leader implements AutoCloseable {
         store.saveChangeableSettings(found.id(), found.settings().updatedBy(options));
         RequestStore requests = new RequestStore(control, found.id());
         requests.listen();
-        try (Parker parker = new Parker(scope.child(opened -> requireLeadership(opened, control)))) {
+        try (Parker parker =
+                new Parker(scope.child(opened -> requireLeadership(opened, control)), options.maxParked())) {
             while (!Thread.currentThread().isInterrupted() && !isDormant(control)) {
                 attempt(control, store.require(context.name()), requests, parker);
                 if (!isDormant(control)) {

@@ -1,12 +1,14 @@
 package org.pgtandem.engine;
 
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.catalog.Lsn;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Failures;
 import org.pgtandem.connect.Incarnation;
 import org.pgtandem.connect.Scope;
 import org.pgtandem.connect.Waits;
 import org.pgtandem.decode.ParkWriter;
+import org.pgtandem.decode.ParkingFull;
 import org.pgtandem.decode.SlotReader;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.source.Continuity;
@@ -24,7 +26,7 @@ import org.slf4j.LoggerFactory;
  * <p>It has threads and connections of its own, and outlasts the sessions that try the block again. While it {@linkplain
  * #isRunning runs} the slot is its own, and a session reads only what is parked. It is started only on a source server that
  * {@link Resumption} has accepted, and reaches no other. A failure, such as a full disk on the target, is tried again
- * from the parked position; nothing is confirmed meanwhile.
+ * from the parked position; nothing is confirmed meanwhile. At the limit on the parked size it waits for room instead.
  *
  * <p>The run's thread calls it between sessions, and a session's reading thread during one.
  */
@@ -35,14 +37,30 @@ final class Parker implements AutoCloseable {
     /** Each attempt may decode and write a large transaction in vain. */
     private static final long LONGEST_PAUSE_MILLIS = 30_000;
 
+    private static final long ROOM_POLL_MILLIS = 500;
+
     private record Running(Scope scope, long incarnation) {}
 
+    /** What the target had when a segment did not fit. */
+    private record Full(Lsn received, long parkedBytes) {
+        /** Trying sooner would write the same large transaction again and again, and leave it as dead rows each time. */
+        boolean isOver(ParkStore store) {
+            return !store.received().equals(received) || 2 * store.state().bytes() < parkedBytes;
+        }
+    }
+
     private final Scope scope;
+    private final long limitBytes;
+    private volatile @Nullable Full full;
     private volatile @Nullable Running running;
     private volatile boolean failing;
 
-    /** @param scope is closed with this */
-    Parker(Scope scope) {
+    /**
+     * @param scope is closed with this
+     * @param limitBytes the most that may be parked; zero for no limit
+     */
+    Parker(Scope scope, long limitBytes) {
+        this.limitBytes = limitBytes;
         this.scope = scope;
     }
 
@@ -50,7 +68,7 @@ final class Parker implements AutoCloseable {
         return running != null;
     }
 
-    /** Whether its last attempt has failed, and no later one has parked anything. */
+    /** Whether its last attempt has failed or met the limit, and no later one has parked anything. */
     boolean isFailing() {
         return failing;
     }
@@ -114,6 +132,7 @@ final class Parker implements AutoCloseable {
         for (long pause = FIRST_PAUSE_MILLIS; ; pause = Math.min(LONGEST_PAUSE_MILLIS, 2 * pause)) {
             try (Scope attempt = own.child()) {
                 park(attempt, context, subscription);
+                pause = FIRST_PAUSE_MILLIS;
             } catch (RuntimeException | OutOfMemoryError failure) {
                 if (Thread.currentThread().isInterrupted()) {
                     return;
@@ -129,18 +148,20 @@ final class Parker implements AutoCloseable {
         }
     }
 
-    /** Ends only by an exception. */
+    /** Ends by an exception, or at the limit. */
     private void park(Scope attempt, Context context, StoredSubscription subscription) {
         String name = Context.parkingPrefix(subscription.id());
         // The target comes first, since it refuses a run that has been replaced.
         Database target = attempt.open(context.target(), name + "write");
-        ParkStore.State begun = new ParkStore(target, subscription.id()).begin();
+        ParkStore store = new ParkStore(target, subscription.id());
+        awaitRoom(store);
+        ParkStore.State begun = store.begin();
         try (Database source = attempt.open(context.source(), name + "check")) {
             Resumption.takeSlot(source, subscription, begun::lsn).ifPresent(problem -> {
                 throw PgtandemException.blocked(problem);
             });
         }
-        try (ParkWriter writer = new ParkWriter(target, subscription.id(), begun, context.faults())) {
+        try (ParkWriter writer = new ParkWriter(target, subscription.id(), begun, limitBytes, context.faults())) {
             SlotReader reader = SlotReader.forParking(attempt, context.source(), subscription);
             attempt.spawn("park-read", () -> reader.run(writer.handoff(), true, false, () -> false));
             while (true) {
@@ -149,6 +170,22 @@ final class Parker implements AutoCloseable {
                 }
                 attempt.throwFailure();
             }
+        } catch (ParkingFull reached) {
+            target.execute("ROLLBACK");
+            full = new Full(store.received(), store.state().bytes());
+            failing = true;
+            store.noteLimitReached(limitBytes);
+            store.limitWarning().ifPresent(LOG::warn);
         }
+    }
+
+    private void awaitRoom(ParkStore store) {
+        Full last = full;
+        if (last != null && !last.isOver(store)) {
+            failing = true;
+            store.noteLimitReached(limitBytes);
+            Waits.until(() -> last.isOver(store), ROOM_POLL_MILLIS);
+        }
+        full = null;
     }
 }

@@ -199,6 +199,9 @@ public final class StatusReader {
                     (running ? "paused" : "paused, and no `run` is up to park the changes, so the source keeps its WAL")
                             + "; `pgtandem resume` goes on");
         }
+        if (running) {
+            new ParkStore(target, subscription.id()).limitWarning().ifPresent(warnings::add);
+        }
         slot.flatMap(state -> state.warning(subscription.settings().maxRetainedWal()))
                 .ifPresent(warnings::add);
         if (missingDeletes > 0) {

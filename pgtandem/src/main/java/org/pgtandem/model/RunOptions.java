@@ -38,6 +38,7 @@ public final class RunOptions {
     }
 
     private static final int MOST_JOBS = 64;
+    private static final long DEFAULT_MAX_PARKED = 10L << 30;
 
     private final List<String> tables;
     private final List<String> excludes;
@@ -45,6 +46,7 @@ public final class RunOptions {
     private final int jobs;
     private final int applyJobs;
     private final long maxCopyRate;
+    private final long maxParked;
     private final @Nullable Keyless keyless;
     private final boolean once;
     private final boolean noSchema;
@@ -62,6 +64,7 @@ public final class RunOptions {
         jobs = builder.jobs;
         applyJobs = builder.applyJobs;
         maxCopyRate = builder.maxCopyRate;
+        maxParked = builder.maxParked;
         keyless = builder.keyless;
         once = builder.once;
         noSchema = builder.noSchema;
@@ -105,6 +108,11 @@ public final class RunOptions {
     /** In bytes a second; zero for no limit. */
     public long maxCopyRate() {
         return maxCopyRate;
+    }
+
+    /** In bytes, as compressed; zero for no limit. */
+    public long maxParked() {
+        return maxParked;
     }
 
     /** Empty unless set; a new subscription then uses {@link Keyless#FULL}. */
@@ -155,6 +163,7 @@ public final class RunOptions {
         private int jobs = Math.max(2, Math.min(8, Runtime.getRuntime().availableProcessors()));
         private int applyJobs = 1;
         private long maxCopyRate;
+        private long maxParked = DEFAULT_MAX_PARKED;
         private @Nullable Keyless keyless;
         private boolean once;
         private boolean noSchema;
@@ -207,6 +216,18 @@ public final class RunOptions {
                 throw PgtandemException.refused("max-copy-rate cannot be negative", null, null);
             }
             maxCopyRate = bytesPerSecond;
+            return this;
+        }
+
+        /**
+         * Limits the changes that wait on the target while they cannot be applied. Past that, the source keeps its WAL. The
+         * default is 10 GB, and zero is no limit.
+         */
+        public Builder maxParked(long bytes) {
+            if (bytes < 0) {
+                throw PgtandemException.refused("max-parked cannot be negative", null, null);
+            }
+            maxParked = bytes;
             return this;
         }
 

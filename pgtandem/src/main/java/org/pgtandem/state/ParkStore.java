@@ -5,6 +5,7 @@ import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.catalog.Lsn;
+import org.pgtandem.catalog.Sizes;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Failures;
 import org.pgtandem.connect.Row;
@@ -73,7 +74,7 @@ public final class ParkStore {
     public State begin() {
         return target.query(
                         "INSERT INTO pgtandem.parking AS old (subscription, lsn, source_time) SELECT subscription, lsn, source_time FROM pgtandem.position WHERE subscription = ?"
-                                + " ON CONFLICT (subscription) DO UPDATE SET epoch = old.epoch + 1, lsn = greatest(old.lsn, excluded.lsn), source_time = greatest(old.source_time, excluded.source_time) RETURNING "
+                                + " ON CONFLICT (subscription) DO UPDATE SET epoch = old.epoch + 1, limit_reached = NULL, lsn = greatest(old.lsn, excluded.lsn), source_time = greatest(old.source_time, excluded.source_time) RETURNING "
                                 + COLUMNS,
                         ParkStore::state,
                         id)
@@ -82,7 +83,21 @@ public final class ParkStore {
 
     /** Waits for a segment whose commit is in flight, and keeps any later one of that epoch from committing. */
     public void endEpoch() {
-        target.update("UPDATE pgtandem.parking SET epoch = epoch + 1 WHERE subscription = ?", id);
+        target.update("UPDATE pgtandem.parking SET epoch = epoch + 1, limit_reached = NULL WHERE subscription = ?", id);
+    }
+
+    /** Records, until the epoch ends, that parking has stopped at a limit on the queue's size. */
+    public void noteLimitReached(long limitBytes) {
+        target.update("UPDATE pgtandem.parking SET limit_reached = ? WHERE subscription = ?", limitBytes, id);
+    }
+
+    /** What to tell the user while parking has stopped at its limit. */
+    public Optional<String> limitWarning() {
+        return target.first(
+                "SELECT limit_reached FROM pgtandem.parking WHERE subscription = ? AND limit_reached IS NOT NULL",
+                row -> "the next changes do not fit into the " + Sizes.describe(row.number(1))
+                        + " that --max-parked allows on the target, so the source keeps its WAL",
+                id);
     }
 
     /** Adds a chunk to the segment that follows a state. Call in the transaction that ends with {@link #store}. */
@@ -168,7 +183,7 @@ public final class ParkStore {
     /** Empties the queue, and ends the epoch. Call inside a transaction. */
     public void clear() {
         target.update(
-                "UPDATE pgtandem.parking SET epoch = epoch + 1, lsn = DEFAULT, source_time = 'epoch', first_offset = end_offset WHERE subscription = ?",
+                "UPDATE pgtandem.parking SET epoch = epoch + 1, limit_reached = NULL, lsn = DEFAULT, source_time = 'epoch', first_offset = end_offset WHERE subscription = ?",
                 id);
         target.update("DELETE FROM pgtandem.parked WHERE subscription = ?", id);
     }

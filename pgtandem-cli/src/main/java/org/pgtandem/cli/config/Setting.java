@@ -19,6 +19,7 @@ public enum Setting {
     JOBS,
     APPLY_JOBS,
     MAX_COPY_RATE,
+    MAX_PARKED,
     KEYLESS,
     ON_CONFLICT,
     DDL,

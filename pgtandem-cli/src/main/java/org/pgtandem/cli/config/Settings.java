@@ -103,6 +103,7 @@ public final class Settings {
         value(Setting.JOBS).map(Value::asInteger).ifPresent(options::jobs);
         value(Setting.APPLY_JOBS).map(Value::asInteger).ifPresent(options::applyJobs);
         value(Setting.MAX_COPY_RATE).map(Value::asRate).ifPresent(options::maxCopyRate);
+        value(Setting.MAX_PARKED).map(Value::asSize).ifPresent(options::maxParked);
         value(Setting.KEYLESS).map(Value::asKeyless).ifPresent(options::keyless);
         value(Setting.ON_CONFLICT).map(Value::asOnConflict).ifPresent(options::onConflict);
         value(Setting.DDL).map(Value::asDdl).ifPresent(options::ddl);

@@ -92,6 +92,7 @@ class SettingsTest {
                 Jobs = 8
                 Apply_Jobs = 3
                 max-copy-rate = "50MB"
+                max_parked = "3GB"
                 keyless = "Refuse"
                 on_conflict = "Source-Wins"
                 no-schema = True # they exist
@@ -107,6 +108,7 @@ class SettingsTest {
         assertThat(options.jobs()).isEqualTo(8);
         assertThat(options.applyJobs()).isEqualTo(3);
         assertThat(options.maxCopyRate()).isEqualTo(50L << 20);
+        assertThat(options.maxParked()).isEqualTo(3L << 30);
         assertThat(options.keyless()).hasValue(RunOptions.Keyless.REFUSE);
         assertThat(options.onConflict()).hasValue(RunOptions.OnConflict.SOURCE_WINS);
         assertThat(List.of(options.noSchema(), options.noOwner(), options.noPrivileges()))
