@@ -54,7 +54,8 @@ public final class Released {
     /** Two test JVMs may build at once, so each build has its own folder until it is whole. */
     private static synchronized String build() {
         try {
-            Path home = Path.of(HOME + "-" + Integer.toHexString(Files.readString(COMMAND).hashCode()));
+            Path home = Path.of(
+                    HOME + "-" + Integer.toHexString(Files.readString(COMMAND).hashCode()));
             if (!Files.exists(home)) {
                 Path draft = Files.createTempDirectory(Files.createDirectories(home.getParent()), "released");
                 compileInto(draft);
