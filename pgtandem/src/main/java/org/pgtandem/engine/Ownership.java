@@ -71,10 +71,17 @@ final class Ownership {
         }
     }
 
-    /** One target can have many names, and one name can lead to a new server after a failover, so both must differ. */
+    /**
+     * A restored dump has another identity. A physical copy has the same, and counts as another target only if both its name
+     * and its address differ: one server can have many names, and one name can lead to a new server after a failover.
+     */
     private boolean isElsewhere(Ledger.Subscriber subscriber) {
-        return !subscriber.target().equals(context.target().toString())
-                && !subscriber.targetServer().map(target.text(ADDRESS)::equals).orElseGet(this::isFirstTarget);
+        return subscriber
+                .targetServer()
+                .map(last -> !last.startsWith(ServerIdentity.of(target).key() + "@")
+                        || (!last.equals(target.text(ADDRESS))
+                                && !subscriber.target().equals(context.target().toString())))
+                .orElseGet(() -> !isFirstTarget());
     }
 
     /** The caller holds the right to run on this target, so a reader that is past our position is not this target's. */
