@@ -49,6 +49,18 @@ final class OtherUsers {
             WHERE usename <> session_user AND NOT starts_with(application_name, 'pgtandem ') AND (datname <> current_database() OR ? AND datname IS NOT NULL)
             """;
 
+    /** Attributes and predefined roles that reach the data, files or sessions of everyone on a server. */
+    private static final Set<String> SERVER_WIDE = Set.of(
+            "SUPERUSER",
+            "REPLICATION",
+            "pg_read_all_data",
+            "pg_write_all_data",
+            "pg_maintain",
+            "pg_signal_backend",
+            "pg_read_server_files",
+            "pg_write_server_files",
+            "pg_execute_server_program");
+
     private final Database source;
     private final Database target;
     private final Settings settings;
@@ -89,6 +101,13 @@ final class OtherUsers {
         return ofSourcesRole(name)
                 .or(() -> Optional.ofNullable(roles.get().get(name))
                         .map(reason -> "On the target, role " + Sql.readable(name) + " " + reason + "."));
+    }
+
+    /** Whom it would expose to give a role this attribute, or membership in this group. */
+    Optional<String> exposedBy(String privilege) {
+        return SERVER_WIDE.contains(privilege)
+                ? ofServer().map(reason -> "It would give access to what other users have. " + reason)
+                : Optional.empty();
     }
 
     Optional<String> ofSourcesRole(String name) {

@@ -3,8 +3,10 @@ package org.pgtandem.belongings;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.function.Function;
 import java.util.stream.Collectors;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
@@ -96,14 +98,19 @@ record Role(
         new TreeMap<>(groups).forEach((group, membership) -> listing.add(membershipIn(group), membership.describe()));
     }
 
-    /** One for each attribute, since only a superuser may so much as mention some. */
-    List<Correction> attributesFor(Role wanted) {
+    /**
+     * One for each attribute, since only a superuser may so much as mention some.
+     *
+     * @param objection the reason, if any, not to give an attribute
+     */
+    List<Correction> attributesFor(Role wanted, Function<String, Optional<String>> objection) {
         List<Correction> corrections = new ArrayList<>();
         for (int index = 0; index < attributes.size(); index++) {
             String attribute = wanted.attributes.get(index);
             if (!attribute.equals(attributes.get(index))) {
                 corrections.add(Correction.of(attribute + " of " + this, "ALTER " + sql() + " " + attribute)
-                        .withValues(attribute, attributes.get(index)));
+                        .withValues(attribute, attributes.get(index))
+                        .unless(objection.apply(attribute)));
             }
         }
         if (!comment.equals(wanted.comment)) {

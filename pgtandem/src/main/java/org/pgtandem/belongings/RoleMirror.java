@@ -155,7 +155,7 @@ final class RoleMirror {
 
         private List<Correction> differences(Role role, Role copy) {
             boolean ours = ourRoles.contains(role.name());
-            List<Correction> corrections = copy.attributesFor(role);
+            List<Correction> corrections = copy.attributesFor(role, others::exposedBy);
             passwords.correctionFor(role).ifPresent(corrections::add);
             if (ours) {
                 corrections.replaceAll(correction -> correction.withheld(OURS));
@@ -173,7 +173,8 @@ final class RoleMirror {
             for (String group : groups) {
                 String script = membershipScript(group, role, copy.groups().get(group));
                 if (!script.isEmpty()) {
-                    corrections.add(membership(role, group, script).unless(others.ofRole(group)));
+                    Correction change = membership(role, group, script).unless(others.ofRole(group));
+                    corrections.add(role.groups().containsKey(group) ? change.unless(others.exposedBy(group)) : change);
                 }
             }
             return corrections;

@@ -68,6 +68,27 @@ class RoleMirrorTest extends OwnClusters {
     }
 
     @Test
+    void givesNoRoleAccessToWhatTheServersOtherUsersHave() {
+        try (Sides sides = between("18", "13")) {
+            sides.source.sql("""
+                    CREATE ROLE dba LOGIN SUPERUSER CREATEDB; CREATE ROLE standby LOGIN REPLICATION;
+                    CREATE ROLE etl LOGIN IN ROLE pg_execute_server_program, pg_monitor;
+                    """);
+            sides.target.sql("CREATE SCHEMA theirs");
+            assertThat(Sides.messages(mirror(sides, "postgres").synchronize()))
+                    .containsExactlyInAnyOrder(
+                            "could not carry SUPERUSER of role dba to the target",
+                            "could not carry REPLICATION of role standby to the target",
+                            "could not carry the membership of role etl in pg_execute_server_program to the target");
+            assertThat(sides.target.sql("""
+                    SELECT string_agg(concat_ws(' ', rolname, rolcanlogin, rolcreatedb, rolsuper OR rolreplication,
+                        (SELECT string_agg(roleid::regrole::text, ' ') FROM pg_auth_members WHERE member = r.oid)), ', ' ORDER BY rolname)
+                    FROM pg_roles r WHERE oid >= 16384
+                    """)).isEqualTo("dba t t f, etl t f f pg_monitor, standby t f f");
+        }
+    }
+
+    @Test
     void reportsWhatAnOlderServerLacks() {
         try (Sides sides = between("18", "13")) {
             sides.source.sql("""
