@@ -46,8 +46,12 @@ class CopiesTest {
 
             assertThatThrownBy(Subscription.between(restored.uri(), pair.target.uri())::drop)
                     .hasMessageContaining("the source is a copy");
-            for (Db copy : List.of(restored, cloned, withoutComments)) {
-                if (!copy.equals(withoutComments)) {
+            // An ordinary role's restore fails to make the event triggers and their function, and makes the rest.
+            Db partial = restore(pair.source.server(), dump);
+            partial.sql(
+                    "SET session_replication_role = replica; DROP FUNCTION pgtandem.capture, pgtandem.note_caller CASCADE");
+            for (Db copy : List.of(restored, cloned, withoutComments, partial)) {
+                if (List.of(restored, cloned).contains(copy)) {
                     assertThat(copy.sql(NEW_TABLE)).isEqualTo("keyless");
                 }
                 assertThat(ChangeStream.from(copy.uri()).cleanCopy()).isNotEmpty();

@@ -209,7 +209,7 @@ public final class Capture {
     private void ifUnused(Runnable work) {
         Waits.until(
                 () -> BriefLocks.tryChange(source, () -> {
-                    if (triggers.areDefined() && !isUsed()) {
+                    if (triggers.haveAnyFunction() && !isUsed()) {
                         work.run();
                     }
                 }),

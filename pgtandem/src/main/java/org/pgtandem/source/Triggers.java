@@ -1,7 +1,5 @@
 package org.pgtandem.source;
 
-import static java.util.stream.Collectors.joining;
-
 import java.util.List;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
@@ -43,6 +41,13 @@ public final class Triggers {
 
     boolean areDefined() {
         return source.holds("SELECT to_regproc('pgtandem.capture') IS NOT NULL");
+    }
+
+    /** An ordinary role's restore of a dump makes only some of the functions, and not the one that {@link #areDefined} looks for. */
+    boolean haveAnyFunction() {
+        return source.holds(
+                "SELECT true FROM pg_proc WHERE pronamespace = to_regnamespace('pgtandem') AND 'pgtandem.' || proname = ANY (?::text[]) LIMIT 1",
+                functionNames());
     }
 
     /** Call inside a transaction. Replaces any that are there. */
@@ -88,11 +93,15 @@ public final class Triggers {
 
     /** Removes all. */
     static String dropScript() {
+        return "DROP FUNCTION IF EXISTS " + String.join(", ", functionNames()) + " CASCADE;" + "DROP TABLE IF EXISTS "
+                + Capture.LOG_TABLE.sql() + ";" + KEY.dropScript();
+    }
+
+    private static List<String> functionNames() {
         return Stream.concat(SCRIPTS.stream(), Stream.of("by-message"))
-                        .flatMap(name -> FUNCTION.matcher(script(name)).results())
-                        .map(found -> found.group(1))
-                        .collect(joining(", ", "DROP FUNCTION IF EXISTS ", " CASCADE;"))
-                + "DROP TABLE IF EXISTS " + Capture.LOG_TABLE.sql() + ";" + KEY.dropScript();
+                .flatMap(name -> FUNCTION.matcher(script(name)).results())
+                .map(found -> found.group(1))
+                .toList();
     }
 
     private static String script(String name) {
