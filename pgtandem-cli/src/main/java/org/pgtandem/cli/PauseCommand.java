@@ -5,13 +5,14 @@ import picocli.CommandLine.Command;
 
 @Command(
         name = "pause",
-        description = "Stop replicating until resume. The source keeps its WAL meanwhile.",
+        description = "Stop applying changes until resume. `run` parks them on the target meanwhile.",
         footer = {"  pgtandem pause", "  pgtandem pause --name reports"})
 final class PauseCommand extends Subcommand {
     @Override
     int execute(Invocation invocation) {
         invocation.subscriptionOnTarget().pause();
-        Screen.STDOUT.println("Paused. `pgtandem status` shows the WAL that the source holds meanwhile.");
+        Screen.STDOUT.println(
+                "Paused. Leave `run` up: it parks the changes on the target, and without it the source keeps its WAL.");
         return ExitCode.DONE;
     }
 }

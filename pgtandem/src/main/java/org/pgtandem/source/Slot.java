@@ -120,7 +120,10 @@ public final class Slot {
                             + subscription.receiver() + " was restored from a backup"
                             + (subscription.isStream() ? ". " : " or has failed over to a standby that was behind. ")
                             + gap,
-                    way));
+                    subscription.isStream()
+                            ? way
+                            : way + " That takes the slot from any other target that still uses it. If this is only a"
+                                    + " copy of that one, `pgtandem drop --yes` cleans it and leaves the slot alone."));
         }
         return Optional.empty();
     }
