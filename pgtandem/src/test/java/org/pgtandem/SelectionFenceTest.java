@@ -292,6 +292,24 @@ class SelectionFenceTest {
         }
     }
 
+    @Test
+    void aFailbackLeavesOpenWhatHasJoinedTheNewPrimarySince() {
+        try (Pair pair = new Pair()) {
+            pair.replicate(
+                    "CREATE SCHEMA seven; CREATE TABLE seven.item (id int PRIMARY KEY)",
+                    RunOptions.builder().table("seven.*"));
+            pair.cutover(PLAIN.withReverse(true).withFence(CutoverOptions.Fence.SELECTION));
+            pair.target.sql("CREATE SCHEMA eight; CREATE TABLE eight.item (id int)");
+            pair.await();
+            try (Open eight = pair.target.connect()) {
+                pair.cutover(PLAIN.withFailback(true));
+                eight.sql("INSERT INTO eight.item VALUES (1)");
+            }
+            assertRefused(pair.target, "INSERT INTO seven.item VALUES (1)");
+            pair.source.sql("INSERT INTO seven.item VALUES (1)");
+        }
+    }
+
     private static RunOptions.Builder tenant(int number, String... tables) {
         RunOptions.Builder options = RunOptions.builder();
         List.of(tables).forEach(table -> options.filter(TableFilter.of(table).where("tenant = " + number)));

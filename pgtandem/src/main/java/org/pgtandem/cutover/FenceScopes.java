@@ -7,6 +7,7 @@ import java.util.Optional;
 import org.pgtandem.fence.Fence;
 import org.pgtandem.fence.Holder;
 import org.pgtandem.model.CutoverOptions;
+import org.pgtandem.state.SubscriptionStore;
 
 /**
  * What a cutover closes on each side. The source's is the user's choice. The target is closed whole for the pause only
@@ -22,10 +23,19 @@ record FenceScopes(CutoverOptions.Fence source, CutoverOptions.Fence target) {
                         .findFirst();
         return new FenceScopes(
                 options.fence()
-                        .or(() -> undone.map(Holder::peerScope))
+                        .or(() -> undone.map(holder -> mayHaveBeenJoined(sides, options, holder) ? SELECTION : holder.peerScope()))
                         .orElseGet(() -> hasRowFilters(sides) ? SELECTION : DATABASE),
                 undone.map(Holder::scope)
                         .orElseGet(() -> new Belongings(sides).hasTargetOtherUsers() ? SELECTION : DATABASE));
+    }
+
+    /**
+     * Whether the new primary may have gained other users since the cutover found it empty. Where one selection has
+     * gone, others follow.
+     */
+    private static boolean mayHaveBeenJoined(Sides sides, CutoverOptions options, Holder undone) {
+        return (options.failback() && !undone.isForDatabase())
+                || new SubscriptionStore(sides.source()).hasOtherThan(sides.context().name());
     }
 
     private static boolean hasRowFilters(Sides sides) {

@@ -174,6 +174,12 @@ public final class SubscriptionStore {
                 : List.of();
     }
 
+    /** Whether this database is the target of a subscription of another name, or became a primary by its cutover. */
+    public boolean hasOtherThan(String name) {
+        return OwnSchema.ON_TARGET.exists(target)
+                && target.holds("SELECT true FROM pgtandem.subscription WHERE name <> ? LIMIT 1", name);
+    }
+
     public void markDropping(String id) {
         target.update("UPDATE pgtandem.subscription SET phase = 'DROPPING' WHERE id = ?", id);
     }
