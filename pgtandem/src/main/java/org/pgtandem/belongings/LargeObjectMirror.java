@@ -72,14 +72,15 @@ public final class LargeObjectMirror {
         }
         LargeObjectWatch next = new LargeObjectWatch(source, target);
         Optional<List<Long>> suspects = watch == null ? Optional.empty() : watch.suspects();
+        OthersLargeObjects others = new OthersLargeObjects(source, target);
         long changed = 0;
         if (suspects.isPresent()) {
             for (List<Long> oids : Lists.split(suspects.get(), LargeObjectDigests.AT_ONCE)) {
-                changed += synchronize(oids, next, beforeCommit);
+                changed += synchronize(oids, others, next, beforeCommit);
             }
         } else {
             for (List<Long> oids = oidsAfter(0); !oids.isEmpty(); oids = oidsAfter(oids.get(oids.size() - 1))) {
-                changed += synchronize(oids, next, beforeCommit);
+                changed += synchronize(oids, others, next, beforeCommit);
             }
         }
         watch = originals.seesPages() && copies.seesPages() ? next : null;
@@ -102,7 +103,7 @@ public final class LargeObjectMirror {
                 .toList();
     }
 
-    private int synchronize(List<Long> oids, LargeObjectWatch next, Runnable beforeCommit) {
+    private int synchronize(List<Long> oids, OthersLargeObjects others, LargeObjectWatch next, Runnable beforeCommit) {
         Set<Long> changed = new HashSet<>();
         source.inTransaction(() -> target.inTransaction(() -> {
             source.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY");
@@ -110,6 +111,7 @@ public final class LargeObjectMirror {
             Map<Long, LargeObjectDigest> wanted = originals.read(oids, ours);
             Map<Long, LargeObjectDigest> present =
                     copies.read(oids, ours.stream().filter(wanted::containsKey).toList());
+            wanted.values().removeIf(object -> !present.containsKey(object.oid()) && others.include(object));
             requireReadable(wanted.values());
             List<Long> taken = wanted.keySet().stream()
                     .filter(oid -> present.containsKey(oid) && !ours.contains(oid))

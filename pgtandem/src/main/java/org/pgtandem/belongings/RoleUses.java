@@ -59,6 +59,11 @@ final class RoleUses {
         return database.texts(HERE, kinds, !settings.noPrivileges());
     }
 
+    /** The roles that own something here, have privileges or are named by a policy; and their members. */
+    static List<String> withSomethingHere(Database database) {
+        return database.texts(HERE, List.of("r", "o", "a"), false);
+    }
+
     /** The roles that own something, or have privileges or settings, in another database; and the members of the first two. */
     static List<String> elsewhere(Database database) {
         return database.texts(ELSEWHERE);

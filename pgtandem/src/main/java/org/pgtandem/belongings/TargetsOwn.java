@@ -10,7 +10,7 @@ import org.pgtandem.connect.Database;
 import org.pgtandem.state.OwnSchema;
 
 /** The objects in the target's database that have not come from the source. Those of extensions and managed services are left out. */
-final class TargetsOwn {
+public final class TargetsOwn {
     /** A part of another object, such as a serial column's sequence, is told by that object. */
     private static final String OBJECTS = """
             SELECT catalog::int8, object::int8, type || ' ' || identity, kind = 'r' FROM (
@@ -37,9 +37,10 @@ final class TargetsOwn {
 
     private final List<Found> objects;
     private final String largeObjects;
-    private final boolean hasLargeObjects;
+    private final Database target;
 
-    TargetsOwn(Database source, Database target) {
+    public TargetsOwn(Database source, Database target) {
+        this.target = target;
         ServerIdentity origin = ServerIdentity.of(source);
         boolean subscribed = OwnSchema.ON_TARGET.exists(target);
         long relations = target.number("SELECT 'pg_class'::regclass::oid::int8");
@@ -64,24 +65,23 @@ final class TargetsOwn {
                 .toList();
         this.largeObjects = "SELECT oid FROM pg_largeobject_metadata m"
                 + (subscribed ? " WHERE NOT EXISTS (SELECT FROM pgtandem.large_objects WHERE object = m.oid)" : "");
-        this.hasLargeObjects = target.holds("SELECT EXISTS (" + largeObjects + ")");
     }
 
     /** For people. */
     List<String> names() {
         List<String> names = new ArrayList<>(objects.stream().map(Found::name).toList());
-        if (hasLargeObjects) {
+        if (target.holds("SELECT EXISTS (" + largeObjects + ")")) {
             names.add("large objects");
         }
         return names;
     }
 
     /** With {@link #oids}, all but the large objects. */
-    List<Long> catalogs() {
+    public List<Long> catalogs() {
         return objects.stream().map(Found::catalog).toList();
     }
 
-    List<Long> oids() {
+    public List<Long> oids() {
         return objects.stream().map(Found::oid).toList();
     }
 

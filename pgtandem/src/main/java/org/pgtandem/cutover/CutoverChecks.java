@@ -5,6 +5,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
 import org.pgtandem.belongings.LargeObjectMirror;
+import org.pgtandem.belongings.OthersLargeObjects;
 import org.pgtandem.check.Findings;
 import org.pgtandem.check.WayBackChecks;
 import org.pgtandem.connect.Database;
@@ -57,6 +58,9 @@ final class CutoverChecks {
         checkRun();
         progress.gaps().forEach(findings::obstacle);
         fence.check();
+        if (LargeObjectMirror.isCarried(sides.settings())) {
+            new OthersLargeObjects(source, sides.target()).warning().ifPresent(problem -> findings.warning(problem.message(), problem.detail().orElse(null), problem.hint().orElse(null)));
+        }
         if (options.reverse()) {
             checkWayBack();
         }

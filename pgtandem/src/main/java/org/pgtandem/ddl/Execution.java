@@ -50,6 +50,7 @@ final class Execution {
     private final Scripts scripts;
     private final Caller caller;
     private final Neighbours neighbours;
+    private final OthersPrivileges othersPrivileges;
     private final Set<Long> made = new HashSet<>();
     private boolean ranBySibling;
     private boolean sequencesSet;
@@ -72,6 +73,7 @@ final class Execution {
         this.steps = new PendingSteps(target, id, command, copies);
         this.neighbours = new Neighbours(target, subscription);
         this.scripts = new Scripts(command, reach, subscription.settings(), neighbours);
+        this.othersPrivileges = new OthersPrivileges(target, source, command);
         this.caller = new Caller(target, source, subscription, command);
     }
 
@@ -143,7 +145,7 @@ final class Execution {
         List<Long> absent = absentTables();
         while (true) {
             try {
-                sparingStrangers(() -> runAsCaller(script, recoverable));
+                sparingStrangers(() -> othersPrivileges.spare(script, rest -> runAsCaller(rest, recoverable)));
                 made.addAll(absent);
                 LOG.debug("replayed {}", script);
                 return true;

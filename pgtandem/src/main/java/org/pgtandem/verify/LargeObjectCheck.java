@@ -6,6 +6,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.belongings.LargeObjectDigest;
 import org.pgtandem.belongings.LargeObjectDigests;
+import org.pgtandem.belongings.OthersLargeObjects;
 import org.pgtandem.connect.Both;
 import org.pgtandem.connect.Database;
 import org.pgtandem.model.Comparison;
@@ -29,7 +30,7 @@ final class LargeObjectCheck {
     void run(Both<Database> sides) {
         moment.enter(sides.source());
         moment.enter(sides.target());
-        merge(new LargeObjectDigests(sides.source()).iterator(), new LargeObjectDigests(sides.target()).iterator());
+        merge(new LargeObjectDigests(sides.source()).iterator(), new LargeObjectDigests(sides.target()).iterator(), new OthersLargeObjects(sides.source(), sides.target()));
         Stream.of(sides.source(), sides.target()).forEach(database -> database.execute("COMMIT"));
         String unread = unreadable == 0
                 ? ""
@@ -44,7 +45,7 @@ final class LargeObjectCheck {
         }
     }
 
-    private void merge(Iterator<LargeObjectDigest> originals, Iterator<LargeObjectDigest> copies) {
+    private void merge(Iterator<LargeObjectDigest> originals, Iterator<LargeObjectDigest> copies, OthersLargeObjects others) {
         LargeObjectDigest copy = nextOf(copies);
         while (originals.hasNext()) {
             LargeObjectDigest original = originals.next();
@@ -53,7 +54,9 @@ final class LargeObjectCheck {
                 add(Difference.Kind.EXTRA, copy, "");
             }
             if (copy == null || copy.oid() > original.oid()) {
-                add(Difference.Kind.MISSING, original, "");
+                if (!others.include(original)) {
+ add(Difference.Kind.MISSING, original, "");
+}
             } else {
                 compare(original, copy);
                 copy = nextOf(copies);

@@ -2,14 +2,18 @@ package org.pgtandem.belongings;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.pgtandem.testing.Conditions.eventually;
 
 import java.util.List;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
 import org.pgtandem.model.CheckReport;
+import org.pgtandem.model.Comparison;
 import org.pgtandem.model.CutoverOptions;
+import org.pgtandem.model.Difference;
 import org.pgtandem.model.Problem;
 import org.pgtandem.model.RunOptions;
+import org.pgtandem.model.VerifyOptions;
 import org.pgtandem.testing.Db;
 
 /** What a cutover carries, what it leaves to the target's other users, and that its dry run tells both. */
@@ -151,6 +155,83 @@ class OtherUsersTest extends OwnClusters {
                     .isEmpty();
             sides.target.sql(forAll);
             assertThat(obstacles.get()).isEmpty();
+        }
+    }
+
+    @Test
+    void replayedPrivilegesStopShortOfTheirObjects() {
+        try (Sides sides = between("13", "18")) {
+            sides.target.sql("""
+                    CREATE TABLE theirs (id serial, n int GENERATED ALWAYS AS IDENTITY); CREATE PROCEDURE tidy() LANGUAGE sql AS 'SELECT 0';
+                    CREATE FUNCTION secret() RETURNS int LANGUAGE sql AS 'SELECT 42'; GRANT SELECT ON theirs TO PUBLIC
+                    """);
+            sides.pair.replicate(
+                    "CREATE ROLE shop; CREATE SCHEMA s; CREATE TABLE item (id serial PRIMARY KEY); CREATE TABLE s.t (id int PRIMARY KEY)");
+            String theirs = """
+                    SELECT relacl FROM pg_class WHERE relname ~ '^theirs' ORDER BY oid; SELECT proacl FROM pg_proc WHERE proname IN ('secret', 'tidy') ORDER BY oid;
+                    SELECT has_schema_privilege('public', 'public', 'USAGE'); SELECT defaclacl FROM pg_default_acl WHERE defaclnamespace <> 's'::regnamespace
+                    """;
+            String before = sides.target.sql(theirs);
+
+            // By the time of the replay, the source has these objects under other names.
+            sides.pair.stop();
+            sides.source.sql("""
+                    CREATE FUNCTION early(a int[]) RETURNS int LANGUAGE sql AS 'SELECT 1'; CREATE VIEW early AS SELECT 1 AS one; CREATE SEQUENCE early_numbers;
+                    CREATE TABLE early_rows (id serial PRIMARY KEY);
+                    GRANT UPDATE ON ALL TABLES IN SCHEMA public, s TO shop; REVOKE SELECT ON ALL TABLES IN SCHEMA public FROM PUBLIC;
+                    GRANT USAGE ON ALL SEQUENCES IN SCHEMA public TO shop; GRANT ALL ON ALL PROCEDURES IN SCHEMA public TO shop;
+                    REVOKE ALL ON ALL FUNCTIONS IN SCHEMA public FROM PUBLIC; GRANT ALL ON ALL ROUTINES IN SCHEMA public TO shop WITH GRANT OPTION;
+                    ALTER FUNCTION early RENAME TO late; ALTER VIEW early RENAME TO late; ALTER SEQUENCE early_numbers RENAME TO late_numbers;
+                    ALTER TABLE early_rows RENAME TO late_rows;
+                    ALTER DEFAULT PRIVILEGES IN SCHEMA s GRANT SELECT ON TABLES TO shop; ALTER DEFAULT PRIVILEGES FOR ROLE shop IN SCHEMA s GRANT SELECT ON TABLES TO PUBLIC
+                    """);
+            sides.pair.start();
+            sides.pair.await();
+            assertThat(sides.target.sql(theirs)).isEqualTo(before);
+            sides.assertSame("""
+                    SELECT relname, privilege_type FROM pg_class, aclexplode(relacl) WHERE grantee = 'shop'::regrole ORDER BY 1, 2;
+                    SELECT proacl FROM pg_proc WHERE proname = 'late'; SELECT count(*) FROM pg_default_acl
+                    """);
+
+            for (String reaching : List.of(
+                    "ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO shop", "REVOKE USAGE ON SCHEMA public FROM PUBLIC")) {
+                before = sides.target.sql(theirs);
+                sides.source.sql(reaching);
+                assertThat(sides.pair.awaitBlocked().message()).contains("the target's other users");
+                assertThat(sides.target.sql(theirs)).isEqualTo(before);
+                sides.pair.stop();
+                sides.target.sql(reaching);
+                sides.pair.start();
+                eventually(sides.pair::await);
+            }
+        }
+    }
+
+    @Test
+    void aFailbackLeavesTheirLargeObjectsBehind() {
+        try (Sides sides = between("13", "18")) {
+            sides.target.sql("CREATE ROLE resident; CREATE ROLE clerk; CREATE SCHEMA theirs AUTHORIZATION resident");
+            sides.pair.replicate("""
+                    CREATE ROLE keeper; CREATE TABLE item (id int PRIMARY KEY); SET ROLE keeper; SELECT lo_from_bytea(7, 'old')
+                    """);
+            sides.target.sql("GRANT INSERT ON item TO clerk; SET ROLE resident; SELECT lo_from_bytea(900, 'theirs')");
+            sides.pair.cutover(REVERSE);
+            sides.target.sql("""
+                    SET ROLE resident; SELECT lo_from_bytea(901, 'theirs'); SET ROLE keeper; SELECT lo_from_bytea(8, 'kept');
+                    SET ROLE clerk; SELECT lo_from_bytea(9, 'filed'); RESET ROLE; SELECT lo_from_bytea(10, 'made')
+                    """);
+            sides.pair.await();
+            assertThat(sides.pair.subscription().verify(VerifyOptions.defaults()).comparisons()).filteredOn(comparison -> comparison.subject() == Comparison.Subject.LARGE_OBJECTS).flatMap(Comparison::differences).map(Difference::key).containsExactly("8", "9", "10");
+            CutoverOptions failback = CutoverOptions.defaults().withFailback(true);
+            String warning = "the large objects of these roles stay on the source: resident";
+            assertThat(Sides.messages(
+                            sides.pair.subscription().planCutover(failback).warnings()))
+                    .contains(warning);
+            assertThat(Sides.messages(sides.pair.cutover(failback).warnings())).contains(warning);
+            assertThat(sides.source
+                            .sql("SELECT oid FROM pg_largeobject_metadata ORDER BY oid")
+                            .lines())
+                    .containsExactly("7", "8", "9", "10");
         }
     }
 
