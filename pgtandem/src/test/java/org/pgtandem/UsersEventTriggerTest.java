@@ -68,6 +68,31 @@ class UsersEventTriggerTest {
     }
 
     @Test
+    void aTriggerThatInsistsOnItsRowDoesNotKeepUsFromLiftingTheFence() {
+        try (Pair pair = new Pair()) {
+            pair.source.sql(Doors.SCHEMA + """
+                    CREATE TABLE visit (id uuid PRIMARY KEY DEFAULT gen_random_uuid());
+                    CREATE FUNCTION note() RETURNS event_trigger LANGUAGE plpgsql AS $$ DECLARE made uuid; BEGIN
+                        INSERT INTO public.visit DEFAULT VALUES RETURNING id INTO STRICT made;
+                    END $$;
+                    """ + LOGIN);
+            pair.start();
+            await(pair);
+            CutoverOptions reverse = CutoverOptions.defaults().withReverse(true);
+            pair.once(FaultPoint.CUTOVER_DRAINED, () -> {
+                throw new IllegalStateException("a failure in the pause");
+            });
+            assertThatThrownBy(() -> pair.cutover(reverse)).hasMessageContaining("takes writes as before");
+            assertThat(Doors.takesWrites(pair.source)).isTrue();
+
+            pair.cutover(reverse);
+            pair.stop();
+            pair.subscription().dropAndUnfence();
+            assertThat(Doors.takesWrites(pair.source)).isTrue();
+        }
+    }
+
+    @Test
     void theOtherTenantsLoginsAreStillNoted() {
         try (Pair pair = new Pair()) {
             pair.source.sql(Doors.SCHEMA + NOTING + LOGIN);

@@ -26,7 +26,9 @@ final class Logins {
         AS_REPLICA("session_replication_role=replica", "SET session_replication_role = origin;"),
         PLAIN("", ""),
         /** For a trigger that writes, in a database that is read-only by default. */
-        READ_WRITE("default_transaction_read_only=off", "");
+        READ_WRITE("default_transaction_read_only=off", ""),
+        /** For a trigger that fails when a fence drops its rows. */
+        KEEPING_ROWS("default_transaction_read_only=off -c pgtandem.keep_login_rows=on", "");
 
         final String option;
         final String afterwards;
@@ -48,7 +50,7 @@ final class Logins {
 
     Logins(Side side, Settings settings) {
         List<Way> usable =
-                new ArrayList<>(side == Side.TARGET ? List.of(Way.values()) : List.of(Way.PLAIN, Way.READ_WRITE));
+                new ArrayList<>(side == Side.TARGET ? List.of(Way.values()) : List.of(Way.PLAIN, Way.READ_WRITE, Way.KEEPING_ROWS));
         if (settings.is(Keyword.TARGET_SESSION_ATTRS, "read-write")
                 || settings.is(Keyword.TARGET_SESSION_ATTRS, "read-only")) {
             // The host is chosen by that very setting.

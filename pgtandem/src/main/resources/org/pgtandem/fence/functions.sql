@@ -55,10 +55,12 @@ BEGIN
     RETURN false;
 END $$;
 
+-- Whether to drop a login trigger's row. A client whose login then fails, as by INTO STRICT, can ask to have it kept.
 CREATE FUNCTION pgtandem.fence_discards(claim text) RETURNS boolean LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    RETURN pgtandem.fence_is_up(claim) AND pgtandem.fence_in_login();
+    RETURN pgtandem.fence_is_up(claim) AND pgtandem.fence_in_login()
+        AND current_setting('pgtandem.keep_login_rows', true) IS DISTINCT FROM 'on';
 END $$;
 
 -- The triggers' conditions call these as whoever writes, and default privileges may have taken them from PUBLIC.
