@@ -24,6 +24,7 @@ import org.pgtandem.testing.Open;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Repeating;
 import org.pgtandem.testing.Servers;
+import org.pgtandem.testing.Streams;
 
 /** A cutover closes only what moves, and leaves the other users of both databases at work. */
 class SelectionFenceTest {
@@ -307,6 +308,26 @@ class SelectionFenceTest {
             }
             assertRefused(pair.target, "INSERT INTO seven.item VALUES (1)");
             pair.source.sql("INSERT INTO seven.item VALUES (1)");
+        }
+    }
+
+    @Test
+    void aFailbackLeavesOpenWhatAnotherSubscriptionHasBroughtSince() {
+        try (Pair pair = new Pair();
+                Pair other = new Pair()) {
+            pair.replicate(ITEMS, RunOptions.builder().table("item"));
+            pair.cutover(PLAIN.withReverse(true));
+            other.source.sql("CREATE TABLE guest (id int PRIMARY KEY)");
+            Subscription guests = new Pair(other.source, pair.target).subscription().named("guests");
+            Streams.join(guests.start(RunOptions.builder().once(true).build()));
+            try {
+                pair.await();
+                pair.cutover(PLAIN.withFailback(true));
+                pair.target.sql("INSERT INTO guest VALUES (1)");
+                assertRefused(pair.target, "INSERT INTO item VALUES (1)");
+            } finally {
+                guests.drop();
+            }
         }
     }
 

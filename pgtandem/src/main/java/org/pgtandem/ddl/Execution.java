@@ -50,7 +50,7 @@ final class Execution {
     private final Scripts scripts;
     private final Caller caller;
     private final Neighbours neighbours;
-    private final OthersPrivileges othersPrivileges;
+    private final OthersObjects othersObjects;
     private final Set<Long> made = new HashSet<>();
     private boolean ranBySibling;
     private boolean sequencesSet;
@@ -73,7 +73,7 @@ final class Execution {
         this.steps = new PendingSteps(target, id, command, copies);
         this.neighbours = new Neighbours(target, subscription);
         this.scripts = new Scripts(command, reach, subscription.settings(), neighbours);
-        this.othersPrivileges = new OthersPrivileges(target, source, command);
+        this.othersObjects = new OthersObjects(target, source, command);
         this.caller = new Caller(target, source, subscription, command);
     }
 
@@ -145,7 +145,7 @@ final class Execution {
         List<Long> absent = absentTables();
         while (true) {
             try {
-                sparingStrangers(() -> othersPrivileges.spare(script, rest -> runAsCaller(rest, recoverable)));
+                othersObjects.spare(script, rest -> sparingStrangers(() -> runAsCaller(rest, recoverable)));
                 made.addAll(absent);
                 LOG.debug("replayed {}", script);
                 return true;

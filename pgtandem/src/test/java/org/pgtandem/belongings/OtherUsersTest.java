@@ -208,6 +208,27 @@ class OtherUsersTest extends OwnClusters {
     }
 
     @Test
+    void aReplayedCascadeDropsNoneOfTheirTablesOrColumns() {
+        try (Sides sides = between("13", "18")) {
+            sides.pair.replicate("""
+                    CREATE SCHEMA gone; CREATE TABLE gone.p (id int) PARTITION BY RANGE (id); CREATE TABLE gone.p1 PARTITION OF gone.p DEFAULT;
+                    CREATE SCHEMA s; CREATE TABLE s.item (id int PRIMARY KEY); CREATE TYPE mood AS ENUM ('calm')
+                    """);
+            sides.target.sql("CREATE TABLE s.theirs AS SELECT 'calm'::mood");
+            sides.source.sql("DROP SCHEMA gone CASCADE");
+            sides.pair.await();
+            for (String drop : List.of("DROP TYPE mood CASCADE", "DROP SCHEMA s CASCADE")) {
+                String before = sides.target.sql("SELECT theirs::text FROM s.theirs");
+                sides.source.sql(drop);
+                assertThat(sides.pair.awaitBlocked().detail().orElseThrow()).contains("table s.theirs");
+                assertThat(sides.target.sql("SELECT theirs::text FROM s.theirs")).isEqualTo(before);
+                sides.target.sql(drop + "; ALTER TABLE IF EXISTS s.theirs ADD n int");
+                eventually(sides.pair::await);
+            }
+        }
+    }
+
+    @Test
     void aFailbackLeavesTheirLargeObjectsBehind() {
         try (Sides sides = between("13", "18")) {
             sides.target.sql("CREATE ROLE resident; CREATE ROLE clerk; CREATE SCHEMA theirs AUTHORIZATION resident");

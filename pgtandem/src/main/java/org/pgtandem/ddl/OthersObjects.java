@@ -14,11 +14,11 @@ import org.pgtandem.catalog.Lists;
 import org.pgtandem.connect.Database;
 
 /**
- * Keeps a replayed command from changing the privileges of the target's other users. A GRANT or REVOKE on all of a schema's
- * objects is narrowed to those that came from the source. Default privileges and those on a schema cannot be divided, so
- * a change to them that reaches other users blocks.
+ * Keeps a replayed command from the tables and privileges of the target's other users. A GRANT or REVOKE on all of a
+ * schema's objects is narrowed to those that came from the source. Default privileges, those on a schema and a DROP ...
+ * CASCADE cannot be divided, so they block if they reach other users.
  */
-final class OthersPrivileges {
+final class OthersObjects {
     /** The values of relkind or prokind that each form of ON ALL ... IN SCHEMA covers, and its word for a list of names. */
     private enum Kind {
         TABLES("TABLE", "rpvmf"),
@@ -72,11 +72,17 @@ final class OthersPrivileges {
             WHERE EXISTS (SELECT FROM objects WHERE is_others AND namespace = n.oid AND grantee IN (0, owner))
             """;
 
+    /** The columns of other users' tables, system columns included. A table that the source has dropped too is not theirs. */
+    private static final String COLUMNS = """
+            SELECT 'table ' || identity, attnum::text FROM objects JOIN pg_attribute ON attrelid = object, pg_identify_object(catalog, object, 0)
+            WHERE is_others AND NOT is_routine AND letter IN ('r', 'p') AND NOT attisdropped AND identity <> ALL (?::text[])
+            """;
+
     private final Database target;
     private final Supplier<Database> source;
     private final Command command;
 
-    OthersPrivileges(Database target, Supplier<Database> source, Command command) {
+    OthersObjects(Database target, Supplier<Database> source, Command command) {
         this.target = target;
         this.source = source;
         this.command = command;
@@ -90,6 +96,9 @@ final class OthersPrivileges {
             requireUnchanged(SCHEMA_PRIVILEGES, false, () -> replay.accept(script));
         } else if (command.is("GRANT", "REVOKE") && script.contains("on", "all")) {
             narrowed(script).ifPresent(replay);
+        } else if (command.is("DROP SCHEMA", "DROP TYPE", "DROP DOMAIN", "DROP EXTENSION", "DROP COLLATION") && script.has(script.size() - 1, "cascade")) {
+            List<String> dropped = command.dropped().stream().map(Dropped::identity).toList();
+            requireUnchanged(COLUMNS, false, () -> replay.accept(script), dropped);
         } else {
             replay.accept(script);
         }
@@ -129,10 +138,10 @@ final class OthersPrivileges {
     }
 
     /** @param countGains whether a row that the query gains is a change too, beside one that it loses */
-    private void requireUnchanged(String query, boolean countGains, Runnable work) {
+    private void requireUnchanged(String query, boolean countGains, Runnable work, Object... parameters) {
         Optional<Others> others = others();
         Supplier<Set<Map.Entry<String, String>>> reading = () -> others.map(found -> Set.copyOf(
-                        target.query(OBJECTS + query, row -> Map.entry(row.text(1), row.text(2)), found.with())))
+                        target.query(OBJECTS + query, row -> Map.entry(row.text(1), row.text(2)), found.with(parameters))))
                 .orElse(Set.of());
         Set<Map.Entry<String, String>> before = reading.get();
         work.run();
@@ -147,8 +156,8 @@ final class OthersPrivileges {
         if (!changed.isEmpty()) {
             throw command.blocked(
                     "cannot replay " + command.tag() + ", which would also apply to the target's other users",
-                    "The target has objects that did not come from the source, with " + Lists.some(changed) + ".",
-                    "If that is right, run the same statement on the target; it is then retried. Or set what the replicated objects need by hand");
+                    "It reaches objects that did not come from the source, through " + Lists.some(changed) + ".",
+                    "If that is right, run the same statement on the target; it is then retried. Or make the change by hand for the source's objects alone,");
         }
     }
 
