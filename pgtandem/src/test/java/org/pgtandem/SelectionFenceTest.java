@@ -318,7 +318,8 @@ class SelectionFenceTest {
             pair.replicate(ITEMS, RunOptions.builder().table("item"));
             pair.cutover(PLAIN.withReverse(true));
             other.source.sql("CREATE TABLE guest (id int PRIMARY KEY)");
-            Subscription guests = new Pair(other.source, pair.target).subscription().named("guests");
+            Subscription guests =
+                    new Pair(other.source, pair.target).subscription().named("guests");
             Streams.join(guests.start(RunOptions.builder().once(true).build()));
             try {
                 pair.await();

@@ -18,8 +18,7 @@ import org.pgtandem.state.OwnSchema;
  * have served other users at the cutover, have nothing in the old primary, and be unable to write to a replicated table.
  */
 public final class OthersLargeObjects {
-    private static final String WAYS_BACK =
-            " WHERE shared_database AND source_system = ? AND source_database = ?::oid";
+    private static final String WAYS_BACK = " WHERE shared_database AND source_system = ? AND source_database = ?::oid";
 
     private static final String NOT_WRITERS = """
             SELECT rolname FROM pg_roles r WHERE rolname = ANY (?::name[]) AND NOT EXISTS (

@@ -49,8 +49,8 @@ final class Logins {
     private volatile Way preferred;
 
     Logins(Side side, Settings settings) {
-        List<Way> usable =
-                new ArrayList<>(side == Side.TARGET ? List.of(Way.values()) : List.of(Way.PLAIN, Way.READ_WRITE, Way.KEEPING_ROWS));
+        List<Way> usable = new ArrayList<>(
+                side == Side.TARGET ? List.of(Way.values()) : List.of(Way.PLAIN, Way.READ_WRITE, Way.KEEPING_ROWS));
         if (settings.is(Keyword.TARGET_SESSION_ATTRS, "read-write")
                 || settings.is(Keyword.TARGET_SESSION_ATTRS, "read-only")) {
             // The host is chosen by that very setting.

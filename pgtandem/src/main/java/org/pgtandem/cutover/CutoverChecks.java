@@ -59,7 +59,12 @@ final class CutoverChecks {
         progress.gaps().forEach(findings::obstacle);
         fence.check();
         if (LargeObjectMirror.isCarried(sides.settings())) {
-            new OthersLargeObjects(source, sides.target()).warning().ifPresent(problem -> findings.warning(problem.message(), problem.detail().orElse(null), problem.hint().orElse(null)));
+            new OthersLargeObjects(source, sides.target())
+                    .warning()
+                    .ifPresent(problem -> findings.warning(
+                            problem.message(),
+                            problem.detail().orElse(null),
+                            problem.hint().orElse(null)));
         }
         if (options.reverse()) {
             checkWayBack();

@@ -23,7 +23,8 @@ record FenceScopes(CutoverOptions.Fence source, CutoverOptions.Fence target) {
                         .findFirst();
         return new FenceScopes(
                 options.fence()
-                        .or(() -> undone.map(holder -> mayHaveBeenJoined(sides, options, holder) ? SELECTION : holder.peerScope()))
+                        .or(() -> undone.map(
+                                holder -> mayHaveBeenJoined(sides, options, holder) ? SELECTION : holder.peerScope()))
                         .orElseGet(() -> hasRowFilters(sides) ? SELECTION : DATABASE),
                 undone.map(Holder::scope)
                         .orElseGet(() -> new Belongings(sides).hasTargetOtherUsers() ? SELECTION : DATABASE));
@@ -35,7 +36,8 @@ record FenceScopes(CutoverOptions.Fence source, CutoverOptions.Fence target) {
      */
     private static boolean mayHaveBeenJoined(Sides sides, CutoverOptions options, Holder undone) {
         return (options.failback() && !undone.isForDatabase())
-                || new SubscriptionStore(sides.source()).hasOtherThan(sides.context().name());
+                || new SubscriptionStore(sides.source())
+                        .hasOtherThan(sides.context().name());
     }
 
     private static boolean hasRowFilters(Sides sides) {

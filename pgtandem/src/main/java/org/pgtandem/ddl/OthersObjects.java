@@ -96,8 +96,10 @@ final class OthersObjects {
             requireUnchanged(SCHEMA_PRIVILEGES, false, () -> replay.accept(script));
         } else if (command.is("GRANT", "REVOKE") && script.contains("on", "all")) {
             narrowed(script).ifPresent(replay);
-        } else if (command.is("DROP SCHEMA", "DROP TYPE", "DROP DOMAIN", "DROP EXTENSION", "DROP COLLATION") && script.has(script.size() - 1, "cascade")) {
-            List<String> dropped = command.dropped().stream().map(Dropped::identity).toList();
+        } else if (command.is("DROP SCHEMA", "DROP TYPE", "DROP DOMAIN", "DROP EXTENSION", "DROP COLLATION")
+                && script.has(script.size() - 1, "cascade")) {
+            List<String> dropped =
+                    command.dropped().stream().map(Dropped::identity).toList();
             requireUnchanged(COLUMNS, false, () -> replay.accept(script), dropped);
         } else {
             replay.accept(script);
@@ -140,8 +142,8 @@ final class OthersObjects {
     /** @param countGains whether a row that the query gains is a change too, beside one that it loses */
     private void requireUnchanged(String query, boolean countGains, Runnable work, Object... parameters) {
         Optional<Others> others = others();
-        Supplier<Set<Map.Entry<String, String>>> reading = () -> others.map(found -> Set.copyOf(
-                        target.query(OBJECTS + query, row -> Map.entry(row.text(1), row.text(2)), found.with(parameters))))
+        Supplier<Set<Map.Entry<String, String>>> reading = () -> others.map(found -> Set.copyOf(target.query(
+                        OBJECTS + query, row -> Map.entry(row.text(1), row.text(2)), found.with(parameters))))
                 .orElse(Set.of());
         Set<Map.Entry<String, String>> before = reading.get();
         work.run();
@@ -166,7 +168,8 @@ final class OthersObjects {
         TargetsOwn own = new TargetsOwn(source.get(), target);
         return own.oids().isEmpty()
                 ? Optional.empty()
-                : Optional.of(new Others(own.catalogs(), own.oids(), source.get().numbers(BODIES)));
+                : Optional.of(
+                        new Others(own.catalogs(), own.oids(), source.get().numbers(BODIES)));
     }
 
     /** The parameters of {@link #OBJECTS}. */

@@ -30,7 +30,10 @@ final class LargeObjectCheck {
     void run(Both<Database> sides) {
         moment.enter(sides.source());
         moment.enter(sides.target());
-        merge(new LargeObjectDigests(sides.source()).iterator(), new LargeObjectDigests(sides.target()).iterator(), new OthersLargeObjects(sides.source(), sides.target()));
+        merge(
+                new LargeObjectDigests(sides.source()).iterator(),
+                new LargeObjectDigests(sides.target()).iterator(),
+                new OthersLargeObjects(sides.source(), sides.target()));
         Stream.of(sides.source(), sides.target()).forEach(database -> database.execute("COMMIT"));
         String unread = unreadable == 0
                 ? ""
@@ -45,7 +48,8 @@ final class LargeObjectCheck {
         }
     }
 
-    private void merge(Iterator<LargeObjectDigest> originals, Iterator<LargeObjectDigest> copies, OthersLargeObjects others) {
+    private void merge(
+            Iterator<LargeObjectDigest> originals, Iterator<LargeObjectDigest> copies, OthersLargeObjects others) {
         LargeObjectDigest copy = nextOf(copies);
         while (originals.hasNext()) {
             LargeObjectDigest original = originals.next();
@@ -55,8 +59,8 @@ final class LargeObjectCheck {
             }
             if (copy == null || copy.oid() > original.oid()) {
                 if (!others.include(original)) {
- add(Difference.Kind.MISSING, original, "");
-}
+                    add(Difference.Kind.MISSING, original, "");
+                }
             } else {
                 compare(original, copy);
                 copy = nextOf(copies);

@@ -194,7 +194,8 @@ class OtherUsersTest extends OwnClusters {
                     """);
 
             for (String reaching : List.of(
-                    "ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO shop", "REVOKE USAGE ON SCHEMA public FROM PUBLIC")) {
+                    "ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO shop",
+                    "REVOKE USAGE ON SCHEMA public FROM PUBLIC")) {
                 before = sides.target.sql(theirs);
                 sides.source.sql(reaching);
                 assertThat(sides.pair.awaitBlocked().message()).contains("the target's other users");
@@ -221,7 +222,8 @@ class OtherUsersTest extends OwnClusters {
                 String before = sides.target.sql("SELECT theirs::text FROM s.theirs");
                 sides.source.sql(drop);
                 assertThat(sides.pair.awaitBlocked().detail().orElseThrow()).contains("table s.theirs");
-                assertThat(sides.target.sql("SELECT theirs::text FROM s.theirs")).isEqualTo(before);
+                assertThat(sides.target.sql("SELECT theirs::text FROM s.theirs"))
+                        .isEqualTo(before);
                 sides.target.sql(drop + "; ALTER TABLE IF EXISTS s.theirs ADD n int");
                 eventually(sides.pair::await);
             }
@@ -242,7 +244,14 @@ class OtherUsersTest extends OwnClusters {
                     SET ROLE clerk; SELECT lo_from_bytea(9, 'filed'); RESET ROLE; SELECT lo_from_bytea(10, 'made')
                     """);
             sides.pair.await();
-            assertThat(sides.pair.subscription().verify(VerifyOptions.defaults()).comparisons()).filteredOn(comparison -> comparison.subject() == Comparison.Subject.LARGE_OBJECTS).flatMap(Comparison::differences).map(Difference::key).containsExactly("8", "9", "10");
+            assertThat(sides.pair
+                            .subscription()
+                            .verify(VerifyOptions.defaults())
+                            .comparisons())
+                    .filteredOn(comparison -> comparison.subject() == Comparison.Subject.LARGE_OBJECTS)
+                    .flatMap(Comparison::differences)
+                    .map(Difference::key)
+                    .containsExactly("8", "9", "10");
             CutoverOptions failback = CutoverOptions.defaults().withFailback(true);
             String warning = "the large objects of these roles stay on the source: resident";
             assertThat(Sides.messages(
