@@ -80,7 +80,7 @@ class FootprintTest {
                 session.sql("ALTER TABLE t ADD b int");
             }
             String peek =
-                    " FROM pg_logical_slot_peek_changes(current_database(), NULL, NULL) WHERE data ~ 'prefix: pgtandem.ddl'";
+                    " FROM pg_logical_slot_peek_changes(current_database(), NULL, NULL) WHERE data ~ 'prefix: pgtandem, sz: [1-9]'";
             assertThat(pair.source.sql(
                             "SELECT count(*), count(*) FILTER (WHERE position('hush' IN decode(split_part(data, 'content:', 2), 'base64')) > 0)"
                                     + peek))
@@ -88,8 +88,8 @@ class FootprintTest {
 
             // A genuine message is of no use in another transaction: adding the column again would block.
             pair.source.sql(
-                    "SELECT pg_logical_emit_message(true, 'pgtandem.ddl', split_part(data, 'content:', 2))" + peek
-                            + "; SELECT pg_logical_emit_message(transactional, 'pgtandem.ddl', content)"
+                    "SELECT pg_logical_emit_message(true, 'pgtandem', split_part(data, 'content:', 2))" + peek
+                            + "; SELECT pg_logical_emit_message(transactional, 'pgtandem', content)"
                             + " FROM unnest(ARRAY[true, false]) transactional, unnest(ARRAY['', '?', repeat('A', 400)]) content");
             pair.assertCatchesUp();
             pair.source.sql("SELECT pg_drop_replication_slot(current_database())");

@@ -55,8 +55,8 @@ final class FootprintChecks {
         findings.warnOf(
                 database.texts(OTHER_READERS),
                 "these other readers of the source will get logical messages of ours, if they ask for messages",
-                "Their prefix begins with pgtandem, and they are empty or encrypted. Built-in subscribers get none.",
-                "To hide them from Debezium, set message.prefix.exclude.list=pgtandem.*; from wal2json, filter-msg-prefixes=pgtandem,pgtandem.ddl.");
+                "Their prefix is pgtandem, and they are empty or encrypted. Built-in subscribers get none.",
+                "To hide them from Debezium, set message.prefix.exclude.list=pgtandem; from wal2json, filter-msg-prefixes=pgtandem.");
         if (database.holds("SELECT true FROM pg_stat_activity WHERE starts_with(application_name, 'Patroni')")) {
             findings.warning(
                     "the source is run by Patroni, which drops replication slots that it does not know",

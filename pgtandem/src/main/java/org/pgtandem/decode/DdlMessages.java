@@ -16,7 +16,7 @@ import org.pgtandem.source.Capture;
  * itself, so all that follows the decoder knows one form. The triggers' {@code by-message.sql} has the format.
  */
 final class DdlMessages {
-    private static final byte[] PREFIX = "pgtandem.ddl\0".getBytes(StandardCharsets.US_ASCII);
+    private static final byte[] PREFIX = "pgtandem\0".getBytes(StandardCharsets.US_ASCII);
 
     /** A byte of flags and an LSN come before the prefix. */
     private static final int PREFIX_OFFSET = 1 + Long.BYTES;
@@ -43,7 +43,7 @@ final class DdlMessages {
         this.keyReader = keyReader;
     }
 
-    /** Whether a logical message has our prefix, whoever emitted it. */
+    /** Whether a logical message has our prefix, whoever emitted it. Our empty markers have it too. */
     static boolean hasPrefix(Message message) {
         int start = message.start() + PREFIX_OFFSET;
         return message.length() >= CONTENT_OFFSET

@@ -27,9 +27,6 @@ import org.pgtandem.output.WalPosition;
  * that was not confirmed, in the same order, and what the plugin has had of that is passed over here.
  */
 final class Delivery implements ChangeHandler {
-    /** The prefix of the messages that we write ourselves. */
-    private static final String OWN_PREFIX = "pgtandem";
-
     /** What happens between transactions. */
     interface Gaps {
         /** Nothing more commits before this position. */
@@ -165,9 +162,7 @@ final class Delivery implements ChangeHandler {
         if (message.transactional() ? !isFresh() : !message.place().isAfter(position)) {
             return;
         }
-        if (message.prefix().equals(OWN_PREFIX) && !message.content().hasRemaining()) {
-            return;
-        }
+
         LogicalMessage event = new Events.Said(
                 Optional.<Transaction>ofNullable(open).filter(unused -> message.transactional()),
                 Events.position(message.place()),

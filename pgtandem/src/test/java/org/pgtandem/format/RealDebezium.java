@@ -90,7 +90,7 @@ final class RealDebezium implements AutoCloseable {
         settings.put("plugin.name", "pgoutput");
         settings.put("slot.name", db.name());
         settings.put("publication.autocreate.mode", "filtered");
-        settings.put("schema.exclude.list", "pgtandem");
+
         settings.put("message.prefix.exclude.list", "pgtandem");
         settings.put("poll.interval.ms", "20");
         settings.put("errors.max.retries", "0");

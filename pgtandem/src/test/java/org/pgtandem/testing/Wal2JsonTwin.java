@@ -46,10 +46,10 @@ public final class Wal2JsonTwin implements AutoCloseable {
         drain();
     }
 
-    /** As pg_recvlogical would print it under our connection's settings, without pgtandem's own tables. */
+    /** As pg_recvlogical would print it under our connection's settings, without pgtandem's own messages. */
     public String real(String options) {
         Map<String, String> all = parse(options);
-        all.merge("filter-tables", "pgtandem.*", (given, own) -> given + "," + own);
+
         all.merge("filter-msg-prefixes", "pgtandem", (given, own) -> given + "," + own);
         String arguments = all.entrySet().stream()
                 .map(option -> ", $$" + option.getKey() + "$$, $$" + option.getValue() + "$$")

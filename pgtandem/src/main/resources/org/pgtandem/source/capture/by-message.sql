@@ -32,7 +32,7 @@ BEGIN
                 ('x' || rpad(encode(substr(plain, 64 * block + 1, 64), 'hex'), 128, '0'))::varbit
                 # ('x' || encode(sha512(key || nonce || int4send(block)), 'hex'))::varbit), 5), '' ORDER BY block), 1, length(plain))
         FROM generate_series(0, length(plain) / 64) block);
-    PERFORM pg_logical_emit_message(true, 'pgtandem.ddl',
+    PERFORM pg_logical_emit_message(true, 'pgtandem',
         replace(encode(sha256(key || sha256(xidsend(pg_current_xact_id()::xid) || signed)) || signed, 'base64'), chr(10), ''));
     -- The server files a message under the position at which its record ends, which is also that of the next change.
     -- Between subtransactions it can send either of the two first, so the last message must be one that says nothing.
