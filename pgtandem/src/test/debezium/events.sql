@@ -44,5 +44,8 @@ UPDATE parted SET id = 11 WHERE id = 1;
 INSERT INTO "my-shop"."2 Ödd-name" VALUES (2, 'b');
 TRUNCATE plain, keyless;
 TRUNCATE parted;
+-- In one transaction: DDL alone would reach Debezium through our messages, which it does not get when it runs without us.
+BEGIN;
 ALTER TABLE pair ADD added date;
 INSERT INTO pair VALUES (4, 'd', 'z', '2024-02-29');
+COMMIT;

@@ -149,6 +149,20 @@ class DebeziumTest {
     }
 
     @Test
+    void theSequenceDoesNotCountATransactionThatHoldsOnlyDdl() throws Exception {
+        Map<String, String> options = options("values-only=true schemas.enable=false");
+        db.sql("CREATE TABLE t (id serial PRIMARY KEY)");
+        stream(options);
+        long beforeDdl = Long.parseLong(db.sql("""
+                INSERT INTO t DEFAULT VALUES; SELECT pg_current_wal_insert_lsn() - '0/0';
+                ALTER TABLE t ADD b int; INSERT INTO t DEFAULT VALUES"""));
+
+        JsonNode sequence = DebeziumComparison.parse(
+                stream(options).get(1).at("/source/sequence").asText());
+        assertThat(sequence.get(0).asLong()).isPositive().isLessThanOrEqualTo(beforeDdl);
+    }
+
+    @Test
     void aValueThatDoesNotFitItsSchemaIsNullAndKeptAsText() throws Exception {
         db.sql("""
             CREATE TYPE vector AS (x int, y int);
