@@ -59,23 +59,31 @@ final class OthersObjects {
             WHERE nspname = ANY (?::name[]) AND is_routine = ? AND strpos(?, letter::text) > 0 ORDER BY object
             """;
 
+    /**
+     * Other users' relations, which alone are a reason to block. The subscription records its own, whereas a routine or a
+     * type that the source has dropped since the command cannot be told from another user's.
+     */
+    private static final String RELATIONS = """
+            , relations AS (SELECT * FROM objects WHERE is_others AND NOT is_routine AND letter <> 'c')
+            """;
+
     /** The default privileges that hold for a role, or a role in a schema, with other users' objects. */
     private static final String DEFAULTS = """
             SELECT format('role %s%s', defaclrole::regrole, ' in schema ' || nullif(defaclnamespace, 0)::regnamespace), concat(defaclobjtype, defaclacl)
-            FROM pg_default_acl WHERE EXISTS (SELECT FROM objects WHERE is_others AND owner = defaclrole AND defaclnamespace IN (0, namespace))
+            FROM pg_default_acl WHERE EXISTS (SELECT FROM relations WHERE owner = defaclrole AND defaclnamespace IN (0, namespace))
             """;
 
     /** What PUBLIC and the owners of other users' objects may do in those objects' schemas. */
     private static final String SCHEMA_PRIVILEGES = """
             SELECT 'schema ' || n.oid::regnamespace, grantee || privilege_type
             FROM pg_namespace n, aclexplode(coalesce(nspacl, acldefault('n', nspowner)))
-            WHERE EXISTS (SELECT FROM objects WHERE is_others AND namespace = n.oid AND grantee IN (0, owner))
+            WHERE EXISTS (SELECT FROM relations WHERE namespace = n.oid AND grantee IN (0, owner))
             """;
 
     /** The columns of other users' tables, system columns included. A table that the source has dropped too is not theirs. */
     private static final String COLUMNS = """
-            SELECT 'table ' || identity, attnum::text FROM objects JOIN pg_attribute ON attrelid = object, pg_identify_object(catalog, object, 0)
-            WHERE is_others AND NOT is_routine AND letter IN ('r', 'p') AND NOT attisdropped AND identity <> ALL (?::text[])
+            SELECT 'table ' || identity, attnum::text FROM relations JOIN pg_attribute ON attrelid = object, pg_identify_object(catalog, object, 0)
+            WHERE letter IN ('r', 'p') AND NOT attisdropped AND identity <> ALL (?::text[])
             """;
 
     private final Database target;
@@ -143,7 +151,9 @@ final class OthersObjects {
     private void requireUnchanged(String query, boolean countGains, Runnable work, Object... parameters) {
         Optional<Others> others = others();
         Supplier<Set<Map.Entry<String, String>>> reading = () -> others.map(found -> Set.copyOf(target.query(
-                        OBJECTS + query, row -> Map.entry(row.text(1), row.text(2)), found.with(parameters))))
+                        OBJECTS + RELATIONS + query,
+                        row -> Map.entry(row.text(1), row.text(2)),
+                        found.with(parameters))))
                 .orElse(Set.of());
         Set<Map.Entry<String, String>> before = reading.get();
         work.run();

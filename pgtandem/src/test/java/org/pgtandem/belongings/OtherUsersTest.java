@@ -209,6 +209,26 @@ class OtherUsersTest extends OwnClusters {
     }
 
     @Test
+    void whatTheSourceHasDroppedSinceIsNotTakenForTheirs() {
+        try (Sides sides = between("13", "18")) {
+            String objects = """
+                    CREATE SCHEMA #; CREATE TYPE #.pair AS (a int); CREATE FUNCTION #.f() RETURNS int LANGUAGE sql AS 'SELECT 1';
+                    CREATE TABLE #.p (id serial, n int GENERATED ALWAYS AS IDENTITY) PARTITION BY RANGE (id); CREATE TABLE #.p1 PARTITION OF #.p DEFAULT;
+                    CREATE VIEW #.v AS TABLE #.p; CREATE MATERIALIZED VIEW #.m AS SELECT 1; CREATE SEQUENCE #.s; CREATE UNLOGGED TABLE #.u AS SELECT 1;
+                    CREATE FOREIGN DATA WRAPPER #; CREATE SERVER # FOREIGN DATA WRAPPER #; CREATE FOREIGN TABLE #.far (n int) SERVER #;
+                    """;
+            sides.pair.replicate("CREATE TABLE item (id int PRIMARY KEY);" + objects.replace("#", "copied"));
+            sides.pair.stop();
+            sides.source.sql(objects.replace("#", "replayed") + """
+                    ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO PUBLIC; DROP SCHEMA copied CASCADE; DROP SCHEMA replayed CASCADE
+                    """);
+            sides.pair.start();
+            sides.pair.await();
+            sides.assertSame("SELECT count(*) FROM pg_default_acl");
+        }
+    }
+
+    @Test
     void aReplayedCascadeDropsNoneOfTheirTablesOrColumns() {
         try (Sides sides = between("13", "18")) {
             sides.pair.replicate("""
