@@ -12,6 +12,7 @@ import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.Status;
 import org.pgtandem.model.StreamOptions;
 import org.pgtandem.output.OutputPlugin;
+import org.pgtandem.source.Ledger;
 import org.pgtandem.stream.StreamCommands;
 import org.pgtandem.stream.StreamRunner;
 
@@ -113,6 +114,14 @@ public final class ChangeStream {
      */
     public List<String> cleanCopy() {
         return Calls.perform("clean the copy", scope -> new CopyCleanup(scope.open(source, "pgtandem drop")).clean());
+    }
+
+    /** Whether any subscription or stream, of any name, is registered on the source. */
+    public boolean sourceHasSubscribers() {
+        return Calls.perform(
+                "look for subscribers",
+                scope -> !Ledger.subscribers(scope.open(source, "pgtandem request"))
+                        .isEmpty());
     }
 
     private StreamCommands commands(Scope scope) {

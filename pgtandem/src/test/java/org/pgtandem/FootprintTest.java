@@ -7,6 +7,7 @@ import static org.pgtandem.testing.Conditions.eventually;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -45,6 +46,13 @@ class FootprintTest {
             Streams.join(stream.start(masked, new Recorder()));
             assertThat(pair.source.sql(OUR_TABLES)).isEmpty();
             assertThat(owner.dumpWithRows()).contains("COPY public.keyless");
+            for (Db side : List.of(owner, pair.target.as("dumper"))) {
+                assertThat(
+                                side.sql(
+                                        "SELECT min(pg_total_relation_size(schemaname || '.' || relname)) > 0 FROM pg_stat_user_tables"))
+                        .isEqualTo("t");
+            }
+            assertThatThrownBy(() -> owner.sql("SELECT pgtandem.ddl_key()")).hasMessageContaining("permission denied");
 
             pair.source.sql("""
                     SELECT format('TRUNCATE %I.%I CASCADE', schemaname, tablename) FROM pg_tables WHERE schemaname !~ '^(pg_|information_)' \\gexec

@@ -148,8 +148,8 @@ final class CutoverCommand extends Subcommand {
                         .map(pause -> " Writes paused for " + Units.duration(pause) + ".")
                         .orElse("")
                 + (result.hasWayBack()
-                        ? "\nThe old primary is fenced, and follows it while `run` is up. `cutover"
+                        ? "\nWhat has moved is fenced on the old primary, which follows while `run` is up. `cutover"
                                 + (failback ? "" : " --failback") + "` goes back."
-                        : "\nThe old primary is fenced, and gets no more changes."));
+                        : "\nWhat has moved is fenced on the old primary, which gets no more changes."));
     }
 }

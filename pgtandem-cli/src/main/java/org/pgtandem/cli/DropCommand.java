@@ -40,7 +40,7 @@ final class DropCommand extends Subcommand {
             removed.addAll(invocation.stream().drop());
         } else if (!invocation.hasOnlySource()) {
             removed.addAll(drop(invocation.subscription()));
-        } else if (removed.isEmpty()) {
+        } else if (removed.isEmpty() && invocation.stream().sourceHasSubscribers()) {
             throw PgtandemException.refused(
                     "no target database given",
                     "The source has no stream that answers to this name, so it is taken for a subscription.",

@@ -194,9 +194,11 @@ class StreamCommandTest {
         assertThat(start("status", "--json", "--name", "audit").exits(0).stdout())
                 .contains("\"state\":\"stopped\"");
         assertThat(start("status").exits(2).stderr()).contains("no stream named 'default'", "--target");
+        assertThat(start("drop", "--yes", "--name", "misspelt").exits(2).stderr())
+                .contains("--target", "--stream");
         assertThat(start("drop", "--yes", "--name", "audit").exits(0).stdout()).contains("slot");
         assertNothingIsLeft();
-        assertThat(start("drop", "--yes", "--name", "audit").exits(2).stderr()).contains("--target", "--stream");
+        assertThat(start("drop", "--yes", "--name", "audit").exits(0).stdout()).isEqualTo("Nothing to drop.\n");
         assertThat(start("drop", "--yes", "--stream", "--name", "audit")
                         .exits(0)
                         .stdout())

@@ -11,9 +11,12 @@ public final class UserCode {
      */
     public static final String KEY_AND_TYPES = "'pg_partitioned_table'::regclass";
 
-    /** A condition on {@code pg_trigger} that leaves out the fence's. It goes by the function, since anyone can take a name. */
+    /**
+     * A condition on {@code pg_trigger} that leaves out the fence's for a whole database. Anyone can take its name, or attach
+     * one of our functions with a WHEN clause or an argument of their own, so it goes by the function and has neither.
+     */
     public static final String IS_USERS_TRIGGER =
-            "(SELECT pronamespace FROM pg_proc WHERE oid = tgfoid) IS DISTINCT FROM to_regnamespace('pgtandem')";
+            "(tgqual IS NOT NULL OR tgfoid IS DISTINCT FROM to_regproc('pgtandem.fence_writes'))";
 
     private static final String QUERIES = """
             WITH RECURSIVE reached (catalog, object) AS (

@@ -112,6 +112,14 @@ final class CreationChecks {
         if (!missing.isEmpty()) {
             findings.plan("target: create roles " + String.join(", ", missing)
                     + (roles.canReadPasswords() ? "" : ", without their passwords, which our role cannot read"));
+            findings.warnOf(
+                    source.texts(
+                            "SELECT rolname FROM pg_roles WHERE rolsuper AND (rolname = ANY (?) OR quote_ident(rolname) = ANY (?)) ORDER BY 1",
+                            missing,
+                            missing),
+                    "these roles will be created as superusers of the target's whole server, as they are on the source",
+                    null,
+                    "To prevent that, create them there first as you want them, or use --no-owner --no-privileges.");
         }
     }
 

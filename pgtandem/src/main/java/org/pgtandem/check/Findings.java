@@ -86,7 +86,8 @@ public final class Findings implements CheckReport {
         return "On the " + named(side) + ", " + lacking.alternative() + "; or connect there as a superuser.";
     }
 
-    private Side named(Side side) {
+    /** What the user calls a side. */
+    Side named(Side side) {
         return (side == Side.SOURCE) != swapped ? Side.SOURCE : Side.TARGET;
     }
 

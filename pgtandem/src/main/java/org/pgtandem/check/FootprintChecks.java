@@ -76,8 +76,8 @@ final class FootprintChecks {
     void checkTarget() {
         List<String> publications = Publication.ofAllTables(database);
         String fix = "List its tables by name, or from version 15 by TABLES IN SCHEMA, until `pgtandem drop`.";
-        String message = "FOR ALL TABLES publication " + Lists.some(publications) + " on the " + database.side()
-                + " would take in the tables that hold our state";
+        String message = "FOR ALL TABLES publication " + Lists.some(publications) + " on the "
+                + findings.named(database.side()) + " would take in the tables that hold our state";
         if (!publications.isEmpty() && !database.texts(OTHER_READERS).isEmpty()) {
             findings.obstacle(message, "Its subscribers would stop at our first row.", fix);
         } else if (!publications.isEmpty()) {
@@ -85,7 +85,7 @@ final class FootprintChecks {
         }
         findings.warnOf(
                 database.texts(DUMPERS),
-                "these roles can dump the " + database.side()
+                "these roles can dump the " + findings.named(database.side())
                         + " today, and may not read the tables that will hold our state",
                 null,
                 "Add --exclude-schema=pgtandem to their pg_dump.");

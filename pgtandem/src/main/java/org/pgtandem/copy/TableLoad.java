@@ -15,6 +15,7 @@ import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.state.EventTriggers;
 import org.pgtandem.state.FaultPoint;
+import org.pgtandem.state.OwnSchema;
 import org.pgtandem.state.RangeStore;
 import org.pgtandem.state.StoredTable;
 import org.slf4j.Logger;
@@ -156,6 +157,7 @@ final class TableLoad {
                         target,
                         "CREATE TABLE " + staging.sql() + " AS SELECT " + Sql.identifiers(layout.written()) + " FROM "
                                 + to.rows() + " WITH NO DATA");
+                OwnSchema.revokeDefaultGrants(target);
             } else if (!conditions.isEmpty()) {
                 emptyTarget(target);
             }

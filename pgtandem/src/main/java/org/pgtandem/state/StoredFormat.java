@@ -36,6 +36,9 @@ public final class StoredFormat {
     private static final Logger LOG = LoggerFactory.getLogger(StoredFormat.class);
     private static final int RETRY_MILLIS = 200;
 
+    /** Monitoring queries look up every relation by name, and would fail on ours. It gives no access to any of them. */
+    private static final String GRANT_USAGE = "GRANT USAGE ON SCHEMA pgtandem TO PUBLIC;";
+
     /** The sessions of a process that was just stopped can last for a moment. */
     private static final int RETRIES_BEFORE_TELLING = 15;
 
@@ -112,7 +115,8 @@ public final class StoredFormat {
         if (!exists(database)) {
             boolean hasSchema = database.holds("SELECT true FROM pg_namespace WHERE nspname = 'pgtandem'");
             OwnSchema.withoutEventTriggers(database, () -> {
-                database.execute((hasSchema ? "" : "CREATE SCHEMA pgtandem;") + definition + markerScript());
+                database.execute(
+                        (hasSchema ? "" : "CREATE SCHEMA pgtandem;" + GRANT_USAGE) + definition + markerScript());
                 OwnSchema.revokeDefaultGrants(database);
             });
         }
@@ -216,6 +220,7 @@ public final class StoredFormat {
                     database.text(
                             "SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = ?::regclass",
                             "pgtandem." + marker));
+            database.execute(GRANT_USAGE);
             migrations.stream().skip(found - 1).forEach(migration -> migration.accept(database));
             database.execute(
                     hasTables

@@ -92,7 +92,7 @@ BEGIN
 END $$;
 
 -- Refuses to truncate a table that has fenced rows, or whose rows the caller cannot all see. It evaluates the row filter,
--- and so runs as the caller, who may not use our schema.
+-- and so runs as the caller, who may not read our views.
 CREATE FUNCTION pgtandem.fence_truncate() RETURNS trigger LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET row_security = off SET standard_conforming_strings = on AS $$
 DECLARE

@@ -2,7 +2,6 @@
 -- empty, and any role may read it, or that role's pg_dump would fail.
 
 CREATE TABLE IF NOT EXISTS pgtandem.ddl_log (id uuid PRIMARY KEY, facts bytea NOT NULL, query bytea);
-GRANT USAGE ON SCHEMA pgtandem TO PUBLIC;
 GRANT SELECT ON pgtandem.ddl_log TO PUBLIC;
 
 CREATE FUNCTION pgtandem.send(facts bytea, query bytea) RETURNS void LANGUAGE plpgsql AS $$
