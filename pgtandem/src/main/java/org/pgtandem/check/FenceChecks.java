@@ -42,7 +42,7 @@ public final class FenceChecks {
         if (wholeSource) {
             warnOfSource(chosen);
             warnOfWhatOnlyASuperuserStops();
-        } else if (!Capture.isAllowed(source)) {
+        } else if (!Capture.mayCreateEventTriggers(source)) {
             findings.warning(
                     "our role on the source may not create event triggers, so the fence does not stop DDL",
                     "A table's owner can alter it, drop it, and remove the fence's triggers.",
@@ -104,7 +104,7 @@ public final class FenceChecks {
     }
 
     private void warnOfLoginTriggers(Database database) {
-        if (Fence.hasLoginTriggers(database) && !Capture.isAllowed(database)) {
+        if (Fence.hasLoginTriggers(database) && !Capture.mayCreateEventTriggers(database)) {
             findings.warning(
                     "`cutover` cannot make the " + database.side()
                             + " read-only, since it has login triggers and our role may not create event triggers",
@@ -120,7 +120,7 @@ public final class FenceChecks {
         findings.warning(
                 "our role on the source is no superuser, so the fence is sure to stop only writes to the tables that are there now",
                 "A session that is read-write can still draw from sequences and change large objects"
-                        + (Capture.isAllowed(source)
+                        + (Capture.mayCreateEventTriggers(source)
                                 ? ". "
                                 : ", run DDL, write to a table that it creates, and as a table's owner remove its trigger. ")
                         + "Any session can make itself read-write, and a superuser's is not ended and stays so.",

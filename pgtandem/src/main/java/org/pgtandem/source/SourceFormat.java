@@ -43,7 +43,10 @@ public final class SourceFormat {
 
     /** Migrates what an earlier release stored on a source. Call it before reading the slot or running a stream. */
     public static void migrate(Database source) {
-        FORMAT.exists(source);
+        // Another role's state is left to the checks, which say how to get access to it.
+        if (isReadable(source)) {
+            FORMAT.exists(source);
+        }
     }
 
     /** Whether our role could read the subscribers. Migrates nothing. */
