@@ -83,18 +83,18 @@ public final class ParkStore {
 
     /** Waits for a segment whose commit is in flight, and keeps any later one of that epoch from committing. */
     public void endEpoch() {
-        target.update("UPDATE pgtandem.parking SET epoch = epoch + 1, limit_reached = NULL WHERE subscription = ?", id);
+        target.update("UPDATE pgtandem.parking SET epoch = epoch + 1 WHERE subscription = ?", id);
     }
 
-    /** Records, until the epoch ends, that parking has stopped at a limit on the queue's size. */
+    /** Records, until parking begins again, that parking has stopped at a limit on the queue's size. */
     public void noteLimitReached(long limitBytes) {
         target.update("UPDATE pgtandem.parking SET limit_reached = ? WHERE subscription = ?", limitBytes, id);
     }
 
-    /** What to tell the user while parking has stopped at its limit. */
+    /** What to tell the user from when parking stops at its limit until the applier gets past the parked position. */
     public Optional<String> limitWarning() {
         return target.first(
-                "SELECT limit_reached FROM pgtandem.parking WHERE subscription = ? AND limit_reached IS NOT NULL",
+                "SELECT limit_reached FROM pgtandem.parking JOIN pgtandem.position applied USING (subscription) WHERE subscription = ? AND limit_reached IS NOT NULL AND applied.lsn <= parking.lsn",
                 row -> "the next changes do not fit into the " + Sizes.describe(row.number(1))
                         + " that --max-parked allows on the target, so the source keeps its WAL",
                 id);
