@@ -9,6 +9,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.sandbox.Postgres;
 import org.pgtandem.sandbox.Server;
+import org.pgtandem.sandbox.ServerModule;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Pair;
@@ -37,7 +38,7 @@ class SchemaTest {
 
     @Test
     void aSourceThatStampsItsColumnsIsReadByAnotherReleasesPgDump() {
-        try (Server source = Server.start(Postgres.withWal2json(), Map.of());
+        try (Server source = Server.start(Postgres.with(ServerModule.WAL2JSON), Map.of());
                 Pair pair = new Pair(source, Servers.NEWEST_TARGET.get())) {
             pair.replicate("""
                 CREATE TABLE "it's" (id int PRIMARY KEY, "a b" text DEFAULT '

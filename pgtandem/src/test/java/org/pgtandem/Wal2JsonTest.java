@@ -19,6 +19,7 @@ import org.pgtandem.model.StreamOptions;
 import org.pgtandem.output.Plugins;
 import org.pgtandem.sandbox.Postgres;
 import org.pgtandem.sandbox.Server;
+import org.pgtandem.sandbox.ServerModule;
 import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Wal2JsonTwin;
 
@@ -70,7 +71,7 @@ class Wal2JsonTest {
 
     @BeforeAll
     static void startServer() {
-        server = Server.start(Postgres.withWal2json(), Map.of());
+        server = Server.start(Postgres.with(ServerModule.WAL2JSON), Map.of());
         server.allowOutputPlugin("wal2json");
     }
 

@@ -79,8 +79,8 @@ final class Cache {
     }
 
     /** Has the installer fill the version's folder, unless another has done so meanwhile. Returns its {@code bin}. */
-    Path install(Version version, Consumer<Path> installer) {
-        Path home = root.resolve(version.toString());
+    Path install(String version, Consumer<Path> installer) {
+        Path home = root.resolve(version);
         return exclusively(() -> {
             if (!isFinished(home)) {
                 Files.writeString(unfinishedMark(home), "");

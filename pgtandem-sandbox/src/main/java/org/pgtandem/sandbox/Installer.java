@@ -35,20 +35,34 @@ final class Installer {
                 .orElseGet(() -> Programs.find("micromamba").isPresent() ? exactly(newest) : systemDefault(newest));
     }
 
-    /** Looks under the lock too, because the plugin's file appears before another process's install is complete. */
-    synchronized Postgres withWal2json() {
-        return cache.exclusively(() -> findWithWal2json()
+    /** Looks under the lock too, because a module's file appears before another process's install is complete. */
+    synchronized Postgres with(List<ServerModule> modules) {
+        return cache.exclusively(() -> findWith(modules)
                 .or(() -> {
-                    PackageManager.ofThisSystem().ifPresent(PackageManager::installWal2json);
-                    return findWithWal2json();
+                    PackageManager.ofThisSystem().ifPresent(manager -> manager.installWith(modules));
+                    return findWith(modules);
                 })
-                .orElseThrow(() -> new SandboxException("found no PostgreSQL with the wal2json plugin, and can install "
-                        + "it only with apt; install both, and put the server's programs on PATH")));
+                .orElseThrow(() -> new SandboxException("found no PostgreSQL with " + modules + ", and can install "
+                        + "that only with apt; install them, and put the server's programs on PATH")));
     }
 
-    private Optional<Postgres> findWithWal2json() {
+    synchronized Postgres withPgvector(Version wanted) {
         return Finder.all(cache).stream()
-                .filter(found -> found.release().isSupported() && Finder.hasLibrary(found, "wal2json"))
+                .filter(found -> wanted.includes(found.release()) && Finder.hasLibrary(found, "vector"))
+                .findFirst()
+                .orElseGet(() -> {
+                    if (Programs.find("micromamba").isEmpty()) {
+                        throw new SandboxException("found no PostgreSQL " + wanted + " with pgvector; put its programs"
+                                + " on PATH, or micromamba to have both installed from conda-forge");
+                    }
+                    return fromCondaForge(wanted, wanted + "-pgvector", List.of("pgvector"));
+                });
+    }
+
+    private Optional<Postgres> findWith(List<ServerModule> modules) {
+        return Finder.all(cache).stream()
+                .filter(found -> found.release().isSupported())
+                .filter(found -> modules.stream().allMatch(module -> module.isIn(found)))
                 .max(Comparator.comparing(Postgres::release, Version.OLDEST_FIRST));
     }
 
@@ -77,7 +91,7 @@ final class Installer {
 
     private Postgres install(Version wanted) {
         if (Programs.find("micromamba").isPresent()) {
-            return fromCondaForge(wanted);
+            return fromCondaForge(wanted, wanted.toString(), List.of());
         }
         return cache.exclusively(() -> find(wanted).or(() -> fromSystem(wanted)))
                 .orElseThrow(() -> new SandboxException("the system's packages do not include PostgreSQL " + wanted
@@ -94,19 +108,11 @@ final class Installer {
         return find(wanted);
     }
 
-    private Postgres fromCondaForge(Version wanted) {
-        Path bin = cache.install(wanted, home -> {
+    private Postgres fromCondaForge(Version wanted, String folder, List<String> extensions) {
+        Path bin = cache.install(folder, home -> {
             System.err.println("Installing PostgreSQL " + wanted + " from conda-forge:");
-            Programs.runAloud(List.of(
-                    "micromamba",
-                    "create",
-                    "-q",
-                    "-y",
-                    "-p",
-                    home.toString(),
-                    "-c",
-                    "conda-forge",
-                    "postgresql=" + wanted));
+            List<String> create = List.of("micromamba", "create", "-q", "-y", "-p", home.toString(), "-c", "conda-forge");
+            Programs.runAloud(Programs.words(create, Programs.words(List.of("postgresql=" + wanted), extensions)));
         });
         return Finder.examine(bin)
                 .filter(found -> wanted.includes(found.release()))

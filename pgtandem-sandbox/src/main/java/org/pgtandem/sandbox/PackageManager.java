@@ -66,8 +66,8 @@ enum PackageManager {
         installPackages(defaultPackages);
     }
 
-    /** Installs the distribution's own server with the plugin that was built for it. Does nothing except with apt. */
-    void installWal2json() {
+    /** Installs the distribution's own server with modules that were built for it. Does nothing except with apt. */
+    void installWith(List<ServerModule> modules) {
         if (this != APT) {
             return;
         }
@@ -78,7 +78,10 @@ enum PackageManager {
         if (!server.find()) {
             throw new SandboxException("apt's package lists name no PostgreSQL server");
         }
-        installListed(server.group(1) + " " + server.group(1) + "-wal2json");
+        List<String> packages = modules.stream()
+                .flatMap(module -> module.packagesFor(server.group(1)).stream())
+                .toList();
+        installListed(server.group(1) + " " + String.join(" ", packages));
     }
 
     /** For a program whose package has the same name everywhere. */

@@ -1,6 +1,7 @@
 package org.pgtandem.sandbox;
 
 import java.nio.file.Path;
+import java.util.List;
 
 /**
  * The programs of one PostgreSQL release.
@@ -40,9 +41,14 @@ public final class Postgres {
         return INSTALLER.newest();
     }
 
-    /** A server that can load the wal2json plugin. If the machine has none, apt installs the distribution's own. */
-    public static Postgres withWal2json() {
-        return INSTALLER.withWal2json();
+    /** A server that can load these modules. If the machine has none, apt installs the distribution's own. */
+    public static Postgres with(ServerModule... modules) {
+        return INSTALLER.with(List.of(modules));
+    }
+
+    /** That version with pgvector, which Debian 12 lacks. If the machine has none, it comes from conda-forge. */
+    public static Postgres withPgvector(String version) {
+        return INSTALLER.withPgvector(Version.parse(version));
     }
 
     /** The folder with {@code postgres}, {@code pg_dump} and the rest. */

@@ -14,7 +14,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 class CacheTest {
-    private static final Version VERSION = Version.parse("16.4");
+    private static final String VERSION = "16.4";
 
     @TempDir
     Path root;

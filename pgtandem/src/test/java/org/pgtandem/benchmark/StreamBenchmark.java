@@ -19,6 +19,7 @@ import java.util.function.Function;
 import java.util.stream.Stream;
 import org.pgtandem.sandbox.Postgres;
 import org.pgtandem.sandbox.Server;
+import org.pgtandem.sandbox.ServerModule;
 import org.pgtandem.testing.Db;
 
 /** Times each reader of changes on one backlog, from its start until it has written every change to a file. */
@@ -40,7 +41,7 @@ public final class StreamBenchmark {
     }
 
     public static void main(String[] arguments) throws IOException {
-        try (Server server = Server.start(Postgres.withWal2json(), Benchmarks.SETTINGS)) {
+        try (Server server = Server.start(Postgres.with(ServerModule.WAL2JSON), Benchmarks.SETTINGS)) {
             server.allowOutputPlugin("wal2json");
             new StreamBenchmark(Db.create(server, "")).compare();
         }

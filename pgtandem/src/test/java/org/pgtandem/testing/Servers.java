@@ -5,6 +5,7 @@ import java.util.HashMap;
 import java.util.Map;
 import org.pgtandem.sandbox.Postgres;
 import org.pgtandem.sandbox.Server;
+import org.pgtandem.sandbox.ServerModule;
 
 /** The servers that tests share. Each is started on first use, and removed when the JVM exits. */
 public enum Servers {
@@ -27,9 +28,23 @@ public enum Servers {
 
     /** A server of a test's own. Even small transactions are streamed while in progress. */
     public static Server start(String version, Map<String, String> settings) {
+        return start(Postgres.closestTo(version), settings);
+    }
+
+    /**
+     * A server of a test's own that has PostGIS, pg_partman, pg_cron and pg_repack, whose program is in the server's
+     * {@code bin}. pg_cron also needs {@code shared_preload_libraries} and {@code cron.database_name} in the settings.
+     */
+    public static Server startWithExtensions(Map<String, String> settings) {
+        return start(
+                Postgres.with(ServerModule.POSTGIS, ServerModule.PG_PARTMAN, ServerModule.PG_CRON, ServerModule.PG_REPACK),
+                settings);
+    }
+
+    public static Server start(Postgres postgres, Map<String, String> settings) {
         Map<String, String> all = new HashMap<>(Map.of("logical_decoding_work_mem", "64kB"));
         all.putAll(settings);
-        return Server.start(Postgres.closestTo(version), all);
+        return Server.start(postgres, all);
     }
 
     public static Path programs() {
