@@ -213,7 +213,9 @@ public final class Subscription {
         request("request a resync", Requests::resyncSequences);
     }
 
-    /** Passes over what blocks the subscription, and is refused if that is neither a conflict nor DDL.
+    /**
+     * Passes over the conflict or the DDL that blocks the subscription. If there is none, it accepts the first known
+     * difference, and is refused if there is none of those either.
      *
      * <p>For a conflict, all the row changes of its transaction are dropped, and their tables are among {@link
      * Status#needingVerify}. For DDL, the rest of its transaction is applied, and a table in which it made values is
@@ -224,6 +226,18 @@ public final class Subscription {
     public Problem skip() {
         return perform(
                 "skip", scope -> new Requests(scope.open(currentTarget(scope), "pgtandem request"), name).skip());
+    }
+
+    /**
+     * Accepts known differences between the two sides, so that they no longer stop {@link #await} and a cutover.
+     *
+     * @param differences their names as the errors give them, such as {@code index public.orders_day}, or the ends of those
+     * @return what was accepted
+     */
+    public List<Problem> skip(List<String> differences) {
+        return perform(
+                "skip",
+                scope -> new Requests(scope.open(currentTarget(scope), "pgtandem request"), name).accept(differences));
     }
 
     /** Adds tables, with what they need of the schema. Returns those that were not in the subscription yet. */

@@ -22,7 +22,16 @@ public final class Lists {
 
     /** Names the first few, and counts the rest. */
     public static String some(Collection<?> items) {
-        String named = items.stream().limit(MOST_NAMED).map(String::valueOf).collect(joining(", "));
-        return items.size() > MOST_NAMED ? named + " and " + (items.size() - MOST_NAMED) + " more" : named;
+        return some(items, ", ", " ");
+    }
+
+    /** The same with a line for each. */
+    public static String lines(Collection<?> items) {
+        return some(items, "\n", "\n");
+    }
+
+    private static String some(Collection<?> items, String separator, String beforeRest) {
+        String named = items.stream().limit(MOST_NAMED).map(String::valueOf).collect(joining(separator));
+        return items.size() > MOST_NAMED ? named + beforeRest + "and " + (items.size() - MOST_NAMED) + " more" : named;
     }
 }

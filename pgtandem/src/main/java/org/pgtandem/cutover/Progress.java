@@ -16,6 +16,7 @@ import org.pgtandem.engine.Waiter;
 import org.pgtandem.model.Problem;
 import org.pgtandem.source.Marker;
 import org.pgtandem.state.DdlMode;
+import org.pgtandem.state.DifferenceStore;
 import org.pgtandem.state.PositionStore;
 import org.pgtandem.state.RequestStore;
 import org.pgtandem.state.StepStore;
@@ -87,6 +88,7 @@ final class Progress {
                     "A transaction that changed them was skipped.",
                     "Run `pgtandem verify --repair`."));
         }
+        new DifferenceStore(sides.target(), sides.id()).problem().ifPresent(gaps::add);
         List<TableName> missed = new Drift(sides.source(), sides.target(), sides.subscription())
                 .unreplicated(new Relations(sides.source())).stream()
                         .map(Relation::name)

@@ -3,6 +3,8 @@ package org.pgtandem.engine;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Stream;
+import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
@@ -12,6 +14,7 @@ import org.pgtandem.fence.Fence;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.pgtandem.state.ConflictStore;
+import org.pgtandem.state.DifferenceStore;
 import org.pgtandem.state.PositionStore;
 import org.pgtandem.state.ProblemStore;
 import org.pgtandem.state.RequestStore;
@@ -59,15 +62,59 @@ public final class Requests {
                 .toList();
     }
 
-    /** Returns what is passed over. */
+    /** Returns what is passed over: what blocks the stream, or else the first open difference. */
     public Problem skip() {
-        Problem problem = new ProblemStore(target, subscription.id())
+        return new ProblemStore(target, subscription.id())
                 .all().stream()
                         .filter(ProblemStore.Entry::blocking)
                         .map(ProblemStore.Entry::problem)
                         .filter(each -> isDdl(each) || each.conflict().isPresent())
                         .findFirst()
-                        .orElseThrow(this::nothingToSkip);
+                        .map(this::passOver)
+                        .orElseGet(this::acceptFirst);
+    }
+
+    /** Accepts one difference for each name, or none if a name is wrong. Returns them. */
+    public List<Problem> accept(List<String> names) {
+        DifferenceStore differences = new DifferenceStore(target, subscription.id());
+        List<DifferenceStore.Entry> known = Stream.concat(differences.open().stream(), differences.accepted().stream())
+                .toList();
+        List<String> meant =
+                names.stream().map(name -> resolve(name, known)).distinct().toList();
+        target.inTransaction(() -> meant.forEach(differences::accept));
+        new RequestStore(target, subscription.id()).announce();
+        return known.stream()
+                .filter(entry -> meant.contains(entry.name()))
+                .map(entry -> Problem.of(entry.toString(), null, null))
+                .toList();
+    }
+
+    private Problem acceptFirst() {
+        DifferenceStore.Entry first = new DifferenceStore(target, subscription.id())
+                .open().stream().findFirst().orElseThrow(this::nothingToSkip);
+        return accept(List.of(first.name())).get(0);
+    }
+
+    /** The whole name of a difference. Its end is enough where that tells it from the others, as in {@code public.orders}. */
+    private static String resolve(String given, List<DifferenceStore.Entry> known) {
+        List<String> all =
+                known.stream().map(DifferenceStore.Entry::name).distinct().toList();
+        List<String> fitting = all.contains(given)
+                ? List.of(given)
+                : all.stream()
+                        .filter(name -> name.endsWith(" " + given) || name.endsWith("." + given))
+                        .toList();
+        if (fitting.size() != 1) {
+            throw PgtandemException.refused(
+                    (fitting.isEmpty() ? "no known difference is called " : "several differences go by ")
+                            + Sql.literal(given),
+                    all.isEmpty() ? null : Lists.lines(fitting.isEmpty() ? all : fitting),
+                    all.isEmpty() ? "`pgtandem verify` looks for differences." : "Give one of these names, in quotes.");
+        }
+        return fitting.get(0);
+    }
+
+    private Problem passOver(Problem problem) {
         if (isDdl(problem)) {
             store.skipDdl(subscription.id(), problem.key().orElseThrow());
         } else if (!skipTransaction(problem)) {

@@ -14,6 +14,7 @@ import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
@@ -25,6 +26,7 @@ import org.pgtandem.source.Continuity;
 import org.pgtandem.source.Publication;
 import org.pgtandem.source.Slot;
 import org.pgtandem.state.ConflictStore;
+import org.pgtandem.state.DifferenceStore;
 import org.pgtandem.state.HeldBack;
 import org.pgtandem.state.ParkStore;
 import org.pgtandem.state.PositionStore;
@@ -211,6 +213,19 @@ public final class StatusReader {
         }
         CutoverNotes.on(target, subscription.name()).ifPresent(warnings::add);
         warnings.addAll(subscription.warnings());
+        DifferenceStore differences = new DifferenceStore(target, subscription.id());
+        warnOf("these differ from the source: ", differences.open());
+        warnOf("these differ from the source, which was accepted: ", differences.accepted());
+    }
+
+    private void warnOf(String words, List<DifferenceStore.Entry> differences) {
+        if (!differences.isEmpty()) {
+            warnings.add(words
+                    + Lists.some(differences.stream()
+                            .map(DifferenceStore.Entry::name)
+                            .distinct()
+                            .toList()));
+        }
     }
 
     private static Status.State afterCutover(StoredSubscription subscription, boolean reversed, Status.State state) {

@@ -20,6 +20,7 @@ import org.pgtandem.model.Problem;
 import org.pgtandem.model.Status;
 import org.pgtandem.model.TableStatus;
 import org.pgtandem.state.CutoverStore;
+import org.pgtandem.state.DifferenceStore;
 import org.pgtandem.state.ProblemStore;
 import org.pgtandem.state.RequestStore;
 import org.pgtandem.state.StoredSubscription;
@@ -45,12 +46,13 @@ public final class Waiter {
         this.name = name;
     }
 
+    /** Also fails if the target, once it has caught up, is known to differ. */
     public void await(Scope scope, Optional<Duration> timeout) {
         Lazy<Database> target = new Lazy<>(() -> scope.open(endpoint, "pgtandem wait"));
         await(target, timeout, () -> isAnswered(target));
     }
 
-    /** The same on the caller's connection, whose loss ends the wait. */
+    /** Waits on the caller's connection, whose loss ends the wait. Known differences are the caller's to look at. */
     public void await(Database target, Optional<Duration> timeout) {
         await(() -> target, timeout, () -> isAnswered(target));
     }
@@ -68,7 +70,14 @@ public final class Waiter {
 
     private boolean isAnswered(Lazy<Database> target) {
         try {
-            return isAnswered(target.get());
+            boolean answered = isAnswered(target.get());
+            String known = id;
+            if (answered && known != null) {
+                new DifferenceStore(target.get(), known).problem().ifPresent(problem -> {
+                    throw PgtandemException.blocked(problem);
+                });
+            }
+            return answered;
         } catch (DatabaseException failure) {
             if (!failure.isPassing()) {
                 throw failure;

@@ -1,4 +1,4 @@
--- Follows parking.sql. A role that monitors the subscriptions gets the same rights on the new tables.
+-- Follows parking.sql and differences.sql. A role that monitors the subscriptions gets the same rights on the new tables.
 ALTER TABLE pgtandem.shares REPLICA IDENTITY FULL;
 DO $$
 DECLARE
@@ -6,7 +6,8 @@ DECLARE
 BEGIN
     FOR statement IN
         SELECT format('GRANT %s ON pgtandem.%I TO %s', privilege_type, added, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
-        FROM (VALUES ('parking', 'pgtandem.position'::regclass), ('parked', 'pgtandem.kept'::regclass)) pairs (added, model)
+        FROM (VALUES ('parking', 'pgtandem.position'::regclass), ('parked', 'pgtandem.kept'::regclass),
+                     ('differences', 'pgtandem.problems'::regclass)) pairs (added, model)
         JOIN pg_class ON oid = model, aclexplode(relacl) WHERE grantee <> relowner
     LOOP
         EXECUTE statement;
