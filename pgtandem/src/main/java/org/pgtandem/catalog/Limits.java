@@ -10,6 +10,9 @@ public final class Limits {
     /** A row exists in several copies on its way: as read, as spooled, as a parameter, and in the driver's buffer. */
     private static final int COPIES_OF_ROW = 6;
 
+    /** A statement is also rewritten, quoted and stored. */
+    private static final int COPIES_OF_STATEMENT = 12;
+
     private static final int BYTES_FOR_TABLE = 24 << 10;
     private static final long LARGEST_ROW_BYTES = HEAP_BYTES / COPIES_OF_ROW;
 
@@ -26,6 +29,17 @@ public final class Limits {
                 "It takes " + Sizes.describe(bytes) + ", and the limit is a sixth of the heap, "
                         + Sizes.describe(LARGEST_ROW_BYTES) + ".",
                 "Start again with " + heapOption((long) bytes * COPIES_OF_ROW) + ". Nothing is lost."));
+    }
+
+    /** @param tag the kind of statement, such as ALTER TABLE */
+    public static void requireRoomForStatement(String tag, int bytes) {
+        if (bytes > HEAP_BYTES / COPIES_OF_STATEMENT) {
+            throw PgtandemException.blocked(Problem.of(
+                    "a " + tag + " statement on the source is too large for the heap",
+                    "It takes " + Sizes.describe(bytes) + ", and the limit is a twelfth of the heap, "
+                            + Sizes.describe(HEAP_BYTES / COPIES_OF_STATEMENT) + ".",
+                    "Start again with " + heapOption((long) bytes * COPIES_OF_STATEMENT) + ". Nothing is lost."));
+        }
     }
 
     public static void requireRoomForTables(int count) {

@@ -53,7 +53,7 @@ public final class Account {
                     .flatMap(table -> table.definition().stream())
                     .findFirst();
         }
-        if (hidesLiterals && command.text().filter(Literals::occurIn).isPresent()) {
+        if (hidesLiterals && command.text().filter(this::needsLiterals).isPresent()) {
             return Optional.empty();
         }
         return shownText()
@@ -152,6 +152,15 @@ public final class Account {
                 .orElse(Map.of());
     }
 
+    private boolean needsLiterals(SqlText statement) {
+        return Literals.occurIn(statement)
+                || (Transactional.detachesConcurrently(statement)
+                        && command.relations().values().stream()
+                                .flatMap(table -> table.checks().values().stream())
+                                .map(SqlText::of)
+                                .anyMatch(Literals::occurIn));
+    }
+
     private Optional<SqlText> shownText() {
         return command.text().map(text -> hidesLiterals ? Literals.removedFrom(text) : text);
     }
@@ -162,14 +171,13 @@ public final class Account {
     }
 
     private SqlText withoutConcurrently(SqlText statement) {
-        int last = statement.size() - 1;
-        if (statement.contains("detach", "partition")
-                && (statement.has(last, "concurrently") || statement.has(last, "finalize"))) {
-            return statement.part(0, last);
+        if (Transactional.detachesConcurrently(statement)) {
+            return Transactional.detachment(command, statement, oid -> true);
+        }
+        if (command.is("CREATE INDEX")) {
+            return Transactional.indexCreation(command, statement);
         }
         int word = statement.find("index", "concurrently") + 1;
-        return word > 0 && command.is("CREATE INDEX", "DROP INDEX")
-                ? statement.replacing(word, word + 1, "")
-                : statement;
+        return word > 0 && command.is("DROP INDEX") ? statement.replacing(word, word + 1, "") : statement;
     }
 }

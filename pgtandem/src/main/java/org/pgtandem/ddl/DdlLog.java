@@ -32,6 +32,7 @@ public final class DdlLog {
     private final String subscription;
     private final int xid;
     private final Lsn commit;
+    private final ClientQuery query = new ClientQuery();
     private final StatementFinder finder = new StatementFinder();
     private final Map<Integer, Facts> byDepth = new TreeMap<>();
     private final List<Whole> held = new ArrayList<>();
@@ -45,12 +46,16 @@ public final class DdlLog {
 
     /** Returns the commands that can be replayed now, in order. */
     public List<Command> accept(Tuple row) {
-        if (!row.isNull(QUERY_COLUMN)) {
-            finder.setQuery(new String(row.byteString(QUERY_COLUMN), StandardCharsets.UTF_8));
-        }
         List<String> entry = Fact.elementsOf(new String(row.byteString(FACTS_COLUMN), StandardCharsets.UTF_8)).stream()
                 .flatMap(Optional::stream)
                 .toList();
+        if (entry.isEmpty()) {
+            query.append(row.byteString(QUERY_COLUMN));
+            return List.of();
+        }
+        if (!row.isNull(QUERY_COLUMN)) {
+            finder.setQuery(query.finish(row.byteString(QUERY_COLUMN)));
+        }
         int depth = Integer.parseInt(entry.get(0));
         Facts facts = byDepth.computeIfAbsent(depth, unused -> new Facts());
         entry.stream().skip(1).map(Fact::parse).forEach(facts::add);

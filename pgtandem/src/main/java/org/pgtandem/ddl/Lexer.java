@@ -14,13 +14,13 @@ final class Lexer {
     private static final Pattern CONTINUATION =
             Pattern.compile("[ \\t\\f]*+(--[^\\r\\n]*+)?[\\r\\n](\\s++|--[^\\r\\n]*+[\\r\\n])*+'");
 
-    private final String text;
+    private final CharSequence text;
     private final boolean backslashEscapes;
     private int position;
     private int depth;
 
     /** @param backslashEscapes whether standard_conforming_strings is off */
-    Lexer(String text, boolean backslashEscapes) {
+    Lexer(CharSequence text, boolean backslashEscapes) {
         this.text = text;
         this.backslashEscapes = backslashEscapes;
     }
@@ -32,9 +32,9 @@ final class Lexer {
             int start = position;
             if (text.charAt(position) <= ' ') {
                 position++;
-            } else if (text.startsWith("--", position)) {
+            } else if (isAt("--")) {
                 skipWhile(character -> character != '\n' && character != '\r');
-            } else if (!text.startsWith("/*", position)) {
+            } else if (!isAt("/*")) {
                 return read(start);
             } else if (!skipComment()) {
                 return token(Token.Kind.UNCLOSED, "", start);
@@ -45,7 +45,7 @@ final class Lexer {
 
     private Token read(int start) {
         char first = text.charAt(start);
-        if (first == '\'' || text.regionMatches(true, start, "e'", 0, 2)) {
+        if (first == '\'' || isAt("e'") || isAt("E'")) {
             position += first == '\'' ? 1 : 2;
             return token(
                     skipString(backslashEscapes || first != '\'') ? Token.Kind.STRING : Token.Kind.UNCLOSED, "", start);
@@ -55,7 +55,7 @@ final class Lexer {
             return skipQuoted('"', false)
                     ? token(
                             Token.Kind.QUOTED_NAME,
-                            text.substring(start + 1, position - 1).replace("\"\"", "\""),
+                            textOf(start + 1, position - 1).replace("\"\"", "\""),
                             start)
                     : token(Token.Kind.UNCLOSED, "", start);
         }
@@ -64,7 +64,7 @@ final class Lexer {
         }
         if (isWordCharacter(first)) {
             skipWhile(character -> isWordCharacter(character) || character == '$');
-            return token(Token.Kind.WORD, fold(text.substring(start, position)), start);
+            return token(Token.Kind.WORD, fold(textOf(start, position)), start);
         }
         position++;
         depth -= first == ')' || first == ']' ? 1 : 0;
@@ -79,9 +79,14 @@ final class Lexer {
             position++;
             return token(Token.Kind.SYMBOL, "$", start);
         }
-        int closing = text.indexOf(quote.group(), quote.end());
-        position = closing < 0 ? text.length() : closing + quote.group().length();
-        return token(closing < 0 ? Token.Kind.UNCLOSED : Token.Kind.STRING, "", start);
+        String closing = quote.group();
+        for (position = quote.end(); position < text.length(); position++) {
+            if (isAt(closing)) {
+                position += closing.length();
+                return token(Token.Kind.STRING, "", start);
+            }
+        }
+        return token(Token.Kind.UNCLOSED, "", start);
     }
 
     private boolean skipString(boolean escapes) {
@@ -111,7 +116,7 @@ final class Lexer {
     private boolean skipComment() {
         int open = 0;
         do {
-            int change = text.startsWith("/*", position) ? 1 : text.startsWith("*/", position) ? -1 : 0;
+            int change = isAt("/*") ? 1 : isAt("*/") ? -1 : 0;
             open += change;
             position += change == 0 ? 1 : 2;
         } while (open > 0 && position < text.length());
@@ -122,6 +127,22 @@ final class Lexer {
         while (position < text.length() && test.test(text.charAt(position))) {
             position++;
         }
+    }
+
+    private boolean isAt(String expected) {
+        if (expected.length() > text.length() - position) {
+            return false;
+        }
+        for (int index = 0; index < expected.length(); index++) {
+            if (text.charAt(position + index) != expected.charAt(index)) {
+                return false;
+            }
+        }
+        return true;
+    }
+
+    private String textOf(int start, int end) {
+        return text.subSequence(start, end).toString();
     }
 
     private Token token(Token.Kind kind, String value, int start) {

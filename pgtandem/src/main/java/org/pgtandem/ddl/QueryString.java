@@ -2,7 +2,6 @@ package org.pgtandem.ddl;
 
 import static java.util.stream.Collectors.joining;
 
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
@@ -19,25 +18,36 @@ final class QueryString {
             "(create|alter|drop) (?!(role|group|database|tablespace|system|event trigger) |user (?!mapping (for|if) )).*"
                     + "|comment on (?!(role|database|tablespace|event trigger) ).*|(security|import|refresh) .*");
 
+    /** @param alone whether the one statement is all of its query */
+    record Candidates(List<CharSequence> statements, boolean alone) {}
+
     private QueryString() {}
 
     /** Each statement's text, without the comments around it. */
     static List<String> split(String query, boolean backslashEscapes) {
-        List<String> statements = new ArrayList<>();
-        Lexer lexer = new Lexer(query, backslashEscapes);
-        for (Token first = lexer.next(); first != null; first = lexer.next()) {
-            if (!first.is(";")) {
-                statements.add(query.substring(first.start(), endOfStatement(lexer, first)));
-            }
-        }
-        return statements;
+        return statementsOf(query, backslashEscapes).map(CharSequence::toString).toList();
     }
 
-    /** Those of the statements that our trigger counts, in order. */
-    static List<String> countedAmong(List<String> statements, boolean backslashEscapes) {
-        return statements.stream()
-                .filter(statement -> isCounted(statement, backslashEscapes))
-                .toList();
+    /** The same as parts of the query, each of which is found only when it is asked for. */
+    static Stream<CharSequence> statementsOf(CharSequence query, boolean backslashEscapes) {
+        Lexer lexer = new Lexer(query, backslashEscapes);
+        return Stream.generate(() -> Optional.ofNullable(lexer.next()))
+                .takeWhile(Optional::isPresent)
+                .map(Optional::orElseThrow)
+                .filter(first -> !first.is(";"))
+                .map(first -> query.subSequence(first.start(), endOfStatement(lexer, first)));
+    }
+
+    /** The statements that can have fired our trigger: a query's only one, or else those that the trigger counts. */
+    static Candidates candidatesIn(CharSequence query, boolean backslashEscapes) {
+        List<CharSequence> first = statementsOf(query, backslashEscapes).limit(2).toList();
+        return first.size() == 1
+                ? new Candidates(first, true)
+                : new Candidates(
+                        statementsOf(query, backslashEscapes)
+                                .filter(statement -> isCounted(statement, backslashEscapes))
+                                .toList(),
+                        false);
     }
 
     /** Whether a statement can be the one that the server calls by a tag, such as ALTER TABLE. */
@@ -66,12 +76,12 @@ final class QueryString {
         return last.end();
     }
 
-    private static boolean isCounted(String text, boolean backslashEscapes) {
+    private static boolean isCounted(CharSequence text, boolean backslashEscapes) {
         String head = head(text, backslashEscapes);
         if (!head.matches("(grant|revoke|security) .*")) {
             return FIRES.matcher(head).matches();
         }
-        SqlText statement = new SqlText(text, backslashEscapes);
+        SqlText statement = new SqlText(text.toString(), backslashEscapes);
         int on = statement.find("on");
         // A table may be called "parameter", and is then followed by TO, FROM or a comma.
         boolean ofCluster = Stream.of("database", "tablespace", "parameter", "role", "event")
@@ -80,7 +90,7 @@ final class QueryString {
         return on >= 0 && !ofCluster;
     }
 
-    private static String head(String text, boolean backslashEscapes) {
+    private static String head(CharSequence text, boolean backslashEscapes) {
         Lexer lexer = new Lexer(text, backslashEscapes);
         return Stream.generate(() -> Optional.ofNullable(lexer.next()))
                 .limit(HEAD_TOKENS)

@@ -9,7 +9,6 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
-import org.pgtandem.connect.Sql;
 import org.pgtandem.state.Neighbours;
 import org.pgtandem.state.Settings;
 import org.slf4j.Logger;
@@ -65,7 +64,7 @@ final class Scripts {
             case "CREATE POLICY", "CREATE RULE", "CREATE TRIGGER" ->
                 Optional.of(statement).filter(this::hasAllItNeeds);
             case "ALTER SEQUENCE" -> alteration(withoutLostOwner(statement));
-            case "CREATE INDEX" -> Optional.of(indexCreation(statement));
+            case "CREATE INDEX" -> Optional.of(Transactional.indexCreation(command, statement));
             case "CREATE MATERIALIZED VIEW" -> Optional.of(withRows ? statement : withoutRows(statement));
             case "REFRESH MATERIALIZED VIEW" ->
                 Optional.of(statement).filter(unused -> withRows || !fillsView(command));
@@ -195,9 +194,8 @@ final class Scripts {
 
     private Optional<SqlText> alteration(SqlText statement) {
         int last = statement.size() - 1;
-        if (statement.contains("detach", "partition")
-                && (statement.has(last, "concurrently") || statement.has(last, "finalize"))) {
-            return Optional.of(SqlText.of(statement.between(0, last) + checksAddedByDetaching()));
+        if (Transactional.detachesConcurrently(statement)) {
+            return Optional.of(Transactional.detachment(command, statement, reach::has));
         }
         if (command.is("ALTER TABLE") && statement.has(1, "table")) {
             return new AlterTable(command, reach, settings).adapt(statement);
@@ -205,33 +203,5 @@ final class Scripts {
         return Optional.of(statement)
                 .filter(unused ->
                         !settings.noOwner() || !statement.has(last - 2, "owner", "to") || statement.contains("rename"));
-    }
-
-    /** Detaching CONCURRENTLY leaves the partition's bounds behind as a constraint, which the plain form does not. */
-    private String checksAddedByDetaching() {
-        return command.relations().values().stream()
-                .filter(table -> reach.has(table.oid()))
-                .flatMap(table -> table.checks().entrySet().stream()
-                        .map(check -> "; DO "
-                                + Sql.literal(
-                                        "BEGIN ALTER TABLE " + table.name().sql() + " ADD CONSTRAINT "
-                                                + Sql.identifier(check.getKey()) + " " + check.getValue()
-                                                + "; EXCEPTION WHEN duplicate_object THEN NULL; END")))
-                .collect(joining());
-    }
-
-    /**
-     * CONCURRENTLY cannot run inside the transaction that stores the position. And left to itself the target might choose
-     * another name, as when a failed build has left an index behind on the source.
-     */
-    private SqlText indexCreation(SqlText statement) {
-        int start = statement.find("index") + 1;
-        int name = statement.has(start, "concurrently") ? start + 1 : start;
-        return statement.replacing(
-                start,
-                name,
-                statement.has(name, "on")
-                        ? command.indexName().map(Sql::identifier).orElse("")
-                        : "");
     }
 }

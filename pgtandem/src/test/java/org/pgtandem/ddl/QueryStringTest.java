@@ -2,7 +2,6 @@ package org.pgtandem.ddl;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import java.util.List;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -43,6 +42,7 @@ class QueryStringTest {
                 "TRUNCATE t | false"
             })
     void knowsWhichStatementsFireATrigger(String statement, boolean fires) {
-        assertThat(QueryString.countedAmong(List.of(statement), false)).hasSize(fires ? 1 : 0);
+        assertThat(QueryString.candidatesIn("BEGIN;" + statement, false).statements())
+                .hasSize(fires ? 1 : 0);
     }
 }

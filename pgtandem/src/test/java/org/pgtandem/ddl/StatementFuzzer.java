@@ -3,6 +3,7 @@ package org.pgtandem.ddl;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.code_intelligence.jazzer.api.FuzzedDataProvider;
+import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -33,7 +34,9 @@ public final class StatementFuzzer {
 
     private static void splitsAgainIntoTheSame(String text, boolean backslashEscapes) {
         List<String> statements = QueryString.split(text, backslashEscapes);
-        assertThat(statements).containsAll(QueryString.countedAmong(statements, backslashEscapes));
+        assertThat(statements).containsAll(QueryString.candidatesIn(text, backslashEscapes).statements().stream()
+                        .map(CharSequence::toString)
+                        .toList());
         // The server would have refused a string whose first statement leaves brackets unmatched.
         statements.stream()
                 .limit(1)
@@ -53,10 +56,12 @@ public final class StatementFuzzer {
         assertThat(tokens.toString()).hasSizeLessThan(1004);
     }
 
-    private static void findsOnlyWhatIsThere(String text) {
+    private static void findsOnlyWhatIsThere(String given) {
+        byte[] bytes = given.getBytes(StandardCharsets.UTF_8);
+        String text = new String(bytes, StandardCharsets.UTF_8);
         for (String context : List.of("", text, "SQL statement \"" + text, "SQL function \"f\" statement 2")) {
             StatementFinder finder = new StatementFinder();
-            finder.setQuery(text);
+            finder.setQuery(new ClientQuery().finish(bytes));
             finder.find(new Circumstances(
                             "ALTER TABLE", "", "", List.of(), Map.of(), context, 2, Set.of(), List.of(text)))
                     .ifPresent(found -> assertThat(text).contains(found.text()));

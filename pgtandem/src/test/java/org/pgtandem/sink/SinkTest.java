@@ -80,6 +80,29 @@ class SinkTest {
     }
 
     @Test
+    void concurrentDdlLeavesTheSourcesConstraintsAndIndexNames() {
+        begin("""
+                CREATE TABLE log (day int, note text) PARTITION BY RANGE (day);
+                CREATE TABLE old PARTITION OF log FOR VALUES FROM (5) TO (10);
+                """);
+        // Recent servers add no constraint for the bounds, so the target is made to lack one in another way.
+        pair.source.sql("SET event_triggers = off; ALTER TABLE old ADD CONSTRAINT early CHECK (day < 10)");
+        change("ALTER TABLE log DETACH PARTITION old CONCURRENTLY; CREATE INDEX CONCURRENTLY ON old (day)");
+        change("""
+                SET event_triggers = off; CREATE VIEW old_note_idx AS SELECT; RESET event_triggers;
+                CREATE INDEX ON old (note)
+                """);
+
+        apply(topic);
+
+        String objects = """
+                SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = 'old'::regclass ORDER BY 1;
+                SELECT indexname FROM pg_indexes WHERE tablename = 'old' ORDER BY 1
+                """;
+        assertThat(pair.target.sql(objects)).isEqualTo(pair.source.sql(objects)).contains("early", "old_note_idx1");
+    }
+
+    @Test
     void readersSeeWholeTransactions() {
         begin("CREATE TABLE t (id int PRIMARY KEY)");
         change("INSERT INTO t VALUES (1); INSERT INTO t VALUES (2), (3)");
