@@ -22,6 +22,9 @@ import org.postgresql.Driver;
  * are recorded, and the last of those is the connection's.
  */
 final class Attempt {
+    /** A property of ours among the driver's: the session is to begin in the server's time zone, not in the JVM's. */
+    static final String OMIT_TIME_ZONE = "pgtandemOmitTimeZone";
+
     private static final ThreadLocal<Attempt> CURRENT = new ThreadLocal<>();
 
     /** By name, because the constants are in the module jdk.net, and not every system has them. */
@@ -33,6 +36,7 @@ final class Attempt {
     private final Settings settings;
     private final SocketAddress address;
     private final boolean watched;
+    private boolean omitsTimeZone;
     private @Nullable Socket socket;
 
     /** A connection and the socket beneath it, below any TLS. */
@@ -52,7 +56,12 @@ final class Attempt {
         return settings;
     }
 
+    boolean omitsTimeZone() {
+        return omitsTimeZone;
+    }
+
     Opened connect(Properties properties) throws SQLException {
+        omitsTimeZone = properties.getProperty(OMIT_TIME_ZONE) != null;
         CURRENT.set(this);
         try {
             // Everything is in the properties: the driver logs its URL and quotes it in errors.
@@ -92,6 +101,9 @@ final class Attempt {
         }
         if (equals(CURRENT.get())) {
             socket = dialled;
+            if (omitsTimeZone && dialled instanceof ChannelSocket channel) {
+                channel.omitTimeZone();
+            }
         }
         return dialled;
     }

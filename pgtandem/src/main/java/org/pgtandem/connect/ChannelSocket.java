@@ -38,6 +38,7 @@ public final class ChannelSocket extends Socket {
     private final SocketAddress peer;
     private final ChannelInput input;
     private final ChannelOutput output;
+    private volatile boolean omitsTimeZone;
     private volatile boolean inputShutdown;
     private volatile boolean outputShutdown;
 
@@ -118,7 +119,12 @@ public final class ChannelSocket extends Socket {
 
     @Override
     public OutputStream getOutputStream() {
-        return output;
+        return omitsTimeZone ? new WithoutTimeZone(output) : output;
+    }
+
+    /** Call before the driver gets the socket. */
+    void omitTimeZone() {
+        omitsTimeZone = true;
     }
 
     @Override

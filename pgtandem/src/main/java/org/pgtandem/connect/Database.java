@@ -13,6 +13,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Properties;
@@ -52,11 +53,20 @@ public final class Database implements AutoCloseable {
 
     private static final Logger LOG = LoggerFactory.getLogger(Database.class);
 
-    private static final String COMMON_SETTINGS = """
-                        SET statement_timeout = 0; SET lock_timeout = 0; SET idle_in_transaction_session_timeout = 0;
-SET search_path = pg_catalog, pg_temp; SET datestyle = 'ISO, MDY'; SET timezone = 'UTC';
-            SET intervalstyle = postgres; SET extra_float_digits = 3; SET bytea_output = hex; SET lc_monetary = 'C';
-            SET standard_conforming_strings = on; SET array_nulls = on; SET xmloption = content;
+    /** Those of our sessions' settings that {@link CodeSettings} replace for a while. */
+    static final Map<String, String> VALUE_SETTINGS = Map.of(
+            "search_path", "pg_catalog, pg_temp",
+            "datestyle", "ISO, MDY",
+            "timezone", "UTC",
+            "intervalstyle", "postgres",
+            "extra_float_digits", "3",
+            "bytea_output", "hex",
+            "lc_monetary", "C",
+            "standard_conforming_strings", "on");
+
+    private static final String COMMON_SETTINGS = Sql.setting(VALUE_SETTINGS, false) + """
+            ; SET statement_timeout = 0; SET lock_timeout = 0; SET idle_in_transaction_session_timeout = 0;
+            SET array_nulls = on; SET xmloption = content;
             SET quote_all_identifiers = off; SET row_security = off; SET jit = off; SET constraint_exclusion = off;
             SET client_min_messages = error;
             SET default_transaction_isolation = 'read committed'; SET default_transaction_read_only = off;
@@ -132,6 +142,13 @@ SET search_path = pg_catalog, pg_temp; SET datestyle = 'ISO, MDY'; SET timezone 
         });
     }
 
+    /** Opens another connection to the same database, whose default time zone is the server's, as in a session of psql. */
+    public Database openWithServersTimeZone(String applicationName) {
+        Properties properties = driverProperties(applicationName);
+        properties.setProperty(Attempt.OMIT_TIME_ZONE, "true");
+        return open(endpoint, properties);
+    }
+
     public static Properties driverProperties(String applicationName) {
         Properties properties = new Properties();
         properties.setProperty("ApplicationName", applicationName);
@@ -174,6 +191,11 @@ SET search_path = pg_catalog, pg_temp; SET datestyle = 'ISO, MDY'; SET timezone 
 
     public Side side() {
         return side;
+    }
+
+    /** The settings under which the source's expressions are to be computed here. */
+    public CodeSettings codeSettings() {
+        return endpoint.codeSettings();
     }
 
     /** The server's major version. */

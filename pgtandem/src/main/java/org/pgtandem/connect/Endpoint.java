@@ -29,12 +29,19 @@ public final class Endpoint {
     private final OptionalLong incarnation;
     private final Strays strays;
     private final Logins logins;
+    private final CodeSettings codeSettings;
 
     /** A connection and the socket beneath it, below any TLS. Closing the connection closes the socket. */
     public record Watched(Connection connection, ChannelSocket socket) {}
 
     private Endpoint(
             Side side, Settings settings, List<Host> hosts, OptionalLong incarnation, Strays strays, Logins logins) {
+        this(side, settings, hosts, incarnation, strays, logins, new CodeSettings(Map.of()));
+    }
+
+    private Endpoint(
+            Side side, Settings settings, List<Host> hosts, OptionalLong incarnation, Strays strays, Logins logins, CodeSettings codeSettings) {
+        this.codeSettings = codeSettings;
         this.strays = strays;
         this.incarnation = incarnation;
         this.side = side;
@@ -83,6 +90,15 @@ public final class Endpoint {
     public Endpoint withPassword(Supplier<String> password) {
         return new Endpoint(
                 side, new Settings(settings, new SuppliedPassword(password)), hosts, incarnation, strays, logins);
+    }
+
+    /** The same target, whose connections compute the source's expressions under these settings. */
+    public Endpoint computingUnder(CodeSettings ofSource) {
+        return new Endpoint(side, settings, hosts, incarnation, strays, logins, ofSource);
+    }
+
+    CodeSettings codeSettings() {
+        return codeSettings;
     }
 
     public Side side() {

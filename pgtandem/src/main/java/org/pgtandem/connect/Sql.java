@@ -3,6 +3,8 @@ package org.pgtandem.connect;
 import static java.util.stream.Collectors.joining;
 
 import java.util.Collection;
+import java.util.Map;
+import java.util.TreeMap;
 import java.util.regex.Pattern;
 
 /** The one place where names and values become SQL text. */
@@ -36,6 +38,17 @@ public final class Sql {
     /** A constant of type {@code text[]}. */
     public static String array(Collection<String> texts) {
         return texts.stream().map(Sql::literal).collect(joining(", ", "ARRAY[", "]::pg_catalog.text[]"));
+    }
+
+    /**
+     * One statement that changes these settings, and means the same under any search path.
+     *
+     * @param local whether they last only to the end of the transaction
+     */
+    public static String setting(Map<String, String> settings, boolean local) {
+        return new TreeMap<>(settings).entrySet().stream()
+                .map(each -> "pg_catalog.set_config(" + literal(each.getKey()) + ", " + literal(each.getValue()) + ", " + local + ")")
+                .collect(joining(", ", "SELECT ", ""));
     }
 
     /** A string constant in dollar quotes, for code that people will read. */

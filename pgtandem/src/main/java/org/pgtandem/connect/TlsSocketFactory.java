@@ -14,6 +14,7 @@ import org.postgresql.ssl.WrappedFactory;
 /** Lays TLS over a connected socket, by libpq's rules. Public only because the driver makes it by reflection. */
 public final class TlsSocketFactory extends WrappedFactory {
     private final Settings settings = Attempt.current().settings();
+    private final boolean omitsTimeZone = Attempt.current().omitsTimeZone();
 
     public TlsSocketFactory() {}
 
@@ -36,7 +37,7 @@ public final class TlsSocketFactory extends WrappedFactory {
             parameters.setServerNames(List.of());
         }
         socket.setSSLParameters(parameters);
-        return socket;
+        return omitsTimeZone ? new TlsWithoutTimeZone(socket) : socket;
     }
 
     private SSLContext context() throws SSLException {

@@ -3,6 +3,8 @@ package org.pgtandem.state;
 import java.nio.file.Path;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.catalog.EffectiveSettings;
+import org.pgtandem.connect.CodeSettings;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Endpoint;
 
@@ -32,6 +34,12 @@ public record Context(
     /** The same with only the source server that a connection is to, until that restarts. */
     public Context pinnedTo(Database sourceServer) {
         return new Context(source.pinnedTo(sourceServer), target, name, pgBin, smallestRangeBytes, faults, odometer);
+    }
+
+    /** The same with a target that computes the source's expressions under these settings. */
+    public Context computingUnder(EffectiveSettings ofSource) {
+        Endpoint computing = target.computingUnder(new CodeSettings(ofSource.values()));
+        return new Context(source, computing, name, pgBin, smallestRangeBytes, faults, odometer);
     }
 
     public void reached(FaultPoint point) {

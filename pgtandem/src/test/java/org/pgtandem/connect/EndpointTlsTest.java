@@ -35,6 +35,7 @@ import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.sandbox.Postgres;
 import org.pgtandem.sandbox.Server;
+import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Pair;
 import org.postgresql.PGConnection;
 
@@ -215,6 +216,16 @@ class EndpointTlsTest {
         assertThatThrownBy(() -> with(settings + authority.file("ec.key"))).hasMessageContaining("RSA private key");
         chmod(key, "rw-r--r--");
         assertThatThrownBy(() -> with(settings + key + " sslpassword=phrase")).hasMessageContaining("chmod 600");
+    }
+
+    @Test
+    void theServersTimeZoneIsReadThroughTls() {
+        Db db = Db.create(server, "");
+        db.sql("ALTER DATABASE " + db.name() + " SET timezone = 'Pacific/Apia'");
+        try (Database first = Database.open(Endpoint.parse(Side.SOURCE, db.uri() + "?sslmode=require", Map.of()), "test");
+                Database second = first.openWithServersTimeZone("test")) {
+            assertThat(second.text("SELECT reset_val FROM pg_settings WHERE name = 'TimeZone'")).isEqualTo("Pacific/Apia");
+        }
     }
 
     @Test
