@@ -148,6 +148,7 @@ class CutoverTest {
             pair.replicate(
                     Doors.SCHEMA + "CREATE TABLE slow (id int PRIMARY KEY); CREATE UNLOGGED TABLE scratch (id int)");
             String before = pair.source.dump() + pair.target.dump();
+            pair.once(FaultPoint.CUTOVER_WAY_BACK_MADE, () -> pair.source.sql("INSERT INTO scratch VALUES (1)"));
             pair.once(FaultPoint.CUTOVER_FENCED, () -> holder.sql("BEGIN; LOCK TABLE scratch IN SHARE MODE"));
             PgtandemException failure = catchThrowableOfType(
                     PgtandemException.class,

@@ -10,9 +10,9 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.ServerIdentity;
+import org.pgtandem.connect.Both;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Sql;
@@ -31,15 +31,17 @@ import org.pgtandem.state.Settings;
  * connection may be in a transaction, and the target must have a subscription, whose tables say which objects are ours.
  */
 public final class LargeObjectMirror {
+    private static final String LAST_OID = "SELECT coalesce(max(oid), 0::oid) FROM pg_largeobject_metadata";
+
+    /** Taken before the source's snapshot, so that of two callers the one with the older snapshot never writes last. */
+    private static final String LOCK = "SELECT pg_advisory_xact_lock(hashtext('pgtandem'), hashtext('large objects'))";
+
     private final Database source;
     private final Database target;
     private final Settings settings;
     private final LargeObjectDigests originals;
     private final LargeObjectDigests copies;
     private final LargeObjectLedger ledger;
-
-    /** Begun before the last call that succeeded. */
-    private @Nullable LargeObjectWatch watch;
 
     public LargeObjectMirror(Database source, Database target, Settings settings) {
         this.source = source;
@@ -55,9 +57,14 @@ public final class LargeObjectMirror {
         return settings.selection().includes().isEmpty() && !settings.onlySequences();
     }
 
+    /** Whether the source has a large object, or the target a copy of one. */
+    public static boolean hasAny(Database source, Database target) {
+        return source.holds("SELECT true FROM pg_largeobject_metadata LIMIT 1")
+                || target.holds("SELECT true FROM pgtandem.large_objects LIMIT 1");
+    }
+
     /**
-     * Returns how many objects it created, changed or unlinked. A later call reads only what has been written since,
-     * if our role may read pg_largeobject on both sides.
+     * Compares every object, and returns how many it created, changed or unlinked.
      *
      * @throws PgtandemException if an object cannot be read, or its OID is taken on the target
      */
@@ -67,11 +74,24 @@ public final class LargeObjectMirror {
 
     /** @param beforeCommit runs last in each of the target's transactions, and throws to have that undone */
     public long synchronize(Runnable beforeCommit) {
+        return synchronize(Optional.empty(), beforeCommit);
+    }
+
+    /**
+     * Like {@link #synchronize()}, but compares only what has been written since either was last called, in any
+     * process. That takes the right to read pg_largeobject on both sides.
+     */
+    public long refresh() {
+        return synchronize(
+                canWatch() ? LargeObjectWatch.load(source, target, settings) : Optional.empty(), () -> {});
+    }
+
+    private long synchronize(Optional<LargeObjectWatch> watch, Runnable beforeCommit) {
         if (!isCarried(settings)) {
             return 0;
         }
         LargeObjectWatch next = new LargeObjectWatch(source, target);
-        Optional<List<Long>> suspects = watch == null ? Optional.empty() : watch.suspects();
+        Optional<List<Long>> suspects = watch.flatMap(LargeObjectWatch::suspects);
         OthersLargeObjects others = new OthersLargeObjects(source, target);
         long changed = 0;
         if (suspects.isPresent()) {
@@ -79,24 +99,34 @@ public final class LargeObjectMirror {
                 changed += synchronize(oids, others, next, beforeCommit);
             }
         } else {
-            for (List<Long> oids = oidsAfter(0); !oids.isEmpty(); oids = oidsAfter(oids.get(oids.size() - 1))) {
+            // Without a last OID, a source that keeps creating objects could keep this going for ever.
+            long last = Math.max(source.number(LAST_OID), target.number(LAST_OID));
+            for (List<Long> oids = oidsAfter(0, last);
+                    !oids.isEmpty();
+                    oids = oidsAfter(oids.get(oids.size() - 1), last)) {
                 changed += synchronize(oids, others, next, beforeCommit);
             }
         }
-        watch = originals.seesPages() && copies.seesPages() ? next : null;
+        if (canWatch()) {
+            next.save(settings);
+        }
         return changed;
+    }
+
+    private boolean canWatch() {
+        return originals.seesPages() && copies.seesPages();
     }
 
     /** Declares the objects that the target has now to be copies of the source's, as they are when the two swap places. */
     public void adoptAll() {
         if (isCarried(settings)) {
-            watch = null;
             target.inTransaction(ledger::addAll);
         }
     }
 
-    private List<Long> oidsAfter(long oid) {
+    private List<Long> oidsAfter(long oid, long last) {
         return Stream.concat(originals.oidsAfter(oid).stream(), ledger.oidsAfter(oid).stream())
+                .filter(each -> each <= last)
                 .distinct()
                 .sorted()
                 .limit(LargeObjectDigests.AT_ONCE)
@@ -106,11 +136,13 @@ public final class LargeObjectMirror {
     private int synchronize(List<Long> oids, OthersLargeObjects others, LargeObjectWatch next, Runnable beforeCommit) {
         Set<Long> changed = new HashSet<>();
         source.inTransaction(() -> target.inTransaction(() -> {
+            target.execute(LOCK);
             source.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY");
             Set<Long> ours = ledger.among(oids);
-            Map<Long, LargeObjectDigest> wanted = originals.read(oids, ours);
-            Map<Long, LargeObjectDigest> present =
-                    copies.read(oids, ours.stream().filter(wanted::containsKey).toList());
+            Both<Map<Long, LargeObjectDigest>> digests = Both.ask(
+                    new Both<>(source, target), side -> (side.equals(source) ? originals : copies).read(oids, ours));
+            Map<Long, LargeObjectDigest> wanted = digests.source();
+            Map<Long, LargeObjectDigest> present = digests.target();
             wanted.values().removeIf(object -> !present.containsKey(object.oid()) && others.include(object));
             requireReadable(wanted.values());
             List<Long> taken = wanted.keySet().stream()

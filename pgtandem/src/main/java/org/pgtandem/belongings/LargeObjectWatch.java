@@ -9,8 +9,11 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.function.Function;
-import java.util.stream.Collectors;
+import org.pgtandem.catalog.ServerIdentity;
 import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Incarnation;
+import org.pgtandem.source.Marker;
+import org.pgtandem.state.Settings;
 
 /**
  * Finds the large objects that may have come to differ since it was made, without reading their content. It needs to
@@ -19,6 +22,9 @@ import org.pgtandem.connect.Database;
  * <p>Creating, writing, truncating, granting and commenting each leave a catalog row from a transaction no older than
  * the oldest that was open when the watch began. Unlinking and removing a comment leave none, and show when the two
  * sides' OIDs are compared. An owner's new name shows in neither, so the roles' names are remembered.
+ *
+ * <p>A watch is stored on the target once a comparison that began after it has succeeded. It is void when either server
+ * has restarted or been replaced, and before transaction ids can wrap around.
  */
 final class LargeObjectWatch {
     private static final int MOST_SUSPECTS = 100_000;
@@ -27,7 +33,7 @@ final class LargeObjectWatch {
             SELECT DISTINCT oid FROM (
                 SELECT loid, xmin FROM pg_largeobject UNION ALL SELECT oid, xmin FROM pg_largeobject_metadata
                 UNION ALL SELECT objoid, xmin FROM pg_description WHERE classoid = 'pg_largeobject'::regclass) versions (oid, writer)
-            WHERE age(writer) <= (SELECT age(?::text::xid)) AND writer::text NOT IN (SELECT unnest(?::text[])) LIMIT ?
+            WHERE age(writer) <= (SELECT age(?::text::xid8::xid)) AND writer::text NOT IN (SELECT unnest(?::text[])) LIMIT ?
             """;
 
     /** An even key for each object, and an odd one for each comment, within a range of OIDs. */
@@ -40,32 +46,86 @@ final class LargeObjectWatch {
     private static final long OIDS_IN_BUCKET = 1 << 14;
     private static final long LAST_OID = 0xFFFFFFFFL;
 
-    private record Start(Database database, String oldestTransaction, Map<Long, String> roles) {
+    /** Well below the 2^31 at which {@code age} turns negative. */
+    private static final long MOST_TRANSACTIONS = 1L << 30;
+
+    /** @param roles each role's OID, a space, and its name */
+    private record Start(Database database, long xmin, List<String> roles) {
         static Start on(Database database) {
             return new Start(
                     database,
-                    database.text("SELECT pg_snapshot_xmin(pg_current_snapshot())::xid::text"),
-                    rolesOf(database));
+                    database.number("SELECT pg_snapshot_xmin(pg_current_snapshot())::text::int8"),
+                    database.texts("SELECT oid || ' ' || rolname FROM pg_roles"));
         }
 
-        boolean sawRename() {
-            Map<Long, String> now = rolesOf(database);
-            return roles.entrySet().stream()
-                    .anyMatch(role -> !role.getValue().equals(now.getOrDefault(role.getKey(), role.getValue())));
+        boolean isVoid() {
+            return database.holds(
+                    """
+                    SELECT pg_snapshot_xmax(pg_current_snapshot())::text::int8 - ? > ? OR EXISTS (
+                        SELECT FROM unnest(?::text[]) role JOIN pg_roles ON oid = split_part(role, ' ', 1)::oid WHERE role <> oid || ' ' || rolname)
+                    """,
+                    xmin,
+                    MOST_TRANSACTIONS,
+                    roles);
         }
 
         List<Long> written(Collection<String> exceptBy) {
-            return database.numbers(WRITTEN, oldestTransaction, exceptBy, MOST_SUSPECTS);
+            return database.numbers(WRITTEN, String.valueOf(xmin), exceptBy, MOST_SUSPECTS);
         }
     }
 
     private final Start source;
     private final Start target;
-    private final List<String> ownTransactions = new ArrayList<>();
+    private final List<String> ownTransactions;
 
+    /** Begins now. */
     LargeObjectWatch(Database source, Database target) {
-        this.source = Start.on(source);
-        this.target = Start.on(target);
+        this(Start.on(source), Start.on(target), List.of());
+    }
+
+    private LargeObjectWatch(Start source, Start target, List<String> ownTransactions) {
+        this.source = source;
+        this.target = target;
+        this.ownTransactions = new ArrayList<>(ownTransactions);
+    }
+
+    /** The watch that was stored last for this source, if it was made on these servers and under these settings. */
+    static Optional<LargeObjectWatch> load(Database source, Database target, Settings settings) {
+        return target.first(
+                """
+                SELECT source_xmin, source_roles, target_xmin, target_roles, own_transactions
+                FROM pgtandem.large_object_watches WHERE source = ? AND valid_for = ?
+                """,
+                row -> new LargeObjectWatch(
+                        new Start(source, row.number(1), row.texts(2)),
+                        new Start(target, row.number(3), row.texts(4)),
+                        row.texts(5)),
+                ServerIdentity.of(source).key(),
+                validity(source, target, settings));
+    }
+
+    /** Call when all that was committed before the watch began is equal on both sides. */
+    void save(Settings settings) {
+        // Otherwise a crash of the source could undo a write that we have copied, or reuse transaction ids.
+        Marker.write(source.database());
+        target.database()
+                .update(
+                        """
+                        INSERT INTO pgtandem.large_object_watches VALUES (?, ?, ?, ?::text[], ?, ?::text[], ?::text[]) ON CONFLICT (source) DO UPDATE
+                        SET (valid_for, source_xmin, source_roles, target_xmin, target_roles, own_transactions) = (
+                            excluded.valid_for, excluded.source_xmin, excluded.source_roles, excluded.target_xmin, excluded.target_roles, excluded.own_transactions)
+                        """,
+                        ServerIdentity.of(source.database()).key(),
+                        validity(source.database(), target.database(), settings),
+                        source.xmin(),
+                        source.roles(),
+                        target.xmin(),
+                        target.roles(),
+                        ownTransactions);
+    }
+
+    private static String validity(Database source, Database target, Settings settings) {
+        return Incarnation.of(source) + " " + Incarnation.of(target) + " " + settings.noOwner() + " " + settings.noSchema();
     }
 
     /** What the target's open transaction writes is known to be right. */
@@ -75,7 +135,7 @@ final class LargeObjectWatch {
 
     /** Empty if all objects must be looked at. */
     Optional<List<Long>> suspects() {
-        if (source.sawRename() || target.sawRename()) {
+        if (source.isVoid() || target.isVoid()) {
             return Optional.empty();
         }
         Set<Long> suspects = new TreeSet<>(source.written(List.of()));
@@ -109,12 +169,5 @@ final class LargeObjectWatch {
                 row -> Map.entry(row.number(1), row.text(2)),
                 0L,
                 LAST_OID);
-    }
-
-    private static Map<Long, String> rolesOf(Database database) {
-        return database
-                .query("SELECT oid, rolname FROM pg_roles", row -> Map.entry(row.number(1), row.text(2)))
-                .stream()
-                .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
     }
 }

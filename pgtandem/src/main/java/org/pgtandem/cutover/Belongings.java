@@ -1,22 +1,19 @@
 package org.pgtandem.cutover;
 
 import java.util.List;
-import org.pgtandem.belongings.LargeObjectMirror;
 import org.pgtandem.belongings.RolesAndSettings;
 import org.pgtandem.check.Findings;
 import org.pgtandem.fence.Fence;
 import org.pgtandem.model.Problem;
 import org.pgtandem.state.SharedSource;
 
-/** Large objects, roles, and the settings and privileges of the database and the server, which no stream carries. */
+/** Roles, and the settings and privileges of the database and the server, which no stream carries. */
 final class Belongings {
     private final Sides sides;
-    private final LargeObjectMirror largeObjects;
     private final RolesAndSettings rolesAndSettings;
 
     Belongings(Sides sides) {
         this.sides = sides;
-        this.largeObjects = new LargeObjectMirror(sides.source(), sides.target(), sides.settings());
         this.rolesAndSettings = new RolesAndSettings(
                 sides.source(),
                 sides.target(),
@@ -27,9 +24,7 @@ final class Belongings {
 
     /** Returns what could not be carried. A second call is quick. */
     List<Problem> synchronize() {
-        List<Problem> problems = rolesAndSettings.synchronize();
-        largeObjects.synchronize();
-        return problems;
+        return rolesAndSettings.synchronize();
     }
 
     boolean hasTargetOtherUsers() {

@@ -1,19 +1,13 @@
 package org.pgtandem.cutover;
 
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
-import java.util.Set;
-import java.util.stream.Collectors;
-import org.pgtandem.catalog.TableName;
 import org.pgtandem.fence.Fence;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.pgtandem.state.EventTriggers;
 import org.pgtandem.state.FaultPoint;
-import org.pgtandem.state.RequestStore;
-import org.pgtandem.state.StoredTable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -129,25 +123,10 @@ final class Switch {
 
     private void drain() {
         activity = "waiting for the run to apply the rest";
-        Set<Long> copied = copyUnlogged(Set.of());
         progress.awaitAll(Optional.empty());
-        // The last transactions may have made more tables unlogged.
-        if (!copyUnlogged(copied).isEmpty()) {
-            progress.awaitAll(Optional.empty());
-        }
         requireNone(progress.gaps());
-        activity = "copying large objects, roles and settings";
+        activity = "copying roles and settings";
         warnings = belongings.synchronize();
-    }
-
-    private Set<Long> copyUnlogged(Set<Long> except) {
-        Map<Long, TableName> unlogged = sides.tables().all().stream()
-                .filter(table -> !table.streams() && !except.contains(table.oid()))
-                .collect(Collectors.toMap(StoredTable::oid, StoredTable::name));
-        if (!unlogged.isEmpty()) {
-            new RequestStore(sides.target(), sides.id()).add(RequestStore.Kind.RESYNC, unlogged);
-        }
-        return unlogged.keySet();
     }
 
     private static void requireNone(List<Problem> problems) {

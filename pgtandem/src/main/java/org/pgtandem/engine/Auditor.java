@@ -3,11 +3,13 @@ package org.pgtandem.engine;
 import java.util.List;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
+import org.pgtandem.connect.Both;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Failures;
 import org.pgtandem.connect.Side;
 import org.pgtandem.connect.Signal;
+import org.pgtandem.copy.UnstreamedData;
 import org.pgtandem.copy.Workplace;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.sequence.SequenceFollower;
@@ -29,7 +31,8 @@ import org.slf4j.LoggerFactory;
  * it.
  *
  * <p>It has a thread of its own. A {@code wait} is answered only by a round that began after it was heard: the applier
- * passes a fresh marker, the catalogs are compared, nothing is left to copy, and the sequences are set.
+ * passes a fresh marker, the catalogs are compared, large objects and unlogged tables are refreshed,
+ * nothing is left to copy, and the sequences are set.
  */
 final class Auditor {
     private static final Logger LOG = LoggerFactory.getLogger(Auditor.class);
@@ -51,6 +54,7 @@ final class Auditor {
     private final Database target;
     private final SequenceFollower sequences;
     private final Audit audit;
+    private final UnstreamedData unstreamed;
     private final RequestStore requests;
     private long nextAuditAt = System.nanoTime() + SHORTEST_PAUSE_MILLIS * 1_000_000;
     private List<String> warned = List.of();
@@ -60,6 +64,7 @@ final class Auditor {
             Database source,
             Database target,
             SequenceFollower sequences,
+            Watchdog watchdog,
             Consumer<List<Long>> onChange) {
         this.workplace = workplace;
         this.subscription = workplace.subscription();
@@ -67,6 +72,7 @@ final class Auditor {
         this.target = target;
         this.sequences = sequences;
         this.audit = new Audit(workplace, source, target, onChange);
+        this.unstreamed = new UnstreamedData(workplace, new Both<>(source, target), watchdog::whileAlert, onChange);
         this.requests = new RequestStore(target, subscription.id());
     }
 
@@ -99,6 +105,7 @@ final class Auditor {
         boolean allWell = attempt(lastRequest, () -> {
             boolean complete = audit();
             if (complete) {
+                unstreamed.refresh(lastRequest);
                 Trouble.requireNone(sequences.settle(target));
             }
             return complete;
@@ -107,8 +114,8 @@ final class Auditor {
             return false;
         }
         workplace.reporter().clear(ProblemStore.STREAM);
-        requests.finishWaitsUpTo(lastRequest);
-        return true;
+        requests.finishWaitsUpTo(unstreamed.refreshedUpTo());
+        return unstreamed.refreshedUpTo() == lastRequest;
     }
 
     private void requireContinuity() {

@@ -54,6 +54,7 @@ final class Staff {
                                 scope.open(source, prefix + "audit"),
                                 scope.open(target, prefix + "audit"),
                                 sequences,
+                                watchdog,
                                 this::restart)
                         .run(audit));
     }

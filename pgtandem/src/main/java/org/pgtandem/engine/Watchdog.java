@@ -4,6 +4,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
@@ -67,6 +68,7 @@ public final class Watchdog {
     private final AtomicReference<@Nullable Problem> givenUp = new AtomicReference<>();
     private List<String> standbyWaits = List.of();
     private final Map<OpenTransactions, List<String>> awaited = new ConcurrentHashMap<>();
+    private final AtomicInteger alertCalls = new AtomicInteger();
     private volatile boolean alert;
     private long slotCheckedAt;
     private long nextMendAt = System.nanoTime();
@@ -93,6 +95,17 @@ public final class Watchdog {
     public void setAlert(boolean alert) {
         this.alert = alert;
         wake.give();
+    }
+
+    /** Is alert while the work runs, whatever {@link #setAlert} is told meanwhile. */
+    void whileAlert(Runnable work) {
+        alertCalls.incrementAndGet();
+        wake.give();
+        try {
+            work.run();
+        } finally {
+            alertCalls.decrementAndGet();
+        }
     }
 
     /** Call before a slot is made, since it no longer matters then that an earlier one was given up. */
@@ -154,7 +167,7 @@ public final class Watchdog {
                             .toList();
         }
         keepTablesWritable(source);
-        wake.await(alert ? ALERT_MILLIS : CALM_MILLIS / 2);
+        wake.await(alert || alertCalls.get() > 0 ? ALERT_MILLIS : CALM_MILLIS / 2);
     }
 
     private void giveUp(Slot slot, Slot.State state) {

@@ -6,6 +6,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Optional;
+import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -58,7 +60,7 @@ class LargeObjectMirrorTest extends OwnClusters {
             LargeObjectMirror mirror = mirror(sides, role);
             assertThat(mirror.synchronize()).isEqualTo(5);
             sides.assertSame(OBJECTS);
-            assertThat(mirror.synchronize()).isZero();
+            assertThat(mirror.refresh()).isZero();
             for (String change : List.of(
                     "SELECT lo_put(3, 4000000, 'x')",
                     "SELECT lo_truncate64(lo_open(3, 131072), 4096)",
@@ -68,11 +70,11 @@ class LargeObjectMirrorTest extends OwnClusters {
                     "ALTER LARGE OBJECT 4 OWNER TO other",
                     "REVOKE ALL ON LARGE OBJECT 3 FROM PUBLIC; GRANT UPDATE ON LARGE OBJECT 3 TO other WITH GRANT OPTION")) {
                 sides.source.sql(change);
-                assertThat(mirror.synchronize()).as(change).isEqualTo(1);
+                assertThat(mirror.refresh()).as(change).isEqualTo(1);
                 sides.assertSame(OBJECTS);
             }
             sides.target.sql("SELECT lo_put(2, 0, 'T'), lo_unlink(5)");
-            assertThat(mirror.synchronize()).isEqualTo(2);
+            assertThat(mirror.refresh()).isEqualTo(2);
             sides.assertSame(OBJECTS);
         }
     }
@@ -86,11 +88,33 @@ class LargeObjectMirrorTest extends OwnClusters {
             LargeObjectMirror mirror = mirror(sides, "postgres");
             assertThat(mirror.synchronize()).isEqualTo(1200);
             writer.sql("COMMIT");
-            assertThat(mirror.synchronize()).isEqualTo(1);
+            assertThat(mirror(sides, "postgres").refresh()).isEqualTo(1);
             sides.assertSame(OBJECTS);
             assertThat(digests(sides.openTarget("postgres")))
                     .hasSize(1200)
                     .isEqualTo(digests(sides.openSource("postgres")));
+        }
+    }
+
+    @Test
+    void aStoredWatchSuspectsOnlyWhatWasWrittenUntilItIsVoid() {
+        try (Sides sides = between("13", "18")) {
+            sides.source.sql("CREATE ROLE before; SELECT lo_from_bytea(1, 'one'), lo_from_bytea(2, 'two')");
+            mirror(sides, "postgres").synchronize();
+            Database source = sides.openSource("postgres");
+            Database target = sides.openTarget("postgres");
+            Supplier<Optional<List<Long>>> suspects =
+                    () -> LargeObjectWatch.load(source, target, Sides.EVERYTHING).flatMap(LargeObjectWatch::suspects);
+            sides.source.sql("SELECT lo_put(2, 0, 'T')");
+            assertThat(suspects.get()).contains(List.of(2L));
+
+            sides.source.sql("ALTER ROLE before RENAME TO after");
+            assertThat(suspects.get()).isEmpty();
+            assertThat(mirror(sides, "postgres").refresh()).isEqualTo(1);
+            assertThat(suspects.get()).contains(List.of());
+
+            sides.target.sql("UPDATE pgtandem.large_object_watches SET source_xmin = source_xmin - (1::int8 << 32)");
+            assertThat(suspects.get()).isEmpty();
         }
     }
 
@@ -171,7 +195,7 @@ class LargeObjectMirrorTest extends OwnClusters {
             assertThat(
                             sides.target.sql(
                                     "SELECT DISTINCT split_part(data, ':', 1) FROM pg_logical_slot_get_changes('echo', NULL, NULL) WHERE data ~ '^table'"))
-                    .isEqualTo("table pgtandem.large_objects");
+                    .isEqualTo("table pgtandem.large_object_watches\ntable pgtandem.large_objects");
         }
     }
 }

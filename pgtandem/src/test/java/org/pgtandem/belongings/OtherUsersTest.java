@@ -120,11 +120,12 @@ class OtherUsersTest extends OwnClusters {
             sides.pair.cutover(REVERSE.withFence(CutoverOptions.Fence.SELECTION));
             sides.source.sql("SELECT lo_put(7, 0, 'new')");
             sides.target.sql("SELECT lo_from_bytea(9, 'made')");
-            sides.pair.await();
             CutoverOptions failback = CutoverOptions.defaults().withFailback(true);
             assertThatThrownBy(() -> sides.pair.cutover(failback)).hasMessageContaining("the source's: 7;");
+            assertThat(sides.pair.awaitBlocked().message()).endsWith("the source's: 7");
 
             sides.target.sql("SELECT lo_unlink(7)");
+            sides.pair.await();
             sides.pair.cutover(failback);
             assertThat(sides.source
                             .sql("SELECT encode(lo_get(oid), 'escape') FROM pg_largeobject_metadata ORDER BY oid")
@@ -263,7 +264,6 @@ class OtherUsersTest extends OwnClusters {
                     SET ROLE resident; SELECT lo_from_bytea(901, 'theirs'); SET ROLE keeper; SELECT lo_from_bytea(8, 'kept');
                     SET ROLE clerk; SELECT lo_from_bytea(9, 'filed'); RESET ROLE; SELECT lo_from_bytea(10, 'made')
                     """);
-            sides.pair.await();
             assertThat(sides.pair
                             .subscription()
                             .verify(VerifyOptions.defaults())
@@ -272,6 +272,7 @@ class OtherUsersTest extends OwnClusters {
                     .flatMap(Comparison::differences)
                     .map(Difference::key)
                     .containsExactly("8", "9", "10");
+            sides.pair.await();
             CutoverOptions failback = CutoverOptions.defaults().withFailback(true);
             String warning = "the large objects of these roles stay on the source: resident";
             assertThat(Sides.messages(

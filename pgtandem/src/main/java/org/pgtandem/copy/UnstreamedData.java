@@ -1,0 +1,131 @@
+package org.pgtandem.copy;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Consumer;
+import org.pgtandem.belongings.LargeObjectMirror;
+import org.pgtandem.compare.HashedRows;
+import org.pgtandem.connect.Both;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.connect.Failures;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.state.RequestStore;
+import org.pgtandem.state.Settings;
+import org.pgtandem.state.StoredTable;
+import org.pgtandem.state.TableStore;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Brings large objects and unlogged tables, whose changes are not in the stream, up to date for {@code wait}. Only the
+ * thread that answers {@code wait} uses it.
+ *
+ * <p>One refresh serves all requests that were made before it began. The next does not begin until those are answered,
+ * so a wait ends although the source keeps writing and other waits keep coming. An unlogged table that differs is
+ * repaired by the table life cycle, in one transaction, so it keeps its foreign keys and readers see its old rows until
+ * they see the new. A new session refreshes again.
+ */
+public final class UnstreamedData {
+    private static final Logger LOG = LoggerFactory.getLogger(UnstreamedData.class);
+
+    private final Workplace workplace;
+    private final Both<Database> sides;
+    private final Consumer<Runnable> givingWay;
+    private final Consumer<List<Long>> onRequeued;
+    private long refreshedUpTo;
+
+    /**
+     * @param sides connections of the calling thread, for brief queries
+     * @param givingWay runs work that must give up its locks on the source to anyone who waits for them
+     * @param onRequeued told of the tables that are to be repaired
+     */
+    public UnstreamedData(
+            Workplace workplace, Both<Database> sides, Consumer<Runnable> givingWay, Consumer<List<Long>> onRequeued) {
+        this.workplace = workplace;
+        this.sides = sides;
+        this.givingWay = givingWay;
+        this.onRequeued = onRequeued;
+    }
+
+    /** The last request for which this data is up to date, as soon as all tables are ready. */
+    public long refreshedUpTo() {
+        return refreshedUpTo;
+    }
+
+    /** Call once all tables have been ready, and the applier has caught up, after that request was made. */
+    public void refresh(long lastRequest) {
+        if (new RequestStore(sides.target(), workplace.id())
+                .numbersOf(RequestStore.Kind.WAIT).stream().noneMatch(number -> number <= refreshedUpTo)) {
+            refreshLargeObjects();
+            refreshUnloggedTables();
+            refreshedUpTo = lastRequest;
+        }
+    }
+
+    private void refreshLargeObjects() {
+        Settings settings = workplace.subscription().settings();
+        if (!LargeObjectMirror.isCarried(settings) || !LargeObjectMirror.hasAny(sides.source(), sides.target())) {
+            return;
+        }
+        try {
+            onWorker(worker -> {
+                long changed = new LargeObjectMirror(worker.source(), worker.target(), settings).refresh();
+                if (changed > 0) {
+                    LOG.info("brought {} large objects up to date", changed);
+                }
+            });
+        } catch (DatabaseException failure) {
+            throw Failures.isPassing(failure)
+                    ? Failures.passing("the copy of the large objects was cut short: " + failure.getMessage())
+                    : PgtandemException.blocked(Failures.describe("copy the large objects", failure));
+        }
+    }
+
+    /** They are repaired together, under one snapshot, since foreign keys may join them. */
+    private void refreshUnloggedTables() {
+        TableStore tables = workplace.tables(sides.target());
+        List<StoredTable> unlogged = tables.all().stream().filter(table -> !table.streams() && table.isReady()).toList();
+        if (unlogged.isEmpty()) {
+            return;
+        }
+        boolean comparable = HashedRows.areComparable(sides);
+        List<Long> stale = new ArrayList<>(unlogged.stream().map(StoredTable::oid).toList());
+        if (comparable) {
+            unlogged.forEach(table -> ifEqual(table, () -> stale.remove(table.oid())));
+        }
+        if (!stale.isEmpty()) {
+            onRequeued.accept(workplace.applier().between(stale, () -> requeue(tables, stale, comparable)));
+        }
+    }
+
+    private List<Long> requeue(TableStore tables, List<Long> oids, boolean keepEqualRows) {
+        List<Long> group = new ArrayList<>();
+        sides.target().inTransaction(() -> {
+            group.addAll(tables.requeue(oids));
+            if (keepEqualRows) {
+                tables.markToBeMended(oids);
+            }
+        });
+        return group;
+    }
+
+    /** A table that cannot be compared counts as different. Its repair then succeeds, or reports the cause. */
+    private void ifEqual(StoredTable table, Runnable action) {
+        try {
+            onWorker(worker -> {
+                if (new UnloggedComparison(workplace, worker, table).isEqual()) {
+                    action.run();
+                }
+            });
+        } catch (DatabaseException | PgtandemException failure) {
+            Worker.requireNotCancelled();
+            LOG.debug("could not compare unlogged table {}", table.name(), failure);
+        }
+    }
+
+    private void onWorker(Consumer<Worker> work) {
+        Crew crew = new Crew(workplace.workers(), workplace.workers().take());
+        crew.lead(() -> givingWay.accept(() -> work.accept(crew.leader())));
+    }
+}
