@@ -1,21 +1,62 @@
 package org.pgtandem.cli;
 
 import java.io.FileDescriptor;
+import java.io.FileInputStream;
 import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.nio.ByteBuffer;
+import java.nio.channels.ClosedByInterruptException;
+import java.nio.channels.FileChannel;
+import java.nio.channels.SelectableChannel;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.Selector;
 import java.nio.file.Files;
+import java.nio.file.LinkOption;
 import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermission;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+import jdk.nio.Channels;
+import org.pgtandem.output.UnreadBytes;
+import org.slf4j.LoggerFactory;
 
-/** Standard output, unbuffered, which can tell a reader that has gone from a disk that is full. */
-final class StandardOutput extends OutputStream {
-    private static final int KIND_BITS = 0xF000;
-    private static final int PIPE = 0x1000;
-    private static final int SOCKET = 0xC000;
+/**
+ * Standard output, unbuffered. It tells which bytes could still be lost: those in a pipe, and those of a file that are not on
+ * disk. It can also tell a reader that has gone from a disk that is full.
+ */
+final class StandardOutput extends OutputStream implements UnreadBytes {
+    /** How often a file is synchronized, and a pipe that is not read is tested for its reader. */
+    private static final long CHECK_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
 
-    private final OutputStream stream = new FileOutputStream(FileDescriptor.out);
+    private enum Kind {
+        PIPE,
+        FILE,
+        SOCKET,
+        /** A terminal, or another device. */
+        OTHER
+    }
+
+    private static final class KeepOpen implements Channels.SelectableChannelCloser {
+        @Override
+        public void implCloseChannel(SelectableChannel channel) {}
+
+        @Override
+        public void implReleaseChannel(SelectableChannel channel) {}
+    }
+
+    /** Unlike a stream, a channel lets an interrupt end a write to a pipe that is full. */
+    private final FileChannel channel = new FileOutputStream(FileDescriptor.out).getChannel();
+
+    /** Never read. Linux answers its {@code available()} with the bytes in a pipe, at either end. */
+    private final FileInputStream gauge = new FileInputStream(FileDescriptor.out);
+
+    private final Kind kind = kind();
     private final Runnable whenReaderGoes;
-    private volatile boolean failed;
+    private volatile boolean lostItsReader;
+    private boolean written;
+    private long unsynchronized;
+    private long checkedAt = System.nanoTime();
 
     StandardOutput(Runnable whenReaderGoes) {
         this.whenReaderGoes = whenReaderGoes;
@@ -28,24 +69,107 @@ final class StandardOutput extends OutputStream {
 
     @Override
     public void write(byte[] bytes, int offset, int length) throws IOException {
+        if (!written && kind == Kind.SOCKET) {
+            LoggerFactory.getLogger(StandardOutput.class)
+                    .warn("stdout is a socket, which does not tell what its reader has read, so what is written counts as"
+                            + " delivered; a pipe or --to loses nothing when the reader ends");
+        }
+        written = true;
         try {
-            stream.write(bytes, offset, length);
-        } catch (IOException failure) {
-            failed = true;
-            if (hasLostItsReader()) {
-                whenReaderGoes.run();
+            for (ByteBuffer rest = ByteBuffer.wrap(bytes, offset, length); rest.hasRemaining(); ) {
+                if (channel.write(rest) == 0) {
+                    // Whoever shares the descriptor has made it non-blocking, and it is full.
+                    LockSupport.parkNanos(1_000_000);
+                }
             }
-            throw failure;
+        } catch (ClosedByInterruptException stopping) {
+            throw stopping;
+        } catch (IOException failure) {
+            // Java tells the cause only in the system's language, so this goes by the kind of file.
+            throw kind == Kind.PIPE || kind == Kind.SOCKET ? readerHasGone(failure) : failure;
+        }
+        unsynchronized += length;
+    }
+
+    @Override
+    public long unreadBytes() throws IOException {
+        return switch (kind) {
+            case PIPE -> unreadInPipe();
+            case FILE -> notOnDisk();
+            case SOCKET, OTHER -> 0;
+        };
+    }
+
+    boolean hasLostItsReader() {
+        return lostItsReader;
+    }
+
+    /** Bytes stay in a pipe whose reader has gone. It may have read them just before it went, so they are counted last. */
+    private long unreadInPipe() throws IOException {
+        boolean broken = gauge.available() > 0 && isCheckDue() && isPipeBroken();
+        int unread = gauge.available();
+        if (broken && unread > 0) {
+            throw readerHasGone(new IOException("the pipe's reader has gone"));
+        }
+        return unread;
+    }
+
+    private long notOnDisk() throws IOException {
+        if (unsynchronized > 0 && isCheckDue()) {
+            channel.force(false);
+            unsynchronized = 0;
+        }
+        return unsynchronized;
+    }
+
+    private boolean isCheckDue() {
+        boolean due = System.nanoTime() - checkedAt >= CHECK_NANOS;
+        checkedAt = due ? System.nanoTime() : checkedAt;
+        return due;
+    }
+
+    private IOException readerHasGone(IOException failure) {
+        lostItsReader = true;
+        whenReaderGoes.run();
+        return failure;
+    }
+
+    /**
+     * The end that we write to is never readable, so a selector reports it only for an error. A named pipe that was opened
+     * for reading too is readable, and cannot break.
+     */
+    private static boolean isPipeBroken() throws IOException {
+        if (isOpenForReading()) {
+            return false;
+        }
+        try (SelectableChannel pipe = Channels.readWriteSelectableChannel(FileDescriptor.out, new KeepOpen())) {
+            try (Selector selector = Selector.open()) {
+                pipe.configureBlocking(false).register(selector, SelectionKey.OP_READ);
+                return selector.selectNow() > 0;
+            } finally {
+                pipe.configureBlocking(true);
+            }
         }
     }
 
-    /** Java tells the cause only in the system's language, so this goes by the kind of file. */
-    boolean hasLostItsReader() {
+    /** Linux gives a descriptor's link the permissions that it was opened with. */
+    private static boolean isOpenForReading() throws IOException {
+        Path link = Path.of("/proc/self/fd/1");
+        return Files.isSymbolicLink(link)
+                && Files.getPosixFilePermissions(link, LinkOption.NOFOLLOW_LINKS)
+                        .contains(PosixFilePermission.OWNER_READ);
+    }
+
+    private static Kind kind() {
         try {
-            int kind = (Integer) Files.getAttribute(Path.of("/dev/stdout"), "unix:mode") & KIND_BITS;
-            return failed && (kind == PIPE || kind == SOCKET);
+            return switch ((Integer) Files.getAttribute(Path.of("/dev/stdout"), "unix:mode") & 0xF000) {
+                case 0x1000 -> Kind.PIPE;
+                case 0x8000 -> Kind.FILE;
+                case 0xC000 -> Kind.SOCKET;
+                default -> Kind.OTHER;
+            };
         } catch (IOException | UnsupportedOperationException unknown) {
-            return false;
+            return Kind.OTHER;
         }
     }
 }

@@ -71,6 +71,16 @@ final class Child implements AutoCloseable {
         return this;
     }
 
+    /** Unlike {@link #terminate}, this leaves our end of its pipe open. */
+    Child signal() {
+        process.toHandle().destroy();
+        return this;
+    }
+
+    int bytesInPipe() throws IOException {
+        return process.getInputStream().available();
+    }
+
     BufferedReader pipe() {
         return process.inputReader(StandardCharsets.UTF_8);
     }

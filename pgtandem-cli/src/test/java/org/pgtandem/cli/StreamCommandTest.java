@@ -19,6 +19,7 @@ import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.jar.JarEntry;
 import java.util.jar.JarOutputStream;
+import java.util.stream.Collectors;
 import javax.tools.ToolProvider;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
@@ -104,6 +105,35 @@ class StreamCommandTest {
         assertThat(start("status").exits(0).stdout()).contains("stopped").doesNotContain("error");
         assertThat(rows(start("stream", "--format", "jsonl", "--once").exits(0).stdout()))
                 .hasSize(1);
+    }
+
+    @Test
+    void whatLiesUnreadInAPipeComesAgainAndWhatWasReadDoesNot() throws Exception {
+        String[] once = {"stream", "--format", "jsonl", "--once"};
+        start(once).exits(0);
+        sql("INSERT INTO people VALUES (2, 'Al')");
+
+        try (Child readerGoes = startWith(Redirect.PIPE, once)) {
+            await().atMost(PATIENCE).until(() -> readerGoes.bytesInPipe() > 0);
+            readerGoes.pipe().close();
+            assertThat(readerGoes.exits(0).stderr()).doesNotContain("have not been read");
+        }
+        try (Child stopped = startWith(Redirect.PIPE, "stream", "--format", "jsonl")) {
+            await().atMost(PATIENCE).until(() -> stopped.bytesInPipe() > 0);
+            assertThat(stopped.signal().exits(0).stderr()).contains("have not been read");
+        }
+        sql("INSERT INTO people VALUES (3, repeat('x', 500000))");
+        try (Child stoppedInAWrite = startWith(Redirect.PIPE, "stream", "--format", "jsonl")) {
+            await().atMost(PATIENCE).until(() -> stoppedInAWrite.bytesInPipe() > 30_000);
+            stoppedInAWrite.signal().exits(0);
+        }
+        try (Child read = startWith(Redirect.PIPE, once)) {
+            assertThat(rows(read.pipe().lines().collect(Collectors.joining("\n"))))
+                    .map(row -> row.get("id").asInt())
+                    .containsExactly(2, 3);
+            read.exits(0);
+        }
+        assertThat(rows(start(once).exits(0).stdout())).isEmpty();
     }
 
     @Test

@@ -37,6 +37,16 @@ public abstract class Destination implements OutputPlugin {
         return buffer;
     }
 
+    /** How many bytes have been handed to an output that may lose them until its reader has taken them. */
+    public long bytesSent() {
+        return 0;
+    }
+
+    /** How many of {@link #bytesSent} are safe with the reader. */
+    public long bytesTaken() throws IOException {
+        return 0;
+    }
+
     abstract void write(byte[] bytes, int offset, int length) throws IOException;
 
     /** Has all that the plugin has been given {@linkplain #write written}. */

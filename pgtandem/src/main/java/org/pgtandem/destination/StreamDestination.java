@@ -4,11 +4,13 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.io.PrintStream;
 import org.pgtandem.output.OutputPlugin;
+import org.pgtandem.output.UnreadBytes;
 
 /** Standard output, or any stream of the caller's. It stores no position. */
 final class StreamDestination extends Destination {
     private final OutputStream stream;
     private boolean written;
+    private long sent;
 
     StreamDestination(OutputPlugin plugin, OutputStream stream) {
         super(plugin);
@@ -19,6 +21,17 @@ final class StreamDestination extends Destination {
     void write(byte[] bytes, int offset, int length) throws IOException {
         written = true;
         stream.write(bytes, offset, length);
+        sent += length;
+    }
+
+    @Override
+    public long bytesSent() {
+        return sent;
+    }
+
+    @Override
+    public long bytesTaken() throws IOException {
+        return stream instanceof UnreadBytes pending ? sent - pending.unreadBytes() : sent;
     }
 
     @Override

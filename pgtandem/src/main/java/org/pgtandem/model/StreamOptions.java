@@ -186,7 +186,10 @@ public final class StreamOptions {
             return this;
         }
 
-        /** Has a format write here, at least once. The stream is not closed. The default is standard output. */
+        /**
+         * Has a format write here, at least once. The stream is not closed. The default is {@code System.out}. What it has
+         * flushed counts as delivered, unless it implements {@code org.pgtandem.output.UnreadBytes}.
+         */
         public Builder to(OutputStream output) {
             this.output = output;
             this.folder = null;

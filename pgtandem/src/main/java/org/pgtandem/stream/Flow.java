@@ -1,5 +1,6 @@
 package org.pgtandem.stream;
 
+import java.time.Duration;
 import java.util.function.BiConsumer;
 import java.util.function.BooleanSupplier;
 import org.pgtandem.catalog.Lsn;
@@ -24,8 +25,8 @@ import org.slf4j.LoggerFactory;
  * A stream that is set up, from its start to its end.
  *
  * <p>One thread reads the slot, and this one calls the plugin and does all else; they meet in a {@link Handoff}, which is
- * bounded. The source is told of a position only after the plugin's flush has returned. If the reader fails, another
- * starts from that position.
+ * bounded. The source is told of a position only after the plugin's flush has returned, and the bytes up to it have
+ * been taken from the output, if that is a pipe. If the slot's reader fails, another starts from that position.
  *
  * <p>When the control connection is lost, the reader is cut off too. A source that is shutting down refuses new
  * connections and waits for its readers to confirm, so each of us would otherwise wait for the other.
@@ -34,6 +35,12 @@ final class Flow implements Delivery.Gaps {
     private static final Logger LOG = LoggerFactory.getLogger(Flow.class);
     private static final long TICK_MILLIS = 50;
     private static final long LONGEST_PAUSE_MILLIS = 5000;
+
+    /** At the end, how long the output's reader may take nothing before its bytes are left to come again. */
+    private static final Duration PATIENCE_WITH_OUTPUT = Duration.ofSeconds(30);
+
+    /** How long it has in all after a request to stop, which must be met within a few seconds. */
+    private static final Duration PATIENCE_WHEN_STOPPING = Duration.ofSeconds(2);
 
     /**
      * @param mayRepeat whether the plugin may hold rows of a first snapshot that was cut short
@@ -58,7 +65,7 @@ final class Flow implements Delivery.Gaps {
     private final Delivery delivery;
     private final Upkeep upkeep;
     private Handoff handoff;
-    private Lsn flushed;
+    private Lsn confirmed;
     private boolean readerCut;
     private volatile boolean loading;
 
@@ -69,9 +76,9 @@ final class Flow implements Delivery.Gaps {
         this.watchdog = watchdog;
         this.terms = terms;
         this.subscription = control.stream().subscription();
-        this.flushed = terms.start().position();
-        this.handoff = new Handoff(flushed);
-        this.book = new TableBook(control, flushed);
+        this.confirmed = terms.start().position();
+        this.handoff = new Handoff(confirmed);
+        this.book = new TableBook(control, confirmed);
         Masks masks = new Masks(control);
         this.definitions = new Definitions(control, book, masks);
         this.newTables = new NewTables(control, book, masks, terms.options().allowedClear());
@@ -102,7 +109,7 @@ final class Flow implements Delivery.Gaps {
     /** Repeats the work with a new reader until it succeeds. */
     private void withReader(BiConsumer<Scope, SlotReader> work) {
         for (long pause = 100; ; pause = Math.min(LONGEST_PAUSE_MILLIS, 2 * pause)) {
-            Lsn before = flushed;
+            Lsn before = confirmed;
             try (Scope session = scope.child()) {
                 Endpoint server = prepareSlot(session);
                 readerCut = false;
@@ -117,7 +124,7 @@ final class Flow implements Delivery.Gaps {
                     throw failure;
                 }
                 LOG.warn("will retry: {}", Failures.describe("read the slot", failure));
-                pause = flushed.isAfter(before) ? 100 : pause;
+                pause = confirmed.isAfter(before) ? 100 : pause;
                 Waits.sleep(pause);
             }
         }
@@ -151,7 +158,7 @@ final class Flow implements Delivery.Gaps {
     }
 
     private void read(Scope session, SlotReader reader, boolean inSlices) {
-        Handoff current = new Handoff(flushed);
+        Handoff current = new Handoff(confirmed);
         handoff = current;
         session.spawn("read", () -> reader.run(current, false, inSlices, () -> false));
         try {
@@ -166,6 +173,7 @@ final class Flow implements Delivery.Gaps {
                     between(next.calls().isEmpty() && !arrived.backlog());
                 }
                 if (next.calls().isEmpty()) {
+                    confirmTaken();
                     requireReader(session);
                     next = current.take(TICK_MILLIS);
                 }
@@ -173,6 +181,25 @@ final class Flow implements Delivery.Gaps {
             }
         } catch (Finished finished) {
             flush();
+            if (!terms.options().temporary()) {
+                awaitOutputsReader();
+            }
+        }
+    }
+
+    private void awaitOutputsReader() {
+        long progressAt = System.nanoTime();
+        long runningAt = progressAt;
+        for (long left = outlet.bytesUntaken(); left > 0; left = outlet.bytesUntaken()) {
+            if (System.nanoTime() - progressAt > PATIENCE_WITH_OUTPUT.toNanos()
+                    || System.nanoTime() - runningAt > PATIENCE_WHEN_STOPPING.toNanos()) {
+                LOG.warn("the output's last {} bytes have not been read, so their events will come again", left);
+                return;
+            }
+            Waits.sleep(5);
+            confirmTaken();
+            progressAt = outlet.bytesUntaken() < left ? System.nanoTime() : progressAt;
+            runningAt = terms.stopping().getAsBoolean() ? runningAt : System.nanoTime();
         }
     }
 
@@ -206,8 +233,14 @@ final class Flow implements Delivery.Gaps {
     private void flush() {
         control.requireLeadership();
         outlet.flush(subscription.id(), delivery.place());
-        flushed = delivery.position();
-        handoff.confirm(flushed);
+        confirmTaken();
+    }
+
+    private void confirmTaken() {
+        outlet.newlyTaken().ifPresent(position -> {
+            confirmed = position;
+            handoff.confirm(position);
+        });
     }
 
     /** Frees the slot, which the last reader's session may still hold. Returns the server that was found fit to go on. */
@@ -215,7 +248,7 @@ final class Flow implements Delivery.Gaps {
         return control.ask(source -> {
             Endpoint server = control.endpointOf(source);
             Outlet.Place place = delivery.place();
-            Continuity.problem(source, subscription, () -> flushed)
+            Continuity.problem(source, subscription, () -> confirmed)
                     .or(() -> {
                         new Slot(source, subscription).release();
                         return new History(session, server, source, subscription)
@@ -230,12 +263,12 @@ final class Flow implements Delivery.Gaps {
 
     /** A reader tells the source of its position first thing, so one is started for just that. */
     private void moveSlot(Scope session, SlotReader reader) {
-        session.spawn("read", () -> reader.run(new Handoff(flushed), false, false, () -> false));
+        session.spawn("read", () -> reader.run(new Handoff(confirmed), false, false, () -> false));
         Waits.until(
                 () -> {
                     requireReader(session);
                     return control.ask(source -> new Slot(source, subscription).state())
-                            .filter(state -> flushed.isAfter(state.confirmed()))
+                            .filter(state -> confirmed.isAfter(state.confirmed()))
                             .isEmpty();
                 },
                 5);

@@ -1,13 +1,16 @@
 package org.pgtandem.stream;
 
 import java.io.IOException;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Deque;
 import java.util.List;
 import java.util.Optional;
 import java.util.TreeSet;
 import org.pgtandem.catalog.LastCommit;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Lsn;
+import org.pgtandem.destination.Destination;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.output.OutputPlugin;
 import org.pgtandem.output.PluginContext;
@@ -29,14 +32,19 @@ final class Outlet {
         }
     }
 
-    private final OutputPlugin plugin;
+    /** A position that was flushed, and how many bytes the output had been sent by then. */
+    private record Flushed(Lsn position, long bytes) {}
+
+    private final Destination plugin;
+    private final Deque<Flushed> untaken = new ArrayDeque<>();
     private final long delayNanos;
     private final Odometer odometer = new Odometer();
+    private long bytesTaken;
     private boolean unflushed;
     private long firstUnflushedAt;
     private long flushedAt = System.nanoTime();
 
-    Outlet(OutputPlugin plugin) {
+    Outlet(Destination plugin) {
         this.plugin = plugin;
         this.delayNanos = plugin.flushDelay().toNanos();
     }
@@ -97,6 +105,27 @@ final class Outlet {
         call(flushed -> flushed.flush(token(id, place)));
         unflushed = false;
         flushedAt = System.nanoTime();
+        if (!untaken.isEmpty() && untaken.getLast().bytes() == plugin.bytesSent()) {
+            untaken.removeLast();
+        }
+        untaken.add(new Flushed(place.position(), plugin.bytesSent()));
+    }
+
+    /** The last flushed position whose bytes the output's reader has taken, if there is a new one. */
+    Optional<Lsn> newlyTaken() {
+        if (!untaken.isEmpty() && untaken.getLast().bytes() > bytesTaken) {
+            call(unused -> bytesTaken = Math.max(bytesTaken, plugin.bytesTaken()));
+        }
+        Optional<Lsn> taken = Optional.empty();
+        while (!untaken.isEmpty() && untaken.getFirst().bytes() <= bytesTaken) {
+            taken = Optional.of(untaken.removeFirst().position());
+        }
+        return taken;
+    }
+
+    /** How many flushed bytes the reader had not taken at the last {@link #newlyTaken}. */
+    long bytesUntaken() {
+        return untaken.isEmpty() ? 0 : untaken.getLast().bytes() - bytesTaken;
     }
 
     void close() {
