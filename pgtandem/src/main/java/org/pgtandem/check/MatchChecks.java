@@ -2,6 +2,7 @@ package org.pgtandem.check;
 
 import java.util.Objects;
 import java.util.function.Function;
+import org.pgtandem.belongings.PublicSchema;
 import org.pgtandem.catalog.Relations;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
@@ -53,7 +54,22 @@ final class MatchChecks {
                 .run(settings.selection().apply(new Relations(source)));
         if (!settings.noSchema()) {
             new CreationChecks(findings, source, target, settings).run();
+            new VersionChecks(findings, source, target).run();
+            checkPublicSchema();
         }
+    }
+
+    private void checkPublicSchema() {
+        PublicSchema schema = new PublicSchema(source, target, settings);
+        if (schema.isToBeDropped()) {
+            findings.plan("target: drop schema public if it is empty, since the source has none");
+        }
+        schema.changes().forEach(change -> findings.plan("target: make schema public like the source's: " + change));
+        findings.warnOf(
+                schema.leftToOthers(),
+                "schema public stays as it is for the target's other users",
+                "The owners of the source's objects in it are granted what PUBLIC has on the source.",
+                "Grant that to any other role that needs it.");
     }
 
     private void checkLocale() {

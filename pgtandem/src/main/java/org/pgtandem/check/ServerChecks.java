@@ -41,13 +41,18 @@ final class ServerChecks {
         return server.major() >= OLDEST;
     }
 
+    /** From 19, the first logical slot raises effective_wal_level to logical, unless wal_level is minimal. */
+    static boolean allowsDecoding(String walLevel, int major) {
+        return walLevel.equals("logical") || (walLevel.equals("replica") && major >= 19);
+    }
+
     /** @param slots how many slots and senders are needed at once */
     void checkSource(Scope scope, Endpoint endpoint, int jobs, int slots) {
         if (!checkEither(jobs)) {
             return;
         }
         checkOwnSchema();
-        if (!setting("wal_level").equals("logical")) {
+        if (!allowsDecoding(setting("wal_level"), server.major())) {
             findings.obstacle(
                     "wal_level is " + setting("wal_level") + " on the source, and must be logical",
                     null,

@@ -11,6 +11,7 @@ import org.pgtandem.catalog.Tables;
 import org.pgtandem.connect.AsRole;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
+import org.pgtandem.ddl.Dialect;
 import org.pgtandem.schema.CodeOwner;
 import org.pgtandem.state.DdlMode;
 import org.pgtandem.state.Settings;
@@ -97,6 +98,13 @@ final class NewColumns {
                         stored.oid(),
                         column.name())
                 .orElseThrow();
+        Dialect dialect = new Dialect(worker.source().major(), target.major());
+        dialect.obstacle(definition.type()).ifPresent(cause -> {
+            throw stored.blocked(
+                    "has a new column " + Sql.readable(column.name()) + " that the target cannot be given",
+                    cause,
+                    "Add the column on the target by hand.");
+        });
         String name = Sql.identifier(column.name());
         String script = definition
                         .sequence()
@@ -111,7 +119,7 @@ final class NewColumns {
         workplace.write(target, List.of(stored), () -> {
             // Waiting for longer could end in a deadlock with the applier.
             target.execute("SET LOCAL lock_timeout = '500ms'");
-            runAsOwner(script, definition);
+            runAsOwner(dialect.translate(script), definition);
 
             if (definition.notNull()) {
                 new StepStore(target, workplace.id())

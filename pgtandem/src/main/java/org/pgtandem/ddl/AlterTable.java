@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.joining;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Function;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
@@ -33,6 +34,11 @@ final class AlterTable {
 
     /** Empty if no action is left. */
     Optional<SqlText> adapt(SqlText statement) {
+        return mapActions(statement, this::adaptAction);
+    }
+
+    /** Replaces each action of a statement, or leaves it out. Empty if none is left. */
+    static Optional<SqlText> mapActions(SqlText statement, Function<SqlText, Optional<SqlText>> mapping) {
         int name = statement.has(2, "if", "exists") ? 4 : 2;
         name += statement.has(name, "only") ? 1 : 0;
         int first = name + 2 * statement.nameAt(name).size() - 1;
@@ -42,7 +48,7 @@ final class AlterTable {
         first += statement.has(first, "*") ? 1 : 0;
         List<String> actions = new ArrayList<>();
         for (SqlText given : statement.listFrom(first)) {
-            adaptAction(given).ifPresent(action -> actions.add(action.text()));
+            mapping.apply(given).ifPresent(action -> actions.add(action.text()));
         }
         return actions.isEmpty()
                 ? Optional.empty()

@@ -39,7 +39,8 @@ public record Described(
         boolean createdWithRows,
         Optional<String> definition,
         Optional<Long> value,
-        Map<String, String> checks) {
+        Map<String, String> checks,
+        Optional<Constraints> constraints) {
 
     static final int REWRITE_FOR_DEFAULT = 2;
     static final int REWRITE_FOR_TYPE = 4;
@@ -78,7 +79,8 @@ public record Described(
                 creation.filter(fact -> fact.number(2) > 0).isPresent(),
                 creation.map(fact -> fact.textOrNull(3)),
                 facts.about(oid, "value").stream().findFirst().map(fact -> fact.number(2)),
-                pairs(facts.about(oid, "check")));
+                pairs(facts.about(oid, "check")),
+                Constraints.of(oid, facts));
     }
 
     /** What this command did, to the relation as a later description has it. */
@@ -99,7 +101,8 @@ public record Described(
                 createdWithRows,
                 definition,
                 value,
-                checks);
+                checks,
+                constraints);
     }
 
     public boolean isTable() {

@@ -48,6 +48,7 @@ final class Execution {
     private final ChangedTables changed;
     private final PendingSteps steps;
     private final Scripts scripts;
+    private final CrossVersionReplay versions;
     private final Caller caller;
     private final Neighbours neighbours;
     private final OthersObjects othersObjects;
@@ -73,6 +74,8 @@ final class Execution {
         this.steps = new PendingSteps(target, id, command, copies);
         this.neighbours = new Neighbours(target, subscription);
         this.scripts = new Scripts(command, reach, subscription.settings(), neighbours);
+        Dialect dialect = new Dialect(source.get().major(), target.major());
+        this.versions = new CrossVersionReplay(target, source, id, command, reach, dialect);
         this.othersObjects = new OthersObjects(target, source, command);
         this.caller = new Caller(target, source, subscription, command);
     }
@@ -84,7 +87,7 @@ final class Execution {
         }
         steps.runEarly(step -> !gentle || (ANNOTATIONS.contains(step.kind()) && !command.is("GRANT", "REVOKE")));
         boolean withRows = !Scripts.fillsView(command) || steps.inputsAreComplete();
-        Optional<SqlText> script = scripts.script(withRows);
+        Optional<SqlText> script = scripts.script(withRows).flatMap(versions::translate);
         List<PendingSteps.Pinned> pinned = gentle ? List.of() : steps.pin();
         emptyRewritten();
         boolean carried = script.isPresent() && execute(script.get());
@@ -195,12 +198,12 @@ final class Execution {
     private void runAsCaller(SqlText script, boolean recoverable) {
         HeldBack held = new HeldBack(target, id);
         if (!recoverable || !held.isOn()) {
-            caller.run(script, recoverable);
+            versions.run(script, recoverable, adjusted -> caller.run(adjusted, recoverable));
             return;
         }
         Set<String> words = new HashSet<>(script.names());
         command.dropped().forEach(dropped -> words.addAll(List.of(dropped.name(), dropped.identity())));
-        target.inSavepoint(() -> held.lendTo(String.join(" ", words), () -> caller.run(script, false)));
+        target.inSavepoint(() -> held.lendTo(String.join(" ", words), () -> versions.run(script, false, adjusted -> caller.run(adjusted, false))));
     }
 
     /** Returns whether anything was done that may let the command through. */

@@ -86,6 +86,11 @@ final class OthersObjects {
             WHERE letter IN ('r', 'p') AND NOT attisdropped AND identity <> ALL (?::text[])
             """;
 
+    /** The names and owners of the schemas that other users' relations are in. */
+    private static final String SCHEMAS = """
+            SELECT 'schema ' || oid::regnamespace, nspowner::text FROM pg_namespace WHERE oid IN (SELECT namespace FROM relations)
+            """;
+
     private final Database target;
     private final Supplier<Database> source;
     private final Command command;
@@ -102,6 +107,8 @@ final class OthersObjects {
             requireUnchanged(DEFAULTS, true, () -> replay.accept(script));
         } else if (command.is("REVOKE") && script.contains("on", "schema")) {
             requireUnchanged(SCHEMA_PRIVILEGES, false, () -> replay.accept(script));
+        } else if (command.is("ALTER SCHEMA")) {
+            requireUnchanged(SCHEMAS, false, () -> replay.accept(script));
         } else if (command.is("GRANT", "REVOKE") && script.contains("on", "all")) {
             narrowed(script).ifPresent(replay);
         } else if (command.is("DROP SCHEMA", "DROP TYPE", "DROP DOMAIN", "DROP EXTENSION", "DROP COLLATION")

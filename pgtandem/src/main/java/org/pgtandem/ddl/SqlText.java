@@ -45,6 +45,19 @@ final class SqlText {
         return tokens.get(place);
     }
 
+    /** Whether a backslash escapes in its plain strings too. */
+    boolean backslashEscapes() {
+        return backslashEscapes;
+    }
+
+    /** The place of the parenthesis that closes the one at a place, or else the last place. */
+    int closing(int open) {
+        return IntStream.range(open + 1, size())
+                .filter(place -> token(place).depth() == token(open).depth())
+                .findFirst()
+                .orElse(size() - 1);
+    }
+
     /** Whether these keywords or symbols stand at a place. */
     boolean has(int place, String... words) {
         return place >= 0

@@ -12,6 +12,7 @@ import java.util.Set;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.pgtandem.belongings.PublicSchema;
 import org.pgtandem.catalog.CatalogNames;
 import org.pgtandem.catalog.Column;
 import org.pgtandem.catalog.Filter;
@@ -27,6 +28,8 @@ import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Failures;
 import org.pgtandem.connect.Lazy;
 import org.pgtandem.connect.Sql;
+import org.pgtandem.ddl.Dialect;
+import org.pgtandem.ddl.DumpTranslation;
 import org.pgtandem.fence.Fence;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.schema.CodeOwner;
@@ -80,7 +83,8 @@ final class SchemaSteps {
             plan.addLast(Step.LARGE_OBJECTS, "large objects", "");
         }
         if (!settings.noSchema()) {
-            List<DumpEntry> dump = dump(snapshot, chosen, LeftOut.of(reader, chosen));
+            List<DumpEntry> dump = new PublicSchema(reader, target, settings)
+                    .replaceIn(dump(snapshot, chosen, LeftOut.of(reader, chosen)));
             addEntries(plan, chosen, dump, dump);
         }
         return plan.steps();
@@ -181,7 +185,8 @@ final class SchemaSteps {
         if (wanted.isEmpty()) {
             return;
         }
-        plan.addEntries(dump, wanted);
+        DumpTranslation translation = new DumpTranslation(new Dialect(reader.major(), target.major()), wanted);
+        plan.addEntries(dump, wanted.stream().map(translation::translate).toList());
         Set<ObjectAddress> created = wanted.stream().map(DumpEntry::address).collect(toSet());
         Map<Long, Filter> filters = new FilterStore(target, subscription.id()).all();
         for (Relation table : chosen.tables()) {

@@ -23,6 +23,23 @@ public record DumpEntry(
         boolean partitioned,
         String owner,
         List<Integer> dependencies) {
+    public DumpEntry withStatements(String newDefinition, String newDropStatement) {
+        return new DumpEntry(
+                id,
+                address,
+                kind,
+                name,
+                afterRows,
+                newDefinition,
+                newDropStatement,
+                schema,
+                tablespace,
+                accessMethod,
+                partitioned,
+                owner,
+                dependencies);
+    }
+
     /** Whether it only describes another entry. */
     boolean isAnnotation() {
         return kind.equals("ACL") || kind.equals("COMMENT") || kind.equals("SECURITY LABEL");

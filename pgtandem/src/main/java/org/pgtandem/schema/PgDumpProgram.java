@@ -1,6 +1,5 @@
 package org.pgtandem.schema;
 
-import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
@@ -18,28 +17,35 @@ import org.pgtandem.catalog.Lists;
 import org.pgtandem.connect.LibpqFeature;
 import org.pgtandem.model.PgtandemException;
 
-/** An installed pg_dump, and the search for one that suits the servers and the connection's settings. */
+/** An installed pg_dump, and the choice of one that suits the servers and the connection's settings. */
 record PgDumpProgram(Path path, int major) {
     private static final Pattern VERSION = Pattern.compile("\\(PostgreSQL\\) (\\d+)");
-    private static final int NEWEST_KNOWN = 18;
-    private static final List<String> INSTALL_FOLDERS = List.of(
-            "/usr/lib/postgresql/%d/bin",
-            "/usr/pgsql-%d/bin",
-            "/usr/libexec/postgresql%d",
-            "/opt/homebrew/opt/postgresql@%d/bin",
-            "/usr/local/opt/postgresql@%d/bin",
-            "/Applications/Postgres.app/Contents/Versions/%d/bin");
 
     /** By major version, an option that its libpq was the first to have. */
     private static final Map<Integer, String> NEW_OPTIONS =
             Map.of(14, "sslsni=1", 16, "sslcertmode=allow", 17, "sslnegotiation=postgres");
 
-    /** Prefers one that is no newer than the target, since that cannot write what the target does not know. */
     static PgDumpProgram find(@Nullable Path pgBin, int sourceMajor, int targetMajor, List<LibpqFeature> features) {
+        List<Path> candidates = pgBin == null
+                ? PgDumpSearch.installed(System.getenv().getOrDefault("PATH", ""))
+                : List.of(Files.isRegularFile(pgBin) ? pgBin : pgBin.resolve("pg_dump"));
+        return choose(candidates, pgBin, sourceMajor, targetMajor, features);
+    }
+
+    /**
+     * The newest that is no newer than the target: it knows the most of what the target expects, and writes nothing that the
+     * target lacks. Failing that, the oldest of the rest.
+     */
+    static PgDumpProgram choose(
+            List<Path> candidates,
+            @Nullable Path pgBin,
+            int sourceMajor,
+            int targetMajor,
+            List<LibpqFeature> features) {
         List<PgDumpProgram> tooOld = new ArrayList<>();
-        List<PgDumpProgram> tooNew = new ArrayList<>();
+        List<PgDumpProgram> usable = new ArrayList<>();
         List<PgtandemException> unfit = new ArrayList<>();
-        for (Path candidate : candidates(pgBin)) {
+        for (Path candidate : candidates) {
             PgDumpProgram program = at(candidate).orElse(null);
             if (program == null) {
                 continue;
@@ -53,21 +59,22 @@ record PgDumpProgram(Path path, int major) {
                     .max(Comparator.comparingInt(LibpqFeature::since));
             if (lacking.isPresent()) {
                 unfit.add(program.refusal(lacking.get()));
-            } else if (program.major > targetMajor) {
-                tooNew.add(program);
-            } else {
+            } else if (program.major == targetMajor) {
                 return program;
+            } else {
+                usable.add(program);
             }
         }
-        return tooNew.stream()
-                .min(Comparator.comparingInt(PgDumpProgram::major))
+        return usable.stream()
+                .min(Comparator.comparing((PgDumpProgram program) -> program.major > targetMajor)
+                        .thenComparingInt(program -> Math.abs(program.major - targetMajor)))
                 .orElseThrow(() -> !unfit.isEmpty()
                         ? unfit.get(0)
                         : PgtandemException.refused(
                                 "found no pg_dump of version " + sourceMajor + " or later"
                                         + (pgBin == null ? "" : " in " + pgBin),
                                 tooOld.isEmpty() ? null : "Too old: " + Lists.some(tooOld) + ".",
-                                "Install PostgreSQL's client programs, version " + targetMajor
+                                "Install PostgreSQL's client programs, version " + Math.max(sourceMajor, targetMajor)
                                         + ", and name their folder with --pg-bin."));
     }
 
@@ -91,25 +98,6 @@ record PgDumpProgram(Path path, int major) {
                 "That takes libpq " + feature.since() + " or later, and " + this + " has an older one.",
                 "Install PostgreSQL's client programs, version " + feature.since()
                         + " or later, and name their folder with --pg-bin; or " + feature.instead() + ".");
-    }
-
-    private static List<Path> candidates(@Nullable Path pgBin) {
-        if (pgBin != null) {
-            return List.of(Files.isRegularFile(pgBin) ? pgBin : pgBin.resolve("pg_dump"));
-        }
-        List<String> folders =
-                new ArrayList<>(List.of(System.getenv().getOrDefault("PATH", "").split(File.pathSeparator, -1)));
-        for (int version = NEWEST_KNOWN; version >= 13; version--) {
-            for (String folder : INSTALL_FOLDERS) {
-                folders.add(folder.replace("%d", String.valueOf(version)));
-            }
-        }
-        folders.addAll(List.of("/usr/local/pgsql/bin", "/opt/homebrew/opt/libpq/bin"));
-        return folders.stream()
-                .filter(folder -> !folder.isEmpty())
-                .distinct()
-                .map(folder -> Path.of(folder, "pg_dump"))
-                .toList();
     }
 
     private static Optional<PgDumpProgram> at(Path path) {

@@ -108,8 +108,16 @@ public final class StepRunner {
         switch (step.kind()) {
             case Step.USER_MAPPING -> execute(step, userMapping(source.get(), step.name()));
             case Step.CODE_OWNER -> new CodeOwner(source.get(), target).grantAll();
+            case "TABLE" -> execute(step, withoutUnloggedParent(step.script()));
             default -> execute(step, step.script());
         }
+    }
+
+    /** A step that an earlier release stored was not translated for the target. The word has no effect in any version. */
+    private String withoutUnloggedParent(String script) {
+        return target.major() >= 18 && script.contains("\nPARTITION BY ")
+                ? script.replaceFirst("(?m)^CREATE UNLOGGED TABLE ", "CREATE TABLE ")
+                : script;
     }
 
     private void execute(Step step, String script) {
@@ -139,8 +147,8 @@ public final class StepRunner {
         } else if (step.kind().equals("ACL") && step.name().equals("SCHEMA public")) {
             grantAsFarAsWeMay(step, script);
         } else if (isAboutWhatTheTargetCameWith(step)) {
-            if (!attempt(step, script, DatabaseException.INSUFFICIENT_PRIVILEGE, "42P06", "42704")) {
-                LOG.warn("left {} as it is on the target, where our role does not own it", step);
+            if (!attempt(step, script, DatabaseException.INSUFFICIENT_PRIVILEGE, "42P06", "42704", "2BP01")) {
+                LOG.warn("left {} as it is on the target, where it is in use or our role may not change it", step);
             }
         } else if (step.kind().equals("SCHEMA") && wasMadeForUs(step.name())) {
             new StepExecution(target, step, script.replaceFirst("^CREATE SCHEMA ", "CREATE SCHEMA IF NOT EXISTS "))
@@ -170,7 +178,7 @@ public final class StepRunner {
     /** Our role may have the grant option on a schema that it does not own, and cannot grant that to itself. */
     private void grantAsFarAsWeMay(Step step, String script) {
         for (String statement : script.split("(?<=;)\n", -1)) {
-            if (!attempt(step, statement, DatabaseException.INSUFFICIENT_PRIVILEGE, "0LP01")) {
+            if (!attempt(step, statement, DatabaseException.INSUFFICIENT_PRIVILEGE, "0LP01", "42704")) {
                 LOG.warn("left out, because our role on the target may not run it: {}", statement.strip());
             }
         }

@@ -58,6 +58,20 @@ BEGIN
     PERFORM pgtandem.write_log(depth, facts || pgtandem.describe(survivors));
 END $$;
 
+-- What the same statement can leave otherwise in another major version: the columns that are known to have no nulls,
+-- each NOT NULL constraint's name and column, and the tables that foreign keys refer to.
+CREATE FUNCTION pgtandem.constraints_of(relations oid[]) RETURNS text[] LANGUAGE plpgsql SET quote_all_identifiers = off AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT pgtandem.fact('constraints', relation::text, ARRAY(
+            SELECT attname FROM pg_attribute WHERE attrelid = relation AND attnum > 0 AND attnotnull AND attnum <> ALL (ARRAY(
+                SELECT conkey[1] FROM pg_constraint WHERE conrelid = relation AND contype = 'n' AND NOT convalidated)))::text, ARRAY(
+            SELECT unnest(ARRAY[conname, attname]) FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = conkey[1]
+            WHERE conrelid = relation AND contype = 'n')::text, ARRAY(
+            SELECT confrelid::regclass FROM pg_constraint WHERE conrelid = relation AND contype = 'f' AND conparentid = 0)::text)
+        FROM unnest(relations) relation);
+END $$;
+
 -- What a command did to relations. New tables are published first.
 CREATE FUNCTION pgtandem.effects(tag text, context text, subjects oid[]) RETURNS text[] LANGUAGE plpgsql AS $$
 DECLARE
@@ -86,7 +100,8 @@ BEGIN
         SELECT pgtandem.fact('check', conrelid::text, conname::text, pg_get_constraintdef(c.oid))
         FROM pg_constraint c JOIN pg_class r ON r.oid = conrelid
         WHERE conrelid = ANY (moved) AND contype = 'c' AND NOT relispartition
-    ) || CASE WHEN tag LIKE 'ALTER %' THEN pgtandem.sequence_values(touched) WHEN tag LIKE '%MATERIALIZED VIEW' THEN pgtandem.inputs(touched) END;
+    ) || CASE WHEN tag IN ('CREATE TABLE', 'ALTER TABLE', 'COMMENT') THEN pgtandem.constraints_of(touched) END
+    || CASE WHEN tag LIKE 'ALTER %' THEN pgtandem.sequence_values(touched) WHEN tag LIKE '%MATERIALIZED VIEW' THEN pgtandem.inputs(touched) END;
 END $$;
 
 CREATE FUNCTION pgtandem.record_end(depth int, context text, tag text, ordinal bigint) RETURNS void LANGUAGE plpgsql AS $$

@@ -1,0 +1,46 @@
+package org.pgtandem.catalog;
+
+import java.util.Map;
+import java.util.Set;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+
+/** The words that were ordinary names in PostgreSQL 13, and that a later version takes as a name only in quotes. */
+public final class Keywords {
+    /** The one that is reserved everywhere. The others may still name a table or a column, but no function or type. */
+    public static final String RESERVED = "system_user";
+
+    private static final Map<String, Integer> SINCE = Map.ofEntries(
+            Map.entry(RESERVED, 16),
+            Map.entry("json_array", 16),
+            Map.entry("json_arrayagg", 16),
+            Map.entry("json_object", 16),
+            Map.entry("json_objectagg", 16),
+            Map.entry("json", 17),
+            Map.entry("json_exists", 17),
+            Map.entry("json_query", 17),
+            Map.entry("json_scalar", 17),
+            Map.entry("json_serialize", 17),
+            Map.entry("json_table", 17),
+            Map.entry("json_value", 17),
+            Map.entry("merge_action", 17));
+
+    /** A regular expression for any of them, as Java and the server both read it. */
+    public static final String PATTERN = SINCE.keySet().stream().sorted().collect(Collectors.joining("|", "(", ")"));
+
+    private static final Pattern QUOTED = Pattern.compile('"' + PATTERN + '"');
+
+    private Keywords() {}
+
+    /** Those that the second major version has and the first lacks. */
+    public static Set<String> addedBetween(int older, int newer) {
+        return SINCE.keySet().stream()
+                .filter(word -> older < SINCE.get(word) && SINCE.get(word) <= newer)
+                .collect(Collectors.toUnmodifiableSet());
+    }
+
+    /** A name that a server has printed, without the quotes that only some versions add. It is for comparing, and is not SQL. */
+    public static String unquoted(String printed) {
+        return QUOTED.matcher(printed).replaceAll("$1");
+    }
+}

@@ -1,0 +1,78 @@
+package org.pgtandem.check;
+
+import java.util.List;
+import org.pgtandem.catalog.Lists;
+import org.pgtandem.connect.Database;
+
+/** What a newer target would refuse, or read otherwise, of the source's schema, and no translation can mend. */
+final class VersionChecks {
+    private static final int FIRST_WITH_COMPATIBLE_ARRAYS = 14;
+
+    private static final String NOT_IN_EXTENSION =
+            " AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = o.tableoid AND objid = o.oid AND deptype = 'e')";
+
+    /** Version 14 has no postfix operators, and these array functions take anycompatiblearray there. */
+    private static final String REFUSED_BY_14 = """
+            WITH changed AS (
+                SELECT oid FROM pg_proc WHERE pronamespace = 'pg_catalog'::regnamespace AND 'anyarray'::regtype = ANY (proargtypes)
+                    AND proname ~ '^(array_(append|prepend|cat|positions?|remove|replace)|width_bucket)$')
+            SELECT pg_describe_object(o.tableoid, o.oid, 0) FROM (
+                SELECT 'pg_proc'::regclass::oid, aggfnoid::oid FROM pg_aggregate
+                WHERE aggtranstype = 'anyarray'::regtype AND ARRAY[aggtransfn, aggfinalfn, aggcombinefn]::oid[] && ARRAY(TABLE changed)
+                UNION ALL SELECT tableoid, oid FROM pg_operator
+                WHERE oprright = 0 OR oprcode::oid IN (TABLE changed) AND 'anyarray'::regtype IN (oprleft, oprright)) o (tableoid, oid)
+            WHERE o.oid >= 16384
+            """ + NOT_IN_EXTENSION + " ORDER BY 1";
+
+    private static final String USERS_FUNCTIONS = """
+            SELECT o.oid::regprocedure::text FROM pg_proc o JOIN pg_namespace n ON n.oid = pronamespace
+            WHERE o.oid >= 16384 AND nspname !~ '^(pg_|pgtandem$)'
+            """ + NOT_IN_EXTENSION;
+
+    private static final String SIGNATURE = "proname || '(' || oidvectortypes(proargtypes) || ')'";
+
+    private static final String BUILT_IN =
+            "SELECT " + SIGNATURE + " FROM pg_proc WHERE pronamespace = 'pg_catalog'::regnamespace";
+
+    private final Findings findings;
+    private final Database source;
+    private final Database target;
+
+    VersionChecks(Findings findings, Database source, Database target) {
+        this.findings = findings;
+        this.source = source;
+        this.target = target;
+    }
+
+    void run() {
+        if (source.major() >= target.major()) {
+            return;
+        }
+        if (source.major() < FIRST_WITH_COMPATIBLE_ARRAYS) {
+            checkAgainst14();
+        }
+        findings.warnOf(
+                source.texts(
+                        USERS_FUNCTIONS + " AND " + SIGNATURE + " IN (SELECT unnest(?::text[]) EXCEPT " + BUILT_IN
+                                + ") ORDER BY 1",
+                        target.texts(BUILT_IN)),
+                "PostgreSQL " + target.major() + " has built-in functions with the names and arguments of these",
+                "Views, defaults and constraints go on calling yours. A query or a function's body that gives no schema will call the built-in one.",
+                "Write the schema in those calls before the cutover, unless the two give the same results.");
+    }
+
+    private void checkAgainst14() {
+        List<String> refused = source.texts(REFUSED_BY_14);
+        if (!refused.isEmpty()) {
+            findings.obstacle(
+                    "PostgreSQL " + target.major() + " cannot create " + Lists.some(refused),
+                    "From 14 there are no postfix operators, and functions such as array_append take anycompatiblearray instead of anyarray.",
+                    "On the source, replace each such operator by a function, and define each such aggregate with anycompatiblearray and a function of your own that calls the built-in one.");
+        }
+        findings.warnOf(
+                source.texts(USERS_FUNCTIONS + " AND prosrc ~* '\\mextract\\s*\\(' ORDER BY 1"),
+                "in the bodies of these functions, extract will give numeric on the target and gives float8 on the source",
+                "Like the application's queries, a body is read by the server that runs it.",
+                "Where the type matters, write date_part instead.");
+    }
+}
