@@ -2,17 +2,22 @@ package org.pgtandem;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowableOfType;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Map;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.pgtandem.connect.Endpoint;
+import org.pgtandem.connect.Side;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.RunOptions;
+import org.pgtandem.schema.PgDump;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Servers;
 
@@ -38,6 +43,12 @@ class PgDumpSettingsTest {
         assertThat(obstacles("require_auth=none", oldest)).contains("cannot follow require_auth", "libpq 16");
         assertThat(obstacles("sslcertmode=disable", oldest)).contains("cannot follow sslcertmode=disable");
         assertThat(obstacles("require_auth=none", newest)).isEqualTo("[]");
+
+        // An older libpq would look for a file of that name. This refusal comes before any connection.
+        Endpoint systemRoots = Endpoint.parse(Side.SOURCE, pair.source.uri() + "?sslrootcert=system", Map.of());
+        assertThatThrownBy(() -> PgDump.find(oldest, systemRoots, 13, 18))
+                .hasMessageContaining("cannot follow sslrootcert=system");
+        assertThat(PgDump.find(newest, systemRoots, 13, 18).toString()).endsWith("(18)");
 
         PgtandemException refusal = catchThrowableOfType(
                 PgtandemException.class,

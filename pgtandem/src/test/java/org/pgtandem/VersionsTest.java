@@ -34,6 +34,7 @@ class VersionsTest {
             CREATE POLICY own ON system_user USING (system_user = 'ann');
             CREATE VIEW who AS SELECT system_user, json_value('{}', '$') FROM system_user;
             CREATE FUNCTION first_user() RETURNS text LANGUAGE plpgsql AS $$ BEGIN RETURN (SELECT min(system_user) || json_value('{}', '$') FROM system_user); END $$;
+            CREATE FUNCTION size_of(document json) RETURNS int LANGUAGE sql AS 'SELECT length(document::text)';
             CREATE FUNCTION uuidv7() RETURNS text LANGUAGE sql IMMUTABLE AS $$ SELECT 'mine' $$;
             INSERT INTO system_user VALUES (1, 'ann', 'a');
             """;
@@ -100,7 +101,10 @@ class VersionsTest {
     void theWayBackIsGivenWhatTheNewerSourceMeantOrBlocks() {
         try (Pair pair = new Pair(Servers.OLDEST_SOURCE)) {
             pair.replicate(WORDS + NOT_NULLS + "CREATE TABLE event (at timestamp); INSERT INTO event VALUES ('2020-01-01');");
+            // It is not carried if the target's copies are taken for other users' objects.
+            pair.source.sql("ALTER DATABASE " + pair.source.name() + " SET work_mem = '9MB'");
             pair.cutover(CutoverOptions.defaults().withReverse(true));
+            assertThat(pair.target.sql("SHOW work_mem")).isEqualTo("9MB");
             pair.target.sql("""
                     ALTER TABLE account DROP CONSTRAINT account_a_not_null;
                     ALTER TABLE account RENAME CONSTRAINT account_b_not_null TO needs_b;

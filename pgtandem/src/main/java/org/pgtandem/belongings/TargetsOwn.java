@@ -4,6 +4,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.Collectors;
+import org.pgtandem.catalog.Keywords;
 import org.pgtandem.catalog.Providers;
 import org.pgtandem.catalog.ServerIdentity;
 import org.pgtandem.connect.Database;
@@ -91,6 +92,6 @@ public final class TargetsOwn {
     }
 
     private static List<Found> objectsOf(Database database) {
-        return database.query(OBJECTS, row -> new Found(row.number(1), row.number(2), row.text(3), row.flag(4)));
+        return database.query(OBJECTS, row -> new Found(row.number(1), row.number(2), Keywords.comparable(row.text(3)), row.flag(4)));
     }
 }

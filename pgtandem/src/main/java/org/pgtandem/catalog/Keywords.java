@@ -28,7 +28,7 @@ public final class Keywords {
     /** A regular expression for any of them, as Java and the server both read it. */
     public static final String PATTERN = SINCE.keySet().stream().sorted().collect(Collectors.joining("|", "(", ")"));
 
-    private static final Pattern QUOTED = Pattern.compile('"' + PATTERN + '"');
+    private static final Pattern BY_VERSION = Pattern.compile('"' + PATTERN + "\"|\\bpg_catalog\\.(json)\\b");
 
     private Keywords() {}
 
@@ -39,8 +39,11 @@ public final class Keywords {
                 .collect(Collectors.toUnmodifiableSet());
     }
 
-    /** A name that a server has printed, without the quotes that only some versions add. It is for comparing, and is not SQL. */
-    public static String unquoted(String printed) {
-        return QUOTED.matcher(printed).replaceAll("$1");
+    /**
+     * A name that a server has printed, in a form that is the same for all versions. Only some quote these words, and only
+     * those before 17 give the type json its schema. The result is for comparing, and is not always SQL.
+     */
+    public static String comparable(String printed) {
+        return BY_VERSION.matcher(printed).replaceAll("$1$2");
     }
 }

@@ -64,7 +64,7 @@ public final class TableMatch {
         target.columns().stream()
                 .filter(column -> !sourceColumns.containsKey(column.name()))
                 .forEach(column -> found.add("The source has no column " + Sql.readable(column.name()) + "."));
-        if (!Keywords.unquoted(source.parents()).equals(Keywords.unquoted(target.parents()))) {
+        if (!Keywords.comparable(source.parents()).equals(Keywords.comparable(target.parents()))) {
             found.add("Its parent is \"" + source.parents() + "\" on the source and \"" + target.parents()
                     + "\" on the target.");
         }
@@ -73,7 +73,7 @@ public final class TableMatch {
 
     /** Other conversions can round or cut a value without an error. */
     private static boolean holdsEveryValue(String targetType, String sourceType) {
-        if (Keywords.unquoted(targetType).equals(Keywords.unquoted(sourceType)) || targetType.equals("text") || targetType.equals("character varying")) {
+        if (Keywords.comparable(targetType).equals(Keywords.comparable(sourceType)) || targetType.equals("text") || targetType.equals("character varying")) {
             return true;
         }
         if (targetType.equals("numeric") && sourceType.startsWith("numeric(") && sourceType.endsWith(")")) {

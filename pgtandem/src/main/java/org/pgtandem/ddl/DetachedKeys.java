@@ -44,9 +44,9 @@ final class DetachedKeys {
     void followSource() {
         for (Key key : inherited) {
             Set<String> referenced = key.table().constraints().orElseThrow().referenced().stream()
-                    .map(Keywords::unquoted)
+                    .map(Keywords::comparable)
                     .collect(Collectors.toSet());
-            boolean wanted = referenced.contains(Keywords.unquoted(key.referenced()));
+            boolean wanted = referenced.contains(Keywords.comparable(key.referenced()));
             String table = key.table().name().sql();
             boolean kept = target.holds(
                     "SELECT true FROM pg_constraint WHERE conrelid = ?::regclass AND conname = ?::name",

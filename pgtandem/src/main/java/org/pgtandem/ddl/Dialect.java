@@ -100,7 +100,7 @@ public final class Dialect {
                 number(statement, place).ifPresent(text -> edits.replaceCharacters(token.start(), token.end(), text));
             }
         }
-        FunctionBody.of(statement).ifPresent(body -> translateBody(body, edits));
+        FunctionBody.in(statement).forEach(body -> translateBody(body, edits));
         if (refusesUnloggedParents()
                 && statement.has(0, "create", "unlogged", "table")
                 && statement.contains("partition", "by")) {
@@ -112,7 +112,7 @@ public final class Dialect {
     /** What an older target would accept and read otherwise, and has no words for. */
     Optional<String> obstacle(SqlText statement) {
         if (lostKeywords().contains(Keywords.RESERVED)
-                && Stream.concat(Stream.of(statement), FunctionBody.of(statement).map(FunctionBody::code).stream())
+                && Stream.concat(Stream.of(statement), FunctionBody.in(statement).stream().map(FunctionBody::code))
                         .anyMatch(text -> IntStream.range(0, text.size()).anyMatch(place -> isReserved(text, place)))) {
             return Optional.of("PostgreSQL " + target + " has no SYSTEM_USER, and would take it for a column's name.");
         }

@@ -1,28 +1,25 @@
 package org.pgtandem.ddl;
 
-import java.util.Optional;
+import java.util.List;
 import java.util.stream.IntStream;
 
 /**
- * The SQL or PL/pgSQL that a CREATE FUNCTION or CREATE PROCEDURE holds in a string.
+ * The SQL or PL/pgSQL that a CREATE FUNCTION, a CREATE PROCEDURE or a DO of ours holds in a string.
  *
  * @param code for finding words only: blanks stand for the string's escape characters, so that every word keeps its offset
  * @param offset where the code begins in the statement's text
  */
 record FunctionBody(SqlText code, int offset) {
-    static Optional<FunctionBody> of(SqlText statement) {
+    static List<FunctionBody> in(SqlText statement) {
         int kind = statement.has(1, "or", "replace") ? 3 : 1;
-        if (!statement.has(0, "create")
-                || !(statement.has(kind, "function") || statement.has(kind, "procedure"))
-                || after(statement, "language")
-                        .noneMatch(place ->
-                                statement.between(place, place + 1).matches("(?i)['\"]?(sql|plpgsql)['\"]?"))) {
-            return Optional.empty();
-        }
-        return after(statement, "as")
+        boolean isRoutine = statement.has(0, "create")
+                && (statement.has(kind, "function") || statement.has(kind, "procedure"))
+                && after(statement, "language")
+                        .anyMatch(place -> statement.between(place, place + 1).matches("(?i)['\"]?(sql|plpgsql)['\"]?"));
+        return after(statement, isRoutine ? "as" : "do")
                 .filter(place -> statement.token(place).kind() == Token.Kind.STRING)
                 .mapToObj(place -> read(statement, place))
-                .findFirst();
+                .toList();
     }
 
     private static IntStream after(SqlText statement, String word) {
