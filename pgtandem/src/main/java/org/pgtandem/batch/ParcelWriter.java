@@ -126,7 +126,7 @@ public final class ParcelWriter {
     private static Optional<TableWriter> tableToPour(Parcel parcel) {
         return parcel.expendable() && parcel.onlyInserts() && parcel.tables().size() == 1
                 ? Optional.of(parcel.tables().keySet().iterator().next().current())
-                        .filter(table -> !table.runsCode())
+                        .filter(table -> !table.runsCode() && !table.shape().code.needsSettings())
                 : Optional.empty();
     }
 

@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.joining;
 
 import java.math.BigInteger;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -14,11 +15,13 @@ import java.util.function.LongConsumer;
 import java.util.function.Supplier;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
+import org.pgtandem.catalog.ExpressionSettings;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.UserCode;
 import org.pgtandem.connect.AsRole;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Failures;
+import org.pgtandem.connect.Lazy;
 import org.pgtandem.connect.Pipeline;
 import org.pgtandem.connect.Row;
 import org.pgtandem.connect.Sql;
@@ -30,31 +33,33 @@ import org.pgtandem.state.EventTriggers;
  *
  * <p>Code that a role without all our privileges can change confines the table: we then write it through {@link AsRole},
  * as its owner. If that owner is as good as us, we write it as the role whose code it is.
+ *
+ * <p>Its expressions run under the source's settings ({@link TableExpressions}). Where COPY cannot run under those, the table
+ * is confined to our own role.
  */
 public final class TableCode {
-    /** Such code often names functions in {@code public} without saying so. Our own statements must not look there. */
+    /** For the target's own deferred triggers, which often name functions in {@code public} without saying so. */
     public static final String CODES_PATH = "SET LOCAL search_path = pg_catalog, public, pg_temp";
-
-    private static final String OWN_PATH = "SET LOCAL search_path = pg_catalog, pg_temp";
 
     private static final String FACTS = """
             SELECT table_oid, runs, fires, actor, pg_get_userbyid(actor),
                 relrowsecurity AND (relforcerowsecurity OR actor <> relowner) OR NOT has_schema_privilege(actor, relnamespace, 'USAGE')
                     OR EXISTS (SELECT FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) needed WHERE NOT has_table_privilege(actor, c.oid, needed)),
-                alterable, catalogs, objects, fingerprint::text
+                alterable, catalogs, objects, fingerprint::text, computes, (SELECT oid FROM pg_roles WHERE rolname = current_user), current_user
             FROM unnest(?::oid[], ?::text[]) wanted (table_oid, written) JOIN pg_class c ON c.oid = table_oid, LATERAL (
                 @REACHED@, watched AS (@WATCHED@)
                 SELECT EXISTS (TABLE code) AS runs,
                     EXISTS (SELECT FROM code WHERE catalog IN ('pg_trigger'::regclass, 'pg_rewrite'::regclass)) AS fires,
                     (SELECT role FROM code, unnest(ARRAY[c.relowner, author]) role WHERE @UNTRUSTED_ROLE@ ORDER BY role <> c.relowner, role LIMIT 1) AS actor,
                     bool_or(@UNTRUSTED_OWNER@) AS alterable, array_agg(catalog::text) AS catalogs, array_agg(object::text) AS objects,
-                    @FINGERPRINT@ AS fingerprint
+                    @FINGERPRINT@ AS fingerprint, @COMPUTES@ AS computes
                 FROM watched) found
             """.replace(
                     "@REACHED@",
                     UserCode.reachedFrom(
                             "SELECT 'pg_class'::regclass, table_oid",
                             "adrelid <> table_oid OR adnum <> ALL (written::int2[])"))
+            .replace("@COMPUTES@", TableExpressions.DEPEND_ON_SETTINGS)
             .replace("@WATCHED@", CodeGuard.WATCHED)
             .replace("@FINGERPRINT@", CodeGuard.fingerprintOf("watched"))
             .replace("@UNTRUSTED_ROLE@", UserCode.isUntrusted("role"))
@@ -72,19 +77,22 @@ public final class TableCode {
     private record Actor(long oid, String name, boolean restricted) {}
 
     /**
+     * @param computes whether an expression could depend on a setting, even if it calls only the server's own functions
      * @param fires whether some of the code is in triggers or rules
      * @param actor the role that writes the table, if that is confined
      * @param guard for a table that is not confined, if such a role could give it code
      */
-    private record Facts(Table table, boolean runs, boolean fires, Optional<Actor> actor, Optional<CodeGuard> guard) {
+    private record Facts(Table table, boolean runs, boolean computes, boolean fires, Optional<Actor> actor, Actor ourselves, Optional<CodeGuard> guard) {
         static Facts read(Row row, Table table) {
             Optional<Actor> actor =
                     Optional.ofNullable(row.textOrNull(5)).map(name -> new Actor(row.number(4), name, row.flag(6)));
             return new Facts(
                     table,
                     row.flag(2),
+                    row.flag(2) || row.flag(11),
                     row.flag(3),
                     actor,
+                    new Actor(row.number(12), row.text(13), false),
                     actor.isEmpty() && row.flag(7)
                             ? Optional.of(
                                     new CodeGuard(table, row.texts(8), row.texts(9), new BigInteger(row.text(10))))
@@ -94,17 +102,21 @@ public final class TableCode {
 
     private final Database target;
     private final Facts facts;
+    private final TableExpressions expressions;
 
     /** @param written the columns that get their values from us, so that their defaults never run */
     public TableCode(Database target, Table table, List<String> written) {
-        this(
-                target,
-                requireNonNull(ofAll(target, List.of(table), unused -> written).get(table)).facts);
+        this(target, requireNonNull(ofAll(target, List.of(table), unused -> written).get(table)));
     }
 
-    private TableCode(Database target, Facts facts) {
+    private TableCode(Database target, TableCode other) {
+        this(target, other.facts, other.expressions);
+    }
+
+    private TableCode(Database target, Facts facts, TableExpressions expressions) {
         this.target = target;
         this.facts = facts;
+        this.expressions = expressions;
     }
 
     /** The same for many tables, in one round trip. */
@@ -121,7 +133,19 @@ public final class TableCode {
         if (found.size() < byOid.size()) {
             throw Failures.passing("a table on the target was dropped while we were reading its definition");
         }
-        return found.stream().collect(Collectors.toMap(Facts::table, each -> new TableCode(target, each)));
+        Supplier<ExpressionSettings> forOurRole = new Lazy<>(() -> ExpressionSettings.forOurRole(target));
+        Supplier<ExpressionSettings> forOthers = new Lazy<>(() -> ExpressionSettings.forUntrustedRole(target));
+        Map<Table, TableCode> codes = new HashMap<>();
+        for (Facts each : found) {
+            TableExpressions expressions = TableExpressions.none(each.table());
+            if (each.runs()) {
+                expressions = TableExpressions.under((each.actor().isPresent() ? forOthers : forOurRole).get(), target, each.table());
+            } else if (each.computes()) {
+                expressions = TableExpressions.under(ExpressionSettings.withoutPath(target), target, each.table());
+            }
+            codes.put(each.table(), new TableCode(target, each, expressions));
+        }
+        return codes;
     }
 
     private static String numbersOf(Table table, Set<String> names) {
@@ -133,12 +157,13 @@ public final class TableCode {
 
     /** The same, for writing through another connection. */
     public TableCode on(Database connection) {
-        return new TableCode(connection, facts);
+        return new TableCode(connection, this);
     }
 
     /** Runs an UPDATE or a DELETE. Even without triggers, planning the latter can call the functions of an index or a partition key. */
     public static void execute(Database target, Table table, String statement) {
-        requireNonNull(lockedAndRead(target, List.of(table)).get(table)).change(statement);
+        TableCode code = requireNonNull(lockedAndRead(target, List.of(table)).get(table));
+        code.under(code.expressions.settings().forConstantsIn(statement)).change(statement);
     }
 
     /** Runs a TRUNCATE of these tables, for which only triggers count. */
@@ -152,7 +177,7 @@ public final class TableCode {
                 .filter(code -> code.facts.fires())
                 .toList();
         firing.stream()
-                .filter(TableCode::isConfined)
+                .filter(code -> code.facts.actor().isPresent())
                 .findFirst()
                 .or(() -> firing.stream().findFirst())
                 .ifPresentOrElse(code -> code.change(statement), () -> target.execute(statement));
@@ -163,13 +188,28 @@ public final class TableCode {
         return ofAll(target, tables, table -> List.copyOf(table.columnsByName().keySet()));
     }
 
+    /** Whether it has code, or is written as if it had. */
     boolean exists() {
-        return facts.runs();
+        return facts.runs() || isConfined();
+    }
+
+    /** Whether writing needs other settings than the connection's, so that a COPY must run {@link #around}. */
+    boolean needsSettings() {
+        return !expressions.settings().values().isEmpty();
+    }
+
+    /** The table, with columns whose {@code fromText} holds under the settings in which it is written. */
+    public Table table() {
+        return expressions.table();
+    }
+
+    private TableCode under(ExpressionSettings settings) {
+        return new TableCode(target, facts, new TableExpressions(table(), settings, expressions.needsFunction()));
     }
 
     /** If so, nothing may write to the table but {@link #change}, and that rules out COPY. */
     public boolean isConfined() {
-        return facts.actor().isPresent();
+        return facts.actor().isPresent() || expressions.needsFunction();
     }
 
     Optional<CodeGuard> guard() {
@@ -183,7 +223,7 @@ public final class TableCode {
 
     /** For a long COPY, to call in its transaction before it begins. */
     public void requireCurrent(List<String> written) {
-        if (isStale() && new TableCode(target, facts.table(), written).isConfined()) {
+        if (isStale() && new TableCode(target, facts.table(), written).facts.actor().isPresent()) {
             throw Failures.passing(
                     "table " + facts.table().name() + " on the target was given code while we were writing it");
         }
@@ -191,12 +231,12 @@ public final class TableCode {
 
     /** Runs a COPY into a table that is not confined. */
     public <T> T around(Supplier<T> work) {
-        if (!exists()) {
+        if (!needsSettings()) {
             return work.get();
         }
-        target.execute(CODES_PATH);
+        target.execute(expressions.settings().enter());
         T result = work.get();
-        target.execute(OWN_PATH);
+        target.execute(ExpressionSettings.LEAVE);
         return result;
     }
 
@@ -208,7 +248,7 @@ public final class TableCode {
     }
 
     void change(Pipeline pipeline, String sql, long expected, LongConsumer onOtherCount, Object[] columns) {
-        if (!exists()) {
+        if (!needsSettings() && !isConfined()) {
             pipeline.addExpecting(expected, sql, onOtherCount, columns);
         } else if (isConfined()) {
             long count = on(pipeline.direct()).change(sql, columns);
@@ -216,22 +256,24 @@ public final class TableCode {
                 onOtherCount.accept(count);
             }
         } else {
-            pipeline.add(CODES_PATH);
+            pipeline.add(expressions.settings().enter());
             pipeline.addExpecting(expected, sql, onOtherCount, columns);
-            pipeline.add(OWN_PATH);
+            pipeline.add(ExpressionSettings.LEAVE);
         }
     }
 
     <T> List<T> locate(String sql, Object[] columns, Function<Row, T> reader) {
-        return isConfined() ? call(sql, columns, true, reader) : around(() -> target.query(sql, reader, columns));
+        TableCode exact = under(expressions.settings().withExactText());
+        return isConfined() ? exact.call(sql, columns, true, reader) : exact.around(() -> target.query(sql, reader, columns));
     }
 
     private <T> List<T> call(String sql, Object[] columns, boolean returnsRows, Function<Row, T> reader) {
-        Actor actor = facts.actor().orElseThrow();
+        Actor actor = facts.actor().orElse(facts.ourselves());
+        Map<String, String> settings = expressions.settings().values();
         Table table = facts.table();
         AsRole role = new AsRole(target, actor.name());
         if (!actor.restricted() || sql.startsWith("TRUNCATE")) {
-            return role.call(actor.oid(), sql, columns, returnsRows, reader);
+            return role.call(actor.oid(), sql, columns, settings, returnsRows, reader);
         }
         // A view reaches its table with the rights of whoever made it, while the table's code still runs as the actor.
         // It cannot stay, or it would keep the table from being altered.
@@ -243,7 +285,7 @@ public final class TableCode {
         String throughView = Pattern.compile(Pattern.quote(name) + "|\"[^\"]*\"|'[^']*'")
                 .matcher(sql)
                 .replaceAll(found -> found.group().equals(name) ? STAND_IN : "$0");
-        List<T> results = role.call(actor.oid(), throughView, columns, returnsRows, reader);
+        List<T> results = role.call(actor.oid(), throughView, columns, settings, returnsRows, reader);
         EventTriggers.executeUnseen(target, "DROP VIEW " + STAND_IN);
         return results;
     }

@@ -111,7 +111,7 @@ public final class TableWriter {
     }
 
     private static TableWriter of(Database target, Layout layout, Table table, TableCode code) {
-        return new TableWriter(target.encoding(), new TableShape(layout, table, code, target.encoding(), false));
+        return new TableWriter(target.encoding(), new TableShape(layout, code.table(), code, target.encoding(), false));
     }
 
     /** The writer for the same table's changes in binary form. */

@@ -10,7 +10,8 @@ package org.pgtandem.catalog;
  * @param equality the operator by which an index compares it, or plain {@code =}
  * @param operandSuffix what each side of that operator needs: the index's collation, or a cast from a domain to its enum
  * @param stringCast a cast to a string type from which the server converts by this type's input function. A cast from
- *     {@code text} may run another: a user's, or that of {@code regclass}, which takes no number
+ *     {@code text} may run another: a user's, or that of {@code regclass}, which takes no number. Where no cast
+ *     will do, it names another way that {@link #fromText} knows
  */
 public record Column(
         String name,
@@ -25,6 +26,12 @@ public record Column(
         boolean leadsIndex,
         String operandSuffix,
         String stringCast) {
+    private static final String IN_MINOR_UNITS = "in minor units";
+
+    /** The smallest amount of money: one whole unit, divided by the integer that the server stores for it. */
+    private static final String MINOR_UNIT =
+            "(SELECT pg_catalog.cash_div_int8(pg_catalog.money(1), pg_catalog.textcat('x', pg_catalog.encode(pg_catalog.cash_send(pg_catalog.money(1)), 'hex'))::bit(64)::int8))";
+
     /** Where a column's values come from. */
     public enum Generation {
         WRITTEN,
@@ -40,7 +47,23 @@ public record Column(
 
     /** SQL that reads an expression of type {@code text} as COPY would, into {@link #type} or {@link #bareType}. */
     public String fromText(String text, String wantedType) {
-        return text + stringCast + "::" + wantedType;
+        return switch (stringCast) {
+            // The server reads a JSON string by the field's input function, unless that field is JSON itself.
+            case "by record" ->
+                "(SELECT value FROM pg_catalog.jsonb_to_record(pg_catalog.jsonb_object(ARRAY['value', " + text + "])) r (value "
+                        + wantedType + "))";
+            case "as json" -> "pg_catalog.json_in(pg_catalog.textout(" + text + "))::" + wantedType;
+            case "as jsonb" -> "pg_catalog.jsonb_in(pg_catalog.textout(" + text + "))::" + wantedType;
+            case IN_MINOR_UNITS ->
+                "pg_catalog.cash_mul_int8(" + MINOR_UNIT + ", pg_catalog.translate(" + text + ", '$,.', '')::int8)::" + wantedType;
+            default -> text + stringCast + "::" + wantedType;
+        };
+    }
+
+    /** The same column of type {@code money}, whose {@link #fromText} reads the locale C's form under any {@code lc_monetary}. */
+    public Column readingMoneyInAnyLocale() {
+        return new Column(
+                name, number, signature, typeOid, type, bareType, generation, required, equality, leadsIndex, operandSuffix, IN_MINOR_UNITS);
     }
 
     /** SQL for a value of this column as one side of {@link #equality}. */

@@ -96,12 +96,12 @@ public final class EffectiveSettings {
         return version.equals(versionOf(database)) ? this : read(database);
     }
 
-    /** The newest function, view and constraint stand for the names in code, which would take too long to look for each time. */
+    /** The newest function and view stand for the names in code, which would take too long to look for each time. */
     private static List<String> versionOf(Database database) {
         return database.texts("""
                 SELECT pg_conf_load_time()::text
                 UNION ALL SELECT md5(coalesce(string_agg(setconfig::text, ' ' ORDER BY setdatabase), '')) FROM pg_db_role_setting WHERE setrole = 0
-                UNION ALL SELECT concat_ws(' ', (SELECT max(oid) FROM pg_proc), (SELECT max(oid) FROM pg_rewrite), (SELECT max(oid) FROM pg_constraint))
+                UNION ALL SELECT concat_ws(' ', (SELECT max(oid) FROM pg_proc), (SELECT max(oid) FROM pg_rewrite))
                 """);
     }
 

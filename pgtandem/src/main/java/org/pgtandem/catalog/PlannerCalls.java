@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import org.pgtandem.connect.Database;
+import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
@@ -37,6 +38,13 @@ public final class PlannerCalls {
             WHERE prolang NOT IN (12, 13) AND NOT prosecdef AND @UNTRUSTED@
             """.replace("@UNTRUSTED@", UserCode.isUntrusted("proowner"))
             .replace("@UNTRUSTED_OTHER@", UserCode.isUntrusted("owner"));
+
+    private static final String CALLS_SQL = """
+            SELECT true FROM (SELECT concat(indexprs, indpred) FROM pg_index WHERE indrelid = ?::oid
+                UNION ALL SELECT partexprs::text FROM pg_partitioned_table WHERE partrelid = ?::oid) expressions (tree),
+                regexp_matches(tree, 'funcid (\\d+)', 'g') call
+            WHERE (SELECT oid >= 16384 AND prolang = 14 FROM pg_proc WHERE oid = call[1]::oid) LIMIT 1
+            """;
 
     private record Candidate(
             String part, String tree, long function, String name, boolean inlined, boolean namesOthers) {}
@@ -74,5 +82,25 @@ public final class PlannerCalls {
         problem(database, List.of(table.oid())).ifPresent(problem -> {
             throw PgtandemException.blocked(problem.at(table.name().toString(), null, null));
         });
+        expandFunctions(database, table);
+    }
+
+    /**
+     * Lets the session read a table whose index or partition key calls a SQL function that needs a search path. The planner
+     * parses such a body only once for a session and a table, so one query under that path serves the later ones.
+     */
+    public static void expandFunctions(Database database, Table table) {
+        if (!database.holds(CALLS_SQL, table.oid(), table.oid())) {
+            return;
+        }
+        String plan = "EXPLAIN SELECT FROM " + table.rows();
+        try {
+            database.atomically(() -> database.execute(plan));
+        } catch (DatabaseException failure) {
+            if (!ExpressionSettings.mayLackPath(failure)) {
+                throw failure;
+            }
+            database.execute(ExpressionSettings.onlyPathForOurRole(database).around(plan));
+        }
     }
 }

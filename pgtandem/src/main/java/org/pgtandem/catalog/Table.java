@@ -46,6 +46,10 @@ public record Table(
                 && columns.stream().anyMatch(column -> column.generation() == Column.Generation.VIRTUAL);
     }
 
+    public Table withColumns(List<Column> others) {
+        return new Table(oid, name, partitioned, unlogged, identity, others, key, parents, firesForReplicas, storage);
+    }
+
     public Optional<Column> findColumn(String columnName) {
         return columns.stream()
                 .filter(column -> column.name().equals(columnName))

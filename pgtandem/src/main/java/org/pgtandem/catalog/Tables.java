@@ -42,7 +42,8 @@ public final class Tables {
                    coalesce((SELECT '::' || format_type(string, -1) FROM unnest('{25,1042,1043}'::oid[]) string
                              WHERE category <> 'S' AND NOT EXISTS (
                                  SELECT FROM pg_cast WHERE castsource = string AND casttarget = base AND castmethod <> 'i')
-                             ORDER BY string LIMIT 1), '::text')
+                             ORDER BY string LIMIT 1),
+                    CASE WHEN category = 'S' THEN '::text' WHEN base IN (114, 3802) THEN 'as ' || base::regtype ELSE 'by record' END)
             FROM pg_attribute CROSS JOIN LATERAL (
                 SELECT typcategory, CASE typtype WHEN 'd' THEN (
                     WITH RECURSIVE bases (oid, below) AS (
@@ -59,6 +60,14 @@ public final class Tables {
                   AND amoprighttype = opcintype AND amopstrategy = 3 AND o.oid = amopopr
                 ORDER BY indisreplident DESC, indisprimary DESC, place LIMIT 1) indexed ON true
             WHERE attrelid = ANY (?::oid[]) AND attnum > 0 AND NOT attisdropped ORDER BY attrelid, attnum
+            """;
+
+    /** A query for the types of which {@code pg_type t} is made: a domain's base, elements, attributes and bounds. */
+    public static final String PARTS_OF_TYPE = """
+            SELECT typbasetype WHERE typtype = 'd' UNION ALL SELECT typelem WHERE typlen = -1 AND typelem <> 0
+            UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid AND attnum > 0
+            UNION ALL SELECT rngsubtype FROM pg_range r
+                WHERE typtype IN ('r', 'm') AND t.oid IN (rngtypid, (to_jsonb(r) ->> 'rngmultitypid')::oid)
             """;
 
     /** How many tables are read by one query, so that a large catalog is never all in one result. */

@@ -56,6 +56,7 @@ public final class AsRole {
 
     private static final String STATEMENT_BODY = """
             BEGIN
+                PERFORM pg_catalog.set_config($4[place], $5[place], true) FROM generate_subscripts($4, 1) place;
                 IF $3 THEN
                     RETURN QUERY EXECUTE $1 USING $2;
                 ELSE
@@ -96,9 +97,10 @@ public final class AsRole {
     }
 
     /** The same, with any search path among the settings. */
-    public void execute(String script, Map<String, String> all) {
+    public void execute(String script, Map<String, String> settings) {
+        Map<String, String> all = CodeSettings.fitToDriver(database, settings);
         // An earlier role's code may have left temporary objects, which would hide others of their names.
-        define("DISCARD TEMP;", FOR_SCRIPTS, "void", "pg_catalog", SCRIPT_BODY);
+        define("DISCARD TEMP;", FOR_SCRIPTS, "void", SCRIPT_BODY);
         database.withOthersCode(() -> database.queryOnce(
                 "SELECT pg_temp.pgtandem_as_role(" + Sql.literal(script) + "::pg_catalog.text, "
                         + Sql.array(all.keySet()) + ", " + Sql.array(all.values()) + ")",
@@ -107,12 +109,12 @@ public final class AsRole {
     }
 
     /**
-     * Runs a statement whose one parameter holds an array for each column, with {@code public} on the search path. The
+     * Runs a statement whose one parameter holds an array for each column, under the given settings. The
      * function for this is kept, since it is called for each batch.
      *
      * @param returnsRows whether it gives rows of a number, a table's OID and a ctid; otherwise one row has its count
      */
-    public <T> List<T> call(long roleOid, String sql, Object[] columns, boolean returnsRows, Function<Row, T> reader) {
+    public <T> List<T> call(long roleOid, String sql, Object[] columns, Map<String, String> settings, boolean returnsRows, Function<Row, T> reader) {
         String name = "pgtandem_write_as_" + roleOid;
         List<Map.Entry<String, Boolean>> present =
                 database.query(NAMESAKES, row -> Map.entry(row.text(1), row.flag(2)), roleOid, STATEMENT_BODY, name);
@@ -123,23 +125,23 @@ public final class AsRole {
                     .append(';'));
             define(
                     drops.toString(),
-                    "pg_temp." + name + "(text, anyarray, boolean)",
+                    "pg_temp." + name + "(text, anyarray, boolean, text[], text[])",
                     "TABLE (found_number bigint, found_part oid, found_place tid)",
-                    "pg_catalog, public",
                     STATEMENT_BODY);
         }
         String arrays = columns.length == 0
                 ? "NULL::text[]"
                 : "ARRAY[" + String.join(", ", Collections.nCopies(columns.length, "?")) + "]";
         return database.withOthersCode(() -> database.query(
-                "SELECT * FROM pg_temp." + name + "(?::text, " + arrays + ", " + returnsRows + ")",
+                "SELECT * FROM pg_temp." + name + "(?::text, " + arrays + ", " + returnsRows + ", ?::text[], ?::text[])",
                 reader,
-                Stream.concat(Stream.of(sql), Stream.of(columns)).toArray()));
+                Stream.of(new Object[] {sql}, columns, new Object[] {settings.keySet(), settings.values()}).flatMap(Stream::of).toArray()));
     }
 
-    private void define(String drops, String signature, String result, String searchPath, String body) {
+    /** The function puts the date style back as it ends, before the driver hears of another. */
+    private void define(String drops, String signature, String result, String body) {
         executeUnlogged(drops + "CREATE FUNCTION " + signature + " RETURNS " + result
-                + " LANGUAGE plpgsql SECURITY DEFINER SET search_path = " + searchPath + ", pg_temp AS "
+                + " LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET datestyle = 'ISO, MDY' AS "
                 + Sql.literal(body) + "; REVOKE ALL ON FUNCTION " + signature + " FROM PUBLIC; ALTER FUNCTION "
                 + signature + " OWNER TO " + Sql.identifier(role) + ";");
     }

@@ -1,5 +1,7 @@
 package org.pgtandem.connect;
 
+import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
@@ -9,7 +11,7 @@ import org.slf4j.LoggerFactory;
 
 /**
  * The source database's settings, as far as one target takes them. It may lack a locale, a time zone or a text search
- * configuration; the last can still come with the schema, so what it has refused is tried again each time.
+ * configuration; the last can still come with the schema, so only that is tried again.
  *
  * <p>Any thread may use it. Two that try one setting at once come to the same result.
  */
@@ -21,7 +23,7 @@ public final class CodeSettings {
 
     private final Map<String, String> wanted;
     private final Set<String> accepted = ConcurrentHashMap.newKeySet();
-    private final Set<String> reported = ConcurrentHashMap.newKeySet();
+    private final Set<String> refused = ConcurrentHashMap.newKeySet();
 
     /** @param wanted by names in lower case */
     public CodeSettings(Map<String, String> wanted) {
@@ -34,24 +36,34 @@ public final class CodeSettings {
         return wanted;
     }
 
+    /** The names of those that the target has been found not to take. */
+    public List<String> refused() {
+        return refused.stream().filter(name -> !accepted.contains(name)).sorted().toList();
+    }
+
     /** Those that the target takes. A date style other than ISO must be undone before the query that sets it ends. */
     public Map<String, String> takenBy(Database target) {
         Map<String, String> untried = new TreeMap<>(wanted);
-        untried.keySet().removeAll(accepted);
+        untried.keySet().removeIf(name -> accepted.contains(name) || (refused.contains(name) && !name.equals("default_text_search_config")));
         if (untried.size() == 1 || (!untried.isEmpty() && !tryAll(target, untried))) {
             untried.forEach((name, value) -> {
-                if (!tryAll(target, Map.of(name, value)) && reported.add(name)) {
+                if (!tryAll(target, Map.of(name, value)) && refused.add(name)) {
                     LOG.warn("the target does not take the source's value of {}, and computes without it", name);
                 }
             });
         }
         Map<String, String> taken = new TreeMap<>(wanted);
         taken.keySet().retainAll(accepted);
+        return fitToDriver(target, taken);
+    }
+
+    /** Version 13 tells the driver of each change at once, so there dates are always printed as ISO. */
+    static Map<String, String> fitToDriver(Database target, Map<String, String> settings) {
+        Map<String, String> fitted = new LinkedHashMap<>(settings);
         if (target.major() < 14) {
-            // Version 13 tells the driver of each change at once.
-            taken.computeIfPresent("datestyle", (name, style) -> withIsoOutput(style));
+            fitted.computeIfPresent("datestyle", (name, style) -> withIsoOutput(style));
         }
-        return taken;
+        return fitted;
     }
 
     /** The same order of fields, with the output format that the driver requires. */

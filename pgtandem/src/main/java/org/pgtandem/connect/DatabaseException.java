@@ -58,7 +58,7 @@ public final class DatabaseException extends RuntimeException {
     }
 
     /** Whether the server raised it inside a function, such as a trigger's. */
-    boolean hasContext() {
+    public boolean hasContext() {
         ServerErrorMessage server = getCause() instanceof SQLException cause ? serverMessage(cause) : null;
         return server != null && server.getWhere() != null;
     }

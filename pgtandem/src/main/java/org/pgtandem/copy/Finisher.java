@@ -8,8 +8,8 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
-import org.pgtandem.batch.TableCode;
 import org.pgtandem.belongings.LargeObjectMirror;
+import org.pgtandem.catalog.ExpressionSettings;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
@@ -180,7 +180,7 @@ public final class Finisher {
             case Step.ANALYZE ->
                 runner.run(
                         step,
-                        () -> target.execute((target.major() >= 18 ? "ANALYZE ONLY " : "ANALYZE ") + step.script()));
+                        () -> ExpressionSettings.analyze(target, target.major() >= 18 ? "ONLY " : "", step.script()));
             case Step.REFRESH -> runner.run(step, () -> refresh(target, step));
 
             case Step.LARGE_OBJECTS -> {
@@ -220,8 +220,7 @@ public final class Finisher {
         String script = "REFRESH MATERIALIZED VIEW " + step.script() + "; ANALYZE " + step.script();
         if (before.isPresent()
                 && !target.tryInSavepoint(
-                        TableCode.CODES_PATH + "; SET LOCAL row_security = on; " + script
-                                + "; SET LOCAL search_path = pg_catalog, pg_temp",
+                        ExpressionSettings.forMaintaining(target, step.script()).around("SET LOCAL row_security = on; " + script),
                         "55000")) {
             LOG.warn("left materialized view {} unpopulated, because it reads one that is", step.name());
         }

@@ -1,11 +1,11 @@
 package org.pgtandem.copy;
 
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.regex.Pattern;
 import org.pgtandem.catalog.Column;
+import org.pgtandem.catalog.ExpressionSettings;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.Tables;
 import org.pgtandem.connect.AsRole;
@@ -71,7 +71,7 @@ final class NewColumns {
     /** A default, a generation expression or a domain is code, which under --no-owner must not run as the table's owner. */
     private void runAsOwner(String script, Definition definition) {
         Database target = worker.target();
-        Consumer<String> asRole = role -> new AsRole(target, role).execute(script, Map.of(), List.of("public"));
+        Consumer<String> asRole = role -> new AsRole(target, role).execute(script, ExpressionSettings.forRole(target, role).forConstantsIn(script).without("standard_conforming_strings").values());
         if (workplace.subscription().settings().noOwner()
                 && MAY_HAVE_CODE.matcher(definition.type()).find()) {
             CodeOwner codeOwner = new CodeOwner(worker.source(), target);

@@ -37,7 +37,7 @@ final class RowPump {
 
     RowPump(Definitions definitions, TableCode code, CopyProgress.Counter counter) {
         this.code = code;
-        this.to = definitions.target();
+        this.to = code.table();
         this.from = definitions.source();
         this.layout = definitions.layout();
         this.filter = definitions.condition();

@@ -7,6 +7,7 @@ import java.util.Optional;
 import java.util.Set;
 import org.pgtandem.apply.RecentTransactions;
 import org.pgtandem.catalog.Lists;
+import org.pgtandem.catalog.PlannerCalls;
 import org.pgtandem.catalog.Snapshot;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.Tables;
@@ -100,6 +101,7 @@ final class SourceSnapshot {
         } catch (DatabaseException failure) {
             throw Failures.passing("its snapshot has ended (" + failure.getMessage() + ")");
         }
+        PlannerCalls.expandFunctions(connection, table);
         work.run();
         connection.execute("COMMIT");
     }

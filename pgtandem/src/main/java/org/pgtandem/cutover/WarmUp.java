@@ -4,8 +4,11 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import org.pgtandem.catalog.EffectiveSettings;
+import org.pgtandem.catalog.ExpressionSettings;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.state.Context;
 import org.pgtandem.state.DdlMode;
 import org.pgtandem.state.RelationStore;
 import org.pgtandem.state.Step;
@@ -58,9 +61,20 @@ final class WarmUp {
         oids.addAll(target.numbers(
                 "SELECT to_regclass(unnest(?::text[]))::oid",
                 sides.tables().all().stream().map(table -> table.name().sql()).toList()));
-        for (String table : target.texts(STALE, oids)) {
+        List<String> stale = target.texts(STALE, oids);
+        if (stale.isEmpty()) {
+            return;
+        }
+        Context computing = sides.context().computingUnder(EffectiveSettings.read(sides.source()));
+        try (Database analyzer = sides.scope().open(computing.target(), Sides.sessionOf(sides.id()))) {
+            analyze(analyzer, stale);
+        }
+    }
+
+    private static void analyze(Database analyzer, List<String> tables) {
+        for (String table : tables) {
             try {
-                target.execute("ANALYZE " + table);
+                ExpressionSettings.analyze(analyzer, "", table);
             } catch (DatabaseException failure) {
                 if (failure.hasState("08", "57")) {
                     throw failure;

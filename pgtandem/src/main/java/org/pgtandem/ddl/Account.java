@@ -11,6 +11,7 @@ import java.util.function.LongPredicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.pgtandem.catalog.Layout;
+import org.pgtandem.connect.CodeSettings;
 import org.pgtandem.connect.Sql;
 
 /** A command as it is told to a program, which has no target to be compared with. */
@@ -73,6 +74,8 @@ public final class Account {
         Map<String, String> settings = new LinkedHashMap<>();
         settings.put("search_path", Sql.identifiers(command.circumstances().searchPath()));
         settings.putAll(command.circumstances().settings());
+        // Only the order matters for reading dates, and a driver gives up a connection that writes them otherwise.
+        settings.computeIfPresent("datestyle", (name, style) -> CodeSettings.withIsoOutput(style));
         return settings;
     }
 

@@ -3,6 +3,7 @@ package org.pgtandem.ddl;
 import static java.util.stream.Collectors.toSet;
 
 import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -10,6 +11,7 @@ import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
+import org.pgtandem.catalog.ExpressionSettings;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.connect.AsRole;
 import org.pgtandem.connect.Database;
@@ -107,8 +109,10 @@ final class Caller {
 
     /** @param recoverable whether the transaction must stay usable if it fails */
     void run(SqlText script, boolean recoverable) {
-        Consumer<String> asRole = role ->
-                new AsRole(target, role).execute(script.text(), circumstances.settings(), circumstances.searchPath());
+        // The triggers log only the session's standard settings. For the others, the database's values have to do.
+        Map<String, String> all = new LinkedHashMap<>(ExpressionSettings.withoutPath(target).values());
+        all.putAll(circumstances.settings());
+        Consumer<String> asRole = role -> new AsRole(target, role).execute(script.text(), all, circumstances.searchPath());
         Runnable work = settings.noOwner() ? () -> ownerless().run(script, asRole) : () -> asRole.accept(role());
         if (recoverable) {
             target.inSavepoint(work);

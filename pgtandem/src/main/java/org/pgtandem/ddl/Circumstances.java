@@ -32,8 +32,6 @@ record Circumstances(
     static Circumstances of(Fact command, Facts facts) {
         Map<String, String> settings = new LinkedHashMap<>();
         facts.all("setting").forEach(setting -> settings.put(setting.text(1), setting.text(2)));
-        // Only the order matters for reading dates, and the driver gives up a connection that writes them otherwise.
-        settings.computeIfPresent("datestyle", (name, style) -> style.replaceFirst("^\\w+", "ISO"));
         // A body may name tables that are not replicated.
         settings.put("check_function_bodies", "off");
         settings.put("row_security", "on");

@@ -3,6 +3,7 @@ package org.pgtandem.engine;
 import java.sql.SQLException;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.catalog.EffectiveSettings;
 import org.pgtandem.catalog.Relations;
 import org.pgtandem.catalog.ServerIdentity;
 import org.pgtandem.check.FilterChecks;
@@ -217,7 +218,7 @@ final class Leader implements AutoCloseable {
         if (subscription.settings().onlySequences()) {
             new SequenceSession(context, subscription, session, source, control).run();
         } else {
-            new Session(pinned, options, session, control, watching, parker).run(subscription, source);
+            new Session(pinned.computingUnder(EffectiveSettings.read(source)), options, session, control, watching, parker).run(subscription, source);
         }
     }
 

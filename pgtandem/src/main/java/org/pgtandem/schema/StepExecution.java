@@ -4,10 +4,13 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Function;
 import java.util.stream.Stream;
+import org.pgtandem.catalog.ExpressionSettings;
 import org.pgtandem.catalog.UserCode;
 import org.pgtandem.connect.AsRole;
 import org.pgtandem.connect.Database;
+import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.state.Step;
 
@@ -16,6 +19,9 @@ import org.pgtandem.state.Step;
  * it. Then it runs as the object's owner, or, if that owner is as good as us, as the role whose code it is.
  *
  * <p>The server itself changes to the owner to build an index, analyze a table or refresh a materialized view.
+ *
+ * <p>A step that computes does so under the source's settings. Its text was printed for an empty search path, so it gets
+ * the source's only if a function has failed for want of that.
  */
 final class StepExecution {
     /** With the empty search path that pg_dump sets, a temporary type or table would hide the server's own. */
@@ -28,6 +34,9 @@ final class StepExecution {
     /** They compute partition bounds and keys, simplify constraints and index expressions, or read an initial value. */
     private static final Set<String> EVALUATE =
             Set.of("TABLE ATTACH", "INDEX ATTACH", "CHECK CONSTRAINT", "AGGREGATE", Step.NOT_NULL);
+
+    /** They compute an index's expressions, as the table's owner. */
+    private static final Set<String> BUILD = Set.of("INDEX", "CONSTRAINT", "STATISTICS");
 
     private static final String NAMED =
             "unnest(?::name[], ?::name[], ?::bool[]) named (schema, name, scalar) JOIN pg_namespace n ON nspname = named.schema";
@@ -74,7 +83,25 @@ final class StepExecution {
     }
 
     void run() {
-        boolean all = evaluatesAll();
+        if (!evaluatesAll() && !BUILD.contains(kind)) {
+            run(false, role -> ExpressionSettings.NONE);
+            return;
+        }
+        try {
+            target.inSavepoint(() -> run(evaluatesAll(), role -> ExpressionSettings.withoutPath(target)));
+        } catch (DatabaseException failure) {
+            if (!ExpressionSettings.mayLackPath(failure)) {
+                throw failure;
+            }
+            run(true, role -> role.isPresent() ? ExpressionSettings.forUntrustedRole(target) : ExpressionSettings.forOurRole(target));
+        }
+    }
+
+    /**
+     * @param all whether to look for code in all that the script names, and not only in its constants' types
+     * @param settings is given the untrusted role that the script runs as, if there is one
+     */
+    private void run(boolean all, Function<Optional<String>, ExpressionSettings> settings) {
         List<StepScript.Name> evaluated =
                 script.names().stream().filter(name -> all || name.cast()).toList();
         List<Optional<String>> author = evaluated.isEmpty()
@@ -85,16 +112,16 @@ final class StepExecution {
                         schemasOf(evaluated),
                         namesOf(evaluated),
                         evaluated.stream().map(name -> !all && name.scalar()).toList());
-        if (author.isEmpty()) {
-            target.execute(AS_DUMPED + text);
-            return;
-        }
-        List<Owned> subjects = subjects();
-        Stream.concat(script.owner().stream(), subjects.stream().map(Owned::owner))
-                .filter(owner -> target.holds("SELECT " + UserCode.isUntrusted("?::name"), owner))
-                .findFirst()
-                .or(() -> author.get(0).filter(unused -> !CHECK_KEYS.contains(kind)))
-                .ifPresentOrElse(role -> runAs(role, subjects), () -> target.execute(AS_DUMPED + text));
+        List<Owned> subjects = author.isEmpty() ? List.of() : subjects();
+        Optional<String> role = author.isEmpty()
+                ? Optional.empty()
+                : Stream.concat(script.owner().stream(), subjects.stream().map(Owned::owner))
+                        .filter(owner -> target.holds("SELECT " + UserCode.isUntrusted("?::name"), owner))
+                        .findFirst()
+                        .or(() -> author.get(0).filter(unused -> !CHECK_KEYS.contains(kind)));
+        ExpressionSettings computing = settings.apply(role).forConstantsIn(text);
+        role.ifPresentOrElse(
+                actor -> runAs(actor, subjects, computing), () -> target.execute(AS_DUMPED + computing.around(text)));
     }
 
     private boolean evaluatesAll() {
@@ -104,7 +131,7 @@ final class StepExecution {
     }
 
     /** An owner need not have the privileges that it takes to make its object, since another role may have made it. */
-    private void runAs(String role, List<Owned> subjects) {
+    private void runAs(String role, List<Owned> subjects, ExpressionSettings settings) {
         String lockTimeout = target.text("SHOW lock_timeout");
         List<StepScript.Name> names = script.names();
         List<Owned> named = find(names);
@@ -116,7 +143,7 @@ final class StepExecution {
             loan.lendPrivilege("CREATE", ofKinds(find(names.subList(0, 1)), "SCHEMA"));
         }
         loan.lendOwnership(subjects);
-        new AsRole(target, role).execute(AS_DUMPED + script.definition(), Map.of());
+        new AsRole(target, role).execute(AS_DUMPED + settings.around(script.definition()), Map.of());
         // Running others' code has reset the settings.
         target.execute("SET LOCAL lock_timeout = " + Sql.literal(lockTimeout));
         loan.endPrivileges();

@@ -36,10 +36,9 @@ public record Context(
         return new Context(source.pinnedTo(sourceServer), target, name, pgBin, smallestRangeBytes, faults, odometer);
     }
 
-    /** The same with a target that computes the source's expressions under these settings. */
+    /** The same with connections that compute the source's expressions under these settings. */
     public Context computingUnder(EffectiveSettings ofSource) {
-        Endpoint computing = target.computingUnder(new CodeSettings(ofSource.values()));
-        return new Context(source, computing, name, pgBin, smallestRangeBytes, faults, odometer);
+        return new Context(source.computingUnder(new CodeSettings(ofSource.values())), target.computingUnder(new CodeSettings(ofSource.values())), name, pgBin, smallestRangeBytes, faults, odometer);
     }
 
     public void reached(FaultPoint point) {
