@@ -4,6 +4,7 @@ import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
@@ -86,6 +87,12 @@ final class ConnectTransport implements Transport {
         synchronized (this) {
             committed = Optional.of(progress);
         }
+    }
+
+    /** Connect gives a task no way to ask. */
+    @Override
+    public Set<String> existingTopics() {
+        return Set.of();
     }
 
     @Override

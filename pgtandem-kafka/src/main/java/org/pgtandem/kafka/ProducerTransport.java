@@ -49,6 +49,7 @@ final class ProducerTransport implements Transport {
     private @Nullable Topics topics;
     private @Nullable KafkaProducer<byte[], byte[]> producer;
     private Map<String, String> stored = Map.of();
+    private Set<String> existingTopics = Set.of();
 
     ProducerTransport(ClientSettings settings, TopicNames names) {
         this.settings = settings;
@@ -70,6 +71,7 @@ final class ProducerTransport implements Transport {
             stored = fenceAndRead();
             check.accept(progressIn(stored));
             requireTopic();
+            existingTopics = names.isSingle() ? Set.of() : topics.all();
         } catch (KafkaException | IllegalArgumentException failure) {
             throw KafkaFailures.describe(
                     PgtandemException.Kind.REFUSED, "start writing to Kafka at " + settings.servers(), failure);
@@ -105,6 +107,11 @@ final class ProducerTransport implements Transport {
                 Waits.sleep(pause);
             }
         }
+    }
+
+    @Override
+    public Set<String> existingTopics() {
+        return existingTopics;
     }
 
     @Override

@@ -2,7 +2,9 @@ package org.pgtandem.kafka;
 
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
+import java.util.TreeSet;
 import org.pgtandem.model.PgtandemException;
 
 /**
@@ -12,8 +14,9 @@ import org.pgtandem.model.PgtandemException;
  * @param number that of the next record
  * @param mark the last event, if the records go beyond the position
  * @param cutSnapshot whether they may hold part of a snapshot that the position does not cover
+ * @param suffixedTopics as {@link TopicNames#suffixed}
  */
-record Progress(String format, String position, long number, Optional<Replay.Mark> mark, boolean cutSnapshot) {
+record Progress(String format, String position, long number, Optional<Replay.Mark> mark, boolean cutSnapshot, Set<String> suffixedTopics) {
     private static final String VERSION = "1";
 
     /** @param place where they were stored, for errors */
@@ -28,7 +31,10 @@ record Progress(String format, String position, long number, Optional<Replay.Mar
                     position,
                     Long.parseLong(String.valueOf(fields.get("number"))),
                     Optional.ofNullable(fields.get("mark")).map(text -> Replay.Mark.parse(text.toString())),
-                    "true".equals(String.valueOf(fields.get("cut_snapshot"))));
+                    "true".equals(String.valueOf(fields.get("cut_snapshot"))),
+                    Optional.ofNullable(fields.get("suffixed_topics"))
+                            .map(names -> Set.of(names.toString().split(",", -1)))
+                            .orElse(Set.of()));
         } catch (IllegalArgumentException damaged) {
             throw unreadable(place);
         }
@@ -42,6 +48,9 @@ record Progress(String format, String position, long number, Optional<Replay.Mar
                 "number", Long.toString(number),
                 "cut_snapshot", Boolean.toString(cutSnapshot)));
         mark.ifPresent(last -> fields.put("mark", last.text()));
+        if (!suffixedTopics.isEmpty()) {
+            fields.put("suffixed_topics", String.join(",", new TreeSet<>(suffixedTopics)));
+        }
         return fields;
     }
 

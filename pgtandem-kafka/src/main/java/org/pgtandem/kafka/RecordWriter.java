@@ -62,6 +62,7 @@ final class RecordWriter implements OutputPlugin {
             implements Truncation {}
 
     private final OutputPlugin format;
+    private final TopicNames topics;
     private final Transport transport;
     private final RecordBatch batch;
     private Replay replay = new Replay(Optional.empty());
@@ -75,6 +76,7 @@ final class RecordWriter implements OutputPlugin {
 
     RecordWriter(OutputPlugin format, TopicNames topics, Transport transport) {
         this.format = format;
+        this.topics = topics;
         this.transport = transport;
         this.batch = new RecordBatch(topics, transport.largestRecord());
     }
@@ -109,6 +111,7 @@ final class RecordWriter implements OutputPlugin {
                     "plugin " + name() + " stores its own position, and so cannot write to Kafka", null, null);
         }
         committed = transport.open(stored -> requireFit(stored, context));
+        topics.goOnFrom(transport.existingTopics(), committed.map(Progress::suffixedTopics).orElse(Set.of()));
         committed.ifPresent(stored -> {
             position = stored.position();
             snapshotWasCut = stored.cutSnapshot();
@@ -208,7 +211,7 @@ final class RecordWriter implements OutputPlugin {
 
     private void send() {
         Optional<Progress> progress = Optional.of(
-                new Progress(name(), position, batch.nextNumber(), replay.mark(), snapshotWasCut || inSnapshot));
+                new Progress(name(), position, batch.nextNumber(), replay.mark(), snapshotWasCut || inSnapshot, topics.suffixed()));
         if (!progress.equals(committed)) {
             transport.commit(batch.take(), progress.get());
             committed = progress;

@@ -1,16 +1,36 @@
 package org.pgtandem.kafka;
 
+import java.util.HashMap;
+import java.util.HexFormat;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.output.TableDefinition;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
-/** A topic's name, which may have the placeholders {@code {schema}} and {@code {table}}. */
+/**
+ * A topic's name, which may have the placeholders {@code {schema}} and {@code {table}}.
+ *
+ * <p>Kafka refuses a topic whose name differs from another's only in dots and underscores, as those of tables a.b_c and
+ * a_b.c do. The first keeps its name, and a later one gets a suffix.
+ */
 final class TopicNames {
+    private static final Logger LOG = LoggerFactory.getLogger(TopicNames.class);
+
     /** Kafka's limit, less what the name of the topic for the position adds. */
     private static final int LONGEST = 249 - PositionTopic.PREFIX.length();
 
     private final String template;
     private final String general;
+
+    /** The topics that are known to exist, by their names with an underscore for each dot. */
+    private final Map<String, String> taken = new HashMap<>();
+
+    private Set<String> suffixed = Set.of();
     private @Nullable TableDefinition lastTable;
     private String lastName;
 
@@ -37,6 +57,21 @@ final class TopicNames {
         return template.equals(general);
     }
 
+    /**
+     * @param existing the cluster's topics, as far as they are known
+     * @param earlier what {@link #suffixed} was at the last commit
+     */
+    void goOnFrom(Set<String> existing, Set<String> earlier) {
+        existing.forEach(name -> taken.put(collisionKey(name), name));
+        taken.putIfAbsent(collisionKey(general), general);
+        suffixed = earlier;
+    }
+
+    /** The names that have got a suffix. It is stored, so that they keep it whichever table comes first after a restart. */
+    Set<String> suffixed() {
+        return suffixed;
+    }
+
     @SuppressWarnings("ReferenceEquality") // Changes share a definition until it changes.
     String of(@Nullable TableDefinition table) {
         if (table == null || isSingle()) {
@@ -44,9 +79,30 @@ final class TopicNames {
         }
         if (table != lastTable) {
             lastTable = table;
-            lastName = fill(allowed(table.schema()), allowed(table.name()));
+            lastName = withoutCollision(fill(allowed(table.schema()), allowed(table.name())));
         }
         return lastName;
+    }
+
+    private String withoutCollision(String name) {
+        if (!suffixed.contains(name)) {
+            String holder = taken.computeIfAbsent(collisionKey(name), unused -> name);
+            if (holder.equals(name)) {
+                return name;
+            }
+            suffixed = Stream.concat(suffixed.stream(), Stream.of(name)).collect(Collectors.toUnmodifiableSet());
+            LOG.warn("Kafka takes topic {} for {}, so its records go to {}", name, holder, withSuffix(name));
+        }
+        return withSuffix(name);
+    }
+
+    /** The Java language specifies a string's hash, so the suffix is the same in every process. */
+    private static String withSuffix(String name) {
+        return name + "-" + HexFormat.of().toHexDigits(name.hashCode());
+    }
+
+    private static String collisionKey(String name) {
+        return name.replace('.', '_');
     }
 
     private String fill(String schema, String table) {

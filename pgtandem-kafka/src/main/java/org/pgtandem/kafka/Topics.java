@@ -24,6 +24,11 @@ final class Topics {
         return missingAmong(Set.of(topic)).isEmpty();
     }
 
+    /** Those that we may describe. */
+    Set<String> all() {
+        return KafkaFailures.await(admin.listTopics().names());
+    }
+
     void ensure(Set<String> topics, Function<String, NewTopic> definition) {
         if (known.containsAll(topics)) {
             return;

@@ -2,6 +2,7 @@ package org.pgtandem.kafka;
 
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Consumer;
 
 /** What takes records to Kafka and keeps a stream's progress there. For the stream's own thread. */
@@ -15,6 +16,9 @@ interface Transport {
 
     /** Returns once the records, which may be none, and the progress have been committed in one Kafka transaction. */
     void commit(List<Outgoing> records, Progress progress);
+
+    /** The cluster's topics, as far as it can tell. Call after {@link #open}. */
+    Set<String> existingTopics();
 
     /** No record of more bytes can be sent. */
     int largestRecord();

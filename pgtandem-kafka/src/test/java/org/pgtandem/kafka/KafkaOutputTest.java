@@ -23,6 +23,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 import java.util.stream.IntStream;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.AlterConfigOp;
@@ -242,6 +243,24 @@ class KafkaOutputTest {
     }
 
     @Test
+    void tablesWhoseTopicsKafkaCannotTellApartEachGetOne() {
+        String template = topic + ".{schema}.{table}";
+        streams.source.sql("CREATE SCHEMA a; CREATE SCHEMA a_b; CREATE TABLE a.b_c AS SELECT 1 AS n");
+        catchUp(template, Map.of(), Plugins.named("debezium"));
+        streams.source.sql("CREATE TABLE a_b.c (n int); INSERT INTO a_b.c VALUES (2); INSERT INTO a.b_c VALUES (3)");
+        catchUp(template, Map.of(), Plugins.named("debezium"));
+
+        String second = topic + ".a_b.c";
+        assertThat(broker.read(topic + ".a.b_c"))
+                .map(record -> line(record).at("/payload/after/n").asInt())
+                .containsSubsequence(1, 3)
+                .doesNotContain(2);
+        assertThat(broker.read(second + "-%08x".formatted(second.hashCode())))
+                .map(record -> line(record).at("/payload/after/n").asInt())
+                .containsExactly(2);
+    }
+
+    @Test
     void aPluginThatBuffersGetsARecordForEachEvent() {
         streams.source.sql("INSERT INTO item VALUES (2, 'two')");
         catchUp(topic, Map.of(), new OutputPlugin() {
@@ -314,8 +333,8 @@ class KafkaOutputTest {
         TopicNames names = new TopicNames(topic);
         Transport older = new ProducerTransport(new ClientSettings(broker.address(), Map.of()), names);
         Transport newer = new ProducerTransport(new ClientSettings(broker.address(), Map.of()), names);
-        Progress first = new Progress("jsonl", "1:a:0/1:x", 0, Optional.empty(), false);
-        Progress second = new Progress("jsonl", "1:a:0/2:x", 1, Optional.empty(), false);
+        Progress first = new Progress("jsonl", "1:a:0/1:x", 0, Optional.empty(), false, Set.of());
+        Progress second = new Progress("jsonl", "1:a:0/2:x", 1, Optional.empty(), false, Set.of());
         try {
             older.open(stored -> {});
             older.commit(List.of(), first);

@@ -7,6 +7,7 @@ import java.time.Instant;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.Test;
 import org.pgtandem.output.Transaction;
@@ -68,7 +69,7 @@ class ReplayTest {
     }
 
     private static Replay after(Replay crashed) {
-        Progress stored = new Progress("jsonl", "1:a:0/1:x", 0, crashed.mark(), false);
+        Progress stored = new Progress("jsonl", "1:a:0/1:x", 0, crashed.mark(), false, Set.of());
         return new Replay(Progress.of(stored.fields(), "a test").mark());
     }
 

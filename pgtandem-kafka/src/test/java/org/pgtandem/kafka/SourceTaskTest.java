@@ -84,6 +84,27 @@ class SourceTaskTest {
     }
 
     @Test
+    void aTopicKeepsItsSuffixInTheNextTask() {
+        settings.put("topic", "shop.{schema}.{table}");
+        streams.source.sql("""
+                CREATE SCHEMA a; CREATE TABLE a.b_c AS SELECT 1 AS n;
+                CREATE SCHEMA a_b; CREATE TABLE a_b.c AS SELECT 2 AS n
+                """);
+        start(transactions);
+        commit(pollUntil("\"op\":\"commit\""));
+        task.stop();
+        streams.source.sql("BEGIN; INSERT INTO a_b.c VALUES (4); INSERT INTO a.b_c VALUES (3); COMMIT");
+        start(transactions);
+        commit(pollUntil("\"n\":3"));
+
+        String second = "shop.a_b.c-%08x".formatted("shop.a_b.c".hashCode());
+        assertThat(committed)
+                .filteredOn(record -> value(record).contains("\"new\""))
+                .map(SourceRecord::topic)
+                .containsExactly("shop.a.b_c", second, second, "shop.a.b_c");
+    }
+
+    @Test
     void heartbeatsMoveTheSlotOfAnIdleDatabase() {
         start(transactions);
         commit(pollUntil("/"));
