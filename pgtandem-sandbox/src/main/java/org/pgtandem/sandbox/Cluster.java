@@ -112,7 +112,24 @@ record Cluster(Postgres postgres, Path directory) {
     }
 
     void start() {
-        run("start", command("pg_ctl", "-w", "-l", logFile().toString(), "start"));
+        List<String> environment = Files.exists(locales()) ? List.of("env", "LOCPATH=" + locales()) : List.of();
+        List<String> start = List.of(
+                postgres.bin().resolve("pg_ctl").toString(), "-D", data().toString(), "-w", "-l", logFile().toString(), "start");
+        run("start", Account.asServerUser(Programs.words(environment, start)));
+    }
+
+    /** The server finds it from its next start. */
+    void compileLocale(String name) {
+        if (!Files.isDirectory(Path.of("/usr/share/i18n/locales"))) {
+            PackageManager.ofThisSystem().ifPresent(manager -> manager.installProgram("locales"));
+        }
+        String folder = locales().resolve(name + ".UTF-8").toString();
+        run("add a locale to", Account.asServerUser(List.of("mkdir", "-p", folder)));
+        run("add a locale to", Account.asServerUser(List.of("localedef", "-i", name, "-f", "UTF-8", folder)));
+    }
+
+    private Path locales() {
+        return directory.resolve("locales");
     }
 
     void stop(String mode) {

@@ -167,6 +167,13 @@ public final class Server implements AutoCloseable {
         restart();
     }
 
+    /** Restarts with glibc's locales of these names, such as {@code ja_JP}, as {@code ja_JP.UTF-8}. The machine gains none. */
+    public synchronized void addLocales(List<String> names) {
+        requireOpen();
+        names.forEach(cluster::compileLocale);
+        restart();
+    }
+
     /** Starts a stopped server on the same port, and returns when it accepts connections. */
     public synchronized void start() {
         requireOpen();

@@ -12,6 +12,7 @@ import org.jspecify.annotations.Nullable;
 import org.pgtandem.output.Change;
 import org.pgtandem.output.Commit;
 import org.pgtandem.output.LogicalMessage;
+import org.pgtandem.output.MoneyFormat;
 import org.pgtandem.output.OutputPlugin;
 import org.pgtandem.output.PluginContext;
 import org.pgtandem.output.TableDefinition;
@@ -71,13 +72,13 @@ public final class Debezium implements OutputPlugin {
             throw Options.invalid("topic.prefix", "made of ASCII letters, digits, dots, hyphens and underscores");
         }
         String placeholder = options.text("unavailable.value.placeholder").orElse("__debezium_unavailable_value");
-        DebeziumTypes types = new DebeziumTypes(options.choice("decimal.handling.mode", "precise", "double", "string"));
+        String decimalMode = options.choice("decimal.handling.mode", "precise", "double", "string");
         started = new Started(
                 prefix,
                 new DebeziumRecords(
                         context, prefix, options.flag("schemas.enable", true), options.flag("values-only", false)),
                 new DebeziumEnvelope(prefix, context.database()),
-                new PerTable<>(table -> new DebeziumTable(table, prefix, placeholder, types)),
+                new PerTable<>(table -> new DebeziumTable(table, prefix, placeholder, new DebeziumTypes(decimalMode, table.moneyFormat().orElse(MoneyFormat.C)))),
                 options.choices("skipped.operations", "none", "none", "c", "u", "d", "t"),
                 options.flag("tombstones.on.delete", true),
                 DebeziumSchemas.text(DebeziumSchemas.messageKey()),

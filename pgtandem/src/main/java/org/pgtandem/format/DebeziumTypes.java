@@ -18,6 +18,7 @@ import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.output.ColumnType;
+import org.pgtandem.output.MoneyFormat;
 
 /** Maps PostgreSQL's types as Debezium does by default. A type that it would leave out is a string. */
 final class DebeziumTypes {
@@ -29,9 +30,11 @@ final class DebeziumTypes {
             Pattern.compile("\"((?:[^\"\\\\]|\\\\.)*+)\"=>(?:NULL|\"((?:[^\"\\\\]|\\\\.)*+)\")", Pattern.DOTALL);
 
     private final String decimalMode;
+    private final MoneyFormat money;
 
-    DebeziumTypes(String decimalMode) {
+    DebeziumTypes(String decimalMode, MoneyFormat money) {
         this.decimalMode = decimalMode;
+        this.money = money;
     }
 
     ConnectType of(ColumnType declared) {
@@ -57,7 +60,7 @@ final class DebeziumTypes {
             case "bool" -> exact("boolean", (json, text) -> json.writeBoolean(text.equals("t")));
             case "bytea" -> exact("bytes", (json, text) -> json.writeBinary((byte[]) type.parse(text)));
             case "numeric" -> numeric(type.modifier());
-            case "money" -> decimal(Optional.of(2), Optional.empty(), text -> text.replaceAll("[$,]", ""));
+            case "money" -> money();
             case "bit", "varbit" -> bits(type);
             case "json", "jsonb" -> ConnectType.of("string").named(DATA + "Json");
             case "uuid" -> ConnectType.of("string").named(DATA + "Uuid");
@@ -117,6 +120,13 @@ final class DebeziumTypes {
         return ConnectType.of("array", encoder).withParts(List.of(new ConnectType.Part("items", element, true)));
     }
 
+    /** Debezium's scale is 2 in any locale, and consumers without schemas count on it. Only a finer currency needs more. */
+    private ConnectType money() {
+        int scale = Math.max(2, money.scale());
+        return decimal(
+                Optional.of(scale), Optional.empty(), text -> money.amount(text).setScale(scale).toPlainString());
+    }
+
     private ConnectType numeric(int modifier) {
         if (modifier < 0) {
             return decimal(Optional.empty(), Optional.empty(), text -> text);
@@ -134,11 +144,11 @@ final class DebeziumTypes {
         }
         if (decimalMode.equals("double")) {
             return ConnectType.of("double", (json, text) -> {
-                double value = Double.parseDouble(digits.apply(text));
+                String number = digits.apply(text);
+                double value = Double.parseDouble(number);
                 json.writeNumber(value);
-                return !isFinite(text)
-                        || (Double.isFinite(value)
-                                && BigDecimal.valueOf(value).compareTo(new BigDecimal(digits.apply(text))) == 0);
+                return !isFinite(number)
+                        || (Double.isFinite(value) && BigDecimal.valueOf(value).compareTo(new BigDecimal(number)) == 0);
             });
         }
         ConnectType.Encoder encoder = (json, text) -> writeDecimal(json, digits.apply(text), scale);

@@ -8,6 +8,8 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import org.pgtandem.output.MoneyFormat;
 import org.pgtandem.output.SchemaChange;
 
 /** What the JSON formats share. */
@@ -62,5 +64,14 @@ final class Json {
             writeTexts(json, table.getKey(), table.getValue());
         }
         json.writeEndObject();
+        writeMoneyFormat(json, change.moneyFormat());
+    }
+
+    /** Output without these fields has money as C writes it, as has all output of the first release. */
+    static void writeMoneyFormat(JsonGenerator json, Optional<MoneyFormat> format) throws IOException {
+        if (format.isPresent() && !format.get().equals(MoneyFormat.C)) {
+            json.writeStringField("money_locale", format.get().locale());
+            json.writeNumberField("money_scale", format.get().scale());
+        }
     }
 }

@@ -195,6 +195,7 @@ public final class JsonLines implements OutputPlugin {
         json.writeEndArray();
         Json.writeTexts(json, "primary_key", namesAt(table, table.primaryKey()));
         Json.writeTexts(json, "identity", namesAt(table, table.identity()));
+        Json.writeMoneyFormat(json, table.moneyFormat());
         Json.endLine(json);
         if (records != null) {
             requireNonNull(output).flush();
@@ -303,7 +304,8 @@ public final class JsonLines implements OutputPlugin {
                                         column.name(), column.type().name(), column.isGenerated(), column.isMasked()))
                                 .toList(),
                         table.primaryKey(),
-                        table.identity()));
+                        table.identity(),
+                        table.moneyFormat()));
     }
 
     /** A {@code numeric} is a string, since most readers would round a number. */

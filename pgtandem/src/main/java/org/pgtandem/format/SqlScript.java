@@ -5,9 +5,11 @@ import static java.util.stream.Collectors.joining;
 import java.io.IOException;
 import java.util.HexFormat;
 import java.util.Map;
+import java.util.Optional;
 import org.pgtandem.output.Change;
 import org.pgtandem.output.Commit;
 import org.pgtandem.output.LogicalMessage;
+import org.pgtandem.output.MoneyFormat;
 import org.pgtandem.output.Quoting;
 import org.pgtandem.output.SchemaChange;
 import org.pgtandem.output.SequenceState;
@@ -34,6 +36,9 @@ public final class SqlScript extends TextualFormat {
             SET row_security = off;
             """;
 
+    /** The lc_monetary that the script has set. */
+    private MoneyFormat money = MoneyFormat.C;
+
     @Override
     public String name() {
         return "sql";
@@ -41,7 +46,7 @@ public final class SqlScript extends TextualFormat {
 
     @Override
     public void beginFile() throws IOException {
-        write(PREAMBLE);
+        writePreamble();
     }
 
     @Override
@@ -52,6 +57,7 @@ public final class SqlScript extends TextualFormat {
 
     @Override
     public void row(Change change) throws IOException {
+        use(change.table().moneyFormat());
         write(new RowStatement(change).text() + ";\n");
     }
 
@@ -80,8 +86,23 @@ public final class SqlScript extends TextualFormat {
                 + " \\gset\n");
         // As a constant, because psql would put its own variables into text such as list[1:PORT].
         write("SELECT " + Quoting.literal(replayable(change)) + " \\gexec\n");
-        write("RESET ROLE;\nSET LOCAL standard_conforming_strings = on;\n" + PREAMBLE);
+        write("RESET ROLE;\nSET LOCAL standard_conforming_strings = on;\n");
+        writePreamble();
+        use(change.moneyFormat());
         fillNewColumns(change);
+    }
+
+    private void writePreamble() throws IOException {
+        write(PREAMBLE);
+        money = MoneyFormat.C;
+    }
+
+    /** The source's locale is set only for values that need it, since the database that replays them may lack it. */
+    private void use(Optional<MoneyFormat> needed) throws IOException {
+        if (needed.isPresent() && !needed.get().equals(money)) {
+            money = needed.get();
+            write("SET lc_monetary = " + Quoting.literal(money.locale()) + ";\n");
+        }
     }
 
     /**

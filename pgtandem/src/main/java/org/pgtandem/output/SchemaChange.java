@@ -35,6 +35,9 @@ public interface SchemaChange {
     /** For each table to which it added columns with a default: the text that the existing rows got in each. */
     Map<String, Map<String, String>> filledValues();
 
+    /** How {@code money} is written in {@link #filledValues}. Present if they have any. */
+    Optional<MoneyFormat> moneyFormat();
+
     /** The tables that it changes or refers to whose rows are still to come, as a snapshot; named as in {@link #relations}. */
     List<String> superseded();
 }

@@ -1,6 +1,7 @@
 package org.pgtandem.output;
 
 import java.util.List;
+import java.util.Optional;
 
 /**
  * A table at one point of the stream. Changes share one instance until it may have changed, so what is derived from it
@@ -30,4 +31,7 @@ public interface TableDefinition {
 
     /** Whether the identity is the whole row. */
     boolean hasFullIdentity();
+
+    /** How {@code money} is written in its values. Present if a column is of that type, or of one that may contain it. */
+    Optional<MoneyFormat> moneyFormat();
 }

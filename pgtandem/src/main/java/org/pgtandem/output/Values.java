@@ -26,7 +26,8 @@ public interface Values {
     }
 
     /**
-     * The server's own text for a value, which is always exact; null for NULL. Times are in UTC and ISO style.
+     * The server's own text for a value, which is always exact; null for NULL. Times are in UTC and ISO style, and
+     * money is as {@link TableDefinition#moneyFormat} says.
      *
      * @throws IllegalStateException if it is not {@linkplain #isKnown known}, so that it is never taken for NULL
      */

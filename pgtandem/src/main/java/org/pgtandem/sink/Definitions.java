@@ -15,18 +15,27 @@ import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.catalog.Tables;
 import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Sql;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
+import org.pgtandem.source.MoneyText;
 import org.pgtandem.state.SinkStore;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Lays the topic's {@code definition} lines over the target's tables. They are stored, since a start is far past them. */
 final class Definitions {
+    private static final Logger LOG = LoggerFactory.getLogger(Definitions.class);
     private static final long FIRST_USER_OID = 16384;
+
+    /** @param money the columns that hold any, by name */
+    record Opened(TableWriter writer, Map<String, MoneyText> money) {}
 
     private final Supplier<Database> target;
     private final String topic;
-    private final Map<TableName, TableWriter> writers = new HashMap<>();
+    private final Map<TableName, Opened> writers = new HashMap<>();
     private final Set<TableName> neverWritten = new HashSet<>();
+    private boolean scaleCompared;
 
     /** @param target the connection, inside the open transaction and with all rows so far written */
     Definitions(Supplier<Database> target, String topic) {
@@ -49,8 +58,8 @@ final class Definitions {
         writers.clear();
     }
 
-    TableWriter writerFor(Line row) {
-        TableWriter writer = writers.computeIfAbsent(row.table(), this::open);
+    Opened writerFor(Line row) {
+        Opened writer = writers.computeIfAbsent(row.table(), this::open);
         if (neverWritten.remove(row.table()) && row.op().equals("snapshot")) {
             requireEmpty(row.table());
         }
@@ -91,7 +100,7 @@ final class Definitions {
         }
     }
 
-    private TableWriter open(TableName name) {
+    private Opened open(TableName name) {
         Line definition = new SinkStore(target.get(), topic)
                 .definition(name)
                 .map(Line::parse)
@@ -108,7 +117,30 @@ final class Definitions {
                 "",
                 "",
                 Filter.NONE);
-        return TableWriter.open(target.get(), layout);
+        return new Opened(TableWriter.open(target.get(), layout), moneyColumns(table, definition));
+    }
+
+    private Map<String, MoneyText> moneyColumns(Table table, Line definition) {
+        Map<String, MoneyText> money = new HashMap<>();
+        table.columns()
+                .forEach(column -> MoneyText.of(target.get(), column.typeOid())
+                        .ifPresent(found -> money.put(column.name(), found)));
+        if (!money.isEmpty() && definition.has("money_scale") && !scaleCompared) {
+            scaleCompared = true;
+            target.get().tentatively(() -> warnOfOtherScale(definition));
+        }
+        return money;
+    }
+
+    private void warnOfOtherScale(Line definition) {
+        target.get().execute("SET LOCAL lc_monetary TO DEFAULT");
+        if (!target.get().text("SELECT scale(0::money::numeric)::text").equals(definition.text("money_scale"))) {
+            LOG.warn(
+                    "the target stores the source's money values, but reads them with another number of decimals;"
+                            + " run there: ALTER DATABASE {} SET lc_monetary = {}",
+                    Sql.readable(target.get().text("SELECT current_database()::text")),
+                    Sql.literal(definition.text("money_locale")));
+        }
     }
 
     /** A user's type comes with the name that it had when the stream read it, which can be after a rename or a drop. */

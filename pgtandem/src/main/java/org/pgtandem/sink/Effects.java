@@ -4,7 +4,6 @@ import java.util.List;
 import java.util.Set;
 import org.pgtandem.batch.Batch;
 import org.pgtandem.batch.ParcelWriter;
-import org.pgtandem.batch.TableWriter;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
 import org.pgtandem.model.RunOptions;
@@ -83,8 +82,8 @@ final class Effects {
 
     private void write(Line row) {
         if (!row.flag("superseded")) {
-            TableWriter table = definitions.writerFor(row);
-            batch.add(table, Rows.change(row, table.layout().columns()));
+            Definitions.Opened table = definitions.writerFor(row);
+            batch.add(table.writer(), Rows.change(row, table.writer().layout().columns(), table.money()));
         }
     }
 

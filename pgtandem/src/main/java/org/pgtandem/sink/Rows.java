@@ -6,17 +6,20 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
+import java.util.Map;
 import java.util.function.ToIntFunction;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.decode.Message;
 import org.pgtandem.decode.RowChange;
+import org.pgtandem.source.MoneyText;
 
 /** Turns a row's line back into the change that the source sent, which is what a batch takes. */
 final class Rows {
     private Rows() {}
 
-    static RowChange change(Line line, List<String> columns) {
+    /** @param money the columns that hold any, which is rewritten for our sessions' lc_monetary */
+    static RowChange change(Line line, List<String> columns, Map<String, MoneyText> money) {
         Line before = line.objectOrNull("old");
         byte type = (byte) typeOf(line.op());
         ByteArrayOutputStream bytes = new ByteArrayOutputStream(256);
@@ -24,12 +27,12 @@ final class Rows {
             message.writeInt(0); // The table's OID on the source, which the format does not have.
             if (before != null || type == 'D') {
                 message.writeByte('K');
-                writeTuple(message, line.object("old"), columns, column -> 'n');
+                writeTuple(message, line.object("old"), columns, money, column -> 'n');
             }
             if (type != 'D') {
                 List<String> unchanged = line.texts("unchanged");
                 message.writeByte('N');
-                writeTuple(message, line.object("new"), columns, column -> markOfUnchanged(column, unchanged));
+                writeTuple(message, line.object("new"), columns, money, column -> markOfUnchanged(column, unchanged));
             }
         } catch (IOException impossible) {
             throw new UncheckedIOException(impossible);
@@ -54,7 +57,7 @@ final class Rows {
 
     /** @param markOfAbsent pgoutput's letter for a column that the line leaves out */
     private static void writeTuple(
-            DataOutputStream message, Line values, List<String> columns, ToIntFunction<String> markOfAbsent)
+            DataOutputStream message, Line values, List<String> columns, Map<String, MoneyText> money, ToIntFunction<String> markOfAbsent)
             throws IOException {
         message.writeShort(columns.size());
         int present = 0;
@@ -64,7 +67,8 @@ final class Rows {
             if (value == null) {
                 message.writeByte(values.has(column) ? 'n' : markOfAbsent.applyAsInt(column));
             } else {
-                byte[] text = value.getBytes(StandardCharsets.UTF_8);
+                MoneyText type = money.get(column);
+                byte[] text = (type == null ? value : type.inC(value)).getBytes(StandardCharsets.UTF_8);
                 message.writeByte('t');
                 message.writeInt(text.length);
                 message.write(text);

@@ -19,6 +19,7 @@ import org.pgtandem.ddl.Account;
 import org.pgtandem.ddl.KeyChecks;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
+import org.pgtandem.source.MoneyText;
 
 /** Carries one {@code ddl} line out on the target, inside the open transaction, as the role that ran it on the source. */
 final class SchemaReplay {
@@ -73,7 +74,7 @@ final class SchemaReplay {
     void completeByHand() {
         Line filled = ddl.object("filled");
         for (Table table : tables(List.copyOf(filled.names()))) {
-            filled.object(table.name().sql()).asTexts().forEach((column, value) -> fill(table, column, value));
+            filled.object(table.name().sql()).asTexts().forEach((column, value) -> fill(table, column, inC(table, column, value)));
         }
     }
 
@@ -90,6 +91,16 @@ final class SchemaReplay {
             throw blocked(observed(table), "Run this there: " + update);
         }
         TableCode.execute(target, table, update + differs);
+    }
+
+    /** A new column's value, with any money as our sessions read it. */
+    private String inC(Table table, String column, String value) {
+        return target.numbers("SELECT atttypid FROM pg_attribute WHERE attrelid = ?::oid AND attname = ?::name", table.oid(), column)
+                .stream()
+                .flatMap(type -> MoneyText.of(target, type).stream())
+                .map(money -> money.inC(value))
+                .findFirst()
+                .orElse(value);
     }
 
     private static String observed(Table table) {
@@ -143,7 +154,7 @@ final class SchemaReplay {
                 row -> Map.entry(row.text(1), Optional.ofNullable(row.textOrNull(2))),
                 table.oid(),
                 lastColumn)) {
-            Optional<String> wanted = Optional.ofNullable(filled).map(values -> values.textOrNull(own.getKey()));
+            Optional<String> wanted = Optional.ofNullable(filled).map(values -> values.textOrNull(own.getKey())).map(value -> inC(table, own.getKey(), value));
             if (!wanted.equals(own.getValue())) {
                 assignments.add(Sql.identifier(own.getKey()) + " = "
                         + wanted.map(Sql::literal).orElse("NULL"));

@@ -14,7 +14,7 @@ import org.pgtandem.decode.Tuple;
 import org.pgtandem.decode.TupleBuilder;
 import org.pgtandem.model.Mask;
 import org.pgtandem.output.ColumnDefinition;
-import org.pgtandem.output.ColumnType;
+import org.pgtandem.output.MoneyFormat;
 import org.pgtandem.output.TableDefinition;
 import org.pgtandem.output.Values;
 
@@ -23,7 +23,7 @@ final class Definition implements TableDefinition {
     /** One column. */
     record Field(
             String name,
-            ColumnType type,
+            Type type,
             boolean isGenerated,
             boolean isAlwaysIdentity,
             Optional<Masks.Masking> masking)
@@ -42,6 +42,7 @@ final class Definition implements TableDefinition {
     private final List<Integer> identityInIndexOrder;
     private final boolean fullIdentity;
     private final boolean masked;
+    private final Optional<MoneyFormat> moneyFormat;
     private final Map<String, Integer> places = new HashMap<>();
     private final BitSet inIdentity = new BitSet();
 
@@ -51,7 +52,8 @@ final class Definition implements TableDefinition {
             List<Integer> primaryKey,
             List<Integer> identity,
             List<Integer> identityInIndexOrder,
-            boolean fullIdentity) {
+            boolean fullIdentity,
+            MoneyFormat moneyFormat) {
         this.name = name;
         this.fields = fields;
         this.columns = List.copyOf(fields);
@@ -60,6 +62,8 @@ final class Definition implements TableDefinition {
         this.identityInIndexOrder = List.copyOf(identityInIndexOrder);
         this.fullIdentity = fullIdentity;
         this.masked = fields.stream().anyMatch(Field::isMasked);
+        this.moneyFormat = Optional.of(moneyFormat)
+                .filter(unused -> fields.stream().anyMatch(field -> field.type().mayHoldMoney()));
         fields.forEach(field -> places.put(field.name(), places.size()));
         identity.forEach(inIdentity::set);
     }
@@ -97,6 +101,11 @@ final class Definition implements TableDefinition {
     @Override
     public boolean hasFullIdentity() {
         return fullIdentity;
+    }
+
+    @Override
+    public Optional<MoneyFormat> moneyFormat() {
+        return moneyFormat;
     }
 
     @Override

@@ -10,6 +10,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
+import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import org.pgtandem.catalog.Column;
 import org.pgtandem.catalog.Layout;
@@ -44,10 +45,12 @@ final class Definitions {
     private final TableBook book;
     private final Masks masks;
     private final Types types;
+    private final MoneyLocale money;
     private final boolean carriesGenerated;
     private final Map<Long, Cached> cache = new HashMap<>();
 
-    Definitions(Control control, TableBook book, Masks masks) {
+    Definitions(Control control, TableBook book, Masks masks, MoneyLocale money) {
+        this.money = money;
         this.control = control;
         this.book = book;
         this.masks = masks;
@@ -57,6 +60,10 @@ final class Definitions {
 
     Types types() {
         return types;
+    }
+
+    MoneyLocale money() {
+        return money;
     }
 
     /** Call after DDL, which can change a type without the source describing its tables again. */
@@ -117,7 +124,7 @@ final class Definitions {
                 masks.of(oid, table.name(), names, earlier, seen, untraceable(names, known, now, seen));
         List<Definition.Field> fields = new ArrayList<>();
         for (RelationMessage.Field field : table.fields()) {
-            Optional<Masks.Masking> masking = maskings.get(fields.size());
+            Optional<Masks.Masking> masking = maskings.get(fields.size()).map(each -> overTextInC(each, field.type()));
             boolean replaced =
                     masking.filter(each -> each.method() != Mask.Method.NULL).isPresent();
             fields.add(new Definition.Field(
@@ -144,7 +151,16 @@ final class Definitions {
             default -> identity;
         };
         return new Definition(
-                table.name(), fields, primaryKey, identity, identityInIndexOrder, table.identity() == 'f');
+                table.name(), fields, primaryKey, identity, identityInIndexOrder, table.identity() == 'f', money.format());
+    }
+
+    /** A value keeps its hash when lc_monetary changes. */
+    private Masks.Masking overTextInC(Masks.Masking masking, long type) {
+        if (masking.method() != Mask.Method.HASH) {
+            return masking;
+        }
+        UnaryOperator<byte[]> toC = money.toC(type);
+        return new Masks.Masking(masking.method(), value -> masking.replace().apply(toC.apply(value)));
     }
 
     /** The columns that were generated, or may have been, and whose expression has gone with them. */

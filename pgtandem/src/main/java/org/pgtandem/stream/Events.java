@@ -12,6 +12,7 @@ import org.pgtandem.catalog.Lsn;
 import org.pgtandem.output.Change;
 import org.pgtandem.output.Commit;
 import org.pgtandem.output.LogicalMessage;
+import org.pgtandem.output.MoneyFormat;
 import org.pgtandem.output.OutputPlugin;
 import org.pgtandem.output.SchemaChange;
 import org.pgtandem.output.SequenceState;
@@ -76,6 +77,7 @@ final class Events {
             Map<String, String> settings,
             List<String> relations,
             Map<String, Map<String, String>> filledValues,
+            Optional<MoneyFormat> moneyFormat,
             List<String> superseded)
             implements SchemaChange {}
 

@@ -80,7 +80,7 @@ final class Flow implements Delivery.Gaps {
         this.handoff = new Handoff(confirmed);
         this.book = new TableBook(control, confirmed);
         Masks masks = new Masks(control);
-        this.definitions = new Definitions(control, book, masks);
+        this.definitions = new Definitions(control, book, masks, new MoneyLocale(control));
         this.newTables = new NewTables(control, book, masks, terms.options().allowedClear());
         boolean hidesLiterals = !masks.isEmpty() && !terms.options().allowsClearDdl();
         this.delivery = new Delivery(
@@ -158,6 +158,7 @@ final class Flow implements Delivery.Gaps {
     }
 
     private void read(Scope session, SlotReader reader, boolean inSlices) {
+        definitions.money().applyToSlotReader(reader.connection());
         Handoff current = new Handoff(confirmed);
         handoff = current;
         session.spawn("read", () -> reader.run(current, false, inSlices, () -> false));
@@ -208,6 +209,10 @@ final class Flow implements Delivery.Gaps {
         loading = false;
         if (terms.stopping().getAsBoolean() || (terms.options().source().once() && upkeep.hasCaughtUp())) {
             throw new Finished();
+        }
+        if (definitions.money().hasChanged()) {
+            flush();
+            throw Failures.passing("the source's lc_monetary has changed");
         }
         if (outlet.isFlushDue(idle)) {
             flush();

@@ -78,6 +78,7 @@ final class Load {
         control.store(source ->
                 new StreamStore(source).markSnapshotBegun(control.stream().id()));
         try (reader) {
+            definitions.money().applyTo(reader);
             time = Instant.EPOCH.plus(
                     reader.number("SELECT (extract(epoch FROM now()) * 1000000)::int8"), ChronoUnit.MICROS);
             Map<Long, Long> memberships =

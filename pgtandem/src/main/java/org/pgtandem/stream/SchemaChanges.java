@@ -9,6 +9,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.catalog.Column;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.connect.Database;
@@ -17,6 +18,7 @@ import org.pgtandem.ddl.Command;
 import org.pgtandem.ddl.DdlLog;
 import org.pgtandem.ddl.Described;
 import org.pgtandem.decode.RowChange;
+import org.pgtandem.output.MoneyFormat;
 import org.pgtandem.output.SchemaChange;
 import org.pgtandem.output.Transaction;
 import org.pgtandem.state.Odometer;
@@ -26,6 +28,8 @@ import org.slf4j.LoggerFactory;
 /** Turns the rows of the log table into events, and keeps the book and the masks up with what DDL did. */
 final class SchemaChanges {
     private static final Logger LOG = LoggerFactory.getLogger(SchemaChanges.class);
+
+    private record Filled(Map<String, Map<String, String>> values, Optional<MoneyFormat> moneyFormat) {}
 
     private final Control control;
     private final TableBook book;
@@ -80,7 +84,7 @@ final class SchemaChanges {
                     .ifPresent(cause ->
                             LOG.warn("our trigger on the source could not record a {}: {}", account.tag(), cause));
             boolean told = !account.concernsOnlyOthers(oid -> book.find(oid).isPresent());
-            Map<String, Map<String, String>> filled = told ? filledValues(command, account) : Map.of();
+            Filled filled = told ? filledValues(command, account) : new Filled(Map.of(), Optional.empty());
             record(command, account);
             if (told) {
                 odometer.addDdl(transaction.time(), account.summary());
@@ -92,27 +96,36 @@ final class SchemaChanges {
                         account.role(),
                         Collections.unmodifiableMap(account.settings()),
                         account.relationNames(),
-                        filled,
+                        filled.values(),
+                        filled.moneyFormat(),
                         superseded(account)));
             }
         }
         return events;
     }
 
-    private Map<String, Map<String, String>> filledValues(Command command, Account account) {
+    private Filled filledValues(Command command, Account account) {
         Map<String, Map<String, String>> filled = new HashMap<>();
+        Optional<MoneyFormat> moneyFormat = Optional.empty();
         for (Described after : command.relations().values()) {
-            book.find(after.oid())
+            Map<String, String> values = new HashMap<>(book.find(after.oid())
                     .filter(before -> !before.mayHoldMaskedValues())
-                    .ifPresent(before -> {
-                        Map<String, String> values = account.filledValues(before.layout(), after);
-                        values.keySet().removeIf(column -> masks.covers(after.oid(), column));
-                        if (!values.isEmpty()) {
-                            filled.put(after.name().sql(), Map.copyOf(values));
-                        }
-                    });
+                    .map(before -> account.filledValues(before.layout(), after))
+                    .orElse(Map.of()));
+            values.keySet().removeIf(column -> masks.covers(after.oid(), column));
+            for (Column column : after.table().map(Table::columns).orElse(List.of())) {
+                Optional<String> money = Optional.ofNullable(values.get(column.name()))
+                        .flatMap(text -> definitions.money().fromC(column.typeOid(), text));
+                if (money.isPresent()) {
+                    values.put(column.name(), money.get());
+                    moneyFormat = Optional.of(definitions.money().format());
+                }
+            }
+            if (!values.isEmpty()) {
+                filled.put(after.name().sql(), Map.copyOf(values));
+            }
         }
-        return Map.copyOf(filled);
+        return new Filled(Map.copyOf(filled), moneyFormat);
     }
 
     private List<String> superseded(Account account) {

@@ -4,7 +4,10 @@ import java.util.List;
 import java.util.Optional;
 import org.pgtandem.output.ColumnType;
 
-/** @param beneath the base type, if it is a domain */
+/**
+ * @param beneath the base type, if it is a domain
+ * @param mayHoldMoney also true of any composite or range of the user's, whose parts may have been others at a change
+ */
 record Type(
         long oid,
         int modifier,
@@ -13,15 +16,16 @@ record Type(
         Optional<ColumnType> beneath,
         Optional<ColumnType> element,
         Optional<List<String>> labels,
-        char delimiter)
+        char delimiter,
+        boolean mayHoldMoney)
         implements ColumnType {
-    static final Type TEXT = plain(25, -1, "text", "text");
+    static final Type TEXT = plain(25, -1, "text", "text", false);
 
     /** The OIDs below this are assigned when the server is built. */
-    private static final long FIRST_USERS_OID = 10_000;
+    static final long FIRST_USERS_OID = 10_000;
 
-    static Type plain(long oid, int modifier, String name, String catalogName) {
-        return new Type(oid, modifier, name, catalogName, Optional.empty(), Optional.empty(), Optional.empty(), ',');
+    static Type plain(long oid, int modifier, String name, String catalogName, boolean mayHoldMoney) {
+        return new Type(oid, modifier, name, catalogName, Optional.empty(), Optional.empty(), Optional.empty(), ',', mayHoldMoney);
     }
 
     @Override

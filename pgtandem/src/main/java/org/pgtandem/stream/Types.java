@@ -6,12 +6,13 @@ import java.util.Map;
 import java.util.Optional;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.output.ColumnType;
+import org.pgtandem.source.MoneyText;
 
 /** Looks types up in the source's catalog, as it is now. */
 final class Types {
     private static final String QUERY = """
             SELECT format_type(t.oid, ?), t.typname, t.typbasetype, t.typtypmod, e.oid, coalesce(e.typdelim, ','), t.typtype = 'e',
-                ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder)
+                ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder), t.typtype IN ('c', 'r', 'm')
             FROM pg_type t LEFT JOIN pg_type e ON e.oid = t.typelem AND e.typarray = t.oid WHERE t.oid = ?::oid
             """;
 
@@ -24,10 +25,11 @@ final class Types {
             int baseModifier,
             long element,
             char delimiter,
-            Optional<List<String>> labels) {}
+            Optional<List<String>> labels,
+            boolean hasParts) {}
 
     private final Control control;
-    private final Map<Key, ColumnType> known = new HashMap<>();
+    private final Map<Key, Type> known = new HashMap<>();
     private final Map<Long, TableName> streamedNames = new HashMap<>();
 
     Types(Control control) {
@@ -44,9 +46,9 @@ final class Types {
         known.values().removeIf(type -> !type.isBuiltIn());
     }
 
-    ColumnType of(long oid, int modifier) {
+    Type of(long oid, int modifier) {
         Key key = new Key(oid, modifier);
-        ColumnType type = known.get(key);
+        Type type = known.get(key);
         if (type == null) {
             type = lookUp(oid, modifier).map(found -> make(key, found)).orElseGet(() -> dropped(key));
             known.put(key, type);
@@ -64,26 +66,32 @@ final class Types {
                         (int) row.number(4),
                         row.number(5),
                         row.text(6).charAt(0),
-                        row.flag(7) ? Optional.of(row.texts(8)) : Optional.empty()),
+                        row.flag(7) ? Optional.of(row.texts(8)) : Optional.empty(),
+                        row.flag(9)),
                 modifier,
                 oid));
     }
 
-    private ColumnType make(Key key, Found found) {
+    private Type make(Key key, Found found) {
+        Optional<Type> base = found.base() == 0 ? Optional.empty() : Optional.of(of(found.base(), found.baseModifier()));
+        Optional<Type> element = found.element() == 0 ? Optional.empty() : Optional.of(of(found.element(), key.modifier()));
         return new Type(
                 key.oid(),
                 key.modifier(),
                 found.name(),
                 found.catalogName(),
-                found.base() == 0 ? Optional.empty() : Optional.of(of(found.base(), found.baseModifier())),
-                found.element() == 0 ? Optional.empty() : Optional.of(of(found.element(), key.modifier())),
+                base.map(ColumnType.class::cast),
+                element.map(ColumnType.class::cast),
                 found.labels(),
-                found.delimiter());
+                found.delimiter(),
+                key.oid() == MoneyText.OID
+                        || (found.hasParts() && key.oid() >= Type.FIRST_USERS_OID)
+                        || base.or(() -> element).filter(Type::mayHoldMoney).isPresent());
     }
 
-    private ColumnType dropped(Key key) {
+    private Type dropped(Key key) {
         TableName name = streamedNames.getOrDefault(key.oid(), new TableName("", "unknown"));
         return Type.plain(
-                key.oid(), key.modifier(), name.schema().isEmpty() ? name.name() : name.toString(), name.name());
+                key.oid(), key.modifier(), name.schema().isEmpty() ? name.name() : name.toString(), name.name(), true);
     }
 }
