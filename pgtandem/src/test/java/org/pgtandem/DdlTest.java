@@ -161,7 +161,7 @@ class DdlTest {
                     .hasMessageContaining("could not create");
             pair.source.sql(
                     "ALTER EVENT TRIGGER noting DISABLE; REASSIGN OWNED BY staying TO heir; UPDATE orders SET note = id; REINDEX INDEX CONCURRENTLY one_note");
-            assertThat(pair.awaitBlocked().toString()).contains("index public.one_note is new");
+            assertThat(pair.awaitBlocked().toString()).contains("index public.one_note: only on the source");
             pair.target.sql("CREATE UNIQUE INDEX one_note ON orders (note)");
             pair.assertCatchesUp();
             pair.assertSameSchemaAfterDrop();

@@ -112,7 +112,7 @@ class FailoverTest {
                 assertThat(after.awaitBlocked().toString()).contains(CHANGED, "lacks a transaction", "resync --all");
                 assertThat(after.tableStates()).containsEntry("public.orders", TableStatus.State.BLOCKED);
                 after.subscription().resyncAll();
-                assertThat(after.awaitBlocked().toString()).contains("table public.lost is only on the target");
+                assertThat(after.awaitBlocked().toString()).contains("table public.lost: only on the target");
                 after.target.sql("DROP TABLE lost");
                 after.assertCatchesUp();
             }

@@ -128,6 +128,9 @@ class ManagedTest {
             pair.replicate(
                     "CREATE TABLE orders (id serial PRIMARY KEY)",
                     RunOptions.builder().exclude("others").noOwner(true).noPrivileges(true));
+            assertThatThrownBy(() -> pair.cutover(CutoverOptions.defaults()))
+                    .hasMessageContaining("function public.fast(integer)");
+            pair.subscription().skip(List.of("fast(integer)"));
             try (Open session = tenant.admin.source.connect()) {
                 session.sql("INSERT INTO orders DEFAULT VALUES");
                 assertThat(pair.cutover(CutoverOptions.defaults()).warnings().toString())

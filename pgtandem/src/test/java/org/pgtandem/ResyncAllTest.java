@@ -79,10 +79,10 @@ class ResyncAllTest {
             pair.start();
             assertThat(pair.awaitBlocked().detail().orElseThrow())
                     .contains(
-                            "function public.answer() differs",
-                            "index public.by_note is only on the source",
-                            "table public.dropped is only on the target",
-                            "view public.ids is only on the source")
+                            "function public.answer(): another definition",
+                            "index public.by_note: only on the source",
+                            "table public.dropped: only on the target",
+                            "view public.ids: only on the source")
                     .doesNotContain("total", "remade", "created");
             assertThat(seen).as("the stale rows").containsExactly("1");
             pair.target.sql(byHand);

@@ -80,13 +80,13 @@ class WithoutTriggersTest {
     @CsvSource(
             delimiter = '|',
             value = {
-                "CREATE UNIQUE INDEX one_note ON orders (note) | index public.one_note is new",
-                "GRANT SELECT ON orders TO PUBLIC | table public.orders has changed",
-                "ALTER VIEW notes SET (security_barrier) | view public.notes has changed",
+                "CREATE UNIQUE INDEX one_note ON orders (note) | index public.one_note: only on the source",
+                "GRANT SELECT ON orders TO PUBLIC | table public.orders: SELECT for PUBLIC",
+                "ALTER VIEW notes SET (security_barrier) | view public.notes: option security_barrier",
                 "ALTER DEFAULT PRIVILEGES FOR ROLE ordinary GRANT SELECT ON TABLES TO PUBLIC | default acl",
-                "CREATE SCHEMA more | schema more is new",
-                "DROP INDEX by_note | index public.by_note was dropped",
-                "CREATE OR REPLACE VIEW notes AS SELECT note FROM orders WHERE id > 0 | view public.notes has changed",
+                "CREATE SCHEMA more | schema more: only on the source",
+                "DROP INDEX by_note | index public.by_note: only on the target",
+                "CREATE OR REPLACE VIEW notes AS SELECT note FROM orders WHERE id > 0 | view public.notes: ",
                 "ALTER TABLE orders RENAME note TO remark | no column remark"
             })
     void anyOtherChangeBlocksUntilTheTargetFollows(String change, String named) {
@@ -99,7 +99,7 @@ class WithoutTriggersTest {
     @Test
     void aChangeCanBeSkipped() {
         pair.source.sql("ALTER TABLE orders ALTER note SET DEFAULT 'none'");
-        assertThat(pair.awaitBlocked().toString()).contains("public.orders.note has changed");
+        assertThat(pair.awaitBlocked().toString()).contains("public.orders.note: default");
         pair.subscription().skip();
         pair.assertCatchesUp();
     }

@@ -6,6 +6,7 @@ import java.util.Locale;
 import java.util.Optional;
 import org.pgtandem.belongings.LargeObjectMirror;
 import org.pgtandem.belongings.OthersLargeObjects;
+import org.pgtandem.catalog.Lists;
 import org.pgtandem.check.Findings;
 import org.pgtandem.check.WayBackChecks;
 import org.pgtandem.connect.Database;
@@ -16,13 +17,14 @@ import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.Problem;
 import org.pgtandem.source.TableSizes;
 import org.pgtandem.state.CutoverStore;
+import org.pgtandem.state.DifferenceStore;
 import org.pgtandem.state.HeldBack;
 import org.pgtandem.state.ProblemStore;
 import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.StoredTable;
 import org.pgtandem.state.SubscriptionStore;
 
-/** Lists what stands in the way of a cutover, and what it would do. It changes nothing. */
+/** Lists what stands in the way of a cutover, and what it would do. It stores only the differences that it finds. */
 final class CutoverChecks {
     private static final Duration LONGEST_REHEARSAL = Duration.ofMinutes(2);
 
@@ -56,7 +58,17 @@ final class CutoverChecks {
             return findings;
         }
         checkRun();
+        if (findings.obstacles().isEmpty()) {
+            findings.attempt("compare the schemas", () -> new SchemaMatch(sides).record(this::catchUp));
+        }
         progress.gaps().forEach(findings::obstacle);
+        List<DifferenceStore.Entry> accepted = new DifferenceStore(sides.target(), sides.id()).accepted();
+        if (!accepted.isEmpty()) {
+            findings.warning(
+                    "the target differs from the source in these ways, which were accepted",
+                    Lists.lines(accepted),
+                    null);
+        }
         fence.check();
         if (LargeObjectMirror.isCarried(sides.settings())) {
             new OthersLargeObjects(source, sides.target())
@@ -125,12 +137,17 @@ final class CutoverChecks {
         }
     }
 
+    private void catchUp() {
+        progress.awaitAll(Optional.of(LONGEST_REHEARSAL));
+    }
+
     private void checkRun() {
-        Optional<Problem> blocking = new ProblemStore(sides.target(), sides.id())
-                .all().stream()
-                        .filter(ProblemStore.Entry::blocking)
-                        .map(ProblemStore.Entry::problem)
-                        .findFirst();
+        List<ProblemStore.Entry> problems = new ProblemStore(sides.target(), sides.id())
+                .all().stream().filter(ProblemStore.Entry::blocking).toList();
+        Optional<Problem> blocking = problems.stream()
+                .filter(entry -> !entry.subject().equals(ProblemStore.AUDIT))
+                .map(ProblemStore.Entry::problem)
+                .findFirst();
         if (sides.subscription().paused()) {
             findings.obstacle("the subscription is paused", null, "Run `pgtandem resume`.");
         } else if (new SubscriptionStore(sides.target())
@@ -141,6 +158,10 @@ final class CutoverChecks {
             findings.obstacle("the subscription is blocked", blocking.get().message() + ".", "See `pgtandem status`.");
         } else {
             progress.unsettled().or(progress::largeLag).ifPresent(findings::obstacle);
+        }
+        if (!problems.isEmpty() && findings.obstacles().isEmpty()) {
+            // Audits can be a minute apart, so what the last one found may have been repaired or accepted since.
+            findings.attempt("compare the catalogs", this::catchUp);
         }
     }
 

@@ -6,6 +6,7 @@ import java.util.OptionalLong;
 import org.pgtandem.fence.Fence;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
+import org.pgtandem.schema.Baseline;
 import org.pgtandem.state.EventTriggers;
 import org.pgtandem.state.FaultPoint;
 import org.slf4j.Logger;
@@ -124,6 +125,11 @@ final class Switch {
     private void drain() {
         activity = "waiting for the run to apply the rest";
         progress.awaitAll(Optional.empty());
+        if (!Baseline.isKept(sides.settings())) {
+            // The run does not look for changes to the schema.
+            activity = "comparing the schemas";
+            new SchemaMatch(sides).record(() -> {});
+        }
         requireNone(progress.gaps());
         activity = "copying roles and settings";
         warnings = belongings.synchronize();

@@ -21,10 +21,11 @@ import org.pgtandem.catalog.ServerIdentity;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.catalog.Tables;
+import org.pgtandem.connect.Both;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Failures;
 import org.pgtandem.decode.SlotReader;
-import org.pgtandem.schema.SchemaDrift;
+import org.pgtandem.schema.Baseline;
 import org.pgtandem.source.Capture;
 import org.pgtandem.source.FullIdentities;
 import org.pgtandem.source.Ledger;
@@ -34,7 +35,6 @@ import org.pgtandem.source.Publication;
 import org.pgtandem.source.Slot;
 import org.pgtandem.source.TableSizes;
 import org.pgtandem.state.Context;
-import org.pgtandem.state.DdlMode;
 import org.pgtandem.state.MemberStore;
 import org.pgtandem.state.PositionStore;
 import org.pgtandem.state.RelationStore;
@@ -110,6 +110,10 @@ final class WayBack {
                 });
     }
 
+    private Baseline baseline() {
+        return new Baseline(new Both<>(newPrimary, oldPrimary), subscription);
+    }
+
     private void build() {
         Context reversed = sides.context().reversed();
         new Ledger(newPrimary, subscription.id())
@@ -126,6 +130,11 @@ final class WayBack {
         // With no table listed yet, this only records that there has been no crash.
         tables.requeueUnloggedAfterCrash();
         listTables();
+        baseline().leaveToOthers();
+        if (Baseline.isKept(subscription.settings())) {
+            // The pause then reads only what has changed since.
+            baseline().acceptAll();
+        }
         try (Database replication = SlotReader.connectForCommands(
                 sides.scope(), sides.context().target(), Context.sessionPrefix(subscription.id()) + "slot")) {
             new Slot(newPrimary, subscription).create(replication);
@@ -139,9 +148,8 @@ final class WayBack {
         Selection.Chosen chosen = subscription.settings().selection().exactly(relations, members);
         listOtherRelations(relations);
         followSelection(chosen);
-        if (subscription.settings().ddl() != DdlMode.OFF
-                && !subscription.settings().noSchema()) {
-            oldPrimary.inTransaction(new SchemaDrift(newPrimary, oldPrimary, subscription, chosen)::accept);
+        if (Baseline.isKept(subscription.settings())) {
+            oldPrimary.inTransaction(baseline()::acceptAll);
             new RoleStore(oldPrimary, subscription.id()).renamedOn(newPrimary);
         }
         String version =

@@ -105,7 +105,8 @@ public final class Replay {
         if (new SubscriptionStore(target).skipsDdl(subscription.id(), command.key())) {
             LOG.warn("skipped {}, as asked", command.summary());
             // What the user has chosen to go without must not block a second time, as drift.
-            new AcceptedStore(target, subscription.id()).noteSkip();
+            new AcceptedStore(target, subscription.id())
+                    .noteSkip(command.text().map(SqlText::names).orElse(Set.of()));
             return Outcome.SKIPPED;
         }
         command.failure().ifPresent(cause -> {

@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.batch.Batch;
 import org.pgtandem.catalog.Layout;
@@ -16,11 +17,13 @@ import org.pgtandem.catalog.Snapshot;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.catalog.Tables;
+import org.pgtandem.connect.Both;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Failures;
 import org.pgtandem.copy.Workplace;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
+import org.pgtandem.schema.Baseline;
 import org.pgtandem.schema.StepRunner;
 import org.pgtandem.sequence.Adoption;
 import org.pgtandem.source.Publication;
@@ -121,7 +124,7 @@ final class Admission {
                                 .filter(step -> step.stage() == Step.Stage.DEFINITION)
                                 .toList(),
                         () -> reader);
-        list(others);
+        Set<Long> unlisted = list(others);
         for (StoredTable table : tables) {
             Table now = requireNonNull(current.get(table.oid()));
             Table onTarget = present.get(now.name());
@@ -141,15 +144,28 @@ final class Admission {
                             table.hasReaders() && (onTarget != null || !isJoining(table)));
         }
         new HeldBack(target, id).take();
+        Set<Long> ownForm = tables.stream()
+                .filter(table -> isJoining(table)
+                        && present.containsKey(
+                                requireNonNull(current.get(table.oid())).name()))
+                .map(StoredTable::oid)
+                .collect(Collectors.toCollection(HashSet::new));
+        if (!ownForm.isEmpty() && Baseline.isKept(workplace.subscription().settings())) {
+            // A table that the target has already keeps its definition, and so do its sequences and parents.
+            ownForm.addAll(unlisted);
+            new Baseline(new Both<>(reader, target), workplace.subscription()).acceptRelations(ownForm);
+        }
     }
 
-    private void list(Map<Long, TableName> others) {
+    /** Returns those that were not listed before. */
+    private Set<Long> list(Map<Long, TableName> others) {
         RelationStore relations = new RelationStore(target, id);
         Set<Long> unlisted = new HashSet<>(others.keySet());
         unlisted.removeAll(relations.among(others.keySet()));
         relations.expect(others);
         relations.resolve();
         Adoption.updateDefinitions(reader, target, workplace.subscription(), unlisted);
+        return unlisted;
     }
 
     /** The request was checked when it was made, which may have been long ago. */

@@ -8,6 +8,7 @@ import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Relation;
 import org.pgtandem.catalog.Relations;
 import org.pgtandem.catalog.TableName;
+import org.pgtandem.connect.Both;
 import org.pgtandem.connect.Database;
 import org.pgtandem.copy.Workplace;
 import org.pgtandem.model.PgtandemException;
@@ -80,9 +81,10 @@ final class Audit {
         }
         if (settings.ddl() == DdlMode.OFF) {
             drift.requireNoneThatBlocks(relations);
+            SchemaAudit.clearRepaired(new Both<>(source, target), subscription, Set.of());
             return true;
         }
-        return schema.run(relations, commands);
+        return schema.run();
     }
 
     List<String> warnings() {

@@ -36,7 +36,7 @@ import org.slf4j.LoggerFactory;
  */
 final class Auditor {
     private static final Logger LOG = LoggerFactory.getLogger(Auditor.class);
-    private static final String SUBJECT = "audit";
+    private static final String SUBJECT = ProblemStore.AUDIT;
     private static final long SHORTEST_PAUSE_MILLIS = 2000;
     private static final long RETRY_MILLIS = 200;
 

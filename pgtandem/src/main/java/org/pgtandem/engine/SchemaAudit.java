@@ -1,14 +1,18 @@
 package org.pgtandem.engine;
 
+import static java.util.stream.Collectors.toSet;
+
 import java.util.ArrayList;
-import java.util.Collections;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import org.pgtandem.catalog.Lists;
+import java.util.Set;
+import java.util.stream.Collectors;
 import org.pgtandem.catalog.Relations;
 import org.pgtandem.catalog.Selection;
 import org.pgtandem.catalog.TableName;
+import org.pgtandem.connect.Both;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Failures;
 import org.pgtandem.copy.Workplace;
@@ -16,9 +20,11 @@ import org.pgtandem.ddl.DdlLog;
 import org.pgtandem.fence.Fence;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
+import org.pgtandem.schema.Mismatch;
+import org.pgtandem.schema.SchemaComparison;
 import org.pgtandem.schema.SchemaDrift;
 import org.pgtandem.source.Capture;
-import org.pgtandem.state.AcceptedStore;
+import org.pgtandem.state.DifferenceStore;
 import org.pgtandem.state.RelationStore;
 import org.pgtandem.state.RoleStore;
 import org.pgtandem.state.Settings;
@@ -41,7 +47,10 @@ final class SchemaAudit {
     private final Database source;
     private final Database target;
     private final Runnable onNewSteps;
-    private List<String> lastDifferences = List.of();
+    private final DifferenceStore differences;
+
+    /** What the last comparison found. A difference counts when two in a row find it, since DDL can come during one. */
+    private Set<DifferenceStore.Entry> suspected = Set.of();
 
     SchemaAudit(Workplace workplace, Database source, Database target, Runnable onNewSteps) {
         this.workplace = workplace;
@@ -49,14 +58,13 @@ final class SchemaAudit {
         this.source = source;
         this.target = target;
         this.onNewSteps = onNewSteps;
+        this.differences = new DifferenceStore(target, subscription.id());
     }
 
     /**
-     * Returns false if it could not compare, because the target is still being filled.
-     *
-     * @param commands how many the applier had replayed before the relations were read
+     * Returns false if it could not compare, because the target is still being filled, or if it has to compare again.
      */
-    boolean run(Relations relations, long commands) {
+    boolean run() {
         Settings settings = subscription.settings();
         if (settings.capturesDdl()) {
             requireTriggers();
@@ -67,12 +75,8 @@ final class SchemaAudit {
         }
         if (!settings.noSchema()) {
             new RoleStore(target, subscription.id()).renamedOn(source);
-            Selection.Chosen chosen = settings.selection().exactly(relations, tables.oids());
-            SchemaDrift drift = new SchemaDrift(source, target, subscription, chosen);
-            if (new AcceptedStore(target, subscription.id()).hasGap()) {
-                requireGapClosed(drift, chosen, commands);
-            } else {
-                requireNoDrift(drift, commands);
+            if (!compare()) {
+                return false;
             }
         }
         if (!settings.capturesDdl()) {
@@ -97,64 +101,119 @@ final class SchemaAudit {
         });
     }
 
-    private void requireGapClosed(SchemaDrift drift, Selection.Chosen chosen, long commands) {
-        workplace.catchUp();
-        List<String> differences = SchemaGap.describe(source, target, subscription);
+    /** Returns false if it has found something for the first time. */
+    private boolean compare() {
+        long commands = workplace.applier().ddlHistory().count();
+        SchemaDrift drift = new SchemaDrift(new Both<>(source, target), subscription);
+        List<Mismatch> drifted = List.of();
+        if (drift.hasChanged()) {
+            workplace.catchUp();
+            if (drift.isAfterGap()) {
+                listWhatWasMadeByHand(commands);
+            }
+            drifted = drift.compare();
+        }
+        Set<DifferenceStore.Entry> earlier = suspected;
+        suspected = drifted.stream().map(Mismatch::entry).collect(toSet());
+        boolean tried =
+                drift.repair(drifted).map(work -> repair(work, commands)).orElse(true);
+        List<Mismatch> lasting = drifted.stream()
+                .filter(mismatch -> earlier.contains(mismatch.entry()))
+                .toList();
+        if (!tried) {
+            suspected = Set.of();
+            return false;
+        }
+        List<DifferenceStore.Entry> open = record(lasting, drift);
+        clearRepaired(new Both<>(source, target), subscription, suspected);
+        if (lasting.size() == drifted.size()) {
+            drift.forgetSkipped();
+        }
+        if (!open.isEmpty()) {
+            throw PgtandemException.blocked(DifferenceStore.describe(describe(drift), open));
+        }
+        if (drifted.isEmpty() && drift.isAfterGap()) {
+            drift.closeGap();
+        }
+        return drifted.isEmpty();
+    }
+
+    /** Returns false if DDL has come since the source was read. */
+    private boolean repair(Runnable work, long commands) {
+        // The applier must look at the tables again, since a new owner changes how one is written to.
+        return workplace.applier().between(new TableStore(target, subscription.id()).oids(), () -> {
+            if (workplace.applier().ddlHistory().count() != commands) {
+                return false;
+            }
+            target.inTransaction(() -> {
+                target.execute("SET LOCAL lock_timeout = '500ms'");
+                work.run();
+                new Fence(target).allowLoginTriggers();
+            });
+            return true;
+        });
+    }
+
+    /** Returns those that the user has yet to decide on. */
+    private List<DifferenceStore.Entry> record(List<Mismatch> lasting, SchemaDrift drift) {
+        if (!lasting.isEmpty()) {
+            target.inTransaction(() -> {
+                differences.record(lasting.stream().map(Mismatch::entry).toList());
+                lasting.stream()
+                        .filter(drift::wasSkipped)
+                        .map(Mismatch::identity)
+                        .forEach(differences::accept);
+            });
+        }
+        return lasting.stream()
+                .filter(mismatch -> !drift.wasSkipped(mismatch))
+                .map(Mismatch::entry)
+                .toList();
+    }
+
+    /**
+     * Forgets the open differences in definitions that are gone, whoever found them.
+     *
+     * @param standing those that are known to be still there
+     */
+    static void clearRepaired(
+            Both<Database> sides, StoredSubscription subscription, Set<DifferenceStore.Entry> standing) {
+        DifferenceStore differences = new DifferenceStore(sides.target(), subscription.id());
+        Set<String> doubtful = differences.open().stream()
+                .filter(entry -> entry.kind() == DifferenceStore.Kind.DEFINITION && !standing.contains(entry))
+                .map(DifferenceStore.Entry::name)
+                .collect(Collectors.toCollection(HashSet::new));
+        if (!doubtful.isEmpty()) {
+            new SchemaComparison(sides, subscription.settings(), subscription.id())
+                    .mismatches()
+                    .forEach(mismatch -> doubtful.remove(mismatch.identity()));
+            differences.clear(DifferenceStore.Kind.DEFINITION, doubtful);
+        }
+    }
+
+    private String describe(SchemaDrift drift) {
+        if (drift.isAfterGap()) {
+            return "the schemas differ after a gap in the stream, whose DDL cannot be replayed";
+        }
+        return "the source's schema has changed in a way that "
+                + (subscription.settings().capturesDdl()
+                        ? "the stream has not brought"
+                        : "cannot be carried without event triggers");
+    }
+
+    /** What the user has made by hand is ours from now on, so that later DDL on it is carried. */
+    private void listWhatWasMadeByHand(long commands) {
+        Selection.Chosen chosen = subscription
+                .settings()
+                .selection()
+                .exactly(new Relations(source), new TableStore(target, subscription.id()).oids());
         Map<Long, TableName> others =
                 new SchemaSteps(workplace.context(), subscription, source, source, target).otherRelations(chosen);
         workplace.catchUp();
         if (workplace.applier().ddlHistory().count() != commands) {
             throw Failures.passing("the source's schema has just changed");
         }
-        // What the user has made by hand is ours from now on, so that later DDL on it is carried.
         new RelationStore(target, subscription.id()).add(others);
-        if (!differences.isEmpty()) {
-            requireSkipped(
-                    differences,
-                    Problem.of(
-                            "the schemas differ after a gap in the stream, whose DDL cannot be replayed",
-                            String.join("; ", differences) + ".",
-                            "Make the target's schema match, or run `pgtandem skip` to go on as it is. Rows are replicated meanwhile."));
-        }
-        target.inTransaction(drift::accept);
-    }
-
-    private void requireNoDrift(SchemaDrift drift, long commands) {
-        if (!drift.hasChanged()) {
-            return;
-        }
-        workplace.catchUp();
-        List<String> differences = new ArrayList<>();
-        // The applier must look at the tables again, since a new owner changes how one is written to.
-        workplace.applier().between(new TableStore(target, subscription.id()).oids(), () -> {
-            if (workplace.applier().ddlHistory().count() == commands) {
-                target.inTransaction(() -> {
-                    target.execute("SET LOCAL lock_timeout = '500ms'");
-                    differences.addAll(drift.reconcile());
-                    new Fence(target).allowLoginTriggers();
-                });
-            }
-        });
-        // A table or column that came during this audit is picked up by the next.
-        boolean lasting = !Collections.disjoint(differences, lastDifferences);
-        lastDifferences = differences;
-        if (!differences.isEmpty() && !lasting) {
-            throw Failures.passing("the source's schema has just changed");
-        }
-        if (!differences.isEmpty()) {
-            requireSkipped(
-                    differences,
-                    Problem.of(
-                            "the source's schema has changed in a way that "
-                                    + (subscription.settings().capturesDdl()
-                                            ? "fires no event trigger"
-                                            : "cannot be carried without event triggers"),
-                            Lists.some(differences) + ".",
-                            source.major() == target.major()
-                                    ? "Make the same change on the target, or run `pgtandem skip` to go on without it."
-                                    : "Make the same change on the target. Run `pgtandem skip` if this stays, as it can since the two versions word definitions differently."));
-            target.inTransaction(drift::accept);
-        }
     }
 
     private void refreshViews() {

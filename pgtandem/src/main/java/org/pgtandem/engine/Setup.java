@@ -15,13 +15,14 @@ import org.pgtandem.catalog.Selection;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.Tables;
 import org.pgtandem.check.FilterChecks;
+import org.pgtandem.connect.Both;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Failures;
 import org.pgtandem.connect.Scope;
 import org.pgtandem.decode.SlotReader;
 import org.pgtandem.model.PgtandemException;
-import org.pgtandem.schema.SchemaDrift;
+import org.pgtandem.schema.Baseline;
 import org.pgtandem.source.Capture;
 import org.pgtandem.source.FullIdentities;
 import org.pgtandem.source.Ledger;
@@ -29,7 +30,6 @@ import org.pgtandem.source.Publication;
 import org.pgtandem.source.Slot;
 import org.pgtandem.source.TableSizes;
 import org.pgtandem.state.Context;
-import org.pgtandem.state.DdlMode;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.FilterStore;
 import org.pgtandem.state.MemberStore;
@@ -160,8 +160,8 @@ final class Setup {
                 new RelationStore(target, subscription.id()).expect(schema.otherRelations(chosen));
                 new StepStore(target, subscription.id()).insert(steps);
                 new MemberStore(target, subscription.id()).saveAddedParents(wholeParents(selected.relations()));
-                if (settings.ddl() != DdlMode.OFF && !settings.noSchema()) {
-                    new SchemaDrift(reader, target, subscription, chosen).accept();
+                if (Baseline.isKept(settings)) {
+                    new Baseline(new Both<>(reader, target), subscription).acceptAll();
                     new RoleStore(target, subscription.id()).renamedOn(reader);
                 }
                 markRunning(reader, target, subscription, created);

@@ -5,25 +5,21 @@ import java.util.List;
 import java.util.Map;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
-import org.pgtandem.connect.Row;
-import org.pgtandem.schema.SchemaObjects.Found;
 import org.pgtandem.state.HeldBack;
 
 /** Makes what is {@link HeldBack} count as part of a database's schema, and keeps it current where no DDL arrives. */
 final class HeldObjects {
-    private static final long PG_CONSTRAINT = 2606;
+    /** In the form of {@code definitions.sql}. */
+    private static final String KEYS = """
+            SELECT 'pg_class'::regclass::oid, relation::oid, 'pg_constraint'::regclass::oid, object, 'table constraint', format('%I on %s', name, relation),
+                array_remove(ARRAY['definition', CASE WHEN comment IS NOT NULL THEN 'comment' END], NULL),
+                array_remove(ARRAY[concat(definition, CASE WHEN NOT valid THEN ' NOT VALID' END), '#' || md5(comment)], NULL), false, true
+            FROM pgtandem.held_keys WHERE definition IS NOT NULL AND relation = ANY (?::oid[])
+            """;
 
-    /** With the hashes that {@link SchemaObjects} would give them. */
-    private static final String AS_IF_THERE = """
-            SELECT 'pg_constraint'::regclass::oid, object, 'table constraint', format('%I on %s', name, relation),
-                   md5(concat(definition, CASE WHEN NOT valid THEN ' NOT VALID' END, comment, '{}')), 'FOREIGN_KEY'
-            FROM pgtandem.held_keys WHERE definition IS NOT NULL
-            UNION ALL SELECT t.tableoid, t.oid, kind, format('%I on %s', tgname, relation),
-                   md5(concat(pg_get_triggerdef(t.oid), 'O', obj_description(t.oid, 'pg_trigger'), '{}')), 'FIXED'
-            FROM pgtandem.held_switches JOIN pg_trigger t ON t.oid = present_object WHERE kind = 'trigger'
-            UNION ALL SELECT w.tableoid, w.oid, kind, format('%I on %s', rulename, relation),
-                   md5(concat(pg_get_ruledef(w.oid), 'O', obj_description(w.oid, 'pg_rewrite'), '{}')), 'VERSIONED'
-            FROM pgtandem.held_switches JOIN pg_rewrite w ON w.oid = present_object WHERE kind = 'rule'
+    /** The triggers and rules, by identity, with the state that each will get back. */
+    private static final String SWITCHES = """
+            SELECT format('%s %I on %s', kind, present_name, relation), 'enabled' FROM pgtandem.held_switches WHERE relation = ANY (?::oid[])
             """;
 
     /** While a partitioned table's key is put back, each partition has one of its own. */
@@ -47,24 +43,18 @@ final class HeldObjects {
 
     private HeldObjects() {}
 
-    /** The objects as they will be once all is put back. */
-    static List<Found> addTo(List<Found> objects, Database database) {
+    /** The definitions of some objects as they will be once all is put back. */
+    static List<Definition> addTo(List<Definition> definitions, Database database, List<Long> oids) {
         if (!HeldBack.exists(database)) {
-            return objects;
+            return definitions;
         }
-        Map<String, Found> all = new LinkedHashMap<>();
-        objects.forEach(object -> all.put(object.identity(), object));
+        Map<String, Definition> all = new LinkedHashMap<>();
+        definitions.forEach(definition -> all.put(definition.identity(), definition));
         database.texts(STAND_INS).forEach(all::remove);
-        for (Found held : database.query(AS_IF_THERE, HeldObjects::read)) {
-            Found present = all.get(held.identity());
-            if (held.form() == SchemaObjects.Form.FOREIGN_KEY) {
-                all.put(held.identity(), held);
-            } else if (present != null) {
-                all.put(
-                        held.identity(),
-                        new Found(held.address(), held.type(), held.name(), "", held.hash(), present.form()));
-            }
-        }
+        database.query(KEYS, Definitions::read, oids).forEach(key -> all.put(key.identity(), key));
+        database.query(SWITCHES, row -> Map.entry(row.text(1), row.text(2)), oids)
+                .forEach(held -> all.computeIfPresent(
+                        held.getKey(), (unused, present) -> present.with("state", held.getValue())));
         return List.copyOf(all.values());
     }
 
@@ -72,17 +62,16 @@ final class HeldObjects {
      * Without event triggers a person repeats the source's DDL, but cannot alter or drop a key that is not there, nor
      * disable what is disabled. So we do. Call inside a transaction.
      *
-     * @param changed the source's objects that are new, or differ from what they were
-     * @param dropped the identities of those that it has no more
+     * @param mismatches what has changed on the source, and differs on the target
      */
-    static void follow(Database source, Database target, HeldBack held, List<Found> changed, List<String> dropped) {
-        String type = "table constraint ";
-        dropped.stream()
-                .filter(identity -> identity.startsWith(type))
-                .forEach(identity -> held.forgetKey(identity.substring(type.length())));
-        changed.stream()
-                .filter(object ->
-                        object.address().catalog() == PG_CONSTRAINT && object.form() == SchemaObjects.Form.FOREIGN_KEY)
+    static void follow(Database source, Database target, HeldBack held, List<Mismatch> mismatches) {
+        mismatches.stream()
+                .filter(mismatch ->
+                        mismatch.original() == null && mismatch.either().foreignKey())
+                .forEach(dropped -> held.forgetKey(dropped.either().name()));
+        mismatches.stream()
+                .map(Mismatch::original)
+                .filter(original -> original != null && original.foreignKey())
                 .flatMap(key ->
                         source
                                 .query(
@@ -105,15 +94,5 @@ final class HeldObjects {
             creation.run();
             held.take();
         }
-    }
-
-    private static Found read(Row row) {
-        return new Found(
-                new ObjectAddress(row.number(1), row.number(2)),
-                row.text(3),
-                row.text(4),
-                "",
-                row.text(5),
-                SchemaObjects.Form.valueOf(row.text(6)));
     }
 }

@@ -1,23 +1,13 @@
 package org.pgtandem.schema;
 
 import java.util.ArrayList;
-import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
-import java.util.TreeMap;
-import org.jspecify.annotations.Nullable;
-import org.pgtandem.catalog.Providers;
-import org.pgtandem.catalog.Relation;
-import org.pgtandem.catalog.Relations;
-import org.pgtandem.catalog.Selection;
-import org.pgtandem.catalog.Sequences;
 import org.pgtandem.connect.Both;
 import org.pgtandem.connect.Database;
 import org.pgtandem.model.Difference;
-import org.pgtandem.schema.SchemaObjects.Found;
+import org.pgtandem.state.DifferenceStore;
 import org.pgtandem.state.Settings;
-import org.pgtandem.state.StoredTable;
 import org.pgtandem.state.TableStore;
 
 /** How the target's whole schema differs from the source's. */
@@ -25,54 +15,41 @@ public final class SchemaComparison {
     /** On a replicated table these change what the application can write, so the target may have none of its own. */
     private static final Set<String> PARTS = Set.of("table column", "table constraint", "trigger", "rule", "policy");
 
-    private final Settings settings;
-    private final List<Difference> differences = new ArrayList<>();
+    private final CarriedObjects carried;
+    private final ObjectMatcher matcher;
+    private final Set<String> recorded;
+    private final List<Mismatch> mismatches = new ArrayList<>();
     private final List<String> reworded = new ArrayList<>();
     private final List<String> filtered = new ArrayList<>();
     private final List<String> targetsOwn = new ArrayList<>();
-    private final List<String> unfollowed = new ArrayList<>();
-    private final Set<Long> withColumnList = new HashSet<>();
-    private final int count;
-    private boolean filtersRows;
+    private final List<String> targetsChoices = new ArrayList<>();
+    private int count;
 
     /** Reads both catalogs. */
-    public SchemaComparison(Both<Database> sides, Settings settings, TableStore tables) {
-        this.settings = settings;
-        Relations relations = new Relations(sides.source());
-        noteFilters(tables.all(), relations);
-        Set<ObjectAddress> leftOut =
-                leaveOut(sides.source(), settings.selection().exactly(relations, tables.admittedOids()));
-        List<String> ourRoles = SchemaObjects.ourRoles(sides.source(), sides.target());
-        Both<List<Found>> objects = Both.ask(
-                sides, database -> SchemaObjects.readBriefly(database, true, !settings.noPrivileges(), ourRoles));
-        Map<String, Found> unmatched = new TreeMap<>();
-        objects.target().forEach(object -> unmatched.put(object.identity(), object));
-        List<Found> carried = objects.source().stream()
-                .filter(object -> !leftOut.contains(object.address()))
-                .toList();
-        boolean sameVersion = sides.source().major() == sides.target().major();
-        carried.forEach(object -> compare(object, unmatched.remove(object.identity()), sameVersion));
-        List<String> tableNames = carried.stream()
-                .filter(object -> object.type().equals("table"))
-                .map(Found::name)
-                .toList();
-        // What depends on a removed table is no longer carried, but both sides still have it.
-        for (Found original : objects.source()) {
-            if (unmatched.containsKey(original.identity()) && isPartOf(original, tableNames)) {
-                compare(original, unmatched.remove(original.identity()), sameVersion);
+    public SchemaComparison(Both<Database> sides, Settings settings, String id) {
+        carried = new CarriedObjects(sides, settings, id);
+        matcher = new ObjectMatcher(sides, settings, carried, new TableStore(sides.target(), id).all());
+        recorded = new DifferenceStore(sides.target(), id).names(DifferenceStore.Kind.DEFINITION);
+        List<String> compared = new ArrayList<>(carried.all().keySet());
+        for (String identity : matcher.onTarget().keySet()) {
+            if (!carried.all().containsKey(identity)) {
+                (recorded.contains(identity) && !carried.isLeftOut(identity) ? compared : targetsOwn).add(identity);
             }
         }
-        unmatched.values().forEach(object -> compareExtra(object, tableNames));
-        this.count = carried.size();
+        matcher.compare(compared, batch -> batch.forEach(this::note));
     }
 
-    /** How many of the source's objects were compared. */
+    /** How many of the source's objects and their parts were compared. */
     public int count() {
         return count;
     }
 
+    public List<Mismatch> mismatches() {
+        return List.copyOf(mismatches);
+    }
+
     public List<Difference> differences() {
-        return List.copyOf(differences);
+        return mismatches.stream().map(Mismatch::difference).toList();
     }
 
     /** The objects whose definitions read differently, perhaps only because the two versions word them so. */
@@ -90,78 +67,53 @@ public final class SchemaComparison {
         return List.copyOf(targetsOwn);
     }
 
+    /** Describes the extensions that have another version on the target, and the schemas on which it grants more. */
+    public List<String> targetsChoices() {
+        return List.copyOf(targetsChoices);
+    }
+
     /** The sequences that only unselected tables draw from, and none of them owns. */
     public List<String> unfollowed() {
-        return List.copyOf(unfollowed);
+        return List.copyOf(carried.unfollowed());
     }
 
-    private Set<ObjectAddress> leaveOut(Database source, Selection.Chosen chosen) {
-        Set<ObjectAddress> leftOut = new HashSet<>(LeftOut.of(source, chosen).objects());
-        for (Relation sequence : Sequences.unfollowed(source, chosen)) {
-            if (leftOut.add(ObjectAddress.ofRelation(sequence.oid()))) {
-                unfollowed.add(sequence.name().toString());
+    /** Whether something that only the target has, and that the source never had, is a difference. */
+    static boolean isUnwelcome(Mismatch extra) {
+        return extra.object().startsWith("table ")
+                && PARTS.contains(extra.either().type());
+    }
+
+    /** A difference that is recorded was seen to come about, so it has none of the excuses that others may have. */
+    private void note(ObjectMatcher.Compared compared) {
+        count += compared.source().size();
+        filtered.addAll(compared.filtered());
+        for (Mismatch mismatch : compared.mismatches()) {
+            if (recorded.contains(mismatch.identity())) {
+                mismatches.add(mismatch);
+            } else if (mismatch.original() == null && !isUnwelcome(mismatch)) {
+                targetsOwn.add(mismatch.identity());
+            } else if (matcher.mayBeReworded(mismatch)) {
+                reworded.add(mismatch.identity());
+            } else if (isTargetsChoice(mismatch)) {
+                targetsChoices.add(mismatch.entry().toString());
+            } else {
+                mismatches.add(mismatch);
             }
         }
-        return leftOut;
     }
 
-    private void noteFilters(List<StoredTable> tables, Relations relations) {
-        for (StoredTable table : tables) {
-            filtersRows |= !table.layout().filter().isNone();
-            if (!table.layout().filter().columns().isEmpty()) {
-                withColumnList.add(table.oid());
-                relations
-                        .find(table.oid())
-                        .ifPresent(found ->
-                                relations.ancestors(found).forEach(parent -> withColumnList.add(parent.oid())));
-            }
-        }
-    }
-
-    private void compare(Found original, @Nullable Found copy, boolean sameVersion) {
-        boolean sameDefinition = copy != null && copy.hash().equals(original.hash());
-        // Before 15 a superuser owns this schema, and later whoever owns the database.
-        boolean ownerCounts = !settings.noOwner()
-                && !Providers.isRole(original.owner())
-                && (sameVersion || !original.identity().equals("schema public"));
-        if (!sameDefinition && isChangedByFilter(original, copy)) {
-            filtered.add(original.identity());
-        } else if (copy == null) {
-            differences.add(new Difference(Difference.Kind.MISSING, original.identity(), ""));
-        } else if (ownerCounts && !copy.owner().equals(original.owner())) {
-            differences.add(new Difference(Difference.Kind.CHANGED, original.identity(), "owner"));
-        } else if (!sameDefinition && !sameVersion && (isVersioned(original) || isVersioned(copy))) {
-            reworded.add(original.identity());
-        } else if (!sameDefinition) {
-            differences.add(
-                    new Difference(Difference.Kind.CHANGED, original.identity(), "definition, privileges or comment"));
-        }
-    }
-
-    private void compareExtra(Found object, List<String> tables) {
-        if (isPartOf(object, tables)) {
-            differences.add(new Difference(Difference.Kind.EXTRA, object.identity(), ""));
-        } else {
-            targetsOwn.add(object.identity());
-        }
-    }
-
-    private static boolean isPartOf(Found object, List<String> tables) {
-        return PARTS.contains(object.type())
-                && tables.stream()
-                        .anyMatch(table -> object.name().startsWith(table + ".")
-                                || object.name().endsWith(" on " + table));
-    }
-
-    private boolean isChangedByFilter(Found original, @Nullable Found copy) {
-        return original.form() == SchemaObjects.Form.FOREIGN_KEY
-                ? filtersRows
-                : copy != null
-                        && original.type().equals("table column")
-                        && withColumnList.contains(original.address().oid());
-    }
-
-    private static boolean isVersioned(Found object) {
-        return object.form() == SchemaObjects.Form.VERSIONED;
+    /** The target's administrator installs extensions, and its other users need privileges on the schemas that they share. */
+    static boolean isTargetsChoice(Mismatch mismatch) {
+        Definition original = mismatch.original();
+        return original != null
+                && mismatch.copy() != null
+                && switch (original.type()) {
+                    case "extension" -> mismatch.properties().equals(List.of("version"));
+                    case "schema" ->
+                        mismatch.properties().stream()
+                                .allMatch(name -> name.contains(" for ")
+                                        && !original.properties().containsKey(name));
+                    default -> false;
+                };
     }
 }

@@ -1,192 +1,259 @@
 package org.pgtandem.schema;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toSet;
 
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import java.util.stream.Collectors;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import org.pgtandem.catalog.Providers;
+import org.pgtandem.catalog.Relation;
+import org.pgtandem.catalog.Relations;
 import org.pgtandem.catalog.Selection;
 import org.pgtandem.catalog.Sequences;
+import org.pgtandem.catalog.TableName;
+import org.pgtandem.connect.Both;
 import org.pgtandem.connect.Database;
+import org.pgtandem.schema.ObjectMatcher.Compared;
 import org.pgtandem.schema.SchemaObjects.Found;
 import org.pgtandem.state.AcceptedStore;
-import org.pgtandem.state.HeldBack;
-import org.pgtandem.state.Settings;
+import org.pgtandem.state.DifferenceStore;
 import org.pgtandem.state.StoredSubscription;
+import org.pgtandem.state.StoredTable;
+import org.pgtandem.state.TableStore;
 
 /**
- * Notices changes to the source's schema that no trigger has recorded: any change where there are no triggers, and
- * otherwise the few that fire none. Those are REASSIGN OWNED, a REINDEX that mends a failed index, and event triggers.
+ * Finds the changes to the source's schema that the target lacks, whether or not a trigger has recorded them.
  *
- * <p>The two schemas are never quite alike: things are left out, and users add their own to the target. So only those
- * objects are compared that have changed on the source since they were last known to be right.
+ * <p>The two schemas are seldom quite alike: things are left out, and users add their own to the target. So a property
+ * counts only if it has changed on the source since the {@link Baseline}. Definitions are read only for the objects whose
+ * catalog rows have been written since. After a gap in the stream the target may also be ahead, so all is compared.
  */
 public final class SchemaDrift {
-    private static final String EVENT_TRIGGER = "event trigger";
-    private static final String EVENT_TRIGGER_DEFINITION = """
-            SELECT format('CREATE EVENT TRIGGER %I ON %I %s EXECUTE FUNCTION %s; ALTER EVENT TRIGGER %1$I %5$s', evtname, evtevent,
-                (SELECT 'WHEN TAG IN (' || string_agg(quote_literal(tag), ', ') || ')' FROM unnest(evttags) tag), evtfoid::regprocedure,
-                CASE evtenabled WHEN 'D' THEN 'DISABLE' WHEN 'A' THEN 'ENABLE ALWAYS' WHEN 'R' THEN 'ENABLE REPLICA' ELSE 'ENABLE' END)
-            FROM pg_event_trigger WHERE oid = ?::oid
-            """;
+    private static final Pattern LAST_NAME = Pattern.compile("(?:\"((?:[^\"]|\"\")*)\"|([^.\" (]+))(?=$|\\(| on )");
 
-    private final Database source;
-    private final Database target;
+    private final Both<Database> sides;
     private final StoredSubscription subscription;
-    private final Settings settings;
     private final AcceptedStore store;
-    private final Map<String, Found> now = new HashMap<>();
-    private final Set<String> leftOut = new HashSet<>();
+    private final DifferenceStore differences;
+    private final CarriedObjects carried;
+    private final Map<String, String> versions;
+    private final boolean afterGap;
+    private final Set<String> skippedNames;
+    private final List<String> changed = new ArrayList<>();
+    private final List<String> leftOut = new ArrayList<>();
+    private @Nullable Set<ObjectAddress> notOursOnTarget;
 
-    /** Reads the source's schema. */
-    public SchemaDrift(Database source, Database target, StoredSubscription subscription, Selection.Chosen chosen) {
-        this.source = source;
-        this.target = target;
+    /** Lists the source's objects. */
+    public SchemaDrift(Both<Database> sides, StoredSubscription subscription) {
+        this.sides = sides;
         this.subscription = subscription;
-        this.settings = subscription.settings();
-        this.store = new AcceptedStore(target, subscription.id());
-        Set<ObjectAddress> addresses = new HashSet<>(LeftOut.of(source, chosen).objects());
-        Sequences.unfollowed(source, chosen)
-                .forEach(sequence -> addresses.add(ObjectAddress.ofRelation(sequence.oid())));
-        for (Found object : read(source)) {
-            if (addresses.contains(object.address())) {
-                leftOut.add(object.identity());
-            } else {
-                now.put(object.identity(), object);
+        this.store = new AcceptedStore(sides.target(), subscription.id());
+        this.differences = new DifferenceStore(sides.target(), subscription.id());
+        this.versions = store.versions();
+        this.afterGap = versions.remove(AcceptedStore.GAP) != null;
+        this.skippedNames = versions.remove(AcceptedStore.SKIP) == null ? Set.of() : store.skippedNames();
+        this.carried = new CarriedObjects(sides, subscription.settings(), subscription.id());
+        carried.all().forEach((identity, object) -> {
+            if (afterGap || !object.version().equals(versions.get(identity))) {
+                changed.add(identity);
             }
-        }
+        });
+        versions.forEach((identity, version) -> {
+            boolean isOthers = version.equals(AcceptedStore.OTHERS_OWN);
+            if (!carried.all().containsKey(identity) && !(isOthers && carried.isLeftOut(identity))) {
+                (isOthers || carried.isLeftOut(identity) ? leftOut : changed).add(identity);
+            }
+        });
     }
 
-    /** Takes what was read for right. Call inside a transaction. */
-    public void accept() {
-        store.replace(accepted());
+    public boolean isAfterGap() {
+        return afterGap;
     }
 
     public boolean hasChanged() {
-        return !accepted().equals(store.all());
+        return afterGap || !changed.isEmpty() || !leftOut.isEmpty() || !skippedNames.isEmpty();
     }
 
     /**
-     * Carries owners and event triggers over, and describes each other change that the target lacks. If there is none,
-     * the changes are not looked at again. Call inside a transaction, with no DDL replayed since the source was read.
+     * Returns the changes that the target lacks and that the user has not accepted. An object that has none enters the
+     * baseline. Call once the target has all DDL from before the objects were listed.
      */
-    public List<String> reconcile() {
-        Map<String, AcceptedStore.Accepted> before = store.all();
-        before.keySet().removeAll(leftOut);
-        boolean afterSkip = before.remove(AcceptedStore.SKIP) != null;
-        carryOwners(before, onTarget());
-        carryEventTriggers(before);
-        carryHeldBack(before);
-        Map<String, Found> onTarget = onTarget();
-        List<String> differences = (afterSkip
-                        ? before.keySet().stream()
-                        : Stream.concat(now.keySet().stream(), before.keySet().stream()))
-                .distinct()
-                .flatMap(
-                        identity -> difference(now.get(identity), before.get(identity), onTarget.get(identity))
-                                .map(what -> identity + what)
-                                .stream())
-                .sorted()
+    public List<Mismatch> compare() {
+        ObjectMatcher matcher = new ObjectMatcher(sides, subscription.settings(), carried, tables().all());
+        Set<DifferenceStore.Entry> accepted = Set.copyOf(differences.accepted());
+        List<Mismatch> drifted = new ArrayList<>();
+        store.forget(leftOut);
+        matcher.compare(changed, batch -> {
+            Map<String, Map<String, String>> baseline =
+                    store.properties(batch.stream().map(Compared::identity).toList());
+            List<Compared> right = new ArrayList<>();
+            for (Compared object : batch) {
+                Map<String, String> before = requireNonNull(baseline.get(object.identity()));
+                List<Mismatch> found = object.mismatches().stream()
+                        .filter(mismatch ->
+                                hasDrifted(mismatch, before, matcher) && !accepted.contains(mismatch.entry()))
+                        .toList();
+                drifted.addAll(found);
+                if (found.isEmpty()) {
+                    right.add(object);
+                }
+            }
+            sides.target().atomically(() -> accept(right, baseline, matcher));
+        });
+        return withoutOvertaken(drifted);
+    }
+
+    /** Whether it is what the user has chosen to go without, by skipping a statement that names it or its table. */
+    public boolean wasSkipped(Mismatch mismatch) {
+        return Stream.of(mismatch.either().name(), mismatch.object())
+                .flatMap(name -> LAST_NAME.matcher(name).results().limit(1))
+                .map(name ->
+                        name.group(1) == null ? name.group(2) : name.group(1).replace("\"\"", "\""))
+                .anyMatch(skippedNames::contains);
+    }
+
+    /** Call when all that differs because of a skipped statement has been recorded. */
+    public void forgetSkipped() {
+        store.forgetSkip(skippedNames);
+    }
+
+    /** Call when a comparison has left nothing open. */
+    public void closeGap() {
+        store.forget(List.of(AcceptedStore.GAP));
+    }
+
+    /** The work of carrying those changes that we can, if there are any. Run it as {@link DriftRepair#run} says. */
+    public Optional<Runnable> repair(List<Mismatch> drifted) {
+        DriftRepair repair = new DriftRepair(sides, subscription, carried, drifted);
+        return repair.hasWork() ? Optional.of(repair::run) : Optional.empty();
+    }
+
+    private boolean hasDrifted(Mismatch mismatch, Map<String, String> before, ObjectMatcher matcher) {
+        String part = mismatch.identity();
+        boolean existed = part.equals(mismatch.object())
+                ? versions.containsKey(part)
+                : before.containsKey(Baseline.key(part, ""));
+        Definition original = mismatch.original();
+        Definition copy = mismatch.copy();
+        if (original == null) {
+            return afterGap
+                    ? existed || SchemaComparison.isUnwelcome(mismatch)
+                    : existed && !notOursOnTarget().contains(mismatch.either().address());
+        }
+        if (copy == null) {
+            return afterGap || !existed;
+        }
+        if (afterGap && !matcher.mayBeReworded(mismatch) && !SchemaComparison.isTargetsChoice(mismatch)) {
+            return true;
+        }
+        return mismatch.properties().stream()
+                .filter(property ->
+                        !Objects.equals(original.properties().get(property), before.get(Baseline.key(part, property))))
+                .anyMatch(property -> property.equals("version")
+                        // The target installs the version of an extension that it has. Only a missed update counts.
+                        ? Objects.equals(copy.properties().get(property), before.get(Baseline.key(part, property)))
+                        : !matcher.mayBeReworded(mismatch, property) || !hasFollowed(copy, property, before));
+    }
+
+    /** Two versions' texts cannot be compared, so it must do that the target's has changed too. */
+    private boolean hasFollowed(Definition copy, String property, Map<String, String> before) {
+        String wording = before.get(Baseline.keyOnTarget(copy.identity(), property));
+        return wording == null
+                ? (subscription.settings().capturesDdl() && !afterGap)
+                        || !before.containsKey(Baseline.key(copy.identity(), property))
+                : !wording.equals(copy.properties().get(property));
+    }
+
+    /** DDL on a table that was removed is not carried, so the target keeps that table and all that depends on it. */
+    private Set<ObjectAddress> notOursOnTarget() {
+        if (notOursOnTarget == null) {
+            Relations relations = new Relations(sides.target());
+            Set<TableName> names =
+                    tables().all().stream().map(StoredTable::name).collect(toSet());
+            List<Long> oids = relations.all().stream()
+                    .filter(relation -> names.contains(relation.name()))
+                    .map(Relation::oid)
+                    .toList();
+            Selection.Chosen chosen = subscription.settings().selection().exactly(relations, oids);
+            Set<ObjectAddress> found =
+                    new HashSet<>(LeftOut.of(sides.target(), chosen).objects());
+            Sequences.unfollowed(sides.target(), chosen)
+                    .forEach(sequence -> found.add(ObjectAddress.ofRelation(sequence.oid())));
+            notOursOnTarget = found;
+        }
+        return notOursOnTarget;
+    }
+
+    private void accept(List<Compared> objects, Map<String, Map<String, String>> baseline, ObjectMatcher matcher) {
+        Map<String, AcceptedStore.Accepted> present = new HashMap<>();
+        List<String> dropped = new ArrayList<>();
+        for (Compared object : objects) {
+            Found listed = carried.all().get(object.identity());
+            if (listed == null) {
+                dropped.add(object.identity());
+            } else if (object.source().containsKey(object.identity())) {
+                present.put(
+                        object.identity(),
+                        new AcceptedStore.Accepted(
+                                listed.version(),
+                                propertiesOf(object, requireNonNull(baseline.get(object.identity())))));
+            }
+        }
+        store.save(present);
+        store.forget(dropped);
+        Set<String> open =
+                differences.open().stream().map(DifferenceStore.Entry::name).collect(toSet());
+        differences.clear(
+                DifferenceStore.Kind.DEFINITION,
+                objects.stream()
+                        .flatMap(object -> object.mismatches().stream())
+                        .filter(mismatch -> open.contains(mismatch.identity()) && matcher.mayBeReworded(mismatch))
+                        .map(Mismatch::identity)
+                        .toList());
+    }
+
+    private Map<String, String> propertiesOf(Compared object, Map<String, String> before) {
+        Map<String, String> properties = Baseline.properties(object.source(), carried);
+        object.source().forEach((part, original) -> {
+            // An index that is being dropped concurrently must still be known when it has gone.
+            if (original.isInvalid() && before.containsKey(Baseline.key(part, ""))) {
+                properties.put(Baseline.key(part, ""), "");
+            }
+            Definition copy = object.target().get(part);
+            if (copy != null
+                    && sides.source().major() != sides.target().major()
+                    && (original.reworded() || copy.reworded())) {
+                ObjectMatcher.WORDED.stream()
+                        .filter(copy.properties()::containsKey)
+                        .forEach(property -> properties.put(
+                                Baseline.keyOnTarget(part, property),
+                                requireNonNull(copy.properties().get(property))));
+            }
+        });
+        return properties;
+    }
+
+    /** An object that has changed since it was listed may have DDL on its way. The next comparison looks at it again. */
+    private List<Mismatch> withoutOvertaken(List<Mismatch> drifted) {
+        if (drifted.isEmpty() || !subscription.settings().capturesDdl()) {
+            return drifted;
+        }
+        Map<String, Found> now = SchemaObjects.byIdentity(sides.source());
+        return drifted.stream()
+                .filter(mismatch ->
+                        Objects.equals(now.get(mismatch.object()), carried.all().get(mismatch.object())))
                 .toList();
-        if (differences.isEmpty()) {
-            accept();
-        }
-        return differences;
     }
 
-    private Optional<String> difference(
-            @Nullable Found present, AcceptedStore.@Nullable Accepted before, @Nullable Found onTarget) {
-        if (present == null) {
-            return Optional.of(" was dropped").filter(unused -> onTarget != null && !settings.capturesDdl());
-        }
-        if (before == null) {
-            // Another version words the same definition differently.
-            boolean lacking =
-                    onTarget == null || (!onTarget.hash().equals(present.hash()) && source.major() == target.major());
-            return Optional.of(" is new")
-                    .filter(unused -> lacking
-                            && (!settings.capturesDdl() || present.owner().isEmpty()));
-        }
-        if (!before.hash().equals(present.hash())
-                && (onTarget == null || !onTarget.hash().equals(present.hash()))) {
-            return Optional.of(" has changed");
-        }
-        return Optional.of(" belongs to " + present.owner() + " now")
-                .filter(unused -> hasNewOwner(present, before, onTarget));
-    }
-
-    private boolean hasNewOwner(Found present, AcceptedStore.@Nullable Accepted before, @Nullable Found onTarget) {
-        return !settings.noOwner()
-                && !Providers.isRole(present.owner())
-                && onTarget != null
-                && (before == null || !before.owner().equals(present.owner()))
-                && !onTarget.owner().equals(present.owner());
-    }
-
-    private void carryOwners(Map<String, AcceptedStore.Accepted> before, Map<String, Found> onTarget) {
-        List<Found> reassigned = now.values().stream()
-                .filter(object -> hasNewOwner(object, before.get(object.identity()), onTarget.get(object.identity())))
-                .toList();
-        Roles.createNamed(
-                () -> source,
-                target,
-                subscription,
-                reassigned.stream().map(Found::owner).collect(toSet()));
-        SchemaObjects.giveOwners(target, reassigned);
-    }
-
-    private void carryEventTriggers(Map<String, AcceptedStore.Accepted> before) {
-        before.keySet().stream()
-                .filter(identity -> identity.startsWith(EVENT_TRIGGER) && !isUnchanged(identity, before))
-                .forEach(identity -> target.tryInSavepoint("DROP " + identity, "42"));
-        now.values().stream()
-                .filter(object -> object.type().equals(EVENT_TRIGGER) && !isUnchanged(object.identity(), before))
-                .flatMap(object ->
-                        source.texts(EVENT_TRIGGER_DEFINITION, object.address().oid()).stream())
-                .forEach(definition -> target.tryInSavepoint(definition, "42"));
-    }
-
-    private void carryHeldBack(Map<String, AcceptedStore.Accepted> before) {
-        HeldBack held = new HeldBack(target, subscription.id());
-        if (!settings.capturesDdl() && held.isOn()) {
-            HeldObjects.follow(
-                    source,
-                    target,
-                    held,
-                    now.values().stream()
-                            .filter(object -> !isUnchanged(object.identity(), before))
-                            .toList(),
-                    before.keySet().stream()
-                            .filter(identity -> !now.containsKey(identity))
-                            .toList());
-        }
-    }
-
-    private boolean isUnchanged(String identity, Map<String, AcceptedStore.Accepted> before) {
-        Found present = now.get(identity);
-        return present != null
-                && new AcceptedStore.Accepted(present.owner(), present.hash()).equals(before.get(identity));
-    }
-
-    private Map<String, AcceptedStore.Accepted> accepted() {
-        return now.values().stream()
-                .collect(Collectors.toMap(
-                        Found::identity, object -> new AcceptedStore.Accepted(object.owner(), object.hash())));
-    }
-
-    private Map<String, Found> onTarget() {
-        return read(target).stream()
-                .collect(Collectors.toMap(Found::identity, object -> object, (first, second) -> first));
-    }
-
-    private List<Found> read(Database database) {
-        return SchemaObjects.readBriefly(database, !settings.capturesDdl(), !settings.noPrivileges(), List.of());
+    private TableStore tables() {
+        return new TableStore(sides.target(), subscription.id());
     }
 }

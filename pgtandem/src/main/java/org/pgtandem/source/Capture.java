@@ -173,8 +173,9 @@ public final class Capture {
             BriefLocks.tryChange(source, triggers::renewKeyIfLost);
         }
         return source.first(
-                "SELECT " + Triggers.VERSION + " FROM pgtandem.subscribers WHERE id = ? AND triggers IS DISTINCT FROM "
-                        + Triggers.VERSION,
+                "SELECT version FROM pgtandem.subscribers, concat(" + Triggers.VERSION
+                        + ") version WHERE id = ? AND triggers IS DISTINCT FROM version AND ("
+                        + Triggers.ONLY_REASSIGNED + ") IS NOT TRUE",
                 row -> row.text(1),
                 subscription.id());
     }

@@ -124,13 +124,29 @@ public final class Publication {
     /** From 18 the server streams on past a missing publication, so we must notice for ourselves. */
     public Optional<Problem> problem(String expectedVersion) {
         Optional<String> version = version();
-        if (version.equals(Optional.of(expectedVersion))) {
+        if (version.equals(Optional.of(expectedVersion))
+                || (version.map(Publication::withoutXid).equals(Optional.of(withoutXid(expectedVersion)))
+                        && hasOnlyNewOwner())) {
             return Optional.empty();
         }
         return Optional.of(Problem.of(
                 "publication " + name + " on the source was " + (version.isEmpty() ? "dropped" : "replaced or altered"),
                 "Changes made since then may be missing from the stream.",
                 wayPastGap));
+    }
+
+    private static String withoutXid(String version) {
+        return version.replaceFirst("/\\d+", "");
+    }
+
+    /** A new owner is recorded in pg_shdepend by the same transaction. REASSIGN OWNED also takes our views along. */
+    private boolean hasOnlyNewOwner() {
+        return source.holds("""
+                SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AND NOT pubviaroot AND (
+                    EXISTS (SELECT FROM pg_shdepend d WHERE classid = p.tableoid AND objid = p.oid AND deptype = 'o' AND d.xmin = p.xmin)
+                    OR EXISTS (SELECT FROM pg_class c WHERE relnamespace = to_regnamespace('pgtandem') AND c.xmin = p.xmin))
+                FROM pg_publication p WHERE pubname = ?
+                """, name);
     }
 
     private void change(List<Table> tables, Function<List<Table>, String> script) {

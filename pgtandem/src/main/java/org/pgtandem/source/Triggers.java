@@ -30,6 +30,11 @@ public final class Triggers {
     static final String VERSION = "(SELECT string_agg(oid || '/' || xmin, ' ' ORDER BY oid)"
             + " || coalesce(' ' || to_regclass('pgtandem.ddl_key')::oid, '')" + FROM + ")";
 
+    /** Whether REASSIGN OWNED is all that has made {@code version} of {@code triggers}: it wrote them together with their function. */
+    static final String ONLY_REASSIGNED =
+            "regexp_replace(triggers, '/\\d+', '', 'g') = regexp_replace(version, '/\\d+', '', 'g')"
+                    + " AND (SELECT bool_and(xmin = (SELECT xmin FROM pg_proc WHERE oid = evtfoid))" + FROM + ")";
+
     private static final List<String> SCRIPTS = List.of("log", "statements", "relations", "publishing", "triggers");
     private static final Pattern FUNCTION = Pattern.compile("CREATE FUNCTION (pgtandem\\.\\w+)");
 

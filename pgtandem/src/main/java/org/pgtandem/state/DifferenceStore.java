@@ -3,6 +3,7 @@ package org.pgtandem.state;
 import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
@@ -67,6 +68,12 @@ public final class DifferenceStore {
     /** Those that the user has accepted, by name. */
     public List<Entry> accepted() {
         return read(true);
+    }
+
+    /** The names of all of a kind, accepted or not. */
+    public Set<String> names(Kind kind) {
+        return Set.copyOf(target.texts(
+                "SELECT name FROM pgtandem.differences WHERE subscription = ? AND kind = ?", id, kind.name()));
     }
 
     /** Adds or updates each. */

@@ -13,6 +13,9 @@ public final class ProblemStore {
     /** The subject of an error that stops the whole stream. */
     public static final String STREAM = "stream";
 
+    /** The subject of what the comparison of the catalogs finds. */
+    public static final String AUDIT = "audit";
+
     /** The subject under which it is recorded that we gave the slot up. */
     public static final String WAL_LIMIT = "wal limit";
 

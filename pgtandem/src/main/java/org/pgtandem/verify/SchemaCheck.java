@@ -42,9 +42,10 @@ final class SchemaCheck {
     }
 
     private void compare(Both<Database> sides, TableStore tables) {
-        SchemaComparison comparison = new SchemaComparison(sides, job.settings(), tables);
+        SchemaComparison comparison = new SchemaComparison(sides, job.settings(), job.id());
         findings.leaveOut("objects that only the target has", comparison.targetsOwn());
         findings.leaveOut("definitions that the two versions may word differently", comparison.reworded());
+        findings.leaveOut("what the target's administrator chooses", comparison.targetsChoices());
         findings.leaveOut("parts of the schema that filters change", comparison.filtered());
         findings.leaveOut("sequences that only unselected tables draw from", comparison.unfollowed());
         conclude(comparison.differences(), comparison.count());

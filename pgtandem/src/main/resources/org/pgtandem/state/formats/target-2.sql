@@ -13,6 +13,9 @@ BEGIN
         EXECUTE statement;
     END LOOP;
 END $$;
+-- The earlier release kept no properties, so the first audit compares all of the source's with the target's.
+ALTER TABLE pgtandem.objects DROP owner, DROP hash, ADD version text NOT NULL DEFAULT '', ADD properties jsonb NOT NULL DEFAULT '{}';
+ALTER TABLE pgtandem.objects ALTER version DROP DEFAULT;
 -- A cutover of the earlier release left nothing to other users.
 ALTER TABLE pgtandem.subscription
     ADD shared_database boolean NOT NULL DEFAULT false, ADD shared_server boolean NOT NULL DEFAULT false, ADD shared_roles text[] NOT NULL DEFAULT '{}';

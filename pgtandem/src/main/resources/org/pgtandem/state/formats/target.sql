@@ -59,7 +59,7 @@ CREATE TABLE pgtandem.sequence_rounds (
     count int NOT NULL, began timestamptz NOT NULL, troubles text[] NOT NULL);
 CREATE TABLE pgtandem.objects (
     subscription text REFERENCES pgtandem.subscription ON DELETE CASCADE,
-    identity text, owner text NOT NULL, hash text NOT NULL,
+    identity text, version text NOT NULL, properties jsonb NOT NULL DEFAULT '{}',
     PRIMARY KEY (subscription, identity));
 CREATE TABLE pgtandem.roles (
     subscription text REFERENCES pgtandem.subscription ON DELETE CASCADE,

@@ -1,0 +1,75 @@
+package org.pgtandem.schema;
+
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.pgtandem.catalog.Relation;
+import org.pgtandem.catalog.Relations;
+import org.pgtandem.catalog.Selection;
+import org.pgtandem.catalog.Sequences;
+import org.pgtandem.connect.Both;
+import org.pgtandem.connect.Database;
+import org.pgtandem.schema.SchemaObjects.Found;
+import org.pgtandem.state.AcceptedStore;
+import org.pgtandem.state.Settings;
+import org.pgtandem.state.TableStore;
+
+/** The source's objects that the target should have, as listed at one moment. */
+final class CarriedObjects {
+    private final Map<String, Found> objects;
+    private final Set<String> leftOutIdentities = new HashSet<>();
+    private final Set<ObjectAddress> leftOut;
+    private final List<String> unfollowed = new ArrayList<>();
+    private final Relations relations;
+
+    /** The selection is read after the objects are listed, so that it knows each of them that still exists. */
+    CarriedObjects(Both<Database> sides, Settings settings, String id) {
+        Database source = sides.source();
+        objects = SchemaObjects.byIdentity(source);
+        relations = new Relations(source);
+        Selection.Chosen chosen =
+                settings.selection().exactly(relations, new TableStore(sides.target(), id).admittedOids());
+        Set<String> othersOwn = new AcceptedStore(sides.target(), id).othersOwn();
+        leftOut = new HashSet<>(LeftOut.of(source, chosen).objects());
+        for (Relation sequence : Sequences.unfollowed(source, chosen)) {
+            if (leftOut.add(ObjectAddress.ofRelation(sequence.oid()))) {
+                unfollowed.add(sequence.name().toString());
+            }
+        }
+        for (Found object : objects.values()) {
+            if (leftOut.contains(object.address())
+                    || othersOwn.contains(object.identity())
+                    || othersOwn.contains(object.schema())
+                    || (object.type().equals("default acl") && (settings.noPrivileges() || settings.noOwner()))) {
+                leftOutIdentities.add(object.identity());
+            }
+        }
+        objects.keySet().removeAll(leftOutIdentities);
+    }
+
+    /** By identity. */
+    Map<String, Found> all() {
+        return objects;
+    }
+
+    Relations relations() {
+        return relations;
+    }
+
+    /** Whether the source has an object of this identity that is not carried. */
+    boolean isLeftOut(String identity) {
+        return leftOutIdentities.contains(identity);
+    }
+
+    /** For a part of a carried object, such as a foreign key to an unselected table. */
+    boolean isLeftOut(Definition part) {
+        return leftOut.contains(part.address()) || part.isInvalid();
+    }
+
+    /** The sequences that only unselected tables draw from, and none of them owns. */
+    List<String> unfollowed() {
+        return unfollowed;
+    }
+}
