@@ -112,6 +112,7 @@ final class Caller {
         // The triggers log only the session's standard settings. For the others, the database's values have to do.
         Map<String, String> all = new LinkedHashMap<>(ExpressionSettings.withoutPath(target).values());
         all.putAll(circumstances.settings());
+        Dialect.keepAcceptedSettings(all, target.major());
         Consumer<String> asRole = role -> new AsRole(target, role).execute(script.text(), all, circumstances.searchPath());
         Runnable work = settings.noOwner() ? () -> ownerless().run(script, asRole) : () -> asRole.accept(role());
         if (recoverable) {

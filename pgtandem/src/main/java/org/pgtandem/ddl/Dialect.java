@@ -2,6 +2,7 @@ package org.pgtandem.ddl;
 
 import java.math.BigInteger;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.regex.Matcher;
@@ -17,7 +18,7 @@ import org.pgtandem.connect.Sql;
  */
 public final class Dialect {
     /** From this version, standard_conforming_strings cannot be turned off. */
-    static final int FIRST_WITH_ONLY_STANDARD_STRINGS = 19;
+    private static final int FIRST_WITH_ONLY_STANDARD_STRINGS = 19;
 
     private static final int FIRST_WITH_NUMERIC_EXTRACT = 14;
     private static final int FIRST_TO_REFUSE_LETTERS_AFTER_NUMBERS = 15;
@@ -52,6 +53,13 @@ public final class Dialect {
     /** Why the target cannot be given SQL that the source has printed, as a sentence. */
     public Optional<String> obstacle(String sql) {
         return source <= target ? Optional.empty() : obstacle(SqlText.of(sql));
+    }
+
+    /** Removes the settings of a source's session that a translated script does without, since the target refuses them. */
+    public static void keepAcceptedSettings(Map<String, String> settings, int targetMajor) {
+        if (targetMajor >= FIRST_WITH_ONLY_STANDARD_STRINGS) {
+            settings.remove("standard_conforming_strings");
+        }
     }
 
     boolean isWithinOneVersion() {

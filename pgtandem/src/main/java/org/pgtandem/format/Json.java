@@ -54,6 +54,7 @@ final class Json {
         json.writeStringField("command", change.command());
         json.writeStringField("statement", change.statement().orElse(null));
         json.writeStringField("script", change.script().orElse(null));
+        json.writeNumberField("source_version", change.sourceVersion());
         json.writeStringField("role", change.role());
         writeTexts(json, "relations", change.relations());
         writeTexts(json, "superseded", change.superseded());

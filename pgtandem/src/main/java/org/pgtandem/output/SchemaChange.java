@@ -23,6 +23,9 @@ public interface SchemaChange {
      */
     Optional<String> script();
 
+    /** The major version of the source, by whose rules the statement and the script are to be read. */
+    int sourceVersion();
+
     /** The role that ran it. */
     String role();
 

@@ -73,6 +73,7 @@ final class Events {
             String command,
             Optional<String> statement,
             Optional<String> script,
+            int sourceVersion,
             String role,
             Map<String, String> settings,
             List<String> relations,

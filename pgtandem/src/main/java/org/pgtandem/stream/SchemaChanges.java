@@ -93,6 +93,7 @@ final class SchemaChanges {
                         account.tag(),
                         account.statement(),
                         account.script(),
+                        sourceMajor,
                         account.role(),
                         Collections.unmodifiableMap(account.settings()),
                         account.relationNames(),

@@ -1,0 +1,57 @@
+package org.pgtandem.ddl;
+
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import org.pgtandem.connect.Database;
+
+/**
+ * Translates a stream's DDL for a sink's target. A stream tells less of a command than a {@link Command} does, so some of what
+ * {@link CrossVersionReplay} mends fails here instead.
+ */
+public final class StreamedScript {
+    private final Database target;
+    private final Dialect dialect;
+    private final SqlText script;
+
+    public StreamedScript(Database target, int sourceMajor, String script, boolean backslashEscapes) {
+        this.target = target;
+        this.dialect = new Dialect(sourceMajor, target.major());
+        this.script = new SqlText(script, backslashEscapes);
+    }
+
+    /** Why the target cannot be given it, as a sentence. */
+    public Optional<String> obstacle() {
+        return dialect.obstacle(script);
+    }
+
+    /**
+     * Empty text if nothing of it is for the target.
+     *
+     * @param relations those that the command changed, as SQL names them
+     */
+    public String translate(List<String> relations) {
+        if (dialect.isWithinOneVersion()) {
+            return script.text();
+        }
+        return withoutDropsOfNotNull(relations)
+                .map(rest -> dialect.translate(NotNullClauses.translate(rest, dialect, Set.of()))
+                        .text())
+                .orElse("");
+    }
+
+    /** On the source, a NOT NULL has no name to be dropped by. */
+    private Optional<SqlText> withoutDropsOfNotNull(List<String> relations) {
+        if (!dialect.gains(NotNullClauses.NAMED_ON_TABLES)
+                || !script.has(0, "alter", "table")
+                || !script.contains("drop", "constraint", "if", "exists")) {
+            return Optional.of(script);
+        }
+        List<String> notNulls = target.texts(
+                "SELECT conname FROM pg_constraint WHERE contype = 'n' AND conrelid IN (SELECT to_regclass(unnest(?::text[])))",
+                relations);
+        return AlterTable.mapActions(script, action -> Optional.of(action)
+                .filter(unused -> !action.has(0, "drop", "constraint", "if", "exists")
+                        || !notNulls.contains(action.token(4).value())));
+    }
+}
