@@ -97,6 +97,19 @@ class WithoutTriggersTest {
     }
 
     @Test
+    void waitBringsAConcurrentRefreshThatTheStatisticsDoNotShowAndTheMarkOfCluster() {
+        pair.source.sql("CREATE UNIQUE INDEX ON counted (count)");
+        pair.target.sql("CREATE UNIQUE INDEX ON counted (count)");
+        pair.await();
+        admin.source.sql(
+                "SET track_counts = off; INSERT INTO orders VALUES (2, 'b'); REFRESH MATERIALIZED VIEW CONCURRENTLY counted; CLUSTER orders USING by_note");
+        pair.await();
+        assertThat(pair.target.sql(
+                        "SELECT count || ' ' || indexrelid::regclass FROM counted, pg_index WHERE indisclustered"))
+                .isEqualTo("2 by_note");
+    }
+
+    @Test
     void aChangeCanBeSkipped() {
         pair.source.sql("ALTER TABLE orders ALTER note SET DEFAULT 'none'");
         assertThat(pair.awaitBlocked().toString()).contains("public.orders.note: default");

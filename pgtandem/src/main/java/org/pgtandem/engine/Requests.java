@@ -142,7 +142,9 @@ public final class Requests {
     }
 
     private static boolean isDdl(Problem problem) {
-        return problem.key().filter(key -> key.startsWith(DdlLog.KEY_PREFIX)).isPresent();
+        return problem.key()
+                .filter(key -> key.startsWith(DdlLog.KEY_PREFIX) && !key.equals(SchemaAudit.DIFFERENCES_KEY))
+                .isPresent();
     }
 
     private PgtandemException nothingToSkip() {

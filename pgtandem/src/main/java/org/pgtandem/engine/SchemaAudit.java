@@ -36,11 +36,12 @@ import org.pgtandem.state.TableStore;
 
 /** The part of an {@link Audit} that looks for changes to the schema which the stream has not brought. */
 final class SchemaAudit {
-    /** A plain refresh replaces the file. A concurrent one shows only in the statistics, some seconds later. */
-    private static final String VIEW_VERSIONS = """
-            SELECT oid, concat_ws('/', relfilenode, pg_stat_get_tuples_inserted(oid), pg_stat_get_tuples_deleted(oid))
-            FROM pg_class WHERE relkind = 'm' AND relispopulated ORDER BY oid
-            """;
+    /** A problem's key tells programs that {@code skip} can pass over it. With this one, that accepts a difference. */
+    static final String DIFFERENCES_KEY = DdlLog.KEY_PREFIX + "differences";
+
+    /** Each refresh writes the view's row in pg_class, a concurrent one too. */
+    private static final String VIEW_VERSIONS =
+            "SELECT oid, xmin::text FROM pg_class WHERE relkind = 'm' AND relispopulated ORDER BY oid";
 
     private final Workplace workplace;
     private final StoredSubscription subscription;
@@ -130,7 +131,8 @@ final class SchemaAudit {
             drift.forgetSkipped();
         }
         if (!open.isEmpty()) {
-            throw PgtandemException.blocked(DifferenceStore.describe(describe(drift), open));
+            throw PgtandemException.blocked(
+                    DifferenceStore.describe(describe(drift), open).at(null, DIFFERENCES_KEY, null));
         }
         if (drifted.isEmpty() && drift.isAfterGap()) {
             drift.closeGap();

@@ -10,8 +10,9 @@ import org.pgtandem.schema.SchemaObjects.Found;
 import org.pgtandem.state.HeldBack;
 import org.pgtandem.state.StoredSubscription;
 
-/** Carries those changes that no trigger has recorded and that are safe to make late: owners, event triggers, and what is held back. */
+/** Carries those changes that no trigger has recorded and that are safe to make late: owners, the mark that CLUSTER leaves, event triggers, and what is held back. */
 final class DriftRepair {
+    private static final String CLUSTERED = "clustered on";
     private static final String EVENT_TRIGGER = "event trigger";
     private static final String EVENT_TRIGGER_DEFINITION = """
             SELECT format('CREATE EVENT TRIGGER %I ON %I %s EXECUTE FUNCTION %s; ALTER EVENT TRIGGER %1$I %5$s', evtname, evtevent,
@@ -24,6 +25,7 @@ final class DriftRepair {
     private final Database target;
     private final StoredSubscription subscription;
     private final List<Found> reassigned;
+    private final List<Definition> clustered;
     private final List<Mismatch> eventTriggers;
     private final List<Mismatch> held;
 
@@ -35,6 +37,10 @@ final class DriftRepair {
                 .filter(mismatch -> mismatch.properties().contains("owner"))
                 .map(mismatch -> requireNonNull(carried.all().get(mismatch.object())))
                 .toList();
+        this.clustered = drifted.stream()
+                .filter(mismatch -> mismatch.properties().contains(CLUSTERED))
+                .map(Mismatch::either)
+                .toList();
         this.eventTriggers = drifted.stream()
                 .filter(mismatch -> mismatch.either().type().equals(EVENT_TRIGGER))
                 .toList();
@@ -42,7 +48,7 @@ final class DriftRepair {
     }
 
     boolean hasWork() {
-        return !reassigned.isEmpty() || !eventTriggers.isEmpty() || !held.isEmpty();
+        return !reassigned.isEmpty() || !clustered.isEmpty() || !eventTriggers.isEmpty() || !held.isEmpty();
     }
 
     /** Call inside a transaction, with no DDL replayed since the source was read. */
@@ -53,6 +59,13 @@ final class DriftRepair {
                 subscription,
                 reassigned.stream().map(Found::owner).collect(toSet()));
         SchemaObjects.giveOwners(target, reassigned);
+        for (Definition relation : clustered) {
+            String index = relation.properties().get(CLUSTERED);
+            target.tryInSavepoint(
+                    "ALTER " + SchemaObjects.keyword(relation.type()) + " " + relation.name()
+                            + (index == null ? " SET WITHOUT CLUSTER" : " CLUSTER ON " + index),
+                    "42");
+        }
         for (Mismatch trigger : eventTriggers) {
             target.tryInSavepoint("DROP " + trigger.identity(), "42");
             Definition original = trigger.original();

@@ -7,6 +7,7 @@ WITH wanted AS (SELECT unnest(?::oid[]) AS oid), relations AS (SELECT * FROM pg_
         'parents', (SELECT string_agg(inhparent::regclass::text, ', ' ORDER BY inhseqno) FROM pg_inherits WHERE inhrelid = r.oid),
         'pending detach', (SELECT bool_or(to_jsonb(i) @> '{"inhdetachpending": true}') FROM pg_inherits i WHERE inhrelid = r.oid),
         'partition bound', pg_get_expr(relpartbound, 0),
+        'clustered on', (SELECT quote_ident(relname) FROM pg_index JOIN pg_class i ON i.oid = indexrelid WHERE indrelid = r.oid AND indisclustered),
         'increment, bounds and cycle', (SELECT concat_ws(' ', seqincrement, seqmin, seqmax, seqcycle) FROM pg_sequence WHERE seqrelid = r.oid),
         'server and options', (SELECT '#' || md5(concat(srvname, ftoptions)) FROM pg_foreign_table JOIN pg_foreign_server s ON s.oid = ftserver WHERE ftrelid = r.oid))
         || coalesce((SELECT jsonb_object_agg('option ' || option_name, option_value) FROM pg_options_to_table(reloptions)), '{}')
@@ -15,6 +16,7 @@ WITH wanted AS (SELECT unnest(?::oid[]) AS oid), relations AS (SELECT * FROM pg_
         'type', format_type(atttypid, atttypmod), 'collation', nullif(nullif(attcollation, 0), 100)::regcollation, 'not null', attnotnull,
         -- From 17 a partition shows its parent's identity.
         'identity', CASE WHEN NOT relispartition THEN nullif(attidentity::text, '') END,
+        'statistics target', nullif(attstattarget, -1),
         'generated', nullif(attgenerated::text, ''), 'default', pg_get_expr(adbin, adrelid))
     FROM relations r JOIN pg_attribute ON attrelid = r.oid LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
     WHERE relkind IN ('r', 'p', 'c', 'v', 'f') AND attnum > 0 AND NOT attisdropped
@@ -65,6 +67,9 @@ WITH wanted AS (SELECT unnest(?::oid[]) AS oid), relations AS (SELECT * FROM pg_
             SELECT string_agg(maptokentype || ' ' || mapdict::regdictionary, ', ' ORDER BY maptokentype, mapseqno) FROM pg_ts_config_map WHERE mapcfg = oid))
         FROM pg_ts_config WHERE oid IN (TABLE wanted)
         UNION ALL SELECT tableoid, oid, dictowner, NULL, jsonb_build_object('options', dictinitoption) FROM pg_ts_dict WHERE oid IN (TABLE wanted)
+        UNION ALL SELECT tableoid, oid, opcowner, NULL, '{}' FROM pg_opclass WHERE oid IN (TABLE wanted)
+        UNION ALL SELECT tableoid, oid, conowner, NULL, '{}' FROM pg_conversion WHERE oid IN (TABLE wanted)
+        UNION ALL SELECT tableoid, oid, fdwowner, fdwacl, jsonb_build_object('handler', fdwhandler) FROM pg_foreign_data_wrapper WHERE oid IN (TABLE wanted)
         UNION ALL SELECT tableoid, oid, srvowner, srvacl, jsonb_build_object('options', '#' || md5(srvoptions::text))
         FROM pg_foreign_server WHERE oid IN (TABLE wanted)) others (catalog, oid, owner, acl, properties)
 )

@@ -18,6 +18,9 @@ WITH objects (catalog, oid, owner, written) AS (
         UNION ALL SELECT tableoid, oid, collowner, xmin FROM pg_collation WHERE collnamespace <> 'pg_catalog'::regnamespace
         UNION ALL SELECT tableoid, oid, cfgowner, xmin FROM pg_ts_config WHERE oid >= 16384
         UNION ALL SELECT tableoid, oid, dictowner, xmin FROM pg_ts_dict WHERE oid >= 16384
+        UNION ALL SELECT tableoid, oid, opcowner, xmin FROM pg_opclass WHERE oid >= 16384
+        UNION ALL SELECT tableoid, oid, conowner, xmin FROM pg_conversion WHERE oid >= 16384
+        UNION ALL SELECT tableoid, oid, fdwowner, xmin FROM pg_foreign_data_wrapper
         UNION ALL SELECT tableoid, oid, srvowner, xmin FROM pg_foreign_server) others (catalog, oid)
     WHERE NOT EXISTS (SELECT FROM pg_depend WHERE classid = catalog AND objid = others.oid AND deptype IN ('e', 'i'))
 ), parts (catalog, oid, part_catalog, part, written) AS (
