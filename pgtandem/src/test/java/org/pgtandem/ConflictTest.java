@@ -102,6 +102,27 @@ class ConflictTest {
     }
 
     @Test
+    void theSourceWinsOverEveryRowThatOverlaps() {
+        try (Pair pair = stopped("""
+                CREATE TABLE stay (room int4range, days int4range, guest text, PRIMARY KEY (room, days WITHOUT OVERLAPS));
+                CREATE TABLE plot (id int PRIMARY KEY, area box, EXCLUDE USING gist (area WITH &&));
+                INSERT INTO stay VALUES ('[1,2)', '[20,22)', 'source'); INSERT INTO plot VALUES (1, '(0,0),(1,1)')""")) {
+            pair.target.sql("""
+                    INSERT INTO stay VALUES ('[1,2)', '[1,3)', 'a'), ('[1,2)', '[3,5)', 'b'), ('[1,2)', '[10,12)', 'same key'),
+                        ('[1,2)', '[23,24)', 'c'), ('[9,10)', '[1,3)', 'stays');
+                    INSERT INTO plot VALUES (2, '(2,2),(3,3)'), (9, '(8,8),(9,9)')""");
+            pair.source.sql("""
+                    INSERT INTO stay VALUES ('[1,2)', '[2,4)', 'source'), ('[1,2)', '[10,12)', 'source');
+                    UPDATE stay SET days = '[20,25)' WHERE days = '[20,22)'; UPDATE plot SET area = '(0,0),(4,4)'""");
+            pair.start(sourceWins());
+            pair.await();
+            assertThat(pair.target.sql(
+                            "SELECT string_agg(days || ' ' || guest, ', ' ORDER BY days) FROM stay; SELECT array_agg(id ORDER BY id) FROM plot"))
+                    .isEqualTo("[1,3) stays, [2,4) source, [10,12) source, [20,25) source\n{1,9}");
+        }
+    }
+
+    @Test
     void theEarliestConflictBlocksWhicheverTableIsWrittenFirst() {
         try (Pair pair = stopped(TABLES)) {
             pair.target.sql("INSERT INTO steps VALUES (3); INSERT INTO orders VALUES (10, NULL)");

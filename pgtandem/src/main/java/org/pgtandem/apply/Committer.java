@@ -46,7 +46,7 @@ final class Committer {
             Carriers carriers,
             RunOptions.OnConflict onConflict) {
         this.context = context;
-        this.writer = new ParcelWriter(target, onConflict);
+        this.writer = new ParcelWriter(target, id, onConflict);
         this.positions = new PositionStore(target, id);
         this.id = id;
         this.epoch = epoch;

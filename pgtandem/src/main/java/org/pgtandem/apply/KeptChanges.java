@@ -46,7 +46,7 @@ public final class KeptChanges {
      * @return the blocks' size
      */
     public long apply(StoredTable table, Snapshot copiedAsOf, long last, int jobs, RunOptions.OnConflict onConflict) {
-        ParcelWriter writer = new ParcelWriter(target, onConflict);
+        ParcelWriter writer = new ParcelWriter(target, id, onConflict);
         Batch batch = new Batch(writer, WEIGHT_OF_ALL / jobs, Runnable::run);
         try {
             long bytes = write(table, copiedAsOf, last, batch, writer.tally());

@@ -130,6 +130,6 @@ public final class Spread {
     /** The position's commit comes later in the WAL, so it is on disk only if the shares are. */
     private static ParcelWriter writerOn(Database target, String id) {
         Batch.prepare(target, id).configure("SET lock_timeout = '500ms'; SET synchronous_commit = off");
-        return new ParcelWriter(target, RunOptions.OnConflict.STOP);
+        return new ParcelWriter(target, id, RunOptions.OnConflict.STOP);
     }
 }

@@ -2,6 +2,7 @@ package org.pgtandem.batch;
 
 import static java.util.Objects.requireNonNull;
 
+import java.util.function.BiPredicate;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -56,8 +57,10 @@ final class Arbiter {
     /**
      * Removes one obstacle after another, since a row that takes another's key may still collide with a third. If the
      * same one comes twice, the remedy was wrong, and all of it is rolled back with the transaction.
+     *
+     * @param setsCheckAside does so, and says so, if a constraint of the source's has refused a change
      */
-    void overrule(RuntimeException firstRefusal, Tally tally) {
+    void overrule(RuntimeException firstRefusal, Tally tally, BiPredicate<RuntimeException, RowChange> setsCheckAside) {
         List<Finding> overruled = new ArrayList<>();
         RowChange change = original;
         Optional<RuntimeException> refusal = Optional.of(firstRefusal);
@@ -68,14 +71,20 @@ final class Arbiter {
             }
             overruled.add(finding);
             RowChange next = remedy(change, finding);
-            refusal = refusalOf(() -> pipeline.inSavepoint(() -> {
-                if (finding.clash().kind() == Conflict.Kind.UNIQUE_COLLISION) {
-                    // The source may well have that row, with another value.
-                    tally.doubt(original.table());
-                    rows.delete(pipeline, finding.row().orElseThrow());
-                }
-                writer.prepare(List.of(next)).addTo(pipeline, new HashMap<>());
-            }));
+            if (finding.clash().kind() == Conflict.Kind.UNIQUE_COLLISION) {
+                // The source may well have that row, with another value.
+                tally.doubt(original.table());
+                // It stays deleted if the write fails again, since another row can collide as well.
+                refusalOf(() -> pipeline.inSavepoint(() -> rows.delete(pipeline, finding.row().orElseThrow())))
+                        .ifPresent(failure -> {
+                            pipeline.send();
+ throw reject(failure);
+                        });
+            }
+            do {
+                refusal = refusalOf(() -> pipeline.inSavepoint(() -> writer.prepare(List.of(next)).addTo(pipeline, new HashMap<>())));
+                pipeline.send();
+            } while (refusal.isPresent() && setsCheckAside.test(refusal.get(), next));
             change = next;
         }
         tally.add(overruled.get(0).clash());
@@ -118,7 +127,7 @@ final class Arbiter {
         }
         Optional<String> index = ((DatabaseException) refusal).constraint();
         Optional<TargetRows.Found> other =
-                index.filter(name -> change.after() != null).flatMap(name -> rows.collidingWith(newRow(change), name));
+                index.filter(name -> change.after() != null).flatMap(name -> rows.collidingWith(newRow(change), name, own));
         return finding(kind, cause, other, index.orElse(""));
     }
 
@@ -148,7 +157,9 @@ final class Arbiter {
     }
 
     private static boolean isSameObstacle(Finding first, Finding second) {
-        return first.clash().kind() == second.clash().kind() && first.index().equals(second.index());
+        return first.clash().kind() == second.clash().kind()
+                && first.index().equals(second.index())
+                && (first.index().isEmpty() || first.row().equals(second.row()));
     }
 
     private static String outcome(Clash clash) {

@@ -34,7 +34,8 @@ public record Clash(
                     ? Conflict.Kind.UPDATE_MISSING
                     : Conflict.Kind.OTHER;
         }
-        if (error.hasState("23505")) {
+        // An exclusion constraint, as behind a key WITHOUT OVERLAPS, collides like a unique one.
+        if (error.hasState("23505", "23P01")) {
             return Conflict.Kind.UNIQUE_COLLISION;
         }
         if (error.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)) {

@@ -1,5 +1,6 @@
 package org.pgtandem.batch;
 
+import org.pgtandem.state.CarriedChecks;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -23,7 +24,7 @@ import org.slf4j.LoggerFactory;
  * the thread that has the connection.
  *
  * <p>A parcel is written table by table, as net effects, in one round trip. If the target rejects that, each table's
- * changes are halved until they go through, which comes down to applying them in order. A change that is rejected alone
+ * changes are halved until they go through, which comes down to applying them in order. A change that is rejected alone, and not by a constraint of the source's,
  * is a conflict: either the source wins it, or the write ends with a {@link Rejection}.
  */
 public final class ParcelWriter {
@@ -45,10 +46,13 @@ public final class ParcelWriter {
     private final Pipeline pipeline;
     private final RunOptions.OnConflict onConflict;
     private final boolean defers;
+    private final CarriedChecks checks;
     private Tally tally = new Tally();
     private @Nullable Insertion openInsertion;
 
-    public ParcelWriter(Database target, RunOptions.OnConflict onConflict) {
+    /** @param id as for {@link CarriedChecks} */
+    public ParcelWriter(Database target, String id, RunOptions.OnConflict onConflict) {
+        this.checks = new CarriedChecks(target, id);
         this.pipeline = new Pipeline(target);
         this.onConflict = onConflict;
         this.defers = target.holds("SELECT current_setting('session_replication_role') <> 'replica'");
@@ -194,6 +198,10 @@ public final class ParcelWriter {
             return;
         }
         RowChange change = changes.get(0);
+        if (setsAsideCauseOf(refusal.get(), writer, change)) {
+            writeInParts(table, changes, sourceWins);
+            return;
+        }
         if (writer.isBinary()) {
             // The next session reads text, in which the rows can be shown.
             throw new Rejection(
@@ -203,7 +211,29 @@ public final class ParcelWriter {
         if (!sourceWins) {
             throw arbiter.reject(refusal.get());
         }
-        arbiter.overrule(refusal.get(), tally);
+        arbiter.overrule(refusal.get(), tally, (failure, changed) -> setsAsideCauseOf(failure, writer, changed));
+    }
+
+    /** Returns whether a constraint of the source's has refused the change, and no longer does. */
+    private boolean setsAsideCauseOf(RuntimeException refusal, TableWriter writer, RowChange change) {
+        Database target = connection();
+        return refusal instanceof DatabaseException failure
+                && checks.setAsideCauseOf(
+                        failure,
+                        List.of(writer.table().name().sql()),
+                        false,
+                        () -> repeat(target, writer, change));
+    }
+
+    /** A writer of its own sees the table as it is now. A row that is missing or too many is no matter of constraints. */
+    private void repeat(Database target, TableWriter writer, RowChange change) {
+        TableWriter fresh = TableWriter.open(target, writer.layout());
+        Optional<RuntimeException> refusal = tryWrite(
+                List.of((writer.isBinary() ? fresh.forBinary() : fresh).prepare(List.of(change))), () -> {});
+        pipeline.send();
+        if (refusal.orElse(null) instanceof DatabaseException failure) {
+            throw failure;
+        }
     }
 
     /** A table that is gone, or that we may no longer lock, is left to be reported as a conflict. */

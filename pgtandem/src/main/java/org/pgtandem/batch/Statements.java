@@ -136,7 +136,7 @@ final class Statements {
                 + " WHERE " + match(key);
     }
 
-    /** Like {@link #locate}, for the row that has the same entry in a unique index as one row with these columns. */
+    /** Like {@link #locate}, for the rows whose entries in an index collide with that of one row with these columns. */
     String locateInIndex(List<Column> columns, UniqueIndex index) {
         String row = IntStream.range(0, columns.size())
                 .mapToObj(place -> fittedValue(place, columns.get(place)) + " AS "
@@ -146,20 +146,24 @@ final class Statements {
         StringBuilder condition = new StringBuilder(embedded(index.predicate()));
         for (int place = 0; place < index.expressions().size(); place++) {
             String expression = embedded(index.expressions().get(place));
-            String equality = table.findColumn(index.columns().get(place))
-                    .map(Statements::equalityOf)
-                    .orElse(EQUALS);
+            String equality = index.operators().isEmpty()
+                    ? table.findColumn(index.columns().get(place)).map(Statements::equalityOf).orElse(EQUALS)
+                    : escaped(index.operators().get(place));
             entry.add(expression + " AS k" + place);
             condition.append(" AND " + expression + " " + equality + " (SELECT k" + place + " FROM wanted)");
         }
         return "WITH wanted AS (SELECT " + String.join(", ", entry) + " FROM (SELECT " + row + " FROM "
                 + numberedArrays(columns.size()) + ") new_row) SELECT 1::int8, t.tableoid, t.ctid FROM " + table.rows()
-                + " t WHERE t.tableoid = " + index.table() + "::oid AND " + condition;
+                + " t WHERE t.tableoid = " + index.table() + "::oid AND " + condition + " LIMIT 2";
+    }
+
+    private String embedded(String expression) {
+        return "(" + escaped(expression) + ")";
     }
 
     /** A confined table's statement is a value to the driver, which then leaves its question marks alone. */
-    private String embedded(String expression) {
-        return "(" + (confined ? expression : Sql.amongParameters(expression)) + ")";
+    private String escaped(String sql) {
+        return confined ? sql : Sql.amongParameters(sql);
     }
 
     private String numberedArrays(int count) {

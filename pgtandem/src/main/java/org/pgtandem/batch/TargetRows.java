@@ -2,6 +2,7 @@ package org.pgtandem.batch;
 
 import static java.util.stream.Collectors.joining;
 
+import java.util.function.UnaryOperator;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -20,8 +21,12 @@ import org.slf4j.LoggerFactory;
 final class TargetRows {
     private static final Logger LOG = LoggerFactory.getLogger(TargetRows.class);
 
-    /** @param location its table's OID and its ctid */
-    record Found(Tuple location, String text) {}
+    /** @param place its table's OID and its ctid */
+    record Found(List<String> place, String text) {
+        Tuple location() {
+            return Tuple.of(place.get(0), place.get(1));
+        }
+    }
 
     private final Database target;
     private final TableShape shape;
@@ -34,16 +39,21 @@ final class TargetRows {
     Optional<Found> withKeyOf(Tuple row) {
         return shape.keyless || row.hasUnchanged(shape.keyPlaces)
                 ? Optional.empty()
-                : find(shape.statements.locateByKey(shape.columnsAt(shape.keyPlaces)), row, shape.keyPlaces);
+                : find(shape.statements.locateByKey(shape.columnsAt(shape.keyPlaces)), row, shape.keyPlaces, hits -> hits.size() == 1 ? hits : List.of());
     }
 
-    /** Finds nothing if the index needs a value that the change does not carry. */
-    Optional<Found> collidingWith(Tuple row, String indexName) {
+    /**
+     * One of the rows that collide. Finds nothing if the index needs a value that the change does not carry.
+     *
+     * @param own the row that is being updated, whose old values can overlap its new ones
+     */
+    Optional<Found> collidingWith(Tuple row, String indexName, Optional<Found> own) {
         int[] known = IntStream.range(0, row.size())
                 .filter(place -> !row.isUnchanged(place))
                 .toArray();
         return UniqueIndex.named(target, indexName)
-                .flatMap(index -> find(shape.statements.locateInIndex(shape.columnsAt(known), index), row, known));
+                .flatMap(index -> find(shape.statements.locateInIndex(shape.columnsAt(known), index), row, known,
+                        hits -> hits.stream().filter(hit -> own.filter(found -> found.place().equals(hit)).isEmpty()).toList()));
     }
 
     void delete(Pipeline pipeline, Found row) {
@@ -56,14 +66,15 @@ final class TargetRows {
         statement.addTo(pipeline, shape.code, missing -> {});
     }
 
-    private Optional<Found> find(String query, Tuple row, int[] places) {
+    /** @param eligible of the places that the query gives, those of which the first is wanted */
+    private Optional<Found> find(String query, Tuple row, int[] places, UnaryOperator<List<List<String>>> eligible) {
         SetStatement statement = new SetStatement(query, places, Edits.NO_PLACES, shape.carriersAt(places));
         statement.add(row, row);
         List<Found> found = new ArrayList<>();
         try {
             target.inSavepoint(() -> {
-                List<List<String>> locations = statement.locate(shape.code, hit -> List.of(hit.text(2), hit.text(3)));
-                if (locations.size() == 1) {
+                List<List<String>> locations = eligible.apply(statement.locate(shape.code, hit -> List.of(hit.text(2), hit.text(3))));
+                if (!locations.isEmpty()) {
                     found.addAll(read(locations.get(0).get(0), locations.get(0).get(1)));
                 }
             });
@@ -90,7 +101,7 @@ final class TargetRows {
                 "SELECT " + values + " FROM " + shape.table.rows() + " t WHERE t.tableoid = " + Sql.literal(part)
                         + " AND t.ctid = " + Sql.literal(place),
                 row -> new Found(
-                        Tuple.of(part, place),
+                        List.of(part, place),
                         RowText.of(
                                 columns,
                                 IntStream.rangeClosed(1, columns.size())

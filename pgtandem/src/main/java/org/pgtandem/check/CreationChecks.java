@@ -1,5 +1,6 @@
 package org.pgtandem.check;
 
+import org.pgtandem.state.SetAside;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -69,6 +70,12 @@ final class CreationChecks {
                     "Have a superuser create them there.");
         }
         warnOfProvidersOwn();
+        if (SetAside.isAnyIn(source)) {
+            findings.warning(
+                    "the source is itself a target on which constraints, triggers or rules are set aside",
+                    "They arrive in that form, and count as differences.",
+                    "Cut that subscription over, or drop it, first.");
+        }
         if (HeldBack.exists(source)) {
             findings.warning(
                     "the source is itself a target whose foreign keys, triggers and rules are held back",

@@ -33,9 +33,9 @@ final class SourceTableChecks {
         checkAccess(findings, source, keyless, tables, chosen);
         findings.warnOf(
                 tables.stream().filter(Table::firesForReplicas).map(Table::name).toList(),
-                "triggers or rules that are enabled ALWAYS or for REPLICA will fire on the target",
-                "What they write there is in addition to what is replicated, and these tables are applied row by row.",
-                "Disable them on the target if their effects are replicated already.");
+                "triggers or rules that are enabled ALWAYS or for REPLICA are set aside on the target, in",
+                "What they do on the source is replicated. `pgtandem cutover` or `pgtandem drop` puts them back.",
+                "If one is meant to act on replicated rows, create it on the target under another name.");
         findings.warnOf(
                 withGeneratedColumns(tables),
                 "generated columns are computed by the target, not copied, in",

@@ -1,5 +1,6 @@
 package org.pgtandem.connect;
 
+import java.util.Objects;
 import java.io.IOException;
 import java.sql.SQLException;
 import java.util.List;
@@ -63,6 +64,17 @@ public final class DatabaseException extends RuntimeException {
         return server != null && server.getWhere() != null;
     }
 
+    public String state() {
+        return state;
+    }
+
+    /** Whether both have one state, and come from the same constraint or the same place in a function. */
+    public boolean isLike(DatabaseException other) {
+        return state.equals(other.state)
+                && Objects.equals(constraint, other.constraint)
+                && innermostContext().equals(other.innermostContext());
+    }
+
     public boolean hasState(String... prefixes) {
         return Stream.of(prefixes).anyMatch(state::startsWith);
     }
@@ -82,6 +94,13 @@ public final class DatabaseException extends RuntimeException {
             return "The " + side + " is silent: " + getMessage();
         }
         return "The " + side + " said: " + getMessage() + (detail == null ? "" : ". " + detail);
+    }
+
+    /** A statement's text is left out, since it is ours and can differ between two tries. */
+    private Optional<String> innermostContext() {
+        ServerErrorMessage server = getCause() instanceof SQLException cause ? serverMessage(cause) : null;
+        return Optional.ofNullable(server == null ? null : server.getWhere())
+                .map(context -> context.split("[\"\n]", 2)[0]);
     }
 
     private static String stateOf(SQLException cause) {

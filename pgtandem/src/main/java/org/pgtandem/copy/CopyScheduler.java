@@ -43,6 +43,7 @@ public final class CopyScheduler {
 
     private final Workplace workplace;
     private final Runnable onReady;
+    private final RefusedRows refusedRows;
     private final Signal wake = new Signal();
     private final AtomicBoolean queueIsStale = new AtomicBoolean(true);
     private final Map<Long, Running> running = new HashMap<>();
@@ -52,6 +53,7 @@ public final class CopyScheduler {
     public CopyScheduler(Workplace workplace, Runnable onReady) {
         this.workplace = workplace;
         this.onReady = onReady;
+        this.refusedRows = new RefusedRows(workplace);
     }
 
     /** Call after these tables were queued, requeued or removed. */
@@ -128,7 +130,7 @@ public final class CopyScheduler {
     private void attempt(Group group, Crew crew) {
         long afterRequest = workplace.reporter().lastRequest();
         try {
-            crew.lead(() -> new Attempt(workplace, crew, group.number(), group.oids()).run());
+            copy(group, crew);
             group.oids().forEach(oid -> workplace.reporter().clear(ProblemStore.ofTable(oid)));
             onReady.run();
         } catch (CancellationException superseded) {
@@ -140,6 +142,17 @@ public final class CopyScheduler {
                 running.remove(group.number());
             }
             wake.give();
+        }
+    }
+
+    private void copy(Group group, Crew crew) {
+        try {
+            crew.lead(() -> new Attempt(workplace, crew, group.number(), group.oids()).run());
+        } catch (RuntimeException failure) {
+            if (refusedRows.setAsideCauseOf(failure, group.oids())) {
+                throw Failures.passing("a constraint had to be set aside");
+            }
+            throw failure;
         }
     }
 

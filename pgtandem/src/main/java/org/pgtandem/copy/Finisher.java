@@ -2,6 +2,7 @@ package org.pgtandem.copy;
 
 import static java.util.stream.Collectors.toSet;
 
+import org.pgtandem.state.SetAside;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
@@ -189,6 +190,10 @@ public final class Finisher {
                                 target,
                                 workplace.subscription().settings())
                         .synchronize();
+                runner.run(step, () -> {});
+            }
+            case Step.RETURN -> {
+                new SetAside(target, workplace.id()).putBackWhereRowsAllow();
                 runner.run(step, () -> {});
             }
             default -> runScript(runner, target, step);

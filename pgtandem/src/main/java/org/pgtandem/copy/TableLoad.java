@@ -1,5 +1,6 @@
 package org.pgtandem.copy;
 
+import org.pgtandem.state.Carried;
 import java.util.List;
 import java.util.OptionalLong;
 import java.util.concurrent.atomic.AtomicLong;
@@ -55,6 +56,10 @@ final class TableLoad {
         this.from = definitions.source();
         this.layout = definitions.layout();
         this.to = definitions.target();
+        if (to.firesForReplicas()) {
+            // The table was there before it was added, perhaps with the source's triggers.
+            new Carried(worker.target(), workplace.id()).matchWith(worker.source(), false);
+        }
         this.code = new TableCode(worker.target(), to, layout.written());
         this.staging = workplace.tables(worker.target()).stagingTable(table);
         this.definitions = definitions;

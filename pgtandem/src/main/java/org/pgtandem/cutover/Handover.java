@@ -1,5 +1,6 @@
 package org.pgtandem.cutover;
 
+import org.pgtandem.state.SetAside;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -48,6 +49,7 @@ final class Handover {
         }
         sides.context().reached(FaultPoint.CUTOVER_RECORDED);
         stopRun();
+        new SetAside(target, sides.id()).restore(this::endLockHolders);
         HeldBack held = new HeldBack(target, sides.id());
         held.end();
         held.restore(this::endLockHolders).forEach(warnings);
@@ -79,8 +81,9 @@ final class Handover {
         }
         sides.context().reached(FaultPoint.CUTOVER_SOURCE_CLEANED);
         Tidying.removeFence(target);
-        // Last, since it reads every row that has a key which was held back.
+        // Last, since it reads every row that has a key which was held back, or a constraint which was set aside.
         new HeldBack(target, sides.id()).validate().forEach(warnings);
+        new SetAside(target, sides.id()).validate(true).forEach(warnings);
     }
 
     private void record() {

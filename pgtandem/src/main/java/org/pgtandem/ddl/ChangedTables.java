@@ -2,6 +2,8 @@ package org.pgtandem.ddl;
 
 import static java.util.stream.Collectors.joining;
 
+import java.util.ArrayList;
+import org.pgtandem.state.CarriedChecks;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -28,6 +30,7 @@ final class ChangedTables {
     private final Database target;
     private final Command command;
     private final List<StoredTable> all;
+    private final List<String> withChecksSetAside = new ArrayList<>();
     private final Map<TableName, OnTarget> before = new HashMap<>();
 
     ChangedTables(Database target, Command command, Reach reach) {
@@ -85,7 +88,7 @@ final class ChangedTables {
      *
      * @return false if the table has to be copied again instead
      */
-    boolean correctDefaults(StoredTable table) {
+    boolean correctDefaults(StoredTable table, CarriedChecks checks) {
         OnTarget found = before.get(table.name());
         Described now = command.relations().get(table.oid());
         if (found == null || now == null || !command.is("ALTER TABLE", "ALTER TYPE")) {
@@ -102,9 +105,17 @@ final class ChangedTables {
                         .collect(joining(", "));
         if (!assignments.isEmpty() && !found.observed()) {
             Table altered = Tables.read(target, found.oid()).orElseThrow();
-            TableCode.execute(target, altered, "UPDATE " + altered.rows() + " SET " + assignments);
+            String update = "UPDATE " + altered.rows() + " SET " + assignments;
+            if (checks.despite(altered.name().sql(), () -> TableCode.execute(target, altered, update))) {
+                withChecksSetAside.add(altered.name().sql());
+            }
         }
         return assignments.isEmpty() || !found.observed();
+    }
+
+    /** Those in which {@link #correctDefaults} had to set a constraint aside, as SQL names them. */
+    List<String> withChecksSetAside() {
+        return withChecksSetAside;
     }
 
     private List<StoredTable> matching(BiPredicate<StoredTable, Described> test) {

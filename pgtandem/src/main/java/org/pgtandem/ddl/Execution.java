@@ -1,5 +1,10 @@
 package org.pgtandem.ddl;
 
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
+import org.pgtandem.catalog.Lists;
+import org.pgtandem.state.SetAside;
+import org.pgtandem.state.CarriedChecks;
 import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
@@ -50,6 +55,7 @@ final class Execution {
     private final Scripts scripts;
     private final CrossVersionReplay versions;
     private final Caller caller;
+    private final Rewrites rewrites;
     private final Neighbours neighbours;
     private final OthersObjects othersObjects;
     private final Set<Long> made = new HashSet<>();
@@ -71,6 +77,7 @@ final class Execution {
         this.reach = reach;
         this.copies = copies;
         this.changed = changed;
+        this.rewrites = new Rewrites(target, command, reach, copies);
         this.steps = new PendingSteps(target, id, command, copies);
         this.neighbours = new Neighbours(target, subscription);
         this.scripts = new Scripts(command, reach, subscription.settings(), neighbours);
@@ -89,8 +96,9 @@ final class Execution {
         boolean withRows = !Scripts.fillsView(command) || steps.inputsAreComplete();
         Optional<SqlText> script = scripts.script(withRows).flatMap(versions::translate);
         List<PendingSteps.Pinned> pinned = gentle ? List.of() : steps.pin();
-        emptyRewritten();
+        rewrites.prepare(changed.rewritten());
         boolean carried = script.isPresent() && execute(script.get());
+        rewrites.report();
         steps.putBack(pinned);
         if (script.isEmpty()) {
             caller.passOver();
@@ -103,9 +111,7 @@ final class Execution {
                     .forEach(view -> steps.refreshLater(view.name(), !withRows));
         }
         if (carried) {
-            copies.restart(changed.all().stream()
-                    .filter(table -> !copies.requeued().contains(table.oid()) && !changed.correctDefaults(table))
-                    .toList());
+            correctDefaults();
         }
         return carried ? Outcome.CARRIED : Outcome.LEFT_OUT;
     }
@@ -120,17 +126,15 @@ final class Execution {
         return ranBySibling;
     }
 
-    /** With no rows, the rewrite takes no time and repeats nothing that the source's expressions did on their way. */
-    private void emptyRewritten() {
-        List<StoredTable> rewritten = changed.rewritten();
-        if (!rewritten.isEmpty()) {
-            // Readers lock a parent before its partitions, and would deadlock with the opposite order.
-            command.relations().values().stream()
-                    .filter(parent -> parent.kind() == 'p' && reach.has(parent.oid()))
-                    .sorted(Comparator.comparingInt(parent -> parent.lineage().size()))
-                    .forEach(parent ->
-                            target.execute("LOCK TABLE ONLY " + parent.name().sql()));
-            copies.empty(rewritten);
+    
+
+    private void correctDefaults() {
+        CarriedChecks checks = new CarriedChecks(target, id);
+        copies.restart(changed.all().stream()
+                .filter(table -> !copies.requeued().contains(table.oid()) && !changed.correctDefaults(table, checks))
+                .toList());
+        if (!changed.withChecksSetAside().isEmpty()) {
+            new SetAside(target, id).putBackWhereRowsAllow(changed.withChecksSetAside());
         }
     }
 
@@ -146,9 +150,17 @@ final class Execution {
         boolean recoverable = !command.is("CREATE TYPE", "ALTER TYPE");
         caller.createRolesFor(script);
         List<Long> absent = absentTables();
+        CheckedDdl statement = new CheckedDdl(
+                target,
+                id,
+                command.tag(),
+                changed.all().stream().map(table -> table.name().sql()).toList(),
+                script);
+        Consumer<SqlText> execution = text -> rewrites.watch(
+                () -> othersObjects.spare(text, rest -> sparingStrangers(() -> runAsCaller(rest, recoverable))));
         while (true) {
             try {
-                othersObjects.spare(script, rest -> sparingStrangers(() -> runAsCaller(rest, recoverable)));
+                statement.run(execution, recoverable);
                 made.addAll(absent);
                 LOG.debug("replayed {}", script);
                 return true;
@@ -156,7 +168,7 @@ final class Execution {
                 if (!recoverable || failure.isPassing()) {
                     throw failure;
                 }
-                if (!removeObstacle(failure)) {
+                if (!removeObstacle(failure, () -> statement.setAsideCauseOf(failure, execution))) {
                     requireUnreplicated(script, failure);
                     return false;
                 }
@@ -206,20 +218,38 @@ final class Execution {
         target.inSavepoint(() -> held.lendTo(String.join(" ", words), () -> versions.run(script, false, adjusted -> caller.run(adjusted, false))));
     }
 
-    /** Returns whether anything was done that may let the command through. */
-    private boolean removeObstacle(DatabaseException failure) {
+    /**
+     * Returns whether anything was done that may let the command through.
+     *
+     * @param setAsideCheck does so if a carried constraint is the cause
+     */
+    private boolean removeObstacle(DatabaseException failure, BooleanSupplier setAsideCheck) {
+        BooleanSupplier emptyRewritten = () -> rewrites.empty("On the old rows: " + failure.explanation());
         if (failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)) {
-            return followOwners();
+            return followOwners() || setAsideCheck.getAsBoolean() || emptyRewritten.getAsBoolean();
         }
         if (!failure.hasState(BAD_ROWS)) {
-            return steps.runEarly(step -> true);
+            return steps.runEarly(step -> true) || setAsideCheck.getAsBoolean() || emptyRewritten.getAsBoolean();
         }
         // Until it is ready, a table's rows may be stale or missing. A key between it and a ready one cannot hold.
         return setSequences()
+                || empty(changed.notReady(), failure)
+                || setAsideCheck.getAsBoolean()
+                || emptyRewritten.getAsBoolean()
                 || (new TableStore(target, id).readyVersion().isEmpty()
-                        && (copies.empty(changed.notReady())
-                                || copies.empty(changed.all())
-                                || copies.empty(referringTo(changed.all()))));
+                        && (empty(changed.all(), failure) || empty(referringTo(changed.all()), failure)));
+    }
+
+    private boolean empty(List<StoredTable> tables, DatabaseException failure) {
+        boolean hadRows = copies.empty(tables);
+        if (hadRows && tables.stream().anyMatch(StoredTable::hasReaders)) {
+            LOG.warn(
+                    "emptied {} until copied again, because rows that are out of date stand in the way of {}. {}",
+                    Lists.some(tables.stream().map(StoredTable::name).toList()),
+                    command.summary(),
+                    failure.explanation());
+        }
+        return hadRows;
     }
 
     /** The role may have been given what the statement names by REASSIGN OWNED, which fires no trigger. */

@@ -1,5 +1,6 @@
 package org.pgtandem.engine;
 
+import org.pgtandem.state.Carried;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
@@ -61,6 +62,7 @@ final class Audit {
     boolean run() {
         warnings.clear();
         Upstream.note(source, target, subscription.id());
+        setAsideTriggersMadeByHand();
         new HeldBack(target, subscription.id()).takeNew();
 
         long commands = workplace.applier().ddlHistory().count();
@@ -89,6 +91,15 @@ final class Audit {
 
     List<String> warnings() {
         return List.copyOf(warnings);
+    }
+
+    /** Such a trigger may have fired for some rows already, and nothing tells which tables it wrote to. */
+    private void setAsideTriggersMadeByHand() {
+        List<String> late = new Carried(target, subscription.id()).matchWith(source, !settings.capturesDdl());
+        if (!late.isEmpty()) {
+            LOG.warn("set aside {}, which the source has too, and which may have acted on replicated rows", Lists.some(late));
+            tables.markNeedsVerify(tables.oids(), workplace.applier().position());
+        }
     }
 
     private List<Long> keylessTables() {

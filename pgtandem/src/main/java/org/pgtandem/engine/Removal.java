@@ -1,5 +1,6 @@
 package org.pgtandem.engine;
 
+import org.pgtandem.state.SetAside;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Predicate;
@@ -78,6 +79,7 @@ final class Removal {
 
     void cleanTarget(StoredSubscription subscription, Database target) {
         String id = subscription.id();
+        putBackSetAside(target, id);
         releaseHeldBack(target, id);
         int unfinished = new TableStore(target, id).notReadyOids().size() + new StepStore(target, id).count();
         if (subscription.settings().noOwner()) {
@@ -123,6 +125,13 @@ final class Removal {
             done.add(database.side() + ": lifted the fence");
         }
         Tidying.removeFence(database);
+    }
+
+    private void putBackSetAside(Database target, String id) {
+        SetAside aside = new SetAside(target, id);
+        aside.all().forEach(entry -> done.add(target.side() + ": put back " + entry.what() + ", which was set aside"));
+        aside.restore(() -> {});
+        aside.validate(false).forEach(problem -> done.add(target.side() + ": " + problem));
     }
 
     private void releaseHeldBack(Database target, String id) {

@@ -2,6 +2,7 @@ package org.pgtandem.engine;
 
 import static java.util.Objects.requireNonNull;
 
+import org.pgtandem.state.Carried;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
@@ -151,6 +152,7 @@ final class Session {
                                 handoff, cautious, inSlices, () -> takesBinary(subscription, source.major()))));
         new StepRunner(target.get(), id).createDefinitions(() -> source);
         new RelationStore(control, id).resolve();
+        new Carried(control, id).matchWith(source, !subscription.settings().capturesDdl());
         context.reached(FaultPoint.DEFINITIONS_CREATED);
         Reporter reporter = new Reporter(open(context.target(), id, "report"), id);
         hearRequests(id, reporter);

@@ -1,5 +1,6 @@
 package org.pgtandem.engine;
 
+import org.pgtandem.state.SetAside;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -106,6 +107,10 @@ public final class StatusReader {
         PositionStore.Position position = new PositionStore(target, id).read();
         List<ProblemStore.Entry> problems = problems(id, view);
         int steps = new StepStore(target, id).count();
+        List<SetAside.Entry> aside = new SetAside(target, id).all();
+        if (!aside.isEmpty()) {
+            warnings.add("set aside on the target, until `pgtandem cutover` or `pgtandem drop`: " + Lists.some(aside));
+        }
         long held = new HeldBack(target, id).count();
         if (held > 0) {
             warnings.add(

@@ -1,5 +1,6 @@
 package org.pgtandem.engine;
 
+import org.pgtandem.state.SetAside;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
@@ -80,6 +81,8 @@ final class Transit implements AutoCloseable {
                 .forgetThoseThatNeed(tables.stream().map(StoredTable::oid).toList())
                 .forEach(onStepForgotten);
         // While the tables are still listed, so that `wait` covers this, and a failure repeats it.
+        new SetAside(target, subscription.id())
+                .release(tables.stream().map(table -> table.name().sql()).toList());
         new HeldBack(target, subscription.id()).release();
         for (StoredTable table : tables) {
             identities.release(table.oid()).ifPresent(LOG::info);

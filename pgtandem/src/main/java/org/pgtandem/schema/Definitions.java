@@ -1,5 +1,6 @@
 package org.pgtandem.schema;
 
+import org.pgtandem.state.SetAside;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -55,12 +56,19 @@ final class Definitions {
         return byIdentity;
     }
 
+    /** What is {@link SetAside} reads as it will once it is put back. */
+    private static String queryFor(Database database) {
+        return QUERY.replace("@CONSTRAINT_DEFINITION@", SetAside.constraintDefinition(database, "c"))
+                .replace("@TRIGGER_MODE@", SetAside.mode(database, "trigger", "t.oid", "tgenabled"))
+                .replace("@RULE_MODE@", SetAside.mode(database, "rule", "w.oid", "ev_enabled"));
+    }
+
     private static List<Definition> readPatiently(Database database, List<Long> oids) {
         for (int attempt = 1; ; attempt++) {
             try {
                 List<Definition> found = new ArrayList<>();
                 database.tentatively(() -> found.addAll(
-                        HeldObjects.addTo(database.query(QUERY, Definitions::read, oids), database, oids)));
+                        HeldObjects.addTo(database.query(queryFor(database), Definitions::read, oids), database, oids)));
                 return found;
             } catch (DatabaseException failure) {
                 if (attempt == ATTEMPTS || !failure.hasState(DatabaseException.LOCK_NOT_AVAILABLE)) {

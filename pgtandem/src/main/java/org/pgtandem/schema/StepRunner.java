@@ -1,5 +1,6 @@
 package org.pgtandem.schema;
 
+import org.pgtandem.state.Carried;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Supplier;
@@ -53,11 +54,13 @@ public final class StepRunner {
     private final Database target;
     private final StepStore store;
     private final HeldBack held;
+    private final Carried carried;
 
     public StepRunner(Database target, String id) {
         this.target = target;
         this.store = new StepStore(target, id);
         this.held = new HeldBack(target, id);
+        this.carried = new Carried(target, id);
     }
 
     /** Creates all that must precede the rows. */
@@ -121,6 +124,24 @@ public final class StepRunner {
     }
 
     private void execute(Step step, String script) {
+        if (step.stage() != Step.Stage.DEFINITION && canActOnRows(step, script)) {
+            carried.around(script, () -> executeAmongHeld(step, script));
+        } else {
+            executeAmongHeld(step, script);
+        }
+    }
+
+    /** Whether it can leave a constraint, or a trigger or rule that fires for replicas. */
+    private static boolean canActOnRows(Step step, String script) {
+        return switch (step.kind()) {
+            case "CHECK CONSTRAINT", "TABLE ATTACH" -> true;
+            case "CONSTRAINT" -> script.contains(" NOT VALID");
+            case "TRIGGER", "RULE" -> script.contains(" ENABLE ") || script.contains(" DISABLE ");
+            default -> false;
+        };
+    }
+
+    private void executeAmongHeld(Step step, String script) {
         boolean aboutHeld = ABOUT_HELD.contains(step.kind())
                 || (step.kind().equals("COMMENT") && step.name().startsWith("CONSTRAINT "));
         if (!aboutHeld || !held.isOn()) {

@@ -1,5 +1,6 @@
 package org.pgtandem.sink;
 
+import org.pgtandem.state.Carried;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -50,6 +51,7 @@ final class Definitions {
             neverWritten.add(table);
         }
         store.define(table, line);
+        listCarried(table);
         writers.remove(table);
     }
 
@@ -68,6 +70,7 @@ final class Definitions {
 
     Table tableToEmpty(TableName name) {
         requireOwn(name);
+        listCarried(name);
         return table(name);
     }
 
@@ -80,6 +83,11 @@ final class Definitions {
                     "Give each topic a database of its own. If " + other
                             + " no longer has that table, delete its row in pgtandem.sink_tables."));
         });
+    }
+
+    /** What a table has when the topic first names it came with the source's schema. */
+    private void listCarried(TableName name) {
+        new Carried(target.get(), Carried.ofSink(topic)).assumeFor(List.of(name.sql()));
     }
 
     private Table table(TableName name) {
@@ -105,6 +113,7 @@ final class Definitions {
                 .definition(name)
                 .map(Line::parse)
                 .orElseThrow(() -> new Line.Malformed("No definition of table " + name + " came before it."));
+        listCarried(name);
         Table table = table(name);
         List<Line> columns = definition.objects("columns");
         List<String> names = namesOf(columns.stream());

@@ -1,5 +1,7 @@
 package org.pgtandem.sink;
 
+import org.pgtandem.state.SetAside;
+import org.pgtandem.state.Carried;
 import java.util.List;
 import java.util.Set;
 import org.pgtandem.batch.Batch;
@@ -33,7 +35,7 @@ final class Effects {
     Effects(Database target, String topic, Set<Long> skippedDdl) {
         this.topic = topic;
         this.skippedDdl = skippedDdl;
-        this.writer = new ParcelWriter(target, RunOptions.OnConflict.STOP);
+        this.writer = new ParcelWriter(target, Carried.ofSink(topic), RunOptions.OnConflict.STOP);
         this.batch = new Batch(writer, BATCH_WEIGHT, Runnable::run);
         this.definitions = new Definitions(this::connection, topic);
         this.lateKeys = new LateKeys(target, topic);
@@ -88,7 +90,7 @@ final class Effects {
     }
 
     private void replay(Entry entry, Line ddl) {
-        SchemaReplay replay = new SchemaReplay(connection(), lateKeys, ddl);
+        SchemaReplay replay = new SchemaReplay(connection(), Carried.ofSink(topic), lateKeys, ddl);
         long number = entry.number();
         if (skippedDdl.contains(number)) {
             LOG.warn("skipped the {} in record {} of topic {}, as asked", ddl.text("command"), number, topic);
@@ -117,7 +119,10 @@ final class Effects {
 
     private void endTransaction(Line commit) {
         if (commit.textOrNull("xid") == null) {
-            connection();
+            Database target = connection();
+            if (!commit.flag("tables_remain")) {
+                new SetAside(target, Carried.ofSink(topic)).putBackWhereRowsAllow();
+            }
             lateKeys.validate();
             lateViews.refresh(commit.flag("tables_remain"));
         }

@@ -1,5 +1,9 @@
 package org.pgtandem.sink;
 
+import org.pgtandem.ddl.CheckedDdl;
+import org.pgtandem.state.CarriedChecks;
+import org.pgtandem.state.SetAside;
+import org.pgtandem.state.Carried;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
@@ -32,11 +36,14 @@ final class SchemaReplay {
             """;
 
     private final Database target;
+    private final String id;
     private final LateKeys lateKeys;
+    private final List<String> withChecksSetAside = new ArrayList<>();
     private final Line ddl;
     private final String command;
 
-    SchemaReplay(Database target, LateKeys lateKeys, Line ddl) {
+    SchemaReplay(Database target, String id, LateKeys lateKeys, Line ddl) {
+        this.id = id;
         this.target = target;
         this.lateKeys = lateKeys;
         this.ddl = ddl;
@@ -58,10 +65,13 @@ final class SchemaReplay {
                                 "The target has no role " + Sql.readable(ddl.text("role")) + ".",
                                 "Create it. Or: " + waysOut)));
         try {
+            listCarried();
             emptySuperseded();
             Collection<Table> before = tables(ddl.texts("relations"));
             execute(role, script);
             before.forEach(table -> correctDefaults(table, waysOut));
+            putChecksBack();
+            listCarried();
         } catch (DatabaseException failure) {
             if (failure.isPassing()) {
                 throw failure;
@@ -72,9 +82,27 @@ final class SchemaReplay {
 
     /** For DDL that a person has made. The columns that it added get the source's values, whatever default they were given. */
     void completeByHand() {
+        listCarried();
         Line filled = ddl.object("filled");
         for (Table table : tables(List.copyOf(filled.names()))) {
             filled.object(table.name().sql()).asTexts().forEach((column, value) -> fill(table, column, inC(table, column, value)));
+        }
+        putChecksBack();
+    }
+
+    private void listCarried() {
+        new Carried(target, id).assumeFor(ddl.texts("relations"));
+    }
+
+    private void update(Table table, String statement) {
+        if (new CarriedChecks(target, id).despite(table.name().sql(), () -> TableCode.execute(target, table, statement))) {
+            withChecksSetAside.add(table.name().sql());
+        }
+    }
+
+    private void putChecksBack() {
+        if (!withChecksSetAside.isEmpty()) {
+            new SetAside(target, id).putBackWhereRowsAllow(withChecksSetAside);
         }
     }
 
@@ -90,7 +118,7 @@ final class SchemaReplay {
         if (table.firesForReplicas()) {
             throw blocked(observed(table), "Run this there: " + update);
         }
-        TableCode.execute(target, table, update + differs);
+        update(table, update + differs);
     }
 
     /** A new column's value, with any money as our sessions read it. */
@@ -118,7 +146,8 @@ final class SchemaReplay {
 
     private void execute(AsRole role, String script) {
         Map<String, String> settings = ddl.object("settings").asTexts();
-        Consumer<String> run = text -> role.execute(text, settings);
+        Consumer<String> run = text -> new CheckedDdl(target, id, command, ddl.texts("relations"), text, backslashEscapes())
+                .runPastChecks(changed -> role.execute(changed, settings), !command.matches("(CREATE|ALTER) TYPE"));
         if (command.equals("ALTER SEQUENCE")) {
             // New bounds may rule out the last sample's value, though not the source's. Another sample follows DDL.
             runOrElse(() -> run.accept(script), "22023", () -> run.accept(script + "\nRESTART"));
@@ -166,7 +195,7 @@ final class SchemaReplay {
         if (table.firesForReplicas()) {
             throw blocked(observed(table), waysOut + " The values are: " + String.join(", ", assignments));
         }
-        TableCode.execute(target, table, "UPDATE " + table.rows() + " SET " + String.join(", ", assignments));
+        update(table, "UPDATE " + table.rows() + " SET " + String.join(", ", assignments));
     }
 
     private Collection<Table> tables(List<String> names) {

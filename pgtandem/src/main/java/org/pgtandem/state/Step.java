@@ -27,6 +27,10 @@ public record Step(
     public static final String REFRESH = "ROWS OF MATERIALIZED VIEW";
 
     public static final String NOT_NULL = "NOT NULL ON";
+
+    /** Puts back the constraints that a copy has set aside, as far as the rows allow. The script is empty. */
+    public static final String RETURN = "RETURN OF";
+
     public static final String LARGE_OBJECTS = "COPY OF";
 
     /** Its options can hold a password, so they are read from the source when needed, and the script is empty. */

@@ -209,7 +209,7 @@ public final class SubscriptionStore {
     /** What does the work of {@link #delete} in psql, for a target that we cannot reach. */
     public static String deletionScript(String name) {
         String named = Sql.literal(name);
-        return HeldBack.releaseScript(name) + "DO "
+        return SetAside.releaseScript(name) + HeldBack.releaseScript(name) + "DO "
                 + Sql.block("""
             DECLARE
                 staging regclass;

@@ -23,15 +23,15 @@ WITH wanted AS (SELECT unnest(?::oid[]) AS oid), relations AS (SELECT * FROM pg_
     UNION ALL SELECT 'pg_class'::regclass, indrelid, 'pg_class'::regclass, indexrelid, 0, 0, NULL,
         jsonb_build_object('definition', pg_get_indexdef(indexrelid), 'invalid', NOT indisvalid)
     FROM pg_index JOIN wanted ON wanted.oid = indrelid
-    UNION ALL SELECT 'pg_class'::regclass, conrelid, c.tableoid, c.oid, 0, 0, NULL, jsonb_build_object('definition', pg_get_constraintdef(c.oid))
+    UNION ALL SELECT 'pg_class'::regclass, conrelid, c.tableoid, c.oid, 0, 0, NULL, jsonb_build_object('definition', @CONSTRAINT_DEFINITION@)
     FROM pg_constraint c JOIN wanted ON wanted.oid = conrelid WHERE contype NOT IN ('n', 't') AND conparentid = 0
-    UNION ALL SELECT 'pg_type'::regclass, contypid, c.tableoid, c.oid, 0, 0, NULL, jsonb_build_object('definition', pg_get_constraintdef(c.oid))
+    UNION ALL SELECT 'pg_type'::regclass, contypid, c.tableoid, c.oid, 0, 0, NULL, jsonb_build_object('definition', @CONSTRAINT_DEFINITION@)
     FROM pg_constraint c JOIN wanted ON wanted.oid = contypid WHERE contype <> 'n'
     UNION ALL SELECT 'pg_class'::regclass, tgrelid, t.tableoid, t.oid, 0, 0, NULL, jsonb_build_object('definition', pg_get_triggerdef(t.oid),
-        'state', CASE tgenabled WHEN 'D' THEN 'disabled' WHEN 'A' THEN 'always' WHEN 'R' THEN 'replica' ELSE 'enabled' END)
+        'state', CASE @TRIGGER_MODE@ WHEN 'D' THEN 'disabled' WHEN 'A' THEN 'always' WHEN 'R' THEN 'replica' ELSE 'enabled' END)
     FROM pg_trigger t JOIN wanted ON wanted.oid = tgrelid WHERE NOT tgisinternal AND tgname !~ '^pgtandem_fence' AND tgparentid = 0
     UNION ALL SELECT 'pg_class'::regclass, ev_class, w.tableoid, w.oid, 0, 0, NULL, jsonb_build_object('definition', pg_get_ruledef(w.oid),
-        'state', CASE ev_enabled WHEN 'D' THEN 'disabled' WHEN 'A' THEN 'always' WHEN 'R' THEN 'replica' ELSE 'enabled' END)
+        'state', CASE @RULE_MODE@ WHEN 'D' THEN 'disabled' WHEN 'A' THEN 'always' WHEN 'R' THEN 'replica' ELSE 'enabled' END)
     FROM pg_rewrite w JOIN wanted ON wanted.oid = ev_class WHERE rulename <> '_RETURN'
     UNION ALL SELECT 'pg_class'::regclass, polrelid, p.tableoid, p.oid, 0, 0, NULL, jsonb_build_object(
         'command', polcmd, 'restrictive', NOT polpermissive,

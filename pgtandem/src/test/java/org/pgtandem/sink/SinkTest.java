@@ -305,6 +305,32 @@ class SinkTest {
         assertEqual();
     }
 
+    @Test
+    void theSourcesChecksAndTriggersNeitherRefuseNorAddARow() {
+        begin("""
+                CREATE TABLE log (id int); CREATE TABLE t (id int PRIMARY KEY, n int, at timestamptz DEFAULT now() CONSTRAINT fresh CHECK (at >= now()));
+                CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO public.log VALUES (NEW.id); RETURN NULL; END';
+                CREATE TRIGGER noted AFTER INSERT OR UPDATE ON t FOR EACH ROW EXECUTE FUNCTION note(); ALTER TABLE t ENABLE ALWAYS TRIGGER noted;
+                CREATE TABLE stock (units int); INSERT INTO stock VALUES (-1); ALTER TABLE stock ADD CONSTRAINT no_debt CHECK (units > 0) NOT VALID;
+                INSERT INTO t VALUES (1, 1)""");
+        change("""
+                ALTER TABLE stock ADD made timestamptz DEFAULT now();
+                CREATE TABLE u (id int); CREATE TRIGGER noted AFTER INSERT ON u FOR EACH ROW EXECUTE FUNCTION note(); ALTER TABLE u ENABLE ALWAYS TRIGGER noted;
+                INSERT INTO u VALUES (1);
+                BEGIN; TRUNCATE t; INSERT INTO t VALUES (2, 2); ALTER TABLE t ADD CONSTRAINT exact CHECK (at = now()); COMMIT""");
+        apply(topic);
+        assertEqual();
+
+        pair.target.sql("ALTER TABLE u ADD CONSTRAINT own CHECK (id < 5)");
+        change("INSERT INTO u VALUES (5)");
+        assertThatThrownBy(() -> apply(topic)).hasMessageContaining("check constraint \"own\"");
+
+        assertThat(pair.target.sql("SELECT pgtandem.put_back('sink shop') ORDER BY 1"))
+                .isEqualTo("ALTER TABLE public.t VALIDATE CONSTRAINT exact\nALTER TABLE public.t VALIDATE CONSTRAINT fresh");
+        assertThat(pair.target.dump())
+                .contains("ENABLE ALWAYS TRIGGER noted", "fresh CHECK ((at >= now())) NOT VALID", "no_debt CHECK ((units > 0)) NOT VALID");
+    }
+
     private void begin(String schema) {
         begin(Servers.NEWEST_SOURCE, schema);
     }

@@ -1,0 +1,106 @@
+-- The constraints, triggers and rules that came from a source. A row of kind 'table' says that a sink has listed that table's.
+-- A constraint has a relation or a domain, and 0 for the other. "enabled" and "valid" are as on the source.
+CREATE TABLE pgtandem.carried (
+    subscription text NOT NULL, kind text NOT NULL, relation regclass NOT NULL, domain regtype NOT NULL, name name NOT NULL,
+    object oid NOT NULL, enabled "char", valid boolean NOT NULL DEFAULT false, reason text);
+ALTER TABLE pgtandem.carried REPLICA IDENTITY FULL;
+CREATE INDEX ON pgtandem.carried (relation, domain);
+
+-- The rest is here and not in Java so that psql can put things back, for a sink or for a target that drop cannot reach.
+
+-- Looks for the bytes of 'set aside by pgtandem' in an expression's tree, because printing it would lock the table.
+CREATE FUNCTION pgtandem.has_exemption(tree text) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT coalesce(pg_catalog.strpos(tree, '115 101 116 32 97 115 105 100 101 32 98 121 32 112 103 116 97 110 100 101 109') > 0, false)
+$$;
+
+-- What is not as on the source now. A rename changes an object's name and a restore its OID, so either finds it.
+-- A constraint that has no exemption is listed until it has been validated again.
+CREATE VIEW pgtandem.set_aside (subscription, kind, relation, domain, name, object, enabled, valid, exempts, what, reason) AS
+SELECT subscription, kind, relation, domain, conname, k.oid, enabled, valid OR convalidated, pgtandem.has_exemption(conbin::text),
+    format('constraint %I on %s', conname, CASE contypid WHEN 0 THEN relation::text ELSE 'domain ' || domain END),
+    coalesce(reason, 'it is a copy of one that refused rows of the source')
+FROM pgtandem.carried JOIN pg_constraint k ON (conrelid, contypid) = (relation, domain) AND (k.oid = object OR conname = name)
+WHERE kind = 'constraint' AND (pgtandem.has_exemption(conbin::text) OR valid AND NOT convalidated)
+UNION SELECT subscription, kind, relation, domain, present.name, present.oid, enabled, false, false,
+    format('%s %I on %s', kind, present.name, relation),
+    'it is enabled ' || CASE enabled WHEN 'A' THEN 'ALWAYS' ELSE 'for REPLICA' END || ', and would act on replicated rows'
+FROM pgtandem.carried, LATERAL (
+    SELECT oid, tgname, tgenabled FROM pg_trigger WHERE kind = 'trigger' AND tgrelid = relation
+    UNION ALL SELECT oid, rulename, ev_enabled FROM pg_rewrite WHERE kind = 'rule' AND ev_class = relation) present (oid, name, mode)
+WHERE kind IN ('trigger', 'rule') AND (present.oid = object OR present.name = carried.name) AND mode <> enabled;
+
+CREATE FUNCTION pgtandem.enabling(kind text, relation regclass, name name, mode "char") RETURNS text
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT format('ALTER TABLE %s %s %s %I', relation,
+        CASE mode WHEN 'A' THEN 'ENABLE ALWAYS' WHEN 'R' THEN 'ENABLE REPLICA' WHEN 'D' THEN 'DISABLE' ELSE 'ENABLE' END, upper(kind), name)
+$$;
+
+-- The constraints that inheritance ties to one, with the number of tables above each. They can only be changed together.
+CREATE FUNCTION pgtandem.constraint_family(member oid) RETURNS TABLE (object oid, depth bigint)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    WITH RECURSIVE family AS (
+        SELECT member AS oid
+        UNION SELECT other.oid FROM family JOIN pg_constraint own USING (oid), LATERAL (
+            SELECT inhparent FROM pg_inherits WHERE inhrelid = own.conrelid
+            UNION ALL SELECT inhrelid FROM pg_inherits WHERE inhparent = own.conrelid) next (relation)
+        JOIN pg_constraint other ON other.conrelid = next.relation
+        WHERE other.contype = own.contype AND NOT own.connoinherit AND NOT other.connoinherit AND CASE own.contype
+            WHEN 'c' THEN other.conname = own.conname
+            ELSE (SELECT count(DISTINCT attname) = 1 FROM pg_attribute
+                WHERE (attrelid, attnum) IN ((own.conrelid, own.conkey[1]), (other.conrelid, other.conkey[1]))) END)
+    SELECT oid, (
+        WITH RECURSIVE above AS (SELECT conrelid AS relation UNION SELECT inhparent FROM above JOIN pg_inherits ON inhrelid = relation)
+        SELECT count(*) - 1 FROM above)
+    FROM family JOIN pg_constraint USING (oid)
+$$;
+
+-- A CHECK or NOT NULL constraint as pg_get_constraintdef words it, without NOT VALID, and with this role's exemption or none.
+-- A NOT NULL constraint has no expression, so it becomes a CHECK constraint for as long as it has an exemption.
+CREATE FUNCTION pgtandem.constraint_text(object oid, exempt name) RETURNS text
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE
+        WHEN exempt IS NOT NULL THEN format('CHECK (SESSION_USER = ANY (%L::name[]) OR %s)',
+            ARRAY[exempt::text, 'set aside by pgtandem' || CASE WHEN not_null THEN ': NOT NULL' ELSE '' END],
+            CASE WHEN not_null THEN format('num_nulls(%I) = 0', attname) ELSE expression END)
+        WHEN not_null THEN format('NOT NULL %I', attname)
+        ELSE format('CHECK (%s)', expression) END || CASE WHEN connoinherit THEN ' NO INHERIT' ELSE '' END
+    FROM pg_constraint LEFT JOIN pg_attribute ON attrelid = conrelid AND attnum = conkey[1], pg_get_expr(conbin, conrelid) printed,
+        substring(printed FROM '^\(\(SESSION_USER = ANY \(''(?:[^'']|'''')*set aside by pgtandem(?:: NOT NULL)?"\}''::name\[\]\)\) OR ') prefix,
+        LATERAL (SELECT contype = 'n' OR coalesce(prefix ~ 'pgtandem: NOT NULL"', false),
+            coalesce(left(substr(printed, length(prefix) + 1), -1), printed)) found (not_null, expression)
+    WHERE oid = object
+$$;
+
+-- The script that makes a constraint's family anew, NOT VALID, with this role's exemption or none. It reads no rows.
+CREATE FUNCTION pgtandem.constraint_replacement(member oid, exempt name) RETURNS text
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT concat_ws(' ',
+        string_agg(format('ALTER %s DROP CONSTRAINT %I;', holder, conname), ' ' ORDER BY depth) FILTER (WHERE conislocal),
+        string_agg(format('ALTER %s ADD CONSTRAINT %I %s NOT VALID;', holder, conname, pgtandem.constraint_text(oid, exempt)), ' '
+            ORDER BY depth DESC) FILTER (WHERE conislocal),
+        string_agg(format('COMMENT ON CONSTRAINT %I ON %s IS %L;', conname, regexp_replace(holder, '^TABLE ', ''), comment), ' ')
+            FILTER (WHERE comment IS NOT NULL))
+    FROM pgtandem.constraint_family(member) JOIN pg_constraint ON oid = object, obj_description(oid, 'pg_constraint') comment,
+        LATERAL (SELECT CASE contypid WHEN 0 THEN 'TABLE ' || conrelid::regclass ELSE 'DOMAIN ' || contypid::regtype END) named (holder)
+$$;
+
+CREATE FUNCTION pgtandem.constraint_validation(relation regclass, domain regtype, name name) RETURNS text
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT format('ALTER %s VALIDATE CONSTRAINT %I', CASE domain::oid WHEN 0 THEN 'TABLE ' || relation ELSE 'DOMAIN ' || domain END, name)
+$$;
+
+-- Puts back all that is set aside for a subscription or a sink, and forgets it. Returns the validations that are left to run.
+CREATE FUNCTION pgtandem.put_back(whose text) RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    aside record;
+BEGIN
+    RETURN QUERY SELECT pgtandem.constraint_validation(relation, domain, name) FROM pgtandem.set_aside WHERE subscription = whose AND valid;
+    FOR aside IN SELECT * FROM pgtandem.set_aside WHERE subscription = whose LOOP
+        IF aside.kind <> 'constraint' THEN
+            EXECUTE pgtandem.enabling(aside.kind, aside.relation, aside.name, aside.enabled);
+        ELSIF aside.exempts AND EXISTS (SELECT FROM pg_constraint WHERE oid = aside.object) THEN
+            EXECUTE pgtandem.constraint_replacement(aside.object, NULL);
+        END IF;
+    END LOOP;
+    DELETE FROM pgtandem.carried WHERE subscription = whose;
+END $$;
