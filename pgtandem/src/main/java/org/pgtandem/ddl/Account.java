@@ -123,6 +123,11 @@ public final class Account {
         return MadeValues.needCopying(command, before, after);
     }
 
+    /** Whether it changed the text of the values that its tables hold, as renaming an enum's label does. */
+    public boolean changedValuesText() {
+        return command.rewordsValues();
+    }
+
     /** The text that a table's existing rows got in each column that the command added with a default. */
     public Map<String, String> filledValues(Layout before, Described after) {
         Map<String, String> values = new LinkedHashMap<>();

@@ -196,6 +196,9 @@ public final class JsonLines implements OutputPlugin {
         Json.writeTexts(json, "primary_key", namesAt(table, table.primaryKey()));
         Json.writeTexts(json, "identity", namesAt(table, table.identity()));
         Json.writeMoneyFormat(json, table.moneyFormat());
+        if (!table.settings().isEmpty()) {
+            Json.writeTexts(json, "settings", table.settings());
+        }
         Json.endLine(json);
         if (records != null) {
             requireNonNull(output).flush();
@@ -305,7 +308,8 @@ public final class JsonLines implements OutputPlugin {
                                 .toList(),
                         table.primaryKey(),
                         table.identity(),
-                        table.moneyFormat()));
+                        table.moneyFormat(),
+                        table.settings()));
     }
 
     /** A {@code numeric} is a string, since most readers would round a number. */

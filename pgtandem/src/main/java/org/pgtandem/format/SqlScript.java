@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.util.HexFormat;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import org.pgtandem.output.Change;
 import org.pgtandem.output.Commit;
 import org.pgtandem.output.LogicalMessage;
@@ -36,6 +37,12 @@ public final class SqlScript extends TextualFormat {
             SET row_security = off;
             """;
 
+    /** The script's own statements need these as it sets them. */
+    private static final Set<String> NOT_THE_SOURCES = Set.of("extra_float_digits", "standard_conforming_strings", "lc_monetary");
+
+    /** The source's settings that the script has set. */
+    private Map<String, String> settings = Map.of();
+
     /** The lc_monetary that the script has set. */
     private MoneyFormat money = MoneyFormat.C;
 
@@ -58,6 +65,7 @@ public final class SqlScript extends TextualFormat {
     @Override
     public void row(Change change) throws IOException {
         use(change.table().moneyFormat());
+        computeUnder(change.table().settings());
         write(new RowStatement(change).text() + ";\n");
     }
 
@@ -95,6 +103,24 @@ public final class SqlScript extends TextualFormat {
     private void writePreamble() throws IOException {
         write(PREAMBLE);
         money = MoneyFormat.C;
+        settings = Map.of();
+    }
+
+    /** Values are written in forms that read the same under any of these. A locale that is missing is only a warning. */
+    private void computeUnder(Map<String, String> needed) throws IOException {
+        if (needed.isEmpty() || needed.equals(settings)) {
+            return;
+        }
+        settings = needed;
+        StringBuilder block = new StringBuilder("BEGIN\n");
+        needed.forEach((name, value) -> {
+            if (!NOT_THE_SOURCES.contains(name)) {
+                String set = name.equals("search_path") ? "pg_catalog, " + (value.isBlank() ? "" : value + ", ") + "public" : value;
+                block.append("BEGIN PERFORM set_config(" + Quoting.literal(name) + ", " + Quoting.literal(set) + ", false);")
+                        .append(" EXCEPTION WHEN invalid_parameter_value THEN RAISE WARNING '%', SQLERRM; END;\n");
+            }
+        });
+        write("DO " + Quoting.literal(block + "END") + ";\n");
     }
 
     /** The source's locale is set only for values that need it, since the database that replays them may lack it. */

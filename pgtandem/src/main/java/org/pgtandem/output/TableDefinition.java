@@ -1,6 +1,7 @@
 package org.pgtandem.output;
 
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 
 /**
@@ -34,4 +35,10 @@ public interface TableDefinition {
 
     /** How {@code money} is written in its values. Present if a column is of that type, or of one that may contain it. */
     Optional<MoneyFormat> moneyFormat();
+
+    /**
+     * The source database's settings, such as {@code timezone}, under which a copy must compute the table's generated columns,
+     * constraints and index expressions. Empty if it has none of those. They do not affect the text of its values.
+     */
+    Map<String, String> settings();
 }

@@ -42,6 +42,7 @@ final class Definition implements TableDefinition {
     private final List<Integer> identityInIndexOrder;
     private final boolean fullIdentity;
     private final boolean masked;
+    private final Map<String, String> settings;
     private final Optional<MoneyFormat> moneyFormat;
     private final Map<String, Integer> places = new HashMap<>();
     private final BitSet inIdentity = new BitSet();
@@ -53,7 +54,9 @@ final class Definition implements TableDefinition {
             List<Integer> identity,
             List<Integer> identityInIndexOrder,
             boolean fullIdentity,
-            MoneyFormat moneyFormat) {
+            MoneyFormat moneyFormat,
+            Map<String, String> settings) {
+        this.settings = settings;
         this.name = name;
         this.fields = fields;
         this.columns = List.copyOf(fields);
@@ -106,6 +109,11 @@ final class Definition implements TableDefinition {
     @Override
     public Optional<MoneyFormat> moneyFormat() {
         return moneyFormat;
+    }
+
+    @Override
+    public Map<String, String> settings() {
+        return settings;
     }
 
     @Override

@@ -36,6 +36,17 @@ final class Definitions {
             ORDER BY place
             """;
 
+    /** Whether writing a row computes anything: a generated column, a constraint, or an index's or a partition key's expression. */
+    private static final String HAS_EXPRESSIONS = """
+            SELECT EXISTS (
+                    SELECT FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+                    WHERE attrelid = c.oid AND attnum > 0 AND (attgenerated <> '' OR typtype = 'd'))
+                OR relchecks > 0
+                OR EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND (indexprs IS NOT NULL OR indpred IS NOT NULL))
+                OR EXISTS (SELECT FROM pg_partition_ancestors(c.oid) JOIN pg_partitioned_table ON partrelid = relid WHERE partexprs IS NOT NULL)
+            FROM pg_class c WHERE oid = ?::oid
+            """;
+
     private record Attribute(
             String name, boolean generated, boolean alwaysIdentity, boolean inPrimaryKey, int number) {}
 
@@ -45,12 +56,14 @@ final class Definitions {
     private final TableBook book;
     private final Masks masks;
     private final Types types;
+    private final SourceSettings settings;
     private final MoneyLocale money;
     private final boolean carriesGenerated;
     private final Map<Long, Cached> cache = new HashMap<>();
 
-    Definitions(Control control, TableBook book, Masks masks, MoneyLocale money) {
-        this.money = money;
+    Definitions(Control control, TableBook book, Masks masks, SourceSettings settings) {
+        this.settings = settings;
+        this.money = new MoneyLocale(control, settings);
         this.control = control;
         this.book = book;
         this.masks = masks;
@@ -72,6 +85,11 @@ final class Definitions {
         cache.values()
                 .removeIf(cached -> cached.definition().columns().stream()
                         .anyMatch(column -> !column.type().isBuiltIn()));
+    }
+
+    /** Call when the settings have changed. */
+    void forgetAll() {
+        cache.clear();
     }
 
     @SuppressWarnings("ReferenceEquality") // The decoder passes the same object until the source sends another.
@@ -151,7 +169,7 @@ final class Definitions {
             default -> identity;
         };
         return new Definition(
-                table.name(), fields, primaryKey, identity, identityInIndexOrder, table.identity() == 'f', money.format());
+                table.name(), fields, primaryKey, identity, identityInIndexOrder, table.identity() == 'f', money.format(), control.ask(source -> source.holds(HAS_EXPRESSIONS, oid)) ? settings.values() : Map.of());
     }
 
     /** A value keeps its hash when lc_monetary changes. */

@@ -60,6 +60,7 @@ final class Flow implements Delivery.Gaps {
     private final StoredSubscription subscription;
     private final Watchdog watchdog;
     private final TableBook book;
+    private final SourceSettings settings;
     private final Definitions definitions;
     private final NewTables newTables;
     private final Delivery delivery;
@@ -80,7 +81,8 @@ final class Flow implements Delivery.Gaps {
         this.handoff = new Handoff(confirmed);
         this.book = new TableBook(control, confirmed);
         Masks masks = new Masks(control);
-        this.definitions = new Definitions(control, book, masks, new MoneyLocale(control));
+        this.settings = new SourceSettings(control);
+        this.definitions = new Definitions(control, book, masks, settings);
         this.newTables = new NewTables(control, book, masks, terms.options().allowedClear());
         boolean hidesLiterals = !masks.isEmpty() && !terms.options().allowsClearDdl();
         this.delivery = new Delivery(
@@ -210,9 +212,12 @@ final class Flow implements Delivery.Gaps {
         if (terms.stopping().getAsBoolean() || (terms.options().source().once() && upkeep.hasCaughtUp())) {
             throw new Finished();
         }
-        if (definitions.money().hasChanged()) {
-            flush();
-            throw Failures.passing("the source's lc_monetary has changed");
+        if (settings.refresh()) {
+            definitions.forgetAll();
+            if (definitions.money().hasChanged()) {
+                flush();
+                throw Failures.passing("the source's lc_monetary has changed");
+            }
         }
         if (outlet.isFlushDue(idle)) {
             flush();

@@ -4,9 +4,7 @@ import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import java.util.concurrent.TimeUnit;
 import java.util.function.UnaryOperator;
-import org.pgtandem.catalog.EffectiveSettings;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Sql;
@@ -21,21 +19,19 @@ import org.slf4j.LoggerFactory;
  */
 final class MoneyLocale {
     private static final Logger LOG = LoggerFactory.getLogger(MoneyLocale.class);
-    private static final long CHECK_NANOS = TimeUnit.SECONDS.toNanos(2);
     private static final String SAMPLE = 
             "VALUES (scale(0::money::numeric)::text), (concat(1234::money, (-1234)::money))";
     private static final String SAMPLE_IN_C = "$1,234.00-$1,234.00";
     private static final String MONEY_IN_C = "-?\\$[\\d,]+\\.\\d\\d";
 
     private final Control control;
-    private EffectiveSettings settings;
+    private final SourceSettings settings;
     private MoneyFormat latest;
     private MoneyFormat format;
-    private long checkedAt = System.nanoTime();
 
-    MoneyLocale(Control control) {
+    MoneyLocale(Control control, SourceSettings settings) {
         this.control = control;
-        this.settings = control.ask(EffectiveSettings::read);
+        this.settings = settings;
         this.latest = formatOf(locale());
         this.format = latest;
     }
@@ -45,14 +41,9 @@ final class MoneyLocale {
         return format;
     }
 
-    /** Whether the database has another format by now, for which the slot must be read on a new connection. */
+    /** Whether the settings give another format now, for which the slot must be read on a new connection. */
     boolean hasChanged() {
-        if (System.nanoTime() - checkedAt >= CHECK_NANOS) {
-            String before = locale();
-            settings = control.ask(settings::refreshed);
-            latest = locale().equals(before) ? latest : formatOf(locale());
-            checkedAt = System.nanoTime();
-        }
+        latest = formatOf(locale());
         return !latest.equals(format);
     }
 

@@ -108,6 +108,26 @@ class FormatsTest {
     }
 
     @Test
+    void sqlComputesUnderTheSourcesSettings() throws Exception {
+        Recording recording = record(Servers.OLDEST_SOURCE, """
+                ALTER DATABASE :DBNAME SET timezone = 'America/Los_Angeles'; ALTER DATABASE :DBNAME SET search_path = lib;
+                ALTER DATABASE :DBNAME SET intervalstyle = sql_standard; ALTER DATABASE :DBNAME SET datestyle = 'SQL, DMY';
+                ALTER DATABASE :DBNAME SET app.note = 'private';
+                CREATE SCHEMA lib; SET search_path = lib;
+                CREATE FUNCTION day_of(at timestamptz) RETURNS date IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN at::date; END';
+                CREATE FUNCTION day(at timestamptz) RETURNS date IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN day_of(at); END';
+                CREATE TABLE shift (at timestamptz, length interval, day date GENERATED ALWAYS AS (day(at)) STORED);
+                INSERT INTO shift VALUES ('2026-05-04 03:00+00', '-1 day +2 hours'), ('2026-01-02 03:00+00', '-1 year');
+                -- changes
+                CREATE TABLE other ();
+                UPDATE shift SET at = at + interval '1 day';
+                """, "sql");
+
+        assertThat(recording.text("sql")).doesNotContain("private");
+        assertReplays(recording);
+    }
+
+    @Test
     void jsonlAndCsvAreAsTheManualShows() throws Exception {
         Recording recording = record(Servers.NEWEST_SOURCE, example("sql"), "jsonl", "csv");
 
