@@ -62,6 +62,7 @@ class PublicSchemaTest {
             assertThat(pair.target.sql(STATE))
                     .isEqualTo("pg_database_owner|standard public schema|"
                             + "{=U/pg_database_owner,pg_database_owner=UC/pg_database_owner,public_web=C/pg_database_owner}");
+            pair.assertVerifies();
 
             pair.source.sql("ALTER SCHEMA public RENAME TO old");
             assertThat(pair.awaitBlocked().toString()).contains("other users", "schema public");

@@ -93,6 +93,7 @@ class VersionsTest {
                         INSERT INTO later VALUES (1); INSERT INTO scratch VALUES (1);
                         """);
                 assertAlike(pair, "TABLE who_else; TABLE years; SELECT last_user(), obj_description('public.uuidv7'::regproc)");
+                pair.assertVerifies();
             }
         }
     }

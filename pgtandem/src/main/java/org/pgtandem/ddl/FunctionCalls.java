@@ -66,6 +66,14 @@ final class FunctionCalls {
         return edits.result();
     }
 
+    /** The names that a script may use for functions, without a schema. */
+    static List<String> unqualifiedIn(SqlText script) {
+        return IntStream.range(0, script.size())
+                .filter(place -> isUnqualifiedUse(script, place))
+                .mapToObj(place -> script.token(place).value())
+                .toList();
+    }
+
     private boolean isHidden(Call call, List<String> schemas) {
         boolean onTarget = isBuiltIn(target, call);
         boolean onSource = (!call.quoted() && dialect.lostKeywords().contains(call.name()))

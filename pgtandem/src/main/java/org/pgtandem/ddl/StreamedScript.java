@@ -10,6 +10,13 @@ import org.pgtandem.connect.Database;
  * {@link CrossVersionReplay} mends fails here instead.
  */
 public final class StreamedScript {
+    /** An extension's, such as gen_random_uuid, is the built-in one under its earlier name. */
+    private static final String HIDDEN = """
+            SELECT own.oid::regprocedure::text FROM pg_proc own JOIN pg_proc built_in USING (proname, proargtypes)
+            WHERE proname = ANY (?::name[]) AND built_in.pronamespace = 'pg_catalog'::regnamespace AND own.oid <> built_in.oid
+                AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = own.tableoid AND objid = own.oid AND deptype = 'e')
+            """;
+
     private final Database target;
     private final Dialect dialect;
     private final SqlText script;
@@ -22,7 +29,15 @@ public final class StreamedScript {
 
     /** Why the target cannot be given it, as a sentence. */
     public Optional<String> obstacle() {
-        return dialect.obstacle(script);
+        if (dialect.isWithinOneVersion()) {
+            return Optional.empty();
+        }
+        return dialect.obstacle(script)
+                .or(() -> target.first(
+                        HIDDEN,
+                        row -> "The source may have meant " + row.text(1)
+                                + ", which a built-in function hides on the target.",
+                        FunctionCalls.unqualifiedIn(script)));
     }
 
     /**

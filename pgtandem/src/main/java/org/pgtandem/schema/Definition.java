@@ -2,6 +2,7 @@ package org.pgtandem.schema;
 
 import java.util.HashMap;
 import java.util.Map;
+import org.pgtandem.catalog.Keywords;
 
 /**
  * What an object, or a part of one, is like.
@@ -19,7 +20,7 @@ record Definition(
         boolean reworded,
         boolean foreignKey) {
     String identity() {
-        return type + " " + name;
+        return type + " " + Keywords.comparable(name);
     }
 
     /** For an index whose concurrent build or drop is unfinished, or has failed. */

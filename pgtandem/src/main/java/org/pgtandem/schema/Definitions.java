@@ -1,18 +1,19 @@
 package org.pgtandem.schema;
 
-import org.pgtandem.state.SetAside;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
+import org.pgtandem.catalog.Keywords;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Resources;
 import org.pgtandem.connect.Row;
 import org.pgtandem.connect.Waits;
 import org.pgtandem.schema.SchemaObjects.Found;
+import org.pgtandem.state.SetAside;
 
 /** Reads the {@link Definition}s of objects and their parts. */
 final class Definitions {
@@ -21,7 +22,7 @@ final class Definitions {
 
     private static final int ATTEMPTS = 10;
     private static final int PAUSE_MILLIS = 30;
-    private static final String QUERY = Resources.read(Definitions.class, "definitions.sql");
+    private static final String QUERY = Resources.read(Definitions.class, "definitions.sql").replace("@KEYWORDS@", Keywords.PATTERN);
 
     private Definitions() {}
 
@@ -85,7 +86,7 @@ final class Definitions {
         List<String> values = row.texts(8);
         Map<String, String> properties = new HashMap<>();
         for (int index = 0; index < names.size(); index++) {
-            properties.put(names.get(index), values.get(index));
+            properties.put(names.get(index), Keywords.comparable(values.get(index)));
         }
         return new Definition(
                 new ObjectAddress(row.number(1), row.number(2)),

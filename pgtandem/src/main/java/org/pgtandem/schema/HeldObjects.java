@@ -3,6 +3,7 @@ package org.pgtandem.schema;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import org.pgtandem.catalog.Keywords;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.state.HeldBack;
@@ -50,9 +51,9 @@ final class HeldObjects {
         }
         Map<String, Definition> all = new LinkedHashMap<>();
         definitions.forEach(definition -> all.put(definition.identity(), definition));
-        database.texts(STAND_INS).forEach(all::remove);
+        database.texts(STAND_INS).forEach(identity -> all.remove(Keywords.comparable(identity)));
         database.query(KEYS, Definitions::read, oids).forEach(key -> all.put(key.identity(), key));
-        database.query(SWITCHES, row -> Map.entry(row.text(1), row.text(2)), oids)
+        database.query(SWITCHES, row -> Map.entry(Keywords.comparable(row.text(1)), row.text(2)), oids)
                 .forEach(held -> all.computeIfPresent(
                         held.getKey(), (unused, present) -> 
                         // One that is set aside as well reads as on the source already.

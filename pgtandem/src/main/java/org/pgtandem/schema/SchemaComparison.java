@@ -15,6 +15,8 @@ public final class SchemaComparison {
     /** On a replicated table these change what the application can write, so the target may have none of its own. */
     private static final Set<String> PARTS = Set.of("table column", "table constraint", "trigger", "rule", "policy");
 
+    private static final Set<String> SHARED_IN_PUBLIC = Set.of("owner", "comment", "CREATE for PUBLIC");
+
     private final CarriedObjects carried;
     private final ObjectMatcher matcher;
     private final Set<String> recorded;
@@ -94,12 +96,24 @@ public final class SchemaComparison {
                 targetsOwn.add(mismatch.identity());
             } else if (matcher.mayBeReworded(mismatch)) {
                 reworded.add(mismatch.identity());
-            } else if (isTargetsChoice(mismatch)) {
+            } else if (isTargetsChoice(mismatch) || isLeftToOtherUsers(mismatch)) {
                 targetsChoices.add(mismatch.entry().toString());
             } else {
                 mismatches.add(mismatch);
             }
         }
+    }
+
+    /** The first schema leaves these to the target's other users, and grants CREATE to the owners of the source's objects. */
+    private boolean isLeftToOtherUsers(Mismatch mismatch) {
+        Definition original = mismatch.original();
+        return original != null
+                && mismatch.copy() != null
+                && mismatch.identity().equals("schema public")
+                && targetsOwn.stream().anyMatch(identity -> identity.startsWith("table "))
+                && mismatch.properties().stream()
+                        .allMatch(name -> SHARED_IN_PUBLIC.contains(name)
+                                || !original.properties().containsKey(name));
     }
 
     /** The target's administrator installs extensions, and its other users need privileges on the schemas that they share. */

@@ -5,6 +5,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
+import org.pgtandem.catalog.Keywords;
 import org.pgtandem.catalog.Providers;
 import org.pgtandem.catalog.Relation;
 import org.pgtandem.connect.Database;
@@ -20,8 +21,9 @@ public final class SchemaObjects {
      * @param version changes with any change to the object or its parts. It means nothing in another database
      */
     public record Found(ObjectAddress address, String type, String name, String schema, String owner, String version) {
+        /** The same in every version. */
         public String identity() {
-            return type + " " + name;
+            return type + " " + Keywords.comparable(name);
         }
     }
 
@@ -40,7 +42,7 @@ public final class SchemaObjects {
                         new ObjectAddress(row.number(1), row.number(2)),
                         row.text(3).intern(),
                         row.text(4),
-                        row.text(5).intern(),
+                        Keywords.comparable(row.text(5)).intern(),
                         row.text(6).intern(),
                         row.text(7)));
     }

@@ -1,11 +1,8 @@
 package org.pgtandem.sink;
 
-import org.pgtandem.ddl.CheckedDdl;
-import org.pgtandem.state.CarriedChecks;
-import org.pgtandem.state.SetAside;
-import org.pgtandem.state.Carried;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -20,10 +17,16 @@ import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.ddl.Account;
+import org.pgtandem.ddl.CheckedDdl;
+import org.pgtandem.ddl.Dialect;
 import org.pgtandem.ddl.KeyChecks;
+import org.pgtandem.ddl.StreamedScript;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.pgtandem.source.MoneyText;
+import org.pgtandem.state.Carried;
+import org.pgtandem.state.CarriedChecks;
+import org.pgtandem.state.SetAside;
 
 /** Carries one {@code ddl} line out on the target, inside the open transaction, as the role that ran it on the source. */
 final class SchemaReplay {
@@ -68,7 +71,7 @@ final class SchemaReplay {
             listCarried();
             emptySuperseded();
             Collection<Table> before = tables(ddl.texts("relations"));
-            execute(role, script);
+            execute(role, translated(script, waysOut));
             before.forEach(table -> correctDefaults(table, waysOut));
             putChecksBack();
             listCarried();
@@ -144,8 +147,22 @@ final class SchemaReplay {
         }
     }
 
+    /** Lines of the first release do not have the source's version. */
+    private String translated(String script, String waysOut) {
+        String version = ddl.textOrNull("source_version");
+        if (version == null) {
+            return script;
+        }
+        StreamedScript streamed = new StreamedScript(target, Integer.parseInt(version), script, backslashEscapes());
+        streamed.obstacle().ifPresent(cause -> {
+            throw blocked(cause, waysOut);
+        });
+        return streamed.translate(ddl.texts("relations"));
+    }
+
     private void execute(AsRole role, String script) {
-        Map<String, String> settings = ddl.object("settings").asTexts();
+        Map<String, String> settings = new LinkedHashMap<>(ddl.object("settings").asTexts());
+        Dialect.keepAcceptedSettings(settings, target.major());
         Consumer<String> run = text -> new CheckedDdl(target, id, command, ddl.texts("relations"), text, backslashEscapes())
                 .runPastChecks(changed -> role.execute(changed, settings), !command.matches("(CREATE|ALTER) TYPE"));
         if (command.equals("ALTER SEQUENCE")) {

@@ -19,7 +19,7 @@ WITH wanted AS (SELECT unnest(?::oid[]) AS oid), relations AS (SELECT * FROM pg_
         'statistics target', nullif(attstattarget, -1),
         'generated', nullif(attgenerated::text, ''), 'default', pg_get_expr(adbin, adrelid))
     FROM relations r JOIN pg_attribute ON attrelid = r.oid LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
-    WHERE relkind IN ('r', 'p', 'c', 'v', 'f') AND attnum > 0 AND NOT attisdropped
+    WHERE relkind IN ('r', 'p', 'c', 'v', 'm', 'f') AND attnum > 0 AND NOT attisdropped
     UNION ALL SELECT 'pg_class'::regclass, indrelid, 'pg_class'::regclass, indexrelid, 0, 0, NULL,
         jsonb_build_object('definition', pg_get_indexdef(indexrelid), 'invalid', NOT indisvalid)
     FROM pg_index JOIN wanted ON wanted.oid = indrelid
@@ -82,7 +82,10 @@ SELECT object_catalog, object, catalog, oid, type, identity, names, settings,
 FROM described, pg_identify_object(catalog, oid, number), LATERAL (
     -- A long value is kept as its hash. A key that is held back is compared as text, so keys are not.
     SELECT array_agg(name), array_agg(CASE WHEN length(setting) > 80 AND NOT starts_with(setting, 'FOREIGN KEY') THEN '#' || md5(setting) ELSE setting END) FROM (
-        SELECT key, value FROM jsonb_each_text(properties) WHERE properties -> key NOT IN ('null', 'false')
+        -- Only some versions quote a new keyword. In a routine's body, we have quoted it in lower case.
+        SELECT key, CASE WHEN type IN ('function', 'procedure') THEN regexp_replace(value, '"?\m@KEYWORDS@\M"?', '?', 'gi')
+            ELSE regexp_replace(value, '"@KEYWORDS@"', '\1', 'g') END
+        FROM jsonb_each_text(properties) WHERE properties -> key NOT IN ('null', 'false')
         UNION ALL SELECT 'owner', pg_get_userbyid(owner) WHERE owner <> 0
         UNION ALL SELECT 'comment', '#' || md5(description) FROM pg_description
         WHERE classoid = catalog AND objoid = oid AND objsubid = number AND type <> 'extension'

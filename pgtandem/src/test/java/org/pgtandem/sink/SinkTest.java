@@ -103,6 +103,25 @@ class SinkTest {
     }
 
     @Test
+    void ddlMeansOnANewerTargetWhatItMeantOnTheSource() {
+        begin(Servers.OLDEST_SOURCE, "");
+        change("""
+                CREATE TABLE t (id int PRIMARY KEY, a int NOT NULL, system_user text);
+                CREATE VIEW v AS SELECT system_user, extract(year FROM date '2020-01-01') / 7 FROM t;
+                ALTER TABLE t DROP CONSTRAINT IF EXISTS t_a_not_null;
+                INSERT INTO t VALUES (1, 1, 'ann');
+                """);
+
+        apply(topic);
+
+        String answers = "TABLE v; SELECT attnotnull FROM pg_attribute WHERE attrelid = 't'::regclass AND attname = 'a'";
+        assertThat(pair.target.sql(answers)).isEqualTo(pair.source.sql(answers));
+
+        change("CREATE FUNCTION uuidv7() RETURNS int LANGUAGE sql AS 'SELECT 1'; CREATE VIEW w AS SELECT uuidv7()");
+        assertThatThrownBy(() -> apply(topic)).hasMessageContaining("may have meant public.uuidv7()");
+    }
+
+    @Test
     void readersSeeWholeTransactions() {
         begin("CREATE TABLE t (id int PRIMARY KEY)");
         change("INSERT INTO t VALUES (1); INSERT INTO t VALUES (2), (3)");
