@@ -28,11 +28,12 @@ class ArchitectureTest {
             "ddl",
             "apply",
             "compare",
+            "inventory",
             "copy",
             "check",
             "engine",
-            "cutover",
             "verify",
+            "cutover",
             "stream",
             "sink");
 
@@ -55,6 +56,18 @@ class ArchitectureTest {
                     .resideInAnyPackage(later)
                     .check(classes);
         }
+    }
+
+    @Test
+    void theInventorySharesNoSelectionLogicWithTheCopy() {
+        noClasses()
+                .that()
+                .resideInAPackage("org.pgtandem.inventory")
+                .should()
+                .dependOnClassesThat()
+                .haveNameMatching(
+                        "org\\.pgtandem\\.(catalog\\.(Tables|Relations?|Selection|Sequences)(\\$.*)?|(schema|source|sequence|ddl)\\..*)")
+                .check(classes);
     }
 
     @Test

@@ -153,7 +153,7 @@ class VerifyTest {
             pair.target.sql("UPDATE t SET secret = 'local'; INSERT INTO t VALUES (7, 'v')");
             VerifyReport report = pair.verify(ALL);
             assertThat(lines(report)).containsExactly("public.t different: extra (id)=(7)");
-            assertThat(report.leftOut()).contains("tables that are not in the subscription: public.excluded");
+            assertThat(report.leftOut()).contains("relations that --exclude names: public.excluded");
             assertThat(pair.verify(ALL.repairing(true)).isEqual()).isTrue();
             assertThat(pair.target.sql("SELECT count(*), min(secret) FROM t")).isEqualTo("5|local");
         }

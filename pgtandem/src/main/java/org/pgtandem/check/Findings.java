@@ -2,6 +2,8 @@ package org.pgtandem.check;
 
 import static java.util.stream.Collectors.joining;
 
+import java.util.Map;
+import org.pgtandem.inventory.Omission;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
@@ -50,6 +52,11 @@ public final class Findings implements CheckReport {
         if (!things.isEmpty()) {
             warning(message + ": " + things.stream().map(String::valueOf).collect(joining(", ")), detail, fix);
         }
+    }
+
+    /** In the words that verify and cutover use. */
+    void warnOfOmissions(Map<Omission, List<String>> omissions) {
+        omissions.forEach((reason, names) -> warnOf(names, "left out: " + reason, null, null));
     }
 
     /** An obstacle that statements remove, if there are any. */

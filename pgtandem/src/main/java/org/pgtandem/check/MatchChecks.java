@@ -106,11 +106,5 @@ final class MatchChecks {
                 "the source database's own settings are not carried",
                 "`cutover` carries them, unless the target has other users.",
                 "Set them with ALTER DATABASE or ALTER ROLE on the target before applications use it.");
-        findings.warnOf(
-                source.texts(
-                        "SELECT pubname FROM pg_publication WHERE pubname !~ '^pgtandem' UNION ALL SELECT subname FROM pg_subscription JOIN pg_database d ON d.oid = subdbid WHERE datname = current_database()"),
-                "the source's publications and subscriptions are not carried",
-                null,
-                null);
     }
 }

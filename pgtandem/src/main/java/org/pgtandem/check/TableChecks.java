@@ -1,5 +1,6 @@
 package org.pgtandem.check;
 
+import org.pgtandem.inventory.Inventory;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -156,13 +157,11 @@ final class TableChecks {
     }
 
     private void checkLeftOut() {
-        findings.warnOf(
-                chosen.leftOut().stream().map(Relation::name).toList(), "not selected, and left out", null, null);
+        findings.warnOfOmissions(Inventory.foresee(source, settings));
         if (settings.noSchema()) {
             return;
         }
         LeftOut leftOut = LeftOut.of(source, chosen);
-        findings.warnOf(leftOut.dependents(), "left out, because they depend on what is not selected", null, null);
         findings.warnOf(
                 chosen.emptyParents().stream().map(Relation::name).toList(),
                 "created without their rows, because selected tables inherit from them",
@@ -186,15 +185,7 @@ final class TableChecks {
                 null,
                 null);
         long largeObjects = source.number("SELECT count(*) FROM pg_largeobject_metadata");
-        if (largeObjects == 0) {
-            return;
-        }
-        if (!settings.selection().includes().isEmpty()) {
-            findings.warning(
-                    "the source's " + largeObjects
-                            + " large objects are not copied when tables are chosen with --table",
-                    null,
-                    null);
+        if (largeObjects == 0 || !settings.includes().isEmpty()) {
             return;
         }
         findings.warning(

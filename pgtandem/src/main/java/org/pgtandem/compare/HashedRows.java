@@ -58,7 +58,7 @@ public final class HashedRows {
     private static final int MOST_COLUMNS_SHOWN = 10;
 
     private final Both<Table> tables;
-    private final String condition;
+    private final Both<String> conditions;
     private final List<String> identifying;
     private final String rowHash;
     private final String keyHash;
@@ -68,6 +68,11 @@ public final class HashedRows {
      * @param condition picks the source's rows; the target should have no others
      */
     public HashedRows(Both<Table> tables, Layout layout, String condition) {
+        this(tables, layout, new Both<>(condition, "true"));
+    }
+
+    /** @param conditions pick the rows that count on each side */
+    public HashedRows(Both<Table> tables, Layout layout, Both<String> conditions) {
         List<String> compared = tables.source().columns().stream()
                 .filter(column -> column.isGenerated()
                         ? isStoredOnBothSides(column, tables.target())
@@ -75,7 +80,7 @@ public final class HashedRows {
                 .map(Column::name)
                 .toList();
         this.tables = tables;
-        this.condition = condition;
+        this.conditions = conditions;
         this.identifying = layout.key().isEmpty() ? compared : layout.key();
         this.rowHash = hashOf(compared, tables);
         this.keyHash = layout.key().isEmpty() ? rowHash : hashOf(layout.key(), tables);
@@ -131,7 +136,7 @@ public final class HashedRows {
 
     String from(Database database, String range) {
         return " FROM " + table(database.side()).rows() + " WHERE ("
-                + (database.side() == Side.SOURCE ? condition : "true") + ") AND " + range;
+                + conditions.on(database.side()) + ") AND " + range;
     }
 
     private static boolean isStoredOnBothSides(Column column, Table target) {

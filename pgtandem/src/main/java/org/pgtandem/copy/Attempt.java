@@ -2,6 +2,7 @@ package org.pgtandem.copy;
 
 import static java.util.Objects.requireNonNull;
 
+import org.pgtandem.state.RowDifferences;
 import java.util.List;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.atomic.AtomicLong;
@@ -168,8 +169,10 @@ final class Attempt {
                 .applier()
                 .between(
                         oids,
-                        () -> applyKept(
-                                target, tables, () -> workplace.tables(target).markReady(oids)));
+                        () -> applyKept(target, tables, () -> {
+                            workplace.tables(target).markReady(oids);
+                            new RowDifferences(target, workplace.id()).clear(oids);
+                        }));
         workplace.context().reached(FaultPoint.TABLE_READY);
         tables.forEach(table -> LOG.info(
                 "table {} is {}: {} rows copied",

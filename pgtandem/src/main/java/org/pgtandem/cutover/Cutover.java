@@ -141,7 +141,7 @@ public final class Cutover {
     }
 
     private void check(Sides sides) {
-        CheckReport report = new CutoverChecks(sides, options).run();
+        CheckReport report = new CutoverChecks(sides, options).run(pausedSince.isPresent());
         Preflight.refuse(report.obstacles());
         warnings.addAll(report.warnings());
     }

@@ -1,5 +1,6 @@
 package org.pgtandem.cutover;
 
+import org.pgtandem.verify.CutoverComparison;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
@@ -24,7 +25,7 @@ import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.StoredTable;
 import org.pgtandem.state.SubscriptionStore;
 
-/** Lists what stands in the way of a cutover, and what it would do. It stores only the differences that it finds. */
+/** Lists what stands in the way of a cutover, and what it would do. It stores the differences that it finds. */
 final class CutoverChecks {
     private static final Duration LONGEST_REHEARSAL = Duration.ofMinutes(2);
 
@@ -51,8 +52,23 @@ final class CutoverChecks {
         this.fence = new FencePlan(sides, FenceScopes.of(sides, options), tables, findings);
     }
 
-    /** The obstacles and warnings. */
-    CheckReport run() {
+    /**
+     * The obstacles and warnings.
+     *
+     * @param paused whether an earlier command, which has taken the inventory, has paused writes already
+     */
+    CheckReport run(boolean paused) {
+        return check(() -> {
+            if (!paused) {
+                takeInventory(() -> {
+                    new WarmUp(sides).requestRefreshes();
+                    catchUp();
+                });
+            }
+        });
+    }
+
+    private CheckReport check(Runnable inventory) {
         if (sides.settings().onlySequences()) {
             findings.obstacle("this subscription has only sequences", null, "Cut over the one that has the tables.");
             return findings;
@@ -60,6 +76,9 @@ final class CutoverChecks {
         checkRun();
         if (findings.obstacles().isEmpty()) {
             findings.attempt("compare the schemas", () -> new SchemaMatch(sides).record(this::catchUp));
+        }
+        if (findings.obstacles().isEmpty()) {
+            findings.attempt("take the inventory", inventory);
         }
         progress.gaps().forEach(findings::obstacle);
         List<DifferenceStore.Entry> accepted = new DifferenceStore(sides.target(), sides.id()).accepted();
@@ -86,7 +105,7 @@ final class CutoverChecks {
 
     /** The same with the steps, and the pause as a rehearsal of the drain suggests it. */
     CheckReport withPlan() {
-        run();
+        check(() -> takeInventory(this::catchUp));
         if (new Fence(source).holder(sides.id()).filter(Holder::closesSource).isPresent()) {
             findings.warning(
                     "an earlier cutover has left the source fenced",
@@ -135,6 +154,12 @@ final class CutoverChecks {
         if (pause.compareTo(options.maxDowntime()) > 0) {
             findings.warning("the expected pause is longer than --max-downtime", null, "Raise it.");
         }
+    }
+
+    private void takeInventory(Runnable catchUp) {
+        CutoverComparison comparison = CutoverComparison.run(sides.context(), sides.scope(), catchUp);
+        comparison.failure().ifPresent(findings::obstacle);
+        comparison.leftOut().forEach(line -> findings.warning("left out: " + line, null, null));
     }
 
     private void catchUp() {

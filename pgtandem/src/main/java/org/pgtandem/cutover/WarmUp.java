@@ -1,11 +1,14 @@
 package org.pgtandem.cutover;
 
+import static java.util.stream.Collectors.toSet;
+import org.pgtandem.catalog.TableName;
+import org.pgtandem.state.DifferenceStore;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import org.pgtandem.catalog.EffectiveSettings;
 import org.pgtandem.catalog.ExpressionSettings;
+import java.util.Set;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.state.Context;
@@ -39,19 +42,27 @@ final class WarmUp {
         this.counterparts = new RelationStore(target, sides.id()).targets();
     }
 
-    /** Leaves the work to the run. Where DDL is carried, that has kept each populated view fresh. */
+    /**
+     * Has the run refresh the views that are populated only on the source, and where DDL is not carried, those that are known
+     * to differ. Any other must stay as it is: it may be meant to show older rows, as the source's does.
+     */
     void requestRefreshes() {
-        List<Long> views = sides
-                .source()
-                .numbers("SELECT oid FROM pg_class WHERE relkind = 'm' AND relispopulated ORDER BY oid")
+        Set<String> different = new DifferenceStore(target, sides.id())
+                .open().stream().map(DifferenceStore.Entry::name).collect(toSet());
+        List<Map.Entry<Long, TableName>> views = sides.source()
+                .query(
+                        "SELECT c.oid, nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'm' AND relispopulated ORDER BY 1",
+                        row -> Map.entry(row.number(1), new TableName(row.text(2), row.text(3))))
                 .stream()
-                .map(counterparts::get)
-                .filter(Objects::nonNull)
+                .filter(view -> counterparts.containsKey(view.getKey()))
                 .toList();
         target.inTransaction(() -> target.texts(
-                        "SELECT oid::regclass::text FROM unnest(?::oid[]) WITH ORDINALITY AS views (oid, place) JOIN pg_class USING (oid) WHERE relkind = 'm' AND (? OR NOT relispopulated) ORDER BY place",
-                        views,
-                        sides.settings().ddl() == DdlMode.OFF)
+                        "SELECT oid::regclass::text FROM unnest(?::oid[], ?::bool[]) WITH ORDINALITY AS views (oid, stale, place) JOIN pg_class USING (oid) WHERE relkind = 'm' AND (stale OR NOT relispopulated) ORDER BY place",
+                        views.stream().map(view -> counterparts.get(view.getKey())).toList(),
+                        views.stream()
+                                .map(view -> sides.settings().ddl() == DdlMode.OFF
+                                        && different.contains(DifferenceStore.rowsOf(view.getValue())))
+                                .toList())
                 .forEach(view -> new StepStore(target, sides.id())
                         .append(Step.Stage.LAST, Step.REFRESH, view, view, List.of())));
     }

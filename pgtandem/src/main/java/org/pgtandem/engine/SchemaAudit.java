@@ -2,6 +2,8 @@ package org.pgtandem.engine;
 
 import static java.util.stream.Collectors.toSet;
 
+import org.pgtandem.inventory.RepairedGaps;
+import org.pgtandem.state.RowDifferences;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -74,7 +76,9 @@ final class SchemaAudit {
         if (tables.readyVersion().isEmpty() || new StepStore(target, subscription.id()).count() > 0) {
             return false;
         }
-        if (!settings.noSchema()) {
+        if (settings.noSchema()) {
+            clearRepaired(new Both<>(source, target), subscription, Set.of());
+        } else {
             new RoleStore(target, subscription.id()).renamedOn(source);
             if (!compare()) {
                 return false;
@@ -180,6 +184,8 @@ final class SchemaAudit {
      */
     static void clearRepaired(
             Both<Database> sides, StoredSubscription subscription, Set<DifferenceStore.Entry> standing) {
+        new RowDifferences(sides.target(), subscription.id()).clearFormerTables();
+        RepairedGaps.clear(sides, subscription);
         DifferenceStore differences = new DifferenceStore(sides.target(), subscription.id());
         Set<String> doubtful = differences.open().stream()
                 .filter(entry -> entry.kind() == DifferenceStore.Kind.DEFINITION && !standing.contains(entry))

@@ -4,7 +4,7 @@ import java.util.List;
 import java.util.Locale;
 
 /**
- * What a verify found for one table, or for the schema, the sequences or the large objects.
+ * What a verify found for one table or materialized view, or for the schema, the sequences or the large objects.
  *
  * @param name a table's name, or the subject's
  * @param compared how many rows or objects the source has
@@ -42,7 +42,9 @@ public record Comparison(
         DIFFERENT,
         /** It differs, but changes wait to be applied, and they may be all the difference. */
         BEHIND,
-        NOT_COMPARED;
+        NOT_COMPARED,
+        /** It differs, and the user has accepted that with {@code skip}. A cutover goes ahead, but it is not equal. */
+        ACCEPTED;
 
         @Override
         public String toString() {

@@ -47,6 +47,9 @@ public final class DifferenceStore {
         }
     }
 
+    /** What precedes a relation's name in {@link #rowsOf}. */
+    public static final String ROWS_OF = "rows of ";
+
     private final Database target;
     private final String id;
 
@@ -57,7 +60,7 @@ public final class DifferenceStore {
 
     /** The name of a difference in the rows of a table or a materialized view. */
     public static String rowsOf(TableName relation) {
-        return "rows of " + relation;
+        return ROWS_OF + relation;
     }
 
     /** Those that the user has not accepted, by name. */

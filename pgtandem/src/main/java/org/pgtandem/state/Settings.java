@@ -35,6 +35,16 @@ public record Settings(
                 options.onConflict().orElse(RunOptions.OnConflict.STOP));
     }
 
+    /** The patterns of {@code --table}, for code that must not depend on {@link Selection}. */
+    public List<String> includes() {
+        return selection.includes();
+    }
+
+    /** The same for {@code --exclude}. */
+    public List<String> excludes() {
+        return selection.excludes();
+    }
+
     public boolean capturesDdl() {
         return ddl == DdlMode.CAPTURED;
     }

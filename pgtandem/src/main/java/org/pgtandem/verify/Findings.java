@@ -1,5 +1,13 @@
 package org.pgtandem.verify;
 
+import static java.util.Objects.requireNonNull;
+import java.util.HashSet;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.pgtandem.inventory.Inventory;
+import org.pgtandem.inventory.Omission;
+import org.pgtandem.state.DifferenceStore;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.EnumMap;
@@ -14,19 +22,62 @@ import org.pgtandem.catalog.TableName;
 import org.pgtandem.model.Comparison;
 import org.pgtandem.model.VerifyReport;
 
-/** The verdicts of one verify, and what it leaves out. Only {@link #leaveOut} may be called by other threads. */
+/** The verdicts of one verify, and what it leaves out. Only {@link #leaveOut} and {@link #noteSchema} may be called by other threads. */
 final class Findings {
+    /** @param repaired the names of differences that were recorded, and are gone */
+    record SchemaNews(List<DifferenceStore.Entry> different, Set<String> repaired) {}
+
     private final Map<Long, Verdict> tables = new LinkedHashMap<>();
     private final Map<Comparison.Subject, Verdict> others = new EnumMap<>(Comparison.Subject.class);
     private final Map<String, String> leftOut = new ConcurrentSkipListMap<>();
 
-    /** By source OID. */
+    private final Set<Long> computed = new HashSet<>();
+    private final Map<DifferenceStore.Kind, SchemaNews> schemaNews = new ConcurrentHashMap<>();
+    private boolean listed;
+
+    /** By source OID, with the computed relations. */
     Map<Long, Verdict> tables() {
         return tables;
     }
 
     void addTable(long oid, TableName name) {
         tables.putIfAbsent(oid, new Verdict(Comparison.Subject.TABLE, name.toString()));
+    }
+
+    Verdict verdictOf(long oid) {
+        return requireNonNull(tables.get(oid));
+    }
+
+    /** For one whose rows the target makes for itself. */
+    void addComputedRelation(long oid, TableName name) {
+        computed.add(oid);
+        addTable(oid, name);
+    }
+
+    boolean isComputed(long oid) {
+        return computed.contains(oid);
+    }
+
+    List<Verdict> computedRelations() {
+        return computed.stream().map(tables::get).filter(Objects::nonNull).toList();
+    }
+
+    /** Whether the relations are all that an inventory calls for. */
+    boolean isListed() {
+        return listed;
+    }
+
+    void markListed() {
+        listed = true;
+    }
+
+    void noteSchema(DifferenceStore.Kind kind, SchemaNews news) {
+        schemaNews.put(kind, news);
+    }
+
+    /** Has no key for a kind that was not compared to the end. */
+    Map<DifferenceStore.Kind, SchemaNews> schemaNews() {
+        return schemaNews;
     }
 
     void add(Comparison.Subject subject) {
@@ -52,6 +103,14 @@ final class Findings {
         } else {
             leftOut.put(heading, heading + ": " + Lists.some(names));
         }
+    }
+
+    /** Replaces what an earlier inventory left out. */
+    void leaveOut(Inventory inventory) {
+        for (Omission reason : Omission.values()) {
+            leaveOut(reason.toString(), inventory.omissions().getOrDefault(reason, List.of()));
+        }
+        leaveOut(Omission.OURS.toString());
     }
 
     VerifyReport report() {

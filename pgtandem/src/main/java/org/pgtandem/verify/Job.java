@@ -17,9 +17,10 @@ import org.pgtandem.state.SubscriptionStore;
  *
  * @param control a connection to the target, for the calling thread's requests and looks at the run
  * @param readerName the application name of the sessions that take locks or hold snapshots, and so must give way
+ * @param forCutover whether this is a {@link CutoverComparison}
  */
 record Job(
-        Context context, StoredSubscription subscription, VerifyOptions options, Database control, String readerName) {
+        Context context, StoredSubscription subscription, VerifyOptions options, Database control, String readerName, boolean forCutover) {
     String id() {
         return subscription.id();
     }

@@ -1,5 +1,10 @@
 package org.pgtandem.verify;
 
+import org.pgtandem.connect.Lazy;
+import org.pgtandem.inventory.ExtensionConfiguration;
+import org.pgtandem.model.Comparison;
+import org.pgtandem.state.StepStore;
+import org.pgtandem.state.TableStore;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.Map;
@@ -45,11 +50,18 @@ final class Moment {
     private final Optional<Standstill> standstill;
     private final Lsn position;
     private final Backlog backlog;
+    private final Lazy<Map<Long, String>> extensionConditions;
+    private final Lazy<Boolean> hasSteps;
+    private final Lazy<Boolean> allReady;
 
     private Moment(Job job, Scope scope, Both<Database> holders, Both<String> names, Optional<Standstill> standstill) {
         this.holders = holders;
         this.names = names;
         this.standstill = standstill;
+        this.extensionConditions = new Lazy<>(() -> ExtensionConfiguration.conditions(holders.source()));
+        this.hasSteps = new Lazy<>(() -> new StepStore(holders.target(), job.id()).count() > 0);
+        this.allReady = new Lazy<>(
+                () -> new TableStore(holders.target(), job.id()).readyVersion().isPresent());
         this.position = new PositionStore(holders.target(), job.id()).read().lsn();
         boolean mayLag = standstill
                         .filter(why -> why.cause() != Standstill.Cause.CUT_OVER)
@@ -97,6 +109,25 @@ final class Moment {
         return backlog;
     }
 
+    /** Picks a source table's rows, except those that an extension's script has put there. For the calling thread. */
+    String usersRows(long table) {
+        return extensionConditions.get().getOrDefault(table, "true");
+    }
+
+    /** Whether no step of the schema is left to do. If one is, the verdict leaves the round. For the calling thread. */
+    boolean isBuilt(Verdict verdict) {
+        if (!hasSteps.get()) {
+            return true;
+        }
+        String unfinished = "Parts of the schema are still to be made. `pgtandem wait` waits for that.";
+        if (allReady.get()) {
+            verdict.setBack(unfinished);
+        } else {
+            verdict.reach(Comparison.Outcome.NOT_COMPARED, unfinished);
+        }
+        return false;
+    }
+
     /** Begins a transaction that sees this moment. */
     void enter(Database database) {
         database.execute(Snapshot.BEGIN + importing(names.on(database.side())));
@@ -104,11 +135,15 @@ final class Moment {
 
     /** The same, for reading a table, which is locked and must not have been altered since. */
     void enter(Database database, Table table) {
-        database.execute(Snapshot.BEGIN + "LOCK TABLE " + table.rows() + " IN ACCESS SHARE MODE;"
-                + importing(names.on(database.side())));
+        // LOCK refuses a materialized view, and a query, which locks it too, may not precede the snapshot.
+        String snapshot = importing(names.on(database.side()));
+        database.execute(Snapshot.BEGIN
+                + (ComputedRelations.isView(table)
+                        ? snapshot + "; SELECT FROM " + table.rows() + " LIMIT 0"
+                        : "LOCK TABLE " + table.rows() + " IN ACCESS SHARE MODE;" + snapshot));
         if (!database.holds(UNALTERED, table.name().sql(), table.oid(), table.oid(), table.oid(), table.oid())) {
             throw new DatabaseException(
-                    database.side(), new SQLException("the table was truncated or altered meanwhile", "40001"));
+                    database.side(), new SQLException("the table was truncated, refreshed or altered meanwhile", "40001"));
         }
     }
 

@@ -1,8 +1,12 @@
 package org.pgtandem.verify;
 
-import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toSet;
 
+import java.util.HashMap;
+import java.util.function.Supplier;
+import org.pgtandem.connect.Lazy;
+import org.pgtandem.inventory.Inventory;
+import org.pgtandem.state.DifferenceStore;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -15,8 +19,6 @@ import java.util.function.ToLongFunction;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.pgtandem.catalog.Lists;
-import org.pgtandem.catalog.Relation;
-import org.pgtandem.catalog.Relations;
 import org.pgtandem.catalog.Sizes;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.TableName;
@@ -26,10 +28,8 @@ import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Scope;
 import org.pgtandem.connect.Waits;
-import org.pgtandem.engine.Drift;
 import org.pgtandem.model.Comparison;
 import org.pgtandem.source.TableSizes;
-import org.pgtandem.state.DdlMode;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.RequestStore;
 import org.pgtandem.state.StoredTable;
@@ -49,7 +49,11 @@ final class Rounds {
     private final Scope scope;
     private final Findings findings;
     private final Readers readers;
-    private boolean listed;
+
+    /** By source OID, which copy of each replicated table was last compared. */
+    private final Map<Long, Long> attempts = new HashMap<>();
+
+    private Map<Long, TableName> unfollowedSequences = Map.of();
     private Optional<Standstill> standstill = Optional.empty();
 
     Rounds(Job job, Scope scope, Findings findings) {
@@ -59,7 +63,7 @@ final class Rounds {
         this.readers = new Readers(job, scope);
     }
 
-    /** Returns what kept the run from applying in the last round. */
+    /** Records the differences, and returns what kept the run from applying in the last round. */
     Optional<Standstill> finish() {
         while (findings.all().anyMatch(Verdict::isOpen)) {
             Waits.sleep(SETBACK_PAUSE_MILLIS
@@ -79,6 +83,7 @@ final class Rounds {
                 });
             }
         }
+        new KnownDifferences(job, findings).update(attempts);
         return standstill;
     }
 
@@ -86,12 +91,12 @@ final class Rounds {
         Moment moment = Moment.take(job, round);
         standstill = moment.standstill();
         job.context().reached(FaultPoint.VERIFY_ALIGNED);
-        if (!listed && job.options().tables().isEmpty() && !job.settings().onlySequences()) {
-            listTables(moment.catalogs());
-            listed = true;
+        Lazy<Inventory> inventory = new Lazy<>(() -> takeInventory(moment));
+        if (!findings.isListed() && job.options().tables().isEmpty() && !job.settings().onlySequences()) {
+            list(moment, inventory.get());
         }
         List<TableCheck> checks = prepare(moment, choose(moment.catalogs().source()));
-        readers.run(Stream.concat(otherTasks(moment), checks.stream().flatMap(TableCheck::planning))
+        readers.run(Stream.concat(otherTasks(moment, inventory), checks.stream().flatMap(TableCheck::planning))
                 .toList());
         readers.run(checks.stream().flatMap(TableCheck::summing).toList());
         readers.run(checks.stream().flatMap(TableCheck::concluding).toList());
@@ -103,35 +108,38 @@ final class Rounds {
                         .collect(toSet()));
     }
 
+    private Inventory takeInventory(Moment moment) {
+        Inventory inventory = Inventory.take(moment.catalogs(), job.subscription());
+        findings.leaveOut(inventory);
+        unfollowedSequences = inventory.unfollowedSequences();
+        return inventory;
+    }
+
     /** At the first moment, since the target may not have had the newest tables when the command began. */
-    private void listTables(Both<Database> catalogs) {
-        Map<Long, TableName> members = new RequestStore(catalogs.target(), job.id()).membersOnceDone();
-        Relations relations = new Relations(catalogs.source());
-        if (job.settings().ddl() != DdlMode.OFF) {
-            new Drift(catalogs.source(), catalogs.target(), job.subscription())
-                    .unreplicated(relations)
-                    .forEach(table -> members.put(table.oid(), table.name()));
+    private void list(Moment moment, Inventory inventory) {
+        if (!job.forCutover()) {
+            Map<Long, TableName> members = new RequestStore(moment.catalogs().target(), job.id()).membersOnceDone();
+            findings.tables().keySet().retainAll(members.keySet());
+            members.forEach(findings::addTable);
         }
-        findings.tables().keySet().retainAll(members.keySet());
-        members.forEach(findings::addTable);
-        findings.leaveOut(
-                "tables that are not in the subscription",
-                relations.all().stream()
-                        .filter(each -> each.isLeafTable() && !members.containsKey(each.oid()))
-                        .map(Relation::name)
-                        .toList());
-        findings.leaveOut(
-                "the rows of materialized views",
-                relations.all().stream()
-                        .filter(each -> each.kind() == 'm')
-                        .map(Relation::name)
-                        .toList());
+        inventory.computedRelations().forEach(findings::addComputedRelation);
+        // With --no-schema the report has no line for the schema, unless the inventory has something to put there.
+        if (findings.of(Comparison.Subject.SCHEMA).isEmpty()) {
+            if (inventory.gaps().isEmpty()) {
+                Set<String> recorded =
+                        new DifferenceStore(moment.catalogs().target(), job.id()).names(DifferenceStore.Kind.MISSING);
+                findings.noteSchema(DifferenceStore.Kind.MISSING, new Findings.SchemaNews(List.of(), recorded));
+            } else {
+                findings.add(Comparison.Subject.SCHEMA);
+            }
+        }
+        findings.markListed();
     }
 
     /** The largest first, so that the readers finish together. */
     private List<Long> choose(Database source) {
         List<Long> open = findings.tables().keySet().stream()
-                .filter(oid -> verdictOf(oid).isOpen())
+                .filter(oid -> findings.verdictOf(oid).isOpen())
                 .toList();
         Map<Long, TableSizes.Size> sizes = TableSizes.read(source, open);
         ToLongFunction<Long> size =
@@ -158,6 +166,7 @@ final class Rounds {
     private List<TableCheck> prepare(Moment moment, List<Long> oids) {
         Both<Database> catalogs = moment.catalogs();
         List<TableCheck> checks = new ArrayList<>();
+        ComputedRelations computed = new ComputedRelations(job, moment);
         for (List<Long> some : Lists.split(oids, Tables.AT_ONCE)) {
             Map<Long, StoredTable> stored = new TableStore(catalogs.target(), job.id())
                     .some(some).stream().collect(Collectors.toMap(StoredTable::oid, table -> table));
@@ -167,13 +176,16 @@ final class Rounds {
                     stored.values().stream().map(StoredTable::name).toList());
             for (long oid : some) {
                 StoredTable table = stored.get(oid);
-                Verdict verdict = verdictOf(oid);
+                Verdict verdict = findings.verdictOf(oid);
                 verdict.enterRound();
                 if (table != null) {
+                    attempts.put(oid, table.attempt());
                     verdict.rename(table.name().toString());
                     Both<Optional<Table>> found = new Both<>(
                             Optional.ofNullable(onSource.get(oid)), Optional.ofNullable(onTarget.get(table.name())));
                     TableCheck.of(job, moment, table, verdict, found).ifPresent(checks::add);
+                } else if (findings.isComputed(oid) && computed.exists(oid)) {
+                    computed.check(oid, verdict).ifPresent(checks::add);
                 } else if (onSource.containsKey(oid) || !job.options().tables().isEmpty()) {
                     verdict.reach(
                             Comparison.Outcome.NOT_COMPARED,
@@ -187,25 +199,30 @@ final class Rounds {
         return checks;
     }
 
-    private Stream<Readers.Task> otherTasks(Moment moment) {
+    private Stream<Readers.Task> otherTasks(Moment moment, Supplier<Inventory> inventory) {
+        Optional<Readers.Task> schema = enter(Comparison.Subject.SCHEMA)
+                .filter(moment::isBuilt)
+                .map(verdict ->
+                        new Readers.Task(verdict, new SchemaCheck(job, moment, inventory.get(), findings, verdict)::run));
         return Stream.of(
-                        task(
-                                Comparison.Subject.SCHEMA,
-                                verdict -> new SchemaCheck(job, moment, findings, verdict)::run),
+                        schema,
                         task(
                                 Comparison.Subject.LARGE_OBJECTS,
                                 verdict -> new LargeObjectCheck(job, moment, verdict)::run),
                         task(
                                 Comparison.Subject.SEQUENCES,
-                                verdict -> new SequenceCheck(job, moment.standstill(), findings, verdict)::run))
+                                verdict -> new SequenceCheck(job, moment.standstill(), unfollowedSequences, verdict)::run))
                 .flatMap(Optional::stream);
     }
 
     private Optional<Readers.Task> task(Comparison.Subject subject, Function<Verdict, Consumer<Both<Database>>> check) {
-        return findings.of(subject).filter(Verdict::isOpen).map(verdict -> {
-            verdict.enterRound();
-            return new Readers.Task(verdict, check.apply(verdict));
-        });
+        return enter(subject).map(verdict -> new Readers.Task(verdict, check.apply(verdict)));
+    }
+
+    private Optional<Verdict> enter(Comparison.Subject subject) {
+        Optional<Verdict> open = findings.of(subject).filter(Verdict::isOpen);
+        open.ifPresent(Verdict::enterRound);
+        return open;
     }
 
     /** One row at a time, so that no lock is held while the applier's is waited for. */
@@ -214,9 +231,5 @@ final class Rounds {
         store.needingVerify().stream()
                 .filter(table -> proven.contains(table.oid()))
                 .forEach(table -> store.clearNeedsVerify(List.of(table.oid()), moment.position()));
-    }
-
-    private Verdict verdictOf(long oid) {
-        return requireNonNull(findings.tables().get(oid));
     }
 }

@@ -2,6 +2,8 @@ package org.pgtandem.verify;
 
 import static java.util.Objects.requireNonNull;
 
+import java.util.stream.Collectors;
+import org.pgtandem.catalog.Relation;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -78,11 +80,12 @@ final class SequenceCheck {
 
     private final Job job;
     private final Optional<Standstill> standstill;
-    private final Findings findings;
+    private final Map<Long, TableName> unfollowed;
     private final Verdict verdict;
 
-    SequenceCheck(Job job, Optional<Standstill> standstill, Findings findings, Verdict verdict) {
-        this.findings = findings;
+    /** @param unfollowed by source OID, the sequences that the inventory expects and the run has not listed */
+    SequenceCheck(Job job, Optional<Standstill> standstill, Map<Long, TableName> unfollowed, Verdict verdict) {
+        this.unfollowed = unfollowed;
         this.job = job;
         this.standstill = standstill;
         this.verdict = verdict;
@@ -116,10 +119,6 @@ final class SequenceCheck {
     /** The sequences that the target must have and has not, where no comparison of the schema would tell. */
     private List<TableName> awaitLacking(Both<Database> sides, long began) {
         if (!job.settings().onlySequences()) {
-            if (job.settings().noSchema()) {
-                findings.leaveOut(
-                        "sequences that the target lacks", roster(sides).lacking());
-            }
             return List.of();
         }
         List<TableName> lacking = new ArrayList<>(roster(sides).lacking());
@@ -139,19 +138,19 @@ final class SequenceCheck {
                 job.id());
     }
 
-    /** Those that both sides have and the run has not matched yet. Replayed DDL lists a sequence as it makes it. */
+    /** Those that both sides have and the run has not matched. A subscription of only sequences takes no inventory. */
     private List<Watched> unlisted(Both<Database> sides) {
-        if (job.settings().capturesDdl() && !job.settings().onlySequences()) {
-            return List.of();
-        }
-        return roster(sides).unlisted().stream()
+        Map<Long, TableName> names = job.settings().onlySequences()
+                ? roster(sides).unlisted().stream().collect(Collectors.toMap(Relation::oid, Relation::name))
+                : unfollowed;
+        return names.entrySet().stream()
                 .flatMap(sequence -> sides
                         .target()
                         .numbers(
                                 "SELECT seqrelid FROM pg_sequence WHERE seqrelid = to_regclass(?)",
-                                sequence.name().sql())
+                                sequence.getValue().sql())
                         .stream()
-                        .map(oid -> new Watched(sequence.oid(), oid, sequence.name())))
+                        .map(oid -> new Watched(sequence.getKey(), oid, sequence.getValue())))
                 .toList();
     }
 

@@ -32,19 +32,22 @@ import org.pgtandem.state.StoredTable;
  * sides' totals differ, the rows are found. The stages follow each other; only ranges are summed on several threads.
  */
 final class TableCheck {
+    /** What the verdict is to be if rows differ. */
+    record Mismatch(Comparison.Outcome outcome, String reason) {}
+
     private final Job job;
     private final Moment moment;
-    private final StoredTable stored;
+    private final Mismatch mismatch;
     private final Verdict verdict;
     private final HashedRows rows;
     private final Both<AtomicReference<HashedRows.Sum>> sums =
             new Both<>(new AtomicReference<>(HashedRows.Sum.ZERO), new AtomicReference<>(HashedRows.Sum.ZERO));
     private Both<List<String>> ranges = new Both<>(List.of(), List.of());
 
-    private TableCheck(Job job, Moment moment, StoredTable stored, Verdict verdict, HashedRows rows) {
+    private TableCheck(Job job, Moment moment, Verdict verdict, HashedRows rows, Mismatch mismatch) {
         this.job = job;
         this.moment = moment;
-        this.stored = stored;
+        this.mismatch = mismatch;
         this.verdict = verdict;
         this.rows = rows;
     }
@@ -74,11 +77,24 @@ final class TableCheck {
             verdict.reach(outcome(moment, stored), String.join(" ", obstacles) + " Its rows were not compared.");
             return Optional.empty();
         }
+        String usersRows = moment.usersRows(stored.oid());
+        Both<String> conditions =
+                new Both<>("(" + condition(job, moment, stored) + ") AND (" + usersRows + ")", usersRows);
+        return of(
+                job,
+                moment,
+                verdict,
+                new HashedRows(tables, layout, conditions),
+                new Mismatch(outcome(moment, stored), reason(moment, stored)));
+    }
+
+    /** Empty if the rows cannot be read safely. */
+    static Optional<TableCheck> of(Job job, Moment moment, Verdict verdict, HashedRows rows, Mismatch mismatch) {
         Optional<Problem> unsafe = Stream.of(Side.values())
                 .flatMap(side ->
                         PlannerCalls.problem(
                                 moment.catalogs().on(side),
-                                List.of(tables.on(side).oid()))
+                                List.of(rows.table(side).oid()))
                                 .stream())
                 .findFirst();
         if (unsafe.isPresent()) {
@@ -88,8 +104,7 @@ final class TableCheck {
                             + unsafe.get().hint().orElseThrow());
             return Optional.empty();
         }
-        return Optional.of(new TableCheck(
-                job, moment, stored, verdict, new HashedRows(tables, layout, condition(job, moment, stored))));
+        return Optional.of(new TableCheck(job, moment, verdict, rows, mismatch));
     }
 
     /** A table that is too small to cut is summed at once. */
@@ -131,11 +146,11 @@ final class TableCheck {
 
     /** Whether the table is known to have been right at the moment's position. */
     boolean isProven() {
-        return verdict.is(Comparison.Outcome.EQUAL) && !moment.backlog().mayChange(stored.oid());
+        return verdict.is(Comparison.Outcome.EQUAL) && !moment.backlog().mayChange(oid());
     }
 
     long oid() {
-        return stored.oid();
+        return rows.table(Side.SOURCE).oid();
     }
 
     private void conclude(Both<Database> sides) {
@@ -153,7 +168,7 @@ final class TableCheck {
                 return;
             }
         }
-        verdict.reach(tally, outcome(moment, stored), reason());
+        verdict.reach(tally, mismatch.outcome(), mismatch.reason());
     }
 
     private void narrow(Both<Database> sides, Tally tally) {
@@ -192,9 +207,9 @@ final class TableCheck {
                 .anyMatch(column -> column.type().contains(".") || column.type().startsWith("reg"));
     }
 
-    private String reason() {
+    private static String reason(Moment moment, StoredTable stored) {
         if (!stored.streams()) {
-            return "It is unlogged, so its changes do not stream. `cutover` copies it again.";
+            return "It is unlogged, so its changes do not stream. `wait` and `cutover` copy it again.";
         }
         return moment.standstill()
                 .filter(unused -> outcome(moment, stored) == Comparison.Outcome.BEHIND)

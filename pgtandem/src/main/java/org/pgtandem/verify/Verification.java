@@ -1,11 +1,12 @@
 package org.pgtandem.verify;
 
+import java.util.LinkedHashMap;
+import org.pgtandem.catalog.NamePattern;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Stream;
-import org.pgtandem.belongings.LargeObjectMirror;
 import org.pgtandem.catalog.Relations;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.check.Preflight;
@@ -45,6 +46,10 @@ public final class Verification {
     private final Findings findings = new Findings();
 
     public Verification(Context context, VerifyOptions options, Scope scope) {
+        this(context, options, scope, false);
+    }
+
+    private Verification(Context context, VerifyOptions options, Scope scope, boolean forCutover) {
         Database control = scope.open(context.target(), NAME);
         this.scope = scope;
         this.job = new Job(
@@ -52,10 +57,20 @@ public final class Verification {
                 new SubscriptionStore(control).require(context.name()),
                 options,
                 control,
-                NAME + " " + StoredSubscription.newId());
+                NAME + " " + StoredSubscription.newId(),
+                forCutover);
+    }
+
+    static Verification forCutover(Context context, Scope scope) {
+        return new Verification(context, VerifyOptions.defaults(), scope, true);
     }
 
     public VerifyReport run() {
+        compare();
+        return new KnownDifferences(job, findings).marking(findings.report());
+    }
+
+    private void compare() {
         Database source = scope.open(job.context().source(), NAME);
         refuseWhatCannotWork(source);
         chooseSubjects(source);
@@ -66,7 +81,7 @@ public final class Verification {
         Optional<Standstill> standstill = rounds.finish();
         if (job.options().repair()) {
             new Repair(job, scope, findings, rounds).run(standstill);
-            return findings.report();
+            return;
         }
         List<Verdict> behind = findings.all()
                 .filter(verdict -> verdict.is(Comparison.Outcome.BEHIND))
@@ -80,7 +95,6 @@ public final class Verification {
             standstill = rounds.finish();
         }
         standstill.ifPresent(why -> LOG.warn("the two sides were compared as they are, since {}", why));
-        return findings.report();
     }
 
     private void refuseWhatCannotWork(Database source) {
@@ -112,11 +126,13 @@ public final class Verification {
     }
 
     private void chooseSubjects(Database source) {
+        if (job.forCutover()) {
+            findings.add(Comparison.Subject.SCHEMA);
+            return;
+        }
         Map<Long, TableName> members = job.requests().membersOnceDone();
         if (!job.options().tables().isEmpty()) {
-            TableNames names = new TableNames(new Relations(source), members);
-            names.members(job.options().tables(), true).forEach(findings::addTable);
-            Preflight.refuse(names.problems());
+            chooseNamed(new Relations(source), members);
             findings.leaveOut("all but the rows of the tables that were named");
             return;
         }
@@ -126,22 +142,39 @@ public final class Verification {
             findings.leaveOut("all but the sequences, since the subscription has only those");
             return;
         }
-        addOrLeaveOut(
-                Comparison.Subject.SCHEMA,
-                !job.settings().noSchema(),
-                "the schema, since the target has its own (--no-schema)");
-        addOrLeaveOut(
-                Comparison.Subject.LARGE_OBJECTS,
-                LargeObjectMirror.isCarried(job.settings()),
-                "large objects, which chosen tables do not bring along");
+        if (job.settings().noSchema()) {
+            findings.leaveOut("definitions, since the target has its own schema (--no-schema)");
+        } else {
+            findings.add(Comparison.Subject.SCHEMA);
+        }
+        if (job.settings().includes().isEmpty()) {
+            findings.add(Comparison.Subject.LARGE_OBJECTS);
+        }
         findings.leaveOut("roles, and the database's own settings");
     }
 
-    private void addOrLeaveOut(Comparison.Subject subject, boolean carried, String otherwise) {
-        if (carried) {
-            findings.add(subject);
-        } else {
-            findings.leaveOut(otherwise);
+    private void chooseNamed(Relations relations, Map<Long, TableName> members) {
+        Map<Long, TableName> comparable = new LinkedHashMap<>(members);
+        relations.all().stream()
+                .filter(relation -> relation.kind() == 'm')
+                .forEach(view -> comparable.put(view.oid(), view.name()));
+        TableNames names = new TableNames(relations, comparable);
+        // A pattern such as 'sales.*' means tables. A materialized view must be named by itself.
+        for (String name : job.options().tables()) {
+            names.members(List.of(name), true).forEach((oid, found) -> {
+                if (members.containsKey(oid)) {
+                    findings.addTable(oid, found);
+                } else if (new NamePattern(name).isPlainName()) {
+                    findings.addComputedRelation(oid, found);
+                }
+            });
+        }
+        Preflight.refuse(names.problems());
+        if (findings.tables().isEmpty()) {
+            throw PgtandemException.refused(
+                    "no replicated table matches " + String.join(", ", job.options().tables()),
+                    null,
+                    "Name a materialized view without wildcards.");
         }
     }
 

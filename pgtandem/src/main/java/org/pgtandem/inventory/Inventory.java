@@ -1,0 +1,249 @@
+package org.pgtandem.inventory;
+
+import static java.util.stream.Collectors.toSet;
+
+import org.pgtandem.catalog.Keywords;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.EnumMap;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Predicate;
+import org.pgtandem.catalog.TableName;
+import org.pgtandem.connect.Both;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Lazy;
+import org.pgtandem.connect.Sql;
+import org.pgtandem.state.Settings;
+import org.pgtandem.state.StoredSubscription;
+
+/**
+ * Ends each object of the source in one of three ways: it is carried, it is left out for a reason, or it is a {@link Gap}.
+ * It looks at which objects there are, and not at their definitions or rows.
+ *
+ * <p>A part, such as an index, is not named beside its table if both are missing or both left out.
+ */
+public final class Inventory {
+    private final Listing source;
+    private final Settings settings;
+    private final Membership membership;
+    private final Optional<Counterpart> target;
+    private final Lazy<Dependencies> dependencies;
+    private final Exemptions exemptions;
+    private final Map<Address, Item> items = new HashMap<>();
+
+    private final Map<Item, Gap.Kind> gaps = new LinkedHashMap<>();
+    private final Map<Item, Omission> omitted = new LinkedHashMap<>();
+    private final Map<Long, TableName> computedRelations = new LinkedHashMap<>();
+    private final Map<Long, TableName> unfollowedSequences = new LinkedHashMap<>();
+    private final Set<String> absent = new HashSet<>();
+    private final List<Gap> namedGaps = new ArrayList<>();
+    private final Map<Omission, List<String>> namedOmissions = new EnumMap<>(Omission.class);
+
+    /**
+     * What the target has.
+     *
+     * @param sameExtensions those whose scripts have made the same objects on both sides
+     */
+    private record Counterpart(Set<String> keys, Set<String> sameExtensions) {
+        boolean has(Item item) {
+            return keys.contains(item.key());
+        }
+    }
+
+    private Inventory(
+            Database database, Listing source, Settings settings, Membership membership, Optional<Counterpart> target) {
+        this.source = source;
+        this.settings = settings;
+        this.membership = membership;
+        this.target = target;
+        this.dependencies = new Lazy<>(() -> new Dependencies(database));
+        this.exemptions =
+                new Exemptions(source, settings, membership, new Patterns(database, source, settings), dependencies, item -> target.filter(side -> !side.has(item)).isPresent());
+        source.items().forEach(item -> items.put(item.address(), item));
+        source.items().forEach(this::judge);
+        name();
+        long largeObjects =
+                settings.includes().isEmpty() ? 0 : database.number("SELECT count(*) FROM pg_largeobject_metadata");
+        if (largeObjects > 0) {
+            namedOmissions.put(Omission.LARGE_OBJECTS, List.of("all " + largeObjects));
+        }
+    }
+
+    /** Both connections should be under snapshots of one point in the stream. Otherwise recent DDL shows as gaps. */
+    public static Inventory take(Both<Database> sides, StoredSubscription subscription) {
+        Both<Listing> listings = Both.ask(sides, Listing::of);
+        Set<String> sameExtensions = listings.source().extensions().entrySet().stream()
+                .filter(extension -> sides.source().major() == sides.target().major()
+                        && listings.target().extensions().entrySet().contains(extension))
+                .map(Map.Entry::getKey)
+                .collect(toSet());
+        return new Inventory(
+                sides.source(),
+                listings.source(),
+                subscription.settings(),
+                Membership.read(
+                        sides.target(),
+                        subscription,
+                        listings.source().relations().keySet()),
+                Optional.of(new Counterpart(
+                        listings.target().items().stream().map(Item::key).collect(toSet()), sameExtensions)));
+    }
+
+    /** The names of what a new subscription with these settings would leave out. */
+    public static Map<Omission, List<String>> foresee(Database source, Settings settings) {
+        return new Inventory(source, Listing.of(source), settings, Membership.NONE, Optional.empty()).omissions();
+    }
+
+    /** How many objects the source has. */
+    public int count() {
+        return items.size();
+    }
+
+    public List<Gap> gaps() {
+        return Collections.unmodifiableList(namedGaps);
+    }
+
+    /** The names of what is left out, for each reason that applies, other than {@link Omission#OURS}. */
+    public Map<Omission, List<String>> omissions() {
+        return Collections.unmodifiableMap(namedOmissions);
+    }
+
+    /**
+     * By source OID, the relations whose rows should be equal though nothing replicates them, since the target makes its
+     * own: materialized views, and tables that an extension's script fills.
+     */
+    public Map<Long, TableName> computedRelations() {
+        return Collections.unmodifiableMap(computedRelations);
+    }
+
+    /** By source OID, the sequences that the target has and that nothing sets. */
+    public Map<Long, TableName> unfollowedSequences() {
+        return Collections.unmodifiableMap(unfollowedSequences);
+    }
+
+    private void judge(Item item) {
+        Optional<RelationItem> relation = relationOf(item.address());
+        Optional<Omission> ofObject = exemptions.ofObject(item);
+        boolean present = target.map(side -> side.has(item)).orElse(ofObject.isEmpty());
+        if (present) {
+            relation.ifPresent(this::judgeContents);
+            return;
+        }
+        absent.add(item.key());
+        boolean holdsRows = relation.filter(each -> each.kind() == 'r').isPresent();
+        if (ofObject.isPresent()) {
+            omitted.put(item, ofObject.get());
+        } else if (holdsRows && exemptions.ofContents(relation.get()).isEmpty()) {
+            gaps.put(item, isReplicated(item.address()) ? Gap.Kind.OBJECT : Gap.Kind.ROWS);
+        } else if (settings.noSchema()) {
+            omitted.put(item, Omission.NO_SCHEMA);
+        } else if (isOfUnlikeExtension(item)) {
+            omitted.put(item, Omission.EXTENSION_VERSION);
+        } else {
+            gaps.put(item, Gap.Kind.OBJECT);
+        }
+    }
+
+    /** That the target has a relation of the same name says nothing of its rows or its value. */
+    private void judgeContents(RelationItem relation) {
+        if ("rmS".indexOf(relation.kind()) < 0) {
+            return;
+        }
+        Item item = relation.item();
+        Optional<Omission> reason = exemptions.ofContents(relation);
+        if (reason.isPresent()) {
+            omitted.put(item, reason.get());
+        } else if (target.isEmpty() || isReplicated(item.address())) {
+            return;
+        } else if (relation.kind() == 'S') {
+            judgeValue(relation);
+        } else if (relation.kind() == 'm') {
+            computedRelations.put(relation.oid(), relation.name());
+        } else if (!item.isInExtension()) {
+            gaps.put(item, Gap.Kind.ROWS);
+        }
+    }
+
+    private void judgeValue(RelationItem sequence) {
+        if (membership.followed().contains(sequence.oid())) {
+            return;
+        }
+        Item item = sequence.item();
+        List<Address> users = dependencies.get().usersOf(item.address());
+        boolean ofExtension = item.isInExtension() || isPartOf(item.address(), Item::isInExtension);
+        if (ofExtension && users.stream().noneMatch(this::isReplicated)) {
+            omitted.put(item, Omission.EXTENSION_SEQUENCE);
+        } else {
+            unfollowedSequences.put(sequence.oid(), sequence.name());
+            gaps.put(item, Gap.Kind.VALUE);
+        }
+    }
+
+    /** Nothing tells what an extension has adopted from what its script made, and another version's script makes other things. */
+    private boolean isOfUnlikeExtension(Item item) {
+        Set<String> same = target.orElseThrow().sameExtensions();
+        Predicate<Item> unlike =
+                each -> each.isInExtension() && !same.contains(each.extension()) && !isReplicated(each.address());
+        return !isPartOf(item.address(), whole -> isReplicated(whole.address()))
+                && (unlike.test(item) || isPartOf(item.address(), unlike));
+    }
+
+    private void name() {
+        Set<String> absentExtensions = source.extensions().keySet().stream()
+                .filter(extension -> absent.contains(Item.keyOf("extension " + Sql.identifier(extension))))
+                .collect(toSet());
+        Predicate<Item> goesWithItsExtension = item -> absentExtensions.contains(item.extension());
+        Predicate<Item> missing = item -> gaps.containsKey(item) && absent.contains(item.key());
+        gaps.forEach((item, kind) -> {
+            if (isTable(item.address())
+                    || !(goesWithItsExtension.test(item) || isPartOf(item.address(), missing))) {
+                namedGaps.add(new Gap(kind, Keywords.comparable(item.identity())));
+            }
+        });
+        omitted.forEach((item, reason) -> {
+            if (reason != Omission.OURS
+                    && (isTable(item.address())
+                            || !(goesWithItsExtension.test(item)
+                                    || isPartOf(item.address(), missing.or(omitted::containsKey))))) {
+                namedOmissions
+                        .computeIfAbsent(reason, unused -> new ArrayList<>())
+                        .add(nameOf(item, reason));
+            }
+        });
+    }
+
+    private String nameOf(Item item, Omission reason) {
+        return relationOf(item.address())
+                .filter(unused -> reason.isOfRelations())
+                .map(relation -> relation.name().toString())
+                .orElse(item.identity());
+    }
+
+    /** A partition is a table in its own right, and so is no part of its parent. */
+    private boolean isPartOf(Address part, Predicate<Item> test) {
+        return !isTable(part)
+                && dependencies.get().wholesOf(part).stream().anyMatch(whole -> {
+                    Item item = items.get(whole);
+                    return (item != null && test.test(item)) || isPartOf(whole, test);
+                });
+    }
+
+    private boolean isTable(Address address) {
+        return relationOf(address).filter(RelationItem::isTable).isPresent();
+    }
+
+    private boolean isReplicated(Address address) {
+        return isTable(address) && membership.replicated().contains(address.oid());
+    }
+
+    private Optional<RelationItem> relationOf(Address address) {
+        return Optional.ofNullable(source.relations().get(address.oid()))
+                .filter(relation -> relation.item().address().equals(address));
+    }
+}

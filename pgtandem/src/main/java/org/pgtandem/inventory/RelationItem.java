@@ -1,0 +1,22 @@
+package org.pgtandem.inventory;
+
+import java.util.List;
+import org.pgtandem.catalog.TableName;
+
+/**
+ * A table, view or sequence, with what the inventory needs to know of it beyond its name.
+ *
+ * @param kind {@code pg_class.relkind}
+ * @param parents what it inherits from or is a partition of
+ * @param configuration whether an extension has marked it as holding its user's data
+ */
+record RelationItem(
+        Item item, TableName name, char kind, boolean partition, List<Long> parents, boolean configuration) {
+    long oid() {
+        return item.address().oid();
+    }
+
+    boolean isTable() {
+        return kind == 'r' || kind == 'p';
+    }
+}

@@ -1,0 +1,130 @@
+package org.pgtandem.verify;
+
+import java.util.List;
+import java.util.Optional;
+import org.pgtandem.catalog.Column;
+import org.pgtandem.catalog.Filter;
+import org.pgtandem.catalog.Layout;
+import org.pgtandem.catalog.Table;
+import org.pgtandem.catalog.TableName;
+import org.pgtandem.catalog.Tables;
+import org.pgtandem.compare.HashedRows;
+import org.pgtandem.connect.Both;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Sql;
+import org.pgtandem.model.Comparison;
+import org.pgtandem.state.DdlMode;
+
+/** Prepares the comparison of rows that the target makes for itself: a materialized view's, or those of an extension's script. */
+final class ComputedRelations {
+    private static final String FIND = """
+            SELECT c.oid, nspname, relname, relkind = 'm', relispopulated FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+            WHERE relkind IN ('m', 'r') AND
+            """;
+
+    /** No table has this for its replica identity. */
+    private static final char NO_IDENTITY = '-';
+
+    private record Found(long oid, TableName name, boolean view, boolean populated) {}
+
+    private final Job job;
+    private final Moment moment;
+    private final Both<Database> catalogs;
+
+    ComputedRelations(Job job, Moment moment) {
+        this.job = job;
+        this.moment = moment;
+        this.catalogs = moment.catalogs();
+    }
+
+    /** Whether a description is that of a materialized view. */
+    static boolean isView(Table table) {
+        return table.identity() == NO_IDENTITY;
+    }
+
+    /** Whether the source still has it. */
+    boolean exists(long oid) {
+        return find(catalogs.source(), "c.oid = ?::oid", oid).isPresent();
+    }
+
+    /** Empty if the verdict is decided, or put off, with no need to read rows. */
+    Optional<TableCheck> check(long oid, Verdict verdict) {
+        Found original = find(catalogs.source(), "c.oid = ?::oid", oid).orElseThrow();
+        verdict.rename(original.name().toString());
+        if (!moment.isBuilt(verdict)) {
+            return Optional.empty();
+        }
+        TableCheck.Mismatch mismatch = mismatch(original);
+        Optional<Found> copy = find(
+                catalogs.target(),
+                "nspname = ?::name AND relname = ?::name",
+                original.name().schema(),
+                original.name().name());
+        if (copy.isEmpty()) {
+            verdict.reach(mismatch.outcome(), "The target has no such relation.");
+        } else if (original.populated() != copy.get().populated()) {
+            verdict.reach(
+                    mismatch.outcome(),
+                    "It is populated only on the " + (original.populated() ? "source. " : "target. ")
+                            + mismatch.reason());
+        } else if (!original.populated()) {
+            verdict.reach(Comparison.Outcome.EQUAL, "");
+        } else {
+            return check(
+                    new Both<>(describe(catalogs.source(), original), describe(catalogs.target(), copy.get())),
+                    verdict,
+                    mismatch);
+        }
+        return Optional.empty();
+    }
+
+    private Optional<TableCheck> check(Both<Table> tables, Verdict verdict, TableCheck.Mismatch mismatch) {
+        // Types may differ, as another version's can for the same query. The values' text decides.
+        Optional<Column> lacking = tables.source().columns().stream()
+                .filter(column -> tables.target().findColumn(column.name()).isEmpty())
+                .findFirst();
+        if (lacking.isPresent()) {
+            verdict.reach(
+                    mismatch.outcome(),
+                    "The target has no column " + Sql.readable(lacking.get().name()) + ". Its rows were not compared.");
+            return Optional.empty();
+        }
+        Layout layout = Layout.of(tables.source(), catalogs.source().major(), Filter.NONE);
+        String condition = moment.usersRows(tables.source().oid());
+        return TableCheck.of(
+                job, moment, verdict, new HashedRows(tables, layout, new Both<>(condition, condition)), mismatch);
+    }
+
+    private TableCheck.Mismatch mismatch(Found original) {
+        if (moment.backlog().mayChangeSchema()) {
+            return new TableCheck.Mismatch(
+                    Comparison.Outcome.BEHIND,
+                    "DDL may be waiting, since " + moment.standstill().orElseThrow() + ".");
+        }
+        String refresh = job.settings().ddl() == DdlMode.OFF ? "on both sides" : "on the source";
+        return new TableCheck.Mismatch(
+                Comparison.Outcome.DIFFERENT,
+                original.view()
+                        ? "The target computes a materialized view's rows for itself. Refresh it " + refresh
+                                + ", and run `pgtandem verify` again."
+                        : "It belongs to an extension, and is not replicated. Copy its rows by hand, and run `pgtandem verify` again.");
+    }
+
+    /** A materialized view reads like a table without a key. */
+    private static Table describe(Database database, Found found) {
+        if (!found.view()) {
+            return Tables.read(database, found.oid()).orElseThrow();
+        }
+        List<Column> columns =
+                database.query(Tables.columnsQuery("?::oid[]").sql(), Tables::column, List.of(found.oid()));
+        return new Table(
+                found.oid(), found.name(), false, false, NO_IDENTITY, columns, List.of(), "", false, new Table.Storage(0, ""));
+    }
+
+    private static Optional<Found> find(Database database, String condition, Object... parameters) {
+        return database.first(
+                FIND + condition,
+                row -> new Found(row.number(1), new TableName(row.text(2), row.text(3)), row.flag(4), row.flag(5)),
+                parameters);
+    }
+}

@@ -1,0 +1,57 @@
+package org.pgtandem.verify;
+
+import java.util.stream.Stream;
+import org.pgtandem.inventory.Omission;
+import java.util.List;
+import java.util.Optional;
+import org.pgtandem.connect.Scope;
+import org.pgtandem.model.Comparison;
+import org.pgtandem.model.Problem;
+import org.pgtandem.model.VerifyReport;
+import org.pgtandem.state.Context;
+import org.pgtandem.state.DifferenceStore;
+
+/**
+ * The part of a verify that every cutover does while the application still writes: the inventory, and the rows
+ * that the target computes. It reads no replicated table. What differs goes to the {@link DifferenceStore}.
+ *
+ * @param failure present if the comparison could not be made
+ * @param leftOut a line for each reason to leave objects out, as in a verify's report
+ */
+public record CutoverComparison(Optional<Problem> failure, List<String> leftOut) {
+    /**
+     * Needs a run that is applying.
+     *
+     * @param catchUp does what {@code wait} does. Some objects come only with the run's next look at the catalogs
+     */
+    public static CutoverComparison run(Context context, Scope scope, Runnable catchUp) {
+        VerifyReport report = compare(context, scope);
+        if (report.comparisons().stream()
+                .anyMatch(each -> !each.isEqual() && each.outcome() != Comparison.Outcome.ACCEPTED)) {
+            catchUp.run();
+            report = compare(context, scope);
+        }
+        Optional<Problem> failure = report.comparisons().stream()
+                .filter(each -> each.outcome() == Comparison.Outcome.BEHIND
+                        || (each.outcome() == Comparison.Outcome.NOT_COMPARED
+                                && each.subject() == Comparison.Subject.SCHEMA))
+                .findFirst()
+                .map(each -> Problem.of(
+                        "could not compare " + (each.subject() == Comparison.Subject.SCHEMA ? "the schemas" : each.name()),
+                        each.reason(),
+                        "Run `pgtandem wait`, and try again."));
+        // A cutover puts back what is held back, and nobody misses our own objects.
+        return new CutoverComparison(
+                failure,
+                report.leftOut().stream()
+                        .filter(line -> Stream.of(Omission.HELD_BACK, Omission.OURS)
+                                .noneMatch(reason -> line.startsWith(reason.toString())))
+                        .toList());
+    }
+
+    private static VerifyReport compare(Context context, Scope scope) {
+        try (Scope comparing = scope.child()) {
+            return Verification.forCutover(context, comparing).run();
+        }
+    }
+}
