@@ -6,7 +6,9 @@ import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.catalog.LastCommit;
@@ -60,6 +62,7 @@ public final class Applier implements ChangeHandler {
     private final RecentTransactions recent = new RecentTransactions();
     private final Queue<Runnable> tasks = new ConcurrentLinkedQueue<>();
 
+    private final ReentrantLock seeking = new ReentrantLock();
     private volatile Lsn committed;
     private volatile Lsn awaited = Lsn.ZERO;
     private Lsn reached;
@@ -165,12 +168,29 @@ public final class Applier implements ChangeHandler {
 
     /**
      * Has a source snapshot taken, and work done when the target has committed exactly what that snapshot sees. The
-     * applier pauses for each of the two, and for nothing in between. For one thread at a time.
+     * applier pauses for each of the two, and for nothing in between. Callers take turns.
      *
      * @param catchUp returns once the applier is past all that the source has committed
      * @return false if the stream has no such point; the work may have been done all the same, and is then worthless
      */
     public boolean atSnapshot(Supplier<Snapshot> take, Runnable work, Runnable catchUp) {
+        Waits.on(() -> {
+            seeking.lockInterruptibly();
+            return true;
+        });
+        try {
+            return seek(take, work, catchUp);
+        } finally {
+            seeking.unlock();
+        }
+    }
+
+    /** Runs work on the rows that are still to be compared, {@link #between} transactions. */
+    public <T> T withUncompared(Function<UncomparedRows, T> work) {
+        return between(List.of(), () -> work.apply(router.uncompared()));
+    }
+
+    private boolean seek(Supplier<Snapshot> take, Runnable work, Runnable catchUp) {
         Cut sought = between(List.of(), () -> {
             Cut begun = new Cut(take.get(), recent, work);
             cut = begun;
@@ -231,6 +251,7 @@ public final class Applier implements ChangeHandler {
         hasChanges = false;
         unstoredChanges = 0;
         transaction.rollBack();
+        router.uncompared().rolledBack();
         router.reload(router.takeRequeued());
         inTransaction = false;
         setEarly(false);

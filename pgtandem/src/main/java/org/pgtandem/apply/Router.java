@@ -19,6 +19,7 @@ import org.pgtandem.connect.Lazy;
 import org.pgtandem.decode.RelationMessage;
 import org.pgtandem.decode.RowChange;
 import org.pgtandem.model.TableStatus;
+import org.pgtandem.state.ComparedStore;
 import org.pgtandem.state.Share;
 import org.pgtandem.state.ShareStore;
 import org.pgtandem.state.StoredTable;
@@ -65,6 +66,7 @@ final class Router {
     private final Map<Long, Route> routes = new HashMap<>();
     private final Set<Long> requeued = new HashSet<>();
     private final Writers writers;
+    private final UncomparedRows uncompared;
     private final Map<Long, List<Share>> sharesAhead;
     private final Lsn sharesEnd;
     private Supplier<List<StoredTable>> upcoming = List::of;
@@ -73,6 +75,9 @@ final class Router {
         this.conflicts = conflicts;
         this.writers = new Writers(transaction);
         this.sharesAhead = ahead.shares().stream().collect(Collectors.groupingBy(Share::table));
+        this.uncompared = new UncomparedRows(
+                new ComparedStore(target, id).all().keySet(),
+                oid -> new ComparedStore(transaction.connection(), id).forget(oid));
         this.sharesEnd = ahead.end();
         this.id = id;
         this.tables = new TableStore(target, id);
@@ -89,6 +94,10 @@ final class Router {
                         .map(route -> route.table.layout())
                         .toList());
         transaction.rollBack();
+    }
+
+    UncomparedRows uncompared() {
+        return uncompared;
     }
 
     /** Says which tables' changes are about to come. */
@@ -124,7 +133,9 @@ final class Router {
         Batch batch = transaction.batch();
         boolean fits = fits(route, relation);
         if (fits && !(route.table.layout().filtersRows() && change.isIncomplete())) {
-            batch.add(writers.of(route.table, change.isBinary(), upcoming), change);
+            TableWriter writer = writers.of(route.table, change.isBinary(), upcoming);
+            uncompared.row(relation.oid(), writer, change);
+            batch.add(writer, change);
         } else {
             LOG.warn(
                     "table {} must be copied again: {}",
@@ -145,6 +156,7 @@ final class Router {
         List<Route> ready = affected.stream()
                 .filter(route -> route.table.isReady() && !conflicts.drops(route.table, "TRUNCATE"))
                 .toList();
+        ready.forEach(route -> uncompared.truncate(route.table.oid()));
         if (!ready.isEmpty()) {
             transaction
                     .batch()

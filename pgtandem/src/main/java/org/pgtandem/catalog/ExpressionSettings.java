@@ -9,7 +9,6 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.pgtandem.connect.CodeSettings;
 import org.pgtandem.connect.Database;
-import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Sql;
 
 /**
@@ -102,11 +101,6 @@ public final class ExpressionSettings {
     /** Runs ANALYZE, which computes the expressions of indexes and statistics. */
     public static void analyze(Database target, String options, String relation) {
         target.execute(forMaintaining(target, relation).around("ANALYZE " + options + relation));
-    }
-
-    /** Whether a function's body may have named something that is not on the search path. */
-    public static boolean mayLackPath(DatabaseException failure) {
-        return failure.hasContext() && failure.hasState("42883", DatabaseException.UNDEFINED_TABLE, "42704");
     }
 
     public Map<String, String> values() {

@@ -97,7 +97,7 @@ public final class PlannerCalls {
         try {
             database.atomically(() -> database.execute(plan));
         } catch (DatabaseException failure) {
-            if (!ExpressionSettings.mayLackPath(failure)) {
+            if (!failure.mayLackSearchPath()) {
                 throw failure;
             }
             database.execute(ExpressionSettings.onlyPathForOurRole(database).around(plan));

@@ -5,6 +5,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
 import org.pgtandem.catalog.Filter;
+import org.pgtandem.catalog.HashPartitions;
 import org.pgtandem.catalog.Layout;
 import org.pgtandem.catalog.Limits;
 import org.pgtandem.catalog.Relation;
@@ -65,6 +66,7 @@ public final class AddChecks {
         }
         onTarget.checkPrivileges(present.values(), List.of());
         if (!settings.noSchema()) {
+            HashPartitions.problem(source, filters.keySet()).ifPresent(findings::obstacle);
             onTarget.checkRowSecurity(source, filters.keySet());
             new CreationChecks(findings, source, target, settings).checkRoles();
             new CodeChecks(findings, source, target, settings).run(after);

@@ -15,7 +15,7 @@ import org.pgtandem.connect.Row;
  */
 public record Place(long part, long slot) {
     /** Reads a tableoid and a ctid. */
-    static Place read(Row row, int column) {
+    public static Place read(Row row, int column) {
         String ctid = row.text(column + 1);
         int comma = ctid.indexOf(',');
         return new Place(

@@ -64,6 +64,11 @@ public final class DatabaseException extends RuntimeException {
         return server != null && server.getWhere() != null;
     }
 
+    /** Whether a function's body may have named something that is not on the search path. */
+    public boolean mayLackSearchPath() {
+        return hasContext() && hasState("42883", UNDEFINED_TABLE, "42704");
+    }
+
     public String state() {
         return state;
     }

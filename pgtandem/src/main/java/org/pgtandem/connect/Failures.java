@@ -74,6 +74,10 @@ public final class Failures {
         if (failure.hasState(DatabaseException.DISK_FULL)) {
             return "Free some disk space on the " + failure.side() + ".";
         }
+        if (failure.mayLackSearchPath()) {
+            return "If a function relies on the search path, give it its own on the source, with ALTER FUNCTION ... SET search_path."
+                    + " Code that runs as our role gets no schema that ordinary roles can fill, and from version 17 index builds and refreshes get none at all.";
+        }
         if (failure.hasState("40P01")) {
             return "See the " + failure.side() + "'s log for the other session of the deadlock.";
         }

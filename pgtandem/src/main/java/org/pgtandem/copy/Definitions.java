@@ -3,11 +3,13 @@ package org.pgtandem.copy;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import org.pgtandem.catalog.HashPartitions;
 import org.pgtandem.catalog.Layout;
 import org.pgtandem.catalog.PlannerCalls;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.TableMatch;
 import org.pgtandem.catalog.Tables;
+import org.pgtandem.model.PgtandemException;
 import org.pgtandem.source.Publication;
 import org.pgtandem.state.StoredTable;
 
@@ -50,6 +52,9 @@ record Definitions(StoredTable stored, Table source, Layout layout, Table target
                     String.join(" ", obstacles),
                     "Make the target's table match the source's. It is then copied again.");
         }
+        HashPartitions.problem(worker.target(), target.orElseThrow()).ifPresent(problem -> {
+            throw PgtandemException.blocked(problem.at(stored.name().toString(), null, null));
+        });
         return new Definitions(stored, source, layout, target.orElseThrow(), condition);
     }
 

@@ -6,6 +6,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import org.pgtandem.catalog.Filter;
+import org.pgtandem.catalog.HashPartitions;
 import org.pgtandem.catalog.Layout;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.TableMatch;
@@ -108,7 +109,7 @@ final class Bookkeeper {
         tables.insert(table, layout, relation.membership(), relation.size().bytes(), 0);
         // The trigger knows nothing of filters, and gives up where it would have to wait.
         boolean published = relation.membership() != 0 && filter.isNone();
-        if (published && !relation.createdWithRows() && !command.nested()) {
+        if (published && !relation.createdWithRows() && !command.nested() && !isMisrouted(table)) {
             tables.markReady(List.of(table.oid()));
             return;
         }
@@ -147,7 +148,13 @@ final class Bookkeeper {
     private boolean matches(Table table, Layout layout) {
         return Tables.named(target, table.name())
                 .filter(found -> TableMatch.obstacles(table, layout, found).isEmpty())
-                .isPresent();
+                .isPresent() && !isMisrouted(table);
+    }
+
+    /** Such a table is queued, so that its copy blocks it and the stream goes on. */
+    private boolean isMisrouted(Table table) {
+        return !table.parents().isEmpty()
+                && Tables.named(target, table.name()).flatMap(found -> HashPartitions.problem(target, found)).isPresent();
     }
 
     /** A list of columns follows a rename, as the publication's does, and a drop. */

@@ -218,7 +218,22 @@ final class Leader implements AutoCloseable {
         if (subscription.settings().onlySequences()) {
             new SequenceSession(context, subscription, session, source, control).run();
         } else {
-            new Session(pinned.computingUnder(EffectiveSettings.read(source)), options, session, control, watching, parker).run(subscription, source);
+            EffectiveSettings settings = EffectiveSettings.read(source);
+            try {
+                new Session(pinned.computingUnder(settings), options, session, control, watching, parker).run(subscription, source);
+            } catch (DatabaseException | PgtandemException failure) {
+                throw !Failures.isPassing(failure) && haveChanged(settings) ? Failures.passing(ComputedAudit.SETTINGS_CHANGED) : failure;
+            }
+        }
+    }
+
+    /** A migration may set a setting and rely on it at once, before the auditor has noticed. That failure needs no person. */
+    private boolean haveChanged(EffectiveSettings settings) {
+        try (Database source = scope.open(context.source(), "pgtandem lookup")) {
+            return !settings.refreshed(source).values().equals(settings.values());
+        } catch (DatabaseException unreachable) {
+            LOG.debug("could not read the source's settings", unreachable);
+            return false;
         }
     }
 

@@ -62,7 +62,7 @@ final class SnapshotExporter {
         BooleanSupplier stillAsked =
                 () -> !Collections.disjoint(numbers, requests.numbersOf(RequestStore.Kind.SNAPSHOTS));
         try {
-            List<String> names = export(new Both<>(open(serving, Side.SOURCE), open(serving, Side.TARGET)), stillAsked);
+            List<String> names = export(workplace, new Both<>(open(serving, Side.SOURCE), open(serving, Side.TARGET)), stillAsked);
             numbers.forEach(number -> requests.answer(number, names));
             for (int poll = 0; poll < POLLS_HELD && stillAsked.getAsBoolean(); poll++) {
                 Waits.sleep(POLL_MILLIS);
@@ -73,8 +73,12 @@ final class SnapshotExporter {
         numbers.forEach(requests::remove);
     }
 
-    /** The source's name and the target's; none if nobody wants them any more. */
-    private List<String> export(Both<Database> sides, BooleanSupplier stillAsked) {
+    /**
+     * Leaves each connection in a transaction, both at one point of the stream.
+     *
+     * @return the snapshots' names, the source's first; none if nobody wants them any more
+     */
+    static List<String> export(Workplace workplace, Both<Database> sides, BooleanSupplier stillAsked) {
         // A snapshot taken at the start of a backlog would be held for all of it.
         workplace.catchUp();
         for (long pause = 0; stillAsked.getAsBoolean(); pause = Math.min(200, pause + 2)) {

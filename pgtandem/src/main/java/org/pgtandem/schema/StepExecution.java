@@ -90,7 +90,7 @@ final class StepExecution {
         try {
             target.inSavepoint(() -> run(evaluatesAll(), role -> ExpressionSettings.withoutPath(target)));
         } catch (DatabaseException failure) {
-            if (!ExpressionSettings.mayLackPath(failure)) {
+            if (!failure.mayLackSearchPath()) {
                 throw failure;
             }
             run(true, role -> role.isPresent() ? ExpressionSettings.forUntrustedRole(target) : ExpressionSettings.forOurRole(target));

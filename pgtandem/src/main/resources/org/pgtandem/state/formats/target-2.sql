@@ -19,3 +19,4 @@ ALTER TABLE pgtandem.objects ALTER version DROP DEFAULT;
 -- A cutover of the earlier release left nothing to other users.
 ALTER TABLE pgtandem.subscription
     ADD shared_database boolean NOT NULL DEFAULT false, ADD shared_server boolean NOT NULL DEFAULT false, ADD shared_roles text[] NOT NULL DEFAULT '{}';
+ALTER TABLE pgtandem.tables ADD compared text;

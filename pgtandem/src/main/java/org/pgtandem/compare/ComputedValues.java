@@ -1,0 +1,75 @@
+package org.pgtandem.compare;
+
+import java.util.List;
+import java.util.Optional;
+import org.pgtandem.batch.ChangedKeys;
+import org.pgtandem.catalog.Layout;
+import org.pgtandem.catalog.Lists;
+import org.pgtandem.catalog.Table;
+import org.pgtandem.connect.Both;
+import org.pgtandem.connect.Database;
+import org.pgtandem.model.Difference;
+
+/**
+ * Compares what the two sides have computed for one table's stored generated columns. Only rows that agree in all other
+ * columns count, so one that differs for another reason is left to {@code verify}. Both connections must stay in
+ * transactions that see the same point of the stream.
+ */
+public final class ComputedValues {
+    /** Counting ends here. */
+    public static final int MOST_COUNTED = 1000;
+
+    private static final int ROWS_AT_ONCE = 20_000;
+
+    private final Both<Database> sides;
+    private final Both<Table> tables;
+    private final HashedRows rows;
+    private final boolean hasInputs;
+
+    /** @param condition picks the source's rows that are replicated */
+    public ComputedValues(Both<Database> sides, Both<Table> tables, Layout layout, String condition) {
+        this.sides = sides;
+        this.tables = tables;
+        this.hasInputs = !layout.written().isEmpty();
+        Layout keyedByInputs = new Layout(
+                layout.name(), layout.columns(), layout.types(), layout.generated(), layout.written(), layout.signature(),
+                layout.lineage(), layout.filter());
+        this.rows = new HashedRows(tables, keyedByInputs, condition);
+    }
+
+    /** Whether the rows with these keys are equal in all columns. If not, {@link #countDiffering} tells more. */
+    public boolean areEqualAt(List<ChangedKeys> keys) {
+        if (!keys.stream().allMatch(some -> some.fit(tables.source()) && some.fit(tables.target()))) {
+            return false;
+        }
+        // One side after the other, since the driver reads the same parameters for both.
+        return sumAt(sides.source(), keys).equals(sumAt(sides.target(), keys));
+    }
+
+    /** Reads the whole table: once if it is equal, and otherwise up to three times. */
+    public int countDiffering() {
+        Both<HashedRows.Sum> sums = Both.ask(sides, database -> rows.sum(database, "true"));
+        if (sums.source().equals(sums.target())) {
+            return 0;
+        }
+        Mismatches mismatches = new Mismatches(sides, rows);
+        int count = 0;
+        for (Optional<Mismatches.Mismatch> next = mismatches.next(); next.isPresent() && count < MOST_COUNTED; next = mismatches.next()) {
+            if (next.get().kind() == (hasInputs ? Difference.Kind.CHANGED : Difference.Kind.MISSING)) {
+                count++;
+            }
+        }
+        mismatches.finish();
+        return count;
+    }
+
+    private HashedRows.Sum sumAt(Database database, List<ChangedKeys> keys) {
+        List<Place> places = keys.stream()
+                .flatMap(some -> some.locate(database, tables.on(database.side()), row -> Place.read(row, 2)).stream())
+                .distinct()
+                .toList();
+        return Lists.split(places, ROWS_AT_ONCE).stream()
+                .map(some -> rows.sum(database, Place.condition(some)))
+                .reduce(HashedRows.Sum.ZERO, HashedRows.Sum::plus);
+    }
+}
