@@ -19,6 +19,7 @@ class ArchitectureTest {
             "destination",
             "state",
             "source",
+            "extension",
             "fence",
             "schema",
             "belongings",

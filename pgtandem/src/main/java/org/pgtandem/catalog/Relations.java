@@ -1,5 +1,6 @@
 package org.pgtandem.catalog;
 
+import org.pgtandem.connect.Sql;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -30,15 +31,34 @@ public final class Relations {
                        WHERE classid = c.tableoid AND objid = c.oid AND refclassid = classid AND deptype IN ('a', 'i')) END
             FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace LEFT JOIN path ON path.schema = nspname
             WHERE relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND
-            """ + Relation.IS_USERS + " ORDER BY nspname, relname, place DESC";
+            """ + "(@WHICH@) ORDER BY nspname, relname, place DESC";
 
     private final Map<Long, Relation> byOid = new LinkedHashMap<>();
 
     private final Map<Long, Long> owningTables = new HashMap<>();
 
     public Relations(Database database) {
+        this(database, Relation.IS_USERS_OR_ADOPTED);
+    }
+
+    /** @param adopted members of extensions that are to count as a user's, though we do not publish them now */
+    public Relations(Database database, Collection<Long> adopted) {
+        this(database, Relation.IS_USERS_OR_ADOPTED + orAmong(adopted));
+    }
+
+    /** For a stream, which has the adopted tables that it knows already, whatever a subscription publishes. */
+    public static Relations withOnlyAdopted(Database database, Collection<Long> adopted) {
+        return new Relations(database, Relation.IS_USERS + " OR relkind = 'p' AND " + Relation.IS_USERS_OR_ADOPTED + orAmong(adopted));
+    }
+
+    /** The relations that belong to extensions, and that the other constructors leave out. */
+    public static Relations ofExtensions(Database database) {
+        return new Relations(database, Relation.IS_EXTENSIONS);
+    }
+
+    private Relations(Database database, String condition) {
         database.query(
-                        QUERY,
+                        QUERY.replace("@WHICH@", condition),
                         row -> Map.entry(
                                 new Relation(
                                         row.number(1),
@@ -52,6 +72,13 @@ public final class Relations {
                     byOid.put(found.getKey().oid(), found.getKey());
                     owningTables.put(found.getKey().oid(), found.getValue());
                 });
+    }
+
+    private static String orAmong(Collection<Long> adopted) {
+        return adopted.isEmpty()
+                ? ""
+                : " OR " + Relation.IS_MEMBER + " AND EXISTS (SELECT FROM unnest(" + Relation.ITSELF_AND_OWNER + ") own WHERE own IN (SELECT unnest("
+                        + Sql.array(adopted.stream().map(String::valueOf).toList()) + "::oid[])))";
     }
 
     public Collection<Relation> all() {
@@ -73,6 +100,11 @@ public final class Relations {
                 .filter(relation -> pattern.matches(relation)
                         || (relation.partition() && ancestors(relation).stream().anyMatch(pattern::matches)))
                 .toList();
+    }
+
+    /** Whether it is a partitioned table under which no table can hold rows yet. */
+    public boolean lacksLeaves(Relation table) {
+        return table.kind() == 'p' && all().stream().noneMatch(each -> each.isLeafTable() && each.partition() && ancestors(each).contains(table));
     }
 
     /** Parents first, then theirs. */

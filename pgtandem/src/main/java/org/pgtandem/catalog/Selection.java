@@ -24,7 +24,7 @@ public record Selection(List<String> includes, List<String> excludes) {
         }
 
         /**
-         * Chooses exactly these leaf tables. Other kinds of relation are left out only if they are excluded. A column's own
+         * Chooses exactly these tables. Other kinds of relation are left out only if they are excluded. A column's own
          * sequence is part of its table, though a pattern such as {@code audit*} matches both their names.
          */
         private static Chosen of(Relations relations, Set<Relation> wanted, Set<Relation> excluded) {
@@ -55,7 +55,7 @@ public record Selection(List<String> includes, List<String> excludes) {
         return Chosen.of(relations, wanted, excluded);
     }
 
-    /** Chooses the given leaf tables, whatever the patterns say of them. */
+    /** Chooses the given tables, whatever the patterns say of them. A partitioned one does not stand for its partitions. */
     public Chosen exactly(Relations relations, Collection<Long> tableOids) {
         Set<Long> oids = Set.copyOf(tableOids);
         return Chosen.of(

@@ -145,11 +145,7 @@ final class CreationChecks {
                 "SELECT format('GRANT USAGE ON FOREIGN DATA WRAPPER %I TO %I WITH GRANT OPTION', name, current_user) FROM unnest(?::name[]) name LEFT JOIN pg_foreign_data_wrapper ON fdwname = name WHERE coalesce(NOT has_foreign_data_wrapper_privilege(oid, 'USAGE'), ?)",
                 source.texts(WRAPPERS), creates));
         findings.require(Side.TARGET, "create or use these extensions", statements);
-        findings.warnOf(
-                source.texts("SELECT unnest(extconfig)::regclass::text FROM pg_extension"),
-                "the rows of these extensions' tables are not copied",
-                null,
-                "Copy them by hand if you have changed them.");
+        
     }
 
     private boolean isAvailable(String name, String sourceVersion) {
@@ -168,8 +164,8 @@ final class CreationChecks {
             findings.warning(
                     "extension " + name + " is version " + sourceVersion + " on the source and will be " + version.get()
                             + " on the target",
-                    null,
-                    null);
+                    "Of its tables, only the user's rows of its configuration are carried, as far as the target's version takes them.",
+                    "To have all, give both sides the same version first.");
         }
         return version.isPresent();
     }

@@ -1,5 +1,7 @@
 package org.pgtandem.check;
 
+import java.util.stream.Stream;
+import org.pgtandem.schema.AdoptedObjects;
 import org.pgtandem.inventory.Inventory;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -42,15 +44,22 @@ final class TableChecks {
     private final Findings findings;
     private final Database source;
     private final Settings settings;
+    private final AdoptedObjects adopted;
     private final Selection.Chosen chosen;
     private final Collection<Table> tables;
     private final Map<Long, Filter> filters = new HashMap<>();
 
+    /** With no target, nothing tells what extensions have adopted. */
     TableChecks(Findings findings, Database source, Settings settings, List<TableFilter> given) {
+        this(findings, source, settings, given, AdoptedObjects.NONE);
+    }
+
+    TableChecks(Findings findings, Database source, Settings settings, List<TableFilter> given, AdoptedObjects adopted) {
+        this.adopted = adopted;
         this.findings = findings;
         this.source = source;
         this.settings = settings;
-        this.chosen = settings.selection().apply(new Relations(source));
+        this.chosen = settings.selection().apply(new Relations(source, adopted.relations()));
         Limits.requireRoomForTables(chosen.tableOids().size());
         this.tables = Tables.read(source, chosen.tableOids()).values();
         findings.attempt("read the filters", () -> {
@@ -60,7 +69,7 @@ final class TableChecks {
     }
 
     void checkSource() {
-        checkPatterns();
+        checkPatterns(List.of(chosen.relations(), Relations.ofExtensions(source)));
         checkLeftOut();
         SourceTableChecks.check(findings, source, settings.keyless(), tables, chosen, filters);
         checkWhatDoesNotStream();
@@ -97,6 +106,7 @@ final class TableChecks {
             new TargetTableChecks(findings, target).checkRowSecurity(source, chosen.tableOids());
         }
         new FenceChecks(findings, source, target).foresee(chosen);
+        ExtensionChecks.run(findings, source, target, settings, adopted);
         if (settings.selection().includes().isEmpty()
                 && source.holds("SELECT true FROM pg_largeobject_metadata LIMIT 1")
                 && target.holds("SELECT true FROM pg_largeobject_metadata LIMIT 1")) {
@@ -109,7 +119,11 @@ final class TableChecks {
 
     /** For a stream, which has no target to copy to. */
     void checkForStream() {
-        checkPatterns();
+        checkPatterns(List.of(chosen.relations()));
+        findings.warnOf(
+                Relations.ofExtensions(source).all().stream().filter(Relation::isLeafTable).map(Relation::name).toList(),
+                "the tables of extensions are not in the stream", null,
+                "To have one that an extension has only adopted, release it with ALTER EXTENSION ... DROP TABLE.");
         SourceTableChecks.checkAccess(findings, source, settings.keyless(), tables, chosen);
         findings.warnOf(
                 tables.stream().filter(Table::unlogged).map(Table::name).toList(),
@@ -139,21 +153,23 @@ final class TableChecks {
                 .forEach(claim -> findings.obstacle(claim.onSequence()));
     }
 
-    private void checkPatterns() {
+    private void checkPatterns(List<Relations> selectable) {
         for (String pattern : settings.selection().includes()) {
-            if (chosen.relations().matching(new NamePattern(pattern)).stream().noneMatch(Relation::isTable)) {
+            if (matching(selectable, pattern).noneMatch(Relation::isTable)) {
                 findings.obstacle("no table on the source matches --table " + pattern, null, NamePattern.HINT);
             }
         }
         findings.warnOf(
                 settings.selection().excludes().stream()
-                        .filter(pattern -> chosen.relations()
-                                .matching(new NamePattern(pattern))
-                                .isEmpty())
+                        .filter(pattern -> matching(selectable, pattern).findAny().isEmpty())
                         .toList(),
                 "nothing on the source matches --exclude",
                 null,
                 null);
+    }
+
+    private static Stream<Relation> matching(List<Relations> selectable, String pattern) {
+        return selectable.stream().flatMap(relations -> relations.matching(new NamePattern(pattern)).stream());
     }
 
     private void checkLeftOut() {

@@ -1,5 +1,6 @@
 package org.pgtandem.cutover;
 
+import org.pgtandem.extension.BackgroundWork;
 import org.pgtandem.state.SetAside;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -53,6 +54,7 @@ final class Handover {
         HeldBack held = new HeldBack(target, sides.id());
         held.end();
         held.restore(this::endLockHolders).forEach(warnings);
+        startExtensions();
         // An earlier attempt of another subscription may have left the whole database closed.
         new Fence(target)
                 .release(holder -> holder.side() == Side.TARGET
@@ -84,6 +86,13 @@ final class Handover {
         // Last, since it reads every row that has a key which was held back, or a constraint which was set aside.
         new HeldBack(target, sides.id()).validate().forEach(warnings);
         new SetAside(target, sides.id()).validate(true).forEach(warnings);
+    }
+
+    /** Only while our claim stands, since without it a later cutover may have left the target again. */
+    private void startExtensions() {
+        if (new Fence(target).holder(sides.id()).isPresent()) {
+            BackgroundWork.start(target, sides.id()).ifPresent(warnings);
+        }
     }
 
     private void record() {

@@ -1,5 +1,8 @@
 package org.pgtandem.cutover;
 
+import java.util.Optional;
+import org.pgtandem.fence.Holder;
+import org.pgtandem.fence.Fence;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Scope;
 import org.pgtandem.state.Context;
@@ -33,6 +36,19 @@ record Sides(Context context, StoredSubscription subscription, Scope scope, Data
 
     Settings settings() {
         return subscription.settings();
+    }
+
+    /**
+     * Whether this cutover moves all of the source's work, or undoes one that did. Otherwise the source stays the primary of
+     * what is not selected. Call between the claims and the decision.
+     */
+    boolean leavesSource() {
+        return new Fence(target).holders().stream()
+                .filter(undone -> undone.closesSource() && undone.wayBack().equals(Optional.of(id())))
+                .findFirst()
+                .or(() -> new Fence(source).holder(id()))
+                .filter(Holder::isForDatabase)
+                .isPresent();
     }
 
     TableStore tables() {

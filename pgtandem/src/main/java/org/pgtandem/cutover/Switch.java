@@ -1,5 +1,7 @@
 package org.pgtandem.cutover;
 
+import java.util.stream.Stream;
+import org.pgtandem.extension.BackgroundWork;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
@@ -79,8 +81,16 @@ final class Switch {
         activity = "deciding";
         requireNone(progress.unsettled().stream().toList());
         begunToDecide = true;
-        sourceFence.makeFinal(claims.onSource(), startWayBack);
+        sourceFence.makeFinal(claims.onSource(), () -> {
+            startWayBack.run();
+            pauseJobs();
+        });
         sides.context().reached(FaultPoint.CUTOVER_COMMITTED);
+    }
+
+    private void pauseJobs() {
+        Optional<Problem> left = BackgroundWork.handOver(sides.source(), sides.target(), sides.subscription(), sides.leavesSource());
+        warnings = Stream.concat(warnings.stream(), left.stream()).toList();
     }
 
     private Optional<WayBack> prepare() {

@@ -1,5 +1,6 @@
 package org.pgtandem.cutover;
 
+import org.pgtandem.extension.ExtensionData;
 import static java.util.Objects.requireNonNull;
 
 import java.time.Instant;
@@ -145,9 +146,11 @@ final class WayBack {
     Runnable complete() {
         List<Long> members = listTables();
         Relations relations = new Relations(newPrimary);
-        Selection.Chosen chosen = subscription.settings().selection().exactly(relations, members);
+        List<Long> whole = wholeParents();
+        Selection.Chosen chosen = subscription.settings().selection().exactly(relations, Stream.concat(members.stream(), whole.stream()).toList());
         listOtherRelations(relations);
-        followSelection(chosen);
+        new ExtensionData(newPrimary, oldPrimary, subscription).takeOverFrom(sides.id(), sides.leavesSource());
+        followSelection(chosen, whole);
         if (Baseline.isKept(subscription.settings())) {
             oldPrimary.inTransaction(baseline()::acceptAll);
             new RoleStore(oldPrimary, subscription.id()).renamedOn(newPrimary);
@@ -222,13 +225,8 @@ final class WayBack {
     }
 
     /** Tables that the new primary has of its own stay there, and a table that came whole goes back with its later partitions. */
-    private void followSelection(Selection.Chosen chosen) {
-        Map<Long, Long> counterparts = new RelationStore(newPrimary, sides.id()).targets();
-        List<Long> whole = new MemberStore(newPrimary, sides.id())
-                .addedParents().stream()
-                        .map(counterparts::get)
-                        .filter(Objects::nonNull)
-                        .toList();
+    private void followSelection(Selection.Chosen chosen, List<Long> whole) {
+        
         List<Relation> own = Stream.concat(chosen.leftOut().stream(), chosen.emptyParents().stream())
                 .filter(relation -> relation.isTable() && !whole.contains(relation.oid()))
                 .toList();
@@ -245,6 +243,12 @@ final class WayBack {
                     false);
             capture.selectPartitionsOf(whole, true);
         }
+    }
+
+    /** The new primary's copies of the partitioned tables that came as a whole. */
+    private List<Long> wholeParents() {
+        Map<Long, Long> counterparts = new RelationStore(newPrimary, sides.id()).targets();
+        return new MemberStore(newPrimary, sides.id()).addedParents().stream().map(counterparts::get).filter(Objects::nonNull).toList();
     }
 
     private Layout layoutOf(Table table) {

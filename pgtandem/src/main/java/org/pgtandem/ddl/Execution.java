@@ -288,6 +288,10 @@ final class Execution {
 
     /** A trigger, policy or partition that needs an unselected table is left out, as in the first copy. */
     private void requireUnreplicated(SqlText script, DatabaseException failure) {
+        if (ExtensionCommands.isNeedless(target, command, script, failure)) {
+            LOG.info("left out, because the target has no need of it: {}", script);
+            return;
+        }
         boolean movesPartition = (script.contains("attach", "partition") || script.contains("detach", "partition"))
                 && command.relations().keySet().stream().anyMatch(oid -> !reach.has(oid));
         // Of a function or a type that the target lacks, a GRANT tells no more than that.

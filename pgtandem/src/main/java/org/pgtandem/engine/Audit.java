@@ -43,6 +43,7 @@ final class Audit {
     private final TableStore tables;
     private final Drift drift;
     private final SchemaAudit schema;
+    private final MissingDefinitions definitions;
     private final List<String> warnings = new ArrayList<>();
 
     /** @param onChange told of tables whose stored state has changed */
@@ -55,6 +56,7 @@ final class Audit {
         this.onChange = onChange;
         this.tables = new TableStore(target, subscription.id());
         this.drift = new Drift(source, target, subscription);
+        this.definitions = new MissingDefinitions(workplace, source, target, () -> onChange.accept(List.of()));
         this.schema = new SchemaAudit(workplace, source, target, () -> onChange.accept(List.of()));
     }
 
@@ -67,7 +69,7 @@ final class Audit {
 
         long commands = workplace.applier().ddlHistory().count();
         List<StoredTable> changed = drift.changedTables();
-        Relations relations = new Relations(source);
+        Relations relations = definitions.readRelations();
         List<Relation> unreplicated = drift.unreplicated(relations);
         boolean sequencesDiffer = new SequenceRoster(source, target, subscription, relations).differs();
         if (settings.capturesDdl() && (!changed.isEmpty() || !unreplicated.isEmpty() || sequencesDiffer)) {
@@ -78,6 +80,9 @@ final class Audit {
         MissingDefaults.problem(source, this::keylessTables).ifPresent(problem -> {
             throw PgtandemException.blocked(problem);
         });
+        if (!definitions.create(relations, commands)) {
+            return false;
+        }
         if (sequencesDiffer) {
             updateSequences(relations, commands);
         }

@@ -1,5 +1,6 @@
 package org.pgtandem.engine;
 
+import org.pgtandem.extension.ExtensionData;
 import java.util.List;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
@@ -54,6 +55,7 @@ final class Auditor {
     private final Database target;
     private final SequenceFollower sequences;
     private final Audit audit;
+    private final ExtensionData extensions;
     private final UnstreamedData unstreamed;
     private final RequestStore requests;
     private long nextAuditAt = System.nanoTime() + SHORTEST_PAUSE_MILLIS * 1_000_000;
@@ -73,6 +75,7 @@ final class Auditor {
         this.sequences = sequences;
         this.audit = new Audit(workplace, source, target, onChange);
         this.unstreamed = new UnstreamedData(workplace, new Both<>(source, target), watchdog::whileAlert, onChange);
+        this.extensions = new ExtensionData(source, target, subscription);
         this.requests = new RequestStore(target, subscription.id());
     }
 
@@ -89,7 +92,7 @@ final class Auditor {
                 pause = answerWaits(lastRequest) ? pause : RETRY_MILLIS;
             } else if (System.nanoTime() - nextAuditAt >= 0) {
                 long began = System.nanoTime();
-                attempt(lastRequest, this::audit);
+                attempt(lastRequest, () -> extensions.synchronize(false, workplace::catchUp) && audit());
                 nextAuditAt =
                         System.nanoTime() + Math.min(60_000_000_000L, (System.nanoTime() - began) * PAUSE_TO_WORK);
             }
@@ -103,7 +106,7 @@ final class Auditor {
             return false;
         }
         boolean allWell = attempt(lastRequest, () -> {
-            boolean complete = audit();
+            boolean complete = extensions.synchronize(true, workplace::catchUp) && audit();
             if (complete) {
                 unstreamed.refresh(lastRequest);
                 Trouble.requireNone(sequences.settle(target));

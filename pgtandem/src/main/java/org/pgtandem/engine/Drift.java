@@ -1,5 +1,8 @@
 package org.pgtandem.engine;
 
+import org.pgtandem.state.DdlMode;
+import org.pgtandem.state.RelationStore;
+import java.util.function.Predicate;
 import static java.util.stream.Collectors.toSet;
 
 import java.util.ArrayList;
@@ -124,21 +127,33 @@ public final class Drift {
 
     /** The tables that the user would expect to be replicated, and that are not. */
     public List<Relation> unreplicated(Relations relations) {
-        MemberStore members = new MemberStore(target, subscription.id());
         Set<Long> accountedFor = new HashSet<>();
         new RequestStore(target, subscription.id())
                 .pending()
                 .forEach(request -> accountedFor.addAll(request.tables().keySet()));
         accountedFor.addAll(tables.oids());
+        return expected(relations, table -> table.isLeafTable() && !accountedFor.contains(table.oid()));
+    }
+
+    /** The same for partitioned tables. Where DDL is not carried, a new one is not expected. */
+    List<Relation> unreplicatedParents(Relations relations) {
+        Set<Long> listed = new RelationStore(target, subscription.id()).targets().keySet();
+        Set<Long> added = new MemberStore(target, subscription.id()).addedParents();
+        List<Relation> unlisted = relations.all().stream().filter(table -> table.kind() == 'p' && !listed.contains(table.oid())).toList();
+        Set<Relation> expected = unlisted.isEmpty() || subscription.settings().ddl() == DdlMode.OFF ? Set.of() : Set.copyOf(expected(relations, Set.copyOf(unlisted)::contains));
+        return unlisted.stream().filter(table -> added.contains(table.oid()) || expected.contains(table)).toList();
+    }
+
+    private List<Relation> expected(Relations relations, Predicate<Relation> candidate) {
+        MemberStore members = new MemberStore(target, subscription.id());
         Set<Long> removed = members.removed();
-        accountedFor.addAll(removed);
         Selection selection = subscription.settings().selection();
-        Set<Relation> selected = Set.copyOf(selection.apply(relations).tables());
+        Set<Relation> selected = selection.included(relations);
         Set<Relation> excluded = selection.excluded(relations);
         Set<Long> addedParents = members.addedParents();
         return relations.all().stream()
                 .filter(table ->
-                        table.isLeafTable() && !accountedFor.contains(table.oid()) && !excluded.contains(table))
+                        candidate.test(table) && !removed.contains(table.oid()) && !excluded.contains(table))
                 .filter(table -> !table.partition()
                         || relations.ancestors(table).stream().noneMatch(parent -> removed.contains(parent.oid())))
                 .filter(table -> selected.contains(table)

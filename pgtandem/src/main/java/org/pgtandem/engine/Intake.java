@@ -130,7 +130,7 @@ final class Intake {
     }
 
     private Supplier<List<Long>> add(RequestStore.Request request) {
-        Relations relations = new Relations(source);
+        Relations relations = new Relations(source, request.tables().keySet());
         Map<Long, Filter> filters = new FilterStore(target, subscription.id()).all();
         Map<Long, Table> current = Tables.read(source, request.tables().keySet());
         Map<Long, TableSizes.Size> sizes = TableSizes.read(source, current.keySet());

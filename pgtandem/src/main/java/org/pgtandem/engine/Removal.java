@@ -1,5 +1,7 @@
 package org.pgtandem.engine;
 
+import org.pgtandem.extension.CronJobs;
+import org.pgtandem.extension.BackgroundWork;
 import org.pgtandem.state.SetAside;
 import java.util.ArrayList;
 import java.util.List;
@@ -81,6 +83,7 @@ final class Removal {
         String id = subscription.id();
         putBackSetAside(target, id);
         releaseHeldBack(target, id);
+        BackgroundWork.startMaintenance(target, id);
         int unfinished = new TableStore(target, id).notReadyOids().size() + new StepStore(target, id).count();
         if (subscription.settings().noOwner()) {
             CodeOwner.drop(target, id).ifPresent(outcome -> done.add(target.side() + ": " + outcome));
@@ -132,6 +135,11 @@ final class Removal {
         aside.all().forEach(entry -> done.add(target.side() + ": put back " + entry.what() + ", which was set aside"));
         aside.restore(() -> {});
         aside.validate(false).forEach(problem -> done.add(target.side() + ": " + problem));
+    }
+
+    /** Nothing tells whether the database is to be a primary or a copy, and a job that runs twice cannot be undone. */
+    void notePausedJobs(Database database) {
+        new CronJobs(database).pausedNote().ifPresent(note -> done.add(database.side() + ": " + note));
     }
 
     private void releaseHeldBack(Database target, String id) {

@@ -75,7 +75,7 @@ final class Renewal {
             context.reached(FaultPoint.SLOT_CREATED);
             created.importInto(reader);
             target.inTransaction(() -> {
-                Relations relations = new Relations(reader);
+                Relations relations = new Relations(reader, new TableStore(target, id).oids());
                 matchTables(reader, relations);
                 matchOtherRelations(reader, relations);
                 if (comparesSchemas()) {
@@ -161,7 +161,7 @@ final class Renewal {
                 .filter(oid -> relations.find(oid).isEmpty())
                 .toList());
         store.add(new SchemaSteps(context, subscription, source, reader, target)
-                .otherRelations(settings.selection().exactly(relations, new TableStore(target, id).oids())));
+                .otherRelations(settings.selection().exactly(relations, members.withParents(new TableStore(target, id).oids()))));
     }
 
     /** Without triggers the stream never had any DDL, so the audit misses no more than ever. */

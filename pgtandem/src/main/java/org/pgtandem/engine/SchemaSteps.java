@@ -1,5 +1,7 @@
 package org.pgtandem.engine;
 
+import org.pgtandem.state.MemberStore;
+import org.pgtandem.schema.AdoptedObjects;
 import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toSet;
 
@@ -64,6 +66,7 @@ final class SchemaSteps {
     private final Database reader;
     private final Database target;
     private final Supplier<Map<ObjectAddress, String>> codeOwners;
+    private final Supplier<AdoptedObjects> adopted;
 
     /** @param reader a source connection that is under the snapshot */
     SchemaSteps(Context context, StoredSubscription subscription, Database source, Database reader, Database target) {
@@ -73,6 +76,7 @@ final class SchemaSteps {
         this.settings = subscription.settings();
         this.reader = reader;
         this.target = target;
+        this.adopted = new Lazy<>(() -> AdoptedObjects.find(reader, target));
         this.codeOwners = new Lazy<>(() ->
                 settings.noOwner() && !settings.noSchema() ? new CodeOwner(reader, target).objectsToOwn() : Map.of());
     }
@@ -92,10 +96,10 @@ final class SchemaSteps {
 
     /** The tables that the target has been given, and these. */
     Selection.Chosen chosenWith(Set<Long> added) {
-        List<Long> before = new TableStore(target, subscription.id()).admittedOids();
+        List<Long> before = new MemberStore(target, subscription.id()).admittedWithParents();
         return settings.selection()
                 .exactly(
-                        new Relations(reader),
+                        new Relations(reader, adopted.get().relations()),
                         Stream.concat(before.stream(), added.stream()).toList());
     }
 
@@ -126,6 +130,14 @@ final class SchemaSteps {
         return plan.steps();
     }
 
+    /** For objects that hold no replicated rows. */
+    List<Step> forMissing(String snapshot, Set<ObjectAddress> missing, Selection.Chosen chosen) {
+        SchemaPlan plan = newPlan(chosen);
+        List<DumpEntry> dump = dump(snapshot, chosen, LeftOut.of(reader, chosen));
+        addEntries(plan, chosen, dump, new MissingObjects(reader, target, dump, Set.copyOf(chosen.tableOids())).forObjects(missing));
+        return plan.steps();
+    }
+
     private SchemaPlan newPlan(Selection.Chosen chosen) {
         return new SchemaPlan(
                 reader,
@@ -142,7 +154,7 @@ final class SchemaSteps {
         PgDump program = PgDump.find(context.pgBin(), context.source(), reader.major(), target.major());
         List<DumpEntry> dump;
         try {
-            dump = program.dump(Context.readerName(subscription.id()), snapshot, skipped);
+            dump = program.dump(Context.readerName(subscription.id()), snapshot, skipped, adopted.get());
         } catch (PgtandemException failure) {
             requireSameNames();
             throw failure;

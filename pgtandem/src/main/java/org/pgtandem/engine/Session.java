@@ -1,5 +1,6 @@
 package org.pgtandem.engine;
 
+import org.pgtandem.extension.ExtensionData;
 import static java.util.Objects.requireNonNull;
 
 import org.pgtandem.state.Carried;
@@ -152,6 +153,8 @@ final class Session {
                                 handoff, cautious, inSlices, () -> takesBinary(subscription, source.major()))));
         new StepRunner(target.get(), id).createDefinitions(() -> source);
         new RelationStore(control, id).resolve();
+        // The change that ended the last session may need one of these rows.
+        new ExtensionData(source, target.get(), subscription).copyEarly();
         new Carried(control, id).matchWith(source, !subscription.settings().capturesDdl());
         context.reached(FaultPoint.DEFINITIONS_CREATED);
         Reporter reporter = new Reporter(open(context.target(), id, "report"), id);

@@ -1,5 +1,7 @@
 package org.pgtandem.engine;
 
+import java.util.stream.Stream;
+import org.pgtandem.schema.AdoptedObjects;
 import static java.util.Objects.requireNonNull;
 
 import java.time.Instant;
@@ -70,6 +72,7 @@ final class Setup {
     private final Database target;
     private final Publication publication;
     private final Map<Long, Filter> filters = new HashMap<>();
+    private List<Long> adopted = List.of();
 
     Setup(Context context, StoredSubscription subscription, Scope scope, Database source, Database target) {
         this.context = context;
@@ -137,7 +140,7 @@ final class Setup {
             context.reached(FaultPoint.SLOT_CREATED);
             created.importInto(reader);
             Map<Long, Long> memberships = new Publication(reader, subscription).memberships();
-            Selection.Chosen selected = settings.selection().apply(new Relations(reader));
+            Selection.Chosen selected = settings.selection().apply(new Relations(reader, adopted));
             List<Table> tables = Tables.read(reader, selected.tableOids()).values().stream()
                     .filter(table -> table.unlogged() || memberships.containsKey(table.oid()))
                     // One that the triggers have published meanwhile would be without its parent's filter.
@@ -147,10 +150,8 @@ final class Setup {
             if (tables.size() < selected.tables().size() && !last) {
                 return false;
             }
-            Selection.Chosen chosen = settings.selection()
-                    .exactly(
-                            selected.relations(),
-                            tables.stream().map(Table::oid).toList());
+            List<Long> parents = wholeParents(selected.relations());
+            Selection.Chosen chosen = settings.selection().exactly(selected.relations(), Stream.concat(tables.stream().map(Table::oid), parents.stream()).toList());
             SchemaSteps schema = new SchemaSteps(context, subscription, source, reader, target);
             List<Step> steps = schema.forAll(created.snapshot(), chosen, copiesLargeObjects(reader, settings));
             target.inTransaction(() -> {
@@ -159,7 +160,7 @@ final class Setup {
                 storeTables(reader, tables, memberships);
                 new RelationStore(target, subscription.id()).expect(schema.otherRelations(chosen));
                 new StepStore(target, subscription.id()).insert(steps);
-                new MemberStore(target, subscription.id()).saveAddedParents(wholeParents(selected.relations()));
+                new MemberStore(target, subscription.id()).saveAddedParents(parents);
                 if (Baseline.isKept(settings)) {
                     new Baseline(new Both<>(reader, target), subscription).acceptAll();
                     new RoleStore(target, subscription.id()).renamedOn(reader);
@@ -174,7 +175,8 @@ final class Setup {
 
     private void publish() {
         publication.drop();
-        Selection.Chosen chosen = settings.selection().apply(new Relations(source));
+        adopted = AdoptedObjects.find(source, target).relations();
+        Selection.Chosen chosen = settings.selection().apply(new Relations(source, adopted));
         Map<Long, Filter> named = new FilterStore(target, subscription.id()).all();
         chosen.tables().forEach(table -> filters.put(table.oid(), Filter.among(named, chosen.relations(), table)));
         List<Table> tables = Tables.read(source, chosen.tableOids()).values().stream()

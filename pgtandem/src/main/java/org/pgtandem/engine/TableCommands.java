@@ -1,5 +1,8 @@
 package org.pgtandem.engine;
 
+import org.pgtandem.extension.ExtensionData;
+import org.pgtandem.schema.AdoptedObjects;
+import java.util.Collection;
 import static java.util.stream.Collectors.toSet;
 
 import java.util.ArrayList;
@@ -70,22 +73,43 @@ public final class TableCommands {
         source = scope.open(context.source(), "pgtandem request");
         subscription.requireSource(source);
         requests = new RequestStore(target, subscription.id());
-        relations = new Relations(source);
         members = requests.membersOnceDone();
+        relations = new Relations(source, Stream.of(members.keySet(), new MemberStore(target, subscription.id()).removed(), AdoptedObjects.ofInstalled(source, target).relations()).flatMap(Collection::stream).toList());
         names = new TableNames(relations, members);
     }
 
     public List<String> resync(List<String> patterns) {
-        return request(RequestStore.Kind.RESYNC, names.members(patterns, false));
+        Relations ofExtensions = Relations.ofExtensions(source);
+        Map<Boolean, List<String>> byKind = patterns.stream().collect(Collectors.partitioningBy(pattern -> namesOnly(ofExtensions, pattern)));
+        List<String> own = byKind.getOrDefault(true, List.of());
+        List<String> requested = new ArrayList<>();
+        if (own.isEmpty() || own.size() < patterns.size()) {
+            requested.addAll(request(RequestStore.Kind.RESYNC, names.members(byKind.getOrDefault(false, List.of()), false)));
+        }
+        Set<Long> oids = own.stream().flatMap(pattern -> ofExtensions.matching(new NamePattern(pattern)).stream()).map(Relation::oid).collect(toSet());
+        new ExtensionData(source, target, subscription).claim(oids).forEach(table -> requested.add(table.toString()));
+        return requested;
+    }
+
+    /** Whether a pattern matches tables that an extension's script has made, and no others. */
+    private boolean namesOnly(Relations ofExtensions, String text) {
+        try {
+            NamePattern pattern = new NamePattern(text);
+            return ofExtensions.matching(pattern).stream().anyMatch(Relation::isTable) && relations.matching(pattern).stream().noneMatch(Relation::isTable);
+        } catch (PgtandemException invalid) {
+            // It is refused together with the other bad names.
+            return false;
+        }
     }
 
     public List<String> remove(List<String> patterns) {
-        List<String> removed = request(RequestStore.Kind.REMOVE, names.members(patterns, true));
+        List<String> removed = new ArrayList<>(request(RequestStore.Kind.REMOVE, names.members(patterns, true)));
         List<Long> parents = patterns.stream()
                 .flatMap(pattern -> relations.matching(new NamePattern(pattern)).stream())
                 .filter(relation -> relation.kind() == 'p')
                 .map(Relation::oid)
                 .toList();
+        removed.addAll(withoutPartitions(parents));
         selectPartitionsOf(parents, false);
         new MemberStore(target, subscription.id()).saveRemovedParents(parents);
         return removed;
@@ -124,7 +148,13 @@ public final class TableCommands {
             new MemberStore(target, subscription.id()).saveAddedParents(parents);
             requested.addAll(request(options.replace() ? RequestStore.Kind.REPLACE : RequestStore.Kind.ADD, tables));
         });
+        requested.addAll(withoutPartitions(parents));
         return requested;
+    }
+
+    /** The names of those partitioned tables that no partition stands for in a command's answer. */
+    private List<String> withoutPartitions(List<Long> parents) {
+        return parents.stream().flatMap(oid -> relations.find(oid).stream()).filter(relations::lacksLeaves).map(table -> table.name().toString()).toList();
     }
 
     private void selectPartitionsOf(List<Long> parents, boolean selected) {
@@ -139,8 +169,7 @@ public final class TableCommands {
                 .selection()
                 .exactly(
                         relations,
-                        Stream.concat(members.keySet().stream(), added.stream().map(Relation::oid))
-                                .toList());
+                        new MemberStore(target, subscription.id()).withParents(Stream.concat(members.keySet().stream(), added.stream().map(Relation::oid)).toList()));
         CheckReport report = AddChecks.run(
                 source,
                 target,

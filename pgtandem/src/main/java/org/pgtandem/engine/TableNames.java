@@ -48,7 +48,7 @@ public final class TableNames {
                         .filter(member -> pattern.matches(asKnown(member.getKey(), member.getValue())))
                         .forEach(member -> oids.add(member.getKey()));
             }
-            if (oids.isEmpty() && isTable(name, matching)) {
+            if (oids.isEmpty() && isTable(name, matching) && !matching.stream().allMatch(relations::lacksLeaves)) {
                 bad.add(Problem.of(
                         "table " + name + " is not in this subscription",
                         null,

@@ -1,5 +1,6 @@
 package org.pgtandem.engine;
 
+import java.util.stream.Stream;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -48,6 +49,7 @@ public final class Teardown {
                     .orElseThrow(() -> new PgtandemException(PgtandemException.Kind.FAILED, unreachable.get(0), null));
             new HalfTeardown(context, reached, removal, unfence).run(unreachable.get(0));
         }
+        Stream.concat(source.stream(), target.stream()).forEach(removal::notePausedJobs);
         return removal.done();
     }
 

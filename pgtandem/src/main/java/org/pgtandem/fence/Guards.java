@@ -1,5 +1,6 @@
 package org.pgtandem.fence;
 
+import org.pgtandem.extension.CronJobs;
 import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.mapping;
@@ -37,8 +38,7 @@ public final class Guards {
     private static final String ALREADY_EXISTS = "42710";
 
     private static final String UNOWNED =
-            "SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p') AND NOT pg_has_role(relowner, 'USAGE') AND "
-                    + Relation.IS_USERS;
+            "SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p') AND NOT pg_has_role(relowner, 'USAGE')";
 
     private static final String PRESENT = """
             SELECT tgrelid, tgname, tgenabled = 'A', pgtandem.fence_claim_of(tgname), nspname, relname, relkind = 'p', tgparentid <> 0
@@ -75,7 +75,7 @@ public final class Guards {
 
     /** The tables that we may not give a trigger. */
     public List<Long> outOfReach() {
-        return database.numbers(UNOWNED);
+        return database.numbers(UNOWNED + " AND " + Relation.IS_USERS);
     }
 
     /** Creates the event triggers that refuse DDL, if our role may. */
@@ -149,7 +149,7 @@ public final class Guards {
 
     private Map<Relation, List<Guard>> wanted(
             Holder holder, Collection<SelectedTable> selection, Map<Long, Map<String, Boolean>> present) {
-        Set<Long> unowned = Set.copyOf(outOfReach());
+        Set<Long> unowned = Set.copyOf(database.numbers(UNOWNED));
         List<Guard> ofTable = ofTable(holder);
         Map<Relation, List<Guard>> wanted = new LinkedHashMap<>();
         if (holder.isForDatabase()) {
@@ -162,6 +162,7 @@ public final class Guards {
                                     .toList());
                 }
             }
+        extensionsTables().forEach(table -> wanted.put(table, ofTable));
         } else {
             wanted.putAll(new Placement(database, selection)
                     .place(
@@ -173,6 +174,11 @@ public final class Guards {
         }
         wanted.keySet().removeIf(table -> unowned.contains(table.oid()));
         return wanted;
+    }
+
+    /** pg_cron's scheduler would fail and restart for ever if it could not write its log. */
+    private List<Relation> extensionsTables() {
+        return Relations.ofExtensions(database).all().stream().filter(table -> table.isLeafTable() && !table.name().equals(CronJobs.LOG)).toList();
     }
 
     private List<Job> unclaimed() {

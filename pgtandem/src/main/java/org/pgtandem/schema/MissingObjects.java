@@ -1,5 +1,6 @@
 package org.pgtandem.schema;
 
+import java.util.function.Predicate;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -34,14 +35,20 @@ public final class MissingObjects {
 
     /** In the dump's order. */
     public List<DumpEntry> forTables(Set<Long> added, Set<Long> theirAncestors) {
+        return forEntries(entry -> entry.kind().equals("TABLE") && (added.contains(entry.address().oid()) || (theirAncestors.contains(entry.address().oid()) && isAbsent(entry))));
+    }
+
+    /** The same for objects of any kind. One that the target has is left as it is. */
+    public List<DumpEntry> forObjects(Set<ObjectAddress> objects) {
+        return forEntries(entry -> objects.contains(entry.address()) && isAbsent(entry));
+    }
+
+    private List<DumpEntry> forEntries(Predicate<DumpEntry> wanted) {
         Set<Integer> related = new HashSet<>();
         Set<Integer> presentTables = new HashSet<>();
         for (DumpEntry entry : dump) {
             boolean isTable = entry.kind().equals("TABLE");
-            long oid = entry.address().oid();
-            if (isTable
-                    ? added.contains(oid) || (theirAncestors.contains(oid) && isAbsent(entry))
-                    : dependsOnAny(entry, related)) {
+            if (wanted.test(entry) || (!isTable && dependsOnAny(entry, related))) {
                 related.add(entry.id());
                 if (isTable && !isAbsent(entry)) {
                     presentTables.add(entry.id());

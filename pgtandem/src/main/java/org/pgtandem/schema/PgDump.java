@@ -77,8 +77,8 @@ public final class PgDump {
         }
     }
 
-    /** The schema as a snapshot sees it. The tables to skip are neither locked nor read. */
-    public List<DumpEntry> dump(String applicationName, String snapshot, List<TableName> skipped) {
+    /** The schema as a snapshot sees it, with what extensions have adopted. The tables to skip are neither locked nor read. */
+    public List<DumpEntry> dump(String applicationName, String snapshot, List<TableName> skipped, AdoptedObjects adopted) {
         List<String> arguments = new ArrayList<>(List.of(
                 "--format=custom",
                 "--encoding=UTF8",
@@ -91,6 +91,15 @@ public final class PgDump {
         if (exclusions.stream().mapToInt(String::length).sum() < MOST_EXCLUSION_CHARACTERS) {
             arguments.addAll(exclusions);
         }
+        List<DumpEntry> ordinary = dump(arguments, applicationName);
+        if (adopted.carried().isEmpty()) {
+            return ordinary;
+        }
+        arguments.add("--binary-upgrade");
+        return AdoptedEntries.merge(ordinary, dump(arguments, applicationName), adopted);
+    }
+
+    private List<DumpEntry> dump(List<String> arguments, String applicationName) {
         try {
             return entries(run(arguments, applicationName));
         } catch (PgtandemException first) {

@@ -33,6 +33,7 @@ public final class SchemaPlan {
     /** On 18, a key that is added with an existing index would make such a table's inherited NOT NULL its own. */
     private final Set<Long> heirs;
 
+    private final Set<Long> partitioned;
     private final Map<Long, List<Long>> leavesByTable = new HashMap<>();
     private final Map<Integer, DumpEntry> entries = new HashMap<>();
     private final Map<Integer, Step> stepsByEntry = new HashMap<>();
@@ -49,6 +50,7 @@ public final class SchemaPlan {
                 .filter(table -> !table.parents().isEmpty())
                 .map(Relation::oid)
                 .collect(toSet());
+        this.partitioned = chosen.relations().all().stream().filter(relation -> relation.kind() == 'p').map(Relation::oid).collect(toSet());
         for (Relation table : chosen.tables()) {
             leavesByTable.put(table.oid(), List.of(table.oid()));
             if (table.partition()) {
@@ -135,7 +137,7 @@ public final class SchemaPlan {
                 && populatedViews.contains(entry.address().oid())) {
             addLast(Step.REFRESH, entry.displayName(), EntryScripts.qualifiedName(entry));
         }
-        if (isPartitionedTable(entry)) {
+        if (isPartitionedTable(entry) && !leavesOf(entry).isEmpty()) {
             add(
                     Step.Stage.FINISH,
                     Step.ANALYZE,
@@ -196,6 +198,10 @@ public final class SchemaPlan {
         }
         List<DumpEntry> tables =
                 needed.stream().filter(each -> each.kind().equals("TABLE")).toList();
+        // Such an index is only valid if it is there before the first partition.
+        if (entry.isIndex() && later.isEmpty() && tables.size() == 1 && isPartitionedTable(tables.get(0)) && leavesOf(tables.get(0)).isEmpty()) {
+            return Step.Stage.DEFINITION;
+        }
         // A partition's index lists its parent's as a dependency, but can be built first and attached later.
         boolean needsOnlyItsTable = tables.size() == 1
                 && !ownLeaf(tables.get(0)).isEmpty()
@@ -222,8 +228,7 @@ public final class SchemaPlan {
 
     private boolean isPartitionedTable(DumpEntry entry) {
         return entry.kind().equals("TABLE")
-                && !leavesOf(entry).isEmpty()
-                && ownLeaf(entry).isEmpty();
+                && partitioned.contains(entry.address().oid());
     }
 
     /** The replicated table that this entry creates, if it creates one. */

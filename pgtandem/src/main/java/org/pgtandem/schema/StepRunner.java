@@ -1,5 +1,7 @@
 package org.pgtandem.schema;
 
+import org.pgtandem.state.SubscriptionStore;
+import org.pgtandem.extension.ExtensionData;
 import org.pgtandem.state.Carried;
 import java.util.List;
 import java.util.Set;
@@ -52,12 +54,14 @@ public final class StepRunner {
     private static final Set<String> ABOUT_HELD = Set.of("FK CONSTRAINT", "TRIGGER", "RULE", "TABLE ATTACH");
 
     private final Database target;
+    private final String id;
     private final StepStore store;
     private final HeldBack held;
     private final Carried carried;
 
     public StepRunner(Database target, String id) {
         this.target = target;
+        this.id = id;
         this.store = new StepStore(target, id);
         this.held = new HeldBack(target, id);
         this.carried = new Carried(target, id);
@@ -112,6 +116,11 @@ public final class StepRunner {
             case Step.USER_MAPPING -> execute(step, userMapping(source.get(), step.name()));
             case Step.CODE_OWNER -> new CodeOwner(source.get(), target).grantAll();
             case "TABLE" -> execute(step, withoutUnloggedParent(step.script()));
+            case "EXTENSION" -> {
+                execute(step, step.script());
+                // A later definition may need them, as a geography column needs its spatial reference system.
+                new ExtensionData(source.get(), target, new SubscriptionStore(target).withId(id)).copyEarly();
+            }
             default -> execute(step, step.script());
         }
     }

@@ -111,7 +111,7 @@ public final class Triggers {
 
     private static String script(String name) {
         return Resources.read(Triggers.class, "capture/" + name + ".sql")
-                .replace("@IS_USERS@", Relation.IS_USERS)
+                .replace("@IS_USERS@", Relation.IS_USERS_OR_ADOPTED)
                 .replace("@THIS_DATABASE@", ServerIdentity.KEY)
                 .replace("@MARK@", FullIdentities.MARK)
                 .replace("@TABLES@", asFacts("table", Tables.tablesQuery("leaves")))

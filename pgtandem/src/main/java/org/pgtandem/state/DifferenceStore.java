@@ -29,6 +29,10 @@ public final class DifferenceStore {
         VIEW_ROWS,
         /** Something of the source's that is not carried at all. */
         MISSING,
+        /** An object that is a member of an extension on the source, and could not be made one on the target. */
+        EXTENSION_MEMBER,
+        /** The rows of an extension's table, or the value of its sequence, that could not be carried. */
+        EXTENSION_DATA,
         /** An object's definition, owner, privileges or comment. */
         DEFINITION
     }

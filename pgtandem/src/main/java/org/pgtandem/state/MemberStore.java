@@ -1,5 +1,6 @@
 package org.pgtandem.state;
 
+import java.util.stream.Stream;
 import java.util.Collection;
 import java.util.List;
 import java.util.Set;
@@ -107,6 +108,16 @@ public final class MemberStore {
     /** The partitioned tables that were selected or added as a whole, and so are expected to have all their partitions. */
     public Set<Long> addedParents() {
         return Set.copyOf(target.numbers("SELECT unnest(added_parents) FROM pgtandem.subscription WHERE id = ?", id));
+    }
+
+    /** These tables, and the {@link #addedParents}, which the target has whether or not they have partitions. */
+    public List<Long> withParents(Collection<Long> oids) {
+        return Stream.concat(oids.stream(), addedParents().stream()).toList();
+    }
+
+    /** The same for the tables that the target has been given. */
+    public List<Long> admittedWithParents() {
+        return withParents(tables.admittedOids());
     }
 
     public void saveAddedParents(Collection<Long> oids) {

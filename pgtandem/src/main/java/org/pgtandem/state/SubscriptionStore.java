@@ -34,6 +34,10 @@ public final class SubscriptionStore {
                 """, row -> read(name, row), name);
     }
 
+    public StoredSubscription withId(String id) {
+        return require(target.text("SELECT name FROM pgtandem.subscription WHERE id = ?", id));
+    }
+
     public StoredSubscription require(String name) {
         return find(name)
                 .orElseThrow(() -> PgtandemException.refused(

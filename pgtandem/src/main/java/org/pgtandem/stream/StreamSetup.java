@@ -104,7 +104,7 @@ final class StreamSetup {
                         subscription
                                 .settings()
                                 .selection()
-                                .apply(new Relations(database))
+                                .apply(Relations.withOnlyAdopted(database, List.of()))
                                 .tableOids())
                 .values();
     }

@@ -24,6 +24,22 @@ BEGIN
     PERFORM pgtandem.before_unlogged(relation) FROM unnest(unlogged) relation;
 END $$;
 
+-- An update's script may change the tables that its extension has adopted, and will do so on the target too. So they
+-- leave the publications, where they might refuse it, and are copied again afterwards.
+CREATE FUNCTION pgtandem.record_extension_update(depth int, context text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    relation oid;
+BEGIN
+    FOR relation IN
+        SELECT objid FROM pg_extension e JOIN pg_depend ON refclassid = e.tableoid AND refobjid = e.oid AND deptype = 'e'
+        WHERE classid = 'pg_class'::regclass AND pgtandem.subscribers_of(objid) <> '{}'
+            AND coalesce(nullif(context, ''), current_query()) ~* ('extension\s+"?' || regexp_replace(extname, '\W', '\\\&', 'g') || '"?\s+update')
+    LOOP
+        PERFORM pgtandem.unpublish(relation, pgtandem.subscribers_of(relation));
+        PERFORM pgtandem.write_log(depth, pgtandem.describe(ARRAY[relation]));
+    END LOOP;
+END $$;
+
 CREATE FUNCTION pgtandem.record_rewrite(depth int) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     relation constant oid := pg_event_trigger_table_rewrite_oid();
@@ -157,7 +173,7 @@ BEGIN
     -- A CONCURRENTLY command commits on its way, and so ends with an empty stack.
     depth := greatest(1, length(stack));
     PERFORM set_config('pgtandem.ddl_stack', CASE TG_EVENT WHEN 'ddl_command_end' THEN left(stack, -1) ELSE stack END, true);
-    IF strpos(left(stack, -1), 'q') > 0 OR TG_TAG = 'REINDEX' OR TG_EVENT = 'ddl_command_start' AND TG_TAG <> 'ALTER TABLE' THEN
+    IF strpos(left(stack, -1), 'q') > 0 OR TG_TAG = 'REINDEX' OR TG_EVENT = 'ddl_command_start' AND TG_TAG NOT IN ('ALTER TABLE', 'ALTER EXTENSION') THEN
         RETURN;
     END IF;
     GET DIAGNOSTICS context = PG_CONTEXT;
@@ -167,7 +183,9 @@ BEGIN
         ordinal := pgtandem.count_statement();
     END IF;
     BEGIN
-        IF TG_EVENT = 'ddl_command_start' THEN
+        IF TG_EVENT = 'ddl_command_start' AND TG_TAG = 'ALTER EXTENSION' THEN
+            PERFORM pgtandem.record_extension_update(depth, context);
+        ELSIF TG_EVENT = 'ddl_command_start' THEN
             PERFORM pgtandem.record_start(depth, context);
         ELSIF TG_EVENT = 'table_rewrite' THEN
             PERFORM pgtandem.record_rewrite(depth);

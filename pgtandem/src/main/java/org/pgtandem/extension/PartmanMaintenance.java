@@ -1,0 +1,42 @@
+package org.pgtandem.extension;
+
+import java.util.List;
+import java.util.Map;
+import org.pgtandem.connect.Database;
+
+/**
+ * Keeps pg_partman's background worker from creating and dropping partitions on the target, where they come from the
+ * source. {@code automatic_maintenance} is off in the copied rows, and {@link CopiedRows} notes where it is on at the source.
+ */
+final class PartmanMaintenance {
+    static final RowMapping MAPPING = new RowMapping("true", Map.of("automatic_maintenance", "'off'"));
+
+    private PartmanMaintenance() {}
+
+    static boolean isSetIn(ExtensionRelation table) {
+        return table.is("pg_partman", "part_config");
+    }
+
+    /** Call in the transaction that copies the table's rows. */
+    static void noteMaintained(Database source, ExtensionRelation table, CopiedRows copied) {
+        copied.savePaused(
+                table.name(),
+                source.texts("SELECT " + key() + " FROM " + table.name().sql() + " WHERE automatic_maintenance = 'on'"));
+    }
+
+    static void resume(Database target, CopiedRows copied) {
+        for (ExtensionRelation table : ExtensionRelation.all(target)) {
+            if (isSetIn(table) && table.writable()) {
+                target.atomically(() -> {
+                    target.execute("UPDATE " + table.name().sql() + " SET automatic_maintenance = 'on'"
+                            + " WHERE " + copied.isPaused(table.name(), key()));
+                    copied.savePaused(table.name(), false);
+                });
+            }
+        }
+    }
+
+    private static String key() {
+        return TableRows.key(List.of("parent_table"));
+    }
+}
