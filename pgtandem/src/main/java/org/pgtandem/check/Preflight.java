@@ -65,6 +65,9 @@ public final class Preflight {
         Optional<StoredSubscription> existing = target.flatMap(database -> findings.attemptFor(
                         "read our state on the target", () -> new SubscriptionStore(database).find(context.name()))
                 .flatMap(found -> found));
+        if (!existing.map(StoredSubscription::settings).orElse(settings).onlySequences()) {
+            TemporaryFolder.check(findings);
+        }
         if (existing.isPresent()) {
             source.ifPresent(database -> findings.attempt(
                     "check the subscription", () -> checkExisting(existing.get(), database, target.orElseThrow())));

@@ -68,6 +68,7 @@ public final class StreamPreflight {
     }
 
     public CheckReport run(Scope scope) {
+        TemporaryFolder.check(findings);
         findings.connect(scope, endpoint).ifPresent(source -> {
             ForgottenSlots.warn(findings, source);
             findings.attempt(
