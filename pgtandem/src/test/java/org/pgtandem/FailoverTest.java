@@ -195,6 +195,12 @@ class FailoverTest {
                                     .doesNotContain("target"));
             pair.start();
             assertThat(pair.awaitBlocked().message()).contains(CHANGED);
+            pair.stop();
+            // A virtual machine that is put back with its memory keeps the time at which its server started.
+            pair.target.sql("UPDATE pgtandem.position SET incarnation = "
+                    + pair.source.sql("SELECT (extract(epoch FROM pg_postmaster_start_time()) * 1000000)::int8"));
+            pair.start();
+            assertThat(pair.awaitBlocked().message()).contains(CHANGED);
             pair.subscription().resyncAll();
             pair.assertCatchesUp();
         }

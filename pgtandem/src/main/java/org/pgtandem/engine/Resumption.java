@@ -78,14 +78,12 @@ final class Resumption {
         return takeSlot(source, subscription, () -> received).or(() -> changedHistory(stored, received));
     }
 
-    /** A server cannot lose what it has sent without restarting. */
     private Optional<Problem> changedHistory(PositionStore.Position stored, Lsn received) {
         long incarnation = Incarnation.of(source);
-        if (incarnation == stored.incarnation()
-                && Continuity.behind(source, subscription, received).isEmpty()) {
+        Slot.State state = slot.state().orElseThrow(() -> Failures.passing("the slot is gone"));
+        if (incarnation == stored.incarnation() && hasAllThatItSent(stored, received, state.confirmed())) {
             return Optional.empty();
         }
-        Slot.State state = slot.state().orElseThrow(() -> Failures.passing("the slot is gone"));
         // The parker confirms only the ends of segments, so somebody else has moved a slot that is inside one.
         Optional<Problem> changed = parked.isBetweenSegments(state.confirmed())
                 ? Optional.empty()
@@ -95,6 +93,13 @@ final class Resumption {
             goBackToWhatIsProved(stored, incarnation, state.confirmed());
         }
         return changed;
+    }
+
+    /** A server can go back without restarting, as a virtual machine does that is put back with its memory. */
+    private boolean hasAllThatItSent(PositionStore.Position stored, Lsn received, Lsn confirmed) {
+        return !received.isAfter(confirmed)
+                || (received.equals(stored.lsn())
+                        && history.changedUpTo(stored.lastCommit(), received).isEmpty());
     }
 
     /**
