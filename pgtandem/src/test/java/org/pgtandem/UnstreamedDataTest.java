@@ -5,6 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.pgtandem.model.CutoverOptions;
+import org.pgtandem.model.RunOptions;
+import org.pgtandem.state.FaultPoint;
 import org.pgtandem.testing.Open;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Repeating;
@@ -56,18 +58,28 @@ class UnstreamedDataTest {
                 assertAllCatchesUp(pair);
             }
             pair.target.sql("UPDATE queue SET body = 'null'");
+            pair.source.sql("INSERT INTO job (queue) VALUES (1); INSERT INTO keyless VALUES (3)");
             assertAllCatchesUp(pair);
+            assertThat(pair.target.sql("""
+                            SELECT string_agg(table_name, ',' ORDER BY table_name) FROM pgtandem.tables GROUP BY copy_group ORDER BY 1"""))
+                    .as("tables that shared a snapshot")
+                    .isEqualTo("job,queue\nkeyless\nlate");
         }
     }
 
     @Test
     void aWaitEndsUnderSteadyWritesAndReadersKeepRowsAndKeys() {
         try (Pair pair = new Pair()) {
-            pair.replicate(SCHEMA);
+            // The two ends of the key are copied under different snapshots, and disagree.
+            pair.once(FaultPoint.TABLE_READY, () -> pair.source.sql(
+                    "DELETE FROM queue; INSERT INTO queue VALUES (3, '3'), (4, '4'); INSERT INTO job (queue) VALUES (3), (4)"));
+            pair.replicate(SCHEMA + "DROP TABLE keyless", RunOptions.builder().jobs(1));
+            pair.source.sql("CREATE UNLOGGED TABLE keyless (n int); INSERT INTO keyless VALUES (1)");
+            pair.await();
             try (Repeating writer = new Repeating(pair.source, """
                             INSERT INTO queue SELECT max(id) + 1, '0' FROM queue; INSERT INTO job (queue) SELECT max(id) FROM queue;
                             DELETE FROM queue WHERE id = (SELECT min(id) FROM queue);
-                            TRUNCATE keyless; INSERT INTO keyless SELECT max(id) FROM queue; SELECT lo_from_bytea(0, 'more')""");
+                            DELETE FROM keyless; INSERT INTO keyless SELECT max(id) FROM queue; SELECT lo_from_bytea(0, 'more')""");
                     Repeating reader = new Repeating(pair.target, """
                             SELECT (SELECT count(*) FROM job JOIN queue q ON q.id = queue) = 2 AND (SELECT count(*) FROM keyless) > 0
                                 AND EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND conrelid = 'job'::regclass AND convalidated)""")) {

@@ -31,7 +31,7 @@ final class StatusText {
             paragraphs.add(tables(status.tables()));
         }
         if (!status.copiedOnce().isEmpty()) {
-            paragraphs.add("Copied once, and not kept up to date:\n  " + String.join("\n  ", status.copiedOnce()));
+            paragraphs.add("Not streamed, and refreshed only by wait:\n  " + String.join("\n  ", status.copiedOnce()));
         }
         return String.join("\n\n", paragraphs);
     }

@@ -42,7 +42,7 @@ class StatusRenderingTest {
                 public."B"  blocked            5   100 B
                 public.a    ready          1,200  8.0 kB
 
-                Copied once, and not kept up to date:
+                Not streamed, and refreshed only by wait:
                   public.scratch""");
     }
 

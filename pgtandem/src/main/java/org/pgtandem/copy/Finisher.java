@@ -2,16 +2,19 @@ package org.pgtandem.copy;
 
 import static java.util.stream.Collectors.toSet;
 
-import org.pgtandem.state.SetAside;
 import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
+import java.util.stream.Collectors;
 import org.pgtandem.belongings.LargeObjectMirror;
 import org.pgtandem.catalog.ExpressionSettings;
 import org.pgtandem.catalog.Lists;
+import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Failures;
@@ -21,8 +24,11 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.schema.StepRunner;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.ProblemStore;
+import org.pgtandem.state.RequestStore;
+import org.pgtandem.state.SetAside;
 import org.pgtandem.state.Step;
 import org.pgtandem.state.StepStore;
+import org.pgtandem.state.StoredTable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -38,10 +44,12 @@ public final class Finisher {
     private static final Set<String> BESIDE_APPLY =
             Set.of(Step.VALIDATE, Step.ANALYZE, Step.REFRESH, Step.LARGE_OBJECTS, "INDEX", "CONSTRAINT");
     private static final int STEPS_IN_ONE_PAUSE = 50;
+    private static final int MOST_REPAIRS = 5;
     private static final long RETRY_MILLIS = 2000;
 
     private final Workplace workplace;
     private final Runnable onFinished;
+    private final Map<Long, Integer> repairsByStep = new ConcurrentHashMap<>();
     private final Signal wake = new Signal();
 
     public Finisher(Workplace workplace, Runnable onFinished) {
@@ -200,23 +208,41 @@ public final class Finisher {
         }
     }
 
-    /** A filter, or a table that is copied only once, can leave a foreign key without what it refers to. */
+    /** A filter, or an unlogged table, can leave a foreign key without what it refers to. */
     private void runScript(StepRunner runner, Database target, Step step) {
         try {
             runner.run(step, BESIDE_APPLY.contains(step.kind()) ? "" : "SET LOCAL lock_timeout = '1500ms'");
         } catch (PgtandemException failure) {
             boolean brokenKey = failure.getCause() instanceof DatabaseException cause && cause.hasState("23503");
-            if (!brokenKey
-                    || workplace.tables(target).some(step.tables()).stream()
-                            .allMatch(table ->
-                                    table.streams() && table.layout().filter().isNone())) {
+            List<StoredTable> tables = brokenKey ? workplace.tables(target).some(step.tables()) : List.of();
+            boolean filtered = tables.stream().anyMatch(table -> !table.layout().filter().isNone());
+            Map<Long, TableName> unlogged = tables.stream()
+                    .filter(table -> !table.streams())
+                    .collect(Collectors.toMap(StoredTable::oid, StoredTable::name));
+            if (!filtered && unlogged.isEmpty()) {
                 throw failure;
+            }
+            if (!filtered && requestRepair(target, step, unlogged)) {
+                throw Failures.passing("its unlogged tables are first brought up to date");
             }
             LOG.warn(
                     "left out {} on the target, because a filter, or an unlogged table, leaves rows without what they refer to",
                     step);
             runner.run(step, () -> {});
         }
+    }
+
+    /** Returns false once that has been tried too often, as when the source keeps deleting the rows that are referred to. */
+    private boolean requestRepair(Database target, Step step, Map<Long, TableName> unlogged) {
+        RequestStore requests = new RequestStore(target, workplace.id());
+        if (requests.has(RequestStore.Kind.REPAIR)) {
+            return true;
+        }
+        if (repairsByStep.merge(step.number(), 1, Integer::sum) > MOST_REPAIRS) {
+            return false;
+        }
+        requests.add(RequestStore.Kind.REPAIR, unlogged);
+        return true;
     }
 
     /** A view's rows are computed as its owner, who is subject to row security as on the source. */

@@ -1,10 +1,11 @@
 package org.pgtandem.copy;
 
-import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
+import java.util.stream.Collectors;
 import org.pgtandem.belongings.LargeObjectMirror;
-import org.pgtandem.compare.HashedRows;
 import org.pgtandem.connect.Both;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
@@ -28,6 +29,11 @@ import org.slf4j.LoggerFactory;
  */
 public final class UnstreamedData {
     private static final Logger LOG = LoggerFactory.getLogger(UnstreamedData.class);
+
+    private static final String WITH_FOREIGN_KEYS = """
+            SELECT name FROM unnest(?::text[]) name
+            WHERE to_regclass(name) IN (SELECT unnest(ARRAY[conrelid, confrelid]) FROM pg_constraint WHERE contype = 'f')
+            """;
 
     private final Workplace workplace;
     private final Both<Database> sides;
@@ -82,46 +88,46 @@ public final class UnstreamedData {
         }
     }
 
-    /** They are repaired together, under one snapshot, since foreign keys may join them. */
     private void refreshUnloggedTables() {
         TableStore tables = workplace.tables(sides.target());
-        List<StoredTable> unlogged = tables.all().stream().filter(table -> !table.streams() && table.isReady()).toList();
-        if (unlogged.isEmpty()) {
-            return;
-        }
-        boolean comparable = HashedRows.areComparable(sides);
-        List<Long> stale = new ArrayList<>(unlogged.stream().map(StoredTable::oid).toList());
-        if (comparable) {
-            unlogged.forEach(table -> ifEqual(table, () -> stale.remove(table.oid())));
-        }
+        List<StoredTable> stale = tables.all().stream()
+                .filter(table -> !table.streams() && table.isReady() && !isEqual(table))
+                .toList();
         if (!stale.isEmpty()) {
-            onRequeued.accept(workplace.applier().between(stale, () -> requeue(tables, stale, comparable)));
+            List<Long> oids = stale.stream().map(StoredTable::oid).toList();
+            List<List<Long>> groups = groups(stale);
+            workplace.applier().between(oids, () -> sides.target().inTransaction(() -> {
+                groups.forEach(tables::requeue);
+                tables.markToBeMended(oids);
+            }));
+            onRequeued.accept(oids);
         }
     }
 
-    private List<Long> requeue(TableStore tables, List<Long> oids, boolean keepEqualRows) {
-        List<Long> group = new ArrayList<>();
-        sides.target().inTransaction(() -> {
-            group.addAll(tables.requeue(oids));
-            if (keepEqualRows) {
-                tables.markToBeMended(oids);
-            }
-        });
-        return group;
+    /**
+     * Tables with foreign keys share a snapshot. Each other goes by itself, since a copy starts again when anyone
+     * truncates one of its tables.
+     */
+    private List<List<Long>> groups(List<StoredTable> tables) {
+        Set<String> joined = Set.copyOf(sides.target()
+                .texts(WITH_FOREIGN_KEYS, tables.stream().map(table -> table.name().sql()).toList()));
+        return List.copyOf(tables.stream()
+                .collect(Collectors.groupingBy(
+                        table -> joined.contains(table.name().sql()) ? 0 : table.oid(),
+                        Collectors.mapping(StoredTable::oid, Collectors.toList())))
+                .values());
     }
 
     /** A table that cannot be compared counts as different. Its repair then succeeds, or reports the cause. */
-    private void ifEqual(StoredTable table, Runnable action) {
+    private boolean isEqual(StoredTable table) {
+        AtomicBoolean equal = new AtomicBoolean();
         try {
-            onWorker(worker -> {
-                if (new UnloggedComparison(workplace, worker, table).isEqual()) {
-                    action.run();
-                }
-            });
+            onWorker(worker -> equal.set(new UnloggedComparison(workplace, worker, table).isEqual()));
         } catch (DatabaseException | PgtandemException failure) {
             Worker.requireNotCancelled();
             LOG.debug("could not compare unlogged table {}", table.name(), failure);
         }
+        return equal.get();
     }
 
     private void onWorker(Consumer<Worker> work) {

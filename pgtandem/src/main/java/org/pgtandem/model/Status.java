@@ -76,7 +76,7 @@ public interface Status {
     /** How long ago all of them were last read from the source. Empty if there are none, or they never were. */
     Optional<Duration> sequenceAge();
 
-    /** What is copied once and does not stream: unlogged tables and large objects. */
+    /** What does not stream, and is refreshed only by a wait or a cutover: unlogged tables and large objects. */
     List<String> copiedOnce();
 
     /** How many indexes, foreign keys and other parts of the schema are still to be made. */

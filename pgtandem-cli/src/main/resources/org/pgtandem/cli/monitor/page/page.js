@@ -120,7 +120,7 @@ function notices({ status, error, standby }) {
     ...naming('warning', 'May differ from the source until `pgtandem verify --repair`', status?.needs_verify),
     ...lines('note', status?.waiting_for.map((cause) => `Waiting for ${cause}`)),
     ...lines('note', standby ? ['This process is a standby. The one that does the work has the rates and the DDL.'] : []),
-    ...naming('note', 'Copied once, and not kept up to date', status?.copied_once),
+    ...naming('note', 'Not streamed, and refreshed only by wait', status?.copied_once),
   ];
 }
 
