@@ -11,7 +11,6 @@ import org.pgtandem.model.AddOptions;
 import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.VerifyOptions;
-import org.pgtandem.model.VerifyReport;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.testing.Link;
 import org.pgtandem.testing.Pair;
@@ -56,7 +55,7 @@ class FoundByTheGeneratorTest {
     }
 
     @Test
-    void aSequenceThatOnlyAnExcludedTableUsesIsNamedAndNotCompared() {
+    void aSequenceThatOnlyAnExcludedTableUsesIsFollowedUnlessThatOwnsIt() {
         try (Pair pair = new Pair()) {
             pair.replicate(
                     "CREATE SEQUENCE early; CREATE TABLE excluded (id int DEFAULT nextval('early'), own serial); CREATE TABLE kept (id int)",
@@ -64,14 +63,13 @@ class FoundByTheGeneratorTest {
             pair.source.sql(
                     "ALTER SEQUENCE early INCREMENT 5; CREATE SEQUENCE late; ALTER TABLE excluded ADD n int DEFAULT nextval('late')");
             pair.await();
-            VerifyReport report = pair.verify(VerifyOptions.defaults());
-            assertThat(report.isEqual()).as("%s", report).isTrue();
-            assertThat(report.leftOut())
-                    .contains("sequences that only unselected tables draw from: public.early, public.late");
+            pair.assertVerifies();
+            assertThat(pair.target.sql("SELECT sequencename, increment_by FROM pg_sequences WHERE schemaname = 'public' ORDER BY 1"))
+                    .isEqualTo("early|5\nlate|1");
             assertThat(pair.subscription()
                             .planCutover(CutoverOptions.defaults())
                             .warnings())
-                    .anyMatch(warning -> warning.message().endsWith("not followed: public.early, public.late"));
+                    .anyMatch(warning -> warning.message().endsWith("not followed: public.excluded_own_seq"));
         }
     }
 

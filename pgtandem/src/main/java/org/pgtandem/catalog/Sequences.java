@@ -2,6 +2,7 @@ package org.pgtandem.catalog;
 
 import static java.util.stream.Collectors.toSet;
 
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -10,43 +11,71 @@ import org.pgtandem.connect.Database;
 
 /** Which of a database's sequences go with which tables. */
 public final class Sequences {
-    /** Each sequence, with the tables that own it or draw from it. */
-    private static final String USERS = """
-            SELECT seqrelid, ARRAY(
-                SELECT refobjid::int8 FROM pg_depend
-                WHERE classid = 'pg_class'::regclass AND objid = seqrelid AND refclassid = classid AND deptype IN ('a', 'i')
-                UNION SELECT adrelid::int8 FROM pg_depend JOIN pg_attrdef d ON classid = 'pg_attrdef'::regclass AND objid = d.oid
-                WHERE refclassid = 'pg_class'::regclass AND refobjid = seqrelid)
-            FROM pg_sequence
+    /**
+     * The sequences that these tables own and that the schema's code may draw from: a view, a domain or a function
+     * depends on one, or a function that calls nextval or a trigger's arguments have its name. A name that the sequence
+     * of another table has too, as with a schema for each tenant, counts only if the text also has its schema's.
+     */
+    private static final String DRAWN_BY_CODE = """
+            WITH owned AS MATERIALIZED (
+                SELECT c.oid, relname::text, nspname::text, refobjid IN (SELECT unnest(?::oid[])) AS wanted
+                FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+                JOIN pg_depend ON classid = c.tableoid AND objid = c.oid AND refclassid = classid AND deptype IN ('a', 'i') WHERE relkind = 'S'),
+            code (text) AS (
+                SELECT prosrc FROM pg_proc WHERE oid >= 16384 AND prosrc ILIKE '%nextval%' AND pronamespace IS DISTINCT FROM to_regnamespace('pgtandem')
+                UNION SELECT substring(pg_get_triggerdef(oid) FROM ' EXECUTE FUNCTION .*') FROM pg_trigger WHERE tgnargs > 0 AND NOT tgisinternal),
+            words AS MATERIALIZED (
+                SELECT DISTINCT text, coalesce(word[1], lower(word[2])) AS word FROM code, regexp_matches(text, '"([^"]+)"|([\\w$]+)', 'g') word)
+            SELECT oid FROM owned JOIN words ON word = relname
+            WHERE wanted AND (relname NOT IN (SELECT relname FROM owned WHERE NOT wanted) OR (text, nspname) IN (TABLE words))
+            UNION SELECT oid FROM owned JOIN pg_depend ON refclassid = 'pg_class'::regclass AND refobjid = oid
+            WHERE wanted AND classid IN ('pg_proc'::regclass, 'pg_type'::regclass, 'pg_rewrite'::regclass) AND deptype = 'n'
             """;
 
-    private static final String OWNED = """
-            SELECT seqrelid FROM pg_sequence JOIN pg_depend ON classid = 'pg_class'::regclass AND objid = seqrelid
-            WHERE refclassid = classid AND deptype IN ('a', 'i')
-            """;
+    private static final String ALL =
+            "SELECT seqrelid, ARRAY(%s)::int8[] FROM pg_sequence".formatted(usersOf("seqrelid"));
 
     private Sequences() {}
 
-    /** The sequences that go with these tables: those that they use, and those that no table uses. */
-    public static List<Relation> belongingTo(Database source, Selection.Chosen chosen) {
-        Set<Long> leftOut = chosen.leftOut().stream().map(Relation::oid).collect(toSet());
-        return matching(
-                source,
-                chosen.relations(),
-                (sequence, users) -> !leftOut.contains(sequence) && (users.isEmpty() || !leftOut.containsAll(users)));
+    /** A query for the tables that own a sequence or name it in a default. */
+    public static String usersOf(String sequenceOid) {
+        return """
+                SELECT refobjid FROM pg_depend
+                WHERE classid = 'pg_class'::regclass AND objid = %1$s AND refclassid = classid AND deptype IN ('a', 'i')
+                UNION SELECT adrelid FROM pg_depend JOIN pg_attrdef d ON classid = 'pg_attrdef'::regclass AND objid = d.oid
+                WHERE refclassid = 'pg_class'::regclass AND refobjid = %1$s
+                """.formatted(sequenceOid);
     }
 
-    /** The sequences that no table owns and only unselected ones use. The target may have an old copy of one, or none. */
+    /** The sequences that go with these tables: all but those that are excluded by name, or {@link #unfollowed}. */
+    public static List<Relation> belongingTo(Database source, Selection.Chosen chosen) {
+        Set<Relation> others = new HashSet<>(chosen.leftOut());
+        others.addAll(unfollowed(source, chosen));
+        return chosen.relations().all().stream()
+                .filter(relation -> relation.kind() == 'S' && !others.contains(relation))
+                .toList();
+    }
+
+    /** The sequences that unselected tables own, and that nothing else in the schema is seen to draw from. */
     public static List<Relation> unfollowed(Database source, Selection.Chosen chosen) {
         Set<Long> leftOut = chosen.leftOut().stream().map(Relation::oid).collect(toSet());
         if (leftOut.isEmpty()) {
             return List.of();
         }
-        Set<Long> owned = Set.copyOf(source.numbers(OWNED));
+        Set<Long> drawn = drawnByCode(source, chosen);
         return matching(
-                source,
-                chosen.relations(),
-                (sequence, users) -> !owned.contains(sequence) && !users.isEmpty() && leftOut.containsAll(users));
+                        source,
+                        chosen.relations(),
+                        (sequence, users) -> leftOut.containsAll(users) && !drawn.contains(sequence))
+                .stream()
+                .filter(sequence -> chosen.relations().owningTable(sequence).isPresent())
+                .toList();
+    }
+
+    /** The sequences that unselected tables own, and that a trigger or other code in the schema may draw from. */
+    public static Set<Long> drawnByCode(Database source, Selection.Chosen chosen) {
+        List<Long> leftOut = chosen.leftOut().stream().map(Relation::oid).toList();
+        return leftOut.isEmpty() ? Set.of() : Set.copyOf(source.numbers(DRAWN_BY_CODE, leftOut));
     }
 
     /** For a subscription without tables: the sequences that the patterns name, themselves or by their tables. */
@@ -65,7 +94,7 @@ public final class Sequences {
     }
 
     private static List<Relation> matching(Database source, Relations relations, BiPredicate<Long, List<Long>> test) {
-        Set<Long> wanted = source.query(USERS, row -> Map.entry(row.number(1), row.numbers(2))).stream()
+        Set<Long> wanted = source.query(ALL, row -> Map.entry(row.number(1), row.numbers(2))).stream()
                 .filter(entry -> test.test(entry.getKey(), entry.getValue()))
                 .map(Map.Entry::getKey)
                 .collect(toSet());

@@ -302,6 +302,30 @@ public final class Database implements AutoCloseable {
         });
     }
 
+    /** Runs several statements in one round trip, and returns the rows of all. A failure leaves no transaction open. */
+    public <T> List<T> queryAll(String script, Function<Row, T> reader) {
+        try {
+            return call(() -> {
+                try (PreparedStatement statement = connection.prepareStatement(script)) {
+                    List<T> values = new ArrayList<>();
+                    for (boolean hasRows = statement.execute();
+                            hasRows || statement.getUpdateCount() != -1;
+                            hasRows = statement.getMoreResults()) {
+                        if (hasRows) {
+                            values.addAll(readAll(statement.getResultSet(), reader));
+                        }
+                    }
+                    return values;
+                }
+            });
+        } catch (DatabaseException failure) {
+            if (isInTransaction()) {
+                undo("ROLLBACK", failure);
+            }
+            throw failure;
+        }
+    }
+
     /** Runs a query whose text is used once, and in which a question mark is not a parameter. */
     public <T> List<T> queryOnce(String sql, Function<Row, T> reader) {
         return call(() -> {

@@ -2,7 +2,6 @@ package org.pgtandem.copy;
 
 import static java.util.Objects.requireNonNull;
 
-import org.pgtandem.state.RowDifferences;
 import java.util.List;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.atomic.AtomicLong;
@@ -11,12 +10,14 @@ import org.pgtandem.apply.KeptChanges;
 import org.pgtandem.apply.RecentTransactions;
 import org.pgtandem.apply.StaleCopy;
 import org.pgtandem.catalog.Lsn;
+import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Failures;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.schema.StepRunner;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.KeptStore;
+import org.pgtandem.state.RowDifferences;
 import org.pgtandem.state.Step;
 import org.pgtandem.state.StepStore;
 import org.pgtandem.state.StoredTable;
@@ -93,12 +94,13 @@ final class Attempt {
         SourceSnapshot snapshot = SourceSnapshot.take(worker.source(), oids, begun.streamed());
         Lsn marker = workplace.catchUp();
         List<Definitions> definitions = verify(begun.tables(), snapshot);
-        workplace
-                .sequences()
-                .cover(
-                        () -> target,
-                        definitions.stream().map(each -> each.layout().name()).toList(),
-                        marker);
+        List<TableName> names =
+                definitions.stream().map(each -> each.layout().name()).toList();
+        if (begun.tables().stream().anyMatch(StoredTable::hasReaders)) {
+            workplace.sequences().cover(() -> target, names, marker);
+        } else {
+            workplace.sequences().coverFirstCopy(target, names, marker);
+        }
         List<TableLoad> loads = definitions.stream()
                 .map(each -> new TableLoad(workplace, worker, snapshot, each))
                 .toList();

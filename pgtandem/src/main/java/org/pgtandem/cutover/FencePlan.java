@@ -170,9 +170,9 @@ final class FencePlan {
                 Sequences.unfollowed(source, chosen).stream()
                         .map(Relation::name)
                         .toList(),
-                "only tables that stay behind name these sequences, so they are not followed",
+                "tables that stay behind own these sequences, so they are not followed",
                 "The target has an old copy of each, or none.",
-                "If a trigger or a program there draws from one, create it or set its value by hand.");
+                "If a program draws from one for other tables, follow it with `pgtandem run --only-sequences --name NAME --table SEQUENCE`.");
     }
 
     private void warnOfOtherFencesOnTarget() {

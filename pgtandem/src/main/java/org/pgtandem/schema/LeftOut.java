@@ -11,6 +11,7 @@ import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Providers;
 import org.pgtandem.catalog.Relation;
 import org.pgtandem.catalog.Selection;
+import org.pgtandem.catalog.Sequences;
 import org.pgtandem.connect.Database;
 import org.pgtandem.model.Problem;
 
@@ -21,14 +22,15 @@ import org.pgtandem.model.Problem;
  * @param conflicts the selected tables that cannot exist without them
  */
 public record LeftOut(Set<ObjectAddress> objects, List<String> dependents, List<String> conflicts) {
-    /** A view depends on tables through its rule. A sequence stays if a table that stays draws from it. */
+    /** A view depends on tables through its rule. A sequence stays if a table that stays draws from it, or code does and it is no identity. */
     private static final String CLOSURE = """
             WITH RECURSIVE unselected AS (SELECT unnest(?::oid[]) AS oid),
             providers AS (SELECT * FROM (@PROVIDERS@) owned WHERE ?),
             shared_sequences AS (
                 SELECT refobjid FROM pg_depend JOIN pg_attrdef d ON classid = 'pg_attrdef'::regclass AND objid = d.oid
                 JOIN pg_sequence ON refclassid = 'pg_class'::regclass AND seqrelid = refobjid
-                WHERE NOT EXISTS (SELECT FROM unselected WHERE oid = adrelid)),
+                WHERE NOT EXISTS (SELECT FROM unselected WHERE oid = adrelid)
+                UNION SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = ANY (?::oid[]) AND deptype = 'a'),
             gone (catalog, oid) AS (
                 SELECT 'pg_class'::regclass::oid, oid FROM unselected UNION TABLE providers
                 UNION SELECT next.* FROM gone, LATERAL (
@@ -66,7 +68,8 @@ public record LeftOut(Set<ObjectAddress> objects, List<String> dependents, List<
                         row -> new Found(
                                 new ObjectAddress(row.number(1), row.number(2)), row.textOrNull(3), row.number(4)),
                         chosen.leftOut().stream().map(Relation::oid).toList(),
-                        managed);
+                        managed,
+                        Sequences.drawnByCode(source, chosen));
         Set<ObjectAddress> objects = found.stream().map(Found::address).collect(toSet());
         Set<Long> withLostDefault = found.stream().map(Found::defaultOf).collect(toSet());
         List<String> conflicts = chosen.tables().stream()

@@ -29,9 +29,18 @@ final class Followed {
     /** The target's value covers every transaction that committed up to here. */
     Lsn covers = Lsn.ZERO;
 
+    /** The same, but for a value that was set and not handed out, which a {@link SequenceScan} may not see. */
+    Lsn scanned = Lsn.ZERO;
+
+    /** Whether a scan has read it since the last sweep. */
+    boolean justScanned;
+
     /** Why it could not be followed in the last attempt. */
     @Nullable
     Trouble trouble;
+
+    /** Whether the last trouble was a lock on the source. */
+    boolean lockedOnSource;
 
     /** How many attempts in a row have failed. */
     int failures;
@@ -109,5 +118,6 @@ final class Followed {
         onTarget = null;
         setBack = null;
         covers = Lsn.ZERO;
+        scanned = Lsn.ZERO;
     }
 }

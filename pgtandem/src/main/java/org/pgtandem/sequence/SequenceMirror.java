@@ -1,25 +1,21 @@
 package org.pgtandem.sequence;
 
-import static java.util.Objects.requireNonNull;
-
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.Lock;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Supplier;
-import java.util.stream.Stream;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Lazy;
+import org.pgtandem.connect.Waits;
 
 /**
  * Keeps the target's sequences at the source's values.
@@ -30,11 +26,8 @@ import org.pgtandem.connect.Lazy;
  * Nothing under that lock waits for a server's lock for more than moments, since its holder may be waiting for ours.
  */
 public final class SequenceMirror {
-    /** Each read takes a lock, and a server has room for only some thousands. */
-    private static final int AT_ONCE = 200;
-
-    /** A program or a trigger can fill any column from these, so while they are few, all are read for any rows. */
-    private static final int MOST_UNOWNED_COVERED = 200;
+    private static final long RETRY_MILLIS = 20;
+    private static final long LONGEST_PAUSE_NANOS = 200_000_000;
 
     private static final String FOLLOWED = """
             SELECT source_oid, seqrelid, EXISTS (
@@ -42,34 +35,28 @@ public final class SequenceMirror {
             FROM pgtandem.relations, LATERAL (SELECT seqrelid FROM pg_sequence WHERE seqrelid = target OFFSET 0) found WHERE subscription = ?
             """;
 
-    private static final String FEEDERS = """
-            SELECT ARRAY(
-                WITH family AS (SELECT to_regclass(name)::oid AS member UNION SELECT relid FROM pg_partition_ancestors(to_regclass(name)))
-                SELECT objid FROM family
-                JOIN pg_depend ON refclassid = 'pg_class'::regclass AND refobjid = member AND classid = refclassid
-                UNION
-                SELECT refobjid FROM family JOIN pg_attrdef d ON adrelid = member
-                JOIN pg_depend ON classid = d.tableoid AND objid = d.oid AND refclassid = 'pg_class'::regclass)::int8[]
-            FROM unnest(?::text[]) WITH ORDINALITY tables (name, place) ORDER BY place
-            """;
-
     private final String id;
     private final Transfer transfer;
+    private final Cover cover;
     private final AtomicInteger sweeps = new AtomicInteger();
     private final Lock lock = new ReentrantLock(true);
     private final Map<Long, Followed> bySource = new LinkedHashMap<>();
     private final Map<Long, Followed> byTarget = new HashMap<>();
-    private final Set<Followed> unowned = new LinkedHashSet<>();
-    private final Map<TableName, List<Long>> feeders = new HashMap<>();
+    private final Feeders feeders = new Feeders();
+
+    /** By {@link System#nanoTime}. After a long scan the source gets a pause of the same length. */
+    private volatile long nextScanAt = System.nanoTime();
 
     /** @param connect opens a connection to the source, when one is first needed */
     public SequenceMirror(String id, Supplier<Database> connect) {
         this.id = id;
-        this.transfer = new Transfer(new Lazy<>(() -> {
-            Database source = connect.get();
-            source.execute("SET lock_timeout = '20ms'");
-            return source;
-        }));
+        Supplier<Database> source = new Lazy<>(() -> {
+            Database opened = connect.get();
+            opened.execute("SET lock_timeout = '20ms'");
+            return opened;
+        });
+        this.transfer = new Transfer(id, source);
+        this.cover = new Cover(source, transfer);
     }
 
     /** Reads the stored list of sequences again. */
@@ -83,30 +70,55 @@ public final class SequenceMirror {
             List<Followed> changed =
                     target.query(FOLLOWED + " AND source_oid = ANY (?::oid[])", Followed::new, id, oids);
             replace(oids, changed);
-            Lists.split(changed, AT_ONCE).forEach(some -> transfer.run(target, some, Lsn.ZERO));
+            Lists.split(changed, Transfer.AT_ONCE).forEach(some -> transfer.run(target, some, Lsn.ZERO));
         });
     }
 
-    /** Moves forward the sequences that feed these tables, past all that the source had drawn by a position. */
+    /** Moves all sequences past what the source had drawn by a position, for rows of these tables. */
     public void cover(Supplier<Database> target, Collection<TableName> tables, Lsn position) {
-        locked(() -> {
-            if (bySource.isEmpty() || tables.isEmpty()) {
-                return;
+        if (!tables.isEmpty()) {
+            if (hasMany()) {
+                Waits.sleep(Math.max(0, (nextScanAt - System.nanoTime()) / 1_000_000));
             }
-            learnFeeders(target, tables);
-            List<Followed> due = Stream.concat(
-                            tables.stream().flatMap(this::feedersOf),
-                            unowned.size() <= MOST_UNOWNED_COVERED ? unowned.stream() : Stream.empty())
-                    .distinct()
-                    .filter(sequence -> position.isAfter(sequence.covers) && !sequence.isOutOfReach())
-                    .toList();
-            Lists.split(due, AT_ONCE).forEach(some -> transfer.run(target.get(), some, Lsn.ZERO));
-        });
+            cover(target, tables, position, true);
+        }
+    }
+
+    /**
+     * The same for tables that are copied for the first time. With many sequences, a scan for each table would take time
+     * that grows with the square of the schema. So only a table's own are moved while other tables are queued, and the
+     * last copies move all.
+     */
+    public void coverFirstCopy(Database target, Collection<TableName> tables, Lsn position) {
+        boolean leftToLaterCopies = hasMany()
+                && target.holds(
+                        "SELECT true FROM pgtandem.tables WHERE subscription = ? AND state = 'QUEUED' LIMIT 1", id);
+        cover(() -> target, tables, position, !leftToLaterCopies);
+    }
+
+    private void cover(Supplier<Database> target, Collection<TableName> tables, Lsn position, boolean all) {
+        Waits.until(() -> locked(() -> bySource.isEmpty() || tryCover(target, tables, position, all)), RETRY_MILLIS);
+    }
+
+    private boolean tryCover(Supplier<Database> target, Collection<TableName> tables, Lsn position, boolean all) {
+        List<Followed> own = feeders.of(target, tables).stream()
+                .map(byTarget::get)
+                .filter(Objects::nonNull)
+                .toList();
+        long began = System.nanoTime();
+        boolean done = cover.run(target, all ? bySource.values() : own, own, position);
+        long ended = System.nanoTime();
+        nextScanAt = ended + Math.min(ended - began, LONGEST_PAUSE_NANOS);
+        return done;
+    }
+
+    private boolean hasMany() {
+        return count() > SequenceScan.IN_ONE_TRANSACTION;
     }
 
     /** Brings all sequences up to date. Returns whether one waits to be moved back. */
     public boolean sweep(Database target, Supplier<Lsn> applied) {
-        List<List<Followed>> parts = Lists.split(followed(), AT_ONCE);
+        List<List<Followed>> parts = Lists.split(followed(), Transfer.AT_ONCE);
         int thorough = Math.floorMod(sweeps.getAndIncrement(), Math.max(1, parts.size()));
         for (int index = 0; index < parts.size(); index++) {
             sweep(target, parts.get(index), index == thorough, applied);
@@ -132,9 +144,13 @@ public final class SequenceMirror {
 
     private void sweep(Database target, List<Followed> part, boolean thorough, Supplier<Lsn> applied) {
         locked(() -> {
+            // While rows keep coming, their scans spare the source a second reading of every sequence.
+            boolean sparing = !thorough && hasMany();
             List<Followed> current = part.stream()
                     .filter(each -> each.equals(bySource.get(each.sourceOid)))
+                    .filter(each -> !(sparing && each.justScanned && each.isSettled()))
                     .toList();
+            part.forEach(each -> each.justScanned = false);
             transfer.run(target, transfer.worthReading(current, thorough), applied.get());
         });
     }
@@ -148,36 +164,14 @@ public final class SequenceMirror {
             Followed gone = bySource.remove(oid);
             if (gone != null) {
                 byTarget.remove(gone.targetOid);
-                unowned.remove(gone);
             }
         }
         for (Followed sequence : present) {
             bySource.put(sequence.sourceOid, sequence);
             byTarget.put(sequence.targetOid, sequence);
-            if (!sequence.owned) {
-                unowned.add(sequence);
-            }
         }
-        feeders.clear();
-    }
-
-    private void learnFeeders(Supplier<Database> target, Collection<TableName> tables) {
-        List<TableName> unknown =
-                tables.stream().filter(table -> !feeders.containsKey(table)).toList();
-        if (!unknown.isEmpty()) {
-            List<List<Long>> found = target.get()
-                    .query(
-                            FEEDERS,
-                            row -> row.numbers(1),
-                            unknown.stream().map(TableName::sql).toList());
-            for (int index = 0; index < unknown.size(); index++) {
-                feeders.put(unknown.get(index), found.get(index));
-            }
-        }
-    }
-
-    private Stream<Followed> feedersOf(TableName table) {
-        return requireNonNull(feeders.get(table)).stream().map(byTarget::get).filter(Objects::nonNull);
+        feeders.forget();
+        cover.forgetObstacles();
     }
 
     private void locked(Runnable work) {

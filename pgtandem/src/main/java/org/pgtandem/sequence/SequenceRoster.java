@@ -34,14 +34,17 @@ public final class SequenceRoster {
     private static final String DEFINITION = """
             SELECT format('CREATE SEQUENCE %s AS %s INCREMENT %s MINVALUE %s MAXVALUE %s START %s CACHE %s %s', seqrelid::regclass,
                 seqtypid::regtype, seqincrement, seqmin, seqmax, seqstart, seqcache, CASE WHEN seqcycle THEN 'CYCLE' END),
-                pg_get_userbyid(relowner), relnamespace::regnamespace::text, seqrelid::regclass::text
+                pg_get_userbyid(relowner), relnamespace::regnamespace::text, seqrelid::regclass::text, ARRAY(
+                       SELECT format('GRANT %s ON SEQUENCE %s TO %s%s', privilege_type, seqrelid::regclass,
+                                     CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END, CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END)
+                       FROM aclexplode(relacl) WHERE grantee <> relowner)
             FROM pg_sequence JOIN pg_class c ON c.oid = seqrelid
             WHERE seqrelid = ANY (?::oid[]) AND (? OR NOT EXISTS (SELECT FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'i'))
             """;
 
     private static final int CREATED_AT_ONCE = 200;
 
-    private record Definition(String script, String owner, String schema, String name) {}
+    private record Definition(String script, String owner, String schema, String name, List<String> grants) {}
 
     private final Database source;
     private final Database target;
@@ -201,7 +204,7 @@ public final class SequenceRoster {
     private void create(List<Long> oids) {
         List<Definition> definitions = source.query(
                 DEFINITION,
-                row -> new Definition(row.text(1), row.text(2), row.text(3), row.text(4)),
+                row -> new Definition(row.text(1), row.text(2), row.text(3), row.text(4), row.texts(5)),
                 oids,
                 settings.onlySequences());
         change("create sequences", () -> {
@@ -211,14 +214,22 @@ public final class SequenceRoster {
                     .filter(schema -> target.holds("SELECT to_regnamespace(?) IS NULL", schema))
                     .forEach(schema -> target.tryInSavepoint("CREATE SCHEMA " + schema, "42"));
             for (Definition sequence : definitions) {
-                if (target.tryInSavepoint(sequence.script(), "42", DatabaseException.UNDEFINED_SCHEMA)
-                        && !settings.noOwner()) {
-                    target.tryInSavepoint(
-                            "ALTER SEQUENCE " + sequence.name() + " OWNER TO " + Sql.identifier(sequence.owner()),
-                            "42");
+                if (target.tryInSavepoint(sequence.script(), "42", DatabaseException.UNDEFINED_SCHEMA)) {
+                    giveAccess(sequence);
                 }
             }
         });
+    }
+
+    /** A role that the target lacks gets nothing. */
+    private void giveAccess(Definition sequence) {
+        if (!settings.noPrivileges()) {
+            sequence.grants().forEach(grant -> target.tryInSavepoint(grant, "42"));
+        }
+        if (!settings.noOwner()) {
+            target.tryInSavepoint(
+                    "ALTER SEQUENCE " + sequence.name() + " OWNER TO " + Sql.identifier(sequence.owner()), "42");
+        }
     }
 
     private boolean isOwned(TableName name) {

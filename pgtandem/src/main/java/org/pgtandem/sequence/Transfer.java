@@ -5,10 +5,12 @@ import static java.util.Objects.requireNonNull;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Lsn;
+import org.pgtandem.catalog.Sequences;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Lazy;
@@ -17,21 +19,34 @@ import org.pgtandem.source.Marker;
 
 /** Reads some sequences on the source and sets them on the target. One that fails is marked, and the others go on. */
 final class Transfer {
+    /** Each read takes a lock, and a server has room for only some thousands. */
+    static final int AT_ONCE = 200;
+
     private static final String BOUNDS =
             "SELECT seqrelid, seqincrement > 0, seqmin, seqmax FROM pg_sequence WHERE seqrelid = ANY (?::oid[])";
 
-    /** Another subscription from the same source may have gone further since we read, which must not be undone. */
+    /**
+     * Another subscription from the same source may have gone further since we read, which must not be undone. Nor is a
+     * sequence moved back that only other tables than ours use on the target, since those may be taking writes there.
+     */
     private static final String SET = """
             SELECT setval(sequence, last, called) FROM unnest(?::oid[], ?::int8[], ?::bool[], ?::int[]) AS moved (sequence, last, called, forward)
-            WHERE forward = 0 OR (sign(last::numeric - pg_sequence_last_value(sequence)) = forward) IS NOT FALSE
-            """;
+            WHERE CASE WHEN forward <> 0 THEN sign(last::numeric - pg_sequence_last_value(sequence)) = forward ELSE (
+                SELECT bool_or(only_sequences
+                    OR EXISTS (SELECT FROM pgtandem.tables WHERE subscription = id AND schema_name = nspname AND table_name = relname)
+                    OR EXISTS (SELECT FROM pgtandem.relations WHERE subscription = id AND target = c.oid))
+                FROM pgtandem.subscription, (%s) users (oid) JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = relnamespace
+                WHERE id = ?) END IS NOT FALSE
+            """.formatted(Sequences.usersOf("sequence"));
 
+    private final String id;
     private final Supplier<Database> source;
     private final SequenceReader sourceReader = new SequenceReader();
     private final SequenceReader targetReader = new SequenceReader();
 
     /** @param source a connection for this use alone, which gives up on a lock almost at once */
-    Transfer(Supplier<Database> source) {
+    Transfer(String id, Supplier<Database> source) {
+        this.id = id;
         this.source = source;
     }
 
@@ -40,8 +55,14 @@ final class Transfer {
         // One that has failed before would only make the others' statement fail again.
         List<Followed> troubled =
                 sequences.stream().filter(each -> each.trouble != null).toList();
-        attempt(target, sequences.stream().filter(each -> each.trouble == null).toList(), applied, true);
-        troubled.forEach(each -> attempt(target, List.of(each), applied, true));
+        Function<List<Long>, SequenceReader.Sample> reading = oids -> sourceReader.read(source.get(), oids);
+        attempt(target, sequences.stream().filter(each -> each.trouble == null).toList(), reading, applied, true);
+        troubled.forEach(each -> attempt(target, List.of(each), reading, applied, true));
+    }
+
+    /** Moves sequences forward to values that have just been read. */
+    void set(Database target, List<Followed> sequences, SequenceReader.Sample sample) {
+        attempt(target, sequences, oids -> sample, Lsn.ZERO, true);
     }
 
     /**
@@ -65,12 +86,12 @@ final class Transfer {
         }
     }
 
-    private void attempt(Database target, List<Followed> sequences, Lsn applied, boolean namesMayBeStale) {
+    private void attempt(Database target, List<Followed> sequences, Function<List<Long>, SequenceReader.Sample> reading, Lsn applied, boolean namesMayBeStale) {
         if (sequences.isEmpty()) {
             return;
         }
         try {
-            transfer(target, sequences, applied);
+            transfer(target, sequences, reading, applied);
         } catch (DatabaseException failure) {
             if (failure.hasState("08", "57P")) {
                 throw failure;
@@ -80,14 +101,15 @@ final class Transfer {
                         sequences.stream().map(each -> each.sourceOid).toList());
                 targetReader.forgetNames(
                         sequences.stream().map(each -> each.targetOid).toList());
-                attempt(target, sequences, applied, false);
+                attempt(target, sequences, reading, applied, false);
             } else if (sequences.size() > 1) {
                 Lists.split(sequences, (sequences.size() + 1) / 2)
-                        .forEach(half -> attempt(target, half, applied, false));
+                        .forEach(half -> attempt(target, half, reading, applied, false));
             } else {
                 Followed failed = sequences.get(0);
                 failed.failures++;
                 boolean onSource = failure.side() == Side.SOURCE;
+                failed.lockedOnSource = onSource && failure.hasState(DatabaseException.LOCK_NOT_AVAILABLE);
                 failed.trouble = Trouble.of(
                         onSource ? sourceReader.nameOf(failed.sourceOid) : targetName(target, failed),
                         onSource ? "read" : "set",
@@ -96,14 +118,13 @@ final class Transfer {
         }
     }
 
-    private void transfer(Database target, List<Followed> sequences, Lsn applied) {
+    private void transfer(Database target, List<Followed> sequences, Function<List<Long>, SequenceReader.Sample> reading, Lsn applied) {
         readTarget(
                 target,
                 sequences.stream()
                         .filter(each -> each.onTarget == null || each.trouble != null)
                         .toList());
-        SequenceReader.Sample sample = sourceReader.read(
-                source.get(), sequences.stream().map(each -> each.sourceOid).toList());
+        SequenceReader.Sample sample = reading.apply(sequences.stream().map(each -> each.sourceOid).toList());
         // The sample's own position precedes its values, and any asynchronous commit. With no rows to wait for, it will
         // do.
         Supplier<Lsn> afterSample =
@@ -112,6 +133,7 @@ final class Transfer {
         for (Followed sequence : sequences) {
             SequenceValue value = sample.values().get(sequence.sourceOid);
             sequence.trouble = null;
+            sequence.lockedOnSource = false;
             if (value != null && sequence.onTarget != null) {
                 sequence.trouble = sequence.fits(value) ? null : outOfBounds(sequence);
                 sequence.next(value, afterSample, applied).ifPresent(next -> moved.put(sequence, next));
@@ -143,7 +165,7 @@ final class Transfer {
         }
     }
 
-    private static void write(Database target, Map<Followed, SequenceValue> moved) {
+    private void write(Database target, Map<Followed, SequenceValue> moved) {
         if (moved.isEmpty()) {
             return;
         }
@@ -157,7 +179,8 @@ final class Transfer {
                 moved.keySet().stream().map(sequence -> sequence.targetOid).toList(),
                 moved.values().stream().map(SequenceValue::last).toList(),
                 moved.values().stream().map(SequenceValue::called).toList(),
-                forward));
+                forward,
+                id));
         moved.forEach((sequence, value) -> sequence.onTarget = value);
     }
 

@@ -1,0 +1,144 @@
+package org.pgtandem.sequence;
+
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Supplier;
+import org.pgtandem.catalog.Lists;
+import org.pgtandem.catalog.Lsn;
+import org.pgtandem.connect.Database;
+import org.pgtandem.connect.DatabaseException;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Moves sequences forward ahead of rows. The lock of its {@link SequenceMirror} guards it.
+ *
+ * <p>A program or a trigger can fill any column from any sequence, and nothing in the stream says which it used. So all
+ * are scanned. One scan serves every transaction that had committed when it began: a whole backlog, or whatever came
+ * during the scan before.
+ */
+final class Cover {
+    private static final Logger LOG = LoggerFactory.getLogger(Cover.class);
+
+    /** Reading a sequence by itself costs some fifty times as much as scanning it. */
+    private static final int MOST_READ_SINGLY = 200;
+
+    private final Supplier<Database> source;
+    private final Transfer transfer;
+    private final SequenceScan scan = new SequenceScan();
+    private SequenceScan.Obstacles obstacles = SequenceScan.Obstacles.NONE;
+
+    Cover(Supplier<Database> source, Transfer transfer) {
+        this.source = source;
+        this.transfer = transfer;
+    }
+
+    /**
+     * @param feeders those of the sequences that the rows' columns own or name
+     * @return false if it must be called again, because a command that the source has committed is not visible yet
+     */
+    boolean run(Supplier<Database> target, Collection<Followed> sequences, List<Followed> feeders, Lsn position) {
+        List<Followed> due = sequences.stream()
+                .filter(each -> each.trouble == null ? position.isAfter(each.scanned) : each.lockedOnSource || !each.isOutOfReach())
+                .toList();
+        List<Followed> singly = new ArrayList<>();
+        if (!due.isEmpty()) {
+            boolean waited = obstacles.committing();
+            Optional<SequenceReader.Sample> sample = scanAroundObstacles(due);
+            if (obstacles.committing()) {
+                if (!waited) {
+                    LOG.info("rows wait for a transaction that has locked a sequence, and may be waiting for a synchronous standby");
+                }
+                return false;
+            }
+            sample.ifPresentOrElse(found -> singly.addAll(apply(target, due, found, position)), () -> singly.addAll(due));
+        }
+        feeders.stream()
+                .filter(each -> position.isAfter(each.covers))
+                .forEach(singly::add);
+        Lists.split(singly.stream().distinct().filter(this::isWorthReading).toList(), Transfer.AT_ONCE)
+                .forEach(some -> transfer.run(target.get(), some, Lsn.ZERO));
+        return true;
+    }
+
+    /** Call after DDL, whose commit the next scan must wait for. */
+    void forgetObstacles() {
+        obstacles = SequenceScan.Obstacles.NONE;
+    }
+
+    /** Returns the sequences that have to be read singly. */
+    private List<Followed> apply(
+            Supplier<Database> target, List<Followed> due, SequenceReader.Sample sample, Lsn position) {
+        List<Followed> moved = new ArrayList<>();
+        List<Followed> singly = new ArrayList<>();
+        List<Followed> uncalled = new ArrayList<>();
+        for (Followed sequence : due) {
+            SequenceValue value = sample.values().get(sequence.sourceOid);
+            if (isUnscannable(sequence)) {
+                // Its holder may commit at any moment, so this reading must not serve later rows.
+                singly.add(sequence);
+                sequence.scanned = position;
+                continue;
+            }
+            sequence.scanned = sample.at();
+            sequence.justScanned = true;
+            if (value == null) {
+                if (!sequence.isSettled() || sequence.mayDifferFrom(null, false)) {
+                    singly.add(sequence);
+                } else if (!sequence.owned) {
+                    uncalled.add(sequence);
+                }
+            } else if (sequence.isSettled() && value.equals(sequence.onTarget)) {
+                sequence.covers = sample.at();
+            } else {
+                moved.add(sequence);
+            }
+        }
+        Lists.split(moved, Transfer.AT_ONCE).forEach(some -> transfer.set(target.get(), some, sample));
+        // They have not been drawn from, but setval may have moved them.
+        if (uncalled.size() <= MOST_READ_SINGLY) {
+            singly.addAll(uncalled);
+        }
+        return singly;
+    }
+
+    /** Empty if it fails for another reason than a lock or a dropped sequence. Reading them singly then finds which. */
+    private Optional<SequenceReader.Sample> scanAroundObstacles(List<Followed> due) {
+        Optional<SequenceReader.Sample> sample = obstacles.oids().isEmpty() ? tryScan(due) : Optional.empty();
+        if (sample.isPresent()) {
+            return sample;
+        }
+        obstacles = SequenceScan.obstacles(
+                source.get(), due.stream().map(each -> each.sourceOid).toList());
+        return obstacles.committing() ? Optional.empty() : tryScan(due);
+    }
+
+    private Optional<SequenceReader.Sample> tryScan(List<Followed> due) {
+        List<Long> oids = due.stream()
+                .filter(each -> !isUnscannable(each))
+                .map(each -> each.sourceOid)
+                .toList();
+        try {
+            return Optional.of(
+                    oids.isEmpty() ? new SequenceReader.Sample(Lsn.ZERO, Map.of()) : scan.read(source.get(), oids));
+        } catch (DatabaseException failure) {
+            if (failure.hasState("08", "57P")) {
+                throw failure;
+            }
+            return Optional.empty();
+        }
+    }
+
+    /** A lock on the source, however long it has lasted, may have ended with the commit of these very rows. */
+    private boolean isWorthReading(Followed sequence) {
+        return !sequence.isOutOfReach() || (sequence.lockedOnSource && !obstacles.oids().contains(sequence.sourceOid));
+    }
+
+    private boolean isUnscannable(Followed sequence) {
+        return (sequence.trouble != null && !sequence.trouble.passing())
+                || obstacles.oids().contains(sequence.sourceOid);
+    }
+}
