@@ -54,14 +54,18 @@ class PublicSchemaTest {
         try (Pair pair = new Pair(Servers.OLDEST_SOURCE)) {
             pair.target.sql("CREATE TABLE theirs (id int)");
             pair.source.sql(ROLES + "SET ROLE public_web; CREATE TABLE t (id int PRIMARY KEY)");
-            assertThat(pair.subscription().check(RunOptions.defaults()).warnings().toString())
+            assertThat(pair.subscription()
+                            .check(RunOptions.defaults())
+                            .warnings()
+                            .toString())
                     .contains("schema public stays as it is");
             pair.replicate("");
             pair.source.as("public_web").sql("CREATE TABLE u (id int PRIMARY KEY)");
             pair.await();
             assertThat(pair.target.sql(STATE))
-                    .isEqualTo("pg_database_owner|standard public schema|"
-                            + "{=U/pg_database_owner,pg_database_owner=UC/pg_database_owner,public_web=C/pg_database_owner}");
+                    .isEqualTo(
+                            "pg_database_owner|standard public schema|"
+                                    + "{=U/pg_database_owner,pg_database_owner=UC/pg_database_owner,public_web=C/pg_database_owner}");
             pair.assertVerifies();
 
             pair.source.sql("ALTER SCHEMA public RENAME TO old");

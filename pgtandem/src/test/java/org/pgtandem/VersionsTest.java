@@ -92,7 +92,9 @@ class VersionsTest {
                         ALTER TABLE later SET LOGGED;
                         INSERT INTO later VALUES (1); INSERT INTO scratch VALUES (1);
                         """);
-                assertAlike(pair, "TABLE who_else; TABLE years; SELECT last_user(), obj_description('public.uuidv7'::regproc)");
+                assertAlike(
+                        pair,
+                        "TABLE who_else; TABLE years; SELECT last_user(), obj_description('public.uuidv7'::regproc)");
                 pair.assertVerifies();
             }
         }
@@ -101,7 +103,8 @@ class VersionsTest {
     @Test
     void theWayBackIsGivenWhatTheNewerSourceMeantOrBlocks() {
         try (Pair pair = new Pair(Servers.OLDEST_SOURCE)) {
-            pair.replicate(WORDS + NOT_NULLS + "CREATE TABLE event (at timestamp); INSERT INTO event VALUES ('2020-01-01');");
+            pair.replicate(
+                    WORDS + NOT_NULLS + "CREATE TABLE event (at timestamp); INSERT INTO event VALUES ('2020-01-01');");
             // It is not carried if the target's copies are taken for other users' objects.
             pair.source.sql("ALTER DATABASE " + pair.source.name() + " SET work_mem = '9MB'");
             pair.cutover(CutoverOptions.defaults().withReverse(true));
@@ -168,6 +171,7 @@ class VersionsTest {
     private static void assertAlike(Pair pair, String queries) {
         pair.assertCatchesUp();
         assertThat(pair.target.sql(SHAPE + queries).lines().toList())
-                .containsExactlyElementsOf(pair.source.sql(SHAPE + queries).lines().toList());
+                .containsExactlyElementsOf(
+                        pair.source.sql(SHAPE + queries).lines().toList());
     }
 }

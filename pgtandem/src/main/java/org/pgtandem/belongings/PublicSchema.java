@@ -157,7 +157,8 @@ public final class PublicSchema {
 
     /** The schema may stay another's. A superuser needs none, and the cluster's first may not exist on the target. */
     private boolean needsOwnersPrivileges(Found wanted) {
-        return source.holds("SELECT NOT rolsuper AND rolname !~ '^pg_' FROM pg_roles WHERE rolname = ?", wanted.owner());
+        return source.holds(
+                "SELECT NOT rolsuper AND rolname !~ '^pg_' FROM pg_roles WHERE rolname = ?", wanted.owner());
     }
 
     private Stream<Grant> forOwners(Grant grant) {
@@ -194,9 +195,8 @@ public final class PublicSchema {
     }
 
     private static Optional<Found> read(Database database) {
-        List<Grant> grants = database.query(GRANTS, row -> new Grant(row.text(1), row.text(2), row.flag(3), row.text(4)));
-        return database.first(
-                SCHEMA,
-                row -> new Found(row.text(1), row.text(2), grants));
+        List<Grant> grants =
+                database.query(GRANTS, row -> new Grant(row.text(1), row.text(2), row.flag(3), row.text(4)));
+        return database.first(SCHEMA, row -> new Found(row.text(1), row.text(2), grants));
     }
 }

@@ -92,6 +92,7 @@ public final class TargetsOwn {
     }
 
     private static List<Found> objectsOf(Database database) {
-        return database.query(OBJECTS, row -> new Found(row.number(1), row.number(2), Keywords.comparable(row.text(3)), row.flag(4)));
+        return database.query(
+                OBJECTS, row -> new Found(row.number(1), row.number(2), Keywords.comparable(row.text(3)), row.flag(4)));
     }
 }

@@ -73,7 +73,9 @@ public final class TableMatch {
 
     /** Other conversions can round or cut a value without an error. */
     private static boolean holdsEveryValue(String targetType, String sourceType) {
-        if (Keywords.comparable(targetType).equals(Keywords.comparable(sourceType)) || targetType.equals("text") || targetType.equals("character varying")) {
+        if (Keywords.comparable(targetType).equals(Keywords.comparable(sourceType))
+                || targetType.equals("text")
+                || targetType.equals("character varying")) {
             return true;
         }
         if (targetType.equals("numeric") && sourceType.startsWith("numeric(") && sourceType.endsWith(")")) {

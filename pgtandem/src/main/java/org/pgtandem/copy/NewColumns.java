@@ -71,7 +71,13 @@ final class NewColumns {
     /** A default, a generation expression or a domain is code, which under --no-owner must not run as the table's owner. */
     private void runAsOwner(String script, Definition definition) {
         Database target = worker.target();
-        Consumer<String> asRole = role -> new AsRole(target, role).execute(script, ExpressionSettings.forRole(target, role).forConstantsIn(script).without("standard_conforming_strings").values());
+        Consumer<String> asRole = role -> new AsRole(target, role)
+                .execute(
+                        script,
+                        ExpressionSettings.forRole(target, role)
+                                .forConstantsIn(script)
+                                .without("standard_conforming_strings")
+                                .values());
         if (workplace.subscription().settings().noOwner()
                 && MAY_HAVE_CODE.matcher(definition.type()).find()) {
             CodeOwner codeOwner = new CodeOwner(worker.source(), target);

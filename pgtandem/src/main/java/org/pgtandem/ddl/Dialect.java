@@ -120,7 +120,9 @@ public final class Dialect {
     /** What an older target would accept and read otherwise, and has no words for. */
     Optional<String> obstacle(SqlText statement) {
         if (lostKeywords().contains(Keywords.RESERVED)
-                && Stream.concat(Stream.of(statement), FunctionBody.in(statement).stream().map(FunctionBody::code))
+                && Stream.concat(
+                                Stream.of(statement),
+                                FunctionBody.in(statement).stream().map(FunctionBody::code))
                         .anyMatch(text -> IntStream.range(0, text.size()).anyMatch(place -> isReserved(text, place)))) {
             return Optional.of("PostgreSQL " + target + " has no SYSTEM_USER, and would take it for a column's name.");
         }

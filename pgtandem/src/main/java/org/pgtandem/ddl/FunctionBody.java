@@ -15,7 +15,8 @@ record FunctionBody(SqlText code, int offset) {
         boolean isRoutine = statement.has(0, "create")
                 && (statement.has(kind, "function") || statement.has(kind, "procedure"))
                 && after(statement, "language")
-                        .anyMatch(place -> statement.between(place, place + 1).matches("(?i)['\"]?(sql|plpgsql)['\"]?"));
+                        .anyMatch(
+                                place -> statement.between(place, place + 1).matches("(?i)['\"]?(sql|plpgsql)['\"]?"));
         return after(statement, isRoutine ? "as" : "do")
                 .filter(place -> statement.token(place).kind() == Token.Kind.STRING)
                 .mapToObj(place -> read(statement, place))

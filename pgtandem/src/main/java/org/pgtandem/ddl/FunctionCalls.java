@@ -76,8 +76,8 @@ final class FunctionCalls {
 
     private boolean isHidden(Call call, List<String> schemas) {
         boolean onTarget = isBuiltIn(target, call);
-        boolean onSource = (!call.quoted() && dialect.lostKeywords().contains(call.name()))
-                || isBuiltIn(source.get(), call);
+        boolean onSource =
+                (!call.quoted() && dialect.lostKeywords().contains(call.name())) || isBuiltIn(source.get(), call);
         if (onTarget != onSource && (onSource ? !call.isSubject() : schemas.size() > 1)) {
             throw command.blocked(
                     "cannot replay " + command.tag() + ", in which " + Sql.readable(call.name())

@@ -65,8 +65,8 @@ final class NotNullClauses {
     /** The names that a statement gives to constraints, or refers to them by. */
     static Set<String> constraintNames(SqlText statement) {
         return IntStream.range(1, statement.size())
-                .filter(place -> statement.has(place - 1, "constraint")
-                        || statement.has(place - 2, "constraint", "trigger"))
+                .filter(place ->
+                        statement.has(place - 1, "constraint") || statement.has(place - 2, "constraint", "trigger"))
                 .mapToObj(place -> statement.token(place).value())
                 .collect(Collectors.toSet());
     }

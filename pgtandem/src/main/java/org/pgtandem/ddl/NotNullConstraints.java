@@ -81,15 +81,12 @@ final class NotNullConstraints {
         if (domain.isEmpty() || drop < 0 || command.dropped().isEmpty()) {
             return script;
         }
-        boolean meansNotNull = target.holds(
-                """
+        boolean meansNotNull =
+                target.holds("""
                 SELECT typnotnull AND NOT EXISTS (SELECT FROM pg_constraint WHERE contypid = t.oid AND conname = ?::name)
                 FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace, array_position(?::name[], nspname) place
                 WHERE typname = ?::name AND place > 0 ORDER BY place LIMIT 1
-                """,
-                command.dropped().get(0).name(),
-                schemasFor(domain),
-                domain.get(domain.size() - 1));
+                """, command.dropped().get(0).name(), schemasFor(domain), domain.get(domain.size() - 1));
         return meansNotNull ? script.replacing(drop, script.size(), "DROP NOT NULL") : script;
     }
 
@@ -108,7 +105,8 @@ final class NotNullConstraints {
         if (!dropsByName && !inherits && named.isEmpty()) {
             return;
         }
-        Predicate<OnTarget> concerned = column -> named.contains(column.name()) || (inherits && column.table().created());
+        Predicate<OnTarget> concerned = column ->
+                named.contains(column.name()) || (inherits && column.table().created());
         Set<String> dropped = new HashSet<>();
         for (OnTarget column : columns()) {
             if (column.notNull() && !column.isNotNullOnSource() && (dropsByName || concerned.test(column))) {

@@ -65,8 +65,10 @@ public final class StreamedScript {
         List<String> notNulls = target.texts(
                 "SELECT conname FROM pg_constraint WHERE contype = 'n' AND conrelid IN (SELECT to_regclass(unnest(?::text[])))",
                 relations);
-        return AlterTable.mapActions(script, action -> Optional.of(action)
-                .filter(unused -> !action.has(0, "drop", "constraint", "if", "exists")
-                        || !notNulls.contains(action.token(4).value())));
+        return AlterTable.mapActions(
+                script,
+                action -> Optional.of(action)
+                        .filter(unused -> !action.has(0, "drop", "constraint", "if", "exists")
+                                || !notNulls.contains(action.token(4).value())));
     }
 }

@@ -58,7 +58,8 @@ final class TableActions {
     /** The server cuts a long name short. If this errs, the target's NOT NULL is renamed before the action can drop it. */
     private boolean wasDropped(String constraint) {
         return command.dropped().stream()
-                .anyMatch(dropped -> dropped.type().equals("table constraint") && constraint.startsWith(dropped.name()));
+                .anyMatch(
+                        dropped -> dropped.type().equals("table constraint") && constraint.startsWith(dropped.name()));
     }
 
     private static SqlText setNotNull(SqlText action, String column) {
