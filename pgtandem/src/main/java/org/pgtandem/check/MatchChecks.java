@@ -3,7 +3,9 @@ package org.pgtandem.check;
 import java.util.Objects;
 import java.util.function.Function;
 import org.pgtandem.belongings.PublicSchema;
+import org.pgtandem.catalog.HashPartitions;
 import org.pgtandem.catalog.Relations;
+import org.pgtandem.catalog.Selection;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.state.Settings;
@@ -49,10 +51,12 @@ final class MatchChecks {
                             + Sql.literal(source.encoding()) + ".");
         }
         checkLocale();
+        new SettingChecks(findings, source, target).run();
         checkDatabaseItself();
-        new CodeChecks(findings, source, target, settings)
-                .run(settings.selection().apply(new Relations(source)));
+        Selection.Chosen chosen = settings.selection().apply(new Relations(source));
+        new CodeChecks(findings, source, target, settings).run(chosen);
         if (!settings.noSchema()) {
+            HashPartitions.problem(source, chosen.tableOids()).ifPresent(findings::obstacle);
             new CreationChecks(findings, source, target, settings).run();
             new VersionChecks(findings, source, target).run();
             checkPublicSchema();

@@ -1,27 +1,28 @@
 package org.pgtandem.verify;
 
-import org.pgtandem.connect.Lazy;
-import org.pgtandem.inventory.ExtensionConfiguration;
-import org.pgtandem.model.Comparison;
-import org.pgtandem.state.StepStore;
-import org.pgtandem.state.TableStore;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.pgtandem.catalog.Lsn;
+import org.pgtandem.catalog.PlannerCalls;
 import org.pgtandem.catalog.Snapshot;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.connect.Both;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.connect.Lazy;
 import org.pgtandem.connect.Scope;
 import org.pgtandem.connect.Side;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.connect.Waits;
+import org.pgtandem.inventory.ExtensionConfiguration;
+import org.pgtandem.model.Comparison;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.PositionStore;
 import org.pgtandem.state.RequestStore;
+import org.pgtandem.state.StepStore;
+import org.pgtandem.state.TableStore;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -145,6 +146,7 @@ final class Moment {
             throw new DatabaseException(
                     database.side(), new SQLException("the table was truncated, refreshed or altered meanwhile", "40001"));
         }
+        PlannerCalls.expandFunctions(database, table);
     }
 
     private static Optional<Standstill> importFromRun(Job job, RunWatch watch, Both<Database> holders) {

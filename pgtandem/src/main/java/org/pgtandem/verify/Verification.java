@@ -1,12 +1,13 @@
 package org.pgtandem.verify;
 
-import java.util.LinkedHashMap;
-import org.pgtandem.catalog.NamePattern;
 import java.time.Duration;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Stream;
+import org.pgtandem.catalog.EffectiveSettings;
+import org.pgtandem.catalog.NamePattern;
 import org.pgtandem.catalog.Relations;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.check.Preflight;
@@ -52,9 +53,12 @@ public final class Verification {
     private Verification(Context context, VerifyOptions options, Scope scope, boolean forCutover) {
         Database control = scope.open(context.target(), NAME);
         this.scope = scope;
-        this.job = new Job(
-                context,
-                new SubscriptionStore(control).require(context.name()),
+        StoredSubscription subscription = new SubscriptionStore(control).require(context.name());
+        EffectiveSettings settings;
+        try (Database source = scope.open(context.source(), NAME)) {
+            settings = EffectiveSettings.read(source);
+        }
+        this.job = new Job(context.computingUnder(settings), subscription,
                 options,
                 control,
                 NAME + " " + StoredSubscription.newId(),
