@@ -163,7 +163,7 @@ class InventoryTest {
         try (Pair pair = new Pair(Servers.OLDEST_SOURCE)) {
             pair.target.sql("CREATE SCHEMA theirs; CREATE SEQUENCE theirs.n; CREATE VIEW their_view AS SELECT 1 AS n");
             // Only the newer version quotes these names.
-            pair.replicate(BASE
+            pair.replicate("REVOKE CREATE ON SCHEMA public FROM PUBLIC;" + BASE
                     + script(KINDS.stream()
                             .filter(kind -> !kind.identity().matches(".*(hidden|adopted|default acl|no_partitions).*"))
                             .map(Kind::create))

@@ -42,7 +42,8 @@ WITH provider_roles AS (
     UNION ALL
     SELECT tableoid, oid, format('extension %I', extname), '', CASE WHEN extname ~ ? THEN 'PROVIDERS' END FROM pg_extension
     UNION ALL
-    SELECT 'pg_subscription'::regclass, oid, format('subscription %I', subname), '', 'PUBLISHING'
+    -- On 13 only a superuser may read a subscription's OID.
+    SELECT 'pg_subscription'::regclass, (row_number() OVER ())::oid, format('subscription %I', subname), '', 'PUBLISHING'
     FROM pg_subscription WHERE subdbid = (SELECT oid FROM pg_database WHERE datname = current_database())
     UNION ALL
     SELECT catalog, o.oid,
