@@ -9,6 +9,7 @@ import java.util.function.Consumer;
 import org.pgtandem.apply.KeptChanges;
 import org.pgtandem.apply.RecentTransactions;
 import org.pgtandem.apply.StaleCopy;
+import org.pgtandem.catalog.ExpressionSettings;
 import org.pgtandem.catalog.Lsn;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
@@ -146,7 +147,7 @@ final class Attempt {
             steps.stream().filter(step -> step.kind().equals("CONSTRAINT")).forEach(step -> build(worker, table, step));
         }
         workplace.write(target, tables, () -> {
-            tables.forEach(table -> target.execute("ANALYZE " + table.name().sql()));
+            tables.forEach(table -> ExpressionSettings.analyze(target, "", table.name().sql()));
             workplace.tables(target).markCatchingUp(oids);
         });
     }

@@ -1,6 +1,5 @@
 package org.pgtandem.engine;
 
-import org.pgtandem.extension.ExtensionData;
 import java.util.List;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
@@ -8,10 +7,12 @@ import org.pgtandem.connect.Both;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Failures;
+import org.pgtandem.connect.Scope;
 import org.pgtandem.connect.Side;
 import org.pgtandem.connect.Signal;
 import org.pgtandem.copy.UnstreamedData;
 import org.pgtandem.copy.Workplace;
+import org.pgtandem.extension.ExtensionData;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.sequence.SequenceFollower;
 import org.pgtandem.sequence.Trouble;
@@ -33,7 +34,7 @@ import org.slf4j.LoggerFactory;
  *
  * <p>It has a thread of its own. A {@code wait} is answered only by a round that began after it was heard: the applier
  * passes a fresh marker, the catalogs are compared, large objects and unlogged tables are refreshed,
- * nothing is left to copy, and the sequences are set.
+ * nothing is left to copy, the sequences are set, and generated columns are compared.
  */
 final class Auditor {
     private static final Logger LOG = LoggerFactory.getLogger(Auditor.class);
@@ -57,12 +58,14 @@ final class Auditor {
     private final Audit audit;
     private final ExtensionData extensions;
     private final UnstreamedData unstreamed;
+    private final ComputedAudit computed;
     private final RequestStore requests;
     private long nextAuditAt = System.nanoTime() + SHORTEST_PAUSE_MILLIS * 1_000_000;
     private List<String> warned = List.of();
 
     Auditor(
             Workplace workplace,
+            Scope scope,
             Database source,
             Database target,
             SequenceFollower sequences,
@@ -76,6 +79,7 @@ final class Auditor {
         this.audit = new Audit(workplace, source, target, onChange);
         this.unstreamed = new UnstreamedData(workplace, new Both<>(source, target), watchdog::whileAlert, onChange);
         this.extensions = new ExtensionData(source, target, subscription);
+        this.computed = new ComputedAudit(workplace, scope, new Both<>(source, target), watchdog::whileAlert, onChange);
         this.requests = new RequestStore(target, subscription.id());
     }
 
@@ -86,6 +90,7 @@ final class Auditor {
             pause = SHORTEST_PAUSE_MILLIS;
             long lastRequest = workplace.reporter().lastRequest();
             requireContinuity();
+            computed.watch();
             requests.serve(RequestStore.Kind.SEQUENCES, () -> sequences.settle(target));
             if (requests.numbersOf(RequestStore.Kind.WAIT).stream().anyMatch(number -> number <= lastRequest)
                     && isSettled(lastRequest)) {
@@ -111,7 +116,7 @@ final class Auditor {
                 unstreamed.refresh(lastRequest);
                 Trouble.requireNone(sequences.settle(target));
             }
-            return complete;
+            return complete && computed.settle();
         });
         if (!allWell || !isSettled(lastRequest)) {
             return false;

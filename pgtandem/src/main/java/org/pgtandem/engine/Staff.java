@@ -50,7 +50,7 @@ final class Staff {
         scope.spawn(
                 "audit",
                 () -> new Auditor(
-                                workplace,
+                                workplace, scope,
                                 scope.open(source, prefix + "audit"),
                                 scope.open(target, prefix + "audit"),
                                 sequences,
