@@ -96,6 +96,7 @@ public final class Database implements AutoCloseable {
     private final Connection connection;
     private final PGConnection driver;
     private final int major;
+    private volatile CodeSettings codeSettings;
     private volatile Backend backend;
     private volatile @Nullable SQLException lastBeatsFailure;
     private volatile boolean busy;
@@ -106,6 +107,7 @@ public final class Database implements AutoCloseable {
 
     private Database(Endpoint endpoint, Endpoint.Watched opened, String afterLogin) {
         this.endpoint = endpoint;
+        this.codeSettings = endpoint.codeSettings();
         this.side = endpoint.side();
         this.socket = opened.socket();
         this.connection = opened.connection();
@@ -195,7 +197,12 @@ public final class Database implements AutoCloseable {
 
     /** The settings under which the source's expressions are to be computed here. */
     public CodeSettings codeSettings() {
-        return endpoint.codeSettings();
+        return codeSettings;
+    }
+
+    /** Replaces the endpoint's, for a connection that learns the source's settings only from what it applies. */
+    public void computeUnder(CodeSettings ofSource) {
+        codeSettings = ofSource;
     }
 
     /** The server's major version. */

@@ -1,6 +1,5 @@
 package org.pgtandem.sink;
 
-import org.pgtandem.state.Carried;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -15,11 +14,13 @@ import org.pgtandem.catalog.Layout;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.catalog.Tables;
+import org.pgtandem.connect.CodeSettings;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.pgtandem.source.MoneyText;
+import org.pgtandem.state.Carried;
 import org.pgtandem.state.SinkStore;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -53,6 +54,16 @@ final class Definitions {
         store.define(table, line);
         listCarried(table);
         writers.remove(table);
+    }
+
+    /** Call before DDL, which can write rows before any writer has been opened. */
+    void recallSettings() {
+        if (target.get().codeSettings().wanted().isEmpty()) {
+            new SinkStore(target.get(), topic)
+                    .lastDefinitionWithSettings()
+                    .map(Line::parse)
+                    .ifPresent(this::computeUnder);
+        }
     }
 
     /** Call after DDL. */
@@ -114,6 +125,7 @@ final class Definitions {
                 .map(Line::parse)
                 .orElseThrow(() -> new Line.Malformed("No definition of table " + name + " came before it."));
         listCarried(name);
+        computeUnder(definition);
         Table table = table(name);
         List<Line> columns = definition.objects("columns");
         List<String> names = namesOf(columns.stream());
@@ -127,6 +139,16 @@ final class Definitions {
                 "",
                 Filter.NONE);
         return new Opened(TableWriter.open(target.get(), layout), moneyColumns(table, definition));
+    }
+
+    /** A table's writer keeps the settings with which it is opened. */
+    private void computeUnder(Line definition) {
+        if (definition.has("settings")) {
+            Map<String, String> settings = definition.object("settings").asTexts();
+            if (!settings.equals(target.get().codeSettings().wanted())) {
+                target.get().computeUnder(new CodeSettings(settings));
+            }
+        }
     }
 
     private Map<String, MoneyText> moneyColumns(Table table, Line definition) {

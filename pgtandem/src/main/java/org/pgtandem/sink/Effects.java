@@ -1,7 +1,5 @@
 package org.pgtandem.sink;
 
-import org.pgtandem.state.SetAside;
-import org.pgtandem.state.Carried;
 import java.util.List;
 import java.util.Set;
 import org.pgtandem.batch.Batch;
@@ -9,6 +7,8 @@ import org.pgtandem.batch.ParcelWriter;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
 import org.pgtandem.model.RunOptions;
+import org.pgtandem.state.Carried;
+import org.pgtandem.state.SetAside;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -90,6 +90,7 @@ final class Effects {
     }
 
     private void replay(Entry entry, Line ddl) {
+        definitions.recallSettings();
         SchemaReplay replay = new SchemaReplay(connection(), Carried.ofSink(topic), lateKeys, ddl);
         long number = entry.number();
         if (skippedDdl.contains(number)) {

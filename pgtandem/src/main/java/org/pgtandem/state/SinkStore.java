@@ -58,6 +58,14 @@ public final class SinkStore {
                 table.name());
     }
 
+    /** The definition that was stored last among those that have the source's settings. */
+    public Optional<String> lastDefinitionWithSettings() {
+        return target.first(
+                "SELECT definition FROM pgtandem.sink_tables WHERE topic = ? AND strpos(definition, '\"settings\":{') > 0 ORDER BY age(xmin) LIMIT 1",
+                row -> row.text(1),
+                topic);
+    }
+
     public void define(TableName table, String line) {
         target.update("""
                 INSERT INTO pgtandem.sink_tables VALUES (?, ?, ?, ?)

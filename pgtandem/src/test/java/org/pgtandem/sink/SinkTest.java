@@ -29,6 +29,7 @@ import org.pgtandem.connect.Side;
 import org.pgtandem.model.StreamOptions;
 import org.pgtandem.output.OutputPlugin;
 import org.pgtandem.output.Plugins;
+import org.pgtandem.testing.Open;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Servers;
 import org.pgtandem.testing.Streams;
@@ -119,6 +120,42 @@ class SinkTest {
 
         change("CREATE FUNCTION uuidv7() RETURNS int LANGUAGE sql AS 'SELECT 1'; CREATE VIEW w AS SELECT uuidv7()");
         assertThatThrownBy(() -> apply(topic)).hasMessageContaining("may have meant public.uuidv7()");
+    }
+
+    @Test
+    void generatedColumnsAreComputedUnderTheSourcesSettings() {
+        begin(Servers.OLDEST_SOURCE, """
+                ALTER DATABASE :DBNAME SET timezone = 'America/Los_Angeles';
+                SET timezone = 'America/Los_Angeles';
+                CREATE FUNCTION day(at timestamptz) RETURNS date IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN at::date; END';
+                CREATE TABLE shift (at timestamptz PRIMARY KEY, day date GENERATED ALWAYS AS (day(at)) STORED);
+                INSERT INTO shift VALUES ('2026-05-04 03:00+00')
+                """);
+        change("INSERT INTO shift VALUES ('2026-06-04 03:00+00')");
+
+        apply(topic.subList(0, topic.size() - 2));
+        apply(topic);
+
+        assertThat(pair.target.sql("SELECT day FROM shift ORDER BY 1")).isEqualTo("2026-05-03\n2026-06-03");
+    }
+
+    @Test
+    void aWriterThatIsOpenWhileLabelsAreSwappedEndsAsOnTheSource() {
+        begin("CREATE TYPE side AS ENUM ('a', 'b'); CREATE TABLE t (id int PRIMARY KEY, side side)");
+        try (Open writer = pair.source.connect()) {
+            writer.sql("BEGIN");
+            writer.sql("INSERT INTO t VALUES (1, 'a')");
+            pair.source.sql("""
+                    ALTER TYPE side RENAME VALUE 'a' TO 'c'; ALTER TYPE side RENAME VALUE 'b' TO 'a';
+                    ALTER TYPE side RENAME VALUE 'c' TO 'b'
+                    """);
+            writer.sql("COMMIT");
+        }
+        catchUp();
+
+        apply(topic);
+
+        assertThat(pair.target.sql("TABLE t")).isEqualTo("1|b");
     }
 
     @Test
