@@ -59,9 +59,20 @@ public final class MissingObjects {
         }
         // Comments, grants and the like have no catalog row of their own, and go with what they describe.
         dump.stream()
-                .filter(entry -> !hasAddress(entry) && dependsOnAny(entry, picked))
+                .filter(entry -> (!hasAddress(entry) && dependsOnAny(entry, picked)) || givesSequenceToPicked(entry))
                 .forEach(entry -> picked.add(entry.id()));
         return dump.stream().filter(entry -> picked.contains(entry.id())).toList();
+    }
+
+    /** The target may have had the sequence before its table, because others draw from it too. */
+    private boolean givesSequenceToPicked(DumpEntry entry) {
+        return entry.kind().equals("SEQUENCE OWNED BY")
+                && entry.dependencies().stream()
+                        .map(byId::get)
+                        .filter(Objects::nonNull)
+                        .flatMap(sequence -> sequence.dependencies().stream())
+                        .anyMatch(id -> picked.contains(id)
+                                && Objects.requireNonNull(byId.get(id)).kind().equals("TABLE"));
     }
 
     private void pick(DumpEntry entry) {
