@@ -116,6 +116,7 @@ class PromotableTest {
 
             pair.subscription().add(List.of("log"), AddOptions.defaults());
             pair.assertCatchesUp();
+            pair.assertSameSchemaAfterDrop();
         }
     }
 }

@@ -58,18 +58,18 @@ public final class Sequences {
 
     /** The sequences that unselected tables own, and that nothing else in the schema is seen to draw from. */
     public static List<Relation> unfollowed(Database source, Selection.Chosen chosen) {
-        Set<Long> leftOut = chosen.leftOut().stream().map(Relation::oid).collect(toSet());
-        if (leftOut.isEmpty()) {
-            return List.of();
-        }
         Set<Long> drawn = drawnByCode(source, chosen);
-        return matching(
-                        source,
-                        chosen.relations(),
-                        (sequence, users) -> leftOut.containsAll(users) && !drawn.contains(sequence))
-                .stream()
-                .filter(sequence -> chosen.relations().owningTable(sequence).isPresent())
+        return ofUnselected(source, chosen).stream()
+                .filter(sequence -> chosen.relations().owningTable(sequence).isPresent() && !drawn.contains(sequence.oid()))
                 .toList();
+    }
+
+    /** The sequences that tables own or name in their defaults, all of which are unselected. */
+    public static List<Relation> ofUnselected(Database database, Selection.Chosen chosen) {
+        Set<Long> leftOut = chosen.leftOut().stream().map(Relation::oid).collect(toSet());
+        return leftOut.isEmpty()
+                ? List.of()
+                : matching(database, chosen.relations(), (sequence, users) -> !users.isEmpty() && leftOut.containsAll(users));
     }
 
     /** The sequences that unselected tables own, and that a trigger or other code in the schema may draw from. */

@@ -189,7 +189,7 @@ final class TableChecks {
     private void checkWhatDoesNotStream() {
         findings.warnOf(
                 tables.stream().filter(Table::unlogged).map(Table::name).toList(),
-                "unlogged tables are copied once, and their later changes do not stream",
+                "the changes of unlogged tables do not stream, and arrive only with `wait` and `cutover`",
                 null,
                 "Use ALTER TABLE ... SET LOGGED on the source if they must.");
         findings.warnOf(
@@ -206,7 +206,7 @@ final class TableChecks {
         }
         findings.warning(
                 "the source's " + largeObjects
-                        + " large objects are copied once, and their later changes do not stream",
+                        + " large objects are copied, and their later changes arrive only with `wait` and `cutover`",
                 null,
                 null);
         findings.require(

@@ -125,7 +125,7 @@ final class CutoverChecks {
         findings.plan("source: raise the fence, for at most " + seconds(options.maxDowntime())
                 + " unless the target is complete by then");
         fence.planPause();
-        unlogged().forEach(table -> findings.plan("target: copy unlogged table " + table.name() + " again"));
+        unlogged().forEach(table -> findings.plan("target: bring unlogged table " + table.name() + " up to date"));
         findings.plan("target: apply the rest, and make sequences, roles and large objects exact");
         if (new HeldBack(sides.target(), sides.id()).isOn()) {
             findings.plan(

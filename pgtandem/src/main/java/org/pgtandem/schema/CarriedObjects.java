@@ -1,14 +1,10 @@
 package org.pgtandem.schema;
 
-import java.util.ArrayList;
 import java.util.HashSet;
-import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import org.pgtandem.catalog.Relation;
 import org.pgtandem.catalog.Relations;
 import org.pgtandem.catalog.Selection;
-import org.pgtandem.catalog.Sequences;
 import org.pgtandem.connect.Both;
 import org.pgtandem.connect.Database;
 import org.pgtandem.schema.SchemaObjects.Found;
@@ -21,7 +17,6 @@ final class CarriedObjects {
     private final Map<String, Found> objects;
     private final Set<String> leftOutIdentities = new HashSet<>();
     private final Set<ObjectAddress> leftOut;
-    private final List<String> unfollowed = new ArrayList<>();
     private final Relations relations;
 
     /** The selection is read after the objects are listed, so that it knows each of them that still exists. */
@@ -32,12 +27,7 @@ final class CarriedObjects {
         Selection.Chosen chosen =
                 settings.selection().exactly(relations, new TableStore(sides.target(), id).admittedOids());
         Set<String> othersOwn = new AcceptedStore(sides.target(), id).othersOwn();
-        leftOut = new HashSet<>(LeftOut.of(source, chosen).objects());
-        for (Relation sequence : Sequences.unfollowed(source, chosen)) {
-            if (leftOut.add(ObjectAddress.ofRelation(sequence.oid()))) {
-                unfollowed.add(sequence.name().toString());
-            }
-        }
+        leftOut = LeftOut.of(source, chosen).objects();
         for (Found object : objects.values()) {
             if (leftOut.contains(object.address())
                     || othersOwn.contains(object.identity())
@@ -66,10 +56,5 @@ final class CarriedObjects {
     /** For a part of a carried object, such as a foreign key to an unselected table. */
     boolean isLeftOut(Definition part) {
         return leftOut.contains(part.address()) || part.isInvalid();
-    }
-
-    /** The sequences that only unselected tables draw from, and none of them owns. */
-    List<String> unfollowed() {
-        return unfollowed;
     }
 }

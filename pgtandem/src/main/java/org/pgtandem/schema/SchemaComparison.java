@@ -74,11 +74,6 @@ public final class SchemaComparison {
         return List.copyOf(targetsChoices);
     }
 
-    /** The sequences that only unselected tables draw from, and none of them owns. */
-    public List<String> unfollowed() {
-        return List.copyOf(carried.unfollowed());
-    }
-
     /** Whether something that only the target has, and that the source never had, is a difference. */
     static boolean isUnwelcome(Mismatch extra) {
         return extra.object().startsWith("table ")

@@ -185,7 +185,7 @@ public final class SchemaDrift {
             Selection.Chosen chosen = subscription.settings().selection().exactly(relations, oids);
             Set<ObjectAddress> found =
                     new HashSet<>(LeftOut.of(sides.target(), chosen).objects());
-            Sequences.unfollowed(sides.target(), chosen)
+            Sequences.ofUnselected(sides.target(), chosen)
                     .forEach(sequence -> found.add(ObjectAddress.ofRelation(sequence.oid())));
             notOursOnTarget = found;
         }

@@ -10,12 +10,12 @@ import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Lsn;
-import org.pgtandem.catalog.Sequences;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Lazy;
 import org.pgtandem.connect.Side;
 import org.pgtandem.source.Marker;
+import org.pgtandem.state.RelationStore;
 
 /** Reads some sequences on the source and sets them on the target. One that fails is marked, and the others go on. */
 final class Transfer {
@@ -31,13 +31,8 @@ final class Transfer {
      */
     private static final String SET = """
             SELECT setval(sequence, last, called) FROM unnest(?::oid[], ?::int8[], ?::bool[], ?::int[]) AS moved (sequence, last, called, forward)
-            WHERE CASE WHEN forward <> 0 THEN sign(last::numeric - pg_sequence_last_value(sequence)) = forward ELSE (
-                SELECT bool_or(only_sequences
-                    OR EXISTS (SELECT FROM pgtandem.tables WHERE subscription = id AND schema_name = nspname AND table_name = relname)
-                    OR EXISTS (SELECT FROM pgtandem.relations WHERE subscription = id AND target = c.oid))
-                FROM pgtandem.subscription, (%s) users (oid) JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = relnamespace
-                WHERE id = ?) END IS NOT FALSE
-            """.formatted(Sequences.usersOf("sequence"));
+            WHERE CASE WHEN forward = 0 THEN NOT %s ELSE sign(last::numeric - pg_sequence_last_value(sequence)) = forward END IS NOT FALSE
+            """.formatted(RelationStore.servesOnlyOthers("sequence"));
 
     private final String id;
     private final Supplier<Database> source;

@@ -5,6 +5,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
+import org.pgtandem.catalog.Sequences;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
 
@@ -91,6 +92,29 @@ public final class RelationStore {
                         id)
                 .stream()
                 .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
+    }
+
+    /**
+     * A condition that holds if tables on the target use a sequence, and none of them is the subscription's, whose id is
+     * its parameter. They may be taking writes there, as after another subscription's cutover.
+     */
+    public static String servesOnlyOthers(String sequenceOid) {
+        return """
+                coalesce((SELECT NOT bool_or(only_sequences
+                        OR EXISTS (SELECT FROM pgtandem.tables t WHERE t.subscription = id AND schema_name = nspname AND table_name = relname)
+                        OR EXISTS (SELECT FROM pgtandem.relations r WHERE r.subscription = id AND r.target = c.oid))
+                    FROM pgtandem.subscription, (%s) users (oid) JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = relnamespace
+                    WHERE id = ?), false)
+                """.formatted(Sequences.usersOf(sequenceOid));
+    }
+
+    public boolean isSequenceOfOthers(long sourceOid) {
+        return target.holds(
+                "SELECT " + servesOnlyOthers("seqrelid")
+                        + " FROM pgtandem.relations JOIN pg_sequence ON seqrelid = target WHERE subscription = ? AND source_oid = ?::oid",
+                id,
+                id,
+                sourceOid);
     }
 
     public boolean hasTarget(long targetOid) {

@@ -44,7 +44,7 @@ final class LargeObjectCheck {
             verdict.reach(
                     tally,
                     Comparison.Outcome.DIFFERENT,
-                    "Changes to them do not stream. `cutover` copies those." + unread);
+                    "Changes to them do not stream. `wait` and `cutover` copy those." + unread);
         }
     }
 
