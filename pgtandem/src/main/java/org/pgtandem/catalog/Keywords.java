@@ -34,8 +34,9 @@ public final class Keywords {
 
     /** Those that the second major version has and the first lacks. */
     public static Set<String> addedBetween(int older, int newer) {
-        return SINCE.keySet().stream()
-                .filter(word -> older < SINCE.get(word) && SINCE.get(word) <= newer)
+        return SINCE.entrySet().stream()
+                .filter(since -> older < since.getValue() && since.getValue() <= newer)
+                .map(Map.Entry::getKey)
                 .collect(Collectors.toUnmodifiableSet());
     }
 

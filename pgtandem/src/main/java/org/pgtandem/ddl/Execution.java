@@ -67,6 +67,7 @@ final class Execution {
             Database target,
             Supplier<Database> source,
             StoredSubscription subscription,
+            Dialect dialect,
             Command command,
             Reach reach,
             Copies copies,
@@ -81,7 +82,6 @@ final class Execution {
         this.steps = new PendingSteps(target, id, command, copies);
         this.neighbours = new Neighbours(target, subscription);
         this.scripts = new Scripts(command, reach, subscription.settings(), neighbours);
-        Dialect dialect = new Dialect(source.get().major(), target.major());
         this.versions = new CrossVersionReplay(target, source, id, command, reach, dialect);
         this.othersObjects = new OthersObjects(target, source, command);
         this.caller = new Caller(target, source, subscription, command);

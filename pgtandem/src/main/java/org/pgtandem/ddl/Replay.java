@@ -28,7 +28,7 @@ public final class Replay {
     private final DdlHistory history = new DdlHistory();
 
     /**
-     * @param source asked for only when a role has to be created
+     * @param source asked for only when what was recorded of a command does not suffice
      * @param cancel ends the attempts to copy these tables
      */
     public Replay(
@@ -85,7 +85,8 @@ public final class Replay {
         Reach reach = new Reach(target, id, command);
         Copies copies = new Copies(target, id, cancel);
         ChangedTables changed = new ChangedTables(target, command, reach);
-        Execution execution = new Execution(target, source, subscription, command, reach, copies, changed);
+        Dialect dialect = new Dialect(sourceMajor, target.major());
+        Execution execution = new Execution(target, source, subscription, dialect, command, reach, copies, changed);
         Outcome outcome = decide(target, command, reach, execution);
         if (outcome != Outcome.CARRIED) {
             copies.restart(changed.withMadeValues());
