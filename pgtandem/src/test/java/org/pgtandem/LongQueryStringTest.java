@@ -40,7 +40,8 @@ class LongQueryStringTest {
             assertThat(scriptsFrom(pair))
                     .satisfiesExactly(
                             script -> assertThat(script).isEqualTo("CREATE TABLE \"円\" (id int PRIMARY KEY)"),
-                            script -> assertThat(script).isEqualTo("COMMENT ON TABLE t IS '" + "円".repeat(400000) + "'"),
+                            script ->
+                                    assertThat(script).isEqualTo("COMMENT ON TABLE t IS '" + "円".repeat(400000) + "'"),
                             script -> assertThat(script).contains("public.made (column1 integer)"),
                             script -> assertThat(script).isEqualTo("ALTER TABLE t ADD later int"));
         }

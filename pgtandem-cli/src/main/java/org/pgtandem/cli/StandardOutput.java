@@ -71,8 +71,9 @@ final class StandardOutput extends OutputStream implements UnreadBytes {
     public void write(byte[] bytes, int offset, int length) throws IOException {
         if (!written && kind == Kind.SOCKET) {
             LoggerFactory.getLogger(StandardOutput.class)
-                    .warn("stdout is a socket, which does not tell what its reader has read, so what is written counts as"
-                            + " delivered; a pipe or --to loses nothing when the reader ends");
+                    .warn(
+                            "stdout is a socket, which does not tell what its reader has read, so what is written counts as"
+                                    + " delivered; a pipe or --to loses nothing when the reader ends");
         }
         written = true;
         try {

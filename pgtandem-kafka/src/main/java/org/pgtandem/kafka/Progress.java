@@ -16,7 +16,13 @@ import org.pgtandem.model.PgtandemException;
  * @param cutSnapshot whether they may hold part of a snapshot that the position does not cover
  * @param suffixedTopics as {@link TopicNames#suffixed}
  */
-record Progress(String format, String position, long number, Optional<Replay.Mark> mark, boolean cutSnapshot, Set<String> suffixedTopics) {
+record Progress(
+        String format,
+        String position,
+        long number,
+        Optional<Replay.Mark> mark,
+        boolean cutSnapshot,
+        Set<String> suffixedTopics) {
     private static final String VERSION = "1";
 
     /** @param place where they were stored, for errors */

@@ -111,7 +111,9 @@ final class RecordWriter implements OutputPlugin {
                     "plugin " + name() + " stores its own position, and so cannot write to Kafka", null, null);
         }
         committed = transport.open(stored -> requireFit(stored, context));
-        topics.goOnFrom(transport.existingTopics(), committed.map(Progress::suffixedTopics).orElse(Set.of()));
+        topics.goOnFrom(
+                transport.existingTopics(),
+                committed.map(Progress::suffixedTopics).orElse(Set.of()));
         committed.ifPresent(stored -> {
             position = stored.position();
             snapshotWasCut = stored.cutSnapshot();
@@ -210,8 +212,8 @@ final class RecordWriter implements OutputPlugin {
     }
 
     private void send() {
-        Optional<Progress> progress = Optional.of(
-                new Progress(name(), position, batch.nextNumber(), replay.mark(), snapshotWasCut || inSnapshot, topics.suffixed()));
+        Optional<Progress> progress = Optional.of(new Progress(
+                name(), position, batch.nextNumber(), replay.mark(), snapshotWasCut || inSnapshot, topics.suffixed()));
         if (!progress.equals(committed)) {
             transport.commit(batch.take(), progress.get());
             committed = progress;

@@ -114,7 +114,13 @@ record Cluster(Postgres postgres, Path directory) {
     void start() {
         List<String> environment = Files.exists(locales()) ? List.of("env", "LOCPATH=" + locales()) : List.of();
         List<String> start = List.of(
-                postgres.bin().resolve("pg_ctl").toString(), "-D", data().toString(), "-w", "-l", logFile().toString(), "start");
+                postgres.bin().resolve("pg_ctl").toString(),
+                "-D",
+                data().toString(),
+                "-w",
+                "-l",
+                logFile().toString(),
+                "start");
         run("start", Account.asServerUser(Programs.words(environment, start)));
     }
 

@@ -40,7 +40,8 @@ final class QueryString {
 
     /** The statements that can have fired our trigger: a query's only one, or else those that the trigger counts. */
     static Candidates candidatesIn(CharSequence query, boolean backslashEscapes) {
-        List<CharSequence> first = statementsOf(query, backslashEscapes).limit(2).toList();
+        List<CharSequence> first =
+                statementsOf(query, backslashEscapes).limit(2).toList();
         return first.size() == 1
                 ? new Candidates(first, true)
                 : new Candidates(

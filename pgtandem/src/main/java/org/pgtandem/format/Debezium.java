@@ -78,7 +78,11 @@ public final class Debezium implements OutputPlugin {
                 new DebeziumRecords(
                         context, prefix, options.flag("schemas.enable", true), options.flag("values-only", false)),
                 new DebeziumEnvelope(prefix, context.database()),
-                new PerTable<>(table -> new DebeziumTable(table, prefix, placeholder, new DebeziumTypes(decimalMode, table.moneyFormat().orElse(MoneyFormat.C)))),
+                new PerTable<>(table -> new DebeziumTable(
+                        table,
+                        prefix,
+                        placeholder,
+                        new DebeziumTypes(decimalMode, table.moneyFormat().orElse(MoneyFormat.C)))),
                 options.choices("skipped.operations", "none", "none", "c", "u", "d", "t"),
                 options.flag("tombstones.on.delete", true),
                 DebeziumSchemas.text(DebeziumSchemas.messageKey()),

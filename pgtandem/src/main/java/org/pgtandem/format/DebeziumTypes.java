@@ -124,7 +124,9 @@ final class DebeziumTypes {
     private ConnectType money() {
         int scale = Math.max(2, money.scale());
         return decimal(
-                Optional.of(scale), Optional.empty(), text -> money.amount(text).setScale(scale).toPlainString());
+                Optional.of(scale),
+                Optional.empty(),
+                text -> money.amount(text).setScale(scale).toPlainString());
     }
 
     private ConnectType numeric(int modifier) {

@@ -38,7 +38,8 @@ public final class SqlScript extends TextualFormat {
             """;
 
     /** The script's own statements need these as it sets them. */
-    private static final Set<String> NOT_THE_SOURCES = Set.of("extra_float_digits", "standard_conforming_strings", "lc_monetary");
+    private static final Set<String> NOT_THE_SOURCES =
+            Set.of("extra_float_digits", "standard_conforming_strings", "lc_monetary");
 
     /** The source's settings that the script has set. */
     private Map<String, String> settings = Map.of();
@@ -115,8 +116,11 @@ public final class SqlScript extends TextualFormat {
         StringBuilder block = new StringBuilder("BEGIN\n");
         needed.forEach((name, value) -> {
             if (!NOT_THE_SOURCES.contains(name)) {
-                String set = name.equals("search_path") ? "pg_catalog, " + (value.isBlank() ? "" : value + ", ") + "public" : value;
-                block.append("BEGIN PERFORM set_config(" + Quoting.literal(name) + ", " + Quoting.literal(set) + ", false);")
+                String set = name.equals("search_path")
+                        ? "pg_catalog, " + (value.isBlank() ? "" : value + ", ") + "public"
+                        : value;
+                block.append("BEGIN PERFORM set_config(" + Quoting.literal(name) + ", " + Quoting.literal(set)
+                                + ", false);")
                         .append(" EXCEPTION WHEN invalid_parameter_value THEN RAISE WARNING '%', SQLERRM; END;\n");
             }
         });

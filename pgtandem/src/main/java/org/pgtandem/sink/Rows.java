@@ -57,7 +57,11 @@ final class Rows {
 
     /** @param markOfAbsent pgoutput's letter for a column that the line leaves out */
     private static void writeTuple(
-            DataOutputStream message, Line values, List<String> columns, Map<String, MoneyText> money, ToIntFunction<String> markOfAbsent)
+            DataOutputStream message,
+            Line values,
+            List<String> columns,
+            Map<String, MoneyText> money,
+            ToIntFunction<String> markOfAbsent)
             throws IOException {
         message.writeShort(columns.size());
         int present = 0;

@@ -88,7 +88,9 @@ final class SchemaReplay {
         listCarried();
         Line filled = ddl.object("filled");
         for (Table table : tables(List.copyOf(filled.names()))) {
-            filled.object(table.name().sql()).asTexts().forEach((column, value) -> fill(table, column, inC(table, column, value)));
+            filled.object(table.name().sql())
+                    .asTexts()
+                    .forEach((column, value) -> fill(table, column, inC(table, column, value)));
         }
         putChecksBack();
     }
@@ -98,7 +100,8 @@ final class SchemaReplay {
     }
 
     private void update(Table table, String statement) {
-        if (new CarriedChecks(target, id).despite(table.name().sql(), () -> TableCode.execute(target, table, statement))) {
+        if (new CarriedChecks(target, id)
+                .despite(table.name().sql(), () -> TableCode.execute(target, table, statement))) {
             withChecksSetAside.add(table.name().sql());
         }
     }
@@ -126,7 +129,11 @@ final class SchemaReplay {
 
     /** A new column's value, with any money as our sessions read it. */
     private String inC(Table table, String column, String value) {
-        return target.numbers("SELECT atttypid FROM pg_attribute WHERE attrelid = ?::oid AND attname = ?::name", table.oid(), column)
+        return target
+                .numbers(
+                        "SELECT atttypid FROM pg_attribute WHERE attrelid = ?::oid AND attname = ?::name",
+                        table.oid(),
+                        column)
                 .stream()
                 .flatMap(type -> MoneyText.of(target, type).stream())
                 .map(money -> money.inC(value))
@@ -161,9 +168,11 @@ final class SchemaReplay {
     }
 
     private void execute(AsRole role, String script) {
-        Map<String, String> settings = new LinkedHashMap<>(ddl.object("settings").asTexts());
+        Map<String, String> settings =
+                new LinkedHashMap<>(ddl.object("settings").asTexts());
         Dialect.keepAcceptedSettings(settings, target.major());
-        Consumer<String> run = text -> new CheckedDdl(target, id, command, ddl.texts("relations"), text, backslashEscapes())
+        Consumer<String> run = text -> new CheckedDdl(
+                        target, id, command, ddl.texts("relations"), text, backslashEscapes())
                 .runPastChecks(changed -> role.execute(changed, settings), !command.matches("(CREATE|ALTER) TYPE"));
         if (command.equals("ALTER SEQUENCE")) {
             // New bounds may rule out the last sample's value, though not the source's. Another sample follows DDL.
@@ -200,7 +209,9 @@ final class SchemaReplay {
                 row -> Map.entry(row.text(1), Optional.ofNullable(row.textOrNull(2))),
                 table.oid(),
                 lastColumn)) {
-            Optional<String> wanted = Optional.ofNullable(filled).map(values -> values.textOrNull(own.getKey())).map(value -> inC(table, own.getKey(), value));
+            Optional<String> wanted = Optional.ofNullable(filled)
+                    .map(values -> values.textOrNull(own.getKey()))
+                    .map(value -> inC(table, own.getKey(), value));
             if (!wanted.equals(own.getValue())) {
                 assignments.add(Sql.identifier(own.getKey()) + " = "
                         + wanted.map(Sql::literal).orElse("NULL"));

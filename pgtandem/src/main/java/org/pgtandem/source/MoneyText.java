@@ -67,8 +67,9 @@ public final class MoneyText {
         }
         return database.first(PARTS, row -> new Found(row.text(1), row.numbers(2)), type)
                 .flatMap(found -> {
-                    List<Optional<MoneyText>> parts =
-                            found.parts().stream().map(part -> of(database, part)).toList();
+                    List<Optional<MoneyText>> parts = found.parts().stream()
+                            .map(part -> of(database, part))
+                            .toList();
                     if (parts.stream().allMatch(Optional::isEmpty)) {
                         return Optional.empty();
                     }
@@ -134,7 +135,8 @@ public final class MoneyText {
         int position = start;
         for (; position < text.length(); position++) {
             char character = text.charAt(position);
-            if (position + 1 < text.length() && (character == '\\' || (inQuotes && text.startsWith("\"\"", position)))) {
+            if (position + 1 < text.length()
+                    && (character == '\\' || (inQuotes && text.startsWith("\"\"", position)))) {
                 value.append(text.charAt(++position));
             } else if (character == '"') {
                 inQuotes = !inQuotes;

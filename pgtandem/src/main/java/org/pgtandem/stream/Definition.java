@@ -21,12 +21,7 @@ import org.pgtandem.output.Values;
 /** A table as a plugin sees it, and how its rows are masked. */
 final class Definition implements TableDefinition {
     /** One column. */
-    record Field(
-            String name,
-            Type type,
-            boolean isGenerated,
-            boolean isAlwaysIdentity,
-            Optional<Masks.Masking> masking)
+    record Field(String name, Type type, boolean isGenerated, boolean isAlwaysIdentity, Optional<Masks.Masking> masking)
             implements ColumnDefinition {
         @Override
         public boolean isMasked() {

@@ -169,7 +169,14 @@ final class Definitions {
             default -> identity;
         };
         return new Definition(
-                table.name(), fields, primaryKey, identity, identityInIndexOrder, table.identity() == 'f', money.format(), control.ask(source -> source.holds(HAS_EXPRESSIONS, oid)) ? settings.values() : Map.of());
+                table.name(),
+                fields,
+                primaryKey,
+                identity,
+                identityInIndexOrder,
+                table.identity() == 'f',
+                money.format(),
+                control.ask(source -> source.holds(HAS_EXPRESSIONS, oid)) ? settings.values() : Map.of());
     }
 
     /** A value keeps its hash when lc_monetary changes. */

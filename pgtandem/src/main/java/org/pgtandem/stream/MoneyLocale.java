@@ -19,7 +19,7 @@ import org.slf4j.LoggerFactory;
  */
 final class MoneyLocale {
     private static final Logger LOG = LoggerFactory.getLogger(MoneyLocale.class);
-    private static final String SAMPLE = 
+    private static final String SAMPLE =
             "VALUES (scale(0::money::numeric)::text), (concat(1234::money, (-1234)::money))";
     private static final String SAMPLE_IN_C = "$1,234.00-$1,234.00";
     private static final String MONEY_IN_C = "-?\\$[\\d,]+\\.\\d\\d";
@@ -67,8 +67,8 @@ final class MoneyLocale {
     /** Turns values of a type into their text under C, which does not depend on the database's settings. */
     UnaryOperator<byte[]> toC(long type) {
         Optional<MoneyText> places = format.equals(MoneyFormat.C) ? Optional.empty() : placesIn(type);
-        return places.<UnaryOperator<byte[]>>map(found -> value -> found.inC(new String(value, StandardCharsets.UTF_8))
-                        .getBytes(StandardCharsets.UTF_8))
+        return places.<UnaryOperator<byte[]>>map(found -> value ->
+                        found.inC(new String(value, StandardCharsets.UTF_8)).getBytes(StandardCharsets.UTF_8))
                 .orElse(UnaryOperator.identity());
     }
 
@@ -77,7 +77,9 @@ final class MoneyLocale {
     }
 
     private String print(String money) {
-        return under(format.locale(), "SELECT " + Sql.literal(format.amount(money).toPlainString()) + "::numeric::money::text")
+        return under(
+                        format.locale(),
+                        "SELECT " + Sql.literal(format.amount(money).toPlainString()) + "::numeric::money::text")
                 .get(0);
     }
 
@@ -96,7 +98,10 @@ final class MoneyLocale {
                 throw failure;
             }
             // As when the currency's sign is not in the database's encoding. The application cannot use money either.
-            LOG.warn("the source cannot write money under {}, so it is written under C: {}", locale, failure.explanation());
+            LOG.warn(
+                    "the source cannot write money under {}, so it is written under C: {}",
+                    locale,
+                    failure.explanation());
             return MoneyFormat.C;
         }
     }

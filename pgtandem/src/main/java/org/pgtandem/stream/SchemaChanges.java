@@ -190,7 +190,10 @@ final class SchemaChanges {
         Followed before = known.get();
         boolean sameEntry = before.membership() == after.membership();
         boolean missesRows = !table.unlogged()
-                && (!sameEntry || after.membership() == 0 || account.madeValues(before.layout(), after) || account.changedValuesText());
+                && (!sameEntry
+                        || after.membership() == 0
+                        || account.madeValues(before.layout(), after)
+                        || account.changedValuesText());
         if (table.unlogged() && before.membership() != 0) {
             LOG.warn("table {} is unlogged now, so its changes no longer stream", table.name());
         }

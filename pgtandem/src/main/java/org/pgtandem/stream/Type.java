@@ -25,7 +25,16 @@ record Type(
     static final long FIRST_USERS_OID = 10_000;
 
     static Type plain(long oid, int modifier, String name, String catalogName, boolean mayHoldMoney) {
-        return new Type(oid, modifier, name, catalogName, Optional.empty(), Optional.empty(), Optional.empty(), ',', mayHoldMoney);
+        return new Type(
+                oid,
+                modifier,
+                name,
+                catalogName,
+                Optional.empty(),
+                Optional.empty(),
+                Optional.empty(),
+                ',',
+                mayHoldMoney);
     }
 
     @Override

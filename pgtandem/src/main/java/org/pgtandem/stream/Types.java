@@ -73,8 +73,10 @@ final class Types {
     }
 
     private Type make(Key key, Found found) {
-        Optional<Type> base = found.base() == 0 ? Optional.empty() : Optional.of(of(found.base(), found.baseModifier()));
-        Optional<Type> element = found.element() == 0 ? Optional.empty() : Optional.of(of(found.element(), key.modifier()));
+        Optional<Type> base =
+                found.base() == 0 ? Optional.empty() : Optional.of(of(found.base(), found.baseModifier()));
+        Optional<Type> element =
+                found.element() == 0 ? Optional.empty() : Optional.of(of(found.element(), key.modifier()));
         return new Type(
                 key.oid(),
                 key.modifier(),

@@ -34,7 +34,8 @@ public final class StatementFuzzer {
 
     private static void splitsAgainIntoTheSame(String text, boolean backslashEscapes) {
         List<String> statements = QueryString.split(text, backslashEscapes);
-        assertThat(statements).containsAll(QueryString.candidatesIn(text, backslashEscapes).statements().stream()
+        assertThat(statements)
+                .containsAll(QueryString.candidatesIn(text, backslashEscapes).statements().stream()
                         .map(CharSequence::toString)
                         .toList());
         // The server would have refused a string whose first statement leaves brackets unmatched.

@@ -81,13 +81,17 @@ class MoneyTest {
             other.target.sql(SCHEMA + "TRUNCATE fare, nested");
             Recording recording = new Recording(pair.source, "jsonl", "csv", "text", "wal2json", "sql", "debezium");
             recording.catchUp();
-            String[] snapshot = pair.source.sql("SELECT id FROM fare; SELECT many FROM nested").split("\n", 2);
+            String[] snapshot = pair.source
+                    .sql("SELECT id FROM fare; SELECT many FROM nested")
+                    .split("\n", 2);
             pair.source.sql(CHANGES);
             recording.catchUp();
 
             for (String format : List.of("jsonl", "csv", "text", "wal2json")) {
                 assertThat(recording.files(format).get(0)).as(format).contains(snapshot[0]);
-                assertThat(recording.files(format).get(1)).as(format).contains(pair.source.sql("SELECT min(id) FROM fare"));
+                assertThat(recording.files(format).get(1))
+                        .as(format)
+                        .contains(pair.source.sql("SELECT min(id) FROM fare"));
             }
             assertThat(recording.text("jsonl"))
                     .contains("\"money_locale\":\"" + locale + ".UTF-8\"")
@@ -109,10 +113,13 @@ class MoneyTest {
     @Test
     void aChangeOfLocaleIsFollowedAndKeepsRowsAndHashes() {
         String schema = "CREATE TABLE tip (amount money); CREATE TABLE wage (amount %s);";
-        try (Streams streams = new Streams(server, schema.formatted("money") + "INSERT INTO tip VALUES (15), (16); INSERT INTO wage VALUES (15)");
+        try (Streams streams = new Streams(
+                        server,
+                        schema.formatted("money") + "INSERT INTO tip VALUES (15), (16); INSERT INTO wage VALUES (15)");
                 Pair pair = new Pair(server, server)) {
             ByteArrayOutputStream output = new ByteArrayOutputStream();
-            streams.start(StreamOptions.builder().to(output).mask(Mask.withHash("wage", "amount")), Plugins.named("jsonl"));
+            streams.start(
+                    StreamOptions.builder().to(output).mask(Mask.withHash("wage", "amount")), Plugins.named("jsonl"));
             eventually(() -> assertThat(textOf(output)).contains("\"$15.00\"", "commit"));
 
             use("ja_JP", streams.source);
@@ -152,7 +159,8 @@ class MoneyTest {
             JsonNode record = new ObjectMapper().readTree(line);
             JsonNode id = record.at("/value/payload/after/id");
             if (!id.isMissingNode()) {
-                int scale = record.at("/value/schema/fields/1/fields/0/parameters/scale").asInt(-9);
+                int scale = record.at("/value/schema/fields/1/fields/0/parameters/scale")
+                        .asInt(-9);
                 fares.add(new BigDecimal(new BigInteger(id.binaryValue()), scale));
             }
         }

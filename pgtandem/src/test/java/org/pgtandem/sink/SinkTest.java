@@ -115,7 +115,8 @@ class SinkTest {
 
         apply(topic);
 
-        String answers = "TABLE v; SELECT attnotnull FROM pg_attribute WHERE attrelid = 't'::regclass AND attname = 'a'";
+        String answers =
+                "TABLE v; SELECT attnotnull FROM pg_attribute WHERE attrelid = 't'::regclass AND attname = 'a'";
         assertThat(pair.target.sql(answers)).isEqualTo(pair.source.sql(answers));
 
         change("CREATE FUNCTION uuidv7() RETURNS int LANGUAGE sql AS 'SELECT 1'; CREATE VIEW w AS SELECT uuidv7()");
@@ -382,9 +383,13 @@ class SinkTest {
         assertThatThrownBy(() -> apply(topic)).hasMessageContaining("check constraint \"own\"");
 
         assertThat(pair.target.sql("SELECT pgtandem.put_back('sink shop') ORDER BY 1"))
-                .isEqualTo("ALTER TABLE public.t VALIDATE CONSTRAINT exact\nALTER TABLE public.t VALIDATE CONSTRAINT fresh");
+                .isEqualTo(
+                        "ALTER TABLE public.t VALIDATE CONSTRAINT exact\nALTER TABLE public.t VALIDATE CONSTRAINT fresh");
         assertThat(pair.target.dump())
-                .contains("ENABLE ALWAYS TRIGGER noted", "fresh CHECK ((at >= now())) NOT VALID", "no_debt CHECK ((units > 0)) NOT VALID");
+                .contains(
+                        "ENABLE ALWAYS TRIGGER noted",
+                        "fresh CHECK ((at >= now())) NOT VALID",
+                        "no_debt CHECK ((units > 0)) NOT VALID");
     }
 
     private void begin(String schema) {
