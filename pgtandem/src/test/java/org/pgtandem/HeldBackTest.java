@@ -95,6 +95,25 @@ class HeldBackTest {
     }
 
     @Test
+    void aKeyComesBackOnItsOwnColumnsInATargetThatWasRestoredFromADump() {
+        try (Tenant tenant = Tenant.owning(recent, recent);
+                Pair pair = new Pair(tenant.admin.source, tenant.pair.target)) {
+            tenant.pair.source.sql(
+                    "CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE child (gone int, parent int REFERENCES parent, other int)");
+            pair.start();
+            pair.await();
+            tenant.pair.source.sql("ALTER TABLE child DROP gone; ALTER TABLE child RENAME parent TO mother");
+            pair.await();
+            pair.stop();
+            Db restored = Db.create(recent, "");
+            restored.sql(tenant.admin.target.dump("--no-privileges"));
+            Subscription.between(pair.source.uri(), restored.uri()).drop();
+            assertThat(restored.sql("SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE contype = 'f'"))
+                    .isEqualTo("FOREIGN KEY (mother) REFERENCES parent(id)");
+        }
+    }
+
+    @Test
     void carriedDdlReachesWhatIsHeldBack() {
         try (Tenant tenant = Tenant.owning(old, old)) {
             tenant.pair.source.sql(SHOP);

@@ -102,7 +102,11 @@ public final class HeldBack {
 
     /** Takes what a person has added, in a transaction of its own. */
     public void takeNew() {
-        if (isOn() && target.holds("SELECT true FROM pgtandem.held_live LIMIT 1")) {
+        if (!isOn()) {
+            return;
+        }
+        target.execute(HeldColumns.FOLLOW);
+        if (target.holds("SELECT true FROM pgtandem.held_live LIMIT 1")) {
             target.inTransaction(() -> {
                 target.execute(PREAMBLE);
                 take(false);
@@ -121,6 +125,7 @@ public final class HeldBack {
     public void take() {
         if (isOn()) {
             take(false);
+            target.execute(HeldColumns.FOLLOW);
         }
     }
 
@@ -181,7 +186,7 @@ public final class HeldBack {
         }
         target.inTransaction(() -> {
             OwnSchema.lock(target);
-            target.execute("SELECT pgtandem.held_release()");
+            target.execute(HeldColumns.FOLLOW + "; SELECT pgtandem.held_release()");
         });
         return run(true, onBusy);
     }
@@ -219,12 +224,13 @@ public final class HeldBack {
                 BEGIN
                     IF to_regclass('pgtandem.held_for') IS NULL THEN RETURN; END IF;
                     DELETE FROM pgtandem.held_for USING pgtandem.subscription s WHERE s.id = held_for.subscription AND s.name = @NAME@;
+                    @FOLLOW@;
                     PERFORM pgtandem.held_release();
                     FOR failure IN SELECT * FROM pgtandem.held_run(true, NULL) UNION ALL SELECT * FROM pgtandem.held_run(false, NULL) LOOP
                         RAISE WARNING 'could not finish %: %', failure.what, failure.cause USING HINT = failure.undone;
                     END LOOP;
                     IF @UNUSED@ THEN @DROP@ END IF;
-                END""".replace("@UNUSED@", UNUSED)
+                END""".replace("@FOLLOW@", HeldColumns.FOLLOW).replace("@UNUSED@", UNUSED)
                         .replace("@DROP@", DROP_CODE + OwnSchema.OF_HELD.dropScript())
                         .replace("@NAME@", Sql.literal(name)))
                 + ";\n";
