@@ -10,7 +10,7 @@ import java.util.List;
  * @param parents what it inherits from or is a partition of
  */
 public record Relation(long oid, TableName name, char kind, boolean visible, boolean partition, List<Long> parents) {
-    private static final String IN_USERS_SCHEMA = "nspname !~ '^(pg_|information_schema$|pgtandem$)'";
+    private static final String IN_USERS_SCHEMA = "nspname !~ '^(pg_|information_schema$|pgtandem$)' AND n.oid NOT IN (" + Repack.SCHEMA + ")";
 
     private static final String IN_EXTENSION = """
             EXISTS (SELECT FROM pg_catalog.pg_depend WHERE classid = 'pg_catalog.pg_class'::pg_catalog.regclass AND objid = c.oid AND deptype = 'e')

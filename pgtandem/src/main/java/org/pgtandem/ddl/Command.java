@@ -57,9 +57,10 @@ public record Command(
         return tag().startsWith("DROP ");
     }
 
-    /** Whether it did nothing, or nothing but to temporary objects. */
+    /** Whether it did nothing, or nothing but to temporary objects, or to pg_repack's. */
     boolean isEmpty() {
-        return subjects.isEmpty() && dropped.isEmpty() && relations.isEmpty() && failure.isEmpty() && !is("DROP OWNED");
+        return (subjects.isEmpty() && dropped.isEmpty() && relations.isEmpty() && failure.isEmpty() && !is("DROP OWNED"))
+ || RepackCommands.include(this);
     }
 
     /**

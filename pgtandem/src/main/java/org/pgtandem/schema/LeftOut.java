@@ -2,6 +2,7 @@ package org.pgtandem.schema;
 
 import static java.util.stream.Collectors.toSet;
 
+import org.pgtandem.catalog.Repack;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
@@ -16,7 +17,7 @@ import org.pgtandem.connect.Database;
 import org.pgtandem.model.Problem;
 
 /**
- * The unselected relations, a managed service's own objects, and all that cannot exist without them.
+ * The unselected relations, a managed service's own objects, pg_repack's work in progress, and all that cannot exist without them.
  *
  * @param dependents the descriptions of those objects that are not just a part of an unselected relation
  * @param conflicts the selected tables that cannot exist without them
@@ -25,7 +26,7 @@ public record LeftOut(Set<ObjectAddress> objects, List<String> dependents, List<
     /** A view depends on tables through its rule. A sequence stays if a table that stays draws from it, or code does and it is no identity. */
     private static final String CLOSURE = """
             WITH RECURSIVE unselected AS (SELECT unnest(?::oid[]) AS oid),
-            providers AS (SELECT * FROM (@PROVIDERS@) owned WHERE ?),
+            providers AS (SELECT * FROM (@PROVIDERS@) owned WHERE ? UNION @REPACK@),
             shared_sequences AS (
                 SELECT refobjid FROM pg_depend JOIN pg_attrdef d ON classid = 'pg_attrdef'::regclass AND objid = d.oid
                 JOIN pg_sequence ON refclassid = 'pg_class'::regclass AND seqrelid = refobjid
@@ -46,7 +47,7 @@ public record LeftOut(Set<ObjectAddress> objects, List<String> dependents, List<
                    CASE WHEN objid IS NULL THEN (SELECT type || ' ' || identity FROM pg_identify_object(catalog, gone.oid, 0)) END,
                    (SELECT adrelid FROM pg_attrdef d WHERE catalog = 'pg_attrdef'::regclass AND d.oid = gone.oid)
             FROM gone LEFT JOIN parts ON classid = catalog AND objid = gone.oid ORDER BY 3
-            """.replace("@PROVIDERS@", Providers.OBJECTS);
+            """.replace("@PROVIDERS@", Providers.OBJECTS).replace("@REPACK@", "(" + Repack.OBJECTS + ")");
 
     private record Found(ObjectAddress address, @Nullable String description, long defaultOf) {}
 
@@ -61,7 +62,7 @@ public record LeftOut(Set<ObjectAddress> objects, List<String> dependents, List<
 
     public static LeftOut of(Database source, Selection.Chosen chosen) {
         boolean managed = Providers.operate(source);
-        List<Found> found = chosen.leftOut().isEmpty() && !managed
+        List<Found> found = chosen.leftOut().isEmpty() && !managed && !source.holds("SELECT EXISTS (" + Repack.OBJECTS + ")")
                 ? List.of()
                 : source.query(
                         CLOSURE,
