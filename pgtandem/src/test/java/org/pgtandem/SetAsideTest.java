@@ -62,6 +62,7 @@ class SetAsideTest {
                     CREATE DOMAIN small AS int; CREATE TYPE span AS (low small, high small);
                     CREATE TABLE sized (id int PRIMARY KEY, many small[], span span, other int); INSERT INTO sized VALUES (1, '{1,500}', (1, 700), 0);
                     ALTER DOMAIN small ADD CONSTRAINT below CHECK (VALUE < 100) NOT VALID;
+                    CREATE DOMAIN needed AS int NOT NULL; CREATE TABLE joined (id int PRIMARY KEY, n needed); INSERT INTO joined VALUES (1, (SELECT n FROM joined));
                     """);
             pair.start();
             pair.assertCatchesUp();
@@ -78,7 +79,7 @@ class SetAsideTest {
             assertThat(setAside(pair.target)).doesNotContain("stock", "below");
 
             // The stream has the whole row, with the old values that the source did not check again.
-            pair.source.sql("UPDATE sized SET other = 1; UPDATE gate SET open = true");
+            pair.source.sql("DELETE FROM joined; UPDATE sized SET other = 1; UPDATE gate SET open = true");
             pair.assertCatchesUp();
             pair.assertVerifies();
             assertThat(pair.status().warnings().toString())
@@ -90,7 +91,8 @@ class SetAsideTest {
                     .doesNotContain("VALIDATE CONSTRAINT demanded");
             assertThat(pair.target.sql(CONSTRAINTS))
                     .isEqualTo(pair.source.sql(CONSTRAINTS).replace("(id < 0)))", "(id < 0))) NOT VALID"));
-            assertThat(pair.target.leftovers()).isEmpty();
+            assertThat(pair.target.sql("SELECT typnotnull FROM pg_type WHERE typname = 'needed'")).isEqualTo("t");
+assertThat(pair.target.leftovers()).isEmpty();
         }
     }
 
@@ -181,6 +183,7 @@ class SetAsideTest {
             pair.replicate(CHECKS + TRIGGERS, RunOptions.builder());
             pair.source.sql("INSERT INTO booking VALUES (1); INSERT INTO account VALUES (3); ALTER TABLE account ENABLE RULE logged");
             tenant.assertCatchesUp();
+            pair.source.sql("CREATE TABLE booking3 PARTITION OF booking DEFAULT; INSERT INTO booking VALUES (21)");
             pair.once(FaultPoint.COPY_BEGUN, () -> pair.source.sql("INSERT INTO booking VALUES (11); INSERT INTO account VALUES (4)"));
             pair.subscription().resync(List.of("account"));
             tenant.assertCatchesUp();

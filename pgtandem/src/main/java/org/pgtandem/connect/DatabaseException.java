@@ -69,6 +69,14 @@ public final class DatabaseException extends RuntimeException {
         return hasContext() && hasState("42883", UNDEFINED_TABLE, "42704");
     }
 
+    /** The domain whose constraint was violated, with its schema, as SQL. */
+    public Optional<String> dataType() {
+        ServerErrorMessage server = getCause() instanceof SQLException cause ? serverMessage(cause) : null;
+        return server == null || server.getSchema() == null || server.getDatatype() == null
+                ? Optional.empty()
+                : Optional.of(Sql.identifier(server.getSchema()) + "." + Sql.identifier(server.getDatatype()));
+    }
+
     public String state() {
         return state;
     }

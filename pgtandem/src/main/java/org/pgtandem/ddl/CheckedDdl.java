@@ -26,9 +26,6 @@ public final class CheckedDdl {
     private static final String CONCERNED =
             "(CREATE|ALTER|DROP) (TABLE|DOMAIN|TYPE|SCHEMA|EXTENSION|TRIGGER|RULE)";
 
-    /** A parent's constraint and its heir's differ. */
-    private static final String[] MISMATCH = {"42804", "42710", "42P17"};
-
     private static final String MARK = "set aside by pgtandem";
 
     private final Database target;
@@ -79,7 +76,7 @@ public final class CheckedDdl {
             return;
         }
         new SetAside(target, id).putBackNotNulls();
-        Runnable work = () -> new Carried(target, id).around(String.join(" ", script.names()), () -> execution.accept(script));
+        Runnable work = () -> new Carried(target, id).around(List.copyOf(script.names()), () -> execution.accept(script));
         if (recoverable) {
             target.inSavepoint(work);
         } else {
@@ -92,14 +89,14 @@ public final class CheckedDdl {
         if (!concerned || failure.isPassing()) {
             return false;
         }
-        if (failure.hasState(MISMATCH) && !namesakesSetAside) {
+        if (CarriedChecks.isMismatch(failure) && !namesakesSetAside) {
             namesakesSetAside = true;
             if (checks.setAsideNamesakes(script.names())) {
                 return true;
             }
         }
-        // A NOT NULL constraint that is NOT VALID refuses no DDL, and would be put back before the next try.
-        if (!failure.hasState("23502") && checks.setAsideCauseOf(failure, tables, true, () -> execution.accept(script))) {
+        // A table's NOT NULL constraint that is NOT VALID refuses no DDL, and would be put back before the next try.
+        if ((!failure.hasState("23502") || failure.dataType().isPresent()) && checks.setAsideCauseOf(failure, tables, true, () -> execution.accept(script))) {
             return true;
         }
         Optional<Integer> cause = checks.causeAmong(ownChecks(), failure, some -> execution.accept(exempting(some)));

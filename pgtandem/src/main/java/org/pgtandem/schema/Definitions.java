@@ -60,6 +60,7 @@ final class Definitions {
     /** What is {@link SetAside} reads as it will once it is put back. */
     private static String queryFor(Database database) {
         return QUERY.replace("@CONSTRAINT_DEFINITION@", SetAside.constraintDefinition(database, "c"))
+                .replace("@DOMAIN_NOT_NULL@", SetAside.domainNotNull(database, "t"))
                 .replace("@TRIGGER_MODE@", SetAside.mode(database, "trigger", "t.oid", "tgenabled"))
                 .replace("@RULE_MODE@", SetAside.mode(database, "rule", "w.oid", "ev_enabled"));
     }

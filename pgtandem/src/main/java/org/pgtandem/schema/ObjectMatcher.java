@@ -144,6 +144,10 @@ final class ObjectMatcher {
 
     private boolean counts(String property, Definition original, Definition copy) {
         String owner = original.properties().getOrDefault("owner", "");
+        if (property.equals("not valid")) {
+            // A CHECK constraint binds writes alike either way. A cutover can leave one NOT VALID that the old primary has as valid.
+            return copy.properties().containsKey(property);
+        }
         if (property.equals("owner")) {
             // Before 15 a superuser owns this schema, and later whoever owns the database.
             return !settings.noOwner()

@@ -1,5 +1,6 @@
 package org.pgtandem.schema;
 
+import org.pgtandem.state.CarriedChecks;
 import org.pgtandem.state.SubscriptionStore;
 import org.pgtandem.extension.ExtensionData;
 import org.pgtandem.state.Carried;
@@ -58,6 +59,7 @@ public final class StepRunner {
     private final StepStore store;
     private final HeldBack held;
     private final Carried carried;
+    private final CarriedChecks checks;
 
     public StepRunner(Database target, String id) {
         this.target = target;
@@ -65,6 +67,7 @@ public final class StepRunner {
         this.store = new StepStore(target, id);
         this.held = new HeldBack(target, id);
         this.carried = new Carried(target, id);
+        this.checks = new CarriedChecks(target, id);
     }
 
     /** Creates all that must precede the rows. */
@@ -134,9 +137,23 @@ public final class StepRunner {
 
     private void execute(Step step, String script) {
         if (step.stage() != Step.Stage.DEFINITION && canActOnRows(step, script)) {
-            carried.around(script, () -> executeAmongHeld(step, script));
+            executePastChecks(step, script);
         } else {
             executeAmongHeld(step, script);
+        }
+    }
+
+    /** A new partition has its parent's constraints as the source words them, and one of those may be set aside. */
+    private void executePastChecks(Step step, String script) {
+        List<String> words = Carried.wordsOf(script);
+        Runnable work = () -> carried.around(words, () -> executeAmongHeld(step, script));
+        try {
+            target.inSavepoint(work);
+        } catch (DatabaseException failure) {
+            if (!CarriedChecks.isMismatch(failure) || !checks.setAsideNamesakes(words)) {
+                throw failure;
+            }
+            work.run();
         }
     }
 

@@ -1,5 +1,6 @@
 package org.pgtandem.state;
 
+import java.util.regex.Pattern;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -27,11 +28,14 @@ public final class Carried {
 
     private static final Logger LOG = LoggerFactory.getLogger(Carried.class);
 
+    private static final Pattern WORD = Pattern.compile("\"((?:[^\"]|\"\")*+)\"|\\w+");
+
     /** All that could be listed, with any mode. A partitioned table's triggers act only as its partitions' copies of them. */
     private static final String PRESENT = """
             (SELECT 'constraint', conrelid, contypid, conname, oid, NULL::"char" FROM pg_constraint
                 WHERE (contype = 'c' OR contype = 'n' AND NOT convalidated) AND oid >= 16384
                     AND connamespace IS DISTINCT FROM to_regnamespace('pgtandem') AND NOT pg_is_other_temp_schema(connamespace)
+                UNION ALL SELECT 'not null', 0, oid, '', oid, NULL FROM pg_type WHERE typnotnull AND oid >= 16384
                 UNION ALL SELECT 'trigger', tgrelid, 0, tgname, oid, tgenabled FROM pg_trigger
                 WHERE (NOT tgisinternal OR tgparentid <> 0 AND tgconstrindid = 0) AND tgname !~ '^pgtandem_fence'
                 UNION ALL SELECT 'rule', ev_class, 0, rulename, oid, ev_enabled FROM pg_rewrite WHERE ev_type <> '1' AND oid >= 16384
@@ -50,7 +54,7 @@ public final class Carried {
             "(c.kind, c.relation::oid, c.domain::oid) = (present.kind, present.relation, present.domain)";
 
     /** A listed trigger that acts again was enabled by hand, and has to be judged anew. */
-    private static final String UNLISTED = " AND (present.kind <> 'constraint' OR NOT EXISTS (SELECT FROM pgtandem.carried c WHERE subscription = ? AND "
+    private static final String UNLISTED = " AND (present.enabled IS NOT NULL OR NOT EXISTS (SELECT FROM pgtandem.carried c WHERE subscription = ? AND "
             + SAME + " AND c.object = present.object))";
 
     /** A change of a column's type makes its constraints anew, under their names. */
@@ -58,7 +62,7 @@ public final class Carried {
             WITH found AS (
                 SELECT DISTINCT ON (c.ctid) c.ctid AS place, present.* FROM pgtandem.carried c LEFT JOIN @PRESENT@
                     ON @SAME@ AND (c.object = present.object OR c.name = present.name)
-                WHERE subscription = ? AND c.kind <> 'table' ORDER BY c.ctid, c.object = present.object DESC),
+                WHERE subscription = ? AND c.kind <> 'table' AND (c.kind <> 'not null' OR c.reason IS NULL) ORDER BY c.ctid, c.object = present.object DESC),
             gone AS (DELETE FROM pgtandem.carried c USING found WHERE c.ctid = place AND found.object IS NULL)
             UPDATE pgtandem.carried c SET name = found.name, object = found.object,
                 valid = valid AND (c.object = found.object OR ? OR pgtandem.has_exemption((SELECT conbin::text FROM pg_constraint WHERE oid = found.object)))
@@ -84,8 +88,8 @@ public final class Carried {
 
     private static final String TRIGGERS_NAMED = """
             SELECT pgtandem.enabling(kind, relation, name, enabled), object FROM pgtandem.set_aside
-            WHERE subscription = ? AND kind <> 'constraint' AND EXISTS (SELECT FROM pg_class
-                WHERE oid = ANY (relation || ARRAY(SELECT pg_partition_ancestors(relation))) AND strpos(replace(?, '""', '"'), relname) > 0)
+            WHERE subscription = ? AND enabled IS NOT NULL AND EXISTS (SELECT FROM pg_class
+                WHERE oid = ANY (relation || ARRAY(SELECT pg_partition_ancestors(relation))) AND relname = ANY (?::name[]))
             """;
 
     /** Only these tables can have gained something from us, and not from another session. */
@@ -123,6 +127,14 @@ public final class Carried {
     /** What stands for a subscription's id in a sink. */
     public static String ofSink(String topic) {
         return "sink " + topic;
+    }
+
+    /** The words of one of pg_dump's scripts, for {@link #around}. It quotes each name that is not in lower case. */
+    public static List<String> wordsOf(String script) {
+        return WORD.matcher(script)
+                .results()
+                .map(word -> word.group(1) == null ? word.group() : word.group(1).replace("\"\"", "\""))
+                .toList();
     }
 
     /** Whether the database has the list, and our role can read it. It is made when there is first something to list. */
@@ -180,11 +192,11 @@ public final class Carried {
      * Runs the source's DDL in the open transaction, and lists what it makes. The triggers and rules that it may be about
      * have the source's modes meanwhile. If it fails, it must be rolled back together with this call.
      *
-     * @param words has the statement's keywords, and the names of what it touches
+     * @param words the statement's keywords, and the names of what it touches
      */
-    public void around(String words, Runnable ddl) {
+    public void around(List<String> words, Runnable ddl) {
         List<Item> own = unlisted();
-        if (words.matches("(?is).*\\b(trigger|rule)\\b.*") && exists(target)) {
+        if (words.stream().anyMatch(word -> word.matches("(?i)trigger|rule")) && exists(target)) {
             target.query(TRIGGERS_NAMED, row -> Map.entry(row.text(1), row.number(2)), id, words)
                     .forEach(aside -> {
                         OwnSchema.withoutEventTriggers(target, aside.getKey());
@@ -193,6 +205,7 @@ public final class Carried {
         }
         ddl.run();
         if (exists(target)) {
+            new DomainNotNulls(target, id).followDrop(words);
             follow(false);
         }
         List<Item> made = unlisted();
@@ -268,7 +281,7 @@ public final class Carried {
                 .collect(Collectors.toMap(Item::identity, Function.identity(), (first, second) -> first, HashMap::new));
         if (exists(source)) {
             source.query(
-                            "SELECT what, enabled::text FROM pgtandem.set_aside WHERE kind <> 'constraint'",
+                            "SELECT what, enabled::text FROM pgtandem.set_aside WHERE enabled IS NOT NULL",
                             row -> Map.entry(row.text(1), row.text(2)))
                     .forEach(aside -> found.computeIfPresent(aside.getKey(), (what, item) -> item.withMode(aside.getValue())));
         }
@@ -318,7 +331,7 @@ public final class Carried {
     /** A person who repeats the source's ENABLE or DISABLE by hand may change nothing that we could see. */
     private void followModes(Database source) {
         List<Item> aside = target.query(
-                "SELECT kind, relation::oid, domain::oid, name, object, enabled::text, what FROM pgtandem.set_aside WHERE subscription = ? AND kind <> 'constraint'",
+                "SELECT kind, relation::oid, domain::oid, name, object, enabled::text, what FROM pgtandem.set_aside WHERE subscription = ? AND enabled IS NOT NULL",
                 Item::read,
                 id);
         Map<String, Item> namesakes = aside.isEmpty() ? Map.of() : namesakesOn(source, aside);

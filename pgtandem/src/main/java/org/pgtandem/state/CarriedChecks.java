@@ -22,6 +22,8 @@ import org.slf4j.LoggerFactory;
 public final class CarriedChecks {
     private static final Logger LOG = LoggerFactory.getLogger(CarriedChecks.class);
 
+    private static final String REFUSED = "it refused a row that the source has";
+
     /**
      * The listed constraints that bind our role, on these tables and on domains. One is stable if it is valid and calls only
      * the server's immutable functions: it cannot raise an error here that it did not raise on the source.
@@ -33,7 +35,9 @@ public final class CarriedChecks {
                     SELECT FROM regexp_matches(conbin::text, 'funcid (\\d+)', 'g') call JOIN pg_proc p ON p.oid = call[1]::oid
                     WHERE provolatile <> 'i' OR p.oid >= 16384),
                 format('constraint %I on %s', conname, CASE contypid WHEN 0 THEN relation::text ELSE 'domain ' || domain END)
-            FROM pgtandem.carried JOIN pg_constraint k ON (conrelid, contypid) = (relation, domain) AND (k.oid = object OR conname = name)
+            FROM pgtandem.carried JOIN pg_constraint k ON (conrelid, contypid) = (relation, domain) 
+                -- A new OID means that a person has replaced it, or that the target was restored. A sink cannot ask the source which.
+                AND (k.oid = object OR conname = name AND starts_with(subscription, 'sink '))
             JOIN pg_namespace n ON n.oid = connamespace
             WHERE subscription = ? AND kind = 'constraint' AND (contype = 'c' OR contype = 'n' AND NOT convalidated)
                 AND CASE WHEN contypid = 0 AND k.oid NOT IN (TABLE near) THEN false
@@ -47,9 +51,8 @@ public final class CarriedChecks {
     /** A table can only inherit or be attached if its constraints read like its parent's. */
     private static final String NAMESAKES = """
             WITH named AS (
-                SELECT k.oid, conname, pgtandem.has_exemption(conbin::text) AS exempts FROM pgtandem.carried
-                JOIN pg_constraint k ON k.oid = object JOIN pg_class c ON c.oid = conrelid
-                WHERE subscription = ? AND kind = 'constraint' AND relname = ANY (?::name[]))
+                SELECT k.oid, conname, pgtandem.has_exemption(conbin::text) AS exempts FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid
+                WHERE contype = 'c' AND relname = ANY (?::name[]))
             SELECT oid FROM named WHERE conname IN (SELECT conname FROM named WHERE exempts)
             """;
 
@@ -99,7 +102,10 @@ public final class CarriedChecks {
      */
     public boolean setAsideCauseOf(
             DatabaseException failure, Collection<String> tables, boolean anyDomain, Runnable write) {
-        List<Suspect> suspects = suspects(failure, tables, anyDomain);
+        if (setAsideDomainsNotNull(failure)) {
+ return true;
+ }
+List<Suspect> suspects = suspects(failure, tables, anyDomain);
         Optional<Suspect> cause = suspects.size() == 1 && failure.constraint().isPresent()
                 ? Optional.of(suspects.get(0))
                 : causeAmong(suspects, failure, some -> {
@@ -116,7 +122,10 @@ public final class CarriedChecks {
      * validate one again that an array or a composite type uses.
      */
     public boolean setAsideSuspectsOf(DatabaseException failure, Collection<String> tables) {
-        List<Suspect> suspects = suspects(failure, tables, false);
+        if (setAsideDomainsNotNull(failure)) {
+ return true;
+ }
+List<Suspect> suspects = suspects(failure, tables, false);
         List<Suspect> chosen = suspects.stream()
                 .filter(suspect -> !suspect.onDomain() || suspect.equals(suspects.get(0)))
                 .toList();
@@ -124,9 +133,14 @@ public final class CarriedChecks {
         return !chosen.isEmpty();
     }
 
+    /** Whether it can mean that a parent's constraint and its heir's differ. */
+    public static boolean isMismatch(DatabaseException failure) {
+        return failure.hasState("42804", "42710", "42P17");
+    }
+
     /** Sets aside what has the name of a constraint that is set aside, among the tables with these unqualified names. */
     public boolean setAsideNamesakes(Collection<String> names) {
-        List<Long> namesakes = Carried.exists(target) ? target.numbers(NAMESAKES, id, names) : List.of();
+        List<Long> namesakes = Carried.exists(target) ? target.numbers(NAMESAKES, names) : List.of();
         namesakes.forEach(oid -> new ConstraintFamily(target, id, oid)
                 .setAside("it has to read like a parent's or a partition's, which refused rows of the source"));
         return !namesakes.isEmpty();
@@ -158,6 +172,14 @@ public final class CarriedChecks {
         return Optional.empty();
     }
 
+    private boolean setAsideDomainsNotNull(DatabaseException failure) {
+        Optional<String> domain = failure.dataType().isPresent() && Carried.exists(target)
+                ? new DomainNotNulls(target, id).setAsideCauseOf(failure, REFUSED)
+                : Optional.empty();
+        domain.ifPresent(name -> LOG.info("setting NOT NULL on domain {} aside on the target, because {}", name, REFUSED));
+        return domain.isPresent();
+    }
+
     private List<Suspect> suspects(DatabaseException failure, Collection<String> tables, boolean anyDomain) {
         if (failure.isPassing() || !Carried.exists(target)) {
             return List.of();
@@ -171,7 +193,7 @@ public final class CarriedChecks {
 
     private void setAside(Suspect suspect, DatabaseException failure) {
         String reason = failure.constraint().isPresent() || failure.hasState("23502")
-                ? "it refused a row that the source has"
+                ? REFUSED
                 : "checking a row that the source has raised error " + failure.state();
         new ConstraintFamily(target, id, suspect.oid()).setAside(reason);
         LOG.info("setting {} aside on the target, because {}", suspect.what(), reason);

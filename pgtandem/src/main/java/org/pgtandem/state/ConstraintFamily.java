@@ -49,7 +49,20 @@ final class ConstraintFamily {
             + " FROM pg_constraint k, LATERAL (SELECT " + OWNER + ") owners (owner) WHERE k.oid = ?::oid";
 
     /** A validation that did not succeed. */
-    record Invalid(String statement, String cause) {}
+    record Invalid(String statement, String cause) {
+        /** Runs a validation that undoes itself if it fails. One that runs out of time counts as failed. */
+        static Optional<Invalid> of(String statement, Runnable validation) {
+            try {
+                validation.run();
+                return Optional.empty();
+            } catch (DatabaseException failure) {
+                if (failure.isPassing() && !failure.hasState("57014")) {
+                    throw failure;
+                }
+                return Optional.of(new Invalid(statement, failure.explanation()));
+            }
+        }
+    }
 
     private record Validation(String statement, String owner, boolean unsafe) {}
 
@@ -85,15 +98,7 @@ final class ConstraintFamily {
                     validation.statement(),
                     "Validating it would run an ordinary role's function as " + validation.owner()));
         }
-        try {
-            target.inSavepoint(() -> runAs(validation.owner(), validation.statement(), settings));
-            return Optional.empty();
-        } catch (DatabaseException failure) {
-            if (failure.isPassing() && !failure.hasState("57014")) {
-                throw failure;
-            }
-            return Optional.of(new Invalid(validation.statement(), failure.explanation()));
-        }
+        return Invalid.of(validation.statement(), () -> target.inSavepoint(() -> runAs(validation.owner(), validation.statement(), settings)));
     }
 
     private void replace(Optional<String> reason) {

@@ -33,8 +33,9 @@ public final class SetAside {
     private static final String DROP = """
             DROP VIEW pgtandem.set_aside;
             DROP FUNCTION pgtandem.put_back, pgtandem.constraint_validation, pgtandem.constraint_replacement, pgtandem.constraint_text,
-                pgtandem.constraint_family, pgtandem.enabling, pgtandem.has_exemption;""" + Carried.FORMAT.dropScript();
+                pgtandem.constraint_family, pgtandem.not_null_script, pgtandem.enabling, pgtandem.has_exemption;""" + Carried.FORMAT.dropScript();
 
+    private static final String A_SECOND = "SET LOCAL statement_timeout = '900ms'";
     private static final String LISTED = " FROM pgtandem.set_aside WHERE subscription = ? AND ";
     private static final String ON_TABLES = "relation IN (SELECT to_regclass(unnest(?::text[])))";
 
@@ -83,6 +84,13 @@ public final class SetAside {
                 : mode;
     }
 
+    /** SQL for whether the domain in a row of {@code pg_type} would be NOT NULL if nothing were set aside. */
+    public static String domainNotNull(Database database, String alias) {
+        return Carried.exists(database)
+                ? "(typnotnull OR " + alias + ".oid IN (SELECT object FROM pgtandem.set_aside WHERE kind = 'not null'))"
+                : "typnotnull";
+    }
+
     /** Whether the database has anything set aside, for any subscription or sink. */
     public static boolean isAnyIn(Database database) {
         return Carried.exists(database) && database.holds("SELECT true FROM pgtandem.set_aside LIMIT 1");
@@ -122,12 +130,20 @@ public final class SetAside {
      */
     public void restore(Runnable onBusy) {
         restore(whole(), onBusy);
+        if (Carried.exists(target)) {
+            new DomainNotNulls(target, id)
+                    .restorations()
+                    .forEach(script -> patiently(() -> OwnSchema.withoutEventTriggers(target, script), onBusy));
+        }
     }
 
     /** Puts back and validates what these tables have, for when they are no longer replicated. */
     public void release(Collection<String> tables) {
         restore(on(tables), () -> {});
         validate(on(tables), false);
+        if (Carried.exists(target)) {
+            target.update("DELETE FROM pgtandem.carried WHERE subscription = ? AND " + ON_TABLES, id, tables);
+        }
     }
 
     /**
@@ -138,6 +154,10 @@ public final class SetAside {
     public List<Problem> validate(boolean besideWrites) {
         List<Problem> problems = validate(whole(), besideWrites);
         if (Carried.exists(target)) {
+            new DomainNotNulls(target, id)
+                    .validations()
+                    .forEach(each -> validateNotNull(each.getValue(), besideWrites)
+                            .ifPresent(invalid -> problems.add(report(each.getKey(), invalid))));
             target.inTransaction(() -> {
                 OwnSchema.lock(target);
                 target.update("DELETE FROM pgtandem.carried WHERE subscription = ?", id);
@@ -203,7 +223,7 @@ public final class SetAside {
             return;
         }
         target.query(
-                        "SELECT pgtandem.enabling(kind, relation, name, enabled)" + LISTED + "kind <> 'constraint' AND " + part.condition(),
+                        "SELECT pgtandem.enabling(kind, relation, name, enabled)" + LISTED + "enabled IS NOT NULL AND " + part.condition(),
                         row -> row.text(1),
                         part.parameters().toArray())
                 .forEach(script -> patiently(() -> OwnSchema.withoutEventTriggers(target, script), onBusy));
@@ -222,18 +242,27 @@ public final class SetAside {
     private List<Problem> validate(Part part, boolean besideWrites) {
         List<Problem> problems = new ArrayList<>();
         for (Constraint constraint : Carried.exists(target) ? constraints(part, "NOT exempts") : List.<Constraint>of()) {
-            validate(constraint, besideWrites && constraint.onDomain() ? "SET LOCAL statement_timeout = '900ms'" : "")
-                    .map(invalid -> Problem.of(
-                            constraint.what() + " was set aside, and is back as NOT VALID",
-                            invalid.cause() + ". It binds new and changed rows.",
-                            "Once the rows allow it, run: " + invalid.statement() + ";"))
-                    .ifPresent(problem -> {
-                        // The command may not live to give its result.
-                        LOG.warn("{}", problem);
-                        problems.add(problem);
-                    });
+            validate(constraint, besideWrites && constraint.onDomain() ? A_SECOND : "")
+                    .ifPresent(invalid -> problems.add(report(constraint.what(), invalid)));
         }
         return problems;
+    }
+
+    /** It is logged too, since the command may not live to give its result. */
+    private static Problem report(String what, ConstraintFamily.Invalid invalid) {
+        Problem problem = Problem.of(
+                what + " was set aside, and is back as NOT VALID",
+                invalid.cause() + ". It binds new and changed rows.",
+                "Once the rows allow it, run: " + invalid.statement() + ";");
+        LOG.warn("{}", problem);
+        return problem;
+    }
+
+    private Optional<ConstraintFamily.Invalid> validateNotNull(String script, boolean besideWrites) {
+        return ConstraintFamily.Invalid.of(script, () -> target.inTransaction(() -> {
+            target.execute(besideWrites ? A_SECOND : "");
+            OwnSchema.withoutEventTriggers(target, script);
+        }));
     }
 
     private Optional<ConstraintFamily.Invalid> validate(Constraint constraint, String preamble) {

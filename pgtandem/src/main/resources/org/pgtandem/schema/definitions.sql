@@ -1,5 +1,10 @@
 -- The properties of some objects and of their parts. A property that is null or false is left out.
 WITH wanted AS (SELECT unnest(?::oid[]) AS oid), relations AS (SELECT * FROM pg_class JOIN wanted USING (oid)
+), constraints AS (
+    SELECT c.tableoid, c.*, jsonb_build_object('definition', CASE contype WHEN 'c' THEN regexp_replace(worded, ' NOT VALID$', '') ELSE worded END,
+        'not valid', contype = 'c' AND worded LIKE '% NOT VALID') AS properties
+    FROM pg_constraint c, LATERAL (SELECT @CONSTRAINT_DEFINITION@ OFFSET 0) printed (worded)
+    WHERE greatest(conrelid, contypid) IN (TABLE wanted)
 ), described (object_catalog, object, catalog, oid, number, owner, acl, properties) AS (
     SELECT 'pg_class'::regclass::oid, oid, 'pg_class'::regclass::oid, oid, 0, relowner, relacl, jsonb_build_object(
         'row security', relrowsecurity, 'forced row security', relforcerowsecurity, 'unlogged', relkind = 'r' AND relpersistence = 'u',
@@ -23,10 +28,10 @@ WITH wanted AS (SELECT unnest(?::oid[]) AS oid), relations AS (SELECT * FROM pg_
     UNION ALL SELECT 'pg_class'::regclass, indrelid, 'pg_class'::regclass, indexrelid, 0, 0, NULL,
         jsonb_build_object('definition', pg_get_indexdef(indexrelid), 'invalid', NOT indisvalid)
     FROM pg_index JOIN wanted ON wanted.oid = indrelid
-    UNION ALL SELECT 'pg_class'::regclass, conrelid, c.tableoid, c.oid, 0, 0, NULL, jsonb_build_object('definition', @CONSTRAINT_DEFINITION@)
-    FROM pg_constraint c JOIN wanted ON wanted.oid = conrelid WHERE contype NOT IN ('n', 't') AND conparentid = 0
-    UNION ALL SELECT 'pg_type'::regclass, contypid, c.tableoid, c.oid, 0, 0, NULL, jsonb_build_object('definition', @CONSTRAINT_DEFINITION@)
-    FROM pg_constraint c JOIN wanted ON wanted.oid = contypid WHERE contype <> 'n'
+    UNION ALL SELECT 'pg_class'::regclass, conrelid, c.tableoid, c.oid, 0, 0, NULL, properties
+    FROM constraints c WHERE conrelid <> 0 AND contype NOT IN ('n', 't') AND conparentid = 0
+    UNION ALL SELECT 'pg_type'::regclass, contypid, c.tableoid, c.oid, 0, 0, NULL, properties
+    FROM constraints c WHERE contypid <> 0 AND contype <> 'n'
     UNION ALL SELECT 'pg_class'::regclass, tgrelid, t.tableoid, t.oid, 0, 0, NULL, jsonb_build_object('definition', pg_get_triggerdef(t.oid),
         'state', CASE @TRIGGER_MODE@ WHEN 'D' THEN 'disabled' WHEN 'A' THEN 'always' WHEN 'R' THEN 'replica' ELSE 'enabled' END)
     FROM pg_trigger t JOIN wanted ON wanted.oid = tgrelid WHERE NOT tgisinternal AND tgname !~ '^pgtandem_fence' AND tgparentid = 0
@@ -45,7 +50,7 @@ WITH wanted AS (SELECT unnest(?::oid[]) AS oid), relations AS (SELECT * FROM pg_
             ELSE regexp_replace(pg_get_functiondef(oid), '([(,] ?)IN ', '\1', 'g') END)
         FROM pg_proc WHERE oid IN (TABLE wanted)
         UNION ALL SELECT tableoid, oid, typowner, coalesce(typacl, acldefault('T', typowner)), jsonb_build_object(
-            'base type', format_type(nullif(typbasetype, 0), typtypmod), 'not null', typnotnull, 'default', pg_get_expr(typdefaultbin, 0),
+            'base type', format_type(nullif(typbasetype, 0), typtypmod), 'not null', @DOMAIN_NOT_NULL@, 'default', pg_get_expr(typdefaultbin, 0),
             'labels', (SELECT string_agg(quote_literal(enumlabel), ', ' ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = t.oid))
         FROM pg_type t WHERE oid IN (TABLE wanted)
         UNION ALL SELECT tableoid, oid, nspowner, nspacl, '{}' FROM pg_namespace WHERE oid IN (TABLE wanted)

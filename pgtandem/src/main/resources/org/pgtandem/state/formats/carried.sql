@@ -1,4 +1,5 @@
--- The constraints, triggers and rules that came from a source. A row of kind 'table' says that a sink has listed that table's.
+-- The constraints, triggers and rules that came from a source. The kind 'not null' is a domain's NOT NULL.
+-- A row of kind 'table' says that a sink has listed that table's.
 -- A constraint has a relation or a domain, and 0 for the other. "enabled" and "valid" are as on the source.
 CREATE TABLE pgtandem.carried (
     subscription text NOT NULL, kind text NOT NULL, relation regclass NOT NULL, domain regtype NOT NULL, name name NOT NULL,
@@ -27,7 +28,16 @@ UNION SELECT subscription, kind, relation, domain, present.name, present.oid, en
 FROM pgtandem.carried, LATERAL (
     SELECT oid, tgname, tgenabled FROM pg_trigger WHERE kind = 'trigger' AND tgrelid = relation
     UNION ALL SELECT oid, rulename, ev_enabled FROM pg_rewrite WHERE kind = 'rule' AND ev_class = relation) present (oid, name, mode)
-WHERE kind IN ('trigger', 'rule') AND (present.oid = object OR present.name = carried.name) AND mode <> enabled;
+WHERE kind IN ('trigger', 'rule') AND (present.oid = object OR present.name = carried.name) AND mode <> enabled
+UNION SELECT subscription, kind, relation, domain, name, t.oid, enabled, true, false, 'NOT NULL on domain ' || domain, reason
+FROM pgtandem.carried JOIN pg_type t ON t.oid = domain WHERE kind = 'not null' AND reason IS NOT NULL AND NOT typnotnull;
+
+-- A domain's NOT NULL comes back as a CHECK constraint that is NOT VALID, and then as itself.
+CREATE FUNCTION pgtandem.not_null_script(domain regtype, valid boolean) RETURNS text
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT format(CASE WHEN valid THEN 'ALTER DOMAIN %1$s SET NOT NULL; ALTER DOMAIN %1$s DROP CONSTRAINT IF EXISTS value_not_null'
+        ELSE 'ALTER DOMAIN %1$s DROP CONSTRAINT IF EXISTS value_not_null; ALTER DOMAIN %1$s ADD CONSTRAINT value_not_null CHECK (num_nulls(VALUE) = 0) NOT VALID' END, domain)
+$$;
 
 CREATE FUNCTION pgtandem.enabling(kind text, relation regclass, name name, mode "char") RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -94,9 +104,12 @@ CREATE FUNCTION pgtandem.put_back(whose text) RETURNS SETOF text LANGUAGE plpgsq
 DECLARE
     aside record;
 BEGIN
-    RETURN QUERY SELECT pgtandem.constraint_validation(relation, domain, name) FROM pgtandem.set_aside WHERE subscription = whose AND valid;
+    RETURN QUERY SELECT CASE kind WHEN 'not null' THEN pgtandem.not_null_script(domain, true) ELSE pgtandem.constraint_validation(relation, domain, name) END
+        FROM pgtandem.set_aside WHERE subscription = whose AND valid;
     FOR aside IN SELECT * FROM pgtandem.set_aside WHERE subscription = whose LOOP
-        IF aside.kind <> 'constraint' THEN
+        IF aside.kind = 'not null' THEN
+            EXECUTE pgtandem.not_null_script(aside.domain, false);
+        ELSIF aside.kind <> 'constraint' THEN
             EXECUTE pgtandem.enabling(aside.kind, aside.relation, aside.name, aside.enabled);
         ELSIF aside.exempts AND EXISTS (SELECT FROM pg_constraint WHERE oid = aside.object) THEN
             EXECUTE pgtandem.constraint_replacement(aside.object, NULL);
