@@ -12,6 +12,7 @@ import org.pgtandem.sandbox.Server;
 import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Servers;
+import org.pgtandem.testing.Streams;
 
 /** What the target computes, it computes under the source database's settings. */
 class SourceSettingsTest {
@@ -71,7 +72,7 @@ class SourceSettingsTest {
                     CREATE ROLE namesakes_owner; CREATE SCHEMA own AUTHORIZATION namesakes_owner; CREATE SCHEMA tools;
                     CREATE FUNCTION tools.shout(text) RETURNS text LANGUAGE sql IMMUTABLE AS 'SELECT upper($1)';
                     CREATE FUNCTION loud(text) RETURNS text LANGUAGE sql IMMUTABLE AS 'SELECT shout($1)';
-                    CREATE TABLE towns (name text PRIMARY KEY, sign text GENERATED ALWAYS AS (loud(name)) STORED);
+                    CREATE TABLE towns (name text, sign text GENERATED ALWAYS AS (loud(name)) STORED, id serial PRIMARY KEY);
                     CREATE INDEX ON towns (loud(name)); INSERT INTO towns VALUES ('ulm');
                     CREATE MATERIALIZED VIEW signs AS SELECT loud(name) FROM towns WHERE name = 'ulm';
                     SET ROLE namesakes_owner;
@@ -88,6 +89,16 @@ class SourceSettingsTest {
             pair.target.sql("SET search_path = public, tools; INSERT INTO towns VALUES ('jena')");
             pair.await();
             assertThat(pair.source.sql("SET search_path = public, tools; SELECT sign FROM towns WHERE name = 'jena'")).isEqualTo("JENA");
+        }
+    }
+
+    @Test
+    void aStreamReadsATableWhoseIndexNeedsTheSearchPath() {
+        try (Streams streams = new Streams("""
+                CREATE FUNCTION shout(text) RETURNS text LANGUAGE sql IMMUTABLE AS 'SELECT upper($1)';
+                CREATE FUNCTION loud(text) RETURNS text LANGUAGE sql IMMUTABLE AS 'SELECT shout($1)';
+                CREATE TABLE towns (name text PRIMARY KEY); CREATE INDEX ON towns (loud(name)); INSERT INTO towns VALUES ('ulm')""")) {
+            assertThat(streams.catchUp().lines()).anyMatch(line -> line.contains("ulm"));
         }
     }
 

@@ -225,7 +225,8 @@ final class TableChecks {
                 behind.addAll(source.queryOnce(String.join(" UNION ALL ", some), row -> row.text(1)));
             } catch (DatabaseException failure) {
                 // Missing privileges are reported by themselves, and a table that DDL has locked is not worth a wait.
-                if (!failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE, DatabaseException.LOCK_NOT_AVAILABLE)) {
+                // Nor is this warning worth planning a table whose index needs the search path.
+                if (!failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE, DatabaseException.LOCK_NOT_AVAILABLE) && !failure.mayLackSearchPath()) {
                     throw failure;
                 }
             }

@@ -101,8 +101,8 @@ final class ComputedComparison {
                 DifferenceStore.rowsOf(stored.name()),
                 "the generated values in " + Lists.some(task.columns().names().stream().map(Sql::readable).toList()) + " " + words,
                 "If the source's values are out of date, have it compute them again, with an UPDATE that sets the columns they are made from to themselves."
-                        + " If a setting is the cause, put it on the function with ALTER FUNCTION ... SET and run `pgtandem verify --repair "
-                        + Shell.word(stored.name().toString()) + "`."
+                        + " `pgtandem verify --repair "
+                        + Shell.word(stored.name().toString()) + "` computes the target's again; first put a setting that they need on the function, with ALTER FUNCTION ... SET."
                         + " To have the source's values copied, make it an ordinary column there with ALTER TABLE ... ALTER ... DROP EXPRESSION.",
                 task.columns().fingerprint()));
     }
@@ -114,7 +114,7 @@ final class ComputedComparison {
             causes.add("the target does not take the source's " + Lists.some(refused));
         }
         if (!columns.functions().isEmpty()) {
-            causes.add(Lists.some(columns.functions()) + " has been replaced since, or depends on a role's or a session's own settings");
+            causes.add(Lists.some(columns.functions()) + " has been replaced since, reads a table, or depends on a role's or a session's own settings");
         }
         causes.add(sides.source().major() == sides.target().major()
                 ? "the servers' collations or dictionaries differ"

@@ -146,6 +146,7 @@ final class Load {
             names.add(column.name());
         }
         now.ifPresent(table -> control.run(source -> PlannerCalls.requireNone(source, table)));
+        now.ifPresent(table -> PlannerCalls.expandFunctions(reader, table));
         return now.map(table -> "COPY (SELECT " + Sql.identifiers(names) + " FROM " + table.rows() + ") TO STDOUT");
     }
 
