@@ -33,11 +33,14 @@ class ComputedValuesTest {
                     """ + TAXED.replace("@", "1.21"));
             pair.start();
             assertThat(pair.awaitBlocked().toString())
-                    .contains("rows of public.invoices: the generated values in gross differ from the source's in 1 row")
+                    .contains(
+                            "rows of public.invoices: the generated values in gross differ from the source's in 1 row")
                     .contains("public.archive", "public.drafts", "public.taxed(numeric) has been replaced");
 
             pair.source.sql("UPDATE invoices SET net = net; ALTER TABLE archive ALTER gross DROP EXPRESSION");
-            assertThat(pair.awaitBlocked().toString()).contains("public.drafts").doesNotContain("public.invoices", "public.archive");
+            assertThat(pair.awaitBlocked().toString())
+                    .contains("public.drafts")
+                    .doesNotContain("public.invoices", "public.archive");
             assertThat(pair.target.sql("SELECT gross FROM archive")).isEqualTo("119.00");
 
             pair.subscription().skip(List.of("rows of public.drafts"));
@@ -51,7 +54,8 @@ class ComputedValuesTest {
         try (Pair pair = new Pair()) {
             pair.replicate(RECEIPTS);
             for (String table : List.of("receipts", "notes")) {
-                String insert = "SET timezone = 'Pacific/Kiritimati'; INSERT INTO " + table + " VALUES (2, '2026-03-02 00:30+14')";
+                String insert = "SET timezone = 'Pacific/Kiritimati'; INSERT INTO " + table
+                        + " VALUES (2, '2026-03-02 00:30+14')";
                 pair.source.sql(insert);
                 assertThat(pair.awaitBlocked().toString()).contains("rows of public." + table);
                 pair.source.sql("DELETE FROM " + table + " WHERE id = 2");
@@ -60,8 +64,10 @@ class ComputedValuesTest {
 
             // The lock keeps the comparison from reading the row before the run stops, which loses the row's key.
             try (Open migration = pair.source.connect()) {
-                migration.sql("SET timezone = 'Pacific/Kiritimati'; BEGIN; INSERT INTO receipts VALUES (3, '2026-03-02 00:30+14'); COMMIT; BEGIN; LOCK receipts");
-                eventually(() -> assertThat(pair.target.sql("SELECT count(*) FROM receipts")).isEqualTo("2"));
+                migration.sql(
+                        "SET timezone = 'Pacific/Kiritimati'; BEGIN; INSERT INTO receipts VALUES (3, '2026-03-02 00:30+14'); COMMIT; BEGIN; LOCK receipts");
+                eventually(() -> assertThat(pair.target.sql("SELECT count(*) FROM receipts"))
+                        .isEqualTo("2"));
                 pair.stop();
             }
             pair.start();
@@ -83,7 +89,8 @@ class ComputedValuesTest {
             pair.await();
 
             pair.source.sql("ALTER DATABASE " + pair.source.name() + " SET timezone = 'Pacific/Pago_Pago'");
-            pair.source.sql("INSERT INTO receipts VALUES (2, '2026-03-02 23:30-11'); INSERT INTO notes VALUES (2, '2026-03-02 23:30-11'); DELETE FROM receipts WHERE id = 1");
+            pair.source.sql(
+                    "INSERT INTO receipts VALUES (2, '2026-03-02 23:30-11'); INSERT INTO notes VALUES (2, '2026-03-02 23:30-11'); DELETE FROM receipts WHERE id = 1");
             pair.assertCatchesUp();
         }
     }
@@ -111,7 +118,8 @@ class ComputedValuesTest {
             }
             pair.start();
             pair.await();
-            pair.source.sql(stops.replace("@", "depot").replace("KEY", "at") + "INSERT INTO stops VALUES (1, 'a'); INSERT INTO parcels VALUES (1)");
+            pair.source.sql(stops.replace("@", "depot").replace("KEY", "at")
+                    + "INSERT INTO stops VALUES (1, 'a'); INSERT INTO parcels VALUES (1)");
             assertThat(pair.awaitBlocked().table()).contains("public.stops_0");
             eventually(() -> assertThat(pair.target.sql("TABLE parcels")).isEqualTo("1"));
         }

@@ -43,14 +43,20 @@ class SourceSettingsTest {
     void inTheCopyTheStreamAndAResync(String owner, String dateStyle) {
         try (Server server = Servers.start("13", Map.of("timezone", "Asia/Tokyo", "app.unit", "kg"));
                 Pair pair = new Pair(server, Servers.NEWEST_TARGET.get())) {
-            alter(pair.source, "search_path = public, tools", "datestyle = " + dateStyle, "intervalstyle = sql_standard",
-                    "extra_float_digits = 0", "default_text_search_config = german");
+            alter(
+                    pair.source,
+                    "search_path = public, tools",
+                    "datestyle = " + dateStyle,
+                    "intervalstyle = sql_standard",
+                    "extra_float_digits = 0",
+                    "default_text_search_config = german");
             alter(pair.target, "timezone = 'America/Denver'", "search_path = public");
             pair.source.sql("""
                     CREATE ROLE author; CREATE SCHEMA tools; GRANT USAGE ON SCHEMA tools TO PUBLIC;
                     CREATE FUNCTION tools.shout(text) RETURNS text LANGUAGE sql IMMUTABLE AS 'SELECT upper($1)'""");
-            pair.replicate("SET ROLE " + owner + ";" + SCHEMA + ROWS.replace("@", "10")
-                    + "CREATE MATERIALIZED VIEW public.daily AS SELECT DISTINCT began::date::text FROM shifts WHERE day < '2015-01-01'");
+            pair.replicate(
+                    "SET ROLE " + owner + ";" + SCHEMA + ROWS.replace("@", "10")
+                            + "CREATE MATERIALIZED VIEW public.daily AS SELECT DISTINCT began::date::text FROM shifts WHERE day < '2015-01-01'");
             pair.assertCatchesUp();
 
             pair.source.sql(ROWS.replace("@", "20") + """
@@ -82,13 +88,15 @@ class SourceSettingsTest {
             pair.await();
             pair.source.sql("SET search_path = public, tools; INSERT INTO towns VALUES ('bonn')");
             pair.await();
-            assertThat(pair.target.sql("SET search_path = public, tools; SELECT sign FROM towns ORDER BY 1")).isEqualTo("BONN\nULM");
+            assertThat(pair.target.sql("SET search_path = public, tools; SELECT sign FROM towns ORDER BY 1"))
+                    .isEqualTo("BONN\nULM");
             pair.assertVerifies();
 
             pair.cutover(CutoverOptions.defaults().withReverse(true));
             pair.target.sql("SET search_path = public, tools; INSERT INTO towns VALUES ('jena')");
             pair.await();
-            assertThat(pair.source.sql("SET search_path = public, tools; SELECT sign FROM towns WHERE name = 'jena'")).isEqualTo("JENA");
+            assertThat(pair.source.sql("SET search_path = public, tools; SELECT sign FROM towns WHERE name = 'jena'"))
+                    .isEqualTo("JENA");
         }
     }
 
@@ -127,7 +135,8 @@ class SourceSettingsTest {
                 alter(pair.source, "lc_monetary = 'ja_JP.UTF-8'");
                 pair.source.sql(fares.replace("<> 15", "<> 0"));
                 pair.start();
-                assertThat(pair.awaitBlocked().toString()).contains("rows of public.fares", "does not take the source's lc_monetary");
+                assertThat(pair.awaitBlocked().toString())
+                        .contains("rows of public.fares", "does not take the source's lc_monetary");
             }
         }
     }

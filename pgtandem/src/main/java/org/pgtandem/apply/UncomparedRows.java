@@ -62,7 +62,9 @@ public final class UncomparedRows {
                     oid,
                     old == null
                             ? new Changes(true, Optional.empty())
-                            : new Changes(old.changed, Optional.ofNullable(old.keys).map(keys -> List.copyOf(keys.values()))));
+                            : new Changes(
+                                    old.changed,
+                                    Optional.ofNullable(old.keys).map(keys -> List.copyOf(keys.values()))));
         }
         tables.forEach((oid, table) -> {
             if (!oids.contains(oid)) {

@@ -21,9 +21,11 @@ public final class ChangedKeys {
     public ChangedKeys(TableWriter writer) {
         this.shape = writer.shape();
         // Reading a value of any other type could run users' code.
-        this.findable = !shape.keyless
-                && shape.columnsAt(shape.keyPlaces).stream().allMatch(ChangedKeys::isBuiltIn);
-        this.columns = shape.carriersAt(shape.keyPlaces).stream().map(ColumnValues::new).toList();
+        this.findable =
+                !shape.keyless && shape.columnsAt(shape.keyPlaces).stream().allMatch(ChangedKeys::isBuiltIn);
+        this.columns = shape.carriersAt(shape.keyPlaces).stream()
+                .map(ColumnValues::new)
+                .toList();
     }
 
     /** Returns false, and adds nothing, if the row cannot be found by a key. A delete adds nothing either. */

@@ -1,6 +1,5 @@
 package org.pgtandem.batch;
 
-import org.pgtandem.state.CarriedChecks;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -15,6 +14,7 @@ import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Pipeline;
 import org.pgtandem.decode.RowChange;
 import org.pgtandem.model.RunOptions;
+import org.pgtandem.state.CarriedChecks;
 import org.pgtandem.state.HeldBack;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -130,7 +130,8 @@ public final class ParcelWriter {
     private static Optional<TableWriter> tableToPour(Parcel parcel) {
         return parcel.expendable() && parcel.onlyInserts() && parcel.tables().size() == 1
                 ? Optional.of(parcel.tables().keySet().iterator().next().current())
-                        .filter(table -> !table.runsCode() && !table.shape().code.needsSettings())
+                        .filter(table ->
+                                !table.runsCode() && !table.shape().code.needsSettings())
                 : Optional.empty();
     }
 
@@ -219,17 +220,14 @@ public final class ParcelWriter {
         Database target = connection();
         return refusal instanceof DatabaseException failure
                 && checks.setAsideCauseOf(
-                        failure,
-                        List.of(writer.table().name().sql()),
-                        false,
-                        () -> repeat(target, writer, change));
+                        failure, List.of(writer.table().name().sql()), false, () -> repeat(target, writer, change));
     }
 
     /** A writer of its own sees the table as it is now. A row that is missing or too many is no matter of constraints. */
     private void repeat(Database target, TableWriter writer, RowChange change) {
         TableWriter fresh = TableWriter.open(target, writer.layout());
-        Optional<RuntimeException> refusal = tryWrite(
-                List.of((writer.isBinary() ? fresh.forBinary() : fresh).prepare(List.of(change))), () -> {});
+        Optional<RuntimeException> refusal =
+                tryWrite(List.of((writer.isBinary() ? fresh.forBinary() : fresh).prepare(List.of(change))), () -> {});
         pipeline.send();
         if (refusal.orElse(null) instanceof DatabaseException failure) {
             throw failure;

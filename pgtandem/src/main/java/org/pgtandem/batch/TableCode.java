@@ -82,7 +82,14 @@ public final class TableCode {
      * @param actor the role that writes the table, if that is confined
      * @param guard for a table that is not confined, if such a role could give it code
      */
-    private record Facts(Table table, boolean runs, boolean computes, boolean fires, Optional<Actor> actor, Actor ourselves, Optional<CodeGuard> guard) {
+    private record Facts(
+            Table table,
+            boolean runs,
+            boolean computes,
+            boolean fires,
+            Optional<Actor> actor,
+            Actor ourselves,
+            Optional<CodeGuard> guard) {
         static Facts read(Row row, Table table) {
             Optional<Actor> actor =
                     Optional.ofNullable(row.textOrNull(5)).map(name -> new Actor(row.number(4), name, row.flag(6)));
@@ -106,7 +113,9 @@ public final class TableCode {
 
     /** @param written the columns that get their values from us, so that their defaults never run */
     public TableCode(Database target, Table table, List<String> written) {
-        this(target, requireNonNull(ofAll(target, List.of(table), unused -> written).get(table)));
+        this(
+                target,
+                requireNonNull(ofAll(target, List.of(table), unused -> written).get(table)));
     }
 
     private TableCode(Database target, TableCode other) {
@@ -139,7 +148,8 @@ public final class TableCode {
         for (Facts each : found) {
             TableExpressions expressions = TableExpressions.none(each.table());
             if (each.runs()) {
-                expressions = TableExpressions.under((each.actor().isPresent() ? forOthers : forOurRole).get(), target, each.table());
+                expressions = TableExpressions.under(
+                        (each.actor().isPresent() ? forOthers : forOurRole).get(), target, each.table());
             } else if (each.computes()) {
                 expressions = TableExpressions.under(ExpressionSettings.withoutPath(target), target, each.table());
             }
@@ -223,7 +233,8 @@ public final class TableCode {
 
     /** For a long COPY, to call in its transaction before it begins. */
     public void requireCurrent(List<String> written) {
-        if (isStale() && new TableCode(target, facts.table(), written).facts.actor().isPresent()) {
+        if (isStale()
+                && new TableCode(target, facts.table(), written).facts.actor().isPresent()) {
             throw Failures.passing(
                     "table " + facts.table().name() + " on the target was given code while we were writing it");
         }
@@ -264,7 +275,9 @@ public final class TableCode {
 
     <T> List<T> locate(String sql, Object[] columns, Function<Row, T> reader) {
         TableCode exact = under(expressions.settings().withExactText());
-        return isConfined() ? exact.call(sql, columns, true, reader) : exact.around(() -> target.query(sql, reader, columns));
+        return isConfined()
+                ? exact.call(sql, columns, true, reader)
+                : exact.around(() -> target.query(sql, reader, columns));
     }
 
     private <T> List<T> call(String sql, Object[] columns, boolean returnsRows, Function<Row, T> reader) {

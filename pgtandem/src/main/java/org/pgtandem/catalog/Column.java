@@ -50,12 +50,13 @@ public record Column(
         return switch (stringCast) {
             // The server reads a JSON string by the field's input function, unless that field is JSON itself.
             case "by record" ->
-                "(SELECT value FROM pg_catalog.jsonb_to_record(pg_catalog.jsonb_object(ARRAY['value', " + text + "])) r (value "
-                        + wantedType + "))";
+                "(SELECT value FROM pg_catalog.jsonb_to_record(pg_catalog.jsonb_object(ARRAY['value', " + text
+                        + "])) r (value " + wantedType + "))";
             case "as json" -> "pg_catalog.json_in(pg_catalog.textout(" + text + "))::" + wantedType;
             case "as jsonb" -> "pg_catalog.jsonb_in(pg_catalog.textout(" + text + "))::" + wantedType;
             case IN_MINOR_UNITS ->
-                "pg_catalog.cash_mul_int8(" + MINOR_UNIT + ", pg_catalog.translate(" + text + ", '$,.', '')::int8)::" + wantedType;
+                "pg_catalog.cash_mul_int8(" + MINOR_UNIT + ", pg_catalog.translate(" + text + ", '$,.', '')::int8)::"
+                        + wantedType;
             default -> text + stringCast + "::" + wantedType;
         };
     }
@@ -63,7 +64,18 @@ public record Column(
     /** The same column of type {@code money}, whose {@link #fromText} reads the locale C's form under any {@code lc_monetary}. */
     public Column readingMoneyInAnyLocale() {
         return new Column(
-                name, number, signature, typeOid, type, bareType, generation, required, equality, leadsIndex, operandSuffix, IN_MINOR_UNITS);
+                name,
+                number,
+                signature,
+                typeOid,
+                type,
+                bareType,
+                generation,
+                required,
+                equality,
+                leadsIndex,
+                operandSuffix,
+                IN_MINOR_UNITS);
     }
 
     /** SQL for a value of this column as one side of {@link #equality}. */

@@ -20,8 +20,18 @@ import org.pgtandem.connect.Row;
  */
 public final class EffectiveSettings {
     private static final List<String> NAMES = List.of(
-            "search_path", "timezone", "timezone_abbreviations", "datestyle", "intervalstyle", "lc_monetary", "lc_numeric",
-            "lc_time", "default_text_search_config", "extra_float_digits", "bytea_output", "xmlbinary",
+            "search_path",
+            "timezone",
+            "timezone_abbreviations",
+            "datestyle",
+            "intervalstyle",
+            "lc_monetary",
+            "lc_numeric",
+            "lc_time",
+            "default_text_search_config",
+            "extra_float_digits",
+            "bytea_output",
+            "xmlbinary",
             "standard_conforming_strings");
 
     /** The values of {@code pg_settings.source} that stand for our role's or our connection's own choice. */
@@ -126,19 +136,31 @@ public final class EffectiveSettings {
                         WHERE setrole = (SELECT oid FROM pg_roles WHERE rolname = session_user) AND lower(split_part(entry, '=', 1)) = ?
                         """, name)
                 ? inFiles(fresh, name)
-                : fresh.first("SELECT value FROM current_setting(?, true) value WHERE value IS NOT NULL AND NOT EXISTS (SELECT FROM pg_settings WHERE name = ?)", row -> row.text(1), name, name);
+                : fresh.first(
+                        "SELECT value FROM current_setting(?, true) value WHERE value IS NOT NULL AND NOT EXISTS (SELECT FROM pg_settings WHERE name = ?)",
+                        row -> row.text(1),
+                        name,
+                        name);
     }
 
     /** Those that {@code pg_settings} has. */
     private static Map<String, String> listed(Database fresh, Map<String, String> ofDatabase) {
         record Listed(String name, String value, String source, String builtIn) {
             static Listed read(Row row) {
-                return new Listed(row.text(1).toLowerCase(Locale.ROOT), String.valueOf(row.textOrNull(2)), row.text(3), String.valueOf(row.textOrNull(4)));
+                return new Listed(
+                        row.text(1).toLowerCase(Locale.ROOT),
+                        String.valueOf(row.textOrNull(2)),
+                        row.text(3),
+                        String.valueOf(row.textOrNull(4)));
             }
         }
         // The server tells where a default comes from only while it is in force. The query depends on no search path.
-        fresh.execute("BEGIN;" + NAMES.stream().map(name -> "SET LOCAL " + name + " TO DEFAULT;").collect(Collectors.joining()));
-        List<Listed> all = fresh.queryOnce("SELECT name, setting, source, boot_val FROM pg_catalog.pg_settings", Listed::read);
+        fresh.execute("BEGIN;"
+                + NAMES.stream()
+                        .map(name -> "SET LOCAL " + name + " TO DEFAULT;")
+                        .collect(Collectors.joining()));
+        List<Listed> all =
+                fresh.queryOnce("SELECT name, setting, source, boot_val FROM pg_catalog.pg_settings", Listed::read);
         fresh.execute("ROLLBACK");
         Map<String, String> values = new HashMap<>();
         for (Listed each : all) {
@@ -148,17 +170,22 @@ public final class EffectiveSettings {
                 String ofServer = dateStyle(each.value(), inFiles(fresh, name).orElse(""));
                 values.put(name, dateStyle(ofServer, ofDatabase.getOrDefault(name, "")));
             } else if (!OUR_OWN.contains(each.source())) {
-                if (NAMES.contains(name) || (name.contains(".") && !each.source().equals("default") && !SECRET.matcher(name).find())) {
+                if (NAMES.contains(name)
+                        || (name.contains(".")
+                                && !each.source().equals("default")
+                                && !SECRET.matcher(name).find())) {
                     values.put(name, each.value());
                 }
             } else if (NAMES.contains(name)) {
-                values.put(name, Optional.ofNullable(ofDatabase.get(name))
-                        .or(() -> inFiles(fresh, name))
-                        .orElseGet(() -> switch (name) {
-                            case "timezone" -> fresh.text("SHOW log_timezone");
-                            case "timezone_abbreviations" -> "Default";
-                            default -> each.builtIn();
-                        }));
+                values.put(
+                        name,
+                        Optional.ofNullable(ofDatabase.get(name))
+                                .or(() -> inFiles(fresh, name))
+                                .orElseGet(() -> switch (name) {
+                                    case "timezone" -> fresh.text("SHOW log_timezone");
+                                    case "timezone_abbreviations" -> "Default";
+                                    default -> each.builtIn();
+                                }));
             }
         }
         return values;
@@ -183,8 +210,12 @@ public final class EffectiveSettings {
 
     /** Empty also if our role may not read the server's configuration files. */
     private static Optional<String> inFiles(Database fresh, String name) {
-        return fresh.holds("SELECT has_table_privilege('pg_file_settings', 'SELECT') AND has_function_privilege('pg_show_all_file_settings()', 'EXECUTE')")
-                ? fresh.first("SELECT setting FROM pg_file_settings WHERE lower(name) = ? AND error IS NULL ORDER BY seqno DESC", row -> row.text(1), name)
+        return fresh.holds(
+                        "SELECT has_table_privilege('pg_file_settings', 'SELECT') AND has_function_privilege('pg_show_all_file_settings()', 'EXECUTE')")
+                ? fresh.first(
+                        "SELECT setting FROM pg_file_settings WHERE lower(name) = ? AND error IS NULL ORDER BY seqno DESC",
+                        row -> row.text(1),
+                        name)
                 : Optional.empty();
     }
 }

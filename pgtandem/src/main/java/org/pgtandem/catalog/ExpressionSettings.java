@@ -83,7 +83,9 @@ public final class ExpressionSettings {
     }
 
     public static ExpressionSettings forRole(Database target, String role) {
-        return target.holds("SELECT " + UserCode.isUntrusted("?::name"), role) ? forUntrustedRole(target) : forOurRole(target);
+        return target.holds("SELECT " + UserCode.isUntrusted("?::name"), role)
+                ? forUntrustedRole(target)
+                : forOurRole(target);
     }
 
     /** Only the path of {@link #forOurRole}, on either side. */
@@ -156,7 +158,8 @@ public final class ExpressionSettings {
     private static List<String> schemas(Database database) {
         String path = Optional.ofNullable(database.codeSettings().wanted().get("search_path"))
                 .orElseGet(() -> database.text("SELECT reset_val FROM pg_settings WHERE name = 'search_path'"));
-        Stream<String> entries = PATH_ENTRY.matcher(path)
+        Stream<String> entries = PATH_ENTRY
+                .matcher(path)
                 .results()
                 .map(entry -> entry.group(1) == null
                         ? entry.group().toLowerCase(Locale.ROOT)

@@ -34,10 +34,12 @@ public final class HashPartitions {
         List<String> parents = database.texts(KEYED_BY_OIDS, tables);
         return parents.isEmpty()
                 ? Optional.empty()
-                : Optional.of(Problem.of(
-                        "the target would put rows into other hash partitions than the source: " + Lists.some(parents),
-                        "Values of such a type are hashed by their OIDs, which differ between databases.",
-                        "On the source, partition the table by LIST, or by a hash of other columns. Or leave it out, with --exclude or `pgtandem remove`."));
+                : Optional.of(
+                        Problem.of(
+                                "the target would put rows into other hash partitions than the source: "
+                                        + Lists.some(parents),
+                                "Values of such a type are hashed by their OIDs, which differ between databases.",
+                                "On the source, partition the table by LIST, or by a hash of other columns. Or leave it out, with --exclude or `pgtandem remove`."));
     }
 
     /** The same for one table, which takes no query unless it is a partition. */

@@ -23,10 +23,10 @@ final class SettingChecks {
         Map<String, String> taken = new CodeSettings(wanted).takenBy(target);
         // A text search configuration comes with the schema.
         List<String> refused = wanted.keySet().stream()
-                        .filter(name -> !name.equals("default_text_search_config") && !taken.containsKey(name))
-                        .sorted()
-                        .map(name -> name.contains(".") ? name : name + " = " + wanted.get(name))
-                        .toList();
+                .filter(name -> !name.equals("default_text_search_config") && !taken.containsKey(name))
+                .sorted()
+                .map(name -> name.contains(".") ? name : name + " = " + wanted.get(name))
+                .toList();
         findings.warnOf(
                 refused,
                 "the target does not take these settings of the source",

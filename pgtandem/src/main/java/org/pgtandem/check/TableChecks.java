@@ -1,13 +1,11 @@
 package org.pgtandem.check;
 
-import java.util.stream.Stream;
-import org.pgtandem.schema.AdoptedObjects;
-import org.pgtandem.inventory.Inventory;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.pgtandem.catalog.Filter;
 import org.pgtandem.catalog.Layout;
 import org.pgtandem.catalog.Limits;
@@ -24,7 +22,9 @@ import org.pgtandem.catalog.Tables;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Side;
+import org.pgtandem.inventory.Inventory;
 import org.pgtandem.model.TableFilter;
+import org.pgtandem.schema.AdoptedObjects;
 import org.pgtandem.schema.LeftOut;
 import org.pgtandem.source.TableSizes;
 import org.pgtandem.state.Neighbours;
@@ -54,7 +54,8 @@ final class TableChecks {
         this(findings, source, settings, given, AdoptedObjects.NONE);
     }
 
-    TableChecks(Findings findings, Database source, Settings settings, List<TableFilter> given, AdoptedObjects adopted) {
+    TableChecks(
+            Findings findings, Database source, Settings settings, List<TableFilter> given, AdoptedObjects adopted) {
         this.adopted = adopted;
         this.findings = findings;
         this.source = source;
@@ -121,8 +122,12 @@ final class TableChecks {
     void checkForStream() {
         checkPatterns(List.of(chosen.relations()));
         findings.warnOf(
-                Relations.ofExtensions(source).all().stream().filter(Relation::isLeafTable).map(Relation::name).toList(),
-                "the tables of extensions are not in the stream", null,
+                Relations.ofExtensions(source).all().stream()
+                        .filter(Relation::isLeafTable)
+                        .map(Relation::name)
+                        .toList(),
+                "the tables of extensions are not in the stream",
+                null,
                 "To have one that an extension has only adopted, release it with ALTER EXTENSION ... DROP TABLE.");
         SourceTableChecks.checkAccess(findings, source, settings.keyless(), tables, chosen);
         findings.warnOf(
@@ -161,7 +166,8 @@ final class TableChecks {
         }
         findings.warnOf(
                 settings.selection().excludes().stream()
-                        .filter(pattern -> matching(selectable, pattern).findAny().isEmpty())
+                        .filter(pattern ->
+                                matching(selectable, pattern).findAny().isEmpty())
                         .toList(),
                 "nothing on the source matches --exclude",
                 null,
@@ -226,7 +232,8 @@ final class TableChecks {
             } catch (DatabaseException failure) {
                 // Missing privileges are reported by themselves, and a table that DDL has locked is not worth a wait.
                 // Nor is this warning worth planning a table whose index needs the search path.
-                if (!failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE, DatabaseException.LOCK_NOT_AVAILABLE) && !failure.mayLackSearchPath()) {
+                if (!failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE, DatabaseException.LOCK_NOT_AVAILABLE)
+                        && !failure.mayLackSearchPath()) {
                     throw failure;
                 }
             }

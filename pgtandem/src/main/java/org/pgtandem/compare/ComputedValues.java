@@ -32,8 +32,14 @@ public final class ComputedValues {
         this.tables = tables;
         this.hasInputs = !layout.written().isEmpty();
         Layout keyedByInputs = new Layout(
-                layout.name(), layout.columns(), layout.types(), layout.generated(), layout.written(), layout.signature(),
-                layout.lineage(), layout.filter());
+                layout.name(),
+                layout.columns(),
+                layout.types(),
+                layout.generated(),
+                layout.written(),
+                layout.signature(),
+                layout.lineage(),
+                layout.filter());
         this.rows = new HashedRows(tables, keyedByInputs, condition);
     }
 
@@ -54,7 +60,9 @@ public final class ComputedValues {
         }
         Mismatches mismatches = new Mismatches(sides, rows);
         int count = 0;
-        for (Optional<Mismatches.Mismatch> next = mismatches.next(); next.isPresent() && count < MOST_COUNTED; next = mismatches.next()) {
+        for (Optional<Mismatches.Mismatch> next = mismatches.next();
+                next.isPresent() && count < MOST_COUNTED;
+                next = mismatches.next()) {
             if (next.get().kind() == (hasInputs ? Difference.Kind.CHANGED : Difference.Kind.MISSING)) {
                 count++;
             }

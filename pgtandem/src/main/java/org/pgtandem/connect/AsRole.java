@@ -114,7 +114,13 @@ public final class AsRole {
      *
      * @param returnsRows whether it gives rows of a number, a table's OID and a ctid; otherwise one row has its count
      */
-    public <T> List<T> call(long roleOid, String sql, Object[] columns, Map<String, String> settings, boolean returnsRows, Function<Row, T> reader) {
+    public <T> List<T> call(
+            long roleOid,
+            String sql,
+            Object[] columns,
+            Map<String, String> settings,
+            boolean returnsRows,
+            Function<Row, T> reader) {
         String name = "pgtandem_write_as_" + roleOid;
         List<Map.Entry<String, Boolean>> present =
                 database.query(NAMESAKES, row -> Map.entry(row.text(1), row.flag(2)), roleOid, STATEMENT_BODY, name);
@@ -133,9 +139,12 @@ public final class AsRole {
                 ? "NULL::text[]"
                 : "ARRAY[" + String.join(", ", Collections.nCopies(columns.length, "?")) + "]";
         return database.withOthersCode(() -> database.query(
-                "SELECT * FROM pg_temp." + name + "(?::text, " + arrays + ", " + returnsRows + ", ?::text[], ?::text[])",
+                "SELECT * FROM pg_temp." + name + "(?::text, " + arrays + ", " + returnsRows
+                        + ", ?::text[], ?::text[])",
                 reader,
-                Stream.of(new Object[] {sql}, columns, new Object[] {settings.keySet(), settings.values()}).flatMap(Stream::of).toArray()));
+                Stream.of(new Object[] {sql}, columns, new Object[] {settings.keySet(), settings.values()})
+                        .flatMap(Stream::of)
+                        .toArray()));
     }
 
     /** The function puts the date style back as it ends, before the driver hears of another. */

@@ -38,13 +38,18 @@ public final class CodeSettings {
 
     /** The names of those that the target has been found not to take. */
     public List<String> refused() {
-        return refused.stream().filter(name -> !accepted.contains(name)).sorted().toList();
+        return refused.stream()
+                .filter(name -> !accepted.contains(name))
+                .sorted()
+                .toList();
     }
 
     /** Those that the target takes. A date style other than ISO must be undone before the query that sets it ends. */
     public Map<String, String> takenBy(Database target) {
         Map<String, String> untried = new TreeMap<>(wanted);
-        untried.keySet().removeIf(name -> accepted.contains(name) || (refused.contains(name) && !name.equals("default_text_search_config")));
+        untried.keySet()
+                .removeIf(name -> accepted.contains(name)
+                        || (refused.contains(name) && !name.equals("default_text_search_config")));
         if (untried.size() == 1 || (!untried.isEmpty() && !tryAll(target, untried))) {
             untried.forEach((name, value) -> {
                 if (!tryAll(target, Map.of(name, value)) && refused.add(name)) {

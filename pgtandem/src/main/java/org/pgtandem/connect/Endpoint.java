@@ -40,7 +40,13 @@ public final class Endpoint {
     }
 
     private Endpoint(
-            Side side, Settings settings, List<Host> hosts, OptionalLong incarnation, Strays strays, Logins logins, CodeSettings codeSettings) {
+            Side side,
+            Settings settings,
+            List<Host> hosts,
+            OptionalLong incarnation,
+            Strays strays,
+            Logins logins,
+            CodeSettings codeSettings) {
         this.codeSettings = codeSettings;
         this.strays = strays;
         this.incarnation = incarnation;

@@ -46,9 +46,11 @@ public final class Sql {
      * @param local whether they last only to the end of the transaction
      */
     public static String setting(Map<String, String> settings, boolean local) {
-        return new TreeMap<>(settings).entrySet().stream()
-                .map(each -> "pg_catalog.set_config(" + literal(each.getKey()) + ", " + literal(each.getValue()) + ", " + local + ")")
-                .collect(joining(", ", "SELECT ", ""));
+        return new TreeMap<>(settings)
+                .entrySet().stream()
+                        .map(each -> "pg_catalog.set_config(" + literal(each.getKey()) + ", " + literal(each.getValue())
+                                + ", " + local + ")")
+                        .collect(joining(", ", "SELECT ", ""));
     }
 
     /** A string constant in dollar quotes, for code that people will read. */

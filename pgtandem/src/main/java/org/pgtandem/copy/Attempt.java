@@ -147,7 +147,8 @@ final class Attempt {
             steps.stream().filter(step -> step.kind().equals("CONSTRAINT")).forEach(step -> build(worker, table, step));
         }
         workplace.write(target, tables, () -> {
-            tables.forEach(table -> ExpressionSettings.analyze(target, "", table.name().sql()));
+            tables.forEach(
+                    table -> ExpressionSettings.analyze(target, "", table.name().sql()));
             workplace.tables(target).markCatchingUp(oids);
         });
     }

@@ -215,7 +215,8 @@ public final class Finisher {
         } catch (PgtandemException failure) {
             boolean brokenKey = failure.getCause() instanceof DatabaseException cause && cause.hasState("23503");
             List<StoredTable> tables = brokenKey ? workplace.tables(target).some(step.tables()) : List.of();
-            boolean filtered = tables.stream().anyMatch(table -> !table.layout().filter().isNone());
+            boolean filtered =
+                    tables.stream().anyMatch(table -> !table.layout().filter().isNone());
             Map<Long, TableName> unlogged = tables.stream()
                     .filter(table -> !table.streams())
                     .collect(Collectors.toMap(StoredTable::oid, StoredTable::name));
@@ -251,7 +252,8 @@ public final class Finisher {
         String script = "REFRESH MATERIALIZED VIEW " + step.script() + "; ANALYZE " + step.script();
         if (before.isPresent()
                 && !target.tryInSavepoint(
-                        ExpressionSettings.forMaintaining(target, step.script()).around("SET LOCAL row_security = on; " + script),
+                        ExpressionSettings.forMaintaining(target, step.script())
+                                .around("SET LOCAL row_security = on; " + script),
                         "55000")) {
             LOG.warn("left materialized view {} unpopulated, because it reads one that is", step.name());
         }

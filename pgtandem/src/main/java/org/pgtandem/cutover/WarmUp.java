@@ -1,18 +1,19 @@
 package org.pgtandem.cutover;
 
 import static java.util.stream.Collectors.toSet;
-import org.pgtandem.catalog.TableName;
-import org.pgtandem.state.DifferenceStore;
+
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import org.pgtandem.catalog.EffectiveSettings;
 import org.pgtandem.catalog.ExpressionSettings;
-import java.util.Set;
+import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.DdlMode;
+import org.pgtandem.state.DifferenceStore;
 import org.pgtandem.state.RelationStore;
 import org.pgtandem.state.Step;
 import org.pgtandem.state.StepStore;
@@ -49,7 +50,8 @@ final class WarmUp {
     void requestRefreshes() {
         Set<String> different = new DifferenceStore(target, sides.id())
                 .open().stream().map(DifferenceStore.Entry::name).collect(toSet());
-        List<Map.Entry<Long, TableName>> views = sides.source()
+        List<Map.Entry<Long, TableName>> views = sides
+                .source()
                 .query(
                         "SELECT c.oid, nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'm' AND relispopulated ORDER BY 1",
                         row -> Map.entry(row.number(1), new TableName(row.text(2), row.text(3))))
@@ -58,7 +60,9 @@ final class WarmUp {
                 .toList();
         target.inTransaction(() -> target.texts(
                         "SELECT oid::regclass::text FROM unnest(?::oid[], ?::bool[]) WITH ORDINALITY AS views (oid, stale, place) JOIN pg_class USING (oid) WHERE relkind = 'm' AND (stale OR NOT relispopulated) ORDER BY place",
-                        views.stream().map(view -> counterparts.get(view.getKey())).toList(),
+                        views.stream()
+                                .map(view -> counterparts.get(view.getKey()))
+                                .toList(),
                         views.stream()
                                 .map(view -> sides.settings().ddl() == DdlMode.OFF
                                         && different.contains(DifferenceStore.rowsOf(view.getValue())))

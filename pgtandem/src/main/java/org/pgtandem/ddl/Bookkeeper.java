@@ -147,14 +147,18 @@ final class Bookkeeper {
 
     private boolean matches(Table table, Layout layout) {
         return Tables.named(target, table.name())
-                .filter(found -> TableMatch.obstacles(table, layout, found).isEmpty())
-                .isPresent() && !isMisrouted(table);
+                        .filter(found ->
+                                TableMatch.obstacles(table, layout, found).isEmpty())
+                        .isPresent()
+                && !isMisrouted(table);
     }
 
     /** Such a table is queued, so that its copy blocks it and the stream goes on. */
     private boolean isMisrouted(Table table) {
         return !table.parents().isEmpty()
-                && Tables.named(target, table.name()).flatMap(found -> HashPartitions.problem(target, found)).isPresent();
+                && Tables.named(target, table.name())
+                        .flatMap(found -> HashPartitions.problem(target, found))
+                        .isPresent();
     }
 
     /** A list of columns follows a rename, as the publication's does, and a drop. */

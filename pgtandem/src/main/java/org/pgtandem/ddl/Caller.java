@@ -110,10 +110,12 @@ final class Caller {
     /** @param recoverable whether the transaction must stay usable if it fails */
     void run(SqlText script, boolean recoverable) {
         // The triggers log only the session's standard settings. For the others, the database's values have to do.
-        Map<String, String> all = new LinkedHashMap<>(ExpressionSettings.withoutPath(target).values());
+        Map<String, String> all =
+                new LinkedHashMap<>(ExpressionSettings.withoutPath(target).values());
         all.putAll(circumstances.settings());
         Dialect.keepAcceptedSettings(all, target.major());
-        Consumer<String> asRole = role -> new AsRole(target, role).execute(script.text(), all, circumstances.searchPath());
+        Consumer<String> asRole =
+                role -> new AsRole(target, role).execute(script.text(), all, circumstances.searchPath());
         Runnable work = settings.noOwner() ? () -> ownerless().run(script, asRole) : () -> asRole.accept(role());
         if (recoverable) {
             target.inSavepoint(work);

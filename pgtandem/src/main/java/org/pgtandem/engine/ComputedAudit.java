@@ -64,7 +64,12 @@ final class ComputedAudit {
     private long nextRoundAt = System.nanoTime();
     private @Nullable EffectiveSettings settings;
 
-    ComputedAudit(Workplace workplace, Scope scope, Both<Database> sides, Consumer<Runnable> whileAlert, Consumer<List<Long>> onChange) {
+    ComputedAudit(
+            Workplace workplace,
+            Scope scope,
+            Both<Database> sides,
+            Consumer<Runnable> whileAlert,
+            Consumer<List<Long>> onChange) {
         this.onChange = onChange;
         String id = workplace.subscription().id();
         this.workplace = workplace;
@@ -109,10 +114,14 @@ final class ComputedAudit {
         if (clearOutdated(doubtful, Stream.concat(open.values().stream(), accepted.values().stream()))) {
             return false;
         }
-        List<StoredTable> ready = doubtful.keySet().stream().filter(StoredTable::isReady).toList();
+        List<StoredTable> ready =
+                doubtful.keySet().stream().filter(StoredTable::isReady).toList();
         Map<Long, UncomparedRows.Changes> changes = ready.isEmpty()
                 ? Map.of()
-                : workplace.applier().withUncompared(rows -> rows.take(ready.stream().map(StoredTable::oid).collect(Collectors.toSet())));
+                : workplace
+                        .applier()
+                        .withUncompared(rows ->
+                                rows.take(ready.stream().map(StoredTable::oid).collect(Collectors.toSet())));
         List<ComputedComparison.Task> tasks = new ArrayList<>();
         List<StoredTable> changed = new ArrayList<>();
         for (StoredTable table : ready) {
@@ -130,8 +139,11 @@ final class ComputedAudit {
             }
             compared.remove(table.oid());
             Optional<List<ChangedKeys>> keys = since.keys().filter(unused -> known && !open.containsKey(name));
-            if (awaited || keys.isPresent() || System.nanoTime() - nextWholeAt.getOrDefault(table.oid(), nextRoundAt) >= 0) {
-                tasks.add(new ComputedComparison.Task(table, Optional.ofNullable(doubtful.get(table)).orElseThrow(), keys));
+            if (awaited
+                    || keys.isPresent()
+                    || System.nanoTime() - nextWholeAt.getOrDefault(table.oid(), nextRoundAt) >= 0) {
+                tasks.add(new ComputedComparison.Task(
+                        table, Optional.ofNullable(doubtful.get(table)).orElseThrow(), keys));
             }
         }
         if (settingsHaveChanged()) {
@@ -147,14 +159,15 @@ final class ComputedAudit {
         try {
             comparison.run(tasks, result -> {
                 StoredTable table = result.table();
-                result.difference().ifPresentOrElse(
-                        difference -> {
-                            differences.record(List.of(difference));
-                            if (!open.contains(difference.name())) {
-                                LOG.error("{}. {}", difference, difference.remedy());
-                            }
-                        },
-                        () -> differences.clear(KIND, List.of(DifferenceStore.rowsOf(table.name()))));
+                result.difference()
+                        .ifPresentOrElse(
+                                difference -> {
+                                    differences.record(List.of(difference));
+                                    if (!open.contains(difference.name())) {
+                                        LOG.error("{}. {}", difference, difference.remedy());
+                                    }
+                                },
+                                () -> differences.clear(KIND, List.of(DifferenceStore.rowsOf(table.name()))));
                 compared.put(table.oid(), ComparedStore.versionOf(table));
                 nextWholeAt.merge(table.oid(), System.nanoTime() + result.nanos() * PAUSE_TO_WHOLE_TABLE, Math::max);
                 done.add(table);
@@ -183,7 +196,9 @@ final class ComputedAudit {
     }
 
     private static Map<String, DifferenceStore.Entry> recorded(List<DifferenceStore.Entry> entries) {
-        return entries.stream().filter(entry -> entry.kind() == KIND).collect(Collectors.toMap(DifferenceStore.Entry::name, entry -> entry));
+        return entries.stream()
+                .filter(entry -> entry.kind() == KIND)
+                .collect(Collectors.toMap(DifferenceStore.Entry::name, entry -> entry));
     }
 
     /**
@@ -192,7 +207,8 @@ final class ComputedAudit {
      */
     private boolean clearOutdated(Map<StoredTable, GeneratedColumns> doubtful, Stream<DifferenceStore.Entry> recorded) {
         Map<String, String> fingerprints = new HashMap<>();
-        doubtful.forEach((table, columns) -> fingerprints.put(DifferenceStore.rowsOf(table.name()), columns.fingerprint()));
+        doubtful.forEach(
+                (table, columns) -> fingerprints.put(DifferenceStore.rowsOf(table.name()), columns.fingerprint()));
         Set<String> outdated = recorded.filter(entry -> !entry.version().equals(fingerprints.get(entry.name())))
                 .map(DifferenceStore.Entry::name)
                 .collect(Collectors.toSet());
@@ -216,13 +232,17 @@ final class ComputedAudit {
     /** Has the rows that differ copied again, as by {@code verify --repair}. Returns the tables' OIDs. */
     private List<Long> mend(List<StoredTable> some) {
         List<Long> oids = some.stream().map(StoredTable::oid).toList();
-        workplace.applier().between(oids, () -> target.inTransaction(() -> {
-            for (StoredTable table : tables.some(oids)) {
-                if (table.isReady()) {
-                    tables.markToBeMended(tables.requeue(List.of(table.oid())));
-                }
-            }
-        }));
+        workplace
+                .applier()
+                .between(
+                        oids,
+                        () -> target.inTransaction(() -> {
+                            for (StoredTable table : tables.some(oids)) {
+                                if (table.isReady()) {
+                                    tables.markToBeMended(tables.requeue(List.of(table.oid())));
+                                }
+                            }
+                        }));
         return oids;
     }
 }

@@ -50,7 +50,8 @@ final class ComputedComparison {
         return Failures.isPassing(failure)
                 || (failure instanceof DatabaseException database
                         && !database.hasContext()
-                        && database.hasState(DatabaseException.UNDEFINED_TABLE, DatabaseException.UNDEFINED_SCHEMA, "42703"));
+                        && database.hasState(
+                                DatabaseException.UNDEFINED_TABLE, DatabaseException.UNDEFINED_SCHEMA, "42703"));
     }
 
     /** @param results is given each as soon as it is known */
@@ -75,7 +76,9 @@ final class ComputedComparison {
     private Optional<DifferenceStore.Entry> compare(Both<Database> sides, Task task) {
         StoredTable stored = task.table();
         // Rolling back to it releases this table's locks.
-        both(sides).forEach(side -> side.execute("SAVEPOINT one_table; LOCK TABLE ONLY " + stored.name().sql() + " IN ACCESS SHARE MODE"));
+        both(sides)
+                .forEach(side -> side.execute(
+                        "SAVEPOINT one_table; LOCK TABLE ONLY " + stored.name().sql() + " IN ACCESS SHARE MODE"));
         Both<Table> tables = new Both<>(
                 Tables.read(sides.source(), stored.oid())
                         .filter(table -> table.name().equals(stored.name()) && hasColumnsOf(stored, table))
@@ -99,10 +102,14 @@ final class ComputedComparison {
         return finding.map(words -> new DifferenceStore.Entry(
                 DifferenceStore.Kind.COMPUTED,
                 DifferenceStore.rowsOf(stored.name()),
-                "the generated values in " + Lists.some(task.columns().names().stream().map(Sql::readable).toList()) + " " + words,
+                "the generated values in "
+                        + Lists.some(task.columns().names().stream()
+                                .map(Sql::readable)
+                                .toList()) + " " + words,
                 "If the source's values are out of date, have it compute them again, with an UPDATE that sets the columns they are made from to themselves."
                         + " `pgtandem verify --repair "
-                        + Shell.word(stored.name().toString()) + "` computes the target's again; first put a setting that they need on the function, with ALTER FUNCTION ... SET."
+                        + Shell.word(stored.name().toString())
+                        + "` computes the target's again; first put a setting that they need on the function, with ALTER FUNCTION ... SET."
                         + " To have the source's values copied, make it an ordinary column there with ALTER TABLE ... ALTER ... DROP EXPRESSION.",
                 task.columns().fingerprint()));
     }
@@ -114,13 +121,15 @@ final class ComputedComparison {
             causes.add("the target does not take the source's " + Lists.some(refused));
         }
         if (!columns.functions().isEmpty()) {
-            causes.add(Lists.some(columns.functions()) + " has been replaced since, reads a table, or depends on a role's or a session's own settings");
+            causes.add(Lists.some(columns.functions())
+                    + " has been replaced since, reads a table, or depends on a role's or a session's own settings");
         }
-        causes.add(sides.source().major() == sides.target().major()
-                ? "the servers' collations or dictionaries differ"
-                : "the servers' versions, collations or dictionaries differ");
-        return "differ from the source's in " + rows + (rows == ComputedValues.MOST_COUNTED ? " or more" : "") + (rows == 1 ? " row" : " rows")
-                + "; the cause may be that " + String.join(", or that ", causes);
+        causes.add(
+                sides.source().major() == sides.target().major()
+                        ? "the servers' collations or dictionaries differ"
+                        : "the servers' versions, collations or dictionaries differ");
+        return "differ from the source's in " + rows + (rows == ComputedValues.MOST_COUNTED ? " or more" : "")
+                + (rows == 1 ? " row" : " rows") + "; the cause may be that " + String.join(", or that ", causes);
     }
 
     private static boolean hasColumnsOf(StoredTable stored, Table table) {

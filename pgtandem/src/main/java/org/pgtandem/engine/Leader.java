@@ -220,9 +220,12 @@ final class Leader implements AutoCloseable {
         } else {
             EffectiveSettings settings = EffectiveSettings.read(source);
             try {
-                new Session(pinned.computingUnder(settings), options, session, control, watching, parker).run(subscription, source);
+                new Session(pinned.computingUnder(settings), options, session, control, watching, parker)
+                        .run(subscription, source);
             } catch (DatabaseException | PgtandemException failure) {
-                throw !Failures.isPassing(failure) && haveChanged(settings) ? Failures.passing(ComputedAudit.SETTINGS_CHANGED) : failure;
+                throw !Failures.isPassing(failure) && haveChanged(settings)
+                        ? Failures.passing(ComputedAudit.SETTINGS_CHANGED)
+                        : failure;
             }
         }
     }

@@ -62,7 +62,8 @@ final class SnapshotExporter {
         BooleanSupplier stillAsked =
                 () -> !Collections.disjoint(numbers, requests.numbersOf(RequestStore.Kind.SNAPSHOTS));
         try {
-            List<String> names = export(workplace, new Both<>(open(serving, Side.SOURCE), open(serving, Side.TARGET)), stillAsked);
+            List<String> names =
+                    export(workplace, new Both<>(open(serving, Side.SOURCE), open(serving, Side.TARGET)), stillAsked);
             numbers.forEach(number -> requests.answer(number, names));
             for (int poll = 0; poll < POLLS_HELD && stillAsked.getAsBoolean(); poll++) {
                 Waits.sleep(POLL_MILLIS);

@@ -50,7 +50,8 @@ final class Staff {
         scope.spawn(
                 "audit",
                 () -> new Auditor(
-                                workplace, scope,
+                                workplace,
+                                scope,
                                 scope.open(source, prefix + "audit"),
                                 scope.open(target, prefix + "audit"),
                                 sequences,

@@ -93,7 +93,11 @@ final class StepExecution {
             if (!failure.mayLackSearchPath()) {
                 throw failure;
             }
-            run(true, role -> role.isPresent() ? ExpressionSettings.forUntrustedRole(target) : ExpressionSettings.forOurRole(target));
+            run(
+                    true,
+                    role -> role.isPresent()
+                            ? ExpressionSettings.forUntrustedRole(target)
+                            : ExpressionSettings.forOurRole(target));
         }
     }
 

@@ -19,7 +19,8 @@ public final class ComparedStore {
 
     /** Differs once the table has been copied, added or named anew, or its columns were altered. */
     public static String versionOf(StoredTable table) {
-        return table.attempt() + " " + table.membership() + " " + table.storage().columnVersions() + " " + table.name();
+        return table.attempt() + " " + table.membership() + " "
+                + table.storage().columnVersions() + " " + table.name();
     }
 
     /** The {@link #versionOf version} of each at its comparison, by its OID on the source. */

@@ -38,7 +38,14 @@ public record Context(
 
     /** The same with connections that compute the source's expressions under these settings. */
     public Context computingUnder(EffectiveSettings ofSource) {
-        return new Context(source.computingUnder(new CodeSettings(ofSource.values())), target.computingUnder(new CodeSettings(ofSource.values())), name, pgBin, smallestRangeBytes, faults, odometer);
+        return new Context(
+                source.computingUnder(new CodeSettings(ofSource.values())),
+                target.computingUnder(new CodeSettings(ofSource.values())),
+                name,
+                pgBin,
+                smallestRangeBytes,
+                faults,
+                odometer);
     }
 
     public void reached(FaultPoint point) {

@@ -15,8 +15,8 @@ import org.pgtandem.testing.Servers;
 class EffectiveSettingsTest {
     @Test
     void theDatabasesOverrideTheServersAndOurRolesDoNotCount() {
-        Map<String, String> ofServer = Map.of(
-                "timezone", "America/New_York", "datestyle", "SQL, DMY", "app.in_body", "1", "app.in_view", "2");
+        Map<String, String> ofServer =
+                Map.of("timezone", "America/New_York", "datestyle", "SQL, DMY", "app.in_body", "1", "app.in_view", "2");
         try (Server server = Servers.start("13", ofServer)) {
             Db db = Db.create(server, "");
             db.sql("""
@@ -30,18 +30,34 @@ class EffectiveSettingsTest {
                 EffectiveSettings settings = EffectiveSettings.read(ordinary);
                 assertThat(settings.values())
                         .containsAllEntriesOf(Map.of(
-                                "timezone", "America/New_York", "search_path", "app, public", "intervalstyle", "postgres",
-                                "datestyle", "ISO, DMY", "app.in_body", "1", "app.in_view", "2", "app.rate", "7"))
+                                "timezone",
+                                "America/New_York",
+                                "search_path",
+                                "app, public",
+                                "intervalstyle",
+                                "postgres",
+                                "datestyle",
+                                "ISO, DMY",
+                                "app.in_body",
+                                "1",
+                                "app.in_view",
+                                "2",
+                                "app.rate",
+                                "7"))
                         .doesNotContainKey("app.jwt_secret");
                 assertThat(EffectiveSettings.read(superuser).values()).containsEntry("datestyle", "SQL, DMY");
                 assertThat(settings.refreshed(ordinary)).isSameAs(settings);
 
-                db.sql("ALTER DATABASE " + db.name() + " SET datestyle = german; ALTER DATABASE " + db.name() + " RESET app.rate");
+                db.sql("ALTER DATABASE " + db.name() + " SET datestyle = german; ALTER DATABASE " + db.name()
+                        + " RESET app.rate");
                 EffectiveSettings altered = settings.refreshed(ordinary);
-                assertThat(altered.values()).containsEntry("datestyle", "German, DMY").doesNotContainKey("app.rate");
+                assertThat(altered.values())
+                        .containsEntry("datestyle", "German, DMY")
+                        .doesNotContainKey("app.rate");
 
                 db.sql("ALTER SYSTEM SET timezone = 'Asia/Tokyo'; SELECT pg_reload_conf()");
-                eventually(() -> assertThat(altered.refreshed(ordinary).values()).containsEntry("timezone", "Asia/Tokyo"));
+                eventually(
+                        () -> assertThat(altered.refreshed(ordinary).values()).containsEntry("timezone", "Asia/Tokyo"));
             }
         }
     }

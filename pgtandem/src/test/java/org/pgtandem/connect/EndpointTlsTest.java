@@ -222,9 +222,11 @@ class EndpointTlsTest {
     void theServersTimeZoneIsReadThroughTls() {
         Db db = Db.create(server, "");
         db.sql("ALTER DATABASE " + db.name() + " SET timezone = 'Pacific/Apia'");
-        try (Database first = Database.open(Endpoint.parse(Side.SOURCE, db.uri() + "?sslmode=require", Map.of()), "test");
+        try (Database first =
+                        Database.open(Endpoint.parse(Side.SOURCE, db.uri() + "?sslmode=require", Map.of()), "test");
                 Database second = first.openWithServersTimeZone("test")) {
-            assertThat(second.text("SELECT reset_val FROM pg_settings WHERE name = 'TimeZone'")).isEqualTo("Pacific/Apia");
+            assertThat(second.text("SELECT reset_val FROM pg_settings WHERE name = 'TimeZone'"))
+                    .isEqualTo("Pacific/Apia");
         }
     }
 
