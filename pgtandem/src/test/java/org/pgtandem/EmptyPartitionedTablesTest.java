@@ -1,5 +1,8 @@
 package org.pgtandem;
 
+import org.pgtandem.model.TableFilter;
+import org.pgtandem.model.CutoverOptions;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.List;
@@ -58,6 +61,22 @@ class EmptyPartitionedTablesTest {
                     """);
             pair.await();
             assertThat(pair.target.sql("TABLE chosen; TABLE added; SELECT count(*) FROM pg_index WHERE NOT indisvalid")).isEqualTo("2\n0");
+        }
+    }
+
+    @Test
+    void theFenceOfASelectionClosesThemForTheirLaterPartitions() {
+        try (Pair pair = new Pair()) {
+            pair.replicate("""
+                    CREATE TABLE moved (id int PRIMARY KEY) PARTITION BY RANGE (id);
+                    CREATE TABLE shared (tenant int PRIMARY KEY) PARTITION BY LIST (tenant);
+                    CREATE TABLE shared_7 PARTITION OF shared FOR VALUES IN (7) PARTITION BY HASH (tenant);
+                    """, RunOptions.builder().filter(TableFilter.of("shared").where("tenant = 1")));
+            pair.cutover(CutoverOptions.defaults().withFence(CutoverOptions.Fence.SELECTION));
+
+            assertThatThrownBy(() -> pair.source.sql("CREATE TABLE late PARTITION OF moved DEFAULT")).hasMessageContaining("fenced");
+            pair.source.sql("CREATE TABLE shared_rest PARTITION OF shared DEFAULT; INSERT INTO shared VALUES (2)");
+            assertThatThrownBy(() -> pair.source.sql("INSERT INTO shared VALUES (1)")).hasMessageContaining("fenced");
         }
     }
 }

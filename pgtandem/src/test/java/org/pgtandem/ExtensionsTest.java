@@ -1,5 +1,10 @@
 package org.pgtandem;
 
+import org.pgtandem.testing.Recorder;
+import org.pgtandem.testing.Streams;
+import org.pgtandem.model.Comparison;
+import org.pgtandem.model.VerifyOptions;
+import org.pgtandem.testing.Released;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -63,6 +68,7 @@ class ExtensionsTest {
 
             pair.target.sql(SITE_GRID.formatted(990003));
             assertThat(pair.awaitBlocked().toString()).contains("rows of public.spatial_ref_sys", "its own");
+            assertThat(pair.verify(VerifyOptions.defaults()).comparisons()).filteredOn(each -> !each.isEqual()).extracting(Comparison::name).containsExactly("public.spatial_ref_sys");
             assertThat(pair.target.sql("SELECT count(*) FROM spatial_ref_sys WHERE srid = 990003")).isEqualTo("1");
             assertThat(pair.subscription().resync(List.of("spatial_ref_sys"))).containsExactly("public.spatial_ref_sys");
             pair.assertCatchesUp();
@@ -77,7 +83,7 @@ class ExtensionsTest {
 
     @Test
     void jobsAndMaintenanceRunOnlyOnThePrimary() {
-        try (Pair pair = new Pair(new Db(source, "shop", "postgres"), new Db(target, "store", "postgres"))) {
+        try (Pair pair = withSchedulers()) {
             pair.replicate("""
                     CREATE EXTENSION pg_cron; CREATE SCHEMA partman; CREATE EXTENSION pg_partman SCHEMA partman;
                     SELECT cron.schedule('nightly', '0 0 30 2 *', 'VACUUM'), cron.schedule('off', '0 0 30 2 *', 'ANALYZE');
@@ -125,6 +131,38 @@ class ExtensionsTest {
     }
 
     @Test
+    void aSubscriptionOfTheLastReleaseGainsTheConfigurationOfAnOlderVersionAndDropLeavesJobsPaused() {
+        try (Pair pair = withSchedulers()) {
+            pair.source.sql("""
+                    CREATE EXTENSION pg_cron VERSION '1.3'; CREATE SCHEMA partman; CREATE EXTENSION pg_partman SCHEMA partman;
+                    INSERT INTO cron.job (jobname, schedule, command, active) VALUES ('nightly', '0 0 30 2 *', 'VACUUM', true), ('off', '0 0 30 2 *', 'ANALYZE', false);
+                    CREATE TABLE meter (n bigint NOT NULL) PARTITION BY RANGE (n); SELECT partman.create_parent('public.meter', 'n', 'native', '100');
+                    """);
+            Released.run(pair, "default", "run");
+            pair.start();
+            pair.await();
+            assertThat(pair.target.sql(JOBS)).isEqualTo(jobs(pair.target, false));
+
+            // More rows than one batch holds, and an update to a version that the target's is past.
+            pair.source.sql("""
+                    INSERT INTO cron.job_run_details (jobid, status, return_message) SELECT 1, 'failed', repeat(E'\\\\it''s\\n', 100) FROM generate_series(1, 3000);
+                    ALTER EXTENSION pg_cron UPDATE TO '1.4';
+                    """);
+            pair.await();
+            pair.source.sql("DELETE FROM cron.job_run_details WHERE runid % 7 = 0; UPDATE cron.job_run_details SET status = NULL WHERE runid = 1");
+            pair.await();
+            String log = "SELECT count(*), sum(hashtext(run::text)) FROM cron.job_run_details run; SELECT last_value FROM cron.runid_seq";
+            assertThat(pair.target.sql(log)).isEqualTo(pair.source.sql(log));
+
+            pair.stop();
+            assertThat(pair.subscription().drop()).anyMatch(line -> line.startsWith("target: pg_cron's jobs stay paused (1)"));
+            assertThat(pair.source.sql(JOBS)).isEqualTo(jobs(pair.source, true));
+            assertThat(pair.target.sql(JOBS)).isEqualTo(jobs(pair.target, false));
+            assertThat(pair.target.sql("SELECT automatic_maintenance FROM partman.part_config")).isEqualTo("on");
+        }
+    }
+
+    @Test
     void whatOurRoleMayNotWriteIsNamedUntilItMay() {
         try (Tenant tenant = Tenant.owning(source, target)) {
             tenant.onBoth("CREATE EXTENSION postgis");
@@ -139,6 +177,26 @@ class ExtensionsTest {
 
             tenant.admin.target.sql("GRANT ALL ON spatial_ref_sys TO " + tenant.mover);
             tenant.assertCatchesUp();
+        }
+    }
+
+    @Test
+    void aStreamHasOnlyTheAdoptedTablesThatItSawCreatedWhateverASubscriptionPublishes() {
+        try (Streams streams = new Streams(source, """
+                        CREATE EXTENSION postgis; CREATE EXTENSION citext VERSION '1.5'; CREATE TABLE early (id int PRIMARY KEY);
+                        INSERT INTO early VALUES (1); ALTER EXTENSION citext ADD TABLE early;
+                        """);
+                Pair pair = new Pair(streams.source, Db.create(target, ""))) {
+            assertThat(streams.catchUp().lines()).isEmpty();
+            pair.replicate(SITE_GRID.formatted(990001) + """
+                    CREATE TABLE late (id int PRIMARY KEY); ALTER EXTENSION citext ADD TABLE late;
+                    INSERT INTO early VALUES (2); INSERT INTO late VALUES (3);
+                    """);
+            assertThat(rowsOf(streams.catchUp())).containsExactly("INSERT late (id=3)");
+
+            pair.source.sql("ALTER EXTENSION citext UPDATE; INSERT INTO late VALUES (4)");
+            assertThat(rowsOf(streams.catchUp())).allMatch(line -> line.contains(" late ")).anyMatch(line -> line.contains("id=4"));
+            pair.assertCatchesUp();
         }
     }
 
@@ -160,15 +218,22 @@ class ExtensionsTest {
         }
     }
 
+    private static List<String> rowsOf(Recorder recorder) {
+        return recorder.lines().stream().filter(line -> line.contains("=")).toList();
+    }
+
     private static String jobs(Db db, boolean primary) {
         String place = "|" + db.server().port() + "|" + db.name();
         return "nightly|" + (primary ? "t|" : "f|/* paused by pgtandem */ ") + "VACUUM" + place + "\noff|f|ANALYZE" + place;
     }
 
     private static Server startWithJobsIn(String database) {
-        Server server = Servers.startWithExtensions(
-                Map.of("shared_preload_libraries", "pg_cron", "cron.database_name", database));
-        new Db(server, "postgres", "postgres").sql("CREATE DATABASE " + database);
-        return server;
+        return Servers.startWithExtensions(Map.of("shared_preload_libraries", "pg_cron", "cron.database_name", database));
+    }
+
+    private static Pair withSchedulers() {
+        new Db(source, "postgres", "postgres").sql("CREATE DATABASE shop");
+        new Db(target, "postgres", "postgres").sql("CREATE DATABASE store");
+        return new Pair(new Db(source, "shop", "postgres"), new Db(target, "store", "postgres"));
     }
 }

@@ -1,5 +1,7 @@
 package org.pgtandem.catalog;
 
+import java.util.Set;
+import org.pgtandem.connect.Lazy;
 import org.pgtandem.connect.Sql;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -36,6 +38,10 @@ public final class Relations {
     private final Map<Long, Relation> byOid = new LinkedHashMap<>();
 
     private final Map<Long, Long> owningTables = new HashMap<>();
+    private final Lazy<Set<Relation>> withLeaves = new Lazy<>(() -> byOid.values().stream()
+            .filter(each -> each.isLeafTable() && each.partition())
+            .flatMap(leaf -> ancestors(leaf).stream())
+            .collect(Collectors.toSet()));
 
     public Relations(Database database) {
         this(database, Relation.IS_USERS_OR_ADOPTED);
@@ -104,7 +110,7 @@ public final class Relations {
 
     /** Whether it is a partitioned table under which no table can hold rows yet. */
     public boolean lacksLeaves(Relation table) {
-        return table.kind() == 'p' && all().stream().noneMatch(each -> each.isLeafTable() && each.partition() && ancestors(each).contains(table));
+        return table.kind() == 'p' && !withLeaves.get().contains(table);
     }
 
     /** Parents first, then theirs. */

@@ -1,5 +1,6 @@
 package org.pgtandem.check;
 
+import org.pgtandem.schema.AdoptedObjects;
 import static java.util.stream.Collectors.joining;
 
 import java.util.List;
@@ -87,7 +88,7 @@ public final class Preflight {
         Optional<TableChecks> tables = source.filter(ServerChecks::isSupported)
                 .flatMap(database -> findings.attemptFor(
                         "read the source's tables",
-                        () -> new TableChecks(findings, database, settings, options.filters())));
+                        () -> new TableChecks(findings, database, settings, options.filters(), target.filter(ServerChecks::isSupported).map(other -> AdoptedObjects.find(database, other)).orElse(AdoptedObjects.NONE))));
         tables.ifPresent(checks -> findings.attempt("check the source's tables", checks::checkSource));
         if (tables.isPresent() && target.isPresent() && ServerChecks.isSupported(target.get())) {
             checkPair(source.orElseThrow(), target.get(), tables.get());

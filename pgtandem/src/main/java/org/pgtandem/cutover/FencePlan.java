@@ -1,5 +1,6 @@
 package org.pgtandem.cutover;
 
+import org.pgtandem.state.MemberStore;
 import java.util.Collections;
 import java.util.List;
 import java.util.Set;
@@ -57,7 +58,7 @@ final class FencePlan {
         checkOtherWriters();
         checkSiblings();
         checkPreparedTransactions();
-        Selection.Chosen chosen = sides.settings().selection().exactly(new Relations(source), oids());
+        Selection.Chosen chosen = sides.settings().selection().exactly(new Relations(source), new MemberStore(sides.target(), sides.id()).withParents(oids()));
         new FenceChecks(findings, source, sides.target()).require(chosen, wholeSource, wholeTarget);
         warnOfWhatStaysBehind(chosen);
         warnOfOtherFencesOnTarget();

@@ -1,5 +1,12 @@
 package org.pgtandem.cutover;
 
+import java.util.Set;
+import org.pgtandem.state.MemberStore;
+import org.pgtandem.state.FilterStore;
+import org.pgtandem.catalog.Relations;
+import org.pgtandem.catalog.Filter;
+import java.util.Map;
+import java.util.stream.Stream;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -152,15 +159,31 @@ final class Fencing {
                     .toList();
         }
         Publication publication = new Publication(database, sides.subscription());
-        return tables.stream()
-                .map(table -> {
+        Stream<SelectedTable> withRows = tables.stream().map(table -> {
                     String filter = table.layout().filter().condition();
                     return new SelectedTable(
                             table.oid(),
                             filter,
                             () -> publication.condition(table.membership()).orElse(filter));
-                })
-                .toList();
+                });
+        return Stream.concat(withRows, emptyParents()).toList();
+    }
+
+    /** The source's partitioned tables that have no partitions yet. A filter's triggers go on the root, which passes them on. */
+    private Stream<SelectedTable> emptyParents() {
+        Set<Long> parents = new MemberStore(sides.target(), sides.id()).addedParents();
+        if (parents.isEmpty()) {
+            return Stream.empty();
+        }
+        Relations relations = new Relations(database);
+        Map<Long, Filter> filters = new FilterStore(sides.target(), sides.id()).all();
+        return parents.stream()
+                .flatMap(oid -> relations.find(oid).stream())
+                .filter(relations::lacksLeaves)
+                .flatMap(parent -> {
+                    String filter = Filter.among(filters, relations, parent).condition();
+                    return filter.isEmpty() || !parent.partition() ? Stream.of(new SelectedTable(parent.oid(), filter, () -> filter)) : Stream.empty();
+                });
     }
 
     private void awaitNone(String what, Supplier<List<?>> remaining) {

@@ -146,7 +146,7 @@ final class WayBack {
     Runnable complete() {
         List<Long> members = listTables();
         Relations relations = new Relations(newPrimary);
-        List<Long> whole = wholeParents();
+        List<Long> whole = new MemberStore(newPrimary, sides.id()).copiesOfAddedParents();
         Selection.Chosen chosen = subscription.settings().selection().exactly(relations, Stream.concat(members.stream(), whole.stream()).toList());
         listOtherRelations(relations);
         new ExtensionData(newPrimary, oldPrimary, subscription).takeOverFrom(sides.id(), sides.leavesSource());
@@ -245,11 +245,7 @@ final class WayBack {
         }
     }
 
-    /** The new primary's copies of the partitioned tables that came as a whole. */
-    private List<Long> wholeParents() {
-        Map<Long, Long> counterparts = new RelationStore(newPrimary, sides.id()).targets();
-        return new MemberStore(newPrimary, sides.id()).addedParents().stream().map(counterparts::get).filter(Objects::nonNull).toList();
-    }
+    
 
     private Layout layoutOf(Table table) {
         return Layout.of(table, newPrimary.major(), Filter.NONE);

@@ -84,10 +84,7 @@ final class MissingDefinitions {
         if (!new TableStore(target, subscription.id()).notReadyOids().isEmpty() || new StepStore(target, subscription.id()).count() > 0) {
             return true;
         }
-        workplace.catchUp();
-        if (workplace.applier().ddlHistory().count() != commands) {
-            return false;
-        }
+        
         MemberStore members = new MemberStore(target, subscription.id());
         if (subscription.settings().ddl() != DdlMode.OFF) {
             members.saveAddedParents(parents);
@@ -95,6 +92,12 @@ final class MissingDefinitions {
         Selection.Chosen chosen = subscription.settings().selection().exactly(relations, members.admittedWithParents());
         missing.removeAll(LeftOut.of(source, chosen).objects());
         chosen.leftOut().forEach(relation -> missing.remove(ObjectAddress.ofRelation(relation.oid())));
+        if (!missing.isEmpty()) {
+            workplace.catchUp();
+            if (workplace.applier().ddlHistory().count() != commands) {
+                return false;
+            }
+        }
         List<AdoptedObjects.Member> strays = adopted.carried().stream()
                 .filter(member -> missing.contains(member.address()))
                 .toList();

@@ -1,5 +1,6 @@
 package org.pgtandem.engine;
 
+import org.pgtandem.state.MemberStore;
 import static java.util.stream.Collectors.toSet;
 
 import org.pgtandem.inventory.RepairedGaps;
@@ -214,7 +215,7 @@ final class SchemaAudit {
         Selection.Chosen chosen = subscription
                 .settings()
                 .selection()
-                .exactly(new Relations(source), new TableStore(target, subscription.id()).oids());
+                .exactly(new Relations(source), new MemberStore(target, subscription.id()).withParents(new TableStore(target, subscription.id()).oids()));
         Map<Long, TableName> others =
                 new SchemaSteps(workplace.context(), subscription, source, source, target).otherRelations(chosen);
         workplace.catchUp();

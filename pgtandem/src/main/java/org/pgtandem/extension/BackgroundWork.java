@@ -1,5 +1,6 @@
 package org.pgtandem.extension;
 
+import java.util.Set;
 import java.util.Optional;
 import org.pgtandem.connect.Database;
 import org.pgtandem.model.Problem;
@@ -32,6 +33,15 @@ public final class BackgroundWork {
                         "Activate those that belong with the selection there, and deactivate them on the source."));
         new CopiedRows(target, subscription.id()).savePaused(CronJobs.JOBS, left.isEmpty());
         return left;
+    }
+
+    /** The columns of a source's table whose values are others on the target, so that no work starts there. */
+    public static Set<String> pausingColumns(Database source, long table) {
+        return ExtensionRelation.all(source).stream()
+                .filter(relation -> relation.oid() == table)
+                .findFirst()
+                .map(relation -> RowMapping.of(relation, source).values().keySet())
+                .orElse(Set.of());
     }
 
     /** On a target that has become the primary. May be repeated. Returns what is left to do by hand. */

@@ -126,6 +126,12 @@ public final class ExtensionData {
         claim(each -> forward.hasAny(each.name()));
     }
 
+    /** The names of the tables to which a subscription has copied rows. It records what still differs in them. */
+    public static Set<String> copiedTables(Database target, String id) {
+        CopiedRows copied = new CopiedRows(target, id);
+        return ExtensionRelation.all(target).stream().map(ExtensionRelation::name).filter(copied::hasAny).map(TableName::toString).collect(toSet());
+    }
+
     /** Whether the subscription carries a table, as far as our role may. */
     boolean covers(TableName table) {
         return counterparts().stream().anyMatch(each -> each.name().equals(table) && !each.original().isEmpty(source));
@@ -283,6 +289,15 @@ public final class ExtensionData {
                 .filter(entry -> entry.kind() == DifferenceStore.Kind.EXTENSION_DATA && unseen.contains(entry.name()))
                 .forEach(entries::add);
         store.replace(DifferenceStore.Kind.EXTENSION_DATA, entries);
+        // What `verify` found before a table's first rows were copied is either repaired or among these now.
+        Set<String> verified = Set.copyOf(store.names(DifferenceStore.Kind.VIEW_ROWS));
+        List<String> superseded = found.stream()
+                .filter(each -> verified.contains(differenceName(each)) && due.test(each) && copied.hasAny(each.name()))
+                .map(ExtensionData::differenceName)
+                .toList();
+        if (!superseded.isEmpty()) {
+            store.clear(DifferenceStore.Kind.VIEW_ROWS, superseded);
+        }
     }
 
     private static boolean isSmall(Counterparts tables) {

@@ -163,9 +163,11 @@ public final class Inventory {
             return;
         } else if (relation.kind() == 'S') {
             judgeValue(relation);
-        } else if (relation.kind() == 'm') {
+        } else if (item.extension().equals("pg_cron") && relation.name().name().equals("job_run_details")) {
+            omitted.put(item, Omission.JOB_LOG);
+        } else if (relation.kind() == 'm' || item.isInExtension()) {
             computedRelations.put(relation.oid(), relation.name());
-        } else if (!item.isInExtension()) {
+        } else {
             gaps.put(item, Gap.Kind.ROWS);
         }
     }

@@ -42,8 +42,7 @@ record Listing(List<Item> items, Map<Long, RelationItem> relations, Map<String, 
     private static final String OBJECTS = Resources.read(Listing.class, "objects.sql");
 
     private static final String RELATIONS = """
-            SELECT c.oid, relname, relkind, relispartition, ARRAY(SELECT inhparent::int8 FROM pg_inherits WHERE inhrelid = c.oid),
-                c.oid IN (SELECT unnest(extconfig) FROM pg_extension)
+            SELECT c.oid, relname, relkind, relispartition, ARRAY(SELECT inhparent::int8 FROM pg_inherits WHERE inhrelid = c.oid)
             FROM pg_class c
             WHERE c.oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND relpersistence <> 't'
             """;
@@ -113,7 +112,6 @@ record Listing(List<Item> items, Map<Long, RelationItem> relations, Map<String, 
                 new TableName(item.schema(), row.text(2)),
                 row.text(3).charAt(0),
                 row.flag(4),
-                row.numbers(5),
-                row.flag(6));
+                row.numbers(5));
     }
 }

@@ -21,7 +21,8 @@ public enum Omission {
     INVALID_INDEX("indexes that are not valid"),
     SYSTEM_COLLATION("collations that were imported from the source's operating system"),
     EXTENSION_VERSION("members of extensions that the target has in another version or on another major version"),
-    EXTENSION_SEQUENCE("the values of extensions' sequences that are not marked as configuration"),
+    EXTENSION_SEQUENCE("the values of extensions' own sequences, which wait and cutover compare and set"),
+    JOB_LOG("the rows of pg_cron's log, which each side's scheduler writes and which wait and cutover copy"),
     HELD_BACK("objects that are held back until cutover or drop"),
     OURS("pgtandem's own schema, triggers and publications");
 
@@ -35,7 +36,7 @@ public enum Omission {
     boolean isOfRelations() {
         return switch (this) {
             case NOT_CHOSEN, EXCLUDED, REMOVED, OTHER_SUBSCRIPTION, JOINING -> true;
-            case UNUSED_SEQUENCE, EXTENSION_SEQUENCE, PARTIAL_VIEW, NO_SCHEMA_VIEW -> true;
+            case UNUSED_SEQUENCE, EXTENSION_SEQUENCE, JOB_LOG, PARTIAL_VIEW, NO_SCHEMA_VIEW -> true;
             default -> false;
         };
     }

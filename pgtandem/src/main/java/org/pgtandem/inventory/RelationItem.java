@@ -8,10 +8,9 @@ import org.pgtandem.catalog.TableName;
  *
  * @param kind {@code pg_class.relkind}
  * @param parents what it inherits from or is a partition of
- * @param configuration whether an extension has marked it as holding its user's data
  */
 record RelationItem(
-        Item item, TableName name, char kind, boolean partition, List<Long> parents, boolean configuration) {
+        Item item, TableName name, char kind, boolean partition, List<Long> parents) {
     long oid() {
         return item.address().oid();
     }

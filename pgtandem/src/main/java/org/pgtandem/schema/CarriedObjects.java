@@ -1,5 +1,6 @@
 package org.pgtandem.schema;
 
+import org.pgtandem.state.MemberStore;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
@@ -23,9 +24,13 @@ final class CarriedObjects {
     CarriedObjects(Both<Database> sides, Settings settings, String id) {
         Database source = sides.source();
         objects = SchemaObjects.byIdentity(source);
-        relations = new Relations(source);
+        Selection selection = settings.selection();
+        // What depends on an unselected table is left out, also if an extension has adopted that table.
+        relations = selection.includes().isEmpty() && selection.excludes().isEmpty()
+                ? new Relations(source)
+                : new Relations(source, AdoptedObjects.ofInstalled(source, sides.target()).relations());
         Selection.Chosen chosen =
-                settings.selection().exactly(relations, new TableStore(sides.target(), id).admittedOids());
+                selection.exactly(relations, new MemberStore(sides.target(), id).admittedWithParents());
         Set<String> othersOwn = new AcceptedStore(sides.target(), id).othersOwn();
         leftOut = LeftOut.of(source, chosen).objects();
         for (Found object : objects.values()) {

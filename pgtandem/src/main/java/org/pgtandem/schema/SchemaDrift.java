@@ -1,5 +1,6 @@
 package org.pgtandem.schema;
 
+import org.pgtandem.state.MemberStore;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toSet;
 
@@ -182,7 +183,8 @@ public final class SchemaDrift {
                     .filter(relation -> names.contains(relation.name()))
                     .map(Relation::oid)
                     .toList();
-            Selection.Chosen chosen = subscription.settings().selection().exactly(relations, oids);
+            List<Long> parents = new MemberStore(sides.target(), subscription.id()).copiesOfAddedParents();
+            Selection.Chosen chosen = subscription.settings().selection().exactly(relations, Stream.concat(oids.stream(), parents.stream()).toList());
             Set<ObjectAddress> found =
                     new HashSet<>(LeftOut.of(sides.target(), chosen).objects());
             Sequences.ofUnselected(sides.target(), chosen)

@@ -1,5 +1,6 @@
 package org.pgtandem.sequence;
 
+import org.pgtandem.state.MemberStore;
 import static java.util.stream.Collectors.toSet;
 
 import java.util.HashMap;
@@ -76,7 +77,7 @@ public final class SequenceRoster {
                 : Sequences.belongingTo(
                         source,
                         settings.selection()
-                                .exactly(relations, new TableStore(target, subscription.id()).admittedOids()));
+                                .exactly(relations, new MemberStore(target, subscription.id()).admittedWithParents()));
         this.unlisted = wanted.stream()
                 .filter(sequence -> !listed.containsKey(sequence.oid()))
                 .toList();

@@ -1,5 +1,7 @@
 package org.pgtandem.state;
 
+import java.util.Objects;
+import java.util.Map;
 import java.util.stream.Stream;
 import java.util.Collection;
 import java.util.List;
@@ -118,6 +120,12 @@ public final class MemberStore {
     /** The same for the tables that the target has been given. */
     public List<Long> admittedWithParents() {
         return withParents(tables.admittedOids());
+    }
+
+    /** The OIDs that the {@link #addedParents} have on the target. */
+    public List<Long> copiesOfAddedParents() {
+        Map<Long, Long> copies = new RelationStore(target, id).targets();
+        return addedParents().stream().map(copies::get).filter(Objects::nonNull).toList();
     }
 
     public void saveAddedParents(Collection<Long> oids) {

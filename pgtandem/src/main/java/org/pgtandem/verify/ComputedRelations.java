@@ -1,5 +1,7 @@
 package org.pgtandem.verify;
 
+import java.util.Set;
+import org.pgtandem.extension.BackgroundWork;
 import java.util.List;
 import java.util.Optional;
 import org.pgtandem.catalog.Column;
@@ -89,10 +91,18 @@ final class ComputedRelations {
                     "The target has no column " + Sql.readable(lacking.get().name()) + ". Its rows were not compared.");
             return Optional.empty();
         }
-        Layout layout = Layout.of(tables.source(), catalogs.source().major(), Filter.NONE);
+        Layout layout = Layout.of(tables.source(), catalogs.source().major(), comparedColumns(tables.source()));
         String condition = moment.usersRows(tables.source().oid());
         return TableCheck.of(
                 job, moment, verdict, new HashedRows(tables, layout, new Both<>(condition, condition)), mismatch);
+    }
+
+    /** All but those that keep an extension's work paused on the target. */
+    private Filter comparedColumns(Table table) {
+        Set<String> paused = BackgroundWork.pausingColumns(catalogs.source(), table.oid());
+        return paused.isEmpty()
+                ? Filter.NONE
+                : new Filter("", table.columns().stream().map(Column::name).filter(name -> !paused.contains(name)).sorted().toList());
     }
 
     private TableCheck.Mismatch mismatch(Found original) {
@@ -107,7 +117,7 @@ final class ComputedRelations {
                 original.view()
                         ? "The target computes a materialized view's rows for itself. Refresh it " + refresh
                                 + ", and run `pgtandem verify` again."
-                        : "It belongs to an extension, and is not replicated. Copy its rows by hand, and run `pgtandem verify` again.");
+                        : "It belongs to an extension, so its changes do not stream. Run `pgtandem wait`, which copies them or says why not, and `pgtandem verify` again.");
     }
 
     /** A materialized view reads like a table without a key. */

@@ -1,5 +1,6 @@
 package org.pgtandem.verify;
 
+import org.pgtandem.extension.ExtensionData;
 import static java.util.stream.Collectors.toSet;
 
 import java.util.ArrayList;
@@ -20,7 +21,7 @@ import org.pgtandem.state.TableStore;
 /**
  * Keeps the {@link DifferenceStore} in step with a verify's findings, and tells which of those the user has accepted.
  *
- * <p>Sequences' values, large objects and unlogged tables are not recorded. They do not stream, so they differ whenever
+ * <p>Sequences' values, large objects, unlogged tables and the extensions' tables that we copy are not recorded. They do not stream, so they differ whenever
  * the source is being written, and each {@code wait} and {@code cutover} brings them up to date.
  */
 final class KnownDifferences {
@@ -131,10 +132,11 @@ final class KnownDifferences {
         List<DifferenceStore.Entry> different = new ArrayList<>();
         Set<String> undecided = new HashSet<>();
         List<String> equal = new ArrayList<>();
+        Set<String> copied = ExtensionData.copiedTables(job.control(), job.id());
         for (Verdict verdict : findings.computedRelations()) {
             Comparison result = verdict.result();
             String name = rowsOf(result);
-            if (result.isEqual()) {
+            if (result.isEqual() || copied.contains(result.name())) {
                 equal.add(name);
             } else if (verdict.is(Comparison.Outcome.DIFFERENT)) {
                 different.add(new DifferenceStore.Entry(

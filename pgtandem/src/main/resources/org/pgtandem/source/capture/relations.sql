@@ -41,6 +41,10 @@ DECLARE
     family constant oid[] := pgtandem.lineage(relation);
     matches text[];
 BEGIN
+    -- Whoever has a table that an extension has adopted keeps it. No command on it brings it to others.
+    IF EXISTS (SELECT FROM pg_depend JOIN pg_class c ON classid = c.tableoid AND c.oid = objid WHERE objid = relation AND deptype = 'e' AND relkind = 'r') THEN
+        RETURN false;
+    END IF;
     matches := ARRAY(
         SELECT kind FROM pgtandem.patterns, pg_class c JOIN pg_namespace n ON n.oid = relnamespace
         WHERE subscription = subscriber AND c.oid = ANY (family)
