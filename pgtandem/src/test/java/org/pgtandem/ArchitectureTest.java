@@ -67,7 +67,7 @@ class ArchitectureTest {
                 .should()
                 .dependOnClassesThat()
                 .haveNameMatching(
-                        "org\\.pgtandem\\.(catalog\\.(Tables|Relations?|Selection|Sequences)(\\$.*)?|(schema|source|sequence|ddl)\\..*)")
+                        "org\\.pgtandem\\.(catalog\\.(Tables|Relations?|Selection|Sequences)(\\$.*)?|(schema|source|extension|sequence|ddl)\\..*)")
                 .check(classes);
     }
 

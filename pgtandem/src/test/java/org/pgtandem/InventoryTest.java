@@ -53,7 +53,7 @@ class InventoryTest {
             """;
 
     private static final List<Kind> KINDS = List.of(
-            new Kind("table public.no_partitions", "CREATE TABLE no_partitions (id int PRIMARY KEY) PARTITION BY RANGE (id)", "DROP TABLE IF EXISTS no_partitions"),
+            new Kind("table public.no_partitions", "CREATE TABLE no_partitions (id int PRIMARY KEY) PARTITION BY RANGE (id)"),
             new Kind("table public.plain", "CREATE TABLE plain (id serial PRIMARY KEY, v text UNIQUE CHECK (v <> ''))"),
             new Kind("table public.lost_part", "CREATE TABLE lost_part PARTITION OF parted FOR VALUES IN (2)"),
             new Kind("table public.cache", "CREATE UNLOGGED TABLE cache (id int PRIMARY KEY)"),
@@ -61,7 +61,7 @@ class InventoryTest {
             new Kind(
                     "table public.adopted",
                     "CREATE TABLE adopted (id int PRIMARY KEY); INSERT INTO adopted VALUES (1); ALTER EXTENSION tcn ADD TABLE adopted",
-                    "DO $$ BEGIN IF to_regclass('adopted') IS NOT NULL THEN ALTER EXTENSION tcn DROP TABLE adopted; DROP TABLE adopted; END IF; END $$"),
+                    "ALTER EXTENSION tcn DROP TABLE adopted; DROP TABLE adopted"),
             new Kind("foreign table public.distant", "CREATE FOREIGN TABLE distant (n int) SERVER near"),
             new Kind("view public.seen", "CREATE VIEW seen AS TABLE base"),
             new Kind("materialized view public.frozen", "CREATE MATERIALIZED VIEW frozen AS TABLE base; CREATE INDEX ON frozen (a)"),
@@ -118,12 +118,12 @@ class InventoryTest {
                     "default acl for role postgres on sequences",
                     "ALTER DEFAULT PRIVILEGES GRANT USAGE ON SEQUENCES TO PUBLIC",
                     "ALTER DEFAULT PRIVILEGES REVOKE USAGE ON SEQUENCES FROM PUBLIC"),
-            // pg_dump itself passes over these two.
+            // pg_dump itself passes over this one.
             new Kind("function pg_catalog.hidden()", "CREATE FUNCTION pg_catalog.hidden() RETURNS int LANGUAGE sql AS 'SELECT 1'", "DROP FUNCTION IF EXISTS pg_catalog.hidden"),
             new Kind(
                     "function public.adopted_function()",
                     "CREATE FUNCTION adopted_function() RETURNS int LANGUAGE sql AS 'SELECT 1'; ALTER EXTENSION tcn ADD FUNCTION adopted_function",
-                    "DO $$ BEGIN IF to_regproc('adopted_function') IS NOT NULL THEN ALTER EXTENSION tcn DROP FUNCTION adopted_function; DROP FUNCTION adopted_function; END IF; END $$"));
+                    "ALTER EXTENSION tcn DROP FUNCTION adopted_function; DROP FUNCTION adopted_function"));
 
     private static Kind constraint(String name, String definition) {
         return new Kind(
@@ -165,7 +165,7 @@ class InventoryTest {
             // Only the newer version quotes these names.
             pair.replicate("REVOKE CREATE ON SCHEMA public FROM PUBLIC;" + BASE
                     + script(KINDS.stream()
-                            .filter(kind -> !kind.identity().matches(".*(hidden|adopted|default acl|no_partitions).*"))
+                            .filter(kind -> !kind.identity().matches(".*(hidden|adopted_function|default acl).*"))
                             .map(Kind::create))
                     + "CREATE TABLE json_table (n int CONSTRAINT merge_action CHECK (n > 0)); CREATE FUNCTION takes(json) RETURNS int LANGUAGE sql AS 'SELECT 1';");
             assertThat(gaps(pair)).isEmpty();

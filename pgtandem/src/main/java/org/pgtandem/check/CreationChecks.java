@@ -241,11 +241,5 @@ final class CreationChecks {
                 "these roles are taken for the source's provider's, and left out with their privileges and memberships",
                 "What they own of yours goes to our role.",
                 "If one is yours, create it on the target first as an ordinary role, and make ours a member.");
-        findings.warnOf(
-                source.texts("SELECT pg_describe_object(catalog, object, 0) FROM (" + Providers.OBJECTS
-                        + ") owned ORDER BY 1"),
-                "these belong to the source's provider, and are left out",
-                null,
-                null);
     }
 }

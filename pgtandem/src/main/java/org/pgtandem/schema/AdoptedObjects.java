@@ -3,6 +3,7 @@ package org.pgtandem.schema;
 import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.toSet;
 
+import org.pgtandem.catalog.Keywords;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -87,14 +88,14 @@ public record AdoptedObjects(List<Member> carried, List<Member> doubtful) {
             if (triesMissing) { createMissing(target, extensions); }
             List<Installed> counterparts = installed(target);
             Set<String> onTarget =
-                    members(target).stream().map(Member::identity).collect(toSet());
+                    members(target).stream().map(member -> Keywords.comparable(member.identity())).collect(toSet());
             for (Installed extension : extensions) {
                 // In another schema, every member has another name.
                 if (counterparts.stream()
                         .anyMatch(other -> other.name().equals(extension.name())
                                 && other.schema().equals(extension.schema()))) {
                     members.getOrDefault(extension.name(), List.of()).stream()
-                            .filter(member -> !onTarget.contains(member.identity()))
+                            .filter(member -> !onTarget.contains(Keywords.comparable(member.identity())))
                             .forEach(member -> found.add(member, counterparts.contains(extension)));
                 }
             }
