@@ -39,7 +39,9 @@ class AdoptedObjectsTest {
         try (Pair pair = new Pair(Servers.OLDEST_SOURCE)) {
             pair.replicate(QUEUE);
             pair.assertCatchesUp();
-            assertThat(pair.target.sql(MEMBERS)).isEqualTo(pair.source.sql(MEMBERS)).contains("view pending");
+            assertThat(pair.target.sql(MEMBERS))
+                    .isEqualTo(pair.source.sql(MEMBERS))
+                    .contains("view pending");
 
             pair.source.sql("""
                     CREATE TABLE later (id int PRIMARY KEY); ALTER EXTENSION citext ADD TABLE later; INSERT INTO later VALUES (1);
@@ -58,7 +60,8 @@ class AdoptedObjectsTest {
             pair.assertVerifies();
 
             pair.cutover(CutoverOptions.defaults().withReverse(true));
-            pair.target.sql("INSERT INTO mail DEFAULT VALUES; ALTER EXTENSION citext DROP TABLE later; DROP TABLE later");
+            pair.target.sql(
+                    "INSERT INTO mail DEFAULT VALUES; ALTER EXTENSION citext DROP TABLE later; DROP TABLE later");
             pair.stop();
             pair.start();
             pair.assertCatchesUp();
@@ -72,10 +75,13 @@ class AdoptedObjectsTest {
                     CREATE EXTENSION tcn; CREATE TABLE kept (id int PRIMARY KEY);
                     CREATE TABLE q_old (id int); ALTER EXTENSION tcn ADD TABLE q_old;
                     """, RunOptions.builder().exclude("q_*"));
-            pair.source.sql("CREATE TABLE q_new (id int); ALTER EXTENSION tcn ADD TABLE q_new; INSERT INTO kept VALUES (1)");
+            pair.source.sql(
+                    "CREATE TABLE q_new (id int); ALTER EXTENSION tcn ADD TABLE q_new; INSERT INTO kept VALUES (1)");
             pair.await();
-            assertThat(pair.target.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'; TABLE kept")).isEqualTo("kept\n1");
-            assertThat(pair.source.sql("SELECT count(*) FROM pg_class WHERE relreplident = 'f'")).isEqualTo("0");
+            assertThat(pair.target.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'; TABLE kept"))
+                    .isEqualTo("kept\n1");
+            assertThat(pair.source.sql("SELECT count(*) FROM pg_class WHERE relreplident = 'f'"))
+                    .isEqualTo("0");
         }
     }
 
@@ -89,11 +95,13 @@ class AdoptedObjectsTest {
                     ALTER EXTENSION tcn ADD TABLE mail; ALTER EXTENSION tcn ADD SEQUENCE mail_id_seq; ALTER EXTENSION tcn ADD FUNCTION greeting();
                     """);
             Released.run(pair, "default", "run");
-            assertThat(pair.target.sql("SELECT to_regclass('mail'), to_regclass('events')")).isEqualTo("|");
+            assertThat(pair.target.sql("SELECT to_regclass('mail'), to_regclass('events')"))
+                    .isEqualTo("|");
             pair.start();
             pair.assertCatchesUp();
             assertThat(pair.target.sql(MEMBERS)).isEqualTo(pair.source.sql(MEMBERS));
-            assertThat(pair.target.sql("SELECT indexrelid::regclass FROM pg_index WHERE indrelid = 'events'::regclass")).isEqualTo("events_pkey");
+            assertThat(pair.target.sql("SELECT indexrelid::regclass FROM pg_index WHERE indrelid = 'events'::regclass"))
+                    .isEqualTo("events_pkey");
         }
     }
 }

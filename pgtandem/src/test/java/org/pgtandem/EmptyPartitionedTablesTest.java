@@ -1,20 +1,21 @@
 package org.pgtandem;
 
-import org.pgtandem.model.TableFilter;
-import org.pgtandem.model.CutoverOptions;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.pgtandem.model.AddOptions;
+import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.RunOptions;
+import org.pgtandem.model.TableFilter;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Servers;
 
 /** Partitioned tables that have no partitions, and so no rows that would bring them to the target. */
 class EmptyPartitionedTablesTest {
-    private static final String PARTITIONED = "SELECT string_agg(relname, ' ' ORDER BY relname) FROM pg_class WHERE relkind = 'p'";
+    private static final String PARTITIONED =
+            "SELECT string_agg(relname, ' ' ORDER BY relname) FROM pg_class WHERE relkind = 'p'";
 
     @Test
     void theyComeWithAllThatIsTheirsAndStayWhenTheLastPartitionGoes() {
@@ -50,7 +51,8 @@ class EmptyPartitionedTablesTest {
                     """, RunOptions.builder().table("chosen"));
             assertThat(pair.target.sql(PARTITIONED)).isEqualTo("chosen");
 
-            assertThat(pair.subscription().add(List.of("added"), AddOptions.defaults())).contains("public.added");
+            assertThat(pair.subscription().add(List.of("added"), AddOptions.defaults()))
+                    .contains("public.added");
             assertThat(pair.subscription().remove(List.of("chosen"))).containsExactly("public.chosen");
             pair.await();
             assertThat(pair.target.sql(PARTITIONED)).isEqualTo("added added_low chosen");
@@ -60,23 +62,27 @@ class EmptyPartitionedTablesTest {
                     CREATE TABLE low PARTITION OF added_low FOR VALUES WITH (MODULUS 1, REMAINDER 0); INSERT INTO added VALUES (2);
                     """);
             pair.await();
-            assertThat(pair.target.sql("TABLE chosen; TABLE added; SELECT count(*) FROM pg_index WHERE NOT indisvalid")).isEqualTo("2\n0");
+            assertThat(pair.target.sql("TABLE chosen; TABLE added; SELECT count(*) FROM pg_index WHERE NOT indisvalid"))
+                    .isEqualTo("2\n0");
         }
     }
 
     @Test
     void theFenceOfASelectionClosesThemForTheirLaterPartitions() {
         try (Pair pair = new Pair()) {
-            pair.replicate("""
+            pair.replicate(
+                    """
                     CREATE TABLE moved (id int PRIMARY KEY) PARTITION BY RANGE (id);
                     CREATE TABLE shared (tenant int PRIMARY KEY) PARTITION BY LIST (tenant);
                     CREATE TABLE shared_7 PARTITION OF shared FOR VALUES IN (7) PARTITION BY HASH (tenant);
                     """, RunOptions.builder().filter(TableFilter.of("shared").where("tenant = 1")));
             pair.cutover(CutoverOptions.defaults().withFence(CutoverOptions.Fence.SELECTION));
 
-            assertThatThrownBy(() -> pair.source.sql("CREATE TABLE late PARTITION OF moved DEFAULT")).hasMessageContaining("fenced");
+            assertThatThrownBy(() -> pair.source.sql("CREATE TABLE late PARTITION OF moved DEFAULT"))
+                    .hasMessageContaining("fenced");
             pair.source.sql("CREATE TABLE shared_rest PARTITION OF shared DEFAULT; INSERT INTO shared VALUES (2)");
-            assertThatThrownBy(() -> pair.source.sql("INSERT INTO shared VALUES (1)")).hasMessageContaining("fenced");
+            assertThatThrownBy(() -> pair.source.sql("INSERT INTO shared VALUES (1)"))
+                    .hasMessageContaining("fenced");
         }
     }
 }

@@ -1,10 +1,5 @@
 package org.pgtandem;
 
-import org.pgtandem.testing.Recorder;
-import org.pgtandem.testing.Streams;
-import org.pgtandem.model.Comparison;
-import org.pgtandem.model.VerifyOptions;
-import org.pgtandem.testing.Released;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -13,14 +8,19 @@ import java.util.Map;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
+import org.pgtandem.model.Comparison;
 import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.Problem;
 import org.pgtandem.model.RunOptions;
+import org.pgtandem.model.VerifyOptions;
 import org.pgtandem.sandbox.Postgres;
 import org.pgtandem.sandbox.Server;
 import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Pair;
+import org.pgtandem.testing.Recorder;
+import org.pgtandem.testing.Released;
 import org.pgtandem.testing.Servers;
+import org.pgtandem.testing.Streams;
 import org.pgtandem.testing.Tenant;
 
 /** The tables and the background work of real extensions. */
@@ -63,20 +63,28 @@ class ExtensionsTest {
                     """);
             pair.assertCatchesUp();
             pair.assertVerifies();
-            assertThat(pair.source.sql("SELECT count(*) FROM pg_publication_tables WHERE tablename IN ('spatial_ref_sys', 'topology', 'layer')"))
+            assertThat(
+                            pair.source.sql(
+                                    "SELECT count(*) FROM pg_publication_tables WHERE tablename IN ('spatial_ref_sys', 'topology', 'layer')"))
                     .isEqualTo("0");
 
             pair.target.sql(SITE_GRID.formatted(990003));
             assertThat(pair.awaitBlocked().toString()).contains("rows of public.spatial_ref_sys", "its own");
-            assertThat(pair.verify(VerifyOptions.defaults()).comparisons()).filteredOn(each -> !each.isEqual()).extracting(Comparison::name).containsExactly("public.spatial_ref_sys");
-            assertThat(pair.target.sql("SELECT count(*) FROM spatial_ref_sys WHERE srid = 990003")).isEqualTo("1");
-            assertThat(pair.subscription().resync(List.of("spatial_ref_sys"))).containsExactly("public.spatial_ref_sys");
+            assertThat(pair.verify(VerifyOptions.defaults()).comparisons())
+                    .filteredOn(each -> !each.isEqual())
+                    .extracting(Comparison::name)
+                    .containsExactly("public.spatial_ref_sys");
+            assertThat(pair.target.sql("SELECT count(*) FROM spatial_ref_sys WHERE srid = 990003"))
+                    .isEqualTo("1");
+            assertThat(pair.subscription().resync(List.of("spatial_ref_sys")))
+                    .containsExactly("public.spatial_ref_sys");
             pair.assertCatchesUp();
 
             pair.source.sql("SELECT topology.DropTopology('parcels'); DROP EXTENSION postgis_topology CASCADE");
             pair.cutover(CutoverOptions.defaults());
             assertThat(pair.target.rows()).isEqualTo(pair.source.rows());
-            assertThatThrownBy(() -> pair.source.sql("SET default_transaction_read_only = off;" + SITE_GRID.formatted(990004)))
+            assertThatThrownBy(() ->
+                            pair.source.sql("SET default_transaction_read_only = off;" + SITE_GRID.formatted(990004)))
                     .hasMessageContaining("fenced");
         }
     }
@@ -112,11 +120,13 @@ class ExtensionsTest {
             pair.stop();
             pair.start();
             pair.await();
-            assertThat(pair.source.sql("SELECT count(*) FROM cron.job WHERE NOT active")).isEqualTo("3");
+            assertThat(pair.source.sql("SELECT count(*) FROM cron.job WHERE NOT active"))
+                    .isEqualTo("3");
             pair.target.sql("SELECT cron.unschedule('passing')");
             pair.cutover(CutoverOptions.defaults().withFailback(true).withReverse(true));
             assertThat(pair.source.sql(JOBS)).isEqualTo(jobs(pair.source, true));
-            assertThat(pair.source.sql("SELECT automatic_maintenance FROM partman.part_config; SELECT nextval('cron.jobid_seq')"))
+            assertThat(pair.source.sql(
+                            "SELECT automatic_maintenance FROM partman.part_config; SELECT nextval('cron.jobid_seq')"))
                     .isEqualTo("on\n5");
 
             pair.stop();
@@ -125,7 +135,8 @@ class ExtensionsTest {
                     .findFirst()
                     .orElseThrow();
             assertThat(pair.target.sql(JOBS)).isEqualTo(jobs(pair.target, false));
-            pair.target.sql("SET default_transaction_read_only = off; SET application_name = 'pgtandem test';" + note.substring(note.indexOf("UPDATE")));
+            pair.target.sql("SET default_transaction_read_only = off; SET application_name = 'pgtandem test';"
+                    + note.substring(note.indexOf("UPDATE")));
             assertThat(pair.target.sql(JOBS)).isEqualTo(jobs(pair.target, true));
         }
     }
@@ -149,16 +160,20 @@ class ExtensionsTest {
                     ALTER EXTENSION pg_cron UPDATE TO '1.4';
                     """);
             pair.await();
-            pair.source.sql("DELETE FROM cron.job_run_details WHERE runid % 7 = 0; UPDATE cron.job_run_details SET status = NULL WHERE runid = 1");
+            pair.source.sql(
+                    "DELETE FROM cron.job_run_details WHERE runid % 7 = 0; UPDATE cron.job_run_details SET status = NULL WHERE runid = 1");
             pair.await();
-            String log = "SELECT count(*), sum(hashtext(run::text)) FROM cron.job_run_details run; SELECT last_value FROM cron.runid_seq";
+            String log =
+                    "SELECT count(*), sum(hashtext(run::text)) FROM cron.job_run_details run; SELECT last_value FROM cron.runid_seq";
             assertThat(pair.target.sql(log)).isEqualTo(pair.source.sql(log));
 
             pair.stop();
-            assertThat(pair.subscription().drop()).anyMatch(line -> line.startsWith("target: pg_cron's jobs stay paused (1)"));
+            assertThat(pair.subscription().drop())
+                    .anyMatch(line -> line.startsWith("target: pg_cron's jobs stay paused (1)"));
             assertThat(pair.source.sql(JOBS)).isEqualTo(jobs(pair.source, true));
             assertThat(pair.target.sql(JOBS)).isEqualTo(jobs(pair.target, false));
-            assertThat(pair.target.sql("SELECT automatic_maintenance FROM partman.part_config")).isEqualTo("on");
+            assertThat(pair.target.sql("SELECT automatic_maintenance FROM partman.part_config"))
+                    .isEqualTo("on");
         }
     }
 
@@ -172,8 +187,10 @@ class ExtensionsTest {
                     .extracting(Problem::message)
                     .anySatisfy(message -> assertThat(message).contains("may not write", "public.spatial_ref_sys"));
             tenant.pair.start();
-            assertThat(tenant.pair.awaitBlocked().toString()).contains("rows of public.spatial_ref_sys: 1 rows are not carried");
-            assertThatThrownBy(() -> tenant.pair.cutover(CutoverOptions.defaults())).hasMessageContaining("spatial_ref_sys");
+            assertThat(tenant.pair.awaitBlocked().toString())
+                    .contains("rows of public.spatial_ref_sys: 1 rows are not carried");
+            assertThatThrownBy(() -> tenant.pair.cutover(CutoverOptions.defaults()))
+                    .hasMessageContaining("spatial_ref_sys");
 
             tenant.admin.target.sql("GRANT ALL ON spatial_ref_sys TO " + tenant.mover);
             tenant.assertCatchesUp();
@@ -195,7 +212,9 @@ class ExtensionsTest {
             assertThat(rowsOf(streams.catchUp())).containsExactly("INSERT late (id=3)");
 
             pair.source.sql("ALTER EXTENSION citext UPDATE; INSERT INTO late VALUES (4)");
-            assertThat(rowsOf(streams.catchUp())).allMatch(line -> line.contains(" late ")).anyMatch(line -> line.contains("id=4"));
+            assertThat(rowsOf(streams.catchUp()))
+                    .allMatch(line -> line.contains(" late "))
+                    .anyMatch(line -> line.contains("id=4"));
             pair.assertCatchesUp();
         }
     }
@@ -214,7 +233,9 @@ class ExtensionsTest {
             pair.source.sql("UPDATE items SET whole = '[7,7,7]' WHERE id = 9; DELETE FROM keyless WHERE v = '[0.1,3]'");
             pair.assertCatchesUp();
             pair.assertVerifies();
-            assertThat(pair.target.sql("SET enable_seqscan = off; SELECT id FROM items ORDER BY whole <-> '[7,7,7]' LIMIT 1")).isEqualTo("9");
+            assertThat(pair.target.sql(
+                            "SET enable_seqscan = off; SELECT id FROM items ORDER BY whole <-> '[7,7,7]' LIMIT 1"))
+                    .isEqualTo("9");
         }
     }
 
@@ -224,11 +245,13 @@ class ExtensionsTest {
 
     private static String jobs(Db db, boolean primary) {
         String place = "|" + db.server().port() + "|" + db.name();
-        return "nightly|" + (primary ? "t|" : "f|/* paused by pgtandem */ ") + "VACUUM" + place + "\noff|f|ANALYZE" + place;
+        return "nightly|" + (primary ? "t|" : "f|/* paused by pgtandem */ ") + "VACUUM" + place + "\noff|f|ANALYZE"
+                + place;
     }
 
     private static Server startWithJobsIn(String database) {
-        return Servers.startWithExtensions(Map.of("shared_preload_libraries", "pg_cron", "cron.database_name", database));
+        return Servers.startWithExtensions(
+                Map.of("shared_preload_libraries", "pg_cron", "cron.database_name", database));
     }
 
     private static Pair withSchedulers() {

@@ -111,7 +111,8 @@ final class Installer {
     private Postgres fromCondaForge(Version wanted, String folder, List<String> extensions) {
         Path bin = cache.install(folder, home -> {
             System.err.println("Installing PostgreSQL " + wanted + " from conda-forge:");
-            List<String> create = List.of("micromamba", "create", "-q", "-y", "-p", home.toString(), "-c", "conda-forge");
+            List<String> create =
+                    List.of("micromamba", "create", "-q", "-y", "-p", home.toString(), "-c", "conda-forge");
             Programs.runAloud(Programs.words(create, Programs.words(List.of("postgresql=" + wanted), extensions)));
         });
         return Finder.examine(bin)

@@ -10,7 +10,8 @@ import java.util.List;
  * @param parents what it inherits from or is a partition of
  */
 public record Relation(long oid, TableName name, char kind, boolean visible, boolean partition, List<Long> parents) {
-    private static final String IN_USERS_SCHEMA = "nspname !~ '^(pg_|information_schema$|pgtandem$)' AND n.oid NOT IN (" + Repack.SCHEMA + ")";
+    private static final String IN_USERS_SCHEMA =
+            "nspname !~ '^(pg_|information_schema$|pgtandem$)' AND n.oid NOT IN (" + Repack.SCHEMA + ")";
 
     private static final String IN_EXTENSION = """
             EXISTS (SELECT FROM pg_catalog.pg_depend WHERE classid = 'pg_catalog.pg_class'::pg_catalog.regclass AND objid = c.oid AND deptype = 'e')
@@ -32,7 +33,8 @@ public record Relation(long oid, TableName name, char kind, boolean visible, boo
      * sequences, and partitioned tables, which hold no rows of their own. We publish only tables that an extension has
      * adopted, never those that its script makes.
      */
-    public static final String IS_USERS_OR_ADOPTED = IN_USERS_SCHEMA + " AND (NOT " + IN_EXTENSION + """
+    public static final String IS_USERS_OR_ADOPTED =
+            IN_USERS_SCHEMA + " AND (NOT " + IN_EXTENSION + """
             OR c.relkind = 'p' OR EXISTS (
                 SELECT FROM pg_catalog.pg_publication_rel JOIN pg_catalog.pg_publication ours ON ours.oid = prpubid
                 WHERE pubname ~ '^pgtandem_' AND prrelid = ANY (

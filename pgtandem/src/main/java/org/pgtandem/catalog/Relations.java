@@ -1,8 +1,5 @@
 package org.pgtandem.catalog;
 
-import java.util.Set;
-import org.pgtandem.connect.Lazy;
-import org.pgtandem.connect.Sql;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -11,8 +8,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 import java.util.stream.Collectors;
 import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Lazy;
+import org.pgtandem.connect.Sql;
 
 /** All of a database's own relations, and how partitions hang together. */
 public final class Relations {
@@ -54,7 +54,9 @@ public final class Relations {
 
     /** For a stream, which has the adopted tables that it knows already, whatever a subscription publishes. */
     public static Relations withOnlyAdopted(Database database, Collection<Long> adopted) {
-        return new Relations(database, Relation.IS_USERS + " OR relkind = 'p' AND " + Relation.IS_USERS_OR_ADOPTED + orAmong(adopted));
+        return new Relations(
+                database,
+                Relation.IS_USERS + " OR relkind = 'p' AND " + Relation.IS_USERS_OR_ADOPTED + orAmong(adopted));
     }
 
     /** The relations that belong to extensions, and that the other constructors leave out. */
@@ -83,7 +85,8 @@ public final class Relations {
     private static String orAmong(Collection<Long> adopted) {
         return adopted.isEmpty()
                 ? ""
-                : " OR " + Relation.IS_MEMBER + " AND EXISTS (SELECT FROM unnest(" + Relation.ITSELF_AND_OWNER + ") own WHERE own IN (SELECT unnest("
+                : " OR " + Relation.IS_MEMBER + " AND EXISTS (SELECT FROM unnest(" + Relation.ITSELF_AND_OWNER
+                        + ") own WHERE own IN (SELECT unnest("
                         + Sql.array(adopted.stream().map(String::valueOf).toList()) + "::oid[])))";
     }
 

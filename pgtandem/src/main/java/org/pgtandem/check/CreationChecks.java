@@ -1,6 +1,5 @@
 package org.pgtandem.check;
 
-import org.pgtandem.state.SetAside;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -14,6 +13,7 @@ import org.pgtandem.connect.Side;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.schema.Roles;
 import org.pgtandem.state.HeldBack;
+import org.pgtandem.state.SetAside;
 import org.pgtandem.state.Settings;
 
 /** Whether our role on the target can create the source's schema. It is tried where a managed service may differ. */
@@ -145,7 +145,6 @@ final class CreationChecks {
                 "SELECT format('GRANT USAGE ON FOREIGN DATA WRAPPER %I TO %I WITH GRANT OPTION', name, current_user) FROM unnest(?::name[]) name LEFT JOIN pg_foreign_data_wrapper ON fdwname = name WHERE coalesce(NOT has_foreign_data_wrapper_privilege(oid, 'USAGE'), ?)",
                 source.texts(WRAPPERS), creates));
         findings.require(Side.TARGET, "create or use these extensions", statements);
-        
     }
 
     private boolean isAvailable(String name, String sourceVersion) {

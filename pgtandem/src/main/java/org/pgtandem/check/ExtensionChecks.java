@@ -17,7 +17,10 @@ final class ExtensionChecks {
                 new ExtensionOutlook(source, target, settings.selection(), Set.copyOf(adopted.relations()));
         outlook.plan().forEach(findings::plan);
         for (Problem warning : outlook.warnings()) {
-            findings.warning(warning.message(), warning.detail().orElse(null), warning.hint().orElse(null));
+            findings.warning(
+                    warning.message(),
+                    warning.detail().orElse(null),
+                    warning.hint().orElse(null));
         }
         if (settings.noSchema()) {
             return;
@@ -25,7 +28,9 @@ final class ExtensionChecks {
         outlook.obstacle().ifPresent(findings::obstacle);
         if (!adopted.carried().isEmpty()) {
             findings.plan("target: treat as a user's what extensions have adopted: "
-                    + Lists.some(adopted.carried().stream().map(AdoptedObjects.Member::identity).toList()));
+                    + Lists.some(adopted.carried().stream()
+                            .map(AdoptedObjects.Member::identity)
+                            .toList()));
         }
         findings.warnOf(
                 adopted.doubtful().stream().map(AdoptedObjects.Member::identity).toList(),

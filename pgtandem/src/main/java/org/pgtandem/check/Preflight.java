@@ -1,6 +1,5 @@
 package org.pgtandem.check;
 
-import org.pgtandem.schema.AdoptedObjects;
 import static java.util.stream.Collectors.joining;
 
 import java.util.List;
@@ -19,6 +18,7 @@ import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.pgtandem.model.RunOptions;
+import org.pgtandem.schema.AdoptedObjects;
 import org.pgtandem.schema.PgDump;
 import org.pgtandem.source.Continuity;
 import org.pgtandem.source.FullIdentities;
@@ -88,7 +88,14 @@ public final class Preflight {
         Optional<TableChecks> tables = source.filter(ServerChecks::isSupported)
                 .flatMap(database -> findings.attemptFor(
                         "read the source's tables",
-                        () -> new TableChecks(findings, database, settings, options.filters(), target.filter(ServerChecks::isSupported).map(other -> AdoptedObjects.find(database, other)).orElse(AdoptedObjects.NONE))));
+                        () -> new TableChecks(
+                                findings,
+                                database,
+                                settings,
+                                options.filters(),
+                                target.filter(ServerChecks::isSupported)
+                                        .map(other -> AdoptedObjects.find(database, other))
+                                        .orElse(AdoptedObjects.NONE))));
         tables.ifPresent(checks -> findings.attempt("check the source's tables", checks::checkSource));
         if (tables.isPresent() && target.isPresent() && ServerChecks.isSupported(target.get())) {
             checkPair(source.orElseThrow(), target.get(), tables.get());

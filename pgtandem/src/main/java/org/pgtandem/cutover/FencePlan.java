@@ -1,6 +1,5 @@
 package org.pgtandem.cutover;
 
-import org.pgtandem.state.MemberStore;
 import java.util.Collections;
 import java.util.List;
 import java.util.Set;
@@ -17,6 +16,7 @@ import org.pgtandem.connect.Database;
 import org.pgtandem.fence.Fence;
 import org.pgtandem.fence.Sessions;
 import org.pgtandem.model.CutoverOptions;
+import org.pgtandem.state.MemberStore;
 import org.pgtandem.state.RelationStore;
 import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.StoredTable;
@@ -58,7 +58,9 @@ final class FencePlan {
         checkOtherWriters();
         checkSiblings();
         checkPreparedTransactions();
-        Selection.Chosen chosen = sides.settings().selection().exactly(new Relations(source), new MemberStore(sides.target(), sides.id()).withParents(oids()));
+        Selection.Chosen chosen = sides.settings()
+                .selection()
+                .exactly(new Relations(source), new MemberStore(sides.target(), sides.id()).withParents(oids()));
         new FenceChecks(findings, source, sides.target()).require(chosen, wholeSource, wholeTarget);
         warnOfWhatStaysBehind(chosen);
         warnOfOtherFencesOnTarget();

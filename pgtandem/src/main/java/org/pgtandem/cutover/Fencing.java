@@ -1,18 +1,16 @@
 package org.pgtandem.cutover;
 
-import java.util.Set;
-import org.pgtandem.state.MemberStore;
-import org.pgtandem.state.FilterStore;
-import org.pgtandem.catalog.Relations;
-import org.pgtandem.catalog.Filter;
-import java.util.Map;
-import java.util.stream.Stream;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.pgtandem.catalog.Filter;
 import org.pgtandem.catalog.Lists;
+import org.pgtandem.catalog.Relations;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Side;
@@ -23,6 +21,8 @@ import org.pgtandem.fence.Holder;
 import org.pgtandem.fence.SelectedTable;
 import org.pgtandem.fence.Sessions;
 import org.pgtandem.source.Publication;
+import org.pgtandem.state.FilterStore;
+import org.pgtandem.state.MemberStore;
 import org.pgtandem.state.StoredTable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -160,12 +160,12 @@ final class Fencing {
         }
         Publication publication = new Publication(database, sides.subscription());
         Stream<SelectedTable> withRows = tables.stream().map(table -> {
-                    String filter = table.layout().filter().condition();
-                    return new SelectedTable(
-                            table.oid(),
-                            filter,
-                            () -> publication.condition(table.membership()).orElse(filter));
-                });
+            String filter = table.layout().filter().condition();
+            return new SelectedTable(
+                    table.oid(),
+                    filter,
+                    () -> publication.condition(table.membership()).orElse(filter));
+        });
         return Stream.concat(withRows, emptyParents()).toList();
     }
 
@@ -182,7 +182,9 @@ final class Fencing {
                 .filter(relations::lacksLeaves)
                 .flatMap(parent -> {
                     String filter = Filter.among(filters, relations, parent).condition();
-                    return filter.isEmpty() || !parent.partition() ? Stream.of(new SelectedTable(parent.oid(), filter, () -> filter)) : Stream.empty();
+                    return filter.isEmpty() || !parent.partition()
+                            ? Stream.of(new SelectedTable(parent.oid(), filter, () -> filter))
+                            : Stream.empty();
                 });
     }
 

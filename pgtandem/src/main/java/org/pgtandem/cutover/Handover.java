@@ -1,7 +1,5 @@
 package org.pgtandem.cutover;
 
-import org.pgtandem.extension.BackgroundWork;
-import org.pgtandem.state.SetAside;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -11,6 +9,7 @@ import org.pgtandem.belongings.LargeObjectMirror;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Side;
 import org.pgtandem.connect.Waits;
+import org.pgtandem.extension.BackgroundWork;
 import org.pgtandem.fence.Fence;
 import org.pgtandem.fence.Holder;
 import org.pgtandem.fence.Sessions;
@@ -23,6 +22,7 @@ import org.pgtandem.state.CutoverStore;
 import org.pgtandem.state.EventTriggers;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.HeldBack;
+import org.pgtandem.state.SetAside;
 import org.pgtandem.state.StoredTable;
 import org.pgtandem.state.SubscriptionStore;
 

@@ -1,10 +1,10 @@
 package org.pgtandem.cutover;
 
 import java.util.Optional;
-import org.pgtandem.fence.Holder;
-import org.pgtandem.fence.Fence;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Scope;
+import org.pgtandem.fence.Fence;
+import org.pgtandem.fence.Holder;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.CutoverStore;
 import org.pgtandem.state.Settings;
@@ -43,12 +43,14 @@ record Sides(Context context, StoredSubscription subscription, Scope scope, Data
      * what is not selected. Call between the claims and the decision.
      */
     boolean leavesSource() {
-        return new Fence(target).holders().stream()
-                .filter(undone -> undone.closesSource() && undone.wayBack().equals(Optional.of(id())))
-                .findFirst()
-                .or(() -> new Fence(source).holder(id()))
-                .filter(Holder::isForDatabase)
-                .isPresent();
+        return new Fence(target)
+                .holders().stream()
+                        .filter(undone ->
+                                undone.closesSource() && undone.wayBack().equals(Optional.of(id())))
+                        .findFirst()
+                        .or(() -> new Fence(source).holder(id()))
+                        .filter(Holder::isForDatabase)
+                        .isPresent();
     }
 
     TableStore tables() {

@@ -1,10 +1,10 @@
 package org.pgtandem.cutover;
 
-import java.util.stream.Stream;
-import org.pgtandem.extension.BackgroundWork;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
+import java.util.stream.Stream;
+import org.pgtandem.extension.BackgroundWork;
 import org.pgtandem.fence.Fence;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
@@ -89,7 +89,8 @@ final class Switch {
     }
 
     private void pauseJobs() {
-        Optional<Problem> left = BackgroundWork.handOver(sides.source(), sides.target(), sides.subscription(), sides.leavesSource());
+        Optional<Problem> left =
+                BackgroundWork.handOver(sides.source(), sides.target(), sides.subscription(), sides.leavesSource());
         warnings = Stream.concat(warnings.stream(), left.stream()).toList();
     }
 

@@ -1,6 +1,5 @@
 package org.pgtandem.cutover;
 
-import org.pgtandem.extension.ExtensionData;
 import static java.util.Objects.requireNonNull;
 
 import java.time.Instant;
@@ -9,7 +8,6 @@ import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.pgtandem.catalog.Filter;
@@ -26,6 +24,7 @@ import org.pgtandem.connect.Both;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Failures;
 import org.pgtandem.decode.SlotReader;
+import org.pgtandem.extension.ExtensionData;
 import org.pgtandem.schema.Baseline;
 import org.pgtandem.source.Capture;
 import org.pgtandem.source.FullIdentities;
@@ -147,7 +146,12 @@ final class WayBack {
         List<Long> members = listTables();
         Relations relations = new Relations(newPrimary);
         List<Long> whole = new MemberStore(newPrimary, sides.id()).copiesOfAddedParents();
-        Selection.Chosen chosen = subscription.settings().selection().exactly(relations, Stream.concat(members.stream(), whole.stream()).toList());
+        Selection.Chosen chosen = subscription
+                .settings()
+                .selection()
+                .exactly(
+                        relations,
+                        Stream.concat(members.stream(), whole.stream()).toList());
         listOtherRelations(relations);
         new ExtensionData(newPrimary, oldPrimary, subscription).takeOverFrom(sides.id(), sides.leavesSource());
         followSelection(chosen, whole);
@@ -226,7 +230,7 @@ final class WayBack {
 
     /** Tables that the new primary has of its own stay there, and a table that came whole goes back with its later partitions. */
     private void followSelection(Selection.Chosen chosen, List<Long> whole) {
-        
+
         List<Relation> own = Stream.concat(chosen.leftOut().stream(), chosen.emptyParents().stream())
                 .filter(relation -> relation.isTable() && !whole.contains(relation.oid()))
                 .toList();
@@ -244,8 +248,6 @@ final class WayBack {
             capture.selectPartitionsOf(whole, true);
         }
     }
-
-    
 
     private Layout layoutOf(Table table) {
         return Layout.of(table, newPrimary.major(), Filter.NONE);

@@ -1,26 +1,25 @@
 package org.pgtandem.ddl;
 
-import java.util.function.BooleanSupplier;
-import java.util.function.Consumer;
-import org.pgtandem.catalog.Lists;
-import org.pgtandem.state.SetAside;
-import org.pgtandem.state.CarriedChecks;
-import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.regex.Pattern;
+import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.catalog.Tables;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Sql;
+import org.pgtandem.state.CarriedChecks;
 import org.pgtandem.state.HeldBack;
 import org.pgtandem.state.Neighbours;
 import org.pgtandem.state.ReplayedStore;
+import org.pgtandem.state.SetAside;
 import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.StoredTable;
 import org.pgtandem.state.TableStore;
@@ -126,8 +125,6 @@ final class Execution {
         return ranBySibling;
     }
 
-    
-
     private void correctDefaults() {
         CarriedChecks checks = new CarriedChecks(target, id);
         copies.restart(changed.all().stream()
@@ -156,8 +153,8 @@ final class Execution {
                 command.tag(),
                 changed.all().stream().map(table -> table.name().sql()).toList(),
                 script);
-        Consumer<SqlText> execution = text -> rewrites.watch(
-                () -> othersObjects.spare(text, rest -> sparingStrangers(() -> runAsCaller(rest, recoverable))));
+        Consumer<SqlText> execution = text -> rewrites.watch(() ->
+                othersObjects.spare(text, rest -> sparingStrangers(() -> runAsCaller(rest, recoverable))));
         while (true) {
             try {
                 statement.run(execution, recoverable);
@@ -215,7 +212,8 @@ final class Execution {
         }
         Set<String> words = new HashSet<>(script.names());
         command.dropped().forEach(dropped -> words.addAll(List.of(dropped.name(), dropped.identity())));
-        target.inSavepoint(() -> held.lendTo(String.join(" ", words), () -> versions.run(script, false, adjusted -> caller.run(adjusted, false))));
+        target.inSavepoint(() -> held.lendTo(
+                String.join(" ", words), () -> versions.run(script, false, adjusted -> caller.run(adjusted, false))));
     }
 
     /**

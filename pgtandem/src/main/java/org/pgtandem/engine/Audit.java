@@ -1,6 +1,5 @@
 package org.pgtandem.engine;
 
-import org.pgtandem.state.Carried;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
@@ -15,6 +14,7 @@ import org.pgtandem.copy.Workplace;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.sequence.SequenceRoster;
 import org.pgtandem.source.MissingDefaults;
+import org.pgtandem.state.Carried;
 import org.pgtandem.state.DdlMode;
 import org.pgtandem.state.HeldBack;
 import org.pgtandem.state.Settings;
@@ -102,7 +102,9 @@ final class Audit {
     private void setAsideTriggersMadeByHand() {
         List<String> late = new Carried(target, subscription.id()).matchWith(source, !settings.capturesDdl());
         if (!late.isEmpty()) {
-            LOG.warn("set aside {}, which the source has too, and which may have acted on replicated rows", Lists.some(late));
+            LOG.warn(
+                    "set aside {}, which the source has too, and which may have acted on replicated rows",
+                    Lists.some(late));
             tables.markNeedsVerify(tables.oids(), workplace.applier().position());
         }
     }

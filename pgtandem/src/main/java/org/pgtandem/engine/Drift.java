@@ -1,8 +1,5 @@
 package org.pgtandem.engine;
 
-import org.pgtandem.state.DdlMode;
-import org.pgtandem.state.RelationStore;
-import java.util.function.Predicate;
 import static java.util.stream.Collectors.toSet;
 
 import java.util.ArrayList;
@@ -10,6 +7,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.pgtandem.catalog.Layout;
@@ -24,7 +22,9 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.pgtandem.source.Publication;
 import org.pgtandem.source.Writability;
+import org.pgtandem.state.DdlMode;
 import org.pgtandem.state.MemberStore;
+import org.pgtandem.state.RelationStore;
 import org.pgtandem.state.RequestStore;
 import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.StoredTable;
@@ -137,11 +137,18 @@ public final class Drift {
 
     /** The same for partitioned tables. Where DDL is not carried, a new one is not expected. */
     List<Relation> unreplicatedParents(Relations relations) {
-        Set<Long> listed = new RelationStore(target, subscription.id()).targets().keySet();
+        Set<Long> listed =
+                new RelationStore(target, subscription.id()).targets().keySet();
         Set<Long> added = new MemberStore(target, subscription.id()).addedParents();
-        List<Relation> unlisted = relations.all().stream().filter(table -> table.kind() == 'p' && !listed.contains(table.oid())).toList();
-        Set<Relation> expected = unlisted.isEmpty() || subscription.settings().ddl() == DdlMode.OFF ? Set.of() : Set.copyOf(expected(relations, Set.copyOf(unlisted)::contains));
-        return unlisted.stream().filter(table -> added.contains(table.oid()) || expected.contains(table)).toList();
+        List<Relation> unlisted = relations.all().stream()
+                .filter(table -> table.kind() == 'p' && !listed.contains(table.oid()))
+                .toList();
+        Set<Relation> expected = unlisted.isEmpty() || subscription.settings().ddl() == DdlMode.OFF
+                ? Set.of()
+                : Set.copyOf(expected(relations, Set.copyOf(unlisted)::contains));
+        return unlisted.stream()
+                .filter(table -> added.contains(table.oid()) || expected.contains(table))
+                .toList();
     }
 
     private List<Relation> expected(Relations relations, Predicate<Relation> candidate) {
@@ -152,8 +159,7 @@ public final class Drift {
         Set<Relation> excluded = selection.excluded(relations);
         Set<Long> addedParents = members.addedParents();
         return relations.all().stream()
-                .filter(table ->
-                        candidate.test(table) && !removed.contains(table.oid()) && !excluded.contains(table))
+                .filter(table -> candidate.test(table) && !removed.contains(table.oid()) && !excluded.contains(table))
                 .filter(table -> !table.partition()
                         || relations.ancestors(table).stream().noneMatch(parent -> removed.contains(parent.oid())))
                 .filter(table -> selected.contains(table)

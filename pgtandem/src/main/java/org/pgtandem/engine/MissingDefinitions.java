@@ -1,6 +1,5 @@
 package org.pgtandem.engine;
 
-import org.pgtandem.state.TableStore;
 import static java.util.stream.Collectors.toSet;
 
 import java.util.ArrayList;
@@ -29,6 +28,7 @@ import org.pgtandem.state.RelationStore;
 import org.pgtandem.state.Step;
 import org.pgtandem.state.StepStore;
 import org.pgtandem.state.StoredSubscription;
+import org.pgtandem.state.TableStore;
 
 /**
  * The part of an {@link Audit} that creates what comes with no table's rows: partitioned tables that have no partitions,
@@ -81,10 +81,11 @@ final class MissingDefinitions {
             return true;
         }
         // A table that is on its way brings its parents along.
-        if (!new TableStore(target, subscription.id()).notReadyOids().isEmpty() || new StepStore(target, subscription.id()).count() > 0) {
+        if (!new TableStore(target, subscription.id()).notReadyOids().isEmpty()
+                || new StepStore(target, subscription.id()).count() > 0) {
             return true;
         }
-        
+
         MemberStore members = new MemberStore(target, subscription.id());
         if (subscription.settings().ddl() != DdlMode.OFF) {
             members.saveAddedParents(parents);
@@ -101,8 +102,7 @@ final class MissingDefinitions {
         List<AdoptedObjects.Member> strays = adopted.carried().stream()
                 .filter(member -> missing.contains(member.address()))
                 .toList();
-        if (!missing.isEmpty()
-                && !(unobtainable.containsAll(missing) && unobtainableWith.equals(chosen.tableOids()))) {
+        if (!missing.isEmpty() && !(unobtainable.containsAll(missing) && unobtainableWith.equals(chosen.tableOids()))) {
             boolean leftSteps = define(missing);
             unobtainable = missing;
             unobtainableWith = chosen.tableOids();

@@ -1,8 +1,5 @@
 package org.pgtandem.engine;
 
-import org.pgtandem.extension.CronJobs;
-import org.pgtandem.extension.BackgroundWork;
-import org.pgtandem.state.SetAside;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Predicate;
@@ -10,6 +7,8 @@ import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Scope;
 import org.pgtandem.connect.Side;
 import org.pgtandem.connect.Sql;
+import org.pgtandem.extension.BackgroundWork;
+import org.pgtandem.extension.CronJobs;
 import org.pgtandem.fence.Fence;
 import org.pgtandem.fence.Holder;
 import org.pgtandem.fence.Tidying;
@@ -22,6 +21,7 @@ import org.pgtandem.state.CutoverStore;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.HeldBack;
 import org.pgtandem.state.Leadership;
+import org.pgtandem.state.SetAside;
 import org.pgtandem.state.StepStore;
 import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.StreamStore;

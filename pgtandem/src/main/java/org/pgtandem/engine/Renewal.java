@@ -161,7 +161,8 @@ final class Renewal {
                 .filter(oid -> relations.find(oid).isEmpty())
                 .toList());
         store.add(new SchemaSteps(context, subscription, source, reader, target)
-                .otherRelations(settings.selection().exactly(relations, members.withParents(new TableStore(target, id).oids()))));
+                .otherRelations(settings.selection()
+                        .exactly(relations, members.withParents(new TableStore(target, id).oids()))));
     }
 
     /** Without triggers the stream never had any DDL, so the audit misses no more than ever. */

@@ -1,10 +1,7 @@
 package org.pgtandem.engine;
 
-import org.pgtandem.state.MemberStore;
 import static java.util.stream.Collectors.toSet;
 
-import org.pgtandem.inventory.RepairedGaps;
-import org.pgtandem.state.RowDifferences;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -21,6 +18,7 @@ import org.pgtandem.connect.Failures;
 import org.pgtandem.copy.Workplace;
 import org.pgtandem.ddl.DdlLog;
 import org.pgtandem.fence.Fence;
+import org.pgtandem.inventory.RepairedGaps;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.pgtandem.schema.Mismatch;
@@ -28,8 +26,10 @@ import org.pgtandem.schema.SchemaComparison;
 import org.pgtandem.schema.SchemaDrift;
 import org.pgtandem.source.Capture;
 import org.pgtandem.state.DifferenceStore;
+import org.pgtandem.state.MemberStore;
 import org.pgtandem.state.RelationStore;
 import org.pgtandem.state.RoleStore;
+import org.pgtandem.state.RowDifferences;
 import org.pgtandem.state.Settings;
 import org.pgtandem.state.Step;
 import org.pgtandem.state.StepStore;
@@ -215,7 +215,10 @@ final class SchemaAudit {
         Selection.Chosen chosen = subscription
                 .settings()
                 .selection()
-                .exactly(new Relations(source), new MemberStore(target, subscription.id()).withParents(new TableStore(target, subscription.id()).oids()));
+                .exactly(
+                        new Relations(source),
+                        new MemberStore(target, subscription.id())
+                                .withParents(new TableStore(target, subscription.id()).oids()));
         Map<Long, TableName> others =
                 new SchemaSteps(workplace.context(), subscription, source, source, target).otherRelations(chosen);
         workplace.catchUp();

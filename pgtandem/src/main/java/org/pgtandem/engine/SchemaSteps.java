@@ -1,7 +1,5 @@
 package org.pgtandem.engine;
 
-import org.pgtandem.state.MemberStore;
-import org.pgtandem.schema.AdoptedObjects;
 import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toSet;
 
@@ -34,6 +32,7 @@ import org.pgtandem.ddl.Dialect;
 import org.pgtandem.ddl.DumpTranslation;
 import org.pgtandem.fence.Fence;
 import org.pgtandem.model.PgtandemException;
+import org.pgtandem.schema.AdoptedObjects;
 import org.pgtandem.schema.CodeOwner;
 import org.pgtandem.schema.DumpEntry;
 import org.pgtandem.schema.EntryScripts;
@@ -47,11 +46,11 @@ import org.pgtandem.source.FullIdentities;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.FilterStore;
+import org.pgtandem.state.MemberStore;
 import org.pgtandem.state.Settings;
 import org.pgtandem.state.Step;
 import org.pgtandem.state.StepStore;
 import org.pgtandem.state.StoredSubscription;
-import org.pgtandem.state.TableStore;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -134,7 +133,11 @@ final class SchemaSteps {
     List<Step> forMissing(String snapshot, Set<ObjectAddress> missing, Selection.Chosen chosen) {
         SchemaPlan plan = newPlan(chosen);
         List<DumpEntry> dump = dump(snapshot, chosen, LeftOut.of(reader, chosen));
-        addEntries(plan, chosen, dump, new MissingObjects(reader, target, dump, Set.copyOf(chosen.tableOids())).forObjects(missing));
+        addEntries(
+                plan,
+                chosen,
+                dump,
+                new MissingObjects(reader, target, dump, Set.copyOf(chosen.tableOids())).forObjects(missing));
         return plan.steps();
     }
 

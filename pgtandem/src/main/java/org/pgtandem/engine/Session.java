@@ -1,9 +1,7 @@
 package org.pgtandem.engine;
 
-import org.pgtandem.extension.ExtensionData;
 import static java.util.Objects.requireNonNull;
 
-import org.pgtandem.state.Carried;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
@@ -26,6 +24,7 @@ import org.pgtandem.copy.Workers;
 import org.pgtandem.copy.Workplace;
 import org.pgtandem.ddl.Replay;
 import org.pgtandem.decode.Handoff;
+import org.pgtandem.extension.ExtensionData;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.pgtandem.model.RunOptions;
@@ -34,6 +33,7 @@ import org.pgtandem.sequence.SequenceMirror;
 import org.pgtandem.source.Continuity;
 import org.pgtandem.source.Leftovers;
 import org.pgtandem.source.Marker;
+import org.pgtandem.state.Carried;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.HeldBack;

@@ -1,7 +1,5 @@
 package org.pgtandem.engine;
 
-import java.util.stream.Stream;
-import org.pgtandem.schema.AdoptedObjects;
 import static java.util.Objects.requireNonNull;
 
 import java.time.Instant;
@@ -9,6 +7,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.pgtandem.catalog.Filter;
 import org.pgtandem.catalog.Layout;
 import org.pgtandem.catalog.Relation;
@@ -24,6 +23,7 @@ import org.pgtandem.connect.Failures;
 import org.pgtandem.connect.Scope;
 import org.pgtandem.decode.SlotReader;
 import org.pgtandem.model.PgtandemException;
+import org.pgtandem.schema.AdoptedObjects;
 import org.pgtandem.schema.Baseline;
 import org.pgtandem.source.Capture;
 import org.pgtandem.source.FullIdentities;
@@ -151,7 +151,11 @@ final class Setup {
                 return false;
             }
             List<Long> parents = wholeParents(selected.relations());
-            Selection.Chosen chosen = settings.selection().exactly(selected.relations(), Stream.concat(tables.stream().map(Table::oid), parents.stream()).toList());
+            Selection.Chosen chosen = settings.selection()
+                    .exactly(
+                            selected.relations(),
+                            Stream.concat(tables.stream().map(Table::oid), parents.stream())
+                                    .toList());
             SchemaSteps schema = new SchemaSteps(context, subscription, source, reader, target);
             List<Step> steps = schema.forAll(created.snapshot(), chosen, copiesLargeObjects(reader, settings));
             target.inTransaction(() -> {

@@ -1,11 +1,9 @@
 package org.pgtandem.engine;
 
-import org.pgtandem.extension.ExtensionData;
-import org.pgtandem.schema.AdoptedObjects;
-import java.util.Collection;
 import static java.util.stream.Collectors.toSet;
 
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -25,11 +23,13 @@ import org.pgtandem.check.Preflight;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Scope;
 import org.pgtandem.connect.Sql;
+import org.pgtandem.extension.ExtensionData;
 import org.pgtandem.fence.Fence;
 import org.pgtandem.model.AddOptions;
 import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
+import org.pgtandem.schema.AdoptedObjects;
 import org.pgtandem.source.Capture;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.FilterStore;
@@ -74,19 +74,31 @@ public final class TableCommands {
         subscription.requireSource(source);
         requests = new RequestStore(target, subscription.id());
         members = requests.membersOnceDone();
-        relations = new Relations(source, Stream.of(members.keySet(), new MemberStore(target, subscription.id()).removed(), AdoptedObjects.ofInstalled(source, target).relations()).flatMap(Collection::stream).toList());
+        relations = new Relations(
+                source,
+                Stream.of(
+                                members.keySet(),
+                                new MemberStore(target, subscription.id()).removed(),
+                                AdoptedObjects.ofInstalled(source, target).relations())
+                        .flatMap(Collection::stream)
+                        .toList());
         names = new TableNames(relations, members);
     }
 
     public List<String> resync(List<String> patterns) {
         Relations ofExtensions = Relations.ofExtensions(source);
-        Map<Boolean, List<String>> byKind = patterns.stream().collect(Collectors.partitioningBy(pattern -> namesOnly(ofExtensions, pattern)));
+        Map<Boolean, List<String>> byKind =
+                patterns.stream().collect(Collectors.partitioningBy(pattern -> namesOnly(ofExtensions, pattern)));
         List<String> own = byKind.getOrDefault(true, List.of());
         List<String> requested = new ArrayList<>();
         if (own.isEmpty() || own.size() < patterns.size()) {
-            requested.addAll(request(RequestStore.Kind.RESYNC, names.members(byKind.getOrDefault(false, List.of()), false)));
+            requested.addAll(
+                    request(RequestStore.Kind.RESYNC, names.members(byKind.getOrDefault(false, List.of()), false)));
         }
-        Set<Long> oids = own.stream().flatMap(pattern -> ofExtensions.matching(new NamePattern(pattern)).stream()).map(Relation::oid).collect(toSet());
+        Set<Long> oids = own.stream()
+                .flatMap(pattern -> ofExtensions.matching(new NamePattern(pattern)).stream())
+                .map(Relation::oid)
+                .collect(toSet());
         new ExtensionData(source, target, subscription).claim(oids).forEach(table -> requested.add(table.toString()));
         return requested;
     }
@@ -95,7 +107,8 @@ public final class TableCommands {
     private boolean namesOnly(Relations ofExtensions, String text) {
         try {
             NamePattern pattern = new NamePattern(text);
-            return ofExtensions.matching(pattern).stream().anyMatch(Relation::isTable) && relations.matching(pattern).stream().noneMatch(Relation::isTable);
+            return ofExtensions.matching(pattern).stream().anyMatch(Relation::isTable)
+                    && relations.matching(pattern).stream().noneMatch(Relation::isTable);
         } catch (PgtandemException invalid) {
             // It is refused together with the other bad names.
             return false;
@@ -154,7 +167,11 @@ public final class TableCommands {
 
     /** The names of those partitioned tables that no partition stands for in a command's answer. */
     private List<String> withoutPartitions(List<Long> parents) {
-        return parents.stream().flatMap(oid -> relations.find(oid).stream()).filter(relations::lacksLeaves).map(table -> table.name().toString()).toList();
+        return parents.stream()
+                .flatMap(oid -> relations.find(oid).stream())
+                .filter(relations::lacksLeaves)
+                .map(table -> table.name().toString())
+                .toList();
     }
 
     private void selectPartitionsOf(List<Long> parents, boolean selected) {
@@ -169,7 +186,11 @@ public final class TableCommands {
                 .selection()
                 .exactly(
                         relations,
-                        new MemberStore(target, subscription.id()).withParents(Stream.concat(members.keySet().stream(), added.stream().map(Relation::oid)).toList()));
+                        new MemberStore(target, subscription.id())
+                                .withParents(Stream.concat(
+                                                members.keySet().stream(),
+                                                added.stream().map(Relation::oid))
+                                        .toList()));
         CheckReport report = AddChecks.run(
                 source,
                 target,

@@ -1,10 +1,10 @@
 package org.pgtandem.engine;
 
-import java.util.stream.Stream;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Predicate;
+import java.util.stream.Stream;
 import org.pgtandem.catalog.ServerIdentity;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;

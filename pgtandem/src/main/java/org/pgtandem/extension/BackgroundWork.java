@@ -1,7 +1,7 @@
 package org.pgtandem.extension;
 
-import java.util.Set;
 import java.util.Optional;
+import java.util.Set;
 import org.pgtandem.connect.Database;
 import org.pgtandem.model.Problem;
 import org.pgtandem.state.StoredSubscription;

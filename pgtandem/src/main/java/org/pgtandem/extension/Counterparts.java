@@ -43,12 +43,16 @@ record Counterparts(ExtensionRelation original, Optional<ExtensionRelation> copy
         Set<Relation> excluded = selection.excluded(relations);
         List<ExtensionRelation> allowed = all.stream()
                 .filter(each -> !except.contains(each.oid())
-                        && relations.find(each.oid()).filter(found -> !excluded.contains(found)).isPresent())
+                        && relations
+                                .find(each.oid())
+                                .filter(found -> !excluded.contains(found))
+                                .isPresent())
                 .toList();
         List<ExtensionRelation> named = allowed.stream()
                 .filter(each -> included.contains(relations.find(each.oid()).orElseThrow()))
                 .toList();
-        List<String> extensions = named.stream().map(ExtensionRelation::extension).distinct().toList();
+        List<String> extensions =
+                named.stream().map(ExtensionRelation::extension).distinct().toList();
         return allowed.stream()
                 .filter(each -> each.isSequence() ? extensions.contains(each.extension()) : named.contains(each))
                 .toList();

@@ -3,8 +3,6 @@ package org.pgtandem.extension;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
-import org.pgtandem.catalog.Selection;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
@@ -33,8 +31,9 @@ public final class CronJobs {
     private static final String HOST =
             "coalesce((SELECT setting FROM pg_catalog.pg_settings WHERE name = 'cron.host'), 'localhost')";
 
-    private static final String ON_THIS_SERVER = "(nodeport = current_setting('port')::int AND (nodename IN ('localhost', '127.0.0.1', '::1', '', "
-            + HOST + ", coalesce(host(inet_server_addr()), '')) OR starts_with(nodename, '/')))";
+    private static final String ON_THIS_SERVER =
+            "(nodeport = current_setting('port')::int AND (nodename IN ('localhost', '127.0.0.1', '::1', '', " + HOST
+                    + ", coalesce(host(inet_server_addr()), '')) OR starts_with(nodename, '/')))";
 
     /** The jobs that move with the database. */
     private static final String CARRIED = "(database = current_database() OR NOT " + ON_THIS_SERVER + ")";
@@ -54,9 +53,11 @@ public final class CronJobs {
                         "active",
                         "false",
                         "command",
-                        "CASE WHEN active AND NOT " + IS_PAUSED + " THEN " + Sql.literal(MARK) + " || command ELSE command END",
+                        "CASE WHEN active AND NOT " + IS_PAUSED + " THEN " + Sql.literal(MARK)
+                                + " || command ELSE command END",
                         "nodename",
-                        ifOnThisServer("nodename", "CASE WHEN nodename = " + HOST + " THEN " + host + " ELSE nodename END"),
+                        ifOnThisServer(
+                                "nodename", "CASE WHEN nodename = " + HOST + " THEN " + host + " ELSE nodename END"),
                         "nodeport",
                         ifOnThisServer("nodeport", target.text("SHOW port")),
                         "database",
@@ -135,8 +136,8 @@ public final class CronJobs {
 
     private List<String> describe(String condition) {
         return database.texts(
-                "SELECT format('job %s (%s:%s/%s)', jobid, nodename, nodeport, database) FROM cron.job WHERE " + condition
-                        + " ORDER BY jobid");
+                "SELECT format('job %s (%s:%s/%s)', jobid, nodename, nodeport, database) FROM cron.job WHERE "
+                        + condition + " ORDER BY jobid");
     }
 
     private static String ifOnThisServer(String column, String replacement) {

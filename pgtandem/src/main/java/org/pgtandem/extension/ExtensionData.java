@@ -1,9 +1,5 @@
 package org.pgtandem.extension;
 
-import org.slf4j.LoggerFactory;
-import org.slf4j.Logger;
-import org.pgtandem.model.PgtandemException;
-import org.pgtandem.connect.Failures;
 import static java.util.stream.Collectors.toSet;
 
 import java.util.ArrayList;
@@ -20,8 +16,9 @@ import java.util.stream.Stream;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.connect.Failures;
 import org.pgtandem.connect.Sql;
-import org.pgtandem.model.Problem;
+import org.pgtandem.model.PgtandemException;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.DifferenceStore;
 import org.pgtandem.state.MemberStore;
@@ -29,6 +26,8 @@ import org.pgtandem.state.OwnSchema;
 import org.pgtandem.state.RelationStore;
 import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.TableStore;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * Keeps the tables and sequences that extensions' scripts make equal to the source's, and records what it cannot as
@@ -44,7 +43,8 @@ public final class ExtensionData {
     private static final long SMALL_BYTES = 16 << 20;
 
     /** Two subscriptions must not insert one row at once. */
-    private static final String LOCK = "SELECT pg_advisory_xact_lock(" + OwnSchema.LOCK_CLASS + ", hashtext('extension data') & 2147483647)";
+    private static final String LOCK =
+            "SELECT pg_advisory_xact_lock(" + OwnSchema.LOCK_CLASS + ", hashtext('extension data') & 2147483647)";
 
     private static final String[] UNFIT_ROWS = {"21", "22", "23", "27", "2F", "0A", "42", "44", "55", "P0"};
 
@@ -71,9 +71,10 @@ public final class ExtensionData {
     public void copyEarly() {
         try {
             copy(
-                counterparts(),
-                each -> isSmall(each)
-                        && (each.haveSameVersion() || !each.original().condition().isEmpty()));
+                    counterparts(),
+                    each -> isSmall(each)
+                            && (each.haveSameVersion()
+                                    || !each.original().condition().isEmpty()));
         } catch (DatabaseException | PgtandemException failure) {
             if (Failures.isPassing(failure)) {
                 throw failure;
@@ -116,12 +117,17 @@ public final class ExtensionData {
      */
     public void takeOverFrom(String forwardId, boolean left) {
         List<String> removed = target.texts(
-                "SELECT oid::regclass::text FROM pg_class WHERE oid = ANY (?::oid[])", new MemberStore(source, forwardId).removed());
-        List<String> differing = new DifferenceStore(source, forwardId).accepted().stream().map(DifferenceStore.Entry::name).toList();
-        new MemberStore(target, subscription.id()).saveRemovedParents(counterparts().stream()
-                .filter(each -> !left || removed.contains(each.name().toString()) || differing.contains(differenceName(each)))
-                .map(each -> each.original().oid())
-                .toList());
+                "SELECT oid::regclass::text FROM pg_class WHERE oid = ANY (?::oid[])",
+                new MemberStore(source, forwardId).removed());
+        List<String> differing = new DifferenceStore(source, forwardId)
+                .accepted().stream().map(DifferenceStore.Entry::name).toList();
+        new MemberStore(target, subscription.id())
+                .saveRemovedParents(counterparts().stream()
+                        .filter(each -> !left
+                                || removed.contains(each.name().toString())
+                                || differing.contains(differenceName(each)))
+                        .map(each -> each.original().oid())
+                        .toList());
         CopiedRows forward = new CopiedRows(source, forwardId);
         claim(each -> forward.hasAny(each.name()));
     }
@@ -129,17 +135,23 @@ public final class ExtensionData {
     /** The names of the tables to which a subscription has copied rows. It records what still differs in them. */
     public static Set<String> copiedTables(Database target, String id) {
         CopiedRows copied = new CopiedRows(target, id);
-        return ExtensionRelation.all(target).stream().map(ExtensionRelation::name).filter(copied::hasAny).map(TableName::toString).collect(toSet());
+        return ExtensionRelation.all(target).stream()
+                .map(ExtensionRelation::name)
+                .filter(copied::hasAny)
+                .map(TableName::toString)
+                .collect(toSet());
     }
 
     /** Whether the subscription carries a table, as far as our role may. */
     boolean covers(TableName table) {
-        return counterparts().stream().anyMatch(each -> each.name().equals(table) && !each.original().isEmpty(source));
+        return counterparts().stream()
+                .anyMatch(each -> each.name().equals(table) && !each.original().isEmpty(source));
     }
 
     private List<TableName> claim(Predicate<Counterparts> which) {
         List<Counterparts> tables = counterparts().stream()
-                .filter(each -> !each.original().isSequence() && each.copy().filter(ExtensionRelation::readable).isPresent())
+                .filter(each -> !each.original().isSequence()
+                        && each.copy().filter(ExtensionRelation::readable).isPresent())
                 .filter(which)
                 .toList();
         tables.forEach(each -> new TableMirror(source, target, each, copied).claimAll());
@@ -151,7 +163,8 @@ public final class ExtensionData {
     }
 
     private List<Counterparts> counterparts() {
-        if (subscription.settings().onlySequences() || ExtensionRelation.all(source).isEmpty()) {
+        if (subscription.settings().onlySequences()
+                || ExtensionRelation.all(source).isEmpty()) {
             return List.of();
         }
         String id = subscription.id();
@@ -178,7 +191,12 @@ public final class ExtensionData {
             // Under this name a read gives way to DDL that waits for it.
             String name = source.text("SHOW application_name");
             source.execute("SET LOCAL application_name = " + Sql.literal(Context.readerName(subscription.id())));
-            copyTables(found.stream().filter(due).filter(each -> !each.original().isSequence()).toList(), now);
+            copyTables(
+                    found.stream()
+                            .filter(due)
+                            .filter(each -> !each.original().isSequence())
+                            .toList(),
+                    now);
             Set<String> shared = found.stream()
                     .filter(each -> Optional.ofNullable(now.getOrDefault(each.name(), outcomes.get(each.name())))
                             .filter(Outcome::foreignRows)
@@ -191,7 +209,11 @@ public final class ExtensionData {
                             each.name(),
                             new Outcome(
                                     "",
-                                    ExtensionSequence.copy(source, target, each, shared.contains(each.original().extension())),
+                                    ExtensionSequence.copy(
+                                            source,
+                                            target,
+                                            each,
+                                            shared.contains(each.original().extension())),
                                     false)));
             source.execute("SET LOCAL application_name = " + Sql.literal(name));
         }));
@@ -206,9 +228,12 @@ public final class ExtensionData {
                 now.put(table.name(), new Outcome("", verdict.get(), false));
                 continue;
             }
-            String versions = table + TableRows.version(source, table.name()) + " " + TableRows.version(target, table.name());
+            String versions =
+                    table + TableRows.version(source, table.name()) + " " + TableRows.version(target, table.name());
             Outcome last = outcomes.get(table.name());
-            if (last == null || !last.versions().equals(versions) || !last.differences().isEmpty()) {
+            if (last == null
+                    || !last.versions().equals(versions)
+                    || !last.differences().isEmpty()) {
                 changed.put(table, versions);
             }
         }
@@ -227,7 +252,9 @@ public final class ExtensionData {
             mirrors.forEach((table, mirror) -> {
                 List<String> differences = new ArrayList<>();
                 attempt(() -> differences.addAll(mirror.write())).ifPresent(differences::add);
-                now.put(table.name(), new Outcome(changed.getOrDefault(table, ""), differences, mirror.foundForeignRows()));
+                now.put(
+                        table.name(),
+                        new Outcome(changed.getOrDefault(table, ""), differences, mirror.foundForeignRows()));
             });
         });
     }
@@ -238,7 +265,10 @@ public final class ExtensionData {
         if (table.copy().isEmpty()) {
             // Any other has been adopted, and is replicated as a user's table.
             boolean lost = original.isConfiguration() && !original.isEmpty(source);
-            return Optional.of(lost ? List.of("the target's extension " + original.extension() + " has no such table") : List.of());
+            return Optional.of(
+                    lost
+                            ? List.of("the target's extension " + original.extension() + " has no such table")
+                            : List.of());
         }
         if (original.readable() && table.copy().get().readable()) {
             return Optional.empty();
@@ -246,7 +276,8 @@ public final class ExtensionData {
         return Optional.of(
                 original.isEmpty(source) && table.copy().get().isEmpty(target)
                         ? List.of()
-                        : List.of("our role may not read all of them on the " + (original.readable() ? "target" : "source")));
+                        : List.of("our role may not read all of them on the "
+                                + (original.readable() ? "target" : "source")));
     }
 
     /** Returns why the target refused. */

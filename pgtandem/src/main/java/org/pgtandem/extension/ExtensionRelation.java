@@ -31,7 +31,16 @@ record ExtensionRelation(
         String untrustedOwner) {
     /** Their rows describe one server, its replication or its outgoing requests. A copy would act in that server's name. */
     private static final Set<String> SERVER_BOUND = Set.of(
-            "bdr", "citus", "citus_columnar", "pg_net", "pgactive", "pgautofailover", "pglogical", "repmgr", "spock", "timescaledb");
+            "bdr",
+            "citus",
+            "citus_columnar",
+            "pg_net",
+            "pgactive",
+            "pgautofailover",
+            "pglogical",
+            "repmgr",
+            "spock",
+            "timescaledb");
 
     /** The size is the catalog's, since asking for the file's would wait for a lock. */
     private static final String QUERY = """
@@ -81,7 +90,6 @@ record ExtensionRelation(
 
     /** An SQL expression for the transaction that last ran a script of the extension. */
     String scriptTransaction() {
-        return "(SELECT xmin FROM pg_catalog.pg_extension WHERE extname = "
-                + Sql.literal(extension) + ")";
+        return "(SELECT xmin FROM pg_catalog.pg_extension WHERE extname = " + Sql.literal(extension) + ")";
     }
 }

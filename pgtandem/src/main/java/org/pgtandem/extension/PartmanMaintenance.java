@@ -21,15 +21,16 @@ final class PartmanMaintenance {
     static void noteMaintained(Database source, ExtensionRelation table, CopiedRows copied) {
         copied.savePaused(
                 table.name(),
-                source.texts("SELECT " + key() + " FROM " + table.name().sql() + " WHERE automatic_maintenance = 'on'"));
+                source.texts(
+                        "SELECT " + key() + " FROM " + table.name().sql() + " WHERE automatic_maintenance = 'on'"));
     }
 
     static void resume(Database target, CopiedRows copied) {
         for (ExtensionRelation table : ExtensionRelation.all(target)) {
             if (isSetIn(table) && table.writable()) {
                 target.atomically(() -> {
-                    target.execute("UPDATE " + table.name().sql() + " SET automatic_maintenance = 'on'"
-                            + " WHERE " + copied.isPaused(table.name(), key()));
+                    target.execute("UPDATE " + table.name().sql() + " SET automatic_maintenance = 'on'" + " WHERE "
+                            + copied.isPaused(table.name(), key()));
                     copied.savePaused(table.name(), false);
                 });
             }

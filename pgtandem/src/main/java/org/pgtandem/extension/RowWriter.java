@@ -46,7 +46,9 @@ final class RowWriter {
                 .filter(index -> !key.contains(columns.get(index)))
                 .mapToObj(index -> Sql.identifier(columns.get(index)) + " = " + literals.get(index))
                 .collect(joining(
-                        ", ", "UPDATE ONLY " + table.name().sql() + " SET ", " WHERE ctid = " + Sql.literal(place) + ";"));
+                        ", ",
+                        "UPDATE ONLY " + table.name().sql() + " SET ",
+                        " WHERE ctid = " + Sql.literal(place) + ";"));
         updates.append(statement);
         characters += statement.length();
         keep(rowKey);

@@ -69,7 +69,9 @@ final class TableMirror {
                 from.columns().stream().filter(column -> !column.isGenerated()).toList();
         this.columns = written.stream()
                 .map(Column::name)
-                .filter(name -> to.findColumn(name).filter(column -> !column.isGenerated()).isPresent())
+                .filter(name -> to.findColumn(name)
+                        .filter(column -> !column.isGenerated())
+                        .isPresent())
                 .toList();
         this.unlikeColumns = written.stream()
                 .filter(column -> to.findColumn(column.name())
@@ -79,8 +81,8 @@ final class TableMirror {
                 .toList();
         this.key = columns.containsAll(to.key()) ? to.key() : List.of();
         RowMapping mapping = RowMapping.of(original, target);
-        this.sourceRows =
-                TableRows.of(source, original.name(), columns, key, sourceWhere(), mapping.condition(), mapping.values());
+        this.sourceRows = TableRows.of(
+                source, original.name(), columns, key, sourceWhere(), mapping.condition(), mapping.values());
         this.targetRows = TableRows.of(target, copy.name(), columns, key, "", mapping.condition(), Map.of());
     }
 
@@ -116,7 +118,8 @@ final class TableMirror {
         }
         // The scheduler of a fenced database logs its last jobs under numbers that the new primary uses again.
         if (foreign > 0 && !copy.name().equals(CronJobs.LOG)) {
-            left.add(foreign + " rows on the target are its own or another source's, and are not on the source or differ there");
+            left.add(foreign
+                    + " rows on the target are its own or another source's, and are not on the source or differ there");
         }
         if (hasRows && !unlikeColumns.isEmpty()) {
             left.add("version " + copy.version() + " of extension " + copy.extension()
@@ -172,14 +175,15 @@ final class TableMirror {
                 + "::text[])) ORDER BY key COLLATE \"C\"";
         Cursor<Original> from = new Cursor<>(
                 source,
-                "SELECT key, hash, " + (pass == Pass.WRITE ? "literals" : "'{}'::text[]") + " FROM (" + sourceRows.query()
-                        + ") rows" + some,
+                "SELECT key, hash, " + (pass == Pass.WRITE ? "literals" : "'{}'::text[]") + " FROM ("
+                        + sourceRows.query() + ") rows" + some,
                 Math.max(1, FETCH_BYTES / (widest + 100)),
                 row -> new Original(row.text(1), row.text(2), row.texts(3)));
         Cursor<Present> to = new Cursor<>(
                 target,
-                "SELECT key, hash, place::text, copies.key IS NOT NULL, " + isScripted() + " FROM (" + targetRows.query()
-                        + ") rows LEFT JOIN (" + copied.keys(copy.name()) + ") copies USING (key)" + some,
+                "SELECT key, hash, place::text, copies.key IS NOT NULL, " + isScripted() + " FROM ("
+                        + targetRows.query() + ") rows LEFT JOIN (" + copied.keys(copy.name()) + ") copies USING (key)"
+                        + some,
                 FETCH_BYTES / 200,
                 row -> new Present(row.text(1), row.text(2), row.text(3), row.flag(4), row.flag(5)));
         RowWriter writer = new RowWriter(target, copy, columns, key, copied);
@@ -240,7 +244,8 @@ final class TableMirror {
         return "writer = " + copy.scriptTransaction()
                 + (copy.condition().isEmpty()
                         ? ""
-                        : " OR place NOT IN (SELECT ctid FROM ONLY " + copy.name().sql() + " " + copy.condition() + "\n)");
+                        : " OR place NOT IN (SELECT ctid FROM ONLY "
+                                + copy.name().sql() + " " + copy.condition() + "\n)");
     }
 
     private static Table read(Database database, ExtensionRelation relation) {

@@ -37,8 +37,9 @@ record TableRows(Database database, TableName table, String query) {
         String literals = literals(columns.stream()
                 .map(column -> values.getOrDefault(column, Sql.identifier(column)))
                 .toList());
-        String rows = "SELECT ctid AS place, xmin AS writer, " + condition + " AS wanted, " + literals + " AS literals, "
-                + (key.isEmpty() ? hash(literals) : key(key)) + " AS identity FROM ONLY " + table.sql() + " " + where;
+        String rows = "SELECT ctid AS place, xmin AS writer, " + condition + " AS wanted, " + literals
+                + " AS literals, " + (key.isEmpty() ? hash(literals) : key(key)) + " AS identity FROM ONLY "
+                + table.sql() + " " + where;
         return new TableRows(
                 database,
                 table,

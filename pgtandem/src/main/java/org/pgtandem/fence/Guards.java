@@ -1,6 +1,5 @@
 package org.pgtandem.fence;
 
-import org.pgtandem.extension.CronJobs;
 import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.mapping;
@@ -24,6 +23,7 @@ import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Failures;
 import org.pgtandem.connect.Side;
 import org.pgtandem.connect.Sql;
+import org.pgtandem.extension.CronJobs;
 import org.pgtandem.source.BriefLocks;
 import org.pgtandem.state.OwnSchema;
 
@@ -162,7 +162,7 @@ public final class Guards {
                                     .toList());
                 }
             }
-        extensionsTables().forEach(table -> wanted.put(table, ofTable));
+            extensionsTables().forEach(table -> wanted.put(table, ofTable));
         } else {
             wanted.putAll(new Placement(database, selection)
                     .place(
@@ -178,7 +178,9 @@ public final class Guards {
 
     /** pg_cron's scheduler would fail and restart for ever if it could not write its log. */
     private List<Relation> extensionsTables() {
-        return Relations.ofExtensions(database).all().stream().filter(table -> table.isLeafTable() && !table.name().equals(CronJobs.LOG)).toList();
+        return Relations.ofExtensions(database).all().stream()
+                .filter(table -> table.isLeafTable() && !table.name().equals(CronJobs.LOG))
+                .toList();
     }
 
     private List<Job> unclaimed() {

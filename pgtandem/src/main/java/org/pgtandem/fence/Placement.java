@@ -55,7 +55,11 @@ final class Placement {
             if (selected.containsKey(table.oid())) {
                 SelectedTable how = requireNonNull(selected.get(table.oid()));
                 if (how.filter().isEmpty()) {
-                    guards.put(table, ofTable.stream().filter(guard -> table.isLeafTable() || !guard.forRows()).toList());
+                    guards.put(
+                            table,
+                            ofTable.stream()
+                                    .filter(guard -> table.isLeafTable() || !guard.forRows())
+                                    .toList());
                     continue;
                 }
                 Relation topmost = topmost(table, unowned).orElse(table);

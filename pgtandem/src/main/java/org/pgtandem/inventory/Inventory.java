@@ -2,7 +2,6 @@ package org.pgtandem.inventory;
 
 import static java.util.stream.Collectors.toSet;
 
-import org.pgtandem.catalog.Keywords;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.EnumMap;
@@ -14,6 +13,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
+import org.pgtandem.catalog.Keywords;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Both;
 import org.pgtandem.connect.Database;
@@ -63,8 +63,13 @@ public final class Inventory {
         this.membership = membership;
         this.target = target;
         this.dependencies = new Lazy<>(() -> new Dependencies(database));
-        this.exemptions =
-                new Exemptions(source, settings, membership, new Patterns(database, source, settings), dependencies, item -> target.filter(side -> !side.has(item)).isPresent());
+        this.exemptions = new Exemptions(
+                source,
+                settings,
+                membership,
+                new Patterns(database, source, settings),
+                dependencies,
+                item -> target.filter(side -> !side.has(item)).isPresent());
         source.items().forEach(item -> items.put(item.address(), item));
         source.items().forEach(this::judge);
         name();
@@ -203,8 +208,7 @@ public final class Inventory {
         Predicate<Item> goesWithItsExtension = item -> absentExtensions.contains(item.extension());
         Predicate<Item> missing = item -> gaps.containsKey(item) && absent.contains(item.key());
         gaps.forEach((item, kind) -> {
-            if (isTable(item.address())
-                    || !(goesWithItsExtension.test(item) || isPartOf(item.address(), missing))) {
+            if (isTable(item.address()) || !(goesWithItsExtension.test(item) || isPartOf(item.address(), missing))) {
                 namedGaps.add(new Gap(kind, Keywords.comparable(item.identity())));
             }
         });

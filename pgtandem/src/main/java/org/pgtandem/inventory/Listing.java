@@ -108,10 +108,6 @@ record Listing(List<Item> items, Map<Long, RelationItem> relations, Map<String, 
 
     private static RelationItem relation(Row row, Item item) {
         return new RelationItem(
-                item,
-                new TableName(item.schema(), row.text(2)),
-                row.text(3).charAt(0),
-                row.flag(4),
-                row.numbers(5));
+                item, new TableName(item.schema(), row.text(2)), row.text(3).charAt(0), row.flag(4), row.numbers(5));
     }
 }

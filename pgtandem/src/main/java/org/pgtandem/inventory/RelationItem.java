@@ -9,8 +9,7 @@ import org.pgtandem.catalog.TableName;
  * @param kind {@code pg_class.relkind}
  * @param parents what it inherits from or is a partition of
  */
-record RelationItem(
-        Item item, TableName name, char kind, boolean partition, List<Long> parents) {
+record RelationItem(Item item, TableName name, char kind, boolean partition, List<Long> parents) {
     long oid() {
         return item.address().oid();
     }

@@ -127,6 +127,8 @@ public final class AdoptedEntries {
         // A label that is added to a type cannot be used in the same transaction.
         Matcher labels = ENUM_LABEL.matcher(plain);
         String list = labels.results().map(label -> label.group(1)).collect(joining(", "));
-        return labels.replaceAll("").replace(NO_LABELS, " AS ENUM (" + list + ");").strip() + "\n";
+        return labels.replaceAll("")
+                        .replace(NO_LABELS, " AS ENUM (" + list + ");")
+                        .strip() + "\n";
     }
 }

@@ -85,7 +85,9 @@ public record AdoptedObjects(List<Member> carried, List<Member> doubtful) {
         }
         List<Installed> extensions = installed(source);
         target.tentatively(() -> {
-            if (triesMissing) { createMissing(target, extensions); }
+            if (triesMissing) {
+                createMissing(target, extensions);
+            }
             List<Installed> counterparts = installed(target);
             Set<String> onTarget =
                     members(target).stream().map(member -> Keywords.comparable(member.identity())).collect(toSet());

@@ -1,6 +1,5 @@
 package org.pgtandem.schema;
 
-import org.pgtandem.state.MemberStore;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
@@ -10,8 +9,8 @@ import org.pgtandem.connect.Both;
 import org.pgtandem.connect.Database;
 import org.pgtandem.schema.SchemaObjects.Found;
 import org.pgtandem.state.AcceptedStore;
+import org.pgtandem.state.MemberStore;
 import org.pgtandem.state.Settings;
-import org.pgtandem.state.TableStore;
 
 /** The source's objects that the target should have, as listed at one moment. */
 final class CarriedObjects {
@@ -28,7 +27,9 @@ final class CarriedObjects {
         // What depends on an unselected table is left out, also if an extension has adopted that table.
         relations = selection.includes().isEmpty() && selection.excludes().isEmpty()
                 ? new Relations(source)
-                : new Relations(source, AdoptedObjects.ofInstalled(source, sides.target()).relations());
+                : new Relations(
+                        source,
+                        AdoptedObjects.ofInstalled(source, sides.target()).relations());
         Selection.Chosen chosen =
                 selection.exactly(relations, new MemberStore(sides.target(), id).admittedWithParents());
         Set<String> othersOwn = new AcceptedStore(sides.target(), id).othersOwn();

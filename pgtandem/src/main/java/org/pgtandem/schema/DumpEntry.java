@@ -42,11 +42,25 @@ public record DumpEntry(
 
     /** An entry of our own making, which follows another. */
     static DumpEntry statement(int id, String kind, String name, String sql, int after) {
-        return new DumpEntry(id, new ObjectAddress(0, 0), kind, name, false, sql, "", "", "", "", false, "", List.of(after));
+        return new DumpEntry(
+                id, new ObjectAddress(0, 0), kind, name, false, sql, "", "", "", "", false, "", List.of(after));
     }
 
     DumpEntry with(int newId, String newDefinition, List<Integer> newDependencies) {
-        return new DumpEntry(newId, address, kind, name, afterRows, newDefinition, dropStatement, schema, tablespace, accessMethod, partitioned, owner, newDependencies);
+        return new DumpEntry(
+                newId,
+                address,
+                kind,
+                name,
+                afterRows,
+                newDefinition,
+                dropStatement,
+                schema,
+                tablespace,
+                accessMethod,
+                partitioned,
+                owner,
+                newDependencies);
     }
 
     /** Whether it only describes another entry. */

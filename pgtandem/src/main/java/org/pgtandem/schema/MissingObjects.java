@@ -1,12 +1,12 @@
 package org.pgtandem.schema;
 
-import java.util.function.Predicate;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
@@ -35,7 +35,9 @@ public final class MissingObjects {
 
     /** In the dump's order. */
     public List<DumpEntry> forTables(Set<Long> added, Set<Long> theirAncestors) {
-        return forEntries(entry -> entry.kind().equals("TABLE") && (added.contains(entry.address().oid()) || (theirAncestors.contains(entry.address().oid()) && isAbsent(entry))));
+        return forEntries(entry -> entry.kind().equals("TABLE")
+                && (added.contains(entry.address().oid())
+                        || (theirAncestors.contains(entry.address().oid()) && isAbsent(entry))));
     }
 
     /** The same for objects of any kind. One that the target has is left as it is. */

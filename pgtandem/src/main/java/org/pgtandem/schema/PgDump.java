@@ -78,7 +78,8 @@ public final class PgDump {
     }
 
     /** The schema as a snapshot sees it, with what extensions have adopted. The tables to skip are neither locked nor read. */
-    public List<DumpEntry> dump(String applicationName, String snapshot, List<TableName> skipped, AdoptedObjects adopted) {
+    public List<DumpEntry> dump(
+            String applicationName, String snapshot, List<TableName> skipped, AdoptedObjects adopted) {
         List<String> arguments = new ArrayList<>(List.of(
                 "--format=custom",
                 "--encoding=UTF8",

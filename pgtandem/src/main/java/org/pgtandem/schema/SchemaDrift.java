@@ -1,6 +1,5 @@
 package org.pgtandem.schema;
 
-import org.pgtandem.state.MemberStore;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toSet;
 
@@ -26,6 +25,7 @@ import org.pgtandem.schema.ObjectMatcher.Compared;
 import org.pgtandem.schema.SchemaObjects.Found;
 import org.pgtandem.state.AcceptedStore;
 import org.pgtandem.state.DifferenceStore;
+import org.pgtandem.state.MemberStore;
 import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.StoredTable;
 import org.pgtandem.state.TableStore;
@@ -184,7 +184,12 @@ public final class SchemaDrift {
                     .map(Relation::oid)
                     .toList();
             List<Long> parents = new MemberStore(sides.target(), subscription.id()).copiesOfAddedParents();
-            Selection.Chosen chosen = subscription.settings().selection().exactly(relations, Stream.concat(oids.stream(), parents.stream()).toList());
+            Selection.Chosen chosen = subscription
+                    .settings()
+                    .selection()
+                    .exactly(
+                            relations,
+                            Stream.concat(oids.stream(), parents.stream()).toList());
             Set<ObjectAddress> found =
                     new HashSet<>(LeftOut.of(sides.target(), chosen).objects());
             Sequences.ofUnselected(sides.target(), chosen)

@@ -50,7 +50,10 @@ public final class SchemaPlan {
                 .filter(table -> !table.parents().isEmpty())
                 .map(Relation::oid)
                 .collect(toSet());
-        this.partitioned = chosen.relations().all().stream().filter(relation -> relation.kind() == 'p').map(Relation::oid).collect(toSet());
+        this.partitioned = chosen.relations().all().stream()
+                .filter(relation -> relation.kind() == 'p')
+                .map(Relation::oid)
+                .collect(toSet());
         for (Relation table : chosen.tables()) {
             leavesByTable.put(table.oid(), List.of(table.oid()));
             if (table.partition()) {
@@ -199,7 +202,11 @@ public final class SchemaPlan {
         List<DumpEntry> tables =
                 needed.stream().filter(each -> each.kind().equals("TABLE")).toList();
         // Such an index is only valid if it is there before the first partition.
-        if (entry.isIndex() && later.isEmpty() && tables.size() == 1 && isPartitionedTable(tables.get(0)) && leavesOf(tables.get(0)).isEmpty()) {
+        if (entry.isIndex()
+                && later.isEmpty()
+                && tables.size() == 1
+                && isPartitionedTable(tables.get(0))
+                && leavesOf(tables.get(0)).isEmpty()) {
             return Step.Stage.DEFINITION;
         }
         // A partition's index lists its parent's as a dependency, but can be built first and attached later.

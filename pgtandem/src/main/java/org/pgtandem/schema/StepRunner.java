@@ -1,9 +1,5 @@
 package org.pgtandem.schema;
 
-import org.pgtandem.state.CarriedChecks;
-import org.pgtandem.state.SubscriptionStore;
-import org.pgtandem.extension.ExtensionData;
-import org.pgtandem.state.Carried;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Supplier;
@@ -13,11 +9,15 @@ import org.pgtandem.catalog.Providers;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Failures;
+import org.pgtandem.extension.ExtensionData;
 import org.pgtandem.model.PgtandemException;
+import org.pgtandem.state.Carried;
+import org.pgtandem.state.CarriedChecks;
 import org.pgtandem.state.EventTriggers;
 import org.pgtandem.state.HeldBack;
 import org.pgtandem.state.Step;
 import org.pgtandem.state.StepStore;
+import org.pgtandem.state.SubscriptionStore;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 

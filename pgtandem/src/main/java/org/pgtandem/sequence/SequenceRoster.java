@@ -1,6 +1,5 @@
 package org.pgtandem.sequence;
 
-import org.pgtandem.state.MemberStore;
 import static java.util.stream.Collectors.toSet;
 
 import java.util.HashMap;
@@ -19,11 +18,11 @@ import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.state.DdlMode;
+import org.pgtandem.state.MemberStore;
 import org.pgtandem.state.Neighbours;
 import org.pgtandem.state.RelationStore;
 import org.pgtandem.state.Settings;
 import org.pgtandem.state.StoredSubscription;
-import org.pgtandem.state.TableStore;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 

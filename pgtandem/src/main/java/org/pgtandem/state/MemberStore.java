@@ -1,11 +1,11 @@
 package org.pgtandem.state;
 
-import java.util.Objects;
-import java.util.Map;
-import java.util.stream.Stream;
 import java.util.Collection;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.pgtandem.catalog.Layout;
 import org.pgtandem.catalog.Table;
 import org.pgtandem.connect.Database;

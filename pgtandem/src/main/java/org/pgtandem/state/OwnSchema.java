@@ -15,10 +15,18 @@ public final class OwnSchema {
     public static final StoredFormat ON_TARGET = StoredFormat.ofTables(
                     "target_format",
                     "subscription, cutovers, filters, position, shares, tables, ranges, kept, steps, requests, problems, conflicts, kept_skips, uncrashed, relations, sequence_rounds, objects, roles, large_objects, large_object_watches, replayed, parking, parked, differences, extension_rows",
-                    script("target") + script("parking") + script("extensions") + script("differences") + script("fingerprints"))
+                    script("target")
+                            + script("parking")
+                            + script("extensions")
+                            + script("differences")
+                            + script("fingerprints"))
             .migratedBy(
                     OwnSchema::runningSubscription,
-                    target -> target.execute(script("parking") + script("extensions") + script("differences") + script("fingerprints") + script("target-2")));
+                    target -> target.execute(script("parking")
+                            + script("extensions")
+                            + script("differences")
+                            + script("fingerprints")
+                            + script("target-2")));
 
     /** How far each topic has been applied, on a target of the sink. */
     static final StoredFormat OF_SINKS =

@@ -54,7 +54,8 @@ final class Survey {
         this.book = book;
         this.sourceMajor = source.major();
         this.began = Lsn.parse(source.text("SELECT pg_current_wal_insert_lsn()::text"));
-        Relations relations = Relations.withOnlyAdopted(source, book.all().stream().map(Followed::oid).toList());
+        Relations relations = Relations.withOnlyAdopted(
+                source, book.all().stream().map(Followed::oid).toList());
         Selection selection = subscription.settings().selection();
         wanted = new HashSet<>(selection.apply(relations).tableOids());
         book.all().forEach(table -> wanted.add(table.oid()));

@@ -1,9 +1,8 @@
 package org.pgtandem.verify;
 
-import java.util.Set;
-import org.pgtandem.extension.BackgroundWork;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import org.pgtandem.catalog.Column;
 import org.pgtandem.catalog.Filter;
 import org.pgtandem.catalog.Layout;
@@ -14,6 +13,7 @@ import org.pgtandem.compare.HashedRows;
 import org.pgtandem.connect.Both;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
+import org.pgtandem.extension.BackgroundWork;
 import org.pgtandem.model.Comparison;
 import org.pgtandem.state.DdlMode;
 
@@ -102,7 +102,13 @@ final class ComputedRelations {
         Set<String> paused = BackgroundWork.pausingColumns(catalogs.source(), table.oid());
         return paused.isEmpty()
                 ? Filter.NONE
-                : new Filter("", table.columns().stream().map(Column::name).filter(name -> !paused.contains(name)).sorted().toList());
+                : new Filter(
+                        "",
+                        table.columns().stream()
+                                .map(Column::name)
+                                .filter(name -> !paused.contains(name))
+                                .sorted()
+                                .toList());
     }
 
     private TableCheck.Mismatch mismatch(Found original) {
@@ -128,7 +134,16 @@ final class ComputedRelations {
         List<Column> columns =
                 database.query(Tables.columnsQuery("?::oid[]").sql(), Tables::column, List.of(found.oid()));
         return new Table(
-                found.oid(), found.name(), false, false, NO_IDENTITY, columns, List.of(), "", false, new Table.Storage(0, ""));
+                found.oid(),
+                found.name(),
+                false,
+                false,
+                NO_IDENTITY,
+                columns,
+                List.of(),
+                "",
+                false,
+                new Table.Storage(0, ""));
     }
 
     private static Optional<Found> find(Database database, String condition, Object... parameters) {

@@ -1,6 +1,5 @@
 package org.pgtandem.verify;
 
-import org.pgtandem.extension.ExtensionData;
 import static java.util.stream.Collectors.toSet;
 
 import java.util.ArrayList;
@@ -10,6 +9,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.pgtandem.connect.Shell;
+import org.pgtandem.extension.ExtensionData;
 import org.pgtandem.model.Comparison;
 import org.pgtandem.model.Difference;
 import org.pgtandem.model.VerifyReport;
@@ -110,7 +110,8 @@ final class KnownDifferences {
         rows.record(new TableStore(job.control(), job.id())
                 .some(different).stream()
                         // One that has been copied again meanwhile is no longer the table that differed.
-                        .filter(table -> table.streams() && Long.valueOf(table.attempt()).equals(attempts.get(table.oid())))
+                        .filter(table ->
+                                table.streams() && Long.valueOf(table.attempt()).equals(attempts.get(table.oid())))
                         .map(this::entryOf)
                         .toList());
     }

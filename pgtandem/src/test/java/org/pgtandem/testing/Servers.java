@@ -37,7 +37,8 @@ public enum Servers {
      */
     public static Server startWithExtensions(Map<String, String> settings) {
         return start(
-                Postgres.with(ServerModule.POSTGIS, ServerModule.PG_PARTMAN, ServerModule.PG_CRON, ServerModule.PG_REPACK),
+                Postgres.with(
+                        ServerModule.POSTGIS, ServerModule.PG_PARTMAN, ServerModule.PG_CRON, ServerModule.PG_REPACK),
                 settings);
     }
 
