@@ -64,7 +64,9 @@ class FoundByTheGeneratorTest {
                     "ALTER SEQUENCE early INCREMENT 5; CREATE SEQUENCE late; ALTER TABLE excluded ADD n int DEFAULT nextval('late')");
             pair.await();
             pair.assertVerifies();
-            assertThat(pair.target.sql("SELECT sequencename, increment_by FROM pg_sequences WHERE schemaname = 'public' ORDER BY 1"))
+            assertThat(
+                            pair.target.sql(
+                                    "SELECT sequencename, increment_by FROM pg_sequences WHERE schemaname = 'public' ORDER BY 1"))
                     .isEqualTo("early|5\nlate|1");
             assertThat(pair.subscription()
                             .planCutover(CutoverOptions.defaults())

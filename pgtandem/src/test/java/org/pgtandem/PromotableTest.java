@@ -47,7 +47,8 @@ class PromotableTest {
             assertCovered(pair, "s600", "INSERT INTO t VALUES ('INV-' || nextval('s600'))");
             assertCovered(pair, "s1", "INSERT INTO t VALUES (nextval('s1'))");
             assertCovered(pair, "s2", "INSERT INTO t VALUES (90); SELECT setval('s2', 91, false)");
-            assertCovered(pair, "other_id_seq", "INSERT INTO other VALUES (7); SELECT setval('other_id_seq', 8, false)");
+            assertCovered(
+                    pair, "other_id_seq", "INSERT INTO other VALUES (7); SELECT setval('other_id_seq', 8, false)");
             assertCovered(pair, "other_id_seq", "INSERT INTO t VALUES (nextval('other_id_seq'))");
 
             holder.sql("BEGIN; TRUNCATE other RESTART IDENTITY; INSERT INTO other SELECT FROM generate_series(1, 50)");
@@ -70,11 +71,14 @@ class PromotableTest {
                 Open writer = pair.source.connect()) {
             pair.replicate("CREATE TABLE t (id serial); INSERT INTO t DEFAULT VALUES");
             CompletableFuture<String> seen = nextValueAtCommit(pair, "t_id_seq");
-            CompletableFuture<String> commit = CompletableFuture.supplyAsync(() -> writer.sql(
-                    "SET synchronous_commit = on; ALTER SEQUENCE t_id_seq RESTART 1000; INSERT INTO t DEFAULT VALUES"), work -> new Thread(work).start());
+            CompletableFuture<String> commit = CompletableFuture.supplyAsync(
+                    () -> writer.sql(
+                            "SET synchronous_commit = on; ALTER SEQUENCE t_id_seq RESTART 1000; INSERT INTO t DEFAULT VALUES"),
+                    work -> new Thread(work).start());
             eventually(() -> assertThat(seen.isDone()
                             || pair.source
-                                    .sql("SELECT count(*) FROM pg_stat_activity WHERE application_name ~ 'sequences' AND query ~ 'SyncRep'")
+                                    .sql(
+                                            "SELECT count(*) FROM pg_stat_activity WHERE application_name ~ 'sequences' AND query ~ 'SyncRep'")
                                     .equals("1"))
                     .isTrue());
             pair.source.sql("SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'");
@@ -100,10 +104,12 @@ class PromotableTest {
             for (String sequence : List.of("log_named_seq", "log_fired_seq", "log_passed_seq")) {
                 assertCovered(pair, sequence, "INSERT INTO t DEFAULT VALUES");
             }
-            pair.source.sql("CREATE FUNCTION draw() RETURNS int8 LANGUAGE sql AS $$ SELECT nextval('public.log_later_seq') $$");
+            pair.source.sql(
+                    "CREATE FUNCTION draw() RETURNS int8 LANGUAGE sql AS $$ SELECT nextval('public.log_later_seq') $$");
             pair.await();
             assertCovered(pair, "log_later_seq", "INSERT INTO u VALUES (draw())");
-            String access = "SELECT relname, has_sequence_privilege('public', oid, 'USAGE') FROM pg_class WHERE relkind = 'S' AND relnamespace = 'public'::regnamespace";
+            String access =
+                    "SELECT relname, has_sequence_privilege('public', oid, 'USAGE') FROM pg_class WHERE relkind = 'S' AND relnamespace = 'public'::regnamespace";
             assertThat(pair.target.sql(access + " ORDER BY 1"))
                     .isEqualTo(pair.source.sql(access + " AND relname <> 'log_own_seq' ORDER BY 1"));
             pair.assertVerifies();

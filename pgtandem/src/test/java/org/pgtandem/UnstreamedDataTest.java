@@ -61,9 +61,7 @@ class UnstreamedDataTest {
             pair.source.sql("INSERT INTO job (queue) VALUES (1); INSERT INTO keyless VALUES (3)");
             assertAllCatchesUp(pair);
             assertThat(pair.target.sql("""
-                            SELECT string_agg(table_name, ',' ORDER BY table_name) FROM pgtandem.tables GROUP BY copy_group ORDER BY 1"""))
-                    .as("tables that shared a snapshot")
-                    .isEqualTo("job,queue\nkeyless\nlate");
+                            SELECT string_agg(table_name, ',' ORDER BY table_name) FROM pgtandem.tables GROUP BY copy_group ORDER BY 1""")).as("tables that shared a snapshot").isEqualTo("job,queue\nkeyless\nlate");
         }
     }
 
@@ -71,8 +69,10 @@ class UnstreamedDataTest {
     void aWaitEndsUnderSteadyWritesAndReadersKeepRowsAndKeys() {
         try (Pair pair = new Pair()) {
             // The two ends of the key are copied under different snapshots, and disagree.
-            pair.once(FaultPoint.TABLE_READY, () -> pair.source.sql(
-                    "DELETE FROM queue; INSERT INTO queue VALUES (3, '3'), (4, '4'); INSERT INTO job (queue) VALUES (3), (4)"));
+            pair.once(
+                    FaultPoint.TABLE_READY,
+                    () -> pair.source.sql(
+                            "DELETE FROM queue; INSERT INTO queue VALUES (3, '3'), (4, '4'); INSERT INTO job (queue) VALUES (3), (4)"));
             pair.replicate(SCHEMA + "DROP TABLE keyless", RunOptions.builder().jobs(1));
             pair.source.sql("CREATE UNLOGGED TABLE keyless (n int); INSERT INTO keyless VALUES (1)");
             pair.await();
@@ -89,7 +89,8 @@ class UnstreamedDataTest {
                             .sql("SELECT max(id), (SELECT max(oid) FROM pg_largeobject_metadata) FROM queue")
                             .split("\\|", -1);
                     pair.await();
-                    assertThat(pair.target.sql("SELECT max(id) >= %s, lo_get(%s) = 'more' FROM queue".formatted(seen[0], seen[1])))
+                    assertThat(pair.target.sql(
+                                    "SELECT max(id) >= %s, lo_get(%s) = 'more' FROM queue".formatted(seen[0], seen[1])))
                             .isEqualTo("t|t");
                 }
                 assertThat(reader.outcomes()).containsOnly("t");
@@ -112,7 +113,8 @@ class UnstreamedDataTest {
             assertAllCatchesUp(pair);
 
             pair.cutover(CutoverOptions.defaults().withReverse(true));
-            pair.target.sql("DELETE FROM queue WHERE id = 1; SELECT lo_put(701, 0, 'F'), lo_unlink(703), lo_from_bytea(704, 'back')");
+            pair.target.sql(
+                    "DELETE FROM queue WHERE id = 1; SELECT lo_put(701, 0, 'F'), lo_unlink(703), lo_from_bytea(704, 'back')");
             assertAllCatchesUp(pair);
         }
     }

@@ -82,8 +82,7 @@ public final class LargeObjectMirror {
      * process. That takes the right to read pg_largeobject on both sides.
      */
     public long refresh() {
-        return synchronize(
-                canWatch() ? LargeObjectWatch.load(source, target, settings) : Optional.empty(), () -> {});
+        return synchronize(canWatch() ? LargeObjectWatch.load(source, target, settings) : Optional.empty(), () -> {});
     }
 
     private long synchronize(Optional<LargeObjectWatch> watch, Runnable beforeCommit) {

@@ -59,14 +59,10 @@ final class LargeObjectWatch {
         }
 
         boolean isVoid() {
-            return database.holds(
-                    """
+            return database.holds("""
                     SELECT pg_snapshot_xmax(pg_current_snapshot())::text::int8 - ? > ? OR EXISTS (
                         SELECT FROM unnest(?::text[]) role JOIN pg_roles ON oid = split_part(role, ' ', 1)::oid WHERE role <> oid || ' ' || rolname)
-                    """,
-                    xmin,
-                    MOST_TRANSACTIONS,
-                    roles);
+                    """, xmin, MOST_TRANSACTIONS, roles);
         }
 
         List<Long> written(Collection<String> exceptBy) {
@@ -125,7 +121,8 @@ final class LargeObjectWatch {
     }
 
     private static String validity(Database source, Database target, Settings settings) {
-        return Incarnation.of(source) + " " + Incarnation.of(target) + " " + settings.noOwner() + " " + settings.noSchema();
+        return Incarnation.of(source) + " " + Incarnation.of(target) + " " + settings.noOwner() + " "
+                + settings.noSchema();
     }
 
     /** What the target's open transaction writes is known to be right. */

@@ -60,7 +60,8 @@ public final class Sequences {
     public static List<Relation> unfollowed(Database source, Selection.Chosen chosen) {
         Set<Long> drawn = drawnByCode(source, chosen);
         return ofUnselected(source, chosen).stream()
-                .filter(sequence -> chosen.relations().owningTable(sequence).isPresent() && !drawn.contains(sequence.oid()))
+                .filter(sequence ->
+                        chosen.relations().owningTable(sequence).isPresent() && !drawn.contains(sequence.oid()))
                 .toList();
     }
 
@@ -69,7 +70,10 @@ public final class Sequences {
         Set<Long> leftOut = chosen.leftOut().stream().map(Relation::oid).collect(toSet());
         return leftOut.isEmpty()
                 ? List.of()
-                : matching(database, chosen.relations(), (sequence, users) -> !users.isEmpty() && leftOut.containsAll(users));
+                : matching(
+                        database,
+                        chosen.relations(),
+                        (sequence, users) -> !users.isEmpty() && leftOut.containsAll(users));
     }
 
     /** The sequences that unselected tables own, and that a trigger or other code in the schema may draw from. */

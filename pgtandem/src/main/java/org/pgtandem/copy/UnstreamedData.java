@@ -96,10 +96,14 @@ public final class UnstreamedData {
         if (!stale.isEmpty()) {
             List<Long> oids = stale.stream().map(StoredTable::oid).toList();
             List<List<Long>> groups = groups(stale);
-            workplace.applier().between(oids, () -> sides.target().inTransaction(() -> {
-                groups.forEach(tables::requeue);
-                tables.markToBeMended(oids);
-            }));
+            workplace
+                    .applier()
+                    .between(
+                            oids,
+                            () -> sides.target().inTransaction(() -> {
+                                groups.forEach(tables::requeue);
+                                tables.markToBeMended(oids);
+                            }));
             onRequeued.accept(oids);
         }
     }
@@ -110,7 +114,9 @@ public final class UnstreamedData {
      */
     private List<List<Long>> groups(List<StoredTable> tables) {
         Set<String> joined = Set.copyOf(sides.target()
-                .texts(WITH_FOREIGN_KEYS, tables.stream().map(table -> table.name().sql()).toList()));
+                .texts(
+                        WITH_FOREIGN_KEYS,
+                        tables.stream().map(table -> table.name().sql()).toList()));
         return List.copyOf(tables.stream()
                 .collect(Collectors.groupingBy(
                         table -> joined.contains(table.name().sql()) ? 0 : table.oid(),

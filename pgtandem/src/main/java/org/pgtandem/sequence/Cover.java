@@ -42,7 +42,9 @@ final class Cover {
      */
     boolean run(Supplier<Database> target, Collection<Followed> sequences, List<Followed> feeders, Lsn position) {
         List<Followed> due = sequences.stream()
-                .filter(each -> each.trouble == null ? position.isAfter(each.scanned) : each.lockedOnSource || !each.isOutOfReach())
+                .filter(each -> each.trouble == null
+                        ? position.isAfter(each.scanned)
+                        : each.lockedOnSource || !each.isOutOfReach())
                 .toList();
         List<Followed> singly = new ArrayList<>();
         if (!due.isEmpty()) {
@@ -50,15 +52,15 @@ final class Cover {
             Optional<SequenceReader.Sample> sample = scanAroundObstacles(due);
             if (obstacles.committing()) {
                 if (!waited) {
-                    LOG.info("rows wait for a transaction that has locked a sequence, and may be waiting for a synchronous standby");
+                    LOG.info(
+                            "rows wait for a transaction that has locked a sequence, and may be waiting for a synchronous standby");
                 }
                 return false;
             }
-            sample.ifPresentOrElse(found -> singly.addAll(apply(target, due, found, position)), () -> singly.addAll(due));
+            sample.ifPresentOrElse(
+                    found -> singly.addAll(apply(target, due, found, position)), () -> singly.addAll(due));
         }
-        feeders.stream()
-                .filter(each -> position.isAfter(each.covers))
-                .forEach(singly::add);
+        feeders.stream().filter(each -> position.isAfter(each.covers)).forEach(singly::add);
         Lists.split(singly.stream().distinct().filter(this::isWorthReading).toList(), Transfer.AT_ONCE)
                 .forEach(some -> transfer.run(target.get(), some, Lsn.ZERO));
         return true;
@@ -134,7 +136,8 @@ final class Cover {
 
     /** A lock on the source, however long it has lasted, may have ended with the commit of these very rows. */
     private boolean isWorthReading(Followed sequence) {
-        return !sequence.isOutOfReach() || (sequence.lockedOnSource && !obstacles.oids().contains(sequence.sourceOid));
+        return !sequence.isOutOfReach()
+                || (sequence.lockedOnSource && !obstacles.oids().contains(sequence.sourceOid));
     }
 
     private boolean isUnscannable(Followed sequence) {

@@ -33,7 +33,10 @@ final class Feeders {
                 tables.stream().filter(table -> !byTable.containsKey(table)).toList();
         if (!unknown.isEmpty()) {
             List<List<Long>> found = target.get()
-                    .query(QUERY, row -> row.numbers(1), unknown.stream().map(TableName::sql).toList());
+                    .query(
+                            QUERY,
+                            row -> row.numbers(1),
+                            unknown.stream().map(TableName::sql).toList());
             for (int index = 0; index < unknown.size(); index++) {
                 byTable.put(unknown.get(index), found.get(index));
             }

@@ -28,8 +28,8 @@ final class SequenceScan {
     /** Marks a value that has not been handed out. Before version 18 no function shows one. */
     private static final String UNCALLED = "u";
 
-    private static final String UNCALLED_VALUE =
-            "(SELECT last_value || CASE WHEN is_called THEN '' ELSE '" + UNCALLED + "' END FROM pg_get_sequence_data(oid)), ";
+    private static final String UNCALLED_VALUE = "(SELECT last_value || CASE WHEN is_called THEN '' ELSE '" + UNCALLED
+            + "' END FROM pg_get_sequence_data(oid)), ";
 
     /**
      * A commit that waits for a synchronous standby is streamed at once, and keeps its locks. A session that we may not

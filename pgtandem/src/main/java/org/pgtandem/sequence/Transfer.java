@@ -81,7 +81,12 @@ final class Transfer {
         }
     }
 
-    private void attempt(Database target, List<Followed> sequences, Function<List<Long>, SequenceReader.Sample> reading, Lsn applied, boolean namesMayBeStale) {
+    private void attempt(
+            Database target,
+            List<Followed> sequences,
+            Function<List<Long>, SequenceReader.Sample> reading,
+            Lsn applied,
+            boolean namesMayBeStale) {
         if (sequences.isEmpty()) {
             return;
         }
@@ -113,13 +118,18 @@ final class Transfer {
         }
     }
 
-    private void transfer(Database target, List<Followed> sequences, Function<List<Long>, SequenceReader.Sample> reading, Lsn applied) {
+    private void transfer(
+            Database target,
+            List<Followed> sequences,
+            Function<List<Long>, SequenceReader.Sample> reading,
+            Lsn applied) {
         readTarget(
                 target,
                 sequences.stream()
                         .filter(each -> each.onTarget == null || each.trouble != null)
                         .toList());
-        SequenceReader.Sample sample = reading.apply(sequences.stream().map(each -> each.sourceOid).toList());
+        SequenceReader.Sample sample =
+                reading.apply(sequences.stream().map(each -> each.sourceOid).toList());
         // The sample's own position precedes its values, and any asynchronous commit. With no rows to wait for, it will
         // do.
         Supplier<Lsn> afterSample =

@@ -103,8 +103,8 @@ class LargeObjectMirrorTest extends OwnClusters {
             mirror(sides, "postgres").synchronize();
             Database source = sides.openSource("postgres");
             Database target = sides.openTarget("postgres");
-            Supplier<Optional<List<Long>>> suspects =
-                    () -> LargeObjectWatch.load(source, target, Sides.EVERYTHING).flatMap(LargeObjectWatch::suspects);
+            Supplier<Optional<List<Long>>> suspects = () ->
+                    LargeObjectWatch.load(source, target, Sides.EVERYTHING).flatMap(LargeObjectWatch::suspects);
             sides.source.sql("SELECT lo_put(2, 0, 'T')");
             assertThat(suspects.get()).contains(List.of(2L));
 

@@ -17,6 +17,7 @@ class TemporaryFolderTest {
         TemporaryFolder.check(findings, folder.resolve("absent"));
         assertThat(findings.obstacles())
                 .singleElement()
-                .satisfies(obstacle -> assertThat(obstacle.message()).contains("absent (java.io.tmpdir), cannot be written to"));
+                .satisfies(obstacle ->
+                        assertThat(obstacle.message()).contains("absent (java.io.tmpdir), cannot be written to"));
     }
 }
