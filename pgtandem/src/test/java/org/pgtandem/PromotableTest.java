@@ -118,7 +118,11 @@ class PromotableTest {
             pair.target.sql("CREATE TABLE live (id int DEFAULT nextval('shared')); SELECT setval('shared', 500)");
             pair.await();
             assertThat(pair.target.sql(NEXT + "shared")).isEqualTo("501");
-            pair.target.sql("DROP TABLE live");
+            pair.source.sql("DROP SEQUENCE shared CASCADE");
+            pair.await();
+            assertThat(pair.target.sql("INSERT INTO live DEFAULT VALUES; TABLE live"))
+                    .isEqualTo("501");
+            pair.target.sql("DROP TABLE live; DROP SEQUENCE shared");
 
             pair.subscription().add(List.of("log"), AddOptions.defaults());
             pair.assertCatchesUp();

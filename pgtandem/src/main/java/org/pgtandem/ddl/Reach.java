@@ -98,6 +98,9 @@ final class Reach {
     }
 
     boolean includes(Dropped dropped) {
+        if (others.contains(dropped.relation()) && relations.isSequenceOfOthers(dropped.relation())) {
+            return false;
+        }
         return dropped.isSelectable() ? has(dropped.relation()) : dropped.partOf() == 0 || has(dropped.partOf());
     }
 
