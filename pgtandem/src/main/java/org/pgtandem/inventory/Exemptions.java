@@ -93,6 +93,7 @@ final class Exemptions {
                 switch (item.trait()) {
                     case OURS -> Omission.OURS;
                     case PROVIDERS -> Omission.PROVIDERS;
+ case REPACK -> Omission.REPACK;
                     case PUBLISHING -> Omission.PUBLISHING;
                     case INVALID -> Omission.INVALID_INDEX;
                     case SYSTEM_COLLATION -> Omission.SYSTEM_COLLATION;
@@ -134,7 +135,10 @@ final class Exemptions {
         if (relation.item().trait() == Item.Trait.PROVIDERS) {
             return Optional.of(Omission.PROVIDERS);
         }
-        if (isOthersOwn(relation.item())) {
+        if (relation.item().trait() == Item.Trait.REPACK) {
+ return Optional.of(Omission.REPACK);
+ }
+if (isOthersOwn(relation.item())) {
             return Optional.of(Omission.OTHER_USERS);
         }
         return Optional.of(Omission.EXCLUDED).filter(unused -> patterns.exclude(relation));

@@ -17,6 +17,7 @@ record Item(Address address, String identity, String schema, String extension, T
         NONE,
         OURS,
         PROVIDERS,
+        REPACK,
         PUBLISHING,
         INVALID,
         SYSTEM_COLLATION,

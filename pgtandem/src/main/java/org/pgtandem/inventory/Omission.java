@@ -17,6 +17,7 @@ public enum Omission {
     NO_PRIVILEGES("default privileges (--no-privileges)"),
     OTHER_USERS("objects that the new primary had of its own, which a way back does not take"),
     PROVIDERS("objects that belong to the source's provider"),
+    REPACK("the working objects of pg_repack"),
     PUBLISHING("publications and subscriptions"),
     INVALID_INDEX("indexes that are not valid"),
     SYSTEM_COLLATION("collations that were imported from the source's operating system"),

@@ -71,7 +71,9 @@ WITH provider_roles AS (
     ) o, pg_identify_object(catalog, o.oid, 0)
     WHERE identity !~ '\mpg_temp(_\d+)*\.'
 )
-SELECT catalog, named.oid, identity, schema, coalesce(extname, ''), coalesce(trait, 'NONE')
+SELECT catalog, named.oid, identity, schema, coalesce(extname, ''),
+    CASE WHEN extname IS NULL AND (schema = 'repack' OR starts_with(identity, 'trigger repack_trigger on '))
+        AND EXISTS (SELECT FROM pg_extension WHERE extname = 'pg_repack') THEN 'REPACK' ELSE coalesce(trait, 'NONE') END
 FROM named
 LEFT JOIN (pg_depend JOIN pg_extension e ON e.oid = refobjid AND deptype = 'e') ON classid = catalog AND objid = named.oid
 ORDER BY identity COLLATE "C"
