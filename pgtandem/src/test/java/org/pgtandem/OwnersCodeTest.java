@@ -138,8 +138,8 @@ class OwnersCodeTest {
                         RETURN NULL;
                     END $$;
                     CREATE CONSTRAINT TRIGGER deferring AFTER INSERT ON again INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION defer();
-                    ALTER TABLE again ENABLE ALWAYS TRIGGER deferring;
                     """.replace("TARGET", pair.target.name()));
+            pair.target.as(role).sql("ALTER TABLE app.again ENABLE ALWAYS TRIGGER deferring");
             // An ordinary role's replayed statement comes first, and then each table is opened while it has no code.
             Db schemer = pair.source.as(role);
             schemer.sql("COMMENT ON TABLE app.first IS 'x'");

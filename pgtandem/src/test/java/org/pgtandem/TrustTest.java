@@ -55,8 +55,16 @@ class TrustTest {
                     CREATE TABLE apart (); UPDATE keyless SET w = 'd' WHERE w = 'b'; DELETE FROM keyless WHERE w = 'c';
                     """);
             pair.assertCatchesUp();
+            pair.target.sql("""
+                    SET ROLE coder; CREATE TRIGGER own AFTER INSERT OR DELETE OR TRUNCATE ON app.fired EXECUTE FUNCTION app.fire();
+                    ALTER TABLE app.fired ENABLE ALWAYS TRIGGER own""");
+            pair.source.sql("TRUNCATE app.fired; INSERT INTO app.fired VALUES (3)");
+            pair.assertCatchesUp();
             pair.subscription().resync(List.of("app.*"));
             pair.assertCatchesUp();
+            assertThat(pair.target.sql("DROP TRIGGER own ON app.fired; SELECT name FROM pgtandem.carried WHERE reason IS NOT NULL"))
+                    .as("the checks that raised an error, and were set aside for it")
+                    .isEmpty();
             pair.assertSameSchemaAfterDrop();
         }
     }
