@@ -102,7 +102,7 @@ class SourceSettingsTest {
 
     @Test
     void aStreamReadsATableWhoseIndexNeedsTheSearchPath() {
-        try (Streams streams = new Streams("""
+        try (Streams streams = new Streams(Servers.OLDEST_SOURCE.get(), """
                 CREATE FUNCTION shout(text) RETURNS text LANGUAGE sql IMMUTABLE AS 'SELECT upper($1)';
                 CREATE FUNCTION loud(text) RETURNS text LANGUAGE sql IMMUTABLE AS 'SELECT shout($1)';
                 CREATE TABLE towns (name text PRIMARY KEY); CREATE INDEX ON towns (loud(name)); INSERT INTO towns VALUES ('ulm')""")) {

@@ -82,10 +82,16 @@ public final class ExpressionSettings {
         return withoutPath(target).withPath(target.texts(TRUSTED_SCHEMAS, schemas(target)));
     }
 
+    /** One of the two above, by the role's name. */
     public static ExpressionSettings forRole(Database target, String role) {
-        return target.holds("SELECT " + UserCode.isUntrusted("?::name"), role)
-                ? forUntrustedRole(target)
-                : forOurRole(target);
+        return forRole(target, role, target.codeSettings().takenBy(target));
+    }
+
+    /** The same with other settings than the source's. */
+    public static ExpressionSettings forRole(Database target, String role, Map<String, String> settings) {
+        List<String> schemas = schemas(target, settings);
+        boolean untrusted = target.holds("SELECT " + UserCode.isUntrusted("?::name"), role);
+        return new ExpressionSettings(settings).withPath(untrusted ? schemas : target.texts(TRUSTED_SCHEMAS, schemas));
     }
 
     /** Only the path of {@link #forOurRole}, on either side. */
@@ -156,7 +162,11 @@ public final class ExpressionSettings {
 
     /** The source's path, and public. A connection that was not told of that path goes by its own database's. */
     private static List<String> schemas(Database database) {
-        String path = Optional.ofNullable(database.codeSettings().wanted().get("search_path"))
+        return schemas(database, database.codeSettings().wanted());
+    }
+
+    private static List<String> schemas(Database database, Map<String, String> settings) {
+        String path = Optional.ofNullable(settings.get("search_path"))
                 .orElseGet(() -> database.text("SELECT reset_val FROM pg_settings WHERE name = 'search_path'"));
         Stream<String> entries = PATH_ENTRY
                 .matcher(path)

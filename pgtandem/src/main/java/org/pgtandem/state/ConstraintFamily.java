@@ -1,11 +1,12 @@
 package org.pgtandem.state;
 
-import org.pgtandem.connect.CodeSettings;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import org.pgtandem.catalog.ExpressionSettings;
 import org.pgtandem.catalog.UserCode;
 import org.pgtandem.connect.AsRole;
+import org.pgtandem.connect.CodeSettings;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
 
@@ -98,7 +99,11 @@ final class ConstraintFamily {
                     validation.statement(),
                     "Validating it would run an ordinary role's function as " + validation.owner()));
         }
-        return Invalid.of(validation.statement(), () -> target.inSavepoint(() -> runAs(validation.owner(), validation.statement(), settings)));
+        Map<String, String> safe =
+                ExpressionSettings.forRole(target, validation.owner(), settings).values();
+        return Invalid.of(
+                validation.statement(),
+                () -> target.inSavepoint(() -> runAs(validation.owner(), validation.statement(), safe)));
     }
 
     private void replace(Optional<String> reason) {
