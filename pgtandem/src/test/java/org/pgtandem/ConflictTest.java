@@ -116,8 +116,9 @@ class ConflictTest {
                     UPDATE stay SET days = '[20,25)' WHERE days = '[20,22)'; UPDATE plot SET area = '(0,0),(4,4)'""");
             pair.start(sourceWins());
             pair.await();
-            assertThat(pair.target.sql(
-                            "SELECT string_agg(days || ' ' || guest, ', ' ORDER BY days) FROM stay; SELECT array_agg(id ORDER BY id) FROM plot"))
+            assertThat(
+                            pair.target.sql(
+                                    "SELECT string_agg(days || ' ' || guest, ', ' ORDER BY days) FROM stay; SELECT array_agg(id ORDER BY id) FROM plot"))
                     .isEqualTo("[1,3) stays, [2,4) source, [10,12) source, [20,25) source\n{1,9}");
         }
     }

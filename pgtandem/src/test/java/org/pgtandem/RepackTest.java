@@ -59,7 +59,8 @@ class RepackTest {
             }
             gate.sql("SELECT pg_advisory_lock(7)");
             Process repack = repack(source, "--table=bloat");
-            eventually(() -> assertThat(gate.sql("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted AND objid = 7"))
+            eventually(() -> assertThat(gate.sql(
+                            "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted AND objid = 7"))
                     .isEqualTo("1"));
             if (beginsFirst) {
                 // A slot cannot be made until the index build has ended, and a killed pg_repack leaves all behind.
@@ -67,12 +68,14 @@ class RepackTest {
                 gate.sql("SELECT pg_advisory_unlock(7)");
                 pair.start();
             }
-            source.sql("UPDATE bloat SET v = v + 1 WHERE id % 3 = 0; DELETE FROM bloat WHERE id < 10; INSERT INTO bloat VALUES (0, 0)");
+            source.sql(
+                    "UPDATE bloat SET v = v + 1 WHERE id % 3 = 0; DELETE FROM bloat WHERE id < 10; INSERT INTO bloat VALUES (0, 0)");
             pair.await();
             pair.assertVerifies();
             assertThat(source.sql(LEFTOVERS)).contains("repack_trigger", "log_", "table_");
             assertThat(pair.target.sql(LEFTOVERS)).isEmpty();
-            String file = pair.target.sql("SELECT pg_relation_filenode('bloat'), max(xmin::text::int8) FROM bloat WHERE id = 11");
+            String file = pair.target.sql(
+                    "SELECT pg_relation_filenode('bloat'), max(xmin::text::int8) FROM bloat WHERE id = 11");
 
             if (beginsFirst) {
                 source.sql("SELECT repack.repack_drop('bloat'::regclass, 4)");
@@ -85,7 +88,8 @@ class RepackTest {
             pair.await();
             pair.assertVerifies();
             assertThat(pair.target.sql(LEFTOVERS)).isEmpty();
-            assertThat(pair.target.sql("SELECT pg_relation_filenode('bloat'), max(xmin::text::int8) FROM bloat WHERE id = 11"))
+            assertThat(pair.target.sql(
+                            "SELECT pg_relation_filenode('bloat'), max(xmin::text::int8) FROM bloat WHERE id = 11"))
                     .as("the table was not copied again")
                     .isEqualTo(file);
         }

@@ -18,12 +18,16 @@ class RewriteTest {
                     CREATE FUNCTION noted() RETURNS int LANGUAGE sql AS 'INSERT INTO public.log VALUES (1) RETURNING id';
                     CREATE DOMAIN stamp AS int DEFAULT noted();
                     """);
-            assertThat(rowsDuringCopy(pair, "ALTER TABLE price ADD token uuid DEFAULT gen_random_uuid()")).isEqualTo("2");
-            assertThat(rowsDuringCopy(pair, "ALTER TABLE price ADD a int DEFAULT noted()")).isEqualTo("0");
+            assertThat(rowsDuringCopy(pair, "ALTER TABLE price ADD token uuid DEFAULT gen_random_uuid()"))
+                    .isEqualTo("2");
+            assertThat(rowsDuringCopy(pair, "ALTER TABLE price ADD a int DEFAULT noted()"))
+                    .isEqualTo("0");
             assertThat(rowsDuringCopy(pair, "ALTER TABLE price ADD b stamp")).isEqualTo("0");
             pair.target.sql("UPDATE price SET amount = 'none' WHERE id = 1");
-            assertThat(rowsDuringCopy(pair, "ALTER TABLE price ALTER amount TYPE int USING amount::int")).isEqualTo("0");
-            assertThat(rowsDuringCopy(pair, "ALTER TABLE price ALTER amount TYPE numeric USING amount / 10.0")).isEqualTo("2");
+            assertThat(rowsDuringCopy(pair, "ALTER TABLE price ALTER amount TYPE int USING amount::int"))
+                    .isEqualTo("0");
+            assertThat(rowsDuringCopy(pair, "ALTER TABLE price ALTER amount TYPE numeric USING amount / 10.0"))
+                    .isEqualTo("2");
         }
     }
 

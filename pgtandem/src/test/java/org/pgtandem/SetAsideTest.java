@@ -87,12 +87,15 @@ class SetAsideTest {
 
             pair.stop();
             assertThat(pair.subscription().drop().toString())
-                    .contains("put back constraint demanded on public.payment", "ALTER TABLE public.booking1 VALIDATE CONSTRAINT fresh;")
+                    .contains(
+                            "put back constraint demanded on public.payment",
+                            "ALTER TABLE public.booking1 VALIDATE CONSTRAINT fresh;")
                     .doesNotContain("VALIDATE CONSTRAINT demanded");
             assertThat(pair.target.sql(CONSTRAINTS))
                     .isEqualTo(pair.source.sql(CONSTRAINTS).replace("(id < 0)))", "(id < 0))) NOT VALID"));
-            assertThat(pair.target.sql("SELECT typnotnull FROM pg_type WHERE typname = 'needed'")).isEqualTo("t");
-assertThat(pair.target.leftovers()).isEmpty();
+            assertThat(pair.target.sql("SELECT typnotnull FROM pg_type WHERE typname = 'needed'"))
+                    .isEqualTo("t");
+            assertThat(pair.target.leftovers()).isEmpty();
         }
     }
 
@@ -129,8 +132,9 @@ assertThat(pair.target.leftovers()).isEmpty();
             assertThat(setAside(pair.target))
                     .contains("booking5 recent", "late late_at_check, late later, payment demanded", "moment_check")
                     .doesNotContain("bystander", "positive", "late_id_check", "brief");
-            assertThatThrownBy(() -> pair.target.sql(
-                            "SET SESSION AUTHORIZATION pg_write_all_data; INSERT INTO booking VALUES (2, '2000-01-01')"))
+            assertThatThrownBy(
+                            () -> pair.target.sql(
+                                    "SET SESSION AUTHORIZATION pg_write_all_data; INSERT INTO booking VALUES (2, '2000-01-01')"))
                     .hasMessageContaining("violates check constraint \"recent\"");
 
             pair.source.sql("DELETE FROM booking; DELETE FROM late");
@@ -158,7 +162,9 @@ assertThat(pair.target.leftovers()).isEmpty();
                     INSERT INTO event VALUES (2); INSERT INTO client VALUES (6);
                     """);
             pair.await();
-            assertThat(pair.target.sql("SELECT last_value FROM pgtandem.fired; DROP FUNCTION pgtandem.count CASCADE; DROP SEQUENCE pgtandem.fired"))
+            assertThat(
+                            pair.target.sql(
+                                    "SELECT last_value FROM pgtandem.fired; DROP FUNCTION pgtandem.count CASCADE; DROP SEQUENCE pgtandem.fired"))
                     .isEqualTo("3");
             pair.subscription().resync(List.of("client"));
             pair.assertCatchesUp();
@@ -181,10 +187,13 @@ assertThat(pair.target.leftovers()).isEmpty();
                 Tenant tenant = Tenant.owning(old, recent)) {
             Pair pair = tenant.pair;
             pair.replicate(CHECKS + TRIGGERS, RunOptions.builder());
-            pair.source.sql("INSERT INTO booking VALUES (1); INSERT INTO account VALUES (3); ALTER TABLE account ENABLE RULE logged");
+            pair.source.sql(
+                    "INSERT INTO booking VALUES (1); INSERT INTO account VALUES (3); ALTER TABLE account ENABLE RULE logged");
             tenant.assertCatchesUp();
             pair.source.sql("CREATE TABLE booking3 PARTITION OF booking DEFAULT; INSERT INTO booking VALUES (21)");
-            pair.once(FaultPoint.COPY_BEGUN, () -> pair.source.sql("INSERT INTO booking VALUES (11); INSERT INTO account VALUES (4)"));
+            pair.once(
+                    FaultPoint.COPY_BEGUN,
+                    () -> pair.source.sql("INSERT INTO booking VALUES (11); INSERT INTO account VALUES (4)"));
             pair.subscription().resync(List.of("account"));
             tenant.assertCatchesUp();
             pair.assertVerifies();
@@ -195,14 +204,16 @@ assertThat(pair.target.leftovers()).isEmpty();
                     .contains("constraint fresh on public.booking1 was set aside, and is back as NOT VALID");
             assertThat(pair.target.sql(MODES)).isEqualTo(modes);
             assertThat(pair.target.sql(CONSTRAINTS)).doesNotContain("pgtandem");
-            pair.target.sql("INSERT INTO booking VALUES (2); INSERT INTO account VALUES (5); DELETE FROM account WHERE id = 1");
+            pair.target.sql(
+                    "INSERT INTO booking VALUES (2); INSERT INTO account VALUES (5); DELETE FROM account WHERE id = 1");
             tenant.assertCatchesUp();
 
             pair.stop();
             pair.subscription().dropAndUnfence();
             assertThat(pair.source.sql(MODES)).isEqualTo(modes);
             assertThat(pair.source.sql(CONSTRAINTS)).isEqualTo(pair.target.sql(CONSTRAINTS));
-            assertThat(tenant.admin.source.leftovers() + tenant.admin.target.leftovers()).isEmpty();
+            assertThat(tenant.admin.source.leftovers() + tenant.admin.target.leftovers())
+                    .isEmpty();
         }
     }
 

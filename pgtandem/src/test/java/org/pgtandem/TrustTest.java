@@ -62,7 +62,9 @@ class TrustTest {
             pair.assertCatchesUp();
             pair.subscription().resync(List.of("app.*"));
             pair.assertCatchesUp();
-            assertThat(pair.target.sql("DROP TRIGGER own ON app.fired; SELECT name FROM pgtandem.carried WHERE reason IS NOT NULL"))
+            assertThat(
+                            pair.target.sql(
+                                    "DROP TRIGGER own ON app.fired; SELECT name FROM pgtandem.carried WHERE reason IS NOT NULL"))
                     .as("the checks that raised an error, and were set aside for it")
                     .isEmpty();
             pair.assertSameSchemaAfterDrop();

@@ -2,12 +2,12 @@ package org.pgtandem.batch;
 
 import static java.util.Objects.requireNonNull;
 
-import java.util.function.BiPredicate;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
+import java.util.function.BiPredicate;
 import org.pgtandem.connect.DatabaseException;
 import org.pgtandem.connect.Pipeline;
 import org.pgtandem.decode.RowChange;
@@ -75,14 +75,16 @@ final class Arbiter {
                 // The source may well have that row, with another value.
                 tally.doubt(original.table());
                 // It stays deleted if the write fails again, since another row can collide as well.
-                refusalOf(() -> pipeline.inSavepoint(() -> rows.delete(pipeline, finding.row().orElseThrow())))
+                refusalOf(() -> pipeline.inSavepoint(
+                                () -> rows.delete(pipeline, finding.row().orElseThrow())))
                         .ifPresent(failure -> {
                             pipeline.send();
- throw reject(failure);
+                            throw reject(failure);
                         });
             }
             do {
-                refusal = refusalOf(() -> pipeline.inSavepoint(() -> writer.prepare(List.of(next)).addTo(pipeline, new HashMap<>())));
+                refusal = refusalOf(() ->
+                        pipeline.inSavepoint(() -> writer.prepare(List.of(next)).addTo(pipeline, new HashMap<>())));
                 pipeline.send();
             } while (refusal.isPresent() && setsCheckAside.test(refusal.get(), next));
             change = next;
@@ -126,8 +128,8 @@ final class Arbiter {
             return finding(Conflict.Kind.INSERT_EXISTS, cause, own, "");
         }
         Optional<String> index = ((DatabaseException) refusal).constraint();
-        Optional<TargetRows.Found> other =
-                index.filter(name -> change.after() != null).flatMap(name -> rows.collidingWith(newRow(change), name, own));
+        Optional<TargetRows.Found> other = index.filter(name -> change.after() != null)
+                .flatMap(name -> rows.collidingWith(newRow(change), name, own));
         return finding(kind, cause, other, index.orElse(""));
     }
 

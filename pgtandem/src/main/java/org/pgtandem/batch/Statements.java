@@ -147,7 +147,9 @@ final class Statements {
         for (int place = 0; place < index.expressions().size(); place++) {
             String expression = embedded(index.expressions().get(place));
             String equality = index.operators().isEmpty()
-                    ? table.findColumn(index.columns().get(place)).map(Statements::equalityOf).orElse(EQUALS)
+                    ? table.findColumn(index.columns().get(place))
+                            .map(Statements::equalityOf)
+                            .orElse(EQUALS)
                     : escaped(index.operators().get(place));
             entry.add(expression + " AS k" + place);
             condition.append(" AND " + expression + " " + equality + " (SELECT k" + place + " FROM wanted)");

@@ -2,10 +2,10 @@ package org.pgtandem.batch;
 
 import static java.util.stream.Collectors.joining;
 
-import java.util.function.UnaryOperator;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import org.pgtandem.catalog.Column;
 import org.pgtandem.catalog.PlannerCalls;
@@ -39,7 +39,11 @@ final class TargetRows {
     Optional<Found> withKeyOf(Tuple row) {
         return shape.keyless || row.hasUnchanged(shape.keyPlaces)
                 ? Optional.empty()
-                : find(shape.statements.locateByKey(shape.columnsAt(shape.keyPlaces)), row, shape.keyPlaces, hits -> hits.size() == 1 ? hits : List.of());
+                : find(
+                        shape.statements.locateByKey(shape.columnsAt(shape.keyPlaces)),
+                        row,
+                        shape.keyPlaces,
+                        hits -> hits.size() == 1 ? hits : List.of());
     }
 
     /**
@@ -52,8 +56,14 @@ final class TargetRows {
                 .filter(place -> !row.isUnchanged(place))
                 .toArray();
         return UniqueIndex.named(target, indexName)
-                .flatMap(index -> find(shape.statements.locateInIndex(shape.columnsAt(known), index), row, known,
-                        hits -> hits.stream().filter(hit -> own.filter(found -> found.place().equals(hit)).isEmpty()).toList()));
+                .flatMap(index -> find(
+                        shape.statements.locateInIndex(shape.columnsAt(known), index),
+                        row,
+                        known,
+                        hits -> hits.stream()
+                                .filter(hit -> own.filter(found -> found.place().equals(hit))
+                                        .isEmpty())
+                                .toList()));
     }
 
     void delete(Pipeline pipeline, Found row) {
@@ -73,7 +83,8 @@ final class TargetRows {
         List<Found> found = new ArrayList<>();
         try {
             target.inSavepoint(() -> {
-                List<List<String>> locations = eligible.apply(statement.locate(shape.code, hit -> List.of(hit.text(2), hit.text(3))));
+                List<List<String>> locations =
+                        eligible.apply(statement.locate(shape.code, hit -> List.of(hit.text(2), hit.text(3))));
                 if (!locations.isEmpty()) {
                     found.addAll(read(locations.get(0).get(0), locations.get(0).get(1)));
                 }

@@ -12,10 +12,12 @@ import org.pgtandem.connect.Database;
  * @param columns for each of those, the name of the column that it is, or nothing
  * @param operators for each of those, the one by which an exclusion constraint finds a collision; empty if there is none
  */
-record UniqueIndex(long table, List<String> expressions, List<String> columns, List<String> operators, String predicate) {
+record UniqueIndex(
+        long table, List<String> expressions, List<String> columns, List<String> operators, String predicate) {
     /** @param name with its schema, as SQL */
     static Optional<UniqueIndex> named(Database target, String name) {
-        return target.first("""
+        return target.first(
+                """
                 SELECT indrelid,
                     ARRAY(SELECT pg_get_indexdef(indexrelid, n, false) FROM generate_series(1, indnkeyatts) n ORDER BY n),
                     ARRAY(SELECT coalesce(attname::text, '') FROM generate_series(1, indnkeyatts) n
@@ -25,6 +27,7 @@ record UniqueIndex(long table, List<String> expressions, List<String> columns, L
                           WHERE conindid = indexrelid AND conrelid = indrelid ORDER BY n),
                     coalesce(pg_get_expr(indpred, indrelid), 'true')
                 FROM pg_index WHERE indexrelid = to_regclass(?) AND (indisunique OR indisexclusion)
-                """, row -> new UniqueIndex(row.number(1), row.texts(2), row.texts(3), row.texts(4), row.text(5)), name);
+                """,
+                row -> new UniqueIndex(row.number(1), row.texts(2), row.texts(3), row.texts(4), row.text(5)), name);
     }
 }

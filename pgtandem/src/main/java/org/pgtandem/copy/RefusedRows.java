@@ -1,9 +1,8 @@
 package org.pgtandem.copy;
 
-import org.pgtandem.state.SetAside;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.Map;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
@@ -11,6 +10,7 @@ import org.pgtandem.connect.Side;
 import org.pgtandem.connect.Waits;
 import org.pgtandem.state.Carried;
 import org.pgtandem.state.CarriedChecks;
+import org.pgtandem.state.SetAside;
 import org.pgtandem.state.Step;
 import org.pgtandem.state.StepStore;
 
@@ -20,7 +20,7 @@ import org.pgtandem.state.StepStore;
  */
 final class RefusedRows {
     private final Workplace workplace;
-    
+
     /** What was set aside when each group last failed. Any attempt's thread may use it. */
     private final Map<List<Long>, List<SetAside.Entry>> atLastFailure = new ConcurrentHashMap<>();
 
@@ -72,7 +72,13 @@ final class RefusedRows {
         }
         StepStore steps = new StepStore(target, workplace.id());
         steps.insert(List.of(new Step(
-                steps.unusedNumbers(), Step.Stage.LAST, Step.RETURN, "constraints (set aside)", "", List.of(), List.of())));
+                steps.unusedNumbers(),
+                Step.Stage.LAST,
+                Step.RETURN,
+                "constraints (set aside)",
+                "",
+                List.of(),
+                List.of())));
         return true;
     }
 }

@@ -1,6 +1,5 @@
 package org.pgtandem.copy;
 
-import org.pgtandem.state.Carried;
 import java.util.List;
 import java.util.OptionalLong;
 import java.util.concurrent.atomic.AtomicLong;
@@ -14,6 +13,7 @@ import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.BinaryType;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
+import org.pgtandem.state.Carried;
 import org.pgtandem.state.EventTriggers;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.OwnSchema;

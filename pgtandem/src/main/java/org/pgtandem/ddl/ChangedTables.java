@@ -3,7 +3,6 @@ package org.pgtandem.ddl;
 import static java.util.stream.Collectors.joining;
 
 import java.util.ArrayList;
-import org.pgtandem.state.CarriedChecks;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -15,6 +14,7 @@ import org.pgtandem.catalog.TableName;
 import org.pgtandem.catalog.Tables;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Sql;
+import org.pgtandem.state.CarriedChecks;
 import org.pgtandem.state.StoredTable;
 
 /** The replicated tables that a command changes, followed on the target from before it to after. */

@@ -23,8 +23,7 @@ public final class CheckedDdl {
     private static final Logger LOG = LoggerFactory.getLogger(CheckedDdl.class);
 
     /** Those that can make, rename or validate a constraint, or change a trigger's or a rule's name or mode. */
-    private static final String CONCERNED =
-            "(CREATE|ALTER|DROP) (TABLE|DOMAIN|TYPE|SCHEMA|EXTENSION|TRIGGER|RULE)";
+    private static final String CONCERNED = "(CREATE|ALTER|DROP) (TABLE|DOMAIN|TYPE|SCHEMA|EXTENSION|TRIGGER|RULE)";
 
     private static final String MARK = "set aside by pgtandem";
 
@@ -38,7 +37,12 @@ public final class CheckedDdl {
 
     /** @param tables those that it changes, as SQL names them before it */
     public CheckedDdl(
-            Database target, String id, String tag, Collection<String> tables, String script, boolean backslashEscapes) {
+            Database target,
+            String id,
+            String tag,
+            Collection<String> tables,
+            String script,
+            boolean backslashEscapes) {
         this(target, id, tag, tables, new SqlText(script, backslashEscapes));
     }
 
@@ -76,7 +80,8 @@ public final class CheckedDdl {
             return;
         }
         new SetAside(target, id).putBackNotNulls();
-        Runnable work = () -> new Carried(target, id).around(List.copyOf(script.names()), () -> execution.accept(script));
+        Runnable work =
+                () -> new Carried(target, id).around(List.copyOf(script.names()), () -> execution.accept(script));
         if (recoverable) {
             target.inSavepoint(work);
         } else {
@@ -96,12 +101,15 @@ public final class CheckedDdl {
             }
         }
         // A table's NOT NULL constraint that is NOT VALID refuses no DDL, and would be put back before the next try.
-        if ((!failure.hasState("23502") || failure.dataType().isPresent()) && checks.setAsideCauseOf(failure, tables, true, () -> execution.accept(script))) {
+        if ((!failure.hasState("23502") || failure.dataType().isPresent())
+                && checks.setAsideCauseOf(failure, tables, true, () -> execution.accept(script))) {
             return true;
         }
         Optional<Integer> cause = checks.causeAmong(ownChecks(), failure, some -> execution.accept(exempting(some)));
         cause.ifPresent(place -> {
-            LOG.info("setting a new constraint aside on the target, because it refuses rows that the source has: {}", script);
+            LOG.info(
+                    "setting a new constraint aside on the target, because it refuses rows that the source has: {}",
+                    script);
             script = exempting(List.of(place));
         });
         return cause.isPresent();
@@ -111,7 +119,8 @@ public final class CheckedDdl {
     private List<Integer> ownChecks() {
         return IntStream.iterate(script.size() - 1, place -> place >= 0, place -> place - 1)
                 .filter(place -> script.has(place, "check", "(") && !script.has(place - 1, "."))
-                .filter(place -> !script.between(place, closing(script, place + 1)).contains(MARK))
+                .filter(place ->
+                        !script.between(place, closing(script, place + 1)).contains(MARK))
                 .boxed()
                 .toList();
     }

@@ -59,8 +59,12 @@ public record Command(
 
     /** Whether it did nothing, or nothing but to temporary objects, or to pg_repack's. */
     boolean isEmpty() {
-        return (subjects.isEmpty() && dropped.isEmpty() && relations.isEmpty() && failure.isEmpty() && !is("DROP OWNED"))
- || RepackCommands.include(this);
+        return (subjects.isEmpty()
+                        && dropped.isEmpty()
+                        && relations.isEmpty()
+                        && failure.isEmpty()
+                        && !is("DROP OWNED"))
+                || RepackCommands.include(this);
     }
 
     /**

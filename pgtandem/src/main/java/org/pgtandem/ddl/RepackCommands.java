@@ -10,7 +10,8 @@ final class RepackCommands {
     static boolean include(Command command) {
         return !command.isDrop()
                 && command.text()
-                        .filter(text -> isOnTrigger(text) || (command.relations().isEmpty() && namesWorkingObject(text)))
+                        .filter(text ->
+                                isOnTrigger(text) || (command.relations().isEmpty() && namesWorkingObject(text)))
                         .isPresent();
     }
 

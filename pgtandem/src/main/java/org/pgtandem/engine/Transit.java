@@ -1,6 +1,5 @@
 package org.pgtandem.engine;
 
-import org.pgtandem.state.SetAside;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
@@ -21,6 +20,7 @@ import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.HeldBack;
 import org.pgtandem.state.MemberStore;
 import org.pgtandem.state.OwnSchema;
+import org.pgtandem.state.SetAside;
 import org.pgtandem.state.StepStore;
 import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.StoredTable;

@@ -1,12 +1,12 @@
 package org.pgtandem.state;
 
-import java.util.regex.Pattern;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
@@ -54,8 +54,9 @@ public final class Carried {
             "(c.kind, c.relation::oid, c.domain::oid) = (present.kind, present.relation, present.domain)";
 
     /** A listed trigger that acts again was enabled by hand, and has to be judged anew. */
-    private static final String UNLISTED = " AND (present.enabled IS NOT NULL OR NOT EXISTS (SELECT FROM pgtandem.carried c WHERE subscription = ? AND "
-            + SAME + " AND c.object = present.object))";
+    private static final String UNLISTED =
+            " AND (present.enabled IS NOT NULL OR NOT EXISTS (SELECT FROM pgtandem.carried c WHERE subscription = ? AND "
+                    + SAME + " AND c.object = present.object))";
 
     /** A change of a column's type makes its constraints anew, under their names. */
     private static final String FOLLOW = """
@@ -133,7 +134,8 @@ public final class Carried {
     public static List<String> wordsOf(String script) {
         return WORD.matcher(script)
                 .results()
-                .map(word -> word.group(1) == null ? word.group() : word.group(1).replace("\"\"", "\""))
+                .map(word ->
+                        word.group(1) == null ? word.group() : word.group(1).replace("\"\"", "\""))
                 .toList();
     }
 
@@ -172,14 +174,16 @@ public final class Carried {
     /** For a sink, which cannot ask the source: lists what these tables have, and the domains, if it never has. */
     public void assumeFor(Collection<String> tables) {
         createIfMissing();
-        boolean first = !target.holds("SELECT true FROM pgtandem.carried WHERE subscription = ? AND kind = 'table' LIMIT 1", id);
+        boolean first = !target.holds(
+                "SELECT true FROM pgtandem.carried WHERE subscription = ? AND kind = 'table' LIMIT 1", id);
         List<Long> fresh = target.numbers("""
                 INSERT INTO pgtandem.carried SELECT DISTINCT ?, 'table', member, 0, '', 0
                 FROM unnest(?::text[]) name, to_regclass(name) named, unnest(named || ARRAY(SELECT pg_partition_ancestors(named))) member
                 WHERE member IS NOT NULL AND NOT EXISTS (SELECT FROM pgtandem.carried WHERE (subscription, kind, relation) = (?, 'table', member))
                 RETURNING relation::oid""", id, tables, id);
         if (!fresh.isEmpty()) {
-            List<Long> leaves = target.numbers("SELECT oid FROM pg_class WHERE oid = ANY (?::oid[]) AND relkind = 'r'", fresh);
+            List<Long> leaves =
+                    target.numbers("SELECT oid FROM pg_class WHERE oid = ANY (?::oid[]) AND relkind = 'r'", fresh);
             list(unlisted().stream()
                     .filter(item -> item.domain() != 0
                             ? first
@@ -283,7 +287,8 @@ public final class Carried {
             source.query(
                             "SELECT what, enabled::text FROM pgtandem.set_aside WHERE enabled IS NOT NULL",
                             row -> Map.entry(row.text(1), row.text(2)))
-                    .forEach(aside -> found.computeIfPresent(aside.getKey(), (what, item) -> item.withMode(aside.getValue())));
+                    .forEach(aside ->
+                            found.computeIfPresent(aside.getKey(), (what, item) -> item.withMode(aside.getValue())));
         }
         return found;
     }

@@ -35,7 +35,7 @@ public final class CarriedChecks {
                     SELECT FROM regexp_matches(conbin::text, 'funcid (\\d+)', 'g') call JOIN pg_proc p ON p.oid = call[1]::oid
                     WHERE provolatile <> 'i' OR p.oid >= 16384),
                 format('constraint %I on %s', conname, CASE contypid WHEN 0 THEN relation::text ELSE 'domain ' || domain END)
-            FROM pgtandem.carried JOIN pg_constraint k ON (conrelid, contypid) = (relation, domain) 
+            FROM pgtandem.carried JOIN pg_constraint k ON (conrelid, contypid) = (relation, domain)
                 -- A new OID means that a person has replaced it, or that the target was restored. A sink cannot ask the source which.
                 AND (k.oid = object OR conname = name AND starts_with(subscription, 'sink '))
             JOIN pg_namespace n ON n.oid = connamespace
@@ -56,7 +56,8 @@ public final class CarriedChecks {
             SELECT oid FROM named WHERE conname IN (SELECT conname FROM named WHERE exempts)
             """;
 
-    private record Suspect(long oid, String qualifiedName, boolean onDomain, boolean near, boolean stable, String what) {
+    private record Suspect(
+            long oid, String qualifiedName, boolean onDomain, boolean near, boolean stable, String what) {
         static Suspect read(Row row) {
             return new Suspect(
                     row.number(1),
@@ -103,9 +104,9 @@ public final class CarriedChecks {
     public boolean setAsideCauseOf(
             DatabaseException failure, Collection<String> tables, boolean anyDomain, Runnable write) {
         if (setAsideDomainsNotNull(failure)) {
- return true;
- }
-List<Suspect> suspects = suspects(failure, tables, anyDomain);
+            return true;
+        }
+        List<Suspect> suspects = suspects(failure, tables, anyDomain);
         Optional<Suspect> cause = suspects.size() == 1 && failure.constraint().isPresent()
                 ? Optional.of(suspects.get(0))
                 : causeAmong(suspects, failure, some -> {
@@ -123,9 +124,9 @@ List<Suspect> suspects = suspects(failure, tables, anyDomain);
      */
     public boolean setAsideSuspectsOf(DatabaseException failure, Collection<String> tables) {
         if (setAsideDomainsNotNull(failure)) {
- return true;
- }
-List<Suspect> suspects = suspects(failure, tables, false);
+            return true;
+        }
+        List<Suspect> suspects = suspects(failure, tables, false);
         List<Suspect> chosen = suspects.stream()
                 .filter(suspect -> !suspect.onDomain() || suspect.equals(suspects.get(0)))
                 .toList();
@@ -176,7 +177,8 @@ List<Suspect> suspects = suspects(failure, tables, false);
         Optional<String> domain = failure.dataType().isPresent() && Carried.exists(target)
                 ? new DomainNotNulls(target, id).setAsideCauseOf(failure, REFUSED)
                 : Optional.empty();
-        domain.ifPresent(name -> LOG.info("setting NOT NULL on domain {} aside on the target, because {}", name, REFUSED));
+        domain.ifPresent(
+                name -> LOG.info("setting NOT NULL on domain {} aside on the target, because {}", name, REFUSED));
         return domain.isPresent();
     }
 

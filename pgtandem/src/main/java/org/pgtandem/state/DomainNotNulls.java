@@ -46,7 +46,10 @@ final class DomainNotNulls {
 
     /** Call after replaying DDL, whose DROP NOT NULL changes nothing that could be seen. */
     void followDrop(List<String> words) {
-        if (words.stream().map(word -> word.toLowerCase(Locale.ROOT)).toList().containsAll(List.of("domain", "drop", "not", "null"))) {
+        if (words.stream()
+                .map(word -> word.toLowerCase(Locale.ROOT))
+                .toList()
+                .containsAll(List.of("domain", "drop", "not", "null"))) {
             target.update(
                     "DELETE FROM pgtandem.carried USING pg_type t WHERE subscription = ? AND kind = 'not null' AND t.oid = domain AND NOT typnotnull AND typname = ANY (?::name[])",
                     id,

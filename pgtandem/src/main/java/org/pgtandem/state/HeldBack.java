@@ -230,7 +230,8 @@ public final class HeldBack {
                         RAISE WARNING 'could not finish %: %', failure.what, failure.cause USING HINT = failure.undone;
                     END LOOP;
                     IF @UNUSED@ THEN @DROP@ END IF;
-                END""".replace("@FOLLOW@", HeldColumns.FOLLOW).replace("@UNUSED@", UNUSED)
+                END""".replace("@FOLLOW@", HeldColumns.FOLLOW)
+                        .replace("@UNUSED@", UNUSED)
                         .replace("@DROP@", DROP_CODE + OwnSchema.OF_HELD.dropScript())
                         .replace("@NAME@", Sql.literal(name)))
                 + ";\n";

@@ -21,7 +21,8 @@ final class HeldColumns {
             """.replace("@DROPPED@", DROPPED).replace("@LISTS@", LISTS);
 
     /** Numbers the columns by their names if the database was restored, and then notes the names as they are now. */
-    static final String FOLLOW = """
+    static final String FOLLOW =
+            """
             UPDATE pgtandem.held SET facts = facts || (
                 SELECT jsonb_object_agg(list, ARRAY(
                     SELECT coalesce(attnum, 0) FROM jsonb_array_elements_text(facts -> 'names' -> list) WITH ORDINALITY listed (name, place)

@@ -1,18 +1,18 @@
 package org.pgtandem.state;
 
-import java.util.function.Supplier;
-import java.util.HashMap;
-import java.util.Map;
-import org.pgtandem.catalog.EffectiveSettings;
-import org.pgtandem.connect.Lazy;
-import org.pgtandem.connect.CodeSettings;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.pgtandem.catalog.EffectiveSettings;
+import org.pgtandem.connect.CodeSettings;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.connect.Lazy;
 import org.pgtandem.connect.Sql;
 import org.pgtandem.connect.Waits;
 import org.pgtandem.model.Problem;
@@ -119,7 +119,11 @@ public final class SetAside {
     /** Call before replaying DDL, which would not find a NOT NULL constraint in the CHECK constraint that stands for it. */
     public void putBackNotNulls() {
         if (Carried.exists(target)) {
-            putBackConstraints(new Part("starts_with(CASE WHEN exempts THEN pgtandem.constraint_text(object, NULL) END, 'NOT NULL')", List.of(id)), Runnable::run);
+            putBackConstraints(
+                    new Part(
+                            "starts_with(CASE WHEN exempts THEN pgtandem.constraint_text(object, NULL) END, 'NOT NULL')",
+                            List.of(id)),
+                    Runnable::run);
         }
     }
 
@@ -171,8 +175,7 @@ public final class SetAside {
 
     /** What restores and validates in psql, for a target that we cannot reach. */
     static String releaseScript(String name) {
-        return "DO "
-                + Sql.block("""
+        return "DO " + Sql.block("""
                 DECLARE validation text;
                 BEGIN
                     IF to_regclass('pgtandem.carried') IS NULL OR to_regclass('pgtandem.subscription') IS NULL THEN RETURN; END IF;
@@ -180,8 +183,7 @@ public final class SetAside {
                         RAISE WARNING 'a constraint that was set aside is NOT VALID' USING HINT = validation;
                     END LOOP;
                     IF NOT EXISTS (SELECT FROM pgtandem.carried) THEN @DROP@ END IF;
-                END""".replace("@DROP@", DROP).replace("@NAME@", Sql.literal(name)))
-                + ";\n";
+                END""".replace("@DROP@", DROP).replace("@NAME@", Sql.literal(name))) + ";\n";
     }
 
     /** The source's while we replicate, and afterwards those that the application gets here. */
@@ -223,7 +225,8 @@ public final class SetAside {
             return;
         }
         target.query(
-                        "SELECT pgtandem.enabling(kind, relation, name, enabled)" + LISTED + "enabled IS NOT NULL AND " + part.condition(),
+                        "SELECT pgtandem.enabling(kind, relation, name, enabled)" + LISTED + "enabled IS NOT NULL AND "
+                                + part.condition(),
                         row -> row.text(1),
                         part.parameters().toArray())
                 .forEach(script -> patiently(() -> OwnSchema.withoutEventTriggers(target, script), onBusy));
@@ -241,7 +244,8 @@ public final class SetAside {
 
     private List<Problem> validate(Part part, boolean besideWrites) {
         List<Problem> problems = new ArrayList<>();
-        for (Constraint constraint : Carried.exists(target) ? constraints(part, "NOT exempts") : List.<Constraint>of()) {
+        for (Constraint constraint :
+                Carried.exists(target) ? constraints(part, "NOT exempts") : List.<Constraint>of()) {
             validate(constraint, besideWrites && constraint.onDomain() ? A_SECOND : "")
                     .ifPresent(invalid -> problems.add(report(constraint.what(), invalid)));
         }
@@ -259,17 +263,21 @@ public final class SetAside {
     }
 
     private Optional<ConstraintFamily.Invalid> validateNotNull(String script, boolean besideWrites) {
-        return ConstraintFamily.Invalid.of(script, () -> target.inTransaction(() -> {
-            target.execute(besideWrites ? A_SECOND : "");
-            OwnSchema.withoutEventTriggers(target, script);
-        }));
+        return ConstraintFamily.Invalid.of(
+                script,
+                () -> target.inTransaction(() -> {
+                    target.execute(besideWrites ? A_SECOND : "");
+                    OwnSchema.withoutEventTriggers(target, script);
+                }));
     }
 
     private Optional<ConstraintFamily.Invalid> validate(Constraint constraint, String preamble) {
         List<ConstraintFamily.Invalid> invalid = new ArrayList<>();
         target.atomically(() -> {
             target.execute(preamble);
-            new ConstraintFamily(target, id, constraint.oid()).validate(settings.get()).ifPresent(invalid::add);
+            new ConstraintFamily(target, id, constraint.oid())
+                    .validate(settings.get())
+                    .ifPresent(invalid::add);
         });
         return invalid.stream().findFirst();
     }
@@ -277,7 +285,8 @@ public final class SetAside {
     /** Heirs come before their parents, which can only be valid if all of them are. */
     private List<Constraint> constraints(Part part, String condition) {
         return target.query(
-                "SELECT object, what, domain::oid <> 0, reason" + LISTED + "kind = 'constraint' AND " + condition + " AND "
+                "SELECT object, what, domain::oid <> 0, reason" + LISTED + "kind = 'constraint' AND " + condition
+                        + " AND "
                         + part.condition()
                         + " ORDER BY relation::oid IN (SELECT inhparent FROM pg_inherits), relation DESC, name",
                 row -> new Constraint(row.number(1), row.text(2), row.flag(3), row.text(4)),
