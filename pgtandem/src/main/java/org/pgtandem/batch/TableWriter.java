@@ -86,7 +86,7 @@ public final class TableWriter {
                             "Make the target's table match again.")
                     .at(layout.name().toString(), null, null));
         }
-        return of(target, layout, table.orElseThrow(), new TableCode(target, table.orElseThrow(), layout.written()));
+        return of(target, layout, new TableCode(target, table.orElseThrow(), layout.written()));
     }
 
     /** Opens many in the round trips that one takes, and leaves out those that would block. */
@@ -106,11 +106,11 @@ public final class TableWriter {
                         fitting.keySet(),
                         table -> requireNonNull(fitting.get(table)).written())
                 .forEach((table, code) ->
-                        writers.put(table.name(), of(target, requireNonNull(fitting.get(table)), table, code)));
+                        writers.put(table.name(), of(target, requireNonNull(fitting.get(table)), code)));
         return writers;
     }
 
-    private static TableWriter of(Database target, Layout layout, Table table, TableCode code) {
+    private static TableWriter of(Database target, Layout layout, TableCode code) {
         return new TableWriter(target.encoding(), new TableShape(layout, code.table(), code, target.encoding(), false));
     }
 
