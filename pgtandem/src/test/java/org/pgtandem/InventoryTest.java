@@ -4,18 +4,16 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.pgtandem.testing.Reports.lines;
 
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
 import org.pgtandem.connect.Both;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Endpoint;
 import org.pgtandem.connect.Side;
 import org.pgtandem.inventory.Gap;
 import org.pgtandem.inventory.Inventory;
-import org.pgtandem.state.SubscriptionStore;
-import org.pgtandem.testing.Reports;
-import java.util.List;
-import java.util.Map;
-import java.util.stream.Stream;
-import org.junit.jupiter.api.Test;
 import org.pgtandem.model.Comparison;
 import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.Difference;
@@ -23,8 +21,10 @@ import org.pgtandem.model.Problem;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.VerifyOptions;
 import org.pgtandem.model.VerifyReport;
+import org.pgtandem.state.SubscriptionStore;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.Reports;
 import org.pgtandem.testing.Servers;
 
 /** Whatever the copy forgets, verify and cutover name; whatever it leaves out on purpose, they give the reason for. */
@@ -53,7 +53,9 @@ class InventoryTest {
             """;
 
     private static final List<Kind> KINDS = List.of(
-            new Kind("table public.no_partitions", "CREATE TABLE no_partitions (id int PRIMARY KEY) PARTITION BY RANGE (id)"),
+            new Kind(
+                    "table public.no_partitions",
+                    "CREATE TABLE no_partitions (id int PRIMARY KEY) PARTITION BY RANGE (id)"),
             new Kind("table public.plain", "CREATE TABLE plain (id serial PRIMARY KEY, v text UNIQUE CHECK (v <> ''))"),
             new Kind("table public.lost_part", "CREATE TABLE lost_part PARTITION OF parted FOR VALUES IN (2)"),
             new Kind("table public.cache", "CREATE UNLOGGED TABLE cache (id int PRIMARY KEY)"),
@@ -64,7 +66,9 @@ class InventoryTest {
                     "ALTER EXTENSION tcn DROP TABLE adopted; DROP TABLE adopted"),
             new Kind("foreign table public.distant", "CREATE FOREIGN TABLE distant (n int) SERVER near"),
             new Kind("view public.seen", "CREATE VIEW seen AS TABLE base"),
-            new Kind("materialized view public.frozen", "CREATE MATERIALIZED VIEW frozen AS TABLE base; CREATE INDEX ON frozen (a)"),
+            new Kind(
+                    "materialized view public.frozen",
+                    "CREATE MATERIALIZED VIEW frozen AS TABLE base; CREATE INDEX ON frozen (a)"),
             new Kind("sequence public.counter", "CREATE SEQUENCE counter"),
             new Kind("sequence public.unlisted_counter", "CREATE SEQUENCE unlisted_counter", ""),
             new Kind("type public.mood", "CREATE TYPE mood AS ENUM ('sad')"),
@@ -78,7 +82,9 @@ class InventoryTest {
                     "ALTER DOMAIN wide DROP CONSTRAINT narrow"),
             new Kind("function public.one()", "CREATE FUNCTION one() RETURNS int LANGUAGE sql AS 'SELECT 1'"),
             new Kind("procedure public.idle(integer)", "CREATE PROCEDURE idle(n int) LANGUAGE plpgsql AS 'BEGIN END'"),
-            new Kind("aggregate public.all_joined(pg_catalog.text)", "CREATE AGGREGATE all_joined(text) (sfunc = joined, stype = text)"),
+            new Kind(
+                    "aggregate public.all_joined(pg_catalog.text)",
+                    "CREATE AGGREGATE all_joined(text) (sfunc = joined, stype = text)"),
             new Kind(
                     "operator public.###(pg_catalog.text,pg_catalog.text)",
                     "CREATE OPERATOR ### (leftarg = text, rightarg = text, function = joined)"),
@@ -86,29 +92,45 @@ class InventoryTest {
                     "operator class public.whole USING hash",
                     "CREATE OPERATOR CLASS whole FOR TYPE int USING hash FAMILY family AS OPERATOR 1 =, FUNCTION 1 hashint4(int)"),
             new Kind("operator family public.loose USING hash", "CREATE OPERATOR FAMILY loose USING hash"),
-            new Kind("access method other_heap", "CREATE ACCESS METHOD other_heap TYPE TABLE HANDLER heap_tableam_handler"),
+            new Kind(
+                    "access method other_heap",
+                    "CREATE ACCESS METHOD other_heap TYPE TABLE HANDLER heap_tableam_handler"),
             new Kind("language other_sql", "CREATE LANGUAGE other_sql HANDLER on_call"),
             new Kind("cast (public.tone AS integer)", "CREATE CAST (tone AS int) WITH INOUT"),
             new Kind("collation public.bytewise", "CREATE COLLATION bytewise FROM \"C\""),
-            new Kind("conversion public.latin", "CREATE CONVERSION latin FOR 'LATIN1' TO 'UTF8' FROM iso8859_1_to_utf8"),
+            new Kind(
+                    "conversion public.latin", "CREATE CONVERSION latin FOR 'LATIN1' TO 'UTF8' FROM iso8859_1_to_utf8"),
             new Kind("text search dictionary public.words", "CREATE TEXT SEARCH DICTIONARY words (template = simple)"),
-            new Kind("text search configuration public.prose", "CREATE TEXT SEARCH CONFIGURATION prose (copy = english)"),
-            new Kind("text search template public.stems", "CREATE TEXT SEARCH TEMPLATE stems (lexize = dsimple_lexize)"),
+            new Kind(
+                    "text search configuration public.prose",
+                    "CREATE TEXT SEARCH CONFIGURATION prose (copy = english)"),
+            new Kind(
+                    "text search template public.stems", "CREATE TEXT SEARCH TEMPLATE stems (lexize = dsimple_lexize)"),
             new Kind(
                     "text search parser public.tokens",
                     "CREATE TEXT SEARCH PARSER tokens (start = prsd_start, gettoken = prsd_nexttoken, end = prsd_end, lextypes = prsd_lextype)"),
-            new Kind("statistics object public.pairs", "CREATE STATISTICS pairs ON a, b FROM base", "DROP STATISTICS pairs"),
+            new Kind(
+                    "statistics object public.pairs",
+                    "CREATE STATISTICS pairs ON a, b FROM base",
+                    "DROP STATISTICS pairs"),
             new Kind("index public.by_a", "CREATE INDEX by_a ON base (a)"),
             constraint("positive", "CHECK (a > 0)"),
             constraint("one_b", "UNIQUE (b)"),
             constraint("to_self", "FOREIGN KEY (id) REFERENCES base"),
-            new Kind("trigger noted on public.base", "CREATE TRIGGER noted BEFORE INSERT ON base FOR EACH ROW EXECUTE FUNCTION on_row()"),
+            new Kind(
+                    "trigger noted on public.base",
+                    "CREATE TRIGGER noted BEFORE INSERT ON base FOR EACH ROW EXECUTE FUNCTION on_row()"),
             new Kind("rule told on public.base", "CREATE RULE told AS ON DELETE TO base DO ALSO NOTIFY gone"),
             new Kind("policy own on public.base", "CREATE POLICY own ON base USING (a > 0)"),
-            new Kind("event trigger watching", "CREATE EVENT TRIGGER watching ON ddl_command_end EXECUTE FUNCTION on_ddl()"),
+            new Kind(
+                    "event trigger watching",
+                    "CREATE EVENT TRIGGER watching ON ddl_command_end EXECUTE FUNCTION on_ddl()"),
             new Kind("extension hstore", "CREATE EXTENSION hstore"),
             new Kind("schema vacant", "CREATE SCHEMA vacant"),
-            new Kind("foreign-data wrapper spare", "CREATE FOREIGN DATA WRAPPER spare", "DROP FOREIGN DATA WRAPPER spare"),
+            new Kind(
+                    "foreign-data wrapper spare",
+                    "CREATE FOREIGN DATA WRAPPER spare",
+                    "DROP FOREIGN DATA WRAPPER spare"),
             new Kind("server far", "CREATE SERVER far FOREIGN DATA WRAPPER wrapper"),
             new Kind(
                     "user mapping postgres on server near",
@@ -119,7 +141,10 @@ class InventoryTest {
                     "ALTER DEFAULT PRIVILEGES GRANT USAGE ON SEQUENCES TO PUBLIC",
                     "ALTER DEFAULT PRIVILEGES REVOKE USAGE ON SEQUENCES FROM PUBLIC"),
             // pg_dump itself passes over this one.
-            new Kind("function pg_catalog.hidden()", "CREATE FUNCTION pg_catalog.hidden() RETURNS int LANGUAGE sql AS 'SELECT 1'", "DROP FUNCTION IF EXISTS pg_catalog.hidden"),
+            new Kind(
+                    "function pg_catalog.hidden()",
+                    "CREATE FUNCTION pg_catalog.hidden() RETURNS int LANGUAGE sql AS 'SELECT 1'",
+                    "DROP FUNCTION IF EXISTS pg_catalog.hidden"),
             new Kind(
                     "function public.adopted_function()",
                     "CREATE FUNCTION adopted_function() RETURNS int LANGUAGE sql AS 'SELECT 1'; ALTER EXTENSION tcn ADD FUNCTION adopted_function",
@@ -138,7 +163,8 @@ class InventoryTest {
         try (Pair pair = new Pair()) {
             pair.replicate(BASE + script(KINDS.stream().map(Kind::create)) + "SELECT lo_from_bytea(7001, 'contract');");
             pair.stop();
-            String names = "ANY (ARRAY['no_partitions', 'plain', 'lost_part', 'cache', 'only_unlisted', 'adopted', 'unlisted_counter'])";
+            String names =
+                    "ANY (ARRAY['no_partitions', 'plain', 'lost_part', 'cache', 'only_unlisted', 'adopted', 'unlisted_counter'])";
             pair.target.sql("DELETE FROM pgtandem.relations WHERE (parse_ident(first_name))[2] = " + names
                     + "; DELETE FROM pgtandem.tables WHERE table_name = " + names
                     + "; DELETE FROM pgtandem.objects; DELETE FROM pgtandem.large_objects; SELECT lo_unlink(7001);"
@@ -148,7 +174,8 @@ class InventoryTest {
             VerifyReport report = pair.verify(ALL);
 
             // The comparison of definitions names a unique constraint's index too.
-            List<String> named = Stream.concat(expected.stream(), Stream.of("index public.one_b")).toList();
+            List<String> named = Stream.concat(expected.stream(), Stream.of("index public.one_b"))
+                    .toList();
             assertThat(keys(report, "schema")).containsExactlyInAnyOrderElementsOf(named);
             assertThat(keys(report, "large-objects")).containsExactly("7001");
             assertThat(known(pair)).containsExactlyInAnyOrderElementsOf(named);
@@ -163,11 +190,13 @@ class InventoryTest {
         try (Pair pair = new Pair(Servers.OLDEST_SOURCE)) {
             pair.target.sql("CREATE SCHEMA theirs; CREATE SEQUENCE theirs.n; CREATE VIEW their_view AS SELECT 1 AS n");
             // Only the newer version quotes these names.
-            pair.replicate("REVOKE CREATE ON SCHEMA public FROM PUBLIC;" + BASE
-                    + script(KINDS.stream()
-                            .filter(kind -> !kind.identity().matches(".*(hidden|adopted_function|default acl).*"))
-                            .map(Kind::create))
-                    + "CREATE TABLE json_table (n int CONSTRAINT merge_action CHECK (n > 0)); CREATE FUNCTION takes(json) RETURNS int LANGUAGE sql AS 'SELECT 1';");
+            pair.replicate(
+                    "REVOKE CREATE ON SCHEMA public FROM PUBLIC;" + BASE
+                            + script(KINDS.stream()
+                                    .filter(kind ->
+                                            !kind.identity().matches(".*(hidden|adopted_function|default acl).*"))
+                                    .map(Kind::create))
+                            + "CREATE TABLE json_table (n int CONSTRAINT merge_action CHECK (n > 0)); CREATE FUNCTION takes(json) RETURNS int LANGUAGE sql AS 'SELECT 1';");
             assertThat(gaps(pair)).isEmpty();
             pair.assertVerifies();
 
@@ -175,7 +204,9 @@ class InventoryTest {
             pair.await();
             VerifyReport back = pair.subscription().verify(ALL);
             assertThat(lines(back)).isEmpty();
-            assertThat(back.leftOut()).anySatisfy(line -> assertThat(line).contains("a way back does not take", "view public.their_view"));
+            assertThat(back.leftOut())
+                    .anySatisfy(
+                            line -> assertThat(line).contains("a way back does not take", "view public.their_view"));
         }
     }
 
@@ -193,7 +224,8 @@ class InventoryTest {
                     CREATE PUBLICATION theirs FOR TABLE app.orders; ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO PUBLIC;
                     CREATE INDEX failed ON app.orders (n); UPDATE pg_index SET indisvalid = false WHERE indexrelid = 'app.failed'::regclass
                     """);
-            RunOptions.Builder options = RunOptions.builder().table("app.*").exclude("app.audit*").noPrivileges(true);
+            RunOptions.Builder options =
+                    RunOptions.builder().table("app.*").exclude("app.audit*").noPrivileges(true);
             List<String> expected = List.of(
                     "tables that --table does not choose: public.other",
                     "relations that --exclude names: app.audit, app.audit_old",
@@ -203,8 +235,11 @@ class InventoryTest {
                     "default privileges (--no-privileges): default acl for role postgres on tables",
                     "publications and subscriptions: publication theirs",
                     "indexes that are not valid: index app.failed");
-            List<String> warnings = expected.stream().map(line -> "left out: " + line).toList();
-            assertThat(pair.subscription().check(options.build()).warnings()).extracting(Problem::message).containsAll(warnings);
+            List<String> warnings =
+                    expected.stream().map(line -> "left out: " + line).toList();
+            assertThat(pair.subscription().check(options.build()).warnings())
+                    .extracting(Problem::message)
+                    .containsAll(warnings);
 
             pair.start(options);
             pair.await();
@@ -215,10 +250,14 @@ class InventoryTest {
 
             assertThat(lines(report)).isEmpty();
             assertThat(report.leftOut()).containsAll(expected).anyMatch(line -> line.matches(".*removed.*: app.later"));
-            assertThat(pair.subscription().planCutover(CutoverOptions.defaults())).satisfies(plan -> {
-                assertThat(plan.obstacles()).isEmpty();
-                assertThat(plan.warnings()).extracting(Problem::message).containsAll(warnings);
-            });
+            assertThat(pair.subscription().check(options.build()).warnings())
+                    .extracting(Problem::message)
+                    .containsAll(warnings);
+            assertThat(pair.subscription().planCutover(CutoverOptions.defaults()))
+                    .satisfies(plan -> {
+                        assertThat(plan.obstacles()).isEmpty();
+                        assertThat(plan.warnings()).extracting(Problem::message).containsAll(warnings);
+                    });
         }
     }
 
@@ -227,10 +266,11 @@ class InventoryTest {
         try (Pair pair = new Pair(Servers.OLDEST_SOURCE)) {
             pair.replicate(BASE);
             try (Repeating migrations = new Repeating(
-                    pair.source,
-                    "DROP TABLE IF EXISTS passing CASCADE; CREATE TABLE passing (id serial PRIMARY KEY); CREATE VIEW of_passing AS TABLE passing; SELECT pg_sleep(0.3)");
+                            pair.source,
+                            "DROP TABLE IF EXISTS passing CASCADE; CREATE TABLE passing (id serial PRIMARY KEY); CREATE VIEW of_passing AS TABLE passing; SELECT pg_sleep(0.3)");
                     Repeating temporary = new Repeating(
-                            pair.source, "CREATE TEMP TABLE scratch (id serial PRIMARY KEY) ON COMMIT DROP; SELECT pg_sleep(0.02)")) {
+                            pair.source,
+                            "CREATE TEMP TABLE scratch (id serial PRIMARY KEY) ON COMMIT DROP; SELECT pg_sleep(0.02)")) {
                 for (int round = 0; round < 3; round++) {
                     migrations.awaitMore(1);
                     temporary.awaitMore(1);
@@ -251,7 +291,11 @@ class InventoryTest {
                     CREATE MATERIALIZED VIEW fresh AS TABLE sale; CREATE MATERIALIZED VIEW vacant AS TABLE sale WITH NO DATA
                     """);
             assertThatThrownBy(() -> pair.cutover(CutoverOptions.defaults()))
-                    .hasMessageContainingAll("rows of public.snapshot", "rows of public.stale", "Refresh it on the source", "pgtandem skip");
+                    .hasMessageContainingAll(
+                            "rows of public.snapshot",
+                            "rows of public.stale",
+                            "Refresh it on the source",
+                            "pgtandem skip");
             assertThat(known(pair)).containsExactly("rows of public.snapshot", "rows of public.stale");
 
             pair.source.sql("REFRESH MATERIALIZED VIEW stale");
@@ -273,7 +317,8 @@ class InventoryTest {
                     "CREATE TABLE sale (id int PRIMARY KEY); CREATE MATERIALIZED VIEW snapshot AS TABLE sale",
                     RunOptions.builder().ddl(RunOptions.Ddl.OFF));
             pair.source.sql("INSERT INTO sale VALUES (1); CREATE TABLE events (id int) PARTITION BY LIST (id)");
-            assertThatThrownBy(() -> pair.cutover(CutoverOptions.defaults())).hasMessageContaining("table public.events: only on the source");
+            assertThatThrownBy(() -> pair.cutover(CutoverOptions.defaults()))
+                    .hasMessageContaining("table public.events: only on the source");
 
             pair.target.sql("CREATE TABLE events (id int) PARTITION BY LIST (id)");
             pair.await();
@@ -287,10 +332,14 @@ class InventoryTest {
         try (Pair pair = new Pair()) {
             List<String> tables = List.of("by_hand", "removed", "renamed", "repaired", "resynced");
             pair.replicate(script(tables.stream()
-                    .map(table -> "CREATE TABLE %1$s (id int PRIMARY KEY); INSERT INTO %1$s VALUES (1), (2), (3)".formatted(table))));
+                    .map(table -> "CREATE TABLE %1$s (id int PRIMARY KEY); INSERT INTO %1$s VALUES (1), (2), (3)"
+                            .formatted(table))));
             pair.target.sql(script(tables.stream().map(table -> "DELETE FROM " + table + " WHERE id = 1")));
             pair.verify(ALL);
-            assertThat(known(pair)).isEqualTo(tables.stream().map(table -> "rows of public." + table).toList());
+            assertThat(known(pair))
+                    .isEqualTo(tables.stream()
+                            .map(table -> "rows of public." + table)
+                            .toList());
 
             pair.target.sql("INSERT INTO by_hand VALUES (1)");
             pair.source.sql("ALTER TABLE renamed RENAME TO anew");
@@ -312,17 +361,24 @@ class InventoryTest {
     }
 
     private static List<String> keys(VerifyReport report, String name) {
-        return Reports.of(report, name).differences().stream().map(Difference::key).toList();
+        return Reports.of(report, name).differences().stream()
+                .map(Difference::key)
+                .toList();
     }
 
     private static List<String> known(Pair pair) {
-        return pair.target.sql("SELECT name FROM pgtandem.differences ORDER BY name COLLATE \"C\"").lines().toList();
+        return pair.target
+                .sql("SELECT name FROM pgtandem.differences ORDER BY name COLLATE \"C\"")
+                .lines()
+                .toList();
     }
 
     private static List<String> gaps(Pair pair) {
         try (Database source = Database.open(Endpoint.parse(Side.SOURCE, pair.source.uri(), Map.of()), "test");
                 Database target = Database.open(Endpoint.parse(Side.TARGET, pair.target.uri(), Map.of()), "test")) {
-            return Inventory.take(new Both<>(source, target), new SubscriptionStore(target).require("default")).gaps().stream()
+            return Inventory.take(new Both<>(source, target), new SubscriptionStore(target).require("default"))
+                    .gaps()
+                    .stream()
                     .map(Gap::identity)
                     .toList();
         }

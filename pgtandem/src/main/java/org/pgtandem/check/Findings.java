@@ -2,11 +2,10 @@ package org.pgtandem.check;
 
 import static java.util.stream.Collectors.joining;
 
-import java.util.Map;
-import org.pgtandem.inventory.Omission;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -16,6 +15,7 @@ import org.pgtandem.connect.Endpoint;
 import org.pgtandem.connect.Failures;
 import org.pgtandem.connect.Scope;
 import org.pgtandem.connect.Side;
+import org.pgtandem.inventory.Omission;
 import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
@@ -56,7 +56,11 @@ public final class Findings implements CheckReport {
 
     /** In the words that verify and cutover use. */
     void warnOfOmissions(Map<Omission, List<String>> omissions) {
-        omissions.forEach((reason, names) -> warnOf(names, "left out: " + reason, null, null));
+        omissions.forEach((reason, names) -> {
+            if (reason.outlastsCutover()) {
+                warnOf(names, "left out: " + reason, null, null);
+            }
+        });
     }
 
     /** An obstacle that statements remove, if there are any. */

@@ -11,9 +11,11 @@ import org.pgtandem.catalog.Selection;
 import org.pgtandem.catalog.Sequences;
 import org.pgtandem.catalog.ServerIdentity;
 import org.pgtandem.catalog.Tables;
+import org.pgtandem.connect.Both;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Scope;
 import org.pgtandem.connect.Sql;
+import org.pgtandem.inventory.Inventory;
 import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
@@ -217,6 +219,10 @@ public final class Preflight {
         server.checkOutputPlugin();
         server.checkSlotLimits();
         checkPrivileges(subscription, source, target);
+        if (subscription.phase() == StoredSubscription.Phase.RUNNING) {
+            findings.warnOfOmissions(
+                    Inventory.take(new Both<>(source, target), subscription).omissions());
+        }
         StandbyChecks.warn(findings, source);
         Continuity.problemOfTarget(source, target, subscription).ifPresent(findings::obstacle);
     }

@@ -135,8 +135,8 @@ public final class HashedRows {
     }
 
     String from(Database database, String range) {
-        return " FROM " + table(database.side()).rows() + " WHERE ("
-                + conditions.on(database.side()) + ") AND " + range;
+        return " FROM " + table(database.side()).rows() + " WHERE (" + conditions.on(database.side()) + ") AND "
+                + range;
     }
 
     private static boolean isStoredOnBothSides(Column column, Table target) {

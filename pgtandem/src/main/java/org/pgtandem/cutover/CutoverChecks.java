@@ -1,6 +1,5 @@
 package org.pgtandem.cutover;
 
-import org.pgtandem.verify.CutoverComparison;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
@@ -24,6 +23,7 @@ import org.pgtandem.state.ProblemStore;
 import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.StoredTable;
 import org.pgtandem.state.SubscriptionStore;
+import org.pgtandem.verify.CutoverComparison;
 
 /** Lists what stands in the way of a cutover, and what it would do. It stores the differences that it finds. */
 final class CutoverChecks {

@@ -46,9 +46,7 @@ final class Dependencies {
                 link(wholes, edge.dependent(), edge.needed());
             }
         }
-        database.query(
-                        DEFAULTS,
-                        row -> Map.entry(Address.ofRelation(row.number(1)), Address.ofRelation(row.number(2))))
+        database.query(DEFAULTS, row -> Map.entry(Address.ofRelation(row.number(1)), Address.ofRelation(row.number(2))))
                 .forEach(use -> link(drawers, use.getKey(), use.getValue()));
     }
 

@@ -2,8 +2,6 @@ package org.pgtandem.inventory;
 
 import static java.util.stream.Collectors.toSet;
 
-import java.util.function.Predicate;
-import org.pgtandem.connect.Sql;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -11,7 +9,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
+import org.pgtandem.connect.Sql;
 import org.pgtandem.state.Settings;
 
 /**
@@ -93,7 +93,7 @@ final class Exemptions {
                 switch (item.trait()) {
                     case OURS -> Omission.OURS;
                     case PROVIDERS -> Omission.PROVIDERS;
- case REPACK -> Omission.REPACK;
+                    case REPACK -> Omission.REPACK;
                     case PUBLISHING -> Omission.PUBLISHING;
                     case INVALID -> Omission.INVALID_INDEX;
                     case SYSTEM_COLLATION -> Omission.SYSTEM_COLLATION;
@@ -136,9 +136,9 @@ final class Exemptions {
             return Optional.of(Omission.PROVIDERS);
         }
         if (relation.item().trait() == Item.Trait.REPACK) {
- return Optional.of(Omission.REPACK);
- }
-if (isOthersOwn(relation.item())) {
+            return Optional.of(Omission.REPACK);
+        }
+        if (isOthersOwn(relation.item())) {
             return Optional.of(Omission.OTHER_USERS);
         }
         return Optional.of(Omission.EXCLUDED).filter(unused -> patterns.exclude(relation));
@@ -162,7 +162,8 @@ if (isOthersOwn(relation.item())) {
         if (membership.followed().contains(sequence.oid())
                 || dependencies.get().usersOf(address).stream().anyMatch(required::contains)) {
             required.add(address);
-        } else if (reason.isPresent() || dependencies.get().wholesOf(address).stream().anyMatch(unwanted::containsKey)) {
+        } else if (reason.isPresent()
+                || dependencies.get().wholesOf(address).stream().anyMatch(unwanted::containsKey)) {
             unwanted.put(address, reason.orElse(Omission.UNUSED_SEQUENCE));
         }
     }
@@ -188,7 +189,8 @@ if (isOthersOwn(relation.item())) {
         for (RelationItem relation : source.relations().values()) {
             Omission reason = unwanted.get(relation.item().address());
             // A partitioned table has no rows but its partitions', and an extension's script may have filled a table.
-            boolean lacksRows = reason != null && relation.kind() != 'p' && !relation.item().isInExtension();
+            boolean lacksRows =
+                    reason != null && relation.kind() != 'p' && !relation.item().isInExtension();
             if (lacksRows || membership.filtered().contains(relation.oid())) {
                 partial.add(relation);
                 partial.addAll(source.ancestors(relation));

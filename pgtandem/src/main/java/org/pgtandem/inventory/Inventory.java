@@ -34,6 +34,7 @@ public final class Inventory {
     private final Membership membership;
     private final Optional<Counterpart> target;
     private final Lazy<Dependencies> dependencies;
+    private final Lazy<Map<Long, String>> configuration;
     private final Exemptions exemptions;
     private final Map<Address, Item> items = new HashMap<>();
 
@@ -48,9 +49,9 @@ public final class Inventory {
     /**
      * What the target has.
      *
-     * @param sameExtensions those whose scripts have made the same objects on both sides
+     * @param sameVersions the extensions that it has in the source's version
      */
-    private record Counterpart(Set<String> keys, Set<String> sameExtensions) {
+    private record Counterpart(Set<String> keys, Set<String> sameVersions, boolean sameMajor) {
         boolean has(Item item) {
             return keys.contains(item.key());
         }
@@ -63,6 +64,7 @@ public final class Inventory {
         this.membership = membership;
         this.target = target;
         this.dependencies = new Lazy<>(() -> new Dependencies(database));
+        this.configuration = new Lazy<>(() -> ExtensionConfiguration.conditions(database));
         this.exemptions = new Exemptions(
                 source,
                 settings,
@@ -83,9 +85,8 @@ public final class Inventory {
     /** Both connections should be under snapshots of one point in the stream. Otherwise recent DDL shows as gaps. */
     public static Inventory take(Both<Database> sides, StoredSubscription subscription) {
         Both<Listing> listings = Both.ask(sides, Listing::of);
-        Set<String> sameExtensions = listings.source().extensions().entrySet().stream()
-                .filter(extension -> sides.source().major() == sides.target().major()
-                        && listings.target().extensions().entrySet().contains(extension))
+        Set<String> sameVersions = listings.source().extensions().entrySet().stream()
+                .filter(extension -> listings.target().extensions().entrySet().contains(extension))
                 .map(Map.Entry::getKey)
                 .collect(toSet());
         return new Inventory(
@@ -97,7 +98,9 @@ public final class Inventory {
                         subscription,
                         listings.source().relations().keySet()),
                 Optional.of(new Counterpart(
-                        listings.target().items().stream().map(Item::key).collect(toSet()), sameExtensions)));
+                        listings.target().items().stream().map(Item::key).collect(toSet()),
+                        sameVersions,
+                        sides.source().major() == sides.target().major())));
     }
 
     /** The names of what a new subscription with these settings would leave out. */
@@ -170,11 +173,18 @@ public final class Inventory {
             judgeValue(relation);
         } else if (item.extension().equals("pg_cron") && relation.name().name().equals("job_run_details")) {
             omitted.put(item, Omission.JOB_LOG);
+        } else if (relation.kind() == 'r' && item.isInExtension() && isFilledByAnotherVersion(relation)) {
+            omitted.put(item, Omission.EXTENSION_ROWS);
         } else if (relation.kind() == 'm' || item.isInExtension()) {
             computedRelations.put(relation.oid(), relation.name());
         } else {
             gaps.put(item, Gap.Kind.ROWS);
         }
+    }
+
+    private boolean isFilledByAnotherVersion(RelationItem table) {
+        return !target.orElseThrow().sameVersions().contains(table.item().extension())
+                && !configuration.get().containsKey(table.oid());
     }
 
     private void judgeValue(RelationItem sequence) {
@@ -194,7 +204,9 @@ public final class Inventory {
 
     /** Nothing tells what an extension has adopted from what its script made, and another version's script makes other things. */
     private boolean isOfUnlikeExtension(Item item) {
-        Set<String> same = target.orElseThrow().sameExtensions();
+        Set<String> same = target.filter(Counterpart::sameMajor)
+                .map(Counterpart::sameVersions)
+                .orElse(Set.of());
         Predicate<Item> unlike =
                 each -> each.isInExtension() && !same.contains(each.extension()) && !isReplicated(each.address());
         return !isPartOf(item.address(), whole -> isReplicated(whole.address()))

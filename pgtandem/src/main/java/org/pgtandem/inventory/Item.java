@@ -1,8 +1,8 @@
 package org.pgtandem.inventory;
 
-import org.pgtandem.catalog.Keywords;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import org.pgtandem.catalog.Keywords;
 
 /**
  * One object of a database.
@@ -31,8 +31,8 @@ record Item(Address address, String identity, String schema, String extension, T
     /** An identity in a form that all versions share. Each quotes its own keywords, and later ones have more. */
     static String keyOf(String identity) {
         return QUOTED.matcher(Keywords.comparable(identity))
-                .replaceAll(name ->
-                        Matcher.quoteReplacement(PLAIN.matcher(name.group(1)).matches() ? name.group(1) : name.group()));
+                .replaceAll(name -> Matcher.quoteReplacement(
+                        PLAIN.matcher(name.group(1)).matches() ? name.group(1) : name.group()));
     }
 
     String key() {

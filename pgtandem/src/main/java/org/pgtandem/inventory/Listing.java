@@ -103,7 +103,9 @@ record Listing(List<Item> items, Map<Long, RelationItem> relations, Map<String, 
                 row.text(3),
                 row.text(4).intern(),
                 row.text(5).intern(),
-                providers.contains(address) ? Item.Trait.PROVIDERS : Item.Trait.valueOf(row.text(6)));
+                providers.contains(address) || Providers.isExtension(row.text(5))
+                        ? Item.Trait.PROVIDERS
+                        : Item.Trait.valueOf(row.text(6)));
     }
 
     private static RelationItem relation(Row row, Item item) {

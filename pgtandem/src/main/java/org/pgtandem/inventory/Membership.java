@@ -2,12 +2,12 @@ package org.pgtandem.inventory;
 
 import static java.util.stream.Collectors.toSet;
 
-import org.pgtandem.state.AcceptedStore;
 import java.util.Collection;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import org.pgtandem.connect.Database;
+import org.pgtandem.state.AcceptedStore;
 import org.pgtandem.state.HeldBack;
 import org.pgtandem.state.MemberStore;
 import org.pgtandem.state.Neighbours;
@@ -72,6 +72,7 @@ record Membership(
                 members.addedParents(),
                 Set.copyOf(new Neighbours(target, subscription).replicatedBySiblings(sourceRelations)),
                 held.stream().map(Item::keyOf).collect(toSet()),
-                new AcceptedStore(target, id).othersOwn().stream().map(Item::keyOf).collect(toSet()));
+                new AcceptedStore(target, id)
+                        .othersOwn().stream().map(Item::keyOf).collect(toSet()));
     }
 }

@@ -22,6 +22,7 @@ public enum Omission {
     INVALID_INDEX("indexes that are not valid"),
     SYSTEM_COLLATION("collations that were imported from the source's operating system"),
     EXTENSION_VERSION("members of extensions that the target has in another version or on another major version"),
+    EXTENSION_ROWS("the rows of extensions' tables other than configuration, where the target has another version"),
     EXTENSION_SEQUENCE("the values of extensions' own sequences, which wait and cutover compare and set"),
     JOB_LOG("the rows of pg_cron's log, which each side's scheduler writes and which wait and cutover copy"),
     HELD_BACK("objects that are held back until cutover or drop"),
@@ -33,11 +34,19 @@ public enum Omission {
         this.words = words;
     }
 
+    /** Whether the new primary will lack something for this reason, which is then worth a warning. */
+    public boolean outlastsCutover() {
+        return switch (this) {
+            case HELD_BACK, JOINING, EXTENSION_SEQUENCE, JOB_LOG, OURS -> false;
+            default -> true;
+        };
+    }
+
     /** Whether all that it applies to are relations, which then need no word for their type. */
     boolean isOfRelations() {
         return switch (this) {
             case NOT_CHOSEN, EXCLUDED, REMOVED, OTHER_SUBSCRIPTION, JOINING -> true;
-            case UNUSED_SEQUENCE, EXTENSION_SEQUENCE, JOB_LOG, PARTIAL_VIEW, NO_SCHEMA_VIEW -> true;
+            case UNUSED_SEQUENCE, EXTENSION_ROWS, EXTENSION_SEQUENCE, JOB_LOG, PARTIAL_VIEW, NO_SCHEMA_VIEW -> true;
             default -> false;
         };
     }

@@ -3,11 +3,11 @@ package org.pgtandem.schema;
 import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.toSet;
 
-import org.pgtandem.catalog.Keywords;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import org.pgtandem.catalog.Keywords;
 import org.pgtandem.catalog.Providers;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
@@ -89,8 +89,9 @@ public record AdoptedObjects(List<Member> carried, List<Member> doubtful) {
                 createMissing(target, extensions);
             }
             List<Installed> counterparts = installed(target);
-            Set<String> onTarget =
-                    members(target).stream().map(member -> Keywords.comparable(member.identity())).collect(toSet());
+            Set<String> onTarget = members(target).stream()
+                    .map(member -> Keywords.comparable(member.identity()))
+                    .collect(toSet());
             for (Installed extension : extensions) {
                 // In another schema, every member has another name.
                 if (counterparts.stream()

@@ -10,7 +10,8 @@ import org.pgtandem.connect.Database;
  * again after a rename.
  */
 public final class RowDifferences {
-    private static final String DELETE = "DELETE FROM pgtandem.differences WHERE subscription = ? AND kind = 'ROWS' AND ";
+    private static final String DELETE =
+            "DELETE FROM pgtandem.differences WHERE subscription = ? AND kind = 'ROWS' AND ";
 
     private final Database target;
     private final String id;
@@ -30,7 +31,8 @@ public final class RowDifferences {
         target.atomically(() -> {
             new DifferenceStore(target, id).record(entries);
             target.update(
-                    DELETE + "version = ANY (?::text[]) AND (version, name) NOT IN (SELECT * FROM unnest(?::text[], ?::text[]))",
+                    DELETE
+                            + "version = ANY (?::text[]) AND (version, name) NOT IN (SELECT * FROM unnest(?::text[], ?::text[]))",
                     id,
                     entries.stream().map(DifferenceStore.Entry::version).toList(),
                     entries.stream().map(DifferenceStore.Entry::version).toList(),

@@ -1,10 +1,10 @@
 package org.pgtandem.verify;
 
-import java.util.stream.Stream;
-import org.pgtandem.inventory.Omission;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.pgtandem.connect.Scope;
+import org.pgtandem.inventory.Omission;
 import org.pgtandem.model.Comparison;
 import org.pgtandem.model.Problem;
 import org.pgtandem.model.VerifyReport;
@@ -37,15 +37,15 @@ public record CutoverComparison(Optional<Problem> failure, List<String> leftOut)
                                 && each.subject() == Comparison.Subject.SCHEMA))
                 .findFirst()
                 .map(each -> Problem.of(
-                        "could not compare " + (each.subject() == Comparison.Subject.SCHEMA ? "the schemas" : each.name()),
+                        "could not compare "
+                                + (each.subject() == Comparison.Subject.SCHEMA ? "the schemas" : each.name()),
                         each.reason(),
                         "Run `pgtandem wait`, and try again."));
-        // A cutover puts back what is held back, and nobody misses our own objects.
         return new CutoverComparison(
                 failure,
                 report.leftOut().stream()
-                        .filter(line -> Stream.of(Omission.HELD_BACK, Omission.OURS)
-                                .noneMatch(reason -> line.startsWith(reason.toString())))
+                        .filter(line -> Stream.of(Omission.values())
+                                .noneMatch(reason -> !reason.outlastsCutover() && line.startsWith(reason.toString())))
                         .toList());
     }
 

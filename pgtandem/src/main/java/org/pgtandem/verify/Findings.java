@@ -1,26 +1,27 @@
 package org.pgtandem.verify;
 
 import static java.util.Objects.requireNonNull;
-import java.util.HashSet;
-import java.util.Objects;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
-import org.pgtandem.inventory.Inventory;
-import org.pgtandem.inventory.Omission;
-import org.pgtandem.state.DifferenceStore;
+
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.EnumMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.stream.Stream;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.TableName;
+import org.pgtandem.inventory.Inventory;
+import org.pgtandem.inventory.Omission;
 import org.pgtandem.model.Comparison;
 import org.pgtandem.model.VerifyReport;
+import org.pgtandem.state.DifferenceStore;
 
 /** The verdicts of one verify, and what it leaves out. Only {@link #leaveOut} and {@link #noteSchema} may be called by other threads. */
 final class Findings {

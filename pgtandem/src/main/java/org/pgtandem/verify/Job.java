@@ -20,7 +20,12 @@ import org.pgtandem.state.SubscriptionStore;
  * @param forCutover whether this is a {@link CutoverComparison}
  */
 record Job(
-        Context context, StoredSubscription subscription, VerifyOptions options, Database control, String readerName, boolean forCutover) {
+        Context context,
+        StoredSubscription subscription,
+        VerifyOptions options,
+        Database control,
+        String readerName,
+        boolean forCutover) {
     String id() {
         return subscription.id();
     }

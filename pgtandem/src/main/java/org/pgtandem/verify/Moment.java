@@ -144,7 +144,8 @@ final class Moment {
                         : "LOCK TABLE " + table.rows() + " IN ACCESS SHARE MODE;" + snapshot));
         if (!database.holds(UNALTERED, table.name().sql(), table.oid(), table.oid(), table.oid(), table.oid())) {
             throw new DatabaseException(
-                    database.side(), new SQLException("the table was truncated, refreshed or altered meanwhile", "40001"));
+                    database.side(),
+                    new SQLException("the table was truncated, refreshed or altered meanwhile", "40001"));
         }
         PlannerCalls.expandFunctions(database, table);
     }

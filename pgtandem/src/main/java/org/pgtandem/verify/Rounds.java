@@ -2,19 +2,16 @@ package org.pgtandem.verify;
 
 import static java.util.stream.Collectors.toSet;
 
-import java.util.HashMap;
-import java.util.function.Supplier;
-import org.pgtandem.connect.Lazy;
-import org.pgtandem.inventory.Inventory;
-import org.pgtandem.state.DifferenceStore;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import java.util.function.ToLongFunction;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -26,10 +23,13 @@ import org.pgtandem.catalog.Tables;
 import org.pgtandem.connect.Both;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.DatabaseException;
+import org.pgtandem.connect.Lazy;
 import org.pgtandem.connect.Scope;
 import org.pgtandem.connect.Waits;
+import org.pgtandem.inventory.Inventory;
 import org.pgtandem.model.Comparison;
 import org.pgtandem.source.TableSizes;
+import org.pgtandem.state.DifferenceStore;
 import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.RequestStore;
 import org.pgtandem.state.StoredTable;
@@ -92,7 +92,9 @@ final class Rounds {
         standstill = moment.standstill();
         job.context().reached(FaultPoint.VERIFY_ALIGNED);
         Lazy<Inventory> inventory = new Lazy<>(() -> takeInventory(moment));
-        if (!findings.isListed() && job.options().tables().isEmpty() && !job.settings().onlySequences()) {
+        if (!findings.isListed()
+                && job.options().tables().isEmpty()
+                && !job.settings().onlySequences()) {
             list(moment, inventory.get());
         }
         List<TableCheck> checks = prepare(moment, choose(moment.catalogs().source()));
@@ -202,8 +204,8 @@ final class Rounds {
     private Stream<Readers.Task> otherTasks(Moment moment, Supplier<Inventory> inventory) {
         Optional<Readers.Task> schema = enter(Comparison.Subject.SCHEMA)
                 .filter(moment::isBuilt)
-                .map(verdict ->
-                        new Readers.Task(verdict, new SchemaCheck(job, moment, inventory.get(), findings, verdict)::run));
+                .map(verdict -> new Readers.Task(
+                        verdict, new SchemaCheck(job, moment, inventory.get(), findings, verdict)::run));
         return Stream.of(
                         schema,
                         task(
@@ -211,7 +213,8 @@ final class Rounds {
                                 verdict -> new LargeObjectCheck(job, moment, verdict)::run),
                         task(
                                 Comparison.Subject.SEQUENCES,
-                                verdict -> new SequenceCheck(job, moment.standstill(), unfollowedSequences, verdict)::run))
+                                verdict ->
+                                        new SequenceCheck(job, moment.standstill(), unfollowedSequences, verdict)::run))
                 .flatMap(Optional::stream);
     }
 

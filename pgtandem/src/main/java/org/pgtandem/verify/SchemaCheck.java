@@ -113,9 +113,7 @@ final class SchemaCheck {
 
     private void note(Kind kind, Set<String> recordedNames, Set<Difference> seenBefore) {
         Set<String> repaired = new HashSet<>(recordedNames);
-        found.values().stream()
-                .filter(entry -> entry.kind() == kind)
-                .forEach(entry -> repaired.remove(entry.name()));
+        found.values().stream().filter(entry -> entry.kind() == kind).forEach(entry -> repaired.remove(entry.name()));
         List<Entry> lasting = found.entrySet().stream()
                 .filter(each -> each.getValue().kind() == kind && seenBefore.contains(each.getKey()))
                 .map(Map.Entry::getValue)

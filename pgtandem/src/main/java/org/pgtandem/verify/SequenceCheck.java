@@ -2,17 +2,17 @@ package org.pgtandem.verify;
 
 import static java.util.Objects.requireNonNull;
 
-import java.util.stream.Collectors;
-import org.pgtandem.catalog.Relation;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.catalog.Lists;
+import org.pgtandem.catalog.Relation;
 import org.pgtandem.catalog.Relations;
 import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Both;

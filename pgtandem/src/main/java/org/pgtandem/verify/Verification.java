@@ -58,7 +58,9 @@ public final class Verification {
         try (Database source = scope.open(context.source(), NAME)) {
             settings = EffectiveSettings.read(source);
         }
-        this.job = new Job(context.computingUnder(settings), subscription,
+        this.job = new Job(
+                context.computingUnder(settings),
+                subscription,
                 options,
                 control,
                 NAME + " " + StoredSubscription.newId(),
@@ -176,7 +178,8 @@ public final class Verification {
         Preflight.refuse(names.problems());
         if (findings.tables().isEmpty()) {
             throw PgtandemException.refused(
-                    "no replicated table matches " + String.join(", ", job.options().tables()),
+                    "no replicated table matches "
+                            + String.join(", ", job.options().tables()),
                     null,
                     "Name a materialized view without wildcards.");
         }
