@@ -1,9 +1,9 @@
 package org.pgtandem.connect;
 
-import java.util.Objects;
 import java.io.IOException;
 import java.sql.SQLException;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;

@@ -11,6 +11,7 @@ import org.pgtandem.connect.Both;
 import org.pgtandem.connect.Database;
 import org.pgtandem.connect.Incarnation;
 import org.pgtandem.connect.Side;
+import org.pgtandem.source.Marker;
 import org.pgtandem.state.StoredTable;
 
 /**
@@ -101,7 +102,7 @@ final class UnloggedComparison {
 
     private void remember(String fingerprint) {
         // Until the source has flushed its WAL, a crash could hand out the same transaction ids again.
-        workplace.markers().get();
+        Marker.write(sides.source());
         sides.target()
                 .update(
                         "UPDATE pgtandem.tables SET equal_fingerprint = ?" + THIS_TABLE,

@@ -1,6 +1,5 @@
 package org.pgtandem.engine;
 
-import org.pgtandem.state.SetAside;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -34,6 +33,7 @@ import org.pgtandem.state.PositionStore;
 import org.pgtandem.state.ProblemStore;
 import org.pgtandem.state.RequestStore;
 import org.pgtandem.state.SequenceRoundStore;
+import org.pgtandem.state.SetAside;
 import org.pgtandem.state.StepStore;
 import org.pgtandem.state.StoredSubscription;
 import org.pgtandem.state.StoredTable;

@@ -22,7 +22,8 @@ final class Definitions {
 
     private static final int ATTEMPTS = 10;
     private static final int PAUSE_MILLIS = 30;
-    private static final String QUERY = Resources.read(Definitions.class, "definitions.sql").replace("@KEYWORDS@", Keywords.PATTERN);
+    private static final String QUERY =
+            Resources.read(Definitions.class, "definitions.sql").replace("@KEYWORDS@", Keywords.PATTERN);
 
     private Definitions() {}
 
@@ -69,8 +70,8 @@ final class Definitions {
         for (int attempt = 1; ; attempt++) {
             try {
                 List<Definition> found = new ArrayList<>();
-                database.tentatively(() -> found.addAll(
-                        HeldObjects.addTo(database.query(queryFor(database), Definitions::read, oids), database, oids)));
+                database.tentatively(() -> found.addAll(HeldObjects.addTo(
+                        database.query(queryFor(database), Definitions::read, oids), database, oids)));
                 return found;
             } catch (DatabaseException failure) {
                 if (attempt == ATTEMPTS || !failure.hasState(DatabaseException.LOCK_NOT_AVAILABLE)) {

@@ -55,9 +55,12 @@ final class HeldObjects {
         database.query(KEYS, Definitions::read, oids).forEach(key -> all.put(key.identity(), key));
         database.query(SWITCHES, row -> Map.entry(Keywords.comparable(row.text(1)), row.text(2)), oids)
                 .forEach(held -> all.computeIfPresent(
-                        held.getKey(), (unused, present) -> 
-                        // One that is set aside as well reads as on the source already.
-                        "disabled".equals(present.properties().get("state")) ? present.with("state", held.getValue()) : present));
+                        held.getKey(),
+                        (unused, present) ->
+                                // One that is set aside as well reads as on the source already.
+                                "disabled".equals(present.properties().get("state"))
+                                        ? present.with("state", held.getValue())
+                                        : present));
         return List.copyOf(all.values());
     }
 

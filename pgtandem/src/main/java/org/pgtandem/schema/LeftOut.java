@@ -2,7 +2,6 @@ package org.pgtandem.schema;
 
 import static java.util.stream.Collectors.toSet;
 
-import org.pgtandem.catalog.Repack;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
@@ -11,6 +10,7 @@ import org.jspecify.annotations.Nullable;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.catalog.Providers;
 import org.pgtandem.catalog.Relation;
+import org.pgtandem.catalog.Repack;
 import org.pgtandem.catalog.Selection;
 import org.pgtandem.catalog.Sequences;
 import org.pgtandem.connect.Database;
@@ -24,7 +24,8 @@ import org.pgtandem.model.Problem;
  */
 public record LeftOut(Set<ObjectAddress> objects, List<String> dependents, List<String> conflicts) {
     /** A view depends on tables through its rule. A sequence stays if a table that stays draws from it, or code does and it is no identity. */
-    private static final String CLOSURE = """
+    private static final String CLOSURE =
+            """
             WITH RECURSIVE unselected AS (SELECT unnest(?::oid[]) AS oid),
             providers AS (SELECT * FROM (@PROVIDERS@) owned WHERE ? UNION @REPACK@),
             shared_sequences AS (
@@ -62,7 +63,9 @@ public record LeftOut(Set<ObjectAddress> objects, List<String> dependents, List<
 
     public static LeftOut of(Database source, Selection.Chosen chosen) {
         boolean managed = Providers.operate(source);
-        List<Found> found = chosen.leftOut().isEmpty() && !managed && !source.holds("SELECT EXISTS (" + Repack.OBJECTS + ")")
+        List<Found> found = chosen.leftOut().isEmpty()
+                        && !managed
+                        && !source.holds("SELECT EXISTS (" + Repack.OBJECTS + ")")
                 ? List.of()
                 : source.query(
                         CLOSURE,

@@ -114,7 +114,10 @@ final class ObjectMatcher {
         for (String part : parts) {
             Definition original = source.get(part);
             Definition copy = target.get(part);
-            if (original == null ? copy == null || copy.isInvalid() : carried.isLeftOut(original)) {
+            // What depends on a removed table is no longer carried, but both sides still have it.
+            if (original == null
+                    ? copy == null || copy.isInvalid()
+                    : original.isInvalid() || (copy == null && carried.isLeftOut(original))) {
                 continue;
             }
             Mismatch mismatch = new Mismatch(
@@ -145,7 +148,8 @@ final class ObjectMatcher {
     private boolean counts(String property, Definition original, Definition copy) {
         String owner = original.properties().getOrDefault("owner", "");
         if (property.equals("not valid")) {
-            // A CHECK constraint binds writes alike either way. A cutover can leave one NOT VALID that the old primary has as valid.
+            // A CHECK constraint binds writes alike either way. A cutover can leave one NOT VALID that the old primary
+            // has as valid.
             return copy.properties().containsKey(property);
         }
         if (property.equals("owner")) {

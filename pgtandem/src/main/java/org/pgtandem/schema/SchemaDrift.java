@@ -149,6 +149,9 @@ public final class SchemaDrift {
                     ? existed || SchemaComparison.isUnwelcome(mismatch)
                     : existed && !notOursOnTarget().contains(mismatch.either().address());
         }
+        if (carried.isLeftOut(original)) {
+            return false;
+        }
         if (copy == null) {
             return afterGap || !existed;
         }

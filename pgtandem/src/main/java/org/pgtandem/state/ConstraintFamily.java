@@ -25,12 +25,15 @@ final class ConstraintFamily {
 
     /** A domain has no lock of its own that a statement could take. */
     private static final String LOCKS = "SELECT CASE contypid WHEN 0 THEN 'LOCK TABLE ' || conrelid::regclass"
-            + " ELSE format('SELECT pg_advisory_xact_lock(%s, %s)', " + (OwnSchema.LOCK_CLASS + 1) + ", contypid::int4) END"
+            + " ELSE format('SELECT pg_advisory_xact_lock(%s, %s)', " + (OwnSchema.LOCK_CLASS + 1)
+            + ", contypid::int4) END"
             + MEMBERS + " WHERE coninhcount = 0 ORDER BY depth, conrelid";
 
     /** Parsing a constant of a user's type can run a domain's check, so that is left to the owner. */
-    private static final String REPLACEMENT = "SELECT pgtandem.constraint_replacement(k.oid, CASE WHEN ? THEN session_user END),"
-            + " CASE WHEN conbin::text ~ ':consttype \\d{5}' THEN pg_get_userbyid(" + OWNER + ") END FROM pg_constraint k WHERE oid = ?::oid";
+    private static final String REPLACEMENT =
+            "SELECT pgtandem.constraint_replacement(k.oid, CASE WHEN ? THEN session_user END),"
+                    + " CASE WHEN conbin::text ~ ':consttype \\d{5}' THEN pg_get_userbyid(" + OWNER
+                    + ") END FROM pg_constraint k WHERE oid = ?::oid";
 
     /** A partition's NOT NULL constraint can have a name of its own, and gets its parent's when it is made anew. */
     private static final String REMEMBER = """
@@ -43,11 +46,13 @@ final class ConstraintFamily {
             """.replace("@MEMBERS@", MEMBERS);
 
     /** The owner validates. If that is as good as us, nobody can confine an ordinary role's function in the expression. */
-    private static final String VALIDATION = "SELECT pgtandem.constraint_validation(conrelid, contypid, conname), pg_get_userbyid(owner),"
-            + " NOT " + UserCode.isUntrusted("owner") + " AND EXISTS ("
-            + UserCode.reachedFrom("SELECT refclassid, refobjid FROM pg_depend WHERE classid = k.tableoid AND objid = k.oid AND deptype = 'n' AND refclassid <> 'pg_class'::regclass")
-            + " SELECT FROM code WHERE " + UserCode.isUntrusted("author") + ")"
-            + " FROM pg_constraint k, LATERAL (SELECT " + OWNER + ") owners (owner) WHERE k.oid = ?::oid";
+    private static final String VALIDATION =
+            "SELECT pgtandem.constraint_validation(conrelid, contypid, conname), pg_get_userbyid(owner),"
+                    + " NOT " + UserCode.isUntrusted("owner") + " AND EXISTS ("
+                    + UserCode.reachedFrom(
+                            "SELECT refclassid, refobjid FROM pg_depend WHERE classid = k.tableoid AND objid = k.oid AND deptype = 'n' AND refclassid <> 'pg_class'::regclass")
+                    + " SELECT FROM code WHERE " + UserCode.isUntrusted("author") + ")"
+                    + " FROM pg_constraint k, LATERAL (SELECT " + OWNER + ") owners (owner) WHERE k.oid = ?::oid";
 
     /** A validation that did not succeed. */
     record Invalid(String statement, String cause) {
@@ -110,12 +115,18 @@ final class ConstraintFamily {
         List<String> locks = target.texts(LOCKS, member);
         // A table with deferred checks still to make cannot be altered.
         target.execute(String.join(";", locks) + "; SET CONSTRAINTS ALL IMMEDIATE");
-        target.first(REPLACEMENT, row -> Map.entry(row.text(1), Optional.ofNullable(row.textOrNull(2))), reason.isPresent(), member)
+        target.first(
+                        REPLACEMENT,
+                        row -> Map.entry(row.text(1), Optional.ofNullable(row.textOrNull(2))),
+                        reason.isPresent(),
+                        member)
                 .ifPresent(replacement -> {
                     target.update(REMEMBER, member, id, id, reason.orElse(null));
-                    replacement.getValue().ifPresentOrElse(
-                            owner -> runAs(owner, replacement.getKey(), CodeSettings.OURS),
-                            () -> OwnSchema.withoutEventTriggers(target, replacement.getKey()));
+                    replacement
+                            .getValue()
+                            .ifPresentOrElse(
+                                    owner -> runAs(owner, replacement.getKey(), CodeSettings.OURS),
+                                    () -> OwnSchema.withoutEventTriggers(target, replacement.getKey()));
                     new Carried(target, id).follow(true);
                 });
         target.execute(HeldBack.unlessReplica(HeldBack.DEFER));
