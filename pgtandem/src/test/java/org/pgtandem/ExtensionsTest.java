@@ -178,6 +178,34 @@ class ExtensionsTest {
     }
 
     @Test
+    void maintenanceStartsForTheTablesThatMovedWhicheverSubscriptionCopiedTheirRows() {
+        try (Pair pair = new Pair(source, target)) {
+            String create = """
+                    CREATE TABLE %1$s (n bigint NOT NULL) PARTITION BY RANGE (n); SELECT partman.create_parent('public.%1$s', 'n', 'native', '100');
+                    """;
+            pair.replicate(
+                    "CREATE SCHEMA partman; CREATE EXTENSION pg_partman SCHEMA partman;" + create.formatted("archive"),
+                    RunOptions.builder().exclude("archive"));
+            pair.stop();
+            pair.source.sql(create.formatted("meter") + "INSERT INTO meter VALUES (450)");
+            // As another subscription from this source writes it.
+            String row = pair.source.sql("SELECT c FROM partman.part_config c WHERE parent_table = 'public.meter'");
+            pair.target.sql("INSERT INTO partman.part_config SELECT ($$" + row + "$$::partman.part_config).*;"
+                    + "UPDATE partman.part_config SET automatic_maintenance = 'off'");
+            pair.start(RunOptions.builder().exclude("archive"));
+            pair.await();
+            pair.stop();
+            pair.subscription().drop();
+
+            String maintain = "SELECT FROM partman.run_maintenance(); SELECT count(*) FROM pg_partition_tree('meter')";
+            assertThat(pair.target.sql(maintain)).isEqualTo(pair.source.sql(maintain));
+            assertThat(pair.target.sql(
+                            "SELECT parent_table, automatic_maintenance FROM partman.part_config ORDER BY 1"))
+                    .isEqualTo("public.archive|off\npublic.meter|on");
+        }
+    }
+
+    @Test
     void whatOurRoleMayNotWriteIsNamedUntilItMay() {
         try (Tenant tenant = Tenant.owning(source, target)) {
             tenant.onBoth("CREATE EXTENSION postgis");

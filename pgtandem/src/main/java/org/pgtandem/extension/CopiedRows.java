@@ -36,6 +36,12 @@ final class CopiedRows {
         return OWNED.formatted(Sql.literal(id), Sql.literal(table.sql()));
     }
 
+    /** A condition that holds for the rows that this subscription has not noted, given their key's qualified name. */
+    String isUnnoted(TableName table, String key) {
+        return "NOT EXISTS (SELECT FROM pgtandem.extension_rows noted WHERE noted.subscription = " + Sql.literal(id)
+                + " AND noted.relation = " + Sql.literal(table.sql()) + " AND noted.key = " + key + ")";
+    }
+
     void add(TableName table, Collection<String> keys) {
         target.update(
                 "INSERT INTO pgtandem.extension_rows SELECT ?, ?, unnest(?::text[]) ON CONFLICT DO NOTHING",

@@ -11,6 +11,11 @@ import org.pgtandem.connect.Database;
 final class PartmanMaintenance {
     static final RowMapping MAPPING = new RowMapping("true", Map.of("automatic_maintenance", "'off'"));
 
+    /** A row for a table that was not selected would make {@code run_maintenance()} fail for all the others too. */
+    private static final String TABLE_EXISTS = """
+            parent_table IN (SELECT nspname || '.' || relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace)
+            """;
+
     private PartmanMaintenance() {}
 
     static boolean isSetIn(ExtensionRelation table) {
@@ -30,7 +35,7 @@ final class PartmanMaintenance {
             if (isSetIn(table) && table.writable()) {
                 target.atomically(() -> {
                     target.execute("UPDATE " + table.name().sql() + " SET automatic_maintenance = 'on'" + " WHERE "
-                            + copied.isPaused(table.name(), key()));
+                            + copied.isPaused(table.name(), key()) + " AND " + TABLE_EXISTS);
                     copied.savePaused(table.name(), false);
                 });
             }

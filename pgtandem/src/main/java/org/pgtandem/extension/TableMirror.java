@@ -90,11 +90,13 @@ final class TableMirror {
     void compare() {
         Map<String, TableRows.Bucket> from = sourceRows.buckets();
         Map<String, TableRows.Bucket> to = targetRows.buckets();
-        // The first time, equal rows are read too, to be noted as copies.
-        boolean isFirst = mayWrite() && !copied.hasAny(copy.name());
         buckets.addAll(from.keySet());
         buckets.addAll(to.keySet());
-        buckets.removeIf(bucket -> !isFirst && Objects.equals(from.get(bucket), to.get(bucket)));
+        buckets.removeIf(bucket -> Objects.equals(from.get(bucket), to.get(bucket)));
+        if (mayWrite()) {
+            // An equal row is read too until it is noted as a copy. Another subscription may have written it.
+            buckets.addAll(targetRows.bucketsWhere(copied.isUnnoted(copy.name(), "rows.key")));
+        }
         from.values().forEach(bucket -> widest = Math.max(widest, bucket.widest()));
         hasRows = !from.isEmpty();
     }
@@ -227,7 +229,7 @@ final class TableMirror {
 
     private void matched(Pass pass, RowWriter writer, Original row, Present present) {
         if (row.hash().equals(present.hash())) {
-            if (pass == Pass.WRITE && !present.copied()) {
+            if (pass == Pass.WRITE) {
                 writer.keep(row.key());
             }
         } else if (!present.copied() && !present.scripted()) {

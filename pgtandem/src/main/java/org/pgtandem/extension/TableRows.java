@@ -73,6 +73,12 @@ record TableRows(Database database, TableName table, String query) {
                 .collect(toMap(Map.Entry::getKey, Map.Entry::getValue));
     }
 
+    /** The buckets that have a row for which a condition holds, in which the query is called {@code rows}. */
+    List<String> bucketsWhere(String condition) {
+        return database.queryOnce(
+                "SELECT DISTINCT " + BUCKET + " FROM (" + query + ") rows WHERE " + condition, row -> row.text(1));
+    }
+
     private static String literals(List<String> expressions) {
         return expressions.stream()
                 .map(expression -> "format('%L', " + expression + ")")
