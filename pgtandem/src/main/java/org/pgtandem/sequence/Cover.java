@@ -23,13 +23,16 @@ import org.slf4j.LoggerFactory;
 final class Cover {
     private static final Logger LOG = LoggerFactory.getLogger(Cover.class);
 
-    /** Reading a sequence by itself costs some fifty times as much as scanning it. */
+    /** How many sequences the source scans in the time that it takes to read one by itself. */
+    private static final int SINGLE_READ_COST = 10;
+
     private static final int MOST_READ_SINGLY = 200;
 
     private final Supplier<Database> source;
     private final Transfer transfer;
     private final SequenceScan scan = new SequenceScan();
     private SequenceScan.Obstacles obstacles = SequenceScan.Obstacles.NONE;
+    private boolean costly;
 
     Cover(Supplier<Database> source, Transfer transfer) {
         this.source = source;
@@ -47,6 +50,7 @@ final class Cover {
                         : each.lockedOnSource || !each.isOutOfReach())
                 .toList();
         List<Followed> singly = new ArrayList<>();
+        costly = false;
         if (!due.isEmpty()) {
             boolean waited = obstacles.committing();
             Optional<SequenceReader.Sample> sample = scanAroundObstacles(due);
@@ -61,9 +65,16 @@ final class Cover {
                     found -> singly.addAll(apply(target, due, found, position)), () -> singly.addAll(due));
         }
         feeders.stream().filter(each -> position.isAfter(each.covers)).forEach(singly::add);
-        Lists.split(singly.stream().distinct().filter(this::isWorthReading).toList(), Transfer.AT_ONCE)
-                .forEach(some -> transfer.run(target.get(), some, Lsn.ZERO));
+        List<Followed> read =
+                singly.stream().distinct().filter(this::isWorthReading).toList();
+        Lists.split(read, Transfer.AT_ONCE).forEach(some -> transfer.run(target.get(), some, Lsn.ZERO));
+        costly = due.size() + SINGLE_READ_COST * read.size() > SequenceScan.IN_ONE_TRANSACTION;
         return true;
+    }
+
+    /** Whether the last run gave the source so much work that it must not be repeated at once. */
+    boolean wasCostly() {
+        return costly;
     }
 
     /** Call after DDL, whose commit the next scan must wait for. */

@@ -29,6 +29,9 @@ public final class SequenceMirror {
     private static final long RETRY_MILLIS = 20;
     private static final long LONGEST_PAUSE_NANOS = 200_000_000;
 
+    /** Under steady writes, scans then take a quarter of one of the source's cores. */
+    private static final long PAUSE_TO_WORK = 3;
+
     private static final String FOLLOWED = """
             SELECT source_oid, seqrelid, EXISTS (
                 SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = seqrelid AND deptype IN ('a', 'i'))
@@ -44,7 +47,7 @@ public final class SequenceMirror {
     private final Map<Long, Followed> byTarget = new HashMap<>();
     private final Feeders feeders = new Feeders();
 
-    /** By {@link System#nanoTime}. After a long scan the source gets a pause of the same length. */
+    /** By {@link System#nanoTime}. After a costly scan the source gets a pause. */
     private volatile long nextScanAt = System.nanoTime();
 
     /** @param connect opens a connection to the source, when one is first needed */
@@ -77,8 +80,9 @@ public final class SequenceMirror {
     /** Moves all sequences past what the source had drawn by a position, for rows of these tables. */
     public void cover(Supplier<Database> target, Collection<TableName> tables, Lsn position) {
         if (!tables.isEmpty()) {
-            if (hasMany()) {
-                Waits.sleep(Math.max(0, (nextScanAt - System.nanoTime()) / 1_000_000));
+            long pauseMillis = (nextScanAt - System.nanoTime()) / 1_000_000;
+            if (pauseMillis > 0) {
+                Waits.sleep(pauseMillis);
             }
             cover(target, tables, position, true);
         }
@@ -107,8 +111,10 @@ public final class SequenceMirror {
                 .toList();
         long began = System.nanoTime();
         boolean done = cover.run(target, all ? bySource.values() : own, own, position);
-        long ended = System.nanoTime();
-        nextScanAt = ended + Math.min(ended - began, LONGEST_PAUSE_NANOS);
+        if (cover.wasCostly()) {
+            long ended = System.nanoTime();
+            nextScanAt = ended + Math.min(PAUSE_TO_WORK * (ended - began), LONGEST_PAUSE_NANOS);
+        }
         return done;
     }
 
