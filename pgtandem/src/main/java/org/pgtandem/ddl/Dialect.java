@@ -126,6 +126,11 @@ public final class Dialect {
                         .anyMatch(text -> IntStream.range(0, text.size()).anyMatch(place -> isReserved(text, place)))) {
             return Optional.of("PostgreSQL " + target + " has no SYSTEM_USER, and would take it for a column's name.");
         }
+        Optional<String> number = misreadNumberInBody(statement);
+        if (number.isPresent()) {
+            return Optional.of("PostgreSQL " + target + " would read " + number.get()
+                    + " in the body as another number, followed by a column's label.");
+        }
         return IntStream.range(0, loses(FIRST_WITH_NUMERIC_EXTRACT) ? statement.size() : 0)
                 .filter(place -> isExtract(statement, place))
                 .mapToObj(place -> field(statement, place + 2))
@@ -133,6 +138,19 @@ public final class Dialect {
                 .findFirst()
                 .map(field -> "PostgreSQL " + target + " would compute extract(" + field
                         + " FROM ...) as float8, and the source computes it as numeric.");
+    }
+
+    /** Before 15, {@code RETURN 1_000} is accepted, and returns 1. */
+    private Optional<String> misreadNumberInBody(SqlText statement) {
+        if (!loses(FIRST_WITH_NEW_NUMBERS) || targetHas(FIRST_TO_REFUSE_LETTERS_AFTER_NUMBERS)) {
+            return Optional.empty();
+        }
+        return FunctionBody.in(statement).stream()
+                .map(FunctionBody::code)
+                .flatMap(code -> IntStream.range(0, code.size())
+                        .filter(place -> number(code, place).isPresent())
+                        .mapToObj(place -> code.between(place, place + 1)))
+                .findFirst();
     }
 
     /** A body is the user's own text, so only what would stop working is changed. */

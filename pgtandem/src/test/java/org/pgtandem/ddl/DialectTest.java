@@ -34,6 +34,19 @@ class DialectTest {
     }
 
     @Test
+    void refusesANumberInABodyThatTheTargetWouldReadAsAnotherWithALabel() {
+        String function = "CREATE FUNCTION f() RETURNS int LANGUAGE plpgsql AS $$ BEGIN RETURN %s; END $$";
+        assertThat(new Dialect(16, 14).obstacle(function.formatted("1_000")))
+                .hasValueSatisfying(cause -> assertThat(cause).contains("1_000"));
+        assertThat(new Dialect(18, 13).obstacle(function.formatted("0x1F"))).isPresent();
+        assertThat(new Dialect(18, 13).obstacle(function.formatted("a_1 + length('1_000')")))
+                .isEmpty();
+        assertThat(new Dialect(18, 16).obstacle(function.formatted("1_000"))).isEmpty();
+        assertThat(new Dialect(18, 13).obstacle("CREATE VIEW v AS SELECT 1_000"))
+                .isEmpty();
+    }
+
+    @Test
     void shortensANameAsTheServerDoes() {
         String made = "t".repeat(27) + "_" + "c".repeat(26) + "_not_null";
         assertThat(NotNullClauses.freeName("t".repeat(40), "c".repeat(40), Set.of()))
