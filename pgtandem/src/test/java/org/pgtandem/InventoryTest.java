@@ -21,6 +21,7 @@ import org.pgtandem.model.Problem;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.VerifyOptions;
 import org.pgtandem.model.VerifyReport;
+import org.pgtandem.state.FaultPoint;
 import org.pgtandem.state.SubscriptionStore;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Repeating;
@@ -307,6 +308,47 @@ class InventoryTest {
             assertThat(lines(report)).containsExactly("public.snapshot accepted: extra (id)=(2)");
             assertThat(report.isEqual()).isFalse();
             pair.cutover(CutoverOptions.defaults());
+        }
+    }
+
+    @Test
+    void aMaterializedViewThatIsRefreshedDuringACutoverIsComparedAgain() {
+        try (Pair pair = new Pair()) {
+            pair.replicate("""
+                    CREATE TABLE sale (id int PRIMARY KEY); CREATE TABLE audit (id int); INSERT INTO audit VALUES (1);
+                    CREATE MATERIALIZED VIEW "All (sales)" AS TABLE sale; CREATE MATERIALIZED VIEW of_audit AS TABLE audit;
+                    CREATE MATERIALIZED VIEW drawn AS SELECT id, random() FROM sale; CREATE UNIQUE INDEX ON drawn (id)
+                    """, RunOptions.builder().exclude("audit"));
+            String refresh =
+                    "REFRESH MATERIALIZED VIEW \"All (sales)\"; REFRESH MATERIALIZED VIEW of_audit; REFRESH MATERIALIZED VIEW CONCURRENTLY drawn";
+            CutoverOptions options = CutoverOptions.defaults()
+                    .withBeforeFence(() -> pair.source.sql("INSERT INTO sale SELECT count(*) FROM sale;" + refresh));
+            assertThatThrownBy(() -> pair.cutover(options))
+                    .hasMessageContainingAll("rows of public.drawn", "takes writes as before");
+            assertThat(known(pair)).containsExactly("rows of public.drawn");
+
+            // The acceptance holds for this cutover, although its first comparison finds the view equal.
+            pair.subscription().skip(List.of("drawn"));
+            pair.source.sql("DELETE FROM sale;" + refresh);
+            pair.await();
+            pair.once(FaultPoint.CUTOVER_BEGUN, () -> pair.source.sql(refresh));
+            pair.cutover(options);
+            assertThat(pair.target.sql("TABLE \"All (sales)\"")).isEqualTo("0");
+        }
+    }
+
+    @Test
+    void aMaterializedViewIsComparedAlthoughItsIndexNeedsTheSearchPath() {
+        try (Pair pair = new Pair(Servers.OLDEST_SOURCE)) {
+            pair.replicate("""
+                    CREATE TABLE word (w text PRIMARY KEY); INSERT INTO word VALUES ('A');
+                    CREATE FUNCTION folded(text) RETURNS text LANGUAGE sql IMMUTABLE AS 'SELECT lower($1)';
+                    CREATE FUNCTION sort_key(text) RETURNS text LANGUAGE sql IMMUTABLE AS 'SELECT public.folded($1)';
+                    CREATE MATERIALIZED VIEW words AS TABLE word; CREATE INDEX ON words (sort_key(w))
+                    """);
+            pair.source.sql(
+                    "CREATE OR REPLACE FUNCTION sort_key(text) RETURNS text LANGUAGE sql IMMUTABLE AS 'SELECT folded($1)'");
+            pair.assertVerifies();
         }
     }
 

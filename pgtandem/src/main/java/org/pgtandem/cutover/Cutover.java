@@ -130,6 +130,7 @@ public final class Cutover {
                     control.context().target());
             return finish(decision.get().wayBack(), OptionalLong.empty());
         }
+        RefreshedViews views = pausedSince.isEmpty() ? RefreshedViews.sinceNow(control) : RefreshedViews.all(control);
         if (pausedSince.isEmpty()) {
             check(control);
         }
@@ -137,7 +138,7 @@ public final class Cutover {
         if (claims.onSource().isForDatabase()) {
             take(CutoverStore.leadership(control.source()));
         }
-        return finish(claims.onSource().wayBack(), decide(claims));
+        return finish(claims.onSource().wayBack(), decide(claims, views));
     }
 
     private void check(Sides sides) {
@@ -147,10 +148,10 @@ public final class Cutover {
     }
 
     /** Returns when writes paused. */
-    private OptionalLong decide(Claims claims) {
+    private OptionalLong decide(Claims claims, RefreshedViews views) {
         try (Scope working = scope.child()) {
             Sides sides = control.again(working);
-            Switch steps = new Switch(sides, claims, hooks::beforeFence);
+            Switch steps = new Switch(sides, claims, views, hooks::beforeFence);
             Thread worker = working.spawn("cutover", () -> {
                 // With writes paused already, the checks are timed too, and an obstacle must end the pause.
                 if (pausedSince.isPresent()) {

@@ -9,6 +9,7 @@ import org.pgtandem.fence.Fence;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.pgtandem.schema.Baseline;
+import org.pgtandem.state.DifferenceStore;
 import org.pgtandem.state.EventTriggers;
 import org.pgtandem.state.FaultPoint;
 import org.slf4j.Logger;
@@ -25,6 +26,7 @@ final class Switch {
 
     private final Sides sides;
     private final Claims claims;
+    private final RefreshedViews views;
     private final Runnable beforeFence;
     private final Progress progress;
     private final Belongings belongings;
@@ -37,9 +39,10 @@ final class Switch {
     private volatile boolean begunToDecide;
     private volatile List<Problem> warnings = List.of();
 
-    Switch(Sides sides, Claims claims, Runnable beforeFence) {
+    Switch(Sides sides, Claims claims, RefreshedViews views, Runnable beforeFence) {
         this.sides = sides;
         this.claims = claims;
+        this.views = views;
         this.beforeFence = beforeFence;
         this.progress = new Progress(sides);
         this.belongings = new Belongings(sides);
@@ -105,6 +108,10 @@ final class Switch {
         WarmUp warmUp = new WarmUp(sides);
         warmUp.requestRefreshes();
         progress.awaitAll(Optional.empty());
+        // What is compared now need not be in the pause.
+        views.compare(sides);
+        requireNone(new DifferenceStore(sides.target(), sides.id())
+                .problem().stream().toList());
         warmUp.analyze();
         belongings.synchronize();
         onTarget.prepare();
@@ -141,6 +148,8 @@ final class Switch {
             activity = "comparing the schemas";
             new SchemaMatch(sides).record(() -> {});
         }
+        activity = "comparing the materialized views that were just refreshed";
+        views.compare(sides);
         requireNone(progress.gaps());
         activity = "copying roles and settings";
         warnings = belongings.synchronize();

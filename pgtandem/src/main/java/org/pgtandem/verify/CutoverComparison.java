@@ -3,10 +3,12 @@ package org.pgtandem.verify;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
+import org.pgtandem.catalog.TableName;
 import org.pgtandem.connect.Scope;
 import org.pgtandem.inventory.Omission;
 import org.pgtandem.model.Comparison;
 import org.pgtandem.model.Problem;
+import org.pgtandem.model.VerifyOptions;
 import org.pgtandem.model.VerifyReport;
 import org.pgtandem.state.Context;
 import org.pgtandem.state.DifferenceStore;
@@ -25,11 +27,24 @@ public record CutoverComparison(Optional<Problem> failure, List<String> leftOut)
      * @param catchUp does what {@code wait} does. Some objects come only with the run's next look at the catalogs
      */
     public static CutoverComparison run(Context context, Scope scope, Runnable catchUp) {
-        VerifyReport report = compare(context, scope);
+        return run(context, scope, VerifyOptions.defaults(), catchUp);
+    }
+
+    /** The same for nothing but the rows of some materialized views, of which there must be at least one. */
+    public static CutoverComparison ofViews(Context context, Scope scope, List<TableName> views, Runnable catchUp) {
+        return run(
+                context,
+                scope,
+                VerifyOptions.defaults().only(views.stream().map(TableName::sql).toList()),
+                catchUp);
+    }
+
+    private static CutoverComparison run(Context context, Scope scope, VerifyOptions options, Runnable catchUp) {
+        VerifyReport report = compare(context, scope, options);
         if (report.comparisons().stream()
                 .anyMatch(each -> !each.isEqual() && each.outcome() != Comparison.Outcome.ACCEPTED)) {
             catchUp.run();
-            report = compare(context, scope);
+            report = compare(context, scope, options);
         }
         Optional<Problem> failure = report.comparisons().stream()
                 .filter(each -> each.outcome() == Comparison.Outcome.BEHIND
@@ -49,9 +64,9 @@ public record CutoverComparison(Optional<Problem> failure, List<String> leftOut)
                         .toList());
     }
 
-    private static VerifyReport compare(Context context, Scope scope) {
+    private static VerifyReport compare(Context context, Scope scope, VerifyOptions options) {
         try (Scope comparing = scope.child()) {
-            return Verification.forCutover(context, comparing).run();
+            return Verification.forCutover(context, options, comparing).run();
         }
     }
 }

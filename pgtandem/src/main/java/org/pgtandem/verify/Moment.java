@@ -137,10 +137,11 @@ final class Moment {
     /** The same, for reading a table, which is locked and must not have been altered since. */
     void enter(Database database, Table table) {
         // LOCK refuses a materialized view, and a query, which locks it too, may not precede the snapshot.
+        // An unused WITH query takes the lock without planning, for which the view's indexes may need a search path.
         String snapshot = importing(names.on(database.side()));
         database.execute(Snapshot.BEGIN
                 + (ComputedRelations.isView(table)
-                        ? snapshot + "; SELECT FROM " + table.rows() + " LIMIT 0"
+                        ? snapshot + "; WITH unplanned AS (SELECT FROM " + table.rows() + ") SELECT"
                         : "LOCK TABLE " + table.rows() + " IN ACCESS SHARE MODE;" + snapshot));
         if (!database.holds(UNALTERED, table.name().sql(), table.oid(), table.oid(), table.oid(), table.oid())) {
             throw new DatabaseException(

@@ -67,8 +67,8 @@ public final class Verification {
                 forCutover);
     }
 
-    static Verification forCutover(Context context, Scope scope) {
-        return new Verification(context, VerifyOptions.defaults(), scope, true);
+    static Verification forCutover(Context context, VerifyOptions options, Scope scope) {
+        return new Verification(context, options, scope, true);
     }
 
     public VerifyReport run() {
@@ -132,7 +132,7 @@ public final class Verification {
     }
 
     private void chooseSubjects(Database source) {
-        if (job.forCutover()) {
+        if (job.forCutover() && job.options().tables().isEmpty()) {
             findings.add(Comparison.Subject.SCHEMA);
             return;
         }
