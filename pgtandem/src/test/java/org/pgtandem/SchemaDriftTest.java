@@ -8,6 +8,8 @@ import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.pgtandem.model.CutoverOptions;
+import org.pgtandem.model.RunOptions;
+import org.pgtandem.model.TableFilter;
 import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Open;
 import org.pgtandem.testing.Pair;
@@ -95,6 +97,45 @@ class SchemaDriftTest {
             assertThat(pair.cutover(CutoverOptions.defaults()).warnings().toString())
                     .contains("were accepted", "index public.by_day", "table public.sale")
                     .doesNotContain("by_shop");
+        }
+    }
+
+    @Test
+    void aFilterExcusesOnlyWhatItChanges() {
+        try (Pair pair = new Pair()) {
+            pair.replicate(
+                    """
+                    CREATE TABLE shop (id int PRIMARY KEY); INSERT INTO shop VALUES (1), (2);
+                    CREATE TABLE sale (id int PRIMARY KEY, shop int REFERENCES shop, total int DEFAULT 0, card text NOT NULL);
+                    INSERT INTO sale VALUES (1, 2, 3, 'secret')
+                    """,
+                    RunOptions.builder()
+                            .filter(TableFilter.of("shop").where("id = 1"))
+                            .filter(TableFilter.of("sale").only(List.of("id", "shop", "total"))));
+            pair.assertVerifies();
+
+            pair.source.sql(
+                    QUIETLY + "ALTER TABLE sale ALTER total SET DEFAULT 1, ALTER CONSTRAINT sale_shop_fkey DEFERRABLE");
+            assertThat(pair.awaitBlocked().toString())
+                    .contains("table column public.sale.total: default", "sale_shop_fkey on public.sale: definition")
+                    .doesNotContain("card");
+        }
+    }
+
+    @Test
+    void aDifferenceThatIsPartlyRepairedIsDescribedAsItIsNow() {
+        try (Pair pair = new Pair()) {
+            pair.replicate("CREATE TABLE sale (id int PRIMARY KEY)");
+            pair.target.sql("GRANT SELECT ON sale TO PUBLIC");
+            pair.source.sql(QUIETLY + "GRANT INSERT ON sale TO PUBLIC");
+            assertThat(pair.awaitBlocked().toString()).contains("INSERT for PUBLIC");
+
+            pair.target.sql("GRANT INSERT ON sale TO PUBLIC");
+            assertThat(pair.awaitBlocked().toString())
+                    .contains("SELECT for PUBLIC")
+                    .doesNotContain("INSERT for PUBLIC");
+            pair.subscription().skip(List.of("sale"));
+            pair.cutover(CutoverOptions.defaults());
         }
     }
 

@@ -179,7 +179,7 @@ final class SchemaAudit {
     }
 
     /**
-     * Forgets the open differences in definitions that are gone, whoever found them.
+     * Forgets the open differences in definitions that are gone, whoever found them, and describes the rest as they are now.
      *
      * @param standing those that are known to be still there
      */
@@ -193,9 +193,14 @@ final class SchemaAudit {
                 .map(DifferenceStore.Entry::name)
                 .collect(Collectors.toCollection(HashSet::new));
         if (!doubtful.isEmpty()) {
-            new SchemaComparison(sides, subscription.settings(), subscription.id())
-                    .mismatches()
-                    .forEach(mismatch -> doubtful.remove(mismatch.identity()));
+            List<DifferenceStore.Entry> remaining = new SchemaComparison(
+                            sides, subscription.settings(), subscription.id())
+                    .mismatches().stream()
+                            .filter(mismatch -> doubtful.contains(mismatch.identity()))
+                            .map(Mismatch::entry)
+                            .toList();
+            differences.record(remaining);
+            remaining.forEach(entry -> doubtful.remove(entry.name()));
             differences.clear(DifferenceStore.Kind.DEFINITION, doubtful);
         }
     }

@@ -125,7 +125,7 @@ final class ObjectMatcher {
             if (original != null && copy != null && mismatch.properties().isEmpty()) {
                 continue;
             }
-            if (original != null && isChangedByFilter(original, copy)) {
+            if (original != null && isChangedByFilter(original, copy, mismatch.properties())) {
                 result.filtered().add(part);
             } else {
                 result.mismatches().add(mismatch);
@@ -176,11 +176,20 @@ final class ObjectMatcher {
     }
 
     /** Row filters can leave a foreign key not valid, or out. A column that is not listed loses its NOT NULL. */
-    private boolean isChangedByFilter(Definition original, @Nullable Definition copy) {
-        return original.foreignKey()
-                ? filtersRows
-                : copy != null
-                        && original.type().equals("table column")
-                        && withColumnList.contains(original.address().oid());
+    private boolean isChangedByFilter(Definition original, @Nullable Definition copy, List<String> differing) {
+        if (original.foreignKey()) {
+            return filtersRows
+                    && (copy == null
+                            || (differing.equals(List.of("definition"))
+                                    && asIfValid(original).equals(asIfValid(copy))));
+        }
+        return differing.equals(List.of("not null"))
+                && original.properties().containsKey("not null")
+                && original.type().equals("table column")
+                && withColumnList.contains(original.address().oid());
+    }
+
+    private static String asIfValid(Definition key) {
+        return key.properties().getOrDefault("definition", "").replaceFirst(" NOT VALID$", "");
     }
 }
