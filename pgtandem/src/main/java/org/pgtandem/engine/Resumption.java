@@ -95,11 +95,17 @@ final class Resumption {
         return changed;
     }
 
-    /** A server can go back without restarting, as a virtual machine does that is put back with its memory. */
+    /**
+     * A server can go back without restarting, as a virtual machine does that is put back with its memory. Parked
+     * segments store no last commit to look for. Taking their unconfirmed end for such a loss would forget a skip.
+     */
     private boolean hasAllThatItSent(PositionStore.Position stored, Lsn received, Lsn confirmed) {
-        return !received.isAfter(confirmed)
-                || (received.equals(stored.lsn())
-                        && history.changedUpTo(stored.lastCommit(), received).isEmpty());
+        if (!received.isAfter(confirmed)) {
+            return true;
+        }
+        return received.equals(stored.lsn())
+                ? history.changedUpTo(stored.lastCommit(), received).isEmpty()
+                : Continuity.behind(source, subscription, received).isEmpty();
     }
 
     /**
