@@ -179,6 +179,32 @@ class SetAsideTest {
         }
     }
 
+    @Test
+    void eachPartitionsTriggerStaysAsideThroughDdlAndADisabledOneStaysDisabledWhereTriggersAreHeldBack() {
+        try (Tenant tenant = Tenant.owning(Servers.OLDEST_TARGET.get(), Servers.NEWEST_TARGET.get());
+                Pair pair = new Pair(tenant.admin.source, tenant.pair.target)) {
+            tenant.pair.source.sql(TRIGGERS + """
+                    CREATE TABLE event (id int PRIMARY KEY) PARTITION BY RANGE (id);
+                    CREATE TABLE event1 PARTITION OF event FOR VALUES FROM (0) TO (10); CREATE TABLE event2 PARTITION OF event FOR VALUES FROM (10) TO (20);
+                    CREATE TRIGGER noted AFTER INSERT ON event FOR EACH ROW EXECUTE FUNCTION note(); ALTER TABLE event ENABLE ALWAYS TRIGGER noted;
+                    """);
+            pair.start();
+            pair.await();
+            tenant.pair.source.sql("""
+                    BEGIN; ALTER TABLE account DISABLE TRIGGER noted, DISABLE RULE logged;
+                    CREATE TRIGGER other AFTER UPDATE ON event FOR EACH ROW EXECUTE FUNCTION note(); INSERT INTO event VALUES (1), (11);
+                    CREATE TABLE later (id int PRIMARY KEY) PARTITION BY RANGE (id);
+                    CREATE TABLE later1 PARTITION OF later FOR VALUES FROM (20) TO (30); CREATE TABLE later2 PARTITION OF later DEFAULT;
+                    ALTER TABLE event ATTACH PARTITION later FOR VALUES FROM (20) TO (40); INSERT INTO event VALUES (21), (31); COMMIT;
+                    """);
+            pair.await();
+            assertThat(tenant.admin.target.rows()).isEqualTo(tenant.admin.source.rows());
+            pair.stop();
+            pair.subscription().drop();
+            assertThat(pair.target.sql(MODES)).isEqualTo(pair.source.sql(MODES));
+        }
+    }
+
     /** Ordinary roles on both sides: no event triggers, no session_replication_role, and a cutover changes roles. */
     @Test
     void bothDirectionsOfAnUpgradeWithoutASuperuserOnlyRecord() {

@@ -93,6 +93,13 @@ public final class Carried {
                 WHERE oid = ANY (relation || ARRAY(SELECT pg_partition_ancestors(relation))) AND relname = ANY (?::name[]))
             """;
 
+    private static final String OWN_ON_PARENTS = """
+            SELECT parent.oid FROM pg_trigger parent JOIN pg_class p ON p.oid = parent.tgrelid AND p.relkind = 'p'
+            JOIN pg_trigger part ON part.tgname = parent.tgname JOIN pg_class c ON c.oid = part.tgrelid AND c.relkind = 'r'
+            WHERE parent.oid = ANY (?::oid[]) AND p.oid IN (SELECT pg_partition_ancestors(c.oid)::oid)
+            GROUP BY parent.oid HAVING bool_or(part.tgenabled IN ('A', 'R')) AND NOT bool_or(part.oid = ANY (?::oid[]))
+            """;
+
     /** Only these tables can have gained something from us, and not from another session. */
     private static final String LOCKED = """
             SELECT relation FROM pg_locks JOIN pg_class c ON c.oid = relation
@@ -200,6 +207,7 @@ public final class Carried {
      */
     public void around(List<String> words, Runnable ddl) {
         List<Item> own = unlisted();
+        List<Long> ownOnParents = ownOnParents(own);
         if (words.stream().anyMatch(word -> word.matches("(?i)trigger|rule")) && exists(target)) {
             target.query(TRIGGERS_NAMED, row -> Map.entry(row.text(1), row.number(2)), id, words)
                     .forEach(aside -> {
@@ -213,7 +221,7 @@ public final class Carried {
             follow(false);
         }
         List<Item> made = unlisted();
-        made.removeIf(item -> isAmong(item, own));
+        made.removeIf(item -> isAmong(item, own, ownOnParents));
         if (!made.isEmpty()) {
             List<Long> leaves = target.numbers(LOCKED, List.of("r"));
             List<Long> parents = target.numbers(LOCKED, List.of("p"));
@@ -235,29 +243,37 @@ public final class Carried {
     }
 
     /** A partition's copy of the target's own constraint or trigger is the target's own too. */
-    private boolean isAmong(Item item, List<Item> own) {
+    private boolean isAmong(Item item, List<Item> own, List<Long> ownOnParents) {
         return own.stream()
                 .filter(other -> other.kind().equals(item.kind()) && other.domain() == item.domain())
                 .anyMatch(other -> other.object() == item.object()
                         || (other.name().equals(item.name())
-                                && (other.relation() == item.relation() || isOwnParent(other, item))));
+                                && (other.relation() == item.relation()
+                                        || ((item.isConstraint() || ownOnParents.contains(other.object()))
+                                                && isPartitionOf(other, item)))));
     }
 
-    /** A partitioned table's triggers are never listed. One is the source's if a partition's copy is, or there is no copy yet. */
-    private boolean isOwnParent(Item parent, Item child) {
+    private boolean isPartitionOf(Item parent, Item child) {
         return target.holds(
-                        "SELECT ?::oid IN (SELECT pg_partition_ancestors(?::oid)::oid)",
-                        parent.relation(),
-                        child.relation())
-                && (child.isConstraint() || hasActingSibling(parent, child));
+                "SELECT ?::oid IN (SELECT pg_partition_ancestors(?::oid)::oid)", parent.relation(), child.relation());
     }
 
-    private boolean hasActingSibling(Item parent, Item child) {
-        return target.holds("""
-                SELECT true FROM pg_trigger t JOIN pg_class c ON c.oid = tgrelid
-                WHERE tgname = ?::name AND tgenabled IN ('A', 'R') AND relkind = 'r' AND t.oid < ?::oid
-                    AND ?::oid IN (SELECT pg_partition_ancestors(tgrelid)::oid) LIMIT 1
-                """, parent.name(), child.object(), parent.relation());
+    /**
+     * The OIDs of the target's own triggers on partitioned tables. Those tables' triggers are never listed. One is the
+     * source's if a partition's copy is listed, or none acts. Call before any copy gets the source's mode back.
+     */
+    private List<Long> ownOnParents(List<Item> unlisted) {
+        List<Long> triggers = unlisted.stream()
+                .filter(item -> item.kind().equals("trigger"))
+                .map(Item::object)
+                .toList();
+        if (triggers.isEmpty()) {
+            return List.of();
+        }
+        List<Long> listed = exists(target)
+                ? target.numbers("SELECT object FROM pgtandem.set_aside WHERE kind = 'trigger'")
+                : List.of();
+        return target.numbers(OWN_ON_PARENTS, triggers, listed);
     }
 
     /** Looks first, since creating takes a lock that others wait for until the transaction ends. */
@@ -276,6 +292,12 @@ public final class Carried {
 
     /** The source may itself have been a target a moment ago, and not have put its own back yet. */
     private static Map<String, Item> namesakesOn(Database source, List<Item> items) {
+        // First, or one that is put back between the two queries would have its mode in neither.
+        List<Map.Entry<String, String>> modes = exists(source)
+                ? source.query(
+                        "SELECT what, enabled::text FROM pgtandem.set_aside WHERE enabled IS NOT NULL",
+                        row -> Map.entry(row.text(1), row.text(2)))
+                : List.of();
         Map<String, Item> found = source
                 .query(
                         COLUMNS + " WHERE present.name = ANY (?::name[])",
@@ -283,13 +305,7 @@ public final class Carried {
                         items.stream().map(Item::name).distinct().toList())
                 .stream()
                 .collect(Collectors.toMap(Item::identity, Function.identity(), (first, second) -> first, HashMap::new));
-        if (exists(source)) {
-            source.query(
-                            "SELECT what, enabled::text FROM pgtandem.set_aside WHERE enabled IS NOT NULL",
-                            row -> Map.entry(row.text(1), row.text(2)))
-                    .forEach(aside ->
-                            found.computeIfPresent(aside.getKey(), (what, item) -> item.withMode(aside.getValue())));
-        }
+        modes.forEach(aside -> found.computeIfPresent(aside.getKey(), (what, item) -> item.withMode(aside.getValue())));
         return found;
     }
 
@@ -401,6 +417,8 @@ public final class Carried {
     }
 
     private void forgetTrigger(long object) {
+        // Or one that the source disables now would be enabled when holding back ends.
+        new HeldBack(target, id).forgetSwitch(object);
         target.update(
                 "DELETE FROM pgtandem.carried WHERE subscription = ? AND kind IN ('trigger', 'rule') AND object = ?::oid",
                 id,

@@ -168,6 +168,13 @@ public final class HeldBack {
                 "DELETE FROM pgtandem.held WHERE format('%s %I on %s', kind, name, relation) = ANY (?)", identities);
     }
 
+    /** Forgets a trigger or rule whose mode is being set anew. If it is left plainly enabled, it is taken again. */
+    void forgetSwitch(long object) {
+        if (isOn()) {
+            target.update("DELETE FROM pgtandem.held WHERE kind <> 'key' AND object = ?::oid", object);
+        }
+    }
+
     /** Call once nothing more can be applied. {@link #restore} and {@link #validate} then do the work. */
     public void end() {
         if (exists(target)) {
