@@ -9,7 +9,7 @@ CREATE TABLE converted_keyless (link link, flag boolean);
 CREATE TYPE answer AS ENUM ('yes', 'no');
 SELECT format('CREATE FUNCTION refuse_%2$s(%1$s) RETURNS %2$s IMMUTABLE LANGUAGE sql AS %3$L', string, type, 'SELECT NULL::' || type),
        format('CREATE CAST (%1$s AS %2$s) WITH FUNCTION refuse_%2$s(%1$s)', string, type)
-FROM unnest('{text,varchar,bpchar}'::text[]) string, unnest('{answer,json,_inet}'::text[]) type \gexec
+FROM unnest('{text,varchar,bpchar}'::text[]) string, unnest('{answer,json,jsonb,_inet}'::text[]) type \gexec
 CREATE TABLE answers (id int PRIMARY KEY, answer answer, reason json, hosts inet[]);
 INSERT INTO answers VALUES (1, 'yes', '"so"', '{::1}'), (2, 'yes', '1', '{}');
 CREATE TYPE size AS ENUM ('small', 'large');

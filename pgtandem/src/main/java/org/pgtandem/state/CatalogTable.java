@@ -26,6 +26,9 @@ import org.pgtandem.connect.Sql;
 public final class CatalogTable {
     private static final int PARTS = 251;
 
+    /** A cast would run the function of a user's cast from text to jsonb. */
+    private static final String AS_JSON = "pg_catalog.jsonb_in(pg_catalog.textout(comments.description))";
+
     private final String name;
     private final String columns;
     private final boolean inParts;
@@ -157,7 +160,7 @@ public final class CatalogTable {
     private String comments(String which) {
         return "(SELECT description FROM pg_catalog.pg_description WHERE objoid = pg_catalog.to_regclass("
                 + Sql.literal(carrier()) + ") AND classoid = 'pg_catalog.pg_class'::regclass AND " + which
-                + ") comments CROSS JOIN pg_catalog.jsonb_to_recordset(comments.description::jsonb) AS " + name + " ("
+                + ") comments CROSS JOIN pg_catalog.jsonb_to_recordset(" + AS_JSON + ") AS " + name + " ("
                 + columns + ")";
     }
 
