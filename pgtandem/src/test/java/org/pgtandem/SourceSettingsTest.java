@@ -141,6 +141,27 @@ class SourceSettingsTest {
         }
     }
 
+    /** Two versions word a view differently, so no comparison of the schemas would find the wrong amount. */
+    @Test
+    void ddlBlocksOnlyForAnAmountOfMoneyThatATargetWithoutTheLocaleWouldMisread() {
+        try (Server server = Servers.start("13", Map.of())) {
+            server.addLocales(List.of("ja_JP", "en_US"));
+            try (Pair pair = new Pair(server, Servers.NEWEST_TARGET.get())) {
+                alter(pair.source, "lc_monetary = 'ja_JP.UTF-8'");
+                pair.replicate("CREATE TABLE fares (price money CHECK (price > '3')) PARTITION BY LIST (price)");
+                pair.source.sql("""
+                        CREATE TABLE free PARTITION OF fares FOR VALUES IN ('0');
+                        SET lc_monetary = 'en_US.UTF-8'; ALTER TABLE fares ALTER price SET DEFAULT '1.50'""");
+                pair.await();
+
+                pair.source.sql("CREATE VIEW dear AS SELECT * FROM fares WHERE price > '1500'");
+                assertThat(pair.awaitBlocked().toString()).contains("would misread", "ja_JP", "CREATE VIEW dear");
+                assertThat(pair.target.sql("SELECT to_regclass('dear') IS NULL"))
+                        .isEqualTo("t");
+            }
+        }
+    }
+
     private static void alter(Db db, String... settings) {
         for (String setting : settings) {
             db.sql("ALTER DATABASE " + db.name() + " SET " + setting);

@@ -116,7 +116,8 @@ final class Caller {
         Dialect.keepAcceptedSettings(all, target.major());
         Consumer<String> asRole =
                 role -> new AsRole(target, role).execute(script.text(), all, circumstances.searchPath());
-        Runnable work = settings.noOwner() ? () -> ownerless().run(script, asRole) : () -> asRole.accept(role());
+        Runnable statement = settings.noOwner() ? () -> ownerless().run(script, asRole) : () -> asRole.accept(role());
+        Runnable work = () -> new MoneyLiterals(target, source, command).guard(statement);
         if (recoverable) {
             target.inSavepoint(work);
         } else {
