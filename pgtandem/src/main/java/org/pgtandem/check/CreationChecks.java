@@ -160,11 +160,17 @@ final class CreationChecks {
                     null,
                     "Install its package on the target's server.");
         } else if (!version.get().equals(sourceVersion)) {
+            boolean hasTables = source.holds("""
+                    SELECT true FROM pg_extension e JOIN pg_depend ON (refclassid, refobjid, deptype) = (e.tableoid, e.oid, 'e')
+                    JOIN pg_class c ON (classid, objid) = (c.tableoid, c.oid) WHERE extname = ?::name AND relkind IN ('r', 'p') LIMIT 1
+                    """, name);
             findings.warning(
                     "extension " + name + " is version " + sourceVersion + " on the source and will be " + version.get()
                             + " on the target",
-                    "Of its tables, only the user's rows of its configuration are carried, as far as the target's version takes them.",
-                    "To have all, give both sides the same version first.");
+                    hasTables
+                            ? "Of its tables, only the user's rows of its configuration are carried, as far as the target's version takes them."
+                            : null,
+                    hasTables ? "To have all, give both sides the same version first." : null);
         }
         return version.isPresent();
     }

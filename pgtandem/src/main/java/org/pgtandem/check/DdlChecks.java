@@ -55,14 +55,16 @@ final class DdlChecks {
         List<String> lacking = new ArrayList<>(source.texts(CREATORS));
         lacking.removeAll(target.texts(
                 "SELECT rolname FROM pg_roles WHERE has_database_privilege(oid, current_database(), 'CREATE')"));
+        String owner =
+                source.text("SELECT pg_get_userbyid(datdba) FROM pg_database WHERE datname = current_database()");
+        boolean ownerExists = target.holds("SELECT true FROM pg_roles WHERE rolname = ?::name", owner);
         findings.warnOf(
                 lacking,
                 "these roles may create schemas in the source database but not in the target",
                 "DDL is replayed as the role that ran it, and blocks if that role lacks a privilege on the target.",
-                "Give the target database the source's grants, and its owner: "
+                (ownerExists ? "Give" : "Once `run` has created the roles, give")
+                        + " the target database the source's grants, and its owner: "
                         + target.text(
-                                "SELECT format('ALTER DATABASE %I OWNER TO %I;', current_database(), ?::text)",
-                                source.text(
-                                        "SELECT pg_get_userbyid(datdba) FROM pg_database WHERE datname = current_database()")));
+                                "SELECT format('ALTER DATABASE %I OWNER TO %I;', current_database(), ?::text)", owner));
     }
 }

@@ -1,12 +1,14 @@
 package org.pgtandem.check;
 
 import java.util.List;
+import java.util.stream.Collectors;
 import org.pgtandem.catalog.Lists;
 import org.pgtandem.connect.Database;
 
 /** What a newer target would refuse, or read otherwise, of the source's schema, and no translation can mend. */
 final class VersionChecks {
     private static final int FIRST_WITH_COMPATIBLE_ARRAYS = 14;
+    private static final int FIRST_TO_BUILD_WITHOUT_PATH = 17;
 
     private static final String NOT_IN_EXTENSION =
             " AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = o.tableoid AND objid = o.oid AND deptype = 'e')";
@@ -28,6 +30,25 @@ final class VersionChecks {
             SELECT o.oid::regprocedure::text FROM pg_proc o JOIN pg_namespace n ON n.oid = pronamespace
             WHERE o.oid >= 16384 AND nspname !~ '^(pg_|pgtandem$)'
             """ + NOT_IN_EXTENSION;
+
+    /**
+     * Those that an index or a materialized view calls, that have no path of their own, and whose bodies seem to name a
+     * function or a relation outside pg_catalog without its schema.
+     */
+    private static final String NEED_SEARCH_PATH = USERS_FUNCTIONS + """
+             AND NOT EXISTS (SELECT FROM unnest(proconfig) setting WHERE starts_with(setting, 'search_path='))
+            AND o.oid IN (
+                SELECT refobjid FROM pg_depend LEFT JOIN pg_rewrite r ON (r.tableoid, r.oid) = (classid, objid)
+                JOIN pg_class c ON c.oid = CASE classid WHEN 'pg_class'::regclass THEN objid ELSE ev_class END
+                WHERE refclassid = 'pg_proc'::regclass AND (relkind IN ('i', 'I') OR relkind = 'm' AND r.oid IS NOT NULL))
+            AND (EXISTS (
+                SELECT FROM regexp_matches(lower(prosrc), '([\\w$.]+)\\s*\\(', 'g') called
+                WHERE (SELECT bool_and(pronamespace <> 'pg_catalog'::regnamespace) FROM pg_proc WHERE proname = called[1]::name))
+            OR EXISTS (
+                SELECT FROM regexp_matches(lower(prosrc), '\\m(?:from|join)\\s+([\\w$.]+)', 'g') named
+                WHERE (SELECT bool_and(oid >= 16384) FROM pg_class WHERE relname = named[1]::name)))
+            ORDER BY 1
+            """;
 
     private static final String SIGNATURE = "proname || '(' || oidvectortypes(proargtypes) || ')'";
 
@@ -51,6 +72,9 @@ final class VersionChecks {
         if (source.major() < FIRST_WITH_COMPATIBLE_ARRAYS) {
             checkAgainst14();
         }
+        if (source.major() < FIRST_TO_BUILD_WITHOUT_PATH && target.major() >= FIRST_TO_BUILD_WITHOUT_PATH) {
+            checkSearchPaths();
+        }
         findings.warnOf(
                 source.texts(
                         USERS_FUNCTIONS + " AND " + SIGNATURE + " IN (SELECT unnest(?::text[]) EXCEPT " + BUILT_IN
@@ -59,6 +83,18 @@ final class VersionChecks {
                 "PostgreSQL " + target.major() + " has built-in functions with the names and arguments of these",
                 "Views, defaults and constraints go on calling yours. A query or a function's body that gives no schema will call the built-in one.",
                 "Write the schema in those calls before the cutover, unless the two give the same results.");
+    }
+
+    private void checkSearchPaths() {
+        List<String> functions = source.texts(NEED_SEARCH_PATH);
+        findings.warnOf(
+                functions,
+                "indexes or materialized views call these functions, which seem to rely on the search path",
+                "From version 17 the server builds an index and refreshes a materialized view with no search path, so that would fail on the target.",
+                "On the source, in a session that has the application's search path, run:"
+                        + functions.stream()
+                                .map(function -> "\nALTER FUNCTION " + function + " SET search_path FROM CURRENT;")
+                                .collect(Collectors.joining()));
     }
 
     private void checkAgainst14() {

@@ -13,6 +13,7 @@ import java.util.Set;
  * @param ordinal its number among the DDL statements of the client's query string, from 1
  * @param temporary the names of the session's temporary relations
  * @param functionBodies the SQL functions that it may have run in
+ * @param functionSettings those of the function that it made or changed, with what {@code FROM CURRENT} took from the session
  */
 record Circumstances(
         String tag,
@@ -23,10 +24,11 @@ record Circumstances(
         String context,
         int ordinal,
         Set<String> temporary,
-        List<String> functionBodies) {
+        List<String> functionBodies,
+        List<FunctionSetting> functionSettings) {
     /** For a command of which the trigger could tell no more. */
     static Circumstances unknown(String tag) {
-        return new Circumstances(tag, "", "", List.of(), Map.of(), "?", 0, Set.of(), List.of());
+        return new Circumstances(tag, "", "", List.of(), Map.of(), "?", 0, Set.of(), List.of(), List.of());
     }
 
     static Circumstances of(Fact command, Facts facts) {
@@ -46,7 +48,8 @@ record Circumstances(
                 command.text(4),
                 (int) command.number(5),
                 Set.copyOf(facts.texts("temporary")),
-                facts.texts("body"));
+                facts.texts("body"),
+                facts.all("function setting").stream().map(FunctionSetting::of).toList());
     }
 
     boolean backslashEscapes() {

@@ -79,6 +79,20 @@ public record Command(
                         .orElse(true);
     }
 
+    /**
+     * Whether it gives a function a setting, and leaves its name and its fitness for an index as they are. An index that is
+     * still to be built need not come first then, and may fail without that setting.
+     */
+    boolean setsFunctionsSettings() {
+        return is("ALTER FUNCTION", "ALTER ROUTINE")
+                && text.filter(found -> found.contains("set")
+                                && !found.contains("set", "schema")
+                                && !found.contains("rename")
+                                && !found.contains("stable")
+                                && !found.contains("volatile"))
+                        .isPresent();
+    }
+
     List<Described> created() {
         return relations.values().stream().filter(Described::created).toList();
     }

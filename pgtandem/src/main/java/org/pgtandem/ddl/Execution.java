@@ -87,7 +87,7 @@ final class Execution {
     }
 
     Outcome run() {
-        boolean gentle = GENTLE.matcher(command.tag()).matches();
+        boolean gentle = GENTLE.matcher(command.tag()).matches() || command.setsFunctionsSettings();
         if (!gentle) {
             copies.restart(changed.notReady());
         }
@@ -207,13 +207,18 @@ final class Execution {
     private void runAsCaller(SqlText script, boolean recoverable) {
         HeldBack held = new HeldBack(target, id);
         if (!recoverable || !held.isOn()) {
-            versions.run(script, recoverable, adjusted -> caller.run(adjusted, recoverable));
+            versions.run(script, recoverable, adjusted -> caller.run(withFunctionSettings(adjusted), recoverable));
             return;
         }
         Set<String> words = new HashSet<>(script.names());
         command.dropped().forEach(dropped -> words.addAll(List.of(dropped.name(), dropped.identity())));
         target.inSavepoint(() -> held.lendTo(
-                String.join(" ", words), () -> versions.run(script, false, adjusted -> caller.run(adjusted, false))));
+                String.join(" ", words),
+                () -> versions.run(script, false, adjusted -> caller.run(withFunctionSettings(adjusted), false))));
+    }
+
+    private SqlText withFunctionSettings(SqlText script) {
+        return FunctionSetting.withSourcesValues(script, command.circumstances().functionSettings());
     }
 
     /**

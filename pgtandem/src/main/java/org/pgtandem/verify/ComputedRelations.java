@@ -122,7 +122,7 @@ final class ComputedRelations {
                 Comparison.Outcome.DIFFERENT,
                 original.view()
                         ? "The target computes a materialized view's rows for itself. Refresh it " + refresh
-                                + ", and run `pgtandem verify` again."
+                                + ", and run `pgtandem verify` again. One that stores the time of its refresh will always differ."
                         : "It belongs to an extension, so its changes do not stream. Run `pgtandem wait`, which copies them or says why not, and `pgtandem verify` again.");
     }
 

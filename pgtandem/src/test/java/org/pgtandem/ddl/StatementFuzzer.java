@@ -64,7 +64,7 @@ public final class StatementFuzzer {
             StatementFinder finder = new StatementFinder();
             finder.setQuery(new ClientQuery().finish(bytes));
             finder.find(new Circumstances(
-                            "ALTER TABLE", "", "", List.of(), Map.of(), context, 2, Set.of(), List.of(text)))
+                            "ALTER TABLE", "", "", List.of(), Map.of(), context, 2, Set.of(), List.of(text), List.of()))
                     .ifPresent(found -> assertThat(text).contains(found.text()));
         }
     }

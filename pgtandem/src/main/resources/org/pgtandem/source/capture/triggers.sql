@@ -116,6 +116,10 @@ BEGIN
         SELECT pgtandem.fact('check', conrelid::text, conname::text, pg_get_constraintdef(c.oid))
         FROM pg_constraint c JOIN pg_class r ON r.oid = conrelid
         WHERE conrelid = ANY (moved) AND contype = 'c' AND NOT relispartition
+    ) || ARRAY(
+        SELECT pgtandem.fact('function setting', object_identity, entry)
+        FROM pg_event_trigger_ddl_commands() JOIN pg_proc ON oid = objid, unnest(proconfig) entry
+        WHERE tag ~ ' (FUNCTION|PROCEDURE|ROUTINE)$' AND classid = 'pg_proc'::regclass
     ) || CASE WHEN tag IN ('CREATE TABLE', 'ALTER TABLE', 'COMMENT') THEN pgtandem.constraints_of(touched) END
     || CASE WHEN tag LIKE 'ALTER %' THEN pgtandem.sequence_values(touched) WHEN tag LIKE '%MATERIALIZED VIEW' THEN pgtandem.inputs(touched) END;
 END $$;
