@@ -39,6 +39,25 @@ class NoOwnerTest {
                 """ + "'" + role + "'");
     }
 
+    @Test
+    void aNewObjectGetsWhatItsOwnersDefaultPrivilegesGaveIt() {
+        try (Pair pair = new Pair()) {
+            pair.source.sql("""
+                    CREATE ROLE maker LOGIN; CREATE ROLE browser; GRANT CREATE ON SCHEMA public TO maker;
+                    ALTER DEFAULT PRIVILEGES FOR ROLE maker GRANT SELECT ON TABLES TO browser;
+                    ALTER DEFAULT PRIVILEGES FOR ROLE maker REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC""");
+            pair.replicate("CREATE TABLE first (id int PRIMARY KEY)", options());
+            pair.source
+                    .as("maker")
+                    .sql("CREATE TABLE second (id int PRIMARY KEY); CREATE FUNCTION hidden() RETURNS int RETURN 1");
+            pair.await();
+            assertThat(
+                            pair.target.sql(
+                                    "SELECT has_table_privilege('browser', 'second', 'SELECT') AND NOT has_function_privilege('browser', 'hidden()', 'EXECUTE')"))
+                    .isEqualTo("t");
+        }
+    }
+
     @ParameterizedTest
     @CsvSource({"OLDEST_SOURCE, OLDEST_TARGET", "NEWEST_SOURCE, NEWEST_TARGET"})
     void codeRunsAsARoleOfItsOwn(Servers source, Servers target) {

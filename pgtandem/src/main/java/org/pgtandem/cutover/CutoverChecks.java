@@ -112,7 +112,7 @@ final class CutoverChecks {
                     null,
                     "`pgtandem cutover --abort` lets the application write again.");
         }
-        findings.plan("target: refresh materialized views, and analyze");
+        findings.plan("target: analyze");
         findings.attempt("rehearse the changes to roles and settings", () -> new Belongings(sides).plan(findings));
         if (LargeObjectMirror.isCarried(sides.settings())) {
             findings.plan("target: copy large objects, with their owners and privileges");

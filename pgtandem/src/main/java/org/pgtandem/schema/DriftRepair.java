@@ -1,18 +1,25 @@
 package org.pgtandem.schema;
 
 import static java.util.Objects.requireNonNull;
-import static java.util.stream.Collectors.toSet;
 
+import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
+import java.util.regex.Matcher;
+import org.jspecify.annotations.Nullable;
 import org.pgtandem.connect.Both;
 import org.pgtandem.connect.Database;
+import org.pgtandem.connect.Sql;
 import org.pgtandem.schema.SchemaObjects.Found;
 import org.pgtandem.state.HeldBack;
 import org.pgtandem.state.StoredSubscription;
 
-/** Carries those changes that no trigger has recorded and that are safe to make late: owners, the mark that CLUSTER leaves, event triggers, and what is held back. */
+/**
+ * Carries those changes that the stream has not brought and that are safe to make late: owners, a sequence's increment,
+ * the mark that CLUSTER leaves, event triggers, and what is held back. What fails stays a difference.
+ */
 final class DriftRepair {
-    private static final String CLUSTERED = "clustered on";
     private static final String EVENT_TRIGGER = "event trigger";
     private static final String EVENT_TRIGGER_DEFINITION = """
             SELECT format('CREATE EVENT TRIGGER %I ON %I %s EXECUTE FUNCTION %s; ALTER EVENT TRIGGER %1$I %5$s', evtname, evtevent,
@@ -25,7 +32,8 @@ final class DriftRepair {
     private final Database target;
     private final StoredSubscription subscription;
     private final List<Found> reassigned;
-    private final List<Definition> clustered;
+    private final List<String> statements = new ArrayList<>();
+    private final Set<String> roles = new HashSet<>();
     private final List<Mismatch> eventTriggers;
     private final List<Mismatch> held;
 
@@ -37,10 +45,10 @@ final class DriftRepair {
                 .filter(mismatch -> mismatch.properties().contains("owner"))
                 .map(mismatch -> requireNonNull(carried.all().get(mismatch.object())))
                 .toList();
-        this.clustered = drifted.stream()
-                .filter(mismatch -> mismatch.properties().contains(CLUSTERED))
-                .map(Mismatch::either)
-                .toList();
+        reassigned.forEach(object -> roles.add(object.owner()));
+        for (Mismatch mismatch : drifted) {
+            mismatch.properties().forEach(property -> plan(mismatch.either(), property));
+        }
         this.eventTriggers = drifted.stream()
                 .filter(mismatch -> mismatch.either().type().equals(EVENT_TRIGGER))
                 .toList();
@@ -48,24 +56,14 @@ final class DriftRepair {
     }
 
     boolean hasWork() {
-        return !reassigned.isEmpty() || !clustered.isEmpty() || !eventTriggers.isEmpty() || !held.isEmpty();
+        return !reassigned.isEmpty() || !statements.isEmpty() || !eventTriggers.isEmpty() || !held.isEmpty();
     }
 
     /** Call inside a transaction, with no DDL replayed since the source was read. */
     void run() {
-        Roles.createNamed(
-                () -> source,
-                target,
-                subscription,
-                reassigned.stream().map(Found::owner).collect(toSet()));
+        Roles.createNamed(() -> source, target, subscription, roles);
         SchemaObjects.giveOwners(target, reassigned);
-        for (Definition relation : clustered) {
-            String index = relation.properties().get(CLUSTERED);
-            target.tryInSavepoint(
-                    "ALTER " + SchemaObjects.keyword(relation.type()) + " " + relation.name()
-                            + (index == null ? " SET WITHOUT CLUSTER" : " CLUSTER ON " + index),
-                    "42");
-        }
+        statements.forEach(statement -> target.tryInSavepoint(statement, "42", "22"));
         for (Mismatch trigger : eventTriggers) {
             target.tryInSavepoint("DROP " + trigger.identity(), "42");
             Definition original = trigger.original();
@@ -76,6 +74,45 @@ final class DriftRepair {
         }
         if (!held.isEmpty()) {
             HeldObjects.follow(source, target, heldBack(), held);
+        }
+    }
+
+    private void plan(Definition original, String property) {
+        String value = original.properties().get(property);
+        String alter = "ALTER " + SchemaObjects.keyword(original.type()) + " " + original.name();
+        Matcher privilege = ObjectMatcher.PRIVILEGE.matcher(property);
+        if (property.equals("clustered on")) {
+            statements.add(alter + (value == null ? " SET WITHOUT CLUSTER" : " CLUSTER ON " + value));
+        } else if (property.equals("increment")) {
+            statements.add(alter + " INCREMENT " + value);
+        } else if (privilege.matches()
+                && subscription.settings().noOwner()
+                && subscription.settings().capturesDdl()) {
+            planPrivilege(original, privilege.group(1), privilege.group(2), value);
+        }
+    }
+
+    /** Under --no-owner a new object has another owner, and so misses its own owner's default privileges. */
+    private void planPrivilege(Definition object, String privilege, String role, @Nullable String state) {
+        String kind = switch (object.type()) {
+            case "table", "view", "materialized view", "foreign table" -> "TABLE";
+            case "function", "procedure", "aggregate" -> "ROUTINE";
+            case "sequence", "type", "schema" -> SchemaObjects.keyword(object.type());
+            default -> "";
+        };
+        // Of what only the target grants, PUBLIC's is the built-in default, and any other role's is the target's own.
+        boolean everyone = role.equals("PUBLIC");
+        if (kind.isEmpty() || (state == null && !(everyone && (kind.equals("ROUTINE") || kind.equals("TYPE"))))) {
+            return;
+        }
+        String what = privilege + " ON " + kind + " " + object.name();
+        String grantee = everyone ? role : Sql.identifier(role);
+        statements.add(
+                state == null
+                        ? "REVOKE " + what + " FROM " + grantee
+                        : "GRANT " + what + " TO " + grantee + (state.endsWith("option") ? " WITH GRANT OPTION" : ""));
+        if (!everyone) {
+            roles.add(role);
         }
     }
 

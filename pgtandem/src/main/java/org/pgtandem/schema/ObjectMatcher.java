@@ -38,7 +38,8 @@ final class ObjectMatcher {
     /** The properties that another major version may word otherwise. */
     static final Set<String> WORDED = Set.of("definition", "default");
 
-    private static final Pattern PRIVILEGE = Pattern.compile("(?s)([A-Z]+) for (.*)");
+    /** The name of a property that is a privilege, with the role that has it. */
+    static final Pattern PRIVILEGE = Pattern.compile("(?s)([A-Z]+) for (.*)");
 
     private final Both<Database> sides;
     private final Settings settings;

@@ -13,7 +13,9 @@ WITH wanted AS (SELECT unnest(?::oid[]) AS oid), relations AS (SELECT * FROM pg_
         'pending detach', (SELECT bool_or(to_jsonb(i) @> '{"inhdetachpending": true}') FROM pg_inherits i WHERE inhrelid = r.oid),
         'partition bound', pg_get_expr(relpartbound, 0),
         'clustered on', (SELECT quote_ident(relname) FROM pg_index JOIN pg_class i ON i.oid = indexrelid WHERE indrelid = r.oid AND indisclustered),
-        'increment, bounds and cycle', (SELECT concat_ws(' ', seqincrement, seqmin, seqmax, seqcycle) FROM pg_sequence WHERE seqrelid = r.oid),
+        'increment', (SELECT seqincrement FROM pg_sequence WHERE seqrelid = r.oid),
+        'bounds', (SELECT seqmin || ' to ' || seqmax FROM pg_sequence WHERE seqrelid = r.oid),
+        'cycle', (SELECT seqcycle FROM pg_sequence WHERE seqrelid = r.oid),
         'server and options', (SELECT '#' || md5(concat(srvname, ftoptions)) FROM pg_foreign_table JOIN pg_foreign_server s ON s.oid = ftserver WHERE ftrelid = r.oid))
         || coalesce((SELECT jsonb_object_agg('option ' || option_name, option_value) FROM pg_options_to_table(reloptions)), '{}')
     FROM relations r
