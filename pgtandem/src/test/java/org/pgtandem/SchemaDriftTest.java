@@ -52,6 +52,9 @@ class SchemaDriftTest {
             changes.put(
                     "ALTER TEXT SEARCH CONFIGURATION words DROP MAPPING FOR url",
                     "text search configuration public.words: another mapping");
+            pair.source.sql("CREATE FUNCTION two() RETURNS int RETURN 2;" + QUIETLY
+                    + "REVOKE EXECUTE ON FUNCTION two FROM PUBLIC");
+            changes.put("REVOKE EXECUTE ON FUNCTION two FROM PUBLIC", "function public.two(): EXECUTE for PUBLIC");
             changes.put("DROP VIEW pages", "view public.pages: only on the target");
             pair.source.sql(QUIETLY + String.join(";", changes.keySet()));
 

@@ -105,7 +105,8 @@ public final class SchemaComparison {
         return original != null
                 && mismatch.copy() != null
                 && mismatch.identity().equals("schema public")
-                && targetsOwn.stream().anyMatch(identity -> identity.startsWith("table "))
+                && targetsOwn.stream()
+                        .anyMatch(identity -> identity.startsWith("table ") || identity.startsWith("schema "))
                 && mismatch.properties().stream()
                         .allMatch(name -> SHARED_IN_PUBLIC.contains(name)
                                 || !original.properties().containsKey(name));
@@ -114,14 +115,17 @@ public final class SchemaComparison {
     /** The target's administrator installs extensions, and its other users need privileges on the schemas that they share. */
     static boolean isTargetsChoice(Mismatch mismatch) {
         Definition original = mismatch.original();
+        Definition copy = mismatch.copy();
         return original != null
-                && mismatch.copy() != null
+                && copy != null
                 && switch (original.type()) {
                     case "extension" -> mismatch.properties().equals(List.of("version"));
                     case "schema" ->
                         mismatch.properties().stream()
-                                .allMatch(name -> name.contains(" for ")
-                                        && !original.properties().containsKey(name));
+                                .map(ObjectMatcher.PRIVILEGE::matcher)
+                                .allMatch(privilege -> privilege.matches()
+                                        && (!original.properties().containsKey(privilege.group())
+                                                || copy.properties().containsKey(privilege.group(1) + " for PUBLIC")));
                     default -> false;
                 };
     }

@@ -160,11 +160,20 @@ public final class SchemaDrift {
         }
         return mismatch.properties().stream()
                 .filter(property ->
-                        !Objects.equals(original.properties().get(property), before.get(Baseline.key(part, property))))
+                        !Objects.equals(original.properties().get(property), before.get(Baseline.key(part, property)))
+                                // What is new may have had a property and lost it again since the baseline.
+                                || (!existed && !mayBeTargetsGrant(property, original)))
                 .anyMatch(property -> property.equals("version")
                         // The target installs the version of an extension that it has. Only a missed update counts.
                         ? Objects.equals(copy.properties().get(property), before.get(Baseline.key(part, property)))
                         : !matcher.mayBeReworded(mismatch, property) || !hasFollowed(copy, property, before));
+    }
+
+    /** The target's own default privileges may add to a new object's. PUBLIC's on routines and types are built in. */
+    private static boolean mayBeTargetsGrant(String property, Definition object) {
+        return ObjectMatcher.PRIVILEGE.matcher(property).matches()
+                && !property.equals("EXECUTE for PUBLIC")
+                && !(property.equals("USAGE for PUBLIC") && object.type().equals("type"));
     }
 
     /** Two versions' texts cannot be compared, so it must do that the target's has changed too. */

@@ -259,6 +259,11 @@ class OtherUsersTest extends OwnClusters {
                     CREATE ROLE keeper; CREATE TABLE item (id int PRIMARY KEY); SET ROLE keeper; SELECT lo_from_bytea(7, 'old')
                     """);
             sides.target.sql("GRANT INSERT ON item TO clerk; SET ROLE resident; SELECT lo_from_bytea(900, 'theirs')");
+            assertThat(sides.pair.subscription().planCutover(REVERSE).obstacles())
+                    .singleElement()
+                    .asString()
+                    .contains("INSERT for clerk");
+            sides.pair.subscription().skip(List.of("item"));
             sides.pair.cutover(REVERSE);
             sides.target.sql("""
                     SET ROLE resident; SELECT lo_from_bytea(901, 'theirs'); SET ROLE keeper; SELECT lo_from_bytea(8, 'kept');
@@ -272,6 +277,7 @@ class OtherUsersTest extends OwnClusters {
                     .flatMap(Comparison::differences)
                     .map(Difference::key)
                     .containsExactly("8", "9", "10");
+            sides.pair.subscription().skip(List.of("item"));
             sides.pair.await();
             CutoverOptions failback = CutoverOptions.defaults().withFailback(true);
             String warning = "the large objects of these roles stay on the source: resident";
