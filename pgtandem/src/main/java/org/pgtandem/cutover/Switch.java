@@ -116,6 +116,9 @@ final class Switch {
         belongings.synchronize();
         onTarget.prepare();
         onSource.prepare();
+        // A table's first trigger writes its row in pg_class, so the run compares its definition again. That must not
+        // fall into the pause.
+        progress.awaitAll(Optional.empty());
         sides.context().reached(FaultPoint.CUTOVER_ARMED);
         Optional<WayBack> wayBack = claims.onSource().wayBack().map(id -> {
             LOG.info("making the way back, whose slot waits for the transactions that are open on the target");
