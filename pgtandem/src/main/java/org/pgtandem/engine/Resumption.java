@@ -96,16 +96,14 @@ final class Resumption {
     }
 
     /**
-     * A server can go back without restarting, as a virtual machine does that is put back with its memory. Parked
-     * segments store no last commit to look for. Taking their unconfirmed end for such a loss would forget a skip.
+     * A server can go back without restarting, as a virtual machine does that is put back with its memory. Only proof of
+     * that counts: treating a server as new forgets a pending skip, and starts unfinished copies again.
      */
     private boolean hasAllThatItSent(PositionStore.Position stored, Lsn received, Lsn confirmed) {
-        if (!received.isAfter(confirmed)) {
-            return true;
-        }
-        return received.equals(stored.lsn())
-                ? history.changedUpTo(stored.lastCommit(), received).isEmpty()
-                : Continuity.behind(source, subscription, received).isEmpty();
+        return !received.isAfter(confirmed)
+                || Continuity.behind(source, subscription, received)
+                        .or(() -> history.changedUpTo(stored.lastCommit()))
+                        .isEmpty();
     }
 
     /**
