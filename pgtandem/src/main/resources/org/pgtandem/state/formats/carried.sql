@@ -35,8 +35,8 @@ FROM pgtandem.carried JOIN pg_type t ON t.oid = domain WHERE kind = 'not null' A
 -- A domain's NOT NULL comes back as a CHECK constraint that is NOT VALID, and then as itself.
 CREATE FUNCTION pgtandem.not_null_script(domain regtype, valid boolean) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT format(CASE WHEN valid THEN 'ALTER DOMAIN %1$s SET NOT NULL; ALTER DOMAIN %1$s DROP CONSTRAINT IF EXISTS value_not_null'
-        ELSE 'ALTER DOMAIN %1$s DROP CONSTRAINT IF EXISTS value_not_null; ALTER DOMAIN %1$s ADD CONSTRAINT value_not_null CHECK (num_nulls(VALUE) = 0) NOT VALID' END, domain)
+    SELECT format(CASE WHEN valid THEN 'ALTER DOMAIN %1$s SET NOT NULL; ALTER DOMAIN %1$s DROP CONSTRAINT IF EXISTS restored_not_null'
+        ELSE 'ALTER DOMAIN %1$s DROP CONSTRAINT IF EXISTS restored_not_null; ALTER DOMAIN %1$s ADD CONSTRAINT restored_not_null CHECK (num_nulls(VALUE) = 0) NOT VALID' END, domain)
 $$;
 
 CREATE FUNCTION pgtandem.enabling(kind text, relation regclass, name name, mode "char") RETURNS text
