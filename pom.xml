@@ -23,6 +23,13 @@
     <jackson.version>2.23.0</jackson.version>
     <excludedGroups>thorough</excludedGroups>
     <slf4j.version>2.0.20</slf4j.version>
+    <!-- For each test and each method that sets tests up. It only ends a hang, so it must hold on a loaded machine. -->
+    <test.timeout>10m</test.timeout>
+    <junit.settings>
+      junit.jupiter.execution.timeout.default = ${test.timeout}
+      junit.jupiter.execution.timeout.mode = disabled_on_debug
+      junit.jupiter.execution.timeout.threaddump.enabled = true
+    </junit.settings>
   </properties>
 
   <dependencyManagement>
@@ -118,6 +125,9 @@
           <configuration>
             <useModulePath>false</useModulePath>
             <forkCount>2</forkCount>
+            <properties>
+              <configurationParameters>${junit.settings}</configurationParameters>
+            </properties>
           </configuration>
         </plugin>
         <plugin>

@@ -103,6 +103,9 @@
           <!-- The demo takes longest, and must not be the last to start. -->
           <runOrder>alphabetical</runOrder>
           <argLine>-XX:+UseSerialGC -XX:TieredStopAtLevel=1</argLine>
+          <properties>
+            <configurationParameters>${junit.settings}</configurationParameters>
+          </properties>
           <systemPropertyVariables>
             <archive>${project.basedir}/target/pgtandem-${project.version}.tar.gz</archive>
             <version>${project.version}</version>

@@ -8,13 +8,19 @@ import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.pgtandem.sandbox.Server;
 
 /** A database, reached without any of the code under test. */
 public record Db(Server server, String name, String user) {
+    /** How long a script, a dump or a statement may take. */
+    static final Duration TIME_LIMIT = Duration.ofMinutes(5);
+
     private static final AtomicInteger CREATED = new AtomicInteger();
     private static final String SAME_TEXT =
             "SET timezone = 'UTC'; SET datestyle = iso; SET intervalstyle = postgres; SET extra_float_digits = 3; SET bytea_output = hex; SET search_path = pg_catalog;";
@@ -102,11 +108,9 @@ public record Db(Server server, String name, String user) {
                                 "SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE active AND database = '"
                                         + name + "'"))
                         .isEmpty();
+                admin.sql("DROP DATABASE IF EXISTS \"" + name + "\" WITH (FORCE)");
             }
         });
-        try (Open admin = administer(server)) {
-            admin.sql("DROP DATABASE IF EXISTS \"" + name + "\" WITH (FORCE)");
-        }
     }
 
     /** Every test comes here, and a connection is cheaper than a psql. */
@@ -126,10 +130,23 @@ public record Db(Server server, String name, String user) {
                         .redirectInput(script.toFile())
                         .redirectError(errors.toFile())
                         .start();
+                CompletableFuture<Process> exit = process.onExit().orTimeout(TIME_LIMIT.toSeconds(), TimeUnit.SECONDS);
+                CompletableFuture<Boolean> timedOut = exit.handle((ended, late) -> {
+                    if (late != null) {
+                        // Unlike Process.destroyForcibly, this leaves open the stream that is being read.
+                        process.toHandle().destroyForcibly();
+                    }
+                    return late != null;
+                });
                 String output = new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
-                assertThat(process.onExit().join().exitValue())
-                        .as("%s: %s", program, new String(Files.readAllBytes(errors), StandardCharsets.UTF_8))
-                        .isZero();
+                assertThat(timedOut.join())
+                        .withFailMessage("%s took more than %s for: %s", program, TIME_LIMIT, input)
+                        .isFalse();
+                String error = new String(Files.readAllBytes(errors), StandardCharsets.UTF_8);
+                if (process.exitValue() != 0) {
+                    InvalidSql.throwIfReportedBy(error);
+                }
+                assertThat(process.exitValue()).as("%s: %s", program, error).isZero();
                 return output;
             } finally {
                 Files.delete(script);

@@ -12,7 +12,8 @@ public final class Open implements AutoCloseable {
     Open(Db db) {
         try {
             connection = DriverManager.getConnection(
-                    "jdbc:postgresql://127.0.0.1:" + db.server().port() + "/" + db.name() + "?preferQueryMode=simple",
+                    "jdbc:postgresql://127.0.0.1:" + db.server().port() + "/" + db.name()
+                            + "?preferQueryMode=simple&socketTimeout=" + Db.TIME_LIMIT.toSeconds(),
                     db.user(),
                     "");
         } catch (SQLException failure) {
@@ -27,6 +28,7 @@ public final class Open implements AutoCloseable {
                     ? statement.getResultSet().getString(1)
                     : "";
         } catch (SQLException failure) {
+            InvalidSql.throwIfReportedBy(String.valueOf(failure.getMessage()));
             throw new IllegalStateException(failure);
         }
     }
