@@ -51,7 +51,7 @@ final class Child implements AutoCloseable {
 
     /** The JVM announces its option variables on stderr. */
     private static boolean wouldShow(String variable) {
-        return variable.matches("PG.*|.*JAVA.*_OPTIONS") && !variable.equals("PGTANDEM_POSTGRES_CACHE");
+        return variable.matches("PG.*|.*JAVA.*_OPTIONS") && !variable.matches("PGTANDEM_(POSTGRES_CACHE|SUDO)");
     }
 
     Child exits(int code) throws IOException, InterruptedException {

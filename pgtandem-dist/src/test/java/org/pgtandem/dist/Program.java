@@ -20,7 +20,7 @@ final class Program implements AutoCloseable {
         stderr = Files.createTempFile(folder, "stderr", "");
         ProcessBuilder builder = new ProcessBuilder(command).directory(folder.toFile());
         Map<String, String> variables = builder.environment();
-        variables.keySet().removeIf(name -> name.matches("(?!PGTANDEM_POSTGRES_CACHE)PG.*|JAVA_OPTS"));
+        variables.keySet().removeIf(name -> name.matches("(?!PGTANDEM_POSTGRES_CACHE|PGTANDEM_SUDO)PG.*|JAVA_OPTS"));
         variables.put("JAVA_HOME", System.getProperty("java.home"));
         variables.putAll(environment);
         process = builder.redirectOutput(stdout.toFile())

@@ -27,9 +27,6 @@ final class Account {
         if (runuser.isPresent()) {
             return Programs.words(List.of(runuser.get().toString(), "-u", user, "--"), command);
         }
-        if (Programs.find("sudo").isPresent()) {
-            return Programs.words(List.of("sudo", "-u", user, "--"), command);
-        }
         return List.of("su", "-s", "/bin/sh", user, "-c", Shell.line(command));
     }
 

@@ -30,6 +30,8 @@ enum PackageManager {
     PACMAN("pacman", "pacman -Si", "pacman -S --needed --noconfirm", "postgresql", "postgresql#"),
     HOMEBREW("brew", "brew info", "brew install", "postgresql@" + Version.NEWEST_MAJOR, "postgresql@#");
 
+    private static final String APT_UPDATE = "apt-get update -q";
+
     private final String program;
     private final String query;
     private final String install;
@@ -51,19 +53,16 @@ enum PackageManager {
     }
 
     boolean offers(int major) {
-        if (this == APT && !knows(defaultPackages)) {
-            System.err.println("Fetching apt's package lists, to look for PostgreSQL " + major + ":");
-            refresh();
-        }
+        fetchListsIfMissing();
         return knows(packages(major));
     }
 
     void install(int major) {
-        installPackages(packages(major));
+        installPackages("PostgreSQL", packages(major));
     }
 
     void installDefault() {
-        installPackages(defaultPackages);
+        installPackages("PostgreSQL", defaultPackages);
     }
 
     /** Installs the distribution's own server with modules that were built for it. Does nothing except with apt. */
@@ -71,7 +70,7 @@ enum PackageManager {
         if (this != APT) {
             return;
         }
-        refresh();
+        fetchListsIfMissing();
         Matcher server = Pattern.compile("Depends: (postgresql-\\d+)")
                 .matcher(Programs.run(split("apt-cache depends " + defaultPackages))
                         .output());
@@ -81,30 +80,28 @@ enum PackageManager {
         List<String> packages = modules.stream()
                 .flatMap(module -> module.packagesFor(server.group(1)).stream())
                 .toList();
-        installListed(server.group(1) + " " + String.join(" ", packages));
+        installPackages("PostgreSQL", server.group(1) + " " + String.join(" ", packages));
     }
 
     /** For a program whose package has the same name everywhere. */
     void installProgram(String name) {
-        refresh();
-        System.err.println("Installing " + name + " with " + program + ", which may also set up a system service:");
-        runPrivileged(install + " " + name);
+        installPackages(name, name);
     }
 
-    private void installPackages(String packages) {
-        refresh();
-        installListed(packages);
-    }
-
-    private void installListed(String packages) {
-        System.err.println("Installing PostgreSQL with " + program + ", which may also set up a system service:");
-        runPrivileged(install + " " + packages);
+    private void installPackages(String product, String packages) {
+        String command = install + " " + packages;
+        List<String> commands =
+                privilege().elevate("install " + product, this == APT ? List.of(APT_UPDATE, command) : List.of(command));
+        System.err.println("Installing " + product + " with " + program + ", which may also set up a system service:");
+        runAll(commands);
     }
 
     /** Only apt leaves fetching its lists to the caller. */
-    private void refresh() {
-        if (this == APT) {
-            runPrivileged("apt-get update -q");
+    private void fetchListsIfMissing() {
+        if (this == APT && !knows(defaultPackages)) {
+            List<String> commands = privilege().elevate("fetch apt's package lists", List.of(APT_UPDATE));
+            System.err.println("Fetching apt's package lists, to look for PostgreSQL:");
+            runAll(commands);
         }
     }
 
@@ -118,9 +115,12 @@ enum PackageManager {
         return answer.succeeded() && !answer.output().isEmpty();
     }
 
-    private void runPrivileged(String command) {
-        boolean asWeAre = Account.WE_ARE_ROOT || this == HOMEBREW;
-        Programs.runAloud(split(asWeAre ? command : "sudo " + command));
+    private Privilege privilege() {
+        return this == HOMEBREW ? Privilege.SUFFICIENT : Privilege.ofThisProcess();
+    }
+
+    private static void runAll(List<String> commands) {
+        commands.forEach(command -> Programs.runAloud(split(command)));
     }
 
     private static List<String> split(String command) {
