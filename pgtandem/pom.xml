@@ -223,7 +223,7 @@
               <detectOfflineLinks>false</detectOfflineLinks>
               <bottom/>
               <!-- It is exported, but only to the driver. -->
-              <excludePackageNames>org.pgtandem.connect</excludePackageNames>
+              <excludePackageNames>org.pgtandem.internal.pg</excludePackageNames>
               <additionalJOptions>
                 <additionalJOption>-J-XX:TieredStopAtLevel=1</additionalJOption>
               </additionalJOptions>

@@ -14,16 +14,16 @@ module org.pgtandem {
     exports org.pgtandem.output;
 
     // The driver makes our socket factories by reflection.
-    exports org.pgtandem.connect to
+    exports org.pgtandem.internal.pg to
             org.postgresql.jdbc;
 
     uses org.pgtandem.output.OutputPlugin;
 
     provides org.pgtandem.output.OutputPlugin with
-            org.pgtandem.format.JsonLines,
-            org.pgtandem.format.Csv,
-            org.pgtandem.format.SqlScript,
-            org.pgtandem.format.Text,
-            org.pgtandem.format.Wal2Json,
-            org.pgtandem.format.Debezium;
+            org.pgtandem.internal.stream.format.JsonLines,
+            org.pgtandem.internal.stream.format.Csv,
+            org.pgtandem.internal.stream.format.SqlScript,
+            org.pgtandem.internal.stream.format.Text,
+            org.pgtandem.internal.stream.format.Wal2Json,
+            org.pgtandem.internal.stream.format.Debezium;
 }

@@ -3,9 +3,9 @@ package org.pgtandem;
 import java.io.UncheckedIOException;
 import java.util.concurrent.CancellationException;
 import java.util.function.Function;
-import org.pgtandem.connect.DatabaseException;
-import org.pgtandem.connect.Failures;
-import org.pgtandem.connect.Scope;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.model.PgtandemException;
 
 /** What the library's entry points share. */

@@ -2,19 +2,19 @@ package org.pgtandem;
 
 import java.util.List;
 import java.util.function.Supplier;
-import org.pgtandem.check.StreamPreflight;
-import org.pgtandem.connect.Endpoint;
-import org.pgtandem.connect.Scope;
-import org.pgtandem.connect.Side;
-import org.pgtandem.engine.CopyCleanup;
+import org.pgtandem.internal.check.StreamPreflight;
+import org.pgtandem.internal.pg.Endpoint;
+import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.source.store.SourceRegistry;
+import org.pgtandem.internal.stream.StreamCommands;
+import org.pgtandem.internal.stream.StreamRunner;
+import org.pgtandem.internal.subscription.command.CloneCleanup;
 import org.pgtandem.model.Activity;
 import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.Status;
 import org.pgtandem.model.StreamOptions;
 import org.pgtandem.output.OutputPlugin;
-import org.pgtandem.source.Ledger;
-import org.pgtandem.stream.StreamCommands;
-import org.pgtandem.stream.StreamRunner;
 
 /**
  * One stream of a source's rows and changes to a program, with a method for each command. It needs no target database,
@@ -113,14 +113,14 @@ public final class ChangeStream {
      * @return a line for each thing that was removed or undone; none if the database is no such copy
      */
     public List<String> cleanCopy() {
-        return Calls.perform("clean the copy", scope -> new CopyCleanup(scope.open(source, "pgtandem drop")).clean());
+        return Calls.perform("clean the copy", scope -> new CloneCleanup(scope.open(source, "pgtandem drop")).clean());
     }
 
     /** Whether any subscription or stream, of any name, is registered on the source. */
     public boolean sourceHasSubscribers() {
         return Calls.perform(
                 "look for subscribers",
-                scope -> !Ledger.subscribers(scope.open(source, "pgtandem request"))
+                scope -> !SourceRegistry.subscribers(scope.open(source, "pgtandem request"))
                         .isEmpty());
     }
 

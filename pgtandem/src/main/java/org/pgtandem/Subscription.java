@@ -9,19 +9,23 @@ import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
-import org.pgtandem.check.Preflight;
-import org.pgtandem.connect.Database;
-import org.pgtandem.connect.Endpoint;
-import org.pgtandem.connect.Scope;
-import org.pgtandem.connect.Side;
-import org.pgtandem.cutover.Abort;
-import org.pgtandem.cutover.Cutover;
-import org.pgtandem.engine.Requests;
-import org.pgtandem.engine.Runner;
-import org.pgtandem.engine.StatusReader;
-import org.pgtandem.engine.TableCommands;
-import org.pgtandem.engine.Teardown;
-import org.pgtandem.engine.Waiter;
+import org.pgtandem.internal.check.Preflight;
+import org.pgtandem.internal.pg.Endpoint;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.subscription.Direction;
+import org.pgtandem.internal.subscription.SubscriptionRunner;
+import org.pgtandem.internal.subscription.command.RequestCommands;
+import org.pgtandem.internal.subscription.command.StatusReader;
+import org.pgtandem.internal.subscription.command.SubscriptionDrop;
+import org.pgtandem.internal.subscription.command.TableCommands;
+import org.pgtandem.internal.subscription.command.Waiter;
+import org.pgtandem.internal.subscription.cutover.AbortCommand;
+import org.pgtandem.internal.subscription.cutover.Cutover;
+import org.pgtandem.internal.subscription.verify.Verification;
+import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.model.Activity;
 import org.pgtandem.model.AddOptions;
 import org.pgtandem.model.CheckReport;
@@ -33,10 +37,6 @@ import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.Status;
 import org.pgtandem.model.VerifyOptions;
 import org.pgtandem.model.VerifyReport;
-import org.pgtandem.state.Context;
-import org.pgtandem.state.Direction;
-import org.pgtandem.state.SubscriptionStore;
-import org.pgtandem.verify.Verification;
 
 /**
  * One subscription of a target database to a source, with a method for each command.
@@ -111,8 +111,8 @@ public final class Subscription {
      * checks, {@link Replication#join} says so.
      */
     public Replication start(RunOptions options) {
-        Context context = given();
-        Runner runner = new Runner(context, options);
+        CommandContext context = given();
+        SubscriptionRunner runner = new SubscriptionRunner(context, options);
         runner.start();
         return new Replication() {
             @Override
@@ -127,7 +127,7 @@ public final class Subscription {
 
             @Override
             public Activity activity() {
-                return context.odometer();
+                return context.counters();
             }
 
             @Override
@@ -149,15 +149,15 @@ public final class Subscription {
     /** Works while no run is up. Refused if the subscription does not exist yet. */
     public Status status() {
         return perform("read the status", scope -> {
-            Database database = scope.open(target, "pgtandem status");
+            PgConnection connection = scope.open(target, "pgtandem status");
             if (source == null) {
-                return new StatusReader(null, database).read(name);
+                return new StatusReader(null, connection).read(name);
             }
-            Direction direction = Direction.find(given(), database, scope);
-            Context context = direction.context();
+            Direction direction = Direction.find(given(), connection, scope);
+            CommandContext context = direction.context();
             return new StatusReader(
                             () -> scope.open(context.source(), "pgtandem status"),
-                            direction.reversed() ? scope.open(context.target(), "pgtandem status") : database)
+                            direction.reversed() ? scope.open(context.target(), "pgtandem status") : connection)
                     .read(name, direction.reversed());
         });
     }
@@ -205,12 +205,12 @@ public final class Subscription {
     public List<String> resyncAll() {
         return perform(
                 "request a resync",
-                scope -> new Requests(scope.open(currentTarget(scope), "pgtandem request"), name).resyncAll());
+                scope -> new RequestCommands(scope.open(currentTarget(scope), "pgtandem request"), name).resyncAll());
     }
 
     /** Has every sequence compared with the target's and set, also one that was changed on the target. */
     public void resyncSequences() {
-        request("request a resync", Requests::resyncSequences);
+        request("request a resync", RequestCommands::resyncSequences);
     }
 
     /**
@@ -225,7 +225,8 @@ public final class Subscription {
      */
     public Problem skip() {
         return perform(
-                "skip", scope -> new Requests(scope.open(currentTarget(scope), "pgtandem request"), name).skip());
+                "skip",
+                scope -> new RequestCommands(scope.open(currentTarget(scope), "pgtandem request"), name).skip());
     }
 
     /**
@@ -237,7 +238,8 @@ public final class Subscription {
     public List<Problem> skip(List<String> differences) {
         return perform(
                 "skip",
-                scope -> new Requests(scope.open(currentTarget(scope), "pgtandem request"), name).accept(differences));
+                scope -> new RequestCommands(scope.open(currentTarget(scope), "pgtandem request"), name)
+                        .accept(differences));
     }
 
     /** Adds tables, with what they need of the schema. Returns those that were not in the subscription yet. */
@@ -260,11 +262,11 @@ public final class Subscription {
 
     /** Stops replicating until {@link #resume}, also across restarts. No ready table changes after this returns. */
     public void pause() {
-        request("pause", requests -> requests.setPaused(true));
+        request("pause", requestCommands -> requestCommands.setPaused(true));
     }
 
     public void resume() {
-        request("resume", requests -> requests.setPaused(false));
+        request("resume", requestCommands -> requestCommands.setPaused(false));
     }
 
     /** Lists the obstacles to a cutover, its steps, each role, setting and privilege that it would change or not carry, the
@@ -291,7 +293,7 @@ public final class Subscription {
 
     /** The same, and runs the options' {@link CutoverOptions#withOnAbort} if that cutover has got as far as its fence. */
     public List<String> abortCutover(CutoverOptions options) {
-        return perform("abort the cutover", scope -> new Abort(given(), options, scope).run());
+        return perform("abort the cutover", scope -> new AbortCommand(given(), options, scope).run());
     }
 
     /**
@@ -302,23 +304,23 @@ public final class Subscription {
      * @return a line for each thing removed or undone; none if there was no such subscription
      */
     public List<String> drop() {
-        return perform("drop the subscription", scope -> Teardown.drop(given(), scope, false));
+        return perform("drop the subscription", scope -> SubscriptionDrop.drop(given(), scope, false));
     }
 
     /** Like {@link #drop}, and lets the old primary take writes again. */
     public List<String> dropAndUnfence() {
-        return perform("drop the subscription", scope -> Teardown.drop(given(), scope, true));
+        return perform("drop the subscription", scope -> SubscriptionDrop.drop(given(), scope, true));
     }
 
-    private void request(String action, Consumer<Requests> work) {
+    private void request(String action, Consumer<RequestCommands> work) {
         perform(action, scope -> {
-            work.accept(new Requests(scope.open(currentTarget(scope), "pgtandem request"), name));
+            work.accept(new RequestCommands(scope.open(currentTarget(scope), "pgtandem request"), name));
             return true;
         });
     }
 
     /** After a cutover with a way back, the databases have changed places. */
-    private Context context(Scope scope) {
+    private CommandContext context(Scope scope) {
         return Direction.find(given(), scope).context();
     }
 
@@ -326,10 +328,10 @@ public final class Subscription {
         return source == null ? target : context(scope).target();
     }
 
-    private Context given() {
+    private CommandContext given() {
         if (source == null) {
             throw PgtandemException.refused("no source is given", null, "Name it with --source.");
         }
-        return new Context(source, target, name, pgBin);
+        return new CommandContext(source, target, name, pgBin);
     }
 }

@@ -1,91 +1,97 @@
 package org.pgtandem;
 
+import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideInAnyPackage;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
+import static org.assertj.core.api.Assertions.assertThat;
 
 import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
 
 class ArchitectureTest {
-    /** Each package may use only those before it. */
-    private static final List<String> LAYERS = List.of(
-            "model",
-            "connect",
-            "catalog",
-            "output",
-            "format",
-            "destination",
-            "state",
-            "source",
-            "extension",
-            "fence",
-            "schema",
-            "belongings",
-            "decode",
-            "batch",
-            "sequence",
-            "ddl",
-            "apply",
-            "compare",
-            "inventory",
-            "copy",
-            "check",
-            "engine",
-            "verify",
-            "cutover",
-            "stream",
-            "sink");
+    private static final String INTERNAL = "org.pgtandem.internal.";
 
-    private final JavaClasses classes = new ClassFileImporter()
+    /** Each group of packages, with the groups that it may use. Inside a group, packages may use each other freely. */
+    private static final Map<String, List<String>> MAY_USE = Map.ofEntries(
+            Map.entry("util", List.of()),
+            Map.entry("pg", List.of("util")),
+            Map.entry("runtime", List.of("util", "pg")),
+            Map.entry("source", List.of("util", "pg", "runtime")),
+            Map.entry("mapping", List.of("util", "pg", "source")),
+            Map.entry("target", List.of("util", "pg", "runtime", "source", "mapping")),
+            Map.entry("fence", List.of("util", "pg", "runtime", "source", "mapping")),
+            Map.entry("check", List.of("util", "pg", "runtime", "source", "mapping", "target", "fence")),
+            Map.entry(
+                    "subscription", List.of("util", "pg", "runtime", "source", "mapping", "target", "fence", "check")),
+            Map.entry("stream", List.of("util", "pg", "runtime", "source", "mapping", "check")),
+            Map.entry("sink", List.of("util", "pg", "runtime", "source", "mapping", "target")));
+
+    private static final JavaClasses CLASSES = new ClassFileImporter()
             .withImportOption(location -> !location.contains("/test-classes/"))
             .importPackages("org.pgtandem");
 
+    static Stream<String> groups() {
+        return MAY_USE.keySet().stream().sorted();
+    }
+
+    @ParameterizedTest
+    @MethodSource("groups")
+    void aGroupUsesOnlyTheGroupsThatItMay(String group) {
+        String[] forbidden = groups().filter(
+                        other -> !other.equals(group) && !MAY_USE.get(group).contains(other))
+                .map(other -> INTERNAL + other + "..")
+                .toArray(String[]::new);
+        noClasses()
+                .that()
+                .resideInAPackage(INTERNAL + group + "..")
+                .should()
+                .dependOnClassesThat(resideInAnyPackage(forbidden).or(resideInAnyPackage("org.pgtandem")))
+                .check(CLASSES);
+    }
+
     @Test
-    void packagesDependOneWay() {
-        for (int index = 0; index < LAYERS.size(); index++) {
-            String[] later = Stream.concat(
-                            LAYERS.stream().skip(index + 1L).map(layer -> "org.pgtandem." + layer),
-                            Stream.of("org.pgtandem"))
-                    .toArray(String[]::new);
-            noClasses()
-                    .that()
-                    .resideInAPackage("org.pgtandem." + LAYERS.get(index))
-                    .should()
-                    .dependOnClassesThat()
-                    .resideInAnyPackage(later)
-                    .check(classes);
-        }
+    void everyInternalClassIsInAGroup() {
+        assertThat(CLASSES.stream()
+                        .map(each -> each.getPackageName())
+                        .filter(name -> name.startsWith(INTERNAL))
+                        .map(name -> name.substring(INTERNAL.length()).replaceFirst("\\..*", ""))
+                        .distinct())
+                .containsExactlyInAnyOrderElementsOf(MAY_USE.keySet());
     }
 
     @Test
     void theInventorySharesNoSelectionLogicWithTheCopy() {
         noClasses()
                 .that()
-                .resideInAPackage("org.pgtandem.inventory")
+                .resideInAPackage(INTERNAL + "check.inventory")
                 .should()
                 .dependOnClassesThat()
                 .haveNameMatching(
-                        "org\\.pgtandem\\.(catalog\\.(Tables|Relations?|Selection|Sequences)(\\$.*)?|(schema|source|extension|sequence|ddl)\\..*)")
-                .check(classes);
+                        "org\\.pgtandem\\.internal\\.(pg\\.catalog\\.(Tables|Relations?|Selection|Sequences)(\\$.*)?"
+                                + "|(source(?!\\.(DdlMode|TableLayout))|target\\.(schema|extension|sequence|ddl))\\..*)")
+                .check(CLASSES);
     }
 
     @Test
     void theBuiltInFormatsUseOnlyWhatIsExported() {
         noClasses()
                 .that()
-                .resideInAPackage("org.pgtandem.format")
+                .resideInAPackage(INTERNAL + "stream.format")
                 .should()
                 .dependOnClassesThat()
                 .resideOutsideOfPackages(
-                        "org.pgtandem.format",
+                        INTERNAL + "stream.format",
                         "org.pgtandem.output",
                         "org.pgtandem.model",
                         "java..",
                         "com.fasterxml..",
                         "org.jspecify..")
-                .check(classes);
+                .check(CLASSES);
     }
 
     @Test
@@ -95,6 +101,6 @@ class ArchitectureTest {
                 .callMethod(System.class, "exit", int.class)
                 .orShould()
                 .callMethod(Runtime.class, "halt", int.class)
-                .check(classes);
+                .check(CLASSES);
     }
 }

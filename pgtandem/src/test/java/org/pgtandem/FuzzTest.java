@@ -13,10 +13,10 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
-import org.pgtandem.catalog.PatternFuzzer;
-import org.pgtandem.connect.ConnectionStringFuzzer;
-import org.pgtandem.ddl.StatementFuzzer;
-import org.pgtandem.decode.DecoderFuzzer;
+import org.pgtandem.internal.pg.catalog.PatternFuzzer;
+import org.pgtandem.internal.pg.conninfo.ConnectionStringFuzzer;
+import org.pgtandem.internal.source.ddl.StatementFuzzer;
+import org.pgtandem.internal.source.decode.DecoderFuzzer;
 import org.pgtandem.testing.Jvm;
 import org.pgtandem.testing.Servers;
 

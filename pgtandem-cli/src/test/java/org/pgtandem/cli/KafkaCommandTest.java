@@ -75,7 +75,7 @@ class KafkaCommandTest {
         for (String command : List.of("run --once", "stream --once --format jsonl --name other")) {
             new Child(folder, environment, command.split(" ")).exits(0);
             assertThat(Files.readAllLines(folder.resolve("classes")))
-                    .anyMatch(line -> line.startsWith("org.pgtandem.decode."))
+                    .anyMatch(line -> line.startsWith("org.pgtandem.internal.source.decode."))
                     .noneMatch(line -> line.startsWith("org.apache.kafka.") || line.startsWith("org.pgtandem.kafka."));
         }
     }

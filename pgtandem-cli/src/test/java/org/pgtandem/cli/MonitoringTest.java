@@ -197,7 +197,7 @@ class MonitoringTest {
         new Child(folder, logging, "run", "--once", "--source", server.uri(source), "--target", server.uri("absent"))
                 .exits(2);
         assertThat(Files.readString(folder.resolve("classes")))
-                .contains("org.pgtandem.engine.Runner")
+                .contains("org.pgtandem.internal.subscription.SubscriptionRunner")
                 .doesNotContain("org.pgtandem.cli.monitor", "io.micrometer", "io.prometheus", "httpserver");
     }
 

@@ -131,7 +131,8 @@ class ArchiveIT {
                         "org.pgtandem/org/pgtandem/model/package-summary.html",
                         "org.pgtandem/org/pgtandem/output/package-summary.html");
         assertThat(libraryEntries("sources"))
-                .contains("org/pgtandem/Subscription.java", "org/pgtandem/engine/Runner.java");
+                .contains(
+                        "org/pgtandem/Subscription.java", "org/pgtandem/internal/subscription/SubscriptionRunner.java");
     }
 
     @Test

@@ -13,9 +13,9 @@ import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.header.ConnectHeaders;
 import org.apache.kafka.connect.source.SourceRecord;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.stream.PositionTokens;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
-import org.pgtandem.stream.Tokens;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -182,8 +182,8 @@ final class ConnectTransport implements Transport {
     private Outgoing heartbeat(Progress progress) {
         return new Outgoing(
                 settings.heartbeatTopic(),
-                Tokens.streamId(progress.position()).getBytes(StandardCharsets.UTF_8),
-                Tokens.position(progress.position()).toString().getBytes(StandardCharsets.UTF_8),
+                PositionTokens.streamId(progress.position()).getBytes(StandardCharsets.UTF_8),
+                PositionTokens.position(progress.position()).toString().getBytes(StandardCharsets.UTF_8),
                 Map.of(),
                 null);
     }

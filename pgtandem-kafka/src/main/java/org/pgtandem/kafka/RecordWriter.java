@@ -9,6 +9,8 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.stream.PositionTokens;
+import org.pgtandem.internal.stream.StreamContext;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.output.Change;
 import org.pgtandem.output.Commit;
@@ -23,8 +25,6 @@ import org.pgtandem.output.TableDefinition;
 import org.pgtandem.output.Transaction;
 import org.pgtandem.output.Truncation;
 import org.pgtandem.output.WalPosition;
-import org.pgtandem.stream.StreamContext;
-import org.pgtandem.stream.Tokens;
 
 /**
  * A format whose output goes to Kafka, exactly once.
@@ -118,9 +118,9 @@ final class RecordWriter implements OutputPlugin {
             position = stored.position();
             snapshotWasCut = stored.cutSnapshot();
             replay = new Replay(stored.mark());
-            batch.goOnFrom(Tokens.streamId(position), stored.number());
+            batch.goOnFrom(PositionTokens.streamId(position), stored.number());
         });
-        return committed.map(stored -> snapshotWasCut ? Tokens.withCutSnapshot(position) : position);
+        return committed.map(stored -> snapshotWasCut ? PositionTokens.withCutSnapshot(position) : position);
     }
 
     @Override
@@ -171,10 +171,10 @@ final class RecordWriter implements OutputPlugin {
 
     @Override
     public void flush(String flushed) throws IOException {
-        replay.flush(Tokens.position(flushed));
+        replay.flush(PositionTokens.position(flushed));
         position = flushed;
         inSnapshot = false;
-        batch.goOnFrom(Tokens.streamId(flushed), batch.nextNumber());
+        batch.goOnFrom(PositionTokens.streamId(flushed), batch.nextNumber());
         endRecord(null, null);
         send();
     }
@@ -231,7 +231,7 @@ final class RecordWriter implements OutputPlugin {
             }
         } else if (context instanceof StreamContext known
                 && !known.streamId()
-                        .equals(Optional.of(Tokens.streamId(stored.get().position())))) {
+                        .equals(Optional.of(PositionTokens.streamId(stored.get().position())))) {
             throw PgtandemException.refused(
                     "the position in " + transport.place() + " does not belong to " + stream + " on this source",
                     "It was written by another stream, or by one that has been dropped.",

@@ -14,7 +14,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.regex.Pattern;
-import org.pgtandem.connect.Waits;
+import org.pgtandem.internal.util.Waits;
 import org.pgtandem.kafka.testing.Broker;
 import org.pgtandem.kafka.testing.Connectors;
 import org.pgtandem.kafka.testing.Worker;

@@ -1,6 +1,6 @@
 package org.pgtandem.output;
 
-import org.pgtandem.connect.Sql;
+import org.pgtandem.internal.pg.Sql;
 
 /** Makes names and values safe to put into SQL. */
 public final class Quoting {

@@ -1,6 +1,6 @@
 package org.pgtandem.output;
 
-import org.pgtandem.catalog.Lsn;
+import org.pgtandem.internal.pg.Lsn;
 
 /** A log sequence number: a place in the source's WAL. */
 public record WalPosition(long value) implements Comparable<WalPosition> {

@@ -3,7 +3,7 @@ package org.pgtandem.benchmark;
 import java.time.Duration;
 import java.util.List;
 import java.util.stream.Stream;
-import org.pgtandem.connect.Waits;
+import org.pgtandem.internal.util.Waits;
 import org.pgtandem.sandbox.Postgres;
 import org.pgtandem.testing.Db;
 

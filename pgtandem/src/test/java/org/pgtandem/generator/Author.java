@@ -35,7 +35,7 @@ import java.util.Random;
 import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.TreeSet;
-import org.pgtandem.state.FaultPoint;
+import org.pgtandem.internal.runtime.FaultPoint;
 
 /** Writes the script of a seed: a schema, and then writes, DDL, commands and faults at random. */
 final class Author {

@@ -2,7 +2,7 @@ package org.pgtandem.generator;
 
 import java.sql.SQLException;
 import org.jspecify.annotations.Nullable;
-import org.pgtandem.connect.Waits;
+import org.pgtandem.internal.util.Waits;
 import org.pgtandem.testing.Db;
 
 /** Does something over and over on a thread and a connection of its own, through any errors of the server. */

@@ -19,9 +19,9 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import org.junit.jupiter.params.provider.Arguments;
-import org.pgtandem.connect.Waits;
-import org.pgtandem.engine.Runner;
-import org.pgtandem.state.FaultPoint;
+import org.pgtandem.internal.runtime.FaultPoint;
+import org.pgtandem.internal.subscription.SubscriptionRunner;
+import org.pgtandem.internal.util.Waits;
 import org.pgtandem.testing.Jvm;
 
 /**
@@ -63,7 +63,7 @@ final class ChildRun implements Run {
                 System.in,
                 number -> waiting.remove(number).complete(true),
                 () -> Runtime.getRuntime().halt(1));
-        try (Runner runner = Arguments.of(words).runner(point -> {
+        try (SubscriptionRunner runner = Arguments.of(words).runner(point -> {
             String number = String.valueOf(numbers.incrementAndGet());
             CompletableFuture<Boolean> passage = new CompletableFuture<>();
             waiting.put(number, passage);

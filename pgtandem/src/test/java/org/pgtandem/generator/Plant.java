@@ -10,22 +10,22 @@ import javax.tools.ToolProvider;
 /** Faults that the generator must be able to find. Each is a change to one line of the library, compiled aside. */
 enum Plant {
     /** The oldest transaction that was open at a copy's snapshot counts as copied. */
-    HAND_OFF("catalog/Snapshot", "return wide < firstRunning ||", "return wide <= firstRunning ||"),
+    HAND_OFF("pg/catalog/Snapshot", "return wide < firstRunning ||", "return wide <= firstRunning ||"),
 
     /** The source is told of commits that a crash of the target can still lose. */
     EARLY_CONFIRMATION(
-            "apply/Applier",
-            "if (checkpoint.durable()) {\n            handoff.confirm(",
-            "if (true) {\n            handoff.confirm("),
+            "subscription/apply/Applier",
+            "if (checkpoint.durable()) {\n            queue.confirm(",
+            "if (true) {\n            queue.confirm("),
 
     /** A large value that an update left alone is taken for null. */
     LOST_TOAST_MARKER(
-            "decode/Tuple",
+            "source/decode/Tuple",
             "case NULL, UNCHANGED -> 1;",
             "case NULL, UNCHANGED -> { bytes[position] = NULL; yield 1; }"),
 
     /** Sequences are moved only by the rounds, after the rows. */
-    LATE_SEQUENCES("apply/Committer", "cover(tables, checkpoint.position());", "");
+    LATE_SEQUENCES("subscription/apply/Committer", "cover(tables, checkpoint.position());", "");
 
     private final String file;
     private final String right;
@@ -40,7 +40,7 @@ enum Plant {
     /** Returns the folder, which then holds the faulty classes. */
     Path compileInto(Path folder) throws IOException {
         Path module = Files.isDirectory(Path.of("pgtandem")) ? Path.of("pgtandem") : Path.of("");
-        Path original = module.resolve("src/main/java/org/pgtandem/" + file + ".java");
+        Path original = module.resolve("src/main/java/org/pgtandem/internal/" + file + ".java");
         String text = Files.readString(original);
         if (!text.contains(right) || text.indexOf(right) != text.lastIndexOf(right)) {
             throw new IllegalStateException(

@@ -23,7 +23,9 @@ class PlantTest {
     /** Catching it takes a crash at the right moment, so here it is only kept from going stale. */
     @Test
     void anEarlyConfirmationCanStillBePlanted(@TempDir Path folder) throws IOException {
-        assertThat(Plant.EARLY_CONFIRMATION.compileInto(folder).resolve("org/pgtandem/apply/Applier.class"))
+        assertThat(Plant.EARLY_CONFIRMATION
+                        .compileInto(folder)
+                        .resolve("org/pgtandem/internal/subscription/apply/Applier.class"))
                 .exists();
     }
 }

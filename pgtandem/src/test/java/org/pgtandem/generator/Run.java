@@ -4,10 +4,10 @@ import java.nio.file.Path;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
-import org.pgtandem.connect.Waits;
-import org.pgtandem.engine.Runner;
+import org.pgtandem.internal.runtime.FaultPoint;
+import org.pgtandem.internal.subscription.SubscriptionRunner;
+import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.RunOptions;
-import org.pgtandem.state.FaultPoint;
 import org.pgtandem.testing.Pair;
 
 /** A run that a script has started, in this JVM or in one of its own. */
@@ -23,12 +23,12 @@ interface Run {
             return new String[] {source, target, programs, String.valueOf(jobs), String.valueOf(applyJobs), exclude};
         }
 
-        Runner runner(Consumer<FaultPoint> faults) {
+        SubscriptionRunner runner(Consumer<FaultPoint> faults) {
             RunOptions.Builder options = RunOptions.builder().jobs(jobs).applyJobs(applyJobs);
             if (!exclude.isEmpty()) {
                 options.exclude(exclude);
             }
-            return new Runner(Pair.context(source, target, Path.of(programs), faults), options.build());
+            return new SubscriptionRunner(Pair.context(source, target, Path.of(programs), faults), options.build());
         }
     }
 
@@ -38,7 +38,7 @@ interface Run {
     void kill();
 
     static Run inThisJvm(Arguments arguments, Trap trap) {
-        Runner runner = arguments.runner(point -> Waits.result(trap.passage(point)));
+        SubscriptionRunner runner = arguments.runner(point -> Waits.result(trap.passage(point)));
         CompletableFuture<String> end = new CompletableFuture<>();
         runner.start();
         new Thread(() -> {

@@ -3,7 +3,7 @@ package org.pgtandem.generator;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
-import org.pgtandem.state.FaultPoint;
+import org.pgtandem.internal.runtime.FaultPoint;
 
 /**
  * Holds the next of the run's threads that comes to one fault point.

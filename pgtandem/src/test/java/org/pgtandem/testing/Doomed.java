@@ -2,15 +2,15 @@ package org.pgtandem.testing;
 
 import java.nio.file.Path;
 import java.util.concurrent.atomic.AtomicInteger;
-import org.pgtandem.connect.Scope;
-import org.pgtandem.cutover.Cutover;
-import org.pgtandem.engine.Runner;
-import org.pgtandem.engine.Teardown;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.subscription.SubscriptionRunner;
+import org.pgtandem.internal.subscription.command.SubscriptionDrop;
+import org.pgtandem.internal.subscription.cutover.Cutover;
+import org.pgtandem.internal.subscription.verify.Verification;
 import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.VerifyOptions;
-import org.pgtandem.state.Context;
-import org.pgtandem.verify.Verification;
 
 /** A JVM that dies at a fault point, with no chance to clean up. */
 public final class Doomed {
@@ -21,7 +21,7 @@ public final class Doomed {
     /** Arguments: the command, the source, the target, pg_dump's folder, the fault point, and which arrival is fatal. */
     public static void main(String[] arguments) throws InterruptedException {
         AtomicInteger arrivals = new AtomicInteger();
-        Context context = Pair.context(arguments[1], arguments[2], Path.of(arguments[3]), point -> {
+        CommandContext context = Pair.context(arguments[1], arguments[2], Path.of(arguments[3]), point -> {
             if (point.name().equals(arguments[4]) && arrivals.incrementAndGet() == Integer.parseInt(arguments[5])) {
                 Runtime.getRuntime().halt(DIED);
             }
@@ -34,7 +34,7 @@ public final class Doomed {
         }
         if (arguments[0].equals("drop")) {
             try (Scope scope = new Scope()) {
-                Teardown.drop(context, scope, false);
+                SubscriptionDrop.drop(context, scope, false);
             }
             return;
         }
@@ -44,7 +44,8 @@ public final class Doomed {
             }
             return;
         }
-        try (Runner runner = new Runner(context, RunOptions.builder().jobs(2).build())) {
+        try (SubscriptionRunner runner =
+                new SubscriptionRunner(context, RunOptions.builder().jobs(2).build())) {
             runner.start();
             runner.join();
         }

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
-import org.pgtandem.connect.Waits;
+import org.pgtandem.internal.util.Waits;
 
 /** Holds up the thread that passes it, until the test opens it. */
 public final class Gate {

@@ -21,12 +21,16 @@ import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import org.pgtandem.Subscription;
-import org.pgtandem.connect.Endpoint;
-import org.pgtandem.connect.Scope;
-import org.pgtandem.connect.Side;
-import org.pgtandem.connect.Waits;
-import org.pgtandem.cutover.Cutover;
-import org.pgtandem.engine.Runner;
+import org.pgtandem.internal.pg.Endpoint;
+import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.runtime.FaultPoint;
+import org.pgtandem.internal.runtime.RunCounters;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.subscription.SubscriptionRunner;
+import org.pgtandem.internal.subscription.cutover.Cutover;
+import org.pgtandem.internal.subscription.verify.Verification;
+import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.Comparison;
 import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.CutoverResult;
@@ -38,10 +42,6 @@ import org.pgtandem.model.TableStatus;
 import org.pgtandem.model.VerifyOptions;
 import org.pgtandem.model.VerifyReport;
 import org.pgtandem.sandbox.Server;
-import org.pgtandem.state.Context;
-import org.pgtandem.state.FaultPoint;
-import org.pgtandem.state.Odometer;
-import org.pgtandem.verify.Verification;
 
 /** Two fresh databases, and the runs between them. Closing it stops the runs and drops the databases. */
 public final class Pair implements AutoCloseable {
@@ -51,7 +51,7 @@ public final class Pair implements AutoCloseable {
     public final Db target;
 
     private CompletableFuture<Void> refusal = CompletableFuture.completedFuture(null);
-    private final List<Runner> runs = new ArrayList<>();
+    private final List<SubscriptionRunner> runs = new ArrayList<>();
     private final Map<FaultPoint, Runnable> hooks = new ConcurrentHashMap<>();
 
     public Pair() {
@@ -71,15 +71,15 @@ public final class Pair implements AutoCloseable {
         this.target = target;
     }
 
-    public static Context context(String source, String target, Path programs, Consumer<FaultPoint> faults) {
-        return new Context(
+    public static CommandContext context(String source, String target, Path programs, Consumer<FaultPoint> faults) {
+        return new CommandContext(
                 Endpoint.parse(Side.SOURCE, source, Map.of()),
                 Endpoint.parse(Side.TARGET, target, Map.of()),
                 "default",
                 programs,
                 SMALL_RANGES,
                 faults,
-                new Odometer());
+                new RunCounters());
     }
 
     public Subscription subscription() {
@@ -92,12 +92,12 @@ public final class Pair implements AutoCloseable {
         hooks.put(point, action);
     }
 
-    public Runner start() {
+    public SubscriptionRunner start() {
         return start(RunOptions.builder());
     }
 
-    public Runner start(RunOptions.Builder options) {
-        Runner runner = new Runner(hookedContext(), options.build());
+    public SubscriptionRunner start(RunOptions.Builder options) {
+        SubscriptionRunner runner = new SubscriptionRunner(hookedContext(), options.build());
         runs.add(runner);
         runner.start();
         refusal = CompletableFuture.runAsync(
@@ -128,7 +128,7 @@ public final class Pair implements AutoCloseable {
         }
     }
 
-    private Context hookedContext() {
+    private CommandContext hookedContext() {
         return context(
                 source.uri(),
                 target.uri(),
@@ -152,7 +152,7 @@ public final class Pair implements AutoCloseable {
     }
 
     public void stop() {
-        runs.forEach(Runner::close);
+        runs.forEach(SubscriptionRunner::close);
         runs.clear();
     }
 

@@ -12,7 +12,7 @@ import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import org.pgtandem.connect.Waits;
+import org.pgtandem.internal.util.Waits;
 
 /**
  * The released library, which stores version 1 of every format. It is built once from the repository's history, and runs

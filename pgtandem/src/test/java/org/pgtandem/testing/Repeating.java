@@ -6,7 +6,7 @@ import static org.pgtandem.testing.Conditions.eventually;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
-import org.pgtandem.connect.Waits;
+import org.pgtandem.internal.util.Waits;
 
 /** Runs a statement over and over on a thread of its own, and remembers each distinct answer and error. */
 public final class Repeating implements AutoCloseable {

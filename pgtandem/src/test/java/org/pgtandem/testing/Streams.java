@@ -7,7 +7,7 @@ import java.util.ArrayList;
 import java.util.List;
 import org.pgtandem.ChangeStream;
 import org.pgtandem.Replication;
-import org.pgtandem.connect.Waits;
+import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.Status;
 import org.pgtandem.model.StreamOptions;
 import org.pgtandem.output.OutputPlugin;

@@ -5,21 +5,21 @@ import org.apache.kafka.connect.errors.DataException;
 import org.apache.kafka.connect.header.Header;
 import org.apache.kafka.connect.sink.SinkRecord;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.sink.TopicRecord;
 import org.pgtandem.kafka.RecordHeaders;
-import org.pgtandem.sink.Entry;
 
 /** Reads Connect's records, as any of the converters that keep their text gives them. */
 final class Entries {
     private Entries() {}
 
-    static Entry of(SinkRecord record) {
+    static TopicRecord of(SinkRecord record) {
         if (!(record.value() instanceof byte[] || record.value() instanceof String)) {
             throw refusal(
                     record,
                     "has no text. Set value.converter to org.apache.kafka.connect.converters.ByteArrayConverter, and read a topic in the jsonl format.");
         }
         try {
-            return new Entry(
+            return new TopicRecord(
                     record.originalKafkaOffset(),
                     header(record, RecordHeaders.STREAM),
                     Long.parseLong(header(record, RecordHeaders.NUMBER)),

@@ -6,13 +6,13 @@ import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.connect.errors.ConnectException;
 import org.apache.kafka.connect.sink.SinkTaskContext;
 import org.jspecify.annotations.Nullable;
-import org.pgtandem.connect.DatabaseException;
-import org.pgtandem.connect.Endpoint;
-import org.pgtandem.connect.Failures;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Endpoint;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.sink.Sink;
+import org.pgtandem.internal.sink.TopicRecord;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
-import org.pgtandem.sink.Entry;
-import org.pgtandem.sink.Sink;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -48,7 +48,7 @@ final class Feed implements AutoCloseable {
     }
 
     /** Call for each poll, also one that has brought nothing. */
-    void put(List<Entry> entries) {
+    void put(List<TopicRecord> entries) {
         if (sink != null) {
             apply(sink, entries);
         } else if (System.nanoTime() - retryAt >= 0) {
@@ -84,7 +84,7 @@ final class Feed implements AutoCloseable {
         }
     }
 
-    private void apply(Sink connected, List<Entry> entries) {
+    private void apply(Sink connected, List<TopicRecord> entries) {
         if (entries.isEmpty()) {
             return;
         }
@@ -94,7 +94,7 @@ final class Feed implements AutoCloseable {
             pauseMillis = SHORTEST_PAUSE_MILLIS;
         } catch (DatabaseException | PgtandemException failure) {
             close();
-            if (careful || Failures.isPassing(failure)) {
+            if (careful || Failures.isTransient(failure)) {
                 retryOrFail(failure);
             } else {
                 // Once more, transaction by transaction, so that all before the one that fails are applied.
@@ -105,7 +105,7 @@ final class Feed implements AutoCloseable {
 
     private void retryOrFail(RuntimeException failure) {
         Problem problem = Failures.describe("apply topic " + partition.topic() + " to " + target, failure);
-        if (!Failures.isPassing(failure)) {
+        if (!Failures.isTransient(failure)) {
             throw new ConnectException(
                     problem + "\nThen restart the task. Topic " + partition.topic() + " goes on where it stopped.",
                     failure);

@@ -12,8 +12,8 @@ import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.connect.sink.SinkRecord;
 import org.apache.kafka.connect.sink.SinkTask;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.sink.TopicRecord;
 import org.pgtandem.kafka.Release;
-import org.pgtandem.sink.Entry;
 
 /** Hands each of its topics to a {@link Feed}. Connect calls it on one thread. */
 public final class PgtandemSinkTask extends SinkTask {
@@ -40,7 +40,7 @@ public final class PgtandemSinkTask extends SinkTask {
 
     @Override
     public void put(Collection<SinkRecord> records) {
-        Map<TopicPartition, List<Entry>> entries = new HashMap<>();
+        Map<TopicPartition, List<TopicRecord>> entries = new HashMap<>();
         for (SinkRecord record : records) {
             TopicPartition partition = new TopicPartition(record.originalTopic(), record.originalKafkaPartition());
             entries.computeIfAbsent(partition, unused -> new ArrayList<>()).add(Entries.of(record));

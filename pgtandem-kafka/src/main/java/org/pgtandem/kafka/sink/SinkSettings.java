@@ -8,8 +8,8 @@ import java.util.stream.Collectors;
 import org.apache.kafka.common.config.AbstractConfig;
 import org.apache.kafka.common.config.ConfigDef;
 import org.apache.kafka.common.config.ConfigException;
-import org.pgtandem.connect.Endpoint;
-import org.pgtandem.connect.Side;
+import org.pgtandem.internal.pg.Endpoint;
+import org.pgtandem.internal.pg.Side;
 import org.pgtandem.kafka.StrayMasks;
 import org.pgtandem.model.PgtandemException;
 

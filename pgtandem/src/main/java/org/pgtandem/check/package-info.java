@@ -1,5 +1,0 @@
-/** Looks for every obstacle before anything is changed. */
-@NullMarked
-package org.pgtandem.check;
-
-import org.jspecify.annotations.NullMarked;

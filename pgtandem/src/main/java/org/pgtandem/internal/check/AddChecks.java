@@ -1,0 +1,77 @@
+package org.pgtandem.internal.check;
+
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.HashPartitions;
+import org.pgtandem.internal.pg.catalog.Relation;
+import org.pgtandem.internal.pg.catalog.Selection;
+import org.pgtandem.internal.pg.catalog.Sequences;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.source.TableLayout;
+import org.pgtandem.internal.target.schema.ExcludedObjects;
+import org.pgtandem.internal.target.store.OtherSubscriptions;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionSettings;
+import org.pgtandem.internal.util.HeapLimits;
+import org.pgtandem.model.CheckReport;
+
+/** The checks for tables that are added to a subscription. */
+public final class AddChecks {
+    private AddChecks() {}
+
+    /**
+     * @param added the added tables, with their filters
+     * @param after all tables of the subscription, the added ones included
+     */
+    public static CheckReport run(
+            PgConnection source,
+            PgConnection target,
+            StoredSubscription subscription,
+            Map<Relation, Filter> added,
+            Selection.Chosen after,
+            boolean replace) {
+        HeapLimits.requireRoomForTables(after.tableOids().size());
+        CheckFindings findings = new CheckFindings();
+        SubscriptionSettings settings = subscription.settings();
+        Map<Long, Filter> filters = added.entrySet().stream()
+                .collect(Collectors.toMap(entry -> entry.getKey().oid(), Map.Entry::getValue));
+        Collection<Table> tables = Tables.read(source, filters.keySet()).values();
+        findings.attempt(
+                "check the source's tables",
+                () -> SourceTableChecks.check(findings, source, settings.keyless(), tables, after, filters));
+        List<TableName> names = tables.stream().map(Table::name).toList();
+        OtherSubscriptions otherSubscriptions = new OtherSubscriptions(target, subscription);
+        otherSubscriptions.claimsOnTables(names).forEach(claim -> findings.obstacle(claim.onTable()));
+        otherSubscriptions
+                .claimsOnSequences(Sequences.belongingTo(source, after).stream()
+                        .map(Relation::name)
+                        .toList())
+                .forEach(claim -> findings.obstacle(claim.onSequence()));
+        Map<TableName, Table> present = Tables.named(target, names);
+        TargetTableChecks onTarget = new TargetTableChecks(findings, target);
+        for (Table table : tables) {
+            if (settings.noSchema() || present.containsKey(table.name())) {
+                onTarget.checkPresent(
+                        table,
+                        TableLayout.of(table, source.major(), filters.getOrDefault(table.oid(), Filter.NONE)),
+                        present.get(table.name()),
+                        replace ? null : "Add it with --replace to have them replaced.");
+            }
+        }
+        onTarget.checkPrivileges(present.values(), List.of());
+        if (!settings.noSchema()) {
+            HashPartitions.problem(source, filters.keySet()).ifPresent(findings::obstacle);
+            onTarget.checkRowSecurity(source, filters.keySet());
+            new CreationChecks(findings, source, target, settings).checkRoles();
+            new CodeChecks(findings, source, target, settings).run(after);
+            ExcludedObjects.of(source, after).obstacle().ifPresent(findings::obstacle);
+        }
+        return findings;
+    }
+}

@@ -1,0 +1,70 @@
+package org.pgtandem.internal.check;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.source.ddl.DdlCapture;
+import org.pgtandem.internal.target.store.SubscriptionSettings;
+import org.pgtandem.model.Problem;
+
+/** Whether later DDL can be recorded on the source and replayed on the target. */
+final class DdlChecks {
+    /** Neither a database's own privileges nor its owner are part of its schema, so they are not carried. */
+    private static final String CREATORS = """
+            SELECT rolname FROM pg_roles WHERE rolcanlogin AND NOT rolsuper AND rolname <> current_user
+                AND has_database_privilege(oid, current_database(), 'CREATE')
+            """;
+
+    private final CheckFindings findings;
+    private final PgConnection source;
+    private final SubscriptionSettings settings;
+
+    DdlChecks(CheckFindings findings, PgConnection source, SubscriptionSettings settings) {
+        this.findings = findings;
+        this.source = source;
+        this.settings = settings;
+    }
+
+    void run(Optional<PgConnection> target) {
+        boolean captures = settings.capturesDdl() && DdlCapture.isAllowed(source);
+        new FootprintChecks(findings, source).checkSource(captures);
+        if (captures) {
+            target.filter(unused -> !settings.noOwner()).ifPresent(this::checkCreators);
+        } else if (settings.capturesDdl() && !warnOfAllTables(findings, source)) {
+            findings.warning(
+                    "our role on the source may not create event triggers, so DDL is carried only in part",
+                    "New tables, columns and sequences are taken from the catalog. Any other change blocks until it is made on the target too.",
+                    "Connect to the source as a superuser to have all DDL carried.");
+        }
+    }
+
+    /** Returns whether a publication is why DDL cannot be recorded. */
+    static boolean warnOfAllTables(CheckFindings findings, PgConnection source) {
+        List<String> publications = DdlCapture.publicationsInTheWay(source);
+        Problem problem = DdlCapture.NO_LOG_TABLE;
+        findings.warnOf(
+                publications,
+                problem.message(),
+                problem.detail().orElse(null),
+                problem.hint().orElse(null));
+        return !publications.isEmpty();
+    }
+
+    private void checkCreators(PgConnection target) {
+        List<String> lacking = new ArrayList<>(source.queryStrings(CREATORS));
+        lacking.removeAll(target.queryStrings(
+                "SELECT rolname FROM pg_roles WHERE has_database_privilege(oid, current_database(), 'CREATE')"));
+        String owner = source.queryString(
+                "SELECT pg_get_userbyid(datdba) FROM pg_database WHERE datname = current_database()");
+        boolean ownerExists = target.queryBoolean("SELECT true FROM pg_roles WHERE rolname = ?::name", owner);
+        findings.warnOf(
+                lacking,
+                "these roles may create schemas in the source database but not in the target",
+                "DDL is replayed as the role that ran it, and blocks if that role lacks a privilege on the target.",
+                (ownerExists ? "Give" : "Once `run` has created the roles, give")
+                        + " the target database the source's grants, and its owner: "
+                        + target.queryString(
+                                "SELECT format('ALTER DATABASE %I OWNER TO %I;', current_database(), ?::text)", owner));
+    }
+}

@@ -1,0 +1,137 @@
+package org.pgtandem.internal.check;
+
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.pgtandem.internal.fence.Fence;
+import org.pgtandem.internal.fence.FenceTriggers;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.pg.catalog.Relation;
+import org.pgtandem.internal.pg.catalog.Selection;
+import org.pgtandem.internal.source.ddl.DdlCapture;
+import org.pgtandem.internal.util.Lists;
+
+/** What a cutover's fence cannot stop with the privileges that our roles have. */
+public final class FenceChecks {
+    private static final String DATABASE_OWNER = "SELECT datdba FROM pg_database WHERE datname = current_database()";
+    private static final String SIGNALLER = "SELECT 'pg_signal_backend'::regrole::oid";
+    private static final String TABLE_OWNERS = "SELECT relowner FROM pg_class WHERE oid = ANY (?::oid[])";
+
+    private final CheckFindings findings;
+    private final PgConnection source;
+    private final PgConnection target;
+
+    public FenceChecks(CheckFindings findings, PgConnection source, PgConnection target) {
+        this.findings = findings;
+        this.source = source;
+        this.target = target;
+    }
+
+    /**
+     * For a cutover, which must not lose a write to a replicated table.
+     *
+     * @param wholeSource whether it closes all of the source, and not only the selection
+     * @param wholeTarget the same of the target, for the pause
+     */
+    public void require(Selection.Chosen chosen, boolean wholeSource, boolean wholeTarget) {
+        findings.require(
+                Side.SOURCE,
+                "fence tables that it does not own",
+                MissingMemberships.in(source, TABLE_OWNERS, unguarded(chosen, true)));
+        if (wholeSource) {
+            warnOfSource(chosen);
+            warnOfWhatOnlyASuperuserStops();
+        } else if (!DdlCapture.mayCreateEventTriggers(source)) {
+            findings.warning(
+                    "our role on the source may not create event triggers, so the fence does not stop DDL",
+                    "A table's owner can alter it, drop it, and remove the fence's triggers.",
+                    "Run no migration on the selected tables during the cutover.");
+        }
+        if (wholeTarget) {
+            warnOfTarget();
+        }
+    }
+
+    /** For the first check, so that one request to an administrator covers the cutover too. */
+    void foresee(Selection.Chosen chosen) {
+        List<Long> unpublished = source.queryLongs(
+                "SELECT oid FROM pg_class WHERE oid = ANY (?::oid[]) AND (relpersistence <> 'p' OR oid <> ALL (?::oid[]))",
+                unguarded(chosen, true),
+                chosen.tableOids());
+        findings.advise(
+                Side.SOURCE,
+                "`cutover` will be refused, since it cannot fence unlogged and parent tables that our role does not own",
+                null,
+                MissingMemberships.in(source, TABLE_OWNERS, unpublished));
+        warnOfSource(chosen);
+        warnOfTarget();
+    }
+
+    private void warnOfSource(Selection.Chosen chosen) {
+        List<Long> open = unguarded(chosen, false);
+        findings.advise(
+                Side.SOURCE,
+                "`cutover` cannot give a trigger to these tables, which are not replicated: "
+                        + Lists.some(source.queryStrings("SELECT unnest(?::oid[])::regclass::text", open)),
+                "A session that is read-write can go on writing to them.",
+                MissingMemberships.in(source, TABLE_OWNERS, open));
+        findings.advise(
+                Side.SOURCE,
+                "`cutover` cannot make the source read-only, since our role does not own that database",
+                "Triggers will refuse writes to its tables, but every session stays read-write, and a client with a list of hosts will not move.",
+                MissingMemberships.in(source, DATABASE_OWNER));
+        findings.advise(
+                Side.SOURCE,
+                "`cutover` cannot end other roles' connections to the source",
+                "They stay read-write, and the pause will last until their open transactions have ended.",
+                MissingMemberships.in(source, SIGNALLER));
+        warnOfLoginTriggers(source);
+    }
+
+    private void warnOfTarget() {
+        findings.advise(
+                Side.TARGET,
+                "`cutover` cannot keep the target read-only until it is complete, since our role does not own that database",
+                "A client with a list of hosts may write to it too early. The database's settings will not be carried.",
+                MissingMemberships.in(target, DATABASE_OWNER));
+        findings.advise(
+                Side.TARGET,
+                "`cutover` cannot end other roles' connections to the target",
+                "Those that are made during the pause stay read-only after it.",
+                MissingMemberships.in(target, SIGNALLER));
+        warnOfLoginTriggers(target);
+    }
+
+    private void warnOfLoginTriggers(PgConnection connection) {
+        if (Fence.hasLoginTriggers(connection) && !DdlCapture.mayCreateEventTriggers(connection)) {
+            findings.warning(
+                    "`cutover` cannot make the " + connection.side()
+                            + " read-only, since it has login triggers and our role may not create event triggers",
+                    "A login trigger that writes would let nobody in. Every session stays read-write, so a client with a list of hosts may choose the wrong one.",
+                    null);
+        }
+    }
+
+    private void warnOfWhatOnlyASuperuserStops() {
+        if (source.queryBoolean("SELECT current_setting('is_superuser')::bool")) {
+            return;
+        }
+        findings.warning(
+                "our role on the source is no superuser, so the fence is sure to stop only writes to the tables that are there now",
+                "A session that is read-write can still draw from sequences and change large objects"
+                        + (DdlCapture.mayCreateEventTriggers(source)
+                                ? ". "
+                                : ", run DDL, write to a table that it creates, and as a table's owner remove its trigger. ")
+                        + "Any session can make itself read-write, and a superuser's is not ended and stays so.",
+                "Run no migration and write no large object on the source once the cutover has begun.");
+    }
+
+    private List<Long> unguarded(Selection.Chosen chosen, boolean replicated) {
+        Set<Long> leftOut = chosen.leftOut().stream().map(Relation::oid).collect(Collectors.toSet());
+        return new FenceTriggers(source)
+                .outOfReach().stream()
+                        .filter(oid -> leftOut.contains(oid) != replicated)
+                        .toList();
+    }
+}

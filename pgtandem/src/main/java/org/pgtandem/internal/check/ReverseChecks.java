@@ -1,0 +1,122 @@
+package org.pgtandem.internal.check;
+
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.mapping.TableMatch;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Relations;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.source.DdlMode;
+import org.pgtandem.internal.source.TableLayout;
+import org.pgtandem.internal.source.ddl.DdlCapture;
+import org.pgtandem.internal.target.constraints.SuspendedConstraints;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.SubscriptionSettings;
+import org.pgtandem.internal.util.Lists;
+import org.pgtandem.model.Problem;
+
+/** Whether a cutover's target can be replicated back to its source. */
+public final class ReverseChecks {
+    private static final String PREFACE = "for --reverse, whose source is today's target: ";
+
+    private final CheckFindings found = CheckFindings.swapped();
+    private final CommandContext reversed;
+    private final SubscriptionSettings settings;
+    private final List<StoredTable> tables;
+
+    /** @param tables those of the subscription that is to be cut over */
+    public ReverseChecks(CommandContext context, SubscriptionSettings settings, List<StoredTable> tables) {
+        this.reversed = context.reversed();
+        this.settings = settings;
+        this.tables = tables;
+    }
+
+    public void addTo(CheckFindings findings, Scope scope) {
+        try (Scope checking = scope.child()) {
+            Optional<PgConnection> newPrimary = found.connect(checking, reversed.source());
+            Optional<PgConnection> oldPrimary = found.connect(checking, reversed.target());
+            if (newPrimary.isPresent() && oldPrimary.isPresent()) {
+                new ServerChecks(found, newPrimary.get()).checkSource(checking, reversed.source(), 0, 1);
+                new ServerChecks(found, oldPrimary.get()).checkTarget(0);
+                checkTables(newPrimary.get(), oldPrimary.get());
+                warn(findings, newPrimary.get(), oldPrimary.get());
+            }
+        }
+        found.obstacles()
+                .forEach(problem -> findings.obstacle(Problem.of(
+                        PREFACE + problem.message(),
+                        problem.detail().orElse(null),
+                        problem.hint().orElse(null))));
+    }
+
+    private void checkTables(PgConnection newPrimary, PgConnection oldPrimary) {
+        List<TableName> filtered = tables.stream()
+                .filter(table -> !table.layout().filter().isNone())
+                .map(StoredTable::name)
+                .toList();
+        if (!filtered.isEmpty()) {
+            found.obstacle(
+                    "these tables have filters: " + Lists.some(filtered),
+                    "New rows would meet the rows and columns that were never replicated.",
+                    "Cut over without --reverse, or remove those tables first.");
+            return;
+        }
+        List<TableName> names = tables.stream().map(StoredTable::name).toList();
+        Map<TableName, Table> copies = Tables.named(newPrimary, names);
+        Map<TableName, Table> originals = Tables.named(oldPrimary, names);
+        copies.forEach((name, copy) -> checkTable(copy, originals.get(name), newPrimary.major()));
+        List<Long> oids = copies.values().stream().map(Table::oid).toList();
+        SourceTableChecks.checkAccess(
+                found,
+                newPrimary,
+                settings.keyless(),
+                copies.values(),
+                settings.selection().exactly(new Relations(newPrimary), oids));
+        new TargetTableChecks(found, oldPrimary).checkPrivileges(originals.values(), List.of());
+    }
+
+    private void checkTable(Table copy, @Nullable Table original, int major) {
+        if (copy.partitioned()) {
+            found.obstacle(
+                    "table " + copy.name() + " is partitioned on the new primary only",
+                    null,
+                    "Cut over without --reverse.");
+        } else if (original != null) {
+            List<String> mismatches = TableMatch.obstacles(copy, TableLayout.of(copy, major, Filter.NONE), original);
+            if (!mismatches.isEmpty()) {
+                found.obstacle(
+                        "table " + copy.name() + " does not match",
+                        String.join(" ", mismatches),
+                        "Make the two tables alike.");
+            }
+        }
+    }
+
+    private void warn(CheckFindings findings, PgConnection newPrimary, PgConnection oldPrimary) {
+        if (settings.ddl() != DdlMode.OFF && !DdlCapture.isAllowed(newPrimary)) {
+            findings.warning(
+                    "our role on the target may not create event triggers, so the way back carries DDL only in part",
+                    null,
+                    null);
+        }
+        if (SuspendedConstraints.isNeeded(oldPrimary)) {
+            findings.warning(
+                    "our role on the source may not set session_replication_role, so the way back holds back the old primary's foreign keys, triggers and rules",
+                    "A failback or `drop` puts them back.",
+                    null);
+        }
+        if (newPrimary.major() > oldPrimary.major()) {
+            findings.warning(
+                    "the way back leads from PostgreSQL " + newPrimary.major() + " to " + oldPrimary.major(),
+                    "DDL or a value that the older version lacks will block it.",
+                    null);
+        }
+    }
+}

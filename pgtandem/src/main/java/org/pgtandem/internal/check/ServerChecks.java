@@ -1,0 +1,269 @@
+package org.pgtandem.internal.check;
+
+import java.util.List;
+import java.util.Map;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Endpoint;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.CloudProviders;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.source.SlotContinuity;
+import org.pgtandem.internal.source.decode.SlotReader;
+import org.pgtandem.internal.target.constraints.SuspendedConstraints;
+
+/** What one server must offer, whatever it holds. */
+final class ServerChecks {
+    private static final int OLDEST = 13;
+    private static final int NEWEST = 18;
+
+    /** Connections that a run needs beside one for each job. */
+    private static final int FIXED_CONNECTIONS = 9;
+
+    /** By how the names of a service's roles begin. */
+    private static final List<Map.Entry<String, String>> WAL_LEVEL_FIXES = List.of(
+            Map.entry("rds", "Set rds.logical_replication = 1 in the parameter group"),
+            Map.entry("alloydb", "Set the flag alloydb.logical_decoding = on"),
+            Map.entry("cloudsql", "Set the flag cloudsql.logical_decoding = on"),
+            Map.entry("azure", "Set the server parameter wal_level = logical"));
+
+    private final CheckFindings findings;
+    private final PgConnection server;
+
+    ServerChecks(CheckFindings findings, PgConnection server) {
+        this.findings = findings;
+        this.server = server;
+    }
+
+    static boolean isSupported(PgConnection server) {
+        return server.major() >= OLDEST;
+    }
+
+    /** From 19, the first logical slot raises effective_wal_level to logical, unless wal_level is minimal. */
+    static boolean allowsDecoding(String walLevel, int major) {
+        return walLevel.equals("logical") || (walLevel.equals("replica") && major >= 19);
+    }
+
+    /** @param slots how many slots and senders are needed at once */
+    void checkSource(Scope scope, Endpoint endpoint, int jobs, int slots) {
+        if (!checkEither(jobs)) {
+            return;
+        }
+        checkOwnSchema();
+        if (!allowsDecoding(setting("wal_level"), server.major())) {
+            findings.obstacle(
+                    "wal_level is " + setting("wal_level") + " on the source, and must be logical",
+                    null,
+                    fixForWalLevel());
+        }
+        requireFree("max_replication_slots", "pg_replication_slots", slots);
+        if (requireFree("max_wal_senders", "pg_stat_replication", slots)) {
+            checkReplicationConnection(scope, endpoint);
+        }
+        SlotContinuity.synchronousStandby(server).ifPresent(findings::obstacle);
+        StandbyChecks.warn(findings, server);
+        checkSlotLimits();
+        checkOutputPlugin();
+        checkActivity();
+    }
+
+    /** For a subscription that has only sequences, and creates nothing on the source. */
+    void checkForSequences() {
+        if (checkEither(0) && server.side() == Side.TARGET) {
+            checkOwnSchema();
+        }
+    }
+
+    void checkTarget(int jobs) {
+        if (!checkEither(jobs)) {
+            return;
+        }
+        checkOwnSchema();
+        findings.require(
+                Side.TARGET,
+                "create temporary objects",
+                server.queryStrings(
+                        "SELECT format('GRANT TEMPORARY ON DATABASE %I TO %I', current_database(), current_user) WHERE NOT has_database_privilege(current_database(), 'TEMPORARY')"));
+        if (SuspendedConstraints.isNeeded(server)) {
+            warnOfHoldingBack();
+        }
+        if (setting("fsync").equals("off")) {
+            findings.warning(
+                    "fsync is off on the target",
+                    "If its machine crashes, it can lose changes that the source has discarded.",
+                    null);
+        }
+    }
+
+    private void warnOfHoldingBack() {
+        findings.advise(
+                Side.TARGET,
+                "our role on the target may not set session_replication_role, so foreign keys, triggers and rules are held back there until `cutover` or `drop`",
+                "The target is not fit for writes before then, and triggers that are enabled for REPLICA do not fire."
+                        + (server.major() >= 15
+                                ? ""
+                                : " The statement below turns them off for every session of that role, so use it only for one that no application connects as."),
+                List.of(
+                        server.major() >= 15
+                                ? "GRANT SET ON PARAMETER session_replication_role TO " + role()
+                                : "ALTER ROLE " + role() + " IN DATABASE " + database()
+                                        + " SET session_replication_role = replica"));
+        findings.plan(
+                "target: drop the replicated tables' foreign keys and disable their triggers and rules, until `cutover` or `drop`");
+    }
+
+    /** Returns whether further checks make sense. */
+    private boolean checkEither(int jobs) {
+        Side side = server.side();
+        if (!isSupported(server)) {
+            findings.obstacle(
+                    "the " + side + " is PostgreSQL " + server.major(),
+                    null,
+                    "Use version " + OLDEST + " to " + NEWEST + ".");
+            return false;
+        }
+        if (server.major() > NEWEST) {
+            findings.warning(
+                    "the " + side + " is PostgreSQL " + server.major() + ", which this release was not tested with",
+                    null,
+                    null);
+        }
+        if (server.queryBoolean("SELECT pg_is_in_recovery()")) {
+            findings.obstacle("the " + side + " is a standby", null, "Connect to the primary.");
+        }
+
+        long free = server.queryLong(
+                "SELECT current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int - sum(numbackends) FROM pg_stat_database");
+        if (free < jobs + FIXED_CONNECTIONS) {
+            findings.warning(
+                    "the " + side + " has " + free + " free connections, and a copy uses up to "
+                            + (jobs + FIXED_CONNECTIONS),
+                    null,
+                    "Lower --jobs, or raise max_connections.");
+        }
+        findings.warnOf(
+                server.queryStrings(
+                        "SELECT name FROM pg_settings WHERE name IN ('statement_timeout', 'idle_in_transaction_session_timeout', 'idle_session_timeout', 'transaction_timeout') AND reset_val <> '0' ORDER BY 1"),
+                "our own sessions on the " + side + " will turn these time-outs off",
+                null,
+                null);
+        return true;
+    }
+
+    private void checkOwnSchema() {
+        if (server.side() == Side.TARGET) {
+            new FootprintChecks(findings, server).checkTarget();
+        }
+        findings.require(
+                server.side(),
+                "create our schema" + (server.side() == Side.SOURCE ? " and publication" : ""),
+                MissingMemberships.in(server, "SELECT nspowner FROM pg_namespace WHERE nspname = 'pgtandem'")
+                        .withAlternative(
+                                "use the role that made schema pgtandem, or first `drop` all that uses that schema")
+                        .withStatements(
+                                server.queryStrings(
+                                        "SELECT format('GRANT CREATE ON DATABASE %I TO %I', current_database(), current_user) WHERE NOT has_database_privilege(current_database(), 'CREATE')")));
+    }
+
+    private boolean requireFree(String limit, String view, int needed) {
+        long used = server.queryLong("SELECT count(*) FROM " + view);
+        boolean free = used + needed <= Long.parseLong(setting(limit));
+        if (!free) {
+            findings.obstacle(
+                    limit + " is " + setting(limit) + " on the source, and " + used + " are in use",
+                    needed > 1 ? "A stream needs a second one for a moment, to take a snapshot." : null,
+                    "Raise it and restart the source, or free one; see " + view + ".");
+        }
+        return free;
+    }
+
+    /** Tries it, since managed servers grant the right in ways of their own. */
+    private void checkReplicationConnection(Scope scope, Endpoint endpoint) {
+        try {
+            SlotReader.connectForCommands(scope, endpoint, "pgtandem check").close();
+        } catch (DatabaseException failure) {
+            if (failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)) {
+                boolean onRds = server.queryBoolean("SELECT to_regrole('rds_replication') IS NOT NULL");
+                findings.require(
+                        Side.SOURCE,
+                        "use replication",
+                        List.of(
+                                onRds
+                                        ? "GRANT rds_replication TO " + role()
+                                        : "ALTER ROLE " + role() + " REPLICATION"));
+            } else {
+                findings.obstacle(
+                        "could not open a replication connection to the source",
+                        failure.explanation(),
+                        "Check pg_hba.conf, and that no pooler is in the path.");
+            }
+        }
+    }
+
+    void checkSlotLimits() {
+        if (setting("max_slot_wal_keep_size").equals("-1")) {
+            findings.warning(
+                    "max_slot_wal_keep_size is not set on the source",
+                    "While pgtandem is down, or its target or output cannot take the changes, the slot holds WAL without limit.",
+                    "Set it to what the source's disk can spare, as in ALTER SYSTEM SET max_slot_wal_keep_size = '50GB'; SELECT pg_reload_conf();"
+                            + " or in the provider's console. --max-retained-wal does the same while pgtandem is up.");
+        } else {
+            findings.warning(
+                    "max_slot_wal_keep_size is " + setting("max_slot_wal_keep_size") + " on the source",
+                    "If more WAL than that piles up while pgtandem is down, or its target or output cannot take the changes, the slot is lost and everything must be copied again.",
+                    null);
+        }
+        if (server.major() >= 18 && !setting("idle_replication_slot_timeout").equals("0")) {
+            findings.warning(
+                    "idle_replication_slot_timeout is " + setting("idle_replication_slot_timeout") + " on the source",
+                    "If pgtandem is down for longer, the slot is lost.",
+                    null);
+        }
+    }
+
+    /** Recent minor releases have the setting. It is hidden from most roles, who learn of it when the slot is made. */
+    void checkOutputPlugin() {
+        server.queryStrings(
+                        "SELECT setting FROM pg_settings WHERE name = 'output_plugin_libraries' AND setting !~ '(^|,)\\s*\"?pgoutput\"?\\s*(,|$)'")
+                .forEach(listed -> findings.obstacle(
+                        "output_plugin_libraries on the source does not allow pgoutput",
+                        "It is " + Sql.literal(listed) + ".",
+                        Failures.ALLOW_PGOUTPUT));
+    }
+
+    /** A managed service refuses ALTER SYSTEM, and is known by its roles. */
+    private String fixForWalLevel() {
+        List<String> roles = CloudProviders.roles(server);
+        return WAL_LEVEL_FIXES.stream()
+                .filter(fix -> roles.stream().anyMatch(role -> role.startsWith(fix.getKey())))
+                .map(fix -> fix.getValue() + ", and restart the source.")
+                .findFirst()
+                .orElse("Run ALTER SYSTEM SET wal_level = logical; and restart the source.");
+    }
+
+    private void checkActivity() {
+        findings.warnOf(
+                server.queryStrings("""
+                SELECT format('pid %s (%s)', pid, concat_ws(', ', usename, 'open for ' || date_trunc('second', now() - xact_start))) FROM pg_stat_activity
+                WHERE backend_xid IS NOT NULL AND (xact_start < now() - interval '5 s' OR state LIKE 'idle in%' OR state IS NULL)
+                UNION ALL SELECT format('prepared transaction %L', gid) FROM pg_prepared_xacts
+                """),
+                "creating the slot will wait for these transactions on the source",
+                null,
+                "Let them finish, or end them.");
+    }
+
+    private String setting(String name) {
+        return server.queryString("SELECT current_setting(?)", name);
+    }
+
+    private String role() {
+        return server.queryString("SELECT quote_ident(current_user)");
+    }
+
+    private String database() {
+        return server.queryString("SELECT quote_ident(current_database())");
+    }
+}

@@ -1,0 +1,41 @@
+package org.pgtandem.internal.check;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import org.pgtandem.internal.util.ByteCounts;
+
+/** Tries the folder in which a large transaction waits for its commit. */
+final class TemporaryFolderCheck {
+    private static final int PROBE_BYTES = 1 << 20;
+    private static final long LITTLE_SPACE = 100L << 20;
+    private static final String WHY = "A large transaction is kept there until it commits.";
+    private static final String FIX =
+            "Make room there, or name another folder, as in JAVA_OPTS=-Djava.io.tmpdir=/var/tmp.";
+
+    private TemporaryFolderCheck() {}
+
+    static void check(CheckFindings findings) {
+        check(findings, Path.of(System.getProperty("java.io.tmpdir")));
+    }
+
+    static void check(CheckFindings findings, Path folder) {
+        String name = "the folder for temporary files, " + folder + " (java.io.tmpdir),";
+        try {
+            // Only writing shows a quota or a read-only mount.
+            Files.write(
+                    Files.createTempFile(folder, "pgtandem", ".probe"),
+                    new byte[PROBE_BYTES],
+                    StandardOpenOption.DELETE_ON_CLOSE);
+        } catch (IOException failure) {
+            findings.obstacle(name + " cannot be written to", WHY + " The system said: " + failure, FIX);
+            return;
+        }
+        long free = folder.toFile().getUsableSpace();
+        // Zero stands for unknown, since the probe has found room.
+        if (free > 0 && free < LITTLE_SPACE) {
+            findings.warning(name + " has only " + ByteCounts.describe(free) + " free", WHY, FIX);
+        }
+    }
+}

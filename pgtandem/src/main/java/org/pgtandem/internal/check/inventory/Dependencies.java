@@ -1,0 +1,88 @@
+package org.pgtandem.internal.check.inventory;
+
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Queue;
+import java.util.Set;
+import java.util.function.Predicate;
+import org.pgtandem.internal.pg.PgConnection;
+
+/** Which of a database's objects need which. */
+final class Dependencies {
+    /** A view needs what its query's rule needs, and a composite type what its attributes do. NOT NULL constraints and TOAST tables are many, and nothing needs them. */
+    private static final String EDGES = """
+            SELECT CASE WHEN ev_type = '1' THEN 'pg_class'::regclass::oid ELSE classid END, CASE WHEN ev_type = '1' THEN ev_class ELSE objid END,
+                refclassid, refobjid, bool_or(deptype <> 'n')
+            FROM pg_depend LEFT JOIN pg_rewrite w ON classid = w.tableoid AND objid = w.oid
+            WHERE objid >= 16384 AND refobjid >= 16384 AND deptype IN ('n', 'a', 'i', 'P', 'S')
+                AND classid <> 'pg_attrdef'::regclass AND refclassid <> 'pg_namespace'::regclass
+                AND NOT EXISTS (SELECT FROM pg_constraint c WHERE c.tableoid = classid AND c.oid = objid AND contype = 'n')
+                AND NOT EXISTS (SELECT FROM pg_class c WHERE c.tableoid = classid AND c.oid = objid AND relkind = 't')
+            GROUP BY 1, 2, 3, 4
+            UNION ALL SELECT 'pg_type'::regclass, reltype, tableoid, oid, false FROM pg_class WHERE relkind = 'c'
+            """;
+
+    private static final String DEFAULTS = """
+            SELECT seqrelid, adrelid FROM pg_attrdef d JOIN pg_depend ON classid = d.tableoid AND objid = d.oid
+            JOIN pg_sequence ON refclassid = 'pg_class'::regclass AND refobjid = seqrelid
+            """;
+
+    private record Edge(DependencyAddress dependent, DependencyAddress needed, boolean part) {}
+
+    private final Map<DependencyAddress, List<DependencyAddress>> dependents = new HashMap<>();
+    private final Map<DependencyAddress, List<DependencyAddress>> wholes = new HashMap<>();
+    private final Map<DependencyAddress, List<DependencyAddress>> drawers = new HashMap<>();
+
+    Dependencies(PgConnection connection) {
+        for (Edge edge : connection.query(
+                EDGES, row -> new Edge(DependencyAddress.read(row, 1), DependencyAddress.read(row, 3), row.flag(5)))) {
+            link(dependents, edge.needed(), edge.dependent());
+            if (edge.part() && !edge.dependent().equals(edge.needed())) {
+                link(wholes, edge.dependent(), edge.needed());
+            }
+        }
+        connection
+                .query(
+                        DEFAULTS,
+                        row -> Map.entry(
+                                DependencyAddress.ofRelation(row.number(1)),
+                                DependencyAddress.ofRelation(row.number(2))))
+                .forEach(use -> link(drawers, use.getKey(), use.getValue()));
+    }
+
+    /** What an object is part of, and would be dropped with: an index's table or constraint, a serial sequence's table. */
+    List<DependencyAddress> wholesOf(DependencyAddress part) {
+        return wholes.getOrDefault(part, List.of());
+    }
+
+    /** The relations that own a sequence, or have a default that draws from it. */
+    List<DependencyAddress> usersOf(DependencyAddress sequence) {
+        List<DependencyAddress> users = new ArrayList<>(wholesOf(sequence));
+        users.addAll(drawers.getOrDefault(sequence, List.of()));
+        return users;
+    }
+
+    /** These objects and all that need them, however indirectly. The search does not enter an object that is exempt. */
+    Set<DependencyAddress> withDependents(Collection<DependencyAddress> roots, Predicate<DependencyAddress> exempt) {
+        Set<DependencyAddress> found = new HashSet<>(roots);
+        Queue<DependencyAddress> waiting = new ArrayDeque<>(roots);
+        while (!waiting.isEmpty()) {
+            for (DependencyAddress next : dependents.getOrDefault(waiting.remove(), List.of())) {
+                if (!exempt.test(next) && found.add(next)) {
+                    waiting.add(next);
+                }
+            }
+        }
+        return found;
+    }
+
+    private static void link(
+            Map<DependencyAddress, List<DependencyAddress>> links, DependencyAddress from, DependencyAddress to) {
+        links.computeIfAbsent(from, unused -> new ArrayList<>(2)).add(to);
+    }
+}

@@ -1,0 +1,213 @@
+package org.pgtandem.internal.check.inventory;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.target.store.SubscriptionSettings;
+
+/**
+ * Decides which of the source's objects the target need not have. All others it must have: an object is left out only for
+ * a reason that is found here, and never because nothing asked for it.
+ */
+final class Exemptions {
+    private final CatalogListing source;
+    private final SubscriptionSettings settings;
+    private final ReplicatedRelations replicatedRelations;
+    private final SelectionPatterns patterns;
+    private final Supplier<Dependencies> dependencies;
+
+    /** The relations whose rows, values or definitions are not wanted, and why. */
+    private final Map<DependencyAddress, Omission> unwanted = new HashMap<>();
+
+    /** The tables and sequences that the target must have, whatever they depend on. */
+    private final Set<DependencyAddress> required = new HashSet<>();
+
+    private final Set<DependencyAddress> dependent;
+    private final Set<DependencyAddress> incomplete;
+
+    /**
+     * @param dependencies asked only if something is left out or filtered
+     * @param absent whether the target is known to lack an object
+     */
+    Exemptions(
+            CatalogListing source,
+            SubscriptionSettings settings,
+            ReplicatedRelations replicatedRelations,
+            SelectionPatterns patterns,
+            Supplier<Dependencies> dependencies,
+            Predicate<InventoryItem> absent) {
+        this.source = source;
+        this.settings = settings;
+        this.replicatedRelations = replicatedRelations;
+        this.patterns = patterns;
+        this.dependencies = dependencies;
+        source.relations().values().stream().filter(each -> each.kind() != 'S').forEach(this::judgeRelation);
+        boolean anyUnwanted = !unwanted.isEmpty();
+        source.relations().values().stream()
+                .filter(each -> each.kind() == 'S')
+                .forEach(sequence -> judgeSequence(sequence, anyUnwanted));
+        this.dependent = findDependent(absent);
+        this.incomplete = findIncomplete();
+    }
+
+    /** Why a table's rows or a sequence's value are not to be carried. The target may have the relation all the same. */
+    Optional<Omission> ofContents(RelationItem relation) {
+        DependencyAddress address = relation.item().address();
+        if (relation.kind() != 'm' || unwanted.containsKey(address)) {
+            return Optional.ofNullable(unwanted.get(address));
+        }
+        if (settings.noSchema()) {
+            return Optional.of(Omission.NO_SCHEMA_VIEW);
+        }
+        return Optional.of(Omission.PARTIAL_VIEW).filter(unused -> incomplete.contains(address));
+    }
+
+    /** Why the target may lack an object. */
+    Optional<Omission> ofObject(InventoryItem item) {
+        DependencyAddress address = item.address();
+        if (required.contains(address)) {
+            return Optional.empty();
+        }
+        return Optional.ofNullable(unwanted.get(address))
+                .or(() -> ofTrait(item))
+                .or(() -> Optional.of(Omission.OTHER_USERS).filter(unused -> isOthersOwn(item)))
+                .or(() -> Optional.of(Omission.DEPENDENT).filter(unused -> dependent.contains(address)))
+                .or(() -> Optional.of(Omission.HELD_BACK)
+                        .filter(unused -> replicatedRelations.heldBack().contains(item.key())))
+                .or(() -> Optional.of(Omission.FILTERED_KEY)
+                        .filter(unused -> item.trait() == InventoryItem.Trait.FOREIGN_KEY
+                                && !replicatedRelations.filtered().isEmpty()));
+    }
+
+    private Optional<Omission> ofTrait(InventoryItem item) {
+        return Optional.ofNullable(
+                switch (item.trait()) {
+                    case OURS -> Omission.OURS;
+                    case PROVIDERS -> Omission.PROVIDERS;
+                    case REPACK -> Omission.REPACK;
+                    case PUBLISHING -> Omission.PUBLISHING;
+                    case INVALID -> Omission.INVALID_INDEX;
+                    case SYSTEM_COLLATION -> Omission.SYSTEM_COLLATION;
+                    case DEFAULT_PRIVILEGES -> settings.noPrivileges() ? Omission.NO_PRIVILEGES : null;
+                    case NONE, FOREIGN_KEY -> null;
+                });
+    }
+
+    private void judgeRelation(RelationItem relation) {
+        Optional<Omission> reason = relation.isTable() ? reasonAgainstTable(relation) : reasonAgainst(relation);
+        reason.ifPresent(why -> unwanted.put(relation.item().address(), why));
+        // A table cannot be made without its parents, so those come too, though without their rows.
+        if (reason.isEmpty() && relation.kind() == 'r') {
+            required.add(relation.item().address());
+            source.ancestors(relation)
+                    .forEach(parent -> required.add(parent.item().address()));
+        }
+    }
+
+    private Optional<Omission> reasonAgainstTable(RelationItem table) {
+        if (replicatedRelations.replicated().contains(table.oid())) {
+            return Optional.of(Omission.JOINING)
+                    .filter(unused -> replicatedRelations.joining().contains(table.oid()));
+        }
+        if (replicatedRelations.ofSiblings().contains(table.oid())) {
+            return Optional.of(Omission.OTHER_SUBSCRIPTION);
+        }
+        List<Long> family = source.withPartitionedParents(table).stream()
+                .map(RelationItem::oid)
+                .toList();
+        if (family.stream().anyMatch(replicatedRelations.removed()::contains)) {
+            return Optional.of(Omission.REMOVED);
+        }
+        boolean chosen = patterns.choose(table) || family.stream().anyMatch(replicatedRelations.addedWhole()::contains);
+        return reasonAgainst(table).or(() -> chosen ? Optional.empty() : Optional.of(Omission.NOT_CHOSEN));
+    }
+
+    private Optional<Omission> reasonAgainst(RelationItem relation) {
+        if (relation.item().trait() == InventoryItem.Trait.PROVIDERS) {
+            return Optional.of(Omission.PROVIDERS);
+        }
+        if (relation.item().trait() == InventoryItem.Trait.REPACK) {
+            return Optional.of(Omission.REPACK);
+        }
+        if (isOthersOwn(relation.item())) {
+            return Optional.of(Omission.OTHER_USERS);
+        }
+        return Optional.of(Omission.EXCLUDED).filter(unused -> patterns.exclude(relation));
+    }
+
+    private boolean isOthersOwn(InventoryItem item) {
+        Set<String> own = replicatedRelations.othersOwn();
+        return !own.isEmpty()
+                && (own.contains(item.key())
+                        || own.contains(InventoryItem.keyOf("schema " + Sql.identifier(item.schema())))
+                        || own.contains(InventoryItem.keyOf("extension " + Sql.identifier(item.extension()))));
+    }
+
+    /** A sequence is left out with the table that owns it, or by its own name, unless a table that is carried draws from it. */
+    private void judgeSequence(RelationItem sequence, boolean anyUnwanted) {
+        DependencyAddress address = sequence.item().address();
+        Optional<Omission> reason = reasonAgainst(sequence);
+        if (!anyUnwanted && reason.isEmpty()) {
+            return;
+        }
+        if (replicatedRelations.followed().contains(sequence.oid())
+                || dependencies.get().usersOf(address).stream().anyMatch(required::contains)) {
+            required.add(address);
+        } else if (reason.isPresent()
+                || dependencies.get().wholesOf(address).stream().anyMatch(unwanted::containsKey)) {
+            unwanted.put(address, reason.orElse(Omission.UNUSED_SEQUENCE));
+        }
+    }
+
+    private Set<DependencyAddress> findDependent(Predicate<InventoryItem> absent) {
+        List<DependencyAddress> roots = source.items().stream()
+                .filter(item -> !required.contains(item.address()))
+                // An extension's script makes its relations on the target, chosen or not.
+                .filter(item -> item.trait() == InventoryItem.Trait.PROVIDERS
+                        || isOthersOwn(item)
+                        || (unwanted.containsKey(item.address()) && (!item.isInExtension() || absent.test(item))))
+                .map(InventoryItem::address)
+                .toList();
+        return roots.isEmpty() ? Set.of() : dependencies.get().withDependents(roots, required::contains);
+    }
+
+    /** All that reads a table of which the target has not every row and column. */
+    private Set<DependencyAddress> findIncomplete() {
+        if (source.relations().values().stream().noneMatch(relation -> relation.kind() == 'm')) {
+            return Set.of();
+        }
+        List<RelationItem> partial = new ArrayList<>();
+        for (RelationItem relation : source.relations().values()) {
+            Omission reason = unwanted.get(relation.item().address());
+            // A partitioned table has no rows but its partitions', and an extension's script may have filled a table.
+            boolean lacksRows =
+                    reason != null && relation.kind() != 'p' && !relation.item().isInExtension();
+            if (lacksRows || replicatedRelations.filtered().contains(relation.oid())) {
+                partial.add(relation);
+                partial.addAll(source.ancestors(relation));
+            }
+        }
+        Set<DependencyAddress> tables = source.relations().values().stream()
+                .filter(RelationItem::isTable)
+                .map(relation -> relation.item().address())
+                .collect(toSet());
+        return partial.isEmpty()
+                ? Set.of()
+                : dependencies
+                        .get()
+                        .withDependents(
+                                partial.stream()
+                                        .map(relation -> relation.item().address())
+                                        .toList(),
+                                tables::contains);
+    }
+}

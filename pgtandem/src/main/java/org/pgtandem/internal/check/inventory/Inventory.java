@@ -1,0 +1,276 @@
+package org.pgtandem.internal.check.inventory;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.EnumMap;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Predicate;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.Keywords;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionSettings;
+import org.pgtandem.internal.util.Lazy;
+
+/**
+ * Ends each object of the source in one of three ways: it is carried, it is left out for a reason, or it is a {@link UnreplicatedObject}.
+ * It looks at which objects there are, and not at their definitions or rows.
+ *
+ * <p>A part, such as an index, is not named beside its table if both are missing or both left out.
+ */
+public final class Inventory {
+    private final CatalogListing source;
+    private final SubscriptionSettings settings;
+    private final ReplicatedRelations replicatedRelations;
+    private final Optional<Counterpart> target;
+    private final Lazy<Dependencies> dependencies;
+    private final Lazy<Map<Long, String>> configuration;
+    private final Exemptions exemptions;
+    private final Map<DependencyAddress, InventoryItem> items = new HashMap<>();
+
+    private final Map<InventoryItem, UnreplicatedObject.Kind> gaps = new LinkedHashMap<>();
+    private final Map<InventoryItem, Omission> omitted = new LinkedHashMap<>();
+    private final Map<Long, TableName> computedRelations = new LinkedHashMap<>();
+    private final Map<Long, TableName> unfollowedSequences = new LinkedHashMap<>();
+    private final Set<String> absent = new HashSet<>();
+    private final List<UnreplicatedObject> namedGaps = new ArrayList<>();
+    private final Map<Omission, List<String>> namedOmissions = new EnumMap<>(Omission.class);
+
+    /**
+     * What the target has.
+     *
+     * @param sameVersions the extensions that it has in the source's version
+     */
+    private record Counterpart(Set<String> keys, Set<String> sameVersions, boolean sameMajor) {
+        boolean has(InventoryItem item) {
+            return keys.contains(item.key());
+        }
+    }
+
+    private Inventory(
+            PgConnection connection,
+            CatalogListing source,
+            SubscriptionSettings settings,
+            ReplicatedRelations replicatedRelations,
+            Optional<Counterpart> target) {
+        this.source = source;
+        this.settings = settings;
+        this.replicatedRelations = replicatedRelations;
+        this.target = target;
+        this.dependencies = new Lazy<>(() -> new Dependencies(connection));
+        this.configuration = new Lazy<>(() -> ExtensionConfiguration.conditions(connection));
+        this.exemptions = new Exemptions(
+                source,
+                settings,
+                replicatedRelations,
+                new SelectionPatterns(connection, source, settings),
+                dependencies,
+                item -> target.filter(side -> !side.has(item)).isPresent());
+        source.items().forEach(item -> items.put(item.address(), item));
+        source.items().forEach(this::judge);
+        name();
+        long largeObjects = settings.includes().isEmpty()
+                ? 0
+                : connection.queryLong("SELECT count(*) FROM pg_largeobject_metadata");
+        if (largeObjects > 0) {
+            namedOmissions.put(Omission.LARGE_OBJECTS, List.of("all " + largeObjects));
+        }
+    }
+
+    /** Both connections should be under snapshots of one point in the stream. Otherwise recent DDL shows as gaps. */
+    public static Inventory take(BothSides<PgConnection> sides, StoredSubscription subscription) {
+        BothSides<CatalogListing> listings = BothSides.ask(sides, CatalogListing::of);
+        Set<String> sameVersions = listings.source().extensions().entrySet().stream()
+                .filter(extension -> listings.target().extensions().entrySet().contains(extension))
+                .map(Map.Entry::getKey)
+                .collect(toSet());
+        return new Inventory(
+                sides.source(),
+                listings.source(),
+                subscription.settings(),
+                ReplicatedRelations.read(
+                        sides.target(),
+                        subscription,
+                        listings.source().relations().keySet()),
+                Optional.of(new Counterpart(
+                        listings.target().items().stream()
+                                .map(InventoryItem::key)
+                                .collect(toSet()),
+                        sameVersions,
+                        sides.source().major() == sides.target().major())));
+    }
+
+    /** The names of what a new subscription with these settings would leave out. */
+    public static Map<Omission, List<String>> foresee(PgConnection source, SubscriptionSettings settings) {
+        return new Inventory(source, CatalogListing.of(source), settings, ReplicatedRelations.NONE, Optional.empty())
+                .omissions();
+    }
+
+    /** How many objects the source has. */
+    public int count() {
+        return items.size();
+    }
+
+    public List<UnreplicatedObject> gaps() {
+        return Collections.unmodifiableList(namedGaps);
+    }
+
+    /** The names of what is left out, for each reason that applies, other than {@link Omission#OURS}. */
+    public Map<Omission, List<String>> omissions() {
+        return Collections.unmodifiableMap(namedOmissions);
+    }
+
+    /**
+     * By source OID, the relations whose rows should be equal though nothing replicates them, since the target makes its
+     * own: materialized views, and tables that an extension's script fills.
+     */
+    public Map<Long, TableName> computedRelations() {
+        return Collections.unmodifiableMap(computedRelations);
+    }
+
+    /** By source OID, the sequences that the target has and that nothing sets. */
+    public Map<Long, TableName> unfollowedSequences() {
+        return Collections.unmodifiableMap(unfollowedSequences);
+    }
+
+    private void judge(InventoryItem item) {
+        Optional<RelationItem> relation = relationOf(item.address());
+        Optional<Omission> ofObject = exemptions.ofObject(item);
+        boolean present = target.map(side -> side.has(item)).orElse(ofObject.isEmpty());
+        if (present) {
+            relation.ifPresent(this::judgeContents);
+            return;
+        }
+        absent.add(item.key());
+        boolean holdsRows = relation.filter(each -> each.kind() == 'r').isPresent();
+        if (ofObject.isPresent()) {
+            omitted.put(item, ofObject.get());
+        } else if (holdsRows && exemptions.ofContents(relation.get()).isEmpty()) {
+            gaps.put(
+                    item, isReplicated(item.address()) ? UnreplicatedObject.Kind.OBJECT : UnreplicatedObject.Kind.ROWS);
+        } else if (settings.noSchema()) {
+            omitted.put(item, Omission.NO_SCHEMA);
+        } else if (isOfUnlikeExtension(item)) {
+            omitted.put(item, Omission.EXTENSION_VERSION);
+        } else {
+            gaps.put(item, UnreplicatedObject.Kind.OBJECT);
+        }
+    }
+
+    /** That the target has a relation of the same name says nothing of its rows or its value. */
+    private void judgeContents(RelationItem relation) {
+        if ("rmS".indexOf(relation.kind()) < 0) {
+            return;
+        }
+        InventoryItem item = relation.item();
+        Optional<Omission> reason = exemptions.ofContents(relation);
+        if (reason.isPresent()) {
+            omitted.put(item, reason.get());
+        } else if (target.isEmpty() || isReplicated(item.address())) {
+            return;
+        } else if (relation.kind() == 'S') {
+            judgeValue(relation);
+        } else if (item.extension().equals("pg_cron") && relation.name().name().equals("job_run_details")) {
+            omitted.put(item, Omission.JOB_LOG);
+        } else if (relation.kind() == 'r' && item.isInExtension() && isFilledByAnotherVersion(relation)) {
+            omitted.put(item, Omission.EXTENSION_ROWS);
+        } else if (relation.kind() == 'm' || item.isInExtension()) {
+            computedRelations.put(relation.oid(), relation.name());
+        } else {
+            gaps.put(item, UnreplicatedObject.Kind.ROWS);
+        }
+    }
+
+    private boolean isFilledByAnotherVersion(RelationItem table) {
+        return !target.orElseThrow().sameVersions().contains(table.item().extension())
+                && !configuration.get().containsKey(table.oid());
+    }
+
+    private void judgeValue(RelationItem sequence) {
+        if (replicatedRelations.followed().contains(sequence.oid())) {
+            return;
+        }
+        InventoryItem item = sequence.item();
+        List<DependencyAddress> users = dependencies.get().usersOf(item.address());
+        boolean ofExtension = item.isInExtension() || isPartOf(item.address(), InventoryItem::isInExtension);
+        if (ofExtension && users.stream().noneMatch(this::isReplicated)) {
+            omitted.put(item, Omission.EXTENSION_SEQUENCE);
+        } else {
+            unfollowedSequences.put(sequence.oid(), sequence.name());
+            gaps.put(item, UnreplicatedObject.Kind.VALUE);
+        }
+    }
+
+    /** Nothing tells what an extension has adopted from what its script made, and another version's script makes other things. */
+    private boolean isOfUnlikeExtension(InventoryItem item) {
+        Set<String> same = target.filter(Counterpart::sameMajor)
+                .map(Counterpart::sameVersions)
+                .orElse(Set.of());
+        Predicate<InventoryItem> unlike =
+                each -> each.isInExtension() && !same.contains(each.extension()) && !isReplicated(each.address());
+        return !isPartOf(item.address(), whole -> isReplicated(whole.address()))
+                && (unlike.test(item) || isPartOf(item.address(), unlike));
+    }
+
+    private void name() {
+        Set<String> absentExtensions = source.extensions().keySet().stream()
+                .filter(extension -> absent.contains(InventoryItem.keyOf("extension " + Sql.identifier(extension))))
+                .collect(toSet());
+        Predicate<InventoryItem> goesWithItsExtension = item -> absentExtensions.contains(item.extension());
+        Predicate<InventoryItem> missing = item -> gaps.containsKey(item) && absent.contains(item.key());
+        gaps.forEach((item, kind) -> {
+            if (isTable(item.address()) || !(goesWithItsExtension.test(item) || isPartOf(item.address(), missing))) {
+                namedGaps.add(new UnreplicatedObject(kind, Keywords.comparable(item.identity())));
+            }
+        });
+        omitted.forEach((item, reason) -> {
+            if (reason != Omission.OURS
+                    && (isTable(item.address())
+                            || !(goesWithItsExtension.test(item)
+                                    || isPartOf(item.address(), missing.or(omitted::containsKey))))) {
+                namedOmissions
+                        .computeIfAbsent(reason, unused -> new ArrayList<>())
+                        .add(nameOf(item, reason));
+            }
+        });
+    }
+
+    private String nameOf(InventoryItem item, Omission reason) {
+        return relationOf(item.address())
+                .filter(unused -> reason.isOfRelations())
+                .map(relation -> relation.name().toString())
+                .orElse(item.identity());
+    }
+
+    /** A partition is a table in its own right, and so is no part of its parent. */
+    private boolean isPartOf(DependencyAddress part, Predicate<InventoryItem> test) {
+        return !isTable(part)
+                && dependencies.get().wholesOf(part).stream().anyMatch(whole -> {
+                    InventoryItem item = items.get(whole);
+                    return (item != null && test.test(item)) || isPartOf(whole, test);
+                });
+    }
+
+    private boolean isTable(DependencyAddress address) {
+        return relationOf(address).filter(RelationItem::isTable).isPresent();
+    }
+
+    private boolean isReplicated(DependencyAddress address) {
+        return isTable(address) && replicatedRelations.replicated().contains(address.oid());
+    }
+
+    private Optional<RelationItem> relationOf(DependencyAddress address) {
+        return Optional.ofNullable(source.relations().get(address.oid()))
+                .filter(relation -> relation.item().address().equals(address));
+    }
+}

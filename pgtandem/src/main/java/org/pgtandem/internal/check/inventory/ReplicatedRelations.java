@@ -1,0 +1,79 @@
+package org.pgtandem.internal.check.inventory;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.util.Collection;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.target.constraints.SuspendedConstraints;
+import org.pgtandem.internal.target.store.BaselineStore;
+import org.pgtandem.internal.target.store.MemberStore;
+import org.pgtandem.internal.target.store.OtherSubscriptions;
+import org.pgtandem.internal.target.store.RelationStore;
+import org.pgtandem.internal.target.store.RequestStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.TableStore;
+
+/**
+ * What a subscription's stored state says of the source's relations, by their OIDs.
+ *
+ * @param replicated the tables whose rows it carries, once all requests are done
+ * @param joining those of them that the target has not been given yet
+ * @param filtered those of them with a row filter or a column list
+ * @param followed the other relations that have a counterpart, such as the sequences whose values it sets
+ * @param removed the tables that the user has removed
+ * @param addedWhole the partitioned tables whose later partitions the user wants too
+ * @param ofSiblings the tables that another subscription replicates from this source
+ * @param heldBack the keys of the objects that were dropped on the target for the time being
+ * @param othersOwn on a way back, the keys of the objects that only the new primary had. A schema stands for all in it
+ */
+record ReplicatedRelations(
+        Set<Long> replicated,
+        Set<Long> joining,
+        Set<Long> filtered,
+        Set<Long> followed,
+        Set<Long> removed,
+        Set<Long> addedWhole,
+        Set<Long> ofSiblings,
+        Set<String> heldBack,
+        Set<String> othersOwn) {
+    /** Before there is a subscription. */
+    static final ReplicatedRelations NONE = new ReplicatedRelations(
+            Set.of(), Set.of(), Set.of(), Set.of(), Set.of(), Set.of(), Set.of(), Set.of(), Set.of());
+
+    private static final String HELD_BACK =
+            "SELECT format('table constraint %I on %s', name, relation) FROM pgtandem.held_keys WHERE definition IS NOT NULL";
+
+    static ReplicatedRelations read(
+            PgConnection target, StoredSubscription subscription, Collection<Long> sourceRelations) {
+        String id = subscription.id();
+        RequestStore requests = new RequestStore(target, id);
+        TableStore tables = new TableStore(target, id);
+        MemberStore members = new MemberStore(target, id);
+        Set<Long> replicated = requests.membersOnceDone().keySet();
+        Set<Long> joining = new HashSet<>(replicated);
+        tables.admittedOids().forEach(joining::remove);
+        Set<Long> removed = new HashSet<>(members.removed());
+        requests.pending().stream()
+                .filter(request -> request.kind() == RequestStore.Kind.REMOVE)
+                .forEach(request -> removed.addAll(request.tables().keySet()));
+        List<String> held = SuspendedConstraints.exists(target) ? target.queryStrings(HELD_BACK) : List.of();
+        return new ReplicatedRelations(
+                replicated,
+                joining,
+                tables.all().stream()
+                        .filter(table -> !table.layout().filter().isNone())
+                        .map(StoredTable::oid)
+                        .collect(toSet()),
+                new RelationStore(target, id).targets().keySet(),
+                removed,
+                members.addedParents(),
+                Set.copyOf(new OtherSubscriptions(target, subscription).replicatedBySiblings(sourceRelations)),
+                held.stream().map(InventoryItem::keyOf).collect(toSet()),
+                new BaselineStore(target, id)
+                        .othersOwn().stream().map(InventoryItem::keyOf).collect(toSet()));
+    }
+}

@@ -1,0 +1,288 @@
+package org.pgtandem.internal.fence;
+
+import static java.util.stream.Collectors.joining;
+
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Predicate;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.storage.OwnSchema;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.source.BriefLocks;
+import org.pgtandem.internal.util.Waits;
+import org.pgtandem.model.CutoverOptions;
+import org.pgtandem.model.PgtandemException;
+
+/**
+ * One database's fence: the claims that cutovers have on it, each for the whole database or for a selection.
+ *
+ * <p>A raised claim brings its {@link FenceTriggers} to life, and one for the whole database also sets the {@link
+ * ReadOnlyDefault}. A copy of the database has the fence's objects but no claims, so they do nothing there.
+ *
+ * <p>The claims and their effects change in one transaction, under one lock. So of deciding a cutover and lifting its
+ * fence, exactly one succeeds, whoever tries and whatever has become of the other side.
+ */
+public final class Fence {
+
+    /** The settings that are the fence's, and no part of the database. */
+    public static final Set<String> SETTINGS = Set.of("default_transaction_read_only");
+
+    private static final int RETRY_MILLIS = 1000;
+
+    private final PgConnection connection;
+
+    public Fence(PgConnection connection) {
+        this.connection = connection;
+    }
+
+    /** Whether a database has login triggers of its own that are enabled. */
+    public static boolean hasLoginTriggers(PgConnection connection) {
+        return connection.queryBoolean(
+                "SELECT true FROM pg_event_trigger WHERE evtevent = 'login' AND evtenabled <> 'D' AND evtname <> 'pgtandem_fence_login'");
+    }
+
+    /** None in a copy. */
+    public List<FenceClaim> holders() {
+        return FenceFormat.exists(connection) ? storedHolders() : List.of();
+    }
+
+    public Optional<FenceClaim> holder(String subscription) {
+        return holders().stream()
+                .filter(claim -> claim.subscription().equals(subscription))
+                .findFirst();
+    }
+
+    public List<FenceClaim> holdersNamed(String name) {
+        return holders().stream().filter(claim -> claim.name().equals(name)).toList();
+    }
+
+    /** Refuses a command that would change what a cutover is relying on. */
+    public void requireNoCutoverOf(String subscription) {
+        if (holder(subscription).isPresent()) {
+            throw PgtandemException.refused(
+                    "a cutover is under way, or was cut short",
+                    null,
+                    "Finish it with `pgtandem cutover --yes`, or undo it with `pgtandem cutover --abort`.");
+        }
+    }
+
+    /** Whether the whole database is closed. In a copy, whether it has the revoked privileges of one that was. */
+    public boolean isUp() {
+        return FenceFormat.exists(connection) && new ReadOnlyDefault(connection).isOn();
+    }
+
+    /** Whether the fence's objects came here with a clone, a restored dump or an upgrade. */
+    public boolean isCopy() {
+        return FenceFormat.exists(connection) && !connection.queryBoolean("SELECT pgtandem.fence_is_original()");
+    }
+
+    /** Records a claim. One that an earlier attempt has left keeps its stage. */
+    public void hold(FenceClaim claim) {
+        if (isCopy()) {
+            removeAll();
+        }
+        locked(() -> {
+            if (!FenceFormat.exists(connection)) {
+                FenceFormat.create(connection);
+            }
+            Optional<FenceClaim> earlier = holder(claim.subscription());
+            requireOne(earlier.filter(FenceClaim::isDecided).isPresent() ? 0 : 1);
+            FenceFormat.HOLDERS.delete(connection, "subscription = ?", claim.subscription());
+            FenceFormat.HOLDERS.insert(
+                    connection,
+                    "VALUES (?, ?, ?, ?, ?, ?, ?::text, ?, ?, ?)",
+                    claim.subscription(),
+                    claim.name(),
+                    claim.side().name(),
+                    claim.peer(),
+                    earlier.orElse(claim).stage().name(),
+                    claim.attempt(),
+                    claim.wayBack().orElse(null),
+                    claim.scope().name(),
+                    claim.peerAddress(),
+                    claim.peerScope().name());
+            enforce();
+        });
+        new ReadOnlyDefault(connection).endSessionsIfOff();
+    }
+
+    public void raise(FenceClaim claim) {
+        locked(() -> advance(claim, FenceClaim.Stage.RAISED));
+    }
+
+    /** Decides the cutover, together with other work on this database. Fails if the fence was lifted meanwhile. */
+    public void makeFinal(FenceClaim claim, Runnable together) {
+        connection.inTransaction(() -> {
+            locked(() -> advance(claim, FenceClaim.Stage.FINAL));
+            together.run();
+        });
+    }
+
+    /** Gives up the claims that pass a test, which is made under the lock. Returns them. */
+    public List<FenceClaim> release(Predicate<FenceClaim> test) {
+        List<FenceClaim> released = new ArrayList<>();
+        locked(() -> {
+            if (FenceFormat.exists(connection) && !isCopy()) {
+                holders().stream().filter(test).forEach(released::add);
+                FenceFormat.HOLDERS.delete(
+                        connection,
+                        "subscription = ANY (?)",
+                        released.stream().map(FenceClaim::subscription).toList());
+                enforce();
+            }
+        });
+        if (FenceFormat.exists(connection) && !isCopy()) {
+            new ReadOnlyDefault(connection).endSessionsIfOff();
+        }
+        return released;
+    }
+
+    /** Keeps a closed database possible to connect to. Call in the transaction that creates or enables a login trigger. */
+    public void allowLoginTriggers() {
+        if (isUp()) {
+            locked(new ReadOnlyDefault(connection)::allowLoginTriggers);
+        }
+    }
+
+    /** Removes what no claim needs. Returns false if some triggers, which do nothing, had to stay for now. */
+    public boolean removeIfUnused() {
+        if (!FenceFormat.exists(connection)) {
+            return true;
+        }
+        if (isCopy()) {
+            locked(this::enforce);
+        }
+        return new FenceTriggers(connection).removeUnclaimed()
+                && BriefLocks.tryChange(connection, () -> {
+                    if (FenceFormat.exists(connection) && holders().isEmpty()) {
+                        OwnSchema.withoutEventTriggers(
+                                connection, () -> connection.execute("DO " + Sql.block(FenceFormat.DROP)));
+                    }
+                });
+    }
+
+    /**
+     * Lifts every claim and removes every object of the fence, waiting for tables that are busy. It needs no other
+     * database, and in a copy it ends no session. Returns whether there was a fence.
+     */
+    public boolean removeAll() {
+        if (!FenceFormat.exists(connection)) {
+            return false;
+        }
+        release(claim -> true);
+        Waits.until(this::removeIfUnused, RETRY_MILLIS);
+        return true;
+    }
+
+    /** What lifts and removes the fence in psql, for a database that we cannot reach, unless another cutover needs it. */
+    public static String removalScript(String name, String peer) {
+        return "DO "
+                + Sql.block("""
+                BEGIN
+                    IF to_regclass('pgtandem.fence_undo') IS NULL THEN
+                        RETURN;
+                    ELSIF EXISTS (SELECT FROM pgtandem.fence_holders WHERE (name, peer) <> (@NAME_AND_PEER@)) THEN
+                        RAISE WARNING 'the fence stays, since another cutover has a part in it' USING HINT = 'Run pgtandem drop again.';
+                        RETURN;
+                    END IF;
+                    SET LOCAL pgtandem.ddl_stack = 'q';
+                    EXECUTE coalesce((SELECT string_agg(script, '') FROM pgtandem.fence_undo), '');
+                @DROP@;
+                END""".replace("@DROP@", FenceFormat.DROP.indent(4).stripTrailing())
+                        .replace("@NAME_AND_PEER@", Sql.literal(name) + ", " + Sql.literal(peer)))
+                + ";\n";
+    }
+
+    /** Makes the triggers and the read-only default agree with the claims. Call under the lock. */
+    void enforce() {
+        List<FenceClaim> raised =
+                storedHolders().stream().filter(FenceClaim::isRaised).toList();
+        // Of several claims for the whole database the last counts, and only a source's has triggers to pass on.
+        String facts = raised.stream()
+                .sorted(Comparator.comparing(claim -> claim.side() == Side.SOURCE))
+                .map(claim -> "(" + Sql.literal(claim.claim()) + ", " + factsOf(claim) + ")")
+                .collect(joining(", "));
+        String json = raised.isEmpty()
+                ? "{}"
+                : connection
+                        .queryOnce(
+                                "SELECT jsonb_object_agg(claim, facts) FROM (VALUES " + facts
+                                        + ") raised (claim, facts)",
+                                row -> row.text(1))
+                        .get(0);
+        connection.execute("CREATE OR REPLACE FUNCTION pgtandem.fence_raised() RETURNS jsonb LANGUAGE sql AS "
+                + Sql.literal("SELECT " + Sql.literal(json) + "::pg_catalog.jsonb"));
+        new ReadOnlyDefault(connection).set(raised.stream().anyMatch(FenceClaim::isForDatabase));
+    }
+
+    /** What the event triggers need to know: the tables that a session of this name creates get these triggers. */
+    private String factsOf(FenceClaim claim) {
+        Optional<String> session = claim.isForDatabase()
+                ? Optional.of("pgtandem ")
+                : claim.wayBack().map(CommandContext::sessionPrefix);
+        String guards = new FenceTriggers(connection)
+                .ofTable(claim).stream()
+                        .map(trigger -> "jsonb_build_object('name', %s, 'for_rows', %s, 'script', %s)"
+                                .formatted(
+                                        Sql.literal(trigger.name()),
+                                        trigger.forRows(),
+                                        Sql.literal(trigger.creation("%1$s"))))
+                        .collect(joining(", "));
+        return "jsonb_build_object('decided', %s, 'session', %s, 'guards', jsonb_build_array(%s))"
+                .formatted(
+                        claim.isDecided(),
+                        session.filter(unused -> claim.side() == Side.SOURCE)
+                                .map(Sql::literal)
+                                .orElse("NULL"),
+                        guards);
+    }
+
+    private List<FenceClaim> storedHolders() {
+        return connection.query(
+                "SELECT subscription, name, side, peer, stage, attempt, way_back, scope, peer_address, peer_scope FROM pgtandem.fence_holders WHERE pgtandem.fence_is_original()",
+                row -> new FenceClaim(
+                        row.text(1),
+                        row.text(2),
+                        Side.valueOf(row.text(3)),
+                        row.text(4),
+                        FenceClaim.Stage.valueOf(row.text(5)),
+                        row.text(6),
+                        Optional.ofNullable(row.textOrNull(7)),
+                        CutoverOptions.Fence.valueOf(row.text(8)),
+                        row.text(9),
+                        CutoverOptions.Fence.valueOf(row.text(10))));
+    }
+
+    private void advance(FenceClaim claim, FenceClaim.Stage stage) {
+        requireOne(
+                FenceFormat.exists(connection)
+                        ? FenceFormat.HOLDERS.update(
+                                connection,
+                                "?::text AS stage",
+                                "subscription = ? AND attempt = ? AND stage <> 'FINAL'",
+                                stage.name(),
+                                claim.subscription(),
+                                claim.attempt())
+                        : 0);
+        enforce();
+    }
+
+    private static void requireOne(long rows) {
+        if (rows != 1) {
+            throw Failures.transientFailure("another command has taken the cutover over");
+        }
+    }
+
+    private void locked(Runnable work) {
+        connection.atomically(() -> {
+            OwnSchema.lock(connection);
+            OwnSchema.withoutEventTriggers(connection, work);
+        });
+    }
+}

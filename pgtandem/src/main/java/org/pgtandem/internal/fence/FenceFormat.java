@@ -1,0 +1,81 @@
+package org.pgtandem.internal.fence;
+
+import java.util.Optional;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
+import org.pgtandem.internal.pg.catalog.Relation;
+import org.pgtandem.internal.pg.storage.CommentTable;
+import org.pgtandem.internal.pg.storage.OwnSchema;
+import org.pgtandem.internal.pg.storage.StoredFormat;
+import org.pgtandem.internal.target.store.CutoverStore;
+import org.pgtandem.internal.util.Resources;
+
+/** What a fence stores, on either side. It outlasts the subscription. */
+final class FenceFormat {
+    static final CommentTable HOLDERS = CommentTable.of(
+            "fence_holders",
+            "subscription text, name text, side text, peer text, stage text, attempt text, way_back text, scope text, peer_address text, peer_scope text");
+
+    /** A row for each time that the whole database was closed. Its script is null once it has been run. */
+    static final CommentTable UNDO = CommentTable.of("fence_undo", "raised timestamptz, script text");
+
+    /** A PL/pgSQL block that drops all of the fence's objects, and the schema if that leaves it empty. */
+    static final String DROP = Resources.read(FenceFormat.class, "drop.sql").strip();
+
+    private static final StoredFormat FORMAT = StoredFormat.ofCatalogTables("fence_format", HOLDERS, UNDO)
+            .migratedBy(FenceFormat::runningCutover, FenceFormat::migrateTo2);
+
+    /** Format 1 names the database, and so would open the original when it is run in a copy on the same server. */
+    private static final String UNDO_OF_1 = """
+            SELECT raised, regexp_replace(nullif(script, ''), '^ALTER DATABASE (?:"(?:[^"]|"")*"|[^ "]+) ([^;]*);',
+                'SELECT pgtandem.fence_restore_default(''\\1'');')
+            FROM pgtandem.fence_undo_1
+            """;
+
+    private FenceFormat() {}
+
+    static boolean exists(PgConnection connection) {
+        return FORMAT.exists(connection);
+    }
+
+    /** Call inside a transaction. */
+    static void create(PgConnection connection) {
+        FORMAT.createIfMissing(connection);
+        createFunctions(connection);
+    }
+
+    private static void createFunctions(PgConnection connection) {
+        connection.execute(Resources.read(FenceFormat.class, "functions.sql")
+                .replace(
+                        "@IDENTITY@",
+                        Sql.literal(DatabaseIdentity.of(connection).key()))
+                .replace("@LOCK_CLASS@", String.valueOf(OwnSchema.LOCK_CLASS))
+                .replace("@IS_USERS@", Relation.IS_USERS));
+    }
+
+    private static Optional<String> runningCutover(PgConnection connection) {
+        return CutoverStore.leaderLock(connection)
+                .holder()
+                .filter(pid -> pid != connection.pid())
+                .map(pid -> "a cutover");
+    }
+
+    /** The triggers stay, and their two functions are replaced, so a fence that is up is never down. */
+    private static void migrateTo2(PgConnection connection) {
+        connection.execute("""
+                ALTER TABLE pgtandem.fence_holders RENAME TO fence_holders_1;
+                ALTER TABLE pgtandem.fence_undo RENAME TO fence_undo_1;
+                """ + HOLDERS.createScript() + UNDO.createScript());
+        HOLDERS.insert(connection, "SELECT *, 'DATABASE', '', 'DATABASE' FROM pgtandem.fence_holders_1");
+        UNDO.insert(connection, UNDO_OF_1);
+        // The event triggers run during all this, so the old functions go only when nothing calls them.
+        createFunctions(connection);
+        connection.execute("""
+                DROP FUNCTION pgtandem.fence_is_up(), pgtandem.fence_refuse();
+                DROP TABLE pgtandem.fence_holders_1, pgtandem.fence_undo_1
+                """);
+        new Fence(connection).enforce();
+        new ReadOnlyDefault(connection).allowLoginTriggers();
+    }
+}

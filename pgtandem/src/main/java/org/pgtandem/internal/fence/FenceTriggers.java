@@ -1,0 +1,276 @@
+package org.pgtandem.internal.fence;
+
+import static java.util.stream.Collectors.groupingBy;
+import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.mapping;
+import static java.util.stream.Collectors.toMap;
+import static java.util.stream.Collectors.toSet;
+
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Supplier;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.Relation;
+import org.pgtandem.internal.pg.catalog.Relations;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.pg.storage.OwnSchema;
+import org.pgtandem.internal.source.BriefLocks;
+import org.pgtandem.internal.target.extension.CronJobs;
+import org.pgtandem.internal.util.Lists;
+
+/**
+ * The triggers that refuse the application's writes and DDL, a superuser's too. They are put in place while the
+ * application is still writing, and do nothing until their claim is raised. Sessions named "pgtandem ..." pass, and so
+ * do login triggers.
+ */
+public final class FenceTriggers {
+    private static final int TABLES_AT_ONCE = 20;
+    private static final String QUERY_CANCELED = "57014";
+    private static final String ALREADY_EXISTS = "42710";
+
+    private static final String UNOWNED =
+            "SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p') AND NOT pg_has_role(relowner, 'USAGE')";
+
+    private static final String PRESENT = """
+            SELECT tgrelid, tgname, tgenabled = 'A', pgtandem.fence_claim_of(tgname), nspname, relname, relkind = 'p', tgparentid <> 0
+            FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid JOIN pg_namespace n ON n.oid = relnamespace
+            WHERE starts_with(tgname, 'pgtandem_fence') AND pgtandem.fence_claim_of(tgname) IS NOT NULL
+            """;
+
+    private static final Map<String, String> EVENTS =
+            Map.of("start", "ddl_command_start", "drop", "sql_drop", "end", "ddl_command_end");
+
+    /**
+     * @param wasNeeded whether a table lacked a trigger
+     * @param remaining the tables that still do
+     */
+    public record Attempt(boolean wasNeeded, List<TableName> remaining) {}
+
+    private record Present(
+            long oid,
+            String name,
+            boolean enabled,
+            String claim,
+            TableName table,
+            boolean partitioned,
+            boolean fromParent) {}
+
+    /** @param withPartitions whether it locks all of a table's partitions */
+    private record Job(String claim, TableName table, boolean withPartitions, Supplier<String> script) {}
+
+    private final PgConnection connection;
+
+    public FenceTriggers(PgConnection connection) {
+        this.connection = connection;
+    }
+
+    /** The tables that we may not give a trigger. */
+    public List<Long> outOfReach() {
+        return connection.queryLongs(UNOWNED + " AND " + Relation.IS_USERS);
+    }
+
+    /** Creates the event triggers that refuse DDL, if our role may. */
+    public void installForDdl() {
+        connection.inTransaction(() -> {
+            OwnSchema.lock(connection);
+            EVENTS.forEach((suffix, event) -> connection.tryInSavepoint(
+                    "CREATE EVENT TRIGGER pgtandem_fence_%1$s ON %2$s EXECUTE FUNCTION pgtandem.fence_ddl(); ALTER EVENT TRIGGER pgtandem_fence_%1$s ENABLE ALWAYS"
+                            .formatted(suffix, event),
+                    ALREADY_EXISTS,
+                    DatabaseException.INSUFFICIENT_PRIVILEGE));
+        });
+    }
+
+    /**
+     * Tries once to give each table the triggers that it lacks. A table that some transaction keeps locked is left.
+     *
+     * @param selection ignored if the claim is for the whole database
+     */
+    public Attempt install(FenceClaim claim, Collection<SelectedTable> selection) {
+        List<Job> jobs = missing(claim, selection);
+        if (jobs.isEmpty()) {
+            return new Attempt(false, List.of());
+        }
+        run(jobs, true);
+        return new Attempt(
+                true,
+                missing(claim, selection).stream().map(Job::table).distinct().toList());
+    }
+
+    /** Drops the triggers that no claim needs. Returns whether all have gone. */
+    boolean removeUnclaimed() {
+        run(unclaimed(), false);
+        return unclaimed().isEmpty();
+    }
+
+    /**
+     * The triggers of a whole table under a claim. With a way back, what a login trigger wrote here would collide with
+     * the rows that the same trigger writes on the new primary.
+     */
+    List<FenceTrigger> ofTable(FenceClaim claim) {
+        return FenceTrigger.ofTable(
+                claim.claim(),
+                claim.side() == Side.SOURCE && claim.wayBack().isPresent() && Fence.hasLoginTriggers(connection));
+    }
+
+    private List<Job> missing(FenceClaim claim, Collection<SelectedTable> selection) {
+        Map<Long, Map<String, Boolean>> enabled =
+                present().stream().collect(groupingBy(Present::oid, toMap(Present::name, Present::enabled)));
+        List<Job> jobs = new ArrayList<>();
+        wanted(claim, selection, enabled).forEach((table, guards) -> {
+            Map<String, Boolean> own = enabled.getOrDefault(table.oid(), Map.of());
+            List<FenceTrigger> due = guards.stream()
+                    .filter(trigger -> !own.getOrDefault(trigger.name(), false))
+                    .toList();
+            // A partitioned table gets one trigger at a time, since each takes as long as it has partitions.
+            for (List<FenceTrigger> some : Lists.split(due, table.isLeafTable() ? Math.max(1, due.size()) : 1)) {
+                jobs.add(new Job(
+                        claim.claim(),
+                        table.name(),
+                        !table.isLeafTable() && some.get(0).forRows(),
+                        () -> some.stream()
+                                .map(trigger -> own.containsKey(trigger.name())
+                                        ? trigger.enabling(table.name().sql())
+                                        : trigger.creation(table.name().sql()))
+                                .collect(joining())));
+            }
+        });
+        return jobs;
+    }
+
+    private Map<Relation, List<FenceTrigger>> wanted(
+            FenceClaim claim, Collection<SelectedTable> selection, Map<Long, Map<String, Boolean>> present) {
+        Set<Long> unowned = Set.copyOf(connection.queryLongs(UNOWNED));
+        List<FenceTrigger> ofTable = ofTable(claim);
+        Map<Relation, List<FenceTrigger>> wanted = new LinkedHashMap<>();
+        if (claim.isForDatabase()) {
+            for (Relation table : new Relations(connection).all()) {
+                if (table.isTable()) {
+                    wanted.put(
+                            table,
+                            ofTable.stream()
+                                    .filter(trigger -> table.isLeafTable() || !trigger.forRows())
+                                    .toList());
+                }
+            }
+            extensionsTables().forEach(table -> wanted.put(table, ofTable));
+        } else {
+            wanted.putAll(new TriggerPlacement(connection, selection)
+                    .place(
+                            claim.claim(),
+                            ofTable,
+                            unowned,
+                            (table, trigger) ->
+                                    present.getOrDefault(table.oid(), Map.of()).containsKey(trigger.name())));
+        }
+        wanted.keySet().removeIf(table -> unowned.contains(table.oid()));
+        return wanted;
+    }
+
+    /** pg_cron's scheduler would fail and restart for ever if it could not write its log. */
+    private List<Relation> extensionsTables() {
+        return Relations.ofExtensions(connection).all().stream()
+                .filter(table -> table.isLeafTable() && !table.name().equals(CronJobs.LOG))
+                .toList();
+    }
+
+    private List<Job> unclaimed() {
+        Set<String> claims = claims();
+        return present().stream()
+                .filter(guard -> !guard.fromParent() && !claims.contains(guard.claim()))
+                .map(guard -> new Job(
+                        guard.claim(),
+                        guard.table(),
+                        guard.partitioned(),
+                        () -> "DROP TRIGGER IF EXISTS " + Sql.identifier(guard.name()) + " ON "
+                                + guard.table().sql() + ";"))
+                .toList();
+    }
+
+    private List<Present> present() {
+        return connection.query(
+                PRESENT,
+                row -> new Present(
+                        row.number(1),
+                        row.text(2),
+                        row.flag(3),
+                        row.text(4),
+                        new TableName(row.text(5), row.text(6)),
+                        row.flag(7),
+                        row.flag(8)));
+    }
+
+    private Set<String> claims() {
+        return new Fence(connection).holders().stream().map(FenceClaim::claim).collect(toSet());
+    }
+
+    private void run(List<Job> jobs, boolean adding) {
+        List<Job> alone =
+                new ArrayList<>(jobs.stream().filter(Job::withPartitions).toList());
+        for (List<Job> some :
+                Lists.split(jobs.stream().filter(job -> !job.withPartitions()).toList(), TABLES_AT_ONCE)) {
+            if (!attempt(some, adding, List.of())) {
+                alone.addAll(some);
+            }
+        }
+        // Once a table has proved busy, its writers are not made to wait again for its other triggers.
+        Set<TableName> busy = new HashSet<>();
+        for (Job job : alone) {
+            if (!busy.contains(job.table()) && !attempt(List.of(job), adding, locking(job, adding))) {
+                busy.add(job.table());
+            }
+        }
+    }
+
+    /**
+     * The first lock stops no reader or writer, so it can be awaited long enough to make autovacuum yield. Writers queue
+     * behind the second, so the wait for it is cut short, for all partitions together.
+     */
+    private static List<String> locking(Job job, boolean adding) {
+        String lock = "LOCK TABLE " + (job.withPartitions() ? "" : "ONLY ")
+                + job.table().sql();
+        return List.of(
+                "SET LOCAL lock_timeout = '3s';" + lock + " IN SHARE UPDATE EXCLUSIVE MODE",
+                "SET LOCAL statement_timeout = '400ms';" + lock + " IN " + (adding ? "SHARE ROW" : "ACCESS")
+                        + " EXCLUSIVE MODE",
+                "SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = '20ms'");
+    }
+
+    /** Returns false if a lock was not to be had, or the application has dropped or renamed a table. */
+    private boolean attempt(List<Job> jobs, boolean adding, List<String> locking) {
+        try {
+            // The scripts come first, so that no lock is held while they are made.
+            Map<String, String> byClaim = jobs.stream()
+                    .collect(groupingBy(Job::claim, mapping(job -> job.script().get(), joining())));
+            return BriefLocks.tryChange(connection, () -> {
+                // Another command may have made or given up a claim since the jobs were listed.
+                Set<String> claims = claims();
+                if (byClaim.keySet().removeIf(claim -> claims.contains(claim) != adding) && adding) {
+                    throw Failures.transientFailure("another command has taken the cutover over");
+                }
+                OwnSchema.withoutEventTriggers(connection, () -> {
+                    locking.forEach(connection::execute);
+                    byClaim.values().forEach(connection::execute);
+                });
+            });
+        } catch (DatabaseException failure) {
+            if (failure.hasState(
+                    DatabaseException.UNDEFINED_TABLE,
+                    DatabaseException.UNDEFINED_SCHEMA,
+                    ALREADY_EXISTS,
+                    QUERY_CANCELED)) {
+                return false;
+            }
+            throw failure;
+        }
+    }
+}

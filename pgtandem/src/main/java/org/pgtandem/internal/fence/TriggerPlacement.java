@@ -1,0 +1,113 @@
+package org.pgtandem.internal.fence;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.BiPredicate;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Relation;
+import org.pgtandem.internal.pg.catalog.Relations;
+
+/** Decides which tables get which triggers for the fence of a selection. */
+final class TriggerPlacement {
+    /** A parent's row trigger is made for all its partitions at once, and writers wait for that long. */
+    static final int MOST_PARTITIONS = 1000;
+
+    private final PgConnection connection;
+    private final Relations relations;
+    private final Map<Long, SelectedTable> selected = new HashMap<>();
+    private final Map<Relation, List<FenceTrigger>> guards = new LinkedHashMap<>();
+
+    /** For each partitioned table, the tables that hold its rows. */
+    private final Map<Relation, List<Relation>> leaves = new HashMap<>();
+
+    TriggerPlacement(PgConnection connection, Collection<SelectedTable> tables) {
+        this.connection = connection;
+        this.relations = new Relations(connection);
+        tables.forEach(table -> selected.put(table.oid(), table));
+        relations.all().stream()
+                .filter(table -> table.isLeafTable() && table.partition())
+                .forEach(leaf -> relations
+                        .ancestors(leaf)
+                        .forEach(parent -> leaves.computeIfAbsent(parent, unused -> new ArrayList<>())
+                                .add(leaf)));
+        // A parent with other rows than the selection's stays open.
+        leaves.values()
+                .removeIf(some -> !some.stream().allMatch(leaf -> selected.containsKey(leaf.oid()))
+                        || some.stream().map(this::filterOf).distinct().count() > 1);
+    }
+
+    /**
+     * @param unowned tables that we cannot give a trigger
+     * @param has whether a table has a trigger already
+     */
+    Map<Relation, List<FenceTrigger>> place(
+            String claim, List<FenceTrigger> ofTable, Set<Long> unowned, BiPredicate<Relation, FenceTrigger> has) {
+        Map<Relation, List<FenceTrigger>> byTopmost = new HashMap<>();
+        for (Relation table : relations.all()) {
+            if (selected.containsKey(table.oid())) {
+                SelectedTable how = requireNonNull(selected.get(table.oid()));
+                if (how.filter().isEmpty()) {
+                    guards.put(
+                            table,
+                            ofTable.stream()
+                                    .filter(trigger -> table.isLeafTable() || !trigger.forRows())
+                                    .toList());
+                    continue;
+                }
+                Relation topmost = topmost(table, unowned).orElse(table);
+                for (FenceTrigger trigger : byTopmost.computeIfAbsent(
+                        topmost,
+                        unused -> FenceTrigger.ofRows(claim, new RowCondition(connection, table.name(), how)))) {
+                    boolean passedOn = trigger.forRows() && canPassOn(topmost, trigger, has);
+                    add(passedOn ? topmost : table, trigger);
+                    if (passedOn && has.test(table, trigger)) {
+                        // The partition's copy can be disabled by itself.
+                        add(table, trigger);
+                    }
+                }
+            } else if (leaves.containsKey(table)
+                    && !unowned.contains(table.oid())
+                    && filterOf(leaves.get(table).get(0)).isEmpty()) {
+                guards.put(
+                        table,
+                        ofTable.stream().filter(trigger -> !trigger.forRows()).toList());
+            }
+        }
+        return guards;
+    }
+
+    /** The server gives a parent's row triggers to its later partitions too, so a filter goes as high up as it holds. */
+    private Optional<Relation> topmost(Relation table, Set<Long> unowned) {
+        return relations.ancestors(table).stream()
+                .filter(parent -> leaves.containsKey(parent)
+                        && leaves.get(parent).size() <= MOST_PARTITIONS
+                        && !unowned.contains(parent.oid()))
+                .reduce((lower, higher) -> higher);
+    }
+
+    /** It cannot if a partition has a trigger of that name from before the selection took in all of them. */
+    private boolean canPassOn(Relation parent, FenceTrigger trigger, BiPredicate<Relation, FenceTrigger> has) {
+        return guards.getOrDefault(parent, List.of()).contains(trigger)
+                || has.test(parent, trigger)
+                || leaves.getOrDefault(parent, List.of()).stream().noneMatch(leaf -> has.test(leaf, trigger));
+    }
+
+    private void add(Relation table, FenceTrigger trigger) {
+        List<FenceTrigger> own = guards.computeIfAbsent(table, unused -> new ArrayList<>());
+        if (!own.contains(trigger)) {
+            own.add(trigger);
+        }
+    }
+
+    private String filterOf(Relation leaf) {
+        return requireNonNull(selected.get(leaf.oid())).filter();
+    }
+}

@@ -1,0 +1,96 @@
+package org.pgtandem.internal.mapping;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.Column;
+import org.pgtandem.internal.pg.catalog.Keywords;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.source.TableLayout;
+
+/** Decides whether a target table can hold a source table's rows unchanged. */
+public final class TableMatch {
+    private static final List<String> WIDER_NUMBERS = List.of("smallint", "integer", "bigint", "numeric");
+    private static final Pattern VARCHAR = Pattern.compile("character varying\\((\\d+)\\)");
+
+    private TableMatch() {}
+
+    /** What keeps the target's table from taking the rows. Columns are matched by name. */
+    public static List<String> obstacles(TableLayout layout, Table target) {
+        List<String> found = new ArrayList<>();
+        Map<String, Column> unmatched = new HashMap<>(target.columnsByName());
+        for (int place = 0; place < layout.columns().size(); place++) {
+            String name = layout.columns().get(place);
+            String type = layout.types().get(place);
+            Column column = unmatched.remove(name);
+            if (column == null) {
+                found.add("The target has no column " + Sql.readable(name) + " (" + type + ").");
+            } else if (!holdsEveryValue(column.type(), type)) {
+                found.add("Column " + Sql.readable(name) + " is " + type + " on the source and " + column.type()
+                        + " on the target.");
+            } else if (column.isGenerated() != layout.generated().contains(name)) {
+                found.add("Column " + Sql.readable(name) + " is generated on one side only.");
+            }
+        }
+        unmatched.values().stream()
+                .filter(Column::required)
+                .forEach(column -> found.add("The target's column " + Sql.readable(column.name())
+                        + " is NOT NULL, has no default and is not replicated."));
+        return found;
+    }
+
+    /** The same for a table as it is on the source now, whose generated columns the target must compute as well. */
+    public static List<String> obstacles(Table source, TableLayout layout, Table target) {
+        List<String> found = obstacles(layout, target);
+        if (target.unlogged() && !source.unlogged()) {
+            found.add("It is unlogged on the target, where a crash would empty it.");
+        }
+        for (Column column : source.columns()) {
+            if (column.isGenerated()
+                    && !layout.columns().contains(column.name())
+                    && !target.findColumn(column.name())
+                            .map(Column::isGenerated)
+                            .orElse(false)) {
+                found.add("The target has no generated column " + Sql.readable(column.name()) + ".");
+            }
+        }
+        return found;
+    }
+
+    /** What else must hold for a target table that is meant to be the source's twin. */
+    public static List<String> differences(Table source, Table target) {
+        List<String> found = new ArrayList<>();
+        Map<String, Column> sourceColumns = source.columnsByName();
+        target.columns().stream()
+                .filter(column -> !sourceColumns.containsKey(column.name()))
+                .forEach(column -> found.add("The source has no column " + Sql.readable(column.name()) + "."));
+        if (!Keywords.comparable(source.parents()).equals(Keywords.comparable(target.parents()))) {
+            found.add("Its parent is \"" + source.parents() + "\" on the source and \"" + target.parents()
+                    + "\" on the target.");
+        }
+        return found;
+    }
+
+    /** Other conversions can round or cut a value without an error. */
+    private static boolean holdsEveryValue(String targetType, String sourceType) {
+        if (Keywords.comparable(targetType).equals(Keywords.comparable(sourceType))
+                || targetType.equals("text")
+                || targetType.equals("character varying")) {
+            return true;
+        }
+        if (targetType.equals("numeric") && sourceType.startsWith("numeric(") && sourceType.endsWith(")")) {
+            return true;
+        }
+        Matcher wide = VARCHAR.matcher(targetType);
+        Matcher narrow = VARCHAR.matcher(sourceType);
+        if (wide.matches() && narrow.matches()) {
+            return Integer.parseInt(wide.group(1)) >= Integer.parseInt(narrow.group(1));
+        }
+        return WIDER_NUMBERS.contains(sourceType)
+                && WIDER_NUMBERS.indexOf(targetType) > WIDER_NUMBERS.indexOf(sourceType);
+    }
+}

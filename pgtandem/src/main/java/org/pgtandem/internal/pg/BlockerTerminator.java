@@ -1,0 +1,32 @@
+package org.pgtandem.internal.pg;
+
+import java.util.List;
+
+/** Ends those of our reading sessions for whose locks or snapshot anybody else is waiting. */
+public final class BlockerTerminator {
+    /** How often to look, so that nobody waits for as long as a second. */
+    public static final long INTERVAL_MILLIS = 150;
+
+    private static final String END_BLOCKERS = """
+            SELECT min(waiter), pg_terminate_backend(a.pid)
+            FROM (SELECT pid AS waiter, unnest(pg_blocking_pids(pid)) AS blocker FROM pg_locks WHERE NOT granted) waits
+            JOIN (SELECT pid FROM pg_stat_activity WHERE split_part(application_name, ?, 1) = ?) a ON a.pid = blocker
+            WHERE waiter NOT IN (SELECT pid FROM pg_stat_activity WHERE split_part(application_name, ?, 1) = ?) GROUP BY a.pid
+            """;
+
+    private BlockerTerminator() {}
+
+    /** Returns the process ids of those who were waiting for sessions of this application name. */
+    public static List<Long> endBlockers(PgConnection connection, String applicationName) {
+        return connection
+                .queryLongs(
+                        END_BLOCKERS,
+                        ProgramStallDetector.SEPARATOR,
+                        applicationName,
+                        ProgramStallDetector.SEPARATOR,
+                        applicationName)
+                .stream()
+                .distinct()
+                .toList();
+    }
+}

@@ -1,0 +1,123 @@
+package org.pgtandem.internal.pg;
+
+import java.io.IOException;
+import java.net.Socket;
+import java.net.SocketAddress;
+import java.net.SocketOption;
+import java.net.UnixDomainSocketAddress;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Properties;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.conninfo.ConnectionKeyword;
+import org.pgtandem.internal.pg.conninfo.ConnectionSettings;
+import org.pgtandem.internal.pg.socket.ChannelSocket;
+import org.postgresql.Driver;
+
+/**
+ * One try at one address.
+ *
+ * <p>The driver takes its factories by class name only, so they find their attempt in a thread-local that is set for
+ * just the duration of {@link #connect}. The driver makes them on that thread, as it has no login time-out to enforce.
+ * Afterwards any thread may {@link #dial} again, to cancel a statement; only sockets dialled during {@code connect}
+ * are recorded, and the last of those is the connection's.
+ */
+final class ConnectionAttempt {
+    /** A property of ours among the driver's: the session is to begin in the server's time zone, not in the JVM's. */
+    static final String OMIT_TIME_ZONE = "pgtandemOmitTimeZone";
+
+    private static final ThreadLocal<ConnectionAttempt> CURRENT = new ThreadLocal<>();
+
+    /** By name, because the constants are in the module jdk.net, and not every system has them. */
+    private static final Map<String, ConnectionKeyword> KEEP_ALIVE_OPTIONS = Map.of(
+            "TCP_KEEPIDLE", ConnectionKeyword.KEEPALIVES_IDLE,
+            "TCP_KEEPINTERVAL", ConnectionKeyword.KEEPALIVES_INTERVAL,
+            "TCP_KEEPCOUNT", ConnectionKeyword.KEEPALIVES_COUNT);
+
+    private final ConnectionSettings settings;
+    private final SocketAddress address;
+    private final boolean watched;
+    private boolean omitsTimeZone;
+    private @Nullable Socket socket;
+
+    /** A connection and the socket beneath it, below any TLS. */
+    record Opened(Connection connection, Socket socket) {}
+
+    ConnectionAttempt(ConnectionSettings settings, SocketAddress address, boolean watched) {
+        this.settings = settings;
+        this.address = address;
+        this.watched = watched;
+    }
+
+    static ConnectionAttempt current() {
+        return Objects.requireNonNull(CURRENT.get(), "no connection is being opened on this thread");
+    }
+
+    ConnectionSettings settings() {
+        return settings;
+    }
+
+    boolean omitsTimeZone() {
+        return omitsTimeZone;
+    }
+
+    Opened connect(Properties properties) throws SQLException {
+        omitsTimeZone = properties.getProperty(OMIT_TIME_ZONE) != null;
+        CURRENT.set(this);
+        try {
+            // Everything is in the properties: the driver logs its URL and quotes it in errors.
+            Connection connection = new Driver().connect("jdbc:postgresql://", properties);
+            return new Opened(Objects.requireNonNull(connection), Objects.requireNonNull(socket));
+        } catch (SQLException | RuntimeException e) {
+            closeSocketAfter(e);
+            throw e;
+        } finally {
+            CURRENT.remove();
+        }
+    }
+
+    private void closeSocketAfter(Exception failure) {
+        try {
+            if (socket != null) {
+                socket.close();
+            }
+        } catch (IOException e) {
+            failure.addSuppressed(e);
+        }
+    }
+
+    Socket dial() throws IOException {
+        int timeoutMillis = settings.connectTimeoutSeconds() * 1000;
+        Socket dialled = watched || address instanceof UnixDomainSocketAddress
+                ? ChannelSocket.connectedTo(address, timeoutMillis)
+                : new Socket();
+        try {
+            if (!dialled.isConnected()) {
+                dialled.connect(address, timeoutMillis);
+            }
+            tuneKeepAlive(dialled);
+        } catch (IOException e) {
+            dialled.close();
+            throw e;
+        }
+        if (equals(CURRENT.get())) {
+            socket = dialled;
+            if (omitsTimeZone && dialled instanceof ChannelSocket channel) {
+                channel.omitTimeZone();
+            }
+        }
+        return dialled;
+    }
+
+    @SuppressWarnings("unchecked") // the three options take integers
+    private void tuneKeepAlive(Socket dialled) throws IOException {
+        for (SocketOption<?> option : dialled.supportedOptions()) {
+            ConnectionKeyword keyword = KEEP_ALIVE_OPTIONS.get(option.name());
+            if (keyword != null && settings.integer(keyword, 0) > 0) {
+                dialled.setOption((SocketOption<Integer>) option, settings.integer(keyword, 0));
+            }
+        }
+    }
+}

@@ -1,0 +1,212 @@
+package org.pgtandem.internal.pg;
+
+import java.io.IOException;
+import java.net.SocketAddress;
+import java.net.UnixDomainSocketAddress;
+import java.net.UnknownHostException;
+import java.sql.Connection;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.Properties;
+import java.util.stream.Collectors;
+import javax.net.ssl.SSLException;
+import org.pgtandem.internal.pg.ConnectionAttempt.Opened;
+import org.pgtandem.internal.pg.conninfo.ConnectionKeyword;
+import org.pgtandem.internal.pg.conninfo.ConnectionSettings;
+import org.pgtandem.internal.pg.conninfo.Host;
+import org.pgtandem.internal.pg.conninfo.InvalidSettingException;
+import org.pgtandem.internal.pg.conninfo.SuppliedPassword;
+import org.postgresql.PGConnection;
+import org.postgresql.PGProperty;
+
+/**
+ * Opens one connection, going through the hosts and their addresses as libpq does: on to the next when one can't be
+ * reached or is of the wrong kind, but not when it rejects the login.
+ *
+ * <p>The driver's own list won't do. It can't mix sockets and TCP, has one password for all hosts, tries one address
+ * of each, and remembers their states across connections.
+ */
+public final class Connector {
+    private static final String UNABLE_TO_CONNECT = "08001";
+
+    /** We lacked a password or a file, so the failure says nothing about the server. */
+    public static final String NOT_TRIED = "08U01";
+
+    static final String THROUGH_POOLER = "0AP01";
+    private static final String LOGIN_REJECTED = "28";
+    private static final String CANNOT_CONNECT_NOW = "57P03";
+
+    private final ConnectionSettings settings;
+    private final Properties overrides;
+    private final boolean watched;
+    private final OptionalLong incarnation;
+    private final List<SQLException> failures = new ArrayList<>();
+
+    /** @param incarnation if given, only the server that has this {@link ServerInstanceId} will do */
+    Connector(ConnectionSettings settings, Properties overrides, boolean watched, OptionalLong incarnation) {
+        this.incarnation = incarnation;
+        this.settings = settings;
+        this.overrides = overrides;
+        this.watched = watched;
+    }
+
+    Opened open(List<Host> hosts) throws SQLException {
+        // Nothing of ours works on a standby, and a failover leaves the hosts in any order.
+        String wanted =
+                settings.get(ConnectionKeyword.TARGET_SESSION_ATTRS).orElse(hosts.size() > 1 ? "primary" : "any");
+        for (String kind : wanted.equals("prefer-standby") ? List.of("standby", "any") : List.of(wanted)) {
+            failures.clear();
+            for (Host host : inOrderOfTrial(hosts)) {
+                for (SocketAddress address : addressesOf(host)) {
+                    Optional<Opened> opened = tryAddress(host, address, kind);
+                    if (opened.isPresent()) {
+                        return opened.get();
+                    }
+                }
+            }
+        }
+        throw allFailures();
+    }
+
+    private <T> List<T> inOrderOfTrial(List<T> candidates) {
+        List<T> order = new ArrayList<>(candidates);
+        if (settings.is(ConnectionKeyword.LOAD_BALANCE_HOSTS, "random")) {
+            Collections.shuffle(order);
+        }
+        return order;
+    }
+
+    private List<SocketAddress> addressesOf(Host host) {
+        try {
+            return inOrderOfTrial(host.resolve());
+        } catch (UnknownHostException e) {
+            failures.add(new SQLException(host + ": the host name is unknown", UNABLE_TO_CONNECT, e));
+            return List.of();
+        }
+    }
+
+    private Optional<Opened> tryAddress(Host host, SocketAddress address, String kind) throws SQLException {
+        try {
+            return Optional.of(connectWithLivePassword(host, address, kind));
+        } catch (SQLException e) {
+            String place = address instanceof UnixDomainSocketAddress ? "socket " + address : host.toString();
+            if (e.getCause() instanceof IOException cause) {
+                String reason = cause.getMessage() == null ? "the server closed the connection" : cause.getMessage();
+                String layer = cause instanceof SSLException ? ": TLS failed: " : ": ";
+                failures.add(new SQLException(place + layer + reason, e.getSQLState(), e));
+            } else if (UNABLE_TO_CONNECT.equals(e.getSQLState()) || CANNOT_CONNECT_NOW.equals(e.getSQLState())) {
+                failures.add(new SQLException(place + ": " + e.getMessage(), e.getSQLState(), e));
+            } else {
+                throw e;
+            }
+            return Optional.empty();
+        }
+    }
+
+    private Opened connectWithLivePassword(Host host, SocketAddress address, String kind) throws SQLException {
+        try {
+            return connect(address, propertiesFor(host), kind);
+        } catch (SQLException e) {
+            Optional<SuppliedPassword> supplied = settings.suppliedPassword();
+            if (supplied.isEmpty() || !String.valueOf(e.getSQLState()).startsWith(LOGIN_REJECTED)) {
+                throw e;
+            }
+            supplied.get().forget();
+            return connect(address, propertiesFor(host), kind);
+        }
+    }
+
+    private Properties propertiesFor(Host host) throws SQLException {
+        try {
+            return DriverProperties.of(settings, host, overrides);
+        } catch (InvalidSettingException e) {
+            throw e.asFailureToConnect();
+        }
+    }
+
+    private Opened connect(SocketAddress address, Properties properties, String kind) throws SQLException {
+        // The driver's connectTimeout doesn't cover the login, where a server that has hung would hold us for ever.
+        int laterTimeoutSeconds = PGProperty.SOCKET_TIMEOUT.getInt(properties);
+        PGProperty.SOCKET_TIMEOUT.set(properties, PGProperty.CONNECT_TIMEOUT.getInt(properties));
+        Opened opened = logIn(address, properties);
+        try {
+            requireOwnSession(opened.connection());
+            requireKind(opened.connection(), kind);
+            if (incarnation.isPresent()) {
+                ServerInstanceId.require(opened.connection(), incarnation.getAsLong());
+            }
+            opened.connection().setNetworkTimeout(Runnable::run, laterTimeoutSeconds * 1000);
+            return opened;
+        } catch (SQLException e) {
+            opened.connection().close();
+            throw e;
+        }
+    }
+
+    /** Under {@code prefer}, libpq goes on without TLS after a failed handshake, and the driver does not. */
+    private Opened logIn(SocketAddress address, Properties properties) throws SQLException {
+        try {
+            return new ConnectionAttempt(settings, address, watched).connect(properties);
+        } catch (SQLException withTls) {
+            if (!(withTls.getCause() instanceof SSLException)
+                    || !"prefer".equals(PGProperty.SSL_MODE.getOrDefault(properties))) {
+                throw withTls;
+            }
+            PGProperty.SSL_MODE.set(properties, "disable");
+            try {
+                return new ConnectionAttempt(settings, address, watched).connect(properties);
+            } catch (SQLException plain) {
+                String both = "%s; with TLS: %s"
+                        .formatted(plain.getMessage(), withTls.getCause().getMessage());
+                throw new SQLException(both, plain.getSQLState(), plain);
+            }
+        }
+    }
+
+    private static void requireKind(Connection connection, String kind) throws SQLException {
+        if (kind.equals("any")) {
+            return;
+        }
+        try (Statement statement = connection.createStatement();
+                ResultSet row = statement.executeQuery("select pg_catalog.pg_is_in_recovery(),"
+                        + " pg_catalog.current_setting('transaction_read_only') = 'on'")) {
+            row.next();
+            String role = row.getBoolean(1) ? "standby" : "primary";
+            String access = row.getBoolean(2) ? "read-only" : "read-write";
+            if (!kind.equals(role) && !kind.equals(access)) {
+                throw new SQLException(
+                        "the server is a %s %s, but target_session_attrs is %s".formatted(access, role, kind),
+                        UNABLE_TO_CONNECT);
+            }
+        }
+    }
+
+    /**
+     * A pooler announces a process id of its own making. This comes before any SET, which a pooler would leave behind
+     * for the application's sessions, and is asked of every connection, since an address can be repointed at any time.
+     */
+    private static void requireOwnSession(Connection connection) throws SQLException {
+        try (Statement statement = connection.createStatement();
+                ResultSet row = statement.executeQuery("select pg_catalog.pg_backend_pid()")) {
+            row.next();
+            if (row.getInt(1) != connection.unwrap(PGConnection.class).getBackendPID()) {
+                throw new SQLException(
+                        "it is reached through a connection pooler, such as PgBouncer, and snapshots, locks and the stream need sessions of their own",
+                        THROUGH_POOLER);
+            }
+        }
+    }
+
+    private SQLException allFailures() {
+        SQLException last = failures.get(failures.size() - 1);
+        String message =
+                failures.stream().map(SQLException::getMessage).distinct().collect(Collectors.joining("; "));
+        return new SQLException(message, last.getSQLState(), last.getCause());
+    }
+}

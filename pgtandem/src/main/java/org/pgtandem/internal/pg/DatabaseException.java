@@ -1,0 +1,138 @@
+package org.pgtandem.internal.pg;
+
+import java.io.IOException;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.socket.StallDetector;
+import org.postgresql.util.PSQLException;
+import org.postgresql.util.ServerErrorMessage;
+
+/** An error from a server or from the connection to it. Decisions go by its SQLSTATE, never by its text. */
+public final class DatabaseException extends RuntimeException {
+    public static final String LOCK_NOT_AVAILABLE = "55P03";
+    public static final String INSUFFICIENT_PRIVILEGE = "42501";
+    public static final String UNDEFINED_TABLE = "42P01";
+    public static final String UNDEFINED_SCHEMA = "3F000";
+
+    static final String DISK_FULL = "53100";
+
+    private static final long serialVersionUID = 1;
+
+    /** Lost connections, deadlocks, shutdowns and cancels, no free connection, a busy lock or slot, idle time-outs. */
+    private static final List<String> PASSING_STATES =
+            List.of("08", "40", "57", "53300", LOCK_NOT_AVAILABLE, "55006", "25P03", "25P04");
+
+    private final Side side;
+    private final String state;
+    private final @Nullable String detail;
+    private final @Nullable String hint;
+    private final @Nullable String constraint;
+
+    public DatabaseException(Side side, SQLException cause) {
+        super(firstLine(cause), cause);
+        this.side = side;
+        this.state = stateOf(cause);
+        ServerErrorMessage server = serverMessage(cause);
+        this.detail = server == null ? null : server.getDetail();
+        this.hint = server == null ? null : server.getHint();
+        this.constraint = server == null || server.getSchema() == null || server.getConstraint() == null
+                ? null
+                : Sql.identifier(server.getSchema()) + "." + Sql.identifier(server.getConstraint());
+    }
+
+    /** A connection has failed beneath the driver. */
+    public DatabaseException(Side side, IOException cause) {
+        this(side, new SQLException("the connection was closed", "08006", cause));
+    }
+
+    /** The constraint or unique index that was violated, with its schema, as SQL. */
+    public Optional<String> constraint() {
+        return Optional.ofNullable(constraint);
+    }
+
+    /** Whether the server's hint names a setting, which it does alike in every language. Only for choosing advice. */
+    boolean pointsTo(String setting) {
+        return hint != null && hint.contains(setting);
+    }
+
+    /** Whether the server raised it inside a function, such as a trigger's. */
+    public boolean hasContext() {
+        ServerErrorMessage server = getCause() instanceof SQLException cause ? serverMessage(cause) : null;
+        return server != null && server.getWhere() != null;
+    }
+
+    /** Whether a function's body may have named something that is not on the search path. */
+    public boolean mayLackSearchPath() {
+        return hasContext() && hasState("42883", UNDEFINED_TABLE, "42704");
+    }
+
+    /** The domain whose constraint was violated, with its schema, as SQL. */
+    public Optional<String> dataType() {
+        ServerErrorMessage server = getCause() instanceof SQLException cause ? serverMessage(cause) : null;
+        return server == null || server.getSchema() == null || server.getDatatype() == null
+                ? Optional.empty()
+                : Optional.of(Sql.identifier(server.getSchema()) + "." + Sql.identifier(server.getDatatype()));
+    }
+
+    public String state() {
+        return state;
+    }
+
+    /** Whether both have one state, and come from the same constraint or the same place in a function. */
+    public boolean isLike(DatabaseException other) {
+        return state.equals(other.state)
+                && Objects.equals(constraint, other.constraint)
+                && innermostContext().equals(other.innermostContext());
+    }
+
+    public boolean hasState(String... prefixes) {
+        return Stream.of(prefixes).anyMatch(state::startsWith);
+    }
+
+    /** Whether the statement is not at fault, so that trying it again can succeed. */
+    public boolean isPassing() {
+        return hasState(DISK_FULL) || PASSING_STATES.stream().anyMatch(state::startsWith);
+    }
+
+    public Side side() {
+        return side;
+    }
+
+    /** The server's message and its detail. */
+    public String explanation() {
+        if (getCause() instanceof SQLException cause && cause.getCause() instanceof StallDetector.Exhausted) {
+            return "The " + side + " is silent: " + getMessage();
+        }
+        return "The " + side + " said: " + getMessage() + (detail == null ? "" : ". " + detail);
+    }
+
+    /** A statement's text is left out, since it is ours and can differ between two tries. */
+    private Optional<String> innermostContext() {
+        ServerErrorMessage server = getCause() instanceof SQLException cause ? serverMessage(cause) : null;
+        return Optional.ofNullable(server == null ? null : server.getWhere())
+                .map(context -> context.split("[\"\n]", 2)[0]);
+    }
+
+    private static String stateOf(SQLException cause) {
+        String state = cause.getSQLState();
+        // The driver reports a copy whose connection has gone as an object in the wrong state.
+        boolean copyEnded = serverMessage(cause) == null && "55000".equals(state);
+        return state == null || copyEnded || cause.getCause() instanceof IOException ? "08006" : state;
+    }
+
+    private static String firstLine(SQLException cause) {
+        if (cause.getCause() instanceof StallDetector.Exhausted silence) {
+            return String.valueOf(silence.getMessage());
+        }
+        ServerErrorMessage server = serverMessage(cause);
+        return String.valueOf(server == null ? cause.getMessage() : server.getMessage());
+    }
+
+    private static @Nullable ServerErrorMessage serverMessage(SQLException cause) {
+        return cause instanceof PSQLException reported ? reported.getServerErrorMessage() : null;
+    }
+}

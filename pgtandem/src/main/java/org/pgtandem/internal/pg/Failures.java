@@ -1,0 +1,89 @@
+package org.pgtandem.internal.pg;
+
+import java.io.UncheckedIOException;
+import java.util.concurrent.CancellationException;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+
+/** Turns any exception into what the user is told, and decides whether a person is needed. */
+public final class Failures {
+    public static final String ALLOW_PGOUTPUT =
+            "Have an administrator add pgoutput to the source's output_plugin_libraries, and reload its configuration.";
+
+    private Failures() {}
+
+    /** Whether trying again can succeed without anybody's help. */
+    public static boolean isTransient(Throwable failure) {
+        if (failure instanceof PgtandemException ours) {
+            return ours.kind() == PgtandemException.Kind.FAILED;
+        }
+        return failure instanceof CancellationException
+                || (failure instanceof DatabaseException database
+                        && database.isPassing()
+                        && !database.hasState(DatabaseException.DISK_FULL));
+    }
+
+    /** @param action what was being done, to follow "could not" */
+    public static Problem describe(String action, Throwable failure) {
+        if (failure instanceof PgtandemException ours) {
+            return ours.problem();
+        }
+        if (failure instanceof DatabaseException database) {
+            return Problem.of("could not " + action, database.explanation(), hint(database));
+        }
+        if (failure instanceof UncheckedIOException) {
+            return Problem.of(
+                    "could not " + action,
+                    failure.getMessage(),
+                    "Check the space and permissions in " + System.getProperty("java.io.tmpdir") + ".");
+        }
+        if (failure instanceof OutOfMemoryError) {
+            return Problem.of(
+                    "could not " + action,
+                    "The heap of " + (Runtime.getRuntime().maxMemory() >> 20)
+                            + " MB is full. It must hold six times the largest row, and 24 kB for each table.",
+                    "Start again with more, as in JAVA_OPTS=-Xmx2g. Nothing is lost.");
+        }
+        return Problem.of("could not " + action, failure.toString(), "Run with -v for a stack trace, and report it.");
+    }
+
+    public static Problem unreachable(Endpoint endpoint, DatabaseException failure) {
+        return Problem.of(
+                "could not connect to the " + endpoint.side() + ", " + endpoint,
+                failure.getMessage(),
+                failure.hasState(Connector.THROUGH_POOLER)
+                        ? hint(failure)
+                        : "Check --" + endpoint.side() + ", and that psql can connect with it.");
+    }
+
+    /** A failure that the next attempt is expected to get past. */
+    public static PgtandemException transientFailure(String message) {
+        return new PgtandemException(PgtandemException.Kind.FAILED, Problem.of(message, null, null), null);
+    }
+
+    private static String hint(DatabaseException failure) {
+        if (failure.pointsTo("output_plugin_libraries")) {
+            return ALLOW_PGOUTPUT;
+        }
+        if (failure.hasState(Connector.THROUGH_POOLER)) {
+            return "Point --" + failure.side() + " at PostgreSQL's own port. The application can keep its pooler.";
+        }
+        if (failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)) {
+            return "Grant what is missing on the " + failure.side() + "; `pgtandem check` prints the statements.";
+        }
+        if (failure.hasState(DatabaseException.DISK_FULL)) {
+            return "Free some disk space on the " + failure.side() + ".";
+        }
+        if (failure.mayLackSearchPath()) {
+            return "If a function relies on the search path, give it its own on the source, with ALTER FUNCTION ... SET search_path."
+                    + " If the stream is blocked too, run the same on the target."
+                    + " Code that runs as our role gets no schema that ordinary roles can fill, and from version 17 index builds and refreshes get none at all.";
+        }
+        if (failure.hasState("40P01")) {
+            return "See the " + failure.side() + "'s log for the other session of the deadlock.";
+        }
+        return failure.isPassing()
+                ? "Check that the " + failure.side() + " is up and can be reached."
+                : "Remove the cause on the " + failure.side() + ".";
+    }
+}

@@ -1,0 +1,41 @@
+package org.pgtandem.internal.pg;
+
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The sessions that we have closed on one server, which may not have heard of that. Behind a proxy that has lost the
+ * connection, one would keep its locks and its snapshot for ever. So the next connection ends those that remain.
+ *
+ * <p>Any thread may add and sweep. A session is forgotten only after a sweep, and ending it twice is harmless.
+ */
+final class OrphanedBackends {
+    private static final Logger LOG = LoggerFactory.getLogger(OrphanedBackends.class);
+
+    private final Set<String> sessions = ConcurrentHashMap.newKeySet();
+
+    /** @param session a condition on {@code pg_stat_activity} that no other session can ever meet */
+    void add(String session) {
+        sessions.add(session);
+    }
+
+    void sweep(PgConnection connection) {
+        List<String> known = List.copyOf(sessions);
+        if (known.isEmpty()) {
+            return;
+        }
+        try {
+            connection.execute(
+                    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE " + String.join(" OR ", known));
+        } catch (DatabaseException failure) {
+            if (!failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)) {
+                throw failure;
+            }
+            LOG.debug("could not end our earlier sessions on the {}", connection.side(), failure);
+        }
+        known.forEach(sessions::remove);
+    }
+}

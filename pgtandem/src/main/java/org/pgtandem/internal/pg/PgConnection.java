@@ -1,0 +1,587 @@
+package org.pgtandem.internal.pg;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.sql.Connection;
+import java.sql.PreparedStatement;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.SQLWarning;
+import java.sql.Statement;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Properties;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.socket.ChannelSocket;
+import org.postgresql.PGConnection;
+import org.postgresql.PGStatement;
+import org.postgresql.core.BaseConnection;
+import org.postgresql.core.QueryExecutor;
+import org.postgresql.core.ResultHandlerBase;
+import org.postgresql.core.TransactionState;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * One connection, with settings under which values mean the same on both sides.
+ *
+ * <p>One thread at a time uses it. Any thread may {@link #close} it, which fails the call in progress and rolls back
+ * the open transaction. Transactions are begun and ended with SQL; outside one, each statement commits.
+ *
+ * <p>No call waits for ever for a silent peer ({@link org.pgtandem.internal.pg.socket.StallDetector}). A {@link Heartbeat} takes turns with the calls.
+ */
+public final class PgConnection implements AutoCloseable {
+    /** Work that the driver can fail. */
+    public interface Call<T> {
+        T run() throws SQLException;
+    }
+
+    /** Drops a script's rows and notices, and throws its error. */
+    private static final class ErrorsOnly extends ResultHandlerBase {
+        @Override
+        public void handleWarning(SQLWarning notice) {}
+    }
+
+    private static final Logger LOG = LoggerFactory.getLogger(PgConnection.class);
+
+    /** Those of our sessions' settings that {@link AcceptedSettings} replace for a while. */
+    static final Map<String, String> VALUE_SETTINGS = Map.of(
+            "search_path", "pg_catalog, pg_temp",
+            "datestyle", "ISO, MDY",
+            "timezone", "UTC",
+            "intervalstyle", "postgres",
+            "extra_float_digits", "3",
+            "bytea_output", "hex",
+            "lc_monetary", "C",
+            "standard_conforming_strings", "on");
+
+    private static final String COMMON_SETTINGS = Sql.setting(VALUE_SETTINGS, false) + """
+            ; SET statement_timeout = 0; SET lock_timeout = 0; SET idle_in_transaction_session_timeout = 0;
+            SET array_nulls = on; SET xmloption = content;
+            SET quote_all_identifiers = off; SET row_security = off; SET jit = off; SET constraint_exclusion = off;
+            SET client_min_messages = error;
+            SET default_transaction_isolation = 'read committed'; SET default_transaction_read_only = off;
+            SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
+            """;
+
+    /** Our few writes to the source must be flushed, and must not wait for its standbys. */
+    private static final String SOURCE_SETTINGS = "SET synchronous_commit = local;";
+
+    /** A position is confirmed as soon as its commit returns, so that commit must be on disk. */
+    private static final String TARGET_SETTINGS =
+            "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';";
+
+    private static final int FEW_STATEMENTS = 16;
+
+    private static final int AS_SCRIPT =
+            QueryExecutor.QUERY_EXECUTE_AS_SIMPLE | QueryExecutor.QUERY_ONESHOT | QueryExecutor.QUERY_SUPPRESS_BEGIN;
+
+    /** A beat that is due waits no longer than this for its turn. */
+    private static final int LISTENING_MILLIS = 250;
+
+    private final Endpoint endpoint;
+    private final ChannelSocket socket;
+    private final ReentrantLock turn = new ReentrantLock(true);
+    private final AtomicReference<@Nullable Heartbeat> heartbeat = new AtomicReference<>();
+    private final Side side;
+    private final Connection connection;
+    private final PGConnection driver;
+    private final int major;
+    private volatile AcceptedSettings codeSettings;
+    private volatile Backend backend;
+    private volatile @Nullable SQLException lastBeatsFailure;
+    private volatile boolean busy;
+    private volatile boolean closed;
+    private volatile long roundTripNanos = Long.MAX_VALUE;
+    private String sessionSettings = "";
+    private boolean tainted;
+
+    private PgConnection(Endpoint endpoint, Endpoint.Watched opened, String afterLogin) {
+        this.endpoint = endpoint;
+        this.codeSettings = endpoint.codeSettings();
+        this.side = endpoint.side();
+        this.socket = opened.socket();
+        this.connection = opened.connection();
+        this.driver = (PGConnection) connection;
+        this.backend = Backend.announced(driver.getBackendPID());
+        socket.limitSilence(
+                endpoint.silenceLimit(),
+                () -> BackendProbe.finds(endpoint, backend.condition() + " AND " + BackendProbe.AT_WORK));
+        try {
+            this.major = connection.getMetaData().getDatabaseMajorVersion();
+            configure(afterLogin + settings());
+            this.backend = Backend.of(this);
+            endpoint.orphanedBackends().sweep(this);
+        } catch (SQLException failure) {
+            close();
+            throw new DatabaseException(side, failure);
+        } catch (DatabaseException failure) {
+            close();
+            throw failure;
+        }
+    }
+
+    public static PgConnection open(Endpoint endpoint, String applicationName) {
+        return open(endpoint, driverProperties(applicationName));
+    }
+
+    /** @param properties {@link #driverProperties}, with any changes */
+    public static PgConnection open(Endpoint endpoint, Properties properties) {
+        return endpoint.loginTriggers().open(properties, (all, afterLogin) -> {
+            try {
+                return new PgConnection(endpoint, endpoint.openWatched(all), afterLogin);
+            } catch (SQLException failure) {
+                throw new DatabaseException(endpoint.side(), failure);
+            }
+        });
+    }
+
+    /** Opens another connection to the same database, whose default time zone is the server's, as in a session of psql. */
+    public PgConnection openWithServersTimeZone(String applicationName) {
+        Properties properties = driverProperties(applicationName);
+        properties.setProperty(ConnectionAttempt.OMIT_TIME_ZONE, "true");
+        return open(endpoint, properties);
+    }
+
+    public static Properties driverProperties(String applicationName) {
+        Properties properties = new Properties();
+        properties.setProperty("ApplicationName", applicationName);
+        properties.setProperty("assumeMinServerVersion", "10");
+        // Scripts then reach the server whole, instead of being split by the driver.
+        properties.setProperty("preferQueryMode", "extendedForPrepared");
+        properties.setProperty("binaryTransfer", "true");
+        properties.setProperty("binaryTransferEnable", BinaryType.arrayOids());
+        properties.setProperty("cancelSignalTimeout", "2");
+        properties.setProperty("preparedStatementCacheQueries", "2048");
+        // A pipeline is one text of many statements, and each that stays prepared holds the server's memory.
+        properties.setProperty("preparedStatementCacheSizeMiB", "2");
+
+        return properties;
+    }
+
+    private String settings() {
+        return (major >= 17 ? "SET transaction_timeout = 0;" : "")
+                + (major >= 14 ? "SET idle_session_timeout = 0;" : "")
+                + COMMON_SETTINGS
+                + (side == Side.SOURCE ? SOURCE_SETTINGS : TARGET_SETTINGS);
+    }
+
+    /** Changes settings for the whole session, in a way that is repeated after {@link #withOthersCode}. */
+    public void configure(String script) {
+        execute(script);
+        sessionSettings += script + ";";
+    }
+
+    /**
+     * Runs others' code, and then removes what that could have left for us to run: prepared statements, cursors that
+     * outlast the transaction, and settings. If it fails, that is done as soon as it is rolled back.
+     */
+    public <T> T withOthersCode(Supplier<T> work) {
+        tainted = true;
+        T result = work.get();
+        cleanse();
+        return result;
+    }
+
+    public Side side() {
+        return side;
+    }
+
+    /** The settings under which the source's expressions are to be computed here. */
+    public AcceptedSettings codeSettings() {
+        return codeSettings;
+    }
+
+    /** Replaces the endpoint's, for a connection that learns the source's settings only from what it applies. */
+    public void computeUnder(AcceptedSettings ofSource) {
+        codeSettings = ofSource;
+    }
+
+    /** The server's major version. */
+    public int major() {
+        return major;
+    }
+
+    /** The database's encoding, by PostgreSQL's name for it. */
+    public String encoding() {
+        return requireNonNull(driver.getParameterStatus("server_encoding"));
+    }
+
+    public PGConnection driver() {
+        return driver;
+    }
+
+    /** The socket beneath the driver and any TLS. */
+    public ChannelSocket socket() {
+        return socket;
+    }
+
+    /** The session's process id on the server. */
+    public long pid() {
+        return backend.pid();
+    }
+
+    public Duration silenceLimit() {
+        return endpoint.silenceLimit();
+    }
+
+    /** Fails unless the session still answers. */
+    public void requireAlive() {
+        execute("SELECT");
+    }
+
+    /** From now on the session is never idle for long, so that one that is can be taken for abandoned. Rules COPY out. */
+    public void keepBeating() {
+        Heartbeat started = new Heartbeat(silenceLimit(), this::beat);
+        if (heartbeat.compareAndSet(null, started)) {
+            started.start();
+        }
+    }
+
+    /** Returns true as soon as a notification has come, or false after the time given. */
+    public boolean awaitNotification(int millis) {
+        for (int left = millis; left > 0; left -= LISTENING_MILLIS) {
+            int part = Math.min(left, LISTENING_MILLIS);
+            if (inTurn(() -> driver.getNotifications(part).length > 0)) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    /**
+     * Runs one or more statements that have no parameters. A JDBC statement would run them again after an error about a
+     * prepared statement, which a deferred trigger can raise; and a COMMIT that has failed succeeds the second time.
+     */
+    public void execute(String script) {
+        timed(() -> {
+            if (connection.isClosed()) {
+                throw new SQLException("the connection was closed", "08003");
+            }
+            QueryExecutor executor = ((BaseConnection) connection).getQueryExecutor();
+            executor.execute(executor.createQuery(script, false, false).query, null, new ErrorsOnly(), 0, 0, AS_SCRIPT);
+            return true;
+        });
+    }
+
+    /** Returns the number of rows changed. A collection is passed as an array of text, to be cast as needed. */
+    public long update(String sql, @Nullable Object... parameters) {
+        return call(() -> {
+            try (PreparedStatement statement = prepare(sql, parameters)) {
+                return statement.executeLargeUpdate();
+            }
+        });
+    }
+
+    /** Runs several statements in one round trip, and returns how many rows each has changed. */
+    long[] updateAll(String script, int statements, Object[] parameters) {
+        return timed(() -> {
+            try (PreparedStatement statement = prepare(script, parameters)) {
+                if (statements <= FEW_STATEMENTS) {
+                    // Otherwise each new mix of tables would be planned five times.
+                    statement.unwrap(PGStatement.class).setPrepareThreshold(1);
+                }
+                statement.execute();
+                long[] counts = new long[statements];
+                for (int index = 0; index < statements; index++) {
+                    counts[index] = statement.getLargeUpdateCount();
+                    statement.getMoreResults();
+                }
+                return counts;
+            }
+        });
+    }
+
+    public <T> List<T> query(String sql, Function<Row, T> reader, @Nullable Object... parameters) {
+        return timed(() -> {
+            try (PreparedStatement statement = prepare(sql, parameters);
+                    ResultSet results = statement.executeQuery()) {
+                return readAll(results, reader);
+            }
+        });
+    }
+
+    /** Runs several statements in one round trip, and returns the rows of all. A failure leaves no transaction open. */
+    public <T> List<T> queryAll(String script, Function<Row, T> reader) {
+        try {
+            return call(() -> {
+                try (PreparedStatement statement = connection.prepareStatement(script)) {
+                    List<T> values = new ArrayList<>();
+                    for (boolean hasRows = statement.execute();
+                            hasRows || statement.getUpdateCount() != -1;
+                            hasRows = statement.getMoreResults()) {
+                        if (hasRows) {
+                            values.addAll(readAll(statement.getResultSet(), reader));
+                        }
+                    }
+                    return values;
+                }
+            });
+        } catch (DatabaseException failure) {
+            if (isInTransaction()) {
+                undo("ROLLBACK", failure);
+            }
+            throw failure;
+        }
+    }
+
+    /** Runs a query whose text is used once, and in which a question mark is not a parameter. */
+    public <T> List<T> queryOnce(String sql, Function<Row, T> reader) {
+        return call(() -> {
+            try (Statement statement = connection.createStatement()) {
+                statement.setEscapeProcessing(false);
+                return readAll(statement.executeQuery(sql), reader);
+            }
+        });
+    }
+
+    public <T> Optional<T> queryFirst(String sql, Function<Row, T> reader, @Nullable Object... parameters) {
+        return query(sql, reader, parameters).stream().findFirst();
+    }
+
+    public List<String> queryStrings(String sql, @Nullable Object... parameters) {
+        return query(sql, row -> row.text(1), parameters);
+    }
+
+    public String queryString(String sql, @Nullable Object... parameters) {
+        return queryStrings(sql, parameters).get(0);
+    }
+
+    public List<Long> queryLongs(String sql, @Nullable Object... parameters) {
+        return query(sql, row -> row.number(1), parameters);
+    }
+
+    public long queryLong(String sql, @Nullable Object... parameters) {
+        return queryLongs(sql, parameters).get(0);
+    }
+
+    /** The first value of the first row; false when there is no row. */
+    public boolean queryBoolean(String sql, @Nullable Object... parameters) {
+        return queryFirst(sql, row -> row.flag(1), parameters).orElse(false);
+    }
+
+    public void inTransaction(Runnable work) {
+        execute("BEGIN");
+        try {
+            work.run();
+            if (transactionState() == TransactionState.FAILED) {
+                // COMMIT would roll it back, and report no error.
+                throw new DatabaseException(
+                        side, new SQLException("a statement in the transaction has failed", "25P02"));
+            }
+        } catch (RuntimeException failure) {
+            undo("ROLLBACK", failure);
+            throw failure;
+        }
+        execute("COMMIT");
+    }
+
+    /** Runs work all or nothing: in a savepoint if a transaction is open, and else in a transaction of its own. */
+    public void atomically(Runnable work) {
+        if (isInTransaction()) {
+            inSavepoint(work);
+        } else {
+            inTransaction(work);
+        }
+    }
+
+    /** Runs work inside the open transaction. If it fails, it alone is undone, and the transaction stays usable. */
+    public void inSavepoint(Runnable work) {
+        execute("SAVEPOINT attempt");
+        try {
+            work.run();
+        } catch (RuntimeException failure) {
+            undo("ROLLBACK TO attempt; RELEASE attempt", failure);
+            throw failure;
+        }
+        execute("RELEASE attempt");
+    }
+
+    /** Like {@link #inSavepoint} for a script, but returns false if it fails in one of the given ways. */
+    public boolean tryInSavepoint(String script, String... toleratedStates) {
+        try {
+            inSavepoint(() -> execute(script));
+            return true;
+        } catch (DatabaseException failure) {
+            if (failure.hasState(toleratedStates)) {
+                return false;
+            }
+            throw failure;
+        }
+    }
+
+    /**
+     * Runs work that gives up on a lock almost at once, and then rolls it back. That leaves an open transaction as it
+     * was, and does not undo a change to a sequence.
+     */
+    public void runAndRollBack(Runnable work) {
+        boolean nested = isInTransaction();
+        String rollback = nested ? "ROLLBACK TO attempt; RELEASE attempt" : "ROLLBACK";
+        execute((nested ? "SAVEPOINT attempt" : "BEGIN") + "; SET LOCAL lock_timeout = '20ms'");
+        try {
+            work.run();
+        } catch (RuntimeException failure) {
+            undo(rollback, failure);
+            throw failure;
+        }
+        execute(rollback);
+    }
+
+    /** Whether our role may run a script, which is tried and rolled back. */
+    public boolean permits(String script) {
+        try {
+            runAndRollBack(() -> execute(script));
+            return true;
+        } catch (DatabaseException failure) {
+            if (failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)) {
+                return false;
+            }
+            throw failure;
+        }
+    }
+
+    /** Makes a call to the driver, as for COPY. */
+    public <T> T call(Call<T> call) {
+        busy = true;
+        try {
+            return inTurn(call);
+        } finally {
+            busy = false;
+        }
+    }
+
+    /** The time of the quickest statement so far. Any thread may ask. */
+    public long roundTripNanos() {
+        return roundTripNanos;
+    }
+
+    public boolean isClosed() {
+        return closed;
+    }
+
+    @Override
+    public void close() {
+        if (closed) {
+            return;
+        }
+        closed = true;
+        try {
+            if (busy && !socket.isClosed()) {
+                // A server that is building an index would not notice a closed socket until it had finished.
+                driver.cancelQuery();
+            }
+        } catch (SQLException failure) {
+            LOG.debug("could not cancel a statement on the {}", side, failure);
+        }
+        try {
+            // The socket goes first: closing TLS would wait for a thread that is stuck in a write.
+            socket.close();
+            connection.abort(Runnable::run);
+        } catch (IOException | SQLException failure) {
+            LOG.debug("could not close a connection to the {}", side, failure);
+        }
+        if (backend.oursAlone()) {
+            endpoint.orphanedBackends().add(backend.condition());
+        }
+        Optional.ofNullable(heartbeat.get()).ifPresent(Heartbeat::close);
+    }
+
+    void rollBack() {
+        if (isInTransaction()) {
+            execute("ROLLBACK");
+            cleanse();
+        }
+    }
+
+    boolean isInTransaction() {
+        return transactionState() != TransactionState.IDLE;
+    }
+
+    private TransactionState transactionState() {
+        return ((BaseConnection) connection).getTransactionState();
+    }
+
+    private <T> T inTurn(Call<T> call) {
+        turn.lock();
+        try {
+            return call.run();
+        } catch (SQLException failure) {
+            // The driver tells why a connection was lost only once.
+            throw new DatabaseException(side, Objects.requireNonNullElse(lastBeatsFailure, failure));
+        } finally {
+            turn.unlock();
+        }
+    }
+
+    /** An empty statement takes no snapshot, and is allowed even in a transaction that has failed. */
+    private void beat() {
+        inTurn(() -> {
+            try (Statement statement = connection.createStatement()) {
+                return statement.execute("");
+            } catch (SQLException failure) {
+                if (!connection.isClosed() && !socket.isClosed()) {
+                    // Somebody's cancel has hit it, which says nothing about the connection.
+                    return false;
+                }
+                lastBeatsFailure = failure;
+                throw failure;
+            }
+        });
+    }
+
+    private <T> T timed(Call<T> call) {
+        long began = System.nanoTime();
+        T result = call(call);
+        roundTripNanos = Math.min(roundTripNanos, System.nanoTime() - began);
+        return result;
+    }
+
+    void undo(String rollback, RuntimeException cause) {
+        if (cause instanceof DatabaseException database && database.side() == side && database.hasState("08", "57P")) {
+            return;
+        }
+        execute(rollback);
+        cleanse();
+    }
+
+    private void cleanse() {
+        if (tainted) {
+            execute("DEALLOCATE ALL; RESET ALL;" + sessionSettings);
+            tainted = false;
+            queryOnce("SELECT name FROM pg_cursors WHERE is_holdable", row -> row.text(1))
+                    .forEach(cursor -> execute("CLOSE " + Sql.identifier(cursor)));
+        }
+    }
+
+    private PreparedStatement prepare(String sql, @Nullable Object... parameters) throws SQLException {
+        PreparedStatement statement = connection.prepareStatement(sql);
+        for (int index = 0; index < parameters.length; index++) {
+            Object value = parameters[index];
+            statement.setObject(
+                    index + 1,
+                    value instanceof Collection<?> values
+                            ? values.stream().map(String::valueOf).toArray(String[]::new)
+                            : value);
+        }
+        return statement;
+    }
+
+    private <T> List<T> readAll(ResultSet results, Function<Row, T> reader) throws SQLException {
+        List<T> values = new ArrayList<>();
+        Row row = new Row(side, results);
+        while (results.next()) {
+            values.add(reader.apply(row));
+        }
+        return values;
+    }
+}

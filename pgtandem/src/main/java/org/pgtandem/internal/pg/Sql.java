@@ -1,0 +1,70 @@
+package org.pgtandem.internal.pg;
+
+import static java.util.stream.Collectors.joining;
+
+import java.util.Collection;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.regex.Pattern;
+
+/** The one place where names and values become SQL text. */
+public final class Sql {
+    private static final Pattern PLAIN_NAME = Pattern.compile("[a-z_][a-z0-9_]*");
+
+    private static final Pattern QUOTED_OR_QUESTION_MARK = Pattern.compile("'[^']*'|\"[^\"]*\"|\\?");
+
+    private Sql() {}
+
+    /** An expression that the server has printed, for a statement in which a lone question mark is a parameter. */
+    public static String amongParameters(String expression) {
+        return QUOTED_OR_QUESTION_MARK
+                .matcher(expression)
+                .replaceAll(found -> found.group().equals("?") ? "??" : "$0");
+    }
+
+    public static String identifier(String name) {
+        return '"' + name.replace("\"", "\"\"") + '"';
+    }
+
+    public static String identifiers(Collection<String> names) {
+        return names.stream().map(Sql::identifier).collect(joining(", "));
+    }
+
+    /** A name for people, and for patterns: quoted only if it has more than lower-case letters and digits. */
+    public static String readable(String name) {
+        return PLAIN_NAME.matcher(name).matches() ? name : identifier(name);
+    }
+
+    /** A constant of type {@code text[]}. */
+    public static String array(Collection<String> texts) {
+        return texts.stream().map(Sql::literal).collect(joining(", ", "ARRAY[", "]::pg_catalog.text[]"));
+    }
+
+    /**
+     * One statement that changes these settings, and means the same under any search path.
+     *
+     * @param local whether they last only to the end of the transaction
+     */
+    public static String setting(Map<String, String> settings, boolean local) {
+        return new TreeMap<>(settings)
+                .entrySet().stream()
+                        .map(each -> "pg_catalog.set_config(" + literal(each.getKey()) + ", " + literal(each.getValue())
+                                + ", " + local + ")")
+                        .collect(joining(", ", "SELECT ", ""));
+    }
+
+    /** A string constant in dollar quotes, for code that people will read. */
+    public static String block(String code) {
+        String quote = "$$";
+        for (int number = 1; (code + "$").contains(quote); number++) {
+            quote = "$block" + number + "$";
+        }
+        return quote + "\n" + code + " " + quote;
+    }
+
+    /** A string constant that means the same whatever standard_conforming_strings is. */
+    public static String literal(String text) {
+        String quoted = "'" + text.replace("'", "''") + "'";
+        return text.contains("\\") ? "E" + quoted.replace("\\", "\\\\") : quoted;
+    }
+}

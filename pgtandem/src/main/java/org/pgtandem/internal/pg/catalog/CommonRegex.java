@@ -1,0 +1,29 @@
+package org.pgtandem.internal.pg.catalog;
+
+import java.util.regex.Pattern;
+
+/**
+ * The regular expressions that mean the same to Java and to PostgreSQL. A pattern is matched by both: here for the tables
+ * that exist, and by the source's triggers for new ones. One that the server refused would fail the application's DDL.
+ */
+final class CommonRegex {
+    static final String RULE =
+            "Beside * and ?, a pattern can have (a|b), [a-z], [^a-z] and \\d, with + or a count up to 63 such as {2,4}. Put other signs in double quotes.";
+
+    private static final String ESCAPED = "\\\\[\\x01-\\x7F&&\\P{Alnum}]";
+    private static final String DIGIT = "\\\\d";
+    private static final String MEMBER = "(?:[^\\[\\]\\\\&^\\x00-]|" + ESCAPED + ")";
+    private static final String CLASS =
+            "\\[(?![.:=])\\^?(?:-(?!-))?(?:" + DIGIT + "|" + MEMBER + "(?:-" + MEMBER + ")?)++-?]";
+    private static final String CHARACTER = "(?:[^\\[\\\\{()|*+^\\x00]|" + ESCAPED + "|" + DIGIT + "|" + CLASS + ")";
+    private static final String COUNT = "(?:6[0-3]|[1-5]?\\d)";
+    private static final String REPEAT = "(?:[*+]|\\{" + COUNT + "(?:," + COUNT + "?)?})";
+    private static final Pattern COMMON = Pattern.compile("\\^?(?:" + CHARACTER + REPEAT + "?|[(|]|\\)\\+?)*+");
+
+    private CommonRegex() {}
+
+    /** Java's own check of brackets and ranges comes on top. */
+    static boolean allows(String expression) {
+        return COMMON.matcher(expression).matches();
+    }
+}

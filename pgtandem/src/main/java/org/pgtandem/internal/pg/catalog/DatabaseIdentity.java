@@ -1,0 +1,23 @@
+package org.pgtandem.internal.pg.catalog;
+
+import org.pgtandem.internal.pg.PgConnection;
+
+/** Tells one database from every other, whatever address it is reached by. */
+public record DatabaseIdentity(String system, long database) {
+    /** The current database's {@link #key}, as an SQL expression. */
+    public static final String KEY =
+            "(SELECT system_identifier || '/' || d.oid FROM pg_control_system(), pg_database d WHERE datname = current_database())";
+
+    /** For storing in one column. */
+    public String key() {
+        return system + "/" + database;
+    }
+
+    public static DatabaseIdentity of(PgConnection connection) {
+        return connection
+                .queryFirst(
+                        "SELECT system_identifier::text, d.oid FROM pg_control_system(), pg_database d WHERE datname = current_database()",
+                        row -> new DatabaseIdentity(row.text(1), row.number(2)))
+                .orElseThrow();
+    }
+}

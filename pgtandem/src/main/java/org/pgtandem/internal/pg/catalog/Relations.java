@@ -1,0 +1,129 @@
+package org.pgtandem.internal.pg.catalog;
+
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.util.Lazy;
+
+/** All of a database's own relations, and how partitions hang together. */
+public final class Relations {
+    /** The connecting role's search path. It is worked out here because our sessions do not use it. */
+    public static final String PATH = """
+            SELECT CASE WHEN entry[1] = '"$user"' THEN session_user::text ELSE (parse_ident(entry[1], false))[1] END AS schema, place
+            FROM pg_settings, regexp_matches(reset_val, '"(?:[^"]|"")+"|[[:alpha:]_][^,[:space:]]*', 'g') WITH ORDINALITY AS entries (entry, place)
+            WHERE name = 'search_path'
+            """;
+
+    private static final String QUERY =
+            "WITH path AS (" + PATH + """
+            )
+            SELECT c.oid, nspname, relname, relkind, place = min(place) OVER (PARTITION BY relname), relispartition,
+                   ARRAY(SELECT inhparent::int8 FROM pg_inherits WHERE inhrelid = c.oid),
+                   CASE relkind WHEN 'S' THEN (
+                       SELECT min(refobjid::int8) FROM pg_depend
+                       WHERE classid = c.tableoid AND objid = c.oid AND refclassid = classid AND deptype IN ('a', 'i')) END
+            FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace LEFT JOIN path ON path.schema = nspname
+            WHERE relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND
+            """ + "(@WHICH@) ORDER BY nspname, relname, place DESC";
+
+    private final Map<Long, Relation> byOid = new LinkedHashMap<>();
+
+    private final Map<Long, Long> owningTables = new HashMap<>();
+    private final Lazy<Set<Relation>> withLeaves = new Lazy<>(() -> byOid.values().stream()
+            .filter(each -> each.isLeafTable() && each.partition())
+            .flatMap(leaf -> ancestors(leaf).stream())
+            .collect(Collectors.toSet()));
+
+    public Relations(PgConnection connection) {
+        this(connection, Relation.IS_USERS_OR_ADOPTED);
+    }
+
+    /** @param adopted members of extensions that are to count as a user's, though we do not publish them now */
+    public Relations(PgConnection connection, Collection<Long> adopted) {
+        this(connection, Relation.IS_USERS_OR_ADOPTED + orAmong(adopted));
+    }
+
+    /** For a stream, which has the adopted tables that it knows already, whatever a subscription publishes. */
+    public static Relations withOnlyAdopted(PgConnection connection, Collection<Long> adopted) {
+        return new Relations(
+                connection,
+                Relation.IS_USERS + " OR relkind = 'p' AND " + Relation.IS_USERS_OR_ADOPTED + orAmong(adopted));
+    }
+
+    /** The relations that belong to extensions, and that the other constructors leave out. */
+    public static Relations ofExtensions(PgConnection connection) {
+        return new Relations(connection, Relation.IS_EXTENSIONS);
+    }
+
+    private Relations(PgConnection connection, String condition) {
+        connection
+                .query(
+                        QUERY.replace("@WHICH@", condition),
+                        row -> Map.entry(
+                                new Relation(
+                                        row.number(1),
+                                        new TableName(row.text(2), row.text(3)),
+                                        row.text(4).charAt(0),
+                                        row.flag(5),
+                                        row.flag(6),
+                                        row.numbers(7)),
+                                row.number(8)))
+                .forEach(found -> {
+                    byOid.put(found.getKey().oid(), found.getKey());
+                    owningTables.put(found.getKey().oid(), found.getValue());
+                });
+    }
+
+    private static String orAmong(Collection<Long> adopted) {
+        return adopted.isEmpty()
+                ? ""
+                : " OR " + Relation.IS_MEMBER + " AND EXISTS (SELECT FROM unnest(" + Relation.ITSELF_AND_OWNER
+                        + ") own WHERE own IN (SELECT unnest("
+                        + Sql.array(adopted.stream().map(String::valueOf).toList()) + "::oid[])))";
+    }
+
+    public Collection<Relation> all() {
+        return byOid.values();
+    }
+
+    public Optional<Relation> find(long oid) {
+        return Optional.ofNullable(byOid.get(oid));
+    }
+
+    /** For a sequence, the table whose serial or identity column it belongs to. */
+    Optional<Relation> owningTable(Relation relation) {
+        return Optional.ofNullable(owningTables.get(relation.oid())).flatMap(this::find);
+    }
+
+    /** What a pattern names. A partitioned table stands for its partitions too. */
+    public List<Relation> matching(NamePattern pattern) {
+        return all().stream()
+                .filter(relation -> pattern.matches(relation)
+                        || (relation.partition() && ancestors(relation).stream().anyMatch(pattern::matches)))
+                .toList();
+    }
+
+    /** Whether it is a partitioned table under which no table can hold rows yet. */
+    public boolean lacksLeaves(Relation table) {
+        return table.kind() == 'p' && !withLeaves.get().contains(table);
+    }
+
+    /** Parents first, then theirs. */
+    public List<Relation> ancestors(Relation relation) {
+        List<Relation> ancestors = relation.parents().stream()
+                .map(byOid::get)
+                .filter(Objects::nonNull)
+                .collect(Collectors.toCollection(ArrayList::new));
+        List.copyOf(ancestors).forEach(parent -> ancestors.addAll(ancestors(parent)));
+        return ancestors;
+    }
+}

@@ -1,0 +1,54 @@
+package org.pgtandem.internal.pg.catalog;
+
+import java.util.Arrays;
+import java.util.stream.Stream;
+import org.pgtandem.internal.pg.PgConnection;
+
+/** Which transactions a source snapshot sees, from the text of {@code pg_current_snapshot()}. */
+public final class Snapshot {
+    public static final String BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;";
+
+    private final String text;
+    private final long firstRunning;
+    private final long firstUnassigned;
+    private final long[] running;
+
+    public Snapshot(String text) {
+        String[] parts = text.split(":", -1);
+        this.text = text;
+        this.firstRunning = Long.parseLong(parts[0]);
+        this.firstUnassigned = Long.parseLong(parts[1]);
+        this.running = Stream.of(parts[2].split(",", -1))
+                .filter(xid -> !xid.isEmpty())
+                .mapToLong(Long::parseLong)
+                .sorted()
+                .toArray();
+    }
+
+    public static Snapshot current(PgConnection source) {
+        return new Snapshot(source.queryString("SELECT pg_current_snapshot()::text"));
+    }
+
+    /** Begins a transaction, and returns the name by which others can see what it sees, until it ends. */
+    public static String export(PgConnection connection) {
+        connection.execute(BEGIN);
+        return connection.queryString("SELECT pg_export_snapshot()");
+    }
+
+    /** Whether a committed transaction, known by the stream's 32-bit id, is in this snapshot. */
+    public boolean sees(int xid) {
+        long wide = widen(xid);
+        return wide < firstRunning || (wide < firstUnassigned && Arrays.binarySearch(running, wide) < 0);
+    }
+
+    /** The 64-bit id nearest to this snapshot. The server keeps live ids within 2^31 of each other. */
+    public long widen(int xid) {
+        int distance = xid - (int) firstUnassigned;
+        return firstUnassigned + distance;
+    }
+
+    @Override
+    public String toString() {
+        return text;
+    }
+}

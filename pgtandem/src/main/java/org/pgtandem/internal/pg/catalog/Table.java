@@ -1,0 +1,72 @@
+package org.pgtandem.internal.pg.catalog;
+
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Collectors;
+import org.pgtandem.internal.pg.PgConnection;
+
+/**
+ * A table on either side, as the catalog has it now.
+ *
+ * @param identity {@code pg_class.relreplident}
+ * @param key the columns that identify a row in the stream; empty when only the whole row does
+ * @param parents the tables that it inherits from or is a partition of, and its bounds
+ * @param firesForReplicas whether a trigger or rule can observe the order of our changes
+ */
+public record Table(
+        long oid,
+        TableName name,
+        boolean partitioned,
+        boolean unlogged,
+        char identity,
+        List<Column> columns,
+        List<String> key,
+        String parents,
+        boolean firesForReplicas,
+        Storage storage) {
+    /**
+     * What tells that DDL rewrote a table's values. TRUNCATE and VACUUM FULL change only the file, and a GRANT only the
+     * columns' catalog rows; {@code ALTER COLUMN TYPE ... USING} changes both, even when the type stays.
+     */
+    public record Storage(long file, String columnVersions) {
+        public boolean isRewriteOf(Storage earlier) {
+            return file != earlier.file && !columnVersions.equals(earlier.columnVersions);
+        }
+    }
+
+    /** Whether its UPDATEs and DELETEs can be published, and carry enough to find the row. */
+    public boolean hasUsableIdentity() {
+        return identity == 'f' || !key.isEmpty();
+    }
+
+    /** Whether only FULL identity can find its rows, which the server does not allow beside a virtual column. */
+    public boolean cannotBePublished() {
+        return (identity == 'f' || key.isEmpty())
+                && columns.stream().anyMatch(column -> column.generation() == Column.Generation.VIRTUAL);
+    }
+
+    public Table withColumns(List<Column> others) {
+        return new Table(oid, name, partitioned, unlogged, identity, others, key, parents, firesForReplicas, storage);
+    }
+
+    public Optional<Column> findColumn(String columnName) {
+        return columns.stream()
+                .filter(column -> column.name().equals(columnName))
+                .findFirst();
+    }
+
+    public Map<String, Column> columnsByName() {
+        return columns.stream().collect(Collectors.toMap(Column::name, column -> column));
+    }
+
+    public boolean hasRows(PgConnection connection) {
+        PlannerCalls.requireNone(connection, this);
+        return connection.queryBoolean("SELECT true FROM " + rows() + " LIMIT 1");
+    }
+
+    /** The table's own rows in a FROM clause: not its heirs', but its partitions'. */
+    public String rows() {
+        return partitioned ? name.sql() : "ONLY " + name.sql();
+    }
+}

@@ -1,0 +1,85 @@
+package org.pgtandem.internal.pg.conninfo;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+
+/** A .pgpass file. It is read at each look-up, so that a long run picks up a changed password. */
+public record PasswordFile(Path path) {
+    private static final int PASSWORD_FIELD = 4;
+
+    /** A field without its escapes. Only an unescaped star is a wildcard. */
+    private record Field(String text, boolean wildcard) {
+        boolean matches(String value) {
+            return wildcard || text.equals(value);
+        }
+    }
+
+    /** Why the file is passed over although it exists. */
+    public Optional<String> objection() {
+        if (!Files.exists(path)) {
+            return Optional.empty();
+        }
+        if (!Files.isRegularFile(path) || !Files.isReadable(path)) {
+            return Optional.of("the password file \"%s\" is ignored: it is not a readable plain file".formatted(path));
+        }
+        if (!isPrivate()) {
+            return Optional.of("the password file \"%s\" is ignored: others have access to it. Run: chmod 600 %s"
+                    .formatted(path, path));
+        }
+        return Optional.empty();
+    }
+
+    private boolean isPrivate() {
+        try {
+            return PosixFilePermissions.toString(Files.getPosixFilePermissions(path))
+                    .endsWith("------");
+        } catch (UnsupportedOperationException e) {
+            return true; // libpq makes no check on Windows either
+        } catch (IOException e) {
+            return false;
+        }
+    }
+
+    /** The password on the first line that matches. */
+    Optional<String> lookUp(Host host, String database, String user) {
+        if (!Files.exists(path) || objection().isPresent()) {
+            return Optional.empty();
+        }
+        return TextFile.read(path, "password file")
+                .lines()
+                .filter(line -> !line.startsWith("#"))
+                .map(PasswordFile::fields)
+                .filter(fields -> fields.size() > PASSWORD_FIELD
+                        && host.passwordFileNames().stream().anyMatch(fields.get(0)::matches)
+                        && fields.get(1).matches(Integer.toString(host.port()))
+                        && fields.get(2).matches(database)
+                        && fields.get(3).matches(user))
+                .map(fields -> fields.get(PASSWORD_FIELD).text())
+                .findFirst()
+                .filter(password -> !password.isEmpty());
+    }
+
+    private static List<Field> fields(String line) {
+        List<Field> fields = new ArrayList<>();
+        int position = 0;
+        while (position <= line.length()) {
+            int start = position;
+            StringBuilder text = new StringBuilder();
+            while (position < line.length() && line.charAt(position) != ':') {
+                if (line.charAt(position) == '\\' && position + 1 < line.length()) {
+                    position++;
+                }
+                text.append(line.charAt(position++));
+            }
+            fields.add(
+                    new Field(text.toString(), line.substring(start, position).equals("*")));
+            position++;
+        }
+        return fields;
+    }
+}

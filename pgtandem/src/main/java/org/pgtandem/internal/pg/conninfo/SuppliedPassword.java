@@ -1,0 +1,60 @@
+package org.pgtandem.internal.pg.conninfo;
+
+import java.time.Duration;
+import java.util.concurrent.CancellationException;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.model.PgtandemException;
+
+/**
+ * A password that the user's code makes on demand, such as a token that expires.
+ *
+ * <p>Making one can take a second, and a command opens many connections, so each is used for a minute or until a server
+ * rejects it. The monitor is held while the supplier runs: threads that connect together share one call.
+ */
+public final class SuppliedPassword {
+    private static final long REUSE_NANOS = Duration.ofMinutes(1).toNanos();
+
+    private final Supplier<String> supplier;
+    private @Nullable String password;
+    private long suppliedAt;
+
+    public SuppliedPassword(Supplier<String> supplier) {
+        this.supplier = supplier;
+    }
+
+    synchronized String get() {
+        if (password == null || System.nanoTime() - suppliedAt > REUSE_NANOS) {
+            password = ask();
+            suppliedAt = System.nanoTime();
+        }
+        return password;
+    }
+
+    public synchronized void forget() {
+        password = null;
+    }
+
+    private String ask() {
+        String supplied;
+        try {
+            supplied = supplier.get();
+        } catch (CancellationException stopping) {
+            throw stopping;
+        } catch (RuntimeException failure) {
+            // Only our own exception is known to hold no secret.
+            throw unavailable(
+                    failure instanceof PgtandemException ours
+                            ? ours.problem().message()
+                            : "its supplier threw " + failure.getClass().getName());
+        }
+        if (supplied == null || supplied.isEmpty() || supplied.indexOf('\0') >= 0) {
+            throw unavailable("it is empty, or holds a zero byte");
+        }
+        return supplied;
+    }
+
+    private static InvalidSettingException unavailable(String reason) {
+        return new InvalidSettingException("could not get the password: " + reason, "Check the password command.");
+    }
+}

@@ -1,0 +1,245 @@
+package org.pgtandem.internal.pg.storage;
+
+import static java.util.stream.Collectors.joining;
+
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.util.Waits;
+import org.pgtandem.model.PgtandemException;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * One kind of state that we store in a database's {@code pgtandem} schema: its definition, its version, and the
+ * migrations from its earlier versions.
+ *
+ * <p>Whoever first asks whether the state {@link #exists} migrates it. All pending migrations and the new version commit
+ * together, under {@link OwnSchema#lock}, so a crash leaves the old version whole and two processes never both migrate.
+ * The state is shared by all subscriptions of the database, so the migration is refused while an earlier release is still
+ * running one of them. Afterwards that release reads the new version and refuses.
+ *
+ * <p>To change a format, change its definition and add a migration with {@link #migratedBy}. A migration that has been
+ * released stays as it is.
+ */
+public final class StoredFormat {
+    /** Finds the processes that a migration would break. */
+    public interface Users {
+        /** Names one that is using the old version, such as "subscription 'a'". Runs in the migration's transaction. */
+        Optional<String> find(PgConnection connection);
+    }
+
+    private static final Logger LOG = LoggerFactory.getLogger(StoredFormat.class);
+    private static final int RETRY_MILLIS = 200;
+
+    /** Monitoring queries look up every relation by name, and would fail on ours. It gives no access to any of them. */
+    private static final String GRANT_USAGE = "GRANT USAGE ON SCHEMA pgtandem TO PUBLIC;";
+
+    /** The sessions of a process that was just stopped can last for a moment. */
+    private static final int RETRIES_BEFORE_TELLING = 15;
+
+    private final String marker;
+    private final boolean hasTables;
+    private final String definition;
+    private final String removal;
+    private final Users users;
+    private final List<Consumer<PgConnection>> migrations;
+
+    private StoredFormat(
+            String marker,
+            boolean hasTables,
+            String definition,
+            String removal,
+            Users users,
+            List<Consumer<PgConnection>> migrations) {
+        this.marker = marker;
+        this.hasTables = hasTables;
+        this.definition = definition;
+        this.removal = removal;
+        this.users = users;
+        this.migrations = migrations;
+    }
+
+    /**
+     * A format of ordinary tables, which only a target may have.
+     *
+     * @param marker the relation that holds the version
+     * @param tables those that the definition creates, between commas
+     */
+    public static StoredFormat ofTables(String marker, String tables, String definition) {
+        // A script for psql may meet an earlier version, which lacks some.
+        String removal = "DROP TABLE IF EXISTS pgtandem." + (tables + ", " + marker).replace(", ", ", pgtandem.") + ";";
+        return new StoredFormat(marker, true, definition, removal, connection -> Optional.empty(), List.of());
+    }
+
+    /** A format that has no table, for a source. Its version is in a view. */
+    public static StoredFormat ofCatalogTables(String marker, CommentTable... tables) {
+        return new StoredFormat(
+                marker,
+                false,
+                Stream.of(tables).map(CommentTable::createScript).collect(joining()),
+                Stream.of(tables).map(CommentTable::dropScript).collect(joining()) + "DROP VIEW pgtandem." + marker
+                        + ";",
+                connection -> Optional.empty(),
+                List.of());
+    }
+
+    /** The same with one more version. The migration turns the previous version's objects into the new one's. */
+    public StoredFormat migratedBy(Users usersOfOld, Consumer<PgConnection> migration) {
+        return new StoredFormat(
+                marker,
+                hasTables,
+                definition,
+                removal,
+                usersOfOld,
+                Stream.concat(migrations.stream(), Stream.of(migration)).toList());
+    }
+
+    /** Whether the state is there. Migrates an earlier version, and refuses a later one. */
+    public boolean exists(PgConnection connection) {
+        Optional<Long> found = storedVersion(connection);
+        if (found.isPresent() && found.get() < version()) {
+            migrate(connection);
+            return storedVersion(connection).isPresent();
+        }
+        return found.isPresent();
+    }
+
+    /** Call inside a transaction. */
+    public void createIfMissing(PgConnection connection) {
+        OwnSchema.lock(connection);
+        if (!exists(connection)) {
+            boolean hasSchema = connection.queryBoolean("SELECT true FROM pg_namespace WHERE nspname = 'pgtandem'");
+            OwnSchema.withoutEventTriggers(connection, () -> {
+                connection.execute(
+                        (hasSchema ? "" : "CREATE SCHEMA pgtandem;" + GRANT_USAGE) + definition + markerScript());
+                OwnSchema.revokeDefaultGrants(connection);
+            });
+        }
+    }
+
+    /** Call inside a transaction, after {@link OwnSchema#lock}, when nothing uses the state any more. */
+    public void drop(PgConnection connection) {
+        OwnSchema.withoutEventTriggers(connection, () -> connection.execute(removal));
+        OwnSchema.dropIfEmpty(connection);
+    }
+
+    /** The same as PL/pgSQL. */
+    public String dropBlock() {
+        return removal + " BEGIN DROP SCHEMA pgtandem; EXCEPTION WHEN dependent_objects_still_exist THEN END;";
+    }
+
+    public String dropScript() {
+        return removal;
+    }
+
+    private int version() {
+        return migrations.size() + 1;
+    }
+
+    private Optional<Long> storedVersion(PgConnection connection) {
+        if (markerKind(connection).isEmpty()) {
+            return Optional.empty();
+        }
+        long found = connection.queryLong("SELECT version FROM pgtandem." + marker);
+        if (found > version()) {
+            throw PgtandemException.refused(
+                    "the " + connection.side() + "'s pgtandem schema has format " + found
+                            + ", and this release knows format " + version(),
+                    null,
+                    "Use the release that wrote it, or a later one.");
+        }
+        return Optional.of(found);
+    }
+
+    private Optional<String> markerKind(PgConnection connection) {
+        return connection.queryFirst(
+                "SELECT CASE relkind WHEN 'v' THEN 'VIEW' ELSE 'TABLE' END FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = 'pgtandem' AND relname = ?",
+                row -> row.text(1),
+                marker);
+    }
+
+    private String markerScript() {
+        return hasTables
+                ? "CREATE TABLE pgtandem.%1$s (version int PRIMARY KEY); INSERT INTO pgtandem.%1$s VALUES (%2$s);"
+                        .formatted(marker, version())
+                : "CREATE VIEW pgtandem.%s AS SELECT %s AS version;".formatted(marker, version());
+    }
+
+    private void migrate(PgConnection connection) {
+        for (int retries = 0; ; retries++) {
+            try {
+                connection.atomically(() -> migrateOnce(connection));
+                return;
+            } catch (PgtandemException inUse) {
+                if (retries >= RETRIES_BEFORE_TELLING) {
+                    throw inUse;
+                }
+            } catch (DatabaseException failure) {
+                if (failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)) {
+                    throw cannotMigrate(
+                            connection,
+                            failure.explanation(),
+                            "Start `pgtandem run` or `stream` first, as the role that it has used.");
+                }
+                if (!failure.hasState(DatabaseException.LOCK_NOT_AVAILABLE, "40P01")) {
+                    throw failure;
+                }
+                if (retries == RETRIES_BEFORE_TELLING) {
+                    LOG.info("waiting for open transactions on the {} to migrate our stored state", connection.side());
+                }
+            }
+            Waits.sleep(RETRY_MILLIS);
+        }
+    }
+
+    /** Others queue behind our wait for a lock, so that wait is short and the whole is tried again. */
+    private void migrateOnce(PgConnection connection) {
+        OwnSchema.lock(connection);
+        long found = storedVersion(connection).orElse((long) version());
+        if (found == version()) {
+            return;
+        }
+        String lockTimeout = connection.queryString("SELECT current_setting('lock_timeout')");
+        connection.execute("SET LOCAL lock_timeout = '100ms'");
+        users.find(connection).ifPresent(user -> {
+            throw cannotMigrate(
+                    connection,
+                    "That release is still running " + user + ".",
+                    "Stop its processes on this database, and then start them with this release.");
+        });
+        OwnSchema.withoutEventTriggers(connection, () -> {
+            // Whoever migrates may be an administrator, and the new objects must belong to the role that runs.
+            String role = connection.queryString("SELECT current_setting('role')");
+            setRole(
+                    connection,
+                    connection.queryString(
+                            "SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = ?::regclass",
+                            "pgtandem." + marker));
+            connection.execute(GRANT_USAGE);
+            migrations.stream().skip(found - 1).forEach(migration -> migration.accept(connection));
+            connection.execute(
+                    hasTables
+                            ? "UPDATE pgtandem." + marker + " SET version = " + version()
+                            : "DROP " + markerKind(connection).orElseThrow() + " pgtandem." + marker + ";"
+                                    + markerScript());
+            OwnSchema.revokeDefaultGrants(connection);
+            setRole(connection, role);
+        });
+        connection.execute("SET LOCAL lock_timeout = " + Sql.literal(lockTimeout));
+        LOG.info("migrating the {}'s pgtandem.{} from {} to {}", connection.side(), marker, found, version());
+    }
+
+    private static void setRole(PgConnection connection, String role) {
+        connection.queryString("SELECT set_config('role', ?, true)", role);
+    }
+
+    private static PgtandemException cannotMigrate(PgConnection connection, String detail, String hint) {
+        return PgtandemException.refused(
+                "could not migrate the state that an earlier release stored on the " + connection.side(), detail, hint);
+    }
+}

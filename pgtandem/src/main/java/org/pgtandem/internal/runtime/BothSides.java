@@ -1,0 +1,30 @@
+package org.pgtandem.internal.runtime;
+
+import java.util.concurrent.FutureTask;
+import java.util.function.Function;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.util.Waits;
+
+/** The answers of the source and of the target to the same question. */
+public record BothSides<T>(T source, T target) {
+    /** Asks both at once. If either fails, a connection may be left closed. */
+    public static <T> BothSides<T> ask(BothSides<PgConnection> sides, Function<PgConnection, T> question) {
+        FutureTask<T> ofSource = new FutureTask<>(() -> question.apply(sides.source()));
+        try (Scope scope = new Scope()) {
+            scope.spawn("source", ofSource);
+            try {
+                T ofTarget = question.apply(sides.target());
+                return new BothSides<>(Waits.result(ofSource), ofTarget);
+            } finally {
+                if (!ofSource.isDone()) {
+                    sides.source().close();
+                }
+            }
+        }
+    }
+
+    public T on(Side side) {
+        return side == Side.SOURCE ? source : target;
+    }
+}

@@ -1,0 +1,39 @@
+package org.pgtandem.internal.runtime;
+
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Whom we wait for on one side. A wait counts once it has been seen for a second, and lasts through the pauses between
+ * tries for a lock. One thread samples; any may read.
+ */
+public final class LockWaitLog {
+    private static final Logger LOG = LoggerFactory.getLogger(LockWaitLog.class);
+    private static final long WORTH_TELLING_NANOS = 900_000_000;
+    private static final long OVER_NANOS = 2_500_000_000L;
+
+    private record Seen(long first, long last) {}
+
+    private final Map<String, Seen> seen = new TreeMap<>();
+    private volatile List<String> current = List.of();
+
+    public void saw(List<String> waits) {
+        long now = System.nanoTime();
+        waits.forEach(
+                wait -> seen.merge(wait, new Seen(now, now), (earlier, latest) -> new Seen(earlier.first(), now)));
+        seen.values().removeIf(times -> now - times.last() > OVER_NANOS);
+        List<String> lasting = seen.entrySet().stream()
+                .filter(entry -> entry.getValue().last() - entry.getValue().first() >= WORTH_TELLING_NANOS)
+                .map(Map.Entry::getKey)
+                .toList();
+        lasting.stream().filter(wait -> !current.contains(wait)).forEach(wait -> LOG.warn("waiting for {}", wait));
+        current = lasting;
+    }
+
+    public List<String> current() {
+        return current;
+    }
+}

@@ -1,0 +1,106 @@
+package org.pgtandem.internal.sink;
+
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Consumer;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.target.ddl.ForeignKeyValidation;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Foreign keys that cannot hold yet, since the rows of one end are still to come. They are NOT VALID until a snapshot
+ * has brought those. Each is known by name and by OID, as a rename changes the one and a change of type the other.
+ */
+final class DeferredForeignKeys {
+    static final String VIOLATION = "23503";
+
+    private static final Logger LOG = LoggerFactory.getLogger(DeferredForeignKeys.class);
+
+    private static final String UNCHECKED = """
+            SELECT oid FROM pg_constraint
+            WHERE contype = 'f' AND NOT convalidated AND conparentid = 0 AND ? IN ('', conname::text)
+              AND conrelid IN (SELECT to_regclass(unnest(?::text[])))
+            """;
+
+    private static final String REMEMBER = """
+            INSERT INTO pgtandem.sink_keys SELECT ?, conrelid, conname, oid FROM pg_constraint WHERE oid = ANY (?::oid[])
+            ON CONFLICT DO NOTHING
+            """;
+
+    private static final String SUSPEND = """
+            WITH found AS (
+              SELECT k.oid, conrelid::regclass, conname, relowner FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid
+              WHERE contype = 'f' AND convalidated AND conparentid = 0
+                AND confrelid IN (SELECT to_regclass(unnest(?::text[])))),
+            remembered AS (INSERT INTO pgtandem.sink_keys SELECT ?, conrelid, conname, oid FROM found ON CONFLICT DO NOTHING)
+            SELECT pg_get_userbyid(relowner),
+                   format('ALTER TABLE %1$s DROP CONSTRAINT %2$I, ADD CONSTRAINT %2$I %3$s NOT VALID; COMMENT ON CONSTRAINT %2$I ON %1$s IS %4$L',
+                          conrelid, conname, pg_get_constraintdef(oid), obj_description(oid, 'pg_constraint'))
+            FROM found
+            """;
+
+    private static final String STILL_THERE = """
+            WITH earlier AS (DELETE FROM pgtandem.sink_keys WHERE topic = ? RETURNING *)
+            SELECT k.oid FROM earlier JOIN pg_constraint k ON conrelid = relation AND (k.oid = key_oid OR conname = name)
+            WHERE contype = 'f' AND NOT convalidated
+            """;
+
+    private static final String VALIDATIONS = """
+            SELECT pg_get_userbyid(relowner), format('ALTER TABLE %s VALIDATE CONSTRAINT %I', relation, name)
+            FROM pgtandem.sink_keys JOIN pg_class c ON c.oid = relation WHERE topic = ?
+            """;
+
+    private final PgConnection target;
+    private final String topic;
+
+    DeferredForeignKeys(PgConnection target, String topic) {
+        this.target = target;
+        this.topic = topic;
+    }
+
+    /** Runs an ALTER TABLE without checking the keys that it adds, or those that refer to a superseded table. */
+    void putOff(ForeignKeyValidation statement, JsonEvent ddl, Consumer<String> run) {
+        List<String> tables = ddl.texts("relations");
+        Optional<String> validated = statement.onlyValidated();
+        if (validated.isPresent()) {
+            remember(target.queryLongs(UNCHECKED, validated.get(), tables));
+            return;
+        }
+        target.query(SUSPEND, OwnerStatement::new, ddl.texts("superseded"), topic)
+                .forEach(suspension -> suspension.run(target));
+        follow();
+        Set<Long> earlier = Set.copyOf(target.queryLongs(UNCHECKED, "", tables));
+        run.accept(statement.withKeysUnchecked());
+        remember(target.queryLongs(UNCHECKED, "", tables).stream()
+                .filter(key -> !earlier.contains(key))
+                .toList());
+    }
+
+    /** Call after DDL. */
+    void follow() {
+        remember(target.queryLongs(STILL_THERE, topic));
+    }
+
+    void validate() {
+        for (OwnerStatement validation : target.query(VALIDATIONS, OwnerStatement::new, topic)) {
+            try {
+                target.inSavepoint(() -> validation.run(target));
+            } catch (DatabaseException failure) {
+                if (!failure.hasState(VIOLATION)) {
+                    throw failure;
+                }
+                LOG.warn("a foreign key stays NOT VALID until the next snapshot: {}", failure.explanation());
+            }
+        }
+        follow();
+    }
+
+    private void remember(List<Long> keys) {
+        if (!keys.isEmpty()) {
+            target.update(REMEMBER, topic, keys);
+        }
+    }
+}

@@ -1,0 +1,146 @@
+package org.pgtandem.internal.sink;
+
+import com.fasterxml.jackson.core.JsonFactory;
+import com.fasterxml.jackson.core.JsonParser;
+import com.fasterxml.jackson.core.JsonToken;
+import com.fasterxml.jackson.core.StreamReadConstraints;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.catalog.TableName;
+
+/** A JSON object of the jsonl format. Numbers and booleans are kept as the server's text for them. Immutable. */
+final class JsonEvent {
+    /** A line that is not what the format says. */
+    static final class Malformed extends RuntimeException {
+        private static final long serialVersionUID = 1;
+
+        Malformed(String message) {
+            super(message);
+        }
+    }
+
+    private static final JsonFactory JSON = JsonFactory.builder()
+            .streamReadConstraints(StreamReadConstraints.builder()
+                    .maxStringLength(Integer.MAX_VALUE)
+                    .build())
+            .build();
+
+    /** Each value is a String, a Line, a List of those, or null. */
+    private final Map<String, @Nullable Object> fields = new LinkedHashMap<>();
+
+    private JsonEvent() {}
+
+    static JsonEvent parse(String text) {
+        try (JsonParser parser = JSON.createParser(text)) {
+            if (parser.nextToken() != JsonToken.START_OBJECT) {
+                throw new Malformed("It is not a JSON object.");
+            }
+            JsonEvent event = readObject(parser);
+            if (parser.nextToken() != null) {
+                throw new Malformed("It holds more than one line.");
+            }
+            return event;
+        } catch (IOException failure) {
+            // The parser's message would show the row's values.
+            throw new Malformed("It is not valid JSON.");
+        }
+    }
+
+    private static JsonEvent readObject(JsonParser parser) throws IOException {
+        JsonEvent event = new JsonEvent();
+        for (String name = parser.nextFieldName(); name != null; name = parser.nextFieldName()) {
+            parser.nextToken();
+            event.fields.put(name, readValue(parser));
+        }
+        return event;
+    }
+
+    private static @Nullable Object readValue(JsonParser parser) throws IOException {
+        return switch (parser.currentToken()) {
+            case START_OBJECT -> readObject(parser);
+            case START_ARRAY -> {
+                List<@Nullable Object> elements = new ArrayList<>();
+                while (parser.nextToken() != JsonToken.END_ARRAY) {
+                    elements.add(readValue(parser));
+                }
+                yield elements;
+            }
+            case VALUE_NULL -> null;
+            case VALUE_TRUE -> "t";
+            case VALUE_FALSE -> "f";
+            default -> parser.getText();
+        };
+    }
+
+    String op() {
+        return text("op");
+    }
+
+    TableName table() {
+        return new TableName(text("schema"), text("table"));
+    }
+
+    /** Whether the field is there, even if it is null. */
+    boolean has(String name) {
+        return fields.containsKey(name);
+    }
+
+    Set<String> names() {
+        return fields.keySet();
+    }
+
+    /** False if it is left out. */
+    boolean flag(String name) {
+        return "t".equals(fields.get(name));
+    }
+
+    String text(String name) {
+        return as(String.class, name, fields.get(name));
+    }
+
+    @Nullable
+    String textOrNull(String name) {
+        return fields.get(name) == null ? null : text(name);
+    }
+
+    JsonEvent object(String name) {
+        return as(JsonEvent.class, name, fields.get(name));
+    }
+
+    @Nullable
+    JsonEvent objectOrNull(String name) {
+        return fields.get(name) == null ? null : object(name);
+    }
+
+    List<String> texts(String name) {
+        return list(String.class, name);
+    }
+
+    List<JsonEvent> objects(String name) {
+        return list(JsonEvent.class, name);
+    }
+
+    /** All fields, which must be text, in their order. */
+    Map<String, String> asTexts() {
+        Map<String, String> texts = new LinkedHashMap<>();
+        names().forEach(name -> texts.put(name, text(name)));
+        return texts;
+    }
+
+    private <T> List<T> list(Class<T> type, String name) {
+        List<?> elements = as(List.class, name, fields.get(name));
+        return elements.stream().map(element -> as(type, name, element)).toList();
+    }
+
+    private static <T> T as(Class<T> type, String name, @Nullable Object value) {
+        if (value == null || !type.isInstance(value)) {
+            throw new Malformed("Its field \"" + name + "\" is missing, or of the wrong kind.");
+        }
+        return type.cast(value);
+    }
+}

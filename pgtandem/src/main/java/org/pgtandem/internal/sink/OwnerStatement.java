@@ -1,0 +1,21 @@
+package org.pgtandem.internal.sink;
+
+import java.util.Map;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Row;
+import org.pgtandem.internal.pg.SecurityDefiner;
+
+/** A statement that can run a relation's code, and so runs as its owner. */
+record OwnerStatement(String owner, String sql) {
+    OwnerStatement(Row row) {
+        this(row.text(1), row.text(2));
+    }
+
+    void run(PgConnection target) {
+        run(target, Map.of("search_path", "pg_catalog, public, pg_temp"));
+    }
+
+    void run(PgConnection target, Map<String, String> settings) {
+        new SecurityDefiner(target, SecurityDefiner.actorFor(target, owner).orElseThrow()).execute(sql, settings);
+    }
+}

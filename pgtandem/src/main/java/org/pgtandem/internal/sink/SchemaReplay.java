@@ -1,0 +1,252 @@
+package org.pgtandem.internal.sink;
+
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Consumer;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.SecurityDefiner;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.Column;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.source.MoneyText;
+import org.pgtandem.internal.source.ddl.DdlEventBuilder;
+import org.pgtandem.internal.target.constraints.BypassedConstraints;
+import org.pgtandem.internal.target.constraints.ReplicatedConstraints;
+import org.pgtandem.internal.target.constraints.ViolatedChecks;
+import org.pgtandem.internal.target.ddl.CheckedDdl;
+import org.pgtandem.internal.target.ddl.Dialect;
+import org.pgtandem.internal.target.ddl.ForeignKeyValidation;
+import org.pgtandem.internal.target.ddl.StreamedScript;
+import org.pgtandem.internal.target.write.BatchBuilder;
+import org.pgtandem.internal.target.write.TableOwnerSandbox;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+
+/** Carries one {@code ddl} line out on the target, inside the open transaction, as the role that ran it on the source. */
+final class SchemaReplay {
+    private static final String TABLES =
+            "SELECT oid FROM pg_class WHERE relkind = 'r' AND oid IN (SELECT to_regclass(unnest(?::text[])))";
+
+    private static final String ADDED = """
+            SELECT attname, array_to_string(attmissingval, '') FROM pg_attribute
+            WHERE attrelid = ?::oid AND attnum > ? AND attgenerated = '' AND NOT attisdropped
+            """;
+
+    private final PgConnection target;
+    private final String id;
+    private final DeferredForeignKeys deferredForeignKeys;
+    private final List<String> withChecksSetAside = new ArrayList<>();
+    private final JsonEvent ddl;
+    private final String command;
+
+    SchemaReplay(PgConnection target, String id, DeferredForeignKeys deferredForeignKeys, JsonEvent ddl) {
+        this.id = id;
+        this.target = target;
+        this.deferredForeignKeys = deferredForeignKeys;
+        this.ddl = ddl;
+        this.command = ddl.text("command");
+    }
+
+    /** @param waysOut what a person can do if it fails, after removing the cause */
+    void run(String waysOut) {
+        String script = ddl.textOrNull("script");
+        if (script == null) {
+            throw blocked(
+                    "The stream does not have its text. One with masks withholds a text that has literals, unless it has --allow-clear-ddl.",
+                    waysOut);
+        }
+        SecurityDefiner role = new SecurityDefiner(
+                target,
+                SecurityDefiner.actorFor(target, ddl.text("role"))
+                        .orElseThrow(() -> blocked(
+                                "The target has no role " + Sql.readable(ddl.text("role")) + ".",
+                                "Create it. Or: " + waysOut)));
+        try {
+            listCarried();
+            emptySuperseded();
+            Collection<Table> before = tables(ddl.texts("relations"));
+            execute(role, translated(script, waysOut));
+            before.forEach(table -> correctDefaults(table, waysOut));
+            putChecksBack();
+            listCarried();
+        } catch (DatabaseException failure) {
+            if (failure.isPassing()) {
+                throw failure;
+            }
+            throw blocked(failure.explanation() + ".", "Remove the cause on the target. Or: " + waysOut);
+        }
+    }
+
+    /** For DDL that a person has made. The columns that it added get the source's values, whatever default they were given. */
+    void completeByHand() {
+        listCarried();
+        JsonEvent filled = ddl.object("filled");
+        for (Table table : tables(List.copyOf(filled.names()))) {
+            filled.object(table.name().sql())
+                    .asTexts()
+                    .forEach((column, value) -> fill(table, column, inC(table, column, value)));
+        }
+        putChecksBack();
+    }
+
+    private void listCarried() {
+        new ReplicatedConstraints(target, id).assumeFor(ddl.texts("relations"));
+    }
+
+    private void update(Table table, String statement) {
+        if (new ViolatedChecks(target, id)
+                .despite(table.name().sql(), () -> TableOwnerSandbox.execute(target, table, statement))) {
+            withChecksSetAside.add(table.name().sql());
+        }
+    }
+
+    private void putChecksBack() {
+        if (!withChecksSetAside.isEmpty()) {
+            new BypassedConstraints(target, id).putBackWhereRowsAllow(withChecksSetAside);
+        }
+    }
+
+    private void fill(Table table, String column, String value) {
+        String name = Sql.identifier(column);
+        String differs =
+                " WHERE num_nulls(" + name + ") = 1 OR concat(" + name + ") COLLATE \"C\" <> " + Sql.literal(value);
+        if (table.findColumn(column).isEmpty()
+                || !target.queryBoolean("SELECT true FROM " + table.rows() + differs + " LIMIT 1")) {
+            return;
+        }
+        String update = "UPDATE " + table.rows() + " SET " + name + " = " + Sql.literal(value);
+        if (table.firesForReplicas()) {
+            throw blocked(observed(table), "Run this there: " + update);
+        }
+        update(table, update + differs);
+    }
+
+    /** A new column's value, with any money as our sessions read it. */
+    private String inC(Table table, String column, String value) {
+        return target
+                .queryLongs(
+                        "SELECT atttypid FROM pg_attribute WHERE attrelid = ?::oid AND attname = ?::name",
+                        table.oid(),
+                        column)
+                .stream()
+                .flatMap(type -> MoneyText.of(target, type).stream())
+                .map(money -> money.inC(value))
+                .findFirst()
+                .orElse(value);
+    }
+
+    private static String observed(Table table) {
+        return "The rows of " + table.name()
+                + " need the source's values, and a trigger or rule would see that as an update.";
+    }
+
+    /** Their rows are out of date, and would fail a constraint or get values that the source's did not. */
+    private void emptySuperseded() {
+        Collection<Table> superseded = tables(ddl.texts("superseded"));
+        if (!superseded.isEmpty()) {
+            BatchBuilder.empty(target, List.copyOf(superseded));
+        }
+    }
+
+    /** Lines of the first release do not have the source's version. */
+    private String translated(String script, String waysOut) {
+        String version = ddl.textOrNull("source_version");
+        if (version == null) {
+            return script;
+        }
+        StreamedScript streamed = new StreamedScript(target, Integer.parseInt(version), script, backslashEscapes());
+        streamed.obstacle().ifPresent(cause -> {
+            throw blocked(cause, waysOut);
+        });
+        return streamed.translate(ddl.texts("relations"));
+    }
+
+    private void execute(SecurityDefiner role, String script) {
+        Map<String, String> settings =
+                new LinkedHashMap<>(ddl.object("settings").asTexts());
+        Dialect.keepAcceptedSettings(settings, target.major());
+        Consumer<String> run = text -> new CheckedDdl(
+                        target, id, command, ddl.texts("relations"), text, backslashEscapes())
+                .runPastChecks(changed -> role.execute(changed, settings), !command.matches("(CREATE|ALTER) TYPE"));
+        if (command.equals("ALTER SEQUENCE")) {
+            // New bounds may rule out the last sample's value, though not the source's. Another sample follows DDL.
+            runOrElse(() -> run.accept(script), "22023", () -> run.accept(script + "\nRESTART"));
+        } else if (command.equals("ALTER TABLE") && !ddl.texts("superseded").isEmpty()) {
+            ForeignKeyValidation checks = new ForeignKeyValidation(script, backslashEscapes());
+            runOrElse(
+                    () -> run.accept(script),
+                    DeferredForeignKeys.VIOLATION,
+                    () -> deferredForeignKeys.putOff(checks, ddl, run));
+        } else {
+            run.accept(script);
+        }
+    }
+
+    private void runOrElse(Runnable first, String state, Runnable second) {
+        try {
+            target.inSavepoint(first);
+        } catch (DatabaseException failure) {
+            if (!failure.hasState(state)) {
+                throw failure;
+            }
+            second.run();
+        }
+    }
+
+    /** A default such as {@code now()} gives the existing rows another value here than it did on the source. */
+    private void correctDefaults(Table table, String waysOut) {
+        if (!command.equals("ALTER TABLE") && !command.equals("ALTER TYPE")) {
+            return;
+        }
+        JsonEvent filled = ddl.object("filled").objectOrNull(table.name().sql());
+        int lastColumn = table.columns().stream().mapToInt(Column::number).max().orElse(0);
+        List<String> assignments = new ArrayList<>();
+        for (Map.Entry<String, Optional<String>> own : target.query(
+                ADDED,
+                row -> Map.entry(row.text(1), Optional.ofNullable(row.textOrNull(2))),
+                table.oid(),
+                lastColumn)) {
+            Optional<String> wanted = Optional.ofNullable(filled)
+                    .map(values -> values.textOrNull(own.getKey()))
+                    .map(value -> inC(table, own.getKey(), value));
+            if (!wanted.equals(own.getValue())) {
+                assignments.add(Sql.identifier(own.getKey()) + " = "
+                        + wanted.map(Sql::literal).orElse("NULL"));
+            }
+        }
+        if (assignments.isEmpty() || !table.hasRows(target)) {
+            return;
+        }
+        if (table.firesForReplicas()) {
+            throw blocked(observed(table), waysOut + " The values are: " + String.join(", ", assignments));
+        }
+        update(table, "UPDATE " + table.rows() + " SET " + String.join(", ", assignments));
+    }
+
+    private Collection<Table> tables(List<String> names) {
+        return names.isEmpty()
+                ? List.of()
+                : Tables.read(target, target.queryLongs(TABLES, names)).values();
+    }
+
+    private boolean backslashEscapes() {
+        return "off".equals(ddl.object("settings").textOrNull("standard_conforming_strings"));
+    }
+
+    private PgtandemException blocked(String cause, String hint) {
+        String statement = ddl.textOrNull("statement");
+        return PgtandemException.blocked(Problem.of(
+                "could not replay " + command + " on the target, at " + ddl.text("lsn"),
+                cause
+                        + (statement == null
+                                ? ""
+                                : "\nThe statement was: " + DdlEventBuilder.summaryOf(statement, backslashEscapes())),
+                hint));
+    }
+}

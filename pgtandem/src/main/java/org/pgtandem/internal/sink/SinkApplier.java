@@ -1,0 +1,141 @@
+package org.pgtandem.internal.sink;
+
+import java.util.List;
+import java.util.Set;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.target.constraints.BypassedConstraints;
+import org.pgtandem.internal.target.constraints.ReplicatedConstraints;
+import org.pgtandem.internal.target.write.BatchBuilder;
+import org.pgtandem.internal.target.write.BatchWriter;
+import org.pgtandem.model.RunOptions;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Gives each line its effect on the target, in one open transaction after another. For one thread at a time. */
+final class SinkApplier {
+    private static final Logger LOG = LoggerFactory.getLogger(SinkApplier.class);
+
+    /** A worker's heap is shared by all its tasks. */
+    private static final long BATCH_WEIGHT = 8 << 20;
+
+    private static final String SET_SEQUENCE =
+            "SELECT setval(seqrelid, ?, ?) FROM pg_sequence WHERE seqrelid = to_regclass(?) AND ? BETWEEN seqmin AND seqmax";
+
+    private final String topic;
+    private final Set<Long> skippedDdl;
+    private final BatchWriter writer;
+    private final BatchBuilder batch;
+    private final SinkTables sinkTables;
+    private final DeferredForeignKeys deferredForeignKeys;
+    private final DeferredRefreshes deferredRefreshes;
+    private boolean open;
+    private boolean schemaChanged;
+
+    SinkApplier(PgConnection target, String topic, Set<Long> skippedDdl) {
+        this.topic = topic;
+        this.skippedDdl = skippedDdl;
+        this.writer = new BatchWriter(target, ReplicatedConstraints.ofSink(topic), RunOptions.OnConflict.STOP);
+        this.batch = new BatchBuilder(writer, BATCH_WEIGHT, Runnable::run);
+        this.sinkTables = new SinkTables(this::connection, topic);
+        this.deferredForeignKeys = new DeferredForeignKeys(target, topic);
+        this.deferredRefreshes = new DeferredRefreshes(target, topic);
+    }
+
+    void apply(TopicRecord entry, JsonEvent event) {
+        begin();
+        switch (event.op()) {
+            case "snapshot", "insert", "update", "delete" -> write(event);
+            case "definition" -> sinkTables.define(event.table(), entry.line());
+            case "truncate" -> BatchBuilder.empty(connection(), List.of(sinkTables.tableToEmpty(event.table())));
+            case "ddl" -> replay(entry, event);
+            case "sequence" -> setSequence(event);
+            case "commit" -> endTransaction(event);
+            case "format" -> requireVersion(event.text("version"));
+            // Messages are for programs, and the format says to ignore what we don't know.
+            default -> {}
+        }
+    }
+
+    /** If so, the source's transaction must commit by itself: an enum's new label is of no use before that. */
+    boolean hasChangedSchema() {
+        return schemaChanged;
+    }
+
+    /** The connection, inside the transaction, with every row so far written. */
+    PgConnection connection() {
+        begin();
+        batch.flush();
+        return writer.connection();
+    }
+
+    void commit() {
+        connection().execute("COMMIT");
+        open = false;
+        schemaChanged = false;
+    }
+
+    private void begin() {
+        if (!open) {
+            writer.begin();
+            open = true;
+        }
+    }
+
+    private void write(JsonEvent row) {
+        if (!row.flag("superseded")) {
+            SinkTables.Opened table = sinkTables.writerFor(row);
+            batch.add(
+                    table.writer(),
+                    RowDecoder.change(row, table.writer().layout().columns(), table.money()));
+        }
+    }
+
+    private void replay(TopicRecord entry, JsonEvent ddl) {
+        sinkTables.recallSettings();
+        SchemaReplay replay =
+                new SchemaReplay(connection(), ReplicatedConstraints.ofSink(topic), deferredForeignKeys, ddl);
+        long number = entry.number();
+        if (skippedDdl.contains(number)) {
+            LOG.warn("skipped the {} in record {} of topic {}, as asked", ddl.text("command"), number, topic);
+            replay.completeByHand();
+        } else {
+            replay.run("Make the change by hand, and add " + topic + ":" + number + " to the setting skip.ddl.");
+        }
+        deferredForeignKeys.follow();
+        deferredRefreshes.note(ddl, entry.line());
+        sinkTables.forgetWriters();
+        schemaChanged = true;
+    }
+
+    private void setSequence(JsonEvent sample) {
+        TableName name = new TableName(sample.text("schema"), sample.text("sequence"));
+        long value = Long.parseLong(sample.text("last_value"));
+        if (connection()
+                .queryLongs(SET_SEQUENCE, value, sample.flag("is_called"), name.sql(), value)
+                .isEmpty()) {
+            LOG.warn(
+                    "the target has no sequence {} that can hold {}; unless DDL has just changed it, it is now behind",
+                    name,
+                    value);
+        }
+    }
+
+    private void endTransaction(JsonEvent commit) {
+        if (commit.textOrNull("xid") == null) {
+            PgConnection target = connection();
+            if (!commit.flag("tables_remain")) {
+                new BypassedConstraints(target, ReplicatedConstraints.ofSink(topic)).putBackWhereRowsAllow();
+            }
+            deferredForeignKeys.validate();
+            deferredRefreshes.refresh(commit.flag("tables_remain"));
+        }
+    }
+
+    private static void requireVersion(String version) {
+        if (!version.equals("1")) {
+            throw new JsonEvent.Malformed(
+                    "It has version " + version + " of the format, and this release knows version 1.");
+        }
+    }
+}

@@ -1,0 +1,197 @@
+package org.pgtandem.internal.sink;
+
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.pg.AcceptedSettings;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.Column;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.source.MoneyText;
+import org.pgtandem.internal.source.TableLayout;
+import org.pgtandem.internal.target.constraints.ReplicatedConstraints;
+import org.pgtandem.internal.target.write.TableWriter;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Lays the topic's {@code definition} lines over the target's tables. They are stored, since a start is far past them. */
+final class SinkTables {
+    private static final Logger LOG = LoggerFactory.getLogger(SinkTables.class);
+    private static final long FIRST_USER_OID = 16384;
+
+    /** @param money the columns that hold any, by name */
+    record Opened(TableWriter writer, Map<String, MoneyText> money) {}
+
+    private final Supplier<PgConnection> target;
+    private final String topic;
+    private final Map<TableName, Opened> writers = new HashMap<>();
+    private final Set<TableName> neverWritten = new HashSet<>();
+    private boolean scaleCompared;
+
+    /** @param target the connection, inside the open transaction and with all rows so far written */
+    SinkTables(Supplier<PgConnection> target, String topic) {
+        this.target = target;
+        this.topic = topic;
+    }
+
+    void define(TableName table, String line) {
+        requireOwn(table);
+        SinkStore store = new SinkStore(target.get(), topic);
+        if (store.definition(table).isEmpty()) {
+            neverWritten.add(table);
+        }
+        store.define(table, line);
+        listCarried(table);
+        writers.remove(table);
+    }
+
+    /** Call before DDL, which can write rows before any writer has been opened. */
+    void recallSettings() {
+        if (target.get().codeSettings().wanted().isEmpty()) {
+            new SinkStore(target.get(), topic)
+                    .lastDefinitionWithSettings()
+                    .map(JsonEvent::parse)
+                    .ifPresent(this::computeUnder);
+        }
+    }
+
+    /** Call after DDL. */
+    void forgetWriters() {
+        writers.clear();
+    }
+
+    Opened writerFor(JsonEvent row) {
+        Opened writer = writers.computeIfAbsent(row.table(), this::open);
+        if (neverWritten.remove(row.table()) && row.op().equals("snapshot")) {
+            requireEmpty(row.table());
+        }
+        return writer;
+    }
+
+    Table tableToEmpty(TableName name) {
+        requireOwn(name);
+        listCarried(name);
+        return table(name);
+    }
+
+    /** A truncation, as comes before a snapshot, would take the other topic's rows too. */
+    private void requireOwn(TableName name) {
+        new SinkStore(target.get(), topic).otherTopicOf(name).ifPresent(other -> {
+            throw PgtandemException.blocked(Problem.of(
+                    "table " + name + " on the target is filled from topic " + other,
+                    "Topic " + topic + " has a table of that name too, and each would empty the other's rows.",
+                    "Give each topic a database of its own. If " + other
+                            + " no longer has that table, delete its row in pgtandem.sink_tables."));
+        });
+    }
+
+    /** What a table has when the topic first names it came with the source's schema. */
+    private void listCarried(TableName name) {
+        new ReplicatedConstraints(target.get(), ReplicatedConstraints.ofSink(topic)).assumeFor(List.of(name.sql()));
+    }
+
+    private Table table(TableName name) {
+        return Tables.named(target.get(), name)
+                .orElseThrow(() -> PgtandemException.blocked(Problem.of(
+                        "the target has no table " + name,
+                        "The sink needs the source's schema as of the stream's start.",
+                        "Restore the output of pg_dump --schema-only on the target.")));
+    }
+
+    /** Without a key, nothing else would notice that the rows are there twice. */
+    private void requireEmpty(TableName name) {
+        if (table(name).hasRows(target.get())) {
+            throw PgtandemException.blocked(Problem.of(
+                    "table " + name + " on the target already has rows",
+                    "The topic holds all of the source's.",
+                    "Empty the table."));
+        }
+    }
+
+    private Opened open(TableName name) {
+        JsonEvent definition = new SinkStore(target.get(), topic)
+                .definition(name)
+                .map(JsonEvent::parse)
+                .orElseThrow(() -> new JsonEvent.Malformed("No definition of table " + name + " came before it."));
+        listCarried(name);
+        computeUnder(definition);
+        Table table = table(name);
+        List<JsonEvent> columns = definition.objects("columns");
+        List<String> names = namesOf(columns.stream());
+        TableLayout layout = new TableLayout(
+                name,
+                names,
+                columns.stream().map(column -> typeOf(column, table)).toList(),
+                namesOf(columns.stream().filter(column -> column.flag("generated"))),
+                keyOf(definition, names, table),
+                "",
+                "",
+                Filter.NONE);
+        return new Opened(TableWriter.open(target.get(), layout), moneyColumns(table, definition));
+    }
+
+    /** A table's writer keeps the settings with which it is opened. */
+    private void computeUnder(JsonEvent definition) {
+        if (definition.has("settings")) {
+            Map<String, String> settings = definition.object("settings").asTexts();
+            if (!settings.equals(target.get().codeSettings().wanted())) {
+                target.get().computeUnder(new AcceptedSettings(settings));
+            }
+        }
+    }
+
+    private Map<String, MoneyText> moneyColumns(Table table, JsonEvent definition) {
+        Map<String, MoneyText> money = new HashMap<>();
+        table.columns()
+                .forEach(column -> MoneyText.of(target.get(), column.typeOid())
+                        .ifPresent(found -> money.put(column.name(), found)));
+        if (!money.isEmpty() && definition.has("money_scale") && !scaleCompared) {
+            scaleCompared = true;
+            target.get().runAndRollBack(() -> warnOfOtherScale(definition));
+        }
+        return money;
+    }
+
+    private void warnOfOtherScale(JsonEvent definition) {
+        target.get().execute("SET LOCAL lc_monetary TO DEFAULT");
+        if (!target.get().queryString("SELECT scale(0::money::numeric)::text").equals(definition.text("money_scale"))) {
+            LOG.warn(
+                    "the target stores the source's money values, but reads them with another number of decimals;"
+                            + " run there: ALTER DATABASE {} SET lc_monetary = {}",
+                    Sql.readable(target.get().queryString("SELECT current_database()::text")),
+                    Sql.literal(definition.text("money_locale")));
+        }
+    }
+
+    /** A user's type comes with the name that it had when the stream read it, which can be after a rename or a drop. */
+    private static String typeOf(JsonEvent column, Table table) {
+        return table.findColumn(column.text("name"))
+                .filter(found -> found.typeOid() >= FIRST_USER_OID && !column.flag("masked"))
+                .map(Column::type)
+                .orElse(column.text("type"));
+    }
+
+    /** Under FULL identity the primary key serves, unless it is deferrable or partly generated, as the target tells. */
+    private static List<String> keyOf(JsonEvent definition, List<String> columns, Table table) {
+        List<String> identity = definition.texts("identity");
+        if (identity.size() < columns.size()) {
+            return identity;
+        }
+        boolean usable = Set.copyOf(table.key()).equals(Set.copyOf(definition.texts("primary_key")));
+        return usable ? table.key() : List.of();
+    }
+
+    private static List<String> namesOf(Stream<JsonEvent> columns) {
+        return columns.map(column -> column.text("name")).toList();
+    }
+}

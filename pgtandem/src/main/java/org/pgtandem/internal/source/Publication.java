@@ -1,0 +1,177 @@
+package org.pgtandem.internal.source;
+
+import static java.util.stream.Collectors.joining;
+
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.storage.OwnSchema;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.util.Lists;
+import org.pgtandem.model.Problem;
+
+/** Our publication, which lists leaf tables one by one. */
+public final class Publication {
+    private static final int TABLES_AT_ONCE = 100;
+
+    private final PgConnection source;
+    private final String name;
+    private final String wayPastGap;
+
+    public Publication(PgConnection source, StoredSubscription subscription) {
+        this.source = source;
+        this.name = subscription.objectName();
+        this.wayPastGap = subscription.wayPastGap();
+    }
+
+    /** The database's FOR ALL TABLES publications, which take in any table that we create there. */
+    public static List<String> ofAllTables(PgConnection connection) {
+        return connection.queryStrings("SELECT pubname FROM pg_publication WHERE puballtables ORDER BY 1");
+    }
+
+    public void create() {
+        // Without this option, 18 refuses updates to a table that has FULL identity and a generated column.
+        OwnSchema.withoutEventTriggers(
+                source,
+                "CREATE PUBLICATION " + Sql.identifier(name)
+                        + (source.major() >= 18 ? " WITH (publish_generated_columns = stored)" : ""));
+    }
+
+    /** Each table must have a usable identity already. */
+    public void add(List<Table> tables, Map<Long, Filter> filters) {
+        change(tables, some -> addition(some, filters));
+    }
+
+    /** Replaces the tables' entries, with no moment at which they have none. */
+    public void addAgain(List<Table> tables, Map<Long, Filter> filters) {
+        change(tables, some -> removal(some) + addition(some, filters));
+    }
+
+    /**
+     * Publishes a table, or does so anew, at a moment when nobody is writing to it, so that a running stream misses none
+     * of its later changes. Returns false if there was no such moment just now.
+     */
+    public boolean tryAddWhileStreaming(Table table) {
+        return BriefLocks.tryChange(source, () -> {
+            source.execute("SET LOCAL lock_timeout = '400ms'; LOCK TABLE " + table.rows()
+                    + " IN SHARE MODE; SET LOCAL lock_timeout = '20ms'");
+            source.execute((memberships().containsKey(table.oid()) ? removal(List.of(table)) : "")
+                    + addition(List.of(table), Map.of()));
+        });
+    }
+
+    public void remove(List<Table> tables) {
+        change(tables, this::removal);
+    }
+
+    /** Returns whether there was one. */
+    public boolean drop() {
+        boolean existed = version().isPresent();
+        if (existed) {
+            OwnSchema.withoutEventTriggers(source, "DROP PUBLICATION IF EXISTS " + Sql.identifier(name));
+        }
+        return existed;
+    }
+
+    /** Changes when the publication is replaced, or its options are set, even if they are set back. */
+    public Optional<String> version() {
+        // A whole schema in the publication would override its tables' filters.
+        String schemas = source.major() >= 15
+                ? "(SELECT string_agg('/' || pnnspid, '') FROM pg_publication_namespace WHERE pnpubid = p.oid)"
+                : "''";
+        return source.queryFirst(
+                "SELECT concat(oid, '/', xmin, " + schemas + ") FROM pg_publication p WHERE pubname = ?",
+                row -> row.text(1),
+                name);
+    }
+
+    /** For each published table, the OID of its entry. A table that is dropped and added again gets a new one. */
+    public Map<Long, Long> memberships() {
+        return source
+                .query(
+                        "SELECT prrelid, r.oid FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid WHERE pubname = ?",
+                        row -> Map.entry(row.number(1), row.number(2)),
+                        name)
+                .stream()
+                .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
+    }
+
+    /** The condition by which an entry picks rows, with its constants as the server read them. Empty if it is gone. */
+    public Optional<String> condition(long membership) {
+        return source.queryFirst(
+                "SELECT " + (source.major() >= 15 ? "coalesce(pg_get_expr(prqual, prrelid), 'true')" : "'true'")
+                        + " FROM pg_publication_rel WHERE oid = ?::oid",
+                row -> row.text(1),
+                membership);
+    }
+
+    /** The columns that a publication's row filter for a table names. From version 15. */
+    public static List<String> columnsUsed(PgConnection source, String publication, Table table) {
+        return source.queryStrings("""
+                SELECT attname FROM pg_publication p JOIN pg_publication_rel r ON prpubid = p.oid
+                JOIN pg_attribute ON attrelid = prrelid AND prqual::text ~ (':varattno ' || attnum || ' ')
+                WHERE pubname = ? AND prrelid = ?::oid
+                """, publication, table.oid());
+    }
+
+    /** From 18 the server streams on past a missing publication, so we must notice for ourselves. */
+    public Optional<Problem> problem(String expectedVersion) {
+        Optional<String> version = version();
+        if (version.equals(Optional.of(expectedVersion))
+                || (version.map(Publication::withoutXid).equals(Optional.of(withoutXid(expectedVersion)))
+                        && hasOnlyNewOwner())) {
+            return Optional.empty();
+        }
+        return Optional.of(Problem.of(
+                "publication " + name + " on the source was " + (version.isEmpty() ? "dropped" : "replaced or altered"),
+                "Changes made since then may be missing from the stream.",
+                wayPastGap));
+    }
+
+    private static String withoutXid(String version) {
+        return version.replaceFirst("/\\d+", "");
+    }
+
+    /** A new owner is recorded in pg_shdepend by the same transaction. REASSIGN OWNED also takes our views along. */
+    private boolean hasOnlyNewOwner() {
+        return source.queryBoolean("""
+                SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AND NOT pubviaroot AND (
+                    EXISTS (SELECT FROM pg_shdepend d WHERE classid = p.tableoid AND objid = p.oid AND deptype = 'o' AND d.xmin = p.xmin)
+                    OR EXISTS (SELECT FROM pg_class c WHERE relnamespace = to_regnamespace('pgtandem') AND c.xmin = p.xmin))
+                FROM pg_publication p WHERE pubname = ?
+                """, name);
+    }
+
+    private void change(List<Table> tables, Function<List<Table>, String> script) {
+        for (List<Table> some : Lists.split(tables, TABLES_AT_ONCE)) {
+            if (!BriefLocks.tryChange(source, () -> source.execute(script.apply(some)))) {
+                some.forEach(table ->
+                        BriefLocks.change(source, table.name(), () -> source.execute(script.apply(List.of(table)))));
+            }
+        }
+    }
+
+    private String addition(List<Table> tables, Map<Long, Filter> filters) {
+        return alteration(
+                "ADD",
+                tables.stream()
+                        .map(table -> table.rows()
+                                + filters.getOrDefault(table.oid(), Filter.NONE).clause(table)));
+    }
+
+    private String removal(List<Table> tables) {
+        return alteration("DROP", tables.stream().map(Table::rows));
+    }
+
+    private String alteration(String verb, Stream<String> tables) {
+        return "ALTER PUBLICATION " + Sql.identifier(name) + " " + verb + " TABLE " + tables.collect(joining(", "))
+                + ";";
+    }
+}

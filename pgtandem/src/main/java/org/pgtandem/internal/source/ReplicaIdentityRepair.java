@@ -1,0 +1,79 @@
+package org.pgtandem.internal.source;
+
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.model.RunOptions;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Finds the published tables whose UPDATEs and DELETEs the source now refuses, and mends them.
+ *
+ * <p>The event triggers prevent that, except while an identity's index is being dropped CONCURRENTLY. Without them, it
+ * follows whenever a published table loses its key, and the server offers no way to stop it.
+ */
+public final class ReplicaIdentityRepair {
+    private static final Logger LOG = LoggerFactory.getLogger(ReplicaIdentityRepair.class);
+
+    /** Each such table, and whether REPLICA IDENTITY FULL would not help. */
+    private static final String UNWRITABLE = """
+            SELECT c.oid, listed IS NOT NULL OR virtual
+            FROM pg_publication p JOIN pg_publication_rel r ON prpubid = p.oid JOIN pg_class c ON c.oid = prrelid
+                LEFT JOIN pg_index ON indrelid = c.oid AND indisvalid AND indimmediate
+                    AND CASE relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END,
+                LATERAL (SELECT (indkey::int2[])[0:indnkeyatts - 1], %s, CASE WHEN indexrelid IS NULL THEN EXISTS (
+                    SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v' AND NOT attisdropped) END
+                ) facts (key, listed, condition, virtual)
+            WHERE pubname = ? AND CASE WHEN key IS NULL THEN relreplident <> 'f' OR listed IS NOT NULL OR virtual
+                ELSE NOT key <@ listed OR condition IS NOT NULL AND EXISTS (
+                    SELECT FROM regexp_matches(condition, ':varattno (\\d+)', 'g') used WHERE used[1]::int2 <> ALL (key)) END
+            """;
+
+    private final PgConnection source;
+    private final StoredSubscription subscription;
+    private final String query;
+
+    public ReplicaIdentityRepair(PgConnection source, StoredSubscription subscription) {
+        this.source = source;
+        this.subscription = subscription;
+        this.query = UNWRITABLE.formatted(
+                source.major() >= 15 ? "prattrs::int2[], prqual::text" : "NULL::int2[], NULL::text");
+    }
+
+    /** A table that stays locked is left for the next call. */
+    public void mend() {
+        record Unwritable(long oid, boolean fullIsUseless) {}
+        for (Unwritable found :
+                source.query(query, row -> new Unwritable(row.number(1), row.flag(2)), subscription.objectName())) {
+            Tables.read(source, found.oid()).ifPresent(table -> {
+                boolean setsFull = !found.fullIsUseless()
+                        && !table.hasUsableIdentity()
+                        && BriefLocks.longReaders(source, table).isEmpty()
+                        && subscription.settings().keyless() == RunOptions.Keyless.FULL;
+                if (!setsFull
+                        || !tryMend(table, () -> new FullIdentities(source, subscription.id()).claim(table.oid()))) {
+                    tryMend(table, () -> unpublish(table));
+                }
+            });
+        }
+    }
+
+    private boolean tryMend(Table table, Runnable work) {
+        return BriefLocks.tryChange(source, table.name(), () -> {
+            // Whoever held the lock may have mended it.
+            if (source.queryLongs(query, subscription.objectName()).contains(table.oid())) {
+                work.run();
+            }
+        });
+    }
+
+    /** This waits for no reader or writer. The subscriber notices, and copies the table again. */
+    private void unpublish(Table table) {
+        source.execute(
+                "ALTER PUBLICATION " + Sql.identifier(subscription.objectName()) + " DROP TABLE " + table.rows());
+        LOG.warn("took table {} out of our publication, in which the source refused its updates", table.name());
+    }
+}

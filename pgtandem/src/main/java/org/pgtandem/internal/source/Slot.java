@@ -1,0 +1,159 @@
+package org.pgtandem.internal.source;
+
+import java.util.Optional;
+import java.util.stream.LongStream;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.util.ByteCounts;
+import org.pgtandem.internal.util.Waits;
+import org.pgtandem.model.Problem;
+
+/** Our replication slot. */
+public final class Slot {
+    /** The first version whose standbys can keep a copy of a slot. */
+    public static final int FIRST_WITH_FAILOVER = 17;
+
+    /**
+     * @param current the end of the source's WAL
+     * @param limitBytes {@code max_slot_wal_keep_size}, or a negative number if there is none
+     */
+    public record State(Lsn confirmed, Lsn current, long retainedBytes, long limitBytes, boolean lost) {
+        private static final long MUCH_BYTES = 1L << 30;
+
+        /** Warns from half of the nearer limit, and from a gigabyte in any case. */
+        public Optional<String> warning(long ownLimitBytes) {
+            long limit = LongStream.of(limitBytes, ownLimitBytes)
+                    .filter(bytes -> bytes > 0)
+                    .min()
+                    .orElse(Long.MAX_VALUE);
+            if (retainedBytes <= Math.min(MUCH_BYTES, limit / 2)) {
+                return Optional.empty();
+            }
+            return Optional.of(
+                    "the source holds " + ByteCounts.describe(retainedBytes) + " of WAL for this subscription"
+                            + (limit == Long.MAX_VALUE
+                                    ? ", and no limit keeps that from filling its disk"
+                                    : "; at " + ByteCounts.describe(limit) + " the slot is lost"));
+        }
+    }
+
+    /** @param snapshot can be imported until the next command on the connection that made the slot */
+    public record Created(Lsn consistentPoint, String snapshot) {
+        /** Begins a transaction that sees exactly what committed before the consistent point. */
+        public void importInto(PgConnection reader) {
+            reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT "
+                    + Sql.literal(snapshot));
+        }
+    }
+
+    private final PgConnection source;
+    private final StoredSubscription subscription;
+    private final String name;
+
+    public Slot(PgConnection source, StoredSubscription subscription) {
+        this.source = source;
+        this.subscription = subscription;
+        this.name = subscription.objectName();
+    }
+
+    /** Waits for every transaction that is open in the cluster and has written. */
+    public Created create(PgConnection replication) {
+        return create(
+                replication,
+                Sql.identifier(name),
+                replication.major() >= FIRST_WITH_FAILOVER ? "(SNAPSHOT 'export', FAILOVER true)" : "EXPORT_SNAPSHOT");
+    }
+
+    /** The same for a slot that goes with its connection. */
+    public static Created createTemporary(PgConnection replication, String name) {
+        return create(replication, Sql.identifier(name) + " TEMPORARY", "EXPORT_SNAPSHOT");
+    }
+
+    private static Created create(PgConnection replication, String slot, String options) {
+        return replication
+                .queryOnce(
+                        "CREATE_REPLICATION_SLOT " + slot + " LOGICAL pgoutput " + options,
+                        row -> new Created(Lsn.parse(row.text(2)), row.text(3)))
+                .get(0);
+    }
+
+    public Optional<State> state() {
+        return source.queryFirst(
+                """
+                SELECT coalesce(confirmed_flush_lsn, '0/0'), pg_current_wal_lsn(), (pg_current_wal_lsn() - restart_lsn)::int8,
+                       pg_size_bytes(current_setting('max_slot_wal_keep_size')), wal_status = 'lost'
+                FROM pg_replication_slots WHERE slot_name = ? AND database = current_database()
+                """,
+                row -> new State(
+                        Lsn.parse(row.text(1)), Lsn.parse(row.text(2)), row.number(3), row.number(4), row.flag(5)),
+                name);
+    }
+
+    /**
+     * Why the stream cannot go on from a position. The server itself would start further on without a word.
+     *
+     * @param state must have been read before the position was
+     */
+    public Optional<Problem> problem(Optional<State> state, Lsn position) {
+        String slot = "replication slot " + name + " on the source ";
+        boolean known = !position.equals(Lsn.ZERO) && !position.equals(Lsn.GREATEST);
+        String gap = "The changes " + (known ? "after " + position : "that it held") + " cannot be read any more.";
+        String way = subscription.wayPastGap();
+        if (state.isEmpty()) {
+            return Optional.of(Problem.of(
+                    slot + "is gone",
+                    "It was dropped, given up at --max-retained-wal, or lost in a failover or a restore. " + gap,
+                    way));
+        }
+        if (state.get().lost()) {
+            return Optional.of(Problem.of(
+                    slot + "is lost",
+                    "The source invalidated it, as it does past max_slot_wal_keep_size or idle_replication_slot_timeout. "
+                            + gap,
+                    way));
+        }
+        if (state.get().confirmed().isAfter(position)) {
+            return Optional.of(Problem.of(
+                    slot + "is ahead of the " + subscription.receiver(),
+                    "It is at " + state.get().confirmed() + ": someone else advanced it, or the "
+                            + subscription.receiver() + " was restored from a backup"
+                            + (subscription.isStream() ? ". " : " or has failed over to a standby that was behind. ")
+                            + gap,
+                    subscription.isStream()
+                            ? way
+                            : way + " That takes the slot from any other target that still uses it. If this is only a"
+                                    + " copy of that one, `pgtandem drop --yes` cleans it and leaves the slot alone."));
+        }
+        return Optional.empty();
+    }
+
+    public Problem givenUp(State state, long limitBytes) {
+        return Problem.of(
+                "gave up the replication slot to protect the source's disk",
+                "It held " + ByteCounts.describe(state.retainedBytes()) + " of WAL, and --max-retained-wal is "
+                        + ByteCounts.describe(limitBytes) + ". The " + subscription.receiver()
+                        + " gets no more changes.",
+                subscription.wayPastGap());
+    }
+
+    /** Ends the sessions that still hold the slot, or a temporary copy of it, for a run that has died or is stuck. */
+    public void release() {
+        Waits.until(
+                () -> source.queryStrings(
+                                "SELECT pg_terminate_backend(active_pid)::text FROM pg_replication_slots WHERE slot_name ~ ('^' || ? || '(_head_[0-9]+)?$') AND active AND database = current_database()",
+                                name)
+                        .isEmpty(),
+                20);
+    }
+
+    /** Returns whether there was one. In a clone on the same server, the slot of this name is the original's and stays. */
+    public boolean drop() {
+        release();
+        return !source.queryStrings(
+                        "SELECT slot_name, pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = ? AND database = current_database()",
+                        name)
+                .isEmpty();
+    }
+}

@@ -1,0 +1,83 @@
+package org.pgtandem.internal.source;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Consumer;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.runtime.FaultPoint;
+import org.pgtandem.internal.source.ddl.CaptureTriggers;
+import org.pgtandem.internal.source.ddl.DdlCapture;
+import org.pgtandem.internal.source.store.SourceFormat;
+import org.pgtandem.internal.source.store.SourceRegistry;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.util.Resources;
+
+/** Removes what a subscription or a stream has on a server. */
+public final class SourceCleanup {
+    private SourceCleanup() {}
+
+    /** A killed run can leave sessions that are still building an index or waiting for a lock. */
+    public static void endSessions(PgConnection connection, String id) {
+        endSessions(connection, id, false);
+    }
+
+    /** @param sparesParker whether the sessions that park the stream are those of this run, and stay */
+    public static void endSessions(PgConnection connection, String id, boolean sparesParker) {
+
+        connection.queryStrings(
+                "SELECT pg_terminate_backend(pid)::text FROM pg_stat_activity WHERE starts_with(application_name, ?) AND datname = current_database() AND usename = current_user AND pid <> pg_backend_pid() AND NOT (? AND starts_with(application_name, ?))",
+                CommandContext.sessionPrefix(id),
+                sparesParker,
+                CommandContext.parkingPrefix(id));
+    }
+
+    /** What does the work of {@link #removeFromSource} in psql, for a source that we cannot reach. */
+    public static String script(StoredSubscription subscription) {
+        return Resources.read(SourceCleanup.class, "leave.sql")
+                .replace("@OBJECT@", Sql.literal(subscription.objectName()))
+                .replace("@ID@", Sql.literal(subscription.id()))
+                .replace("@MARKED@", FullIdentities.MARKED.strip())
+                .replace("@UNREGISTER@", SourceRegistry.leaveBlock(subscription.id()))
+                .replace("@DROP_TRIGGERS@", CaptureTriggers.dropScript())
+                .replace("@DROP_FORMAT@", SourceFormat.FORMAT.dropBlock());
+    }
+
+    /** Can be repeated. Returns a line for each thing that was removed or undone. */
+    public static List<String> removeFromSource(
+            PgConnection source, StoredSubscription subscription, Consumer<FaultPoint> faults) {
+        List<String> done = new ArrayList<>(stopPublishing(source, subscription, faults));
+        done.addAll(new SourceRegistry(source, subscription.id()).leave());
+        faults.accept(FaultPoint.SOURCE_CLEANED);
+        return done;
+    }
+
+    /**
+     * The same for a source whose tables are still in use. Putting a replica identity back waits for all of a table's
+     * transactions, so if there is any to put back, that and the record of it are left for {@link #removeFromSource}.
+     */
+    public static void removeFromBusySource(PgConnection source, StoredSubscription subscription) {
+        stopPublishing(source, subscription, point -> {});
+        if (!new FullIdentities(source, subscription.id()).hasAny()) {
+            new SourceRegistry(source, subscription.id()).leave();
+        }
+    }
+
+    private static List<String> stopPublishing(
+            PgConnection source, StoredSubscription subscription, Consumer<FaultPoint> faults) {
+        List<String> done = new ArrayList<>();
+        if (new Slot(source, subscription).drop()) {
+            done.add("source: dropped replication slot " + subscription.objectName());
+        }
+        faults.accept(FaultPoint.SLOT_DROPPED);
+        if (new DdlCapture(source, subscription).leave()) {
+            done.add("source: dropped our event triggers");
+        }
+        // The publication goes first: while it lasts, a table without its identity could not be updated.
+        if (new Publication(source, subscription).drop()) {
+            done.add("source: dropped publication " + subscription.objectName());
+        }
+        return done;
+    }
+}

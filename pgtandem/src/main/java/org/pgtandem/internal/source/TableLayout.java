@@ -1,0 +1,100 @@
+package org.pgtandem.internal.source;
+
+import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toSet;
+
+import java.util.List;
+import java.util.Set;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.Column;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.TableName;
+
+/**
+ * The definition under which a source table's rows are copied and its changes are read. If the source's definition
+ * stops being equal to it, the table has to be copied again.
+ *
+ * @param columns the names of the columns in a change, in the stream's order
+ * @param types their types
+ * @param generated those among them that the target computes for itself
+ * @param key the columns that identify a row; empty when only the whole row does
+ * @param signature what a Relation message must match: {@link #signatureOf} the columns' signatures
+ * @param lineage the columns' numbers and the table's parents, which tell a column from a later one of the same name,
+ *     and a partition from a detached one
+ */
+public record TableLayout(
+        TableName name,
+        List<String> columns,
+        List<String> types,
+        List<String> generated,
+        List<String> key,
+        String signature,
+        String lineage,
+        Filter filter) {
+    /** @param sourceMajor from 18 the stream carries stored generated columns, which FULL identity requires there */
+    public static TableLayout of(Table table, int sourceMajor, Filter filter) {
+        boolean storedToo = sourceMajor >= 18 && filter.columns().isEmpty();
+        List<Column> streamed = table.columns().stream()
+                .filter(column -> column.isGenerated()
+                        ? storedToo && column.generation() == Column.Generation.STORED
+                        : filter.keeps(column))
+                .toList();
+        return new TableLayout(
+                table.name(),
+                streamed.stream().map(Column::name).toList(),
+                streamed.stream().map(Column::type).toList(),
+                streamed.stream().filter(Column::isGenerated).map(Column::name).toList(),
+                table.key(),
+                signatureOf(streamed.stream().map(Column::signature).toList()),
+                table.columns().stream()
+                                .map(column -> String.valueOf(column.number()))
+                                .collect(joining(",")) + " " + table.parents(),
+                filter);
+    }
+
+    public static String signatureOf(List<String> columnSignatures) {
+        return String.join(",", columnSignatures);
+    }
+
+    public TableLayout renamed(TableName newName) {
+        return new TableLayout(newName, columns, types, generated, key, signature, lineage, filter);
+    }
+
+    /** The numbers of all the table's columns, replicated or not. */
+    public Set<Integer> columnNumbers() {
+        return Stream.of(lineage.substring(0, lineage.indexOf(' ')).split(",", -1))
+                .filter(number -> !number.isEmpty())
+                .map(Integer::valueOf)
+                .collect(toSet());
+    }
+
+    public boolean filtersRows() {
+        return !filter.condition().isEmpty();
+    }
+
+    /** The columns whose values we write. */
+    public List<String> written() {
+        return columns.stream().filter(column -> !generated.contains(column)).toList();
+    }
+
+    /** The places in a change of the columns that identify a row: the key's, or all that are written. */
+    public int[] identifyingPlaces() {
+        return places(key.isEmpty() ? written() : key);
+    }
+
+    public int[] places(List<String> names) {
+        Set<String> wanted = Set.copyOf(names);
+        return IntStream.range(0, columns.size())
+                .filter(place -> wanted.contains(columns.get(place)))
+                .toArray();
+    }
+
+    /** The written columns as COPY and INSERT take them. A table may have none. */
+    public String columnList() {
+        List<String> written = written();
+        return written.isEmpty() ? "" : " (" + Sql.identifiers(written) + ")";
+    }
+}

@@ -1,0 +1,129 @@
+package org.pgtandem.internal.source.ddl;
+
+import java.util.List;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
+import org.pgtandem.internal.pg.catalog.Relation;
+import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.pg.storage.OwnSchema;
+import org.pgtandem.internal.pg.storage.StoredSecret;
+import org.pgtandem.internal.source.FullIdentities;
+import org.pgtandem.internal.util.Resources;
+
+/** The event triggers themselves, with their functions and their way of sending. All subscribers share one set. */
+public final class CaptureTriggers {
+    /** The first version whose pgoutput sends logical messages. */
+    public static final int FIRST_WITH_MESSAGES = 14;
+
+    /** What the messages are signed and encrypted with. */
+    public static final StoredSecret KEY = new StoredSecret("ddl_key");
+
+    static final int COUNT = 6;
+    static final String FROM =
+            " FROM pg_event_trigger WHERE evtfoid::regproc::text IN ('pgtandem.capture', 'pgtandem.note_caller')";
+
+    /** Changes when a trigger is altered, even if it is put back, and when the key is replaced. */
+    public static final String VERSION = "(SELECT string_agg(oid || '/' || xmin, ' ' ORDER BY oid)"
+            + " || coalesce(' ' || to_regclass('pgtandem.ddl_key')::oid, '')" + FROM + ")";
+
+    /** Whether REASSIGN OWNED is all that has made {@code version} of {@code triggers}: it wrote them together with their function. */
+    static final String ONLY_REASSIGNED =
+            "regexp_replace(triggers, '/\\d+', '', 'g') = regexp_replace(version, '/\\d+', '', 'g')"
+                    + " AND (SELECT bool_and(xmin = (SELECT xmin FROM pg_proc WHERE oid = evtfoid))" + FROM + ")";
+
+    private static final List<String> SCRIPTS = List.of("log", "statements", "relations", "publishing", "triggers");
+    private static final Pattern FUNCTION = Pattern.compile("CREATE FUNCTION (pgtandem\\.\\w+)");
+
+    private final PgConnection source;
+
+    public CaptureTriggers(PgConnection source) {
+        this.source = source;
+    }
+
+    public boolean areDefined() {
+        return source.queryBoolean("SELECT to_regproc('pgtandem.capture') IS NOT NULL");
+    }
+
+    /** An ordinary role's restore of a dump makes only some of the functions, and not the one that {@link #areDefined} looks for. */
+    boolean haveAnyFunction() {
+        return source.queryBoolean(
+                "SELECT true FROM pg_proc WHERE pronamespace = to_regnamespace('pgtandem') AND 'pgtandem.' || proname = ANY (?::text[]) LIMIT 1",
+                functionNames());
+    }
+
+    /** Call inside a transaction. Replaces any that are there. */
+    void create() {
+        OwnSchema.withoutEventTriggers(source, () -> {
+            dropEventTriggers();
+            defineFunctions();
+            source.execute(script("event-triggers"));
+        });
+    }
+
+    /** Creates or replaces all but the event triggers. Call inside {@link OwnSchema#withoutEventTriggers}. */
+    public void defineFunctions() {
+        Stream.concat(SCRIPTS.stream(), Stream.of(sendsMessages() ? "by-message" : "by-table"))
+                .forEach(name -> source.execute(script(name).replace("CREATE FUNCTION", "CREATE OR REPLACE FUNCTION")));
+        // The text of a nested statement is cut out of a message, which must not be translated.
+        source.tryInSavepoint(
+                "ALTER FUNCTION pgtandem.capture() SET lc_messages = 'C'", DatabaseException.INSUFFICIENT_PRIVILEGE);
+        OwnSchema.revokeDefaultGrants(source);
+        renewKeyIfLost();
+    }
+
+    boolean sendsMessages() {
+        return source.major() >= FIRST_WITH_MESSAGES;
+    }
+
+    /** A restore or a REFRESH ... WITH NO DATA leaves no key, and nothing is logged without one. */
+    boolean hasLostKey() {
+        return sendsMessages() && KEY.read(source).isEmpty();
+    }
+
+    /** Call inside a transaction, after {@link OwnSchema#lock}. */
+    void renewKeyIfLost() {
+        if (hasLostKey()) {
+            KEY.write(source, StoredSecret.randomKey());
+        }
+    }
+
+    void dropEventTriggers() {
+        source.queryStrings("SELECT evtname" + FROM)
+                .forEach(name -> source.execute("DROP EVENT TRIGGER " + Sql.identifier(name)));
+    }
+
+    /** Removes all. */
+    public static String dropScript() {
+        return "DROP FUNCTION IF EXISTS " + String.join(", ", functionNames()) + " CASCADE;" + "DROP TABLE IF EXISTS "
+                + DdlCapture.LOG_TABLE.sql() + ";" + KEY.dropScript();
+    }
+
+    private static List<String> functionNames() {
+        return Stream.concat(SCRIPTS.stream(), Stream.of("by-message"))
+                .flatMap(name -> FUNCTION.matcher(script(name)).results())
+                .map(found -> found.group(1))
+                .toList();
+    }
+
+    private static String script(String name) {
+        return Resources.read(CaptureTriggers.class, "capture/" + name + ".sql")
+                .replace("@IS_USERS@", Relation.IS_USERS_OR_ADOPTED)
+                .replace("@THIS_DATABASE@", DatabaseIdentity.KEY)
+                .replace("@MARK@", FullIdentities.MARK)
+                .replace("@TABLES@", asFacts("table", Tables.tablesQuery("leaves")))
+                .replace("@COLUMNS@", asFacts("column", Tables.columnsQuery("leaves")));
+    }
+
+    private static String asFacts(String kind, Tables.Query query) {
+        List<String> fields = IntStream.rangeClosed(1, query.width())
+                .mapToObj(number -> "field" + number)
+                .toList();
+        return "SELECT pgtandem.fact(" + Sql.literal(kind) + ", " + String.join("::text, ", fields) + "::text) FROM ("
+                + query.sql() + ") described (" + String.join(", ", fields) + ")";
+    }
+}

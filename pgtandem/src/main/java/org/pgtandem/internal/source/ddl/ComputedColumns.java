@@ -1,0 +1,63 @@
+package org.pgtandem.internal.source.ddl;
+
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Set;
+import org.pgtandem.internal.pg.parser.SqlText;
+import org.pgtandem.internal.pg.parser.Token;
+
+/** Finds the columns whose values a CREATE or ALTER TABLE has the server compute: generated ones, and those with USING. */
+final class ComputedColumns {
+    private ComputedColumns() {}
+
+    /** For each such column, the names in its expression. */
+    static Map<String, Set<String>> in(SqlText statement) {
+        Map<String, Set<String>> columns = new HashMap<>();
+        for (int place = 0; place < statement.size(); place++) {
+            boolean generated =
+                    statement.has(place, "always", "as", "(") || statement.has(place, "expression", "as", "(");
+            if (generated
+                    || (statement.has(place, "using") && statement.token(place).depth() == 0)) {
+                int name = columnBefore(statement, place);
+                if (generated || statement.has(name + 1, "type") || statement.has(name + 1, "set", "data")) {
+                    columns.computeIfAbsent(statement.token(name).value(), unused -> new HashSet<>())
+                            .addAll(namesAfter(statement, place));
+                }
+            }
+        }
+        return columns;
+    }
+
+    /** Where the name stands in the column definition or the action that has this place. */
+    private static int columnBefore(SqlText statement, int place) {
+        int depth = statement.token(place).depth();
+        int name = place;
+        while (name > 0 && !endsItem(statement, name - 1, depth) && !beginsAction(statement, name - 1, depth)) {
+            name--;
+        }
+        name += statement.has(name, "column") ? 1 : 0;
+        return name + (statement.has(name, "if", "not", "exists") ? 3 : 0);
+    }
+
+    /** A name before a dot only qualifies a column, whereas the table's name alone is the whole row. */
+    private static Set<String> namesAfter(SqlText statement, int place) {
+        int depth = statement.token(place).depth();
+        Set<String> names = new HashSet<>();
+        for (int next = place + 1; next < statement.size() && !endsItem(statement, next, depth); next++) {
+            if (statement.token(next).isName() && (!statement.has(next + 1, ".") || statement.has(next + 2, "*"))) {
+                names.add(statement.token(next).value());
+            }
+        }
+        return names;
+    }
+
+    private static boolean endsItem(SqlText statement, int place, int depth) {
+        Token token = statement.token(place);
+        return token.depth() < depth || (token.depth() == depth && token.is(","));
+    }
+
+    private static boolean beginsAction(SqlText statement, int place, int depth) {
+        return depth == 0 && (statement.has(place, "add") || statement.has(place, "alter"));
+    }
+}

@@ -1,0 +1,246 @@
+package org.pgtandem.internal.source.ddl;
+
+import java.util.Collection;
+import java.util.List;
+import java.util.Optional;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
+import org.pgtandem.internal.pg.catalog.NamePattern;
+import org.pgtandem.internal.pg.catalog.Relations;
+import org.pgtandem.internal.pg.catalog.Selection;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.pg.storage.OwnSchema;
+import org.pgtandem.internal.source.BriefLocks;
+import org.pgtandem.internal.source.Publication;
+import org.pgtandem.internal.source.store.SourceFormat;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionSettings;
+import org.pgtandem.internal.util.Waits;
+import org.pgtandem.model.Problem;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** One subscription's use of the {@link CaptureTriggers}, which put the source's DDL into the stream. */
+public final class DdlCapture {
+    /** Where the triggers write on version 13. */
+    public static final TableName LOG_TABLE = new TableName("pgtandem", "ddl_log");
+
+    /** Keeps the DDL that follows in this transaction out of the log. */
+    public static final String QUIET = "SET LOCAL pgtandem.ddl_stack = 'q';";
+
+    /** What it costs on version 13 to leave no table in a FOR ALL TABLES publication. */
+    public static final Problem NO_LOG_TABLE = Problem.of(
+            "on PostgreSQL 13, DDL cannot be recorded beside a FOR ALL TABLES publication",
+            "It would take a table of ours, whose rows would stop that publication's subscribers. So it is as without event triggers: new tables, columns and sequences are taken from the catalog, and other changes are not carried.",
+            "To have all DDL, list that publication's tables by name before the first start.");
+
+    private static final Logger LOG = LoggerFactory.getLogger(DdlCapture.class);
+    private static final String AS_EXPRESSION = "regexp_replace(%s, '\\W', '\\\\\\&', 'g')";
+
+    private final PgConnection source;
+    private final StoredSubscription subscription;
+    private final CaptureTriggers triggers;
+
+    public DdlCapture(PgConnection source, StoredSubscription subscription) {
+        this.source = source;
+        this.subscription = subscription;
+        this.triggers = new CaptureTriggers(source);
+    }
+
+    /** Whether DDL can be recorded on this source. */
+    public static boolean isAllowed(PgConnection source) {
+        return publicationsInTheWay(source).isEmpty() && mayCreateEventTriggers(source);
+    }
+
+    /** The FOR ALL TABLES publications that would take in version 13's log table, whose rows stop their subscribers. */
+    public static List<String> publicationsInTheWay(PgConnection source) {
+        return source.major() >= CaptureTriggers.FIRST_WITH_MESSAGES ? List.of() : Publication.ofAllTables(source);
+    }
+
+    /** Tries it and rolls back, since managed servers grant the right in ways of their own. */
+    public static boolean mayCreateEventTriggers(PgConnection source) {
+        if (source.queryBoolean("SELECT current_setting('is_superuser')::bool")) {
+            return true;
+        }
+        try {
+            source.runAndRollBack(() -> source.execute("""
+                    CREATE FUNCTION pg_temp.pgtandem_probe() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN END';
+                    CREATE EVENT TRIGGER pgtandem_probe ON table_rewrite EXECUTE FUNCTION pg_temp.pgtandem_probe()
+                    """));
+            return true;
+        } catch (DatabaseException failure) {
+            if (failure.isPassing()) {
+                throw failure;
+            }
+            return false;
+        }
+    }
+
+    /** Creates the triggers unless another subscription has, and tells them what this one selects. */
+    public void install() {
+        source.inTransaction(() -> {
+            SourceFormat.FORMAT.createIfMissing(source);
+            if (!triggers.areDefined() || !isUsed()) {
+                triggers.create();
+            }
+            triggers.renewKeyIfLost();
+            SourceFormat.SUBSCRIBERS.update(
+                    source,
+                    "true AS captures, " + CaptureTriggers.VERSION + " AS triggers",
+                    "id = ?",
+                    subscription.id());
+            Selection selection = subscription.settings().selection();
+            (selection.includes().isEmpty() ? List.of("*.*") : selection.includes())
+                    .forEach(text -> savePattern("include", text));
+            selection.excludes().forEach(text -> savePattern("exclude", text));
+        });
+    }
+
+    /** Call once the publication exists, and before the slot does. */
+    public void publishLog() {
+        if (!triggers.sendsMessages()) {
+            OwnSchema.withoutEventTriggers(
+                    source,
+                    "ALTER PUBLICATION " + Sql.identifier(subscription.objectName()) + " ADD TABLE " + LOG_TABLE.sql());
+        }
+    }
+
+    /** Says whether the later partitions of these tables are to be published. */
+    public void selectPartitionsOf(Collection<Long> parents, boolean selected) {
+        String patterns = "SELECT '^' || " + AS_EXPRESSION.replace("%s", "nspname") + " || '$', '^' || "
+                + AS_EXPRESSION.replace("%s", "relname")
+                + " || '$' FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ANY (?::oid[])";
+        source.inTransaction(() -> {
+            SourceFormat.FORMAT.createIfMissing(source);
+            SourceFormat.PATTERNS.delete(
+                    source,
+                    "subscription = ? AND (schema_pattern, name_pattern) IN (" + patterns + ")",
+                    subscription.id(),
+                    parents);
+            SourceFormat.PATTERNS.insert(
+                    source,
+                    "SELECT ?, ?, * FROM (" + patterns + ") exact",
+                    subscription.id(),
+                    selected ? "include" : "exclude",
+                    parents);
+        });
+    }
+
+    /** Why DDL is not reaching the stream, if it is not. */
+    public Optional<Problem> problem() {
+        if (!source.queryBoolean(
+                "SELECT count(*) = ?" + CaptureTriggers.FROM + " AND evtenabled = 'A'", CaptureTriggers.COUNT)) {
+            return notRecorded(
+                    "One of our event triggers was disabled or dropped.",
+                    "Put it back, as with ALTER EVENT TRIGGER ... ENABLE ALWAYS.");
+        }
+        if (!source.queryBoolean("SELECT captures FROM pgtandem.subscribers WHERE id = ?", subscription.id())) {
+            return notRecorded(
+                    "The comment on view pgtandem.subscribers, from which our triggers know us, was changed.",
+                    subscription.isStream() ? subscription.wayPastGap() : "Start `pgtandem run` again.");
+        }
+        if (!triggers.sendsMessages()
+                && !source.queryBoolean(
+                        "SELECT true FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = ? AND prrelid = to_regclass(?)",
+                        subscription.objectName(),
+                        LOG_TABLE.sql())) {
+            return notRecorded(
+                    LOG_TABLE + " was taken out of our publication.",
+                    "Put it back, with ALTER PUBLICATION " + subscription.objectName() + " ADD TABLE " + LOG_TABLE
+                            + ".");
+        }
+        return Optional.empty();
+    }
+
+    /** Whether version 13's log table has gone, or has to go, for a publication that was made after we began. */
+    public boolean mustEnd() {
+        return subscription.settings().capturesDdl()
+                && !triggers.sendsMessages()
+                && (!publicationsInTheWay(source).isEmpty()
+                        || (subscription.phase() == StoredSubscription.Phase.RUNNING
+                                && source.queryBoolean("SELECT to_regclass(?) IS NULL", LOG_TABLE.sql())));
+    }
+
+    /** The subscription's settings. If it {@link #mustEnd} capturing, it does, and goes on as without triggers. */
+    public SubscriptionSettings settingsToGoOn() {
+        SubscriptionSettings settings = subscription.settings();
+        if (!mustEnd()) {
+            return settings;
+        }
+        LOG.warn("{}; {}", NO_LOG_TABLE.message(), NO_LOG_TABLE.detail().orElseThrow());
+        leave();
+        return settings.withoutTriggers();
+    }
+
+    /** The triggers' version, if they have been altered since we last knew, and so may have missed something. */
+    public Optional<String> interruption() {
+        if (triggers.hasLostKey()) {
+            BriefLocks.tryChange(source, triggers::renewKeyIfLost);
+        }
+        return source.queryFirst(
+                "SELECT version FROM pgtandem.subscribers, concat(" + CaptureTriggers.VERSION
+                        + ") version WHERE id = ? AND triggers IS DISTINCT FROM version AND ("
+                        + CaptureTriggers.ONLY_REASSIGNED + ") IS NOT TRUE",
+                row -> row.text(1),
+                subscription.id());
+    }
+
+    public void acceptInterruption(String version) {
+        SourceFormat.SUBSCRIBERS.update(source, "? AS triggers", "id = ?", version, subscription.id());
+    }
+
+    /** Stops capturing for this subscription. Returns whether it was the last, so that the triggers went too. */
+    public boolean leave() {
+        if (!SourceFormat.FORMAT.exists(source)) {
+            return false;
+        }
+        // With the log table in another's publication, nobody can go on capturing.
+        SourceFormat.SUBSCRIBERS.update(
+                source,
+                "false AS captures",
+                "captures AND (id = ? OR ?)",
+                subscription.id(),
+                !publicationsInTheWay(source).isEmpty());
+        boolean defined = triggers.areDefined();
+        // The triggers go first, so that no DDL queues behind our wait for what they use.
+        ifUnused(triggers::dropEventTriggers);
+        ifUnused(() -> source.execute(CaptureTriggers.dropScript()));
+        return defined && !triggers.areDefined();
+    }
+
+    private static Optional<Problem> notRecorded(String detail, String hint) {
+        return Optional.of(Problem.of("DDL on the source is not being recorded", detail, hint));
+    }
+
+    private void ifUnused(Runnable work) {
+        Waits.until(
+                () -> BriefLocks.tryChange(source, () -> {
+                    if (triggers.haveAnyFunction() && !isUsed()) {
+                        work.run();
+                    }
+                }),
+                200);
+    }
+
+    /** Subscribers that came with a dump or an upgrade do not count. */
+    private boolean isUsed() {
+        return source.queryBoolean(
+                "SELECT true FROM pgtandem.subscribers WHERE captures AND source = " + DatabaseIdentity.KEY);
+    }
+
+    /** A pattern without a schema stands for the schemas on our role's search path. */
+    private void savePattern(String kind, String text) {
+        NamePattern pattern = new NamePattern(text);
+        SourceFormat.PATTERNS.insert(
+                source,
+                "SELECT ?, ?, '^(' || coalesce(?, string_agg("
+                        + AS_EXPRESSION.replace("%s", "schema") + ", '|'), '') || ')$', '^(' || ? || ')$' FROM ("
+                        + Relations.PATH + ") path EXCEPT TABLE pgtandem.patterns",
+                subscription.id(),
+                kind,
+                pattern.schemaExpression().orElse(null),
+                pattern.nameExpression());
+    }
+}

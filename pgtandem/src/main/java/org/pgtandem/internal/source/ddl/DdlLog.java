@@ -1,0 +1,124 @@
+package org.pgtandem.internal.source.ddl;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
+import java.util.stream.Stream;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.parser.SqlText;
+import org.pgtandem.internal.source.decode.Tuple;
+
+/**
+ * Puts commands together from the rows of the log table, for one source transaction.
+ *
+ * <p>A user's own event trigger can run DDL before ours has recorded the command that fired it. Such a nested command
+ * is held back until that one has come.
+ */
+public final class DdlLog {
+    /** How the key of a command begins, in the problem that it blocks with. */
+    public static final String KEY_PREFIX = "ddl:";
+
+    private static final int FACTS_COLUMN = 1;
+    private static final int QUERY_COLUMN = 2;
+
+    private record Whole(
+            LogRecords records, DdlSessionContext sessionContext, Optional<SqlText> text, int number, boolean nested) {}
+
+    private final String subscription;
+    private final int xid;
+    private final Lsn commit;
+    private final ClientQuery query = new ClientQuery();
+    private final StatementFinder finder = new StatementFinder();
+    private final Map<Integer, LogRecords> byDepth = new TreeMap<>();
+    private final List<Whole> held = new ArrayList<>();
+    private int count;
+
+    public DdlLog(String subscription, int xid, Lsn commit) {
+        this.subscription = subscription;
+        this.xid = xid;
+        this.commit = commit;
+    }
+
+    /** Returns the commands that can be replayed now, in order. */
+    public List<DdlCommand> accept(Tuple row) {
+        List<String> entry =
+                LogRecord.elementsOf(new String(row.byteString(FACTS_COLUMN), StandardCharsets.UTF_8)).stream()
+                        .flatMap(Optional::stream)
+                        .toList();
+        if (entry.isEmpty()) {
+            query.append(row.byteString(QUERY_COLUMN));
+            return List.of();
+        }
+        if (!row.isNull(QUERY_COLUMN)) {
+            finder.setQuery(query.finish(row.byteString(QUERY_COLUMN)));
+        }
+        int depth = Integer.parseInt(entry.get(0));
+        LogRecords records = byDepth.computeIfAbsent(depth, unused -> new LogRecords());
+        entry.stream().skip(1).map(LogRecord::parse).forEach(records::add);
+        if (records.all("end").isEmpty()) {
+            return List.of();
+        }
+        byDepth.remove(depth);
+        if (depth > 1) {
+            held.add(complete(records, true));
+            return List.of();
+        }
+        DdlCommand outer = command(complete(records, false), Map.of());
+        return Stream.concat(Stream.of(outer), release(outer.relations()).stream())
+                .filter(command -> !command.isEmpty())
+                .toList();
+    }
+
+    /** Returns what is left at the end of the transaction. */
+    public List<DdlCommand> finish() {
+        byDepth.values().forEach(records -> held.add(complete(records, true)));
+        return release(Map.of()).stream().filter(command -> !command.isEmpty()).toList();
+    }
+
+    private List<DdlCommand> release(Map<Long, RelationInfo> later) {
+        List<DdlCommand> commands =
+                held.stream().map(whole -> command(whole, later)).toList();
+        held.clear();
+        return commands;
+    }
+
+    private Whole complete(LogRecords records, boolean nested) {
+        DdlSessionContext sessionContext = records.all("command").stream()
+                .findFirst()
+                .map(command -> DdlSessionContext.of(command, records))
+                .orElseGet(() -> DdlSessionContext.unknown(
+                        records.texts("failure").stream().findFirst().orElse("command")));
+        return new Whole(records, sessionContext, finder.find(sessionContext), ++count, nested);
+    }
+
+    /** @param later descriptions that are newer than the command's own */
+    private DdlCommand command(Whole whole, Map<Long, RelationInfo> later) {
+        LogRecords records = whole.records();
+        Map<Long, RelationInfo> relations = new LinkedHashMap<>();
+        for (LogRecord relation : records.all("relation")) {
+            RelationInfo own = RelationInfo.of(relation.number(1), records, subscription);
+            RelationInfo newer = later.get(own.oid());
+            relations.put(own.oid(), newer == null ? own : own.asOf(newer));
+        }
+        return new DdlCommand(
+                xid,
+                KEY_PREFIX + commit + ":" + whole.number(),
+                commit,
+                whole.nested(),
+                whole.sessionContext(),
+                whole.text(),
+                records.all("failure").stream().findFirst().map(failure -> failure.text(2)),
+                records.all("object").stream().map(object -> object.number(2)).toList(),
+                records.all("object").stream().findFirst().map(object -> object.textOrNull(3)),
+                records.all("dropped").stream().map(DroppedObject::of).toList(),
+                relations,
+                records.texts("needs").stream().map(Long::valueOf).collect(toSet()),
+                records.texts("input").stream().map(Long::valueOf).collect(toSet()));
+    }
+}

@@ -1,0 +1,66 @@
+package org.pgtandem.internal.source.ddl;
+
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+
+/**
+ * How a command was issued.
+ *
+ * @param tag the server's name for the kind of command, such as ALTER TABLE
+ * @param context the server's account of the functions that it ran in; empty if the client sent it
+ * @param ordinal its number among the DDL statements of the client's query string, from 1
+ * @param temporary the names of the session's temporary relations
+ * @param functionBodies the SQL functions that it may have run in
+ * @param functionSettings those of the function that it made or changed, with what {@code FROM CURRENT} took from the session
+ */
+public record DdlSessionContext(
+        String tag,
+        String role,
+        String sessionRole,
+        List<String> searchPath,
+        Map<String, String> settings,
+        String context,
+        int ordinal,
+        Set<String> temporary,
+        List<String> functionBodies,
+        List<FunctionSetting> functionSettings) {
+    /** For a command of which the trigger could tell no more. */
+    static DdlSessionContext unknown(String tag) {
+        return new DdlSessionContext(tag, "", "", List.of(), Map.of(), "?", 0, Set.of(), List.of(), List.of());
+    }
+
+    static DdlSessionContext of(LogRecord command, LogRecords records) {
+        Map<String, String> settings = new LinkedHashMap<>();
+        records.all("setting").forEach(setting -> settings.put(setting.text(1), setting.text(2)));
+        // A body may name tables that are not replicated.
+        settings.put("check_function_bodies", "off");
+        settings.put("row_security", "on");
+        return new DdlSessionContext(
+                command.text(1),
+                command.text(2),
+                command.text(6),
+                command.texts(3).stream()
+                        .filter(schema -> !schema.startsWith("pg_temp"))
+                        .toList(),
+                settings,
+                command.text(4),
+                (int) command.number(5),
+                Set.copyOf(records.texts("temporary")),
+                records.texts("body"),
+                records.all("function setting").stream()
+                        .map(FunctionSetting::of)
+                        .toList());
+    }
+
+    boolean backslashEscapes() {
+        return "off".equals(settings.get("standard_conforming_strings"));
+    }
+
+    public boolean isTemporary(List<String> name) {
+        return name.size() == 1
+                ? temporary.contains(name.get(0))
+                : name.size() > 1 && name.get(name.size() - 2).startsWith("pg_temp");
+    }
+}

@@ -1,0 +1,66 @@
+package org.pgtandem.internal.source.ddl;
+
+import java.util.stream.Collectors;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.parser.SqlText;
+
+/** Scripts for the commands whose own text could drop more in another database than it did on the source. */
+final class DropScripts {
+    /** What the roles still own has survived on the source, so REASSIGN OWNED, which fires no trigger, gave it away. */
+    private static final String REQUIRE_NOTHING_OWNED = """
+            DECLARE
+              owned pg_catalog.text := (
+                SELECT pg_catalog.pg_describe_object(classid, objid, 0)
+                FROM pg_catalog.pg_shdepend JOIN pg_catalog.pg_roles r ON r.oid = refobjid
+                WHERE (rolname = ANY (%s::pg_catalog.name[]) OR %s AND rolname = current_user) AND deptype = 'o'
+                  AND dbid = (SELECT oid FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database())
+                  AND classid NOT IN ('pg_catalog.pg_default_acl'::regclass, 'pg_catalog.pg_user_mapping'::regclass)
+                  AND NOT (classid = 'pg_catalog.pg_proc'::regclass AND objid IN (
+                    SELECT oid FROM pg_catalog.pg_proc WHERE pronamespace = pg_catalog.pg_my_temp_schema()))
+                ORDER BY objid LIMIT 1);
+            BEGIN
+              IF owned IS NOT NULL THEN
+                RAISE 'DROP OWNED would drop %%, which the source has kept; give it away with REASSIGN OWNED', owned;
+              END IF;
+            END""";
+
+    private DropScripts() {}
+
+    /** The statement as it is, if it is safe. */
+    static String script(DdlCommand command, SqlText statement) {
+        if (command.is("DROP OWNED")) {
+            return ofOwned(command, statement);
+        }
+        return namesOthers(command, statement) ? ofRelations(command, statement) : statement.text();
+    }
+
+    /** First goes what went on the source. The statement is then left with the privileges to revoke. */
+    private static String ofOwned(DdlCommand command, SqlText statement) {
+        boolean ofCaller = statement.contains("current_user") || statement.contains("current_role");
+        String drops = command.dropped().stream()
+                .filter(DroppedObject::original)
+                .flatMap(dropped -> dropped.statement().stream())
+                .map(drop -> drop + "\n")
+                .collect(Collectors.joining());
+        String check = REQUIRE_NOTHING_OWNED.formatted(Sql.array(RoleNames.in(statement)), ofCaller);
+        return drops + "DO " + Sql.block(check) + ";\n" + statement.text();
+    }
+
+    /** One that the trigger did not report may be temporary, and elsewhere its name means the permanent one that it hid. */
+    private static boolean namesOthers(DdlCommand command, SqlText statement) {
+        return command.is("DROP TABLE", "DROP VIEW", "DROP SEQUENCE", "DROP INDEX")
+                && statement.places(",").count() + 1
+                        > command.dropped().stream()
+                                .filter(DroppedObject::original)
+                                .count();
+    }
+
+    private static String ofRelations(DdlCommand command, SqlText statement) {
+        String names = command.dropped().stream()
+                .filter(DroppedObject::original)
+                .map(DroppedObject::identity)
+                .collect(Collectors.joining(", "));
+        return command.tag() + " IF EXISTS " + names
+                + (statement.has(statement.size() - 1, "cascade") ? " CASCADE" : "");
+    }
+}

@@ -1,0 +1,41 @@
+package org.pgtandem.internal.source.ddl;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+
+/** The facts of one command, by kind, in the order in which they were recorded. */
+final class LogRecords {
+    private final Map<String, List<LogRecord>> byKind = new HashMap<>();
+    private final Map<String, List<LogRecord>> byRelation = new HashMap<>();
+
+    void add(LogRecord record) {
+        byKind.computeIfAbsent(record.kind(), unused -> new ArrayList<>()).add(record);
+        if (record.kind().equals("relation")) {
+            // A later description replaces an earlier one.
+            Stream.of("relation", "subscriber", "table", "column", "filled")
+                    .forEach(kind -> byRelation.remove(kind + record.text(1)));
+        }
+        if (record.elements().size() > 1) {
+            byRelation
+                    .computeIfAbsent(record.kind() + record.textOrNull(1), unused -> new ArrayList<>())
+                    .add(record);
+        }
+    }
+
+    List<LogRecord> all(String kind) {
+        return byKind.getOrDefault(kind, List.of());
+    }
+
+    /** Those whose first field is this relation. */
+    List<LogRecord> about(long oid, String kind) {
+        return byRelation.getOrDefault(kind + oid, List.of());
+    }
+
+    /** The first field of each. */
+    List<String> texts(String kind) {
+        return all(kind).stream().map(record -> record.text(1)).toList();
+    }
+}

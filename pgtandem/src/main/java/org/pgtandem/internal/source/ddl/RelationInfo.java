@@ -1,0 +1,119 @@
+package org.pgtandem.internal.source.ddl;
+
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Collectors;
+import org.pgtandem.internal.pg.catalog.Column;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.source.TableSizes;
+
+/**
+ * A relation on the source, as a command left it.
+ *
+ * @param lineage itself, then what it is a partition of, and so on
+ * @param membership the OID of its entry in our publication, or 0
+ * @param listedColumns the columns of that entry, if it has a list
+ * @param table present if it holds rows itself
+ * @param filled for each column that was added with a default, the value of the rows that were there, as an array
+ * @param rewrite why the command rewrote it, as the server's bits; 0 if it did not
+ * @param definition SQL that makes a table which the command made from a query
+ * @param value the last value of a sequence that the command altered
+ * @param checks the CHECK constraints of a table that the command detached, by name
+ */
+public record RelationInfo(
+        long oid,
+        char kind,
+        TableName name,
+        List<Long> lineage,
+        TableSizes.Size size,
+        boolean selected,
+        long membership,
+        List<String> listedColumns,
+        Optional<Table> table,
+        Map<String, String> filled,
+        int rewrite,
+        boolean created,
+        boolean createdWithRows,
+        Optional<String> definition,
+        Optional<Long> value,
+        Map<String, String> checks,
+        Optional<ConstraintInfo> constraints) {
+
+    public static final int REWRITE_FOR_DEFAULT = 2;
+    public static final int REWRITE_FOR_TYPE = 4;
+
+    static RelationInfo of(long oid, LogRecords records, String subscription) {
+        LogRecord relation = records.about(oid, "relation").get(0);
+        Optional<LogRecord> ours = records.about(oid, "subscriber").stream()
+                .filter(record -> record.text(2).equals(subscription))
+                .findFirst();
+        Optional<LogRecord> creation = records.about(oid, "created").stream().findFirst();
+        List<Column> columns =
+                records.about(oid, "column").stream().map(Tables::column).toList();
+        char kind = relation.text(2).charAt(0);
+        // The triggers do not see us under a snapshot that is older than we are. The audit then finds a new table, but
+        // nothing would find a view.
+        boolean selected = ours.map(record -> record.flag(3)).orElse(kind != 'r' && kind != 'p');
+        return new RelationInfo(
+                oid,
+                kind,
+                new TableName(relation.text(3), relation.text(4)),
+                relation.numbers(5),
+                new TableSizes.Size(
+                        Math.max(
+                                relation.number(6),
+                                creation.map(record -> record.number(2)).orElse(0L)),
+                        relation.number(7)),
+                selected,
+                ours.map(record -> record.number(4)).orElse(0L),
+                ours.map(record -> record.texts(5)).orElse(List.of()),
+                records.about(oid, "table").stream().findFirst().map(record -> Tables.table(record, columns)),
+                pairs(records.about(oid, "filled")),
+                records.about(oid, "rewritten").stream()
+                        .mapToInt(record -> (int) record.number(2))
+                        .reduce(0, (all, one) -> all | one),
+                creation.isPresent(),
+                creation.filter(record -> record.number(2) > 0).isPresent(),
+                creation.map(record -> record.textOrNull(3)),
+                records.about(oid, "value").stream().findFirst().map(record -> record.number(2)),
+                pairs(records.about(oid, "check")),
+                ConstraintInfo.of(oid, records));
+    }
+
+    /** What this command did, to the relation as a later description has it. */
+    RelationInfo asOf(RelationInfo later) {
+        return new RelationInfo(
+                oid,
+                kind,
+                later.name,
+                later.lineage,
+                later.size,
+                later.selected,
+                later.membership,
+                later.listedColumns,
+                later.table,
+                filled,
+                rewrite,
+                created,
+                createdWithRows,
+                definition,
+                value,
+                checks,
+                constraints);
+    }
+
+    public boolean isTable() {
+        return kind == 'r' || kind == 'p';
+    }
+
+    public boolean wasRewritten(int reasons) {
+        return (rewrite & reasons) != 0;
+    }
+
+    private static Map<String, String> pairs(List<LogRecord> facts) {
+        return facts.stream().collect(Collectors.toMap(record -> record.text(2), record -> record.text(3)));
+    }
+}

@@ -1,0 +1,31 @@
+package org.pgtandem.internal.source.ddl;
+
+import java.util.stream.IntStream;
+import org.pgtandem.internal.pg.catalog.RepackObjects;
+import org.pgtandem.internal.pg.parser.SqlText;
+
+/** Recognises the statements that make {@linkplain RepackObjects pg_repack's working objects}. Its drops all say IF EXISTS. */
+final class RepackCommands {
+    private RepackCommands() {}
+
+    static boolean include(DdlCommand command) {
+        return !command.isDrop()
+                && command.text()
+                        .filter(text ->
+                                isOnTrigger(text) || (command.relations().isEmpty() && namesWorkingObject(text)))
+                        .isPresent();
+    }
+
+    private static boolean isOnTrigger(SqlText text) {
+        return (text.has(0, "create", "trigger", "repack_trigger") && text.contains("repack", ".", "repack_trigger"))
+                || (text.has(0, "alter", "table")
+                        && text.has(text.size() - 4, "enable", "always", "trigger", "repack_trigger"));
+    }
+
+    /** A user's own table of such a name would have been described with the command. */
+    private static boolean namesWorkingObject(SqlText text) {
+        return IntStream.range(0, text.size() - 2)
+                .anyMatch(place -> text.has(place, "repack", ".")
+                        && text.token(place + 2).value().matches("(pk|log|table)_\\d+"));
+    }
+}

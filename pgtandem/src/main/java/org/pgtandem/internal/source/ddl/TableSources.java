@@ -1,0 +1,112 @@
+package org.pgtandem.internal.source.ddl;
+
+import java.util.BitSet;
+import java.util.Collections;
+import java.util.HashSet;
+import java.util.Optional;
+import java.util.Set;
+import org.pgtandem.internal.pg.parser.SqlText;
+import org.pgtandem.internal.pg.parser.Token;
+
+/**
+ * What a statement makes a new table from, by its text, since the server records no dependency for that. Names have no
+ * schema. Where the text is ambiguous there are too many, never too few.
+ *
+ * @param relations what its query reads, or what it is LIKE
+ * @param subqueries the names that its WITH clauses define
+ * @param calls the words before an opening parenthesis: functions, but also types and keywords
+ */
+public record TableSources(Set<String> relations, Set<String> subqueries, Set<String> calls) {
+    /** These read tables that no FROM names. */
+    private static final Set<String> OPAQUE = Set.of("execute", "insert", "update", "delete", "merge");
+
+    private static final Set<String> AFTER_FROM = Set.of("where", "group", "having", "window", "order");
+    private static final Set<String> BEFORE_ITEM = Set.of("only", "lateral");
+
+    /** For CREATE TABLE. */
+    static TableSources ofLikeClauses(SqlText statement) {
+        Set<String> relations = new HashSet<>();
+        for (int place = 0; place < statement.size(); place++) {
+            if (statement.has(place, "(", "like") || statement.has(place, ",", "like")) {
+                statement.nameAt(place + 2).stream()
+                        .reduce((schema, name) -> name)
+                        .ifPresent(relations::add);
+            }
+        }
+        return new TableSources(relations, Set.of(), Set.of());
+    }
+
+    /** For CREATE TABLE AS and SELECT INTO. Empty if the text does not show what is read. */
+    static Optional<TableSources> ofQuery(SqlText statement) {
+        SqlText query =
+                statement.has(0, "create") ? statement.part(statement.find("as") + 1, statement.size()) : statement;
+        return Collections.disjoint(query.names(), OPAQUE) ? Optional.of(new Scan(query).run()) : Optional.empty();
+    }
+
+    /** One pass over a query. The two sets of bits are indexed by the depth in parentheses. */
+    private static final class Scan {
+        private final SqlText query;
+        private final TableSources found = new TableSources(new HashSet<>(), new HashSet<>(), new HashSet<>());
+        private final BitSet inSelect = new BitSet();
+        private final BitSet inFrom = new BitSet();
+        private boolean expectsItem;
+
+        Scan(SqlText query) {
+            this.query = query;
+        }
+
+        TableSources run() {
+            for (int place = 0; place < query.size(); place++) {
+                Token token = query.token(place);
+                int depth = Math.max(0, token.depth());
+                String word = token.kind() == Token.Kind.QUOTED_NAME || query.has(place - 1, ".") ? "" : token.value();
+                if (word.equals("(") || word.equals("[")) {
+                    inFrom.set(depth + 1, expectsItem);
+                    inSelect.clear(depth + 1);
+                } else if (word.equals("select")
+                        || query.has(place - 1, "(", "with")
+                        || query.has(place - 1, "(", "values")) {
+                    inSelect.set(depth);
+                    inFrom.clear(depth);
+                    expectsItem = false;
+                } else if (precedesItem(place, word, depth)) {
+                    inFrom.set(depth);
+                    expectsItem = true;
+                } else if (AFTER_FROM.contains(word)) {
+                    inFrom.clear(depth);
+                } else if (token.isName() && !BEFORE_ITEM.contains(word) && !query.has(place + 1, ".")) {
+                    noteName(place, depth);
+                    expectsItem = false;
+                }
+            }
+            return found;
+        }
+
+        /** FROM is also part of {@code extract(year FROM x)} and {@code IS DISTINCT FROM}. */
+        private boolean precedesItem(int place, String word, int depth) {
+            return switch (word) {
+                case "from" ->
+                    inSelect.get(depth)
+                            && !query.has(place - 2, "is", "distinct")
+                            && !query.has(place - 2, "not", "distinct");
+                case "," -> inFrom.get(depth);
+                case "table" -> !query.has(place - 1, "into");
+                default -> word.equals("join");
+            };
+        }
+
+        private void noteName(int place, int depth) {
+            String name = query.token(place).value();
+            if (query.has(place + 1, "(")) {
+                boolean alias = query.has(place - 1, "as") || (query.has(place - 1, ")") && inFrom.get(depth));
+                if (!alias) {
+                    found.calls().add(name);
+                }
+            } else if (expectsItem) {
+                found.relations().add(name);
+            } else if (query.has(place + 1, "as", "(") || query.has(place + 1, "as", "materialized")) {
+                found.subqueries().add(name);
+            }
+        }
+    }
+}

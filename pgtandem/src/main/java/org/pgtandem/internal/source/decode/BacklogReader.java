@@ -1,0 +1,266 @@
+package org.pgtandem.internal.source.decode;
+
+import java.time.Instant;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.FutureTask;
+import java.util.function.BooleanSupplier;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.util.Waits;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Reads a backlog through the SQL decoding function. The replication protocol makes the source do two system calls for
+ * each change, which cost it more than decoding does; the function makes none.
+ *
+ * <p>The function starts each call from the slot's restart point, so it is used only while that point is near. It only
+ * peeks: the slot moves once the consumer has confirmed a slice.
+ *
+ * <p>It holds its whole result on the source, in temporary space. Nothing tells beforehand how much, since compressed values
+ * are expanded. So it is called only under a {@code temp_file_limit} of at most the slice's WAL, or 64 MB. A slice that
+ * exceeds that is read through the protocol, as is every backlog if our role cannot have such a limit.
+ *
+ * <p>It also returns nothing until it is done. So the slice's head is read beside it from a {@link SlotCopy}, and is
+ * applied meanwhile. A thread of its own waits for the whole and drops the {@link SliceOverlap}; the first connection is that
+ * thread's until it has.
+ */
+final class BacklogReader {
+    private static final Logger LOG = LoggerFactory.getLogger(BacklogReader.class);
+    private static final long SMALLEST_BACKLOG_BYTES = 16 << 20;
+    private static final long SLICE_BYTES = 1 << 30;
+    private static final long SMALLEST_ALLOWANCE_BYTES = 64 << 20;
+
+    /** Past {@code temp_file_limit}, or the disk is full. */
+    private static final String[] NO_ROOM = {"53400", "53100"};
+
+    /** A head ends when the whole is there, and here at the latest, so that it has nothing which the whole lacks. */
+    private static final double HEAD_SHARE = 0.5;
+
+    /** The first releases in which advancing a slot keeps the catalog rows that open transactions still need. */
+    private static final Map<Integer, Integer> FIRST_SAFE_MINOR = Map.of(14, 18, 15, 13, 16, 9, 17, 5);
+
+    private record Extent(
+            Lsn end,
+            Instant time,
+            long temporaryLimitBytes,
+            long rereadBytes,
+            long freeSlots,
+            boolean awaitsStandbys) {}
+
+    private final PgConnection connection;
+    private final @Nullable Supplier<PgConnection> connectForHead;
+    private final Scope scope;
+    private final PgoutputOptions pgoutputOptions;
+    private final String slot;
+    private final Decoder decoder;
+    private final ChangeQueue queue;
+    private final BooleanSupplier binary;
+
+    /**
+     * @param connectForHead opens a second replication connection; null if slices are to have no head
+     * @param binary whether the consumer can take values in binary form just now, which both servers handle faster
+     */
+    BacklogReader(
+            Scope scope,
+            PgConnection connection,
+            @Nullable Supplier<PgConnection> connectForHead,
+            PgoutputOptions pgoutputOptions,
+            Decoder decoder,
+            ChangeQueue queue,
+            BooleanSupplier binary) {
+        this.binary = binary;
+        this.scope = scope;
+        this.connection = connection;
+        this.connectForHead = connectForHead;
+        this.pgoutputOptions = pgoutputOptions;
+        this.slot = Sql.literal(pgoutputOptions.name());
+        this.decoder = decoder;
+        this.queue = queue;
+    }
+
+    /** Reads while it pays, and returns the position reached, which is confirmed. */
+    Lsn read(Lsn start) {
+        // Version 13 cannot send a large transaction in pieces, and would hold it on disk twice.
+        if (connection.major() < 14
+                || connection.queryLong("SELECT current_setting('server_version_num')::int % 100")
+                        < FIRST_SAFE_MINOR.getOrDefault(connection.major(), 0)) {
+            return start;
+        }
+        Lsn position = start;
+        for (Extent extent = extent(position); isWorthIt(extent, position); extent = extent(position)) {
+            long sliceBytes = sliceBytes(extent, position);
+            if (!limitTemporarySpace(sliceBytes, extent.temporaryLimitBytes())) {
+                break;
+            }
+            advanceSlot(position);
+            if (!readSlice(position, new Lsn(position.value() + sliceBytes), extent)) {
+                break;
+            }
+            queue.awaitConfirmed();
+            position = queue.confirmed();
+            advanceSlot(position);
+        }
+        if (position.isAfter(start)) {
+            // The restart point moves only on a pass over WAL that was confirmed before.
+            advanceSlot(position);
+        }
+        return position;
+    }
+
+    private static long sliceBytes(Extent extent, Lsn position) {
+        return Math.min(SLICE_BYTES, extent.end().value() - position.value());
+    }
+
+    private static boolean isWorthIt(Extent extent, Lsn position) {
+        long slice = sliceBytes(extent, position);
+        // Ordinary changes take between half of their WAL's size and all of it.
+        boolean mayFit = extent.temporaryLimitBytes() < 0 || extent.temporaryLimitBytes() >= slice / 2;
+        return slice >= SMALLEST_BACKLOG_BYTES && extent.rereadBytes() <= slice && mayFit;
+    }
+
+    /** Returns whether the source will hold the function to a slice's allowance. A lower limit is left as it is. */
+    private boolean limitTemporarySpace(long sliceBytes, long configuredBytes) {
+        long allowed = Math.max(SMALLEST_ALLOWANCE_BYTES, sliceBytes);
+        boolean isLowEnough = configuredBytes >= 0 && configuredBytes <= allowed;
+        try {
+            connection.execute("SET temp_file_limit = " + (isLowEnough ? configuredBytes : allowed) / 1024);
+            return true;
+        } catch (DatabaseException failure) {
+            if (!failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)) {
+                throw failure;
+            }
+            LOG.debug("our role may not set temp_file_limit", failure);
+            return isLowEnough;
+        }
+    }
+
+    private Extent extent(Lsn position) {
+        return connection
+                .queryOnce(
+                        "SELECT pg_current_wal_flush_lsn(), (extract(epoch FROM now()) * 1000)::int8, (SELECT reset_val::int8 * 1024 FROM pg_settings WHERE name = 'temp_file_limit'), ("
+                                + Sql.literal(position.toString())
+                                + " - restart_lsn)::int8, current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_replication_slots), coalesce(current_setting('synchronized_standby_slots', true), '') <> '' FROM pg_replication_slots WHERE slot_name = "
+                                + slot,
+                        row -> new Extent(
+                                Lsn.parse(row.text(1)),
+                                Instant.ofEpochMilli(row.number(2)),
+                                row.number(3),
+                                row.number(4),
+                                row.number(5),
+                                row.flag(6)))
+                .stream()
+                .findFirst()
+                .orElseThrow(() -> Failures.transientFailure("the slot is gone"));
+    }
+
+    private void advanceSlot(Lsn position) {
+        connection.execute(
+                "SELECT pg_replication_slot_advance(" + slot + ", " + Sql.literal(position.toString()) + ")");
+    }
+
+    /** Returns false if nothing was read, because the slice does not fit into its temporary space. */
+    private boolean readSlice(Lsn start, Lsn end, Extent extent) {
+        boolean inBinary = binary.getAsBoolean();
+        queue.setBacklog(true);
+        decoder.beginStretch(Decoder.Stretch.SLICE);
+        FutureTask<Optional<PeekQuery>> whole = new FutureTask<>(() -> peek(end, inBinary));
+        // The last free slot is left to others. And the source would let a copy of ours run ahead of its standbys.
+        boolean read = (extent.freeSlots() > 1 && !extent.awaitsStandbys() && readWithHead(start, end, inBinary, whole))
+                || readWithoutHead(whole);
+        decoder.beginStretch(Decoder.Stretch.LIVE);
+        queue.setBacklog(false);
+        if (read) {
+            decoder.advance(end, end.equals(extent.end()) ? extent.time() : Instant.EPOCH);
+        }
+        return read;
+    }
+
+    private boolean readWithoutHead(FutureTask<Optional<PeekQuery>> whole) {
+        whole.run();
+        Optional<PeekQuery> peek = Waits.result(whole);
+        peek.ifPresent(this::decode);
+        return peek.isPresent();
+    }
+
+    /** Returns false if no head can be had. If the whole does not fit, the head goes on to the slice's end. */
+    private boolean readWithHead(Lsn start, Lsn end, boolean inBinary, FutureTask<Optional<PeekQuery>> whole) {
+        if (connectForHead == null) {
+            return false;
+        }
+        SliceOverlap overlap = new SliceOverlap();
+        FutureTask<Optional<PeekQuery>> rest = new FutureTask<>(() -> {
+            whole.run();
+            Optional<PeekQuery> peek = Waits.result(whole);
+            peek.ifPresent(fitting -> overlap.drop(fitting::read));
+            return peek;
+        });
+        try (PgConnection second = connectForHead.get()) {
+            Optional<SlotCopy> head = copySlot(second);
+            if (head.isEmpty()) {
+                return false;
+            }
+            scope.spawn("peek", rest);
+            long headEnd = start.value() + (long) ((end.value() - start.value()) * HEAD_SHARE);
+            head.get()
+                    .read(
+                            start,
+                            end,
+                            inBinary,
+                            reached -> (reached < headEnd && !whole.isDone())
+                                    || outcomeOf(whole).isEmpty(),
+                            (place, message) -> {
+                                overlap.note(message);
+                                decoder.accept(place, message);
+                            });
+            overlap.end();
+        }
+        queue.deliver(false);
+        Waits.result(rest).ifPresent(this::decode);
+        return true;
+    }
+
+    private Optional<SlotCopy> copySlot(PgConnection second) {
+        try {
+            return Optional.of(new SlotCopy(second, pgoutputOptions, pgoutputOptions.name() + "_head_" + second.pid()));
+        } catch (DatabaseException refused) {
+            LOG.debug("could not copy the slot", refused);
+            return Optional.empty();
+        }
+    }
+
+    /** The consumer gets what has been read before we wait. */
+    private Optional<PeekQuery> outcomeOf(FutureTask<Optional<PeekQuery>> whole) {
+        if (!whole.isDone()) {
+            queue.deliver(false);
+        }
+        return Waits.result(whole);
+    }
+
+    /** Empty if the result does not fit. The source has then freed its space again. */
+    private Optional<PeekQuery> peek(Lsn end, boolean inBinary) {
+        try {
+            return Optional.of(new PeekQuery(connection, pgoutputOptions, pgoutputOptions.name(), end, inBinary));
+        } catch (DatabaseException failure) {
+            if (!failure.hasState(NO_ROOM)) {
+                throw failure;
+            }
+            LOG.debug("the slice does not fit into its temporary space", failure);
+            return Optional.empty();
+        }
+    }
+
+    private void decode(PeekQuery peek) {
+        peek.read(message -> {
+            decoder.accept(peek.place(), message);
+            return true;
+        });
+    }
+}

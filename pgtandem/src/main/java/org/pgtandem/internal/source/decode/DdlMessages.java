@@ -1,0 +1,135 @@
+package org.pgtandem.internal.source.decode;
+
+import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
+import java.util.Arrays;
+import java.util.Base64;
+import java.util.HexFormat;
+import java.util.Optional;
+import java.util.function.Supplier;
+import org.pgtandem.internal.source.ddl.DdlCapture;
+
+/**
+ * Turns the logical messages in which our triggers record DDL into rows of the log table. Version 13 sends such rows
+ * itself, so all that follows the decoder knows one form. The triggers' {@code by-message.sql} has the format.
+ */
+final class DdlMessages {
+    private static final byte[] PREFIX = "pgtandem\0".getBytes(StandardCharsets.US_ASCII);
+
+    /** A byte of flags and an LSN come before the prefix. */
+    private static final int PREFIX_OFFSET = 1 + Long.BYTES;
+
+    private static final int CONTENT_OFFSET = PREFIX_OFFSET + PREFIX.length + Integer.BYTES;
+    private static final int SIGNATURE_BYTES = 32;
+    private static final int NONCE_BYTES = 16;
+    private static final int HEADER_BYTES = SIGNATURE_BYTES + Integer.BYTES + NONCE_BYTES;
+
+    /** The description that goes before each row. It has OID 0, which no real table has, and lists no columns. */
+    static final Message LOG_TABLE = message(
+            RelationMessage.TYPE,
+            ("\0\0\0\0" + DdlCapture.LOG_TABLE.schema() + "\0" + DdlCapture.LOG_TABLE.name() + "\0d\0\0")
+                    .getBytes(StandardCharsets.US_ASCII));
+
+    /** @param subtransaction the one whose rollback undoes the entry */
+    record Entry(int subtransaction, Message insert) {}
+
+    private final Supplier<Optional<String>> keyReader;
+    private Optional<byte[]> key = Optional.empty();
+
+    /** @param keyReader gives the source's present key */
+    DdlMessages(Supplier<Optional<String>> keyReader) {
+        this.keyReader = keyReader;
+    }
+
+    /** Whether a logical message has our prefix, whoever emitted it. Our empty markers have it too. */
+    static boolean hasPrefix(Message message) {
+        int start = message.start() + PREFIX_OFFSET;
+        return message.length() >= CONTENT_OFFSET
+                && Arrays.equals(message.bytes(), start, start + PREFIX.length, PREFIX, 0, PREFIX.length);
+    }
+
+    /** Empty unless our triggers emitted it in this transaction. */
+    Optional<Entry> open(Message message, int xid) {
+        byte[] content;
+        try {
+            ByteBuffer decoded = Base64.getDecoder()
+                    .decode(ByteBuffer.wrap(
+                            message.bytes(), message.start() + CONTENT_OFFSET, message.length() - CONTENT_OFFSET));
+            content = Arrays.copyOf(decoded.array(), decoded.limit());
+        } catch (IllegalArgumentException notOurs) {
+            return Optional.empty();
+        }
+        if (content.length < HEADER_BYTES) {
+            return Optional.empty();
+        }
+        if (!isSigned(content, xid)) {
+            // It may have been replaced since we read it.
+            key = keyReader.get().map(HexFormat.of()::parseHex);
+        }
+        return key.filter(unused -> isSigned(content, xid))
+                .map(secret -> new Entry(Message.intAt(content, SIGNATURE_BYTES), insert(decrypt(content, secret))));
+    }
+
+    private boolean isSigned(byte[] content, int xid) {
+        if (key.isEmpty()) {
+            return false;
+        }
+        MessageDigest sha256 = digest("SHA-256");
+        sha256.update(bytesOf(xid));
+        sha256.update(content, SIGNATURE_BYTES, content.length - SIGNATURE_BYTES);
+        byte[] inner = sha256.digest();
+        sha256.update(key.get());
+        return MessageDigest.isEqual(sha256.digest(inner), Arrays.copyOf(content, SIGNATURE_BYTES));
+    }
+
+    private static byte[] decrypt(byte[] content, byte[] secret) {
+        byte[] text = Arrays.copyOfRange(content, HEADER_BYTES, content.length);
+        MessageDigest sha512 = digest("SHA-512");
+        for (int block = 0, done = 0; done < text.length; block++) {
+            sha512.update(secret);
+            sha512.update(content, HEADER_BYTES - NONCE_BYTES, NONCE_BYTES);
+            for (byte mask : sha512.digest(bytesOf(block))) {
+                if (done < text.length) {
+                    text[done++] ^= mask;
+                }
+            }
+        }
+        return text;
+    }
+
+    /** An Insert with the log table's columns in binary form: no id, the facts, and the query if there is one. */
+    private static Message insert(byte[] text) {
+        int factsLength = 0;
+        while (factsLength < text.length && text[factsLength] != 0) {
+            factsLength++;
+        }
+        ByteBuffer body = ByteBuffer.allocate(text.length + 18);
+        body.putInt(0).put((byte) 'N').putShort((short) 3).put((byte) 'n');
+        body.put((byte) 'b').putInt(factsLength).put(text, 0, factsLength);
+        if (factsLength == text.length) {
+            body.put((byte) 'n');
+        } else {
+            int queryLength = text.length - factsLength - 1;
+            body.put((byte) 'b').putInt(queryLength).put(text, factsLength + 1, queryLength);
+        }
+        return new Message((byte) 'I', body.array(), 0, body.position());
+    }
+
+    private static Message message(byte type, byte[] body) {
+        return new Message(type, body, 0, body.length);
+    }
+
+    private static byte[] bytesOf(int number) {
+        return ByteBuffer.allocate(Integer.BYTES).putInt(number).array();
+    }
+
+    private static MessageDigest digest(String algorithm) {
+        try {
+            return MessageDigest.getInstance(algorithm);
+        } catch (NoSuchAlgorithmException missing) {
+            throw new IllegalStateException("every Java platform has " + algorithm, missing);
+        }
+    }
+}

@@ -1,0 +1,330 @@
+package org.pgtandem.internal.source.decode;
+
+import static java.util.Objects.requireNonNull;
+
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.source.ddl.CaptureTriggers;
+import org.pgtandem.internal.util.HeapLimits;
+
+/**
+ * Turns pgoutput's messages into calls on a {@link ChangeHandler}.
+ *
+ * <p>A large transaction arrives in pieces before it commits, and is spooled until then. While it has the stream to
+ * itself, as in a bulk load, it is also passed on at once. If anything else comes first, or any of it is rolled back,
+ * that is withdrawn, and the spool is replayed at the commit.
+ */
+public final class Decoder implements AutoCloseable {
+    private static final Instant EPOCH = Instant.parse("2000-01-01T00:00:00Z");
+
+    /** The ways in which the stream is read. */
+    enum Stretch {
+        LIVE,
+        /** Cheap to repeat. So a transaction that has had it to itself for long is not spooled, and may start over. */
+        SLICE
+    }
+
+    /**
+     * The transaction that is being passed on early.
+     *
+     * @param relationsBefore the descriptions that hold if it is withdrawn
+     * @param described the tables that it has described, which counts for others only once it commits
+     */
+    private record Early(Spool spool, Map<Integer, RelationMessage> relationsBefore, Set<Integer> described) {}
+
+    private final ChangeHandler handler;
+    private final Supplier<PgConnection> source;
+    private final Lsn wholeUntil;
+    private final DdlMessages ddl;
+
+    private final Map<Integer, Spool> inProgress = new HashMap<>();
+    private Map<Integer, RelationMessage> relations = new HashMap<>();
+    private @Nullable Spool receiving;
+    private @Nullable Early early;
+
+    /** Passes on the last position that arrived meanwhile, which the source will not send again. */
+    private Runnable heldBack = () -> {};
+
+    private boolean mayBeginEarly;
+    private Stretch stretch = Stretch.LIVE;
+    private Lsn passed;
+    private boolean skipping;
+    private boolean inTransaction;
+    private Lsn commit = Lsn.ZERO;
+    private long place;
+    private int openXid;
+    private boolean passesDdl;
+    private boolean passesOthersMessages;
+
+    /**
+     * @param source an ordinary connection, asked for only when there is DDL, or a large transaction has subtransactions
+     * @param start the position that the handler has reached
+     * @param cautious whether to pass nothing on early until a large transaction has committed
+     * @param wholeUntil nothing is passed on early before this position either
+     */
+    public Decoder(ChangeHandler handler, Supplier<PgConnection> source, Lsn start, boolean cautious, Lsn wholeUntil) {
+        this.wholeUntil = wholeUntil;
+        this.handler = handler;
+        this.source = source;
+        this.ddl = new DdlMessages(() -> CaptureTriggers.KEY.read(source.get()));
+        this.passed = start;
+        this.mayBeginEarly = !cautious;
+    }
+
+    static Instant time(long micros) {
+        return EPOCH.plus(micros, ChronoUnit.MICROS);
+    }
+
+    public static long micros(Instant time) {
+        return Duration.between(EPOCH, time).toMillis() * 1000;
+    }
+
+    /** The source sends all logical messages or none. Until this is called, none is passed on. */
+    public void passMessagesOf(PgoutputOptions pgoutputOptions) {
+        passesDdl = pgoutputOptions.withDdl();
+        passesOthersMessages = pgoutputOptions.forOutput();
+    }
+
+    /** @param at where the message's change was logged */
+    public void accept(long at, Message message) {
+        if (message.type() == 'M'
+                && !(DdlMessages.hasPrefix(receiving == null ? message : message.withoutXid())
+                        ? passesDdl
+                        : passesOthersMessages)) {
+            return;
+        }
+        if (!HeapLimits.rowFits(message.length())) {
+            throw HeapLimits.rowTooLarge(ownerOf(receiving == null ? message : message.withoutXid()), message.length());
+        }
+        place = at;
+        Spool spool = receiving;
+        if (message.type() == 'M') {
+            acceptEmitted(spool, spool == null ? message : message.withoutXid());
+        } else if (spool == null || message.type() == 'E') {
+            dispatch(message);
+        } else if (message.type() != 'O' && message.type() != 'Y') {
+            append(spool, message.intAt(0), message.withoutXid());
+        }
+    }
+
+    /** A reader that takes others' messages gets no transaction in pieces. */
+    private void acceptEmitted(@Nullable Spool spool, Message message) {
+        if (!DdlMessages.hasPrefix(message)) {
+            if (!skipping) {
+                handler.message(EmittedMessage.read(message));
+            }
+        } else if (spool != null) {
+            ddl.open(message, spool.xid()).ifPresent(entry -> {
+                append(spool, entry.subtransaction(), DdlMessages.LOG_TABLE);
+                append(spool, entry.subtransaction(), entry.insert());
+            });
+        } else if (inTransaction && !skipping) {
+            ddl.open(message, openXid).ifPresent(entry -> {
+                dispatch(DdlMessages.LOG_TABLE);
+                dispatch(entry.insert());
+            });
+        }
+    }
+
+    private void append(Spool spool, int subtransaction, Message change) {
+        // DDL would lock the target's readers out for a transaction that may never commit.
+        if (change.type() == RelationMessage.TYPE
+                && isEarly(spool)
+                && RelationMessage.read(change).isDdlLog()) {
+            withdraw();
+        }
+        if (stretch == Stretch.SLICE && isEarly(spool)) {
+            spool.stopKeepingIfLarge();
+        }
+        spool.append(subtransaction, change);
+        if (isEarly(spool)) {
+            dispatch(change);
+        }
+    }
+
+    /** The source has decoded everything before this position. */
+    public void advance(Lsn position, Instant time) {
+        if (early != null) {
+            heldBack = () -> advance(position, time);
+        } else if (!inTransaction) {
+            handler.advance(position, time);
+        }
+    }
+
+    /** Lets the handler get to a point between transactions, if an uncommitted one keeps it from that. */
+    void withdraw() {
+        if (early != null) {
+            relations = early.relationsBefore();
+            early = null;
+            handler.withdraw();
+            heldBack.run();
+        }
+    }
+
+    /** Forgets the transactions in progress. Each stretch of the stream sends them again from their start. */
+    void beginStretch(Stretch next) {
+        stretch = next;
+        withdraw();
+        close();
+    }
+
+    @Override
+    public void close() {
+        inProgress.values().forEach(Spool::close);
+        inProgress.clear();
+    }
+
+    /** A table that is described only in a spool is not known by name yet. */
+    private String ownerOf(Message change) {
+        if (change.type() == 'M') {
+            return "pg_logical_emit_message";
+        }
+        RelationMessage relation = relations.get(change.intAt(0));
+        return relation == null
+                ? "the table with OID " + Integer.toUnsignedString(change.intAt(0))
+                : "table " + relation.named().name();
+    }
+
+    private void dispatch(Message message) {
+        switch (message.type()) {
+            case 'B' -> begin(message.intAt(16), new Lsn(message.longAt(0)), message.longAt(8));
+            case 'C' -> commit(message);
+            case 'I', 'U', 'D' -> row(message);
+            case 'T' -> truncate(message);
+            case 'R' -> describe(message);
+            case 'S' -> startPiece(message.intAt(0));
+            case 'E' -> receiving = null;
+            case 'c' -> commitStreamed(message.intAt(0), message.withoutXid());
+            case 'A' -> abortStreamed(message.intAt(0), message.intAt(4));
+
+            case 'Y' -> type(message.body());
+            case 'O' -> {
+                // A transaction's origin says nothing that we need.
+            }
+            default -> throw new IllegalStateException("unknown message in the stream: " + (char) message.type());
+        }
+    }
+
+    private void describe(Message message) {
+        relations.put(message.intAt(0), RelationMessage.read(message));
+        if (early == null) {
+            noteDescribed(message.intAt(0));
+        } else {
+            early.described().add(message.intAt(0));
+        }
+    }
+
+    private void noteDescribed(int table) {
+        inProgress.values().forEach(spool -> spool.noteDescribed(table));
+    }
+
+    private void type(ByteBuffer body) {
+        handler.type(Integer.toUnsignedLong(body.getInt()), new TableName(Message.text(body), Message.text(body)));
+    }
+
+    private void begin(int xid, Lsn commitStart, long micros) {
+        withdraw();
+        skipping = isPassed(commitStart);
+        inTransaction = true;
+        commit = commitStart;
+        openXid = xid;
+        if (!skipping) {
+            handler.begin(xid, commitStart, time(micros));
+        }
+    }
+
+    private void row(Message message) {
+        if (!skipping) {
+            handler.row(requireNonNull(relations.get(message.intAt(0))), RowChange.read(message, commit, place));
+        }
+    }
+
+    /** A commit record that starts exactly at the position has not been applied. */
+    private boolean isPassed(Lsn commitStart) {
+        return passed.isAfter(commitStart);
+    }
+
+    /** The body is a byte of flags, where the commit record begins and ends, and the time. */
+    private void commit(Message message) {
+        inTransaction = false;
+        if (!skipping) {
+            passed = new Lsn(message.longAt(9));
+            handler.commit(passed, time(message.longAt(17)));
+        }
+        skipping = false;
+    }
+
+    /** The body is the number of tables, a byte of flags, and the tables' OIDs. */
+    private void truncate(Message message) {
+        if (skipping) {
+            return;
+        }
+        List<RelationMessage> tables = IntStream.range(0, message.intAt(0))
+                .mapToObj(index -> requireNonNull(relations.get(message.intAt(5 + index * Integer.BYTES))))
+                .toList();
+        int flags = message.bytes()[message.start() + Integer.BYTES];
+        handler.truncate(new Truncate(tables, (flags & 1) != 0, (flags & 2) != 0, new Lsn(place)));
+    }
+
+    private void startPiece(int xid) {
+        boolean alone = inProgress.isEmpty();
+        Spool spool = inProgress.computeIfAbsent(xid, Spool::new);
+        receiving = spool;
+        if (alone && mayBeginEarly && !wholeUntil.isAfter(passed)) {
+            early = new Early(spool, relations, new HashSet<>());
+            relations = new HashMap<>(relations);
+            commit = Lsn.ZERO;
+            handler.beginEarly(xid);
+        }
+    }
+
+    private void commitStreamed(int xid, Message message) {
+        Lsn commitStart = new Lsn(message.longAt(1));
+        try (Spool spool = requireNonNull(inProgress.remove(xid), "the commit of a transaction that was never sent")) {
+            if (spool.dropRolledBack(source) || !isEarly(spool) || isPassed(commitStart)) {
+                spool.requireWhole();
+                begin(xid, commitStart, message.longAt(17));
+                spool.replay(this::dispatch);
+            }
+            if (early != null) {
+                early.described().forEach(this::noteDescribed);
+            }
+            early = null;
+            mayBeginEarly = true;
+            commit(message);
+        }
+    }
+
+    private void abortStreamed(int xid, int subtransaction) {
+        Spool spool = inProgress.get(xid);
+        if (spool == null) {
+            return;
+        }
+        if (isEarly(spool)) {
+            withdraw();
+        }
+        if (subtransaction == xid) {
+            inProgress.remove(xid);
+            spool.close();
+        } else {
+            spool.rollBack(subtransaction);
+        }
+    }
+
+    private boolean isEarly(Spool spool) {
+        return early != null && early.spool().equals(spool);
+    }
+}

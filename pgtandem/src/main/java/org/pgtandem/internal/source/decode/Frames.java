@@ -1,0 +1,70 @@
+package org.pgtandem.internal.source.decode;
+
+import java.io.IOException;
+import java.io.OutputStream;
+import java.util.Arrays;
+
+/** Messages that are put aside. Each is a type byte, a transaction id, a length and a body. */
+public final class Frames {
+    private static final int HEADER_BYTES = 9;
+    private static final int LARGEST_KEPT_BUFFER = 1 << 20;
+
+    /** Takes one message and its transaction's id. */
+    public interface Reader {
+        void read(int xid, Message message);
+    }
+
+    private byte[] bytes = new byte[256];
+    private int size;
+
+    /** Reads a block of whole frames. Each message is a copy, or keeping a small one would keep the whole block. */
+    public static void read(byte[] block, Reader reader) {
+        int place = 0;
+        while (place < block.length) {
+            int start = place + HEADER_BYTES;
+            int end = start + Message.intAt(block, start - Integer.BYTES);
+            reader.read(
+                    Message.intAt(block, place + 1),
+                    new Message(block[place], Arrays.copyOfRange(block, start, end), 0, end - start));
+            place = end;
+        }
+    }
+
+    public void add(int xid, Message message) {
+        int needed = size + HEADER_BYTES + message.length();
+        if (needed > bytes.length) {
+            bytes = Arrays.copyOf(bytes, Math.max(needed, 2 * bytes.length));
+        }
+        bytes[size++] = message.type();
+        putInt(xid);
+        putInt(message.length());
+        System.arraycopy(message.bytes(), message.start(), bytes, size, message.length());
+        size = needed;
+    }
+
+    public int size() {
+        return size;
+    }
+
+    public byte[] toBlock() {
+        return Arrays.copyOf(bytes, size);
+    }
+
+    /** Writes the frames, and starts again. */
+    void drainTo(OutputStream output) throws IOException {
+        // The JDK copies each write to native memory of the same size, and keeps that.
+        for (int written = 0; written < size; written += LARGEST_KEPT_BUFFER) {
+            output.write(bytes, written, Math.min(LARGEST_KEPT_BUFFER, size - written));
+        }
+        size = 0;
+        if (bytes.length > LARGEST_KEPT_BUFFER) {
+            bytes = new byte[LARGEST_KEPT_BUFFER];
+        }
+    }
+
+    private void putInt(int value) {
+        for (int shift = 24; shift >= 0; shift -= 8) {
+            bytes[size++] = (byte) (value >> shift);
+        }
+    }
+}

@@ -1,0 +1,211 @@
+package org.pgtandem.internal.source.decode;
+
+import java.io.EOFException;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.sql.SQLException;
+import java.time.Instant;
+import java.util.function.Supplier;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.pg.socket.ChannelSocket;
+import org.postgresql.copy.CopyDual;
+
+/**
+ * Follows the slot through the replication protocol.
+ *
+ * <p>The source sends each message by itself. A reader that keeps the socket empty makes each one a packet, and the
+ * source then spends more time sending than decoding. So while it is behind we read in gulps.
+ *
+ * <p>A source that is shutting down ends its ordinary sessions at once, but waits until this one has confirmed all of its
+ * WAL, and does not say why. So while we are behind we try an ordinary connection each second, and leave if it is gone.
+ */
+final class LiveReader {
+    /** A message's type follows the packet's kind, two positions and the time of sending. */
+    static final int MESSAGE_PLACE = 25;
+
+    private static final long BACKLOG_MICROS = 100_000;
+    private static final int LONG_TRANSACTION_MESSAGES = 2000;
+
+    /** Asynchronous commits are sent late and in bursts, so old commits alone show no backlog. They must also keep coming. */
+    private static final int UNBROKEN_MESSAGES = 2000;
+
+    private static final long BREAK_NANOS = 5_000_000;
+    static final long GULP_MILLIS = 25;
+    private static final long TICK_MILLIS = 250;
+    private static final long LONGEST_SILENCE_MILLIS = 5000;
+    private static final long SHUTDOWN_CHECK_NANOS = 1_000_000_000;
+
+    /** How many quiet ticks an uncommitted transaction may keep the target's transaction open. */
+    private static final int PATIENCE_TICKS = 8;
+
+    private final ChannelSocket socket;
+    private final CopyDual copy;
+    private final Decoder decoder;
+    private final ChangeQueue queue;
+    private final Supplier<PgConnection> ordinary;
+    private final long reportMillis;
+    private Lsn demanded = Lsn.ZERO;
+    private long shutdownCheckedAt = System.nanoTime();
+    private boolean backlog;
+    private int messagesInTransaction;
+    private long messagesSinceBreak;
+    private int quietTicks;
+    private Lsn reported = Lsn.ZERO;
+    private long reportedAt;
+
+    LiveReader(
+            PgConnection replication,
+            CopyDual copy,
+            Supplier<PgConnection> ordinary,
+            Decoder decoder,
+            ChangeQueue queue) {
+        this.socket = replication.socket();
+        this.ordinary = ordinary;
+        this.reportMillis =
+                Math.min(LONGEST_SILENCE_MILLIS, replication.silenceLimit().toMillis() / 6);
+        this.copy = copy;
+        this.decoder = decoder;
+        this.queue = queue;
+    }
+
+    /** Ends only by an exception. */
+    void read() throws SQLException, IOException {
+        report();
+        queue.setHeartbeat(() -> {
+            reportIfDue();
+            leaveIfInTheWay();
+        });
+        while (!Thread.currentThread().isInterrupted()) {
+            byte[] packet = copy.readFromCopy(false);
+            if (packet == null) {
+                if (queue.isBoundaryWanted() || quietTicks >= PATIENCE_TICKS) {
+                    decoder.withdraw();
+                }
+                queue.deliver(false);
+                if (!awaitInput()) {
+                    quietTicks++;
+                    continue;
+                }
+                packet = copy.readFromCopy(true);
+            }
+            if (packet == null) {
+                throw new EOFException();
+            }
+            receive(packet);
+        }
+    }
+
+    private boolean awaitInput() throws IOException {
+        long began = System.nanoTime();
+        boolean arrived = socket.awaitInput(TICK_MILLIS);
+        if (!arrived || (!backlog && System.nanoTime() - began > BREAK_NANOS)) {
+            messagesSinceBreak = 0;
+        }
+        return arrived;
+    }
+
+    private void receive(byte[] packet) {
+        Message envelope = Message.at(packet, 0);
+        if (envelope.type() == 'k') {
+            receiveKeepalive(envelope);
+            return;
+        }
+        quietTicks = 0;
+        Message message = Message.at(packet, MESSAGE_PLACE);
+        pace(envelope, message);
+        decoder.accept(envelope.longAt(0), message);
+        if (message.type() == 'E' && queue.isBoundaryWanted()) {
+            decoder.withdraw();
+        } else if (!backlog && message.type() == 'C') {
+            queue.deliver(false);
+        }
+    }
+
+    /** The body is a position, the time, and whether the source wants an answer, as it does in order to shut down. */
+    static boolean wantsReply(Message keepalive) {
+        return keepalive.bytes()[keepalive.start() + 16] != 0;
+    }
+
+    private void receiveKeepalive(Message keepalive) {
+        boolean wantsReply = wantsReply(keepalive);
+        if (wantsReply) {
+            demanded = new Lsn(keepalive.longAt(0));
+            decoder.withdraw();
+        }
+        decoder.advance(new Lsn(keepalive.longAt(0)), Decoder.time(keepalive.longAt(8)));
+        if (wantsReply) {
+            queue.deliver(true);
+            report();
+        }
+    }
+
+    private void pace(Message envelope, Message message) {
+        messagesSinceBreak++;
+        switch (message.type()) {
+            case 'B' -> {
+                messagesInTransaction = 0;
+                // The time of sending less the time of the commit, both by the source's clock.
+                backlog = messagesSinceBreak > UNBROKEN_MESSAGES
+                        && envelope.longAt(16) - message.longAt(8) > BACKLOG_MICROS;
+            }
+            case 'S' -> backlog = true;
+            case 'c' -> backlog = false;
+            default -> backlog |= ++messagesInTransaction > LONG_TRANSACTION_MESSAGES;
+        }
+        socket.paceReads(backlog ? GULP_MILLIS : 0);
+        queue.setBacklog(backlog);
+    }
+
+    private void leaveIfInTheWay() {
+        if (System.nanoTime() - shutdownCheckedAt < SHUTDOWN_CHECK_NANOS) {
+            return;
+        }
+        try {
+            if (queue.takeWasFull() || (backlog && quietTicks == 0) || demanded.isAfter(queue.confirmed())) {
+                ordinary.get().requireAlive();
+            }
+        } catch (DatabaseException failure) {
+            // A source that only has no connection to spare is not shutting down.
+            if (failure.hasState("08", "57P")) {
+                throw failure;
+            }
+        }
+        shutdownCheckedAt = System.nanoTime();
+    }
+
+    private void reportIfDue() {
+        long silentMillis = (System.nanoTime() - reportedAt) / 1_000_000;
+        if (silentMillis >= (queue.confirmed().equals(reported) ? reportMillis : TICK_MILLIS)) {
+            report();
+        }
+    }
+
+    private void report() {
+        reported = queue.confirmed();
+        reportedAt = System.nanoTime();
+        // An idle source says nothing unless it is asked, and could not be told from a lost one.
+        report(copy, reported, quietTicks > 0);
+    }
+
+    /** Zero confirms nothing. */
+    static void report(CopyDual copy, Lsn confirmed, boolean wantsReply) {
+        long position = confirmed.value();
+        byte[] status = ByteBuffer.allocate(34)
+                .put((byte) 'r')
+                .putLong(position)
+                .putLong(position)
+                .putLong(position)
+                .putLong(Decoder.micros(Instant.now()))
+                .put((byte) (wantsReply ? 1 : 0))
+                .array();
+        try {
+            copy.writeToCopy(status, 0, status.length);
+            copy.flushCopy();
+        } catch (SQLException failure) {
+            throw new DatabaseException(Side.SOURCE, failure);
+        }
+    }
+}

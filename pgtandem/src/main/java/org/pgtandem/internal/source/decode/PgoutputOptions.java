@@ -1,0 +1,54 @@
+package org.pgtandem.internal.source.decode;
+
+import static java.util.stream.Collectors.joining;
+
+import java.sql.SQLException;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.postgresql.copy.CopyDual;
+
+/**
+ * What pgoutput is asked for.
+ *
+ * @param name of the slot and of the publication
+ * @param forOutput whether users' messages and each change's place are wanted. Transactions then come whole, since in one
+ *     that comes in pieces the source does not say which subtransaction such a message belongs to
+ * @param withDdl whether the messages of our event triggers are wanted
+ */
+public record PgoutputOptions(String name, boolean forOutput, boolean withDdl) {
+    public PgoutputOptions(StoredSubscription subscription, boolean forOutput) {
+        this(subscription.objectName(), forOutput, subscription.settings().capturesDdl());
+    }
+    /** Has a replication connection stream the transactions that commit at a position or later. */
+    CopyDual start(PgConnection connection, Lsn start) throws SQLException {
+        return start(connection, name, start, false);
+    }
+
+    /** The same from a copy of the slot. */
+    CopyDual start(PgConnection connection, String slot, Lsn start, boolean binary) throws SQLException {
+        String options = options(connection.major(), binary).entrySet().stream()
+                .map(option -> option.getKey() + " " + Sql.literal(option.getValue()))
+                .collect(joining(", "));
+        return connection
+                .driver()
+                .getCopyAPI()
+                .copyDual(
+                        "START_REPLICATION SLOT " + Sql.identifier(slot) + " LOGICAL " + start + " (" + options + ")");
+    }
+
+    Map<String, String> options(int major, boolean binary) {
+        Map<String, String> options = new LinkedHashMap<>();
+        options.put("proto_version", major >= 14 ? "2" : "1");
+        options.put("publication_names", name);
+        if (major >= 14) {
+            options.put("streaming", String.valueOf(!forOutput));
+            options.put("binary", String.valueOf(binary));
+            options.put("messages", String.valueOf(forOutput || withDdl));
+        }
+        return options;
+    }
+}

@@ -1,0 +1,91 @@
+package org.pgtandem.internal.source.decode;
+
+import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.source.TableLayout;
+import org.pgtandem.internal.source.ddl.DdlCapture;
+
+/**
+ * The stream's description of a table, which holds for the changes that follow it.
+ *
+ * @param signature comparable with {@link TableLayout#signature}
+ * @param isDdlLog whether it is the table in which our triggers record DDL
+ * @param identityPlaces the columns that an old row carries
+ */
+public record RelationMessage(
+        long oid,
+        boolean isDdlLog,
+        boolean fullIdentity,
+        String signature,
+        List<Integer> identityPlaces,
+        Message message) {
+    public static final byte TYPE = 'R';
+
+    private static final String DDL_LOG = HexFormat.of()
+            .formatHex((DdlCapture.LOG_TABLE.schema() + "\0" + DdlCapture.LOG_TABLE.name())
+                    .getBytes(StandardCharsets.US_ASCII));
+
+    /** A column, and what it is called if the stream is in UTF-8. */
+    public record Field(String name, long type, int modifier) {}
+
+    /** @param identity {@code pg_class.relreplident} */
+    public record Named(TableName name, char identity, List<Field> fields) {}
+
+    public static RelationMessage read(Message message) {
+        ByteBuffer body = message.body();
+        long oid = Integer.toUnsignedLong(body.getInt());
+        boolean isDdlLog = DDL_LOG.equals(nameAsHex(body) + "00" + nameAsHex(body));
+        boolean fullIdentity = body.get() == 'f';
+        List<String> columns = new ArrayList<>();
+        List<Integer> identityPlaces = new ArrayList<>();
+        for (int place = 0, count = body.getShort(); place < count; place++) {
+            if ((body.get() & 1) != 0) {
+                identityPlaces.add(place);
+            }
+            columns.add(nameAsHex(body) + ":" + Integer.toUnsignedString(body.getInt()) + ":" + body.getInt());
+        }
+
+        return new RelationMessage(
+                oid, isDdlLog, fullIdentity, TableLayout.signatureOf(columns), identityPlaces, message);
+    }
+
+    /** The whole description, for a stream that is in UTF-8. */
+    public Named named() {
+        ByteBuffer body = message.body();
+        body.getInt();
+        TableName name = new TableName(Message.text(body), Message.text(body));
+        char identity = (char) body.get();
+        List<Field> fields = new ArrayList<>();
+        for (int remaining = body.getShort(); remaining > 0; remaining--) {
+            body.get();
+            fields.add(new Field(Message.text(body), Integer.toUnsignedLong(body.getInt()), body.getInt()));
+        }
+        return new Named(name, identity, fields);
+    }
+
+    /** Whether changes under this description can be read with a layout, and identify rows as it expects. */
+    public boolean fits(TableLayout layout) {
+        if (!signature.equals(layout.signature())) {
+            return false;
+        }
+        return fullIdentity
+                || (!layout.key().isEmpty()
+                        && identityPlaces.equals(IntStream.of(layout.places(layout.key()))
+                                .boxed()
+                                .toList()));
+    }
+
+    /** Names come in the database's encoding, so they are compared as bytes. */
+    private static String nameAsHex(ByteBuffer body) {
+        StringBuilder hex = new StringBuilder();
+        for (byte next = body.get(); next != 0; next = body.get()) {
+            HexFormat.of().toHexDigits(hex, next);
+        }
+        return hex.toString();
+    }
+}

@@ -1,0 +1,88 @@
+package org.pgtandem.internal.source.decode;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.Lsn;
+
+/**
+ * An insert, update or delete.
+ *
+ * @param before the old key or the whole old row; null for an insert, and for an update that kept its key
+ * @param after the new row; null for a delete
+ * @param commit where its transaction commits; zero if that is not known
+ * @param place where it was logged; meaningful only if the stream is read for output. A change that was kept aside
+ *     has its transaction's id here, which is all that is known of where it came from
+ */
+public record RowChange(
+        Message message, @Nullable Tuple before, @Nullable Tuple after, Lsn commit, long place) {
+    private static final int OVERHEAD_BYTES = 180;
+
+    public static RowChange read(Message message, Lsn commit) {
+        return read(message, commit, 0);
+    }
+
+    public static RowChange read(Message message, Lsn commit, long place) {
+        byte[] bytes = message.bytes();
+        // The table's OID comes first. Each tuple follows a letter, which is N for the new row.
+        int letter = message.start() + Integer.BYTES;
+        Tuple first = Tuple.read(bytes, letter + 1);
+        if (bytes[letter] == 'N') {
+            return new RowChange(message, null, first, commit, place);
+        }
+        return new RowChange(
+                message, first, message.type() == 'D' ? null : Tuple.read(bytes, first.end() + 1), commit, place);
+    }
+
+    /** The source's OID of its table. */
+    public long table() {
+        return Integer.toUnsignedLong(message.intAt(0));
+    }
+
+    /** An insert of this row in this change's place. */
+    public RowChange asInsert(Tuple row) {
+        return new RowChange(retyped('I'), null, row, commit, place);
+    }
+
+    /** An update that gives the row with an insert's key the inserted values. */
+    public RowChange asUpdate() {
+        return new RowChange(retyped('U'), null, after, commit, place);
+    }
+
+    private Message retyped(char type) {
+        return new Message((byte) type, message.bytes(), message.start(), message.start() + message.length());
+    }
+
+    public boolean isInsert() {
+        return message.type() == 'I';
+    }
+
+    public boolean isBinary() {
+        return (after != null && after.isBinary()) || (before != null && before.isBinary());
+    }
+
+    /** Whether it is an insert that lacks a TOAST value, as when an update brings a row into a row filter. */
+    public boolean isIncomplete() {
+        return isInsert() && IntStream.range(0, identifying().size()).anyMatch(identifying()::isUnchanged);
+    }
+
+    /** About how much of the heap it holds. An update's values are also copied into arrays, and again by the driver. */
+    public int weight() {
+        return OVERHEAD_BYTES
+                + message.length() * (isInsert() ? 1 : 3)
+                + 8 * identifying().size();
+    }
+
+    /** The tuple that holds the key which the row had, or for an insert has. */
+    public Tuple identifying() {
+        return before != null ? before : requireNonNull(after);
+    }
+
+    public String verb() {
+        if (isInsert()) {
+            return "INSERT";
+        }
+        return after == null ? "DELETE" : "UPDATE";
+    }
+}

@@ -1,0 +1,78 @@
+package org.pgtandem.internal.source.decode;
+
+import java.util.function.Predicate;
+import java.util.zip.CRC32C;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.util.Waits;
+
+/**
+ * The messages that the head of a slice and the whole of it have in common. They are passed on from the head, and
+ * dropped from the whole.
+ *
+ * <p>One thread calls {@link #note} and then {@link #end}; another drops as many as have been noted, and waits for more.
+ * The source decodes the same WAL to the same messages, unless a transaction in it was rolled back between the two calls.
+ * A checksum tells.
+ */
+final class SliceOverlap {
+    private static final int NOTED_AT_ONCE = 4096;
+
+    /** How often a table or a type is described depends on the source's caches, so descriptions do not count. */
+    private static final class Digest {
+        final CRC32C checksum = new CRC32C();
+        long count;
+
+        void add(Message message) {
+            if (message.type() != RelationMessage.TYPE && message.type() != 'Y') {
+                checksum.update(message.bytes(), message.start() - 1, message.length() + 1);
+                count++;
+            }
+        }
+    }
+
+    private final Digest head = new Digest();
+    private final Digest whole = new Digest();
+    private long published;
+    private boolean ended;
+
+    void note(Message message) {
+        head.add(message);
+        if (head.count % NOTED_AT_ONCE == 0) {
+            publish(false);
+        }
+    }
+
+    void end() {
+        publish(true);
+    }
+
+    /** @param source passes messages to a reader until that returns false, and returns false if they run out first */
+    void drop(Predicate<Predicate<Message>> source) {
+        boolean more = true;
+        for (long noted = awaitMore(); more && noted > whole.count; noted = more ? awaitMore() : 0) {
+            long limit = noted;
+            more = source.test(message -> {
+                whole.add(message);
+                return whole.count < limit;
+            });
+        }
+        if (!more || whole.checksum.getValue() != head.checksum.getValue()) {
+            throw Failures.transientFailure(
+                    "the backlog has to be read again, because a transaction in it ended meanwhile");
+        }
+    }
+
+    private synchronized void publish(boolean last) {
+        published = head.count;
+        ended = last;
+        notifyAll();
+    }
+
+    private synchronized long awaitMore() {
+        return Waits.on(() -> {
+            while (!ended && published <= whole.count) {
+                wait();
+            }
+            return published;
+        });
+    }
+}

@@ -1,0 +1,108 @@
+package org.pgtandem.internal.source.decode;
+
+import java.sql.SQLException;
+import java.time.Instant;
+import java.util.Optional;
+import java.util.function.Predicate;
+import org.pgtandem.internal.pg.Endpoint;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.source.LastCommit;
+import org.pgtandem.internal.source.Marker;
+import org.pgtandem.internal.source.Slot;
+import org.pgtandem.internal.source.SlotContinuity;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.model.Problem;
+import org.postgresql.copy.CopyDual;
+
+/**
+ * Asks the source whether it still has the history that we read. A promoted standby or a restored copy can have our slot,
+ * lack our last transactions, and have others in their place; the server would stream on from our position without a word.
+ *
+ * <p>What the slot has confirmed, the server has. For the rest, the slot is read again where the last commit must be.
+ * Nothing is confirmed meanwhile, so the answer is the same each time. The slot must not be in use.
+ */
+public final class TimelineCheck {
+    private final Scope scope;
+    private final Endpoint endpoint;
+    private final PgConnection source;
+    private final StoredSubscription subscription;
+
+    /** @param endpoint reaches only the server that {@code source} is connected to */
+    public TimelineCheck(Scope scope, Endpoint endpoint, PgConnection source, StoredSubscription subscription) {
+        this.scope = scope;
+        this.endpoint = endpoint;
+        this.source = source;
+        this.subscription = subscription;
+    }
+
+    /** Why the source's history is not ours up to the last commit. */
+    public Optional<Problem> changedUpTo(LastCommit last) {
+        return SlotContinuity.behind(source, subscription, last.before()).or(() -> lacking(last));
+    }
+
+    /** The same for a reader that cannot go back, so that nothing may have committed between that and its position. */
+    public Optional<Problem> changedUpTo(LastCommit last, Lsn position) {
+        return SlotContinuity.behind(source, subscription, position)
+                .or(() -> changedUpTo(last))
+                .or(() -> unseen(last.before(), position));
+    }
+
+    private Optional<Problem> lacking(LastCommit last) {
+        return last.isNone() || isConfirmed(last.before()) || hasCommit(last.from(), last.before(), last.time()::equals)
+                ? Optional.empty()
+                : Optional.of(SlotContinuity.changedHistory(
+                        subscription,
+                        "It lacks a transaction that it committed at " + last.time() + " and sent to us"));
+    }
+
+    private Optional<Problem> unseen(Lsn from, Lsn position) {
+        return position.isAfter(from) && !isConfirmed(position) && hasCommit(from, position, time -> true)
+                ? Optional.of(SlotContinuity.changedHistory(
+                        subscription,
+                        "It has a transaction before " + position + " that it had not when we read to there"))
+                : Optional.empty();
+    }
+
+    private boolean isConfirmed(Lsn position) {
+        return !position.isAfter(new Slot(source, subscription)
+                .state()
+                .orElseThrow(() -> Failures.transientFailure("the slot is gone"))
+                .confirmed());
+    }
+
+    /** The decoding function would hold all changes on the source's disk; the protocol tells a commit before its first. */
+    private boolean hasCommit(Lsn from, Lsn before, Predicate<Instant> wanted) {
+        // The source then has something to read past the end, and says so.
+        Marker.write(source);
+        boolean found;
+        try (PgConnection connection = SlotReader.connectForCommands(
+                scope, endpoint, CommandContext.sessionPrefix(subscription.id()) + "history")) {
+            found = connection.call(
+                    () -> find(new PgoutputOptions(subscription, true).start(connection, from), before, wanted));
+        }
+        new Slot(source, subscription).release();
+        return found;
+    }
+
+    private static boolean find(CopyDual stream, Lsn before, Predicate<Instant> wanted) throws SQLException {
+        for (byte[] packet = stream.readFromCopy(); packet != null; packet = stream.readFromCopy()) {
+            Message envelope = Message.at(packet, 0);
+            boolean keepalive = envelope.type() == 'k';
+            Message message = keepalive ? envelope : Message.at(packet, LiveReader.MESSAGE_PLACE);
+            // A keepalive opens with how far the source has read, and a Begin with where its transaction commits.
+            if ((keepalive || message.type() == 'B') && !before.isAfter(new Lsn(message.longAt(0)))) {
+                return false;
+            }
+            if (keepalive && LiveReader.wantsReply(message)) {
+                LiveReader.report(stream, Lsn.ZERO, false);
+            } else if (message.type() == 'B' && wanted.test(Decoder.time(message.longAt(8)))) {
+                return true;
+            }
+        }
+        throw new SQLException("the replication connection was closed", "08006");
+    }
+}

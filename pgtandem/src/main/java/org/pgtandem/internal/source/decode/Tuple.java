@@ -1,0 +1,202 @@
+package org.pgtandem.internal.source.decode;
+
+import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
+import java.util.Arrays;
+import java.util.HexFormat;
+import java.util.stream.Stream;
+
+/** A row's values as the source's own bytes, text or binary, left where they arrived. Columns count from 0. */
+public final class Tuple {
+    private static final byte NULL = 'n';
+    private static final byte UNCHANGED = 'u';
+    private static final byte TEXT = 't';
+    private static final byte BINARY = 'b';
+    private static final int TEXT_HEADER = 5;
+
+    /** Far above 256, or binary numbers would collide in crowds. */
+    private static final int MULTIPLIER = 0x9E3779B1;
+
+    private final byte[] bytes;
+
+    /** Where each column begins, and where the last one ends. */
+    private final int[] starts;
+
+    private Tuple(byte[] bytes, int[] starts) {
+        this.bytes = bytes;
+        this.starts = starts;
+    }
+
+    /** Reads pgoutput's TupleData. */
+    public static Tuple read(byte[] bytes, int place) {
+        int[] starts = new int[(bytes[place] << 8 | (bytes[place + 1] & 0xFF)) + 1];
+        int position = place + Short.BYTES;
+        for (int column = 0; column < starts.length - 1; column++) {
+            starts[column] = position;
+            position += switch (bytes[position]) {
+                case TEXT, BINARY -> TEXT_HEADER + lengthAt(bytes, position);
+                case NULL, UNCHANGED -> 1;
+                default -> throw new IllegalStateException("unknown kind of value in the stream: " + bytes[position]);
+            };
+        }
+        starts[starts.length - 1] = position;
+        return new Tuple(bytes, starts);
+    }
+
+    private static int lengthAt(byte[] bytes, int value) {
+        int length = Message.intAt(bytes, value + 1);
+        if (length < 0 || length > bytes.length - value - TEXT_HEADER) {
+            throw new IllegalStateException("a value in the stream is longer than its message");
+        }
+        return length;
+    }
+
+    int end() {
+        return starts[size()];
+    }
+
+    public int byteCount() {
+        return end() - starts[0];
+    }
+
+    /** A tuple of ASCII values. */
+    public static Tuple of(String... values) {
+        byte[] bytes = new byte
+                [2
+                        + Stream.of(values)
+                                .mapToInt(value -> TEXT_HEADER + value.length())
+                                .sum()];
+        ByteBuffer buffer = ByteBuffer.wrap(bytes).putShort((short) values.length);
+        for (String value : values) {
+            buffer.put(TEXT).putInt(value.length()).put(value.getBytes(StandardCharsets.US_ASCII));
+        }
+        return read(bytes, 0);
+    }
+
+    public int size() {
+        return starts.length - 1;
+    }
+
+    /** Values are all in one form. A tuple that has none is not binary, and fits with either. */
+    public boolean isBinary() {
+        for (int column = 0; column < size(); column++) {
+            if (bytes[starts[column]] == BINARY || bytes[starts[column]] == TEXT) {
+                return bytes[starts[column]] == BINARY;
+            }
+        }
+        return false;
+    }
+
+    public boolean isNull(int column) {
+        return bytes[starts[column]] == NULL;
+    }
+
+    /** Whether this is a TOAST value that an update left alone, and so did not send. */
+    public boolean isUnchanged(int column) {
+        return bytes[starts[column]] == UNCHANGED;
+    }
+
+    public boolean hasUnchanged(int[] columns) {
+        for (int column : columns) {
+            if (isUnchanged(column)) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    /** The array that holds the values. It must not be written to. */
+    public byte[] bytes() {
+        return bytes;
+    }
+
+    public int offset(int column) {
+        return starts[column] + TEXT_HEADER;
+    }
+
+    /** For a column that is neither null nor unchanged. */
+    public int length(int column) {
+        return starts[column + 1] - offset(column);
+    }
+
+    public boolean sameValue(Tuple other, int column) {
+        return Arrays.equals(
+                bytes, starts[column], starts[column + 1], other.bytes, other.starts[column], other.starts[column + 1]);
+    }
+
+    public int hash(int[] columns) {
+        int hash = 0;
+        for (int column : columns) {
+            for (int position = starts[column]; position < starts[column + 1]; position++) {
+                hash = MULTIPLIER * hash + bytes[position];
+            }
+        }
+        return hash;
+    }
+
+    /** A number that puts whole numbers in order, and other values in the order of their first bytes. */
+    public long rank(int column) {
+        int end = starts[column + 1];
+        if (bytes[starts[column]] == BINARY) {
+            return prefix(column, Math.min(Long.BYTES, length(column)));
+        }
+        long number = 0;
+        int position = offset(column);
+        for (; position < end && bytes[position] >= '0' && bytes[position] <= '9'; position++) {
+            number = 10 * number + bytes[position] - '0';
+        }
+        return position >= end ? number : prefix(column, Long.BYTES - 1);
+    }
+
+    private long prefix(int column, int count) {
+        long prefix = 0;
+        for (int index = 0; index < count; index++) {
+            prefix = prefix << 8 | (index < length(column) ? bytes[offset(column) + index] & 0xFF : 0);
+        }
+        return prefix;
+    }
+
+    /** This tuple, with those of the given columns that are unchanged taken from an earlier version of the row. */
+    public Tuple completedFrom(Tuple earlier, int[] columns) {
+        if (!hasUnchanged(columns)) {
+            return this;
+        }
+        Tuple[] suppliers = new Tuple[size()];
+        Arrays.fill(suppliers, this);
+        for (int column : columns) {
+            suppliers[column] = isUnchanged(column) && !earlier.isNull(column) ? earlier : this;
+        }
+        int[] merged = new int[starts.length];
+        for (int column = 0; column < size(); column++) {
+            merged[column + 1] =
+                    merged[column] + suppliers[column].starts[column + 1] - suppliers[column].starts[column];
+        }
+        byte[] values = new byte[merged[size()]];
+        for (int column = 0; column < size(); column++) {
+            System.arraycopy(
+                    suppliers[column].bytes,
+                    suppliers[column].starts[column],
+                    values,
+                    merged[column],
+                    merged[column + 1] - merged[column]);
+        }
+        return new Tuple(values, merged);
+    }
+
+    /** The value of a column of type bytea, which as text is in hex. */
+    public byte[] byteString(int column) {
+        return bytes[starts[column]] == BINARY
+                ? Arrays.copyOfRange(bytes, offset(column), starts[column + 1])
+                : HexFormat.of()
+                        .parseHex(new String(bytes, offset(column) + 2, length(column) - 2, StandardCharsets.US_ASCII));
+    }
+
+    /** A value for a message, cut short if long. */
+    public String describe(int column) {
+        if (isNull(column) || isUnchanged(column)) {
+            return isNull(column) ? "null" : "unchanged";
+        }
+        int shown = Math.min(100, length(column));
+        return new String(bytes, offset(column), shown, StandardCharsets.UTF_8) + (shown < length(column) ? "..." : "");
+    }
+}

@@ -1,0 +1,183 @@
+package org.pgtandem.internal.source.dump;
+
+import static java.util.stream.Collectors.groupingBy;
+import static java.util.stream.Collectors.toSet;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.CloudProviders;
+import org.pgtandem.internal.pg.catalog.Keywords;
+import org.pgtandem.internal.pg.storage.OwnSchema;
+import org.pgtandem.internal.target.schema.SchemaObjects;
+
+/**
+ * The members of the source's extensions that {@code CREATE EXTENSION} does not make, since {@code ALTER EXTENSION ... ADD}
+ * put them there. pg_dump leaves them out.
+ *
+ * <p>No catalog tells them from what the extension's script made. So the members are compared with those on the target,
+ * where an extension that is not installed yet is created in a transaction that is rolled back.
+ *
+ * @param doubtful objects that look adopted, but may belong to the source's version of an extension that the target has
+ *     in another. They hold no rows, and are not carried
+ */
+public record AdoptedObjects(List<Member> carried, List<Member> doubtful) {
+    public static final AdoptedObjects NONE = new AdoptedObjects(List.of(), List.of());
+
+    /** How the server refuses to add a member twice, or to drop an object that is none. */
+    public static final String ALREADY_A_MEMBER = "55000";
+
+    /**
+     * Array and row types come with the object that they belong to, and only a script can make a configuration table. A
+     * script's transaction writes the extension's own row, or makes several of its functions.
+     */
+    private static final String MEMBERS = """
+            SELECT classid, objid, extname, type, identity, coalesce(relkind IN ('r', 'p', 'S'), type = 'schema'),
+                   NOT d.xmin = e.xmin AND count(*) FILTER (WHERE type = 'function') OVER (PARTITION BY e.oid, d.xmin::text) < 2
+            FROM pg_extension e JOIN pg_depend d ON refclassid = e.tableoid AND refobjid = e.oid AND deptype = 'e'
+            LEFT JOIN pg_class c ON classid = c.tableoid AND c.oid = objid, pg_identify_object(classid, objid, 0)
+            WHERE extname !~ ? AND objid >= 16384 AND identity IS NOT NULL AND NOT coalesce(c.oid = ANY (extconfig), false)
+                AND NOT EXISTS (SELECT FROM pg_depend part WHERE part.classid = d.classid AND part.objid = d.objid AND part.deptype = 'i' AND type = 'type')
+            ORDER BY objid
+            """;
+
+    /**
+     * @param type the server's word for its kind
+     * @param holdsData whether it is a table, a sequence or a schema for those
+     * @param looksAdopted whether it became a member in a transaction that looks like no script's
+     */
+    public record Member(
+            ObjectAddress address,
+            String extension,
+            String type,
+            String name,
+            boolean holdsData,
+            boolean looksAdopted) {
+        public String identity() {
+            return type + " " + name;
+        }
+
+        /** The statement that makes it a member. */
+        public String adoption() {
+            return "ALTER EXTENSION " + Sql.identifier(extension) + " ADD " + SchemaObjects.keyword(type) + " " + name;
+        }
+    }
+
+    private record Installed(String name, String schema, String version) {}
+
+    public static AdoptedObjects find(PgConnection source, PgConnection target) {
+        return find(source, target, true);
+    }
+
+    /** Only of those extensions that the target has already. */
+    public static AdoptedObjects ofInstalled(PgConnection source, PgConnection target) {
+        return find(source, target, false);
+    }
+
+    private static AdoptedObjects find(PgConnection source, PgConnection target, boolean triesMissing) {
+        Map<String, List<Member>> members = members(source).stream().collect(groupingBy(Member::extension));
+        AdoptedObjects found = new AdoptedObjects(new ArrayList<>(), new ArrayList<>());
+        if (members.isEmpty()) {
+            return found;
+        }
+        List<Installed> extensions = installed(source);
+        target.runAndRollBack(() -> {
+            if (triesMissing) {
+                createMissing(target, extensions);
+            }
+            List<Installed> counterparts = installed(target);
+            Set<String> onTarget = members(target).stream()
+                    .map(member -> Keywords.comparable(member.identity()))
+                    .collect(toSet());
+            for (Installed extension : extensions) {
+                // In another schema, every member has another name.
+                if (counterparts.stream()
+                        .anyMatch(other -> other.name().equals(extension.name())
+                                && other.schema().equals(extension.schema()))) {
+                    members.getOrDefault(extension.name(), List.of()).stream()
+                            .filter(member -> !onTarget.contains(Keywords.comparable(member.identity())))
+                            .forEach(member -> found.add(member, counterparts.contains(extension)));
+                }
+            }
+        });
+        return found;
+    }
+
+    /** A value that changes when a database's extensions gain or lose members. */
+    public static String version(PgConnection connection) {
+        return connection.queryString(
+                "SELECT concat_ws('/', count(*), sum(objid::int8)) FROM pg_depend WHERE refclassid = 'pg_extension'::regclass AND deptype = 'e'");
+    }
+
+    public Set<ObjectAddress> addresses() {
+        return carried.stream().map(Member::address).collect(toSet());
+    }
+
+    /** The OIDs of the tables, views and sequences among them. */
+    public List<Long> relations() {
+        return carried.stream()
+                .map(Member::address)
+                .filter(ObjectAddress::isRelation)
+                .map(ObjectAddress::oid)
+                .toList();
+    }
+
+    private void add(Member member, boolean sameVersion) {
+        if (sameVersion || member.holdsData()) {
+            carried.add(member);
+        } else if (member.looksAdopted()) {
+            doubtful.add(member);
+        }
+    }
+
+    /** In the source's version if the target has that. One that cannot be created is named by {@code check}. */
+    private static void createMissing(PgConnection target, List<Installed> extensions) {
+        List<String> present = installed(target).stream().map(Installed::name).toList();
+        for (Installed extension : extensions) {
+            if (present.contains(extension.name()) || CloudProviders.isExtension(extension.name())) {
+                continue;
+            }
+            boolean hasVersion = target.queryBoolean(
+                    "SELECT true FROM pg_available_extension_versions WHERE name = ? AND version = ?",
+                    extension.name(),
+                    extension.version());
+            String schema = Sql.identifier(extension.schema());
+            String script = "SET LOCAL lock_timeout = '3s';"
+                    + (target.queryBoolean("SELECT to_regnamespace(?) IS NULL", schema)
+                            ? "CREATE SCHEMA " + schema + ";"
+                            : "")
+                    + "CREATE EXTENSION " + Sql.identifier(extension.name()) + " SCHEMA " + schema
+                    + (hasVersion ? " VERSION " + Sql.literal(extension.version()) : "") + " CASCADE";
+            try {
+                target.inSavepoint(() -> OwnSchema.withoutEventTriggers(target, () -> target.execute(script)));
+            } catch (DatabaseException refusal) {
+                if (refusal.isPassing()) {
+                    throw refusal;
+                }
+            }
+        }
+    }
+
+    private static List<Installed> installed(PgConnection connection) {
+        return connection.query(
+                "SELECT extname, nspname, extversion FROM pg_extension e JOIN pg_namespace n ON n.oid = extnamespace ORDER BY e.oid",
+                row -> new Installed(row.text(1), row.text(2), row.text(3)));
+    }
+
+    private static List<Member> members(PgConnection connection) {
+        return connection.query(
+                MEMBERS,
+                row -> new Member(
+                        new ObjectAddress(row.number(1), row.number(2)),
+                        row.text(3),
+                        row.text(4),
+                        row.text(5),
+                        row.flag(6),
+                        row.flag(7)),
+                CloudProviders.EXTENSIONS);
+    }
+}

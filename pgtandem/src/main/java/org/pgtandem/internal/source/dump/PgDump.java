@@ -1,0 +1,183 @@
+package org.pgtandem.internal.source.dump;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.io.UncheckedIOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.Future;
+import java.util.concurrent.FutureTask;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.Endpoint;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.ProgramStallDetector;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.util.Waits;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Runs pg_dump on the source, with our own connection's settings. */
+public final class PgDump {
+    private static final Logger LOG = LoggerFactory.getLogger(PgDump.class);
+    private static final int MOST_EXCLUSION_CHARACTERS = 500_000;
+    private static final String SESSION_KIND = "PGTARGETSESSIONATTRS";
+    private static final Set<String> SESSION_KINDS_OF_13 = Set.of("any", "read-write");
+
+    /** No user can create a schema whose name begins with pg_. */
+    private static final String ABSENT_SCHEMA = "pg_absent_on_purpose";
+
+    private final PgDumpProgram program;
+    private final Endpoint source;
+
+    @SuppressWarnings("ArrayRecordComponent") // Never compared.
+    private record Ended(int exitCode, byte[] output, String errors) {
+        String reason() {
+            return errors.isEmpty()
+                    ? "pg_dump ended with exit code " + exitCode + "."
+                    : errors.substring(0, Math.min(1000, errors.length()));
+        }
+    }
+
+    private PgDump(PgDumpProgram program, Endpoint source) {
+        this.program = program;
+        this.source = source;
+    }
+
+    /**
+     * Refuses if no pg_dump is new enough for the source, or for its connection's settings.
+     *
+     * @param source pinned to one server
+     */
+    public static PgDump find(@Nullable Path pgBin, Endpoint source, int sourceMajor, int targetMajor) {
+        return new PgDump(PgDumpProgram.find(pgBin, sourceMajor, targetMajor, source.libpqFeatures()), source);
+    }
+
+    /** Refuses if it cannot log in, as when its TLS library rejects a file that Java's reads. Reads and locks no table. */
+    public void requireLogin(String applicationName) {
+        // It looks for the schema right after it has logged in, and its complaint has the name in any language.
+        List<String> arguments = List.of("--strict-names", "--schema=" + ABSENT_SCHEMA);
+        Ended ended = run(arguments, applicationName);
+        if (!ended.errors().contains(ABSENT_SCHEMA)) {
+            // The first connection may merely have been cut.
+            ended = run(arguments, applicationName);
+        }
+        if (!ended.errors().contains(ABSENT_SCHEMA)) {
+            throw PgtandemException.refused(
+                    "pg_dump cannot connect to the source, though we can",
+                    program + " said: " + ended.reason(),
+                    "Change the setting that it names, or name the folder of a later pg_dump with --pg-bin.");
+        }
+    }
+
+    /** The schema as a snapshot sees it, with what extensions have adopted. The tables to skip are neither locked nor read. */
+    public List<DumpEntry> dump(
+            String applicationName, String snapshot, List<TableName> skipped, AdoptedObjects adopted) {
+        List<String> arguments = new ArrayList<>(List.of(
+                "--format=custom",
+                "--encoding=UTF8",
+                "--no-publications",
+                "--no-subscriptions",
+                "--exclude-schema=pgtandem",
+                "--snapshot=" + snapshot));
+        List<String> exclusions =
+                skipped.stream().map(table -> "--exclude-table=" + table.sql()).toList();
+        if (exclusions.stream().mapToInt(String::length).sum() < MOST_EXCLUSION_CHARACTERS) {
+            arguments.addAll(exclusions);
+        }
+        List<DumpEntry> ordinary = dump(arguments, applicationName);
+        if (adopted.carried().isEmpty()) {
+            return ordinary;
+        }
+        arguments.add("--binary-upgrade");
+        return AdoptedEntries.merge(ordinary, dump(arguments, applicationName), adopted);
+    }
+
+    private List<DumpEntry> dump(List<String> arguments, String applicationName) {
+        try {
+            return entries(run(arguments, applicationName));
+        } catch (PgtandemException first) {
+            // A cut connection needs no person, and pg_dump gives no SQLSTATE, so a second try tells which it was.
+            // Its result is not used: the first may have given way to DDL, which calls for a new snapshot.
+            entries(run(arguments, applicationName));
+            throw Failures.transientFailure("pg_dump was cut short");
+        }
+    }
+
+    @Override
+    public String toString() {
+        return program.toString();
+    }
+
+    private static List<DumpEntry> entries(Ended ended) {
+        if (ended.exitCode() != 0) {
+            throw PgtandemException.blocked(Problem.of(
+                    "could not read the source's schema",
+                    ended.reason(),
+                    "Remove the cause, or leave the object out with --exclude."));
+        }
+        return new DumpArchive(ended.output()).entries();
+    }
+
+    private Ended run(List<String> arguments, String applicationName) {
+        ProgramStallDetector watch = new ProgramStallDetector(source, applicationName);
+        ProcessBuilder builder = new ProcessBuilder(program.path().toString(), "--schema-only", "--no-password");
+        builder.command().addAll(arguments);
+        setVariables(builder.environment(), watch.applicationName());
+        try (Scope readers = new Scope()) {
+            Process process = builder.start();
+            try {
+                Future<byte[]> output = readAll(readers, process.getInputStream());
+                Future<byte[]> errors = readAll(readers, process.getErrorStream());
+                writeInput(process);
+                return new Ended(
+                        watch.awaitExit(process),
+                        Waits.result(output),
+                        new String(Waits.result(errors), StandardCharsets.UTF_8).strip());
+            } finally {
+                // Asked nicely, it would first try to cancel its statement, and wait for a silent server's answer.
+                process.destroyForcibly();
+            }
+        } catch (IOException failure) {
+            throw new UncheckedIOException(failure);
+        }
+    }
+
+    private void setVariables(Map<String, String> variables, String applicationName) {
+        variables.keySet().removeIf(variable -> variable.startsWith("PG"));
+        variables.putAll(source.libpqEnvironment());
+        variables.put("PGAPPNAME", applicationName);
+
+        // pg_dump writes constants under the database's settings, and we restore them under our own.
+        variables.merge(
+                "PGOPTIONS",
+                "-c standard_conforming_strings=on -c lc_monetary=C -c quote_all_identifiers=off",
+                (users, ours) -> users + " " + ours);
+
+        // We have chosen the host by this setting already, and no other server has the snapshot.
+        if (!SESSION_KINDS_OF_13.contains(variables.getOrDefault(SESSION_KIND, "any")) && !program.hasLibpq(14)) {
+            variables.remove(SESSION_KIND);
+        }
+    }
+
+    private void writeInput(Process process) {
+        try (OutputStream input = process.getOutputStream()) {
+            input.write(source.libpqInput());
+        } catch (IOException endedAlready) {
+            LOG.debug("pg_dump did not read its input; its own error will say why", endedAlready);
+        }
+    }
+
+    private static Future<byte[]> readAll(Scope scope, InputStream stream) {
+        FutureTask<byte[]> reading = new FutureTask<>(stream::readAllBytes);
+        scope.spawn("pg-dump", reading);
+        return reading;
+    }
+}

@@ -1,0 +1,93 @@
+package org.pgtandem.internal.source.store;
+
+import java.util.Optional;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
+import org.pgtandem.internal.pg.storage.CommentTable;
+import org.pgtandem.internal.pg.storage.StoredFormat;
+import org.pgtandem.internal.source.FullIdentities;
+import org.pgtandem.internal.source.ddl.CaptureTriggers;
+
+/** What a source stores about its subscribers, streams included, and the migration from version 1, which had tables. */
+public final class SourceFormat {
+    /**
+     * {@code source} is this database's identity when the subscriber registered, and so differs in a copy of it. {@code
+     * target} and {@code target_server} say which target last ran it, as given and as that server describes itself.
+     */
+    public static final CommentTable SUBSCRIBERS = CommentTable.of(
+            "subscribers",
+            "id text, name text, target text, sets_full boolean, captures boolean, triggers text, source text, target_server text");
+
+    /** Which new tables the triggers publish. */
+    public static final CommentTable PATTERNS =
+            CommentTable.of("patterns", "subscription text, kind text, schema_pattern text, name_pattern text");
+
+    /** The index that was a table's identity before we set it to FULL. */
+    public static final CommentTable IDENTITY_INDEXES =
+            CommentTable.of("identity_indexes", "table_oid oid, table_name text, index_name text");
+
+    public static final StoredFormat FORMAT = StoredFormat.ofCatalogTables(
+                    "source_format", SUBSCRIBERS, PATTERNS, IDENTITY_INDEXES)
+            .migratedBy(SourceFormat::reader, SourceFormat::toVersion2);
+
+    /** In a restored dump the stored OIDs mean nothing, and there the subscription has no slot. */
+    private static final String OLD_IDENTITIES = """
+            SELECT subscription, table_oid, original FROM pgtandem.identities JOIN pg_class c ON c.oid = table_oid
+            WHERE relreplident = 'f' AND relpersistence = 'p' AND (
+                EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = 'pgtandem_' || subscription AND database = current_database())
+                OR EXISTS (SELECT FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid
+                    WHERE prrelid = table_oid AND pubname = 'pgtandem_' || subscription))
+            """;
+
+    private SourceFormat() {}
+
+    /** Migrates what an earlier release stored on a source. Call it before reading the slot or running a stream. */
+    public static void migrate(PgConnection source) {
+        // Another role's state is left to the checks, which say how to get access to it.
+        if (isReadable(source)) {
+            FORMAT.exists(source);
+        }
+    }
+
+    /** Whether our role could read the subscribers. Migrates nothing. */
+    public static boolean isReadable(PgConnection source) {
+        return source.queryBoolean(
+                "SELECT true FROM pg_class WHERE relname = 'subscribers' AND relnamespace = to_regnamespace('pgtandem') AND pg_has_role(relowner, 'USAGE')");
+    }
+
+    /** A reader of version 1 does not ask for messages, and would pass over all later DDL. */
+    private static Optional<String> reader(PgConnection source) {
+        return source.queryFirst("""
+                SELECT name FROM pgtandem.subscribers
+                WHERE EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'pgtandem ' || id || ' stream')
+                """, row -> Sql.literal(row.text(1)));
+    }
+
+    /** The slot still gives the old log's rows after its table has gone, since it decodes with the catalog of their time. */
+    private static void toVersion2(PgConnection source) {
+        // Otherwise version 1 could still start a stream here.
+        StreamFormat.FORMAT.exists(source);
+        CaptureTriggers triggers = new CaptureTriggers(source);
+        boolean captures = triggers.areDefined();
+        String versionBefore = source.queryString("SELECT coalesce(" + CaptureTriggers.VERSION + ", '')");
+        source.execute(
+                "ALTER TABLE pgtandem.subscribers RENAME TO old_subscribers; ALTER TABLE pgtandem.patterns RENAME TO old_patterns;"
+                        + SUBSCRIBERS.createScript() + PATTERNS.createScript() + IDENTITY_INDEXES.createScript());
+        record Full(String subscription, long oid, String original) {}
+        for (Full full : source.query(OLD_IDENTITIES, row -> new Full(row.text(1), row.number(2), row.text(3)))) {
+            new FullIdentities(source, full.subscription()).mark(full.oid(), full.original());
+        }
+        if (captures) {
+            triggers.defineFunctions();
+        }
+        SUBSCRIBERS.insert(
+                source,
+                "SELECT id, name, target, sets_full, captures, CASE triggers WHEN ? THEN " + CaptureTriggers.VERSION
+                        + " ELSE triggers END, " + DatabaseIdentity.KEY + ", NULL FROM pgtandem.old_subscribers",
+                versionBefore);
+        PATTERNS.insert(source, "TABLE pgtandem.old_patterns");
+        source.execute(
+                "DROP TABLE pgtandem.identities, pgtandem.old_patterns, pgtandem.old_subscribers; DROP SEQUENCE IF EXISTS pgtandem.statement_counter");
+    }
+}

@@ -1,0 +1,46 @@
+package org.pgtandem.internal.stream;
+
+import java.util.Collections;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.concurrent.TimeUnit;
+import org.pgtandem.internal.pg.catalog.EffectiveSettings;
+
+/** The source database's own settings, as of a few seconds ago at most. For the stream's own thread. */
+final class CachedSettings {
+    private static final long CHECK_NANOS = TimeUnit.SECONDS.toNanos(2);
+
+    private final ControlConnection control;
+    private EffectiveSettings settings;
+    private Map<String, String> values;
+    private long checkedAt = System.nanoTime();
+
+    CachedSettings(ControlConnection control) {
+        this.control = control;
+        this.settings = control.ask(EffectiveSettings::read);
+        this.values = builtInAmong(settings);
+    }
+
+    /** In order of name. Custom settings can be secret, and are left out. */
+    Map<String, String> values() {
+        return values;
+    }
+
+    /** Reads them again if that is due, and returns whether they have changed. */
+    boolean refresh() {
+        if (System.nanoTime() - checkedAt < CHECK_NANOS) {
+            return false;
+        }
+        Map<String, String> before = values;
+        settings = control.ask(settings::refreshed);
+        values = builtInAmong(settings);
+        checkedAt = System.nanoTime();
+        return !values.equals(before);
+    }
+
+    private static Map<String, String> builtInAmong(EffectiveSettings settings) {
+        Map<String, String> builtIn = new TreeMap<>(settings.values());
+        builtIn.keySet().removeIf(name -> name.contains("."));
+        return Collections.unmodifiableMap(builtIn);
+    }
+}

@@ -1,0 +1,70 @@
+package org.pgtandem.internal.stream;
+
+import java.util.List;
+import java.util.Optional;
+import org.pgtandem.output.ColumnType;
+
+/**
+ * @param beneath the base type, if it is a domain
+ * @param mayHoldMoney also true of any composite or range of the user's, whose parts may have been others at a change
+ */
+record DataType(
+        long oid,
+        int modifier,
+        String name,
+        String catalogName,
+        Optional<ColumnType> beneath,
+        Optional<ColumnType> element,
+        Optional<List<String>> labels,
+        char delimiter,
+        boolean mayHoldMoney)
+        implements ColumnType {
+    static final DataType TEXT = plain(25, -1, "text", "text", false);
+
+    /** The OIDs below this are assigned when the server is built. */
+    static final long FIRST_USERS_OID = 10_000;
+
+    static DataType plain(long oid, int modifier, String name, String catalogName, boolean mayHoldMoney) {
+        return new DataType(
+                oid,
+                modifier,
+                name,
+                catalogName,
+                Optional.empty(),
+                Optional.empty(),
+                Optional.empty(),
+                ',',
+                mayHoldMoney);
+    }
+
+    @Override
+    public boolean isBuiltIn() {
+        return oid < FIRST_USERS_OID;
+    }
+
+    @Override
+    public ColumnType base() {
+        return beneath.map(ColumnType::base).orElse(this);
+    }
+
+    @Override
+    public Object parse(String text) {
+        if (beneath.isPresent()) {
+            return beneath.get().parse(text);
+        }
+        if (element.isPresent()) {
+            return new ArrayText(text, delimiter, element.get()::parse).read();
+        }
+        return isBuiltIn() ? ValueText.parse(catalogName, text) : text;
+    }
+
+    @Override
+    public List<?> split(String text) {
+        return beneath.isPresent() ? beneath.get().split(text) : new ArrayText(text, delimiter, each -> each).read();
+    }
+
+    @Override
+    public String toString() {
+        return name;
+    }
+}

@@ -1,0 +1,234 @@
+package org.pgtandem.internal.stream;
+
+import static java.util.Objects.requireNonNull;
+
+import java.time.Instant;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.source.LastCommit;
+import org.pgtandem.internal.source.decode.ChangeHandler;
+import org.pgtandem.internal.source.decode.EmittedMessage;
+import org.pgtandem.internal.source.decode.RelationMessage;
+import org.pgtandem.internal.source.decode.RowChange;
+import org.pgtandem.internal.source.decode.Truncate;
+import org.pgtandem.output.Change;
+import org.pgtandem.output.LogicalMessage;
+import org.pgtandem.output.SchemaChange;
+import org.pgtandem.output.TableDefinition;
+import org.pgtandem.output.Transaction;
+import org.pgtandem.output.Truncation;
+import org.pgtandem.output.WalPosition;
+
+/**
+ * Hands the stream's transactions to the plugin. It outlasts connections: after one is lost the source sends again all
+ * that was not confirmed, in the same order, and what the plugin has had of that is passed over here.
+ */
+final class EventDispatcher implements ChangeHandler {
+    /** What happens between transactions. */
+    interface Gaps {
+        /** Nothing more commits before this position. */
+        void before(Lsn next);
+
+        /** The position has moved. */
+        void after();
+
+        /** DDL is being delivered. */
+        void schemaChanged();
+    }
+
+    private final PluginInvoker invoker;
+    private final TableHistory book;
+    private final TableDescriber tableDescriber;
+    private final SchemaChanges schemaChanges;
+    private final Gaps gaps;
+    private Lsn position;
+    private LastCommit lastCommit;
+    private Events.@Nullable Begun open;
+    private boolean announced;
+    private boolean repeated;
+    private long callsHandled;
+    private long callsSeen;
+
+    EventDispatcher(
+            PluginInvoker invoker,
+            TableHistory book,
+            TableDescriber tableDescriber,
+            SchemaChanges schemaChanges,
+            Gaps gaps,
+            PluginInvoker.Place start) {
+        this.invoker = invoker;
+        this.book = book;
+        this.tableDescriber = tableDescriber;
+        this.schemaChanges = schemaChanges;
+        this.gaps = gaps;
+        this.position = start.position();
+        this.lastCommit = start.lastCommit();
+    }
+
+    /** The plugin has had all that committed before this. */
+    Lsn position() {
+        return position;
+    }
+
+    /** The position, and the last transaction that has begun, which may be half delivered. */
+    PluginInvoker.Place place() {
+        return new PluginInvoker.Place(position, lastCommit);
+    }
+
+    /** For a snapshot, which belongs at a position of its own. */
+    void moveTo(Lsn next) {
+        position = next;
+    }
+
+    boolean isBetweenTransactions() {
+        return open == null;
+    }
+
+    @Override
+    public void begin(int xid, Lsn commit, Instant time) {
+        repeated = position.isAfter(commit);
+        callsSeen = 0;
+        if (!repeated && open == null) {
+            gaps.before(commit);
+            open = new Events.Begun(Integer.toUnsignedLong(xid), Events.position(commit), time, false);
+            lastCommit = LastCommit.of(commit, commit.next(), time);
+            announced = false;
+            callsHandled = 0;
+        }
+    }
+
+    @Override
+    public void beginEarly(int xid) {
+        throw new IllegalStateException("a stream that is read for output has only committed transactions");
+    }
+
+    @Override
+    public void withdraw() {
+        throw new IllegalStateException("nothing was begun early");
+    }
+
+    @Override
+    public void type(long oid, TableName name) {
+        tableDescriber.types().noteName(oid, name);
+    }
+
+    @Override
+    public void row(RelationMessage relation, RowChange change) {
+        if (!isFresh()) {
+            return;
+        }
+        Transaction transaction = requireNonNull(open);
+        if (relation.isDdlLog()) {
+            sendAll(schemaChanges.row(transaction, change));
+        } else if (!book.awaitsFirstSnapshot(relation.oid())) {
+            DescribedTable table = tableDescriber.of(relation);
+            send(new Events.Changed(
+                    kindOf(change),
+                    transaction,
+                    new WalPosition(change.place()),
+                    table,
+                    table.values(change.before(), false),
+                    table.values(change.after(), true),
+                    book.needsSnapshot(relation.oid())));
+            invoker.counters().addChanges(1);
+        }
+    }
+
+    @Override
+    public void truncate(Truncate truncate) {
+        if (!isFresh()) {
+            return;
+        }
+        List<TableDefinition> tables = truncate.tables().stream()
+                .filter(table -> !table.isDdlLog() && !book.awaitsFirstSnapshot(table.oid()))
+                .<TableDefinition>map(tableDescriber::of)
+                .toList();
+        if (!tables.isEmpty()) {
+            Truncation event = new Events.Truncated(
+                    requireNonNull(open),
+                    Events.position(truncate.place()),
+                    tables,
+                    truncate.cascades(),
+                    truncate.restartsIdentity());
+            send(plugin -> plugin.truncate(event));
+        }
+    }
+
+    @Override
+    public void message(EmittedMessage message) {
+        if (message.transactional() ? !isFresh() : !message.place().isAfter(position)) {
+            return;
+        }
+
+        LogicalMessage event = new Events.Said(
+                Optional.<Transaction>ofNullable(open).filter(unused -> message.transactional()),
+                Events.position(message.place()),
+                message.prefix(),
+                message.content());
+        if (message.transactional()) {
+            send(plugin -> plugin.message(event));
+        } else {
+            gaps.before(message.place());
+            invoker.send(plugin -> plugin.message(event));
+            position = message.place();
+        }
+    }
+
+    @Override
+    public void commit(Lsn end, Instant time) {
+        if (repeated) {
+            return;
+        }
+        Transaction transaction = requireNonNull(open);
+        sendAll(schemaChanges.finish(transaction));
+        if (announced) {
+            invoker.send(new Events.Committed(transaction, Events.position(end), false, false));
+        }
+        open = null;
+        position = end;
+        gaps.after();
+    }
+
+    @Override
+    public void advance(Lsn next, Instant time) {
+        if (open == null && next.isAfter(position)) {
+            gaps.before(next);
+            position = next;
+        }
+    }
+
+    /** Counts a call of the open transaction, and says whether it comes for the first time. */
+    private boolean isFresh() {
+        if (repeated || ++callsSeen <= callsHandled) {
+            return false;
+        }
+        callsHandled = callsSeen;
+        return true;
+    }
+
+    private void sendAll(List<SchemaChange> events) {
+        for (SchemaChange event : events) {
+            gaps.schemaChanged();
+            send(plugin -> plugin.ddl(event));
+        }
+    }
+
+    /** A transaction begins with its first event, so the plugin never sees an empty one. */
+    private void send(PluginInvoker.Call event) {
+        if (!announced) {
+            announced = true;
+            invoker.send(requireNonNull(open));
+        }
+        invoker.send(event);
+    }
+
+    private static Change.Kind kindOf(RowChange change) {
+        if (change.isInsert()) {
+            return Change.Kind.INSERT;
+        }
+        return change.after() == null ? Change.Kind.DELETE : Change.Kind.UPDATE;
+    }
+}

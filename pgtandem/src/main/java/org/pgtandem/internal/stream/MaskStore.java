@@ -1,0 +1,82 @@
+package org.pgtandem.internal.stream;
+
+import java.util.HashSet;
+import java.util.List;
+import java.util.Optional;
+import org.pgtandem.internal.check.StreamPreflight;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.Relations;
+import org.pgtandem.internal.pg.storage.StoredSecret;
+import org.pgtandem.internal.source.store.StreamFormat;
+import org.pgtandem.model.Mask;
+import org.pgtandem.model.PgtandemException;
+
+/** A stream's masks, as the source keeps them. */
+final class MaskStore {
+    private MaskStore() {}
+
+    /** Adds masks to those that a stream has. */
+    static void add(PgConnection source, String id, List<Mask> given) {
+        given.forEach(mask -> add(source, id, mask));
+    }
+
+    static List<TrackedMask> read(PgConnection source, String id) {
+        return source.query(
+                "SELECT pattern, column_name, method, replacement, names, tables, columns FROM pgtandem.stream_masks WHERE stream = ? ORDER BY 1, 2",
+                row -> new TrackedMask(
+                        row.text(1),
+                        row.text(2),
+                        Mask.Method.valueOf(row.text(3)),
+                        row.text(4),
+                        new HashSet<>(row.texts(5)),
+                        new HashSet<>(row.numbers(6)),
+                        new HashSet<>(row.texts(7))),
+                id);
+    }
+
+    static void write(PgConnection source, String id, TrackedMask mask) {
+        if (read(source, id).contains(mask)) {
+            return;
+        }
+        source.atomically(() -> {
+            StreamFormat.MASKS.delete(
+                    source, "stream = ? AND pattern = ? AND column_name = ?", id, mask.pattern(), mask.column());
+            StreamFormat.MASKS.insert(
+                    source,
+                    "VALUES (?, ?, ?, ?, ?, ?, ?::oid[], ?)",
+                    id,
+                    mask.pattern(),
+                    mask.column(),
+                    mask.method().name(),
+                    mask.replacement(),
+                    mask.names(),
+                    mask.tables(),
+                    mask.columns());
+        });
+    }
+
+    private static void add(PgConnection source, String id, Mask given) {
+        TrackedMask mask = TrackedMask.of(given);
+        Optional<TrackedMask> stored =
+                read(source, id).stream().filter(mask::hasKeyOf).findFirst();
+        if (stored.isEmpty()) {
+            StreamPreflight.tablesOf(source, new Relations(source), given)
+                    .forEach(table -> mask.track(table.oid(), Masks.numbered(table)));
+            source.atomically(() -> {
+                if (given.method() == Mask.Method.HASH
+                        && read(source, id).stream().noneMatch(other -> other.method() == Mask.Method.HASH)) {
+                    StreamFormat.hashKey(id).write(source, StoredSecret.randomKey());
+                }
+                write(source, id, mask);
+            });
+        } else if (stored.get().method() != given.method()
+                || !stored.get().replacement().equals(given.replacement())) {
+            throw PgtandemException.refused(
+                    "column " + Sql.readable(given.column()) + " of " + given.table()
+                            + " is masked in another way already",
+                    null,
+                    "Leave the mask out to keep the stored one, or use another --name.");
+        }
+    }
+}

@@ -1,0 +1,120 @@
+package org.pgtandem.internal.stream;
+
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.UnaryOperator;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.source.MoneyText;
+import org.pgtandem.output.MoneyFormat;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The source database's {@code lc_monetary}, under which a stream's values are written. Our other sessions use C, which
+ * keeps the stored number but takes every currency for dollars and cents. For the stream's own thread.
+ */
+final class MoneyLocale {
+    private static final Logger LOG = LoggerFactory.getLogger(MoneyLocale.class);
+    private static final String SAMPLE =
+            "VALUES (scale(0::money::numeric)::text), (concat(1234::money, (-1234)::money))";
+    private static final String SAMPLE_IN_C = "$1,234.00-$1,234.00";
+    private static final String MONEY_IN_C = "-?\\$[\\d,]+\\.\\d\\d";
+
+    private final ControlConnection control;
+    private final CachedSettings settings;
+    private MoneyFormat latest;
+    private MoneyFormat format;
+
+    MoneyLocale(ControlConnection control, CachedSettings settings) {
+        this.control = control;
+        this.settings = settings;
+        this.latest = formatOf(locale());
+        this.format = latest;
+    }
+
+    /** That of the values which are being read. */
+    MoneyFormat format() {
+        return format;
+    }
+
+    /** Whether the settings give another format now, for which the slot must be read on a new connection. */
+    boolean hasChanged() {
+        latest = formatOf(locale());
+        return !latest.equals(format);
+    }
+
+    /** Takes the latest format. Call before a connection starts to read the slot. */
+    void applyToSlotReader(PgConnection replication) {
+        format = latest;
+        applyTo(replication);
+    }
+
+    void applyTo(PgConnection reader) {
+        reader.execute("SET lc_monetary = " + Sql.literal(format.locale()));
+    }
+
+    /** Rewrites a value that our triggers have written under C. Empty if its type has no money. */
+    Optional<String> fromC(long type, String text) {
+        // A composite's fields may have moved since the value was written, so only what looks like money is replaced.
+        return placesIn(type)
+                .map(places -> places.replace(text, money -> money.matches(MONEY_IN_C) ? print(money) : money));
+    }
+
+    /** Turns values of a type into their text under C, which does not depend on the database's settings. */
+    UnaryOperator<byte[]> toC(long type) {
+        Optional<MoneyText> places = format.equals(MoneyFormat.C) ? Optional.empty() : placesIn(type);
+        return places.<UnaryOperator<byte[]>>map(found -> value ->
+                        found.inC(new String(value, StandardCharsets.UTF_8)).getBytes(StandardCharsets.UTF_8))
+                .orElse(UnaryOperator.identity());
+    }
+
+    private Optional<MoneyText> placesIn(long type) {
+        return control.ask(source -> MoneyText.of(source, type));
+    }
+
+    private String print(String money) {
+        return under(
+                        format.locale(),
+                        "SELECT " + Sql.literal(format.amount(money).toPlainString()) + "::numeric::money::text")
+                .get(0);
+    }
+
+    private String locale() {
+        return settings.values().getOrDefault("lc_monetary", MoneyFormat.C.locale());
+    }
+
+    private MoneyFormat formatOf(String locale) {
+        try {
+            List<String> sample = under(locale, SAMPLE);
+            return sample.get(1).equals(SAMPLE_IN_C)
+                    ? MoneyFormat.C
+                    : new MoneyFormat(locale, Integer.parseInt(sample.get(0)));
+        } catch (DatabaseException failure) {
+            if (!failure.hasState("22")) {
+                throw failure;
+            }
+            // As when the currency's sign is not in the database's encoding. The application cannot use money either.
+            LOG.warn(
+                    "the source cannot write money under {}, so it is written under C: {}",
+                    locale,
+                    failure.explanation());
+            return MoneyFormat.C;
+        }
+    }
+
+    /** The first value of each row. */
+    private List<String> under(String locale, String query) {
+        return control.ask(source -> {
+            List<String> values = new ArrayList<>();
+            source.inTransaction(() -> {
+                source.execute("SET LOCAL lc_monetary = " + Sql.literal(locale));
+                values.addAll(source.queryOnce(query, row -> row.text(1)));
+            });
+            return values;
+        });
+    }
+}

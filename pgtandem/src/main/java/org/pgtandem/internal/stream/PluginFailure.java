@@ -1,0 +1,32 @@
+package org.pgtandem.internal.stream;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+
+/** What a plugin threw. It ends the stream, whatever it is. */
+final class PluginFailure extends RuntimeException {
+    private static final long serialVersionUID = 1;
+
+    PluginFailure(String plugin, Exception cause) {
+        super(plugin, cause);
+    }
+
+    PgtandemException forCaller() {
+        Throwable cause = requireNonNull(getCause());
+        if (cause instanceof PgtandemException ours) {
+            return ours;
+        }
+        boolean writing = cause instanceof IOException || cause instanceof UncheckedIOException;
+        return new PgtandemException(
+                PgtandemException.Kind.FAILED,
+                Problem.of(
+                        writing ? "could not write the output" : "output plugin " + getMessage() + " failed",
+                        cause.toString(),
+                        "Remove the cause, and run the same command. It goes on from what was last flushed."),
+                cause);
+    }
+}

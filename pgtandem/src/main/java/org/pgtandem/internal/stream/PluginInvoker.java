@@ -1,0 +1,142 @@
+package org.pgtandem.internal.stream;
+
+import java.io.IOException;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.List;
+import java.util.Optional;
+import java.util.TreeSet;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.runtime.RunCounters;
+import org.pgtandem.internal.source.LastCommit;
+import org.pgtandem.internal.stream.destination.Destination;
+import org.pgtandem.internal.util.Lists;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.output.OutputPlugin;
+import org.pgtandem.output.PluginContext;
+
+/** The plugin, with its failures told as its own and never taken for ours, and with the time of its next flush. */
+final class PluginInvoker {
+    private static final long LONGEST_WAIT_NANOS = 1_000_000_000;
+
+    /** One callback. */
+    interface Call {
+        void on(OutputPlugin plugin) throws IOException;
+    }
+
+    /** A position, with what tells the history that it belongs to. */
+    record Place(Lsn position, LastCommit lastCommit) {
+        static Place startingAt(Lsn position) {
+            return new Place(position, LastCommit.none(position));
+        }
+    }
+
+    /** A position that was flushed, and how many bytes the output had been sent by then. */
+    private record Flushed(Lsn position, long bytes) {}
+
+    private final Destination plugin;
+    private final Deque<Flushed> untaken = new ArrayDeque<>();
+    private final long delayNanos;
+    private final RunCounters counters = new RunCounters();
+    private long bytesTaken;
+    private boolean unflushed;
+    private long firstUnflushedAt;
+    private long flushedAt = System.nanoTime();
+
+    PluginInvoker(Destination plugin) {
+        this.plugin = plugin;
+        this.delayNanos = plugin.flushDelay().toNanos();
+    }
+
+    /** A position names its stream, so that one from a dropped stream is never resumed from. */
+    static String token(String id, Place place) {
+        return "1:" + id + ":" + place.position() + ":" + place.lastCommit();
+    }
+
+    static Optional<Place> placeIn(String token, String id) {
+        return Optional.of(token.strip())
+                .filter(text -> text.matches(
+                        "1:" + id + ":" + Lsn.PATTERN + ":" + LastCommit.PATTERN + "(" + PositionTokens.CUT + ")?"))
+                .map(text -> text.split(":", -1))
+                .map(parts -> new Place(Lsn.parse(parts[2]), LastCommit.parse(parts[3])));
+    }
+
+    Optional<String> start(PluginContext context) {
+        List<String> unknown = context.options().keySet().stream()
+                .filter(name -> !plugin.optionNames().contains(name))
+                .sorted()
+                .toList();
+        if (!unknown.isEmpty()) {
+            throw PgtandemException.refused(
+                    "format " + plugin.name() + " has no option " + Lists.some(unknown),
+                    null,
+                    plugin.optionNames().isEmpty()
+                            ? "It takes none."
+                            : "It takes " + String.join(", ", new TreeSet<>(plugin.optionNames())) + ".");
+        }
+        List<String> stored = new ArrayList<>();
+        call(started -> started.start(context).ifPresent(stored::add));
+        return stored.stream().findFirst();
+    }
+
+    /** Those who send count what they have sent. */
+    RunCounters counters() {
+        return counters;
+    }
+
+    void send(Call event) {
+        if (!unflushed) {
+            unflushed = true;
+            firstUnflushedAt = System.nanoTime();
+        }
+        call(event);
+    }
+
+    /** @param idle whether nothing more is on its way */
+    boolean isFlushDue(boolean idle) {
+        long now = System.nanoTime();
+        return unflushed
+                ? now - firstUnflushedAt >= (idle ? delayNanos : delayNanos + LONGEST_WAIT_NANOS)
+                : now - flushedAt >= LONGEST_WAIT_NANOS;
+    }
+
+    void flush(String id, Place place) {
+        call(flushed -> flushed.flush(token(id, place)));
+        unflushed = false;
+        flushedAt = System.nanoTime();
+        if (!untaken.isEmpty() && untaken.getLast().bytes() == plugin.bytesSent()) {
+            untaken.removeLast();
+        }
+        untaken.add(new Flushed(place.position(), plugin.bytesSent()));
+    }
+
+    /** The last flushed position whose bytes the output's reader has taken, if there is a new one. */
+    Optional<Lsn> newlyTaken() {
+        if (!untaken.isEmpty() && untaken.getLast().bytes() > bytesTaken) {
+            call(unused -> bytesTaken = Math.max(bytesTaken, plugin.bytesTaken()));
+        }
+        Optional<Lsn> taken = Optional.empty();
+        while (!untaken.isEmpty() && untaken.getFirst().bytes() <= bytesTaken) {
+            taken = Optional.of(untaken.removeFirst().position());
+        }
+        return taken;
+    }
+
+    /** How many flushed bytes the reader had not taken at the last {@link #newlyTaken}. */
+    long bytesUntaken() {
+        return untaken.isEmpty() ? 0 : untaken.getLast().bytes() - bytesTaken;
+    }
+
+    void close() {
+        call(OutputPlugin::close);
+    }
+
+    private void call(Call call) {
+        try {
+            call.on(plugin);
+        } catch (IOException | RuntimeException failure) {
+            throw new PluginFailure(plugin.name(), failure);
+        }
+    }
+}

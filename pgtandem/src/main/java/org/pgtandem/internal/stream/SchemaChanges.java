@@ -1,0 +1,211 @@
+package org.pgtandem.internal.stream;
+
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Column;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.runtime.RunCounters;
+import org.pgtandem.internal.source.ddl.DdlCommand;
+import org.pgtandem.internal.source.ddl.DdlEventBuilder;
+import org.pgtandem.internal.source.ddl.DdlLog;
+import org.pgtandem.internal.source.ddl.RelationInfo;
+import org.pgtandem.internal.source.decode.RowChange;
+import org.pgtandem.output.MoneyFormat;
+import org.pgtandem.output.SchemaChange;
+import org.pgtandem.output.Transaction;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Turns the rows of the log table into events, and keeps the book and the masks up with what DDL did. */
+final class SchemaChanges {
+    private static final Logger LOG = LoggerFactory.getLogger(SchemaChanges.class);
+
+    private record Filled(Map<String, Map<String, String>> values, Optional<MoneyFormat> moneyFormat) {}
+
+    private final ControlConnection control;
+    private final TableHistory book;
+    private final Masks masks;
+    private final DerivedTables derivedTables;
+    private final boolean hidesLiterals;
+    private final TableDescriber tableDescriber;
+    private final RunCounters counters;
+    private final int sourceMajor;
+    private @Nullable DdlLog log;
+
+    SchemaChanges(
+            ControlConnection control,
+            TableHistory book,
+            Masks masks,
+            DerivedTables derivedTables,
+            TableDescriber tableDescriber,
+            RunCounters counters,
+            boolean hidesLiterals) {
+        this.derivedTables = derivedTables;
+        this.hidesLiterals = hidesLiterals;
+        this.control = control;
+        this.book = book;
+        this.masks = masks;
+        this.tableDescriber = tableDescriber;
+        this.counters = counters;
+        this.sourceMajor = control.ask(PgConnection::major);
+    }
+
+    List<SchemaChange> row(Transaction transaction, RowChange change) {
+        if (!change.isInsert()) {
+            return List.of();
+        }
+        if (log == null) {
+            log = new DdlLog(control.stream().id(), (int) transaction.xid(), change.commit());
+        }
+        return follow(transaction, log.accept(change.identifying()));
+    }
+
+    /** Call at each commit. */
+    List<SchemaChange> finish(Transaction transaction) {
+        DdlLog ended = log;
+        log = null;
+        return ended == null ? List.of() : follow(transaction, ended.finish());
+    }
+
+    private List<SchemaChange> follow(Transaction transaction, List<DdlCommand> commands) {
+        List<SchemaChange> events = new ArrayList<>();
+        for (DdlCommand command : commands) {
+            DdlEventBuilder eventBuilder = new DdlEventBuilder(command, hidesLiterals);
+            eventBuilder
+                    .failure()
+                    .ifPresent(cause ->
+                            LOG.warn("our trigger on the source could not record a {}: {}", eventBuilder.tag(), cause));
+            boolean told =
+                    !eventBuilder.concernsOnlyOthers(oid -> book.find(oid).isPresent());
+            Filled filled = told ? filledValues(command, eventBuilder) : new Filled(Map.of(), Optional.empty());
+            record(command, eventBuilder);
+            if (told) {
+                counters.addDdl(transaction.time(), eventBuilder.summary());
+                events.add(new Events.Altered(
+                        transaction,
+                        eventBuilder.tag(),
+                        eventBuilder.statement(),
+                        eventBuilder.script(),
+                        sourceMajor,
+                        eventBuilder.role(),
+                        Collections.unmodifiableMap(eventBuilder.settings()),
+                        eventBuilder.relationNames(),
+                        filled.values(),
+                        filled.moneyFormat(),
+                        superseded(eventBuilder)));
+            }
+        }
+        return events;
+    }
+
+    private Filled filledValues(DdlCommand command, DdlEventBuilder eventBuilder) {
+        Map<String, Map<String, String>> filled = new HashMap<>();
+        Optional<MoneyFormat> moneyFormat = Optional.empty();
+        for (RelationInfo after : command.relations().values()) {
+            Map<String, String> values = new HashMap<>(book.find(after.oid())
+                    .filter(before -> !before.mayHoldMaskedValues())
+                    .map(before -> eventBuilder.filledValues(before.layout(), after))
+                    .orElse(Map.of()));
+            values.keySet().removeIf(column -> masks.covers(after.oid(), column));
+            for (Column column : after.table().map(Table::columns).orElse(List.of())) {
+                Optional<String> money = Optional.ofNullable(values.get(column.name()))
+                        .flatMap(text -> tableDescriber.money().fromC(column.typeOid(), text));
+                if (money.isPresent()) {
+                    values.put(column.name(), money.get());
+                    moneyFormat = Optional.of(tableDescriber.money().format());
+                }
+            }
+            if (!values.isEmpty()) {
+                filled.put(after.name().sql(), Map.copyOf(values));
+            }
+        }
+        return new Filled(Map.copyOf(filled), moneyFormat);
+    }
+
+    private List<String> superseded(DdlEventBuilder eventBuilder) {
+        Set<Long> involved = eventBuilder.involvedRelations();
+        Stream<StreamTable> tables = eventBuilder.mayReadAnyTable()
+                ? book.all().stream()
+                : involved.stream().flatMap(oid -> book.find(oid).stream());
+        return tables.filter(StreamTable::needsSnapshot)
+                .map(table -> table.layout().name().toString())
+                .sorted()
+                .toList();
+    }
+
+    /** A position that equals the start of the commit record does not include the transaction. */
+    private void record(DdlCommand command, DdlEventBuilder eventBuilder) {
+        Lsn since = command.commit().next();
+        List<StreamTable> entries = new ArrayList<>();
+        for (RelationInfo after : command.relations().values()) {
+            if (after.isTable() && !masks.isEmpty()) {
+                teachMasks(command, eventBuilder, after);
+            }
+            after.table()
+                    .flatMap(table -> entryFor(eventBuilder, after, table, since))
+                    .ifPresent(entries::add);
+        }
+        eventBuilder
+                .droppedRelations()
+                .forEach(oid -> book.find(oid)
+                        .ifPresent(table -> entries.add(table.with(since, StreamTable.Standing.DROPPED, 0))));
+        book.save(entries);
+        tableDescriber.forget();
+    }
+
+    private void teachMasks(DdlCommand command, DdlEventBuilder eventBuilder, RelationInfo after) {
+        Map<Integer, String> columns = after.table().map(Masks::numbered).orElse(Map.of());
+        boolean isHeir = after.lineage().size() == 1
+                && after.table().filter(table -> !table.parents().isEmpty()).isPresent();
+
+        // The log has a partition's ancestors. An heir's are in the catalog, or else among all that the command needs.
+        boolean lostParents = isHeir && masks.learnFromCatalog(after.oid()).size() == 1;
+        masks.learn(after.oid(), after.name(), lostParents ? command.needs() : after.lineage(), columns);
+        eventBuilder.computedColumns().forEach((column, inputs) -> {
+            boolean wholeRow = inputs.contains(after.name().name())
+                    && !columns.containsValue(after.name().name());
+            masks.derive(after.oid(), columns, column, wholeRow ? columns.values() : inputs);
+        });
+    }
+
+    private Optional<StreamTable> entryFor(DdlEventBuilder eventBuilder, RelationInfo after, Table table, Lsn since) {
+        Optional<StreamTable> known = book.find(after.oid());
+        if (known.isEmpty()) {
+            boolean published = after.created() && after.membership() != 0;
+            boolean whole = (published || (after.created() && table.unlogged())) && !after.createdWithRows();
+            return Optional.of(table)
+                    .filter(unused -> after.selected())
+                    .map(unused -> derivedTables
+                            .restriction(eventBuilder, table, after.created())
+                            .orElse(whole ? StreamTable.Standing.CURRENT : StreamTable.Standing.STALE))
+                    .map(standing ->
+                            StreamTable.of(table, sourceMajor, since, standing, published ? after.membership() : 0, 0));
+        }
+        StreamTable before = known.get();
+        boolean sameEntry = before.membership() == after.membership();
+        boolean missesRows = !table.unlogged()
+                && (!sameEntry
+                        || after.membership() == 0
+                        || eventBuilder.madeValues(before.layout(), after)
+                        || eventBuilder.changedValuesText());
+        if (table.unlogged() && before.membership() != 0) {
+            LOG.warn("table {} is unlogged now, so its changes no longer stream", table.name());
+        }
+        return Optional.of(StreamTable.of(
+                table,
+                sourceMajor,
+                since,
+                missesRows ? before.outdated() : before.standing(),
+                sameEntry ? after.membership() : 0,
+                before.copiedRows()));
+    }
+}

@@ -1,0 +1,221 @@
+package org.pgtandem.internal.stream;
+
+import static java.util.Objects.requireNonNull;
+
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.CancellationException;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.Column;
+import org.pgtandem.internal.pg.catalog.PlannerCalls;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.source.Publication;
+import org.pgtandem.internal.source.TableLayout;
+import org.pgtandem.internal.source.decode.TupleBuilder;
+import org.pgtandem.internal.source.store.StreamStore;
+import org.pgtandem.internal.util.HeapLimits;
+import org.pgtandem.output.Change;
+import org.pgtandem.output.Transaction;
+import org.pgtandem.output.Truncation;
+import org.postgresql.copy.CopyOut;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Sends tables' rows from one snapshot, when the stream has reached its place.
+ *
+ * <p>A table is locked only while it is read, and the watchdog ends our connection if that is in the application's way.
+ * A table that could not be read, or not to its end, keeps its need for a snapshot and gets a later one.
+ */
+final class SnapshotLoad {
+    private static final Logger LOG = LoggerFactory.getLogger(SnapshotLoad.class);
+    private static final int PART_BYTES = 1 << 20;
+
+    private final ControlConnection control;
+    private final TableHistory book;
+    private final TableDescriber tableDescriber;
+    private final DerivedTables derivedTables;
+    private final PluginInvoker invoker;
+    private final PgConnection reader;
+    private final Lsn position;
+    private final boolean mayRepeat;
+    private final Map<Long, StreamTable> outcomes = new HashMap<>();
+    private @Nullable Transaction open;
+    private Instant time = Instant.EPOCH;
+    private long partBytes;
+
+    /** @param mayRepeat whether the plugin may hold rows of a first snapshot that was cut short */
+    SnapshotLoad(
+            ControlConnection control,
+            TableHistory book,
+            TableDescriber tableDescriber,
+            DerivedTables derivedTables,
+            PluginInvoker invoker,
+            StreamSnapshots.Taken snapshot,
+            boolean mayRepeat) {
+        this.control = control;
+        this.book = book;
+        this.tableDescriber = tableDescriber;
+        this.derivedTables = derivedTables;
+        this.invoker = invoker;
+        this.reader = snapshot.reader();
+        this.position = snapshot.position();
+        this.mayRepeat = mayRepeat;
+    }
+
+    void run() {
+        control.store(source ->
+                new StreamStore(source).markSnapshotBegun(control.stream().id()));
+        try (reader) {
+            tableDescriber.money().applyTo(reader);
+            time = Instant.EPOCH.plus(
+                    reader.queryLong("SELECT (extract(epoch FROM now()) * 1000000)::int8"), ChronoUnit.MICROS);
+            Map<Long, Long> memberships =
+                    new Publication(reader, control.stream().subscription()).memberships();
+            for (StreamTable table : book.needingSnapshot()) {
+                load(table, memberships.getOrDefault(table.oid(), 0L));
+            }
+        } catch (DatabaseException failure) {
+            if (!failure.isPassing() || Thread.currentThread().isInterrupted()) {
+                throw failure;
+            }
+            LOG.warn("a snapshot was cut short, and the rest will come from another: {}", failure.explanation());
+        }
+        endPart(false);
+        book.save(outcomes.values());
+    }
+
+    private void load(StreamTable known, long membership) {
+        Optional<Table> table = Tables.read(reader, known.oid());
+        if (table.isEmpty()) {
+            outcomes.put(known.oid(), known.with(position, StreamTable.Standing.DROPPED, 0));
+        } else if (membership != known.membership()
+                || (membership == 0 && !table.get().unlogged())) {
+            outcomes.put(known.oid(), known.with(position, known.standing(), 0));
+        } else {
+            reader.execute("SAVEPOINT one_table");
+            StreamTable loaded =
+                    StreamTable.of(table.get(), reader.major(), position, StreamTable.Standing.STALE, membership, 0);
+            lockAndSelect(table.get(), loaded.layout())
+                    .filter(unused -> derivedTables.maySend(known, table.get(), reader))
+                    .ifPresent(query -> copy(known, table.get(), loaded, query));
+            reader.execute("ROLLBACK TO one_table; RELEASE one_table");
+        }
+    }
+
+    /**
+     * The query for the rows as the snapshot has them. Statements go by the newest catalog, in which the table and its
+     * columns may have other names. Empty if a column has gone, or if the table was rewritten and would read as empty.
+     */
+    private Optional<String> lockAndSelect(Table then, TableLayout layout) {
+        try {
+            reader.execute("LOCK TABLE ONLY " + reader.queryString("SELECT ?::oid::regclass::text", then.oid())
+                    + " IN ACCESS SHARE MODE");
+        } catch (DatabaseException failure) {
+            if (failure.hasState(DatabaseException.UNDEFINED_TABLE, DatabaseException.UNDEFINED_SCHEMA, "42601")) {
+                return Optional.empty();
+            }
+            throw failure;
+        }
+        if (!reader.queryBoolean(
+                "SELECT true FROM pg_locks WHERE pid = pg_backend_pid() AND relation = ?::oid", then.oid())) {
+            return Optional.empty();
+        }
+        Optional<Table> now = control.ask(source -> Tables.read(source, then.oid()))
+                .filter(table -> table.storage().file() == then.storage().file());
+        Map<Integer, Column> current = now.map(Table::columns).orElse(List.of()).stream()
+                .collect(Collectors.toMap(Column::number, column -> column));
+        Map<String, Column> earlier = then.columnsByName();
+        List<String> names = new ArrayList<>();
+        for (String name : layout.columns()) {
+            Column column = current.get(requireNonNull(earlier.get(name)).number());
+            if (column == null
+                    || column.typeOid() != requireNonNull(earlier.get(name)).typeOid()) {
+                return Optional.empty();
+            }
+            names.add(column.name());
+        }
+        now.ifPresent(table -> control.run(source -> PlannerCalls.requireNone(source, table)));
+        now.ifPresent(table -> PlannerCalls.expandFunctions(reader, table));
+        return now.map(table -> "COPY (SELECT " + Sql.identifiers(names) + " FROM " + table.rows() + ") TO STDOUT");
+    }
+
+    private void copy(StreamTable known, Table table, StreamTable loaded, String query) {
+        DescribedTable definition = tableDescriber.of(table, loaded);
+        CopyOut rows = reader.call(() -> reader.driver().getCopyAPI().copyOut(query));
+        outcomes.put(table.oid(), loaded);
+        if (known.standing() != StreamTable.Standing.AWAITED || mayRepeat) {
+            Truncation discard =
+                    new Events.Truncated(part(), Events.position(position), List.of(definition), false, false);
+            invoker.send(plugin -> plugin.truncate(discard));
+        }
+        long count = 0;
+        for (byte[] line = next(rows); line != null; line = next(rows)) {
+            if (!HeapLimits.rowFits(line.length)) {
+                throw HeapLimits.rowTooLarge("table " + table.name(), line.length);
+            }
+            Change row = new Events.Changed(
+                    Change.Kind.SNAPSHOT,
+                    part(),
+                    Events.position(position),
+                    definition,
+                    Optional.empty(),
+                    definition.values(
+                            TupleBuilder.fromCopy(line, definition.columns().size()), true),
+                    false);
+            invoker.send(plugin -> plugin.row(row));
+            invoker.counters().addCopiedRows(1);
+            partBytes += line.length;
+            count++;
+        }
+        outcomes.put(
+                table.oid(),
+                StreamTable.of(
+                        table, reader.major(), position, StreamTable.Standing.CURRENT, loaded.membership(), count));
+        LOG.debug("sent {} rows of table {}", count, table.name());
+    }
+
+    private byte @Nullable [] next(CopyOut rows) {
+        if (Thread.currentThread().isInterrupted()) {
+            throw new CancellationException("stopping");
+        }
+        return reader.call(() -> Optional.ofNullable(rows.readFromCopy())).orElse(null);
+    }
+
+    /** The transaction for the next event. A snapshot comes in parts, so that files can end between them. */
+    private Transaction part() {
+        if (partBytes >= PART_BYTES) {
+            endPart(true);
+        }
+        if (open == null) {
+            Transaction begun = new Events.Begun(0, Events.position(position), time, true);
+            invoker.send(plugin -> plugin.begin(begun));
+            open = begun;
+        }
+        return open;
+    }
+
+    private void endPart(boolean continues) {
+        Transaction ended = open;
+        if (ended != null) {
+            boolean tablesRemain = !continues
+                    && book.needingSnapshot().stream()
+                            .anyMatch(table ->
+                                    outcomes.getOrDefault(table.oid(), table).needsSnapshot());
+            invoker.send(new Events.Committed(ended, ended.position(), continues, tablesRemain));
+        }
+        open = null;
+        partBytes = 0;
+    }
+}

@@ -1,0 +1,82 @@
+package org.pgtandem.internal.stream;
+
+import java.util.ArrayList;
+import java.util.List;
+import org.pgtandem.internal.pg.LeaderLock;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.source.SourceCleanup;
+import org.pgtandem.internal.source.store.StoredStream;
+import org.pgtandem.internal.source.store.StreamStore;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Status;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** {@code status} and {@code drop} for a stream. */
+public final class StreamCommands {
+    private static final Logger LOG = LoggerFactory.getLogger(StreamCommands.class);
+
+    private final PgConnection source;
+    private final StreamStore store;
+    private final String name;
+
+    public StreamCommands(PgConnection source, String name) {
+        this.source = source;
+        this.store = new StreamStore(source);
+        this.name = name;
+    }
+
+    /** Removes what temporary streams left when their processes were killed. */
+    static List<String> sweepTemporaryOnes(PgConnection source) {
+        StreamStore store = new StreamStore(source);
+        List<String> done = new ArrayList<>();
+        for (StoredStream stream : store.temporaryOnes()) {
+            if (store.leaderLock(stream.subscription().name()).tryTake()
+                    && store.find(stream.subscription().name()).isPresent()) {
+                LOG.info("removing what a temporary stream that was killed has left");
+                done.addAll(remove(source, stream));
+            }
+        }
+        return done;
+    }
+
+    /** The stream's row goes last, so a drop that is cut short can be repeated. */
+    static List<String> remove(PgConnection source, StoredStream stream) {
+        StreamStore store = new StreamStore(source);
+        SourceCleanup.endSessions(source, stream.id());
+        store.markDropping(stream.id());
+        List<String> done = SourceCleanup.removeFromSource(source, stream.subscription(), point -> {});
+        store.delete(stream.id());
+        done.add("source: removed the stream's state");
+        return done;
+    }
+
+    /** Whether a command that finds no subscription of this name means the stream. */
+    public boolean existsUnambiguously() {
+        return store.find(name).filter(stream -> !stream.hadNamesake()).isPresent();
+    }
+
+    public Status status() {
+        StoredStream stream = store.find(name)
+                .orElseThrow(
+                        () -> PgtandemException.refused(
+                                "the source has no stream named " + Sql.literal(name),
+                                null,
+                                "Check --source and --name, or create it with `pgtandem stream`. For a subscription, give --target."));
+        return StreamStatus.read(source, stream, store.leaderLock(name).holder().isPresent());
+    }
+
+    public List<String> drop() {
+        LeaderLock leaderLock = store.leaderLock(name);
+        if (!leaderLock.takeSoon()) {
+            throw PgtandemException.refused(
+                    "stream " + Sql.literal(name) + " is running",
+                    "Its session on the source has pid " + leaderLock.holder().orElse(0L) + ".",
+                    "Stop `pgtandem stream` and its standbys first.");
+        }
+        List<String> done = sweepTemporaryOnes(source);
+        store.find(name).ifPresent(stream -> done.addAll(remove(source, stream)));
+        return done;
+    }
+}

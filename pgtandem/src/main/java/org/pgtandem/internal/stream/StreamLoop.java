@@ -1,0 +1,294 @@
+package org.pgtandem.internal.stream;
+
+import java.time.Duration;
+import java.util.function.BiConsumer;
+import java.util.function.BooleanSupplier;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Endpoint;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.source.Slot;
+import org.pgtandem.internal.source.SlotContinuity;
+import org.pgtandem.internal.source.Watchdog;
+import org.pgtandem.internal.source.decode.ChangeQueue;
+import org.pgtandem.internal.source.decode.SlotReader;
+import org.pgtandem.internal.source.decode.TimelineCheck;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.util.Waits;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.StreamOptions;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * A stream that is set up, from its start to its end.
+ *
+ * <p>One thread reads the slot, and this one calls the plugin and does all else; they meet in a {@link ChangeQueue}, which is
+ * bounded. The source is told of a position only after the plugin's flush has returned, and the bytes up to it have
+ * been taken from the output, if that is a pipe. If the slot's reader fails, another starts from that position.
+ *
+ * <p>When the control connection is lost, the reader is cut off too. A source that is shutting down refuses new
+ * connections and waits for its readers to confirm, so each of us would otherwise wait for the other.
+ */
+final class StreamLoop implements EventDispatcher.Gaps {
+    private static final Logger LOG = LoggerFactory.getLogger(StreamLoop.class);
+    private static final long TICK_MILLIS = 50;
+    private static final long LONGEST_PAUSE_MILLIS = 5000;
+
+    /** At the end, how long the output's reader may take nothing before its bytes are left to come again. */
+    private static final Duration PATIENCE_WITH_OUTPUT = Duration.ofSeconds(30);
+
+    /** How long it has in all after a request to stop, which must be met within a few seconds. */
+    private static final Duration PATIENCE_WHEN_STOPPING = Duration.ofSeconds(2);
+
+    /**
+     * @param mayRepeat whether the plugin may hold rows of a first snapshot that was cut short
+     * @param stopping asked between transactions
+     */
+    record Terms(PluginInvoker.Place start, StreamOptions options, boolean mayRepeat, BooleanSupplier stopping) {}
+
+    /** Thrown between transactions, to leave the rest of a delivery unread. */
+    private static final class Finished extends RuntimeException {
+        private static final long serialVersionUID = 1;
+    }
+
+    private final Scope scope;
+    private final ControlConnection control;
+    private final PluginInvoker invoker;
+    private final Terms terms;
+    private final StoredSubscription subscription;
+    private final Watchdog watchdog;
+    private final TableHistory book;
+    private final CachedSettings settings;
+    private final TableDescriber tableDescriber;
+    private final DerivedTables derivedTables;
+    private final EventDispatcher dispatcher;
+    private final StreamMaintenance maintenance;
+    private ChangeQueue queue;
+    private Lsn confirmed;
+    private boolean readerCut;
+    private volatile boolean loading;
+
+    StreamLoop(Scope scope, ControlConnection control, PluginInvoker invoker, Watchdog watchdog, Terms terms) {
+        this.scope = scope;
+        this.control = control;
+        this.invoker = invoker;
+        this.watchdog = watchdog;
+        this.terms = terms;
+        this.subscription = control.stream().subscription();
+        this.confirmed = terms.start().position();
+        this.queue = new ChangeQueue(confirmed);
+        this.book = new TableHistory(control, confirmed);
+        Masks masks = new Masks(control);
+        this.settings = new CachedSettings(control);
+        this.tableDescriber = new TableDescriber(control, book, masks, settings);
+        this.derivedTables =
+                new DerivedTables(control, book, masks, terms.options().allowedClear());
+        boolean hidesLiterals = !masks.isEmpty() && !terms.options().allowsClearDdl();
+        this.dispatcher = new EventDispatcher(
+                invoker,
+                book,
+                tableDescriber,
+                new SchemaChanges(
+                        control, book, masks, derivedTables, tableDescriber, invoker.counters(), hidesLiterals),
+                this,
+                terms.start());
+        this.maintenance = new StreamMaintenance(
+                control,
+                book,
+                masks,
+                invoker,
+                new StreamSnapshots(scope, control, book),
+                this::prepareToWait,
+                this::load);
+    }
+
+    /** Whether a request to stop will be met soon. Any thread may ask. */
+    boolean canStopInGoodOrder() {
+        return !loading;
+    }
+
+    /** Returns when it was asked to stop, or has caught up once. */
+    void run() {
+        // The end of a slice could not be confirmed while a transaction is half delivered.
+        withReader((session, reader) -> read(session, reader, dispatcher.isBetweenTransactions()));
+        withReader(this::moveSlot);
+    }
+
+    /** Repeats the work with a new reader until it succeeds. */
+    private void withReader(BiConsumer<Scope, SlotReader> work) {
+        for (long pause = 100; ; pause = Math.min(LONGEST_PAUSE_MILLIS, 2 * pause)) {
+            Lsn before = confirmed;
+            try (Scope session = scope.child()) {
+                Endpoint server = prepareSlot(session);
+                readerCut = false;
+                control.onLoss(() -> {
+                    readerCut = true;
+                    session.cancel();
+                });
+                work.accept(session, SlotReader.forOutput(session, server, subscription));
+                return;
+            } catch (DatabaseException | PgtandemException failure) {
+                if (!Failures.isTransient(failure) || Thread.currentThread().isInterrupted()) {
+                    throw failure;
+                }
+                LOG.warn("will retry: {}", Failures.describe("read the slot", failure));
+                pause = confirmed.isAfter(before) ? 100 : pause;
+                Waits.sleep(pause);
+            }
+        }
+    }
+
+    private void requireReader(Scope session) {
+        session.throwFailure();
+        if (readerCut) {
+            throw Failures.transientFailure("the connection to the source was lost");
+        }
+    }
+
+    /** The same for a temporary slot, which goes with its reader's connection. */
+    void runOn(Scope session, SlotReader reader) {
+        read(session, reader, false);
+    }
+
+    @Override
+    public void before(Lsn next) {
+        maintenance.before(next);
+    }
+
+    @Override
+    public void after() {
+        between(false);
+    }
+
+    @Override
+    public void schemaChanged() {
+        maintenance.forgetSequences();
+    }
+
+    private void read(Scope session, SlotReader reader, boolean inSlices) {
+        tableDescriber.money().applyToSlotReader(reader.connection());
+        ChangeQueue current = new ChangeQueue(confirmed);
+        queue = current;
+        session.spawn("read", () -> reader.run(current, false, inSlices, () -> false));
+        try {
+            ChangeQueue.Delivery arrived = current.take(0);
+            while (true) {
+                arrived.calls().forEach(call -> call.accept(dispatcher));
+                ChangeQueue.Delivery next = current.take(0);
+                if (dispatcher.isBetweenTransactions()) {
+                    if (arrived.urgent()) {
+                        flush();
+                    }
+                    between(next.calls().isEmpty() && !arrived.backlog());
+                }
+                if (next.calls().isEmpty()) {
+                    confirmTaken();
+                    requireReader(session);
+                    next = current.take(TICK_MILLIS);
+                }
+                arrived = next;
+            }
+        } catch (Finished finished) {
+            flush();
+            if (!terms.options().temporary()) {
+                awaitOutputsReader();
+            }
+        }
+    }
+
+    private void awaitOutputsReader() {
+        long progressAt = System.nanoTime();
+        long runningAt = progressAt;
+        for (long left = invoker.bytesUntaken(); left > 0; left = invoker.bytesUntaken()) {
+            if (System.nanoTime() - progressAt > PATIENCE_WITH_OUTPUT.toNanos()
+                    || System.nanoTime() - runningAt > PATIENCE_WHEN_STOPPING.toNanos()) {
+                LOG.warn("the output's last {} bytes have not been read, so their events will come again", left);
+                return;
+            }
+            Waits.sleep(5);
+            confirmTaken();
+            progressAt = invoker.bytesUntaken() < left ? System.nanoTime() : progressAt;
+            runningAt = terms.stopping().getAsBoolean() ? runningAt : System.nanoTime();
+        }
+    }
+
+    private void between(boolean idle) {
+        maintenance.after(dispatcher.position());
+        loading = false;
+        if (terms.stopping().getAsBoolean() || (terms.options().source().once() && maintenance.hasCaughtUp())) {
+            throw new Finished();
+        }
+        if (settings.refresh()) {
+            tableDescriber.forgetAll();
+            if (tableDescriber.money().hasChanged()) {
+                flush();
+                throw Failures.transientFailure("the source's lc_monetary has changed");
+            }
+        }
+        if (invoker.isFlushDue(idle)) {
+            flush();
+        }
+    }
+
+    private void prepareToWait() {
+        flush();
+        loading = true;
+    }
+
+    private void load(StreamSnapshots.Taken snapshot) {
+        prepareToWait();
+        watchdog.setAlert(true);
+        new SnapshotLoad(control, book, tableDescriber, derivedTables, invoker, snapshot, terms.mayRepeat()).run();
+        watchdog.setAlert(false);
+        loading = false;
+        dispatcher.moveTo(snapshot.position());
+        flush();
+        derivedTables.requireDecisions();
+    }
+
+    private void flush() {
+        control.requireLeadership();
+        invoker.flush(subscription.id(), dispatcher.place());
+        confirmTaken();
+    }
+
+    private void confirmTaken() {
+        invoker.newlyTaken().ifPresent(position -> {
+            confirmed = position;
+            queue.confirm(position);
+        });
+    }
+
+    /** Frees the slot, which the last reader's session may still hold. Returns the server that was found fit to go on. */
+    private Endpoint prepareSlot(Scope session) {
+        return control.ask(source -> {
+            Endpoint server = control.endpointOf(source);
+            PluginInvoker.Place place = dispatcher.place();
+            SlotContinuity.problem(source, subscription, () -> confirmed)
+                    .or(() -> {
+                        new Slot(source, subscription).release();
+                        return new TimelineCheck(session, server, source, subscription)
+                                .changedUpTo(place.lastCommit(), place.position());
+                    })
+                    .ifPresent(problem -> {
+                        throw PgtandemException.blocked(problem);
+                    });
+            return server;
+        });
+    }
+
+    /** A reader tells the source of its position first thing, so one is started for just that. */
+    private void moveSlot(Scope session, SlotReader reader) {
+        session.spawn("read", () -> reader.run(new ChangeQueue(confirmed), false, false, () -> false));
+        Waits.until(
+                () -> {
+                    requireReader(session);
+                    return control.ask(source -> new Slot(source, subscription).state())
+                            .filter(state -> confirmed.isAfter(state.confirmed()))
+                            .isEmpty();
+                },
+                5);
+    }
+}

@@ -1,0 +1,155 @@
+package org.pgtandem.internal.stream;
+
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.source.Marker;
+import org.pgtandem.internal.source.SlotContinuity;
+import org.pgtandem.internal.source.ddl.DdlCapture;
+import org.pgtandem.internal.target.sequence.SequenceValue;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * What is done between transactions, apart from flushing. It goes round: survey the source, wait for the stream to pass
+ * that, take a snapshot if a table needs one, wait for the stream to reach it, and send its rows.
+ */
+final class StreamMaintenance {
+    private static final Logger LOG = LoggerFactory.getLogger(StreamMaintenance.class);
+    private static final long SHORTEST_PAUSE_NANOS = 2_000_000_000L;
+    private static final long RETRY_PAUSE_NANOS = 200_000_000;
+
+    /** With many tables a survey is slow. Pausing this many times as long keeps its cost to the source small. */
+    private static final int PAUSE_FACTOR = 50;
+
+    private record Due(CatalogPoll poll, Lsn position) {}
+
+    private final ControlConnection control;
+    private final TableHistory book;
+    private final Masks masks;
+    private final PluginInvoker invoker;
+    private final StreamSnapshots snapshots;
+    private final Runnable beforeWaiting;
+    private final Consumer<StreamSnapshots.Taken> load;
+    private Map<TableName, SequenceValue> sentSequences = Map.of();
+    private @Nullable Due due;
+    private StreamSnapshots.@Nullable Taken snapshot;
+    private long nextSurveyAt = System.nanoTime();
+    private long pauseNanos;
+    private boolean surveyed;
+
+    /** @param beforeWaiting called before anything that may take long */
+    StreamMaintenance(
+            ControlConnection control,
+            TableHistory book,
+            Masks masks,
+            PluginInvoker invoker,
+            StreamSnapshots snapshots,
+            Runnable beforeWaiting,
+            Consumer<StreamSnapshots.Taken> load) {
+        this.beforeWaiting = beforeWaiting;
+        this.control = control;
+        this.book = book;
+        this.masks = masks;
+        this.invoker = invoker;
+        this.snapshots = snapshots;
+        this.load = load;
+    }
+
+    /** Whether the plugin has had all that was committed before the start. */
+    boolean hasCaughtUp() {
+        return surveyed && snapshot == null && book.needingSnapshot().isEmpty();
+    }
+
+    /** DDL can restart a sequence or make it anew, and it may be back at the value last sent by the next sample. */
+    void forgetSequences() {
+        sentSequences = Map.of();
+    }
+
+    /** A commit record that starts exactly at a snapshot's place is not in it. */
+    void before(Lsn next) {
+        StreamSnapshots.Taken reached = snapshot;
+        if (reached != null && !reached.position().isAfter(next)) {
+            snapshot = null;
+            load.accept(reached);
+        }
+    }
+
+    void after(Lsn position) {
+        if (due == null && snapshot == null && System.nanoTime() - nextSurveyAt >= 0) {
+            due = survey(position);
+        }
+        Due reached = due;
+        if (reached == null || reached.position().isAfter(position)) {
+            return;
+        }
+        due = null;
+        surveyed = true;
+        reached.poll().record(position.next());
+        sendSequences(reached.poll().sequences(), position);
+        boolean needed = !book.needingSnapshot().isEmpty();
+        if (needed) {
+            beforeWaiting.run();
+            snapshot = snapshots.take(position).orElse(null);
+            control.run(Marker::write);
+        }
+        nextSurveyAt = System.nanoTime()
+                + (needed ? Math.max(RETRY_PAUSE_NANOS, pauseNanos / 10) : Math.max(SHORTEST_PAUSE_NANOS, pauseNanos));
+    }
+
+    private Due survey(Lsn position) {
+        StoredSubscription subscription = control.stream().subscription();
+        long began = System.nanoTime();
+        return control.ask(source -> {
+            CatalogPoll poll = new CatalogPoll(source, subscription, book, DerivedTables.ofUnknownOrigin(masks));
+            pauseNanos = PAUSE_FACTOR * (System.nanoTime() - began);
+            boolean hasNews = !surveyed
+                    || !book.needingSnapshot().isEmpty()
+                    || !poll.sequences().equals(sentSequences)
+                    || poll.findsDifferences();
+            Lsn marker = hasNews ? Marker.write(source) : position;
+            SlotContinuity.problem(source, subscription, () -> position).ifPresent(problem -> {
+                throw PgtandemException.blocked(problem);
+            });
+            requireTriggers(source, subscription);
+            return new Due(poll, marker);
+        });
+    }
+
+    private static void requireTriggers(PgConnection source, StoredSubscription subscription) {
+        if (subscription.settings().capturesDdl()) {
+            DdlCapture capture = new DdlCapture(source, subscription);
+            if (capture.mustEnd()) {
+                throw PgtandemException.blocked(Problem.of(
+                        DdlCapture.NO_LOG_TABLE.message(),
+                        DdlCapture.NO_LOG_TABLE.detail().orElseThrow(),
+                        "Start the stream again to go on without DDL events."));
+            }
+            capture.problem().ifPresent(problem -> {
+                throw PgtandemException.blocked(problem);
+            });
+            capture.interruption().ifPresent(version -> {
+                LOG.warn("our event triggers on the source were altered, so DDL events may be missing; rows are not");
+                capture.acceptInterruption(version);
+            });
+        }
+    }
+
+    private void sendSequences(Map<TableName, SequenceValue> values, Lsn position) {
+        Set<TableName> masked = values.equals(sentSequences) ? Set.of() : masks.sequences();
+        values.forEach((name, value) -> {
+            if (!value.equals(sentSequences.get(name)) && !masked.contains(name)) {
+                invoker.send(plugin -> plugin.sequence(new Events.Sampled(
+                        name.schema(), name.name(), value.last(), value.called(), Events.position(position))));
+            }
+        });
+        sentSequences = values;
+    }
+}

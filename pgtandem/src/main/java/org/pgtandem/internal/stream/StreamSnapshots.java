@@ -1,0 +1,100 @@
+package org.pgtandem.internal.stream;
+
+import java.util.List;
+import java.util.Optional;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.source.FullIdentities;
+import org.pgtandem.internal.source.Publication;
+import org.pgtandem.internal.source.Slot;
+import org.pgtandem.internal.source.decode.SlotReader;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Takes a snapshot for the tables whose rows must be sent. It comes from a temporary slot, which tells the exact place in
+ * the stream that it belongs at; so nothing has to be kept aside or filtered.
+ *
+ * <p>The stream must not pass that place before it is known, and so stands still while the slot is made. That waits for
+ * every open transaction. Hence, unless nothing is flowing yet, those that were open are awaited first, and the wait is
+ * cut short and tried later.
+ */
+final class StreamSnapshots {
+    private static final Logger LOG = LoggerFactory.getLogger(StreamSnapshots.class);
+    private static final int LONGEST_PATIENCE_SECONDS = 64;
+
+    /** @param reader is under the snapshot */
+    record Taken(Lsn position, PgConnection reader) {}
+
+    private final Scope scope;
+    private final ControlConnection control;
+    private final TableHistory book;
+    private int patienceSeconds = 1;
+    private Optional<String> awaitedXid = Optional.empty();
+
+    StreamSnapshots(Scope scope, ControlConnection control, TableHistory book) {
+        this.scope = scope;
+        this.control = control;
+        this.book = book;
+    }
+
+    /** Empty if it is to be tried again later. */
+    Optional<Taken> take(Lsn position) {
+        book.needingSnapshot().stream()
+                .filter(table -> table.membership() == 0)
+                .forEach(table -> publish(table, position.next()));
+        boolean flowing = book.all().stream().anyMatch(table -> table.standing() != StreamTable.Standing.AWAITED);
+        if (flowing && !haveOldTransactionsEnded()) {
+            return Optional.empty();
+        }
+        String id = control.stream().id();
+        try (PgConnection replication =
+                SlotReader.connectForCommands(scope, control.endpoint(), CommandContext.readerName(id))) {
+            replication.execute("SET lock_timeout = '" + (flowing ? patienceSeconds : 0) + "s'");
+            Slot.Created created = Slot.createTemporary(
+                    replication, "pgtandem_" + id + "_" + replication.driver().getBackendPID());
+            PgConnection reader = scope.open(control.endpoint(), CommandContext.readerName(id));
+            created.importInto(reader);
+            patienceSeconds = 1;
+            return Optional.of(new Taken(created.consistentPoint(), reader));
+        } catch (DatabaseException failure) {
+            if (!failure.isPassing()) {
+                throw failure;
+            }
+            LOG.info("a snapshot has to wait: {}", failure.explanation());
+            patienceSeconds = Math.min(LONGEST_PATIENCE_SECONDS, 2 * patienceSeconds);
+            return Optional.empty();
+        }
+    }
+
+    private boolean haveOldTransactionsEnded() {
+        String xid = awaitedXid.orElseGet(
+                () -> control.ask(source -> source.queryString("SELECT pg_current_xact_id()::text")));
+        boolean ended = control.ask(
+                source -> source.queryBoolean("SELECT pg_snapshot_xmin(pg_current_snapshot()) > ?::xid8", xid));
+        if (!ended && awaitedXid.isEmpty()) {
+            LOG.info("a snapshot waits for the transactions that are open on the source");
+        }
+        awaitedXid = ended ? Optional.empty() : Optional.of(xid);
+        return ended;
+    }
+
+    private void publish(StreamTable followed, Lsn since) {
+        StoredSubscription subscription = control.stream().subscription();
+        Optional<Long> membership = control.ask(source -> Tables.read(source, followed.oid())
+                .filter(table -> !table.unlogged())
+                .filter(table -> {
+                    new FullIdentities(source, subscription.id())
+                            .ensure(table, subscription.settings().keyless());
+                    return new Publication(source, subscription).tryAddWhileStreaming(table);
+                })
+                .map(table ->
+                        new Publication(source, subscription).memberships().get(table.oid())));
+        membership.ifPresent(entry -> book.save(List.of(followed.with(since, followed.standing(), entry))));
+    }
+}

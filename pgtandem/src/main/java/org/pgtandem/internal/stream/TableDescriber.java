@@ -1,0 +1,215 @@
+package org.pgtandem.internal.stream;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Column;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.source.TableLayout;
+import org.pgtandem.internal.source.decode.RelationMessage;
+import org.pgtandem.model.Mask;
+
+/**
+ * Describes tables to the plugin. Names, types and the identity come with each change. What the stream does not say is
+ * taken from what we knew at its position, and failing that from the catalog as it is now.
+ */
+final class TableDescriber {
+    private static final String ATTRIBUTES = """
+            SELECT attname, attgenerated <> '', attidentity = 'a', (
+                SELECT array_position((indkey::int2[])[0:indnkeyatts - 1], attnum) FROM pg_index WHERE indrelid = attrelid AND indisprimary) AS place, attnum
+            FROM pg_attribute WHERE attrelid = ?::oid AND attnum > 0 AND NOT attisdropped ORDER BY place
+            """;
+
+    private static final String IDENTITY_INDEX = """
+            SELECT attname FROM pg_index, unnest(indkey::int2[]) WITH ORDINALITY AS part (number, place), pg_attribute
+            WHERE indrelid = ?::oid AND indisreplident AND place <= indnkeyatts AND attrelid = indrelid AND attnum = number
+            ORDER BY place
+            """;
+
+    /** Whether writing a row computes anything: a generated column, a constraint, or an index's or a partition key's expression. */
+    private static final String HAS_EXPRESSIONS = """
+            SELECT EXISTS (
+                    SELECT FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+                    WHERE attrelid = c.oid AND attnum > 0 AND (attgenerated <> '' OR typtype = 'd'))
+                OR relchecks > 0
+                OR EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND (indexprs IS NOT NULL OR indpred IS NOT NULL))
+                OR EXISTS (SELECT FROM pg_partition_ancestors(c.oid) JOIN pg_partitioned_table ON partrelid = relid WHERE partexprs IS NOT NULL)
+            FROM pg_class c WHERE oid = ?::oid
+            """;
+
+    private record Attribute(
+            String name, boolean generated, boolean alwaysIdentity, boolean inPrimaryKey, int number) {}
+
+    private record Cached(RelationMessage relation, DescribedTable definition) {}
+
+    private final ControlConnection control;
+    private final TableHistory book;
+    private final Masks masks;
+    private final TypeCatalog types;
+    private final CachedSettings settings;
+    private final MoneyLocale money;
+    private final boolean carriesGenerated;
+    private final Map<Long, Cached> cache = new HashMap<>();
+
+    TableDescriber(ControlConnection control, TableHistory book, Masks masks, CachedSettings settings) {
+        this.settings = settings;
+        this.money = new MoneyLocale(control, settings);
+        this.control = control;
+        this.book = book;
+        this.masks = masks;
+        this.types = new TypeCatalog(control);
+        this.carriesGenerated = control.ask(PgConnection::major) >= 18;
+    }
+
+    TypeCatalog types() {
+        return types;
+    }
+
+    MoneyLocale money() {
+        return money;
+    }
+
+    /** Call after DDL, which can change a type without the source describing its tables again. */
+    void forget() {
+        types.forget();
+        cache.values()
+                .removeIf(cached -> cached.definition().columns().stream()
+                        .anyMatch(column -> !column.type().isBuiltIn()));
+    }
+
+    /** Call when the settings have changed. */
+    void forgetAll() {
+        cache.clear();
+    }
+
+    @SuppressWarnings("ReferenceEquality") // The decoder passes the same object until the source sends another.
+    DescribedTable of(RelationMessage relation) {
+        Cached cached = cache.get(relation.oid());
+        if (cached == null || cached.relation() != relation) {
+            cached = new Cached(
+                    relation,
+                    describe(relation.oid(), relation.named(), relation.identityPlaces(), book.find(relation.oid())));
+            cache.put(relation.oid(), cached);
+        }
+        return cached.definition();
+    }
+
+    /** For a snapshot, under which the table was read. */
+    DescribedTable of(Table table, StreamTable known) {
+        TableLayout layout = known.layout();
+        Map<String, Column> columns = table.columnsByName();
+        List<RelationMessage.Field> fields = layout.columns().stream()
+                .map(name -> requireNonNull(columns.get(name)))
+                .map(column -> new RelationMessage.Field(column.name(), column.typeOid(), column.modifier()))
+                .toList();
+        int[] identity = layout.places(table.identity() == 'f' ? layout.columns() : table.key());
+        return describe(
+                table.oid(),
+                new RelationMessage.Named(table.name(), table.identity(), fields),
+                IntStream.of(identity).boxed().toList(),
+                Optional.of(known));
+    }
+
+    private DescribedTable describe(
+            long oid, RelationMessage.Named table, List<Integer> identity, Optional<StreamTable> known) {
+        List<String> names =
+                table.fields().stream().map(RelationMessage.Field::name).toList();
+        List<Attribute> now = control.ask(source -> source.query(
+                ATTRIBUTES,
+                row -> new Attribute(
+                        row.text(1), row.flag(2), row.flag(3), row.textOrNull(4) != null, (int) row.number(5)),
+                oid));
+        Optional<StreamTable> then =
+                known.filter(followed -> followed.layout().columns().equals(names));
+        List<String> generated =
+                then.map(followed -> followed.layout().generated()).orElseGet(() -> namesOf(now, Attribute::generated));
+        List<String> always =
+                then.map(StreamTable::alwaysIdentity).orElseGet(() -> namesOf(now, Attribute::alwaysIdentity));
+        Set<String> seen = new HashSet<>(namesOf(now, any -> true));
+        known.ifPresent(followed -> seen.addAll(followed.layout().columns()));
+        Map<Integer, String> earlier = known.map(StreamTable::numberedColumns).orElse(Map.of());
+        List<Optional<Masks.Masking>> maskings =
+                masks.of(oid, table.name(), names, earlier, seen, untraceable(names, known, now, seen));
+        List<DescribedTable.Field> fields = new ArrayList<>();
+        for (RelationMessage.Field field : table.fields()) {
+            Optional<Masks.Masking> masking = maskings.get(fields.size()).map(each -> overTextInC(each, field.type()));
+            boolean replaced =
+                    masking.filter(each -> each.method() != Mask.Method.NULL).isPresent();
+            fields.add(new DescribedTable.Field(
+                    field.name(),
+                    replaced ? DataType.TEXT : types.of(field.type(), field.modifier()),
+                    generated.contains(field.name()),
+                    always.contains(field.name()),
+                    masking));
+        }
+        List<String> keyThen = switch (table.identity()) {
+            case 'd' -> identity.stream().map(names::get).toList();
+            case 'f' ->
+                then.map(followed -> followed.layout().key()).orElseGet(() -> namesOf(now, Attribute::inPrimaryKey));
+            default -> namesOf(now, Attribute::inPrimaryKey);
+        };
+        List<Integer> primaryKey = keyPlaces(names, keyThen, namesOf(now, Attribute::inPrimaryKey));
+        List<Integer> identityInIndexOrder = switch (table.identity()) {
+            case 'd' -> primaryKey;
+            case 'i' ->
+                keyPlaces(
+                        names,
+                        identity.stream().map(names::get).toList(),
+                        control.ask(source -> source.query(IDENTITY_INDEX, row -> row.text(1), oid)));
+            default -> identity;
+        };
+        return new DescribedTable(
+                table.name(),
+                fields,
+                primaryKey,
+                identity,
+                identityInIndexOrder,
+                table.identity() == 'f',
+                money.format(),
+                control.ask(source -> source.queryBoolean(HAS_EXPRESSIONS, oid)) ? settings.values() : Map.of());
+    }
+
+    /** A value keeps its hash when lc_monetary changes. */
+    private Masks.Masking overTextInC(Masks.Masking masking, long type) {
+        if (masking.method() != Mask.Method.HASH) {
+            return masking;
+        }
+        UnaryOperator<byte[]> toC = money.toC(type);
+        return new Masks.Masking(masking.method(), value -> masking.replace().apply(toC.apply(value)));
+    }
+
+    /** The columns that were generated, or may have been, and whose expression has gone with them. */
+    private Set<String> untraceable(
+            List<String> names, Optional<StreamTable> known, List<Attribute> now, Set<String> seen) {
+        Set<String> columns = new HashSet<>();
+        known.ifPresent(table -> {
+            Map<Integer, String> gone = new HashMap<>(table.numberedColumns());
+            now.forEach(attribute -> gone.remove(attribute.number()));
+            gone.values().stream().filter(table.layout().generated()::contains).forEach(columns::add);
+        });
+        if (carriesGenerated) {
+            names.stream().filter(name -> !seen.contains(name)).forEach(columns::add);
+        }
+        return columns;
+    }
+
+    /** Only the catalog knows a key's order. */
+    private static List<Integer> keyPlaces(List<String> names, List<String> keyThen, List<String> keyNow) {
+        List<String> key = Set.copyOf(keyThen).equals(Set.copyOf(keyNow)) ? keyNow : keyThen;
+        return names.containsAll(key) ? key.stream().map(names::indexOf).toList() : List.of();
+    }
+
+    private static List<String> namesOf(List<Attribute> attributes, Predicate<Attribute> test) {
+        return attributes.stream().filter(test).map(Attribute::name).toList();
+    }
+}

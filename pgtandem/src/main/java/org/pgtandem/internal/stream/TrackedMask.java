@@ -1,0 +1,81 @@
+package org.pgtandem.internal.stream;
+
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.pgtandem.internal.pg.catalog.NamePattern;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.model.Mask;
+
+/**
+ * A mask, with all that has been learnt of its column. The three sets only grow.
+ *
+ * @param pattern empty for a mask that nobody gave: that of a column which is computed from a masked one
+ * @param column with the pattern, the key under which it is stored
+ * @param names every name that the column has had
+ * @param tables every table that the mask applies to, whether it has the column or not
+ * @param columns each a table's OID, a colon and a column's number
+ */
+record TrackedMask(
+        String pattern,
+        String column,
+        Mask.Method method,
+        String replacement,
+        Set<String> names,
+        Set<Long> tables,
+        Set<String> columns) {
+    static TrackedMask of(Mask given) {
+        return untracked(given.table(), given.column(), given.method(), given.replacement(), given.column());
+    }
+
+    private static TrackedMask untracked(
+            String pattern, String column, Mask.Method method, String replacement, String name) {
+        return new TrackedMask(
+                pattern, column, method, replacement, new HashSet<>(Set.of(name)), new HashSet<>(), new HashSet<>());
+    }
+
+    /** The same masking, for columns of this name that are computed from ours. */
+    TrackedMask derivedFor(String name) {
+        return untracked("", name + "=" + method + ":" + replacement, method, replacement, name);
+    }
+
+    boolean isDerived() {
+        return pattern.isEmpty();
+    }
+
+    boolean hasKeyOf(TrackedMask other) {
+        return pattern.equals(other.pattern) && column.equals(other.column);
+    }
+
+    boolean matches(TableName name) {
+        return !isDerived() && new NamePattern(pattern).matchesInAnySchema(name);
+    }
+
+    boolean covers(long oid, String name) {
+        return tables.contains(oid) && names.contains(name);
+    }
+
+    long columnsIn(long oid) {
+        String prefix = oid + ":";
+        return columns.stream().filter(each -> each.startsWith(prefix)).count();
+    }
+
+    /** Whether one of the table's masked columns may be among these under a name that we have never seen. */
+    boolean isMissingFrom(long oid, List<String> present) {
+        return present.stream().filter(names::contains).count() < Math.max(1, columnsIn(oid));
+    }
+
+    /** Takes note of a table's columns' names by their numbers. Returns whether any of that was new. */
+    boolean track(long oid, Map<Integer, String> numbered) {
+        boolean learnt = tables.add(oid);
+        for (Map.Entry<Integer, String> each : numbered.entrySet()) {
+            String key = oid + ":" + each.getKey();
+            if (names.contains(each.getValue()) || columns.contains(key)) {
+                learnt |= names.add(each.getValue());
+                learnt |= columns.add(key);
+            }
+        }
+        return learnt;
+    }
+}

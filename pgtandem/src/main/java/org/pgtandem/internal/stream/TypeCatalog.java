@@ -1,0 +1,99 @@
+package org.pgtandem.internal.stream;
+
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.source.MoneyText;
+import org.pgtandem.output.ColumnType;
+
+/** Looks types up in the source's catalog, as it is now. */
+final class TypeCatalog {
+    private static final String QUERY = """
+            SELECT format_type(t.oid, ?), t.typname, t.typbasetype, t.typtypmod, e.oid, coalesce(e.typdelim, ','), t.typtype = 'e',
+                ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder), t.typtype IN ('c', 'r', 'm')
+            FROM pg_type t LEFT JOIN pg_type e ON e.oid = t.typelem AND e.typarray = t.oid WHERE t.oid = ?::oid
+            """;
+
+    private record Key(long oid, int modifier) {}
+
+    private record Found(
+            String name,
+            String catalogName,
+            long base,
+            int baseModifier,
+            long element,
+            char delimiter,
+            Optional<List<String>> labels,
+            boolean hasParts) {}
+
+    private final ControlConnection control;
+    private final Map<Key, DataType> known = new HashMap<>();
+    private final Map<Long, TableName> streamedNames = new HashMap<>();
+
+    TypeCatalog(ControlConnection control) {
+        this.control = control;
+    }
+
+    /** The stream's own name for a type serves if the type has been dropped since. */
+    void noteName(long oid, TableName name) {
+        streamedNames.put(oid, name);
+    }
+
+    /** Call after DDL. */
+    void forget() {
+        known.values().removeIf(type -> !type.isBuiltIn());
+    }
+
+    DataType of(long oid, int modifier) {
+        Key key = new Key(oid, modifier);
+        DataType type = known.get(key);
+        if (type == null) {
+            type = lookUp(oid, modifier).map(found -> make(key, found)).orElseGet(() -> dropped(key));
+            known.put(key, type);
+        }
+        return type;
+    }
+
+    private Optional<Found> lookUp(long oid, int modifier) {
+        return control.ask(source -> source.queryFirst(
+                QUERY,
+                row -> new Found(
+                        row.text(1),
+                        row.text(2),
+                        row.number(3),
+                        (int) row.number(4),
+                        row.number(5),
+                        row.text(6).charAt(0),
+                        row.flag(7) ? Optional.of(row.texts(8)) : Optional.empty(),
+                        row.flag(9)),
+                modifier,
+                oid));
+    }
+
+    private DataType make(Key key, Found found) {
+        Optional<DataType> base =
+                found.base() == 0 ? Optional.empty() : Optional.of(of(found.base(), found.baseModifier()));
+        Optional<DataType> element =
+                found.element() == 0 ? Optional.empty() : Optional.of(of(found.element(), key.modifier()));
+        return new DataType(
+                key.oid(),
+                key.modifier(),
+                found.name(),
+                found.catalogName(),
+                base.map(ColumnType.class::cast),
+                element.map(ColumnType.class::cast),
+                found.labels(),
+                found.delimiter(),
+                key.oid() == MoneyText.OID
+                        || (found.hasParts() && key.oid() >= DataType.FIRST_USERS_OID)
+                        || base.or(() -> element).filter(DataType::mayHoldMoney).isPresent());
+    }
+
+    private DataType dropped(Key key) {
+        TableName name = streamedNames.getOrDefault(key.oid(), new TableName("", "unknown"));
+        return DataType.plain(
+                key.oid(), key.modifier(), name.schema().isEmpty() ? name.name() : name.toString(), name.name(), true);
+    }
+}

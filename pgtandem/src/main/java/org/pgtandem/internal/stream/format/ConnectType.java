@@ -1,0 +1,102 @@
+package org.pgtandem.internal.stream.format;
+
+import com.fasterxml.jackson.core.JsonGenerator;
+import java.io.IOException;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+
+/**
+ * A Kafka Connect schema, and how a value gets from the server's text into it.
+ *
+ * @param type Connect's name for its JSON form
+ * @param name its logical type, if it has one
+ * @param notes the schema's "doc" or "default", if it has one
+ * @param parts a structure's fields, an array's "items", or a map's "keys" and "values"
+ */
+record ConnectType(
+        String type,
+        Optional<String> name,
+        Map<String, String> parameters,
+        Map<String, String> notes,
+        List<ConnectType.Part> parts,
+        ConnectType.Encoder encoder) {
+    /** Writes one value. */
+    interface Encoder {
+        /** Returns whether what it wrote tells the value exactly. */
+        boolean write(JsonGenerator json, String text) throws IOException;
+    }
+
+    /** A field of a structure. */
+    record Part(String field, ConnectType type, boolean optional) {}
+
+    /** For a schema that no column has. */
+    static ConnectType of(String type) {
+        return of(type, (json, text) -> {
+            json.writeString(text);
+            return true;
+        });
+    }
+
+    static ConnectType of(String type, Encoder encoder) {
+        return new ConnectType(type, Optional.empty(), Map.of(), Map.of(), List.of(), encoder);
+    }
+
+    static ConnectType struct(String name, List<Part> parts) {
+        return of("struct").named(name).withParts(parts);
+    }
+
+    ConnectType named(String logicalType) {
+        return new ConnectType(type, Optional.of(logicalType), parameters, notes, parts, encoder);
+    }
+
+    /** Parameters keep their order, since Kafka chooses a record's partition by its key's bytes. */
+    ConnectType withParameter(String parameter, Object value) {
+        Map<String, String> all = new LinkedHashMap<>(parameters);
+        all.put(parameter, value.toString());
+        return new ConnectType(type, name, all, notes, parts, encoder);
+    }
+
+    ConnectType withNote(String attribute, String text) {
+        return new ConnectType(type, name, parameters, Map.of(attribute, text), parts, encoder);
+    }
+
+    ConnectType withParts(List<Part> given) {
+        return new ConnectType(type, name, parameters, notes, given, encoder);
+    }
+
+    void writeSchema(JsonGenerator json, boolean optional, Optional<String> field) throws IOException {
+        json.writeStartObject();
+        json.writeStringField("type", type);
+        if (type.equals("struct")) {
+            json.writeArrayFieldStart("fields");
+            for (Part part : parts) {
+                part.type().writeSchema(json, part.optional(), Optional.of(part.field()));
+            }
+            json.writeEndArray();
+        } else {
+            for (Part part : parts) {
+                json.writeFieldName(part.field());
+                part.type().writeSchema(json, part.optional(), Optional.empty());
+            }
+        }
+        json.writeBooleanField("optional", optional);
+        if (name.isPresent()) {
+            json.writeStringField("name", name.get());
+            if (!name.get().matches(".*\\.(Key|Value)")) {
+                json.writeNumberField("version", name.get().endsWith(".Envelope") ? 2 : 1);
+            }
+        }
+        if (!parameters.isEmpty()) {
+            Json.writeTexts(json, "parameters", parameters);
+        }
+        for (Map.Entry<String, String> note : notes.entrySet()) {
+            json.writeStringField(note.getKey(), note.getValue());
+        }
+        if (field.isPresent()) {
+            json.writeStringField("field", field.get());
+        }
+        json.writeEndObject();
+    }
+}

@@ -1,0 +1,205 @@
+package org.pgtandem.internal.stream.format;
+
+import com.fasterxml.jackson.core.JsonGenerator;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.util.HexFormat;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.Set;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.output.Change;
+import org.pgtandem.output.ColumnDefinition;
+import org.pgtandem.output.Commit;
+import org.pgtandem.output.LogicalMessage;
+import org.pgtandem.output.PluginContext;
+import org.pgtandem.output.SchemaChange;
+import org.pgtandem.output.SequenceState;
+import org.pgtandem.output.TableDefinition;
+import org.pgtandem.output.Transaction;
+import org.pgtandem.output.Truncation;
+import org.pgtandem.output.Values;
+import org.pgtandem.output.WalPosition;
+
+/**
+ * RFC 4180, with one record for each column of each change, so that all tables and all their definitions share one set of
+ * fields. docs/formats.md specifies it.
+ */
+public final class Csv extends CharacterFormat {
+    private static final String HEADER = "lsn,index,xid,time,op,schema,table,column,type,new,old,missing\r\n";
+    private static final Pattern FORMULA = Pattern.compile(" *[-=+@－＝＋＠\t\r\n']");
+    private static final Pattern NUMBER = Pattern.compile("-\\d+(\\.\\d+)?(e[-+]\\d+)?");
+
+    private boolean forSpreadsheet;
+    private boolean continuing;
+    private String position = "";
+    private String origin = "";
+    private long index;
+
+    @Override
+    public String name() {
+        return "csv";
+    }
+
+    @Override
+    public Set<String> optionNames() {
+        return Set.of("spreadsheet");
+    }
+
+    @Override
+    public Optional<String> start(PluginContext context) {
+        forSpreadsheet = new FormatOptions(context).flag("spreadsheet", false);
+        return super.start(context);
+    }
+
+    /** Without a byte order mark, a spreadsheet takes the file for the system's own encoding. */
+    @Override
+    public void beginFile() throws IOException {
+        write(forSpreadsheet ? "\uFEFF" + HEADER : HEADER);
+    }
+
+    @Override
+    public void begin(Transaction transaction) {
+        position = transaction.position().toString();
+        origin = (transaction.isSnapshot() ? "" : transaction.xid()) + "," + CommitTimes.iso(transaction.time());
+        index = continuing ? index : 0;
+    }
+
+    @Override
+    public void row(Change change) throws IOException {
+        TableDefinition table = change.table();
+        String start = next() + fields(change.kind().name().toLowerCase(Locale.ROOT), table.schema(), table.name());
+        boolean written = false;
+        for (int place = 0; place < table.columns().size(); place++) {
+            int column = place;
+            Optional<Values> after = change.after().filter(values -> values.isKnown(column));
+            Optional<Values> before =
+                    change.before().or(() -> keptKey(change, column)).filter(values -> values.isKnown(column));
+            if (change.after().isPresent() || before.isPresent()) {
+                ColumnDefinition definition = table.columns().get(column);
+                write(start
+                        + fields(
+                                definition.name(),
+                                definition.type().name(),
+                                after.map(values -> values.text(column)).orElse(null),
+                                before.map(values -> values.text(column)).orElse(null),
+                                missing(after.isEmpty(), before.isEmpty()))
+                        + "\r\n");
+                written = true;
+            }
+        }
+        if (!written) {
+            write(start + ",,,,,\r\n");
+        }
+    }
+
+    /** The source sends no old key for an update that kept it, and nothing else here says which columns find the row. */
+    private static Optional<Values> keptKey(Change change, int column) {
+        boolean isKey =
+                change.kind() == Change.Kind.UPDATE && change.table().identity().contains(column);
+        return isKey ? change.after() : Optional.empty();
+    }
+
+    @Override
+    public void truncate(Truncation truncation) throws IOException {
+        String how = Stream.of(
+                        truncation.precedesSnapshot() ? "before_snapshot" : "",
+                        truncation.restartsIdentity() ? "restart_identity" : "",
+                        truncation.cascades() ? "cascade" : "")
+                .filter(word -> !word.isEmpty())
+                .collect(Collectors.joining(" "));
+        for (TableDefinition table : truncation.tables()) {
+            writeOther(next(), "truncate", table.schema(), table.name(), null, null, how);
+        }
+    }
+
+    @Override
+    public void ddl(SchemaChange change) throws IOException {
+        ByteArrayOutputStream details = new ByteArrayOutputStream();
+        try (JsonGenerator json = Json.generator(details)) {
+            json.writeStartObject();
+            Json.writeDetails(json, change);
+            json.writeEndObject();
+        }
+        writeOther(next(), "ddl", null, null, change.command(), "json", details.toString(StandardCharsets.UTF_8));
+    }
+
+    @Override
+    public void sequence(SequenceState sequence) throws IOException {
+        writeOther(
+                alone(sequence.position()),
+                "sequence",
+                sequence.schema(),
+                sequence.name(),
+                sequence.isCalled() ? "last_value" : "next_value",
+                "bigint",
+                String.valueOf(sequence.lastValue()));
+    }
+
+    @Override
+    public void message(LogicalMessage message) throws IOException {
+        Optional<String> text = message.text().filter(content -> content.indexOf('\0') < 0);
+        writeOther(
+                message.transaction().isPresent() ? next() : alone(message.position()),
+                "message",
+                null,
+                null,
+                message.prefix(),
+                text.isPresent() ? "text" : "bytea",
+                text.orElseGet(() -> "\\x" + HexFormat.of().formatHex(message.content())));
+    }
+
+    @Override
+    public void commit(Commit commit) throws IOException {
+        continuing = commit.snapshotContinues();
+        if (!continuing) {
+            writeOther(next(), "commit", null, null, null, null, null);
+        }
+        super.commit(commit);
+    }
+
+    /** @param rest the fields from op to new */
+    private void writeOther(String start, @Nullable String... rest) throws IOException {
+        write(start + fields(rest) + ",,\r\n");
+    }
+
+    private String next() {
+        return position + "," + index++ + "," + origin;
+    }
+
+    private static String alone(WalPosition place) {
+        return place + ",,,";
+    }
+
+    private static @Nullable String missing(boolean lacksNew, boolean lacksOld) {
+        if (lacksNew) {
+            return lacksOld ? "both" : "new";
+        }
+        return lacksOld ? "old" : null;
+    }
+
+    /** Each with a comma before it. NULL is nothing at all, and every other value is quoted, as COPY has it. */
+    private String fields(@Nullable String... values) {
+        StringBuilder line = new StringBuilder();
+        for (String value : values) {
+            line.append(',');
+            if (value != null) {
+                line.append(looksLikeFormula(value) ? "\"'" : "\"")
+                        .append(value.replace("\"", "\"\""))
+                        .append('"');
+            }
+        }
+        return line.toString();
+    }
+
+    /** A value that begins with an apostrophe gets another, so taking one off always gives the value back. */
+    private boolean looksLikeFormula(String value) {
+        return forSpreadsheet
+                && FORMULA.matcher(value).lookingAt()
+                && !NUMBER.matcher(value).matches();
+    }
+}

@@ -1,0 +1,236 @@
+package org.pgtandem.internal.stream.format;
+
+import static java.util.Objects.requireNonNull;
+
+import com.fasterxml.jackson.core.SerializableString;
+import java.io.IOException;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.output.Change;
+import org.pgtandem.output.Commit;
+import org.pgtandem.output.LogicalMessage;
+import org.pgtandem.output.MoneyFormat;
+import org.pgtandem.output.OutputPlugin;
+import org.pgtandem.output.PluginContext;
+import org.pgtandem.output.TableDefinition;
+import org.pgtandem.output.Truncation;
+import org.pgtandem.output.Values;
+
+/**
+ * The records of Debezium's PostgreSQL connector under Kafka's JSON converter. docs/debezium.md lists the options and the
+ * differences.
+ *
+ * <p>A snapshot's row says whether it is the last, so each is held back until the next arrives, also across the commit of a
+ * part. No position is flushed between parts, and the commit of the last part releases the row, so a position never covers a
+ * row that has not been written.
+ */
+public final class Debezium implements OutputPlugin {
+    private record Started(
+            String prefix,
+            DebeziumRecords records,
+            DebeziumEnvelope envelope,
+            PerTableCache<DebeziumTable> tables,
+            Set<String> skipped,
+            boolean tombstones,
+            SerializableString messageKey,
+            SerializableString messageValue) {}
+
+    /** An existing row, which waits for the next to show whether it is the last. */
+    private record Held(Change row, String place) {}
+
+    private @Nullable Started started;
+    private @Nullable Held held;
+
+    /** Debezium never sees a transaction that holds only DDL, so its {@code source.sequence} does not count one. */
+    private boolean hasChanges;
+
+    @Override
+    public String fileExtension() {
+        return "json";
+    }
+
+    @Override
+    public Set<String> optionNames() {
+        return Set.of(
+                "topic.prefix",
+                "schemas.enable",
+                "tombstones.on.delete",
+                "skipped.operations",
+                "unavailable.value.placeholder",
+                "decimal.handling.mode",
+                "values-only");
+    }
+
+    @Override
+    public Optional<String> start(PluginContext context) throws IOException {
+        FormatOptions options = new FormatOptions(context);
+        String prefix = options.text("topic.prefix").orElse(DebeziumRecords.topicName(context.database()));
+        if (prefix.isEmpty() || !prefix.equals(DebeziumRecords.topicName(prefix))) {
+            throw FormatOptions.invalid("topic.prefix", "made of ASCII letters, digits, dots, hyphens and underscores");
+        }
+        String placeholder = options.text("unavailable.value.placeholder").orElse("__debezium_unavailable_value");
+        String decimalMode = options.choice("decimal.handling.mode", "precise", "double", "string");
+        started = new Started(
+                prefix,
+                new DebeziumRecords(
+                        context, prefix, options.flag("schemas.enable", true), options.flag("values-only", false)),
+                new DebeziumEnvelope(prefix, context.database()),
+                new PerTableCache<>(table -> new DebeziumTable(
+                        table,
+                        prefix,
+                        placeholder,
+                        new DebeziumTypes(decimalMode, table.moneyFormat().orElse(MoneyFormat.C)))),
+                options.choices("skipped.operations", "none", "none", "c", "u", "d", "t"),
+                options.flag("tombstones.on.delete", true),
+                DebeziumSchemas.text(DebeziumSchemas.messageKey()),
+                DebeziumSchemas.text(DebeziumSchemas.messageValue()));
+        return Optional.empty();
+    }
+
+    @Override
+    public void row(Change change) throws IOException {
+        hasChanges = true;
+        switch (change.kind()) {
+            case SNAPSHOT -> hold(change);
+            case INSERT -> write(change, "c", "false", Map.of());
+            case UPDATE -> update(change);
+            case DELETE -> write(change, "d", "false", Map.of());
+        }
+    }
+
+    @Override
+    public void truncate(Truncation truncation) throws IOException {
+        Started own = requireNonNull(started);
+        hasChanges = true;
+        for (TableDefinition definition :
+                own.skipped().contains("t") ? List.<TableDefinition>of() : truncation.tables()) {
+            DebeziumTable table = own.tables().of(definition);
+            DebeziumEnvelope.Origin origin = new DebeziumEnvelope.Origin(
+                    Optional.of(truncation.transaction()),
+                    truncation.position(),
+                    definition.schema(),
+                    definition.name(),
+                    "false");
+            DebeziumRecords.Writer payload = json -> own.envelope()
+                    .writeRow(json, table, origin, "t", Optional.empty(), Optional.empty(), Optional.empty());
+            own.records()
+                    .writeForTable(
+                            definition,
+                            table.topic(),
+                            Optional.empty(),
+                            Optional.of(new DebeziumRecords.Data(table.valueSchema(), payload)),
+                            Map.of());
+        }
+    }
+
+    @Override
+    public void message(LogicalMessage message) throws IOException {
+        Started own = requireNonNull(started);
+        hasChanges |= message.transaction().isPresent();
+        DebeziumRecords.Writer key = json -> {
+            json.writeStartObject();
+            json.writeStringField("prefix", message.prefix());
+            json.writeEndObject();
+        };
+        own.records()
+                .writeMessage(
+                        own.prefix() + ".message",
+                        new DebeziumRecords.Data(own.messageKey(), key),
+                        new DebeziumRecords.Data(
+                                own.messageValue(), json -> own.envelope().writeMessage(json, message)));
+    }
+
+    @Override
+    public void commit(Commit commit) throws IOException {
+        Held last = held;
+        if (last != null && !commit.snapshotContinues()) {
+            held = null;
+            write(last.row(), "r", "last", Map.of());
+        }
+        if (hasChanges && !commit.transaction().isSnapshot()) {
+            requireNonNull(started).envelope().noteCommit(commit);
+        }
+        hasChanges = false;
+        requireNonNull(started).records().flush();
+    }
+
+    @Override
+    public void flush(String position) throws IOException {
+        requireNonNull(started).records().flush();
+    }
+
+    private void hold(Change row) throws IOException {
+        Held earlier = held;
+        if (earlier == null) {
+            held = new Held(row, "first");
+            return;
+        }
+        boolean sameTable = earlier.row().table().equals(row.table());
+        boolean keepsPlace = sameTable || earlier.place().equals("first");
+        write(earlier.row(), "r", keepsPlace ? earlier.place() : "last_in_data_collection", Map.of());
+        held = new Held(row, sameTable ? "true" : "first_in_data_collection");
+    }
+
+    /**
+     * A new key is a delete and an insert. If the update left a large value unsent, the insert could not have it, so the
+     * new key comes first and as an update: the consumer can then still take the value from the old one.
+     */
+    private void update(Change change) throws IOException {
+        DebeziumTable table = requireNonNull(started).tables().of(change.table());
+        Values after = change.after().orElseThrow();
+        Optional<Values> before = change.before().filter(old -> table.changesKey(old, after));
+        if (before.isEmpty()) {
+            write(change, "u", "false", Map.of());
+            return;
+        }
+        Map<String, DebeziumRecords.Data> newKey = Map.of("__debezium.newkey", key(table, after, before));
+        Map<String, DebeziumRecords.Data> oldKey =
+                Map.of("__debezium.oldkey", key(table, before.get(), Optional.empty()));
+        boolean lacksValues = !table.unknown(after, before).isEmpty();
+        if (lacksValues) {
+            write(change, "u", "false", oldKey);
+        }
+        write(change, "d", "false", newKey);
+        if (!lacksValues) {
+            write(change, "c", "false", oldKey);
+        }
+    }
+
+    private void write(Change change, String operation, String snapshot, Map<String, DebeziumRecords.Data> headers)
+            throws IOException {
+        Started own = requireNonNull(started);
+        // The halves of a key change are skipped as the update that they were, and as what they have become.
+        if (own.skipped().contains(operation)
+                || (change.kind() == Change.Kind.UPDATE && own.skipped().contains("u"))) {
+            return;
+        }
+        TableDefinition definition = change.table();
+        DebeziumTable table = own.tables().of(definition);
+        Optional<Values> before = change.before().filter(unused -> !operation.equals("c"));
+        Optional<Values> after = change.after().filter(unused -> !operation.equals("d"));
+        Optional<DebeziumRecords.Data> key = Optional.of(
+                        key(table, after.or(() -> before).orElseThrow(), change.before()))
+                .filter(unused -> table.hasKey());
+        DebeziumEnvelope.Origin origin = new DebeziumEnvelope.Origin(
+                Optional.of(change.transaction()), change.position(), definition.schema(), definition.name(), snapshot);
+        DebeziumRecords.Writer payload =
+                json -> own.envelope().writeRow(json, table, origin, operation, before, after, change.before());
+        own.records()
+                .writeForTable(
+                        definition,
+                        table.topic(),
+                        key,
+                        Optional.of(new DebeziumRecords.Data(table.valueSchema(), payload)),
+                        headers);
+        if (operation.equals("d") && own.tombstones()) {
+            own.records().writeForTable(definition, table.topic(), key, Optional.empty(), headers);
+        }
+    }
+
+    private static DebeziumRecords.Data key(DebeziumTable table, Values values, Optional<Values> earlier) {
+        return new DebeziumRecords.Data(table.keySchema(), json -> table.writeKey(json, values, earlier));
+    }
+}

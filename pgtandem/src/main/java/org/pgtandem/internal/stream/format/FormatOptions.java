@@ -1,0 +1,60 @@
+package org.pgtandem.internal.stream.format;
+
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.output.PluginContext;
+
+/** Reads a format's options. A bad value is refused. */
+final class FormatOptions {
+    private final Map<String, String> given;
+
+    FormatOptions(PluginContext context) {
+        this.given = context.options();
+    }
+
+    Optional<String> text(String name) {
+        return Optional.ofNullable(given.get(name));
+    }
+
+    /** An option without a value is on. */
+    boolean flag(String name, boolean otherwise) {
+        return switch (text(name).map(FormatOptions::word).orElse(String.valueOf(otherwise))) {
+            case "", "true", "t", "on", "yes", "y", "1" -> true;
+            case "false", "f", "off", "no", "n", "0" -> false;
+            default -> throw invalid(name, "on or off");
+        };
+    }
+
+    /** The first choice is the default. */
+    String choice(String name, String... choices) {
+        return requireAmong(name, text(name).map(FormatOptions::word).orElse(choices[0]), List.of(choices));
+    }
+
+    /** Some of the choices, with commas between them. */
+    Set<String> choices(String name, String otherwise, String... choices) {
+        return Stream.of(text(name).orElse(otherwise).split(",", -1))
+                .map(each -> requireAmong(name, word(each), List.of(choices)))
+                .collect(Collectors.toSet());
+    }
+
+    static PgtandemException invalid(String name, String expected) {
+        return PgtandemException.refused("option " + name + " must be " + expected, null, null);
+    }
+
+    private static String requireAmong(String name, String word, List<String> choices) {
+        if (!choices.contains(word)) {
+            throw invalid(name, "one of " + String.join(", ", choices));
+        }
+        return word;
+    }
+
+    private static String word(String text) {
+        return text.strip().toLowerCase(Locale.ROOT);
+    }
+}

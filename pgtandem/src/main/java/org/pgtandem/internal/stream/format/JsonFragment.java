@@ -1,0 +1,31 @@
+package org.pgtandem.internal.stream.format;
+
+import com.fasterxml.jackson.core.JsonGenerator;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.charset.StandardCharsets;
+
+/** A piece of JSON, ready to be written. */
+final class JsonFragment {
+    final byte[] utf8;
+
+    private JsonFragment(String json) {
+        this.utf8 = json.getBytes(StandardCharsets.UTF_8);
+    }
+
+    /** @param json each name or text in it must have been through {@link #quoted} */
+    static JsonFragment fragment(String json) {
+        return new JsonFragment(json);
+    }
+
+    static String quoted(String text) {
+        ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+        try (JsonGenerator json = Json.generator(bytes)) {
+            json.writeString(text);
+        } catch (IOException impossible) {
+            throw new UncheckedIOException(impossible);
+        }
+        return bytes.toString(StandardCharsets.UTF_8);
+    }
+}

@@ -1,0 +1,216 @@
+package org.pgtandem.internal.stream.format;
+
+import static java.util.Objects.requireNonNull;
+import static org.pgtandem.internal.stream.format.JsonFragment.fragment;
+import static org.pgtandem.internal.stream.format.Wal2JsonSpacing.DOCUMENT;
+import static org.pgtandem.internal.stream.format.Wal2JsonSpacing.ENTRY;
+
+import java.io.IOException;
+import java.io.OutputStream;
+import java.util.EnumMap;
+import java.util.Locale;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.output.Commit;
+import org.pgtandem.output.PluginContext;
+import org.pgtandem.output.RecordOutput;
+import org.pgtandem.output.Transaction;
+import org.pgtandem.output.WalPosition;
+
+/**
+ * What wal2json puts around its entries. A transaction's are held back until its commit, because what goes before them
+ * says where the commit record ends. Where each entry of version 2 is a record with a key, they are not, and the first does not say it.
+ */
+final class Wal2JsonFrame {
+    /** The kinds of entry. Version 2 has their first letters. */
+    enum Action {
+        BEGIN,
+        COMMIT,
+        INSERT,
+        UPDATE,
+        DELETE,
+        TRUNCATE,
+        MESSAGE;
+
+        private final String word = name().toLowerCase(Locale.ROOT);
+
+        String word() {
+            return word;
+        }
+    }
+
+    /** Well below the megabyte that Kafka allows a record by default. */
+    private static final int SNAPSHOT_RECORD_BYTES = 256 << 10;
+
+    private final Wal2JsonOptions options;
+    private final @Nullable RecordOutput records;
+    private final boolean entriesAreRecords;
+    private final Wal2JsonSpacing spacing;
+    private final OutputStream output;
+    private final SpillBuffer waiting;
+    private final JsonOutput outer;
+    private final JsonOutput entries;
+    private final Map<Action, JsonFragment> openings = new EnumMap<>(Action.class);
+    private final JsonFragment beforeEntry;
+    private final JsonFragment afterEntry;
+    private final JsonFragment beforeChanges;
+    private final JsonFragment afterChanges;
+
+    /** The fields that each entry of version 2 has of its transaction, or of none. */
+    private JsonFragment ofTransaction;
+
+    private final JsonFragment ofNoTransaction;
+    private boolean inTransaction;
+    private boolean empty = true;
+
+    Wal2JsonFrame(Wal2JsonOptions options, PluginContext context, SpillBuffer waiting) throws IOException {
+        this.records = context.records().orElse(null);
+        this.entriesAreRecords = records != null && options.version() == 2;
+        this.options = options;
+        this.spacing = new Wal2JsonSpacing(options.pretty());
+        this.output = context.output();
+        this.waiting = waiting;
+        this.outer = new JsonOutput(output);
+        this.entries = entriesAreRecords ? outer : new JsonOutput(waiting);
+        for (Action action : Action.values()) {
+            openings.put(
+                    action,
+                    fragment(
+                            options.version() == 1
+                                    ? spacing.first("kind", ENTRY) + "\"" + action.word() + "\""
+                                    : "{\"action\":\"" + action.name().charAt(0) + "\""));
+        }
+        this.beforeEntry = fragment(spacing.line(ENTRY - 1, options.chunks()));
+        this.afterEntry = fragment(options.version() == 1 ? spacing.end(ENTRY) : "}\n");
+        this.beforeChanges = fragment(spacing.label("change", DOCUMENT) + "[");
+        this.afterChanges = documentEnd(options.chunks());
+        this.ofNoTransaction =
+                fragment((options.xids() ? ",\"xid\":null" : "") + (options.timestamp() ? ",\"timestamp\":null" : ""));
+        this.ofTransaction = ofNoTransaction;
+    }
+
+    void begin(Transaction transaction) throws IOException {
+        inTransaction = true;
+        if (options.version() == 2 && (options.xids() || options.timestamp())) {
+            ofTransaction = fragment((options.xids() ? ",\"xid\":" + transaction.xid() : "")
+                    + (options.timestamp() ? ",\"timestamp\":" + timestamp(transaction) : ""));
+        }
+        if (entriesAreRecords && options.transaction()) {
+            beginAction(outer, Action.BEGIN, transaction.position());
+            endEntry();
+        }
+    }
+
+    /** A snapshot is no transaction of the source's, so its document may end wherever a record has to. */
+    void makeRoom(Transaction transaction) throws IOException {
+        if (records != null && transaction.isSnapshot() && waiting.exceeds(SNAPSHOT_RECORD_BYTES)) {
+            writeDocument(transaction, transaction.position());
+            records.end(null);
+        }
+    }
+
+    /** Returns where the entry's further fields go. */
+    JsonOutput beginEntry(Action action, WalPosition position) throws IOException {
+        if (options.version() == 2) {
+            beginAction(entries, action, position);
+            return entries;
+        }
+        entries.add(inTransaction ? beforeEntry : fragment(spacing.line(ENTRY - 1)));
+        if (!empty) {
+            entries.add(',');
+        }
+        empty = false;
+        entries.add(requireNonNull(openings.get(action)));
+        return entries;
+    }
+
+    void addField(String name, String json) throws IOException {
+        entries.add(fragment(spacing.next(name, ENTRY) + json));
+    }
+
+    void endEntry() throws IOException {
+        entries.add(afterEntry);
+        if (entriesAreRecords) {
+            entries.flush();
+        }
+    }
+
+    void commit(Commit commit) throws IOException {
+        if (options.version() == 2) {
+            if (!entriesAreRecords) {
+                writeBoundary(Action.BEGIN, commit);
+                release();
+            }
+            writeBoundary(Action.COMMIT, commit);
+        } else {
+            writeDocument(commit.transaction(), commit.end());
+        }
+        outer.flush();
+        inTransaction = false;
+    }
+
+    /** For an entry that belongs to no transaction. */
+    void releaseAlone() throws IOException {
+        if (options.version() == 2) {
+            release();
+        } else {
+            outer.add('{');
+            releaseAsArray(documentEnd(false));
+            outer.flush();
+        }
+    }
+
+    private void writeDocument(Transaction transaction, WalPosition end) throws IOException {
+        outer.add('{');
+        if (options.xids()) {
+            outer.add(fragment(spacing.label("xid", DOCUMENT) + transaction.xid() + ","));
+        }
+        if (options.lsn()) {
+            outer.add(fragment(spacing.label("nextlsn", DOCUMENT) + "\"" + end + "\","));
+        }
+        if (options.timestamp()) {
+            outer.add(fragment(spacing.label("timestamp", DOCUMENT) + timestamp(transaction) + ","));
+        }
+        releaseAsArray(afterChanges);
+        outer.flush();
+    }
+
+    private void beginAction(JsonOutput json, Action action, WalPosition position) throws IOException {
+        json.add(requireNonNull(openings.get(action)));
+        json.add(inTransaction ? ofTransaction : ofNoTransaction);
+        if (options.lsn()) {
+            json.add(fragment(",\"lsn\":\"" + position + "\""));
+        }
+    }
+
+    private void writeBoundary(Action action, Commit commit) throws IOException {
+        if (options.transaction()) {
+            beginAction(outer, action, commit.transaction().position());
+            if (options.lsn()) {
+                outer.add(fragment(",\"nextlsn\":\"" + commit.end() + "\""));
+            }
+            outer.add(afterEntry);
+        }
+    }
+
+    private void releaseAsArray(JsonFragment end) throws IOException {
+        outer.add(beforeChanges);
+        release();
+        outer.add(end);
+    }
+
+    private void release() throws IOException {
+        outer.flush();
+        entries.flush();
+        waiting.releaseTo(output);
+        empty = true;
+    }
+
+    private JsonFragment documentEnd(boolean inChunks) {
+        return fragment(spacing.line(DOCUMENT, inChunks) + "]" + spacing.end(DOCUMENT) + "\n");
+    }
+
+    private static String timestamp(Transaction transaction) {
+        return "\"" + CommitTimes.postgres(transaction.time()) + "\"";
+    }
+}

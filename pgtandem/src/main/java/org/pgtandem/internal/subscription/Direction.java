@@ -1,0 +1,61 @@
+package org.pgtandem.internal.subscription;
+
+import java.util.Optional;
+import java.util.function.Supplier;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.target.store.CutoverStore;
+import org.pgtandem.internal.util.Lazy;
+
+/**
+ * Which way a subscription runs now. After a cutover with a way back, the same --source and --target go on working,
+ * and mean the subscription that runs from the second to the first.
+ *
+ * @param reversed whether the context has the given databases in each other's places
+ */
+public record Direction(CommandContext context, boolean reversed) {
+    /** A side that cannot be reached leaves the direction as given, and the command will report it. */
+    public static Direction find(CommandContext given, Scope scope) {
+        try (Scope looking = scope.child()) {
+            return find(given, looking.open(given.target(), "pgtandem lookup"), looking);
+        } catch (DatabaseException unreachable) {
+            return new Direction(given, false);
+        }
+    }
+
+    /** Connects to the source only if the target has been through a cutover. */
+    public static Direction find(CommandContext given, PgConnection target, Scope scope) {
+        try (Scope looking = scope.child()) {
+            return of(given, target, new Lazy<>(() -> looking.open(given.source(), "pgtandem lookup")), false);
+        } catch (DatabaseException failure) {
+            if (failure.side() == Side.TARGET) {
+                throw failure;
+            }
+            return new Direction(given, false);
+        }
+    }
+
+    /** For {@code cutover}, which must finish the last one before it turns round. */
+    public static Direction ofCutover(CommandContext given, PgConnection target, PgConnection source) {
+        Optional<CutoverStore.Entry> back = new CutoverStore(source, given.name()).findFrom(() -> target);
+        boolean unfinishedBack = back.filter(entry -> !entry.finished()).isPresent();
+        return unfinishedBack ? new Direction(given.reversed(), true) : of(given, target, () -> source, true);
+    }
+
+    private static Direction of(
+            CommandContext given, PgConnection target, Supplier<PgConnection> source, boolean onlyFinished) {
+        Optional<CutoverStore.Entry> there = new CutoverStore(target, given.name())
+                .findFrom(source)
+                .filter(entry -> entry.wayBack().isPresent() && (entry.finished() || !onlyFinished));
+        boolean reversed = there.isPresent()
+                && new CutoverStore(source.get(), given.name())
+                        .find()
+                        .filter(back ->
+                                back.undoes(there.get()) && back.wayBack().isPresent())
+                        .isEmpty();
+        return new Direction(reversed ? given.reversed() : given, reversed);
+    }
+}

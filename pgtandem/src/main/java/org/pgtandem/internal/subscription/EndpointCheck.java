@@ -1,0 +1,115 @@
+package org.pgtandem.internal.subscription;
+
+import java.util.List;
+import java.util.Optional;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.source.store.SourceRegistry;
+import org.pgtandem.internal.target.store.ParkStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.model.PgtandemException;
+
+/**
+ * Whether two databases are the ones that a subscription runs between. A restored copy of either has the subscription's
+ * id, and a command that is given one must not take anything from the originals.
+ */
+public final class EndpointCheck {
+    private static final String ADDRESS = "SELECT " + DatabaseIdentity.KEY
+            + " || '@' || concat(host(inet_server_addr()), ':', current_setting('port'))";
+
+    private final CommandContext context;
+    private final StoredSubscription subscription;
+    private final PgConnection source;
+    private final PgConnection target;
+    private final SourceRegistry registry;
+
+    public EndpointCheck(
+            CommandContext context, StoredSubscription subscription, PgConnection source, PgConnection target) {
+        this.context = context;
+        this.subscription = subscription;
+        this.source = source;
+        this.target = target;
+        this.registry = new SourceRegistry(source, subscription.id());
+    }
+
+    /** Tells the source that this target has the slot now. Call once the stream is known to go on from its position. */
+    void claim() {
+        SubscriptionSetup.registerIfForgotten(context, subscription, source);
+        registry.noteRun(
+                context.target().toString(),
+                target.queryString(ADDRESS),
+                subscription.settings().keyless());
+    }
+
+    /** The words that named the target which last used the slot, if the given target is only a copy of that one. */
+    public Optional<String> originalTarget() {
+        return registry.find()
+                .filter(subscriber -> subscriber.isOwn() && subscriber.hasSlot())
+                .filter(subscriber -> isElsewhere(subscriber) || isReadByAnother())
+                .map(SourceRegistry.Subscriber::target);
+    }
+
+    /**
+     * Refuses a source that is not the subscription's, unless that one has become this one by pg_upgrade, or both databases
+     * are copies.
+     */
+    public void requireSourceToDrop() {
+        if (DatabaseIdentity.of(source).equals(subscription.source())) {
+            return;
+        }
+        if (registry.find().isEmpty()) {
+            subscription.requireSource(source);
+        } else if (!isUpgraded() && isFirstTarget()) {
+            throw PgtandemException.refused(
+                    "the source is a copy of the one that subscription " + Sql.literal(subscription.name())
+                            + " was made for",
+                    null,
+                    "To clean the copy, give only --source. To drop the subscription, give its own source.");
+        }
+    }
+
+    /**
+     * A restored dump has another identity. A physical copy has the same, and counts as another target only if both its name
+     * and its address differ: one server can have many names, and one name can lead to a new server after a failover.
+     */
+    private boolean isElsewhere(SourceRegistry.Subscriber subscriber) {
+        return subscriber
+                .targetServer()
+                .map(last -> !last.startsWith(DatabaseIdentity.of(target).key() + "@")
+                        || (!last.equals(target.queryString(ADDRESS))
+                                && !subscriber.target().equals(context.target().toString())))
+                .orElseGet(() -> !isFirstTarget());
+    }
+
+    /** The caller holds the right to run on this target, so a reader that is past our position is not this target's. */
+    private boolean isReadByAnother() {
+        return subscription.phase() == StoredSubscription.Phase.RUNNING
+                && source.queryBoolean(
+                        "SELECT active AND confirmed_flush_lsn > ?::pg_lsn FROM pg_replication_slots WHERE slot_name = ?",
+                        new ParkStore(target, subscription.id()).received().toString(),
+                        subscription.objectName());
+    }
+
+    private boolean isFirstTarget() {
+        return target.queryBoolean(
+                "SELECT target_system || '/' || target_database = " + DatabaseIdentity.KEY
+                        + " FROM pgtandem.subscription WHERE id = ?",
+                subscription.id());
+    }
+
+    /** pg_upgrade gives the cluster a new identifier and keeps the tables' OIDs. A template keeps both, and a dump neither. */
+    private boolean isUpgraded() {
+        List<StoredTable> tables = new TableStore(target, subscription.id()).all();
+        return !DatabaseIdentity.of(source)
+                        .system()
+                        .equals(subscription.source().system())
+                && source.queryBoolean(
+                        "SELECT bool_and(to_regclass(name) = oid) FROM unnest(?::text[], ?::oid[]) stored (name, oid)",
+                        tables.stream().map(table -> table.name().sql()).toList(),
+                        tables.stream().map(StoredTable::oid).toList());
+    }
+}

@@ -1,0 +1,59 @@
+package org.pgtandem.internal.subscription;
+
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.target.largeobject.LargeObjectMirror;
+import org.pgtandem.internal.target.store.ProblemStore;
+import org.pgtandem.internal.target.store.RelationStore;
+import org.pgtandem.internal.target.store.RequestStore;
+import org.pgtandem.internal.target.store.SchemaStep;
+import org.pgtandem.internal.target.store.StepStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionStore;
+import org.pgtandem.internal.target.store.TableStore;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Takes a request to copy everything again. It is taken as a session starts, when nothing else is at work. */
+final class FullResync {
+    private static final Logger LOG = LoggerFactory.getLogger(FullResync.class);
+
+    private static final String POPULATED_VIEWS =
+            "SELECT oid FROM pg_class WHERE relkind = 'm' AND relispopulated ORDER BY oid";
+
+    private FullResync() {}
+
+    /** @param hasGap whether the slot is of no more use, so that a {@link SlotRecreation} must follow */
+    static void take(PgConnection source, PgConnection target, StoredSubscription subscription, boolean hasGap) {
+        String id = subscription.id();
+        target.inTransaction(() -> new RequestStore(target, id).serve(RequestStore.Kind.ALL, () -> {
+            new TableStore(target, id).requeueAll();
+            new ProblemStore(target, id).clearAll();
+            if (hasGap) {
+                new SubscriptionStore(target).markCreating(id);
+            } else {
+                planTheRest(source, target, subscription);
+            }
+        }));
+        LOG.info("request to resync everything{}", hasGap ? ", with a new slot" : "");
+    }
+
+    /** Has all that is not a table's rows brought up to date as well. Call inside a transaction. */
+    static void planTheRest(PgConnection source, PgConnection target, StoredSubscription subscription) {
+        StepStore steps = new StepStore(target, subscription.id());
+        if (LargeObjectMirror.isCarried(subscription.settings()) && !steps.has(SchemaStep.LARGE_OBJECTS)) {
+            steps.append(SchemaStep.Stage.LAST, SchemaStep.LARGE_OBJECTS, "large objects", "", List.of());
+        }
+        Map<Long, Long> counterparts = new RelationStore(target, subscription.id()).targets();
+        source.queryLongs(POPULATED_VIEWS).stream()
+                .map(counterparts::get)
+                .filter(Objects::nonNull)
+                .flatMap(oid -> target
+                        .queryStrings(
+                                "SELECT oid::regclass::text FROM pg_class WHERE oid = ?::oid AND relkind = 'm'", oid)
+                        .stream())
+                .forEach(view -> steps.append(SchemaStep.Stage.LAST, SchemaStep.REFRESH, view, view, List.of()));
+    }
+}

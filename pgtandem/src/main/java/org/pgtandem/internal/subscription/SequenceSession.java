@@ -1,0 +1,136 @@
+package org.pgtandem.internal.subscription;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CancellationException;
+import java.util.stream.Stream;
+import org.pgtandem.internal.pg.Endpoint;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Relations;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.target.sequence.SequenceFollower;
+import org.pgtandem.internal.target.sequence.SequenceMirror;
+import org.pgtandem.internal.target.sequence.SequenceProblem;
+import org.pgtandem.internal.target.sequence.SequenceSetManager;
+import org.pgtandem.internal.target.store.OtherSubscriptions;
+import org.pgtandem.internal.target.store.ProblemReporter;
+import org.pgtandem.internal.target.store.ProblemStore;
+import org.pgtandem.internal.target.store.RequestStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionStore;
+import org.pgtandem.internal.target.store.Upstream;
+import org.pgtandem.internal.util.Lazy;
+import org.pgtandem.internal.util.Lists;
+import org.pgtandem.model.PgtandemException;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * A {@link ReplicationSession} for a subscription that has only sequences. The follower has its thread; the calling thread keeps
+ * the list of sequences and answers requests.
+ */
+final class SequenceSession {
+    private static final Logger LOG = LoggerFactory.getLogger(SequenceSession.class);
+    private static final String SUBJECT = "sequences";
+    private static final long SHORTEST_PAUSE_MILLIS = 500;
+    private static final long PAUSE_TO_WORK = 20;
+
+    /** With no rows to wait for, a sequence that was set back follows at once. */
+    private static final Lsn EVERYTHING = new Lsn(-1);
+
+    private final CommandContext context;
+    private final StoredSubscription subscription;
+    private final Scope scope;
+    private final PgConnection source;
+    private final PgConnection control;
+    private final SequenceMirror mirror;
+    private final SequenceFollower follower;
+
+    SequenceSession(
+            CommandContext context,
+            StoredSubscription subscription,
+            Scope scope,
+            PgConnection source,
+            PgConnection control) {
+        this.context = context;
+        this.subscription = subscription;
+        this.scope = scope;
+        this.source = source;
+        this.control = control;
+        this.mirror = new SequenceMirror(subscription.id(), () -> open(context.source()));
+        this.follower = new SequenceFollower(mirror, subscription.id(), () -> EVERYTHING, () -> {});
+    }
+
+    /** Ends only by an exception. */
+    void run() {
+        SubscriptionStore store = new SubscriptionStore(control);
+        store.markRunning(subscription.id(), "", List.of());
+        ProblemReporter reporter = new ProblemReporter(control, subscription.id());
+        RequestStore requests = new RequestStore(control, subscription.id());
+        mirror.reload(control);
+        scope.spawn("sequences", () -> follower.run(new Lazy<>(() -> open(context.target()))));
+        LOG.info("following the sequences of {} on {}", context.source(), context.target());
+        while (!Thread.currentThread().isInterrupted()
+                && !store.require(context.name()).paused()) {
+            List<RequestStore.Request> asked = requests.pending();
+            long began = System.nanoTime();
+            List<String> lacking = updateList();
+            long pause = Math.max(SHORTEST_PAUSE_MILLIS, (System.nanoTime() - began) / 1_000_000 * PAUSE_TO_WORK);
+            store.saveWarnings(subscription.id(), lacking);
+            reporter.clear(ProblemStore.STREAM);
+            if (!asked.isEmpty()) {
+                answer(asked, lacking, requests, reporter);
+            } else if (lacking.isEmpty() && mirror.troubles().isEmpty()) {
+                reporter.clear(SUBJECT);
+            }
+            requests.awaitNews((int) pause);
+            scope.throwFailure();
+        }
+        throw new CancellationException("stopping");
+    }
+
+    /** Names the sequences that the target still lacks, or has in another form. */
+    private List<String> updateList() {
+        Upstream.note(source, control, subscription.id());
+        SequenceSetManager roster = new SequenceSetManager(source, control, subscription, new Relations(source));
+        if (roster.hasWork() && roster.update()) {
+            mirror.reload(control);
+        }
+        return Stream.of(
+                        Map.entry("the target lacks these sequences of the source: ", roster.lacking()),
+                        Map.entry(
+                                "another subscription sets these sequences, from another source: ",
+                                roster.contested().stream()
+                                        .map(OtherSubscriptions.Claim::relation)
+                                        .toList()),
+                        Map.entry(
+                                "these sequences have another INCREMENT or CYCLE on the target: ", roster.mismatched()))
+                .filter(finding -> !finding.getValue().isEmpty())
+                .map(finding -> finding.getKey() + Lists.some(finding.getValue()))
+                .toList();
+    }
+
+    private void answer(
+            List<RequestStore.Request> asked, List<String> lacking, RequestStore requests, ProblemReporter reporter) {
+        long last = asked.get(asked.size() - 1).number();
+        List<SequenceProblem> troubles = new ArrayList<>(follower.settle(control));
+        lacking.forEach(description -> troubles.add(new SequenceProblem(description, false)));
+        asked.stream()
+                .filter(request -> request.kind() != RequestStore.Kind.WAIT)
+                .forEach(request -> requests.remove(request.number()));
+        try {
+            SequenceProblem.requireNone(troubles);
+            reporter.clear(SUBJECT);
+            requests.finishWaitsUpTo(last);
+        } catch (PgtandemException failure) {
+            reporter.record(ProblemStore.Entry.of(SUBJECT, "set the sequences", failure, last));
+        }
+    }
+
+    private PgConnection open(Endpoint endpoint) {
+        return scope.open(endpoint, CommandContext.sessionPrefix(subscription.id()) + "sequences");
+    }
+}

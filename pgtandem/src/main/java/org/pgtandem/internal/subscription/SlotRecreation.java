@@ -1,0 +1,179 @@
+package org.pgtandem.internal.subscription;
+
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Relation;
+import org.pgtandem.internal.pg.catalog.Relations;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.runtime.FaultPoint;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.source.Publication;
+import org.pgtandem.internal.source.Slot;
+import org.pgtandem.internal.source.TableLayout;
+import org.pgtandem.internal.source.ddl.DdlCapture;
+import org.pgtandem.internal.source.decode.SlotReader;
+import org.pgtandem.internal.subscription.tables.SchemaPlanner;
+import org.pgtandem.internal.target.store.BaselineStore;
+import org.pgtandem.internal.target.store.FilterStore;
+import org.pgtandem.internal.target.store.MemberStore;
+import org.pgtandem.internal.target.store.RelationStore;
+import org.pgtandem.internal.target.store.StepStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.SubscriptionSettings;
+import org.pgtandem.internal.target.store.TableStore;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Gives a subscription whose stream has a gap a new publication and slot. The target's tables stay as they are.
+ *
+ * <p>All tables are queued before this begins. The publication starts empty, and they come into it as added ones do, so one
+ * that cannot be published blocks no more than its copy, and can be removed. As in {@link SubscriptionSetup}, nothing depends on the
+ * slot until the last transaction, and after a crash before it all is done again.
+ */
+final class SlotRecreation {
+    private static final Logger LOG = LoggerFactory.getLogger(SlotRecreation.class);
+
+    /** The tables are published together, under a number that no user's request has. */
+    private static final long REQUEST = 0;
+
+    private final CommandContext context;
+    private final StoredSubscription subscription;
+    private final SubscriptionSettings settings;
+    private final String id;
+    private final PgConnection source;
+    private final PgConnection target;
+    private final MemberStore members;
+
+    SlotRecreation(CommandContext context, StoredSubscription subscription, PgConnection source, PgConnection target) {
+        this.context = context;
+        this.subscription = subscription;
+        this.settings = subscription.settings();
+        this.id = subscription.id();
+        this.source = source;
+        this.target = target;
+        this.members = new MemberStore(target, id);
+    }
+
+    void run(Scope scope) {
+        Slot slot = new Slot(source, subscription);
+        slot.drop();
+        // The source may have gone back to before it knew of us.
+        SubscriptionSetup.register(context, subscription, source);
+        replacePublication();
+        try (PgConnection replication =
+                        SlotReader.connectForCommands(scope, context.source(), CommandContext.readerName(id));
+                PgConnection reader = scope.open(context.source(), CommandContext.readerName(id))) {
+            // Whoever replaces a frozen run ends this connection, and cannot end those that were not open yet.
+            target.requireAlive();
+            Slot.Created created = slot.create(replication);
+            context.reached(FaultPoint.SLOT_CREATED);
+            created.importInto(reader);
+            target.inTransaction(() -> {
+                Relations relations = new Relations(reader, new TableStore(target, id).oids());
+                matchTables(reader, relations);
+                matchOtherRelations(reader, relations);
+                if (comparesSchemas()) {
+                    new BaselineStore(target, id).noteGap();
+                }
+                FullResync.planTheRest(reader, target, subscription);
+                SubscriptionSetup.markRunning(reader, target, subscription, created);
+            });
+        }
+        context.reached(FaultPoint.TABLES_LISTED);
+        LOG.info("created slot {} anew; each table is stale until it has been copied again", subscription.objectName());
+    }
+
+    /** Its version changes too, so no older backup of the target can take the new slot for its own. */
+    private void replacePublication() {
+        Publication publication = new Publication(source, subscription);
+        publication.drop();
+        publication.create();
+        if (settings.capturesDdl()) {
+            new DdlCapture(source, subscription).publishLog();
+        }
+        context.reached(FaultPoint.PUBLICATION_CREATED);
+    }
+
+    /** Tables that are new in the gap are left to the audit, and other changes to a table to its copy. */
+    private void matchTables(PgConnection reader, Relations relations) {
+        List<StoredTable> listed = new TableStore(target, id).all();
+        Map<Long, Table> present = Tables.read(
+                reader,
+                listed.stream()
+                        .map(StoredTable::oid)
+                        .filter(oid -> relations
+                                .find(oid)
+                                .filter(Relation::isLeafTable)
+                                .isPresent())
+                        .toList());
+        members.republish(present.keySet(), REQUEST);
+        Map<TableName, Relation> unlisted = relations.all().stream()
+                .filter(relation -> relation.isLeafTable() && !present.containsKey(relation.oid()))
+                .collect(Collectors.toMap(Relation::name, relation -> relation));
+        for (StoredTable table : listed) {
+            Relation namesake = unlisted.get(table.name());
+            if (!present.containsKey(table.oid()) && namesake != null) {
+                replace(reader, table, namesake.oid());
+            } else if (!present.containsKey(table.oid())) {
+                dropped(table);
+            }
+        }
+    }
+
+    /** For a table that was dropped and made again. The filter stays, since it may be what keeps rows off the target. */
+    private void replace(PgConnection reader, StoredTable gone, long oid) {
+        Table table = Tables.read(reader, oid).orElseThrow();
+        Filter filter = gone.layout().filter();
+        forget(gone);
+        new FilterStore(target, id).save(filter.isNone() ? Map.of() : Map.of(oid, filter));
+        members.join(
+                table,
+                TableLayout.of(table, reader.major(), filter),
+                gone.sizeBytes(),
+                gone.estimatedRows(),
+                REQUEST,
+                true);
+    }
+
+    /**
+     * The target's table is never dropped, since after a change of history it may hold the only copy of its rows. Either
+     * the comparison of the schemas names it, or its own copy blocks.
+     */
+    private void dropped(StoredTable table) {
+        if (comparesSchemas()) {
+            forget(table);
+            new BaselineStore(target, id).noteTable(table.name());
+        }
+    }
+
+    private void forget(StoredTable table) {
+        target.execute("DROP TABLE IF EXISTS "
+                + new TableStore(target, id).stagingTable(table).sql());
+        members.forgetDropped(List.of(table.oid()));
+        new StepStore(target, id).forgetThoseThatNeed(List.of(table.oid()));
+    }
+
+    /** By name, since another history may have given an OID to another relation. */
+    private void matchOtherRelations(PgConnection reader, Relations relations) {
+        RelationStore store = new RelationStore(target, id);
+        store.forget(store.targets().keySet().stream()
+                .filter(oid -> relations.find(oid).isEmpty())
+                .toList());
+        store.add(new SchemaPlanner(context, subscription, source, reader, target)
+                .otherRelations(settings.selection()
+                        .exactly(relations, members.withParents(new TableStore(target, id).oids()))));
+    }
+
+    /** Without triggers the stream never had any DDL, so the audit misses no more than ever. */
+    private boolean comparesSchemas() {
+        return settings.capturesDdl() && !settings.noSchema();
+    }
+}

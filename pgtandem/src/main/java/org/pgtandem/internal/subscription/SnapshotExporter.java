@@ -1,0 +1,115 @@
+package org.pgtandem.internal.subscription;
+
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.function.BooleanSupplier;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.pg.catalog.Snapshot;
+import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.subscription.sync.SessionContext;
+import org.pgtandem.internal.target.store.RequestStore;
+import org.pgtandem.internal.util.Signal;
+import org.pgtandem.internal.util.Waits;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Gives a {@code verify} in another process a snapshot of each side, both at one point of the stream.
+ *
+ * <p>It has a thread of its own. It answers a request with the snapshots' names, and keeps them open until the request
+ * is removed, or for a few seconds. The applier never waits for the asker, so one that is killed holds nothing up.
+ */
+public final class SnapshotExporter {
+    private static final Logger LOG = LoggerFactory.getLogger(SnapshotExporter.class);
+    private static final long IDLE_MILLIS = 60_000;
+    private static final long POLL_MILLIS = 10;
+    private static final int POLLS_HELD = 500;
+
+    private final SessionContext sessionContext;
+    private final Scope scope;
+
+    SnapshotExporter(SessionContext sessionContext, Scope scope) {
+        this.sessionContext = sessionContext;
+        this.scope = scope;
+    }
+
+    /** @param asked set when a request for snapshots has been heard; until then this needs no connection */
+    void run(Signal asked) {
+        while (!Thread.currentThread().isInterrupted()) {
+            if (asked.await(IDLE_MILLIS)) {
+                try (Scope serving = scope.child()) {
+                    serve(
+                            serving,
+                            new RequestStore(
+                                    open(serving, Side.TARGET),
+                                    sessionContext.subscription().id()));
+                }
+            }
+        }
+    }
+
+    private void serve(Scope serving, RequestStore requests) {
+        List<Long> numbers = requests.numbersOf(RequestStore.Kind.SNAPSHOTS);
+        if (numbers.isEmpty()) {
+            return;
+        }
+        BooleanSupplier stillAsked =
+                () -> !Collections.disjoint(numbers, requests.numbersOf(RequestStore.Kind.SNAPSHOTS));
+        try {
+            List<String> names = export(
+                    sessionContext,
+                    new BothSides<>(open(serving, Side.SOURCE), open(serving, Side.TARGET)),
+                    stillAsked);
+            numbers.forEach(number -> requests.answer(number, names));
+            for (int poll = 0; poll < POLLS_HELD && stillAsked.getAsBoolean(); poll++) {
+                Waits.sleep(POLL_MILLIS);
+            }
+        } catch (DatabaseException failure) {
+            LOG.warn("{}", Failures.describe("export snapshots for verify", failure));
+        }
+        numbers.forEach(requests::remove);
+    }
+
+    /**
+     * Leaves each connection in a transaction, both at one point of the stream.
+     *
+     * @return the snapshots' names, the source's first; none if nobody wants them any more
+     */
+    public static List<String> export(
+            SessionContext sessionContext, BothSides<PgConnection> sides, BooleanSupplier stillAsked) {
+        // A snapshot taken at the start of a backlog would be held for all of it.
+        sessionContext.catchUp();
+        for (long pause = 0; stillAsked.getAsBoolean(); pause = Math.min(200, pause + 2)) {
+            List<String> names = new ArrayList<>();
+            boolean aligned = sessionContext
+                    .applier()
+                    .atSnapshot(
+                            () -> {
+                                names.add(Snapshot.export(sides.source()));
+                                return Snapshot.current(sides.source());
+                            },
+                            () -> names.add(Snapshot.export(sides.target())),
+                            sessionContext::catchUp);
+            if (aligned) {
+                return names;
+            }
+            sides.source().execute("ROLLBACK");
+            sides.target().execute("ROLLBACK");
+            Waits.sleep(pause);
+        }
+        return List.of();
+    }
+
+    private PgConnection open(Scope serving, Side side) {
+        CommandContext context = sessionContext.context();
+        return serving.open(
+                side == Side.SOURCE ? context.source() : context.target(),
+                CommandContext.sessionPrefix(sessionContext.subscription().id()) + "snapshots");
+    }
+}

@@ -1,0 +1,126 @@
+package org.pgtandem.internal.subscription.apply;
+
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Consumer;
+import java.util.function.IntPredicate;
+import java.util.function.LongConsumer;
+import java.util.function.Supplier;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Snapshot;
+import org.pgtandem.internal.source.decode.Frames;
+import org.pgtandem.internal.source.decode.RelationMessage;
+import org.pgtandem.internal.source.decode.RowChange;
+import org.pgtandem.internal.target.store.BufferStore;
+import org.pgtandem.internal.target.store.ConflictStore;
+import org.pgtandem.internal.target.store.PositionStore;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.write.BatchBuilder;
+import org.pgtandem.internal.target.write.BatchRejectedException;
+import org.pgtandem.internal.target.write.BatchWriter;
+import org.pgtandem.internal.target.write.ConflictCounts;
+import org.pgtandem.internal.target.write.TableWriter;
+import org.pgtandem.internal.util.Lazy;
+import org.pgtandem.model.RunOptions;
+
+/** Reads back what was put aside for a table. */
+public final class BufferedChanges {
+    /** What all tables that are catching up may hold between them. */
+    private static final long WEIGHT_OF_ALL = 24 << 20;
+
+    private final PgConnection target;
+    private final String id;
+    private final BufferStore store;
+
+    public BufferedChanges(PgConnection target, String id) {
+        this.target = target;
+        this.id = id;
+        this.store = new BufferStore(target, id);
+    }
+
+    /**
+     * Applies the blocks up to a number, less the transactions that the table's copy holds already. Call inside a
+     * transaction.
+     * @return the blocks' size
+     */
+    public long apply(StoredTable table, Snapshot copiedAsOf, long last, int jobs, RunOptions.OnConflict onConflict) {
+        BatchWriter writer = new BatchWriter(target, id, onConflict);
+        BatchBuilder batch = new BatchBuilder(writer, WEIGHT_OF_ALL / jobs, Runnable::run);
+        try {
+            long bytes = write(table, copiedAsOf, last, batch, writer.conflictCounts());
+            writer.conflictCounts()
+                    .save(
+                            writer::connection,
+                            id,
+                            () -> new PositionStore(target, id).read().lsn());
+            writer.pipeline().send();
+            return bytes;
+        } catch (BatchRejectedException rejection) {
+            target.execute("ROLLBACK");
+            rejection.count(target, id);
+            throw rejection.tableToCopy().isPresent()
+                    ? new StaleCopyException(table.name())
+                    : rejection.conflict().blocked(rejection.conflict().place(), List.of());
+        }
+    }
+
+    private long write(
+            StoredTable table, Snapshot copiedAsOf, long last, BatchBuilder batch, ConflictCounts conflictCounts) {
+        Supplier<TableWriter> writer = new Lazy<>(() -> TableWriter.open(target, table.layout()));
+        Set<Long> skipped = new ConflictStore(target, id).keptSkips(table.oid(), copiedAsOf);
+        if (!skipped.isEmpty()) {
+            conflictCounts.doubt(table.oid());
+        }
+        long bytes = read(
+                table,
+                last,
+                xid -> !copiedAsOf.sees(xid) && (skipped.isEmpty() || !skipped.contains(Integer.toUnsignedLong(xid))),
+                change -> {
+                    if (table.layout().filtersRows() && change.isIncomplete()) {
+                        throw new StaleCopyException(table.name());
+                    }
+                    batch.add(writer.get(), change);
+                },
+                xid -> batch.truncate(List.of(writer.get()), Lsn.ZERO, xid));
+        batch.flush();
+        return bytes;
+    }
+
+    /** Passes on every row change that a snapshot sees. A TRUNCATE among them makes what was copied before stale. */
+    public void forEachSeenBy(Snapshot snapshot, StoredTable table, Consumer<RowChange> consumer) {
+        read(table, store.last(List.of(table.oid())), snapshot::sees, consumer, xid -> {
+            throw new StaleCopyException(table.name());
+        });
+    }
+
+    /** Binary values are asked for only while all tables are ready, so they are kept only if a copy begins meanwhile. */
+    private static RowChange asText(StoredTable table, RowChange change) {
+        if (change.isBinary()) {
+            throw new StaleCopyException(table.name());
+        }
+        return change;
+    }
+
+    private long read(
+            StoredTable table, long last, IntPredicate wanted, Consumer<RowChange> onRow, LongConsumer onTruncate) {
+        AtomicBoolean fits = new AtomicBoolean();
+        return store.read(
+                table.oid(),
+                last,
+                block -> Frames.read(block, (xid, message) -> {
+                    if (message.type() == RelationMessage.TYPE) {
+                        fits.set(RelationMessage.read(message).fits(table.layout()));
+                    } else if (!wanted.test(xid)) {
+                        return;
+                    } else if (message.type() == ChangeBuffer.TRUNCATE) {
+                        onTruncate.accept(Integer.toUnsignedLong(xid));
+                    } else if (fits.get()) {
+                        onRow.accept(asText(table, RowChange.read(message, Lsn.ZERO, Integer.toUnsignedLong(xid))));
+                    } else {
+                        throw new StaleCopyException(table.name());
+                    }
+                }));
+    }
+}

@@ -1,0 +1,62 @@
+package org.pgtandem.internal.subscription.apply;
+
+import java.util.HashMap;
+import java.util.Map;
+import java.util.concurrent.Executor;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.source.decode.Frames;
+import org.pgtandem.internal.source.decode.Message;
+import org.pgtandem.internal.source.decode.RelationMessage;
+import org.pgtandem.internal.target.store.BufferStore;
+
+/** Puts aside, in the applier's transaction, the changes to tables that are being copied. */
+final class ChangeBuffer {
+    static final byte TRUNCATE = 'T';
+
+    private static final int BLOCK_BYTES = 512 << 10;
+
+    /** Begins with a description of the table, so that it can be read without the blocks before it. */
+    private static final class Block {
+        final Frames frames = new Frames();
+
+        @Nullable
+        RelationMessage described;
+    }
+
+    private final BufferStore store;
+    private final Executor sender;
+    private final Map<Long, Block> blocks = new HashMap<>();
+
+    ChangeBuffer(BufferStore store, Executor sender) {
+        this.sender = sender;
+        this.store = store;
+    }
+
+    void keepRow(int xid, RelationMessage relation, Message row) {
+        Block block = blocks.computeIfAbsent(relation.oid(), unused -> new Block());
+        if (!relation.equals(block.described)) {
+            block.frames.add(xid, relation.message());
+            block.described = relation;
+        }
+        block.frames.add(xid, row);
+        if (block.frames.size() >= BLOCK_BYTES) {
+            flush();
+        }
+    }
+
+    void keepTruncate(int xid, long oid) {
+        blocks.computeIfAbsent(oid, unused -> new Block()).frames.add(xid, new Message(TRUNCATE, new byte[0], 0, 0));
+    }
+
+    void forget(long oid) {
+        blocks.remove(oid);
+    }
+
+    void flush() {
+        if (!blocks.isEmpty()) {
+            Map<Long, Block> taken = Map.copyOf(blocks);
+            blocks.clear();
+            sender.execute(() -> taken.forEach((oid, block) -> store.append(oid, block.frames.toBlock())));
+        }
+    }
+}

@@ -1,0 +1,74 @@
+package org.pgtandem.internal.subscription.apply;
+
+import java.time.Instant;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.runtime.RunCounters;
+import org.pgtandem.internal.source.ddl.DdlCommand;
+import org.pgtandem.internal.source.ddl.DdlLog;
+import org.pgtandem.internal.source.decode.RowChange;
+import org.pgtandem.internal.target.ddl.DdlReplay;
+import org.pgtandem.internal.target.sequence.SequenceMirror;
+
+/** Where the rows of the log table go: they become commands, which are replayed in their place among the other rows. */
+final class DdlHandler {
+    private final DdlReplay replay;
+    private final TargetTransaction transaction;
+    private final Router router;
+    private final SequenceMirror sequences;
+    private final Deque<String> carried = new ArrayDeque<>();
+    private @Nullable DdlLog log;
+    private boolean replayed;
+
+    DdlHandler(DdlReplay replay, TargetTransaction transaction, Router router, SequenceMirror sequences) {
+        this.replay = replay;
+        this.transaction = transaction;
+        this.router = router;
+        this.sequences = sequences;
+    }
+
+    void row(int xid, RowChange change) {
+        if (change.isInsert()) {
+            if (log == null) {
+                log = replay.newLog(xid, change.commit());
+            }
+            log.accept(change.identifying()).forEach(this::run);
+        }
+    }
+
+    /** Call at the source's commit. Returns whether the transaction held any DDL. */
+    boolean finish() {
+        if (log == null) {
+            return false;
+        }
+        log.finish().forEach(this::run);
+        boolean any = replayed;
+        log = null;
+        replayed = false;
+        return any;
+    }
+
+    /** Call once the target has committed the transaction. */
+    void report(RunCounters counters, Instant time) {
+        carried.forEach(statement -> counters.addDdl(time, statement));
+        carried.clear();
+    }
+
+    private void run(DdlCommand command) {
+        PgConnection target = transaction.flush(command.commit());
+        DdlReplay.Result result = replay.run(target, command);
+        router.forgetWriters();
+        router.reload(command.touched());
+        router.noteRequeued(result.requeued());
+        sequences.reload(target, command.touched());
+        replayed = true;
+        if (result.carried()) {
+            carried.add(command.summary());
+        }
+        if (carried.size() > RunCounters.DDL_REMEMBERED) {
+            carried.remove();
+        }
+    }
+}

@@ -1,0 +1,193 @@
+package org.pgtandem.internal.subscription.audit;
+
+import java.util.List;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.source.SlotContinuity;
+import org.pgtandem.internal.source.Watchdog;
+import org.pgtandem.internal.source.ddl.DdlCapture;
+import org.pgtandem.internal.subscription.sync.SessionContext;
+import org.pgtandem.internal.subscription.sync.UnstreamedData;
+import org.pgtandem.internal.target.extension.ExtensionData;
+import org.pgtandem.internal.target.sequence.SequenceFollower;
+import org.pgtandem.internal.target.sequence.SequenceProblem;
+import org.pgtandem.internal.target.store.ParkStore;
+import org.pgtandem.internal.target.store.ProblemStore;
+import org.pgtandem.internal.target.store.RequestStore;
+import org.pgtandem.internal.target.store.StepStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionStore;
+import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.internal.util.Signal;
+import org.pgtandem.model.PgtandemException;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Looks, now and then, for what the stream does not tell; and answers {@code wait}, which must not succeed over any of
+ * it.
+ *
+ * <p>It has a thread of its own. A {@code wait} is answered only by a round that began after it was heard: the applier
+ * passes a fresh marker, the catalogs are compared, large objects and unlogged tables are refreshed,
+ * nothing is left to copy, the sequences are set, and generated columns are compared.
+ */
+public final class Auditor {
+    private static final Logger LOG = LoggerFactory.getLogger(Auditor.class);
+    private static final String SUBJECT = ProblemStore.AUDIT;
+    private static final long SHORTEST_PAUSE_MILLIS = 2000;
+    private static final long RETRY_MILLIS = 200;
+
+    /** Keeps the audit of a large catalog to a small share of the servers' time. */
+    private static final long PAUSE_TO_WORK = 200;
+
+    /** What reading a catalog can fail with while DDL changes it. */
+    private static final String[] OVERTAKEN = {
+        DatabaseException.UNDEFINED_TABLE, DatabaseException.UNDEFINED_SCHEMA, "XX000"
+    };
+
+    private final SessionContext sessionContext;
+    private final StoredSubscription subscription;
+    private final PgConnection source;
+    private final PgConnection target;
+    private final SequenceFollower sequences;
+    private final Audit audit;
+    private final ExtensionData extensions;
+    private final UnstreamedData unstreamed;
+    private final ComputedAudit computed;
+    private final RequestStore requests;
+    private long nextAuditAt = System.nanoTime() + SHORTEST_PAUSE_MILLIS * 1_000_000;
+    private List<String> warned = List.of();
+
+    public Auditor(
+            SessionContext sessionContext,
+            Scope scope,
+            PgConnection source,
+            PgConnection target,
+            SequenceFollower sequences,
+            Watchdog watchdog,
+            Consumer<List<Long>> onChange) {
+        this.sessionContext = sessionContext;
+        this.subscription = sessionContext.subscription();
+        this.source = source;
+        this.target = target;
+        this.sequences = sequences;
+        this.audit = new Audit(sessionContext, source, target, onChange);
+        this.unstreamed =
+                new UnstreamedData(sessionContext, new BothSides<>(source, target), watchdog::whileAlert, onChange);
+        this.extensions = new ExtensionData(source, target, subscription);
+        this.computed = new ComputedAudit(
+                sessionContext, scope, new BothSides<>(source, target), watchdog::whileAlert, onChange);
+        this.requests = new RequestStore(target, subscription.id());
+    }
+
+    public void run(Signal wake) {
+        long pause = SHORTEST_PAUSE_MILLIS;
+        while (!Thread.currentThread().isInterrupted()) {
+            wake.await(pause);
+            pause = SHORTEST_PAUSE_MILLIS;
+            long lastRequest = sessionContext.reporter().lastRequest();
+            requireContinuity();
+            computed.watch();
+            requests.serve(RequestStore.Kind.SEQUENCES, () -> sequences.settle(target));
+            if (requests.numbersOf(RequestStore.Kind.WAIT).stream().anyMatch(number -> number <= lastRequest)
+                    && isSettled(lastRequest)) {
+                pause = answerWaits(lastRequest) ? pause : RETRY_MILLIS;
+            } else if (System.nanoTime() - nextAuditAt >= 0) {
+                long began = System.nanoTime();
+                attempt(lastRequest, () -> extensions.synchronize(false, sessionContext::catchUp) && audit());
+                nextAuditAt =
+                        System.nanoTime() + Math.min(60_000_000_000L, (System.nanoTime() - began) * PAUSE_TO_WORK);
+            }
+        }
+    }
+
+    private boolean answerWaits(long lastRequest) {
+        sessionContext.catchUp();
+        requireContinuity();
+        if (!isSettled(lastRequest)) {
+            return false;
+        }
+        boolean allWell = attempt(lastRequest, () -> {
+            boolean complete = extensions.synchronize(true, sessionContext::catchUp) && audit();
+            if (complete) {
+                unstreamed.refresh(lastRequest);
+                SequenceProblem.requireNone(sequences.settle(target));
+            }
+            return complete && computed.settle();
+        });
+        if (!allWell || !isSettled(lastRequest)) {
+            return false;
+        }
+        sessionContext.reporter().clear(ProblemStore.STREAM);
+        requests.finishWaitsUpTo(unstreamed.refreshedUpTo());
+        return unstreamed.refreshedUpTo() == lastRequest;
+    }
+
+    private void requireContinuity() {
+        if (new DdlCapture(source, subscription).mustEnd()) {
+            // The next session goes on without event triggers.
+            throw Failures.transientFailure(DdlCapture.NO_LOG_TABLE.message());
+        }
+        SlotContinuity.problem(source, subscription, new ParkStore(target, subscription.id())::received)
+                .ifPresent(problem -> {
+                    throw PgtandemException.blocked(problem);
+                });
+    }
+
+    /** Requests are looked at first: one that is taken meanwhile has left its mark on the tables. */
+    private boolean isSettled(long lastRequest) {
+        return requests.pending().stream()
+                        .noneMatch(request -> request.number() <= lastRequest
+                                && request.kind().isWork())
+                && new TableStore(target, subscription.id()).notReadyOids().isEmpty()
+                && new StepStore(target, subscription.id()).count() == 0;
+    }
+
+    /** Returns whether all is well. */
+    private boolean attempt(long lastRequest, BooleanSupplier work) {
+        try {
+            boolean allWell = work.getAsBoolean();
+            sessionContext.reporter().clear(SUBJECT);
+            return allWell;
+        } catch (DatabaseException | PgtandemException failure) {
+            if (failure instanceof DatabaseException database && database.hasState("08", "57")) {
+                throw failure;
+            }
+            boolean overtaken = failure instanceof DatabaseException database
+                    && database.side() == Side.SOURCE
+                    && database.hasState(OVERTAKEN);
+            sessionContext
+                    .reporter()
+                    .record(new ProblemStore.Entry(
+                            SUBJECT,
+                            Failures.describe("compare the catalogs", failure),
+                            !overtaken && !Failures.isTransient(failure),
+                            lastRequest));
+            return false;
+        }
+    }
+
+    private boolean audit() {
+        boolean complete;
+        try {
+            complete = audit.run();
+        } catch (PgtandemException blocked) {
+            warn(audit.warnings());
+            throw blocked;
+        }
+        warn(audit.warnings());
+        return complete;
+    }
+
+    private void warn(List<String> warnings) {
+        warnings.stream().filter(warning -> !warned.contains(warning)).forEach(LOG::warn);
+        warned = warnings;
+        new SubscriptionStore(target).saveWarnings(subscription.id(), warnings);
+    }
+}

@@ -1,0 +1,249 @@
+package org.pgtandem.internal.subscription.audit;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.EffectiveSettings;
+import org.pgtandem.internal.pg.catalog.GeneratedColumns;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.subscription.apply.UncomparedRows;
+import org.pgtandem.internal.subscription.sync.SessionContext;
+import org.pgtandem.internal.target.store.ComparedStore;
+import org.pgtandem.internal.target.store.DifferenceStore;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.internal.target.write.ChangedKeys;
+import org.pgtandem.model.PgtandemException;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Decides when generated columns are compared with the source's, and ends the session when the source's settings have
+ * changed. Only the auditor's thread uses it.
+ *
+ * <p>A table is read whole after each copy. After that only the rows that the stream has changed are, by their keys; and
+ * the whole again if those keys are not known, or while it differs. A round first takes the keys and then a snapshot of
+ * each side, so every change is seen by the round that takes its key.
+ */
+public final class ComputedAudit {
+    public static final String SETTINGS_CHANGED =
+            "the source database's settings have changed; going on under the new ones";
+
+    private static final Logger LOG = LoggerFactory.getLogger(ComputedAudit.class);
+    private static final DifferenceStore.Kind KIND = DifferenceStore.Kind.COMPUTED;
+
+    /** Keeps the rounds that nobody waits for to a small share of the servers' time. */
+    private static final long PAUSE_TO_WORK = 10;
+
+    private static final long PAUSE_TO_WHOLE_TABLE = 100;
+
+    private final SessionContext sessionContext;
+    private final PgConnection source;
+    private final PgConnection target;
+    private final ComputedComparison comparison;
+    private final Consumer<List<Long>> onChange;
+    private final TableStore tables;
+    private final ComparedStore store;
+    private final DifferenceStore differences;
+
+    /** The version of each table for which all is compared but the changes that the applier has noted since. */
+    private final Map<Long, String> compared;
+
+    private final Map<Long, Long> nextWholeAt = new HashMap<>();
+    private long nextRoundAt = System.nanoTime();
+    private @Nullable EffectiveSettings settings;
+
+    ComputedAudit(
+            SessionContext sessionContext,
+            Scope scope,
+            BothSides<PgConnection> sides,
+            Consumer<Runnable> whileAlert,
+            Consumer<List<Long>> onChange) {
+        this.onChange = onChange;
+        String id = sessionContext.subscription().id();
+        this.sessionContext = sessionContext;
+        this.source = sides.source();
+        this.target = sides.target();
+        this.comparison = new ComputedComparison(sessionContext, scope, whileAlert);
+        this.tables = new TableStore(target, id);
+        this.store = new ComparedStore(target, id);
+        this.differences = new DifferenceStore(target, id);
+        this.compared = new HashMap<>(store.all());
+    }
+
+    /** Call every few seconds. A failure to compare is left for {@link #settle} to report. */
+    void watch() {
+        long began = System.nanoTime();
+        try {
+            if (began - nextRoundAt >= 0 || settingsHaveChanged()) {
+                round(false);
+                long ended = System.nanoTime();
+                nextRoundAt = ended + Math.min(10_000_000_000L, (ended - began) * PAUSE_TO_WORK);
+            }
+        } catch (DatabaseException failure) {
+            // It may only have found no free connection. If the auditor's own are lost, its next statement says so.
+            LOG.debug("could not look at the source's settings and the generated columns", failure);
+        }
+    }
+
+    /** Compares all that has been applied. Returns false if it was disturbed or a copy is under way, and must be called again. */
+    boolean settle() {
+        return round(true)
+                && doubtfulTables().keySet().stream().allMatch(table -> table.isReady() && isCompared(table));
+    }
+
+    private boolean isCompared(StoredTable table) {
+        return ComparedStore.versionOf(table).equals(compared.get(table.oid()));
+    }
+
+    private boolean round(boolean awaited) {
+        Map<StoredTable, GeneratedColumns> doubtful = doubtfulTables();
+        Map<String, DifferenceStore.Entry> open = recorded(differences.open());
+        Map<String, DifferenceStore.Entry> accepted = recorded(differences.accepted());
+        if (clearOutdated(doubtful, Stream.concat(open.values().stream(), accepted.values().stream()))) {
+            return false;
+        }
+        List<StoredTable> ready =
+                doubtful.keySet().stream().filter(StoredTable::isReady).toList();
+        Map<Long, UncomparedRows.Changes> changes = ready.isEmpty()
+                ? Map.of()
+                : sessionContext
+                        .applier()
+                        .withUncompared(rows ->
+                                rows.take(ready.stream().map(StoredTable::oid).collect(Collectors.toSet())));
+        List<ComputedComparison.Task> tasks = new ArrayList<>();
+        List<StoredTable> changed = new ArrayList<>();
+        for (StoredTable table : ready) {
+            UncomparedRows.Changes since = changes.get(table.oid());
+            boolean known = isCompared(table);
+            String name = DifferenceStore.rowsOf(table.name());
+            // Somebody may have repaired it by hand on the target.
+            boolean again = awaited && open.containsKey(name);
+            if (since == null || (known && !since.any() && !again)) {
+                continue;
+            }
+            changed.add(table);
+            if (known && accepted.containsKey(name)) {
+                continue;
+            }
+            compared.remove(table.oid());
+            Optional<List<ChangedKeys>> keys = since.keys().filter(unused -> known && !open.containsKey(name));
+            if (awaited
+                    || keys.isPresent()
+                    || System.nanoTime() - nextWholeAt.getOrDefault(table.oid(), nextRoundAt) >= 0) {
+                tasks.add(new ComputedComparison.Task(
+                        table, Optional.ofNullable(doubtful.get(table)).orElseThrow(), keys));
+            }
+        }
+        if (settingsHaveChanged()) {
+            // Their latest rows may have been written under the new settings, and computed here under the old.
+            mend(changed);
+            throw Failures.transientFailure(SETTINGS_CHANGED);
+        }
+        return tasks.isEmpty() || compare(tasks, awaited, open.keySet());
+    }
+
+    private boolean compare(List<ComputedComparison.Task> tasks, boolean awaited, Set<String> open) {
+        List<StoredTable> done = new ArrayList<>();
+        try {
+            comparison.run(tasks, result -> {
+                StoredTable table = result.table();
+                result.difference()
+                        .ifPresentOrElse(
+                                difference -> {
+                                    differences.record(List.of(difference));
+                                    if (!open.contains(difference.name())) {
+                                        LOG.error("{}. {}", difference, difference.remedy());
+                                    }
+                                },
+                                () -> differences.clear(KIND, List.of(DifferenceStore.rowsOf(table.name()))));
+                compared.put(table.oid(), ComparedStore.versionOf(table));
+                nextWholeAt.merge(table.oid(), System.nanoTime() + result.nanos() * PAUSE_TO_WHOLE_TABLE, Math::max);
+                done.add(table);
+            });
+        } catch (DatabaseException | PgtandemException failure) {
+            if (awaited && !ComputedComparison.wasDisturbed(failure)) {
+                throw failure;
+            }
+            LOG.debug("could not compare generated columns", failure);
+        }
+        sessionContext.applier().withUncompared(rows -> {
+            done.forEach(table -> rows.storeIfUnchanged(table.oid(), () -> store.save(table)));
+            return true;
+        });
+        return done.size() == tasks.size();
+    }
+
+    private Map<StoredTable, GeneratedColumns> doubtfulTables() {
+        Map<TableName, GeneratedColumns> byName = GeneratedColumns.notPlainlyImmutable(target).stream()
+                .collect(Collectors.toMap(GeneratedColumns::table, columns -> columns));
+        Map<StoredTable, GeneratedColumns> found = new HashMap<>();
+        for (StoredTable table : byName.isEmpty() ? List.<StoredTable>of() : tables.all()) {
+            Optional.ofNullable(byName.get(table.name())).ifPresent(columns -> found.put(table, columns));
+        }
+        return found;
+    }
+
+    private static Map<String, DifferenceStore.Entry> recorded(List<DifferenceStore.Entry> entries) {
+        return entries.stream()
+                .filter(entry -> entry.kind() == KIND)
+                .collect(Collectors.toMap(DifferenceStore.Entry::name, entry -> entry));
+    }
+
+    /**
+     * Clears what was found of a table that has left, or whose expressions are other ones now. The latter is repaired
+     * first, since a column that has lost its expression keeps its values. Returns whether any is.
+     */
+    private boolean clearOutdated(Map<StoredTable, GeneratedColumns> doubtful, Stream<DifferenceStore.Entry> recorded) {
+        Map<String, String> fingerprints = new HashMap<>();
+        doubtful.forEach(
+                (table, columns) -> fingerprints.put(DifferenceStore.rowsOf(table.name()), columns.fingerprint()));
+        Set<String> outdated = recorded.filter(entry -> !entry.version().equals(fingerprints.get(entry.name())))
+                .map(DifferenceStore.Entry::name)
+                .collect(Collectors.toSet());
+        if (outdated.isEmpty()) {
+            return false;
+        }
+        List<StoredTable> remaining = tables.all().stream()
+                .filter(table -> outdated.contains(DifferenceStore.rowsOf(table.name())))
+                .toList();
+        onChange.accept(mend(remaining));
+        differences.clear(KIND, outdated);
+        return !remaining.isEmpty();
+    }
+
+    private boolean settingsHaveChanged() {
+        EffectiveSettings now = settings == null ? EffectiveSettings.read(source) : settings.refreshed(source);
+        settings = now;
+        return !now.values().equals(target.codeSettings().wanted());
+    }
+
+    /** Has the rows that differ copied again, as by {@code verify --repair}. Returns the tables' OIDs. */
+    private List<Long> mend(List<StoredTable> some) {
+        List<Long> oids = some.stream().map(StoredTable::oid).toList();
+        sessionContext
+                .applier()
+                .between(
+                        oids,
+                        () -> target.inTransaction(() -> {
+                            for (StoredTable table : tables.some(oids)) {
+                                if (table.isReady()) {
+                                    tables.markToBeMended(tables.requeue(List.of(table.oid())));
+                                }
+                            }
+                        }));
+        return oids;
+    }
+}

@@ -1,0 +1,148 @@
+package org.pgtandem.internal.subscription.audit;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.GeneratedColumns;
+import org.pgtandem.internal.pg.catalog.PlannerCalls;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.source.Publication;
+import org.pgtandem.internal.subscription.SnapshotExporter;
+import org.pgtandem.internal.subscription.sync.SessionContext;
+import org.pgtandem.internal.target.compare.ComputedValues;
+import org.pgtandem.internal.target.compare.HashedRows;
+import org.pgtandem.internal.target.store.DifferenceStore;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.write.ChangedKeys;
+import org.pgtandem.internal.util.Lists;
+import org.pgtandem.internal.util.ShellQuoting;
+
+/** Compares some tables' generated columns at one point of the stream, on connections of its own, and says why they may differ. */
+final class ComputedComparison {
+    /** @param keys the rows to compare; all if it is empty */
+    record Task(StoredTable table, GeneratedColumns columns, Optional<List<ChangedKeys>> keys) {}
+
+    /** @param nanos how long it took */
+    record Result(StoredTable table, Optional<DifferenceStore.Entry> difference, long nanos) {}
+
+    private final SessionContext sessionContext;
+    private final Scope scope;
+    private final Consumer<Runnable> whileAlert;
+
+    /** @param whileAlert runs work whose locks on the source must give way at once */
+    ComputedComparison(SessionContext sessionContext, Scope scope, Consumer<Runnable> whileAlert) {
+        this.sessionContext = sessionContext;
+        this.scope = scope;
+        this.whileAlert = whileAlert;
+    }
+
+    /** Whether it had to give way, or DDL came after its snapshots. */
+    static boolean wasDisturbed(RuntimeException failure) {
+        return Failures.isTransient(failure)
+                || (failure instanceof DatabaseException database
+                        && !database.hasContext()
+                        && database.hasState(
+                                DatabaseException.UNDEFINED_TABLE, DatabaseException.UNDEFINED_SCHEMA, "42703"));
+    }
+
+    /** @param results is given each as soon as it is known */
+    void run(List<Task> tasks, Consumer<Result> results) {
+        CommandContext context = sessionContext.context();
+        String id = sessionContext.subscription().id();
+        try (Scope comparing = scope.child()) {
+            BothSides<PgConnection> sides = new BothSides<>(
+                    comparing.open(context.source(), CommandContext.readerName(id)),
+                    comparing.open(context.target(), CommandContext.sessionPrefix(id) + "compare"));
+            whileAlert.accept(() -> {
+                SnapshotExporter.export(sessionContext, sides, () -> true);
+                for (Task task : tasks) {
+                    long began = System.nanoTime();
+                    Optional<DifferenceStore.Entry> difference = compare(sides, task);
+                    results.accept(new Result(task.table(), difference, System.nanoTime() - began));
+                }
+            });
+        }
+    }
+
+    private Optional<DifferenceStore.Entry> compare(BothSides<PgConnection> sides, Task task) {
+        StoredTable stored = task.table();
+        // Rolling back to it releases this table's locks.
+        both(sides)
+                .forEach(side -> side.execute(
+                        "SAVEPOINT one_table; LOCK TABLE ONLY " + stored.name().sql() + " IN ACCESS SHARE MODE"));
+        BothSides<Table> tables = new BothSides<>(
+                Tables.read(sides.source(), stored.oid())
+                        .filter(table -> table.name().equals(stored.name()) && hasColumnsOf(stored, table))
+                        .orElseThrow(() -> altered(stored)),
+                Tables.named(sides.target(), stored.name())
+                        .filter(table -> hasColumnsOf(stored, table))
+                        .orElseThrow(() -> altered(stored)));
+        both(sides).forEach(side -> PlannerCalls.requireNone(side, tables.on(side.side())));
+        String condition = new Publication(sides.source(), sessionContext.subscription())
+                .condition(stored.membership())
+                .orElse("true");
+        ComputedValues values = new ComputedValues(sides, tables, stored.layout(), condition);
+        Optional<String> finding;
+        if (!HashedRows.areComparable(sides)) {
+            finding = Optional.of("cannot be compared, because the servers' byte orders differ");
+        } else {
+            int count = task.keys().filter(values::areEqualAt).isPresent() ? 0 : values.countDiffering();
+            finding = Optional.of(count).filter(rows -> rows > 0).map(rows -> describe(rows, sides, task.columns()));
+        }
+        both(sides).forEach(side -> side.execute("ROLLBACK TO one_table; RELEASE one_table"));
+        return finding.map(words -> new DifferenceStore.Entry(
+                DifferenceStore.Kind.COMPUTED,
+                DifferenceStore.rowsOf(stored.name()),
+                "the generated values in "
+                        + Lists.some(task.columns().names().stream()
+                                .map(Sql::readable)
+                                .toList()) + " " + words,
+                "If the source's values are out of date, have it compute them again, with an UPDATE that sets the columns they are made from to themselves."
+                        + " `pgtandem verify --repair "
+                        + ShellQuoting.word(stored.name().toString())
+                        + "` computes the target's again; first put a setting that they need on the function, with ALTER FUNCTION ... SET."
+                        + " To have the source's values copied, make it an ordinary column there with ALTER TABLE ... ALTER ... DROP EXPRESSION.",
+                task.columns().fingerprint()));
+    }
+
+    private static String describe(int rows, BothSides<PgConnection> sides, GeneratedColumns columns) {
+        List<String> causes = new ArrayList<>();
+        List<String> refused = sides.target().codeSettings().refused();
+        if (!refused.isEmpty()) {
+            causes.add("the target does not take the source's " + Lists.some(refused));
+        }
+        if (!columns.functions().isEmpty()) {
+            causes.add(Lists.some(columns.functions())
+                    + " has been replaced since, reads a table, or depends on a role's or a session's own settings");
+        }
+        causes.add(
+                sides.source().major() == sides.target().major()
+                        ? "the servers' collations or dictionaries differ"
+                        : "the servers' versions, collations or dictionaries differ");
+        return "differ from the source's in " + rows + (rows == ComputedValues.MOST_COUNTED ? " or more" : "")
+                + (rows == 1 ? " row" : " rows") + "; the cause may be that " + String.join(", or that ", causes);
+    }
+
+    private static boolean hasColumnsOf(StoredTable stored, Table table) {
+        return table.columnsByName().keySet().containsAll(stored.layout().written());
+    }
+
+    private static RuntimeException altered(StoredTable table) {
+        return Failures.transientFailure(
+                "table " + table.name() + " was altered while its generated columns were compared");
+    }
+
+    private static Stream<PgConnection> both(BothSides<PgConnection> sides) {
+        return Stream.of(sides.source(), sides.target());
+    }
+}

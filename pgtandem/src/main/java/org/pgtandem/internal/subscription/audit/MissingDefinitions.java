@@ -1,0 +1,191 @@
+package org.pgtandem.internal.subscription.audit;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Relation;
+import org.pgtandem.internal.pg.catalog.Relations;
+import org.pgtandem.internal.pg.catalog.Selection;
+import org.pgtandem.internal.pg.catalog.Snapshot;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.pg.storage.UserEventTriggers;
+import org.pgtandem.internal.source.DdlMode;
+import org.pgtandem.internal.source.dump.AdoptedObjects;
+import org.pgtandem.internal.source.dump.ObjectAddress;
+import org.pgtandem.internal.subscription.sync.SessionContext;
+import org.pgtandem.internal.subscription.tables.SchemaPlanner;
+import org.pgtandem.internal.target.schema.ExcludedObjects;
+import org.pgtandem.internal.target.schema.StepRunner;
+import org.pgtandem.internal.target.store.DifferenceStore;
+import org.pgtandem.internal.target.store.MemberStore;
+import org.pgtandem.internal.target.store.RelationStore;
+import org.pgtandem.internal.target.store.SchemaStep;
+import org.pgtandem.internal.target.store.StepStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.TableStore;
+
+/**
+ * The part of an {@link Audit} that creates what comes with no table's rows: partitioned tables that have no partitions,
+ * and objects that an extension has adopted. They are missing after an {@code add}, where no event trigger reports them,
+ * and in a subscription that an earlier release created.
+ */
+final class MissingDefinitions {
+    private final SessionContext sessionContext;
+    private final StoredSubscription subscription;
+    private final PgConnection source;
+    private final PgConnection target;
+    private final Runnable onNewSteps;
+    private AdoptedObjects adopted = AdoptedObjects.NONE;
+    private String adoptedVersion = "";
+
+    /** What was missing after the last attempt. No dump is made for it again, since it needs what is not replicated. */
+    private Set<ObjectAddress> unobtainable = Set.of();
+
+    private List<Long> unobtainableWith = List.of();
+
+    MissingDefinitions(SessionContext sessionContext, PgConnection source, PgConnection target, Runnable onNewSteps) {
+        this.sessionContext = sessionContext;
+        this.subscription = sessionContext.subscription();
+        this.source = source;
+        this.target = target;
+        this.onNewSteps = onNewSteps;
+    }
+
+    /** The source's relations, with those that its extensions have adopted and the target's have not. */
+    Relations readRelations() {
+        String version = AdoptedObjects.version(source) + " " + AdoptedObjects.version(target);
+        if (!version.equals(adoptedVersion)) {
+            adopted = AdoptedObjects.ofInstalled(source, target);
+            adoptedVersion = version;
+        }
+        return new Relations(source, adopted.relations());
+    }
+
+    /** Returns false if the rest of the audit has to wait, since steps are left or DDL has come since the relations were read. */
+    boolean create(Relations relations, long commands) {
+        if (subscription.settings().noSchema()) {
+            return true;
+        }
+        List<Long> parents = new TableDrift(source, target, subscription)
+                .unreplicatedParents(relations).stream().map(Relation::oid).toList();
+        Set<ObjectAddress> missing = new HashSet<>(adopted.addresses());
+        parents.forEach(oid -> missing.add(ObjectAddress.ofRelation(oid)));
+        if (missing.isEmpty() && adopted.doubtful().isEmpty()) {
+            recordDifferences(List.of());
+            return true;
+        }
+        // A table that is on its way brings its parents along.
+        if (!new TableStore(target, subscription.id()).notReadyOids().isEmpty()
+                || new StepStore(target, subscription.id()).count() > 0) {
+            return true;
+        }
+
+        MemberStore members = new MemberStore(target, subscription.id());
+        if (subscription.settings().ddl() != DdlMode.OFF) {
+            members.saveAddedParents(parents);
+        }
+        Selection.Chosen chosen = subscription.settings().selection().exactly(relations, members.admittedWithParents());
+        missing.removeAll(ExcludedObjects.of(source, chosen).objects());
+        chosen.leftOut().forEach(relation -> missing.remove(ObjectAddress.ofRelation(relation.oid())));
+        if (!missing.isEmpty()) {
+            sessionContext.catchUp();
+            if (sessionContext.applier().ddlHistory().count() != commands) {
+                return false;
+            }
+        }
+        List<AdoptedObjects.Member> strays = adopted.carried().stream()
+                .filter(member -> missing.contains(member.address()))
+                .toList();
+        if (!missing.isEmpty() && !(unobtainable.containsAll(missing) && unobtainableWith.equals(chosen.tableOids()))) {
+            boolean leftSteps = define(missing);
+            unobtainable = missing;
+            unobtainableWith = chosen.tableOids();
+            if (leftSteps) {
+                onNewSteps.run();
+                return false;
+            }
+        }
+        recordDifferences(strays);
+        return true;
+    }
+
+    /** Like an {@link org.pgtandem.internal.subscription.tables.AddedTableSchema}, it acts where the applier has passed all DDL that the dump sees, and no other. */
+    private boolean define(Set<ObjectAddress> missing) {
+        List<SchemaStep> steps = new ArrayList<>();
+        source.inTransaction(() -> {
+            source.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY");
+            String exported = Snapshot.export(source);
+            Snapshot snapshot = Snapshot.current(source);
+            sessionContext.catchUp();
+            SchemaPlanner schema = new SchemaPlanner(sessionContext.context(), subscription, source, source, target);
+            Selection.Chosen chosen = schema.chosenWith(Set.of());
+            steps.addAll(schema.forMissing(exported, missing, chosen));
+            Map<Long, TableName> others = schema.otherRelations(chosen);
+            sessionContext.catchUp();
+            sessionContext.applier().between(List.of(), () -> {
+                Set<Long> oids = missing.stream().map(ObjectAddress::oid).collect(toSet());
+                if (sessionContext.applier().ddlHistory().outdates(snapshot, oids)) {
+                    throw Failures.transientFailure("DDL has changed the source's schema since it was read");
+                }
+                target.inTransaction(() -> store(steps, others));
+            });
+        });
+        return steps.stream().anyMatch(step -> step.stage() != SchemaStep.Stage.DEFINITION);
+    }
+
+    private void store(List<SchemaStep> steps, Map<Long, TableName> others) {
+        target.execute("SET LOCAL lock_timeout = '500ms'");
+        new StepStore(target, subscription.id()).insert(steps);
+        new StepRunner(target, subscription.id())
+                .define(
+                        steps.stream()
+                                .filter(step -> step.stage() == SchemaStep.Stage.DEFINITION)
+                                .toList(),
+                        () -> source);
+        // Sequences are listed by the audit, which also starts to follow them.
+        RelationStore relations = new RelationStore(target, subscription.id());
+        Set<Long> sequences = Set.copyOf(source.queryLongs("SELECT seqrelid FROM pg_sequence"));
+        others.keySet().removeAll(sequences);
+        relations.expect(others);
+        relations.resolve();
+    }
+
+    /** @param strays adopted objects that were no members on the target, which may have them all the same */
+    private void recordDifferences(List<AdoptedObjects.Member> strays) {
+        List<DifferenceStore.Entry> found = new ArrayList<>();
+        for (AdoptedObjects.Member member : strays) {
+            try {
+                target.inTransaction(() -> UserEventTriggers.withoutCarried(target, () -> {
+                    target.execute("SET LOCAL lock_timeout = '500ms'");
+                    target.tryInSavepoint(member.adoption(), AdoptedObjects.ALREADY_A_MEMBER);
+                }));
+            } catch (DatabaseException failure) {
+                if (!failure.hasState("42", "0A", DatabaseException.UNDEFINED_SCHEMA)) {
+                    throw failure;
+                }
+                found.add(difference(member, "only on the source (" + failure.explanation() + ")"));
+            }
+        }
+        adopted.doubtful()
+                .forEach(member -> found.add(
+                        difference(member, "on the source, and the target's version of that does not have it")));
+        new DifferenceStore(target, subscription.id()).replace(DifferenceStore.Kind.EXTENSION_MEMBER, found);
+    }
+
+    private static DifferenceStore.Entry difference(AdoptedObjects.Member member, String how) {
+        return new DifferenceStore.Entry(
+                DifferenceStore.Kind.EXTENSION_MEMBER,
+                member.identity(),
+                "it is a member of extension " + member.extension() + " " + how,
+                "Create it on the target if it is not there, and have the extension's owner run: " + member.adoption()
+                        + ".",
+                "");
+    }
+}

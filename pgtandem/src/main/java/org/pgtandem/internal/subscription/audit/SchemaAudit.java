@@ -1,0 +1,263 @@
+package org.pgtandem.internal.subscription.audit;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.pgtandem.internal.check.inventory.RepairedObjects;
+import org.pgtandem.internal.fence.Fence;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Relations;
+import org.pgtandem.internal.pg.catalog.Selection;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.source.ddl.DdlCapture;
+import org.pgtandem.internal.source.ddl.DdlLog;
+import org.pgtandem.internal.subscription.sync.SessionContext;
+import org.pgtandem.internal.subscription.tables.SchemaPlanner;
+import org.pgtandem.internal.target.schema.ObjectMismatch;
+import org.pgtandem.internal.target.schema.SchemaComparison;
+import org.pgtandem.internal.target.schema.SchemaDrift;
+import org.pgtandem.internal.target.store.DifferenceStore;
+import org.pgtandem.internal.target.store.MemberStore;
+import org.pgtandem.internal.target.store.RelationStore;
+import org.pgtandem.internal.target.store.RoleStore;
+import org.pgtandem.internal.target.store.RowDifferences;
+import org.pgtandem.internal.target.store.SchemaStep;
+import org.pgtandem.internal.target.store.StepStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionSettings;
+import org.pgtandem.internal.target.store.SubscriptionStore;
+import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+
+/** The part of an {@link Audit} that looks for changes to the schema which the stream has not brought. */
+public final class SchemaAudit {
+    /** A problem's key tells programs that {@code skip} can pass over it. With this one, that accepts a difference. */
+    public static final String DIFFERENCES_KEY = DdlLog.KEY_PREFIX + "differences";
+
+    /** Each refresh writes the view's row in pg_class, a concurrent one too. */
+    private static final String VIEW_VERSIONS =
+            "SELECT oid, xmin::text FROM pg_class WHERE relkind = 'm' AND relispopulated ORDER BY oid";
+
+    private final SessionContext sessionContext;
+    private final StoredSubscription subscription;
+    private final PgConnection source;
+    private final PgConnection target;
+    private final Runnable onNewSteps;
+    private final DifferenceStore differences;
+
+    /** What the last comparison found. A difference counts when two in a row find it, since DDL can come during one. */
+    private Set<DifferenceStore.Entry> suspected = Set.of();
+
+    SchemaAudit(SessionContext sessionContext, PgConnection source, PgConnection target, Runnable onNewSteps) {
+        this.sessionContext = sessionContext;
+        this.subscription = sessionContext.subscription();
+        this.source = source;
+        this.target = target;
+        this.onNewSteps = onNewSteps;
+        this.differences = new DifferenceStore(target, subscription.id());
+    }
+
+    /**
+     * Returns false if it could not compare, because the target is still being filled, or if it has to compare again.
+     */
+    boolean run() {
+        SubscriptionSettings settings = subscription.settings();
+        if (settings.capturesDdl()) {
+            requireTriggers();
+        }
+        TableStore tables = new TableStore(target, subscription.id());
+        if (tables.readyVersion().isEmpty() || new StepStore(target, subscription.id()).count() > 0) {
+            return false;
+        }
+        if (settings.noSchema()) {
+            clearRepaired(new BothSides<>(source, target), subscription, Set.of());
+        } else {
+            new RoleStore(target, subscription.id()).renamedOn(source);
+            if (!compare()) {
+                return false;
+            }
+        }
+        if (!settings.capturesDdl()) {
+            refreshViews();
+        }
+        return true;
+    }
+
+    private void requireTriggers() {
+        DdlCapture capture = new DdlCapture(source, subscription);
+        capture.problem().ifPresent(problem -> {
+            throw PgtandemException.blocked(problem);
+        });
+        capture.interruption().ifPresent(version -> {
+            requireSkipped(
+                    version,
+                    Problem.of(
+                            "our event triggers on the source have been altered",
+                            "Any DDL that was made while they were off has not been recorded.",
+                            "Repeat that DDL on the target, if there was any, and run `pgtandem skip`."));
+            capture.acceptInterruption(version);
+        });
+    }
+
+    /** Returns false if it has found something for the first time. */
+    private boolean compare() {
+        long commands = sessionContext.applier().ddlHistory().count();
+        SchemaDrift drift = new SchemaDrift(new BothSides<>(source, target), subscription);
+        List<ObjectMismatch> drifted = List.of();
+        if (drift.hasChanged()) {
+            sessionContext.catchUp();
+            if (drift.isAfterGap()) {
+                listWhatWasMadeByHand(commands);
+            }
+            drifted = drift.compare();
+        }
+        Set<DifferenceStore.Entry> earlier = suspected;
+        suspected = drifted.stream().map(ObjectMismatch::entry).collect(toSet());
+        boolean tried =
+                drift.repair(drifted).map(work -> repair(work, commands)).orElse(true);
+        List<ObjectMismatch> lasting = drifted.stream()
+                .filter(mismatch -> earlier.contains(mismatch.entry()))
+                .toList();
+        if (!tried) {
+            suspected = Set.of();
+            return false;
+        }
+        List<DifferenceStore.Entry> open = record(lasting, drift);
+        clearRepaired(new BothSides<>(source, target), subscription, suspected);
+        if (lasting.size() == drifted.size()) {
+            drift.forgetSkipped();
+        }
+        if (!open.isEmpty()) {
+            throw PgtandemException.blocked(
+                    DifferenceStore.describe(describe(drift), open).at(null, DIFFERENCES_KEY, null));
+        }
+        if (drifted.isEmpty() && drift.isAfterGap()) {
+            drift.closeGap();
+        }
+        return drifted.isEmpty();
+    }
+
+    /** Returns false if DDL has come since the source was read. */
+    private boolean repair(Runnable work, long commands) {
+        // The applier must look at the tables again, since a new owner changes how one is written to.
+        return sessionContext.applier().between(new TableStore(target, subscription.id()).oids(), () -> {
+            if (sessionContext.applier().ddlHistory().count() != commands) {
+                return false;
+            }
+            target.inTransaction(() -> {
+                target.execute("SET LOCAL lock_timeout = '500ms'");
+                work.run();
+                new Fence(target).allowLoginTriggers();
+            });
+            return true;
+        });
+    }
+
+    /** Returns those that the user has yet to decide on. */
+    private List<DifferenceStore.Entry> record(List<ObjectMismatch> lasting, SchemaDrift drift) {
+        if (!lasting.isEmpty()) {
+            target.inTransaction(() -> {
+                differences.record(lasting.stream().map(ObjectMismatch::entry).toList());
+                lasting.stream()
+                        .filter(drift::wasSkipped)
+                        .map(ObjectMismatch::identity)
+                        .forEach(differences::accept);
+            });
+        }
+        return lasting.stream()
+                .filter(mismatch -> !drift.wasSkipped(mismatch))
+                .map(ObjectMismatch::entry)
+                .toList();
+    }
+
+    /**
+     * Forgets the open differences in definitions that are gone, whoever found them, and describes the rest as they are now.
+     *
+     * @param standing those that are known to be still there
+     */
+    static void clearRepaired(
+            BothSides<PgConnection> sides, StoredSubscription subscription, Set<DifferenceStore.Entry> standing) {
+        new RowDifferences(sides.target(), subscription.id()).clearFormerTables();
+        RepairedObjects.clear(sides, subscription);
+        DifferenceStore differences = new DifferenceStore(sides.target(), subscription.id());
+        Set<String> doubtful = differences.open().stream()
+                .filter(entry -> entry.kind() == DifferenceStore.Kind.DEFINITION && !standing.contains(entry))
+                .map(DifferenceStore.Entry::name)
+                .collect(Collectors.toCollection(HashSet::new));
+        if (!doubtful.isEmpty()) {
+            List<DifferenceStore.Entry> remaining = new SchemaComparison(
+                            sides, subscription.settings(), subscription.id())
+                    .mismatches().stream()
+                            .filter(mismatch -> doubtful.contains(mismatch.identity()))
+                            .map(ObjectMismatch::entry)
+                            .toList();
+            differences.record(remaining);
+            remaining.forEach(entry -> doubtful.remove(entry.name()));
+            differences.clear(DifferenceStore.Kind.DEFINITION, doubtful);
+        }
+    }
+
+    private String describe(SchemaDrift drift) {
+        if (drift.isAfterGap()) {
+            return "the schemas differ after a gap in the stream, whose DDL cannot be replayed";
+        }
+        return "the source's schema has changed in a way that "
+                + (subscription.settings().capturesDdl()
+                        ? "the stream has not brought"
+                        : "cannot be carried without event triggers");
+    }
+
+    /** What the user has made by hand is ours from now on, so that later DDL on it is carried. */
+    private void listWhatWasMadeByHand(long commands) {
+        Selection.Chosen chosen = subscription
+                .settings()
+                .selection()
+                .exactly(
+                        new Relations(source),
+                        new MemberStore(target, subscription.id())
+                                .withParents(new TableStore(target, subscription.id()).oids()));
+        Map<Long, TableName> others = new SchemaPlanner(sessionContext.context(), subscription, source, source, target)
+                .otherRelations(chosen);
+        sessionContext.catchUp();
+        if (sessionContext.applier().ddlHistory().count() != commands) {
+            throw Failures.transientFailure("the source's schema has just changed");
+        }
+        new RelationStore(target, subscription.id()).add(others);
+    }
+
+    private void refreshViews() {
+        Map<Long, String> versions = new LinkedHashMap<>();
+        source.query(VIEW_VERSIONS, row -> Map.entry(row.number(1), row.text(2)))
+                .forEach(view -> versions.put(view.getKey(), view.getValue()));
+        if (versions.isEmpty()) {
+            return;
+        }
+        sessionContext.catchUp();
+        List<String> changed = new ArrayList<>();
+        target.inTransaction(() -> {
+            changed.addAll(new RelationStore(target, subscription.id()).saveRowsVersions(versions));
+            changed.forEach(view -> new StepStore(target, subscription.id())
+                    .append(SchemaStep.Stage.LAST, SchemaStep.REFRESH, view, view, List.of()));
+        });
+        if (!changed.isEmpty()) {
+            onNewSteps.run();
+        }
+    }
+
+    /** @param finding tells this problem from a later one, so that one {@code skip} passes over no more */
+    private void requireSkipped(Object finding, Problem problem) {
+        String key = DdlLog.KEY_PREFIX + Integer.toHexString(finding.hashCode());
+        if (!new SubscriptionStore(target).skipsDdl(subscription.id(), key)) {
+            throw PgtandemException.blocked(problem.at(null, key, null));
+        }
+    }
+}

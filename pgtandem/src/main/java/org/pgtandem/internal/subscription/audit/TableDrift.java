@@ -1,0 +1,174 @@
+package org.pgtandem.internal.subscription.audit;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Relation;
+import org.pgtandem.internal.pg.catalog.Relations;
+import org.pgtandem.internal.pg.catalog.Selection;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.source.DdlMode;
+import org.pgtandem.internal.source.Publication;
+import org.pgtandem.internal.source.ReplicaIdentityRepair;
+import org.pgtandem.internal.source.TableLayout;
+import org.pgtandem.internal.target.store.MemberStore;
+import org.pgtandem.internal.target.store.RelationStore;
+import org.pgtandem.internal.target.store.RequestStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.internal.util.Lists;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+
+/** Compares the source's catalog with what the subscription knows, for whatever has left no trace in the stream. */
+public final class TableDrift {
+    private static final String ENUMS =
+            "SELECT enumtypid::regtype::text, string_agg(quote_literal(enumlabel), ', ' ORDER BY enumsortorder) FROM pg_enum GROUP BY 1";
+
+    private final PgConnection source;
+    private final PgConnection target;
+    private final StoredSubscription subscription;
+    private final TableStore tables;
+
+    public TableDrift(PgConnection source, PgConnection target, StoredSubscription subscription) {
+        this.source = source;
+        this.target = target;
+        this.subscription = subscription;
+        this.tables = new TableStore(target, subscription.id());
+    }
+
+    /** The ready tables that were altered, rewritten, dropped on either side, or taken out of the publication. */
+    List<StoredTable> changedTables() {
+        List<StoredTable> stored = tables.all();
+        new ReplicaIdentityRepair(source, subscription).mend();
+        Map<Long, Long> memberships = new Publication(source, subscription).memberships();
+        List<StoredTable> changed = new ArrayList<>();
+        for (List<StoredTable> some : Lists.split(
+                stored.stream()
+                        .filter(table -> table.streams() && table.standing() == StoredTable.Standing.MEMBER)
+                        .toList(),
+                Tables.AT_ONCE)) {
+            Map<Long, Table> current =
+                    Tables.read(source, some.stream().map(StoredTable::oid).toList());
+            Set<String> lost = Set.copyOf(target.queryStrings(
+                    "SELECT name FROM unnest(?::text[]) name WHERE to_regclass(name) IS NULL",
+                    some.stream().map(table -> table.name().sql()).toList()));
+            for (StoredTable table : some) {
+                Table now = current.get(table.oid());
+
+                if (table.isReady()
+                        && (now == null
+                                || lost.contains(table.name().sql())
+                                || memberships.getOrDefault(table.oid(), 0L) != table.membership()
+                                || hasChanged(table, now))) {
+                    changed.add(table);
+                }
+            }
+        }
+        return changed;
+    }
+
+    /** For when DDL is not carried: blocks on what makes replicated tables read differently on the two sides. */
+    void requireNoneThatBlocks(Relations relations) {
+        Set<Long> replicated = Set.copyOf(tables.oids());
+        Set<Relation> parents = relations.all().stream()
+                .filter(table -> replicated.contains(table.oid()))
+                .flatMap(table -> Stream.concat(Stream.of(table), relations.ancestors(table).stream()))
+                .collect(toSet());
+        for (Relation table : unreplicated(relations)) {
+            relations.ancestors(table).stream()
+                    .filter(parents::contains)
+                    .findFirst()
+                    .ifPresent(parent -> {
+                        throw PgtandemException.blocked(Problem.of(
+                                        "table " + parent.name() + " has a new "
+                                                + (table.partition() ? "partition" : "heir") + " on the source, "
+                                                + table.name() + ", which is not replicated",
+                                        null,
+                                        "Run `pgtandem add " + table.name() + "`.")
+                                .at(parent.name().toString(), null, null));
+                    });
+        }
+        Set<String> usedTypes = Set.copyOf(source.queryStrings(
+                "SELECT DISTINCT coalesce(nullif(typelem, 0), nullif(typbasetype, 0), t.oid)::regtype::text FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = ANY (?::oid[]) AND t.oid >= 16384",
+                replicated));
+        Map<String, String> onTarget = enums(target);
+        enums(source).forEach((type, labels) -> {
+            String targetLabels = onTarget.getOrDefault(type, labels);
+            if (usedTypes.contains(type) && !subscription.settings().noSchema() && !targetLabels.equals(labels)) {
+                throw PgtandemException.blocked(Problem.of(
+                        "type " + type + " has other labels on the source than on the target",
+                        "The source has (" + labels + "), the target (" + targetLabels + ").",
+                        "Make the same change on the target with ALTER TYPE."));
+            }
+        });
+    }
+
+    private boolean hasChanged(StoredTable table, Table now) {
+        if (!TableLayout.of(now, source.major(), table.layout().filter()).equals(table.layout())
+                || now.storage().isRewriteOf(table.storage())) {
+            return true;
+        }
+        if (!now.storage().equals(table.storage())) {
+            tables.saveStorage(table, now.storage());
+        }
+        return false;
+    }
+
+    /** The tables that the user would expect to be replicated, and that are not. */
+    public List<Relation> unreplicated(Relations relations) {
+        Set<Long> accountedFor = new HashSet<>();
+        new RequestStore(target, subscription.id())
+                .pending()
+                .forEach(request -> accountedFor.addAll(request.tables().keySet()));
+        accountedFor.addAll(tables.oids());
+        return expected(relations, table -> table.isLeafTable() && !accountedFor.contains(table.oid()));
+    }
+
+    /** The same for partitioned tables. Where DDL is not carried, a new one is not expected. */
+    List<Relation> unreplicatedParents(Relations relations) {
+        Set<Long> listed =
+                new RelationStore(target, subscription.id()).targets().keySet();
+        Set<Long> added = new MemberStore(target, subscription.id()).addedParents();
+        List<Relation> unlisted = relations.all().stream()
+                .filter(table -> table.kind() == 'p' && !listed.contains(table.oid()))
+                .toList();
+        Set<Relation> expected = unlisted.isEmpty() || subscription.settings().ddl() == DdlMode.OFF
+                ? Set.of()
+                : Set.copyOf(expected(relations, Set.copyOf(unlisted)::contains));
+        return unlisted.stream()
+                .filter(table -> added.contains(table.oid()) || expected.contains(table))
+                .toList();
+    }
+
+    private List<Relation> expected(Relations relations, Predicate<Relation> candidate) {
+        MemberStore members = new MemberStore(target, subscription.id());
+        Set<Long> removed = members.removed();
+        Selection selection = subscription.settings().selection();
+        Set<Relation> selected = selection.included(relations);
+        Set<Relation> excluded = selection.excluded(relations);
+        Set<Long> addedParents = members.addedParents();
+        return relations.all().stream()
+                .filter(table -> candidate.test(table) && !removed.contains(table.oid()) && !excluded.contains(table))
+                .filter(table -> !table.partition()
+                        || relations.ancestors(table).stream().noneMatch(parent -> removed.contains(parent.oid())))
+                .filter(table -> selected.contains(table)
+                        || relations.ancestors(table).stream().anyMatch(parent -> addedParents.contains(parent.oid())))
+                .toList();
+    }
+
+    private static Map<String, String> enums(PgConnection connection) {
+        return connection.query(ENUMS, row -> Map.entry(row.text(1), row.text(2))).stream()
+                .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
+    }
+}

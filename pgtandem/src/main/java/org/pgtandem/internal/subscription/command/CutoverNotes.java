@@ -1,0 +1,31 @@
+package org.pgtandem.internal.subscription.command;
+
+import java.util.Optional;
+import org.pgtandem.internal.fence.Fence;
+import org.pgtandem.internal.fence.FenceClaim;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.target.store.CutoverStore;
+
+/** What {@code status} says of a cutover that is not over. */
+final class CutoverNotes {
+    private static final String FINISH = "`pgtandem cutover --yes` finishes it (with --failback if it had that)";
+
+    private CutoverNotes() {}
+
+    static Optional<String> on(PgConnection connection, String name) {
+        if (new CutoverStore(connection, name)
+                .find()
+                .filter(entry -> !entry.finished())
+                .isPresent()) {
+            return Optional.of("a cutover is decided but unfinished; " + FINISH);
+        }
+        return new Fence(connection)
+                .holdersNamed(name).stream()
+                        .filter(claim -> claim.side() == Side.TARGET)
+                        .findFirst()
+                        .map(claim -> "a cutover is under way, or was cut short"
+                                + (claim.stage() == FenceClaim.Stage.RAISED ? " with the source fenced" : "")
+                                + "; " + FINISH + ", and `pgtandem cutover --abort` undoes it");
+    }
+}

@@ -1,0 +1,173 @@
+package org.pgtandem.internal.subscription.command;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Predicate;
+import org.pgtandem.internal.fence.Fence;
+import org.pgtandem.internal.fence.FenceClaim;
+import org.pgtandem.internal.fence.FenceRemoval;
+import org.pgtandem.internal.pg.LeaderLock;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.runtime.FaultPoint;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.source.SourceCleanup;
+import org.pgtandem.internal.source.Watchdog;
+import org.pgtandem.internal.source.store.SourceRegistry;
+import org.pgtandem.internal.source.store.StreamStore;
+import org.pgtandem.internal.target.constraints.BypassedConstraints;
+import org.pgtandem.internal.target.constraints.SuspendedConstraints;
+import org.pgtandem.internal.target.extension.BackgroundWork;
+import org.pgtandem.internal.target.extension.CronJobs;
+import org.pgtandem.internal.target.schema.CodeOwner;
+import org.pgtandem.internal.target.store.CutoverStore;
+import org.pgtandem.internal.target.store.StepStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionStore;
+import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.model.PgtandemException;
+
+/** The steps of {@code drop}, and the lines that tell of them. Each can be repeated. */
+final class DropSteps {
+    static final String SESSION = "pgtandem drop";
+
+    private final String name;
+    private final Scope scope;
+    private final boolean unfence;
+    private final List<String> done = new ArrayList<>();
+
+    DropSteps(String name, Scope scope, boolean unfence) {
+        this.name = name;
+        this.scope = scope;
+        this.unfence = unfence;
+    }
+
+    List<String> done() {
+        return List.copyOf(done);
+    }
+
+    /** Keeps runs and cutovers away for as long as the connection lasts. */
+    void takeOver(PgConnection target) {
+        LeaderLock leaderLock = new LeaderLock(target, name);
+        if (!leaderLock.takeSoon()) {
+            throw running("Its session on the " + target.side() + " has pid "
+                    + leaderLock.holder().orElse(0L) + ".");
+        }
+    }
+
+    void keepCutoversOut(PgConnection connection) {
+        if (!new Fence(connection)
+                .holdersNamed(name).stream()
+                        .allMatch(claim -> CutoverStore.leaderLock(connection, claim.subscription())
+                                .takeSoon())) {
+            throw PgtandemException.refused(
+                    "a cutover is at work", null, "Let it finish, or end it with `pgtandem cutover --abort`.");
+        }
+    }
+
+    /** The target's record goes last, so a drop that is cut short can be repeated. */
+    void drop(CommandContext context, StoredSubscription subscription, PgConnection source, PgConnection target) {
+        SourceCleanup.endSessions(target, subscription.id());
+        SourceCleanup.endSessions(source, subscription.id());
+        new StreamStore(source).noteNamesake(name);
+        new SubscriptionStore(target).markDropping(subscription.id());
+        context.reached(FaultPoint.DROP_BEGUN);
+        if (!subscription.settings().onlySequences()) {
+            cleanSource(context, subscription, source.side());
+        }
+        cleanTarget(subscription, target);
+    }
+
+    void cleanTarget(StoredSubscription subscription, PgConnection target) {
+        String id = subscription.id();
+        putBackSetAside(target, id);
+        releaseHeldBack(target, id);
+        BackgroundWork.startMaintenance(target, id);
+        int unfinished = new TableStore(target, id).notReadyOids().size() + new StepStore(target, id).count();
+        if (subscription.settings().noOwner()) {
+            CodeOwner.drop(target, id).ifPresent(outcome -> done.add(target.side() + ": " + outcome));
+        }
+        new SubscriptionStore(target).delete(id);
+        done.add(target.side() + ": removed the subscription's state; the replicated schema and rows stay"
+                + (unfinished > 0 ? ", but their copy was not complete" : ""));
+    }
+
+    /** @param original the words that name the target which has the slot */
+    void cleanCopyOfTarget(StoredSubscription subscription, PgConnection target, String original) {
+        cleanTarget(subscription, target);
+        done.add("source: left as it is, because this target is a copy, and slot " + subscription.objectName()
+                + " belongs to " + original + "; if that one is gone, run drop again with it as --target");
+    }
+
+    /** For a target that is out of reach or has lost its record. The source knows it only by the words that named it. */
+    void cleanOrphans(CommandContext context, PgConnection source) {
+        for (SourceRegistry.Subscriber subscriber : SourceRegistry.subscribers(source)) {
+            if (!subscriber.name().equals(name)
+                    || !subscriber.target().equals(context.target().toString())) {
+                continue;
+            }
+            StoredSubscription orphan = StoredSubscription.knownOnlyBy(subscriber.id(), name);
+            if (source.queryBoolean(
+                    "SELECT active FROM pg_replication_slots WHERE slot_name = ? AND database = current_database()",
+                    orphan.objectName())) {
+                throw running("Its slot on the " + source.side() + " is in use.");
+            }
+            cleanSource(context, orphan, source.side());
+        }
+    }
+
+    /** Gives up the claims that pass a test, except that a fenced source stays so unless the user has said otherwise. */
+    void releaseFence(PgConnection connection, Predicate<FenceClaim> ours) {
+        Fence fence = new Fence(connection);
+        List<FenceClaim> released = fence.release(
+                claim -> claim.name().equals(name) && ours.test(claim) && (unfence || !claim.closesSource()));
+        if (fence.holdersNamed(name).stream().anyMatch(ours)) {
+            done.add(connection.side() + ": the fence stays; `pgtandem drop --yes --unfence` lifts it");
+        } else if (released.stream().anyMatch(FenceClaim::isRaised) && !fence.isUp()) {
+            done.add(connection.side() + ": lifted the fence");
+        }
+        FenceRemoval.removeFence(connection);
+    }
+
+    private void putBackSetAside(PgConnection target, String id) {
+        BypassedConstraints aside = new BypassedConstraints(target, id);
+        aside.all().forEach(entry -> done.add(target.side() + ": put back " + entry.what() + ", which was set aside"));
+        aside.restore(() -> {});
+        aside.validate(false).forEach(problem -> done.add(target.side() + ": " + problem));
+    }
+
+    /** Nothing tells whether the database is to be a primary or a copy, and a job that runs twice cannot be undone. */
+    void notePausedJobs(PgConnection connection) {
+        new CronJobs(connection).pausedNote().ifPresent(note -> done.add(connection.side() + ": " + note));
+    }
+
+    private void releaseHeldBack(PgConnection target, String id) {
+        SuspendedConstraints held = new SuspendedConstraints(target, id);
+        if (held.count() > 0) {
+            done.add(target.side() + ": put back the foreign keys, triggers and rules that were held back");
+        }
+        held.end();
+        held.release().forEach(problem -> done.add(target.side() + ": " + problem));
+    }
+
+    /** @param side what the user calls the database; a way back's source is the given target */
+    private void cleanSource(CommandContext context, StoredSubscription subscription, Side side) {
+        try (Scope cleaning = scope.child()) {
+            PgConnection source =
+                    cleaning.open(context.source(), CommandContext.sessionPrefix(subscription.id()) + "drop");
+            SourceCleanup.endSessions(source, subscription.id());
+            new Watchdog(subscription).startOnSource(cleaning, context.source());
+            SourceCleanup.removeFromSource(source, subscription, context.faults())
+                    .forEach(line -> done.add(side + line.substring(line.indexOf(':'))));
+        }
+    }
+
+    private PgtandemException running(String detail) {
+        return PgtandemException.refused(
+                "subscription " + Sql.literal(name) + " is running",
+                detail,
+                "Stop `pgtandem run` and its standbys first.");
+    }
+}

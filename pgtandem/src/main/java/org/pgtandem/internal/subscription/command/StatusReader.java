@@ -1,0 +1,315 @@
+package org.pgtandem.internal.subscription.command;
+
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.source.Publication;
+import org.pgtandem.internal.source.Slot;
+import org.pgtandem.internal.source.SlotContinuity;
+import org.pgtandem.internal.target.constraints.BypassedConstraints;
+import org.pgtandem.internal.target.constraints.SuspendedConstraints;
+import org.pgtandem.internal.target.store.ConflictStore;
+import org.pgtandem.internal.target.store.DifferenceStore;
+import org.pgtandem.internal.target.store.ParkStore;
+import org.pgtandem.internal.target.store.PositionStore;
+import org.pgtandem.internal.target.store.ProblemStore;
+import org.pgtandem.internal.target.store.RequestStore;
+import org.pgtandem.internal.target.store.SequenceRoundStore;
+import org.pgtandem.internal.target.store.StepStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.SubscriptionStore;
+import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.internal.util.Lists;
+import org.pgtandem.model.Conflict;
+import org.pgtandem.model.Problem;
+import org.pgtandem.model.Status;
+import org.pgtandem.model.TableStatus;
+
+/** The {@code status} command. It needs no run, and makes do without the source. */
+public final class StatusReader {
+    private record TableReport(
+            String name,
+            TableStatus.State state,
+            long copiedRows,
+            double copiedFraction,
+            long sizeBytes,
+            Optional<Problem> error)
+            implements TableStatus {}
+
+    private record Report(
+            String name,
+            Status.State state,
+            boolean reversed,
+            Optional<String> position,
+            OptionalLong lagBytes,
+            Optional<Duration> lag,
+            OptionalLong retainedWalBytes,
+            long parkedBytes,
+            Optional<Problem> error,
+            List<String> waitingFor,
+            List<String> warnings,
+            List<TableStatus> tables,
+            Map<Conflict.Kind, Long> conflicts,
+            List<String> needingVerify,
+            List<String> copiedOnce,
+            int pendingSchemaSteps,
+            int sequenceCount,
+            Optional<Duration> sequenceAge)
+            implements Status {}
+
+    /** What only the source can tell. */
+    private record SourceView(
+            Optional<Slot.State> slot, Instant now, Optional<Problem> problem, Map<Long, Long> memberships) {}
+
+    private final @Nullable Supplier<PgConnection> source;
+    private final PgConnection target;
+    private final List<String> warnings = new ArrayList<>();
+
+    public StatusReader(@Nullable Supplier<PgConnection> source, PgConnection target) {
+        this.source = source;
+        this.target = target;
+    }
+
+    public Status read(String name) {
+        return read(name, false);
+    }
+
+    /** @param reversed whether this is a way back, seen from the databases as the user gave them */
+    public Status read(String name, boolean reversed) {
+        SubscriptionStore store = new SubscriptionStore(target);
+        StoredSubscription subscription = store.require(name);
+        String id = subscription.id();
+        boolean established = subscription.phase() == StoredSubscription.Phase.RUNNING;
+        boolean running = store.leader(name).isPresent();
+        List<RequestStore.Request> requests = new RequestStore(target, id)
+                .pending().stream().filter(request -> request.kind().isWork()).toList();
+        List<StoredTable> tables = new TableStore(target, id).all();
+        boolean streams = established && !subscription.settings().onlySequences();
+        Optional<SequenceRoundStore.Round> sequences =
+                new SequenceRoundStore(target, id).last().filter(round -> round.count() > 0);
+        sequences.ifPresent(round -> warnings.addAll(round.troubles()));
+        Optional<SourceView> view = streams ? viewSource(subscription) : Optional.empty();
+        PositionStore.Position position = new PositionStore(target, id).read();
+        List<ProblemStore.Entry> problems = problems(id, view);
+        int steps = new StepStore(target, id).count();
+        List<BypassedConstraints.Entry> aside = new BypassedConstraints(target, id).all();
+        if (!aside.isEmpty()) {
+            warnings.add("set aside on the target, until `pgtandem cutover` or `pgtandem drop`: " + Lists.some(aside));
+        }
+        long held = new SuspendedConstraints(target, id).count();
+        if (held > 0) {
+            warnings.add(
+                    held
+                            + " foreign keys, triggers and rules are held back on the target, until `pgtandem cutover` or `pgtandem drop`");
+        }
+        Optional<Slot.State> slot = view.flatMap(SourceView::slot);
+        Optional<Long> lagBytes = slot.map(
+                state -> Math.max(0, state.current().value() - position.lsn().value()));
+        Map<Conflict.Kind, Long> conflicts = new ConflictStore(target, id).counts();
+        collectWarnings(
+                subscription, running, slot, conflicts.getOrDefault(Conflict.Kind.DELETE_MISSING, 0L), problems);
+        boolean copying = !established
+                || steps > 0
+                || !requests.isEmpty()
+                || !tables.stream().allMatch(StoredTable::isReady);
+        return new Report(
+                name,
+                afterCutover(
+                        subscription,
+                        reversed,
+                        subscription.paused() ? Status.State.PAUSED : state(problems, running, copying)),
+                reversed,
+                streams ? Optional.of(position.lsn().toString()) : Optional.empty(),
+                optionalLong(lagBytes),
+                lagBytes.map(bytes -> lag(bytes, position, view.orElseThrow().now())),
+                optionalLong(slot.map(Slot.State::retainedBytes)),
+                new ParkStore(target, id).state().bytes(),
+                problems.stream().map(ProblemStore.Entry::problem).findFirst(),
+                running ? subscription.waitingFor() : List.of(),
+                List.copyOf(warnings),
+                withRequests(tables, requests, table -> report(table, problems, view)),
+                conflicts,
+                new TableStore(target, id)
+                        .needingVerify().stream()
+                                .map(table -> table.name().toString())
+                                .toList(),
+                Stream.concat(
+                                tables.stream()
+                                        .filter(table -> !table.streams())
+                                        .map(table -> "unlogged table " + table.name()),
+                                subscription.copiedOnce().stream())
+                        .toList(),
+                steps,
+                sequences.map(SequenceRoundStore.Round::count).orElse(0),
+                sequences.map(SequenceRoundStore.Round::age));
+    }
+
+    private Optional<SourceView> viewSource(StoredSubscription subscription) {
+        if (source == null) {
+            return Optional.empty();
+        }
+        try {
+            PgConnection connection = source.get();
+            subscription.requireSource(connection);
+            CutoverNotes.on(connection, subscription.name()).ifPresent(warnings::add);
+            Optional<Problem> problem = SlotContinuity.problemOfTarget(connection, target, subscription);
+            return Optional.of(new SourceView(
+                    new Slot(connection, subscription).state(),
+                    Instant.ofEpochMilli(connection.queryLong("SELECT (extract(epoch FROM now()) * 1000)::int8")),
+                    problem,
+                    new Publication(connection, subscription).memberships()));
+        } catch (DatabaseException failure) {
+            warnings.add("the source does not answer. " + failure.explanation());
+            return Optional.empty();
+        }
+    }
+
+    /** The stored errors, and what the source shows now, since no run may be up to notice it. */
+    private List<ProblemStore.Entry> problems(String id, Optional<SourceView> view) {
+        List<ProblemStore.Entry> problems = new ArrayList<>(new ProblemStore(target, id).all());
+        view.flatMap(SourceView::problem).ifPresent(problem -> {
+            problems.removeIf(entry -> entry.subject().equals(ProblemStore.STREAM));
+            problems.add(0, new ProblemStore.Entry(ProblemStore.STREAM, problem, true, 0));
+        });
+        problems.sort(Comparator.comparing(entry -> !entry.subject().equals(ProblemStore.WAL_LIMIT)));
+        return problems;
+    }
+
+    private void collectWarnings(
+            StoredSubscription subscription,
+            boolean running,
+            Optional<Slot.State> slot,
+            long missingDeletes,
+            List<ProblemStore.Entry> problems) {
+        if (subscription.phase() == StoredSubscription.Phase.DROPPING) {
+            warnings.add("a drop was begun; finish it with `pgtandem drop --yes`");
+        } else if (!running && !problems.isEmpty()) {
+            warnings.add("no `run` is up");
+        }
+        if (subscription.paused()) {
+            warnings.add(
+                    (running ? "paused" : "paused, and no `run` is up to park the changes, so the source keeps its WAL")
+                            + "; `pgtandem resume` goes on");
+        }
+        if (running) {
+            new ParkStore(target, subscription.id()).limitWarning().ifPresent(warnings::add);
+        }
+        slot.flatMap(state -> state.warning(subscription.settings().maxRetainedWal()))
+                .ifPresent(warnings::add);
+        if (missingDeletes > 0) {
+            warnings.add(
+                    missingDeletes
+                            + " rows that were deleted on the source were not on the target; something else may be changing it");
+        }
+        CutoverNotes.on(target, subscription.name()).ifPresent(warnings::add);
+        warnings.addAll(subscription.warnings());
+        DifferenceStore differences = new DifferenceStore(target, subscription.id());
+        warnOf("these differ from the source: ", differences.open());
+        warnOf("these differ from the source, which was accepted: ", differences.accepted());
+    }
+
+    private void warnOf(String words, List<DifferenceStore.Entry> differences) {
+        if (!differences.isEmpty()) {
+            warnings.add(words
+                    + Lists.some(differences.stream()
+                            .map(DifferenceStore.Entry::name)
+                            .distinct()
+                            .toList()));
+        }
+    }
+
+    private static Status.State afterCutover(StoredSubscription subscription, boolean reversed, Status.State state) {
+        return subscription.phase() == StoredSubscription.Phase.CUT_OVER
+                        || (reversed && state == Status.State.STREAMING)
+                ? Status.State.CUT_OVER
+                : state;
+    }
+
+    private static Status.State state(List<ProblemStore.Entry> problems, boolean running, boolean copying) {
+        if (problems.stream().anyMatch(ProblemStore.Entry::blocking)) {
+            return Status.State.BLOCKED;
+        }
+        if (!running) {
+            return Status.State.STOPPED;
+        }
+        return copying ? Status.State.COPYING : Status.State.STREAMING;
+    }
+
+    /** A table is queued, or gone, from the moment of the request, whether or not a run has taken that. */
+    private static List<TableStatus> withRequests(
+            List<StoredTable> tables, List<RequestStore.Request> requests, Function<StoredTable, TableStatus> report) {
+        Map<Long, TableName> members = new LinkedHashMap<>();
+        Map<Long, TableStatus> reports = new HashMap<>();
+        tables.stream().filter(StoredTable::streams).forEach(table -> {
+            members.put(table.oid(), table.name());
+            reports.put(table.oid(), report.apply(table));
+        });
+        for (RequestStore.Request request : requests) {
+            request.applyTo(members);
+            reports.keySet()
+                    .removeIf(oid -> request.kind() == RequestStore.Kind.ALL
+                            || request.tables().containsKey(oid));
+        }
+        return members.entrySet().stream()
+                .map(member -> reports.getOrDefault(
+                        member.getKey(),
+                        new TableReport(
+                                member.getValue().toString(), TableStatus.State.QUEUED, 0, 0, 0, Optional.empty())))
+                .toList();
+    }
+
+    private static TableStatus report(StoredTable table, List<ProblemStore.Entry> problems, Optional<SourceView> view) {
+        Optional<Problem> error = problems.stream()
+                .filter(entry -> entry.blocking() && concerns(entry, table))
+                .map(ProblemStore.Entry::problem)
+                .findFirst();
+        if (error.isEmpty()
+                && table.isReady()
+                && view.isPresent()
+                && view.get().memberships().getOrDefault(table.oid(), 0L) != table.membership()) {
+            error = Optional.of(Problem.of(
+                    "table " + table.name() + " was dropped on the source, or taken out of our publication",
+                    null,
+                    null));
+        }
+        return new TableReport(
+                table.name().toString(),
+                error.isPresent() ? TableStatus.State.BLOCKED : table.state(),
+                table.copiedRows(),
+                table.copiedFraction(),
+                table.sizeBytes(),
+                error);
+    }
+
+    /** An error that stops the stream and names no table is every table's. */
+    private static boolean concerns(ProblemStore.Entry entry, StoredTable table) {
+        if (entry.subject().equals(ProblemStore.STREAM)) {
+            return entry.problem().table().map(table.name().toString()::equals).orElse(true);
+        }
+        return entry.subject().equals(ProblemStore.ofTable(table.oid()));
+    }
+
+    private static Duration lag(long lagBytes, PositionStore.Position position, Instant sourceNow) {
+        Duration behind = Duration.between(position.sourceTime(), sourceNow);
+        return lagBytes == 0 || behind.isNegative() ? Duration.ZERO : behind;
+    }
+
+    private static OptionalLong optionalLong(Optional<Long> value) {
+        return value.map(OptionalLong::of).orElse(OptionalLong.empty());
+    }
+}

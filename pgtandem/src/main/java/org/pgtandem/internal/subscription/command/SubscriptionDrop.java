@@ -1,0 +1,121 @@
+package org.pgtandem.internal.subscription.command;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+import org.pgtandem.internal.fence.Fence;
+import org.pgtandem.internal.fence.FenceClaim;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Endpoint;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.subscription.EndpointCheck;
+import org.pgtandem.internal.target.store.CutoverStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionStore;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+
+/** The {@code drop} command. After a cutover it removes both directions, whichever way round the databases are given. */
+public final class SubscriptionDrop {
+    private final CommandContext context;
+    private final String name;
+    private final PgConnection source;
+    private final PgConnection target;
+    private final DropSteps dropSteps;
+
+    private SubscriptionDrop(CommandContext context, PgConnection source, PgConnection target, DropSteps dropSteps) {
+        this.context = context;
+        this.name = context.name();
+        this.source = source;
+        this.target = target;
+        this.dropSteps = dropSteps;
+    }
+
+    /** Returns a line for each thing that was removed or undone. */
+    public static List<String> drop(CommandContext context, Scope scope, boolean unfence) {
+        DropSteps dropSteps = new DropSteps(context.name(), scope, unfence);
+        List<Problem> unreachable = new ArrayList<>();
+        Optional<PgConnection> target = connect(scope, context.target(), unreachable);
+        Optional<PgConnection> source = connect(scope, context.source(), unreachable);
+        if (source.isPresent() && target.isPresent()) {
+            new SubscriptionDrop(context, source.get(), target.get(), dropSteps).run();
+        } else {
+            PgConnection reached = target.or(() -> source)
+                    .orElseThrow(() -> new PgtandemException(PgtandemException.Kind.FAILED, unreachable.get(0), null));
+            new OneSidedDrop(context, reached, dropSteps, unfence).run(unreachable.get(0));
+        }
+        Stream.concat(source.stream(), target.stream()).forEach(dropSteps::notePausedJobs);
+        return dropSteps.done();
+    }
+
+    private static Optional<PgConnection> connect(Scope scope, Endpoint endpoint, List<Problem> unreachable) {
+        try {
+            return Optional.of(scope.open(endpoint, DropSteps.SESSION));
+        } catch (DatabaseException failure) {
+            unreachable.add(Failures.unreachable(endpoint, failure));
+            return Optional.empty();
+        }
+    }
+
+    private void run() {
+        dropSteps.takeOver(target);
+        Optional<StoredSubscription> forward = new SubscriptionStore(target).find(name);
+        Optional<EndpointCheck> ownership =
+                forward.map(subscription -> new EndpointCheck(context, subscription, source, target));
+        ownership.ifPresent(EndpointCheck::requireSourceToDrop);
+        Optional<String> original = ownership.flatMap(EndpointCheck::originalTarget);
+        if (original.isPresent()) {
+            dropSteps.cleanCopyOfTarget(forward.orElseThrow(), target, original.get());
+            return;
+        }
+        if (hasMet(source, target) || hasMet(target, source)) {
+            dropBackward();
+        }
+        forward.ifPresentOrElse(
+                subscription -> dropSteps.drop(context, subscription, source, target),
+                () -> dropSteps.cleanOrphans(context, source));
+        // These go last, since they are what ties the two directions together.
+        forgetCutover(source, target);
+        forgetCutover(target, source);
+    }
+
+    /** Whether a database has a trace of a cutover with the other. Without one, a namesake there is somebody's own. */
+    private boolean hasMet(PgConnection connection, PgConnection other) {
+        return new CutoverStore(connection, name).findFrom(() -> other).isPresent()
+                || new Fence(connection).holdersNamed(name).stream().anyMatch(isWith(other))
+                || new SubscriptionStore(connection)
+                        .find(name)
+                        .filter(found -> found.phase() == StoredSubscription.Phase.STANDBY)
+                        .isPresent();
+    }
+
+    private void dropBackward() {
+        dropSteps.keepCutoversOut(source);
+        dropSteps.keepCutoversOut(target);
+        Optional<StoredSubscription> backward = new SubscriptionStore(source)
+                .find(name)
+                .filter(found -> found.source().equals(DatabaseIdentity.of(target)));
+        if (backward.isPresent()) {
+            dropSteps.takeOver(source);
+            dropSteps.drop(context.reversed(), backward.get(), target, source);
+        } else {
+            dropSteps.cleanOrphans(context.reversed(), target);
+        }
+    }
+
+    private void forgetCutover(PgConnection connection, PgConnection other) {
+        dropSteps.releaseFence(connection, isWith(other));
+        CutoverStore store = new CutoverStore(connection, name);
+        store.findFrom(() -> other).ifPresent(entry -> store.delete());
+    }
+
+    private static Predicate<FenceClaim> isWith(PgConnection other) {
+        return claim -> claim.peer().equals(DatabaseIdentity.of(other).key());
+    }
+}

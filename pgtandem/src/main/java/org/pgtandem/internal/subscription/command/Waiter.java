@@ -1,0 +1,174 @@
+package org.pgtandem.internal.subscription.command;
+
+import static java.util.stream.Collectors.joining;
+
+import java.time.Duration;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.BooleanSupplier;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Endpoint;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.target.store.CutoverStore;
+import org.pgtandem.internal.target.store.DifferenceStore;
+import org.pgtandem.internal.target.store.ProblemStore;
+import org.pgtandem.internal.target.store.RequestStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionStore;
+import org.pgtandem.internal.util.Lazy;
+import org.pgtandem.internal.util.Waits;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+import org.pgtandem.model.Status;
+import org.pgtandem.model.TableStatus;
+
+/** The {@code wait} command: leaves a request for the run, and watches the target until that has answered it. */
+public final class Waiter {
+    private static final long FIRST_POLL_MILLIS = 10;
+    private static final long LONGEST_POLL_MILLIS = 100;
+
+    private final Endpoint endpoint;
+    private final String name;
+    private @Nullable String id;
+    private long request;
+
+    /** A target that has failed over may never have had the request, whose absence would pass for an answer. */
+    private boolean mustAskAgain;
+
+    private String standing = "The target has no such subscription.";
+
+    public Waiter(Endpoint endpoint, String name) {
+        this.endpoint = endpoint;
+        this.name = name;
+    }
+
+    /** Also fails if the target, once it has caught up, is known to differ. */
+    public void await(Scope scope, Optional<Duration> timeout) {
+        Lazy<PgConnection> target = new Lazy<>(() -> scope.open(endpoint, "pgtandem wait"));
+        await(target, timeout, () -> isAnswered(target));
+    }
+
+    /** Waits on the caller's connection, whose loss ends the wait. Known differences are the caller's to look at. */
+    public void await(PgConnection target, Optional<Duration> timeout) {
+        await(() -> target, timeout, () -> isAnswered(target));
+    }
+
+    private void await(Supplier<PgConnection> target, Optional<Duration> timeout, BooleanSupplier answered) {
+        long began = System.nanoTime();
+        for (long poll = FIRST_POLL_MILLIS; !answered.getAsBoolean(); poll = Math.min(LONGEST_POLL_MILLIS, poll + 1)) {
+            if (timeout.isPresent()
+                    && Duration.ofNanos(System.nanoTime() - began).compareTo(timeout.get()) >= 0) {
+                throw timedOut(target, timeout.get());
+            }
+            Waits.sleep(poll);
+        }
+    }
+
+    private boolean isAnswered(Lazy<PgConnection> target) {
+        try {
+            boolean answered = isAnswered(target.get());
+            String known = id;
+            if (answered && known != null) {
+                new DifferenceStore(target.get(), known).problem().ifPresent(problem -> {
+                    throw PgtandemException.blocked(problem);
+                });
+            }
+            return answered;
+        } catch (DatabaseException failure) {
+            if (!failure.isPassing()) {
+                throw failure;
+            }
+            mustAskAgain = id != null;
+            standing = failure.explanation();
+            target.reset().ifPresent(PgConnection::close);
+            return false;
+        }
+    }
+
+    private boolean isAnswered(PgConnection target) {
+        Optional<StoredSubscription> found = new SubscriptionStore(target).find(name);
+        if (found.isPresent() && found.get().phase() == StoredSubscription.Phase.CUT_OVER) {
+            return isComplete(found.get(), target);
+        }
+        String known = id;
+        if (known == null) {
+            found.filter(subscription -> !subscription.isDormant()).ifPresent(subscription -> {
+                subscription.requireNotDropping();
+                request = new RequestStore(target, subscription.id()).add(RequestStore.Kind.WAIT, Map.of());
+                id = subscription.id();
+            });
+            return false;
+        }
+        RequestStore requests = new RequestStore(target, known);
+        if (mustAskAgain) {
+            request = requests.add(RequestStore.Kind.WAIT, Map.of());
+            mustAskAgain = false;
+        }
+        if (!requests.isPending(request)) {
+            return true;
+        }
+        for (ProblemStore.Entry entry : new ProblemStore(target, known).all()) {
+            if (entry.blocking() && entry.afterRequest() >= request) {
+                requests.remove(request);
+                throw PgtandemException.blocked(entry.problem());
+            }
+        }
+        return false;
+    }
+
+    /** A cutover has brought all that the source ever committed. What has been written since is the way back's to carry. */
+    private boolean isComplete(StoredSubscription subscription, PgConnection target) {
+        if (id == null
+                && new CutoverStore(target, name)
+                        .find()
+                        .flatMap(CutoverStore.Entry::wayBack)
+                        .isPresent()) {
+            subscription.requireActive();
+        }
+        return true;
+    }
+
+    private PgtandemException timedOut(Supplier<PgConnection> target, Duration timeout) {
+        String known = id;
+        if (known != null) {
+            try {
+                // After a failover the number may be that of somebody else's request.
+                if (!mustAskAgain) {
+                    new RequestStore(target.get(), known).remove(request);
+                }
+                standing = describe(
+                        new StatusReader(null, target.get()).read(name),
+                        new SubscriptionStore(target.get()).leader(name).isPresent());
+            } catch (DatabaseException failure) {
+                standing = failure.explanation();
+            }
+        }
+        return new PgtandemException(
+                PgtandemException.Kind.TIMED_OUT,
+                Problem.of(
+                        "subscription " + Sql.literal(name) + " has not caught up after " + timeout.toMillis() / 1000.0
+                                + " s",
+                        standing,
+                        "See `pgtandem status`."),
+                null);
+    }
+
+    private static String describe(Status status, boolean running) {
+        long ready = status.tables().stream()
+                .filter(table -> table.state() == TableStatus.State.READY)
+                .count();
+        return (running ? "" : "No `run` is up. ") + (status.state() == Status.State.PAUSED ? "It is paused. " : "")
+                + ready + " of "
+                + status.tables().size() + " tables are ready."
+                + status.waitingFor().stream()
+                        .map(wait -> " It waits for " + wait + ".")
+                        .collect(joining())
+                + status.error()
+                        .map(error -> " The last error: " + error.message() + ".")
+                        .orElse("");
+    }
+}

@@ -1,0 +1,175 @@
+package org.pgtandem.internal.subscription.cutover;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.fence.Fence;
+import org.pgtandem.internal.fence.FenceClaim;
+import org.pgtandem.internal.fence.FenceRemoval;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Endpoint;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.model.CutoverOptions;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+
+/** {@code cutover --abort}. It goes by the claims on the fences, so that it can open a source whose target is gone. */
+public final class AbortCommand {
+    private static final String SESSION = "pgtandem abort";
+
+    private final CommandContext given;
+    private final CutoverOptions options;
+    private final Scope scope;
+    private final List<String> done = new ArrayList<>();
+    private final List<PgConnection> reached = new ArrayList<>();
+    private @Nullable Problem unreachable;
+
+    public AbortCommand(CommandContext given, CutoverOptions options, Scope scope) {
+        this.given = given;
+        this.options = options;
+        this.scope = scope;
+    }
+
+    /** Returns a line for each thing that was undone. */
+    public List<String> run() {
+        // Either may be the source: a failback runs from the given target.
+        Map<PgConnection, Set<String>> lifted = new HashMap<>();
+        connect(given.source())
+                .ifPresent(source -> lifted.put(source, lift(source, claim -> claim.mayBeWith(given.target()))));
+        connect(given.target())
+                .ifPresent(target -> lifted.put(target, lift(target, claim -> claim.mayBeWith(given.source()))));
+        if (unreachable != null) {
+            // Only the target knows whether --before-fence has started, so it is taken to have.
+            if (options.onAbort().isPresent()
+                    && lifted.values().stream().anyMatch(subscriptions -> !subscriptions.isEmpty())) {
+                runOnAbort();
+            }
+            throw new PgtandemException(
+                    PgtandemException.Kind.FAILED,
+                    Problem.of(
+                            (done.isEmpty() ? "" : String.join("; ", done) + "; but ") + unreachable.message(),
+                            unreachable.detail().orElse(null),
+                            "Run `pgtandem cutover --abort` again when it is back."),
+                    null);
+        }
+        // Now a selection's claim can be told whatever address it was made under.
+        lifted.forEach((connection, subscriptions) -> subscriptions.addAll(lift(connection, isOurs(connection))));
+        if (Stream.concat(abandoned(reached.get(0), reached.get(1)), abandoned(reached.get(1), reached.get(0)))
+                .anyMatch(claim -> claim.stage() == FenceClaim.Stage.RAISED)) {
+            runOnAbort();
+        }
+        cleanUp(reached.get(0), reached.get(1), requireNonNull(lifted.get(reached.get(0))));
+        cleanUp(reached.get(1), reached.get(0), requireNonNull(lifted.get(reached.get(1))));
+        if (done.isEmpty()) {
+            reached.forEach(this::requireNoneDecided);
+            reached.forEach(FenceRemoval::removeFence);
+        }
+        return done;
+    }
+
+    private Optional<PgConnection> connect(Endpoint endpoint) {
+        try {
+            PgConnection connection = scope.open(endpoint, SESSION);
+            reached.add(connection);
+            return Optional.of(connection);
+        } catch (DatabaseException failure) {
+            unreachable = Failures.unreachable(endpoint, failure);
+            return Optional.empty();
+        }
+    }
+
+    /** Returns the subscriptions whose undecided claims it gave up. */
+    private Set<String> lift(PgConnection connection, Predicate<FenceClaim> ours) {
+        Set<String> lifted = new HashSet<>();
+        for (FenceClaim claim : new Fence(connection).holdersNamed(given.name())) {
+            if (claim.side() == Side.SOURCE && !claim.isDecided() && ours.test(claim)) {
+                endCutoverSessions(connection, claim.subscription());
+                if (new CutoverRollback(given.name(), claim.subscription(), connection).openSource()) {
+                    lifted.add(claim.subscription());
+                    done.add(connection.side() + ": "
+                            + (new Fence(connection).isUp()
+                                    ? "gave up this cutover; another keeps the fence up"
+                                    : "takes the application's writes"));
+                }
+            }
+        }
+        return lifted;
+    }
+
+    /** Tenants that move to different targets may use one name. Call once both databases are reached. */
+    private Predicate<FenceClaim> isOurs(PgConnection connection) {
+        String peer = DatabaseIdentity.of(reached.get(1 - reached.indexOf(connection)))
+                .key();
+        return claim -> claim.isForDatabase() || claim.peer().equals(peer);
+    }
+
+    private void runOnAbort() {
+        try {
+            new Hooks(options, true).onAbort();
+        } catch (PgtandemException failure) {
+            throw new PgtandemException(
+                    failure.kind(),
+                    Problem.of(
+                            "the fence is lifted, but " + failure.problem().message(),
+                            failure.problem().detail().orElse(null),
+                            unreachable == null ? "Run the same command again." : "Run that command yourself."),
+                    failure);
+        }
+        done.add(
+                options.onAbort().isPresent()
+                        ? "ran --on-abort"
+                        : "no --on-abort was given: if --before-fence has paused something, resume it yourself");
+    }
+
+    /** The claims on the target whose counterparts on the source have been given up. */
+    private Stream<FenceClaim> abandoned(PgConnection source, PgConnection target) {
+        String peer = DatabaseIdentity.of(source).key();
+        return new Fence(target)
+                .holdersNamed(given.name()).stream()
+                        .filter(claim ->
+                                claim.side() == Side.TARGET && claim.peer().equals(peer))
+                        .filter(claim ->
+                                new Fence(source).holder(claim.subscription()).isEmpty());
+    }
+
+    private void cleanUp(PgConnection source, PgConnection target, Set<String> lifted) {
+        Set<String> abandoned = new HashSet<>(lifted);
+        abandoned(source, target).map(FenceClaim::subscription).forEach(abandoned::add);
+        for (String id : abandoned) {
+            endCutoverSessions(target, id);
+            new CutoverRollback(given.name(), id, source).cleanUp(target);
+            done.add("removed all that the cutover had made; the subscription goes on as before");
+        }
+    }
+
+    /** A frozen command may be holding locks. One that is alive finds its connections gone, and retreats too. */
+    private static void endCutoverSessions(PgConnection connection, String id) {
+        connection.queryStrings(
+                "SELECT pg_terminate_backend(pid)::text FROM pg_stat_activity WHERE application_name = ? AND datname = current_database() AND usename = current_user",
+                CutoverSides.sessionOf(id));
+    }
+
+    private void requireNoneDecided(PgConnection connection) {
+        if (new Fence(connection)
+                .holdersNamed(given.name()).stream().anyMatch(isOurs(connection).and(FenceClaim::isDecided))) {
+            throw PgtandemException.refused(
+                    "the cutover is decided, and cannot be aborted",
+                    "The new primary may have taken writes.",
+                    "If it is unfinished, run it again without --abort. With a way back, `pgtandem cutover --failback` then goes back. `pgtandem drop --yes --unfence` opens the old primary as it is.");
+        }
+    }
+}

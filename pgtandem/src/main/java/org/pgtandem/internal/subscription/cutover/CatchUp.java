@@ -1,0 +1,104 @@
+package org.pgtandem.internal.subscription.cutover;
+
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.catalog.Relation;
+import org.pgtandem.internal.pg.catalog.Relations;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.source.DdlMode;
+import org.pgtandem.internal.source.Marker;
+import org.pgtandem.internal.subscription.audit.TableDrift;
+import org.pgtandem.internal.subscription.command.Waiter;
+import org.pgtandem.internal.target.store.DifferenceStore;
+import org.pgtandem.internal.target.store.PositionStore;
+import org.pgtandem.internal.target.store.RequestStore;
+import org.pgtandem.internal.target.store.StepStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.util.ByteCounts;
+import org.pgtandem.internal.util.Lists;
+import org.pgtandem.internal.util.Waits;
+import org.pgtandem.model.Problem;
+
+/** Asks the run, which may be anywhere, to catch up, and waits for it. */
+final class CatchUp {
+    /** The most lag with which a fence goes up. */
+    private static final Duration SMALL_LAG = Duration.ofSeconds(5);
+
+    private final CutoverSides sides;
+
+    CatchUp(CutoverSides sides) {
+        this.sides = sides;
+    }
+
+    /** A problem unless what the source has committed by now is applied within a few seconds. */
+    Optional<Problem> largeLag() {
+        Lsn marker = Marker.write(sides.source());
+        PositionStore positions = new PositionStore(sides.target(), sides.id());
+        long deadline = System.nanoTime() + SMALL_LAG.toNanos();
+        Waits.until(() -> !marker.isAfter(positions.read().lsn()) || System.nanoTime() - deadline > 0, 10);
+        long behind = marker.value() - positions.read().lsn().value();
+        return behind <= 0
+                ? Optional.empty()
+                : Optional.of(Problem.of(
+                        "the target is more than " + SMALL_LAG.toSeconds() + " s behind",
+                        "It has " + ByteCounts.describe(behind) + " of WAL to go.",
+                        "Run `pgtandem wait`, and try again."));
+    }
+
+    /** Does what {@code wait} does: rows, schema and sequences. Returns how long that took. */
+    Duration awaitAll(Optional<Duration> timeout) {
+        long began = System.nanoTime();
+        new Waiter(sides.context().target(), sides.context().name()).await(sides.target(), timeout);
+        return Duration.ofNanos(System.nanoTime() - began);
+    }
+
+    /** A problem unless every table is ready and nothing is about to change that. */
+    Optional<Problem> unsettled() {
+        boolean asked = new RequestStore(sides.target(), sides.id())
+                .pending().stream()
+                        .anyMatch(request -> !request.tables().isEmpty() || request.kind() == RequestStore.Kind.ALL);
+        List<TableName> waiting =
+                sides.tables().notReady().stream().map(StoredTable::name).toList();
+        if (!asked
+                && waiting.isEmpty()
+                && sides.subscription().phase() == StoredSubscription.Phase.RUNNING
+                && new StepStore(sides.target(), sides.id()).count() == 0) {
+            return Optional.empty();
+        }
+        return Optional.of(Problem.of(
+                waiting.isEmpty()
+                        ? "the target is still being built"
+                        : "these tables are not ready: " + Lists.some(waiting),
+                null,
+                "Run `pgtandem wait`, and try again."));
+    }
+
+    /** What would leave the new primary without rows that the user expects there. */
+    List<Problem> gaps() {
+        List<Problem> gaps = new ArrayList<>();
+        List<TableName> doubtful =
+                sides.tables().needingVerify().stream().map(StoredTable::name).toList();
+        if (!doubtful.isEmpty()) {
+            gaps.add(Problem.of(
+                    "these tables may differ from the source's: " + Lists.some(doubtful),
+                    "A transaction that changed them was skipped.",
+                    "Run `pgtandem verify --repair`."));
+        }
+        new DifferenceStore(sides.target(), sides.id()).problem().ifPresent(gaps::add);
+        List<TableName> missed = new TableDrift(sides.source(), sides.target(), sides.subscription())
+                .unreplicated(new Relations(sides.source())).stream()
+                        .map(Relation::name)
+                        .toList();
+        if (!missed.isEmpty() && sides.settings().ddl() == DdlMode.OFF) {
+            gaps.add(Problem.of(
+                    "these tables match the selection but are not replicated: " + Lists.some(missed),
+                    null,
+                    "Run `pgtandem add` for them."));
+        }
+        return gaps;
+    }
+}

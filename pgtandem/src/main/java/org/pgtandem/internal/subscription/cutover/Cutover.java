@@ -1,0 +1,379 @@
+package org.pgtandem.internal.subscription.cutover;
+
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Consumer;
+import org.pgtandem.internal.check.CheckFindings;
+import org.pgtandem.internal.check.Preflight;
+import org.pgtandem.internal.fence.Fence;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.LeaderLock;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.subscription.Direction;
+import org.pgtandem.internal.target.store.CutoverStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionStore;
+import org.pgtandem.internal.util.Waits;
+import org.pgtandem.model.CheckReport;
+import org.pgtandem.model.CutoverOptions;
+import org.pgtandem.model.CutoverResult;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The {@code cutover} command.
+ *
+ * <p>One commit on the source decides it. Until then a {@link CutoverPreparation} works on a thread of its own, while the calling
+ * thread only keeps the time, so a server that hangs cannot stretch the pause. If the switch fails, the time is up or the
+ * caller is interrupted, the source is opened again; unless that finds the decision made, in which case the
+ * {@link CutoverCompletion} follows as if nothing had happened. A lock on the source, held by an idle connection, keeps other
+ * cutovers of the subscription out. {@link Hooks} has the protocol of the user's commands.
+ */
+public final class Cutover {
+    private static final Logger LOG = LoggerFactory.getLogger(Cutover.class);
+    private static final long TICK_MILLIS = 10;
+    private static final Duration RETRIES = Duration.ofSeconds(5);
+
+    private record Result(
+            String primary, boolean wasFinished, Optional<Duration> pause, boolean hasWayBack, List<Problem> warnings)
+            implements CutoverResult {}
+
+    private final CutoverOptions options;
+    private final Scope scope;
+    private final CutoverSides control;
+    private final CutoverHistory history;
+    private final Hooks hooks;
+
+    /** When this command began, if an earlier one that was cut short has paused writes. */
+    private final OptionalLong pausedSince;
+
+    private final List<Problem> warnings = new ArrayList<>();
+
+    public Cutover(CommandContext given, CutoverOptions options, Scope scope) {
+        this.options = options;
+        this.scope = scope;
+        PgConnection source = scope.open(given.source(), CutoverSides.SESSION);
+        PgConnection target = scope.open(given.target(), CutoverSides.SESSION);
+        Direction direction = Direction.ofCutover(given, target, source);
+        CommandContext context = direction.context();
+        if (direction.reversed()) {
+            source.close();
+            target.close();
+            source = scope.open(context.source(), CutoverSides.SESSION);
+            target = scope.open(context.target(), CutoverSides.SESSION);
+        }
+        StoredSubscription subscription = takeOver(source, target, context.name());
+        subscription.requireNotDropping();
+        subscription.requireSource(source);
+        this.control = new CutoverSides(context, subscription, scope, source, target);
+        this.history = new CutoverHistory(control, options, direction.reversed());
+        this.pausedSince = history.hasPauseBegun() ? OptionalLong.of(System.nanoTime()) : OptionalLong.empty();
+        this.hooks = new Hooks(options, pausedSince.isPresent());
+    }
+
+    /** Keeps other cutovers of the subscription out, and returns it as the last of them has left it. */
+    private static StoredSubscription takeOver(PgConnection source, PgConnection target, String name) {
+        SubscriptionStore store = new SubscriptionStore(target);
+        String id = store.require(name).id();
+        take(CutoverStore.leaderLock(source, id));
+        String naming = "SET application_name = " + Sql.literal(CutoverSides.sessionOf(id));
+        source.configure(naming);
+        target.configure(naming);
+        StoredSubscription subscription = store.require(name);
+        return subscription.id().equals(id) ? subscription : takeOver(source, target, name);
+    }
+
+    private static void take(LeaderLock leaderLock) {
+        if (!leaderLock.takeSoon()) {
+            throw PgtandemException.refused(
+                    "another cutover is at work on the source",
+                    null,
+                    "Let it finish, or end it with `pgtandem cutover --abort`.");
+        }
+    }
+
+    /** Changes nothing. */
+    public CheckReport plan() {
+        CheckFindings findings = new CheckFindings();
+        Optional<CutoverHistory.Finished> finished = history.finished();
+        if (finished.isPresent()) {
+            findings.plan("nothing, since " + finished.get().primary() + " is the primary already");
+        } else if (history.decision().isPresent()) {
+            findings.plan("finish the cutover to " + control.context().target() + ", which is decided");
+        } else {
+            return new CutoverChecks(control, options).withPlan();
+        }
+        return findings;
+    }
+
+    public CutoverResult perform() {
+        Optional<CutoverHistory.Finished> finished = history.finished();
+        if (finished.isPresent()) {
+            CutoverHistory.Finished earlier = finished.get();
+            return new Result(
+                    earlier.primary().toString(), true, Optional.empty(), earlier.hasWayBack(), earlier.warnings());
+        }
+        Optional<CutoverHistory.Decision> decision = history.decision();
+        if (decision.isPresent()) {
+            LOG.info(
+                    "finishing the cutover to {}, which an earlier command has decided",
+                    control.context().target());
+            return finish(decision.get().wayBack(), OptionalLong.empty());
+        }
+        RefreshedViews views = pausedSince.isEmpty() ? RefreshedViews.sinceNow(control) : RefreshedViews.all(control);
+        if (pausedSince.isEmpty()) {
+            check(control);
+        }
+        FenceClaims claims = FenceClaims.of(control, options);
+        if (claims.onSource().isForDatabase()) {
+            take(CutoverStore.leaderLock(control.source()));
+        }
+        return finish(claims.onSource().wayBack(), decide(claims, views));
+    }
+
+    private void check(CutoverSides sides) {
+        CheckReport report = new CutoverChecks(sides, options).run(pausedSince.isPresent());
+        Preflight.refuse(report.obstacles());
+        warnings.addAll(report.warnings());
+    }
+
+    /** Returns when writes paused. */
+    private OptionalLong decide(FenceClaims claims, RefreshedViews views) {
+        try (Scope working = scope.child()) {
+            CutoverSides sides = control.again(working);
+            CutoverPreparation steps = new CutoverPreparation(sides, claims, views, hooks::beforeFence);
+            Thread worker = working.spawn("cutover", () -> {
+                // With writes paused already, the checks are timed too, and an obstacle must end the pause.
+                if (pausedSince.isPresent()) {
+                    check(sides);
+                }
+                steps.run();
+            });
+            Optional<PgtandemException> failure = supervise(worker, steps, working);
+            if (failure.isPresent()) {
+                hooks.stopBeforeFence();
+                sides.source().close();
+                retreat(failure.get(), steps, working);
+                requireOwnDecision(claims);
+            }
+            warnings.addAll(steps.warnings());
+            return steps.fencedAt();
+        }
+    }
+
+    /** A command that was frozen may find another's decision, which has its own way back and is that one's to finish. */
+    private void requireOwnDecision(FenceClaims claims) {
+        AtomicBoolean own = new AtomicBoolean();
+        uninterruptibly(() -> afterDecision(
+                "open the target, so neither side takes writes",
+                () -> retrying(fresh ->
+                        own.set(new Fence(fresh.open(control.context().source(), CutoverSides.SESSION))
+                                .holder(control.id())
+                                .filter(claim ->
+                                        claim.attempt().equals(claims.onSource().attempt()))
+                                .isPresent()))));
+        if (own.get()) {
+            return;
+        }
+        // Our --before-fence may have come after the other command's --on-ready.
+        if (hooks.hasPauseBegun() && options.onReady().isPresent()) {
+            AtomicBoolean open = new AtomicBoolean();
+            uninterruptibly(() -> retrying(
+                    fresh -> open.set(new Fence(fresh.open(control.context().target(), CutoverSides.SESSION))
+                            .holder(control.id())
+                            .isEmpty())));
+            if (open.get()) {
+                hooks.onReady();
+            }
+        }
+        throw new PgtandemException(
+                PgtandemException.Kind.FAILED,
+                Problem.of("another command has decided the cutover meanwhile", null, "See `pgtandem status`."),
+                null);
+    }
+
+    private Optional<PgtandemException> supervise(Thread worker, CutoverPreparation steps, Scope working) {
+        try {
+            while (worker.isAlive()) {
+                OptionalLong paused = pausedSince.isPresent() ? pausedSince : steps.fencedAt();
+                if (paused.stream().anyMatch(time -> since(time).compareTo(options.maxDowntime()) > 0)) {
+                    return Optional.of(new PgtandemException(
+                            PgtandemException.Kind.TIMED_OUT,
+                            Problem.of(
+                                    "the cutover took longer than --max-downtime, "
+                                            + CutoverChecks.seconds(options.maxDowntime()),
+                                    "It was " + steps.activity() + ".",
+                                    "Remove the cause or raise the limit, and try again."),
+                            null));
+                }
+                worker.join(TICK_MILLIS);
+            }
+            working.throwFailure();
+            return Optional.empty();
+        } catch (InterruptedException interruption) {
+            Thread.currentThread().interrupt();
+            return Optional.of(Failures.transientFailure("the cutover was stopped"));
+        } catch (RuntimeException | Error failure) {
+            return Optional.of(new PgtandemException(
+                    PgtandemException.Kind.FAILED, Failures.describe("cut over", failure), failure));
+        }
+    }
+
+    /** Throws the failure, with how things stand. Returns only if the cutover turns out to be decided. */
+    private void retreat(PgtandemException failure, CutoverPreparation steps, Scope working) {
+        AtomicBoolean opened = new AtomicBoolean();
+        try {
+            uninterruptibly(() -> retrying(
+                    fresh -> opened.set(retreatOn(fresh.open(control.context().source(), CutoverSides.SESSION))
+                            .openSource())));
+        } catch (RuntimeException unknown) {
+            // Once the deciding commit has been sent, only the source knows which hook is the right one.
+            String hookFailure = steps.hasBegunToDecide() ? "" : runOnAbort().orElse("");
+            throw amended(
+                    failure,
+                    "the source may still be fenced",
+                    Failures.describe("lift the fence", unknown).detail().orElse("") + " " + hookFailure,
+                    "Run the same command with --abort as soon as the source answers.");
+        }
+        if (!opened.get()) {
+            return;
+        }
+        Optional<String> hookFailure = runOnAbort();
+        LOG.info("the fence is down; removing what the cutover has made");
+        String unfinished = hookFailure.orElse("");
+        try {
+            uninterruptibly(() -> cleanUp(working, hookFailure.isEmpty()));
+        } catch (RuntimeException cause) {
+            Problem problem = Failures.describe("clean up", cause);
+            unfinished += " " + problem.detail().orElse(problem.message());
+        }
+        throw amended(
+                failure,
+                "the source takes writes as before" + (hookFailure.isPresent() ? ", but --on-abort has failed" : ""),
+                unfinished.strip(),
+                unfinished.isEmpty() ? "" : "Run the same command with --abort to finish undoing the cutover.");
+    }
+
+    /** Returns why it failed, if it did. */
+    private Optional<String> runOnAbort() {
+        try {
+            hooks.onAbort();
+            return Optional.empty();
+        } catch (RuntimeException failure) {
+            return Optional.of("--on-abort: "
+                    + Failures.describe("run it", failure).detail().orElse(""));
+        }
+    }
+
+    /** @param wholly if not, the target's claim stays as the record that --on-abort is due, and only the slot that would hold WAL goes */
+    private void cleanUp(Scope working, boolean wholly) {
+        working.close();
+        try (Scope fresh = scope.child()) {
+            CutoverSides sides = control.again(fresh);
+            if (wholly) {
+                retreatOn(sides.source()).cleanUp(sides.target());
+            } else {
+                ReverseSubscription.discard(sides.context().name(), sides.source(), sides.target());
+            }
+        }
+    }
+
+    private CutoverRollback retreatOn(PgConnection source) {
+        return new CutoverRollback(control.context().name(), control.id(), source);
+    }
+
+    private CutoverResult finish(Optional<String> wayBack, OptionalLong fencedAt) {
+        uninterruptibly(
+                () -> afterDecision("open the target, so neither side takes writes", () -> openTarget(wayBack)));
+        Optional<Duration> pause = fencedAt.stream().mapToObj(Cutover::since).findFirst();
+        LOG.info("{} takes the writes now", control.context().target());
+        try {
+            afterDecision("run --on-ready, though the target takes writes", hooks::onReady);
+        } finally {
+            // The old slot must not go on holding WAL for the sake of a failed hook.
+            afterDecision(
+                    "clean up, though the target takes writes",
+                    () -> retrying(
+                            fresh -> new CutoverCompletion(control.again(fresh), wayBack, warnings::add).cleanUp()));
+        }
+        afterDecision(
+                "record its end",
+                () -> retrying(fresh -> control.again(fresh).record().markFinished()));
+        return new Result(
+                control.context().target().toString(), false, pause, wayBack.isPresent(), List.copyOf(warnings));
+    }
+
+    private void openTarget(Optional<String> wayBack) {
+        try {
+            new CutoverCompletion(control, wayBack, warnings::add).openTarget();
+        } catch (DatabaseException failure) {
+            LOG.debug("opening the target starts over", failure);
+            retrying(fresh -> new CutoverCompletion(control.again(fresh), wayBack, warnings::add).openTarget());
+        }
+    }
+
+    private static void afterDecision(String action, Runnable work) {
+        try {
+            work.run();
+        } catch (RuntimeException failure) {
+            Problem cause = Failures.describe("go on", failure);
+            throw new PgtandemException(
+                    PgtandemException.Kind.FAILED,
+                    Problem.of(
+                            "the cutover is decided, but could not " + action,
+                            cause.detail().orElse(cause.message()),
+                            "Run the same command again to finish it."),
+                    failure);
+        }
+    }
+
+    /** Outlasts a lost connection. */
+    private void retrying(Consumer<Scope> work) {
+        long began = System.nanoTime();
+        while (true) {
+            try (Scope fresh = scope.child()) {
+                work.accept(fresh);
+                return;
+            } catch (DatabaseException failure) {
+                if (!failure.isPassing() || since(began).compareTo(RETRIES) > 0) {
+                    throw failure;
+                }
+                Waits.sleep(100);
+            }
+        }
+    }
+
+    /** For work that ends a pause in writes, which a signal must not cut short. */
+    private static void uninterruptibly(Runnable work) {
+        try (Scope alone = new Scope()) {
+            Waits.joinUninterruptibly(alone.spawn("cutover-end", work));
+            alone.throwFailure();
+        }
+    }
+
+    private static PgtandemException amended(PgtandemException failure, String outcome, String detail, String hint) {
+        Problem problem = failure.problem();
+        String details = (problem.detail().orElse("") + " " + detail).strip();
+        return new PgtandemException(
+                failure.kind(),
+                Problem.of(
+                        problem.message() + "; " + outcome,
+                        details.isEmpty() ? null : details,
+                        hint.isEmpty() ? problem.hint().orElse(null) : hint),
+                failure);
+    }
+
+    private static Duration since(long nanoTime) {
+        return Duration.ofNanos(System.nanoTime() - nanoTime);
+    }
+}

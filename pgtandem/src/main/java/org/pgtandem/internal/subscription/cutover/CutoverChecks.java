@@ -1,0 +1,220 @@
+package org.pgtandem.internal.subscription.cutover;
+
+import java.time.Duration;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+import org.pgtandem.internal.check.CheckFindings;
+import org.pgtandem.internal.check.ReverseChecks;
+import org.pgtandem.internal.fence.Fence;
+import org.pgtandem.internal.fence.FenceClaim;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.source.TableSizes;
+import org.pgtandem.internal.subscription.verify.CutoverComparison;
+import org.pgtandem.internal.target.constraints.SuspendedConstraints;
+import org.pgtandem.internal.target.largeobject.LargeObjectMirror;
+import org.pgtandem.internal.target.largeobject.UnrelatedLargeObjects;
+import org.pgtandem.internal.target.store.CutoverStore;
+import org.pgtandem.internal.target.store.DifferenceStore;
+import org.pgtandem.internal.target.store.ProblemStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.SubscriptionStore;
+import org.pgtandem.internal.util.Lists;
+import org.pgtandem.model.CheckReport;
+import org.pgtandem.model.CutoverOptions;
+import org.pgtandem.model.Problem;
+
+/** Lists what stands in the way of a cutover, and what it would do. It stores the differences that it finds. */
+final class CutoverChecks {
+    private static final Duration LONGEST_REHEARSAL = Duration.ofMinutes(2);
+
+    /** What the pause takes beside the drain: the fence, the mirrors and the handover. */
+    private static final Duration FIXED_PAUSE = Duration.ofMillis(300);
+
+    /** A cautious rate for copying and indexing an unlogged table. */
+    private static final long BYTES_PER_MILLISECOND = 20_000;
+
+    private final CheckFindings findings = new CheckFindings();
+    private final CutoverSides sides;
+    private final PgConnection source;
+    private final CutoverOptions options;
+    private final CatchUp catchUp;
+    private final List<StoredTable> tables;
+    private final FencePlan fence;
+
+    CutoverChecks(CutoverSides sides, CutoverOptions options) {
+        this.sides = sides;
+        this.source = sides.source();
+        this.options = options;
+        this.catchUp = new CatchUp(sides);
+        this.tables = sides.tables().all();
+        this.fence = new FencePlan(sides, FenceScopes.of(sides, options), tables, findings);
+    }
+
+    /**
+     * The obstacles and warnings.
+     *
+     * @param paused whether an earlier command, which has taken the inventory, has paused writes already
+     */
+    CheckReport run(boolean paused) {
+        return check(() -> {
+            if (!paused) {
+                takeInventory(() -> {
+                    new WarmUp(sides).requestRefreshes();
+                    catchUp();
+                });
+            }
+        });
+    }
+
+    private CheckReport check(Runnable inventory) {
+        if (sides.settings().onlySequences()) {
+            findings.obstacle("this subscription has only sequences", null, "Cut over the one that has the tables.");
+            return findings;
+        }
+        checkRun();
+        if (findings.obstacles().isEmpty()) {
+            findings.attempt("compare the schemas", () -> new SchemaMatch(sides).record(this::catchUp));
+        }
+        if (findings.obstacles().isEmpty()) {
+            findings.attempt("take the inventory", inventory);
+        }
+        catchUp.gaps().forEach(findings::obstacle);
+        List<DifferenceStore.Entry> accepted = new DifferenceStore(sides.target(), sides.id()).accepted();
+        if (!accepted.isEmpty()) {
+            findings.warning(
+                    "the target differs from the source in these ways, which were accepted",
+                    Lists.lines(accepted),
+                    null);
+        }
+        fence.check();
+        if (LargeObjectMirror.isCarried(sides.settings())) {
+            new UnrelatedLargeObjects(source, sides.target())
+                    .warning()
+                    .ifPresent(problem -> findings.warning(
+                            problem.message(),
+                            problem.detail().orElse(null),
+                            problem.hint().orElse(null)));
+        }
+        if (options.reverse()) {
+            checkWayBack();
+        }
+        return findings;
+    }
+
+    /** The same with the steps, and the pause as a rehearsal of the drain suggests it. */
+    CheckReport withPlan() {
+        check(() -> takeInventory(this::catchUp));
+        if (new Fence(source)
+                .holder(sides.id())
+                .filter(FenceClaim::closesSource)
+                .isPresent()) {
+            findings.warning(
+                    "an earlier cutover has left the source fenced",
+                    null,
+                    "`pgtandem cutover --abort` lets the application write again.");
+        }
+        findings.plan("target: analyze");
+        findings.attempt("rehearse the changes to roles and settings", () -> new GlobalsTransfer(sides).plan(findings));
+        if (LargeObjectMirror.isCarried(sides.settings())) {
+            findings.plan("target: copy large objects, with their owners and privileges");
+        }
+        fence.planTriggers();
+        if (options.reverse()) {
+            findings.plan("target: create a publication, a slot and event triggers for the way back");
+        }
+        options.beforeFence().ifPresent(unused -> findings.plan("run the --before-fence command"));
+        findings.plan("source: raise the fence, for at most " + seconds(options.maxDowntime())
+                + " unless the target is complete by then");
+        fence.planPause();
+        unlogged().forEach(table -> findings.plan("target: bring unlogged table " + table.name() + " up to date"));
+        findings.plan("target: apply the rest, and make sequences, roles and large objects exact");
+        if (new SuspendedConstraints(sides.target(), sides.id()).isOn()) {
+            findings.plan(
+                    "target: put back the foreign keys, triggers and rules that are held back; the keys are validated after the pause");
+        }
+        findings.plan("target: open " + sides.context().target() + " as the new primary");
+        options.onReady().ifPresent(unused -> findings.plan("run the --on-ready command"));
+        findings.plan("source: drop our slot, publication and event triggers; the fence stays");
+        if (findings.obstacles().isEmpty()) {
+            findings.attempt("rehearse the drain", this::estimatePause);
+        }
+        return findings;
+    }
+
+    private void estimatePause() {
+        long bytes = TableSizes.read(
+                        source, unlogged().stream().map(StoredTable::oid).toList())
+                .values()
+                .stream()
+                .mapToLong(TableSizes.Size::bytes)
+                .sum();
+        Duration pause = catchUp.awaitAll(Optional.of(LONGEST_REHEARSAL))
+                .plus(FIXED_PAUSE)
+                .plusMillis(bytes / BYTES_PER_MILLISECOND);
+        findings.plan("expected pause in writes: about " + seconds(pause));
+        if (pause.compareTo(options.maxDowntime()) > 0) {
+            findings.warning("the expected pause is longer than --max-downtime", null, "Raise it.");
+        }
+    }
+
+    private void takeInventory(Runnable catchUp) {
+        CutoverComparison comparison = CutoverComparison.run(sides.context(), sides.scope(), catchUp);
+        comparison.failure().ifPresent(findings::obstacle);
+        comparison.leftOut().forEach(line -> findings.warning("left out: " + line, null, null));
+    }
+
+    private void catchUp() {
+        catchUp.awaitAll(Optional.of(LONGEST_REHEARSAL));
+    }
+
+    private void checkRun() {
+        List<ProblemStore.Entry> problems = new ProblemStore(sides.target(), sides.id())
+                .all().stream().filter(ProblemStore.Entry::blocking).toList();
+        Optional<Problem> blocking = problems.stream()
+                .filter(entry -> !entry.subject().equals(ProblemStore.AUDIT))
+                .map(ProblemStore.Entry::problem)
+                .findFirst();
+        if (sides.subscription().paused()) {
+            findings.obstacle("the subscription is paused", null, "Run `pgtandem resume`.");
+        } else if (new SubscriptionStore(sides.target())
+                .leader(sides.context().name())
+                .isEmpty()) {
+            findings.obstacle("no `run` is up", "It is the run that drains the source.", "Start `pgtandem run`.");
+        } else if (blocking.isPresent()) {
+            findings.obstacle("the subscription is blocked", blocking.get().message() + ".", "See `pgtandem status`.");
+        } else {
+            catchUp.unsettled().or(catchUp::largeLag).ifPresent(findings::obstacle);
+        }
+        if (!problems.isEmpty() && findings.obstacles().isEmpty()) {
+            // Audits can be a minute apart, so what the last one found may have been repaired or accepted since.
+            findings.attempt("compare the catalogs", this::catchUp);
+        }
+    }
+
+    private void checkWayBack() {
+        if (new CutoverStore(source, sides.context().name())
+                        .find()
+                        .filter(entry -> !entry.finished())
+                        .isPresent()
+                || new SubscriptionStore(source)
+                        .find(sides.context().name())
+                        .filter(earlier -> earlier.phase() == StoredSubscription.Phase.DROPPING)
+                        .isPresent()) {
+            findings.obstacle(
+                    "the source has an earlier subscription of this name, whose cutover or drop is unfinished",
+                    "The way back needs the name.",
+                    "Finish that first.");
+        }
+        new ReverseChecks(sides.context(), sides.settings(), tables).addTo(findings, sides.scope());
+    }
+
+    private List<StoredTable> unlogged() {
+        return tables.stream().filter(table -> !table.streams()).toList();
+    }
+
+    static String seconds(Duration duration) {
+        return String.format(Locale.ROOT, "%.1f s", duration.toMillis() / 1000.0);
+    }
+}

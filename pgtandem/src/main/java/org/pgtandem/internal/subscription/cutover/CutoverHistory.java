@@ -1,0 +1,127 @@
+package org.pgtandem.internal.subscription.cutover;
+
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.pgtandem.internal.fence.Fence;
+import org.pgtandem.internal.fence.FenceClaim;
+import org.pgtandem.internal.pg.Endpoint;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.target.store.CutoverStore;
+import org.pgtandem.model.CutoverOptions;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+
+/**
+ * What earlier commands have done of the cutover that is asked for. A command names the side that is to be the primary:
+ * the given target, or with --failback the given source. So repeating one never turns the subscription round.
+ */
+final class CutoverHistory {
+    /** Nothing is left to do. */
+    record Finished(Endpoint primary, boolean hasWayBack, List<Problem> warnings) {}
+
+    /** The commit on the source has been made, and the rest has not. */
+    record Decision(Optional<String> wayBack) {}
+
+    private final CutoverSides sides;
+    private final CutoverOptions options;
+    private final boolean reversed;
+
+    /** @param reversed whether the current subscription runs from the given target to the given source */
+    CutoverHistory(CutoverSides sides, CutoverOptions options, boolean reversed) {
+        this.sides = sides;
+        this.options = options;
+        this.reversed = reversed;
+    }
+
+    /** Refuses a direction in which no cutover can be made now. */
+    Optional<Finished> finished() {
+        if (reversed == options.failback()) {
+            return recorded()
+                    .filter(CutoverStore.Entry::finished)
+                    .map(entry -> finished(sides.context().target(), sides.target(), entry));
+        }
+        // The current subscription leads away from the side that is asked for.
+        if (recorded().filter(CutoverStore.Entry::finished).isPresent()) {
+            throw PgtandemException.refused(
+                    "cannot " + (reversed ? "cut over" : "fail back") + ", since nothing replicates to "
+                            + sides.context().source(),
+                    "The " + current() + " was made without --reverse, so that database lacks what "
+                            + sides.context().target() + " has taken since.",
+                    "Run `pgtandem drop --yes`, and replicate from the primary to an empty database.");
+        }
+        if (recorded().isPresent() || claims().findAny().isPresent()) {
+            throw PgtandemException.refused(
+                    "a " + current() + " is unfinished",
+                    null,
+                    "Finish it with `pgtandem cutover --yes" + (reversed ? " --failback" : "")
+                            + "`, or undo it with `pgtandem cutover --abort`.");
+        }
+        CutoverStore.Entry last = new CutoverStore(
+                        sides.source(), sides.context().name())
+                .findFrom(sides::target)
+                .orElseThrow(() -> PgtandemException.refused(
+                        "cannot fail back, since subscription "
+                                + Sql.literal(sides.context().name()) + " has not been cut over",
+                        sides.context().source() + " is the primary.",
+                        "To make the target the primary, leave out --failback."));
+        return Optional.of(finished(sides.context().source(), sides.source(), last));
+    }
+
+    /** Call if the cutover is not {@link #finished}. Refuses a subscription that has none to come. */
+    Optional<Decision> decision() {
+        Optional<CutoverStore.Entry> recorded = recorded();
+        if (recorded.isPresent() && hasBeenLeft(sides.target())) {
+            throw PgtandemException.refused(
+                    "the cutover cannot be finished, since a later cutover has fenced the target",
+                    sides.context().target() + " has been left in its turn.",
+                    "`pgtandem drop --yes` removes what is left of this one.");
+        }
+        Optional<Decision> decision = recorded.map(entry -> new Decision(entry.wayBack()))
+                .or(() ->
+                        claims().filter(FenceClaim::isDecided).findFirst().map(claim -> new Decision(claim.wayBack())));
+        if (decision.isEmpty()) {
+            sides.subscription().requireActive();
+        }
+        return decision;
+    }
+
+    /** Whether a command that was cut short has got as far as --before-fence, so that writes may be paused. */
+    boolean hasPauseBegun() {
+        return claims().anyMatch(claim -> claim.stage() != FenceClaim.Stage.PREPARING);
+    }
+
+    private Finished finished(Endpoint endpoint, PgConnection primary, CutoverStore.Entry entry) {
+        List<Problem> warnings = List.of();
+        if (hasBeenLeft(primary)) {
+            warnings = List.of(
+                    Problem.of("the cutover of another subscription has fenced " + endpoint + " since", null, null));
+        } else if (options.reverse() && entry.wayBack().isEmpty()) {
+            warnings = List.of(
+                    Problem.of("--reverse has no effect, since the cutover was finished without it", null, null));
+        }
+        return new Finished(endpoint, entry.wayBack().isPresent(), warnings);
+    }
+
+    private String current() {
+        return reversed ? "failback" : "cutover";
+    }
+
+    private Optional<CutoverStore.Entry> recorded() {
+        return sides.record().find().filter(entry -> entry.subscription().equals(sides.id()));
+    }
+
+    private Stream<FenceClaim> claims() {
+        return Stream.of(sides.source(), sides.target()).flatMap(side -> new Fence(side).holder(sides.id()).stream());
+    }
+
+    private boolean hasBeenLeft(PgConnection connection) {
+        // A selection that has moved on under another name is not ours.
+        return new Fence(connection)
+                .holders().stream()
+                        .anyMatch(claim -> claim.closesSource()
+                                && (claim.isForDatabase()
+                                        || claim.name().equals(sides.context().name())));
+    }
+}

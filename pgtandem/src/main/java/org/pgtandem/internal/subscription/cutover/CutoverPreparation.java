@@ -1,0 +1,166 @@
+package org.pgtandem.internal.subscription.cutover;
+
+import java.util.List;
+import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.stream.Stream;
+import org.pgtandem.internal.fence.Fence;
+import org.pgtandem.internal.pg.storage.UserEventTriggers;
+import org.pgtandem.internal.runtime.FaultPoint;
+import org.pgtandem.internal.target.extension.BackgroundWork;
+import org.pgtandem.internal.target.schema.Baseline;
+import org.pgtandem.internal.target.store.DifferenceStore;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The steps from the first claim to the decision, all of which {@link CutoverRollback} can undo.
+ *
+ * <p>One thread runs them. Another, which keeps the time, may read {@link #fencedAt} and {@link #activity}, and ends the
+ * first by closing its connections.
+ */
+final class CutoverPreparation {
+    private static final Logger LOG = LoggerFactory.getLogger(CutoverPreparation.class);
+
+    private final CutoverSides sides;
+    private final FenceClaims claims;
+    private final RefreshedViews views;
+    private final Runnable beforeFence;
+    private final CatchUp catchUp;
+    private final GlobalsTransfer globals;
+    private final Fence sourceFence;
+    private final Fence targetFence;
+    private final WriteStop onSource;
+    private final WriteStop onTarget;
+    private volatile OptionalLong fencedAt = OptionalLong.empty();
+    private volatile String activity = "preparing";
+    private volatile boolean begunToDecide;
+    private volatile List<Problem> warnings = List.of();
+
+    CutoverPreparation(CutoverSides sides, FenceClaims claims, RefreshedViews views, Runnable beforeFence) {
+        this.sides = sides;
+        this.claims = claims;
+        this.views = views;
+        this.beforeFence = beforeFence;
+        this.catchUp = new CatchUp(sides);
+        this.globals = new GlobalsTransfer(sides);
+        this.sourceFence = new Fence(sides.source());
+        this.targetFence = new Fence(sides.target());
+        this.onSource = new WriteStop(sides, claims.onSource(), now -> activity = now);
+        this.onTarget = new WriteStop(sides, claims.onTarget(), now -> activity = now);
+    }
+
+    /** When writes stopped, by {@link System#nanoTime}. */
+    OptionalLong fencedAt() {
+        return fencedAt;
+    }
+
+    /** What the pause is being spent on, to follow "it was". */
+    String activity() {
+        return activity;
+    }
+
+    /** Whether the deciding commit may have been sent. */
+    boolean hasBegunToDecide() {
+        return begunToDecide;
+    }
+
+    List<Problem> warnings() {
+        return warnings;
+    }
+
+    void run() {
+        Optional<ReverseSubscription> wayBack = prepare();
+        fence();
+        sides.context().reached(FaultPoint.CUTOVER_FENCED);
+        do {
+            drain();
+        } while (onSource.closeLateTables());
+        activity = "completing the way back";
+        Runnable startWayBack = wayBack.map(ReverseSubscription::complete).orElse(() -> {});
+        sides.context().reached(FaultPoint.CUTOVER_DRAINED);
+        activity = "deciding";
+        requireNone(catchUp.unsettled().stream().toList());
+        begunToDecide = true;
+        sourceFence.makeFinal(claims.onSource(), () -> {
+            startWayBack.run();
+            pauseJobs();
+        });
+        sides.context().reached(FaultPoint.CUTOVER_COMMITTED);
+    }
+
+    private void pauseJobs() {
+        Optional<Problem> left =
+                BackgroundWork.handOver(sides.source(), sides.target(), sides.subscription(), sides.leavesSource());
+        warnings = Stream.concat(warnings.stream(), left.stream()).toList();
+    }
+
+    private Optional<ReverseSubscription> prepare() {
+        LOG.info(
+                "preparing {}; the application can still write", sides.context().target());
+        UserEventTriggers.muteSession(sides.target());
+        ReverseSubscription.discard(sides.context().name(), sides.source(), sides.target());
+        sourceFence.hold(claims.onSource());
+        targetFence.hold(claims.onTarget());
+        sides.context().reached(FaultPoint.CUTOVER_BEGUN);
+        WarmUp warmUp = new WarmUp(sides);
+        warmUp.requestRefreshes();
+        catchUp.awaitAll(Optional.empty());
+        // What is compared now need not be in the pause.
+        views.compare(sides);
+        requireNone(new DifferenceStore(sides.target(), sides.id())
+                .problem().stream().toList());
+        warmUp.analyze();
+        globals.synchronize();
+        onTarget.prepare();
+        onSource.prepare();
+        // A table's first trigger writes its row in pg_class, so the run compares its definition again. That must not
+        // fall into the pause.
+        catchUp.awaitAll(Optional.empty());
+        sides.context().reached(FaultPoint.CUTOVER_ARMED);
+        Optional<ReverseSubscription> wayBack = claims.onSource().wayBack().map(id -> {
+            LOG.info("making the way back, whose slot waits for the transactions that are open on the target");
+            return ReverseSubscription.create(sides, id);
+        });
+        claims.onSource().wayBack().ifPresent(globals::noteForWayBack);
+        sides.context().reached(FaultPoint.CUTOVER_WAY_BACK_MADE);
+        requireNone(catchUp.unsettled().or(catchUp::largeLag).stream().toList());
+        return wayBack;
+    }
+
+    /** The target closes first, or a driver with a list of hosts would move there before it is complete. */
+    private void fence() {
+        // This raised claim is also the record that --before-fence may have run, so it must come first.
+        onTarget.raise();
+        LOG.info("fencing {}", sides.context().source());
+        activity = "running --before-fence";
+        fencedAt = OptionalLong.of(System.nanoTime());
+        beforeFence.run();
+        activity = "raising the fence";
+        onSource.raise();
+        onSource.awaitWriters();
+    }
+
+    private void drain() {
+        activity = "waiting for the run to apply the rest";
+        catchUp.awaitAll(Optional.empty());
+        if (!Baseline.isKept(sides.settings())) {
+            // The run does not look for changes to the schema.
+            activity = "comparing the schemas";
+            new SchemaMatch(sides).record(() -> {});
+        }
+        activity = "comparing the materialized views that were just refreshed";
+        views.compare(sides);
+        requireNone(catchUp.gaps());
+        activity = "copying roles and settings";
+        warnings = globals.synchronize();
+    }
+
+    private static void requireNone(List<Problem> problems) {
+        if (!problems.isEmpty()) {
+            throw PgtandemException.blocked(problems.get(0));
+        }
+    }
+}

@@ -1,0 +1,40 @@
+package org.pgtandem.internal.subscription.cutover;
+
+import java.util.Optional;
+import org.pgtandem.internal.fence.FenceClaim;
+import org.pgtandem.internal.pg.Endpoint;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.model.CutoverOptions;
+
+/** One attempt's claims on the two fences. */
+record FenceClaims(FenceClaim onSource, FenceClaim onTarget) {
+    static FenceClaims of(CutoverSides sides, CutoverOptions options) {
+        String attempt = StoredSubscription.newId();
+        Optional<String> wayBack = options.reverse() ? Optional.of(StoredSubscription.newId()) : Optional.empty();
+        FenceScopes scopes = FenceScopes.of(sides, options);
+        return new FenceClaims(
+                claim(sides, Side.SOURCE, scopes, attempt, wayBack),
+                claim(sides, Side.TARGET, scopes, attempt, wayBack));
+    }
+
+    private static FenceClaim claim(
+            CutoverSides sides, Side side, FenceScopes scopes, String attempt, Optional<String> wayBack) {
+        boolean onSource = side == Side.SOURCE;
+        PgConnection peer = onSource ? sides.target() : sides.source();
+        Endpoint address = onSource ? sides.context().target() : sides.context().source();
+        return new FenceClaim(
+                sides.id(),
+                sides.context().name(),
+                side,
+                DatabaseIdentity.of(peer).key(),
+                FenceClaim.Stage.PREPARING,
+                attempt,
+                wayBack,
+                onSource ? scopes.source() : scopes.target(),
+                address.toString(),
+                onSource ? scopes.target() : scopes.source());
+    }
+}

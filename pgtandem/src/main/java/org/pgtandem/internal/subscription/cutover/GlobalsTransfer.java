@@ -1,0 +1,50 @@
+package org.pgtandem.internal.subscription.cutover;
+
+import java.util.List;
+import org.pgtandem.internal.check.CheckFindings;
+import org.pgtandem.internal.fence.Fence;
+import org.pgtandem.internal.target.globals.Globals;
+import org.pgtandem.internal.target.store.SharedSource;
+import org.pgtandem.model.Problem;
+
+/** Roles, and the settings and privileges of the database and the server, which no stream carries. */
+final class GlobalsTransfer {
+    private final CutoverSides sides;
+    private final Globals globals;
+
+    GlobalsTransfer(CutoverSides sides) {
+        this.sides = sides;
+        this.globals = new Globals(
+                sides.source(),
+                sides.target(),
+                sides.settings(),
+                Fence.SETTINGS,
+                SharedSource.read(sides.target(), sides.id()));
+    }
+
+    /** Returns what could not be carried. A second call is quick. */
+    List<Problem> synchronize() {
+        return globals.synchronize();
+    }
+
+    boolean hasTargetOtherUsers() {
+        return globals.hasTargetOtherUsers();
+    }
+
+    /** Tells the way back what has been left to the target's other users. Call after {@link #synchronize}. */
+    void noteForWayBack(String id) {
+        globals.sharedOnTarget().save(sides.source(), id);
+    }
+
+    /** Lists what {@link #synchronize} would do to roles, settings and privileges, and what it would not carry. */
+    void plan(CheckFindings findings) {
+        Globals.Rehearsal rehearsal = globals.rehearse();
+        rehearsal.changes().forEach(change -> findings.plan("target: " + change));
+        rehearsal
+                .problems()
+                .forEach(problem -> findings.warning(
+                        problem.message(),
+                        problem.detail().orElse(null),
+                        problem.hint().orElse(null)));
+    }
+}

@@ -1,0 +1,256 @@
+package org.pgtandem.internal.subscription.cutover;
+
+import static java.util.Objects.requireNonNull;
+
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
+import org.pgtandem.internal.pg.catalog.Relation;
+import org.pgtandem.internal.pg.catalog.Relations;
+import org.pgtandem.internal.pg.catalog.Selection;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.source.FullIdentities;
+import org.pgtandem.internal.source.Marker;
+import org.pgtandem.internal.source.Publication;
+import org.pgtandem.internal.source.Slot;
+import org.pgtandem.internal.source.SourceCleanup;
+import org.pgtandem.internal.source.TableLayout;
+import org.pgtandem.internal.source.TableSizes;
+import org.pgtandem.internal.source.ddl.DdlCapture;
+import org.pgtandem.internal.source.decode.SlotReader;
+import org.pgtandem.internal.source.store.SourceRegistry;
+import org.pgtandem.internal.target.extension.ExtensionData;
+import org.pgtandem.internal.target.schema.Baseline;
+import org.pgtandem.internal.target.store.MemberStore;
+import org.pgtandem.internal.target.store.PositionStore;
+import org.pgtandem.internal.target.store.RelationStore;
+import org.pgtandem.internal.target.store.RoleStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.SubscriptionStore;
+import org.pgtandem.internal.target.store.TableStore;
+
+/**
+ * The subscription that replicates from the new primary to the old, with no copy.
+ *
+ * <p>Its row on the old primary is written first, as a standby, and is the record of all else. Its slot is made while the
+ * application still writes. Its position is taken after the drain, so nothing that came from the old primary goes back.
+ */
+final class ReverseSubscription {
+    private final CutoverSides sides;
+    private final PgConnection oldPrimary;
+    private final PgConnection newPrimary;
+    private final StoredSubscription subscription;
+    private final Publication publication;
+    private final TableStore tables;
+
+    private ReverseSubscription(CutoverSides sides, StoredSubscription subscription) {
+        this.sides = sides;
+        this.oldPrimary = sides.source();
+        this.newPrimary = sides.target();
+        this.subscription = subscription;
+        this.publication = new Publication(newPrimary, subscription);
+        this.tables = new TableStore(oldPrimary, subscription.id());
+    }
+
+    static ReverseSubscription create(CutoverSides sides, String id) {
+        String name = sides.context().name();
+        SubscriptionStore store = new SubscriptionStore(sides.source());
+        // Before a failback, the name belongs to the subscription that made this database the primary.
+        store.find(name)
+                .filter(earlier -> earlier.phase() == StoredSubscription.Phase.CUT_OVER)
+                .ifPresent(earlier -> store.delete(earlier.id()));
+        store.create(
+                id,
+                name,
+                StoredSubscription.Phase.STANDBY,
+                DatabaseIdentity.of(sides.target()),
+                sides.settings()
+                        .withTriggersIf(DdlCapture.isAllowed(sides.target()))
+                        .withoutSchemas(othersSchemas(sides)),
+                Map.of());
+        ReverseSubscription reverse = new ReverseSubscription(sides, store.require(name));
+        reverse.build();
+        return reverse;
+    }
+
+    /** The schemas that only the new primary has. The tables that their users create later stay there too. */
+    private static List<String> othersSchemas(CutoverSides sides) {
+        String schemas = "SELECT nspname FROM pg_namespace WHERE nspname !~ '^(pg_|pgtandem$)'";
+        Set<String> common = Set.copyOf(sides.source().queryStrings(schemas));
+        return sides.target().queryStrings(schemas).stream()
+                .filter(schema -> !common.contains(schema))
+                .toList();
+    }
+
+    /** Removes one that was never decided, if there is one. */
+    static void discard(String name, PgConnection oldPrimary, PgConnection newPrimary) {
+        SubscriptionStore store = new SubscriptionStore(oldPrimary);
+        store.find(name)
+                .filter(found -> found.phase() == StoredSubscription.Phase.STANDBY
+                        && found.source().equals(DatabaseIdentity.of(newPrimary)))
+                .ifPresent(standby -> {
+                    SourceCleanup.endSessions(newPrimary, standby.id());
+                    SourceCleanup.removeFromSource(newPrimary, standby, point -> {});
+                    store.delete(standby.id());
+                });
+    }
+
+    private Baseline baseline() {
+        return new Baseline(new BothSides<>(newPrimary, oldPrimary), subscription);
+    }
+
+    private void build() {
+        CommandContext reversed = sides.context().reversed();
+        new SourceRegistry(newPrimary, subscription.id())
+                .register(
+                        subscription.name(),
+                        reversed.target().toString(),
+                        subscription.settings().keyless());
+        publication.create();
+        if (subscription.settings().capturesDdl()) {
+            DdlCapture capture = new DdlCapture(newPrimary, subscription);
+            capture.install();
+            capture.publishLog();
+        }
+        // With no table listed yet, this only records that there has been no crash.
+        tables.requeueUnloggedAfterCrash();
+        listTables();
+        baseline().leaveToOthers();
+        if (Baseline.isKept(subscription.settings())) {
+            // The pause then reads only what has changed since.
+            baseline().acceptAll();
+        }
+        try (PgConnection replication = SlotReader.connectForCommands(
+                sides.scope(), sides.context().target(), CommandContext.sessionPrefix(subscription.id()) + "slot")) {
+            new Slot(newPrimary, subscription).create(replication);
+        }
+    }
+
+    /** Call when both sides are equal and nobody writes to either. Returns the work that makes it a running subscription. */
+    Runnable complete() {
+        List<Long> members = listTables();
+        Relations relations = new Relations(newPrimary);
+        List<Long> whole = new MemberStore(newPrimary, sides.id()).copiesOfAddedParents();
+        Selection.Chosen chosen = subscription
+                .settings()
+                .selection()
+                .exactly(
+                        relations,
+                        Stream.concat(members.stream(), whole.stream()).toList());
+        listOtherRelations(relations);
+        new ExtensionData(newPrimary, oldPrimary, subscription).takeOverFrom(sides.id(), sides.leavesSource());
+        followSelection(chosen, whole);
+        if (Baseline.isKept(subscription.settings())) {
+            oldPrimary.inTransaction(baseline()::acceptAll);
+            new RoleStore(oldPrimary, subscription.id()).renamedOn(newPrimary);
+        }
+        String version = publication
+                .version()
+                .orElseThrow(() -> Failures.transientFailure("the way back's publication was dropped"));
+        Lsn start = Marker.write(newPrimary);
+        return () -> {
+            new PositionStore(oldPrimary, subscription.id()).startAt(start, Instant.now());
+            new SubscriptionStore(oldPrimary)
+                    .markRunning(
+                            subscription.id(), version, sides.subscription().copiedOnce());
+        };
+    }
+
+    /** Publishes and lists the new primary's copies of the replicated tables. A second call touches only what DDL has changed. */
+    private List<Long> listTables() {
+        Collection<Table> copies = Tables.named(
+                        newPrimary,
+                        sides.tables().all().stream().map(StoredTable::name).toList())
+                .values();
+        publish(copies);
+        List<Long> oids = copies.stream().map(Table::oid).toList();
+        Map<Long, Table> wanted = Tables.read(newPrimary, oids);
+        Map<Long, Long> memberships = publication.memberships();
+        List<Long> outdated = new ArrayList<>();
+        for (StoredTable listed : tables.all()) {
+            Table now = wanted.get(listed.oid());
+            if (now != null
+                    && listed.layout().equals(layoutOf(now))
+                    && listed.storage().equals(now.storage())
+                    && listed.membership() == memberships.getOrDefault(now.oid(), 0L)) {
+                wanted.remove(listed.oid());
+            } else {
+                outdated.add(listed.oid());
+            }
+        }
+        Map<Long, TableSizes.Size> sizes = TableSizes.read(newPrimary, wanted.keySet());
+        oldPrimary.inTransaction(() -> {
+            new MemberStore(oldPrimary, subscription.id()).forgetDropped(outdated);
+            sizes.forEach((oid, size) -> {
+                Table table = requireNonNull(wanted.get(oid));
+                tables.insert(table, layoutOf(table), memberships.getOrDefault(oid, 0L), size.bytes(), size.rows());
+            });
+            tables.markReady(sizes.keySet());
+        });
+        return oids;
+    }
+
+    private void publish(Collection<Table> copies) {
+        Set<Long> published = publication.memberships().keySet();
+        List<Table> logged = copies.stream().filter(table -> !table.unlogged()).toList();
+        FullIdentities identities = new FullIdentities(newPrimary, subscription.id());
+        logged.stream()
+                .filter(table -> !published.contains(table.oid()) || !table.hasUsableIdentity())
+                .forEach(table ->
+                        identities.ensure(table, subscription.settings().keyless()));
+        publication.add(
+                logged.stream()
+                        .filter(table -> !published.contains(table.oid()))
+                        .toList(),
+                Map.of());
+    }
+
+    private void listOtherRelations(Relations relations) {
+        Map<Long, TableName> others = new HashMap<>();
+        new RelationStore(newPrimary, sides.id())
+                .targets()
+                .values()
+                .forEach(oid -> relations.find(oid).ifPresent(relation -> others.put(oid, relation.name())));
+        new RelationStore(oldPrimary, subscription.id()).add(others);
+    }
+
+    /** Tables that the new primary has of its own stay there, and a table that came whole goes back with its later partitions. */
+    private void followSelection(Selection.Chosen chosen, List<Long> whole) {
+
+        List<Relation> own = Stream.concat(chosen.leftOut().stream(), chosen.emptyParents().stream())
+                .filter(relation -> relation.isTable() && !whole.contains(relation.oid()))
+                .toList();
+        MemberStore members = new MemberStore(oldPrimary, subscription.id());
+        members.saveRemovedParents(own.stream().map(Relation::oid).toList());
+        members.saveAddedParents(whole);
+        if (subscription.settings().capturesDdl()) {
+            DdlCapture capture = new DdlCapture(newPrimary, subscription);
+            capture.selectPartitionsOf(
+                    own.stream()
+                            .filter(table -> !table.isLeafTable())
+                            .map(Relation::oid)
+                            .toList(),
+                    false);
+            capture.selectPartitionsOf(whole, true);
+        }
+    }
+
+    private TableLayout layoutOf(Table table) {
+        return TableLayout.of(table, newPrimary.major(), Filter.NONE);
+    }
+}

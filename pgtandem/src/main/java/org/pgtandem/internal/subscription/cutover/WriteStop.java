@@ -1,0 +1,199 @@
+package org.pgtandem.internal.subscription.cutover;
+
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.pgtandem.internal.fence.ApplicationSessions;
+import org.pgtandem.internal.fence.Fence;
+import org.pgtandem.internal.fence.FenceClaim;
+import org.pgtandem.internal.fence.FenceTriggers;
+import org.pgtandem.internal.fence.SelectedTable;
+import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.pg.catalog.Relations;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.source.Publication;
+import org.pgtandem.internal.target.store.FilterStore;
+import org.pgtandem.internal.target.store.MemberStore;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.util.Lists;
+import org.pgtandem.internal.util.Waits;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Stops the writes that one claim closes.
+ *
+ * <p>For a whole database, every session is ended, and a busy table gets its trigger in the pause. For a selection no
+ * session is ended, so all triggers must be in place before. They then mark each transaction that changes the selection,
+ * and the pause waits for those alone.
+ */
+final class WriteStop {
+    private static final Logger LOG = LoggerFactory.getLogger(WriteStop.class);
+    private static final long POLL_MILLIS = 5;
+    private static final long LOCK_POLL_MILLIS = 100;
+    private static final Duration BETWEEN_REPORTS = Duration.ofSeconds(10);
+    private static final String PREPARED = " FROM pg_prepared_xacts WHERE database = current_database()";
+
+    private final CutoverSides sides;
+    private final FenceClaim claim;
+    private final PgConnection connection;
+    private final FenceTriggers triggers;
+    private final ApplicationSessions sessions;
+    private final Consumer<String> activity;
+
+    /** @param activity told what is being waited for */
+    WriteStop(CutoverSides sides, FenceClaim claim, Consumer<String> activity) {
+        this.sides = sides;
+        this.claim = claim;
+        this.activity = activity;
+        this.connection = claim.side() == Side.SOURCE ? sides.source() : sides.target();
+        this.triggers = new FenceTriggers(connection);
+        this.sessions = new ApplicationSessions(connection);
+    }
+
+    /** Puts the triggers in place, while the application still writes. A target that is closed whole needs none. */
+    void prepare() {
+        if (claim.side() == Side.SOURCE) {
+            triggers.installForDdl();
+        }
+        if (!claim.isForDatabase()) {
+            guardSelection();
+        } else if (claim.side() == Side.SOURCE) {
+            triggers.install(claim, List.of());
+        }
+    }
+
+    void raise() {
+        new Fence(connection).raise(claim);
+    }
+
+    /** Returns once nothing that the raised claim closes can change any more. */
+    void awaitWriters() {
+        if (claim.isForDatabase()) {
+            endAllWriters();
+        } else {
+            awaitNone("waiting for the transactions of ", () -> sessions.writersUnder(claim));
+        }
+    }
+
+    /**
+     * Closes the tables that DDL has brought into the selection since {@link #prepare}, or has taken a trigger from.
+     * Returns whether there were any, which may then have taken writes until now.
+     */
+    boolean closeLateTables() {
+        if (claim.isForDatabase() || !guardSelection()) {
+            return false;
+        }
+        awaitWriters();
+        return true;
+    }
+
+    private void endAllWriters() {
+        List<String> open = sessions.transactions();
+        sessions.endAll();
+        awaitNone("waiting for the transactions of ", () -> sessions.stillIn(open));
+        List<String> prepared = connection.queryStrings("SELECT transaction::text" + PREPARED);
+        awaitNone(
+                "waiting for the prepared transactions ",
+                () -> connection.queryStrings(
+                        "SELECT quote_literal(gid)" + PREPARED + " AND transaction::text = ANY (?)", prepared));
+        // Only now can no transaction bring a table that we have not seen.
+        awaitNone("waiting for a lock on ", () -> {
+            List<TableName> unguarded = triggers.install(claim, List.of()).remaining();
+            sessions.endWritersOf(unguarded);
+            return unguarded;
+        });
+    }
+
+    /** Returns whether a table lacked a trigger. */
+    private boolean guardSelection() {
+        FenceTriggers.Attempt first = triggers.install(claim, selection());
+        for (FenceTriggers.Attempt last = first;
+                !last.remaining().isEmpty();
+                last = triggers.install(claim, selection())) {
+            awaitLockHolders(last.remaining());
+        }
+        return first.wasNeeded();
+    }
+
+    /** Each try makes the tables' other writers queue for a moment, so the next comes only when it can succeed. */
+    private void awaitLockHolders(List<TableName> tables) {
+        List<String> open = sessions.writersOf(tables);
+        List<String> prepared = sessions.preparedWritersOf(tables);
+        long nextReport = System.nanoTime();
+        while (true) {
+            Waits.sleep(LOCK_POLL_MILLIS);
+            List<String> holders = new ArrayList<>(sessions.stillIn(open));
+            holders.addAll(connection.queryStrings(
+                    "SELECT 'prepared transaction ' || quote_literal(gid)" + PREPARED
+                            + " AND transaction::text = ANY (?)",
+                    prepared));
+            String waiting = "waiting for a lock on " + Lists.some(tables);
+            if (holders.isEmpty()) {
+                activity.accept(waiting);
+                return;
+            }
+            waiting += ", which is held by " + Lists.some(holders);
+            activity.accept(waiting);
+            if (System.nanoTime() - nextReport >= 0) {
+                LOG.info("{}: {}", connection.side(), waiting);
+                nextReport += BETWEEN_REPORTS.toNanos();
+            }
+        }
+    }
+
+    private List<SelectedTable> selection() {
+        List<StoredTable> tables = sides.tables().all();
+        if (claim.side() == Side.TARGET) {
+            return connection
+                    .queryLongs(
+                            "SELECT coalesce(relid, root)::oid FROM unnest(?::text[]) name CROSS JOIN to_regclass(name) root LEFT JOIN pg_partition_tree(root) ON isleaf WHERE root IS NOT NULL",
+                            tables.stream().map(table -> table.name().sql()).toList())
+                    .stream()
+                    .map(SelectedTable::whole)
+                    .toList();
+        }
+        Publication publication = new Publication(connection, sides.subscription());
+        Stream<SelectedTable> withRows = tables.stream().map(table -> {
+            String filter = table.layout().filter().condition();
+            return new SelectedTable(
+                    table.oid(),
+                    filter,
+                    () -> publication.condition(table.membership()).orElse(filter));
+        });
+        return Stream.concat(withRows, emptyParents()).toList();
+    }
+
+    /** The source's partitioned tables that have no partitions yet. A filter's triggers go on the root, which passes them on. */
+    private Stream<SelectedTable> emptyParents() {
+        Set<Long> parents = new MemberStore(sides.target(), sides.id()).addedParents();
+        if (parents.isEmpty()) {
+            return Stream.empty();
+        }
+        Relations relations = new Relations(connection);
+        Map<Long, Filter> filters = new FilterStore(sides.target(), sides.id()).all();
+        return parents.stream()
+                .flatMap(oid -> relations.find(oid).stream())
+                .filter(relations::lacksLeaves)
+                .flatMap(parent -> {
+                    String filter = Filter.among(filters, relations, parent).condition();
+                    return filter.isEmpty() || !parent.partition()
+                            ? Stream.of(new SelectedTable(parent.oid(), filter, () -> filter))
+                            : Stream.empty();
+                });
+    }
+
+    private void awaitNone(String what, Supplier<List<?>> remaining) {
+        for (List<?> some = remaining.get(); !some.isEmpty(); some = remaining.get()) {
+            activity.accept(what + Lists.some(some));
+            Waits.sleep(POLL_MILLIS);
+        }
+    }
+}

@@ -1,0 +1,75 @@
+package org.pgtandem.internal.subscription.sync;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import org.pgtandem.internal.mapping.TableMatch;
+import org.pgtandem.internal.pg.catalog.HashPartitions;
+import org.pgtandem.internal.pg.catalog.PlannerCalls;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.source.Publication;
+import org.pgtandem.internal.source.TableLayout;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.model.PgtandemException;
+
+/** A table as it is stored, as a copy's snapshot sees it, and as the target has it, once these are known to agree. */
+record AgreedDefinitions(StoredTable stored, Table source, TableLayout layout, Table target, String condition) {
+    /** Blocks the table if its rows could not be carried, or its changes would not follow. */
+    static AgreedDefinitions verify(
+            SessionContext sessionContext, CopyWorker worker, StoredTable stored, SourceSnapshot snapshot) {
+        Table source = snapshot.table(stored.oid()).orElseThrow(stored::blockedAsDropped);
+        PlannerCalls.requireNone(worker.source(), source);
+        String condition = condition(sessionContext, worker, stored);
+        if (stored.streams() && !source.hasUsableIdentity()) {
+            throw stored.blocked(
+                    "has lost its key on the source",
+                    "Its UPDATEs and DELETEs fail there while it is published.",
+                    "Give it a primary key, or run with --keyless full.");
+        }
+        TableLayout layout =
+                TableLayout.of(source, worker.source().major(), stored.layout().filter());
+        if (source.name().equals(stored.name())) {
+            new NewColumns(sessionContext, worker, stored).add(source);
+        }
+        Optional<Table> target = Tables.named(worker.target(), source.name());
+        List<String> obstacles = new ArrayList<>(target.map(found -> TableMatch.obstacles(source, layout, found))
+                .orElse(List.of("The target has no table " + source.name() + ".")));
+        boolean changed = !layout.equals(stored.layout());
+        if (changed
+                && target.isPresent()
+                && !sessionContext.subscription().settings().noSchema()) {
+            obstacles.addAll(TableMatch.differences(source, target.get()));
+        }
+        // The new name may be that of a table which is none of ours, and whose rows must not be replaced.
+        if (!source.name().equals(stored.name())
+                && (Tables.named(worker.target(), stored.name()).isPresent()
+                        || sessionContext.tables(worker.target()).hasName(source.name()))) {
+            obstacles.add("It is now called " + source.name() + ", and the target's table must be renamed likewise.");
+        }
+        if (!obstacles.isEmpty()) {
+            throw stored.blocked(
+                    changed ? "has changed its definition on the source" : "does not match on the target",
+                    String.join(" ", obstacles),
+                    "Make the target's table match the source's. It is then copied again.");
+        }
+        HashPartitions.problem(worker.target(), target.orElseThrow()).ifPresent(problem -> {
+            throw PgtandemException.blocked(problem.at(stored.name().toString(), null, null));
+        });
+        return new AgreedDefinitions(stored, source, layout, target.orElseThrow(), condition);
+    }
+
+    /** The copy picks its rows by the publication's own condition, so that it cannot disagree with the stream. */
+    private static String condition(SessionContext sessionContext, CopyWorker worker, StoredTable stored) {
+        if (!stored.streams()) {
+            return stored.layout().filtersRows() ? stored.layout().filter().condition() : "true";
+        }
+        return new Publication(worker.source(), sessionContext.subscription())
+                .condition(stored.membership())
+                .orElseThrow(() -> stored.blocked(
+                        "was taken out of our publication on the source",
+                        "Its changes since then may be missing from the stream.",
+                        "Run `pgtandem resync " + stored.name()
+                                + "` to publish and copy it again, or `pgtandem remove`."));
+    }
+}

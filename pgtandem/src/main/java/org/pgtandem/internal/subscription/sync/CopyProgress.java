@@ -1,0 +1,69 @@
+package org.pgtandem.internal.subscription.sync;
+
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicLong;
+import org.pgtandem.internal.runtime.RunCounters;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.internal.util.ByteCounts;
+import org.pgtandem.internal.util.Lists;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** How far each running copy is. Workers count; the session's own thread stores and logs the counts. */
+public final class CopyProgress {
+    private static final Logger LOG = LoggerFactory.getLogger(CopyProgress.class);
+    private static final long LOG_MILLIS = 10_000;
+
+    /** One table's counts. */
+    record Counter(AtomicLong rows, AtomicLong bytes, RunCounters counters) {
+        void add(long moreRows, long moreBytes) {
+            rows.addAndGet(moreRows);
+            bytes.addAndGet(moreBytes);
+            counters.addCopiedRows(moreRows);
+        }
+    }
+
+    private final Map<Long, Counter> counters = new ConcurrentHashMap<>();
+    private final RunCounters odometer;
+    private long loggedAt = System.nanoTime();
+
+    public CopyProgress(RunCounters counters) {
+        this.odometer = counters;
+    }
+
+    Counter start(long oid, long rowsSoFar) {
+        Counter counter = new Counter(new AtomicLong(rowsSoFar), new AtomicLong(), odometer);
+        counters.put(oid, counter);
+        return counter;
+    }
+
+    void stop(long oid) {
+        counters.remove(oid);
+    }
+
+    public void publish(TableStore store) {
+        counters.forEach((oid, counter) ->
+                store.saveProgress(oid, counter.rows().get(), counter.bytes().get()));
+        if (!counters.isEmpty() && (System.nanoTime() - loggedAt) / 1_000_000 >= LOG_MILLIS) {
+            loggedAt = System.nanoTime();
+            List<StoredTable> tables = store.all();
+            double total = tables.stream().mapToDouble(StoredTable::sizeBytes).sum();
+            double done = tables.stream()
+                    .mapToDouble(table -> table.sizeBytes() * table.copiedFraction())
+                    .sum();
+            LOG.info(
+                    "copied {}% of {}; {} of {} tables are ready; now at {}",
+                    (int) (100 * done / Math.max(1, total)),
+                    ByteCounts.describe((long) total),
+                    tables.stream().filter(StoredTable::isReady).count(),
+                    tables.size(),
+                    Lists.some(tables.stream()
+                            .filter(table -> counters.containsKey(table.oid()))
+                            .map(StoredTable::name)
+                            .toList()));
+        }
+    }
+}

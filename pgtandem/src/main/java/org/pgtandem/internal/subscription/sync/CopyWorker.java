@@ -1,0 +1,73 @@
+package org.pgtandem.internal.subscription.sync;
+
+import java.util.Objects;
+import java.util.concurrent.CancellationException;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.target.write.BatchBuilder;
+
+/** A pair of connections that does one job at a time. Its holder uses it; any thread may {@link #disconnect} it. */
+final class CopyWorker {
+    private final Scope scope;
+    private final CommandContext context;
+    private final String id;
+    private final Throttle throttle;
+    private volatile @Nullable PgConnection source;
+    private volatile @Nullable PgConnection target;
+
+    CopyWorker(Scope scope, CommandContext context, String id, Throttle throttle) {
+        this.throttle = throttle;
+        this.scope = scope;
+        this.context = context;
+        this.id = id;
+    }
+
+    /** All workers have the same. */
+    Throttle throttle() {
+        return throttle;
+    }
+
+    PgConnection source() {
+        PgConnection open = source;
+        if (open == null) {
+            requireNotCancelled();
+            open = scope.open(context.source(), CommandContext.readerName(id));
+            source = open;
+        }
+        return open;
+    }
+
+    PgConnection target() {
+        PgConnection open = target;
+        if (open == null) {
+            requireNotCancelled();
+            open = scope.open(context.target(), CommandContext.sessionPrefix(id) + "load");
+            target = open;
+            // The applier's and the auditor's commits come later in the WAL, and wait for the disk before anyone relies
+            // on these.
+            BatchBuilder.prepare(open, id).configure("SET synchronous_commit = off");
+        }
+        return open;
+    }
+
+    /** Fails the job in progress, if any. The connections stay closed until {@link #reset}. */
+    void disconnect() {
+        Stream.of(source, target).filter(Objects::nonNull).forEach(PgConnection::close);
+    }
+
+    /** Drops the connections and whatever they were in the middle of. For the holder only. */
+    void reset() {
+        disconnect();
+        source = null;
+        target = null;
+    }
+
+    static void requireNotCancelled() {
+        if (Thread.currentThread().isInterrupted()) {
+            throw new CancellationException("stopping");
+        }
+    }
+}

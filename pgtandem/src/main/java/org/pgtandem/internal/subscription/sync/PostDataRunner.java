@@ -1,0 +1,273 @@
+package org.pgtandem.internal.subscription.sync;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.ExpressionSettings;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.runtime.FaultPoint;
+import org.pgtandem.internal.target.constraints.BypassedConstraints;
+import org.pgtandem.internal.target.largeobject.LargeObjectMirror;
+import org.pgtandem.internal.target.schema.StepRunner;
+import org.pgtandem.internal.target.store.ProblemStore;
+import org.pgtandem.internal.target.store.RequestStore;
+import org.pgtandem.internal.target.store.SchemaStep;
+import org.pgtandem.internal.target.store.StepStore;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.util.Lists;
+import org.pgtandem.internal.util.Signal;
+import org.pgtandem.internal.util.Waits;
+import org.pgtandem.model.PgtandemException;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Carries out the steps that wait for tables to be ready: foreign keys, triggers, views' rows and the like.
+ *
+ * <p>Its own thread looks for steps that can run whenever it is woken, and runs them in a wave. Long steps that let
+ * writes through run on the workers. The others lock writers out for a moment, so they run while the applier pauses
+ * between transactions: otherwise each could hold a table that the other needs.
+ */
+public final class PostDataRunner {
+    private static final Logger LOG = LoggerFactory.getLogger(PostDataRunner.class);
+    private static final Set<String> BESIDE_APPLY = Set.of(
+            SchemaStep.VALIDATE,
+            SchemaStep.ANALYZE,
+            SchemaStep.REFRESH,
+            SchemaStep.LARGE_OBJECTS,
+            "INDEX",
+            "CONSTRAINT");
+    private static final int STEPS_IN_ONE_PAUSE = 50;
+    private static final int MOST_REPAIRS = 5;
+    private static final long RETRY_MILLIS = 2000;
+
+    private final SessionContext sessionContext;
+    private final Runnable onFinished;
+    private final Map<Long, Integer> repairsByStep = new ConcurrentHashMap<>();
+    private final Signal wake = new Signal();
+
+    public PostDataRunner(SessionContext sessionContext, Runnable onFinished) {
+        this.sessionContext = sessionContext;
+        this.onFinished = onFinished;
+    }
+
+    public void wake() {
+        wake.give();
+    }
+
+    /** The finishing thread's work. */
+    public void run(PgConnection target) {
+        while (!Thread.currentThread().isInterrupted()) {
+            long began = System.nanoTime();
+            List<SchemaStep> pending = new StepStore(target, sessionContext.id()).all();
+            Set<Long> notReady = Set.copyOf(sessionContext.tables(target).notReadyOids());
+            List<SchemaStep> runnable = runnable(pending, notReady);
+            long lookingMillis = (System.nanoTime() - began) / 1_000_000;
+            if (pending.isEmpty() && notReady.isEmpty()) {
+                sessionContext.workers().rest();
+                onFinished.run();
+            }
+            if (runnable.isEmpty()) {
+                wake.await(60_000);
+            } else if (runWave(runnable) == 0) {
+                wake.await(RETRY_MILLIS);
+            }
+            if (!notReady.isEmpty()) {
+                // With thousands of tables, looking after each one would cost more than copying them.
+                Waits.sleep(Math.min(5000, lookingMillis * Math.min(20, notReady.size() / 10)));
+            }
+        }
+    }
+
+    /** An index is its table's copy's to build, unless an add planned it after that copy had read its list. */
+    private static List<SchemaStep> runnable(List<SchemaStep> pending, Set<Long> notReady) {
+        Set<Long> numbers = pending.stream().map(SchemaStep::number).collect(toSet());
+        if (notReady.isEmpty() && pending.stream().allMatch(step -> step.stage() == SchemaStep.Stage.LAST)) {
+            return pending;
+        }
+        return pending.stream()
+                .filter(step -> (step.stage() == SchemaStep.Stage.FINISH || step.stage() == SchemaStep.Stage.INDEX)
+                        && step.tables().stream().noneMatch(notReady::contains)
+                        && step.prerequisites().stream().noneMatch(numbers::contains))
+                .toList();
+    }
+
+    /** Returns how many steps were done. */
+    private int runWave(List<SchemaStep> steps) {
+        AtomicInteger done = new AtomicInteger();
+        WorkerGroup workerGroup = new WorkerGroup(
+                sessionContext.workers(), sessionContext.workers().take());
+        // A view's rows and a key's validity are worked out from what the other tables show.
+        workerGroup.lead(() -> sessionContext.applier().withWholeTransactions(() -> runWave(workerGroup, steps, done)));
+        return done.get();
+    }
+
+    private void runWave(WorkerGroup workerGroup, List<SchemaStep> steps, AtomicInteger done) {
+        if (steps.get(0).stage() == SchemaStep.Stage.LAST) {
+            runInOrder(workerGroup.leader(), steps, done);
+            return;
+        }
+        for (List<SchemaStep> some : Lists.split(
+                steps.stream()
+                        .filter(step -> !BESIDE_APPLY.contains(step.kind()))
+                        .toList(),
+                STEPS_IN_ONE_PAUSE)) {
+            done.addAndGet(
+                    sessionContext.applier().between(tablesOf(some), () -> runInPause(workerGroup.leader(), some)));
+        }
+        workerGroup.share(steps.stream()
+                .filter(step -> BESIDE_APPLY.contains(step.kind()))
+                .<Consumer<CopyWorker>>map(step -> worker -> done.addAndGet(attempt(worker, step) ? 1 : 0))
+                .toList());
+    }
+
+    /** The applier must look at these again, since a new trigger changes how they are applied. */
+    private static Set<Long> tablesOf(List<SchemaStep> steps) {
+        return steps.stream()
+                .filter(step -> step.kind().equals("TRIGGER") || step.kind().equals("RULE"))
+                .flatMap(step -> step.tables().stream())
+                .collect(toSet());
+    }
+
+    private void runInOrder(CopyWorker worker, List<SchemaStep> steps, AtomicInteger done) {
+        for (SchemaStep step : steps) {
+            if (!attempt(worker, step)) {
+                return;
+            }
+            done.incrementAndGet();
+        }
+    }
+
+    /** Steps that fail for a reader's lock would add up to a long pause, so the rest wait for the next wave. */
+    private int runInPause(CopyWorker worker, List<SchemaStep> steps) {
+        int done = 0;
+        for (SchemaStep step : steps) {
+            long began = System.nanoTime();
+            if (attempt(worker, step)) {
+                done++;
+            } else if (System.nanoTime() - began > 500_000_000) {
+                break;
+            }
+        }
+        return done;
+    }
+
+    private boolean attempt(CopyWorker worker, SchemaStep step) {
+        String subject = ProblemStore.ofStep(step.number());
+        long afterRequest = sessionContext.reporter().lastRequest();
+        try {
+            perform(worker, step);
+        } catch (DatabaseException | PgtandemException failure) {
+            CopyWorker.requireNotCancelled();
+            worker.reset();
+            if (Failures.isTransient(failure) || wasOvertaken(worker, step)) {
+                LOG.info("{} was put off: {}", step, failure.getMessage());
+            } else {
+                sessionContext.reporter().record(ProblemStore.Entry.of(subject, "make " + step, failure, afterRequest));
+            }
+            return false;
+        }
+        sessionContext.context().reached(FaultPoint.STEP_FINISHED);
+        sessionContext.reporter().clear(subject);
+        return true;
+    }
+
+    /** DDL may have emptied one of its tables since it was found runnable. */
+    private boolean wasOvertaken(CopyWorker worker, SchemaStep step) {
+        List<Long> notReady = sessionContext.tables(worker.target()).notReadyOids();
+        return step.stage() == SchemaStep.Stage.LAST
+                ? !notReady.isEmpty()
+                : !Collections.disjoint(notReady, step.tables());
+    }
+
+    private void perform(CopyWorker worker, SchemaStep step) {
+        PgConnection target = worker.target();
+        StepRunner runner = new StepRunner(target, sessionContext.id());
+        switch (step.kind()) {
+            case SchemaStep.ANALYZE ->
+                runner.run(
+                        step,
+                        () -> ExpressionSettings.analyze(target, target.major() >= 18 ? "ONLY " : "", step.script()));
+            case SchemaStep.REFRESH -> runner.run(step, () -> refresh(target, step));
+
+            case SchemaStep.LARGE_OBJECTS -> {
+                new LargeObjectMirror(
+                                worker.source(),
+                                target,
+                                sessionContext.subscription().settings())
+                        .synchronize();
+                runner.run(step, () -> {});
+            }
+            case SchemaStep.RETURN -> {
+                new BypassedConstraints(target, sessionContext.id()).putBackWhereRowsAllow();
+                runner.run(step, () -> {});
+            }
+            default -> runScript(runner, target, step);
+        }
+    }
+
+    /** A filter, or an unlogged table, can leave a foreign key without what it refers to. */
+    private void runScript(StepRunner runner, PgConnection target, SchemaStep step) {
+        try {
+            runner.run(step, BESIDE_APPLY.contains(step.kind()) ? "" : "SET LOCAL lock_timeout = '1500ms'");
+        } catch (PgtandemException failure) {
+            boolean brokenKey = failure.getCause() instanceof DatabaseException cause && cause.hasState("23503");
+            List<StoredTable> tables = brokenKey ? sessionContext.tables(target).some(step.tables()) : List.of();
+            boolean filtered =
+                    tables.stream().anyMatch(table -> !table.layout().filter().isNone());
+            Map<Long, TableName> unlogged = tables.stream()
+                    .filter(table -> !table.streams())
+                    .collect(Collectors.toMap(StoredTable::oid, StoredTable::name));
+            if (!filtered && unlogged.isEmpty()) {
+                throw failure;
+            }
+            if (!filtered && requestRepair(target, step, unlogged)) {
+                throw Failures.transientFailure("its unlogged tables are first brought up to date");
+            }
+            LOG.warn(
+                    "left out {} on the target, because a filter, or an unlogged table, leaves rows without what they refer to",
+                    step);
+            runner.run(step, () -> {});
+        }
+    }
+
+    /** Returns false once that has been tried too often, as when the source keeps deleting the rows that are referred to. */
+    private boolean requestRepair(PgConnection target, SchemaStep step, Map<Long, TableName> unlogged) {
+        RequestStore requests = new RequestStore(target, sessionContext.id());
+        if (requests.has(RequestStore.Kind.REPAIR)) {
+            return true;
+        }
+        if (repairsByStep.merge(step.number(), 1, Integer::sum) > MOST_REPAIRS) {
+            return false;
+        }
+        requests.add(RequestStore.Kind.REPAIR, unlogged);
+        return true;
+    }
+
+    /** A view's rows are computed as its owner, who is subject to row security as on the source. */
+    private void refresh(PgConnection target, SchemaStep step) {
+        Optional<Long> before = sessionContext.tables(target).readyVersion();
+        String script = "REFRESH MATERIALIZED VIEW " + step.script() + "; ANALYZE " + step.script();
+        if (before.isPresent()
+                && !target.tryInSavepoint(
+                        ExpressionSettings.forMaintaining(target, step.script())
+                                .around("SET LOCAL row_security = on; " + script),
+                        "55000")) {
+            LOG.warn("left materialized view {} unpopulated, because it reads one that is", step.name());
+        }
+        if (before.isEmpty() || !before.equals(sessionContext.tables(target).readyVersion())) {
+            throw Failures.transientFailure("a table is being copied again");
+        }
+    }
+}

@@ -1,0 +1,136 @@
+package org.pgtandem.internal.subscription.sync;
+
+import static java.util.stream.Collectors.joining;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.IntStream;
+import org.pgtandem.internal.pg.CopyWriter;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.Column;
+import org.pgtandem.internal.pg.catalog.Snapshot;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.pg.storage.UserEventTriggers;
+import org.pgtandem.internal.source.decode.Tuple;
+import org.pgtandem.internal.subscription.apply.BufferedChanges;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.write.CopyText;
+
+/**
+ * Brings ranges that were copied under earlier snapshots up to the present one.
+ *
+ * <p>A row that no change has touched since is the same under every snapshot, and lies in the same range. The kept
+ * changes name the key of every other row. So those keys are deleted and read again, and the table is then exactly as
+ * the present snapshot sees it. The steps can be repeated, which makes them safe against another crash.
+ */
+final class RangeRefresh {
+    private static final int KEYS_AT_ONCE = 5000;
+
+    private final SessionContext sessionContext;
+    private final StoredTable table;
+    private final Table source;
+    private final TableName destination;
+    private final Snapshot snapshot;
+    private final List<Column> key;
+    private final String keys;
+
+    RangeRefresh(
+            SessionContext sessionContext, StoredTable table, Table source, TableName destination, Snapshot snapshot) {
+        this.sessionContext = sessionContext;
+        this.table = table;
+        this.source = source;
+        this.destination = destination;
+        this.snapshot = snapshot;
+        this.key = source.columns().stream()
+                .filter(column -> source.key().contains(column.name()))
+                .toList();
+        this.keys = new TableName("pgtandem", "touched_" + sessionContext.id() + "_" + table.oid()).sql();
+    }
+
+    /** Call inside a transaction, before more ranges are loaded: a unique index might object to a row's two versions. */
+    void delete(PgConnection target) {
+        collectAndDelete(target);
+        UserEventTriggers.executeUnseen(target, "DROP TABLE " + keys);
+    }
+
+    /** Call inside a transaction, after all ranges are loaded. */
+    void readAgain(CopyWorker worker, RowCopier pump) {
+        PgConnection target = worker.target();
+        collectAndDelete(target);
+        String columns =
+                key.stream().map(column -> Sql.identifier(column.name())).collect(joining(", "));
+        String encoded = key.stream()
+                .map(column -> "encode(convert_to(format('%s', " + Sql.identifier(column.name())
+                        + "), getdatabaseencoding()), 'hex')")
+                .collect(joining(", "));
+        target.execute("DECLARE touched CURSOR FOR SELECT " + encoded + " FROM (SELECT DISTINCT " + columns + " FROM "
+                + keys + ") distinct_keys");
+        for (List<String> some = fetch(target); !some.isEmpty(); some = fetch(target)) {
+            pump.copy(worker, sourceCondition(some), destination, false);
+        }
+        UserEventTriggers.executeUnseen(target, "CLOSE touched; DROP TABLE " + keys);
+    }
+
+    private void collectAndDelete(PgConnection target) {
+        List<String> names = key.stream().map(Column::name).toList();
+        UserEventTriggers.executeUnseen(
+                target,
+                "CREATE UNLOGGED TABLE " + keys + " AS SELECT " + Sql.identifiers(names) + " FROM " + destination.sql()
+                        + " WITH NO DATA");
+        int[] places = table.layout().identifyingPlaces();
+        List<Tuple> waiting = new ArrayList<>();
+        AtomicLong weight = new AtomicLong();
+        new BufferedChanges(target, sessionContext.id()).forEachSeenBy(snapshot, table, change -> {
+            waiting.add(change.identifying());
+            Tuple after = change.after();
+            if (change.before() != null && after != null) {
+                waiting.add(after.completedFrom(change.identifying(), places));
+            }
+            if (weight.addAndGet(change.weight()) > 2 << 20) {
+                store(target, waiting, places);
+                weight.set(0);
+            }
+        });
+        store(target, waiting, places);
+        String match = key.stream()
+                .map(column ->
+                        column.matches("t." + Sql.identifier(column.name()), "k." + Sql.identifier(column.name())))
+                .collect(joining(" AND "));
+        target.execute("ANALYZE " + keys + "; DELETE FROM "
+                + Tables.named(target, destination).orElseThrow().rows() + " t USING " + keys + " k WHERE " + match);
+    }
+
+    private void store(PgConnection target, List<Tuple> tuples, int[] places) {
+        CopyWriter output = new CopyWriter(target, "COPY " + keys + " FROM STDIN (" + CopyText.options(target) + ")");
+        tuples.forEach(tuple -> CopyText.writeRow(output, tuple, places));
+        output.finish();
+        tuples.clear();
+    }
+
+    /** Each key as a row of VALUES. */
+    private List<String> fetch(PgConnection target) {
+        return target.queryOnce(
+                "FETCH " + KEYS_AT_ONCE + " FROM touched",
+                row -> IntStream.rangeClosed(1, key.size())
+                        .mapToObj(column -> Sql.literal(row.text(column)))
+                        .collect(joining(", ", "(", ")")));
+    }
+
+    private String sourceCondition(List<String> values) {
+        String match = IntStream.range(0, key.size())
+                .mapToObj(index -> {
+                    Column column = key.get(index);
+                    String text = "convert_from(decode(pgtandem_keys.column" + (index + 1)
+                            + ", 'hex'), getdatabaseencoding())";
+                    return column.matches(
+                            source.name().sql() + "." + Sql.identifier(column.name()),
+                            column.fromText(text, column.bareType()));
+                })
+                .collect(joining(" AND "));
+        return "EXISTS (SELECT FROM (VALUES " + String.join(", ", values) + ") pgtandem_keys WHERE " + match + ")";
+    }
+}

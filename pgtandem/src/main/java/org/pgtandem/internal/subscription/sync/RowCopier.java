@@ -1,0 +1,158 @@
+package org.pgtandem.internal.subscription.sync;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
+
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Map;
+import org.pgtandem.internal.pg.BinaryType;
+import org.pgtandem.internal.pg.CopyWriter;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.Column;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.pg.storage.UserEventTriggers;
+import org.pgtandem.internal.source.TableLayout;
+import org.pgtandem.internal.target.write.CopyText;
+import org.pgtandem.internal.target.write.TableOwnerSandbox;
+import org.pgtandem.internal.util.HeapLimits;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+import org.postgresql.copy.CopyOut;
+
+/** Moves one table's rows from a COPY on the source to a COPY on the target, without looking at them. */
+final class RowCopier {
+
+    private static final String LANDING = "pg_temp.pgtandem_landing";
+
+    private final Table from;
+    private final TableLayout layout;
+    private final Table to;
+    private final TableOwnerSandbox code;
+    private final String filter;
+    private final boolean sameSimpleTypes;
+    private final CopyProgress.Counter counter;
+
+    RowCopier(AgreedDefinitions definitions, TableOwnerSandbox code, CopyProgress.Counter counter) {
+        this.code = code;
+        this.to = code.table();
+        this.from = definitions.source();
+        this.layout = definitions.layout();
+        this.filter = definitions.condition();
+        this.counter = counter;
+        Map<String, Column> sourceColumns = from.columnsByName();
+        Map<String, Column> targetColumns = definitions.target().columnsByName();
+        this.sameSimpleTypes = layout.written().stream().allMatch(name -> {
+            Column column = requireNonNull(sourceColumns.get(name));
+            return BinaryType.named(column.type()).isPresent()
+                    && column.typeOid()
+                            == requireNonNull(targetColumns.get(name)).typeOid();
+        });
+    }
+
+    /**
+     * @param freeze whether the destination was truncated in this transaction; its rows are then written once, and not
+     *     again by the first reader and the first vacuum
+     * @return the number of rows
+     */
+    long copy(CopyWorker worker, String condition, TableName destination, boolean freeze) {
+        PgConnection source = worker.source();
+        if (code.isConfined()) {
+            return copyThroughLanding(worker, condition, destination);
+        }
+        code.on(worker.target()).requireCurrent(layout.written());
+        // Text in binary form would be converted to the connection's encoding and back.
+        // An older server would take an infinite interval in binary form for a finite one.
+        boolean binary = sameSimpleTypes
+                && source.encoding().equals("UTF8")
+                && worker.target().major() >= source.major();
+        String options = binary ? "FORMAT binary" : CopyText.options(source);
+        return code.on(worker.target())
+                .around(() -> pump(worker, condition, destination.sql() + layout.columnList(), options, freeze));
+    }
+
+    /** COPY would run the table's code as us. So the rows land as text, and its owner inserts them. */
+    private long copyThroughLanding(CopyWorker worker, String condition, TableName destination) {
+        PgConnection target = worker.target();
+        Map<String, Column> columns = to.columnsByName();
+        List<String> written = layout.written();
+        UserEventTriggers.executeUnseen(
+                target,
+                "CREATE TABLE " + LANDING
+                        + written.stream()
+                                .map(name ->
+                                        Sql.identifier(name) + " " + landingType(requireNonNull(columns.get(name))))
+                                .collect(joining(", ", " (", ")"))
+                        + "; GRANT SELECT ON " + LANDING + " TO PUBLIC");
+        long landed = pump(worker, condition, LANDING, CopyText.options(target), false);
+        long inserted = code.on(target)
+                .change("INSERT INTO " + destination.sql() + layout.columnList()
+                        + " OVERRIDING SYSTEM VALUE SELECT "
+                        + written.stream()
+                                .map(name -> fromLanding(requireNonNull(columns.get(name))))
+                                .collect(joining(", "))
+                        + " FROM " + LANDING);
+        UserEventTriggers.executeUnseen(target, "DROP TABLE " + LANDING);
+        return requireAll(inserted, landed);
+    }
+
+    /** Numbers take more room as text, and a wide row of them might not fit in a page. */
+    private static String landingType(Column column) {
+        return BinaryType.named(column.type()).isPresent() ? column.type() : "text";
+    }
+
+    private static String fromLanding(Column column) {
+        String name = Sql.identifier(column.name());
+        return landingType(column).equals(column.type()) ? name : column.fromText(name, column.bareType());
+    }
+
+    private long pump(CopyWorker worker, String condition, String destination, String options, boolean freeze) {
+        PgConnection source = worker.source();
+        String query = "SELECT " + Sql.identifiers(layout.written()) + " FROM " + from.rows() + " WHERE (" + filter
+                + ") AND " + condition;
+        CopyOut input = source.call(
+                () -> source.driver().getCopyAPI().copyOut("COPY (" + query + ") TO STDOUT (" + options + ")"));
+        CopyWriter output = new CopyWriter(
+                worker.target(), "COPY " + destination + " FROM STDIN (" + options + (freeze ? ", FREEZE)" : ")"));
+        while (source.call(() -> pumpSome(input, output, worker.throttle()))) {
+            CopyWorker.requireNotCancelled();
+        }
+        return requireAll(output.finish(), input.getHandledRowCount());
+    }
+
+    private long requireAll(long written, long read) {
+        if (written != read) {
+            throw PgtandemException.blocked(Problem.of(
+                    "the target took only " + written + " of " + read + " rows of " + layout.name(),
+                    "A trigger that is enabled for replicas discards rows.",
+                    "Disable that trigger on the target."));
+        }
+        return written;
+    }
+
+    /** The binary form ends with a message that is no row, so its first is not counted. No text goes on after a line end. */
+    private static boolean hasBinaryHeader(byte[] message) {
+        return message.length > 7 && message[6] == '\n' && message[7] == (byte) 0xFF && message[0] == 'P';
+    }
+
+    /** Returns whether there are more rows. */
+    private boolean pumpSome(CopyOut input, CopyWriter output, Throttle throttle) throws SQLException {
+        long piece = throttle.pieceBytes();
+        long rows = 0;
+        long bytes = 0;
+        byte[] row = input.readFromCopy();
+        for (; row != null; row = bytes < piece ? input.readFromCopy() : null) {
+            if (!HeapLimits.rowFits(row.length)) {
+                throw HeapLimits.rowTooLarge("table " + from.name(), row.length);
+            }
+            output.write(row, 0, row.length);
+            rows += hasBinaryHeader(row) ? 0 : 1;
+            bytes += row.length;
+        }
+        counter.add(rows, bytes);
+        throttle.pay(bytes);
+        return input.isActive();
+    }
+}

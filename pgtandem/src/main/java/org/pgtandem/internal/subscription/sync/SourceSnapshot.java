@@ -1,0 +1,138 @@
+package org.pgtandem.internal.subscription.sync;
+
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.PlannerCalls;
+import org.pgtandem.internal.pg.catalog.Snapshot;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.subscription.apply.RecentTransactions;
+import org.pgtandem.internal.util.Lazy;
+import org.pgtandem.internal.util.Lists;
+import org.pgtandem.internal.util.Waits;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * An open source transaction under which a group of tables is read.
+ *
+ * <p>The tables are locked before the snapshot is taken, because under an older snapshot a truncated or rewritten
+ * table reads as empty. And the snapshot must see every transaction whose changes the stream has already dropped or
+ * applied: those are not kept, so nothing else would bring them.
+ */
+final class SourceSnapshot {
+    private static final Logger LOG = LoggerFactory.getLogger(SourceSnapshot.class);
+
+    /**
+     * A commit that waits for a synchronous standby is streamed at once, but stays invisible for as long as it waits,
+     * even across our restarts. A session that we may not look into could be one.
+     */
+    private static final String UNSETTLED_WRITERS = """
+            SELECT DISTINCT virtualtransaction FROM pg_locks l JOIN pg_database d ON d.oid = database AND datname = current_database()
+            LEFT JOIN pg_stat_activity a USING (pid)
+            WHERE current_setting('synchronous_standby_names') <> '' AND relation = ANY (?::oid[]) AND granted
+              AND mode IN ('RowExclusiveLock', 'AccessExclusiveLock') AND (wait_event = 'SyncRep' OR state IS NULL)
+            """;
+
+    private final PgConnection source;
+    private final Snapshot snapshot;
+    private final Map<Long, Table> tables;
+    private final Lazy<String> exported;
+
+    private SourceSnapshot(PgConnection source, Snapshot snapshot, Map<Long, Table> tables) {
+        this.source = source;
+        this.snapshot = snapshot;
+        this.tables = tables;
+        this.exported = new Lazy<>(() -> source.queryString("SELECT pg_export_snapshot()"));
+    }
+
+    /** Call after the stream has begun to keep these tables' changes. Tables that no longer exist are left out. */
+    static SourceSnapshot take(PgConnection source, List<Long> oids, RecentTransactions streamed) {
+        awaitUnsettledWriters(source, oids);
+        while (true) {
+            List<String> names = source.queryStrings(
+                    "SELECT 'ONLY ' || oid::regclass FROM pg_class WHERE oid = ANY (?::oid[]) ORDER BY oid", oids);
+            try {
+                source.execute(Snapshot.BEGIN + (names.isEmpty() ? "" : lock(names)));
+                Snapshot snapshot = Snapshot.current(source);
+                if (streamed.allSeenBy(snapshot) && holdsLocks(source, oids)) {
+                    return new SourceSnapshot(source, snapshot, Tables.read(source, oids));
+                }
+            } catch (DatabaseException failure) {
+                if (!failure.hasState(DatabaseException.UNDEFINED_TABLE, DatabaseException.UNDEFINED_SCHEMA)) {
+                    throw failure;
+                }
+            }
+            source.execute("ROLLBACK");
+            Waits.sleep(20);
+        }
+    }
+
+    Snapshot snapshot() {
+        return snapshot;
+    }
+
+    Optional<Table> table(long oid) {
+        return Optional.ofNullable(tables.get(oid));
+    }
+
+    /** Lets other connections {@link #read}. For the thread that took the snapshot. */
+    void share() {
+        exported.get();
+    }
+
+    /** Runs work on a connection that sees this snapshot. */
+    void read(PgConnection connection, Table table, Runnable work) {
+        if (connection.equals(source)) {
+            work.run();
+            return;
+        }
+        // The import succeeds only while the first transaction lives, so the table has been locked throughout.
+        try {
+            connection.execute(Snapshot.BEGIN + lock(List.of(table.rows())) + "SET TRANSACTION SNAPSHOT "
+                    + Sql.literal(exported.get()));
+        } catch (DatabaseException failure) {
+            throw Failures.transientFailure("its snapshot has ended (" + failure.getMessage() + ")");
+        }
+        PlannerCalls.expandFunctions(connection, table);
+        work.run();
+        connection.execute("COMMIT");
+    }
+
+    void release() {
+        source.execute("COMMIT");
+    }
+
+    private static String lock(List<String> tables) {
+        return "LOCK TABLE " + String.join(", ", tables) + " IN ACCESS SHARE MODE;";
+    }
+
+    /** A name can have passed to another table between our reading it and locking it. */
+    private static boolean holdsLocks(PgConnection source, List<Long> oids) {
+        return !source.queryBoolean(
+                "SELECT true FROM pg_class WHERE oid = ANY (?::oid[]) AND oid NOT IN (SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'relation')",
+                oids);
+    }
+
+    private static void awaitUnsettledWriters(PgConnection source, List<Long> oids) {
+        Set<String> unsettled = new HashSet<>(source.queryStrings(UNSETTLED_WRITERS, oids));
+        for (int round = 1; !unsettled.isEmpty(); round++) {
+            if (round % 200 == 40) {
+                LOG.info(
+                        "a copy waits for commits that may be waiting for a synchronous standby: pid {}",
+                        Lists.some(source.queryStrings(
+                                "SELECT DISTINCT coalesce(pid::text, 'none (prepared)') FROM pg_locks WHERE virtualtransaction = ANY (?::text[])",
+                                unsettled)));
+            }
+            Waits.sleep(50);
+            unsettled.retainAll(source.queryStrings(UNSETTLED_WRITERS, oids));
+        }
+    }
+}

@@ -1,0 +1,210 @@
+package org.pgtandem.internal.subscription.sync;
+
+import java.util.List;
+import java.util.OptionalLong;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Consumer;
+import java.util.stream.IntStream;
+import org.pgtandem.internal.pg.BinaryType;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.pg.storage.OwnSchema;
+import org.pgtandem.internal.pg.storage.UserEventTriggers;
+import org.pgtandem.internal.runtime.FaultPoint;
+import org.pgtandem.internal.source.TableLayout;
+import org.pgtandem.internal.target.constraints.ReplicatedConstraints;
+import org.pgtandem.internal.target.store.RangeStore;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.write.BatchBuilder;
+import org.pgtandem.internal.target.write.TableOwnerSandbox;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Loads one table's rows as one snapshot sees them.
+ *
+ * <p>A small table is loaded by its group's last transaction. A large one is loaded before that, range by range, each
+ * in a transaction of its own. If the target's table has readers, the ranges go to a staging table, and that last
+ * transaction replaces the rows with DELETE and INSERT: TRUNCATE would block readers, and a rename would strand views.
+ */
+final class TableLoad {
+    private static final Logger LOG = LoggerFactory.getLogger(TableLoad.class);
+
+    private final SessionContext sessionContext;
+    private final SourceSnapshot snapshot;
+    private final StoredTable table;
+    private final Table from;
+    private final TableLayout layout;
+    private final Table to;
+    private final TableOwnerSandbox code;
+    private final TableName staging;
+    private final List<RangeStore.Range> ranges;
+    private final boolean resumed;
+    private final boolean mending;
+    private final AgreedDefinitions definitions;
+
+    private final RowCopier pump;
+    private final AtomicLong rows;
+
+    /** Decides how to load the table, and makes the target ready for its ranges. */
+    TableLoad(
+            SessionContext sessionContext, CopyWorker worker, SourceSnapshot snapshot, AgreedDefinitions definitions) {
+        this.sessionContext = sessionContext;
+        this.snapshot = snapshot;
+        this.table = definitions.stored();
+        this.from = definitions.source();
+        this.layout = definitions.layout();
+        this.to = definitions.target();
+        if (to.firesForReplicas()) {
+            // The table was there before it was added, perhaps with the source's triggers.
+            new ReplicatedConstraints(worker.target(), sessionContext.id()).matchWith(worker.source(), false);
+        }
+        this.code = new TableOwnerSandbox(worker.target(), to, layout.written());
+        this.staging = sessionContext.tables(worker.target()).stagingTable(table);
+        this.definitions = definitions;
+        this.mending =
+                table.hasReaders() && sessionContext.tables(worker.target()).isToBeMended(table.oid());
+        RangeStore store = new RangeStore(worker.target(), sessionContext.id());
+        this.resumed = canResume(store.of(table.oid()));
+        if (!resumed) {
+            startAfresh(worker, store);
+        }
+        this.ranges = store.of(table.oid());
+        this.rows = new AtomicLong(
+                ranges.stream().mapToLong(RangeStore.Range::copiedRows).sum());
+        this.pump = new RowCopier(definitions, code, sessionContext.progress().start(table.oid(), rows.get()));
+    }
+
+    /** The ranges that are left, as tasks. Call on the leader's thread. */
+    List<Consumer<CopyWorker>> rangeTasks(CopyWorker leader) {
+        if (resumed) {
+            LOG.info(
+                    "resuming the copy of {}: {} of {} ranges are done",
+                    layout.name(),
+                    ranges.stream().filter(RangeStore.Range::finished).count(),
+                    ranges.size());
+            sessionContext.write(leader.target(), List.of(table), () -> {
+                code.requireCurrent(layout.written());
+                rangeRefresh().delete(leader.target());
+            });
+        }
+        if (!ranges.isEmpty()) {
+            snapshot.share();
+        }
+        return ranges.stream()
+                .filter(range -> !range.finished())
+                .<Consumer<CopyWorker>>map(range -> worker -> copyRange(worker, range))
+                .toList();
+    }
+
+    /** The part of the last transaction that needs the source. */
+    void readRest(CopyWorker worker) {
+        OptionalLong mended = mending ? new RowRepair(worker, definitions, pump).run() : OptionalLong.empty();
+        if (mended.isPresent()) {
+            rows.set(mended.getAsLong());
+        } else if (ranges.isEmpty()) {
+            boolean truncated = emptyTarget(worker.target());
+            rows.set(pump.copy(worker, "true", to.name(), truncated && !to.partitioned()));
+        } else if (resumed) {
+            code.requireCurrent(layout.written());
+            rangeRefresh().readAgain(worker, pump);
+        }
+    }
+
+    /** The rest of the last transaction. */
+    void complete(PgConnection target) {
+        if (isStaged()) {
+            emptyTarget(target);
+            code.requireCurrent(layout.written());
+            code.change("INSERT INTO " + to.name().sql() + layout.columnList()
+                    + " OVERRIDING SYSTEM VALUE SELECT * FROM " + staging.sql());
+            UserEventTriggers.executeUnseen(target, "DROP TABLE " + staging.sql());
+        }
+    }
+
+    void markLoaded(PgConnection target) {
+        sessionContext.tables(target).markLoaded(table.oid(), snapshot.snapshot(), rows.get());
+    }
+
+    /** Rows are matched by key, and ranges of pages mean nothing once the table's file has been replaced. */
+    private boolean canResume(List<RangeStore.Range> earlier) {
+        return earlier.stream().anyMatch(RangeStore.Range::finished)
+                && table.streams()
+                && (!code.isConfined() || canPatchAsOurselves())
+                && !layout.key().isEmpty()
+                && layout.equals(table.layout())
+                && from.storage().file() == table.storage().file();
+    }
+
+    /** Resuming deletes rows and casts keys, which for a confined table must run none of its code. */
+    private boolean canPatchAsOurselves() {
+        return !table.hasReaders()
+                && !to.firesForReplicas()
+                && IntStream.of(layout.identifyingPlaces())
+                        .allMatch(place ->
+                                BinaryType.named(layout.types().get(place)).isPresent());
+    }
+
+    private void startAfresh(CopyWorker worker, RangeStore store) {
+        PgConnection target = worker.target();
+        // The owner of a confined table has no way to a staging table.
+        List<String> conditions = mending || (code.isConfined() && table.hasReaders())
+                ? List.of()
+                : CopyRanges.plan(
+                        worker.source(),
+                        from,
+                        sessionContext.workers().size(),
+                        sessionContext.context().smallestRangeBytes());
+        sessionContext.write(target, List.of(table), () -> {
+            UserEventTriggers.executeUnseen(target, "DROP TABLE IF EXISTS " + staging.sql());
+            if (!conditions.isEmpty() && table.hasReaders()) {
+                UserEventTriggers.executeUnseen(
+                        target,
+                        "CREATE TABLE " + staging.sql() + " AS SELECT " + Sql.identifiers(layout.written()) + " FROM "
+                                + to.rows() + " WITH NO DATA");
+                OwnSchema.revokeDefaultGrants(target);
+            } else if (!conditions.isEmpty()) {
+                emptyTarget(target);
+            }
+            sessionContext.tables(target).saveLayout(table.oid(), layout, from.storage());
+            store.replace(table.oid(), conditions);
+        });
+    }
+
+    private void copyRange(CopyWorker worker, RangeStore.Range range) {
+        PgConnection target = worker.target();
+        snapshot.read(
+                worker.source(),
+                from,
+                () -> sessionContext.write(target, List.of(table), () -> {
+                    long copied = pump.copy(worker, range.condition(), destination(), false);
+                    // The table's row is locked before the range's, as by whoever requeues the table.
+                    sessionContext.tables(target).requireAttempt(table);
+                    new RangeStore(target, sessionContext.id()).markFinished(table.oid(), range, copied);
+                    rows.addAndGet(copied);
+                }));
+        sessionContext.context().reached(FaultPoint.RANGE_COPIED);
+    }
+
+    private boolean emptyTarget(PgConnection target) {
+        if (table.hasReaders()) {
+            TableOwnerSandbox.execute(target, to, "DELETE FROM " + to.rows());
+            return false;
+        }
+        return BatchBuilder.empty(target, List.of(to));
+    }
+
+    private boolean isStaged() {
+        return !ranges.isEmpty() && table.hasReaders();
+    }
+
+    private TableName destination() {
+        return isStaged() ? staging : to.name();
+    }
+
+    private RangeRefresh rangeRefresh() {
+        return new RangeRefresh(sessionContext, table, from, destination(), snapshot.snapshot());
+    }
+}

@@ -1,0 +1,115 @@
+package org.pgtandem.internal.subscription.sync;
+
+import java.util.Optional;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.ServerInstanceId;
+import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.pg.catalog.PlannerCalls;
+import org.pgtandem.internal.pg.catalog.Snapshot;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.source.Marker;
+import org.pgtandem.internal.source.TableLayout;
+import org.pgtandem.internal.target.compare.HashedRows;
+import org.pgtandem.internal.target.store.StoredTable;
+
+/**
+ * Tells whether an unlogged table has the same rows on both sides.
+ *
+ * <p>Values are hashed only if a side's fingerprint has changed since the two were last found equal. A fingerprint
+ * covers each row's ctid and xmin, so any committed write changes it, and it reads no value. The statistics would be
+ * cheaper still, but they lag and can be reset. Transaction ids mean nothing on another server, so the fingerprint
+ * includes the server's {@link ServerInstanceId}.
+ */
+final class UnloggedComparison {
+    /** The difference of two ages gives xmin as a number, and is much faster than a cast through text. */
+    private static final String ROW_VERSIONS = """
+            SELECT count(*) || ':' || coalesce(sum(hashtidextended(
+                ctid, (((SELECT age('3'::xid))::int8 - age(xmin)) & 4294967295) | (tableoid::int8 << 32))), 0)
+            """;
+
+    private static final String THIS_TABLE = " WHERE subscription = ? AND source_oid = ?::oid";
+
+    private final SessionContext sessionContext;
+    private final BothSides<PgConnection> sides;
+    private final StoredTable stored;
+    private final String condition;
+
+    UnloggedComparison(SessionContext sessionContext, CopyWorker worker, StoredTable stored) {
+        this.sessionContext = sessionContext;
+        this.sides = new BothSides<>(worker.source(), worker.target());
+        this.stored = stored;
+        this.condition =
+                stored.layout().filtersRows() ? stored.layout().filter().condition() : "true";
+    }
+
+    /** False also if the definition has changed. After a failure, the worker must be reset. */
+    boolean isEqual() {
+        // The lock comes first, since a truncated table reads as empty under an older snapshot.
+        BothSides<Optional<Table>> tables = BothSides.ask(sides, connection -> {
+            connection.execute(
+                    Snapshot.BEGIN + "LOCK TABLE ONLY " + stored.name().sql() + " IN ACCESS SHARE MODE");
+            return Tables.named(connection, stored.name());
+        });
+        Optional<String> fingerprint = tables.source()
+                .filter(this::isAsStored)
+                .flatMap(from -> tables.target().flatMap(to -> fingerprintIfEqual(new BothSides<>(from, to))));
+        sides.source().execute("COMMIT");
+        sides.target().execute("COMMIT");
+        fingerprint.filter(found -> !isRemembered(found)).ifPresent(this::remember);
+        return fingerprint.isPresent();
+    }
+
+    private boolean isAsStored(Table table) {
+        return table.oid() == stored.oid()
+                && TableLayout.of(table, sides.source().major(), stored.layout().filter())
+                        .equals(stored.layout());
+    }
+
+    private Optional<String> fingerprintIfEqual(BothSides<Table> tables) {
+        BothSides<String> versions =
+                BothSides.ask(sides, connection -> rowVersions(connection, tables.on(connection.side())));
+        String fingerprint = String.join(
+                " ",
+                versions.source(),
+                versions.target(),
+                stored.layout().signature(),
+                stored.layout().lineage());
+        return isRemembered(fingerprint) || haveEqualValues(tables) ? Optional.of(fingerprint) : Optional.empty();
+    }
+
+    private String rowVersions(PgConnection connection, Table table) {
+        PlannerCalls.requireNone(connection, table);
+        String query = ROW_VERSIONS + " FROM " + table.rows() + " WHERE "
+                + (connection.side() == Side.SOURCE ? condition : "true");
+        return ServerInstanceId.of(connection) + ":"
+                + connection.queryOnce(query, row -> row.text(1)).get(0);
+    }
+
+    private boolean haveEqualValues(BothSides<Table> tables) {
+        HashedRows rows = new HashedRows(tables, stored.layout(), condition);
+        BothSides<HashedRows.Sum> sums = BothSides.ask(sides, connection -> rows.sum(connection, "true"));
+        return sums.source().equals(sums.target());
+    }
+
+    private boolean isRemembered(String fingerprint) {
+        return sides.target()
+                .queryBoolean(
+                        "SELECT equal_fingerprint = ? FROM pgtandem.tables" + THIS_TABLE,
+                        fingerprint,
+                        sessionContext.id(),
+                        stored.oid());
+    }
+
+    private void remember(String fingerprint) {
+        // Until the source has flushed its WAL, a crash could hand out the same transaction ids again.
+        Marker.write(sides.source());
+        sides.target()
+                .update(
+                        "UPDATE pgtandem.tables SET equal_fingerprint = ?" + THIS_TABLE,
+                        fingerprint,
+                        sessionContext.id(),
+                        stored.oid());
+    }
+}

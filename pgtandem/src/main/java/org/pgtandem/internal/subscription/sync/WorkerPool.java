@@ -1,0 +1,44 @@
+package org.pgtandem.internal.subscription.sync;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.ArrayBlockingQueue;
+import java.util.concurrent.BlockingQueue;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.util.Waits;
+
+/** The {@code --jobs} workers. They are handed out in the order in which they are asked for. */
+public final class WorkerPool {
+    private final int size;
+    private final BlockingQueue<CopyWorker> idle;
+
+    public WorkerPool(Scope scope, CommandContext context, String id, int size, long maxCopyRate) {
+        Throttle throttle = new Throttle(maxCopyRate);
+        this.size = size;
+        this.idle = new ArrayBlockingQueue<>(size, true);
+        for (int count = 0; count < size; count++) {
+            idle.add(new CopyWorker(scope, context, id, throttle));
+        }
+    }
+
+    int size() {
+        return size;
+    }
+
+    CopyWorker take() {
+        return Waits.on(idle::take);
+    }
+
+    void giveBack(CopyWorker worker) {
+        idle.add(worker);
+    }
+
+    /** Closes the connections of the workers that are not in use. */
+    void rest() {
+        List<CopyWorker> resting = new ArrayList<>();
+        idle.drainTo(resting);
+        resting.forEach(CopyWorker::reset);
+        idle.addAll(resting);
+    }
+}

@@ -1,0 +1,195 @@
+package org.pgtandem.internal.subscription.tables;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.toSet;
+
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Selection;
+import org.pgtandem.internal.pg.catalog.Snapshot;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.source.Publication;
+import org.pgtandem.internal.source.TableLayout;
+import org.pgtandem.internal.subscription.sync.SessionContext;
+import org.pgtandem.internal.target.constraints.SuspendedConstraints;
+import org.pgtandem.internal.target.schema.Baseline;
+import org.pgtandem.internal.target.schema.StepRunner;
+import org.pgtandem.internal.target.sequence.StaleDefinitions;
+import org.pgtandem.internal.target.store.MemberStore;
+import org.pgtandem.internal.target.store.OtherSubscriptions;
+import org.pgtandem.internal.target.store.RelationStore;
+import org.pgtandem.internal.target.store.SchemaStep;
+import org.pgtandem.internal.target.store.StepStore;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.internal.target.write.BatchBuilder;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+
+/**
+ * Gives published tables their schema, as one snapshot sees it, and lets their copies begin.
+ *
+ * <p>Until then, DDL on a joining table is not replayed, since the snapshot will show it. So this happens while the
+ * applier pauses at a point where it has passed over all DDL that the snapshot sees, and none that it does not.
+ */
+final class AddedTableSchema {
+    private final SessionContext sessionContext;
+    private final String id;
+    private final PgConnection reader;
+    private final PgConnection target;
+    private final List<StoredTable> tables;
+    private final SchemaPlanner schema;
+
+    /** @param reader a source connection in a transaction that has no snapshot yet */
+    AddedTableSchema(
+            SessionContext sessionContext,
+            PgConnection source,
+            PgConnection reader,
+            PgConnection target,
+            List<StoredTable> tables) {
+        this.sessionContext = sessionContext;
+        this.id = sessionContext.subscription().id();
+        this.reader = reader;
+        this.target = BatchBuilder.prepare(target, id);
+        this.tables = tables;
+        this.schema =
+                new SchemaPlanner(sessionContext.context(), sessionContext.subscription(), source, reader, target);
+    }
+
+    void run() {
+        String exported = reader.queryString("SELECT pg_export_snapshot()");
+        Snapshot snapshot = Snapshot.current(reader);
+        sessionContext.catchUp();
+        Map<Long, Table> current = TablePublisher.read(reader, tables);
+        Set<Long> joining = tables.stream()
+                .filter(AddedTableSchema::isJoining)
+                .map(StoredTable::oid)
+                .collect(toSet());
+        Selection.Chosen chosen = schema.chosenWith(joining);
+        List<SchemaStep> steps = joining.isEmpty() ? List.of() : schema.forAdded(exported, joining, chosen);
+        Map<Long, TableName> others = joining.isEmpty() ? Map.of() : schema.otherRelations(chosen);
+        Map<Long, Long> memberships = new Publication(reader, sessionContext.subscription()).memberships();
+        sessionContext.applier().between(List.of(), () -> {
+            // Whatever DDL does to a table that is being published again, the applier has recorded itself.
+            if (!joining.isEmpty() && sessionContext.applier().ddlHistory().outdates(snapshot, joining)) {
+                throw Failures.transientFailure("DDL has changed the source's schema since it was read");
+            }
+            AtomicBoolean ceded = new AtomicBoolean();
+            target.inTransaction(() -> {
+                ceded.set(cedeToSiblings());
+                if (!ceded.get()) {
+                    store(current, steps, others, memberships);
+                }
+            });
+            if (ceded.get()) {
+                throw Failures.transientFailure("another subscription from the same source has taken a new table");
+            }
+            sessionContext.sequences().reload(target, others.keySet());
+        });
+    }
+
+    /** A new table that two subscriptions select goes to the one that reaches it first. Returns whether any did. */
+    private boolean cedeToSiblings() {
+        OtherSubscriptions otherSubscriptions = new OtherSubscriptions(target, sessionContext.subscription());
+        otherSubscriptions.lock();
+        List<Long> taken = otherSubscriptions.replicatedBySiblings(tables.stream()
+                .filter(table -> isJoining(table) && table.request() <= 0)
+                .map(StoredTable::oid)
+                .toList());
+        if (!taken.isEmpty()) {
+            new MemberStore(target, id).leave(taken, 0);
+        }
+        return !taken.isEmpty();
+    }
+
+    /** The tables' definitions, the steps that follow their rows, and their new standing commit together. */
+    private void store(
+            Map<Long, Table> current,
+            List<SchemaStep> steps,
+            Map<Long, TableName> others,
+            Map<Long, Long> memberships) {
+        new OtherSubscriptions(target, sessionContext.subscription())
+                .requireUnclaimed(tables.stream()
+                        .filter(AddedTableSchema::isJoining)
+                        .map(table -> requireNonNull(current.get(table.oid())).name())
+                        .toList());
+        target.execute("SET LOCAL lock_timeout = '500ms'");
+        Map<TableName, Table> present =
+                Tables.named(target, current.values().stream().map(Table::name).toList());
+        new StepStore(target, id).insert(steps);
+        new StepRunner(target, id)
+                .define(
+                        steps.stream()
+                                .filter(step -> step.stage() == SchemaStep.Stage.DEFINITION)
+                                .toList(),
+                        () -> reader);
+        Set<Long> unlisted = list(others);
+        for (StoredTable table : tables) {
+            Table now = requireNonNull(current.get(table.oid()));
+            Table onTarget = present.get(now.name());
+            if (isJoining(table)) {
+                requireReplaceable(table, onTarget);
+                new TableStore(target, id)
+                        .saveLayout(
+                                table.oid(),
+                                TableLayout.of(
+                                        now, reader.major(), table.layout().filter()),
+                                now.storage());
+            }
+            new MemberStore(target, id)
+                    .admit(
+                            table,
+                            now,
+                            memberships.getOrDefault(table.oid(), 0L),
+                            table.hasReaders() && (onTarget != null || !isJoining(table)));
+        }
+        new SuspendedConstraints(target, id).take();
+        Set<Long> ownForm = tables.stream()
+                .filter(table -> isJoining(table)
+                        && present.containsKey(
+                                requireNonNull(current.get(table.oid())).name()))
+                .map(StoredTable::oid)
+                .collect(Collectors.toCollection(HashSet::new));
+        if (!ownForm.isEmpty() && Baseline.isKept(sessionContext.subscription().settings())) {
+            // A table that the target has already keeps its definition, and so do its sequences and parents.
+            ownForm.addAll(unlisted);
+            new Baseline(new BothSides<>(reader, target), sessionContext.subscription()).acceptRelations(ownForm);
+        }
+    }
+
+    /** Returns those that were not listed before. */
+    private Set<Long> list(Map<Long, TableName> others) {
+        RelationStore relations = new RelationStore(target, id);
+        Set<Long> unlisted = new HashSet<>(others.keySet());
+        unlisted.removeAll(relations.among(others.keySet()));
+        relations.expect(others);
+        relations.resolve();
+        StaleDefinitions.updateDefinitions(reader, target, sessionContext.subscription(), unlisted);
+        return unlisted;
+    }
+
+    /** The request was checked when it was made, which may have been long ago. */
+    private void requireReplaceable(StoredTable table, @Nullable Table onTarget) {
+        if (onTarget != null && !table.hasReaders() && onTarget.hasRows(target)) {
+            throw PgtandemException.blocked(Problem.of(
+                            "table " + onTarget.name() + " has rows on the target",
+                            null,
+                            "Empty it, or remove it and add it with --replace.")
+                    .at(table.name().toString(), null, null));
+        }
+    }
+
+    private static boolean isJoining(StoredTable table) {
+        return table.standing() == StoredTable.Standing.JOINING;
+    }
+}

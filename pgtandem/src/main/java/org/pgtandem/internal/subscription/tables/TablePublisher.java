@@ -1,0 +1,155 @@
+package org.pgtandem.internal.subscription.tables;
+
+import java.util.List;
+import java.util.Map;
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
+import org.pgtandem.internal.check.FilterChecks;
+import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.pg.storage.OwnSchema;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.runtime.FaultPoint;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.source.FullIdentities;
+import org.pgtandem.internal.source.OpenTransactions;
+import org.pgtandem.internal.source.Publication;
+import org.pgtandem.internal.source.Watchdog;
+import org.pgtandem.internal.subscription.sync.SessionContext;
+import org.pgtandem.internal.target.constraints.BypassedConstraints;
+import org.pgtandem.internal.target.constraints.SuspendedConstraints;
+import org.pgtandem.internal.target.store.MemberStore;
+import org.pgtandem.internal.target.store.StepStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.util.Lists;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Takes tables into the publication and has them admitted, or takes them out. Every step can be repeated.
+ *
+ * <p>Publishing a table is not enough. On releases before 17.5 and its siblings, a transaction that was open at that
+ * moment makes the source go on believing that the table is unpublished, for ever; on later ones, that transaction's own
+ * rows can be lost. So we wait until all such transactions have ended, and then publish the table a second time, which
+ * clears the belief. A writer that is open across the second time loses nothing, and no step takes a lock that stops one.
+ */
+final class TablePublisher implements AutoCloseable {
+    private static final Logger LOG = LoggerFactory.getLogger(TablePublisher.class);
+
+    /** Each table's definition takes a few locks, and those of one dump are all made in one transaction. */
+    private static final int TABLES_AT_ONCE = 200;
+
+    private final SessionContext sessionContext;
+    private final CommandContext context;
+    private final StoredSubscription subscription;
+    private final Scope scope;
+    private final Watchdog watchdog;
+    private final PgConnection source;
+    private final PgConnection target;
+    private final Publication publication;
+    private final FullIdentities identities;
+    private final MemberStore members;
+
+    TablePublisher(SessionContext sessionContext, Scope scope, Watchdog watchdog) {
+        this.sessionContext = sessionContext;
+        this.context = sessionContext.context();
+        this.subscription = sessionContext.subscription();
+        this.scope = scope;
+        this.watchdog = watchdog;
+        String name = CommandContext.sessionPrefix(subscription.id()) + "roster";
+        this.source = scope.open(context.source(), name);
+        this.target = scope.open(context.target(), name);
+        this.publication = new Publication(source, subscription);
+        this.identities = new FullIdentities(source, subscription.id());
+        this.members = new MemberStore(target, subscription.id());
+    }
+
+    /** @param onStepForgotten told the number of each step that will now never run */
+    void seeOut(List<StoredTable> tables, Consumer<Long> onStepForgotten) {
+        Map<Long, Long> memberships = publication.memberships();
+        publication.remove(List.copyOf(Tables.read(
+                        source,
+                        tables.stream()
+                                .map(StoredTable::oid)
+                                .filter(memberships::containsKey)
+                                .toList())
+                .values()));
+        context.reached(FaultPoint.TABLE_UNPUBLISHED);
+        new StepStore(target, subscription.id())
+                .forgetThoseThatNeed(tables.stream().map(StoredTable::oid).toList())
+                .forEach(onStepForgotten);
+        // While the tables are still listed, so that `wait` covers this, and a failure repeats it.
+        new BypassedConstraints(target, subscription.id())
+                .release(tables.stream().map(table -> table.name().sql()).toList());
+        new SuspendedConstraints(target, subscription.id()).release();
+        for (StoredTable table : tables) {
+            identities.release(table.oid()).ifPresent(LOG::info);
+            members.forget(table);
+        }
+    }
+
+    void seeIn(List<StoredTable> tables) {
+        publish(tables);
+        // One at a time, until this connection closes: a key or view over tables of two requests comes with the later.
+        OwnSchema.lockFor(target, subscription.id());
+        for (List<StoredTable> some : Lists.split(tables, TABLES_AT_ONCE)) {
+            try (PgConnection reader = scope.open(context.source(), CommandContext.readerName(subscription.id()))) {
+                reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+                new AddedTableSchema(sessionContext, source, reader, target, some).run();
+                reader.execute("COMMIT");
+            }
+            context.reached(FaultPoint.TABLE_ADMITTED);
+        }
+    }
+
+    @Override
+    public void close() {
+        source.close();
+        target.close();
+    }
+
+    private void publish(List<StoredTable> stored) {
+        Map<Long, Filter> filters = stored.stream()
+                .collect(Collectors.toMap(
+                        StoredTable::oid, table -> table.layout().filter()));
+        List<Table> tables = read(source, stored).values().stream()
+                .filter(table -> !table.unlogged())
+                .toList();
+        for (Table table : tables) {
+            FilterChecks.requirePublishable(source, table, filters.getOrDefault(table.oid(), Filter.NONE));
+            identities.ensure(table, subscription.settings().keyless());
+        }
+        Map<Long, Long> memberships = publication.memberships();
+        publication.add(
+                tables.stream()
+                        .filter(table -> !memberships.containsKey(table.oid()))
+                        .toList(),
+                filters);
+        // An entry that is there already may have another filter, under which an open writer's rows would be dropped.
+        publication.addAgain(
+                tables.stream()
+                        .filter(table -> memberships.containsKey(table.oid()))
+                        .toList(),
+                filters);
+        context.reached(FaultPoint.TABLE_PUBLISHED);
+        watchdog.awaitEnd(new OpenTransactions(source));
+        context.reached(FaultPoint.TRANSACTIONS_AWAITED);
+        publication.addAgain(tables, filters);
+        context.reached(FaultPoint.TABLE_PUBLISHED_AGAIN);
+    }
+
+    static Map<Long, Table> read(PgConnection source, List<StoredTable> tables) {
+        Map<Long, Table> current =
+                Tables.read(source, tables.stream().map(StoredTable::oid).toList());
+        tables.stream()
+                .filter(table -> !current.containsKey(table.oid()))
+                .findFirst()
+                .ifPresent(table -> {
+                    throw table.blockedAsDropped();
+                });
+        return current;
+    }
+}

@@ -1,0 +1,160 @@
+package org.pgtandem.internal.subscription.verify;
+
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.Column;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.source.DdlMode;
+import org.pgtandem.internal.source.TableLayout;
+import org.pgtandem.internal.target.compare.HashedRows;
+import org.pgtandem.internal.target.extension.BackgroundWork;
+import org.pgtandem.model.Comparison;
+
+/** Prepares the comparison of rows that the target makes for itself: a materialized view's, or those of an extension's script. */
+final class ComputedRelations {
+    private static final String FIND = """
+            SELECT c.oid, nspname, relname, relkind = 'm', relispopulated FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+            WHERE relkind IN ('m', 'r') AND
+            """;
+
+    /** No table has this for its replica identity. */
+    private static final char NO_IDENTITY = '-';
+
+    private record Found(long oid, TableName name, boolean view, boolean populated) {}
+
+    private final VerifyContext job;
+    private final SnapshotPair snapshots;
+    private final BothSides<PgConnection> catalogs;
+
+    ComputedRelations(VerifyContext job, SnapshotPair snapshots) {
+        this.job = job;
+        this.snapshots = snapshots;
+        this.catalogs = snapshots.catalogs();
+    }
+
+    /** Whether a description is that of a materialized view. */
+    static boolean isView(Table table) {
+        return table.identity() == NO_IDENTITY;
+    }
+
+    /** Whether the source still has it. */
+    boolean exists(long oid) {
+        return find(catalogs.source(), "c.oid = ?::oid", oid).isPresent();
+    }
+
+    /** Empty if the verdict is decided, or put off, with no need to read rows. */
+    Optional<TableCheck> check(long oid, Verdict verdict) {
+        Found original = find(catalogs.source(), "c.oid = ?::oid", oid).orElseThrow();
+        verdict.rename(original.name().toString());
+        if (!snapshots.isBuilt(verdict)) {
+            return Optional.empty();
+        }
+        TableCheck.Mismatch mismatch = mismatch(original);
+        Optional<Found> copy = find(
+                catalogs.target(),
+                "nspname = ?::name AND relname = ?::name",
+                original.name().schema(),
+                original.name().name());
+        if (copy.isEmpty()) {
+            verdict.reach(mismatch.outcome(), "The target has no such relation.");
+        } else if (original.populated() != copy.get().populated()) {
+            verdict.reach(
+                    mismatch.outcome(),
+                    "It is populated only on the " + (original.populated() ? "source. " : "target. ")
+                            + mismatch.reason());
+        } else if (!original.populated()) {
+            verdict.reach(Comparison.Outcome.EQUAL, "");
+        } else {
+            return check(
+                    new BothSides<>(describe(catalogs.source(), original), describe(catalogs.target(), copy.get())),
+                    verdict,
+                    mismatch);
+        }
+        return Optional.empty();
+    }
+
+    private Optional<TableCheck> check(BothSides<Table> tables, Verdict verdict, TableCheck.Mismatch mismatch) {
+        // Types may differ, as another version's can for the same query. The values' text decides.
+        Optional<Column> lacking = tables.source().columns().stream()
+                .filter(column -> tables.target().findColumn(column.name()).isEmpty())
+                .findFirst();
+        if (lacking.isPresent()) {
+            verdict.reach(
+                    mismatch.outcome(),
+                    "The target has no column " + Sql.readable(lacking.get().name()) + ". Its rows were not compared.");
+            return Optional.empty();
+        }
+        TableLayout layout =
+                TableLayout.of(tables.source(), catalogs.source().major(), comparedColumns(tables.source()));
+        String condition = snapshots.usersRows(tables.source().oid());
+        return TableCheck.of(
+                job,
+                snapshots,
+                verdict,
+                new HashedRows(tables, layout, new BothSides<>(condition, condition)),
+                mismatch);
+    }
+
+    /** All but those that keep an extension's work paused on the target. */
+    private Filter comparedColumns(Table table) {
+        Set<String> paused = BackgroundWork.pausingColumns(catalogs.source(), table.oid());
+        return paused.isEmpty()
+                ? Filter.NONE
+                : new Filter(
+                        "",
+                        table.columns().stream()
+                                .map(Column::name)
+                                .filter(name -> !paused.contains(name))
+                                .sorted()
+                                .toList());
+    }
+
+    private TableCheck.Mismatch mismatch(Found original) {
+        if (snapshots.unappliedTables().mayChangeSchema()) {
+            return new TableCheck.Mismatch(
+                    Comparison.Outcome.BEHIND,
+                    "DDL may be waiting, since " + snapshots.standstill().orElseThrow() + ".");
+        }
+        String refresh = job.settings().ddl() == DdlMode.OFF ? "on both sides" : "on the source";
+        return new TableCheck.Mismatch(
+                Comparison.Outcome.DIFFERENT,
+                original.view()
+                        ? "The target computes a materialized view's rows for itself. Refresh it " + refresh
+                                + ", and run `pgtandem verify` again. One that stores the time of its refresh will always differ."
+                        : "It belongs to an extension, so its changes do not stream. Run `pgtandem wait`, which copies them or says why not, and `pgtandem verify` again.");
+    }
+
+    /** A materialized view reads like a table without a key. */
+    private static Table describe(PgConnection connection, Found found) {
+        if (!found.view()) {
+            return Tables.read(connection, found.oid()).orElseThrow();
+        }
+        List<Column> columns =
+                connection.query(Tables.columnsQuery("?::oid[]").sql(), Tables::column, List.of(found.oid()));
+        return new Table(
+                found.oid(),
+                found.name(),
+                false,
+                false,
+                NO_IDENTITY,
+                columns,
+                List.of(),
+                "",
+                false,
+                new Table.Storage(0, ""));
+    }
+
+    private static Optional<Found> find(PgConnection connection, String condition, Object... parameters) {
+        return connection.queryFirst(
+                FIND + condition,
+                row -> new Found(row.number(1), new TableName(row.text(2), row.text(3)), row.flag(4), row.flag(5)),
+                parameters);
+    }
+}

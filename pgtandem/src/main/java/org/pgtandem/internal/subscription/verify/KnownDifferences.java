@@ -1,0 +1,179 @@
+package org.pgtandem.internal.subscription.verify;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.pgtandem.internal.target.extension.ExtensionData;
+import org.pgtandem.internal.target.store.DifferenceStore;
+import org.pgtandem.internal.target.store.RowDifferences;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.internal.util.ShellQuoting;
+import org.pgtandem.model.Comparison;
+import org.pgtandem.model.Difference;
+import org.pgtandem.model.VerifyReport;
+
+/**
+ * Keeps the {@link DifferenceStore} in step with a verify's findings, and tells which of those the user has accepted.
+ *
+ * <p>Sequences' values, large objects, unlogged tables and the extensions' tables that we copy are not recorded. They do not stream, so they differ whenever
+ * the source is being written, and each {@code wait} and {@code cutover} brings them up to date.
+ */
+final class KnownDifferences {
+    private final VerifyContext job;
+    private final VerifyFindings findings;
+    private final DifferenceStore store;
+
+    KnownDifferences(VerifyContext job, VerifyFindings findings) {
+        this.job = job;
+        this.findings = findings;
+        this.store = new DifferenceStore(job.control(), job.id());
+    }
+
+    /**
+     * Call when no verdict is open.
+     *
+     * @param attempts by source OID, which copy of each replicated table was compared
+     */
+    void update(Map<Long, Long> attempts) {
+        // After a cutover the target moves on, and is meant to.
+        if (job.subscription().isDormant()) {
+            return;
+        }
+        updateTables(attempts);
+        updateComputedRelations();
+        findings.schemaNews().forEach((kind, news) -> {
+            store.record(news.different());
+            store.clear(kind, news.repaired());
+        });
+    }
+
+    /** The report, with what the user has accepted marked as such. */
+    VerifyReport marking(VerifyReport report) {
+        Set<String> open =
+                store.open().stream().map(DifferenceStore.Entry::name).collect(toSet());
+        Set<String> accepted = store.accepted().stream()
+                .map(DifferenceStore.Entry::name)
+                .filter(name -> !open.contains(name))
+                .collect(toSet());
+        return new VerifyReport(
+                report.comparisons().stream()
+                        .map(each -> each.outcome() == Comparison.Outcome.DIFFERENT ? marked(each, accepted) : each)
+                        .toList(),
+                report.leftOut());
+    }
+
+    private Comparison marked(Comparison comparison, Set<String> accepted) {
+        boolean ofSchema = comparison.subject() == Comparison.Subject.SCHEMA;
+        Stream<String> names = ofSchema
+                ? findings.schemaNews().values().stream()
+                        .flatMap(news -> news.different().stream())
+                        .map(DifferenceStore.Entry::name)
+                : Stream.of(rowsOf(comparison));
+        List<String> all = names.toList();
+        return new Comparison(
+                comparison.subject(),
+                comparison.name(),
+                !all.isEmpty() && accepted.containsAll(all) ? Comparison.Outcome.ACCEPTED : comparison.outcome(),
+                comparison.compared(),
+                comparison.missing(),
+                comparison.extra(),
+                comparison.changed(),
+                comparison.differences().stream()
+                        .map(each -> ofSchema && accepted.contains(each.key())
+                                ? new Difference(
+                                        each.kind(),
+                                        each.key(),
+                                        each.detail().isEmpty() ? "accepted" : each.detail() + "; accepted")
+                                : each)
+                        .toList(),
+                comparison.reason());
+    }
+
+    private void updateTables(Map<Long, Long> attempts) {
+        List<Long> equal = new ArrayList<>();
+        List<Long> different = new ArrayList<>();
+        findings.tables().forEach((oid, verdict) -> {
+            if (attempts.containsKey(oid) && verdict.is(Comparison.Outcome.EQUAL)) {
+                equal.add(oid);
+            } else if (attempts.containsKey(oid) && verdict.is(Comparison.Outcome.DIFFERENT)) {
+                different.add(oid);
+            }
+        });
+        RowDifferences rows = new RowDifferences(job.control(), job.id());
+        rows.clear(equal);
+        rows.record(new TableStore(job.control(), job.id())
+                .some(different).stream()
+                        // One that has been copied again meanwhile is no longer the table that differed.
+                        .filter(table ->
+                                table.streams() && Long.valueOf(table.attempt()).equals(attempts.get(table.oid())))
+                        .map(this::entryOf)
+                        .toList());
+    }
+
+    private DifferenceStore.Entry entryOf(StoredTable table) {
+        Comparison result = findings.verdictOf(table.oid()).result();
+        String name = ShellQuoting.word(table.name().toString());
+        return RowDifferences.entry(
+                table.oid(),
+                table.name(),
+                describe(result),
+                result.differing() > 0
+                        ? "Run `pgtandem verify --repair " + name + "`."
+                        : "Make the target's table match, and run `pgtandem resync " + name + "`.");
+    }
+
+    /** A cutover must not pass over a view that it could not read, so it records that too, for the user to accept. */
+    private void updateComputedRelations() {
+        List<DifferenceStore.Entry> different = new ArrayList<>();
+        Set<String> undecided = new HashSet<>();
+        List<String> equal = new ArrayList<>();
+        Set<String> copied = ExtensionData.copiedTables(job.control(), job.id());
+        for (Verdict verdict : findings.computedRelations()) {
+            Comparison result = verdict.result();
+            String name = rowsOf(result);
+            if (result.isEqual() || copied.contains(result.name())) {
+                equal.add(name);
+            } else if (verdict.is(Comparison.Outcome.DIFFERENT)) {
+                different.add(new DifferenceStore.Entry(
+                        DifferenceStore.Kind.VIEW_ROWS, name, counts(result), result.reason(), ""));
+            } else if (job.forCutover() && verdict.is(Comparison.Outcome.NOT_COMPARED)) {
+                different.add(new DifferenceStore.Entry(
+                        DifferenceStore.Kind.VIEW_ROWS,
+                        name,
+                        "not compared. " + result.reason(),
+                        "Remove the cause, and try again.",
+                        "not compared"));
+            } else {
+                undecided.add(name);
+            }
+        }
+        store.record(different);
+        if (findings.isListed()) {
+            different.forEach(entry -> undecided.add(entry.name()));
+            store.names(DifferenceStore.Kind.VIEW_ROWS).stream()
+                    .filter(name -> !undecided.contains(name))
+                    .forEach(equal::add);
+        }
+        store.clear(DifferenceStore.Kind.VIEW_ROWS, equal);
+    }
+
+    private static String rowsOf(Comparison relation) {
+        return DifferenceStore.ROWS_OF + relation.name();
+    }
+
+    private static String describe(Comparison result) {
+        return result.differing() > 0 ? counts(result) : result.reason().replaceFirst("\\.$", "");
+    }
+
+    private static String counts(Comparison result) {
+        return result.differing() == 0
+                ? "they are not the source's"
+                : result.missing() + " missing, " + result.extra() + " extra, " + result.changed() + " changed";
+    }
+}

@@ -1,0 +1,82 @@
+package org.pgtandem.internal.subscription.verify;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.time.Duration;
+import java.util.Collection;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.pgtandem.internal.target.store.ProblemStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionStore;
+import org.pgtandem.internal.util.Waits;
+
+/** Tells, over one wait for the run, whether that wait is in vain. */
+final class RunWatch {
+    static final long POLL_MILLIS = 15;
+
+    private static final Duration PATIENCE_WITH_FAILURES = Duration.ofSeconds(20);
+
+    private final VerifyContext job;
+    private long wellAt = System.nanoTime();
+
+    RunWatch(VerifyContext job) {
+        this.job = job;
+    }
+
+    /** Whether no run is even trying. */
+    Optional<NotApplyingReason> absence() {
+        SubscriptionStore store = new SubscriptionStore(job.control());
+        StoredSubscription now = store.require(job.context().name());
+        now.requireNotDropping();
+        if (now.isDormant() || now.paused()) {
+            return because(now.isDormant() ? NotApplyingReason.Cause.CUT_OVER : NotApplyingReason.Cause.PAUSED);
+        }
+        return store.leader(now.name()).isEmpty() ? because(NotApplyingReason.Cause.NO_RUN) : Optional.empty();
+    }
+
+    /** Allows for a run that is just starting, or being restarted. */
+    boolean comesWithin(Duration patience) {
+        long began = System.nanoTime();
+        while (absence().isPresent()) {
+            if (System.nanoTime() - began > patience.toNanos()) {
+                return false;
+            }
+            Waits.sleep(POLL_MILLIS);
+        }
+        return true;
+    }
+
+    /**
+     * @param request a pending one. An error of an attempt that began before it may have lost its cause since
+     * @param tables those whose copies are waited for, as well as the stream
+     */
+    Optional<NotApplyingReason> standstill(long request, Collection<Long> tables) {
+        return absence().or(() -> trouble(request, tables));
+    }
+
+    private Optional<NotApplyingReason> trouble(long request, Collection<Long> tables) {
+        Set<String> subjects = Stream.concat(
+                        Stream.of(ProblemStore.STREAM, ProblemStore.WAL_LIMIT),
+                        tables.stream().map(ProblemStore::ofTable))
+                .collect(toSet());
+        Optional<ProblemStore.Entry> worst = new ProblemStore(job.control(), job.id())
+                .all().stream()
+                        .filter(entry -> subjects.contains(entry.subject()) && entry.afterRequest() >= request)
+                        // A copy that gave way keeps its error for as long as its next attempt takes.
+                        .filter(entry -> entry.blocking() || entry.subject().equals(ProblemStore.STREAM))
+                        .findFirst();
+        if (worst.isEmpty()) {
+            wellAt = System.nanoTime();
+        }
+        return worst.filter(entry -> entry.blocking() || System.nanoTime() - wellAt > PATIENCE_WITH_FAILURES.toNanos())
+                .map(entry -> new NotApplyingReason(
+                        entry.blocking() ? NotApplyingReason.Cause.BLOCKED : NotApplyingReason.Cause.FAILING,
+                        Optional.of(entry.problem())));
+    }
+
+    private static Optional<NotApplyingReason> because(NotApplyingReason.Cause cause) {
+        return Optional.of(new NotApplyingReason(cause, Optional.empty()));
+    }
+}

@@ -1,0 +1,124 @@
+package org.pgtandem.internal.subscription.verify;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.pgtandem.internal.check.inventory.Inventory;
+import org.pgtandem.internal.check.inventory.UnreplicatedObject;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.target.schema.SchemaComparison;
+import org.pgtandem.internal.target.store.DifferenceStore;
+import org.pgtandem.internal.target.store.DifferenceStore.Entry;
+import org.pgtandem.internal.target.store.DifferenceStore.Kind;
+import org.pgtandem.model.Comparison;
+import org.pgtandem.model.Difference;
+
+/**
+ * Compares the two catalogs at one moment: the definitions of what the copy means to carry, and the inventory for all else.
+ * A missing object that both find is the former's, as it is when {@code wait} finds it, so that it is accepted only once.
+ */
+final class SchemaCheck {
+    private final VerifyContext job;
+    private final SnapshotPair snapshots;
+    private final Inventory inventory;
+    private final VerifyFindings findings;
+    private final Verdict verdict;
+    private final Map<Difference, Entry> found = new LinkedHashMap<>();
+
+    /** For each kind that is compared, the names that were recorded at the moment. */
+    private final Map<Kind, Set<String>> recorded = new LinkedHashMap<>();
+
+    SchemaCheck(
+            VerifyContext job, SnapshotPair snapshots, Inventory inventory, VerifyFindings findings, Verdict verdict) {
+        this.job = job;
+        this.snapshots = snapshots;
+        this.inventory = inventory;
+        this.findings = findings;
+        this.verdict = verdict;
+    }
+
+    void run(BothSides<PgConnection> sides) {
+        snapshots.enter(sides.source());
+        snapshots.enter(sides.target());
+        DifferenceStore store = new DifferenceStore(sides.target(), job.id());
+        Set<String> reported = store.names(Kind.DEFINITION);
+        long compared = inventory.count();
+        // A cutover has just compared the definitions.
+        if (!job.forCutover() && !job.settings().noSchema()) {
+            recorded.put(Kind.DEFINITION, reported);
+            compared = Math.max(compared, compareDefinitions(sides));
+            reported = found.values().stream().map(Entry::name).collect(toSet());
+        }
+        recorded.put(Kind.MISSING, store.names(Kind.MISSING));
+        for (UnreplicatedObject unreplicatedObject : inventory.gaps()) {
+            if (counts(unreplicatedObject, reported)) {
+                found.put(unreplicatedObject.difference(), unreplicatedObject.entry());
+            }
+        }
+        Stream.of(sides.source(), sides.target()).forEach(connection -> connection.execute("COMMIT"));
+        conclude(compared);
+    }
+
+    /** Without event triggers, the run lists a sequence some seconds late. Its value is compared meanwhile. */
+    private boolean counts(UnreplicatedObject unreplicatedObject, Set<String> reported) {
+        return switch (unreplicatedObject.kind()) {
+            case OBJECT -> !reported.contains(unreplicatedObject.identity());
+            case ROWS -> true;
+            case VALUE -> job.forCutover() || job.settings().capturesDdl();
+        };
+    }
+
+    /** Returns how many there are. */
+    private int compareDefinitions(BothSides<PgConnection> sides) {
+        SchemaComparison comparison = new SchemaComparison(sides, job.settings(), job.id());
+        findings.leaveOut("objects that only the target has", comparison.targetsOwn());
+        findings.leaveOut("definitions that the two versions may word differently", comparison.reworded());
+        findings.leaveOut("what the target's administrator chooses", comparison.targetsChoices());
+        findings.leaveOut("parts of the schema that filters change", comparison.filtered());
+        comparison.mismatches().forEach(mismatch -> found.put(mismatch.difference(), mismatch.entry()));
+        return comparison.count();
+    }
+
+    /** The server words definitions by its newest catalog, whatever the snapshot. So a difference must be seen twice. */
+    private void conclude(long compared) {
+        Set<Difference> earlier = verdict.suspicion()
+                .map(first -> Set.copyOf(first.differences()))
+                .orElse(Set.of());
+        List<Difference> lasting =
+                found.keySet().stream().filter(earlier::contains).toList();
+        if (lasting.isEmpty() && !found.isEmpty()) {
+            DifferenceCollector all = new DifferenceCollector(Integer.MAX_VALUE);
+            found.keySet().forEach(all::add);
+            verdict.suspect(all);
+            return;
+        }
+        DifferenceCollector differences = new DifferenceCollector(job.options().maxKeys());
+        differences.countCompared(compared);
+        lasting.forEach(differences::add);
+        if (snapshots.unappliedTables().mayChangeSchema()) {
+            verdict.reach(
+                    differences,
+                    Comparison.Outcome.BEHIND,
+                    "DDL may be waiting, since " + snapshots.standstill().orElseThrow() + ".");
+        } else {
+            recorded.forEach((kind, names) -> note(kind, names, earlier));
+            verdict.reach(differences, Comparison.Outcome.DIFFERENT, "");
+        }
+    }
+
+    private void note(Kind kind, Set<String> recordedNames, Set<Difference> seenBefore) {
+        Set<String> repaired = new HashSet<>(recordedNames);
+        found.values().stream().filter(entry -> entry.kind() == kind).forEach(entry -> repaired.remove(entry.name()));
+        List<Entry> lasting = found.entrySet().stream()
+                .filter(each -> each.getValue().kind() == kind && seenBefore.contains(each.getKey()))
+                .map(Map.Entry::getValue)
+                .toList();
+        findings.noteSchema(kind, new VerifyFindings.SchemaNews(lasting, repaired));
+    }
+}

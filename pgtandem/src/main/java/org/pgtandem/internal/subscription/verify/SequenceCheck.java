@@ -1,0 +1,205 @@
+package org.pgtandem.internal.subscription.verify;
+
+import static java.util.Objects.requireNonNull;
+
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Relation;
+import org.pgtandem.internal.pg.catalog.Relations;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.target.sequence.SequenceReader;
+import org.pgtandem.internal.target.sequence.SequenceSetManager;
+import org.pgtandem.internal.target.sequence.SequenceValue;
+import org.pgtandem.internal.target.store.SequenceRoundStore;
+import org.pgtandem.internal.util.Lists;
+import org.pgtandem.internal.util.Waits;
+import org.pgtandem.model.Comparison;
+import org.pgtandem.model.Difference;
+
+/**
+ * Compares sequences. No snapshot covers them, and the run follows them a round behind. So the target's is right if it
+ * has a value that the source's had during the comparison, and wrong if the run has had its chance to give it one.
+ */
+final class SequenceCheck {
+    /** Each read takes a lock, and a server has room for only some thousands. */
+    private static final int AT_ONCE = 200;
+
+    /** A sequence that was set back follows only when the rows have, a round or two later. */
+    private static final Duration GRACE = Duration.ofMillis(1500);
+
+    private static final Duration PATIENCE = Duration.ofSeconds(30);
+    private static final long POLL_MILLIS = 100;
+
+    /** What the source's sequence has been seen to hold, and what the target's holds. */
+    private static final class Watched {
+        final long sourceOid;
+        final long targetOid;
+        final TableName name;
+        final List<SequenceValue> onSource = new ArrayList<>();
+
+        @Nullable
+        SequenceValue onTarget;
+
+        Watched(long sourceOid, long targetOid, TableName name) {
+            this.sourceOid = sourceOid;
+            this.targetOid = targetOid;
+            this.name = name;
+        }
+
+        /** One that either side has dropped is the schema's matter. */
+        boolean isWrong() {
+            SequenceValue value = onTarget;
+            return value != null
+                    && !onSource.isEmpty()
+                    && !onSource.contains(value)
+                    && (onSource.stream().allMatch(seen -> seen.last() >= value.last())
+                            || onSource.stream().allMatch(seen -> seen.last() <= value.last()));
+        }
+
+        Difference difference() {
+            return new Difference(
+                    Difference.Kind.CHANGED,
+                    name.toString(),
+                    describe(onSource.get(onSource.size() - 1)) + " on the source, "
+                            + describe(requireNonNull(onTarget)) + " on the target");
+        }
+
+        private static String describe(SequenceValue value) {
+            return value.last() + (value.called() ? "" : " (not yet drawn)");
+        }
+    }
+
+    private final VerifyContext job;
+    private final Optional<NotApplyingReason> standstill;
+    private final Map<Long, TableName> unfollowed;
+    private final Verdict verdict;
+
+    /** @param unfollowed by source OID, the sequences that the inventory expects and the run has not listed */
+    SequenceCheck(
+            VerifyContext job,
+            Optional<NotApplyingReason> standstill,
+            Map<Long, TableName> unfollowed,
+            Verdict verdict) {
+        this.unfollowed = unfollowed;
+        this.job = job;
+        this.standstill = standstill;
+        this.verdict = verdict;
+    }
+
+    void run(BothSides<PgConnection> sides) {
+        long began = System.nanoTime();
+        List<TableName> lacking = awaitLacking(sides, began);
+        // Read in this order, one that the run lists meanwhile is found twice, and never not at all.
+        Map<Long, Watched> bySource = new LinkedHashMap<>();
+        Stream.concat(unlisted(sides).stream(), listed(sides.target()).stream())
+                .forEach(sequence -> bySource.put(sequence.sourceOid, sequence));
+        List<Watched> all = List.copyOf(bySource.values());
+        List<Watched> wrong = stillWrong(sides, all);
+        for (boolean last = standstill.isPresent(); !wrong.isEmpty() && !last; wrong = stillWrong(sides, wrong)) {
+            Waits.sleep(POLL_MILLIS);
+            last = hasHadItsChance(sides.target(), began);
+        }
+        DifferenceCollector differences = new DifferenceCollector(job.options().maxKeys());
+        differences.countCompared(all.size() + lacking.size());
+        lacking.forEach(name -> differences.add(new Difference(Difference.Kind.MISSING, name.toString(), "")));
+        wrong.forEach(sequence -> differences.add(sequence.difference()));
+        standstill
+                .filter(why -> why.cause() != NotApplyingReason.Cause.CUT_OVER)
+                .ifPresentOrElse(
+                        why -> verdict.reach(
+                                differences,
+                                Comparison.Outcome.BEHIND,
+                                "They are not being followed, since " + why + "."),
+                        () -> verdict.reach(differences, Comparison.Outcome.DIFFERENT, ""));
+    }
+
+    /** The sequences that the target must have and has not, where no comparison of the schema would tell. */
+    private List<TableName> awaitLacking(BothSides<PgConnection> sides, long began) {
+        if (!job.settings().onlySequences()) {
+            return List.of();
+        }
+        List<TableName> lacking = new ArrayList<>(roster(sides).lacking());
+        for (boolean last = standstill.isPresent();
+                !lacking.isEmpty() && !last;
+                lacking.retainAll(roster(sides).lacking())) {
+            Waits.sleep(POLL_MILLIS);
+            last = hasHadItsChance(sides.target(), began);
+        }
+        return lacking;
+    }
+
+    private List<Watched> listed(PgConnection target) {
+        return target.query(
+                "SELECT source_oid, c.oid, nspname, relname FROM pgtandem.relations JOIN pg_class c ON c.oid = target JOIN pg_namespace n ON n.oid = relnamespace WHERE subscription = ? AND relkind = 'S'",
+                row -> new Watched(row.number(1), row.number(2), new TableName(row.text(3), row.text(4))),
+                job.id());
+    }
+
+    /** Those that both sides have and the run has not matched. A subscription of only sequences takes no inventory. */
+    private List<Watched> unlisted(BothSides<PgConnection> sides) {
+        Map<Long, TableName> names = job.settings().onlySequences()
+                ? roster(sides).unlisted().stream().collect(Collectors.toMap(Relation::oid, Relation::name))
+                : unfollowed;
+        return names.entrySet().stream()
+                .flatMap(sequence -> sides
+                        .target()
+                        .queryLongs(
+                                "SELECT seqrelid FROM pg_sequence WHERE seqrelid = to_regclass(?)",
+                                sequence.getValue().sql())
+                        .stream()
+                        .map(oid -> new Watched(sequence.getKey(), oid, sequence.getValue())))
+                .toList();
+    }
+
+    private SequenceSetManager roster(BothSides<PgConnection> sides) {
+        return new SequenceSetManager(
+                sides.source(), sides.target(), job.subscription(), new Relations(sides.source()));
+    }
+
+    private boolean hasHadItsChance(PgConnection target, long began) {
+        Duration waited = Duration.ofNanos(System.nanoTime() - began);
+        return waited.compareTo(PATIENCE) > 0
+                || new SequenceRoundStore(target, job.id())
+                        .last()
+                        .filter(round -> round.age().plus(GRACE).compareTo(waited) < 0)
+                        .isPresent();
+    }
+
+    private static List<Watched> stillWrong(BothSides<PgConnection> sides, List<Watched> sequences) {
+        for (List<Watched> some : Lists.split(sequences, AT_ONCE)) {
+            readSource(sides.source(), some);
+            Map<Long, SequenceValue> values = new SequenceReader()
+                    .read(
+                            sides.target(),
+                            some.stream().map(each -> each.targetOid).toList())
+                    .values();
+            some.forEach(each -> each.onTarget = values.get(each.targetOid));
+            readSource(sides.source(), some.stream().filter(Watched::isWrong).toList());
+        }
+        return sequences.stream().filter(Watched::isWrong).toList();
+    }
+
+    private static void readSource(PgConnection source, List<Watched> sequences) {
+        Map<Long, SequenceValue> values = new SequenceReader()
+                .read(source, sequences.stream().map(each -> each.sourceOid).toList())
+                .values();
+        for (Watched each : sequences) {
+            SequenceValue value = values.get(each.sourceOid);
+            if (value == null) {
+                each.onSource.clear();
+            } else if (each.onSource.isEmpty()
+                    || !each.onSource.get(each.onSource.size() - 1).equals(value)) {
+                each.onSource.add(value);
+            }
+        }
+    }
+}

@@ -1,0 +1,257 @@
+package org.pgtandem.internal.subscription.verify;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.pgtandem.internal.mapping.TableMatch;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.pg.catalog.PlannerCalls;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.source.Publication;
+import org.pgtandem.internal.source.TableLayout;
+import org.pgtandem.internal.subscription.sync.CopyRanges;
+import org.pgtandem.internal.target.compare.DifferingRows;
+import org.pgtandem.internal.target.compare.HashedRows;
+import org.pgtandem.internal.target.compare.RowLocation;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.model.Comparison;
+import org.pgtandem.model.Difference;
+import org.pgtandem.model.Problem;
+
+/**
+ * Compares one table's rows at one moment, in three stages: its ranges are planned, each is summed, and if the two
+ * sides' totals differ, the rows are found. The stages follow each other; only ranges are summed on several threads.
+ */
+final class TableCheck {
+    /** What the verdict is to be if rows differ. */
+    record Mismatch(Comparison.Outcome outcome, String reason) {}
+
+    private final VerifyContext job;
+    private final SnapshotPair snapshots;
+    private final Mismatch mismatch;
+    private final Verdict verdict;
+    private final HashedRows rows;
+    private final BothSides<AtomicReference<HashedRows.Sum>> sums =
+            new BothSides<>(new AtomicReference<>(HashedRows.Sum.ZERO), new AtomicReference<>(HashedRows.Sum.ZERO));
+    private BothSides<List<String>> ranges = new BothSides<>(List.of(), List.of());
+
+    private TableCheck(VerifyContext job, SnapshotPair snapshots, Verdict verdict, HashedRows rows, Mismatch mismatch) {
+        this.job = job;
+        this.snapshots = snapshots;
+        this.mismatch = mismatch;
+        this.verdict = verdict;
+        this.rows = rows;
+    }
+
+    /** Empty if the table's state or its definitions already decide the verdict. */
+    static Optional<TableCheck> of(
+            VerifyContext job,
+            SnapshotPair snapshots,
+            StoredTable stored,
+            Verdict verdict,
+            BothSides<Optional<Table>> found) {
+        if (!stored.isReady()) {
+            verdict.reach(
+                    Comparison.Outcome.NOT_COMPARED,
+                    "It is not ready: its copy has not finished. `pgtandem wait` waits for that.");
+            return Optional.empty();
+        }
+        if (found.source().isEmpty() || found.target().isEmpty()) {
+            verdict.reach(
+                    outcome(snapshots, stored),
+                    "The " + (found.source().isEmpty() ? "source" : "target") + " has no such table.");
+            return Optional.empty();
+        }
+        BothSides<Table> tables =
+                new BothSides<>(found.source().get(), found.target().get());
+        TableLayout layout = TableLayout.of(
+                tables.source(),
+                snapshots.catalogs().source().major(),
+                stored.layout().filter());
+        List<String> obstacles = TableMatch.obstacles(tables.source(), layout, tables.target());
+        if (!obstacles.isEmpty()) {
+            verdict.reach(outcome(snapshots, stored), String.join(" ", obstacles) + " Its rows were not compared.");
+            return Optional.empty();
+        }
+        String usersRows = snapshots.usersRows(stored.oid());
+        BothSides<String> conditions =
+                new BothSides<>("(" + condition(job, snapshots, stored) + ") AND (" + usersRows + ")", usersRows);
+        return of(
+                job,
+                snapshots,
+                verdict,
+                new HashedRows(tables, layout, conditions),
+                new Mismatch(outcome(snapshots, stored), reason(snapshots, stored)));
+    }
+
+    /** Empty if the rows cannot be read safely. */
+    static Optional<TableCheck> of(
+            VerifyContext job, SnapshotPair snapshots, Verdict verdict, HashedRows rows, Mismatch mismatch) {
+        Optional<Problem> unsafe = Stream.of(Side.values())
+                .flatMap(side ->
+                        PlannerCalls.problem(
+                                snapshots.catalogs().on(side),
+                                List.of(rows.table(side).oid()))
+                                .stream())
+                .findFirst();
+        if (unsafe.isPresent()) {
+            verdict.reach(
+                    Comparison.Outcome.NOT_COMPARED,
+                    "Its rows were not compared, because " + unsafe.get().message() + ". "
+                            + unsafe.get().hint().orElseThrow());
+            return Optional.empty();
+        }
+        return Optional.of(new TableCheck(job, snapshots, verdict, rows, mismatch));
+    }
+
+    /** A table that is too small to cut is summed at once. */
+    Stream<ReaderPool.Task> planning() {
+        return Stream.of(new ReaderPool.Task(
+                verdict,
+                sides -> ranges = BothSides.ask(
+                        sides,
+                        connection -> read(connection, () -> {
+                            List<String> planned = CopyRanges.plan(
+                                    connection,
+                                    rows.table(connection.side()),
+                                    job.options().jobs(),
+                                    job.context().smallestRangeBytes());
+                            if (planned.isEmpty()) {
+                                sum(connection, "true");
+                            }
+                            return planned;
+                        }))));
+    }
+
+    /** Each side has ranges of its own, since the same rows lie in other places. */
+    Stream<ReaderPool.Task> summing() {
+        return IntStream.range(
+                        0, Math.max(ranges.source().size(), ranges.target().size()))
+                .mapToObj(index -> new ReaderPool.Task(
+                        verdict,
+                        sides -> BothSides.ask(sides, connection -> {
+                            List<String> own = ranges.on(connection.side());
+                            return index < own.size()
+                                    ? read(connection, () -> sum(connection, own.get(index)))
+                                    : HashedRows.Sum.ZERO;
+                        })));
+    }
+
+    Stream<ReaderPool.Task> concluding() {
+        return Stream.of(new ReaderPool.Task(verdict, this::conclude));
+    }
+
+    /** Whether the table is known to have been right at the moment's position. */
+    boolean isProven() {
+        return verdict.is(Comparison.Outcome.EQUAL)
+                && !snapshots.unappliedTables().mayChange(oid());
+    }
+
+    long oid() {
+        return rows.table(Side.SOURCE).oid();
+    }
+
+    private void conclude(BothSides<PgConnection> sides) {
+        DifferenceCollector differences = new DifferenceCollector(job.options().maxKeys());
+        HashedRows.Sum original = requireNonNull(sums.source().get());
+        differences.countCompared(original.rows());
+        if (!original.equals(sums.target().get())) {
+            if (mayReadDifferentlyLater() && verdict.suspicion().isEmpty()) {
+                verdict.suspect(differences);
+                return;
+            }
+            narrow(sides, differences);
+            if (differences.isEmpty()) {
+                verdict.suspect(differences);
+                return;
+            }
+        }
+        verdict.reach(differences, mismatch.outcome(), mismatch.reason());
+    }
+
+    private void narrow(BothSides<PgConnection> sides, DifferenceCollector differences) {
+        snapshots.enter(sides.source(), rows.table(Side.SOURCE));
+        snapshots.enter(sides.target(), rows.table(Side.TARGET));
+        DifferingRows differingRows = new DifferingRows(sides, rows);
+        List<DifferingRows.Mismatch> listed = new ArrayList<>();
+        for (Optional<DifferingRows.Mismatch> next = differingRows.next();
+                next.isPresent();
+                next = differingRows.next()) {
+            if (listed.size() < job.options().maxKeys()) {
+                listed.add(next.get());
+            } else {
+                differences.addUnlisted(next.get().kind());
+            }
+        }
+        BothSides<Map<RowLocation, String>> keys = BothSides.ask(sides, connection -> {
+            Map<RowLocation, String> found = rows.keysAt(
+                    connection,
+                    listed.stream()
+                            .flatMap(
+                                    each -> (connection.side() == Side.SOURCE ? each.source() : each.target()).stream())
+                            .toList());
+            connection.execute("COMMIT");
+            return found;
+        });
+        for (DifferingRows.Mismatch each : listed) {
+            String key = each.source()
+                    .map(keys.source()::get)
+                    .or(() -> each.target().map(keys.target()::get))
+                    .orElseThrow();
+            differences.add(new Difference(each.kind(), key, ""));
+        }
+    }
+
+    /** No snapshot covers the text of an enum's label, a composite value or a regclass: it follows the newest DDL. */
+    private boolean mayReadDifferentlyLater() {
+        return rows.table(Side.SOURCE).columns().stream()
+                .anyMatch(column -> column.type().contains(".") || column.type().startsWith("reg"));
+    }
+
+    private static String reason(SnapshotPair snapshots, StoredTable stored) {
+        if (!stored.streams()) {
+            return "It is unlogged, so its changes do not stream. `wait` and `cutover` copy it again.";
+        }
+        return snapshots
+                .standstill()
+                .filter(unused -> outcome(snapshots, stored) == Comparison.Outcome.BEHIND)
+                .map(why -> "Changes to it may be waiting, since " + why + ".")
+                .orElse("");
+    }
+
+    private HashedRows.Sum sum(PgConnection connection, String range) {
+        return sums.on(connection.side()).accumulateAndGet(rows.sum(connection, range), HashedRows.Sum::plus);
+    }
+
+    private <T> T read(PgConnection connection, Supplier<T> work) {
+        snapshots.enter(connection, rows.table(connection.side()));
+        T result = work.get();
+        connection.execute("COMMIT");
+        return result;
+    }
+
+    private static Comparison.Outcome outcome(SnapshotPair snapshots, StoredTable stored) {
+        return snapshots.unappliedTables().mayChange(stored.oid())
+                ? Comparison.Outcome.BEHIND
+                : Comparison.Outcome.DIFFERENT;
+    }
+
+    /** The publication's own, as for a copy, since only that follows a column's rename. */
+    private static String condition(VerifyContext job, SnapshotPair snapshots, StoredTable stored) {
+        if (!stored.layout().filtersRows()) {
+            return "true";
+        }
+        return new Publication(snapshots.catalogs().source(), job.subscription())
+                .condition(stored.membership())
+                .orElse(stored.layout().filter().condition());
+    }
+}

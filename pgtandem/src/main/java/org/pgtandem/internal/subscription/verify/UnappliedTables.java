@@ -1,0 +1,47 @@
+package org.pgtandem.internal.subscription.verify;
+
+import java.util.Set;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.subscription.parking.PendingChanges;
+import org.pgtandem.model.PgtandemException;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** The tables that have changes in the stream which the target has not been given. */
+final class UnappliedTables {
+    static final UnappliedTables NONE = new UnappliedTables(Set.of(), false);
+
+    private static final Logger LOG = LoggerFactory.getLogger(UnappliedTables.class);
+    private static final UnappliedTables UNKNOWN = new UnappliedTables(Set.of(), true);
+
+    private final Set<Long> tables;
+    private final boolean anything;
+
+    private UnappliedTables(Set<Long> tables, boolean anything) {
+        this.tables = tables;
+        this.anything = anything;
+    }
+
+    /** Reads from a position to the present, and leaves the slot to the run. */
+    static UnappliedTables after(Lsn position, VerifyContext job, Scope scope) {
+        try {
+            return PendingChanges.after(position, scope, job.context().source(), job.control(), job.subscription())
+                    .map(tables -> new UnappliedTables(tables, false))
+                    .orElse(UNKNOWN);
+        } catch (DatabaseException | PgtandemException failure) {
+            LOG.warn("could not tell which changes wait to be applied: {}", Failures.describe("read them", failure));
+            return UNKNOWN;
+        }
+    }
+
+    boolean mayChange(long table) {
+        return anything || tables.contains(table);
+    }
+
+    boolean mayChangeSchema() {
+        return anything;
+    }
+}

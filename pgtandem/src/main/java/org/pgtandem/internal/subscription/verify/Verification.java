@@ -1,0 +1,205 @@
+package org.pgtandem.internal.subscription.verify;
+
+import java.time.Duration;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.pgtandem.internal.check.Preflight;
+import org.pgtandem.internal.pg.BlockerTerminator;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Endpoint;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.EffectiveSettings;
+import org.pgtandem.internal.pg.catalog.NamePattern;
+import org.pgtandem.internal.pg.catalog.Relations;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.subscription.command.TableArguments;
+import org.pgtandem.internal.target.compare.HashedRows;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionStore;
+import org.pgtandem.internal.util.Waits;
+import org.pgtandem.model.Comparison;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.VerifyOptions;
+import org.pgtandem.model.VerifyReport;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The {@code verify} command. It runs in any process, and deals with the run only through the target.
+ *
+ * <p>The calling thread leads it, and {@link ReaderPool} do the reading. One more thread for each side ends those of our
+ * sessions that somebody waits for: on the source that is the application's DDL, and on the target the applier's.
+ */
+public final class Verification {
+    private static final Logger LOG = LoggerFactory.getLogger(Verification.class);
+    private static final String NAME = "pgtandem verify";
+    private static final Duration RESTART_OF_A_RUN = Duration.ofSeconds(2);
+
+    private final Scope scope;
+    private final VerifyContext job;
+    private final VerifyFindings findings = new VerifyFindings();
+
+    public Verification(CommandContext context, VerifyOptions options, Scope scope) {
+        this(context, options, scope, false);
+    }
+
+    private Verification(CommandContext context, VerifyOptions options, Scope scope, boolean forCutover) {
+        PgConnection control = scope.open(context.target(), NAME);
+        this.scope = scope;
+        StoredSubscription subscription = new SubscriptionStore(control).require(context.name());
+        EffectiveSettings settings;
+        try (PgConnection source = scope.open(context.source(), NAME)) {
+            settings = EffectiveSettings.read(source);
+        }
+        this.job = new VerifyContext(
+                context.computingUnder(settings),
+                subscription,
+                options,
+                control,
+                NAME + " " + StoredSubscription.newId(),
+                forCutover);
+    }
+
+    static Verification forCutover(CommandContext context, VerifyOptions options, Scope scope) {
+        return new Verification(context, options, scope, true);
+    }
+
+    public VerifyReport run() {
+        compare();
+        return new KnownDifferences(job, findings).marking(findings.report());
+    }
+
+    private void compare() {
+        PgConnection source = scope.open(job.context().source(), NAME);
+        refuseWhatCannotWork(source);
+        chooseSubjects(source);
+        source.close();
+        Stream.of(job.context().source(), job.context().target())
+                .forEach(side -> scope.spawn("give-way", () -> giveWay(side)));
+        ComparisonRounds rounds = new ComparisonRounds(job, scope, findings);
+        Optional<NotApplyingReason> standstill = rounds.finish();
+        if (job.options().repair()) {
+            new Repair(job, scope, findings, rounds).run(standstill);
+            return;
+        }
+        List<Verdict> behind = findings.all()
+                .filter(verdict -> verdict.is(Comparison.Outcome.BEHIND))
+                .toList();
+        if (!behind.isEmpty()
+                && standstill
+                        .filter(why -> why.cause() == NotApplyingReason.Cause.NO_RUN)
+                        .isPresent()
+                && new RunWatch(job).comesWithin(RESTART_OF_A_RUN)) {
+            behind.forEach(Verdict::reopen);
+            standstill = rounds.finish();
+        }
+        standstill.ifPresent(why -> LOG.warn("the two sides were compared as they are, since {}", why));
+    }
+
+    private void refuseWhatCannotWork(PgConnection source) {
+        StoredSubscription subscription = job.subscription();
+        if (job.options().repair() || subscription.phase() != StoredSubscription.Phase.CUT_OVER) {
+            subscription.requireActive();
+        }
+        String named = "subscription " + Sql.literal(subscription.name());
+        if (subscription.phase() == StoredSubscription.Phase.CREATING
+                && !job.settings().onlySequences()) {
+            throw PgtandemException.refused(named + " has no list of tables yet", null, "Run `pgtandem wait` first.");
+        }
+        if (job.options().repair() && subscription.paused()) {
+            throw PgtandemException.refused(
+                    named + " is paused, so no table may change",
+                    null,
+                    "Run `pgtandem resume`, or leave out --repair.");
+        }
+        if (job.options().repair()) {
+            job.requireNoCutover();
+        }
+        subscription.requireSource(source);
+        if (!HashedRows.areComparable(new BothSides<>(source, job.control()))) {
+            throw PgtandemException.refused(
+                    "the source and the target hash equal values differently",
+                    "Their processors have different byte orders.",
+                    null);
+        }
+    }
+
+    private void chooseSubjects(PgConnection source) {
+        if (job.forCutover() && job.options().tables().isEmpty()) {
+            findings.add(Comparison.Subject.SCHEMA);
+            return;
+        }
+        Map<Long, TableName> members = job.requests().membersOnceDone();
+        if (!job.options().tables().isEmpty()) {
+            chooseNamed(new Relations(source), members);
+            findings.leaveOut("all but the rows of the tables that were named");
+            return;
+        }
+        members.forEach(findings::addTable);
+        findings.add(Comparison.Subject.SEQUENCES);
+        if (job.settings().onlySequences()) {
+            findings.leaveOut("all but the sequences, since the subscription has only those");
+            return;
+        }
+        if (job.settings().noSchema()) {
+            findings.leaveOut("definitions, since the target has its own schema (--no-schema)");
+        } else {
+            findings.add(Comparison.Subject.SCHEMA);
+        }
+        if (job.settings().includes().isEmpty()) {
+            findings.add(Comparison.Subject.LARGE_OBJECTS);
+        }
+        findings.leaveOut("roles, and the database's own settings");
+    }
+
+    private void chooseNamed(Relations relations, Map<Long, TableName> members) {
+        Map<Long, TableName> comparable = new LinkedHashMap<>(members);
+        relations.all().stream()
+                .filter(relation -> relation.kind() == 'm')
+                .forEach(view -> comparable.put(view.oid(), view.name()));
+        TableArguments names = new TableArguments(relations, comparable);
+        // A pattern such as 'sales.*' means tables. A materialized view must be named by itself.
+        for (String name : job.options().tables()) {
+            names.members(List.of(name), true).forEach((oid, found) -> {
+                if (members.containsKey(oid)) {
+                    findings.addTable(oid, found);
+                } else if (new NamePattern(name).isPlainName()) {
+                    findings.addComputedRelation(oid, found);
+                }
+            });
+        }
+        Preflight.refuse(names.problems());
+        if (findings.tables().isEmpty()) {
+            throw PgtandemException.refused(
+                    "no replicated table matches "
+                            + String.join(", ", job.options().tables()),
+                    null,
+                    "Name a materialized view without wildcards.");
+        }
+    }
+
+    private void giveWay(Endpoint endpoint) {
+        while (!Thread.currentThread().isInterrupted()) {
+            try (PgConnection connection = scope.open(endpoint, NAME)) {
+                while (!connection.isClosed()) {
+                    BlockerTerminator.endBlockers(connection, job.readerName())
+                            .forEach(pid -> LOG.info(
+                                    "giving way to pid {} on the {}; what was cut short is read again",
+                                    pid,
+                                    endpoint.side()));
+                    Waits.sleep(BlockerTerminator.INTERVAL_MILLIS);
+                }
+            } catch (DatabaseException failure) {
+                LOG.debug("could not watch the {}", endpoint.side(), failure);
+                Waits.sleep(BlockerTerminator.INTERVAL_MILLIS);
+            }
+        }
+    }
+}

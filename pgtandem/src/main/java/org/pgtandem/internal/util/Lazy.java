@@ -1,0 +1,30 @@
+package org.pgtandem.internal.util;
+
+import java.util.Optional;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** A value that is made when it is first wanted. For one thread at a time. */
+public final class Lazy<T> implements Supplier<T> {
+    private final Supplier<T> maker;
+    private @Nullable T value;
+
+    public Lazy(Supplier<T> maker) {
+        this.maker = maker;
+    }
+
+    @Override
+    public T get() {
+        if (value == null) {
+            value = maker.get();
+        }
+        return value;
+    }
+
+    /** Forgets the value, and returns it if there was one. */
+    public Optional<T> reset() {
+        Optional<T> forgotten = Optional.ofNullable(value);
+        value = null;
+        return forgotten;
+    }
+}

@@ -1,0 +1,21 @@
+package org.pgtandem.internal.util;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.nio.charset.StandardCharsets;
+
+/** SQL scripts that come with the library. */
+public final class Resources {
+    private Resources() {}
+
+    public static String read(Class<?> neighbour, String name) {
+        try (InputStream text = requireNonNull(neighbour.getResourceAsStream(name))) {
+            return new String(text.readAllBytes(), StandardCharsets.UTF_8);
+        } catch (IOException failure) {
+            throw new UncheckedIOException(failure);
+        }
+    }
+}

@@ -1,0 +1,11 @@
+package org.pgtandem.internal.util;
+
+/** Quoting for the commands that our messages suggest. */
+public final class ShellQuoting {
+    private ShellQuoting() {}
+
+    /** The text as one word of a POSIX shell. */
+    public static String word(String text) {
+        return text.matches("[\\w./:=@,+-]+") ? text : "'" + text.replace("'", "'\\''") + "'";
+    }
+}

@@ -1,0 +1,67 @@
+package org.pgtandem.internal.util;
+
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Future;
+import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
+
+/** Waiting on threads that are stopped by interruption. An interrupted wait throws {@link CancellationException}. */
+public final class Waits {
+    /** Something that blocks. */
+    public interface Blocking<T extends @Nullable Object> {
+        T run() throws InterruptedException;
+    }
+
+    private Waits() {}
+
+    public static <T extends @Nullable Object> T on(Blocking<T> blocking) {
+        try {
+            return blocking.run();
+        } catch (InterruptedException interruption) {
+            Thread.currentThread().interrupt();
+            throw new CancellationException("stopping");
+        }
+    }
+
+    public static void sleep(long millis) {
+        on(() -> {
+            Thread.sleep(millis);
+            return true;
+        });
+    }
+
+    public static void until(BooleanSupplier condition, long pollMillis) {
+        while (!condition.getAsBoolean()) {
+            sleep(pollMillis);
+        }
+    }
+
+    /** Returns a future's value, or throws what its work threw. */
+    public static <T> T result(Future<T> future) {
+        return on(() -> {
+            try {
+                return future.get();
+            } catch (ExecutionException failed) {
+                if (failed.getCause() instanceof Error error) {
+                    throw error;
+                }
+                throw failed.getCause() instanceof RuntimeException cause ? cause : new IllegalStateException(failed);
+            }
+        });
+    }
+
+    public static void joinUninterruptibly(Thread thread) {
+        boolean interrupted = false;
+        while (thread.isAlive()) {
+            try {
+                thread.join();
+            } catch (InterruptedException interruption) {
+                interrupted = true;
+            }
+        }
+        if (interrupted) {
+            Thread.currentThread().interrupt();
+        }
+    }
+}

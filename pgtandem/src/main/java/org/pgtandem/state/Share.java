@@ -1,9 +1,0 @@
-package org.pgtandem.state;
-
-/**
- * Some of one table's changes in a batch that was spread over several connections.
- *
- * @param table its OID on the source
- * @param parts into how many its keys were divided; 1 for the whole table
- */
-public record Share(long table, int part, int parts) {}
