@@ -1,0 +1,126 @@
+package org.pgtandem.internal.target.compare;
+
+import java.util.ArrayDeque;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.HexFormat;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Queue;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.model.Difference;
+
+/**
+ * The rows in which the two sides of a table differ, one after another, in no useful order.
+ *
+ * <p>One pass over each side sums the rows in buckets, by their keys' hashes. A second has the rows of the unequal
+ * buckets sorted by hash, and these two lists are merged a piece at a time. So the memory needed here is constant.
+ * Both connections must stay in transactions that see the same rows throughout.
+ */
+public final class DifferingRows {
+    /** A missing row has no place on the target, and an extra one none on the source. */
+    public record Mismatch(Difference.Kind kind, Optional<RowLocation> source, Optional<RowLocation> target) {}
+
+    private record Hashed(long key, long row, RowLocation location) {}
+
+    private static final int BUCKETS = 1 << 14;
+    private static final int ROWS_AT_ONCE = 5000;
+
+    /** One side's sorted rows. */
+    private static final class Cursor {
+        private final PgConnection connection;
+        private final Queue<Hashed> fetched = new ArrayDeque<>();
+        private boolean exhausted;
+
+        Cursor(PgConnection connection, String query) {
+            this.connection = connection;
+            connection.execute("DECLARE pgtandem_hashes NO SCROLL CURSOR FOR " + query);
+            fetch();
+        }
+
+        @Nullable
+        Hashed peek() {
+            if (fetched.isEmpty() && !exhausted) {
+                fetch();
+            }
+            return fetched.peek();
+        }
+
+        Optional<RowLocation> take() {
+            return Optional.of(fetched.remove().location());
+        }
+
+        private void fetch() {
+            fetched.addAll(connection.queryOnce(
+                    "FETCH " + ROWS_AT_ONCE + " FROM pgtandem_hashes",
+                    row -> new Hashed(row.number(1), row.number(2), RowLocation.read(row, 3))));
+            exhausted = fetched.size() < ROWS_AT_ONCE;
+        }
+    }
+
+    private final Cursor source;
+    private final Cursor target;
+
+    public DifferingRows(BothSides<PgConnection> sides, HashedRows rows) {
+        String bucket = "(" + rows.keyHash() + " & " + (BUCKETS - 1) + ")::int";
+        String unequal = "get_bit(decode('" + unequalBuckets(sides, rows, bucket) + "', 'hex'), " + bucket + ") = 1";
+        BothSides<Cursor> cursors = BothSides.ask(
+                sides,
+                connection -> new Cursor(
+                        connection,
+                        "SELECT " + rows.keyHash() + ", " + rows.rowHash() + ", tableoid, ctid"
+                                + rows.from(connection, unequal) + " ORDER BY 1, 2"));
+        this.source = cursors.source();
+        this.target = cursors.target();
+    }
+
+    /** Empty when there are no more. */
+    public Optional<Mismatch> next() {
+        while (true) {
+            Hashed original = source.peek();
+            Hashed copy = target.peek();
+            if (original == null && copy == null) {
+                return Optional.empty();
+            }
+            if (original == null || (copy != null && copy.key() < original.key())) {
+                return Optional.of(new Mismatch(Difference.Kind.EXTRA, Optional.empty(), target.take()));
+            }
+            if (copy == null || original.key() < copy.key()) {
+                return Optional.of(new Mismatch(Difference.Kind.MISSING, source.take(), Optional.empty()));
+            }
+            Mismatch ofSameKey = new Mismatch(Difference.Kind.CHANGED, source.take(), target.take());
+            if (original.row() != copy.row()) {
+                return Optional.of(ofSameKey);
+            }
+        }
+    }
+
+    /** Call before the same transactions compare another table. */
+    public void finish() {
+        Stream.of(source, target).forEach(cursor -> cursor.connection.execute("CLOSE pgtandem_hashes"));
+    }
+
+    /** A bit for each bucket, in hex. */
+    private static String unequalBuckets(BothSides<PgConnection> sides, HashedRows rows, String bucket) {
+        BothSides<HashedRows.Sum[]> sums = BothSides.ask(sides, connection -> {
+            HashedRows.Sum[] buckets = new HashedRows.Sum[BUCKETS];
+            Arrays.fill(buckets, HashedRows.Sum.ZERO);
+            // Behind OFFSET the planner cannot take the buckets for as many as the keys, and sort them.
+            connection
+                    .queryOnce(
+                            "SELECT bucket, count(*), sum(hash)::text FROM (SELECT " + bucket + ", " + rows.rowHash()
+                                    + rows.from(connection, "true") + " OFFSET 0) hashed (bucket, hash) GROUP BY 1",
+                            row -> Map.entry((int) row.number(1), HashedRows.Sum.read(row, 2)))
+                    .forEach(entry -> buckets[entry.getKey()] = entry.getValue());
+            return buckets;
+        });
+        BitSet unequal = new BitSet(BUCKETS);
+        for (int index = 0; index < BUCKETS; index++) {
+            unequal.set(index, !sums.source()[index].equals(sums.target()[index]));
+        }
+        return HexFormat.of().formatHex(Arrays.copyOf(unequal.toByteArray(), BUCKETS / Byte.SIZE));
+    }
+}

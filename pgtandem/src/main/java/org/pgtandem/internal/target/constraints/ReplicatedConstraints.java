@@ -1,0 +1,430 @@
+package org.pgtandem.internal.target.constraints;
+
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Row;
+import org.pgtandem.internal.pg.storage.OwnSchema;
+import org.pgtandem.internal.pg.storage.StoredFormat;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Keeps the list of the target's constraints, triggers and rules that came from the source, and could refuse or add a
+ * replicated row. Whatever is not listed is the target's own, and is left to act. An object is listed when our DDL makes it,
+ * or when the source is found to have the same one.
+ *
+ * <p>A trigger or rule is set aside in the transaction that lists it: ALWAYS becomes plainly enabled, so it still fires for
+ * other writers, and REPLICA becomes disabled. A constraint is set aside only when it is in the way, by {@link
+ * ViolatedChecks}. {@link BypassedConstraints} tells of both and puts them back.
+ */
+public final class ReplicatedConstraints {
+    static final StoredFormat FORMAT = StoredFormat.ofTables("carried_format", "carried", OwnSchema.script("carried"));
+
+    private static final Logger LOG = LoggerFactory.getLogger(ReplicatedConstraints.class);
+
+    private static final Pattern WORD = Pattern.compile("\"((?:[^\"]|\"\")*+)\"|\\w+");
+
+    /** All that could be listed, with any mode. A partitioned table's triggers act only as its partitions' copies of them. */
+    private static final String PRESENT = """
+            (SELECT 'constraint', conrelid, contypid, conname, oid, NULL::"char" FROM pg_constraint
+                WHERE (contype = 'c' OR contype = 'n' AND NOT convalidated) AND oid >= 16384
+                    AND connamespace IS DISTINCT FROM to_regnamespace('pgtandem') AND NOT pg_is_other_temp_schema(connamespace)
+                UNION ALL SELECT 'not null', 0, oid, '', oid, NULL FROM pg_type WHERE typnotnull AND oid >= 16384
+                UNION ALL SELECT 'trigger', tgrelid, 0, tgname, oid, tgenabled FROM pg_trigger
+                WHERE (NOT tgisinternal OR tgparentid <> 0 AND tgconstrindid = 0) AND tgname !~ '^pgtandem_fence'
+                UNION ALL SELECT 'rule', ev_class, 0, rulename, oid, ev_enabled FROM pg_rewrite WHERE ev_type <> '1' AND oid >= 16384
+            ) present (kind, relation, domain, name, object, enabled)
+            """;
+
+    private static final String COLUMNS = """
+            SELECT present.kind, present.relation, present.domain, present.name, present.object, coalesce(present.enabled::text, ''),
+                format('%s %I on %s', present.kind, present.name, CASE present.domain WHEN 0 THEN present.relation::regclass::text ELSE 'domain ' || present.domain::regtype END)
+            FROM
+            """ + PRESENT;
+
+    private static final String CAN_ACT = " WHERE coalesce(present.enabled, 'A') IN ('A', 'R')";
+
+    private static final String SAME =
+            "(c.kind, c.relation::oid, c.domain::oid) = (present.kind, present.relation, present.domain)";
+
+    /** A listed trigger that acts again was enabled by hand, and has to be judged anew. */
+    private static final String UNLISTED =
+            " AND (present.enabled IS NOT NULL OR NOT EXISTS (SELECT FROM pgtandem.carried c WHERE subscription = ? AND "
+                    + SAME + " AND c.object = present.object))";
+
+    /** A change of a column's type makes its constraints anew, under their names. */
+    private static final String FOLLOW = """
+            WITH found AS (
+                SELECT DISTINCT ON (c.ctid) c.ctid AS place, present.* FROM pgtandem.carried c LEFT JOIN @PRESENT@
+                    ON @SAME@ AND (c.object = present.object OR c.name = present.name)
+                WHERE subscription = ? AND c.kind <> 'table' AND (c.kind <> 'not null' OR c.reason IS NULL) ORDER BY c.ctid, c.object = present.object DESC),
+            gone AS (DELETE FROM pgtandem.carried c USING found WHERE c.ctid = place AND found.object IS NULL)
+            UPDATE pgtandem.carried c SET name = found.name, object = found.object,
+                valid = valid AND (c.object = found.object OR ? OR pgtandem.has_exemption((SELECT conbin::text FROM pg_constraint WHERE oid = found.object)))
+            FROM found WHERE c.ctid = place AND (c.name, c.object) <> (found.name, found.object)
+            """.replace("@PRESENT@", PRESENT).replace("@SAME@", SAME);
+
+    /** Outside our DDL, a new OID under an old name is a constraint that a person has made, unless the target was restored. */
+    private static final String FORGET_REPLACED = """
+            DELETE FROM pgtandem.carried c USING pg_constraint k
+            WHERE subscription = ? AND kind = 'constraint' AND (conrelid, contypid, conname) = (relation, domain, name)
+                AND k.oid <> object AND NOT valid AND NOT pgtandem.has_exemption(conbin::text)
+            """;
+
+    private static final String REPLICATED = """
+            SELECT c.oid FROM pgtandem.tables JOIN pg_namespace n ON nspname = schema_name::name
+            JOIN pg_class c ON relnamespace = n.oid AND relname = table_name::name
+            WHERE subscription = ? AND standing NOT IN ('JOINING', 'LEAVING')
+            """;
+
+    /** Without the parentheses and casts in which an expression differs once it has been dumped and restored. */
+    private static final String OUTLINES =
+            "SELECT oid, regexp_replace(@TEXT@, '::[\\w .\"]+(\\[\\])?|[() ]|NOT VALID$', '', 'g') FROM pg_constraint c WHERE oid = ANY (?::oid[])";
+
+    private static final String TRIGGERS_NAMED = """
+            SELECT pgtandem.enabling(kind, relation, name, enabled), object FROM pgtandem.set_aside
+            WHERE subscription = ? AND enabled IS NOT NULL AND EXISTS (SELECT FROM pg_class
+                WHERE oid = ANY (relation || ARRAY(SELECT pg_partition_ancestors(relation))) AND relname = ANY (?::name[]))
+            """;
+
+    private static final String OWN_ON_PARENTS = """
+            SELECT parent.oid FROM pg_trigger parent JOIN pg_class p ON p.oid = parent.tgrelid AND p.relkind = 'p'
+            JOIN pg_trigger part ON part.tgname = parent.tgname JOIN pg_class c ON c.oid = part.tgrelid AND c.relkind = 'r'
+            WHERE parent.oid = ANY (?::oid[]) AND p.oid IN (SELECT pg_partition_ancestors(c.oid)::oid)
+            GROUP BY parent.oid HAVING bool_or(part.tgenabled IN ('A', 'R')) AND NOT bool_or(part.oid = ANY (?::oid[]))
+            """;
+
+    /** Only these tables can have gained something from us, and not from another session. */
+    private static final String LOCKED = """
+            SELECT relation FROM pg_locks JOIN pg_class c ON c.oid = relation
+            WHERE pid = pg_backend_pid() AND mode IN ('ShareRowExclusiveLock', 'AccessExclusiveLock') AND relkind = ANY (?::"char"[])
+            """;
+
+    /** @param enabled a trigger's or rule's mode; empty for a constraint */
+    private record Item(
+            String kind, long relation, long domain, String name, long object, String enabled, String identity) {
+        static Item read(Row row) {
+            return new Item(
+                    row.text(1), row.number(2), row.number(3), row.text(4), row.number(5), row.text(6), row.text(7));
+        }
+
+        boolean isConstraint() {
+            return enabled.isEmpty();
+        }
+
+        Item withMode(String mode) {
+            return new Item(kind, relation, domain, name, object, mode, identity);
+        }
+    }
+
+    private final PgConnection target;
+    private final String id;
+
+    /** @param id a subscription's, or {@link #ofSink} */
+    public ReplicatedConstraints(PgConnection target, String id) {
+        this.target = target;
+        this.id = id;
+    }
+
+    /** What stands for a subscription's id in a sink. */
+    public static String ofSink(String topic) {
+        return "sink " + topic;
+    }
+
+    /** The words of one of pg_dump's scripts, for {@link #around}. It quotes each name that is not in lower case. */
+    public static List<String> wordsOf(String script) {
+        return WORD.matcher(script)
+                .results()
+                .map(word ->
+                        word.group(1) == null ? word.group() : word.group(1).replace("\"\"", "\""))
+                .toList();
+    }
+
+    /** Whether the database has the list, and our role can read it. It is made when there is first something to list. */
+    static boolean exists(PgConnection connection) {
+        return connection.queryBoolean(
+                "SELECT has_table_privilege(oid, 'SELECT') FROM pg_class WHERE relname = 'carried' AND relnamespace = to_regnamespace('pgtandem')");
+    }
+
+    /**
+     * Lists what the source has alike, on the same table or domain.
+     *
+     * @param followsModes whether no DDL is replayed, so that a change of mode on the source has to be made here too
+     * @return the triggers and rules that could act until now
+     */
+    public List<String> matchWith(PgConnection source, boolean followsModes) {
+        if (exists(target)) {
+            target.update(FORGET_REPLACED, id);
+            follow(false);
+            if (followsModes) {
+                followModes(source);
+            }
+        }
+        List<Item> unlisted = unlisted();
+        if (unlisted.stream().anyMatch(item -> !item.isConstraint())) {
+            List<Long> replicated = target.queryLongs(REPLICATED, id);
+            unlisted.removeIf(item -> !item.isConstraint() && !replicated.contains(item.relation()));
+        }
+        List<Item> alike = unlisted.isEmpty() ? List.of() : alikeOn(source, unlisted);
+        inShortTransaction(alike.stream().filter(Item::isConstraint).toList());
+        List<Item> acting = alike.stream().filter(item -> !item.isConstraint()).toList();
+        acting.forEach(item -> inShortTransaction(List.of(item)));
+        return acting.stream().map(Item::identity).toList();
+    }
+
+    /** For a sink, which cannot ask the source: lists what these tables have, and the domains, if it never has. */
+    public void assumeFor(Collection<String> tables) {
+        createIfMissing();
+        boolean first = !target.queryBoolean(
+                "SELECT true FROM pgtandem.carried WHERE subscription = ? AND kind = 'table' LIMIT 1", id);
+        List<Long> fresh = target.queryLongs("""
+                INSERT INTO pgtandem.carried SELECT DISTINCT ?, 'table', member, 0, '', 0
+                FROM unnest(?::text[]) name, to_regclass(name) named, unnest(named || ARRAY(SELECT pg_partition_ancestors(named))) member
+                WHERE member IS NOT NULL AND NOT EXISTS (SELECT FROM pgtandem.carried WHERE (subscription, kind, relation) = (?, 'table', member))
+                RETURNING relation::oid""", id, tables, id);
+        if (!fresh.isEmpty()) {
+            List<Long> leaves =
+                    target.queryLongs("SELECT oid FROM pg_class WHERE oid = ANY (?::oid[]) AND relkind = 'r'", fresh);
+            list(unlisted().stream()
+                    .filter(item -> item.domain() != 0
+                            ? first
+                            : (item.isConstraint() ? fresh : leaves).contains(item.relation()))
+                    .toList());
+        }
+    }
+
+    /**
+     * Runs the source's DDL in the open transaction, and lists what it makes. The triggers and rules that it may be about
+     * have the source's modes meanwhile. If it fails, it must be rolled back together with this call.
+     *
+     * @param words the statement's keywords, and the names of what it touches
+     */
+    public void around(List<String> words, Runnable ddl) {
+        List<Item> own = unlisted();
+        List<Long> ownOnParents = ownOnParents(own);
+        if (words.stream().anyMatch(word -> word.matches("(?i)trigger|rule")) && exists(target)) {
+            target.query(TRIGGERS_NAMED, row -> Map.entry(row.text(1), row.number(2)), id, words)
+                    .forEach(aside -> {
+                        OwnSchema.withoutEventTriggers(target, aside.getKey());
+                        forgetTrigger(aside.getValue());
+                    });
+        }
+        ddl.run();
+        if (exists(target)) {
+            new DomainNotNulls(target, id).followDrop(words);
+            follow(false);
+        }
+        List<Item> made = unlisted();
+        made.removeIf(item -> isAmong(item, own, ownOnParents));
+        if (!made.isEmpty()) {
+            List<Long> leaves = target.queryLongs(LOCKED, List.of("r"));
+            List<Long> parents = target.queryLongs(LOCKED, List.of("p"));
+            list(made.stream()
+                    .filter(item -> item.domain() != 0
+                            || leaves.contains(item.relation())
+                            || (item.isConstraint() && parents.contains(item.relation())))
+                    .toList());
+        }
+    }
+
+    /**
+     * Brings the list up to date with renames and drops.
+     *
+     * @param replacedByUs whether a constraint with a new OID is still the same one
+     */
+    void follow(boolean replacedByUs) {
+        target.update(FOLLOW, id, replacedByUs);
+    }
+
+    /** A partition's copy of the target's own constraint or trigger is the target's own too. */
+    private boolean isAmong(Item item, List<Item> own, List<Long> ownOnParents) {
+        return own.stream()
+                .filter(other -> other.kind().equals(item.kind()) && other.domain() == item.domain())
+                .anyMatch(other -> other.object() == item.object()
+                        || (other.name().equals(item.name())
+                                && (other.relation() == item.relation()
+                                        || ((item.isConstraint() || ownOnParents.contains(other.object()))
+                                                && isPartitionOf(other, item)))));
+    }
+
+    private boolean isPartitionOf(Item parent, Item child) {
+        return target.queryBoolean(
+                "SELECT ?::oid IN (SELECT pg_partition_ancestors(?::oid)::oid)", parent.relation(), child.relation());
+    }
+
+    /**
+     * The OIDs of the target's own triggers on partitioned tables. Those tables' triggers are never listed. One is the
+     * source's if a partition's copy is listed, or none acts. Call before any copy gets the source's mode back.
+     */
+    private List<Long> ownOnParents(List<Item> unlisted) {
+        List<Long> triggers = unlisted.stream()
+                .filter(item -> item.kind().equals("trigger"))
+                .map(Item::object)
+                .toList();
+        if (triggers.isEmpty()) {
+            return List.of();
+        }
+        List<Long> listed = exists(target)
+                ? target.queryLongs("SELECT object FROM pgtandem.set_aside WHERE kind = 'trigger'")
+                : List.of();
+        return target.queryLongs(OWN_ON_PARENTS, triggers, listed);
+    }
+
+    /** Looks first, since creating takes a lock that others wait for until the transaction ends. */
+    private void createIfMissing() {
+        if (!FORMAT.exists(target)) {
+            FORMAT.createIfMissing(target);
+        }
+    }
+
+    private List<Item> unlisted() {
+        return new ArrayList<>(
+                exists(target)
+                        ? target.query(COLUMNS + CAN_ACT + UNLISTED, Item::read, id)
+                        : target.query(COLUMNS + CAN_ACT, Item::read));
+    }
+
+    /** The source may itself have been a target a moment ago, and not have put its own back yet. */
+    private static Map<String, Item> namesakesOn(PgConnection source, List<Item> items) {
+        // First, or one that is put back between the two queries would have its mode in neither.
+        List<Map.Entry<String, String>> modes = exists(source)
+                ? source.query(
+                        "SELECT what, enabled::text FROM pgtandem.set_aside WHERE enabled IS NOT NULL",
+                        row -> Map.entry(row.text(1), row.text(2)))
+                : List.of();
+        Map<String, Item> found = source
+                .query(
+                        COLUMNS + " WHERE present.name = ANY (?::name[])",
+                        Item::read,
+                        items.stream().map(Item::name).distinct().toList())
+                .stream()
+                .collect(Collectors.toMap(Item::identity, Function.identity(), (first, second) -> first, HashMap::new));
+        modes.forEach(aside -> found.computeIfPresent(aside.getKey(), (what, item) -> item.withMode(aside.getValue())));
+        return found;
+    }
+
+    private List<Item> alikeOn(PgConnection source, List<Item> items) {
+        Map<String, Item> namesakes = namesakesOn(source, items);
+        Map<Item, Item> pairs = new HashMap<>();
+        for (Item item : items) {
+            Item namesake = namesakes.get(item.identity());
+            if (namesake != null && namesake.enabled().equals(item.enabled())) {
+                pairs.put(item, namesake);
+            }
+        }
+        Map<Long, String> here = outlines(target, pairs.keySet());
+        Map<Long, String> there = outlines(source, pairs.values());
+        return pairs.entrySet().stream()
+                .filter(pair -> {
+                    String own = here.get(pair.getKey().object());
+                    String original = there.get(pair.getValue().object());
+                    return !pair.getKey().isConstraint() || own == null || original == null || own.equals(original);
+                })
+                .map(Map.Entry::getKey)
+                .toList();
+    }
+
+    /** Printing a constraint locks its table. If one is busy this gives none, and the names have to do. */
+    private static Map<Long, String> outlines(PgConnection connection, Collection<Item> items) {
+        List<Long> oids =
+                items.stream().filter(Item::isConstraint).map(Item::object).toList();
+        Map<Long, String> outlines = new HashMap<>();
+        if (oids.isEmpty()) {
+            return outlines;
+        }
+        String query = OUTLINES.replace("@TEXT@", BypassedConstraints.constraintDefinition(connection, "c"));
+        try {
+            connection.runAndRollBack(
+                    () -> connection.query(query, row -> outlines.put(row.number(1), row.text(2)), oids));
+        } catch (DatabaseException failure) {
+            if (!failure.hasState(DatabaseException.LOCK_NOT_AVAILABLE)) {
+                throw failure;
+            }
+        }
+        return outlines;
+    }
+
+    /** A person who repeats the source's ENABLE or DISABLE by hand may change nothing that we could see. */
+    private void followModes(PgConnection source) {
+        List<Item> aside = target.query(
+                "SELECT kind, relation::oid, domain::oid, name, object, enabled::text, what FROM pgtandem.set_aside WHERE subscription = ? AND enabled IS NOT NULL",
+                Item::read,
+                id);
+        Map<String, Item> namesakes = aside.isEmpty() ? Map.of() : namesakesOn(source, aside);
+        for (Item item : aside) {
+            String mode = namesakes.getOrDefault(item.identity(), item).enabled();
+            if (mode.equals("A") || mode.equals("R")) {
+                inShortTransaction(mode.equals(item.enabled()) ? List.of() : List.of(item.withMode(mode)));
+            } else {
+                target.atomically(() -> {
+                    target.execute(BypassedConstraints.SHORT_WAIT);
+                    enable(item, mode);
+                    forgetTrigger(item.object());
+                });
+            }
+        }
+    }
+
+    private void inShortTransaction(List<Item> items) {
+        if (!items.isEmpty()) {
+            target.atomically(() -> {
+                target.execute(BypassedConstraints.SHORT_WAIT);
+                list(items);
+            });
+        }
+    }
+
+    private void list(List<Item> items) {
+        if (items.isEmpty()) {
+            return;
+        }
+        createIfMissing();
+        for (Item item : items) {
+            if (!item.isConstraint()) {
+                enable(item, item.enabled().equals("A") ? "O" : "D");
+                forgetTrigger(item.object());
+                LOG.debug("set {} aside", item.identity());
+            }
+        }
+        target.update(
+                """
+                INSERT INTO pgtandem.carried SELECT ?, kind, relation, domain, name, object, nullif(enabled, '')::"char"
+                FROM unnest(?::text[], ?::oid[], ?::oid[], ?::name[], ?::oid[], ?::text[]) item (kind, relation, domain, name, object, enabled)
+                """,
+                id,
+                items.stream().map(Item::kind).toList(),
+                items.stream().map(Item::relation).toList(),
+                items.stream().map(Item::domain).toList(),
+                items.stream().map(Item::name).toList(),
+                items.stream().map(Item::object).toList(),
+                items.stream().map(Item::enabled).toList());
+    }
+
+    private void enable(Item item, String mode) {
+        OwnSchema.withoutEventTriggers(
+                target,
+                target.queryString(
+                        "SELECT pgtandem.enabling(?, ?::oid, ?::name, ?::\"char\")",
+                        item.kind(),
+                        item.relation(),
+                        item.name(),
+                        mode));
+    }
+
+    private void forgetTrigger(long object) {
+        // Or one that the source disables now would be enabled when holding back ends.
+        new SuspendedConstraints(target, id).forgetSwitch(object);
+        target.update(
+                "DELETE FROM pgtandem.carried WHERE subscription = ? AND kind IN ('trigger', 'rule') AND object = ?::oid",
+                id,
+                object);
+    }
+}

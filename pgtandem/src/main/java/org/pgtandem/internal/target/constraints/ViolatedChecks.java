@@ -1,0 +1,203 @@
+package org.pgtandem.internal.target.constraints;
+
+import java.util.Collection;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Consumer;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Row;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.UserCode;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Finds the {@linkplain ReplicatedConstraints carried} constraint that made a write fail, and sets it aside. The source has accepted the
+ * row, so its constraint has had its say. Call inside a transaction, after the failed write was rolled back.
+ *
+ * <p>A violation names its constraint. An error that an expression raises does not, so the write is then tried without one
+ * suspect after another, until it fails differently or not at all.
+ */
+public final class ViolatedChecks {
+    private static final Logger LOG = LoggerFactory.getLogger(ViolatedChecks.class);
+
+    private static final String REFUSED = "it refused a row that the source has";
+
+    /**
+     * The listed constraints that bind our role, on these tables and on domains. One is stable if it is valid and calls only
+     * the server's immutable functions: it cannot raise an error here that it did not raise on the source.
+     */
+    private static final String BINDING = """
+            WITH near AS (@REACHED@ SELECT object FROM reached WHERE catalog = 'pg_constraint'::regclass)
+            SELECT DISTINCT k.oid, nspname, conname, contypid <> 0, k.oid IN (TABLE near),
+                convalidated AND conbin::text !~ 'COERCE(VIAIO|TODOMAIN)|SQLVALUEFUNCTION' AND NOT EXISTS (
+                    SELECT FROM regexp_matches(conbin::text, 'funcid (\\d+)', 'g') call JOIN pg_proc p ON p.oid = call[1]::oid
+                    WHERE provolatile <> 'i' OR p.oid >= 16384),
+                format('constraint %I on %s', conname, CASE contypid WHEN 0 THEN relation::text ELSE 'domain ' || domain END)
+            FROM pgtandem.carried JOIN pg_constraint k ON (conrelid, contypid) = (relation, domain)
+                -- A new OID means that a person has replaced it, or that the target was restored. A sink cannot ask the source which.
+                AND (k.oid = object OR conname = name AND starts_with(subscription, 'sink '))
+            JOIN pg_namespace n ON n.oid = connamespace
+            WHERE subscription = ? AND kind = 'constraint' AND (contype = 'c' OR contype = 'n' AND NOT convalidated)
+                AND CASE WHEN contypid = 0 AND k.oid NOT IN (TABLE near) THEN false
+                    WHEN pgtandem.has_exemption(conbin::text) THEN strpos(pg_get_constraintdef(k.oid),
+                        replace(left(ARRAY[session_user::text]::text, -1), '''', '''''') || ',"set aside') = 0
+                    ELSE true END
+            ORDER BY 4, 3, 1
+            """.replace(
+                    "@REACHED@", UserCode.reachedFrom("SELECT 'pg_class'::regclass, to_regclass(unnest(?::text[]))"));
+
+    /** A table can only inherit or be attached if its constraints read like its parent's. */
+    private static final String NAMESAKES = """
+            WITH named AS (
+                SELECT k.oid, conname, pgtandem.has_exemption(conbin::text) AS exempts FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid
+                WHERE contype = 'c' AND relname = ANY (?::name[]))
+            SELECT oid FROM named WHERE conname IN (SELECT conname FROM named WHERE exempts)
+            """;
+
+    private record Suspect(
+            long oid, String qualifiedName, boolean onDomain, boolean near, boolean stable, String what) {
+        static Suspect read(Row row) {
+            return new Suspect(
+                    row.number(1),
+                    Sql.identifier(row.text(2)) + "." + Sql.identifier(row.text(3)),
+                    row.flag(4),
+                    row.flag(5),
+                    row.flag(6),
+                    row.text(7));
+        }
+    }
+
+    private final PgConnection target;
+    private final String id;
+
+    public ViolatedChecks(PgConnection target, String id) {
+        this.target = target;
+        this.id = id;
+    }
+
+    /**
+     * Runs a write of the source's values, and sets aside what refuses it. Returns whether anything did.
+     *
+     * @param table as SQL names it
+     */
+    public boolean despite(String table, Runnable write) {
+        for (boolean refused = false; ; refused = true) {
+            try {
+                target.inSavepoint(write);
+                return refused;
+            } catch (DatabaseException failure) {
+                if (!setAsideCauseOf(failure, List.of(table), false, write)) {
+                    throw failure;
+                }
+            }
+        }
+    }
+
+    /**
+     * Returns false, with nothing changed, if no carried constraint is the cause.
+     *
+     * @param anyDomain whether the write can involve domains that the tables don't use yet
+     * @param write repeats what failed; it is always rolled back
+     */
+    public boolean setAsideCauseOf(
+            DatabaseException failure, Collection<String> tables, boolean anyDomain, Runnable write) {
+        if (setAsideDomainsNotNull(failure)) {
+            return true;
+        }
+        List<Suspect> suspects = suspects(failure, tables, anyDomain);
+        Optional<Suspect> cause = suspects.size() == 1 && failure.constraint().isPresent()
+                ? Optional.of(suspects.get(0))
+                : causeAmong(suspects, failure, some -> {
+                    some.forEach(suspect -> new ConstraintFamily(target, id, suspect.oid()).setAside(""));
+                    write.run();
+                });
+        cause.ifPresent(suspect -> setAside(suspect, failure));
+        return cause.isPresent();
+    }
+
+    /**
+     * The same for a copy, which is too costly to try again for each suspect. All that the tables have are set aside, and
+     * {@link BypassedConstraints#putBackWhereRowsAllow} finds the innocent later. A domain's go singly and last, since the server cannot
+     * validate one again that an array or a composite type uses.
+     */
+    public boolean setAsideSuspectsOf(DatabaseException failure, Collection<String> tables) {
+        if (setAsideDomainsNotNull(failure)) {
+            return true;
+        }
+        List<Suspect> suspects = suspects(failure, tables, false);
+        List<Suspect> chosen = suspects.stream()
+                .filter(suspect -> !suspect.onDomain() || suspect.equals(suspects.get(0)))
+                .toList();
+        chosen.forEach(suspect -> setAside(suspect, failure));
+        return !chosen.isEmpty();
+    }
+
+    /** Whether it can mean that a parent's constraint and its heir's differ. */
+    public static boolean isMismatch(DatabaseException failure) {
+        return failure.hasState("42804", "42710", "42P17");
+    }
+
+    /** Sets aside what has the name of a constraint that is set aside, among the tables with these unqualified names. */
+    public boolean setAsideNamesakes(Collection<String> names) {
+        List<Long> namesakes = ReplicatedConstraints.exists(target) ? target.queryLongs(NAMESAKES, names) : List.of();
+        namesakes.forEach(oid -> new ConstraintFamily(target, id, oid)
+                .setAside("it has to read like a parent's or a partition's, which refused rows of the source"));
+        return !namesakes.isEmpty();
+    }
+
+    /**
+     * The first suspect without which, and without those before it, a write no longer fails as it did.
+     *
+     * @param without repeats the write without some; it is always rolled back
+     */
+    public <T> Optional<T> causeAmong(List<T> suspects, DatabaseException failure, Consumer<List<T>> without) {
+        for (int count = 1; count <= suspects.size(); count++) {
+            List<T> some = suspects.subList(0, count);
+            try {
+                target.runAndRollBack(() -> {
+                    target.execute("SET LOCAL lock_timeout = 0");
+                    without.accept(some);
+                });
+            } catch (DatabaseException next) {
+                if (next.isPassing()) {
+                    throw next;
+                }
+                if (next.isLike(failure)) {
+                    continue;
+                }
+            }
+            return Optional.of(suspects.get(count - 1));
+        }
+        return Optional.empty();
+    }
+
+    private boolean setAsideDomainsNotNull(DatabaseException failure) {
+        Optional<String> domain = failure.dataType().isPresent() && ReplicatedConstraints.exists(target)
+                ? new DomainNotNulls(target, id).setAsideCauseOf(failure, REFUSED)
+                : Optional.empty();
+        domain.ifPresent(
+                name -> LOG.info("setting NOT NULL on domain {} aside on the target, because {}", name, REFUSED));
+        return domain.isPresent();
+    }
+
+    private List<Suspect> suspects(DatabaseException failure, Collection<String> tables, boolean anyDomain) {
+        if (failure.isPassing() || !ReplicatedConstraints.exists(target)) {
+            return List.of();
+        }
+        return target.query(BINDING, Suspect::read, tables, id).stream()
+                .filter(suspect -> failure.constraint()
+                        .map(suspect.qualifiedName()::equals)
+                        .orElse(!suspect.stable() && (suspect.near() || anyDomain)))
+                .toList();
+    }
+
+    private void setAside(Suspect suspect, DatabaseException failure) {
+        String reason = failure.constraint().isPresent() || failure.hasState("23502")
+                ? REFUSED
+                : "checking a row that the source has raised error " + failure.state();
+        new ConstraintFamily(target, id, suspect.oid()).setAside(reason);
+        LOG.info("setting {} aside on the target, because {}", suspect.what(), reason);
+    }
+}

@@ -1,0 +1,131 @@
+package org.pgtandem.internal.target.ddl;
+
+import static java.util.stream.Collectors.joining;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.BiPredicate;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.source.ddl.DdlCommand;
+import org.pgtandem.internal.source.ddl.LogRecord;
+import org.pgtandem.internal.source.ddl.RelationInfo;
+import org.pgtandem.internal.target.constraints.ViolatedChecks;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.write.TableOwnerSandbox;
+
+/** The replicated tables that a command changes, followed on the target from before it to after. */
+final class ChangedTables {
+    private static final String ADDED = """
+            SELECT attname, coalesce(attmissingval::text, '') FROM pg_attribute
+            WHERE attrelid = ?::oid AND attnum > ? AND attgenerated = '' AND NOT attisdropped
+            """;
+
+    /** @param observed whether a trigger, a rule or row security has a say in an UPDATE */
+    private record OnTarget(long oid, long columns, boolean observed) {}
+
+    private final PgConnection target;
+    private final DdlCommand command;
+    private final List<StoredTable> all;
+    private final List<String> withChecksSetAside = new ArrayList<>();
+    private final Map<TableName, OnTarget> before = new HashMap<>();
+
+    ChangedTables(PgConnection target, DdlCommand command, DdlScope scope) {
+        this.target = target;
+        this.command = command;
+        this.all = scope.membersAmong(command.touched());
+        if (!all.isEmpty()) {
+            target.query(
+                            """
+                    SELECT nspname, relname, c.oid, relnatts, relrowsecurity
+                        OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled IN ('A', 'R') AND tgname !~ '^pgtandem_fence') OR relhasrules
+                    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ANY (ARRAY(SELECT to_regclass(unnest(?::text[]))))
+                    """,
+                            row -> Map.entry(
+                                    new TableName(row.text(1), row.text(2)),
+                                    new OnTarget(row.number(3), row.number(4), row.flag(5))),
+                            all.stream().map(table -> table.name().sql()).toList())
+                    .forEach(entry -> before.put(entry.getKey(), entry.getValue()));
+        }
+    }
+
+    List<StoredTable> all() {
+        return all;
+    }
+
+    List<StoredTable> notReady() {
+        return all.stream().filter(table -> !table.isReady()).toList();
+    }
+
+    /** Those that the command rewrote with values which the target might compute otherwise. */
+    List<StoredTable> rewritten() {
+        return matching((table, now) -> GeneratedValues.needCopying(command, table.layout(), now));
+    }
+
+    /** Those in which the command made any values. */
+    List<StoredTable> withMadeValues() {
+        return matching(GeneratedValues::exist);
+    }
+
+    /**
+     * What a table is called on the target now. The trigger's description can be older than that: a command on a type
+     * does not lock the tables that use it, and another may have renamed one and committed first.
+     */
+    Optional<TableName> nameOnTarget(StoredTable table) {
+        return Optional.ofNullable(before.get(table.name()))
+                .flatMap(found -> target.queryFirst(
+                        "SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ?::oid",
+                        row -> new TableName(row.text(1), row.text(2)),
+                        found.oid()));
+    }
+
+    /**
+     * Gives the rows the source's values for the columns that the replay has added, where the target's default gave
+     * others, as {@code now()} does.
+     *
+     * @return false if the table has to be copied again instead
+     */
+    boolean correctDefaults(StoredTable table, ViolatedChecks checks) {
+        OnTarget found = before.get(table.name());
+        RelationInfo now = command.relations().get(table.oid());
+        if (found == null || now == null || !command.is("ALTER TABLE", "ALTER TYPE")) {
+            return true;
+        }
+        String assignments =
+                target.query(ADDED, row -> Map.entry(row.text(1), row.text(2)), found.oid(), found.columns()).stream()
+                        .filter(own -> !own.getValue().equals(now.filled().getOrDefault(own.getKey(), "")))
+                        .map(own -> Sql.identifier(own.getKey()) + " = "
+                                + LogRecord.elementsOf(now.filled().getOrDefault(own.getKey(), "{NULL}"))
+                                        .get(0)
+                                        .map(Sql::literal)
+                                        .orElse("NULL"))
+                        .collect(joining(", "));
+        if (!assignments.isEmpty() && !found.observed()) {
+            Table altered = Tables.read(target, found.oid()).orElseThrow();
+            String update = "UPDATE " + altered.rows() + " SET " + assignments;
+            if (checks.despite(altered.name().sql(), () -> TableOwnerSandbox.execute(target, altered, update))) {
+                withChecksSetAside.add(altered.name().sql());
+            }
+        }
+        return assignments.isEmpty() || !found.observed();
+    }
+
+    /** Those in which {@link #correctDefaults} had to set a constraint aside, as SQL names them. */
+    List<String> withChecksSetAside() {
+        return withChecksSetAside;
+    }
+
+    private List<StoredTable> matching(BiPredicate<StoredTable, RelationInfo> test) {
+        return all.stream()
+                .filter(table -> Optional.ofNullable(command.relations().get(table.oid()))
+                        .filter(now -> test.test(table, now))
+                        .isPresent())
+                .toList();
+    }
+}

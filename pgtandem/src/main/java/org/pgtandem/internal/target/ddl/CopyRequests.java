@@ -1,0 +1,64 @@
+package org.pgtandem.internal.target.ddl;
+
+import java.util.Collection;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Consumer;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.internal.target.write.BatchBuilder;
+
+/** Sends tables back to the start of their life cycle, inside the applier's transaction. */
+final class CopyRequests {
+    private final PgConnection target;
+    private final TableStore tables;
+    private final Consumer<List<Long>> cancel;
+    private final Set<Long> requeued = new HashSet<>();
+    private final Set<Long> emptied = new HashSet<>();
+
+    /** @param cancel ends the attempts at these tables, whose locks would otherwise be in our way */
+    CopyRequests(PgConnection target, String id, Consumer<List<Long>> cancel) {
+        this.target = target;
+        this.tables = new TableStore(target, id);
+        this.cancel = cancel;
+    }
+
+    void restart(Collection<StoredTable> some) {
+        for (StoredTable table : some) {
+            if (!requeued.contains(table.oid())) {
+                cancel.accept(List.of(table.oid()));
+                requeued.addAll(tables.requeue(List.of(table.oid())));
+            }
+            // It has the table's types, and would keep them from being changed.
+            target.execute("DROP TABLE IF EXISTS " + tables.stagingTable(table).sql());
+        }
+    }
+
+    /** Restarts them without rows, under the names that they have now. Returns whether any still had its rows. */
+    boolean empty(Collection<StoredTable> some) {
+        restart(some);
+        List<Long> oids =
+                some.stream().map(StoredTable::oid).filter(emptied::add).toList();
+        List<Table> found = List.copyOf(Tables.named(
+                        target,
+                        tables.some(oids).stream().map(StoredTable::name).toList())
+                .values());
+        if (!found.isEmpty()) {
+            BatchBuilder.empty(target, found);
+        }
+        return !found.isEmpty();
+    }
+
+    /** Notes a table that is new, and is to be copied. */
+    void add(long oid) {
+        requeued.add(oid);
+    }
+
+    Set<Long> requeued() {
+        return requeued;
+    }
+}

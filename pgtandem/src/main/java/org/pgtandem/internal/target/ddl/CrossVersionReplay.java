@@ -1,0 +1,75 @@
+package org.pgtandem.internal.target.ddl;
+
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.parser.SqlText;
+import org.pgtandem.internal.source.ddl.DdlCommand;
+
+/**
+ * Makes a script leave the target as its command left a source of another major version. What depends on the target's
+ * catalog is kept out of the translated text, since subscriptions that share a command must agree on that text.
+ */
+final class CrossVersionReplay {
+    private final PgConnection target;
+    private final Supplier<PgConnection> source;
+    private final String id;
+    private final DdlCommand command;
+    private final DdlScope scope;
+    private final Dialect dialect;
+
+    CrossVersionReplay(
+            PgConnection target,
+            Supplier<PgConnection> source,
+            String id,
+            DdlCommand command,
+            DdlScope scope,
+            Dialect dialect) {
+        this.target = target;
+        this.source = source;
+        this.id = id;
+        this.command = command;
+        this.scope = scope;
+        this.dialect = dialect;
+    }
+
+    /** The script's text for the target's version. Empty if nothing of it is for that version. */
+    Optional<SqlText> translate(SqlText script) {
+        if (dialect.isWithinOneVersion()) {
+            return Optional.of(script);
+        }
+        dialect.obstacle(script).ifPresent(cause -> {
+            throw command.blocked("cannot replay " + command.tag() + " on an older version", cause);
+        });
+        return new TableActions(command, dialect)
+                .translate(script)
+                .map(translated -> NotNullClauses.translate(translated, dialect, Set.of()))
+                .map(dialect::translate);
+    }
+
+    /**
+     * Runs a translated script, with the changes that the catalogs call for.
+     *
+     * @param recoverable whether the transaction must stay usable if it fails
+     */
+    void run(SqlText script, boolean recoverable, Consumer<SqlText> replay) {
+        if (dialect.isWithinOneVersion()) {
+            replay.accept(script);
+        } else if (recoverable) {
+            target.inSavepoint(() -> adjusting(script, replay));
+        } else {
+            adjusting(script, replay);
+        }
+    }
+
+    private void adjusting(SqlText script, Consumer<SqlText> replay) {
+        NotNullConstraints notNull = new NotNullConstraints(target, id, command, scope, dialect);
+        DetachedKeys keys = new DetachedKeys(target, command, scope, script);
+        notNull.freeNames(script);
+        replay.accept(new FunctionCalls(target, source, command, dialect).qualify(notNull.withDomainDrop(script)));
+        notNull.followSource(script);
+        keys.followSource();
+    }
+}

@@ -1,0 +1,48 @@
+package org.pgtandem.internal.target.ddl;
+
+import java.util.ArrayDeque;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.Deque;
+import java.util.List;
+import java.util.Set;
+import org.pgtandem.internal.pg.catalog.Snapshot;
+import org.pgtandem.internal.source.ddl.DdlCommand;
+
+/**
+ * The last commands that the applier has come to. It adds to them on its own thread; other threads ask, to learn
+ * whether DDL has overtaken what they have read. The answer is exact while the applier is between transactions.
+ */
+public final class DdlHistory {
+    private static final int REMEMBERED = 1000;
+
+    /** @param confined whether it can have changed nothing but its relations, and what is new */
+    private record Entry(int xid, Set<Long> relations, boolean confined) {}
+
+    private final Deque<Entry> entries = new ArrayDeque<>();
+    private long count;
+
+    synchronized void add(DdlCommand command, ReplayOutcome outcome) {
+        boolean confined = command.tag().startsWith("CREATE ")
+                || command.is("SELECT INTO", "REFRESH MATERIALIZED VIEW", "DROP TABLE")
+                || (outcome == ReplayOutcome.LEFT_OUT && command.is("ALTER TABLE"));
+        entries.add(new Entry(command.xid(), command.involved(), confined));
+        if (entries.size() > REMEMBERED) {
+            entries.remove();
+        }
+        count++;
+    }
+
+    public synchronized long count() {
+        return count;
+    }
+
+    /** Whether a command that a snapshot does not see may have changed these tables, or what they need. */
+    public synchronized boolean outdates(Snapshot snapshot, Collection<Long> tables) {
+        List<Entry> unseen =
+                entries.stream().filter(entry -> !snapshot.sees(entry.xid())).toList();
+        return unseen.size() == REMEMBERED
+                || unseen.stream()
+                        .anyMatch(entry -> !entry.confined() || !Collections.disjoint(entry.relations(), tables));
+    }
+}

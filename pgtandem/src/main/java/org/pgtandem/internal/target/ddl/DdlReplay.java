@@ -1,0 +1,133 @@
+package org.pgtandem.internal.target.ddl;
+
+import java.util.List;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.parser.SqlText;
+import org.pgtandem.internal.pg.storage.UserEventTriggers;
+import org.pgtandem.internal.source.ddl.DdlCommand;
+import org.pgtandem.internal.source.ddl.DdlLog;
+import org.pgtandem.internal.target.constraints.SuspendedConstraints;
+import org.pgtandem.internal.target.schema.CodeOwner;
+import org.pgtandem.internal.target.store.BaselineStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionStore;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Replays commands on the target, inside the applier's transaction and on its thread. */
+public final class DdlReplay {
+    private static final Logger LOG = LoggerFactory.getLogger(DdlReplay.class);
+
+    private final StoredSubscription subscription;
+    private final Supplier<PgConnection> source;
+    private final int sourceMajor;
+    private final Consumer<List<Long>> cancel;
+    private final DdlHistory history = new DdlHistory();
+
+    /**
+     * @param source asked for only when what was recorded of a command does not suffice
+     * @param cancel ends the attempts to copy these tables
+     */
+    public DdlReplay(
+            StoredSubscription subscription,
+            Supplier<PgConnection> source,
+            int sourceMajor,
+            Consumer<List<Long>> cancel) {
+        this.subscription = subscription;
+        this.source = source;
+        this.sourceMajor = sourceMajor;
+        this.cancel = cancel;
+    }
+
+    public DdlLog newLog(int xid, Lsn commit) {
+        return new DdlLog(subscription.id(), xid, commit);
+    }
+
+    public DdlHistory history() {
+        return history;
+    }
+
+    /** @param requeued the tables that are now to be copied */
+    public record Result(boolean carried, Set<Long> requeued) {}
+
+    /** Call with all earlier rows written. */
+    public Result run(PgConnection target, DdlCommand command) {
+        try {
+            return UserEventTriggers.withoutCarried(target, () -> replay(target, command));
+        } catch (DatabaseException failure) {
+            if (failure.isPassing()) {
+                throw failure;
+            }
+            throw command.blocked(
+                    "could not replay " + command.tag() + " on the target, at " + command.commit(),
+                    failure.explanation() + ".",
+                    (failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)
+                                    ? "It runs as role "
+                                            + Sql.readable(
+                                                    command.sessionContext().role())
+                                            + (subscription.settings().noOwner()
+                                                    ? ", for which --no-owner puts ours, or the one named "
+                                                            + CodeOwner.PREFIX + "*"
+                                                    : "")
+                                            + ". If the statement takes a superuser, or that role is one or can become one,"
+                                            + " connect to the target as a superuser. Otherwise grant that role the"
+                                            + " privilege that is named, and let ours act for it"
+                                    : "Remove the cause on the target")
+                            + "; it is then retried. Or make the change by hand");
+        }
+    }
+
+    private Result replay(PgConnection target, DdlCommand command) {
+        String id = subscription.id();
+        SuspendedConstraints held = new SuspendedConstraints(target, id);
+        held.requireNoneLive();
+
+        DdlScope scope = new DdlScope(target, id, command);
+        CopyRequests copyRequests = new CopyRequests(target, id, cancel);
+        ChangedTables changed = new ChangedTables(target, command, scope);
+        Dialect dialect = new Dialect(sourceMajor, target.major());
+        CommandExecution execution =
+                new CommandExecution(target, source, subscription, dialect, command, scope, copyRequests, changed);
+        ReplayOutcome outcome = decide(target, command, scope, execution);
+        if (outcome != ReplayOutcome.CARRIED) {
+            copyRequests.restart(changed.withMadeValues());
+        }
+        copyRequests.restart(scope.membersAmong(command.droppedRelations()).stream()
+                .filter(table -> !table.isReady())
+                .toList());
+        new DdlStateUpdater(target, id, sourceMajor, command, scope, copyRequests, changed).record(outcome, execution);
+        // Only now is a new or renamed table known as ours.
+        held.take();
+        history.add(command, outcome);
+
+        return new Result(outcome == ReplayOutcome.CARRIED, copyRequests.requeued());
+    }
+
+    private ReplayOutcome decide(PgConnection target, DdlCommand command, DdlScope scope, CommandExecution execution) {
+        if (new SubscriptionStore(target).skipsDdl(subscription.id(), command.key())) {
+            LOG.warn("skipped {}, as asked", command.summary());
+            // What the user has chosen to go without must not block a second time, as drift.
+            new BaselineStore(target, subscription.id())
+                    .noteSkip(command.text().map(SqlText::names).orElse(Set.of()));
+            return ReplayOutcome.SKIPPED;
+        }
+        command.failure().ifPresent(cause -> {
+            throw command.blocked(
+                    "our trigger on the source could not record a " + command.tag(), "The source said: " + cause + ".");
+        });
+        if (scope.includesCommand()) {
+            return execution.run();
+        }
+        command.created().stream()
+                .filter(relation -> relation.selected() && !relation.isTable() && relation.kind() != 'S')
+                .forEach(relation ->
+                        LOG.warn("left out {}, because it depends on what is not replicated", relation.name()));
+        return ReplayOutcome.LEFT_OUT;
+    }
+}

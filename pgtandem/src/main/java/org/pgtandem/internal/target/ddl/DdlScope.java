@@ -1,0 +1,131 @@
+package org.pgtandem.internal.target.ddl;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Relation;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.source.ddl.DdlCommand;
+import org.pgtandem.internal.source.ddl.DroppedObject;
+import org.pgtandem.internal.source.ddl.RelationInfo;
+import org.pgtandem.internal.target.store.RelationStore;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.TableStore;
+
+/** Which of a command's relations the target has as ours, before the command, and so whether it is carried. */
+final class DdlScope {
+    /** The relation that a name finds; for an index, its table. */
+    private static final String RESOLVE = """
+            SELECT c.oid, nspname, c.relname, c.relkind IN ('r', 'p') AND
+            """ + Relation.IS_USERS + """
+            FROM pg_class named JOIN pg_namespace n ON n.oid = relnamespace LEFT JOIN pg_index ON indexrelid = named.oid,
+                LATERAL (SELECT oid, relname, relkind, relowner FROM pg_class WHERE oid = coalesce(indrelid, named.oid)) c
+            WHERE named.relname = ?::name AND nspname = ANY (?::name[]) ORDER BY array_position(?::name[], nspname) LIMIT 1
+            """;
+
+    private final PgConnection target;
+    private final String id;
+    private final DdlCommand command;
+    private final TableStore tables;
+    private final RelationStore relations;
+    private final Map<Long, StoredTable> listed;
+    private final Set<Long> others;
+
+    DdlScope(PgConnection target, String id, DdlCommand command) {
+        this.target = target;
+        this.id = id;
+        this.command = command;
+        this.tables = new TableStore(target, id);
+        this.relations = new RelationStore(target, id);
+        Set<Long> oids = command.involved();
+        this.listed = tables.some(oids).stream().collect(Collectors.toMap(StoredTable::oid, table -> table));
+        this.others = relations.among(oids);
+    }
+
+    /** A table that is still joining is not ours yet: its definition comes from a later snapshot. */
+    Optional<StoredTable> member(long oid) {
+        return Optional.ofNullable(listed.get(oid))
+                .filter(table -> table.standing() == StoredTable.Standing.MEMBER
+                        || table.standing() == StoredTable.Standing.REPUBLISHING);
+    }
+
+    List<StoredTable> membersAmong(Collection<Long> oids) {
+        return oids.stream().map(this::member).flatMap(Optional::stream).toList();
+    }
+
+    boolean isListed(long oid) {
+        return listed.containsKey(oid);
+    }
+
+    boolean has(long oid) {
+        return others.contains(oid) || member(oid).isPresent();
+    }
+
+    /** Whether the command's objects depend on a relation that the target does not have. */
+    boolean lacksNeeds() {
+        Set<Long> created = command.created().stream().map(RelationInfo::oid).collect(toSet());
+        return command.needs().stream().anyMatch(oid -> !has(oid) && !created.contains(oid));
+    }
+
+    /** Whether the command is about anything that the target has, or is to have. */
+    boolean includesCommand() {
+        if (command.touched().isEmpty() && new ExcludedSchemas(target, id).have(command)) {
+            return false;
+        }
+        if (command.isDrop()) {
+            return command.is("DROP OWNED")
+                    || command.dropped().stream()
+                            .anyMatch(dropped -> (dropped.original() || dropped.isSelectable()) && includes(dropped));
+        }
+        if (command.subjects().isEmpty() || command.is("CREATE SCHEMA", "IMPORT FOREIGN SCHEMA")) {
+            return !command.subjects().isEmpty();
+        }
+        List<RelationInfo> created = command.created();
+        if (!created.isEmpty() && !command.tag().startsWith("ALTER ")) {
+            RelationInfo main = created.stream()
+                    .filter(relation -> relation.kind() != 'S')
+                    .findFirst()
+                    .orElse(created.get(0));
+            return has(main.oid()) || (main.selected() && !isListed(main.oid()) && !lacksNeeds());
+        }
+        List<Long> subjects =
+                command.subjects().stream().filter(oid -> oid != 0).toList();
+        return subjects.isEmpty() ? !lacksNeeds() : subjects.stream().anyMatch(this::has);
+    }
+
+    boolean includes(DroppedObject dropped) {
+        if (others.contains(dropped.relation()) && relations.isSequenceOfOthers(dropped.relation())) {
+            return false;
+        }
+        return dropped.isSelectable() ? has(dropped.relation()) : dropped.partOf() == 0 || has(dropped.partOf());
+    }
+
+    /** Whether a name, as the statement has it, finds something on the target that is not somebody else's table. */
+    boolean finds(List<String> name) {
+        if (name.isEmpty() || command.sessionContext().isTemporary(name)) {
+            return false;
+        }
+        List<String> path = name.size() > 1
+                ? List.of(name.get(name.size() - 2))
+                : Stream.concat(Stream.of("pg_catalog"), command.sessionContext().searchPath().stream())
+                        .toList();
+        return target.queryFirst(
+                        RESOLVE,
+                        row -> new Found(row.number(1), new TableName(row.text(2), row.text(3)), row.flag(4)),
+                        name.get(name.size() - 1),
+                        path,
+                        path)
+                .filter(found ->
+                        !found.usersTable() || tables.hasName(found.name()) || relations.hasTarget(found.oid()))
+                .isPresent();
+    }
+
+    private record Found(long oid, TableName name, boolean usersTable) {}
+}

@@ -1,0 +1,65 @@
+package org.pgtandem.internal.target.ddl;
+
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.Keywords;
+import org.pgtandem.internal.pg.parser.SqlText;
+import org.pgtandem.internal.source.ddl.DdlCommand;
+import org.pgtandem.internal.source.ddl.RelationInfo;
+
+/**
+ * Leaves a detached partition the foreign keys that it has on the source. On 13 and 14 it loses an inherited key that
+ * refers to a partitioned table, and later versions keep it.
+ */
+final class DetachedKeys {
+    private static final String INHERITED = """
+            SELECT c.conname, pg_get_constraintdef(c.oid), c.confrelid::regclass::text
+            FROM pg_constraint c JOIN pg_constraint parent ON parent.oid = c.conparentid JOIN pg_class r ON r.oid = c.confrelid
+            WHERE c.conrelid = to_regclass(?) AND c.contype = 'f' AND parent.conrelid <> c.conrelid AND relkind = 'p'
+            """;
+
+    private record Key(RelationInfo table, String name, String definition, String referenced) {}
+
+    private final PgConnection target;
+    private final List<Key> inherited;
+
+    /** Call before the script. */
+    DetachedKeys(PgConnection target, DdlCommand command, DdlScope scope, SqlText script) {
+        this.target = target;
+        this.inherited = command.relations().values().stream()
+                .filter(table -> table.lineage().size() == 1
+                        && table.constraints().isPresent()
+                        && scope.has(table.oid())
+                        && script.contains("detach", "partition"))
+                .flatMap(table -> target
+                        .query(
+                                INHERITED,
+                                row -> new Key(table, row.text(1), row.text(2), row.text(3)),
+                                table.name().sql())
+                        .stream())
+                .toList();
+    }
+
+    /** Call after it. */
+    void followSource() {
+        for (Key key : inherited) {
+            Set<String> referenced = key.table().constraints().orElseThrow().referenced().stream()
+                    .map(Keywords::comparable)
+                    .collect(Collectors.toSet());
+            boolean wanted = referenced.contains(Keywords.comparable(key.referenced()));
+            String table = key.table().name().sql();
+            boolean kept = target.queryBoolean(
+                    "SELECT true FROM pg_constraint WHERE conrelid = ?::regclass AND conname = ?::name",
+                    table,
+                    key.name());
+            if (wanted != kept) {
+                String constraint = " CONSTRAINT " + Sql.identifier(key.name()) + " ";
+                target.execute("ALTER TABLE " + table
+                        + (wanted ? " ADD" + constraint + key.definition() : " DROP" + constraint));
+            }
+        }
+    }
+}

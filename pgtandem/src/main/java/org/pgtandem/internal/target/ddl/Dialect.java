@@ -1,0 +1,237 @@
+package org.pgtandem.internal.target.ddl;
+
+import java.math.BigInteger;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.Keywords;
+import org.pgtandem.internal.pg.parser.SqlText;
+import org.pgtandem.internal.pg.parser.TextEdits;
+import org.pgtandem.internal.pg.parser.Token;
+
+/**
+ * Rewrites SQL that the source's major version has accepted or printed, so that the target's reads it in the same way.
+ * The result depends on the text and the two versions alone. {@link CrossVersionReplay} has what needs a catalog.
+ */
+public final class Dialect {
+    /** From this version, standard_conforming_strings cannot be turned off. */
+    private static final int FIRST_WITH_ONLY_STANDARD_STRINGS = 19;
+
+    private static final int FIRST_WITH_NUMERIC_EXTRACT = 14;
+    private static final int FIRST_TO_REFUSE_LETTERS_AFTER_NUMBERS = 15;
+    private static final int FIRST_WITH_NEW_NUMBERS = 16;
+    private static final int FIRST_WITHOUT_UNLOGGED_PARENTS = 18;
+
+    /** The keywords that stand for the function of the same name, which every version has. */
+    private static final Set<String> STILL_FUNCTIONS = Set.of("json", "json_object");
+
+    /** The fields for which float8 holds exactly what numeric does. */
+    private static final Pattern WHOLE_FIELD = Pattern.compile(
+            "(year|month|day|hour|minute|week|quarter|decade)s?|century|millennium|isoyear|(iso)?dow|doy|timezone(_hour|_minute)?");
+
+    private static final Pattern NUMBER_THEN_WORD = Pattern.compile("(\\d++(?:e\\d++)?+)(?!e$)[a-z_].*");
+    private static final Pattern NEW_NUMBER = Pattern.compile("0([xob])([0-9a-f_]+)|\\d[\\de]*_[\\d_e]*");
+
+    private final int source;
+    private final int target;
+    private final Set<String> newKeywords;
+
+    public Dialect(int sourceMajor, int targetMajor) {
+        this.source = sourceMajor;
+        this.target = targetMajor;
+        this.newKeywords = Keywords.addedBetween(source, target);
+    }
+
+    /** For what the source has printed under our settings. */
+    public String translate(String sql) {
+        return source == target ? sql : translate(SqlText.of(sql)).text();
+    }
+
+    /** Why the target cannot be given SQL that the source has printed, as a sentence. */
+    public Optional<String> obstacle(String sql) {
+        return source <= target ? Optional.empty() : obstacle(SqlText.of(sql));
+    }
+
+    /** Removes the settings of a source's session that a translated script does without, since the target refuses them. */
+    public static void keepAcceptedSettings(Map<String, String> settings, int targetMajor) {
+        if (targetMajor >= FIRST_WITH_ONLY_STANDARD_STRINGS) {
+            settings.remove("standard_conforming_strings");
+        }
+    }
+
+    boolean isWithinOneVersion() {
+        return source == target;
+    }
+
+    /** Whether the target has what this version brought, and the source lacks it. */
+    boolean gains(int version) {
+        return source < version && version <= target;
+    }
+
+    /** Whether the source has what this version brought, and the target lacks it. */
+    boolean loses(int version) {
+        return target < version && version <= source;
+    }
+
+    boolean targetHas(int version) {
+        return version <= target;
+    }
+
+    /** Whether the target refuses to call a partitioned table unlogged, which has no effect in any version. */
+    boolean refusesUnloggedParents() {
+        return gains(FIRST_WITHOUT_UNLOGGED_PARENTS);
+    }
+
+    /** The keywords that an older target would take for names. */
+    Set<String> lostKeywords() {
+        return Keywords.addedBetween(target, source);
+    }
+
+    SqlText translate(SqlText statement) {
+        if (source == target) {
+            return statement;
+        }
+        TextEdits edits = new TextEdits(statement);
+        for (int place = 0; place < statement.size(); place++) {
+            Token token = statement.token(place);
+            if (isNewKeyword(statement, place)) {
+                edits.replace(place, place + 1, Sql.identifier(token.value()));
+            } else if (isExtract(statement, place)) {
+                translateExtract(statement, place, edits);
+                place += 3;
+            } else if (needsEscapePrefix(statement, place)) {
+                edits.insertBefore(place, " E");
+            } else {
+                number(statement, place).ifPresent(text -> edits.replaceCharacters(token.start(), token.end(), text));
+            }
+        }
+        FunctionBody.in(statement).forEach(body -> translateBody(body, edits));
+        if (refusesUnloggedParents()
+                && statement.has(0, "create", "unlogged", "table")
+                && statement.contains("partition", "by")) {
+            edits.replace(1, 2, "");
+        }
+        return edits.result();
+    }
+
+    /** What an older target would accept and read otherwise, and has no words for. */
+    Optional<String> obstacle(SqlText statement) {
+        if (lostKeywords().contains(Keywords.RESERVED)
+                && Stream.concat(
+                                Stream.of(statement),
+                                FunctionBody.in(statement).stream().map(FunctionBody::code))
+                        .anyMatch(text -> IntStream.range(0, text.size()).anyMatch(place -> isReserved(text, place)))) {
+            return Optional.of("PostgreSQL " + target + " has no SYSTEM_USER, and would take it for a column's name.");
+        }
+        Optional<String> number = misreadNumberInBody(statement);
+        if (number.isPresent()) {
+            return Optional.of("PostgreSQL " + target + " would read " + number.get()
+                    + " in the body as another number, followed by a column's label.");
+        }
+        return IntStream.range(0, loses(FIRST_WITH_NUMERIC_EXTRACT) ? statement.size() : 0)
+                .filter(place -> isExtract(statement, place))
+                .mapToObj(place -> field(statement, place + 2))
+                .filter(field -> !WHOLE_FIELD.matcher(field).matches())
+                .findFirst()
+                .map(field -> "PostgreSQL " + target + " would compute extract(" + field
+                        + " FROM ...) as float8, and the source computes it as numeric.");
+    }
+
+    /** Before 15, {@code RETURN 1_000} is accepted, and returns 1. */
+    private Optional<String> misreadNumberInBody(SqlText statement) {
+        if (!loses(FIRST_WITH_NEW_NUMBERS) || targetHas(FIRST_TO_REFUSE_LETTERS_AFTER_NUMBERS)) {
+            return Optional.empty();
+        }
+        return FunctionBody.in(statement).stream()
+                .map(FunctionBody::code)
+                .flatMap(code -> IntStream.range(0, code.size())
+                        .filter(place -> number(code, place).isPresent())
+                        .mapToObj(place -> code.between(place, place + 1)))
+                .findFirst();
+    }
+
+    /** A body is the user's own text, so only what would stop working is changed. */
+    private void translateBody(FunctionBody body, TextEdits edits) {
+        SqlText code = body.code();
+        for (int place = 0; place < code.size(); place++) {
+            Token token = code.token(place);
+            boolean isCall = code.has(place + 1, "(") && !STILL_FUNCTIONS.contains(token.value());
+            if (isNewKeyword(code, place) && (isCall || isReserved(code, place))) {
+                edits.replaceCharacters(
+                        body.offset() + token.start(), body.offset() + token.end(), Sql.identifier(token.value()));
+            }
+        }
+    }
+
+    /** In 16, json is a keyword already in IS JSON and FORMAT JSON. */
+    private boolean isNewKeyword(SqlText text, int place) {
+        Token token = text.token(place);
+        return token.kind() == Token.Kind.WORD
+                && newKeywords.contains(token.value())
+                && !text.has(place - 1, ".")
+                && !(token.is("json") && Stream.of("is", "not", "format").anyMatch(word -> text.has(place - 1, word)));
+    }
+
+    /** Any word is a name after a dot, and a label after AS. */
+    private static boolean isReserved(SqlText text, int place) {
+        return text.has(place, Keywords.RESERVED) && !text.has(place - 1, ".") && !text.has(place - 1, "as");
+    }
+
+    private static boolean isExtract(SqlText text, int place) {
+        return text.has(place, "extract", "(") && text.has(place + 3, "from") && !text.has(place - 1, ".");
+    }
+
+    /** Version 13 reads extract as date_part, with that function's type and its name for the column. */
+    private void translateExtract(SqlText statement, int place, TextEdits edits) {
+        String call = "pg_catalog.date_part(" + Sql.literal(field(statement, place + 2)) + ",";
+        if (gains(FIRST_WITH_NUMERIC_EXTRACT)) {
+            edits.replace(place, place + 4, call);
+        } else if (loses(FIRST_WITH_NUMERIC_EXTRACT)) {
+            edits.replace(place, place + 4, "CAST(" + call);
+            edits.insertAfter(statement.closing(place + 1), " AS pg_catalog.numeric)");
+        }
+    }
+
+    private static String field(SqlText statement, int place) {
+        Token token = statement.token(place);
+        return token.isName()
+                ? token.value()
+                : statement
+                        .between(place, place + 1)
+                        .replaceAll("^[eE]?'|'$|\\$\\w*\\$", "")
+                        .toLowerCase(Locale.ROOT);
+    }
+
+    private boolean needsEscapePrefix(SqlText statement, int place) {
+        return statement.backslashEscapes()
+                && targetHas(FIRST_WITH_ONLY_STANDARD_STRINGS)
+                && statement.between(place, place + 1).matches("(?s)'[^\\\\]*+\\\\.*");
+    }
+
+    /** Before 15, 1_000 is the number 1 with the label _000, and from 16 it is a thousand. */
+    private Optional<String> number(SqlText statement, int place) {
+        Token token = statement.token(place);
+        if (token.kind() != Token.Kind.WORD || !Character.isDigit(token.value().charAt(0))) {
+            return Optional.empty();
+        }
+        Matcher joined = NUMBER_THEN_WORD.matcher(token.value());
+        if (gains(FIRST_TO_REFUSE_LETTERS_AFTER_NUMBERS) && joined.matches()) {
+            return Optional.of(joined.group(1) + " " + token.value().substring(joined.end(1)));
+        }
+        Matcher number = NEW_NUMBER.matcher(token.value());
+        if (!loses(FIRST_WITH_NEW_NUMBERS) || !number.matches()) {
+            return Optional.empty();
+        }
+        if (number.group(1) == null) {
+            return Optional.of(token.value().replace("_", ""));
+        }
+        int radix = number.group(1).equals("x") ? 16 : number.group(1).equals("o") ? 8 : 2;
+        return Optional.of(new BigInteger(number.group(2).replace("_", ""), radix).toString());
+    }
+}

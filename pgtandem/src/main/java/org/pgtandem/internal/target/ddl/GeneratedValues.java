@@ -1,0 +1,62 @@
+package org.pgtandem.internal.target.ddl;
+
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+import org.pgtandem.internal.pg.catalog.Column;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.source.TableLayout;
+import org.pgtandem.internal.source.ddl.DdlCommand;
+import org.pgtandem.internal.source.ddl.RelationInfo;
+import org.pgtandem.internal.target.store.StoredTable;
+
+/** The values that DDL writes into a table's rows without the stream seeing them. */
+public final class GeneratedValues {
+    /** A cast from one of these to another gives the same on every server, under any settings. */
+    private static final Pattern PLAIN_TYPE = Pattern.compile(
+            "smallint|integer|bigint|text|uuid|boolean|jsonb?|(numeric|character varying)(\\([\\d,]+\\))?");
+
+    private GeneratedValues() {}
+
+    static boolean exist(StoredTable before, RelationInfo after) {
+        return after.rewrite() != 0 || !addedColumns(before.layout(), after).isEmpty();
+    }
+
+    /** Whether the command rewrote the table with values that the target might compute otherwise. */
+    public static boolean needCopying(DdlCommand command, TableLayout before, RelationInfo after) {
+        if (after.wasRewritten(RelationInfo.REWRITE_FOR_DEFAULT)) {
+            return true;
+        }
+        if (after.rewrite() == 0 || after.table().isEmpty()) {
+            return false;
+        }
+        // Any rewrite also forgets the value that a column which was added with it has got.
+        return !addedColumns(before, after).isEmpty()
+                || (after.wasRewritten(RelationInfo.REWRITE_FOR_TYPE)
+                        && (command.text().map(text -> text.contains("using")).orElse(true)
+                                || !castsPlainly(before, after.table().get())));
+    }
+
+    public static List<String> addedColumns(TableLayout before, RelationInfo after) {
+        Set<Integer> numbers = before.columnNumbers();
+        return after.table().stream()
+                .flatMap(table -> table.columns().stream())
+                .filter(column -> !numbers.contains(column.number()))
+                .map(Column::name)
+                .toList();
+    }
+
+    private static boolean castsPlainly(TableLayout before, Table after) {
+        Map<String, Column> columns = after.columnsByName();
+        return IntStream.range(0, before.columns().size()).allMatch(place -> {
+            Column column = columns.get(before.columns().get(place));
+            String type = before.types().get(place);
+            return column == null
+                    || column.type().equals(type)
+                    || (PLAIN_TYPE.matcher(type).matches()
+                            && PLAIN_TYPE.matcher(column.type()).matches());
+        });
+    }
+}

@@ -1,0 +1,105 @@
+package org.pgtandem.internal.target.ddl;
+
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.pg.parser.SqlText;
+import org.pgtandem.internal.source.ddl.DdlCommand;
+import org.pgtandem.internal.source.ddl.RelationInfo;
+import org.pgtandem.internal.target.schema.CodeOwner;
+
+/** Chooses the role that replays a command under {@code --no-owner}: ours, or for an ordinary role the {@link CodeOwner}. */
+final class OwnerlessReplay {
+    /** Commands that can run code or hand out privileges. The source has allowed the others, and they do no more here. */
+    private static final Pattern CONFINED = Pattern.compile(
+            "CREATE (?!SERVER|USER MAPPING).*|SELECT INTO|REFRESH .*|GRANT|REVOKE"
+                    + "|ALTER (.*TABLE|.*VIEW|INDEX|SEQUENCE|DOMAIN|TYPE|FUNCTION|PROCEDURE|ROUTINE|AGGREGATE|POLICY|DEFAULT PRIVILEGES)");
+
+    private static final Pattern ONLY_READS_TABLES =
+            Pattern.compile("CREATE (.*VIEW|FUNCTION|PROCEDURE|TYPE|DOMAIN|TABLE AS)|SELECT INTO|REFRESH .*");
+
+    private final CodeOwner codeOwner;
+    private final String us;
+    private final DdlCommand command;
+
+    OwnerlessReplay(CodeOwner codeOwner, String us, DdlCommand command) {
+        this.codeOwner = codeOwner;
+        this.us = us;
+        this.command = command;
+    }
+
+    /** @param work runs the script as the role that it is given */
+    void run(SqlText script, Consumer<String> work) {
+        CodeOwner.Words words = wordsOf(script);
+        // A sequence can be tied only to a table of the same owner.
+        boolean needsItsOwner = script.contains("owned", "by")
+                && command.is("CREATE SEQUENCE", "ALTER SEQUENCE")
+                && codeOwner.ownsTableAmong(words);
+        if (!needsItsOwner && !codeOwner.replaces(command.sessionContext().role())) {
+            work.accept(us);
+            follow(script);
+        } else if (!CONFINED.matcher(command.tag()).matches() || isPlain(script)) {
+            work.accept(us);
+        } else {
+            codeOwner.run(
+                    words,
+                    needsOf(script),
+                    relations().stream().map(TableName::sql).toList(),
+                    command.is("CREATE SCHEMA", "CREATE EXTENSION"),
+                    work);
+        }
+    }
+
+    /** For a statement that was run as us, or that is left out because it changes an owner or a privilege. */
+    void follow(SqlText statement) {
+        if (!command.isDrop() && !command.is("COMMENT")) {
+            codeOwner.adopt(wordsOf(statement));
+        }
+    }
+
+    /** Lending a table would keep its readers out while an index is built, and a schema takes a privilege on the database. */
+    private boolean isPlain(SqlText script) {
+        if (command.is("CREATE INDEX")) {
+            return !script.contains("where")
+                    && IntStream.range(0, script.size())
+                            .noneMatch(place -> script.has(place, "(")
+                                    && script.token(place).depth() > 0);
+        }
+        if (command.is("ALTER DEFAULT PRIVILEGES")) {
+            return script.has(3, "for");
+        }
+        return command.is("CREATE SCHEMA") && script.places("create").count() == 1 && !script.contains("grant");
+    }
+
+    private CodeOwner.Needs needsOf(SqlText script) {
+        if (command.is("GRANT", "REVOKE")) {
+            return script.contains("on", "schema") ? CodeOwner.Needs.ALL_WITH_SCHEMAS : CodeOwner.Needs.TABLES;
+        }
+        if (ONLY_READS_TABLES.matcher(command.tag()).matches()) {
+            return CodeOwner.Needs.NO_TABLES;
+        }
+        return command.is("CREATE TABLE") ? CodeOwner.Needs.TABLES : CodeOwner.Needs.TABLES_AND_DESCENDANTS;
+    }
+
+    private CodeOwner.Words wordsOf(SqlText script) {
+        Set<String> names = new HashSet<>(script.names());
+        boolean all = command.is("GRANT", "REVOKE") && script.contains("in", "schema");
+        Set<String> schemas = new HashSet<>(names);
+        if (!all) {
+            schemas.addAll(command.sessionContext().searchPath());
+        }
+        for (TableName relation : relations()) {
+            names.add(relation.name());
+            schemas.add(relation.schema());
+        }
+        return new CodeOwner.Words(names, schemas, all);
+    }
+
+    private List<TableName> relations() {
+        return command.relations().values().stream().map(RelationInfo::name).toList();
+    }
+}

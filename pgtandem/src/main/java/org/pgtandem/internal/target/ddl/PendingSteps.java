@@ -1,0 +1,212 @@
+package org.pgtandem.internal.target.ddl;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.util.Collections;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.pg.parser.SqlText;
+import org.pgtandem.internal.source.ddl.DdlCommand;
+import org.pgtandem.internal.target.schema.StepRunner;
+import org.pgtandem.internal.target.store.RelationStore;
+import org.pgtandem.internal.target.store.SchemaStep;
+import org.pgtandem.internal.target.store.StepStore;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.model.PgtandemException;
+
+/**
+ * Squares the steps that are still to be done with a command.
+ *
+ * <p>A step is SQL text, which goes stale when what it names is renamed; and the command may need, or drop, the very
+ * index that a step is yet to build. So the steps that it may touch are done first, and their tables are copied again.
+ * Steps that need rows cannot be done early. Those follow their object through the command instead.
+ */
+final class PendingSteps {
+    private static final Set<String> NEED_ROWS = Set.of(SchemaStep.VALIDATE, SchemaStep.ANALYZE, SchemaStep.REFRESH);
+    private static final int VALIDATED_TABLE_PLACE = 3;
+
+    /**
+     * A partitioned table's index serves no foreign key until each partition's index is attached to it. This avoids
+     * pg_partition_tree, which would wait for the lock of a partition that is being loaded.
+     */
+    private static final String UNFINISHED_INDEXES = """
+            WITH RECURSIVE tree (relid) AS (
+                SELECT oid FROM pg_class WHERE relkind = 'p' AND relname = ANY (?::name[])
+                UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = relid)
+            SELECT index.relname FROM tree
+            JOIN pg_index ON indrelid = relid AND NOT indisvalid JOIN pg_class index ON index.oid = indexrelid
+            """;
+
+    /** A step that needs rows, and the OID on the target of its relation, or for a validation of its constraint. */
+    record Pinned(SchemaStep step, long oid) {}
+
+    private final PgConnection target;
+    private final String id;
+    private final StepStore store;
+    private final DdlCommand command;
+    private final CopyRequests copyRequests;
+
+    PendingSteps(PgConnection target, String id, DdlCommand command, CopyRequests copyRequests) {
+        this.target = target;
+        this.id = id;
+        this.store = new StepStore(target, id);
+        this.command = command;
+        this.copyRequests = copyRequests;
+    }
+
+    /** Does those of the steps that the command may touch, and all that they wait for. Returns whether there were any. */
+    boolean runEarly(Predicate<SchemaStep> which) {
+        List<SchemaStep> all = store.all();
+        Set<Long> wanted = touched(all)
+                .filter(which)
+                .filter(step -> !NEED_ROWS.contains(step.kind()))
+                .map(SchemaStep::number)
+                .collect(Collectors.toCollection(HashSet::new));
+        for (int index = all.size() - 1; index >= 0; index--) {
+            if (wanted.contains(all.get(index).number())) {
+                wanted.addAll(all.get(index).prerequisites());
+            }
+        }
+        List<SchemaStep> early =
+                all.stream().filter(step -> wanted.contains(step.number())).toList();
+        List<StoredTable> unfinished = new TableStore(target, id)
+                .some(early.stream().flatMap(step -> step.tables().stream()).collect(toSet())).stream()
+                        .filter(table -> !table.isReady() && table.standing() != StoredTable.Standing.JOINING)
+                        .toList();
+        copyRequests.restart(unfinished);
+        copyRequests.empty(
+                unfinished.stream().filter(table -> !table.hasReaders()).toList());
+        early.forEach(this::run);
+        return !early.isEmpty();
+    }
+
+    /** Takes the steps that need rows out of the store. Give them to {@link #putBack} after the command. */
+    List<Pinned> pin() {
+        return touched(store.all())
+                .filter(step -> NEED_ROWS.contains(step.kind()) && store.take(step))
+                .map(step -> new Pinned(step, locate(step)))
+                .toList();
+    }
+
+    /** A constraint is made anew, under its old name, when a column's type changes. */
+    void putBack(List<Pinned> pinned) {
+        for (Pinned each : pinned) {
+            SchemaStep step = each.step();
+            scriptFor(step, each.oid())
+                    .or(() -> scriptFor(step, locate(step)))
+                    .ifPresent(script -> store.insert(List.of(new SchemaStep(
+                            step.number(),
+                            step.stage(),
+                            step.kind(),
+                            step.name(),
+                            script,
+                            step.tables(),
+                            step.prerequisites()))));
+        }
+    }
+
+    /** Whether all that the command's materialized view reads is on the target. */
+    boolean inputsAreComplete() {
+        List<Long> notReady = new TableStore(target, id).notReadyOids();
+        boolean readsAny = command.inputs().contains(0L);
+        boolean readsViews = readsAny
+                || !new RelationStore(target, id).among(command.inputs()).isEmpty();
+        return (readsAny ? notReady.isEmpty() : Collections.disjoint(notReady, command.inputs()))
+                && !(readsViews && store.has(SchemaStep.REFRESH));
+    }
+
+    /** Has a view computed once all tables are ready, after those that were asked for before it. */
+    void refreshLater(TableName view, boolean wanted) {
+        String script = target.queryString("SELECT ?::regclass::text", view.sql());
+        List<SchemaStep> earlier = store.all().stream()
+                .filter(step -> step.kind().equals(SchemaStep.REFRESH) && locate(step) == relation(script))
+                .toList();
+        if (!wanted) {
+            earlier.forEach(store::take);
+        } else if (earlier.isEmpty()) {
+            store.append(SchemaStep.Stage.LAST, SchemaStep.REFRESH, view.toString(), script, List.of());
+        }
+    }
+
+    private void run(SchemaStep step) {
+        StepRunner runner = new StepRunner(target, id);
+        try {
+            target.inSavepoint(() -> runner.runInOpenTransaction(step));
+        } catch (PgtandemException failure) {
+            // A key between partitioned tables is checked as it is added, against rows that are not there yet.
+            if (!(failure.getCause() instanceof DatabaseException cause && cause.hasState("23"))) {
+                throw failure;
+            }
+            copyRequests.empty(new TableStore(target, id).some(step.tables()));
+            runner.runInOpenTransaction(step);
+        }
+    }
+
+    private Stream<SchemaStep> touched(List<SchemaStep> steps) {
+        if (steps.isEmpty()) {
+            return Stream.empty();
+        }
+        Set<String> names = new HashSet<>(command.text().map(SqlText::names).orElse(Set.of()));
+        command.dropped().forEach(dropped -> names.add(dropped.name()));
+        if (steps.stream().anyMatch(step -> step.kind().equals("INDEX ATTACH"))) {
+            names.addAll(target.queryStrings(UNFINISHED_INDEXES, List.copyOf(names)));
+        }
+        Set<Long> tables = command.touched();
+        boolean aboutSchemas = command.is("ALTER SCHEMA", "DROP SCHEMA", "ALTER EXTENSION");
+        return steps.stream()
+                .filter(step -> !step.kind().equals(SchemaStep.LARGE_OBJECTS))
+                .filter(step -> !Collections.disjoint(step.tables(), tables)
+                        || !Collections.disjoint(namesIn(step, aboutSchemas), names));
+    }
+
+    /** A step's own name, and those of the objects that it refers to, which pg_dump writes with their schemas. */
+    private static Set<String> namesIn(SchemaStep step, boolean withSchemas) {
+        Set<String> names = new HashSet<>(Set.of(step.name()
+                .substring(Math.max(step.name().lastIndexOf('.'), step.name().lastIndexOf(' ')) + 1)));
+        SqlText script = SqlText.of(step.script());
+        for (int place = 1; place < script.size() - 1; place++) {
+            if (script.has(place, ".")) {
+                names.add(script.token(place + 1).value());
+                names.add(script.token(withSchemas ? place - 1 : place + 1).value());
+            } else if (script.has(place, "index") || script.has(place, "constraint")) {
+                names.add(script.token(place + 1).value());
+            }
+        }
+        return names;
+    }
+
+    /** Zero if it is not there. */
+    private long locate(SchemaStep step) {
+        if (!step.kind().equals(SchemaStep.VALIDATE)) {
+            return relation(step.script());
+        }
+        SqlText script = SqlText.of(step.script());
+        int validate = script.find("validate", "constraint");
+        return target.queryLong(
+                "SELECT max(oid) FROM pg_constraint WHERE conrelid = to_regclass(?) AND conname = ?::name",
+                script.between(VALIDATED_TABLE_PLACE, validate),
+                script.token(validate + 2).value());
+    }
+
+    private long relation(String name) {
+        return target.queryLong("SELECT to_regclass(?)::oid", name);
+    }
+
+    private Optional<String> scriptFor(SchemaStep step, long oid) {
+        return target.queryFirst(
+                step.kind().equals(SchemaStep.VALIDATE)
+                        ? "SELECT format('ALTER TABLE ONLY %s VALIDATE CONSTRAINT %I', conrelid::regclass, conname) FROM pg_constraint WHERE oid = ?::oid"
+                        : "SELECT oid::regclass::text FROM pg_class WHERE oid = ?::oid",
+                row -> row.text(1),
+                oid);
+    }
+}

@@ -1,0 +1,216 @@
+package org.pgtandem.internal.target.ddl;
+
+import static java.util.stream.Collectors.joining;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.stream.IntStream;
+import org.pgtandem.internal.pg.parser.SqlText;
+import org.pgtandem.internal.source.ddl.DdlCommand;
+import org.pgtandem.internal.source.ddl.DroppedObject;
+import org.pgtandem.internal.source.ddl.RoleNames;
+import org.pgtandem.internal.source.ddl.WithoutConcurrently;
+import org.pgtandem.internal.target.store.OtherSubscriptions;
+import org.pgtandem.internal.target.store.SubscriptionSettings;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Writes the SQL that carries a command out on the target. Mostly that is the statement itself. */
+final class ReplayScripts {
+    private static final Logger LOG = LoggerFactory.getLogger(ReplayScripts.class);
+    private static final Set<String> RELATION_DROPS = Set.of(
+            "DROP TABLE", "DROP VIEW", "DROP MATERIALIZED VIEW", "DROP SEQUENCE", "DROP FOREIGN TABLE", "DROP INDEX");
+
+    /** What GRANT ... ON can be followed by, other than a list of relations. */
+    private static final List<String> OTHER_GRANTABLES = List.of(
+            "all", "function", "procedure", "routine", "schema", "type", "domain", "language", "foreign", "large");
+
+    private final DdlCommand command;
+    private final DdlScope scope;
+    private final SubscriptionSettings settings;
+    private final OtherSubscriptions otherSubscriptions;
+
+    ReplayScripts(
+            DdlCommand command, DdlScope scope, SubscriptionSettings settings, OtherSubscriptions otherSubscriptions) {
+        this.otherSubscriptions = otherSubscriptions;
+        this.command = command;
+        this.scope = scope;
+        this.settings = settings;
+    }
+
+    /**
+     * Empty if nothing of it is for the target.
+     *
+     * @param withRows whether materialized views can be computed now
+     */
+    Optional<SqlText> script(boolean withRows) {
+        if (command.is("CREATE TABLE AS", "SELECT INTO")) {
+            return command.created().stream()
+                    .flatMap(table -> table.definition().stream())
+                    .findFirst()
+                    .map(SqlText::of);
+        }
+        if (command.is("DROP OWNED")) {
+            return dropsOneByOne(DroppedObject::original);
+        }
+        if (RELATION_DROPS.contains(command.tag())) {
+            return relationDrop();
+        }
+        SqlText statement = RoleNames.withSessionRole(
+                command.requireText(), command.sessionContext().sessionRole());
+        return switch (command.tag()) {
+            case "GRANT", "REVOKE" -> settings.noPrivileges() ? Optional.empty() : grant(statement);
+            case "ALTER DEFAULT PRIVILEGES" -> Optional.of(statement).filter(unused -> !settings.noPrivileges());
+            case "CREATE TABLE" -> Optional.of(statement).filter(this::copiesOnlyWhatTargetHas);
+            case "CREATE VIEW" -> Optional.of(scope.lacksNeeds() ? dropOfReplacedView() : statement);
+            case "CREATE POLICY", "CREATE RULE", "CREATE TRIGGER" ->
+                Optional.of(statement).filter(this::hasAllItNeeds);
+            case "ALTER SEQUENCE" -> alteration(withoutLostOwner(statement));
+            case "CREATE INDEX" -> Optional.of(WithoutConcurrently.indexCreation(command, statement));
+            case "CREATE MATERIALIZED VIEW" -> Optional.of(withRows ? statement : withoutRows(statement));
+            case "REFRESH MATERIALIZED VIEW" ->
+                Optional.of(statement).filter(unused -> withRows || !fillsView(command));
+            default -> command.isDrop() ? Optional.of(ifExists(statement)) : alteration(statement);
+        };
+    }
+
+    /**
+     * Drops those of the dropped objects that are ours. It serves where the statement itself would drop others: what a
+     * role owns here need not be what it owned on the source.
+     */
+    Optional<SqlText> dropsOneByOne(Predicate<DroppedObject> which) {
+        String script = command.dropped().stream()
+                .filter(dropped -> which.test(dropped) && scope.includes(dropped))
+                .flatMap(dropped -> dropped.statement().stream())
+                .collect(joining());
+        return Optional.of(SqlText.of(script)).filter(unused -> !script.isEmpty());
+    }
+
+    /** Whether the command computes a materialized view's rows. */
+    static boolean fillsView(DdlCommand command) {
+        return command.is("CREATE MATERIALIZED VIEW", "REFRESH MATERIALIZED VIEW")
+                && command.text()
+                        .filter(text -> text.has(text.size() - 3, "with", "no", "data"))
+                        .isEmpty();
+    }
+
+    /** The statement may name temporary or unselected relations, whose names mean something else on the target. */
+    private Optional<SqlText> relationDrop() {
+        List<String> names = command.dropped().stream()
+                .filter(DroppedObject::original)
+                .filter(dropped -> dropped.isIndex()
+                        ? scope.finds(SqlText.of(dropped.identity()).nameAt(0))
+                        : scope.includes(dropped))
+                .map(DroppedObject::identity)
+                .toList();
+        boolean cascades =
+                command.text().map(text -> text.has(text.size() - 1, "cascade")).orElse(true);
+        String named = names.isEmpty()
+                ? ""
+                : command.tag() + " IF EXISTS " + String.join(", ", names) + (cascades ? " CASCADE;" : ";");
+        // What went with an unselected relation on the source, such as its sequence, has nothing to go with here.
+        String orphans =
+                command.dropped().stream().filter(DroppedObject::original).count() == names.size()
+                        ? ""
+                        : dropsOneByOne(dropped -> dropped.isSelectable() && !dropped.original())
+                                .map(SqlText::text)
+                                .orElse("");
+        return Optional.of(named + orphans).filter(script -> !script.isEmpty()).map(SqlText::of);
+    }
+
+    /** Trying it is no way to find out: the target may have a table of its own by the name of an unselected one. */
+    private boolean hasAllItNeeds(SqlText statement) {
+        if (scope.lacksNeeds()) {
+            LOG.warn("left out, because it depends on what is not replicated: {}", statement);
+        }
+        return !scope.lacksNeeds();
+    }
+
+    private SqlText withoutLostOwner(SqlText statement) {
+        int column = statement.find("owned", "by") + 2;
+        return column > 1
+                        && scope.lacksNeeds()
+                        && otherSubscriptions
+                                .replicatedBySiblings(command.needs())
+                                .isEmpty()
+                ? statement.replacing(
+                        column, column + 2 * statement.nameAt(column).size() - 1, "NONE")
+                : statement;
+    }
+
+    /** It now reads a table that the target lacks. If that table is joining, the view comes back with it. */
+    private SqlText dropOfReplacedView() {
+        return SqlText.of(command.created().stream()
+                .map(view -> "DROP VIEW " + view.name().sql() + " CASCADE;")
+                .collect(joining()));
+    }
+
+    /** Some of what it drops may have been left out, because it depended on an unselected table. */
+    private SqlText ifExists(SqlText statement) {
+        int after = statement.find(command.tag()
+                        .substring(command.tag().lastIndexOf(' ') + 1)
+                        .toLowerCase(Locale.ROOT))
+                + 1;
+        return after == 0 || statement.has(after, "if", "exists")
+                ? statement
+                : statement.replacing(after, after, "IF EXISTS");
+    }
+
+    private Optional<SqlText> grant(SqlText statement) {
+        int on = statement.find("on") + 1;
+        int end = statement
+                .places(command.is("GRANT") ? "to" : "from")
+                .filter(place -> place > on)
+                .findFirst()
+                .orElse(statement.size());
+        boolean namesKind = on + 1 < end && statement.token(on + 1).isName();
+        if (namesKind && OTHER_GRANTABLES.stream().anyMatch(kind -> statement.has(on, kind))) {
+            return Optional.of(statement);
+        }
+        int first = namesKind ? on + 1 : on;
+        List<String> kept = new ArrayList<>();
+        for (int place = first;
+                place < end;
+                place += Math.max(1, 2 * statement.nameAt(place).size())) {
+            List<String> name = statement.nameAt(place);
+            if (scope.finds(name)) {
+                kept.add(statement.between(place, place + 2 * name.size() - 1));
+            }
+        }
+        return kept.isEmpty()
+                ? Optional.empty()
+                : Optional.of(statement.replacing(first, end, String.join(", ", kept)));
+    }
+
+    /** A table that is made LIKE one that the target lacks gets its definition from the catalog instead. */
+    private boolean copiesOnlyWhatTargetHas(SqlText statement) {
+        return IntStream.range(1, statement.size())
+                .filter(place -> statement.has(place - 1, "(", "like") || statement.has(place - 1, ",", "like"))
+                .allMatch(place -> scope.finds(statement.nameAt(place + 1)));
+    }
+
+    private static SqlText withoutRows(SqlText statement) {
+        int size = statement.size();
+        if (statement.has(size - 3, "with", "no", "data")) {
+            return statement;
+        }
+        return statement.replacing(statement.has(size - 2, "with", "data") ? size - 2 : size, size, "WITH NO DATA");
+    }
+
+    private Optional<SqlText> alteration(SqlText statement) {
+        int last = statement.size() - 1;
+        if (WithoutConcurrently.detachesConcurrently(statement)) {
+            return Optional.of(WithoutConcurrently.detachment(command, statement, scope::has));
+        }
+        if (command.is("ALTER TABLE") && statement.has(1, "table")) {
+            return new AlterTable(command, scope, settings).adapt(statement);
+        }
+        return Optional.of(statement)
+                .filter(unused ->
+                        !settings.noOwner() || !statement.has(last - 2, "owner", "to") || statement.contains("rename"));
+    }
+}

@@ -1,0 +1,118 @@
+package org.pgtandem.internal.target.ddl;
+
+import java.util.Comparator;
+import java.util.List;
+import java.util.Optional;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.source.ddl.DdlCommand;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.util.Lists;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The tables that a command rewrote with values which the target might compute otherwise. They are copied again. One that has
+ * readers keeps its rows until then, rewritten by the target, unless the statement fails on them or would repeat the side
+ * effects that it had on the source.
+ */
+final class RewrittenTables {
+    private static final Logger LOG = LoggerFactory.getLogger(RewrittenTables.class);
+
+    /** One in C is taken to compute only, as those that make UUIDs do, unless it belongs to dblink. */
+    private static final String VOLATILE_FUNCTION = """
+            SELECT proname FROM pg_proc WHERE proname = ANY (?::name[]) AND oid >= 16384 AND provolatile = 'v'
+                AND (prolang NOT IN (12, 13) OR starts_with(proname, 'dblink'))
+            """;
+
+    /** A function can also be reached through a cast, a domain or another function. */
+    private static final String ROWS_WRITTEN = """
+            (SELECT coalesce(sum(pg_stat_get_xact_tuples_inserted(c.oid) + pg_stat_get_xact_tuples_updated(c.oid) + pg_stat_get_xact_tuples_deleted(c.oid)), 0)
+             FROM pg_class c WHERE relkind = 'r' AND c.oid >= 16384 AND relpersistence <> 't' AND relnamespace <> 'pgtandem'::regnamespace
+                AND c.oid <> ALL (@REWRITTEN@::oid[]))""";
+
+    private final PgConnection target;
+    private final DdlCommand command;
+    private final DdlScope scope;
+    private final CopyRequests copyRequests;
+    private List<StoredTable> kept = List.of();
+
+    RewrittenTables(PgConnection target, DdlCommand command, DdlScope scope, CopyRequests copyRequests) {
+        this.target = target;
+        this.command = command;
+        this.scope = scope;
+        this.copyRequests = copyRequests;
+    }
+
+    /** Call before the statement. */
+    void prepare(List<StoredTable> rewritten) {
+        if (rewritten.isEmpty()) {
+            return;
+        }
+        // Readers lock a parent before its partitions, and would deadlock with the opposite order.
+        command.relations().values().stream()
+                .filter(parent -> parent.kind() == 'p' && scope.has(parent.oid()))
+                .sorted(Comparator.comparingInt(parent -> parent.lineage().size()))
+                .forEach(parent ->
+                        target.execute("LOCK TABLE ONLY " + parent.name().sql()));
+        copyRequests.restart(rewritten);
+        // With no rows, the rewrite takes no time.
+        copyRequests.empty(
+                rewritten.stream().filter(table -> !table.hasReaders()).toList());
+        kept = rewritten.stream().filter(StoredTable::hasReaders).toList();
+        reasonToEmpty().ifPresent(this::empty);
+    }
+
+    /** Runs the statement, and fails if it has written to other tables while it rewrote rows that were kept. */
+    void watch(Runnable statement) {
+        if (kept.isEmpty()) {
+            statement.run();
+            return;
+        }
+        String written = ROWS_WRITTEN.replace(
+                "@REWRITTEN@",
+                Sql.array(target.queryStrings(
+                        "SELECT coalesce(to_regclass(name)::oid, 0)::text FROM unnest(?::text[]) name",
+                        kept.stream().map(table -> table.name().sql()).toList())));
+        long before = target.queryLong("SELECT " + written + "::int8");
+        statement.run();
+        target.execute("DO "
+                + Sql.block("BEGIN IF " + written + " <> " + before
+                        + " THEN RAISE 'an expression writes to another table'; END IF; END"));
+    }
+
+    /** Empties the tables that have kept their rows so far. Returns whether there were any. */
+    boolean empty(String reason) {
+        List<StoredTable> tables = kept;
+        kept = List.of();
+        if (!tables.isEmpty()) {
+            LOG.warn("{} will be empty until copied again, after {}. {}", namesOf(tables), command.summary(), reason);
+        }
+        return !tables.isEmpty() && copyRequests.empty(tables);
+    }
+
+    /** Call after the statement. */
+    void report() {
+        if (!kept.isEmpty()) {
+            LOG.info(
+                    "{} will be copied again, because the stream lacks the values of {}; readers see the old rows meanwhile",
+                    namesOf(kept),
+                    command.summary());
+        }
+    }
+
+    private Optional<String> reasonToEmpty() {
+        if (command.text().isEmpty() || !command.is("ALTER TABLE")) {
+            return Optional.of("The statement cannot be tried on the old rows.");
+        }
+        return target.queryFirst(
+                VOLATILE_FUNCTION,
+                row -> "Function " + Sql.readable(row.text(1)) + " is volatile, and must not act a second time.",
+                command.requireText().names());
+    }
+
+    private static String namesOf(List<StoredTable> tables) {
+        return (tables.size() == 1 ? "table " : "tables ")
+                + Lists.some(tables.stream().map(StoredTable::name).toList());
+    }
+}

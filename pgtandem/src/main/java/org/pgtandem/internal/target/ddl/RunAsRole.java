@@ -1,0 +1,149 @@
+package org.pgtandem.internal.target.ddl;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.SecurityDefiner;
+import org.pgtandem.internal.pg.catalog.ExpressionSettings;
+import org.pgtandem.internal.pg.parser.SqlText;
+import org.pgtandem.internal.source.ddl.DdlCommand;
+import org.pgtandem.internal.source.ddl.DdlSessionContext;
+import org.pgtandem.internal.source.ddl.RoleNames;
+import org.pgtandem.internal.target.schema.CodeOwner;
+import org.pgtandem.internal.target.schema.SchemaObjects;
+import org.pgtandem.internal.target.schema.SchemaRoles;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionSettings;
+import org.pgtandem.internal.util.Lists;
+
+/** Runs a command's SQL on the target as the role that ran it on the source, and under that session's settings. */
+final class RunAsRole {
+    /** The cluster's first role has no entries in pg_shdepend, and the server refuses DROP OWNED for it. */
+    private static final String OWNED = """
+            SELECT pg_describe_object(classid, objid, 0) FROM pg_shdepend JOIN pg_roles r ON r.oid = refobjid
+            WHERE rolname = ANY (?::name[]) AND deptype = 'o' AND dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
+                AND classid NOT IN ('pg_default_acl'::regclass, 'pg_user_mapping'::regclass)
+                AND NOT (classid = 'pg_proc'::regclass AND objid IN (SELECT oid FROM pg_proc WHERE pronamespace = pg_my_temp_schema()))
+            """;
+
+    private final PgConnection target;
+    private final Supplier<PgConnection> source;
+    private final StoredSubscription subscription;
+    private final SubscriptionSettings settings;
+    private final DdlCommand command;
+    private final DdlSessionContext sessionContext;
+
+    RunAsRole(PgConnection target, Supplier<PgConnection> source, StoredSubscription subscription, DdlCommand command) {
+        this.subscription = subscription;
+        this.target = target;
+        this.source = source;
+        this.settings = subscription.settings();
+        this.command = command;
+        this.sessionContext = command.sessionContext();
+    }
+
+    /** Roles fire no trigger, so they are made when a statement first names them. */
+    void createRolesFor(SqlText script) {
+        Set<String> named = new HashSet<>(RoleNames.in(script));
+        if (!settings.noOwner()) {
+            named.add(sessionContext.role());
+        }
+        SchemaRoles.createNamed(source, target, subscription, named);
+    }
+
+    /**
+     * Runs a DROP OWNED for the privileges that it revokes, once the roles own nothing here. What they still own has
+     * survived on the source, so REASSIGN OWNED, which fires no trigger, must have given it away first.
+     */
+    void revokeOwned() {
+        SqlText statement = command.requireText();
+        createRolesFor(statement);
+        Set<String> roles = new HashSet<>(RoleNames.in(statement));
+        if (statement.contains("current_user")
+                || statement.contains("current_role")
+                || statement.contains("session_user")) {
+            roles.addAll(List.of(role(), sessionContext.sessionRole()));
+        }
+        followOwners(object -> roles.contains(object.owner()));
+        List<String> owned = target.queryStrings(OWNED, roles);
+        if (!owned.isEmpty()) {
+            throw command.blocked(
+                    "could not replay DROP OWNED, which would drop what the source has kept",
+                    "On the target the role still owns " + Lists.some(owned) + ".",
+                    "Give these away with REASSIGN OWNED; it is then retried. Or revoke the role's privileges by hand");
+        }
+        run(statement, true);
+    }
+
+    /** Gives those of the target's objects the owners that the source has for them now. Returns whether any differed.
+     * Under --no-owner it is the {@link CodeOwner}'s privileges that follow. */
+    boolean followOwners(Predicate<SchemaObjects.Found> which) {
+        if (settings.noOwner()) {
+            CodeOwner codeOwner = new CodeOwner(source.get(), target);
+            if (codeOwner.exists()) {
+                codeOwner.grantAll();
+            }
+            return codeOwner.exists();
+        }
+        Map<String, String> owners = SchemaObjects.outline(target).stream()
+                .filter(which)
+                .collect(Collectors.toMap(
+                        SchemaObjects.Found::identity, SchemaObjects.Found::owner, (first, second) -> first));
+        List<SchemaObjects.Found> reassigned = SchemaObjects.outline(source.get()).stream()
+                .filter(object ->
+                        !owners.getOrDefault(object.identity(), object.owner()).equals(object.owner()))
+                .toList();
+        SchemaRoles.createNamed(
+                source,
+                target,
+                subscription,
+                reassigned.stream().map(SchemaObjects.Found::owner).collect(toSet()));
+        SchemaObjects.giveOwners(target, reassigned);
+        return !reassigned.isEmpty();
+    }
+
+    /** @param recoverable whether the transaction must stay usable if it fails */
+    void run(SqlText script, boolean recoverable) {
+        // The triggers log only the session's standard settings. For the others, the database's values have to do.
+        Map<String, String> all =
+                new LinkedHashMap<>(ExpressionSettings.withoutPath(target).values());
+        all.putAll(sessionContext.settings());
+        Dialect.keepAcceptedSettings(all, target.major());
+        Consumer<String> asRole =
+                role -> new SecurityDefiner(target, role).execute(script.text(), all, sessionContext.searchPath());
+        Runnable statement = settings.noOwner() ? () -> ownerless().run(script, asRole) : () -> asRole.accept(role());
+        Runnable work = () -> new MoneyLiterals(target, source, command).guard(statement);
+        if (recoverable) {
+            target.inSavepoint(work);
+        } else {
+            work.run();
+        }
+    }
+
+    /** Call for a command of which nothing is replayed. */
+    void passOver() {
+        if (settings.noOwner()) {
+            command.text().ifPresent(statement -> ownerless().follow(statement));
+        }
+    }
+
+    private OwnerlessReplay ownerless() {
+        return new OwnerlessReplay(new CodeOwner(source.get(), target), role(), command);
+    }
+
+    /** We stand in where we own everything, and for a superuser whom we cannot become. */
+    private String role() {
+        return settings.noOwner()
+                ? target.queryString("SELECT current_user")
+                : SecurityDefiner.actorFor(target, sessionContext.role()).orElseThrow();
+    }
+}

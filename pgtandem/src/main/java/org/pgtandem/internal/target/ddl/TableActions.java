@@ -1,0 +1,81 @@
+package org.pgtandem.internal.target.ddl;
+
+import java.util.Optional;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.parser.SqlText;
+import org.pgtandem.internal.source.ddl.ConstraintInfo;
+import org.pgtandem.internal.source.ddl.DdlCommand;
+
+/** Rewrites the actions of an ALTER TABLE, and a comment on a constraint, that another major version reads otherwise. */
+final class TableActions {
+    private final DdlCommand command;
+    private final Dialect dialect;
+
+    TableActions(DdlCommand command, Dialect dialect) {
+        this.command = command;
+        this.dialect = dialect;
+    }
+
+    /** Empty if nothing of it is for the target. */
+    Optional<SqlText> translate(SqlText script) {
+        if (script.has(0, "comment", "on", "constraint") && dialect.loses(NotNullClauses.NAMED_ON_TABLES)) {
+            return notNullColumn(script, 3).isPresent() ? Optional.empty() : Optional.of(script);
+        }
+        return script.has(0, "alter", "table") && !script.contains("detach", "partition")
+                ? AlterTable.mapActions(script, this::translateAction)
+                : Optional.of(script);
+    }
+
+    private Optional<SqlText> translateAction(SqlText action) {
+        boolean setsLogging = action.has(0, "set", "logged") || action.has(0, "set", "unlogged");
+        if (setsLogging && dialect.refusesUnloggedParents() && isAboutPartitionedTable()) {
+            return Optional.empty();
+        }
+        // On the source that name was no constraint's, and on the target it can be a NOT NULL's.
+        if (dialect.gains(NotNullClauses.NAMED_ON_TABLES)
+                && action.has(0, "drop", "constraint", "if", "exists")
+                && !wasDropped(action.token(4).value())) {
+            return Optional.empty();
+        }
+        return dialect.loses(NotNullClauses.NAMED_ON_TABLES) ? withoutNotNullNames(action) : Optional.of(action);
+    }
+
+    /** An older target has no NOT NULL that is not valid, so there it begins with the validation. */
+    private Optional<SqlText> withoutNotNullNames(SqlText action) {
+        int clause = action.has(1, "constraint") ? 3 : 1;
+        if (action.has(0, "add") && action.has(clause, "not", "null") && !action.contains("no", "inherit")) {
+            return action.contains("not", "valid")
+                    ? Optional.empty()
+                    : Optional.of(setNotNull(action, action.between(clause + 2, clause + 3)));
+        }
+        if (action.has(0, "validate", "constraint")) {
+            return notNullColumn(action, 2)
+                    .map(column -> setNotNull(action, Sql.identifier(column)))
+                    .or(() -> Optional.of(action));
+        }
+        return action.has(0, "rename", "constraint") && notNullColumn(action, 4).isPresent()
+                ? Optional.empty()
+                : Optional.of(action);
+    }
+
+    /** The server cuts a long name short. If this errs, the target's NOT NULL is renamed before the action can drop it. */
+    private boolean wasDropped(String constraint) {
+        return command.dropped().stream()
+                .anyMatch(
+                        dropped -> dropped.type().equals("table constraint") && constraint.startsWith(dropped.name()));
+    }
+
+    private static SqlText setNotNull(SqlText action, String column) {
+        return action.with("ALTER " + column + " SET NOT NULL");
+    }
+
+    private Optional<String> notNullColumn(SqlText text, int place) {
+        return ConstraintInfo.notNullColumn(command, text.token(place).value());
+    }
+
+    private boolean isAboutPartitionedTable() {
+        return command.subjects().stream()
+                .map(command.relations()::get)
+                .anyMatch(table -> table != null && table.kind() == 'p');
+    }
+}

@@ -1,0 +1,202 @@
+package org.pgtandem.internal.target.ddl;
+
+import java.util.HashSet;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.parser.SqlText;
+import org.pgtandem.internal.source.ddl.DdlCommand;
+import org.pgtandem.internal.source.ddl.DroppedObject;
+import org.pgtandem.internal.target.globals.TargetOwnedObjects;
+import org.pgtandem.internal.util.Lists;
+
+/**
+ * Keeps a replayed command from the tables and privileges of the target's other users. A GRANT or REVOKE on all of a
+ * schema's objects is narrowed to those that came from the source. Default privileges, those on a schema and a DROP ...
+ * CASCADE cannot be divided, so they block if they reach other users.
+ */
+final class TargetOnlyObjects {
+    /** The values of relkind or prokind that each form of ON ALL ... IN SCHEMA covers, and its word for a list of names. */
+    private enum Kind {
+        TABLES("TABLE", "rpvmf"),
+        SEQUENCES("SEQUENCE", "S"),
+        FUNCTIONS("ROUTINE", "faw"),
+        PROCEDURES("ROUTINE", "p"),
+        ROUTINES("ROUTINE", "fawp");
+
+        final String word;
+        final String letters;
+
+        Kind(String word, String letters) {
+            this.word = word;
+            this.letters = letters;
+        }
+    }
+
+    /**
+     * A sequence goes with its table. A routine whose body the source has is the source's, which may have renamed it since the
+     * command.
+     */
+    private static final String OBJECTS = """
+            WITH listed (catalog, object) AS (SELECT * FROM unnest(?::oid[], ?::oid[])),
+            objects (catalog, object, namespace, owner, is_routine, letter, is_others) AS (
+                SELECT tableoid, oid, relnamespace, relowner, false, relkind, (tableoid, oid) IN (TABLE listed) OR relkind = 'S' AND oid IN (
+                    SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype IN ('a', 'i') AND (refclassid, refobjid) IN (TABLE listed))
+                FROM pg_class
+                UNION ALL SELECT tableoid, oid, pronamespace, proowner, true, prokind,
+                    (tableoid, oid) IN (TABLE listed) AND hashtextextended(prosrc, 0) NOT IN (SELECT unnest(?::int8[]))
+                FROM pg_proc)
+            """;
+
+    private static final String BODIES =
+            "SELECT hashtextextended(prosrc, 0) FROM pg_proc WHERE oid >= 16384 AND prosrc <> ''";
+
+    private static final String IN_SCHEMAS = """
+            SELECT identity, is_others FROM objects JOIN pg_namespace n ON n.oid = namespace, pg_identify_object(catalog, object, 0)
+            WHERE nspname = ANY (?::name[]) AND is_routine = ? AND strpos(?, letter::text) > 0 ORDER BY object
+            """;
+
+    /**
+     * Other users' relations, which alone are a reason to block. The subscription records its own, whereas a routine or a
+     * type that the source has dropped since the command cannot be told from another user's.
+     */
+    private static final String RELATIONS = """
+            , relations AS (SELECT * FROM objects WHERE is_others AND NOT is_routine AND letter <> 'c')
+            """;
+
+    /** The default privileges that hold for a role, or a role in a schema, with other users' objects. */
+    private static final String DEFAULTS = """
+            SELECT format('role %s%s', defaclrole::regrole, ' in schema ' || nullif(defaclnamespace, 0)::regnamespace), concat(defaclobjtype, defaclacl)
+            FROM pg_default_acl WHERE EXISTS (SELECT FROM relations WHERE owner = defaclrole AND defaclnamespace IN (0, namespace))
+            """;
+
+    /** What PUBLIC and the owners of other users' objects may do in those objects' schemas. */
+    private static final String SCHEMA_PRIVILEGES = """
+            SELECT 'schema ' || n.oid::regnamespace, grantee || privilege_type
+            FROM pg_namespace n, aclexplode(coalesce(nspacl, acldefault('n', nspowner)))
+            WHERE EXISTS (SELECT FROM relations WHERE namespace = n.oid AND grantee IN (0, owner))
+            """;
+
+    /** The columns of other users' tables, system columns included. A table that the source has dropped too is not theirs. */
+    private static final String COLUMNS = """
+            SELECT 'table ' || identity, attnum::text FROM relations JOIN pg_attribute ON attrelid = object, pg_identify_object(catalog, object, 0)
+            WHERE letter IN ('r', 'p') AND NOT attisdropped AND identity <> ALL (?::text[])
+            """;
+
+    /** The names and owners of the schemas that other users' relations are in. */
+    private static final String SCHEMAS = """
+            SELECT 'schema ' || oid::regnamespace, nspowner::text FROM pg_namespace WHERE oid IN (SELECT namespace FROM relations)
+            """;
+
+    private final PgConnection target;
+    private final Supplier<PgConnection> source;
+    private final DdlCommand command;
+
+    TargetOnlyObjects(PgConnection target, Supplier<PgConnection> source, DdlCommand command) {
+        this.target = target;
+        this.source = source;
+        this.command = command;
+    }
+
+    /** @param replay given the script, or what is left of it; the caller must roll back if this throws */
+    void spare(SqlText script, Consumer<SqlText> replay) {
+        if (command.is("ALTER DEFAULT PRIVILEGES")) {
+            requireUnchanged(DEFAULTS, true, () -> replay.accept(script));
+        } else if (command.is("REVOKE") && script.contains("on", "schema")) {
+            requireUnchanged(SCHEMA_PRIVILEGES, false, () -> replay.accept(script));
+        } else if (command.is("ALTER SCHEMA")) {
+            requireUnchanged(SCHEMAS, false, () -> replay.accept(script));
+        } else if (command.is("GRANT", "REVOKE") && script.contains("on", "all")) {
+            narrowed(script).ifPresent(replay);
+        } else if (command.is("DROP SCHEMA", "DROP TYPE", "DROP DOMAIN", "DROP EXTENSION", "DROP COLLATION")
+                && script.has(script.size() - 1, "cascade")) {
+            List<String> dropped =
+                    command.dropped().stream().map(DroppedObject::identity).toList();
+            requireUnchanged(COLUMNS, false, () -> replay.accept(script), dropped);
+        } else {
+            replay.accept(script);
+        }
+    }
+
+    /** Empty if the schemas have only other users' objects of that kind. */
+    private Optional<SqlText> narrowed(SqlText statement) {
+        Optional<Others> others = others();
+        if (others.isEmpty()) {
+            return Optional.of(statement);
+        }
+        int all = statement.find("on", "all") + 1;
+        Kind kind = Stream.of(Kind.values())
+                .filter(each -> statement.has(all + 1, each.name().toLowerCase(Locale.ROOT)))
+                .findFirst()
+                .orElseThrow();
+        Set<String> schemas = new HashSet<>();
+        int end = all + 3;
+        do {
+            schemas.addAll(statement.nameAt(end + 1));
+            end += 2;
+        } while (statement.has(end, ","));
+        List<Map.Entry<String, Boolean>> objects = target.query(
+                OBJECTS + IN_SCHEMAS,
+                row -> Map.entry(row.text(1), row.flag(2)),
+                others.get().with(schemas, kind.word.equals("ROUTINE"), kind.letters));
+        List<String> ours = objects.stream()
+                .filter(object -> !object.getValue())
+                .map(Map.Entry::getKey)
+                .toList();
+        if (ours.size() == objects.size()) {
+            return Optional.of(statement);
+        }
+        return ours.isEmpty()
+                ? Optional.empty()
+                : Optional.of(statement.replacing(all, end, kind.word + " " + String.join(", ", ours)));
+    }
+
+    /** @param countGains whether a row that the query gains is a change too, beside one that it loses */
+    private void requireUnchanged(String query, boolean countGains, Runnable work, Object... parameters) {
+        Optional<Others> others = others();
+        Supplier<Set<Map.Entry<String, String>>> reading = () -> others.map(found -> Set.copyOf(target.query(
+                        OBJECTS + RELATIONS + query,
+                        row -> Map.entry(row.text(1), row.text(2)),
+                        found.with(parameters))))
+                .orElse(Set.of());
+        Set<Map.Entry<String, String>> before = reading.get();
+        work.run();
+        Set<Map.Entry<String, String>> after = reading.get();
+        List<String> changed = Stream.concat(
+                        before.stream().filter(entry -> !after.contains(entry)),
+                        after.stream().filter(entry -> countGains && !before.contains(entry)))
+                .map(Map.Entry::getKey)
+                .distinct()
+                .sorted()
+                .toList();
+        if (!changed.isEmpty()) {
+            throw command.blocked(
+                    "cannot replay " + command.tag() + ", which would also apply to the target's other users",
+                    "It reaches objects that did not come from the source, through " + Lists.some(changed) + ".",
+                    "If that is right, run the same statement on the target; it is then retried. Or make the change by hand for the source's objects alone,");
+        }
+    }
+
+    /** Empty if the target has nothing of its own. */
+    private Optional<Others> others() {
+        TargetOwnedObjects own = new TargetOwnedObjects(source.get(), target);
+        return own.oids().isEmpty()
+                ? Optional.empty()
+                : Optional.of(
+                        new Others(own.catalogs(), own.oids(), source.get().queryLongs(BODIES)));
+    }
+
+    /** The parameters of {@link #OBJECTS}. */
+    private record Others(List<Long> catalogs, List<Long> oids, List<Long> sourcesBodies) {
+        Object[] with(Object... more) {
+            return Stream.concat(Stream.of(catalogs, oids, sourcesBodies), Stream.of(more))
+                    .toArray();
+        }
+    }
+}

@@ -1,0 +1,146 @@
+package org.pgtandem.internal.target.extension;
+
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.model.Problem;
+
+/**
+ * Lets pg_cron's jobs run only on the primary.
+ *
+ * <p>Elsewhere a job is inactive, and a comment at the start of its command says that we made it so. That record is in
+ * the job's own row, so it outlasts the subscription. A job that connects to its own database is pointed at the one that
+ * it is copied to. A job for another database of the same server stays where it is.
+ */
+public final class CronJobs {
+    public static final TableName JOBS = new TableName("cron", "job");
+
+    /** The scheduler writes it by itself, also in a fenced database. */
+    public static final TableName LOG = new TableName("cron", "job_run_details");
+
+    private static final String MARK = "/* paused by pgtandem */ ";
+    private static final String IS_PAUSED = "starts_with(command, " + Sql.literal(MARK) + ")";
+    private static final String RESUME = "UPDATE cron.job SET active = true, command = substr(command, "
+            + (MARK.length() + 1) + ") WHERE " + IS_PAUSED;
+
+    /** The host that new jobs get. Only some roles may read the setting. */
+    private static final String HOST =
+            "coalesce((SELECT setting FROM pg_catalog.pg_settings WHERE name = 'cron.host'), 'localhost')";
+
+    private static final String ON_THIS_SERVER =
+            "(nodeport = current_setting('port')::int AND (nodename IN ('localhost', '127.0.0.1', '::1', '', " + HOST
+                    + ", coalesce(host(inet_server_addr()), '')) OR starts_with(nodename, '/')))";
+
+    /** The jobs that move with the database. */
+    private static final String CARRIED = "(database = current_database() OR NOT " + ON_THIS_SERVER + ")";
+
+    private final PgConnection connection;
+
+    public CronJobs(PgConnection connection) {
+        this.connection = connection;
+    }
+
+    /** What the target's rows are, in terms of the source's. */
+    static RowAdjustment mapping(PgConnection target) {
+        String host = Sql.literal(target.queryString("SELECT " + HOST));
+        return new RowAdjustment(
+                CARRIED,
+                Map.of(
+                        "active",
+                        "false",
+                        "command",
+                        "CASE WHEN active AND NOT " + IS_PAUSED + " THEN " + Sql.literal(MARK)
+                                + " || command ELSE command END",
+                        "nodename",
+                        ifOnThisServer(
+                                "nodename", "CASE WHEN nodename = " + HOST + " THEN " + host + " ELSE nodename END"),
+                        "nodeport",
+                        ifOnThisServer("nodeport", target.queryString("SHOW port")),
+                        "database",
+                        ifOnThisServer("database", Sql.literal(target.queryString("SELECT current_database()")))));
+    }
+
+    /** The jobs for other databases of this server, for people. Call only if our role may read them. */
+    List<String> forOtherDatabases() {
+        return describe("NOT " + CARRIED);
+    }
+
+    /** The jobs that connect to another host or port, as far as we can tell. */
+    List<String> forOtherServers() {
+        return describe("NOT " + ON_THIS_SERVER);
+    }
+
+    /** On the old primary. Returns what is left to do by hand. */
+    Optional<Problem> pause() {
+        return change(
+                "UPDATE cron.job SET active = false, command = " + Sql.literal(MARK) + " || replace(command, "
+                        + Sql.literal(MARK) + ", '') WHERE active AND " + CARRIED,
+                "pg_cron's jobs are still active on the old primary",
+                "Have a role that may do so deactivate them there, and then run on the new primary: " + RESUME);
+    }
+
+    /** On the new primary: starts the jobs that have been handed over. Returns what is left to do by hand. */
+    Optional<Problem> resume(CopiedRows copied) {
+        if (!isInstalled() || !copied.hasAny(JOBS)) {
+            return Optional.empty();
+        }
+        return change(
+                RESUME + " AND " + copied.isPaused(JOBS, ExtensionRows.key(List.of("jobid"))),
+                "pg_cron's jobs are still paused on the new primary",
+                "Have a role that may do so run there: " + RESUME);
+    }
+
+    /** What to tell whoever ends a subscription, if jobs stay paused here. */
+    public Optional<String> pausedNote() {
+        boolean readable = ExtensionRelation.all(connection).stream()
+                .anyMatch(table -> table.is("pg_cron", JOBS.name()) && table.readable());
+        long paused = readable ? connection.queryLong("SELECT count(*) FROM cron.job WHERE " + IS_PAUSED) : 0;
+        return paused == 0
+                ? Optional.empty()
+                : Optional.of("pg_cron's jobs stay paused (" + paused
+                        + "); if this database is to be the primary, start them with: " + RESUME);
+    }
+
+    /** Runs a statement on the jobs so that their trigger fires, without which the scheduler would not notice. */
+    static void notifyingScheduler(PgConnection connection, Runnable work) {
+        String role = connection.queryString("SHOW session_replication_role");
+        boolean muted = role.equals("replica");
+        if (muted) {
+            connection.execute("SET LOCAL session_replication_role = origin");
+        }
+        work.run();
+        if (muted) {
+            connection.execute("SET LOCAL session_replication_role = replica");
+        }
+    }
+
+    private Optional<Problem> change(String statement, String message, String hint) {
+        try {
+            connection.atomically(() -> notifyingScheduler(connection, () -> connection.execute(statement)));
+            return Optional.empty();
+        } catch (DatabaseException failure) {
+            if (!failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)) {
+                throw failure;
+            }
+            return Optional.of(Problem.of(message, failure.explanation() + ".", hint));
+        }
+    }
+
+    private boolean isInstalled() {
+        return connection.queryBoolean("SELECT true FROM pg_extension WHERE extname = 'pg_cron'");
+    }
+
+    private List<String> describe(String condition) {
+        return connection.queryStrings(
+                "SELECT format('job %s (%s:%s/%s)', jobid, nodename, nodeport, database) FROM cron.job WHERE "
+                        + condition + " ORDER BY jobid");
+    }
+
+    private static String ifOnThisServer(String column, String replacement) {
+        return "CASE WHEN " + ON_THIS_SERVER + " THEN " + replacement + " ELSE " + column + " END";
+    }
+}

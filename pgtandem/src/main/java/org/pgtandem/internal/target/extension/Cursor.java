@@ -1,0 +1,39 @@
+package org.pgtandem.internal.target.extension;
+
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.List;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Row;
+
+/** Reads a query's rows a few at a time, inside a transaction. A connection has one at a time. */
+final class Cursor<T> {
+    private final PgConnection connection;
+    private final long atOnce;
+    private final Function<Row, T> reader;
+    private final Deque<T> fetched = new ArrayDeque<>();
+    private boolean ended;
+
+    Cursor(PgConnection connection, String query, long atOnce, Function<Row, T> reader) {
+        this.connection = connection;
+        this.atOnce = atOnce;
+        this.reader = reader;
+        connection.execute("DECLARE pgtandem_rows NO SCROLL CURSOR FOR " + query);
+    }
+
+    /** Null after the last row, by when the cursor is closed. */
+    @Nullable
+    T next() {
+        if (fetched.isEmpty() && !ended) {
+            List<T> rows = connection.queryOnce("FETCH " + atOnce + " FROM pgtandem_rows", reader);
+            fetched.addAll(rows);
+            ended = rows.size() < atOnce;
+            if (ended) {
+                connection.execute("CLOSE pgtandem_rows");
+            }
+        }
+        return fetched.poll();
+    }
+}

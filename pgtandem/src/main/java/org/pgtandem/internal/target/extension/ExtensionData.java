@@ -1,0 +1,337 @@
+package org.pgtandem.internal.target.extension;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.pg.storage.OwnSchema;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.target.store.DifferenceStore;
+import org.pgtandem.internal.target.store.MemberStore;
+import org.pgtandem.internal.target.store.RelationStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.model.PgtandemException;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Keeps the tables and sequences that extensions' scripts make equal to the source's, and records what it cannot as
+ * known differences. One thread uses an instance.
+ *
+ * <p>They are compared and not streamed. Publishing them would take their owner's rights and a replica identity, and the rows
+ * that a script writes would arrive a second time when its {@code CREATE EXTENSION} or {@code ALTER EXTENSION} is replayed.
+ */
+public final class ExtensionData {
+    private static final Logger LOG = LoggerFactory.getLogger(ExtensionData.class);
+
+    /** A larger table is compared only for {@code wait}. */
+    private static final long SMALL_BYTES = 16 << 20;
+
+    /** Two subscriptions must not insert one row at once. */
+    private static final String LOCK =
+            "SELECT pg_advisory_xact_lock(" + OwnSchema.LOCK_CLASS + ", hashtext('extension data') & 2147483647)";
+
+    private static final String[] UNFIT_ROWS = {"21", "22", "23", "27", "2F", "0A", "42", "44", "55", "P0"};
+
+    /** @param versions both sides' when it was last compared */
+    private record Outcome(String versions, List<String> differences, boolean foreignRows) {}
+
+    private final PgConnection source;
+    private final PgConnection target;
+    private final StoredSubscription subscription;
+    private final CopiedRows copied;
+    private final Map<TableName, Outcome> outcomes = new HashMap<>();
+
+    public ExtensionData(PgConnection source, PgConnection target, StoredSubscription subscription) {
+        this.source = source;
+        this.target = target;
+        this.subscription = subscription;
+        this.copied = new CopiedRows(target, subscription.id());
+    }
+
+    /**
+     * Copies what definitions and rows may need before the stream has caught up, such as a spatial reference system. Where
+     * the versions differ, an update may be waiting in the stream, so rows that its script may write are left for later.
+     */
+    public void copyEarly() {
+        try {
+            copy(
+                    counterparts(),
+                    each -> isSmall(each)
+                            && (each.haveSameVersion()
+                                    || !each.original().condition().isEmpty()));
+        } catch (DatabaseException | PgtandemException failure) {
+            if (Failures.isTransient(failure)) {
+                throw failure;
+            }
+            LOG.debug("extensions' rows are left to the audit, which reports what is in their way", failure);
+        }
+    }
+
+    /**
+     * @param all whether large tables are compared too
+     * @param catchUp returns once the target has all DDL that the source has committed
+     * @return false if an extension has changed meanwhile, so that nothing was done
+     */
+    public boolean synchronize(boolean all, Runnable catchUp) {
+        List<RelationPair> found = counterparts();
+        if (found.stream().anyMatch(each -> each.copy().isPresent() && !each.haveSameVersion())) {
+            List<String> versions = extensionVersions();
+            catchUp.run();
+            found = counterparts();
+            if (!versions.equals(extensionVersions())) {
+                return false;
+            }
+        }
+        Predicate<RelationPair> due = each -> all || isSmall(each);
+        copy(found, due);
+        record(found, due);
+        return true;
+    }
+
+    /** Has the next comparison replace the rows that the target has of its own. Returns the names of the tables. */
+    public List<TableName> claim(Set<Long> sourceOids) {
+        return claim(each -> sourceOids.contains(each.original().oid()));
+    }
+
+    /**
+     * For a way back, when both sides are equal: the old primary's rows count as copies from now on. A table is not carried
+     * back if it was not carried here in full.
+     *
+     * @param left whether the old primary has been left. If it goes on with other work, its extensions' tables stay its own
+     */
+    public void takeOverFrom(String forwardId, boolean left) {
+        List<String> removed = target.queryStrings(
+                "SELECT oid::regclass::text FROM pg_class WHERE oid = ANY (?::oid[])",
+                new MemberStore(source, forwardId).removed());
+        List<String> differing = new DifferenceStore(source, forwardId)
+                .accepted().stream().map(DifferenceStore.Entry::name).toList();
+        new MemberStore(target, subscription.id())
+                .saveRemovedParents(counterparts().stream()
+                        .filter(each -> !left
+                                || removed.contains(each.name().toString())
+                                || differing.contains(differenceName(each)))
+                        .map(each -> each.original().oid())
+                        .toList());
+        CopiedRows forward = new CopiedRows(source, forwardId);
+        claim(each -> forward.hasAny(each.name()));
+    }
+
+    /** The names of the tables to which a subscription has copied rows. It records what still differs in them. */
+    public static Set<String> copiedTables(PgConnection target, String id) {
+        CopiedRows copied = new CopiedRows(target, id);
+        return ExtensionRelation.all(target).stream()
+                .map(ExtensionRelation::name)
+                .filter(copied::hasAny)
+                .map(TableName::toString)
+                .collect(toSet());
+    }
+
+    /** Whether the subscription carries a table, as far as our role may. */
+    boolean covers(TableName table) {
+        return counterparts().stream()
+                .anyMatch(each -> each.name().equals(table) && !each.original().isEmpty(source));
+    }
+
+    private List<TableName> claim(Predicate<RelationPair> which) {
+        List<RelationPair> tables = counterparts().stream()
+                .filter(each -> !each.original().isSequence()
+                        && each.copy().filter(ExtensionRelation::readable).isPresent())
+                .filter(which)
+                .toList();
+        tables.forEach(each -> new ExtensionTableMirror(source, target, each, copied).claimAll());
+        return tables.stream().map(RelationPair::name).toList();
+    }
+
+    private static String differenceName(RelationPair each) {
+        return each.original().isSequence() ? "value of " + each.name() : DifferenceStore.rowsOf(each.name());
+    }
+
+    private List<RelationPair> counterparts() {
+        if (subscription.settings().onlySequences()
+                || ExtensionRelation.all(source).isEmpty()) {
+            return List.of();
+        }
+        String id = subscription.id();
+        Set<Long> streamed = Stream.of(
+                        new TableStore(target, id).oids(),
+                        new MemberStore(target, id).removed(),
+                        new RelationStore(target, id).sequences().keySet())
+                .flatMap(oids -> oids.stream())
+                .collect(toSet());
+        return RelationPair.selected(source, target, subscription.settings().selection(), streamed);
+    }
+
+    private List<String> extensionVersions() {
+        return source.queryStrings("SELECT concat_ws('/', oid, extversion) FROM pg_extension ORDER BY oid");
+    }
+
+    /** Sequences come after the rows, so that they are not behind them, and commit no later. */
+    private void copy(List<RelationPair> found, Predicate<RelationPair> due) {
+        if (found.stream().noneMatch(due)) {
+            return;
+        }
+        Map<TableName, Outcome> now = new HashMap<>();
+        source.atomically(() -> target.atomically(() -> {
+            // Under this name a read gives way to DDL that waits for it.
+            String name = source.queryString("SHOW application_name");
+            source.execute("SET LOCAL application_name = " + Sql.literal(CommandContext.readerName(subscription.id())));
+            copyTables(
+                    found.stream()
+                            .filter(due)
+                            .filter(each -> !each.original().isSequence())
+                            .toList(),
+                    now);
+            Set<String> shared = found.stream()
+                    .filter(each -> Optional.ofNullable(now.getOrDefault(each.name(), outcomes.get(each.name())))
+                            .filter(Outcome::foreignRows)
+                            .isPresent())
+                    .map(each -> each.original().extension())
+                    .collect(toSet());
+            found.stream()
+                    .filter(due.and(each -> each.original().isSequence()))
+                    .forEach(each -> now.put(
+                            each.name(),
+                            new Outcome(
+                                    "",
+                                    ExtensionSequence.copy(
+                                            source,
+                                            target,
+                                            each,
+                                            shared.contains(each.original().extension())),
+                                    false)));
+            source.execute("SET LOCAL application_name = " + Sql.literal(name));
+        }));
+        outcomes.putAll(now);
+    }
+
+    private void copyTables(List<RelationPair> tables, Map<TableName, Outcome> now) {
+        Map<RelationPair, String> changed = new LinkedHashMap<>();
+        for (RelationPair table : tables) {
+            Optional<List<String>> verdict = withoutComparing(table);
+            if (verdict.isPresent()) {
+                now.put(table.name(), new Outcome("", verdict.get(), false));
+                continue;
+            }
+            String versions = table + ExtensionRows.version(source, table.name()) + " "
+                    + ExtensionRows.version(target, table.name());
+            Outcome last = outcomes.get(table.name());
+            if (last == null
+                    || !last.versions().equals(versions)
+                    || !last.differences().isEmpty()) {
+                changed.put(table, versions);
+            }
+        }
+        if (changed.isEmpty()) {
+            return;
+        }
+        target.execute(LOCK);
+        Map<RelationPair, ExtensionTableMirror> mirrors = new LinkedHashMap<>();
+        changed.keySet().forEach(table -> mirrors.put(table, new ExtensionTableMirror(source, target, table, copied)));
+        mirrors.values().forEach(ExtensionTableMirror::compare);
+        // The rows' triggers and foreign keys have had their say on the source.
+        OwnSchema.withoutEventTriggers(target, () -> {
+            List<ExtensionTableMirror> lastFirst = new ArrayList<>(mirrors.values());
+            Collections.reverse(lastFirst);
+            lastFirst.forEach(mirror -> attempt(mirror::delete));
+            mirrors.forEach((table, mirror) -> {
+                List<String> differences = new ArrayList<>();
+                attempt(() -> differences.addAll(mirror.write())).ifPresent(differences::add);
+                now.put(
+                        table.name(),
+                        new Outcome(changed.getOrDefault(table, ""), differences, mirror.foundForeignRows()));
+            });
+        });
+    }
+
+    /** How a table differs that cannot be compared. */
+    private Optional<List<String>> withoutComparing(RelationPair table) {
+        ExtensionRelation original = table.original();
+        if (table.copy().isEmpty()) {
+            // Any other has been adopted, and is replicated as a user's table.
+            boolean lost = original.isConfiguration() && !original.isEmpty(source);
+            return Optional.of(
+                    lost
+                            ? List.of("the target's extension " + original.extension() + " has no such table")
+                            : List.of());
+        }
+        if (original.readable() && table.copy().get().readable()) {
+            return Optional.empty();
+        }
+        return Optional.of(
+                original.isEmpty(source) && table.copy().get().isEmpty(target)
+                        ? List.of()
+                        : List.of("our role may not read all of them on the "
+                                + (original.readable() ? "target" : "source")));
+    }
+
+    /** Returns why the target refused. */
+    private Optional<String> attempt(Runnable work) {
+        try {
+            source.inSavepoint(() -> target.inSavepoint(() -> {
+                work.run();
+                target.execute("SET CONSTRAINTS ALL IMMEDIATE");
+            }));
+            return Optional.empty();
+        } catch (DatabaseException failure) {
+            if (failure.isPassing() || !failure.hasState(UNFIT_ROWS)) {
+                throw failure;
+            }
+            return Optional.of("they could not be copied (" + failure.getMessage() + ")");
+        }
+    }
+
+    private void record(List<RelationPair> found, Predicate<RelationPair> due) {
+        DifferenceStore store = new DifferenceStore(target, subscription.id());
+        Set<String> unseen = new HashSet<>();
+        List<DifferenceStore.Entry> entries = new ArrayList<>();
+        for (RelationPair each : found) {
+            String name = differenceName(each);
+            Outcome outcome = outcomes.get(each.name());
+            if (!due.test(each) || outcome == null) {
+                unseen.add(name);
+            } else if (!outcome.differences().isEmpty()) {
+                entries.add(new DifferenceStore.Entry(
+                        DifferenceStore.Kind.EXTENSION_DATA,
+                        name,
+                        String.join("; ", outcome.differences()),
+                        outcome.foreignRows()
+                                ? "`pgtandem resync " + each.name() + "` replaces the target's own rows."
+                                : "Remove the cause, or set the extension up on the target by hand.",
+                        ""));
+            }
+        }
+        Stream.concat(store.open().stream(), store.accepted().stream())
+                .filter(entry -> entry.kind() == DifferenceStore.Kind.EXTENSION_DATA && unseen.contains(entry.name()))
+                .forEach(entries::add);
+        store.replace(DifferenceStore.Kind.EXTENSION_DATA, entries);
+        // What `verify` found before a table's first rows were copied is either repaired or among these now.
+        Set<String> verified = Set.copyOf(store.names(DifferenceStore.Kind.VIEW_ROWS));
+        List<String> superseded = found.stream()
+                .filter(each -> verified.contains(differenceName(each)) && due.test(each) && copied.hasAny(each.name()))
+                .map(ExtensionData::differenceName)
+                .toList();
+        if (!superseded.isEmpty()) {
+            store.clear(DifferenceStore.Kind.VIEW_ROWS, superseded);
+        }
+    }
+
+    private static boolean isSmall(RelationPair tables) {
+        return tables.original().bytes() <= SMALL_BYTES;
+    }
+}

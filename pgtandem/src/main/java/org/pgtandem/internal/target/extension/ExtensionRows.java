@@ -1,0 +1,92 @@
+package org.pgtandem.internal.target.extension;
+
+import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toMap;
+
+import java.util.List;
+import java.util.Map;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.TableName;
+
+/**
+ * One side's rows of an extension's table, in a form that can be compared with the other's. Values are SQL literals, so
+ * they pass through their types' output and input functions and through no cast.
+ *
+ * @param query gives each row's {@code place}, {@code writer}, {@code literals}, {@code key} and {@code hash}
+ */
+record ExtensionRows(PgConnection connection, TableName table, String query) {
+    /** The first three digits of a key's hash, which put the rows into 4,096 buckets. */
+    static final String BUCKET = "left(key, 3)";
+
+    /** @param widest the length of its longest row */
+    record Bucket(long rows, String sum, long widest) {}
+
+    /**
+     * @param key the columns of the primary key. With none, equal rows are told apart by a number
+     * @param where a WHERE clause as an extension gives it, or nothing
+     */
+    static ExtensionRows of(
+            PgConnection connection,
+            TableName table,
+            List<String> columns,
+            List<String> key,
+            String where,
+            String condition,
+            Map<String, String> values) {
+        String literals = literals(columns.stream()
+                .map(column -> values.getOrDefault(column, Sql.identifier(column)))
+                .toList());
+        String rows = "SELECT ctid AS place, xmin AS writer, " + condition + " AS wanted, " + literals
+                + " AS literals, " + (key.isEmpty() ? hash(literals) : key(key)) + " AS identity FROM ONLY "
+                + table.sql() + " " + where;
+        return new ExtensionRows(
+                connection,
+                table,
+                "SELECT place, writer, literals, identity"
+                        + (key.isEmpty() ? " || row_number() OVER (PARTITION BY identity)" : "") + " AS key, "
+                        + hash("literals") + " AS hash FROM (" + rows + "\n) found WHERE wanted");
+    }
+
+    /** The expression for the hash of a row's key. */
+    static String key(List<String> columns) {
+        return hash(literals(columns.stream().map(Sql::identifier).toList()));
+    }
+
+    /** A value that changes with each write to a table, and takes no reading of its values. */
+    static String version(PgConnection connection, TableName table) {
+        return connection
+                .queryOnce(
+                        "SELECT concat_ws('/', min(tableoid), count(*), sum(hashtextextended(concat(xmin, ctid) COLLATE \"C\", 0))) FROM ONLY "
+                                + table.sql(),
+                        row -> row.text(1))
+                .get(0);
+    }
+
+    Map<String, Bucket> buckets() {
+        return connection
+                .queryOnce(
+                        "SELECT " + BUCKET
+                                + ", count(*), sum(('x' || left(hash, 15))::bit(60)::int8)::text, max(octet_length(literals::text)) FROM ("
+                                + query + ") rows GROUP BY 1",
+                        row -> Map.entry(row.text(1), new Bucket(row.number(2), row.text(3), row.number(4))))
+                .stream()
+                .collect(toMap(Map.Entry::getKey, Map.Entry::getValue));
+    }
+
+    /** The buckets that have a row for which a condition holds, in which the query is called {@code rows}. */
+    List<String> bucketsWhere(String condition) {
+        return connection.queryOnce(
+                "SELECT DISTINCT " + BUCKET + " FROM (" + query + ") rows WHERE " + condition, row -> row.text(1));
+    }
+
+    private static String literals(List<String> expressions) {
+        return expressions.stream()
+                .map(expression -> "format('%L', " + expression + ")")
+                .collect(joining(", ", "ARRAY[", "]::text[]"));
+    }
+
+    private static String hash(String literals) {
+        return "md5(convert_to(" + literals + "::text, 'UTF8'))";
+    }
+}

@@ -1,0 +1,48 @@
+package org.pgtandem.internal.target.extension;
+
+import java.util.List;
+import java.util.Map;
+import org.pgtandem.internal.pg.PgConnection;
+
+/**
+ * Keeps pg_partman's background worker from creating and dropping partitions on the target, where they come from the
+ * source. {@code automatic_maintenance} is off in the copied rows, and {@link CopiedRows} notes where it is on at the source.
+ */
+final class PartmanMaintenance {
+    static final RowAdjustment MAPPING = new RowAdjustment("true", Map.of("automatic_maintenance", "'off'"));
+
+    /** A row for a table that was not selected would make {@code run_maintenance()} fail for all the others too. */
+    private static final String TABLE_EXISTS = """
+            parent_table IN (SELECT nspname || '.' || relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace)
+            """;
+
+    private PartmanMaintenance() {}
+
+    static boolean isSetIn(ExtensionRelation table) {
+        return table.is("pg_partman", "part_config");
+    }
+
+    /** Call in the transaction that copies the table's rows. */
+    static void noteMaintained(PgConnection source, ExtensionRelation table, CopiedRows copied) {
+        copied.savePaused(
+                table.name(),
+                source.queryStrings(
+                        "SELECT " + key() + " FROM " + table.name().sql() + " WHERE automatic_maintenance = 'on'"));
+    }
+
+    static void resume(PgConnection target, CopiedRows copied) {
+        for (ExtensionRelation table : ExtensionRelation.all(target)) {
+            if (isSetIn(table) && table.writable()) {
+                target.atomically(() -> {
+                    target.execute("UPDATE " + table.name().sql() + " SET automatic_maintenance = 'on'" + " WHERE "
+                            + copied.isPaused(table.name(), key()) + " AND " + TABLE_EXISTS);
+                    copied.savePaused(table.name(), false);
+                });
+            }
+        }
+    }
+
+    private static String key() {
+        return ExtensionRows.key(List.of("parent_table"));
+    }
+}

@@ -1,0 +1,21 @@
+package org.pgtandem.internal.target.extension;
+
+import java.util.Map;
+import org.pgtandem.internal.pg.PgConnection;
+
+/**
+ * How the rows of an extension's table are changed on their way, so that the extension does no work on the target.
+ *
+ * @param condition picks the rows that are carried, on either side
+ * @param values expressions over a source row, by the column that they replace
+ */
+record RowAdjustment(String condition, Map<String, String> values) {
+    static final RowAdjustment NONE = new RowAdjustment("true", Map.of());
+
+    static RowAdjustment of(ExtensionRelation table, PgConnection target) {
+        if (table.is("pg_cron", CronJobs.JOBS.name())) {
+            return CronJobs.mapping(target);
+        }
+        return PartmanMaintenance.isSetIn(table) ? PartmanMaintenance.MAPPING : NONE;
+    }
+}

@@ -1,0 +1,85 @@
+package org.pgtandem.internal.target.globals;
+
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+
+/**
+ * Makes corrections in the open transaction, each as far as our role may. One that would take anything from our role is
+ * undone. Success is judged by looking again, since a GRANT or REVOKE that is not ours to make can end with a mere warning.
+ */
+final class Corrector {
+    /** A role is created in one round and described in the next, and a revoke can take along grants that must stay. */
+    private static final int ROUNDS = 4;
+
+    private static final String OUR_RIGHTS = """
+            SELECT kind || oid FROM pg_roles, unnest('{USAGE,MEMBER}'::text[]) kind WHERE pg_has_role(oid, kind)
+            UNION ALL SELECT kind FROM unnest('{CONNECT,CREATE,TEMPORARY}'::text[]) kind WHERE has_database_privilege(current_database(), kind)
+            UNION ALL SELECT 'OWNER' FROM pg_database WHERE datname = current_database() AND pg_has_role(datdba, 'USAGE')
+            """;
+
+    private final PgConnection target;
+    private final Supplier<List<Correction>> differences;
+    private final Map<String, Problem> failures = new LinkedHashMap<>();
+
+    private Corrector(PgConnection target, Supplier<List<Correction>> differences) {
+        this.target = target;
+        this.differences = differences;
+    }
+
+    /** Returns what still differs. {@code differences} must read the target afresh at each call. */
+    static List<Problem> settle(PgConnection target, Supplier<List<Correction>> differences) {
+        List<Correction> first = differences.get();
+        Corrector corrector = new Corrector(target, differences);
+        if (!first.isEmpty()) {
+            corrector.runRounds(first);
+        }
+        return List.copyOf(corrector.failures.values());
+    }
+
+    static boolean isSuperuser(PgConnection connection) {
+        return connection.queryBoolean("SELECT current_setting('is_superuser')::bool");
+    }
+
+    private void runRounds(List<Correction> first) {
+        List<String> rights = isSuperuser(target) ? List.of() : target.queryStrings(OUR_RIGHTS);
+        List<Correction> open = first;
+        for (int round = 0; round < ROUNDS && !open.isEmpty(); round++) {
+            open.forEach(correction -> attempt(correction, rights));
+            List<Correction> left = differences.get();
+            failures.keySet().retainAll(left.stream().map(Correction::subject).collect(Collectors.toSet()));
+            open = left.stream()
+                    .filter(correction -> !failures.containsKey(correction.subject()))
+                    .toList();
+        }
+        open.forEach(
+                correction -> failures.put(correction.subject(), correction.failure("Our role may not change it.")));
+    }
+
+    private void attempt(Correction correction, List<String> rights) {
+        try {
+            target.inSavepoint(() -> {
+                correction.work().accept(target);
+                if (!rights.isEmpty()
+                        && !Set.copyOf(target.queryStrings(OUR_RIGHTS)).containsAll(rights)) {
+                    throw PgtandemException.blocked(
+                            correction.failure("It would take privileges from the role that we connect as."));
+                }
+            });
+        } catch (DatabaseException failure) {
+            if (failure.isPassing() || failure.side() != target.side()) {
+                throw failure;
+            }
+            failures.put(correction.subject(), correction.failure(failure.explanation()));
+        } catch (PgtandemException refusal) {
+            failures.put(correction.subject(), refusal.problem());
+        }
+    }
+}

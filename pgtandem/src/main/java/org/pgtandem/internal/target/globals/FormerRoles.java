@@ -1,0 +1,63 @@
+package org.pgtandem.internal.target.globals;
+
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
+import org.pgtandem.internal.pg.storage.OwnSchema;
+import org.pgtandem.model.Problem;
+
+/** Roles that the target has under a name which the source has given up while we replicated. */
+final class FormerRoles {
+    private static final String KNOWN = """
+            SELECT DISTINCT source_oid, r.name FROM pgtandem.roles r JOIN pgtandem.subscription s ON id = r.subscription
+            WHERE source_system = ? ORDER BY 2
+            """;
+
+    private final List<Problem> problems = new ArrayList<>();
+    private final Set<String> newNames = new HashSet<>();
+
+    FormerRoles(PgConnection target, DatabaseIdentity source, Map<String, Role> originals, Map<String, Role> copies) {
+        if (!OwnSchema.ON_TARGET.exists(target)) {
+            return;
+        }
+        Map<Long, Role> byOid = originals.values().stream().collect(Collectors.toMap(Role::oid, role -> role));
+        for (Map.Entry<Long, String> known :
+                target.query(KNOWN, row -> Map.entry(row.number(1), row.text(2)), source.system())) {
+            Role copy = copies.get(known.getValue());
+            if (copy != null && !originals.containsKey(copy.name())) {
+                note(copy, byOid.get(known.getKey()), copies);
+            }
+        }
+    }
+
+    List<Problem> problems() {
+        return problems;
+    }
+
+    /** A role created under such a name would have none of the old one's privileges, and be in the way of renaming it. */
+    Set<String> newNames() {
+        return newNames;
+    }
+
+    private void note(Role copy, @Nullable Role original, Map<String, Role> copies) {
+        if (original != null && !copies.containsKey(original.name())) {
+            newNames.add(original.name());
+            problems.add(Problem.of(
+                    copy + " was renamed on the source, and has its old name on the target",
+                    null,
+                    "On the target, run: ALTER " + copy.sql() + " RENAME TO " + Sql.identifier(original.name()) + ";"));
+        } else if (copy.logsIn()) {
+            problems.add(Problem.of(
+                    copy + " is gone from the source, and can still log in to the target",
+                    null,
+                    "If nothing there needs it, run on the target: DROP " + copy.sql() + ";"));
+        }
+    }
+}

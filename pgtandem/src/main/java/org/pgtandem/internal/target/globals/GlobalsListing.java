@@ -1,0 +1,45 @@
+package org.pgtandem.internal.target.globals;
+
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+
+/** The target's roles, settings and privileges at one moment, each as a subject and a value. What is not set has no entry. */
+final class GlobalsListing {
+    static final String NONE = "(none)";
+
+    private record Value(String exact, String shown) {}
+
+    private final Map<String, Value> values = new LinkedHashMap<>();
+
+    /** An empty value is left out. */
+    void add(String subject, String value) {
+        if (!value.isEmpty()) {
+            addSecret(subject, value, value);
+        }
+    }
+
+    /** @param exact is compared, and never shown */
+    void addSecret(String subject, String exact, String shown) {
+        values.put(subject, new Value(exact, shown));
+    }
+
+    /** A line for each value that differs, with the old one and the new one. */
+    List<String> changesTo(GlobalsListing later) {
+        Set<String> subjects = new LinkedHashSet<>(later.values.keySet());
+        subjects.addAll(values.keySet());
+        List<String> lines = new ArrayList<>();
+        for (String subject : subjects) {
+            Value old = values.get(subject);
+            Value now = later.values.get(subject);
+            if (old == null || now == null || !old.exact().equals(now.exact())) {
+                lines.add((old == null ? "add " : now == null ? "remove " : "change ") + subject + ": "
+                        + (old == null ? NONE : old.shown()) + " -> " + (now == null ? NONE : now.shown()));
+            }
+        }
+        return lines;
+    }
+}

@@ -1,0 +1,206 @@
+package org.pgtandem.internal.target.globals;
+
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Supplier;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.CloudProviders;
+import org.pgtandem.internal.pg.storage.OwnSchema;
+import org.pgtandem.internal.target.schema.CodeOwner;
+import org.pgtandem.internal.target.store.SharedSource;
+import org.pgtandem.internal.target.store.SubscriptionSettings;
+import org.pgtandem.internal.util.Lazy;
+import org.pgtandem.internal.util.Lists;
+
+/**
+ * Tells whether the target's database, its server or one of its roles serves anyone but the application that is moving.
+ * Each answer is the evidence, as a sentence, and is empty if there is none. The catalogs are read when first asked.
+ *
+ * <p>A database's owner, settings and connections are no evidence: a new one has those too, and a session that comes and
+ * goes would make a dry run differ from the cutover.
+ *
+ * <p>In a failback, what is {@linkplain SharedSource shared on the source} counts too.
+ */
+final class OtherUsers {
+    /** Roles that have been given something in this database, except those that set it up or run pgtandem. */
+    private static final String GRANTEES = """
+            SELECT rolname FROM pg_roles r, pg_database d
+            WHERE datname = current_database() AND NOT rolsuper AND r.oid <> datdba AND rolname NOT IN (session_user, current_user)
+                AND r.oid NOT IN (SELECT nspowner FROM pg_namespace WHERE nspname = 'pgtandem') AND NOT starts_with(rolname, '@CODE_OWNER@')
+                AND (r.oid IN (SELECT setrole FROM pg_db_role_setting WHERE setdatabase = d.oid UNION ALL SELECT grantee FROM aclexplode(datacl))
+                    OR EXISTS (SELECT FROM pg_shdepend WHERE refclassid = 'pg_authid'::regclass AND refobjid = r.oid AND dbid = d.oid
+                        AND (deptype <> 'o' OR classid = 'pg_default_acl'::regclass) OFFSET 0))
+            ORDER BY 1
+            """.replace("@CODE_OWNER@", CodeOwner.PREFIX);
+
+    /** Every server has a database named postgres, which counts once somebody has something in it. */
+    private static final String DATABASES = """
+            SELECT datname FROM pg_database d WHERE datname <> current_database() AND NOT datistemplate AND datname !~ ?
+                AND (datname <> 'postgres' OR EXISTS (SELECT FROM pg_shdepend WHERE dbid = d.oid)) ORDER BY 1
+            """;
+
+    private static final String CONNECTED = """
+            SELECT DISTINCT usename FROM pg_stat_activity
+            WHERE usename <> session_user AND NOT starts_with(application_name, 'pgtandem ') AND (datname <> current_database() OR ? AND datname IS NOT NULL)
+            """;
+
+    /** Attributes and predefined roles that reach the data, files or sessions of everyone on a server. */
+    private static final Set<String> SERVER_WIDE = Set.of(
+            "SUPERUSER",
+            "REPLICATION",
+            "pg_read_all_data",
+            "pg_write_all_data",
+            "pg_maintain",
+            "pg_signal_backend",
+            "pg_read_server_files",
+            "pg_write_server_files",
+            "pg_execute_server_program");
+
+    private final PgConnection source;
+    private final PgConnection target;
+    private final SubscriptionSettings settings;
+    private final Set<String> created;
+    private final SharedSource onSource;
+    private final Supplier<TargetOwnedObjects> own;
+    private final Supplier<Optional<String>> database = new Lazy<>(this::findInDatabase);
+    private final Supplier<Optional<String>> server = new Lazy<>(this::findOnServer);
+    private final Supplier<Map<String, String>> roles = new Lazy<>(this::findRoles);
+
+    /** @param created the roles that this cutover has made, which serve nobody else; it may grow */
+    OtherUsers(
+            PgConnection source,
+            PgConnection target,
+            SubscriptionSettings settings,
+            Set<String> created,
+            SharedSource onSource) {
+        this.source = source;
+        this.target = target;
+        this.settings = settings;
+        this.created = created;
+        this.onSource = onSource;
+        this.own = new Lazy<>(() -> new TargetOwnedObjects(source, target));
+    }
+
+    Optional<String> ofDatabase() {
+        return sharedOnSource(onSource.database(), "database").or(database);
+    }
+
+    /** Whatever the source's was. */
+    boolean isDatabaseShared() {
+        return database.get().isPresent();
+    }
+
+    Optional<String> ofServer() {
+        return sharedOnSource(onSource.server(), "server").or(server);
+    }
+
+    Optional<String> ofRole(String name) {
+        if (created.contains(name) || RoleUses.isBuiltIn(name)) {
+            return Optional.empty();
+        }
+        return ofSourcesRole(name)
+                .or(() -> Optional.ofNullable(roles.get().get(name))
+                        .map(reason -> "On the target, role " + Sql.readable(name) + " " + reason + "."));
+    }
+
+    /** Whom it would expose to give a role this attribute, or membership in this group. */
+    Optional<String> exposedBy(String privilege) {
+        return SERVER_WIDE.contains(privilege)
+                ? ofServer().map(reason -> "It would give access to what other users have. " + reason)
+                : Optional.empty();
+    }
+
+    Optional<String> ofSourcesRole(String name) {
+        return sharedOnSource(onSource.roles().contains(name), "role " + Sql.readable(name));
+    }
+
+    /** The target as the source of a way back. */
+    SharedSource asSource() {
+        Set<String> shared = new HashSet<>(roles.get().keySet());
+        shared.removeAll(created);
+        return new SharedSource(database.get().isPresent(), server.get().isPresent(), shared);
+    }
+
+    private static Optional<String> sharedOnSource(boolean shared, String what) {
+        return Optional.of("The source's " + what + " had other users when the application moved there.")
+                .filter(unused -> shared);
+    }
+
+    private Optional<String> findInDatabase() {
+        // Another subscription may have brought a tenant of the same source, which is at work here already.
+        List<String> subscriptions = OwnSchema.ON_TARGET.exists(target)
+                ? target.queryStrings("SELECT name FROM pgtandem.subscription ORDER BY 1")
+                : List.of();
+        if (subscriptions.size() > 1) {
+            return Optional.of("The target's database has several subscriptions: " + Lists.some(subscriptions) + ".");
+        }
+        List<String> things = own.get().names();
+        if (things.isEmpty()) {
+            things = strangers();
+        }
+        return things.isEmpty()
+                ? Optional.empty()
+                : Optional.of(
+                        "The target's database has other users. Not from the source: " + Lists.some(things) + ".");
+    }
+
+    /** With --no-privileges or --no-schema, the application is meant to have roles of the target's own. */
+    private List<String> strangers() {
+        if (!ObjectAcl.carriesPrivileges(settings)) {
+            return List.of();
+        }
+        Set<String> known = Set.copyOf(source.queryStrings("SELECT rolname FROM pg_roles"));
+        List<String> knownOnce =
+                OwnSchema.ON_TARGET.exists(target) ? target.queryStrings("SELECT name FROM pgtandem.roles") : List.of();
+        return target.queryStrings(GRANTEES).stream()
+                .filter(role -> !known.contains(role) && !knownOnce.contains(role) && !RoleUses.isBuiltIn(role))
+                .map(role -> "role " + Sql.readable(role))
+                .toList();
+    }
+
+    private Optional<String> findOnServer() {
+        List<String> databases = target.queryStrings(DATABASES, CloudProviders.ROLES);
+        return databases.isEmpty()
+                ? database.get()
+                : Optional.of("The target's server has other databases: " + Lists.some(databases) + ".");
+    }
+
+    /** The strongest reason comes first. */
+    private Map<String, String> findRoles() {
+        Map<String, String> reasons = new HashMap<>();
+        note(reasons, RoleUses.elsewhere(target), "is used by another database");
+        if (database.get().isPresent()) {
+            note(reasons, RoleUses.of(target, own.get()), "serves the database's other users");
+        }
+        note(
+                reasons,
+                target.queryStrings(
+                        "SELECT rolname FROM pg_roles WHERE rolreplication AND NOT rolsuper AND rolname <> session_user"),
+                "may serve a standby or a backup");
+        if (server.get().isPresent()) {
+            // What a role may do through PUBLIC, or as a superuser, leaves no trace in the catalogs.
+            note(
+                    reasons,
+                    target.queryStrings("SELECT rolname FROM pg_roles WHERE rolsuper"),
+                    "is a superuser of a server that has other users");
+            note(
+                    reasons,
+                    RoleUses.withNothingHere(target),
+                    "has no part in what is replicated, and may serve the server's other users");
+        }
+        note(
+                reasons,
+                target.queryStrings(CONNECTED, database.get().isPresent()),
+                "has sessions that may be another application's");
+        return reasons;
+    }
+
+    private static void note(Map<String, String> reasons, List<String> roles, String reason) {
+        roles.forEach(role -> reasons.putIfAbsent(role, reason));
+    }
+}

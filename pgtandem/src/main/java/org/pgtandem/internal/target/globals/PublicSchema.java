@@ -1,0 +1,202 @@
+package org.pgtandem.internal.target.globals;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.source.dump.DumpEntry;
+import org.pgtandem.internal.source.dump.ObjectAddress;
+import org.pgtandem.internal.target.store.SharedSource;
+import org.pgtandem.internal.target.store.SubscriptionSettings;
+
+/**
+ * Gives the target's schema {@code public} the source's owner, comment and privileges, in the first schema.
+ *
+ * <p>pg_dump cannot: it writes only how that schema differs from what its own version would create, which changed in 15,
+ * and it says nothing of one that was dropped. So its entries are replaced by some that are made from both catalogs.
+ *
+ * <p>If the target has other users, the schema is theirs too. It then keeps its owner and its comment, and PUBLIC neither
+ * gains nor loses. The owners of the source's objects in it get what PUBLIC had.
+ */
+public final class PublicSchema {
+    private static final String NAME = "public";
+    private static final String EVERYONE = "";
+
+    private static final String SCHEMA = """
+            SELECT pg_get_userbyid(nspowner), coalesce(obj_description(oid, 'pg_namespace'), '')
+            FROM pg_namespace WHERE nspname = 'public'
+            """;
+
+    private static final String GRANTS = """
+            SELECT CASE grantee WHEN 0 THEN '' ELSE pg_get_userbyid(grantee) END, privilege_type, is_grantable,
+                CASE grantor WHEN nspowner THEN '' ELSE pg_get_userbyid(grantor) END
+            FROM pg_namespace, aclexplode(coalesce(nspacl, acldefault('n', nspowner))) WHERE nspname = 'public'
+            """;
+
+    /** Those who need privileges on the schema to go on as before. */
+    private static final String OWNERS = """
+            SELECT rolname FROM pg_roles WHERE NOT rolsuper AND rolname !~ '^pg_' AND oid IN (
+                SELECT relowner FROM pg_class WHERE relnamespace = 'public'::regnamespace
+                UNION SELECT proowner FROM pg_proc WHERE pronamespace = 'public'::regnamespace
+                UNION SELECT typowner FROM pg_type WHERE typnamespace = 'public'::regnamespace) ORDER BY 1
+            """;
+
+    /** @param grantor empty for the schema's owner */
+    private record Grant(String grantee, String privilege, boolean grantable, String grantor) {
+        String statement() {
+            String grant = "GRANT " + privilege + " ON SCHEMA public TO "
+                    + (grantee.equals(EVERYONE) ? "PUBLIC" : Sql.identifier(grantee))
+                    + (grantable ? " WITH GRANT OPTION;\n" : ";\n");
+            return grantor.isEmpty()
+                    ? grant
+                    : "SET SESSION AUTHORIZATION " + Sql.identifier(grantor) + ";\n" + grant
+                            + "RESET SESSION AUTHORIZATION;\n";
+        }
+    }
+
+    private record Found(String owner, String comment, List<Grant> grants) {
+        List<String> ofEveryone() {
+            return grants.stream()
+                    .filter(grant -> grant.grantee().equals(EVERYONE))
+                    .map(Grant::privilege)
+                    .distinct()
+                    .sorted()
+                    .toList();
+        }
+    }
+
+    private final PgConnection source;
+    private final SubscriptionSettings settings;
+    private final Optional<Found> original;
+    private final Optional<Found> copy;
+    private final boolean shared;
+
+    /** Call before the target has any of the source's objects. */
+    public PublicSchema(PgConnection source, PgConnection target, SubscriptionSettings settings) {
+        this.source = source;
+        this.settings = settings;
+        this.original = read(source);
+        this.copy = read(target);
+        this.shared = copy.isPresent()
+                && new OtherUsers(source, target, settings, Set.of(), SharedSource.NOTHING).isDatabaseShared();
+    }
+
+    /** Whether the target's will be dropped, if it is empty, because the source has none. */
+    public boolean isToBeDropped() {
+        return original.isEmpty() && copy.isPresent() && !shared;
+    }
+
+    /** What will change, other than privileges that named roles gain. Each is a phrase. */
+    public List<String> changes() {
+        return shared ? List.of() : differences();
+    }
+
+    /** What stays different for the sake of the target's other users. Each is a phrase. */
+    public List<String> leftToOthers() {
+        return shared ? differences() : List.of();
+    }
+
+    /** The dump with our entries for the schema first, in place of pg_dump's. */
+    public List<DumpEntry> replaceIn(List<DumpEntry> dump) {
+        List<DumpEntry> entries = new ArrayList<>();
+        if (isToBeDropped()) {
+            entries.add(entry(-1, "SCHEMA", "DROP SCHEMA public;\n", ""));
+        }
+        original.ifPresent(wanted -> {
+            if (copy.isEmpty()) {
+                entries.add(entry(-1, "SCHEMA", "CREATE SCHEMA public;\n", ""));
+            }
+            if (!shared && !copy.map(Found::owner).orElse("").equals(wanted.owner())) {
+                entries.add(entry(-2, "SCHEMA", "", wanted.owner()));
+            }
+            if (!shared && !copy.map(Found::comment).orElse("").equals(wanted.comment())) {
+                entries.add(entry(-3, "COMMENT", "COMMENT ON SCHEMA public IS " + Sql.literal(wanted.comment()), ""));
+            }
+            if (!settings.noPrivileges()) {
+                entries.add(entry(-4, "ACL", privileges(wanted), wanted.owner()));
+            }
+        });
+        dump.stream().filter(entry -> !isReplaced(entry)).forEach(entries::add);
+        return entries;
+    }
+
+    private List<String> differences() {
+        List<String> differences = new ArrayList<>();
+        if (original.isPresent() && copy.isPresent()) {
+            Found wanted = original.get();
+            Found present = copy.get();
+            if (!settings.noOwner() && !wanted.owner().equals(present.owner())) {
+                differences.add("its owner is " + Sql.readable(wanted.owner()) + " on the source and "
+                        + Sql.readable(present.owner()) + " on the target");
+            }
+            if (!settings.noPrivileges() && !wanted.ofEveryone().equals(present.ofEveryone())) {
+                differences.add("PUBLIC has " + wanted.ofEveryone() + " on the source and " + present.ofEveryone()
+                        + " on the target");
+            }
+        }
+        return differences;
+    }
+
+    /** What the target has granted to named roles stays, since an administrator has, as when {@code check} asked. */
+    private String privileges(Found wanted) {
+        List<String> present = copy.map(Found::ofEveryone).orElse(List.of());
+        StringBuilder script = new StringBuilder();
+        wanted.grants().stream()
+                .filter(grant -> !grant.grantee().equals(wanted.owner()) || needsOwnersPrivileges(wanted))
+                .filter(grant -> !grant.grantee().equals(EVERYONE) || !present.contains(grant.privilege()))
+                .flatMap(grant -> shared && grant.grantee().equals(EVERYONE) ? forOwners(grant) : Stream.of(grant))
+                .forEach(grant -> script.append(grant.statement()));
+        present.stream()
+                .filter(privilege -> !shared && !wanted.ofEveryone().contains(privilege))
+                .forEach(privilege -> script.append("REVOKE " + privilege + " ON SCHEMA public FROM PUBLIC;\n"));
+        return script.toString();
+    }
+
+    /** The schema may stay another's. A superuser needs none, and the cluster's first may not exist on the target. */
+    private boolean needsOwnersPrivileges(Found wanted) {
+        return source.queryBoolean(
+                "SELECT NOT rolsuper AND rolname !~ '^pg_' FROM pg_roles WHERE rolname = ?", wanted.owner());
+    }
+
+    private Stream<Grant> forOwners(Grant grant) {
+        return settings.noOwner()
+                ? Stream.empty()
+                : source.queryStrings(OWNERS).stream().map(owner -> new Grant(owner, grant.privilege(), false, ""));
+    }
+
+    /** @param owner of a SCHEMA entry, the role that it gives the schema to */
+    private static DumpEntry entry(int id, String kind, String definition, String owner) {
+        boolean isSchema = kind.equals("SCHEMA");
+        return new DumpEntry(
+                id,
+                new ObjectAddress(0, 0),
+                kind,
+                isSchema ? NAME : "SCHEMA " + NAME,
+                false,
+                definition,
+                isSchema && !owner.isEmpty() ? "DROP SCHEMA public;\n" : "",
+                "",
+                "",
+                "",
+                false,
+                owner,
+                List.of());
+    }
+
+    private static boolean isReplaced(DumpEntry entry) {
+        return switch (entry.kind()) {
+            case "SCHEMA" -> entry.name().equals(NAME);
+            case "ACL", "COMMENT" -> entry.name().equals("SCHEMA " + NAME);
+            default -> false;
+        };
+    }
+
+    private static Optional<Found> read(PgConnection connection) {
+        List<Grant> grants =
+                connection.query(GRANTS, row -> new Grant(row.text(1), row.text(2), row.flag(3), row.text(4)));
+        return connection.queryFirst(SCHEMA, row -> new Found(row.text(1), row.text(2), grants));
+    }
+}

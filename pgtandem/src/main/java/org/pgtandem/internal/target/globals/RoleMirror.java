@@ -1,0 +1,262 @@
+package org.pgtandem.internal.target.globals;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.TreeSet;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.CloudProviders;
+import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
+import org.pgtandem.internal.pg.catalog.Superusers;
+import org.pgtandem.internal.target.largeobject.LargeObjectMirror;
+import org.pgtandem.internal.target.store.SubscriptionSettings;
+import org.pgtandem.model.Problem;
+
+/**
+ * Gives the target the roles that matter to the source's database, with their attributes, passwords, settings and
+ * memberships. It works in the target's open transaction.
+ *
+ * <p>Roles belong to a whole cluster. So none is dropped or renamed, and differences are only reported for one that
+ * serves {@link OtherUsers}, and for the target's first superuser. Such a role neither gains nor loses members. The role
+ * that we connect as gains memberships and follows the source's settings, and keeps all else.
+ */
+final class RoleMirror {
+    private static final String OURS = "It is the role that we connect as.";
+
+    private final PgConnection source;
+    private final PgConnection target;
+    private final SubscriptionSettings settings;
+    private final Set<String> created;
+    private final Map<String, String> writtenPasswords = new HashMap<>();
+
+    /** @param created gains the name of each role that it creates */
+    RoleMirror(PgConnection source, PgConnection target, SubscriptionSettings settings, Set<String> created) {
+        this.source = source;
+        this.target = target;
+        this.settings = settings;
+        this.created = created;
+    }
+
+    /**
+     * Returns what it could not carry.
+     *
+     * @param named roles that the target needs whether or not anything in the database uses them
+     */
+    List<Problem> synchronize(Set<String> named, OtherUsers others) {
+        if (settings.noSchema() || clusterOf(source).equals(clusterOf(target))) {
+            return List.of();
+        }
+        return new Comparison(named, others).settle();
+    }
+
+    /** Call after a rollback. */
+    void forgetWrites() {
+        writtenPasswords.clear();
+        created.clear();
+    }
+
+    void list(GlobalsListing listing) {
+        Map<String, String> hashes = PasswordComparison.onTarget(target, writtenPasswords);
+        for (Role role : Role.allOf(target).values()) {
+            role.list(listing);
+            PasswordComparison.list(listing, role, hashes.get(role.name()));
+        }
+    }
+
+    /** A cluster that was restored from another's files has the same identifier. */
+    private static String clusterOf(PgConnection connection) {
+        return connection.queryString(
+                "SELECT system_identifier || ' ' || pg_postmaster_start_time() FROM pg_control_system()");
+    }
+
+    /** One reading of the source, and what the target lacks of it. */
+    private final class Comparison {
+        private final Map<String, Role> originals = Role.allOf(source);
+        private final Map<String, Role> before = Role.allOf(target);
+        private final String ourSourceRole = source.queryString("SELECT session_user");
+        private final Set<String> ourRoles =
+                Set.copyOf(target.queryStrings("SELECT session_user UNION SELECT current_user"));
+        private final PasswordComparison passwords = new PasswordComparison(source, target, writtenPasswords);
+        private final FormerRoles former = new FormerRoles(target, DatabaseIdentity.of(source), originals, before);
+        private final Map<String, Role> wanted = new TreeMap<>();
+        private final Set<String> named;
+        private final OtherUsers others;
+
+        Comparison(Set<String> named, OtherUsers others) {
+            this.named = new TreeSet<>(named);
+            this.others = others;
+        }
+
+        List<Problem> settle() {
+            if (LargeObjectMirror.isCarried(settings)
+                    && ObjectAcl.carriesOwners(settings)
+                    && RoleUses.oursHasLargeObjects(source)) {
+                named.add(ourSourceRole);
+            }
+            named.forEach(this::want);
+            RoleUses.here(source, settings).forEach(this::want);
+            // One that has lost its login or its group on the source must lose it on the target too.
+            RoleUses.here(target, settings).forEach(this::want);
+            List<Problem> problems = new ArrayList<>(former.problems());
+            problems.addAll(Corrector.settle(target, this::differences));
+            problems.addAll(unknownPasswords());
+            problems.addAll(md5Passwords());
+            problems.addAll(inexactMemberships());
+            return problems;
+        }
+
+        private void want(String name) {
+            Role role = originals.get(name);
+            boolean onlyServesUs = name.equals(ourSourceRole) && !before.containsKey(name) && !named.contains(name);
+            if (role != null
+                    && !RoleUses.isBuiltIn(name)
+                    && !onlyServesUs
+                    && !former.newNames().contains(name)
+                    && wanted.put(name, role) == null) {
+                role.groups().keySet().forEach(this::want);
+            }
+        }
+
+        private List<Correction> differences() {
+            Map<String, Role> copies = Role.allOf(target);
+            List<Correction> corrections = new ArrayList<>();
+            wanted.values().stream()
+                    .filter(role -> !copies.containsKey(role.name()))
+                    .forEach(role -> corrections.add(creation(role).unless(others.ofSourcesRole(role.name()))));
+            for (Role role : wanted.values()) {
+                Role copy = copies.get(role.name());
+                if (copy != null) {
+                    differences(role, copy).forEach(change -> corrections.add(unlessOthers(change, copy)));
+                }
+            }
+            return corrections;
+        }
+
+        /** Unless we are a superuser, we can give a role objects only as its member. */
+        private Correction creation(Role role) {
+            String join =
+                    Corrector.isSuperuser(target) ? "" : "; GRANT " + Sql.identifier(role.name()) + " TO CURRENT_USER";
+            return new Correction(
+                    role.toString(),
+                    "On the target, have an administrator create it, or give our role CREATEROLE.",
+                    unused -> {
+                        target.execute("CREATE " + role.sql() + join);
+                        created.add(role.name());
+                    });
+        }
+
+        private Correction unlessOthers(Correction change, Role copy) {
+            return copy.isFirst() && !ourRoles.contains(copy.name())
+                    ? change.withheld("It is the target's first superuser, which we leave as it is.")
+                    : change.unless(others.ofRole(copy.name()));
+        }
+
+        private List<Correction> differences(Role role, Role copy) {
+            boolean ours = ourRoles.contains(role.name());
+            List<Correction> corrections = copy.attributesFor(role, others::exposedBy);
+            passwords.correctionFor(role).ifPresent(corrections::add);
+            if (ours) {
+                corrections.replaceAll(correction -> correction.withheld(OURS));
+            }
+            corrections.addAll(copy.defaults()
+                    .correctionsFor(
+                            role.defaults(),
+                            role.toString(),
+                            "ALTER " + role.sql(),
+                            SessionDefaults.connectionSettings(
+                                    ours || role.name().equals(ourSourceRole))));
+            Set<String> groups = new TreeSet<>(role.groups().keySet());
+            // A group that only the target has is its own affair.
+            copy.groups().keySet().stream().filter(originals::containsKey).forEach(groups::add);
+            groups.removeIf(group -> CloudProviders.isRole(group) && !before.containsKey(group));
+            for (String group : groups) {
+                String script = membershipScript(group, role, copy.groups().get(group));
+                if (!script.isEmpty()) {
+                    Correction change = membership(role, group, script).unless(others.ofRole(group));
+                    corrections.add(role.groups().containsKey(group) ? change.unless(others.exposedBy(group)) : change);
+                }
+            }
+            return corrections;
+        }
+
+        private Correction membership(Role member, String group, String script) {
+            Correction plain = Correction.of(member.membershipIn(group), script);
+            if (!member.groups().containsKey(group)
+                    || !Superusers.andTheirMembers(target).contains(group)) {
+                return plain;
+            }
+            return new Correction(
+                    plain.subject(),
+                    "On the target that membership leads to a superuser. Grant the role just the privileges that it needs there.",
+                    plain.work());
+        }
+
+        private String membershipScript(String group, Role member, @Nullable RoleMembership has) {
+            RoleMembership should = member.groups().get(group);
+            boolean ours = ourRoles.contains(member.name());
+            if (should == null || (!should.givesPrivileges() && (ours || !RoleMembership.hasOptions(target)))) {
+                return has == null || ours ? "" : has.revoke(group, member.name(), target);
+            }
+            String grant = should.grant(group, member.name(), target);
+            if (has == null) {
+                return grant;
+            }
+            if (!should.covers(has, target)) {
+                return ours ? "" : has.revoke(group, member.name(), target) + "; " + grant;
+            }
+            return has.covers(should, target) ? "" : grant;
+        }
+
+        private List<Problem> unknownPasswords() {
+            List<String> names = wanted.values().stream()
+                    .filter(role -> passwords.isUnknown(role) && !role.isFirst() && !ourRoles.contains(role.name()))
+                    .map(role -> Sql.readable(role.name()))
+                    .toList();
+            return names.isEmpty()
+                    ? List.of()
+                    : List.of(Problem.of(
+                            "could not carry the passwords of these roles to the target: " + String.join(", ", names),
+                            "Our role on the source may not read pg_authid.",
+                            "Set them on the target with psql's \\password."));
+        }
+
+        private List<Problem> md5Passwords() {
+            List<String> names = wanted.values().stream()
+                    .filter(role -> role.logsIn() && passwords.isMd5(role))
+                    .map(role -> Sql.readable(role.name()))
+                    .toList();
+            return names.isEmpty()
+                    ? List.of()
+                    : List.of(
+                            Problem.of(
+                                    "these roles have MD5 passwords: " + String.join(", ", names),
+                                    "They cannot log in where the target's pg_hba.conf asks for scram-sha-256.",
+                                    "Allow md5 there, or set their passwords again with password_encryption = 'scram-sha-256'."));
+        }
+
+        private List<Problem> inexactMemberships() {
+            List<String> inexact = new ArrayList<>();
+            if (!RoleMembership.hasOptions(target)) {
+                wanted.values().stream()
+                        .filter(role -> !ourRoles.contains(role.name()))
+                        .forEach(role -> role.groups().forEach((group, membership) -> {
+                            if (!membership.fitsOldServer(role)) {
+                                inexact.add(Sql.readable(role.name()) + " in " + Sql.readable(group));
+                            }
+                        }));
+            }
+            return inexact.isEmpty()
+                    ? List.of()
+                    : List.of(Problem.of(
+                            "the target cannot have the INHERIT and SET options of these memberships: "
+                                    + String.join(", ", inexact),
+                            "Before PostgreSQL 16 a membership has no such options. One with either was granted plainly, and one with neither was left out.",
+                            "Check that these roles have the privileges on the target that they should."));
+        }
+    }
+}

@@ -1,0 +1,96 @@
+package org.pgtandem.internal.target.globals;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.target.store.SubscriptionSettings;
+import org.pgtandem.model.Problem;
+
+/**
+ * Gives the target what ALTER ROLE ALL SET and GRANT ON PARAMETER have stored on the source. Both hold for a whole
+ * server, so they are only reported if the target's has other users.
+ *
+ * <p>No privilege on a parameter is revoked, since our own role may need it.
+ */
+final class ServerMirror {
+    private static final String ALL_ROLES = "all roles";
+    private static final int PARAMETER_PRIVILEGES_SINCE = 15;
+
+    /** The first superuser has every such privilege, and our role has those that it needs on that server. */
+    private static final String PARAMETER_PRIVILEGES = """
+            SELECT parname, CASE grantee WHEN 0 THEN '' ELSE pg_get_userbyid(grantee)::text END, privilege_type, bool_or(is_grantable)
+            FROM pg_parameter_acl, aclexplode(paracl) WHERE grantee <> 10 AND pg_get_userbyid(grantee) <> session_user GROUP BY 1, 2, 3 ORDER BY 1, 2, 3
+            """;
+
+    private record Privilege(String parameter, ObjectAcl.Grant grant) {
+        String subject() {
+            return "privilege " + grant.privilege() + " of " + grant.holder() + " on parameter " + parameter;
+        }
+    }
+
+    private final PgConnection source;
+    private final PgConnection target;
+    private final SubscriptionSettings settings;
+
+    ServerMirror(PgConnection source, PgConnection target, SubscriptionSettings settings) {
+        this.source = source;
+        this.target = target;
+        this.settings = settings;
+    }
+
+    /** Returns what it could not carry. */
+    List<Problem> synchronize(Set<String> ignoredSettings, OtherUsers others) {
+        SessionDefaults defaults = defaultsOf(source);
+        List<Privilege> privileges = ObjectAcl.carriesPrivileges(settings) ? privilegesOf(source) : List.of();
+        return Corrector.settle(target, () -> {
+            List<Correction> corrections =
+                    defaultsOf(target).correctionsFor(defaults, ALL_ROLES, "ALTER ROLE ALL", ignoredSettings);
+            corrections.addAll(grants(privileges));
+            corrections.replaceAll(correction -> correction.unless(others.ofServer()));
+            return corrections;
+        });
+    }
+
+    void list(GlobalsListing listing) {
+        defaultsOf(target).list(listing, ALL_ROLES);
+        privilegesOf(target)
+                .forEach(privilege -> listing.add(
+                        privilege.subject(), privilege.grant().grantable() ? "granted WITH GRANT OPTION" : "granted"));
+    }
+
+    /** A role that the target lacks has nothing to do with this database. */
+    private List<Correction> grants(List<Privilege> wanted) {
+        if (wanted.isEmpty()) {
+            return List.of();
+        }
+        Set<String> roles = Set.copyOf(
+                target.queryStrings("SELECT rolname FROM pg_roles WHERE rolname <> session_user UNION SELECT ''"));
+        Set<Privilege> present = Set.copyOf(privilegesOf(target));
+        List<Correction> corrections = new ArrayList<>();
+        for (Privilege privilege : wanted) {
+            ObjectAcl.Grant grant = privilege.grant();
+            Privilege stronger =
+                    new Privilege(privilege.parameter(), new ObjectAcl.Grant(grant.grantee(), grant.privilege(), true));
+            if (roles.contains(grant.grantee()) && !present.contains(privilege) && !present.contains(stronger)) {
+                corrections.add(Correction.of(
+                        privilege.subject(), grant.statement("PARAMETER " + Sql.identifier(privilege.parameter()))));
+            }
+        }
+        return corrections;
+    }
+
+    private static SessionDefaults defaultsOf(PgConnection connection) {
+        return SessionDefaults.parse(connection.queryStrings(
+                "SELECT unnest(setconfig) FROM pg_db_role_setting WHERE setdatabase = 0 AND setrole = 0"));
+    }
+
+    private static List<Privilege> privilegesOf(PgConnection connection) {
+        return connection.major() < PARAMETER_PRIVILEGES_SINCE
+                ? List.of()
+                : connection.query(
+                        PARAMETER_PRIVILEGES,
+                        row -> new Privilege(row.text(1), new ObjectAcl.Grant(row.text(2), row.text(3), row.flag(4))));
+    }
+}

@@ -1,0 +1,170 @@
+package org.pgtandem.internal.target.largeobject;
+
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.function.Function;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.ServerInstanceId;
+import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
+import org.pgtandem.internal.source.Marker;
+import org.pgtandem.internal.target.store.SubscriptionSettings;
+
+/**
+ * Finds the large objects that may have come to differ since it was made, without reading their content. It needs to
+ * read pg_largeobject on both sides.
+ *
+ * <p>Creating, writing, truncating, granting and commenting each leave a catalog row from a transaction no older than
+ * the oldest that was open when the watch began. Unlinking and removing a comment leave none, and show when the two
+ * sides' OIDs are compared. An owner's new name shows in neither, so the roles' names are remembered.
+ *
+ * <p>A watch is stored on the target once a comparison that began after it has succeeded. It is void when either server
+ * has restarted or been replaced, and before transaction ids can wrap around.
+ */
+final class LargeObjectChanges {
+    private static final int MOST_SUSPECTS = 100_000;
+
+    private static final String WRITTEN = """
+            SELECT DISTINCT oid FROM (
+                SELECT loid, xmin FROM pg_largeobject UNION ALL SELECT oid, xmin FROM pg_largeobject_metadata
+                UNION ALL SELECT objoid, xmin FROM pg_description WHERE classoid = 'pg_largeobject'::regclass) versions (oid, writer)
+            WHERE age(writer) <= (SELECT age(?::text::xid8::xid)) AND writer::text NOT IN (SELECT unnest(?::text[])) LIMIT ?
+            """;
+
+    /** An even key for each object, and an odd one for each comment, within a range of OIDs. */
+    private static final String KEYS = """
+            WITH bounds AS NOT MATERIALIZED (SELECT ?::oid AS low, ?::oid AS high)
+            SELECT oid::int8 * 2 AS key FROM pg_largeobject_metadata, bounds WHERE oid BETWEEN low AND high UNION ALL
+            SELECT objoid::int8 * 2 + 1 FROM pg_description, bounds WHERE classoid = 'pg_largeobject'::regclass AND objoid BETWEEN low AND high
+            """;
+
+    private static final long OIDS_IN_BUCKET = 1 << 14;
+    private static final long LAST_OID = 0xFFFFFFFFL;
+
+    /** Well below the 2^31 at which {@code age} turns negative. */
+    private static final long MOST_TRANSACTIONS = 1L << 30;
+
+    /** @param roles each role's OID, a space, and its name */
+    private record Start(PgConnection connection, long xmin, List<String> roles) {
+        static Start on(PgConnection connection) {
+            return new Start(
+                    connection,
+                    connection.queryLong("SELECT pg_snapshot_xmin(pg_current_snapshot())::text::int8"),
+                    connection.queryStrings("SELECT oid || ' ' || rolname FROM pg_roles"));
+        }
+
+        boolean isVoid() {
+            return connection.queryBoolean("""
+                    SELECT pg_snapshot_xmax(pg_current_snapshot())::text::int8 - ? > ? OR EXISTS (
+                        SELECT FROM unnest(?::text[]) role JOIN pg_roles ON oid = split_part(role, ' ', 1)::oid WHERE role <> oid || ' ' || rolname)
+                    """, xmin, MOST_TRANSACTIONS, roles);
+        }
+
+        List<Long> written(Collection<String> exceptBy) {
+            return connection.queryLongs(WRITTEN, String.valueOf(xmin), exceptBy, MOST_SUSPECTS);
+        }
+    }
+
+    private final Start source;
+    private final Start target;
+    private final List<String> ownTransactions;
+
+    /** Begins now. */
+    LargeObjectChanges(PgConnection source, PgConnection target) {
+        this(Start.on(source), Start.on(target), List.of());
+    }
+
+    private LargeObjectChanges(Start source, Start target, List<String> ownTransactions) {
+        this.source = source;
+        this.target = target;
+        this.ownTransactions = new ArrayList<>(ownTransactions);
+    }
+
+    /** The watch that was stored last for this source, if it was made on these servers and under these settings. */
+    static Optional<LargeObjectChanges> load(PgConnection source, PgConnection target, SubscriptionSettings settings) {
+        return target.queryFirst(
+                """
+                SELECT source_xmin, source_roles, target_xmin, target_roles, own_transactions
+                FROM pgtandem.large_object_watches WHERE source = ? AND valid_for = ?
+                """,
+                row -> new LargeObjectChanges(
+                        new Start(source, row.number(1), row.texts(2)),
+                        new Start(target, row.number(3), row.texts(4)),
+                        row.texts(5)),
+                DatabaseIdentity.of(source).key(),
+                validity(source, target, settings));
+    }
+
+    /** Call when all that was committed before the watch began is equal on both sides. */
+    void save(SubscriptionSettings settings) {
+        // Otherwise a crash of the source could undo a write that we have copied, or reuse transaction ids.
+        Marker.write(source.connection());
+        target.connection()
+                .update(
+                        """
+                        INSERT INTO pgtandem.large_object_watches VALUES (?, ?, ?, ?::text[], ?, ?::text[], ?::text[]) ON CONFLICT (source) DO UPDATE
+                        SET (valid_for, source_xmin, source_roles, target_xmin, target_roles, own_transactions) = (
+                            excluded.valid_for, excluded.source_xmin, excluded.source_roles, excluded.target_xmin, excluded.target_roles, excluded.own_transactions)
+                        """,
+                        DatabaseIdentity.of(source.connection()).key(),
+                        validity(source.connection(), target.connection(), settings),
+                        source.xmin(),
+                        source.roles(),
+                        target.xmin(),
+                        target.roles(),
+                        ownTransactions);
+    }
+
+    private static String validity(PgConnection source, PgConnection target, SubscriptionSettings settings) {
+        return ServerInstanceId.of(source) + " " + ServerInstanceId.of(target) + " " + settings.noOwner() + " "
+                + settings.noSchema();
+    }
+
+    /** What the target's open transaction writes is known to be right. */
+    void excuseOpenTransaction() {
+        ownTransactions.add(target.connection().queryString("SELECT pg_current_xact_id()::xid::text"));
+    }
+
+    /** Empty if all objects must be looked at. */
+    Optional<List<Long>> suspects() {
+        if (source.isVoid() || target.isVoid()) {
+            return Optional.empty();
+        }
+        Set<Long> suspects = new TreeSet<>(source.written(List.of()));
+        suspects.addAll(target.written(ownTransactions));
+        Set<Long> buckets = new TreeSet<>();
+        onOneSideOnly(LargeObjectChanges::buckets).forEach(bucket -> buckets.add(bucket.getKey()));
+        for (long bucket : buckets) {
+            if (suspects.size() < MOST_SUSPECTS) {
+                long low = bucket * OIDS_IN_BUCKET;
+                onOneSideOnly(side -> side.queryLongs(KEYS, low, low + OIDS_IN_BUCKET - 1))
+                        .forEach(key -> suspects.add(key / 2));
+            }
+        }
+        return suspects.size() < MOST_SUSPECTS ? Optional.of(List.copyOf(suspects)) : Optional.empty();
+    }
+
+    private <T> Set<T> onOneSideOnly(Function<PgConnection, List<T>> reader) {
+        Set<T> unmatched = new HashSet<>(reader.apply(source.connection()));
+        for (T item : reader.apply(target.connection())) {
+            if (!unmatched.remove(item)) {
+                unmatched.add(item);
+            }
+        }
+        return unmatched;
+    }
+
+    private static List<Map.Entry<Long, String>> buckets(PgConnection connection) {
+        return connection.query(
+                "SELECT key / " + 2 * OIDS_IN_BUCKET + ", sum(hashint8extended(key, 0))::text FROM (" + KEYS
+                        + ") keys GROUP BY 1",
+                row -> Map.entry(row.number(1), row.text(2)),
+                0L,
+                LAST_OID);
+    }
+}

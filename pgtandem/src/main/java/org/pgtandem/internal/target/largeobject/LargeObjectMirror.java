@@ -1,0 +1,293 @@
+package org.pgtandem.internal.target.largeobject;
+
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
+import org.pgtandem.internal.pg.storage.OwnSchema;
+import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.source.ddl.DdlCapture;
+import org.pgtandem.internal.target.globals.ObjectAcl;
+import org.pgtandem.internal.target.schema.SchemaRoles;
+import org.pgtandem.internal.target.store.SubscriptionSettings;
+import org.pgtandem.internal.util.Lists;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+
+/**
+ * Gives the target the source's large objects, and leaves alone those that it has of its own.
+ *
+ * <p>A few hundred objects at a time are read under one snapshot and written in one transaction, so each object is
+ * whole, and a call that was cut short can be repeated. The whole is exact if nobody writes during the call. Neither
+ * connection may be in a transaction, and the target must have a subscription, whose tables say which objects are ours.
+ */
+public final class LargeObjectMirror {
+    private static final String LAST_OID = "SELECT coalesce(max(oid), 0::oid) FROM pg_largeobject_metadata";
+
+    /** Taken before the source's snapshot, so that of two callers the one with the older snapshot never writes last. */
+    private static final String LOCK = "SELECT pg_advisory_xact_lock(hashtext('pgtandem'), hashtext('large objects'))";
+
+    private final PgConnection source;
+    private final PgConnection target;
+    private final SubscriptionSettings settings;
+    private final LargeObjectDigests originals;
+    private final LargeObjectDigests copies;
+    private final LargeObjectRegistry ledger;
+
+    public LargeObjectMirror(PgConnection source, PgConnection target, SubscriptionSettings settings) {
+        this.source = source;
+        this.target = target;
+        this.settings = settings;
+        this.originals = new LargeObjectDigests(source);
+        this.copies = new LargeObjectDigests(target);
+        this.ledger = new LargeObjectRegistry(target, DatabaseIdentity.of(source));
+    }
+
+    /** Nothing says which table a large object belongs to, so a subscription to chosen tables carries none. */
+    public static boolean isCarried(SubscriptionSettings settings) {
+        return settings.selection().includes().isEmpty() && !settings.onlySequences();
+    }
+
+    /** Whether the source has a large object, or the target a copy of one. */
+    public static boolean hasAny(PgConnection source, PgConnection target) {
+        return source.queryBoolean("SELECT true FROM pg_largeobject_metadata LIMIT 1")
+                || target.queryBoolean("SELECT true FROM pgtandem.large_objects LIMIT 1");
+    }
+
+    /**
+     * Compares every object, and returns how many it created, changed or unlinked.
+     *
+     * @throws PgtandemException if an object cannot be read, or its OID is taken on the target
+     */
+    public long synchronize() {
+        return synchronize(() -> {});
+    }
+
+    /** @param beforeCommit runs last in each of the target's transactions, and throws to have that undone */
+    public long synchronize(Runnable beforeCommit) {
+        return synchronize(Optional.empty(), beforeCommit);
+    }
+
+    /**
+     * Like {@link #synchronize()}, but compares only what has been written since either was last called, in any
+     * process. That takes the right to read pg_largeobject on both sides.
+     */
+    public long refresh() {
+        return synchronize(canWatch() ? LargeObjectChanges.load(source, target, settings) : Optional.empty(), () -> {});
+    }
+
+    private long synchronize(Optional<LargeObjectChanges> watch, Runnable beforeCommit) {
+        if (!isCarried(settings)) {
+            return 0;
+        }
+        LargeObjectChanges next = new LargeObjectChanges(source, target);
+        Optional<List<Long>> suspects = watch.flatMap(LargeObjectChanges::suspects);
+        UnrelatedLargeObjects others = new UnrelatedLargeObjects(source, target);
+        long changed = 0;
+        if (suspects.isPresent()) {
+            for (List<Long> oids : Lists.split(suspects.get(), LargeObjectDigests.AT_ONCE)) {
+                changed += synchronize(oids, others, next, beforeCommit);
+            }
+        } else {
+            // Without a last OID, a source that keeps creating objects could keep this going for ever.
+            long last = Math.max(source.queryLong(LAST_OID), target.queryLong(LAST_OID));
+            for (List<Long> oids = oidsAfter(0, last);
+                    !oids.isEmpty();
+                    oids = oidsAfter(oids.get(oids.size() - 1), last)) {
+                changed += synchronize(oids, others, next, beforeCommit);
+            }
+        }
+        if (canWatch()) {
+            next.save(settings);
+        }
+        return changed;
+    }
+
+    private boolean canWatch() {
+        return originals.seesPages() && copies.seesPages();
+    }
+
+    /** Declares the objects that the target has now to be copies of the source's, as they are when the two swap places. */
+    public void adoptAll() {
+        if (isCarried(settings)) {
+            target.inTransaction(ledger::addAll);
+        }
+    }
+
+    private List<Long> oidsAfter(long oid, long last) {
+        return Stream.concat(originals.oidsAfter(oid).stream(), ledger.oidsAfter(oid).stream())
+                .filter(each -> each <= last)
+                .distinct()
+                .sorted()
+                .limit(LargeObjectDigests.AT_ONCE)
+                .toList();
+    }
+
+    private int synchronize(
+            List<Long> oids, UnrelatedLargeObjects others, LargeObjectChanges next, Runnable beforeCommit) {
+        Set<Long> changed = new HashSet<>();
+        source.inTransaction(() -> target.inTransaction(() -> {
+            target.execute(LOCK);
+            source.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY");
+            Set<Long> ours = ledger.among(oids);
+            BothSides<Map<Long, LargeObjectDigest>> digests = BothSides.ask(
+                    new BothSides<>(source, target),
+                    side -> (side.equals(source) ? originals : copies).read(oids, ours));
+            Map<Long, LargeObjectDigest> wanted = digests.source();
+            Map<Long, LargeObjectDigest> present = digests.target();
+            wanted.values().removeIf(object -> !present.containsKey(object.oid()) && others.include(object));
+            requireReadable(wanted.values());
+            List<Long> taken = wanted.keySet().stream()
+                    .filter(oid -> present.containsKey(oid) && !ours.contains(oid))
+                    .toList();
+            requireNoClash(withoutEarlierCopies(taken));
+            taken.forEach(wanted::remove);
+            try {
+                changed.addAll(replaceContents(ours, wanted, present));
+                changed.addAll(alignProperties(wanted, changed.isEmpty() ? present : copies.read(oids, List.of())));
+            } catch (DatabaseException failure) {
+                throw failure.side() == target.side() && failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)
+                        ? notAllowed(failure)
+                        : failure;
+            }
+            if (!changed.isEmpty()) {
+                next.excuseOpenTransaction();
+            }
+            beforeCommit.run();
+        }));
+        return changed.size();
+    }
+
+    /**
+     * An old primary that has gone on serving other users has not {@linkplain #adoptAll adopted} its objects, since either
+     * side may have written to one. Those whose content is still that of their copies need nothing.
+     */
+    private List<Long> withoutEarlierCopies(List<Long> taken) {
+        if (taken.isEmpty()
+                || !OwnSchema.ON_TARGET.exists(source)
+                || !source.queryBoolean(
+                        "SELECT true FROM pgtandem.cutovers WHERE source = ?",
+                        DatabaseIdentity.of(target).key())) {
+            return taken;
+        }
+        Map<Long, LargeObjectDigest> present = copies.read(taken, taken);
+        return originals.read(taken, taken).values().stream()
+                .filter(original -> Optional.ofNullable(present.get(original.oid()))
+                        .filter(original::hasContentOf)
+                        .isEmpty())
+                .map(LargeObjectDigest::oid)
+                .toList();
+    }
+
+    private static PgtandemException notAllowed(DatabaseException failure) {
+        return PgtandemException.blocked(
+                Problem.of(
+                        "our role on the target may not make the large objects equal to the source's",
+                        failure.explanation(),
+                        "On the target, create the roles that own them or have privileges on them, and grant the owners to our role."));
+    }
+
+    /** Returns the objects that it unlinked, created, or both. */
+    private List<Long> replaceContents(
+            Set<Long> ours, Map<Long, LargeObjectDigest> wanted, Map<Long, LargeObjectDigest> present) {
+        Set<Long> right = wanted.values().stream()
+                .filter(original -> Optional.ofNullable(present.get(original.oid()))
+                        .filter(original::hasContentOf)
+                        .isPresent())
+                .map(LargeObjectDigest::oid)
+                .collect(Collectors.toSet());
+        List<Long> stale = ours.stream().filter(oid -> !right.contains(oid)).toList();
+        List<Long> unlinked = stale.stream().filter(present::containsKey).toList();
+        List<Long> created =
+                wanted.keySet().stream().filter(oid -> !right.contains(oid)).toList();
+        if (!stale.isEmpty()) {
+            target.queryLong("SELECT count(lo_unlink(oid)) FROM unnest(?::oid[]) oid", unlinked);
+            ledger.remove(stale);
+        }
+        if (!created.isEmpty()) {
+            target.queryLong("SELECT count(lo_create(oid)) FROM unnest(?::oid[]) oid", created);
+            ledger.add(created);
+            new LargeObjectCopier(source, target, originals.seesPages()).fill(created);
+        }
+        return Stream.concat(unlinked.stream(), created.stream()).toList();
+    }
+
+    /** Returns the objects whose owner, privileges or comment it changed. */
+    private Set<Long> alignProperties(Map<Long, LargeObjectDigest> wanted, Map<Long, LargeObjectDigest> present) {
+        Set<Long> altered = new HashSet<>();
+        Set<String> roles = new HashSet<>();
+        List<String> script = new ArrayList<>();
+        for (LargeObjectDigest original : wanted.values()) {
+            LargeObjectDigest copy = Objects.requireNonNull(present.get(original.oid()));
+            String object = "LARGE OBJECT " + original.oid();
+            ObjectAcl acl = original.acl().carriedTo(copy.acl(), settings);
+            if (!original.comment().equals(copy.comment())) {
+                script.add("COMMENT ON " + object + " IS " + Sql.literal(original.comment()));
+                altered.add(original.oid());
+            }
+            if (script.addAll(copy.acl().statementsFor(object, acl))) {
+                roles.addAll(acl.roles());
+                altered.add(original.oid());
+            }
+        }
+        if (!script.isEmpty()) {
+            new SchemaRoles(source, target, settings).createIfMissing(roles);
+            target.execute(DdlCapture.QUIET + String.join(";", script));
+            copies.read(altered, List.of())
+                    .values()
+                    .forEach(copy -> requireAccess(Objects.requireNonNull(wanted.get(copy.oid())), copy));
+        }
+        return altered;
+    }
+
+    /** A GRANT or REVOKE that our role may not make can end with a mere warning. */
+    private void requireAccess(LargeObjectDigest original, LargeObjectDigest copy) {
+        if (!original.acl().carriedTo(copy.acl(), settings).equals(copy.acl())) {
+            throw PgtandemException.blocked(Problem.of(
+                    "could not set the privileges of large object " + copy.oid() + " on the target",
+                    "Our role may not act for its owner.",
+                    "On the target, run: " + grantToUs(target, Stream.of(copy))));
+        }
+    }
+
+    private void requireReadable(Collection<LargeObjectDigest> objects) {
+        List<LargeObjectDigest> hidden =
+                objects.stream().filter(object -> !object.readable()).toList();
+        if (!hidden.isEmpty()) {
+            throw PgtandemException.blocked(Problem.of(
+                    "our role on the source may not read large objects "
+                            + Lists.some(
+                                    hidden.stream().map(LargeObjectDigest::oid).toList()),
+                    null,
+                    "On the source, grant it SELECT on them, or run: " + grantToUs(source, hidden.stream())));
+        }
+    }
+
+    private static String grantToUs(PgConnection connection, Stream<LargeObjectDigest> objects) {
+        return "GRANT "
+                + Sql.identifiers(
+                        objects.map(object -> object.acl().owner()).distinct().toList()) + " TO "
+                + Sql.identifier(connection.queryString("SELECT current_user")) + ";";
+    }
+
+    private static void requireNoClash(List<Long> taken) {
+        if (!taken.isEmpty()) {
+            throw PgtandemException.blocked(
+                    Problem.of(
+                            "the target has large objects of its own with the OIDs of the source's: "
+                                    + Lists.some(taken),
+                            "Rows refer to a large object by its OID, so a copy cannot have another.",
+                            "On the target, give their content to new objects, and remove them with lo_unlink. If the source's are only old copies, unlink those instead."));
+        }
+    }
+}

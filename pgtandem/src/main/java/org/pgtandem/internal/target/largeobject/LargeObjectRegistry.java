@@ -1,0 +1,54 @@
+package org.pgtandem.internal.target.largeobject;
+
+import java.util.Collection;
+import java.util.List;
+import java.util.Set;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
+
+/**
+ * Which of the target's large objects are copies of one source's. An entry commits together with its object. Entries
+ * go by the source and not by the subscription, since two subscriptions to one source mean the same objects.
+ */
+final class LargeObjectRegistry {
+    private final PgConnection target;
+    private final String source;
+
+    LargeObjectRegistry(PgConnection target, DatabaseIdentity source) {
+        this.target = target;
+        this.source = source.key();
+    }
+
+    List<Long> oidsAfter(long oid) {
+        return target.queryLongs(
+                "SELECT object FROM pgtandem.large_objects WHERE object > ?::oid AND source = ? ORDER BY object LIMIT "
+                        + LargeObjectDigests.AT_ONCE,
+                oid,
+                source);
+    }
+
+    Set<Long> among(Collection<Long> oids) {
+        return Set.copyOf(target.queryLongs(
+                "SELECT object FROM pgtandem.large_objects WHERE object = ANY (?::oid[]) AND source = ?",
+                oids,
+                source));
+    }
+
+    /** Enters those of the objects that the target has. */
+    void add(Collection<Long> oids) {
+        target.update("""
+                INSERT INTO pgtandem.large_objects SELECT oid, ? FROM pg_largeobject_metadata WHERE oid = ANY (?::oid[])
+                ON CONFLICT (object) DO UPDATE SET source = excluded.source
+                """, source, oids);
+    }
+
+    void remove(Collection<Long> oids) {
+        target.update("DELETE FROM pgtandem.large_objects WHERE object = ANY (?::oid[])", oids);
+    }
+
+    /** Enters every object that the target has, and no other. */
+    void addAll() {
+        target.update("DELETE FROM pgtandem.large_objects");
+        target.update("INSERT INTO pgtandem.large_objects SELECT oid, ? FROM pg_largeobject_metadata", source);
+    }
+}

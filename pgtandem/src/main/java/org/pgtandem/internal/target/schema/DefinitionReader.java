@@ -1,0 +1,103 @@
+package org.pgtandem.internal.target.schema;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Row;
+import org.pgtandem.internal.pg.catalog.Keywords;
+import org.pgtandem.internal.source.dump.ObjectAddress;
+import org.pgtandem.internal.target.constraints.BypassedConstraints;
+import org.pgtandem.internal.target.schema.SchemaObjects.Found;
+import org.pgtandem.internal.util.Resources;
+import org.pgtandem.internal.util.Waits;
+
+/** Reads the {@link ObjectDefinition}s of objects and their parts. */
+final class DefinitionReader {
+    /** How many objects' definitions are in memory, and locked, at a time. */
+    static final int AT_ONCE = 200;
+
+    private static final int ATTEMPTS = 10;
+    private static final int PAUSE_MILLIS = 30;
+    private static final String QUERY =
+            Resources.read(DefinitionReader.class, "definitions.sql").replace("@KEYWORDS@", Keywords.PATTERN);
+
+    private DefinitionReader() {}
+
+    /**
+     * By each object's identity, and then by its own or a part's. Definitions are read under locks, which must not be held
+     * while waiting for another. So this fails on a relation that stays locked.
+     *
+     * @param identities those that are not among the listed objects get no entry
+     */
+    static Map<String, Map<String, ObjectDefinition>> read(
+            PgConnection connection, Map<String, Found> listed, List<String> identities) {
+        List<Found> objects =
+                identities.stream().map(listed::get).filter(Objects::nonNull).toList();
+        Map<ObjectAddress, Map<String, ObjectDefinition>> byObject = new HashMap<>();
+        Map<String, Map<String, ObjectDefinition>> byIdentity = new HashMap<>();
+        objects.forEach(object -> byIdentity.put(
+                object.identity(), byObject.computeIfAbsent(object.address(), unused -> new TreeMap<>())));
+        if (objects.isEmpty()) {
+            return byIdentity;
+        }
+        List<Long> oids = objects.stream()
+                .map(object -> object.address().oid())
+                .distinct()
+                .toList();
+        for (ObjectDefinition definition : readPatiently(connection, oids)) {
+            // An OID is unique only within its catalog.
+            Map<String, ObjectDefinition> parts = byObject.get(definition.object());
+            if (parts != null) {
+                parts.put(definition.identity(), definition);
+            }
+        }
+        return byIdentity;
+    }
+
+    /** What is {@link BypassedConstraints} reads as it will once it is put back. */
+    private static String queryFor(PgConnection connection) {
+        return QUERY.replace("@CONSTRAINT_DEFINITION@", BypassedConstraints.constraintDefinition(connection, "c"))
+                .replace("@DOMAIN_NOT_NULL@", BypassedConstraints.domainNotNull(connection, "t"))
+                .replace("@TRIGGER_MODE@", BypassedConstraints.mode(connection, "trigger", "t.oid", "tgenabled"))
+                .replace("@RULE_MODE@", BypassedConstraints.mode(connection, "rule", "w.oid", "ev_enabled"));
+    }
+
+    private static List<ObjectDefinition> readPatiently(PgConnection connection, List<Long> oids) {
+        for (int attempt = 1; ; attempt++) {
+            try {
+                List<ObjectDefinition> found = new ArrayList<>();
+                connection.runAndRollBack(() -> found.addAll(SuspendedObjects.addTo(
+                        connection.query(queryFor(connection), DefinitionReader::read, oids), connection, oids)));
+                return found;
+            } catch (DatabaseException failure) {
+                if (attempt == ATTEMPTS || !failure.hasState(DatabaseException.LOCK_NOT_AVAILABLE)) {
+                    throw failure;
+                }
+                Waits.sleep(PAUSE_MILLIS);
+            }
+        }
+    }
+
+    /** For a row in the form of {@code definitions.sql}. */
+    static ObjectDefinition read(Row row) {
+        List<String> names = row.texts(7);
+        List<String> values = row.texts(8);
+        Map<String, String> properties = new HashMap<>();
+        for (int index = 0; index < names.size(); index++) {
+            properties.put(names.get(index), Keywords.comparable(values.get(index)));
+        }
+        return new ObjectDefinition(
+                new ObjectAddress(row.number(1), row.number(2)),
+                new ObjectAddress(row.number(3), row.number(4)),
+                row.text(5),
+                row.text(6),
+                properties,
+                row.flag(9),
+                row.flag(10));
+    }
+}

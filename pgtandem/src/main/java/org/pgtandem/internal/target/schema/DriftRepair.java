@@ -1,0 +1,126 @@
+package org.pgtandem.internal.target.schema;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.regex.Matcher;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.target.constraints.SuspendedConstraints;
+import org.pgtandem.internal.target.schema.SchemaObjects.Found;
+import org.pgtandem.internal.target.store.StoredSubscription;
+
+/**
+ * Carries those changes that the stream has not brought and that are safe to make late: owners, a sequence's increment,
+ * the mark that CLUSTER leaves, event triggers, and what is held back. What fails stays a difference.
+ */
+final class DriftRepair {
+    private static final String EVENT_TRIGGER = "event trigger";
+    private static final String EVENT_TRIGGER_DEFINITION = """
+            SELECT format('CREATE EVENT TRIGGER %I ON %I %s EXECUTE FUNCTION %s; ALTER EVENT TRIGGER %1$I %5$s', evtname, evtevent,
+                (SELECT 'WHEN TAG IN (' || string_agg(quote_literal(tag), ', ') || ')' FROM unnest(evttags) tag), evtfoid::regprocedure,
+                CASE evtenabled WHEN 'D' THEN 'DISABLE' WHEN 'A' THEN 'ENABLE ALWAYS' WHEN 'R' THEN 'ENABLE REPLICA' ELSE 'ENABLE' END)
+            FROM pg_event_trigger WHERE oid = ?::oid
+            """;
+
+    private final PgConnection source;
+    private final PgConnection target;
+    private final StoredSubscription subscription;
+    private final List<Found> reassigned;
+    private final List<String> statements = new ArrayList<>();
+    private final Set<String> roles = new HashSet<>();
+    private final List<ObjectMismatch> eventTriggers;
+    private final List<ObjectMismatch> held;
+
+    DriftRepair(
+            BothSides<PgConnection> sides,
+            StoredSubscription subscription,
+            ExpectedObjects carried,
+            List<ObjectMismatch> drifted) {
+        this.source = sides.source();
+        this.target = sides.target();
+        this.subscription = subscription;
+        this.reassigned = drifted.stream()
+                .filter(mismatch -> mismatch.properties().contains("owner"))
+                .map(mismatch -> requireNonNull(carried.all().get(mismatch.object())))
+                .toList();
+        reassigned.forEach(object -> roles.add(object.owner()));
+        for (ObjectMismatch mismatch : drifted) {
+            mismatch.properties().forEach(property -> plan(mismatch.either(), property));
+        }
+        this.eventTriggers = drifted.stream()
+                .filter(mismatch -> mismatch.either().type().equals(EVENT_TRIGGER))
+                .toList();
+        this.held = !subscription.settings().capturesDdl() && suspended().isOn() ? drifted : List.of();
+    }
+
+    boolean hasWork() {
+        return !reassigned.isEmpty() || !statements.isEmpty() || !eventTriggers.isEmpty() || !held.isEmpty();
+    }
+
+    /** Call inside a transaction, with no DDL replayed since the source was read. */
+    void run() {
+        SchemaRoles.createNamed(() -> source, target, subscription, roles);
+        SchemaObjects.giveOwners(target, reassigned);
+        statements.forEach(statement -> target.tryInSavepoint(statement, "42", "22"));
+        for (ObjectMismatch trigger : eventTriggers) {
+            target.tryInSavepoint("DROP " + trigger.identity(), "42");
+            ObjectDefinition original = trigger.original();
+            if (original != null) {
+                source.queryStrings(EVENT_TRIGGER_DEFINITION, original.address().oid())
+                        .forEach(definition -> target.tryInSavepoint(definition, "42"));
+            }
+        }
+        if (!held.isEmpty()) {
+            SuspendedObjects.follow(source, target, suspended(), held);
+        }
+    }
+
+    private void plan(ObjectDefinition original, String property) {
+        String value = original.properties().get(property);
+        String alter = "ALTER " + SchemaObjects.keyword(original.type()) + " " + original.name();
+        Matcher privilege = ObjectMatcher.PRIVILEGE.matcher(property);
+        if (property.equals("clustered on")) {
+            statements.add(alter + (value == null ? " SET WITHOUT CLUSTER" : " CLUSTER ON " + value));
+        } else if (property.equals("increment")) {
+            statements.add(alter + " INCREMENT " + value);
+        } else if (privilege.matches()
+                && subscription.settings().noOwner()
+                && subscription.settings().capturesDdl()) {
+            planPrivilege(original, privilege.group(1), privilege.group(2), value);
+        }
+    }
+
+    /** Under --no-owner a new object has another owner, and so misses its own owner's default privileges. */
+    private void planPrivilege(ObjectDefinition object, String privilege, String role, @Nullable String state) {
+        String kind = switch (object.type()) {
+            case "table", "view", "materialized view", "foreign table" -> "TABLE";
+            case "function", "procedure", "aggregate" -> "ROUTINE";
+            case "sequence", "type", "schema" -> SchemaObjects.keyword(object.type());
+            default -> "";
+        };
+        // Of what only the target grants, PUBLIC's is the built-in default, and any other role's is the target's own.
+        boolean everyone = role.equals("PUBLIC");
+        if (kind.isEmpty() || (state == null && !(everyone && (kind.equals("ROUTINE") || kind.equals("TYPE"))))) {
+            return;
+        }
+        String what = privilege + " ON " + kind + " " + object.name();
+        String grantee = everyone ? role : Sql.identifier(role);
+        statements.add(
+                state == null
+                        ? "REVOKE " + what + " FROM " + grantee
+                        : "GRANT " + what + " TO " + grantee + (state.endsWith("option") ? " WITH GRANT OPTION" : ""));
+        if (!everyone) {
+            roles.add(role);
+        }
+    }
+
+    private SuspendedConstraints suspended() {
+        return new SuspendedConstraints(target, subscription.id());
+    }
+}

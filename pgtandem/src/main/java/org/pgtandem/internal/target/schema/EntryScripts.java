@@ -1,0 +1,172 @@
+package org.pgtandem.internal.target.schema;
+
+import java.util.Map;
+import java.util.Set;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.CloudProviders;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.source.dump.DumpEntry;
+import org.pgtandem.internal.source.dump.ObjectAddress;
+import org.pgtandem.internal.target.store.SchemaStep;
+
+/** Writes the SQL that restores one dump entry on the target. */
+public final class EntryScripts {
+    private static final Set<String> OWNED_BY_NAME = Set.of(
+            "COLLATION",
+            "CONVERSION",
+            "DOMAIN",
+            "EVENT TRIGGER",
+            "FOREIGN DATA WRAPPER",
+            "FOREIGN TABLE",
+            "MATERIALIZED VIEW",
+            "PROCEDURAL LANGUAGE",
+            "SCHEMA",
+            "SEQUENCE",
+            "SERVER",
+            "STATISTICS",
+            "TABLE",
+            "TEXT SEARCH CONFIGURATION",
+            "TEXT SEARCH DICTIONARY",
+            "TYPE",
+            "VIEW");
+    private static final Set<String> OWNED_BY_SIGNATURE =
+            Set.of("AGGREGATE", "FUNCTION", "OPERATOR", "OPERATOR CLASS", "OPERATOR FAMILY", "PROCEDURE");
+
+    /** The lines of privileges that give something to a role, and those that are run in its name. */
+    private static final Pattern FOR_GRANTEE = Pattern.compile(
+            "(?m)^(?:GRANT|REVOKE|ALTER DEFAULT PRIVILEGES) .* (?:TO|FROM) \"?([\\w-]+)\"?(?: WITH GRANT OPTION)?;$");
+
+    private static final Pattern AS_GRANTOR =
+            Pattern.compile("(?m)^(?:SET ROLE|ALTER DEFAULT PRIVILEGES FOR ROLE) \"?([\\w-]+)\"?(?: .*)?;$");
+
+    private final boolean noOwner;
+    private final String us;
+    private final Map<ObjectAddress, String> otherOwners;
+    private final Set<String> providersRoles;
+    private final Set<String> providersRolesOfOurs;
+    private final boolean superuser;
+    private final Set<String> tablespaces;
+    private final Map<Long, String> originalIdentities;
+
+    /**
+     * @param otherOwners the objects that must not be ours although they lose their owner, with the role that gets each
+     * @param originalIdentities the replica identities that we replaced on the source, by table
+     */
+    public EntryScripts(
+            PgConnection target,
+            boolean noOwner,
+            Map<ObjectAddress, String> otherOwners,
+            Map<Long, String> originalIdentities) {
+        this.us = target.queryString("SELECT current_user");
+        this.otherOwners = otherOwners;
+        this.noOwner = noOwner;
+        this.providersRoles = Set.copyOf(CloudProviders.roles(target));
+        this.providersRolesOfOurs = Set.copyOf(target.queryStrings(
+                "SELECT rolname FROM pg_roles WHERE rolname ~ ? AND NOT rolsuper AND pg_has_role(oid, 'USAGE')",
+                CloudProviders.ROLES));
+        this.superuser = target.queryBoolean("SELECT current_setting('is_superuser')::bool");
+        this.tablespaces = Set.copyOf(
+                target.queryStrings("SELECT spcname FROM pg_tablespace WHERE has_tablespace_privilege(oid, 'CREATE')"));
+        this.originalIdentities = originalIdentities;
+    }
+
+    String script(DumpEntry entry) {
+        return switch (entry.kind()) {
+            case SchemaStep.USER_MAPPING -> "";
+            case "ACL" -> privileges(entry);
+            case "DEFAULT ACL" -> withoutProviders(entry.definition());
+            default -> withOriginalIdentity(entry, withStorage(entry)) + ownership(entry);
+        };
+    }
+
+    private String withStorage(DumpEntry entry) {
+        String script = entry.definition() + "\n";
+        if (tablespaces.contains(entry.tablespace())) {
+            script = "SET LOCAL default_tablespace = " + Sql.literal(entry.tablespace()) + ";\n" + script
+                    + "SET LOCAL default_tablespace = '';\n";
+        }
+        if (entry.partitioned() && !entry.accessMethod().isEmpty()) {
+            return script + "ALTER TABLE " + qualifiedName(entry) + " SET ACCESS METHOD "
+                    + Sql.identifier(entry.accessMethod()) + ";\n";
+        }
+        if (!entry.accessMethod().isEmpty() && !entry.accessMethod().equals("heap")) {
+            return "SET LOCAL default_table_access_method = " + Sql.literal(entry.accessMethod()) + ";\n" + script
+                    + "SET LOCAL default_table_access_method = heap;\n";
+        }
+        return script;
+    }
+
+    /** The dump shows the FULL identity that we set, which is not the user's. */
+    private String withOriginalIdentity(DumpEntry entry, String script) {
+        String original = entry.kind().equals("TABLE")
+                ? originalIdentities.get(entry.address().oid())
+                : null;
+        String full = " REPLICA IDENTITY FULL;\n";
+        int place = script.lastIndexOf(full);
+        // It is not set and then undone: a subscription that follows the target would take it for the user's choice.
+        return original == null || place < 0
+                ? script
+                : script.substring(0, place) + " REPLICA IDENTITY "
+                        + (original.equals("NOTHING") ? original : "DEFAULT") + ";\n"
+                        + script.substring(place + full.length());
+    }
+
+    private String privileges(DumpEntry entry) {
+        // A grant by someone other than the owner is made as that role, which only a superuser can do pg_dump's way.
+        String script =
+                withoutProviders(entry.definition().replaceAll("(?m)^(SET|RESET) SESSION AUTHORIZATION", "$1 ROLE"));
+        if (!noOwner) {
+            return script;
+        }
+        String owner = "(" + Pattern.quote(entry.owner()) + "|" + Pattern.quote(Sql.identifier(entry.owner())) + ")";
+        return script.replaceAll("(?m)^(GRANT|REVOKE) .* (TO|FROM) " + owner + "( WITH GRANT OPTION)?;$", "");
+    }
+
+    /** The source's managed service has roles that the target lacks, or that are not ours to act for. */
+    private String withoutProviders(String script) {
+        return without(AS_GRANTOR, providersRolesOfOurs, without(FOR_GRANTEE, providersRoles, script));
+    }
+
+    private static String without(Pattern lines, Set<String> usable, String script) {
+        return lines.matcher(script).replaceAll(line -> isUnusable(line.group(1), usable) ? "" : "$0");
+    }
+
+    private static boolean isUnusable(String role, Set<String> usable) {
+        return CloudProviders.isRole(role) && !usable.contains(role);
+    }
+
+    private String ownership(DumpEntry entry) {
+        String object = ownedObject(entry);
+        if (object == null) {
+            return "";
+        }
+        String owner = noOwner || entry.owner().isEmpty() || isUnusable(entry.owner(), providersRolesOfOurs)
+                ? otherOwners.get(entry.address())
+                : entry.owner();
+        if (owner != null) {
+            return StepScript.markOwner(owner) + OwnedObject.giving(object, entry.schema(), owner, superuser);
+        }
+        // Another role may have to run the definition.
+        return entry.schema().isEmpty() ? "" : StepScript.markOwner(us) + OwnedObject.giving(object, "", us, superuser);
+    }
+
+    private static @Nullable String ownedObject(DumpEntry entry) {
+        // An identity column's sequence has no statement to drop it, and takes its table's owner.
+        if (entry.dropStatement().isEmpty()) {
+            return null;
+        }
+        if (OWNED_BY_SIGNATURE.contains(entry.kind())) {
+            return entry.dropStatement().strip().replaceFirst("^DROP ", "").replaceFirst(";$", "");
+        }
+        return OWNED_BY_NAME.contains(entry.kind()) ? entry.kind() + " " + qualifiedName(entry) : null;
+    }
+
+    static String qualifiedName(DumpEntry entry) {
+        return entry.schema().isEmpty()
+                ? Sql.identifier(entry.name())
+                : new TableName(entry.schema(), entry.name()).sql();
+    }
+}

@@ -1,0 +1,90 @@
+package org.pgtandem.internal.target.schema;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.CloudProviders;
+import org.pgtandem.internal.pg.catalog.Relation;
+import org.pgtandem.internal.pg.catalog.RepackObjects;
+import org.pgtandem.internal.pg.catalog.Selection;
+import org.pgtandem.internal.pg.catalog.Sequences;
+import org.pgtandem.internal.source.dump.ObjectAddress;
+import org.pgtandem.internal.util.Lists;
+import org.pgtandem.model.Problem;
+
+/**
+ * The unselected relations, a managed service's own objects, pg_repack's work in progress, and all that cannot exist without them.
+ *
+ * @param dependents the descriptions of those objects that are not just a part of an unselected relation
+ * @param conflicts the selected tables that cannot exist without them
+ */
+public record ExcludedObjects(Set<ObjectAddress> objects, List<String> dependents, List<String> conflicts) {
+    /** A view depends on tables through its rule. A sequence stays if a table that stays draws from it, or code does and it is no identity. */
+    private static final String CLOSURE =
+            """
+            WITH RECURSIVE unselected AS (SELECT unnest(?::oid[]) AS oid),
+            providers AS (SELECT * FROM (@PROVIDERS@) owned WHERE ? UNION @REPACK@),
+            shared_sequences AS (
+                SELECT refobjid FROM pg_depend JOIN pg_attrdef d ON classid = 'pg_attrdef'::regclass AND objid = d.oid
+                JOIN pg_sequence ON refclassid = 'pg_class'::regclass AND seqrelid = refobjid
+                WHERE NOT EXISTS (SELECT FROM unselected WHERE oid = adrelid)
+                UNION SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = ANY (?::oid[]) AND deptype = 'a'),
+            gone (catalog, oid) AS (
+                SELECT 'pg_class'::regclass::oid, oid FROM unselected UNION TABLE providers
+                UNION SELECT next.* FROM gone, LATERAL (
+                    SELECT classid, objid FROM pg_depend WHERE refclassid = gone.catalog AND refobjid = gone.oid
+                       AND NOT (classid = 'pg_class'::regclass AND objid IN (SELECT refobjid FROM shared_sequences))
+                    UNION ALL
+                    SELECT refclassid, refobjid FROM pg_depend
+                    WHERE classid = gone.catalog AND objid = gone.oid AND classid = 'pg_rewrite'::regclass AND deptype = 'i') next),
+            parts AS (
+                SELECT classid, objid FROM pg_depend JOIN gone ON refclassid = gone.catalog AND refobjid = gone.oid WHERE deptype IN ('a', 'i')
+                UNION SELECT 'pg_class'::regclass::oid, oid FROM unselected UNION TABLE providers)
+            SELECT catalog, gone.oid,
+                   CASE WHEN objid IS NULL THEN (SELECT type || ' ' || identity FROM pg_identify_object(catalog, gone.oid, 0)) END,
+                   (SELECT adrelid FROM pg_attrdef d WHERE catalog = 'pg_attrdef'::regclass AND d.oid = gone.oid)
+            FROM gone LEFT JOIN parts ON classid = catalog AND objid = gone.oid ORDER BY 3
+            """.replace("@PROVIDERS@", CloudProviders.OBJECTS).replace("@REPACK@", "(" + RepackObjects.OBJECTS + ")");
+
+    private record Found(ObjectAddress address, @Nullable String description, long defaultOf) {}
+
+    public Optional<Problem> obstacle() {
+        return conflicts.isEmpty()
+                ? Optional.empty()
+                : Optional.of(Problem.of(
+                        "these tables cannot be created without ones that are not selected: " + Lists.some(conflicts),
+                        "A column's type or default needs them.",
+                        "Select both, or neither."));
+    }
+
+    public static ExcludedObjects of(PgConnection source, Selection.Chosen chosen) {
+        boolean managed = CloudProviders.operate(source);
+        List<Found> found = chosen.leftOut().isEmpty()
+                        && !managed
+                        && !source.queryBoolean("SELECT EXISTS (" + RepackObjects.OBJECTS + ")")
+                ? List.of()
+                : source.query(
+                        CLOSURE,
+                        row -> new Found(
+                                new ObjectAddress(row.number(1), row.number(2)), row.textOrNull(3), row.number(4)),
+                        chosen.leftOut().stream().map(Relation::oid).toList(),
+                        managed,
+                        Sequences.drawnByCode(source, chosen));
+        Set<ObjectAddress> objects = found.stream().map(Found::address).collect(toSet());
+        Set<Long> withLostDefault = found.stream().map(Found::defaultOf).collect(toSet());
+        List<String> conflicts = chosen.tables().stream()
+                .filter(table -> objects.contains(ObjectAddress.ofRelation(table.oid()))
+                        || withLostDefault.contains(table.oid()))
+                .map(table -> table.name().toString())
+                .toList();
+        return new ExcludedObjects(
+                objects,
+                found.stream().map(Found::description).filter(Objects::nonNull).toList(),
+                conflicts);
+    }
+}

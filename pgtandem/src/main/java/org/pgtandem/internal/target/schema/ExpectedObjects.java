@@ -1,0 +1,68 @@
+package org.pgtandem.internal.target.schema;
+
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Set;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Relations;
+import org.pgtandem.internal.pg.catalog.Selection;
+import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.source.dump.AdoptedObjects;
+import org.pgtandem.internal.source.dump.ObjectAddress;
+import org.pgtandem.internal.target.schema.SchemaObjects.Found;
+import org.pgtandem.internal.target.store.BaselineStore;
+import org.pgtandem.internal.target.store.MemberStore;
+import org.pgtandem.internal.target.store.SubscriptionSettings;
+
+/** The source's objects that the target should have, as listed at one moment. */
+final class ExpectedObjects {
+    private final Map<String, Found> objects;
+    private final Set<String> leftOutIdentities = new HashSet<>();
+    private final Set<ObjectAddress> leftOut;
+    private final Relations relations;
+
+    /** The selection is read after the objects are listed, so that it knows each of them that still exists. */
+    ExpectedObjects(BothSides<PgConnection> sides, SubscriptionSettings settings, String id) {
+        PgConnection source = sides.source();
+        objects = SchemaObjects.byIdentity(source);
+        Selection selection = settings.selection();
+        // What depends on an unselected table is left out, also if an extension has adopted that table.
+        relations = selection.includes().isEmpty() && selection.excludes().isEmpty()
+                ? new Relations(source)
+                : new Relations(
+                        source,
+                        AdoptedObjects.ofInstalled(source, sides.target()).relations());
+        Selection.Chosen chosen =
+                selection.exactly(relations, new MemberStore(sides.target(), id).admittedWithParents());
+        Set<String> othersOwn = new BaselineStore(sides.target(), id).othersOwn();
+        leftOut = ExcludedObjects.of(source, chosen).objects();
+        for (Found object : objects.values()) {
+            if (leftOut.contains(object.address())
+                    || othersOwn.contains(object.identity())
+                    || othersOwn.contains(object.schema())
+                    || (object.type().equals("default acl") && (settings.noPrivileges() || settings.noOwner()))) {
+                leftOutIdentities.add(object.identity());
+            }
+        }
+        objects.keySet().removeAll(leftOutIdentities);
+    }
+
+    /** By identity. */
+    Map<String, Found> all() {
+        return objects;
+    }
+
+    Relations relations() {
+        return relations;
+    }
+
+    /** Whether the source has an object of this identity that is not carried. */
+    boolean isLeftOut(String identity) {
+        return leftOutIdentities.contains(identity);
+    }
+
+    /** For a part of a carried object, such as a foreign key to an unselected table. */
+    boolean isLeftOut(ObjectDefinition part) {
+        return leftOut.contains(part.address()) || part.isInvalid();
+    }
+}

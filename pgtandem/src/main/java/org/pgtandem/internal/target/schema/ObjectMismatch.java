@@ -1,0 +1,68 @@
+package org.pgtandem.internal.target.schema;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
+
+import java.util.List;
+import java.util.UUID;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.target.store.DifferenceStore;
+import org.pgtandem.model.Difference;
+
+/**
+ * An object, or a part of one, that one side lacks or that is not the same on both.
+ *
+ * @param object the identity of the object that this is, or is a part of
+ * @param properties the names of those that differ, if both sides have it
+ */
+public record ObjectMismatch(
+        String object,
+        @Nullable ObjectDefinition original,
+        @Nullable ObjectDefinition copy,
+        List<String> properties) {
+    public String identity() {
+        return either().identity();
+    }
+
+    public Difference difference() {
+        Difference.Kind kind = copy == null
+                ? Difference.Kind.MISSING
+                : original == null ? Difference.Kind.EXTRA : Difference.Kind.CHANGED;
+        return new Difference(
+                kind, identity(), properties.stream().map(this::describe).collect(joining(", ")));
+    }
+
+    /** As a known difference, whose acceptance lasts for as long as both sides stay as they are. */
+    public DifferenceStore.Entry entry() {
+        String description = copy == null
+                ? "only on the source"
+                : original == null ? "only on the target" : difference().detail();
+        String values = description
+                + properties.stream()
+                        .map(name -> value(original, name) + value(copy, name))
+                        .toList();
+        return new DifferenceStore.Entry(
+                DifferenceStore.Kind.DEFINITION,
+                identity(),
+                description,
+                "Make the target's schema match the source's.",
+                UUID.nameUUIDFromBytes(values.getBytes(UTF_8)).toString());
+    }
+
+    ObjectDefinition either() {
+        return original != null ? original : requireNonNull(copy);
+    }
+
+    private String describe(String property) {
+        String onSource = value(original, property);
+        String onTarget = value(copy, property);
+        return onSource.startsWith("#") || onTarget.startsWith("#")
+                ? "another " + property
+                : property + " (source: " + onSource + "; target: " + onTarget + ")";
+    }
+
+    private static String value(@Nullable ObjectDefinition definition, String property) {
+        return definition == null ? "none" : definition.properties().getOrDefault(property, "none");
+    }
+}

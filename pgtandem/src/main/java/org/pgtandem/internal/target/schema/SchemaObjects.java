@@ -1,0 +1,82 @@
+package org.pgtandem.internal.target.schema;
+
+import java.util.Comparator;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.TreeMap;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.CloudProviders;
+import org.pgtandem.internal.pg.catalog.Keywords;
+import org.pgtandem.internal.pg.catalog.Relation;
+import org.pgtandem.internal.source.dump.ObjectAddress;
+import org.pgtandem.internal.util.Resources;
+
+/** Lists a database's own objects by names that a copy of it has too. {@link DefinitionReader} reads what they are like. */
+public final class SchemaObjects {
+    /**
+     * @param name as SQL names it
+     * @param schema the identity of its schema, or empty if it is in none
+     * @param owner empty for an object that has none of its own
+     * @param version changes with any change to the object or its parts. It means nothing in another database
+     */
+    public record Found(ObjectAddress address, String type, String name, String schema, String owner, String version) {
+        /** The same in every version. */
+        public String identity() {
+            return type + " " + Keywords.comparable(name);
+        }
+    }
+
+    private static final String QUERY = Resources.read(SchemaObjects.class, "objects.sql")
+            .replace("@IS_USERS@", Relation.IS_USERS)
+            .replace("@PROVIDERS_ROLES@", Sql.literal(CloudProviders.ROLES))
+            .replace("@PROVIDERS_EXTENSIONS@", Sql.literal(CloudProviders.EXTENSIONS));
+
+    private SchemaObjects() {}
+
+    /** Columns, indexes and the like are parts of their relations, and are not listed. */
+    public static List<Found> outline(PgConnection connection) {
+        return connection.query(
+                QUERY,
+                row -> new Found(
+                        new ObjectAddress(row.number(1), row.number(2)),
+                        row.text(3).intern(),
+                        row.text(4),
+                        Keywords.comparable(row.text(5)).intern(),
+                        row.text(6).intern(),
+                        row.text(7)));
+    }
+
+    static Map<String, Found> byIdentity(PgConnection connection) {
+        Map<String, Found> objects = new TreeMap<>();
+        outline(connection).forEach(object -> objects.put(object.identity(), object));
+        return objects;
+    }
+
+    /** The roles that we connect as. */
+    public static List<String> ourRoles(PgConnection source, PgConnection target) {
+        return List.of(source.queryString("SELECT current_user"), target.queryString("SELECT current_user"));
+    }
+
+    /** What follows ALTER or DROP for one of the server's names for a type of object. */
+    public static String keyword(String type) {
+        return switch (type) {
+            case "composite type" -> "TYPE";
+            case "statistics object" -> "STATISTICS";
+            default -> type.replace('-', ' ').toUpperCase(Locale.ROOT);
+        };
+    }
+
+    /** Gives the target's objects of these names the owners that they have here. Call inside a transaction. */
+    public static void giveOwners(PgConnection target, List<Found> objects) {
+        // A column's sequence can only follow its table.
+        objects.stream()
+                .sorted(Comparator.comparing(object -> object.type().equals("sequence")))
+                .forEach(object -> target.tryInSavepoint(
+                        "ALTER " + keyword(object.type()) + " " + object.name() + " OWNER TO "
+                                + Sql.identifier(object.owner()),
+                        "42",
+                        "0A000"));
+    }
+}

@@ -1,0 +1,257 @@
+package org.pgtandem.internal.target.schema;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Relation;
+import org.pgtandem.internal.pg.catalog.Selection;
+import org.pgtandem.internal.source.dump.DumpEntry;
+import org.pgtandem.internal.target.store.SchemaStep;
+
+/** Turns dump entries into steps, and decides when each runs. */
+public final class SchemaPlan {
+    private static final Set<String> NOT_SCHEMA =
+            Set.of("ENCODING", "STDSTRINGS", "SEARCHPATH", "DATABASE", "DATABASE PROPERTIES");
+
+    private static final Pattern PLAIN_KEY = Pattern.compile(
+            "ALTER TABLE ONLY (?<table>[\\w.]+)\\s+ADD CONSTRAINT (?<name>\\w+) (?<kind>PRIMARY KEY|UNIQUE) (?<columns>\\(\\w+(, \\w+)*\\));\\s*");
+
+    private final EntryScripts scripts;
+    private final Set<Long> populatedViews;
+
+    /** On 18, a key that is added with an existing index would make such a table's inherited NOT NULL its own. */
+    private final Set<Long> heirs;
+
+    private final Set<Long> partitioned;
+    private final Map<Long, List<Long>> leavesByTable = new HashMap<>();
+    private final Map<Integer, DumpEntry> entries = new HashMap<>();
+    private final Map<Integer, SchemaStep> stepsByEntry = new HashMap<>();
+    private final List<SchemaStep> steps = new ArrayList<>();
+    private final Set<Integer> wantedIds = new HashSet<>();
+    private long nextNumber;
+
+    public SchemaPlan(PgConnection source, Selection.Chosen chosen, EntryScripts scripts, long firstNumber) {
+        this.scripts = scripts;
+        this.nextNumber = firstNumber;
+        this.populatedViews =
+                Set.copyOf(source.queryLongs("SELECT oid FROM pg_class WHERE relkind = 'm' AND relispopulated"));
+        this.heirs = chosen.tables().stream()
+                .filter(table -> !table.parents().isEmpty())
+                .map(Relation::oid)
+                .collect(toSet());
+        this.partitioned = chosen.relations().all().stream()
+                .filter(relation -> relation.kind() == 'p')
+                .map(Relation::oid)
+                .collect(toSet());
+        for (Relation table : chosen.tables()) {
+            leavesByTable.put(table.oid(), List.of(table.oid()));
+            if (table.partition()) {
+                chosen.relations()
+                        .ancestors(table)
+                        .forEach(parent -> leavesByTable
+                                .computeIfAbsent(parent.oid(), unused -> new ArrayList<>())
+                                .add(table.oid()));
+            }
+        }
+    }
+
+    /** The entries to restore: all but ours, those left out, and what depends on either. */
+    public static List<DumpEntry> carried(List<DumpEntry> dump, ExcludedObjects excluded, boolean noPrivileges) {
+        Set<Integer> dropped = new HashSet<>();
+        for (DumpEntry entry : dump) {
+            if (NOT_SCHEMA.contains(entry.kind())
+                    || excluded.objects().contains(entry.address())
+                    || (entry.kind().equals("EVENT TRIGGER") && entry.name().startsWith("pgtandem"))
+                    || (entry.kind().equals("TRIGGER") && entry.name().matches("(?s).* pgtandem_fence\\w*"))
+                    || (noPrivileges && entry.kind().endsWith("ACL"))
+                    || entry.dependencies().stream().anyMatch(dropped::contains)) {
+                dropped.add(entry.id());
+            }
+        }
+        return dump.stream().filter(entry -> !dropped.contains(entry.id())).toList();
+    }
+
+    /** Adds the wanted entries of a dump, which must be in its order. The target has the others already. */
+    public void addEntries(List<DumpEntry> dump, List<DumpEntry> wanted) {
+        dump.forEach(entry -> entries.put(entry.id(), entry));
+        wanted.forEach(entry -> wantedIds.add(entry.id()));
+        wanted.forEach(this::addEntry);
+    }
+
+    public void addDefinition(String kind, String name, String script) {
+        add(SchemaStep.Stage.DEFINITION, kind, name, script, List.of(), List.of());
+    }
+
+    /** Adds something to do when all else is there. */
+    public void addLast(String kind, String name, String script) {
+        add(SchemaStep.Stage.LAST, kind, name, script, List.of(), List.of());
+    }
+
+    public List<SchemaStep> steps() {
+        return steps;
+    }
+
+    private void addEntry(DumpEntry entry) {
+        List<DumpEntry> needed = entry.dependencies().stream()
+                .distinct()
+                .map(entries::get)
+                .filter(Objects::nonNull)
+                .toList();
+        List<Long> tables = Stream.concat(Stream.of(entry), needed.stream())
+                .filter(each -> each.kind().equals("TABLE"))
+                .flatMap(each -> leavesOf(each).stream())
+                .distinct()
+                .toList();
+        List<SchemaStep> later = needed.stream()
+                .map(each -> stepsByEntry.get(each.id()))
+                .filter(step -> step != null && step.stage() != SchemaStep.Stage.DEFINITION)
+                .toList();
+        SchemaStep.Stage stage = stage(entry, needed, later);
+        boolean validatesLater = canValidateLater(entry, needed);
+        String script = scripts.script(entry);
+        Matcher key = PLAIN_KEY.matcher(script);
+        if (stage == SchemaStep.Stage.INDEX && Collections.disjoint(tables, heirs) && key.matches()) {
+            addKey(entry, key, tables);
+            return;
+        }
+        SchemaStep step = add(
+                stage,
+                entry.kind(),
+                entry.displayName(),
+                validatesLater ? script.strip().replaceFirst(";$", " NOT VALID;") : script,
+                stage == SchemaStep.Stage.DEFINITION ? ownLeaf(entry) : tables,
+                later);
+        stepsByEntry.put(entry.id(), step);
+        if (validatesLater) {
+            add(stage, SchemaStep.VALIDATE, step.toString(), validation(entry), tables, List.of(step));
+        }
+        if (entry.kind().equals("MATERIALIZED VIEW")
+                && populatedViews.contains(entry.address().oid())) {
+            addLast(SchemaStep.REFRESH, entry.displayName(), EntryScripts.qualifiedName(entry));
+        }
+        if (isPartitionedTable(entry) && !leavesOf(entry).isEmpty()) {
+            add(
+                    SchemaStep.Stage.FINISH,
+                    SchemaStep.ANALYZE,
+                    entry.displayName(),
+                    EntryScripts.qualifiedName(entry),
+                    leavesOf(entry),
+                    List.of());
+        }
+    }
+
+    /** Adding a key would lock the table while its index is built. On its own, that index is built beside the others. */
+    private void addKey(DumpEntry entry, Matcher key, List<Long> tables) {
+        String name = key.group("name");
+        SchemaStep index = add(
+                SchemaStep.Stage.INDEX,
+                "INDEX",
+                entry.displayName(),
+                "CREATE UNIQUE INDEX " + name + " ON " + key.group("table") + " " + key.group("columns"),
+                tables,
+                List.of());
+        String script = "ALTER TABLE ONLY " + key.group("table") + " ADD CONSTRAINT " + name + " " + key.group("kind")
+                + " USING INDEX " + name;
+        stepsByEntry.put(
+                entry.id(),
+                add(SchemaStep.Stage.INDEX, entry.kind(), entry.displayName(), script, tables, List.of(index)));
+    }
+
+    private SchemaStep add(
+            SchemaStep.Stage stage,
+            String kind,
+            String name,
+            String script,
+            List<Long> tables,
+            List<SchemaStep> prerequisites) {
+        SchemaStep step = new SchemaStep(
+                nextNumber++,
+                stage,
+                kind,
+                name,
+                script,
+                tables,
+                prerequisites.stream().map(SchemaStep::number).toList());
+        steps.add(step);
+        return step;
+    }
+
+    private SchemaStep.Stage stage(DumpEntry entry, List<DumpEntry> needed, List<SchemaStep> later) {
+        // A domain's NOT VALID check names no table, and would refuse old values in any that is still being loaded.
+        boolean checksDomain = entry.kind().equals("CHECK CONSTRAINT")
+                && entry.afterRows()
+                && needed.stream().anyMatch(each -> each.kind().equals("DOMAIN"));
+        if (checksDomain
+                || entry.kind().equals("EVENT TRIGGER")
+                || later.stream().anyMatch(step -> step.stage() == SchemaStep.Stage.LAST)) {
+            return SchemaStep.Stage.LAST;
+        }
+        // A parent that is there already has readers, and would give its new partition indexes of its own making.
+        if (entry.kind().equals("TABLE ATTACH") && !wantedIds.containsAll(entry.dependencies())) {
+            return SchemaStep.Stage.FINISH;
+        }
+        // Row security goes on at once, so that grants never expose rows that a policy would hide.
+        if ((!entry.afterRows() || entry.kind().equals("ROW SECURITY")) && later.isEmpty()) {
+            return SchemaStep.Stage.DEFINITION;
+        }
+        List<DumpEntry> tables =
+                needed.stream().filter(each -> each.kind().equals("TABLE")).toList();
+        // Such an index is only valid if it is there before the first partition.
+        if (entry.isIndex()
+                && later.isEmpty()
+                && tables.size() == 1
+                && isPartitionedTable(tables.get(0))
+                && leavesOf(tables.get(0)).isEmpty()) {
+            return SchemaStep.Stage.DEFINITION;
+        }
+        // A partition's index lists its parent's as a dependency, but can be built first and attached later.
+        boolean needsOnlyItsTable = tables.size() == 1
+                && !ownLeaf(tables.get(0)).isEmpty()
+                && needed.stream().allMatch(each -> each.isIndex() || !each.afterRows());
+        return entry.isIndex() && needsOnlyItsTable ? SchemaStep.Stage.INDEX : SchemaStep.Stage.FINISH;
+    }
+
+    /** Checking a key as it is added would lock apply out of both tables. Partitioned tables leave no choice. */
+    private boolean canValidateLater(DumpEntry entry, List<DumpEntry> needed) {
+        String definition = entry.definition().strip();
+        return entry.kind().equals("FK CONSTRAINT")
+                && definition.startsWith("ALTER TABLE ONLY ")
+                && !definition.endsWith("NOT VALID;")
+                && !definition.endsWith("NOT ENFORCED;")
+                && needed.stream().noneMatch(this::isPartitionedTable);
+    }
+
+    /** The two statements agree up to the end of the table's name, and the one that drops ends in the constraint's. */
+    private static String validation(DumpEntry entry) {
+        String drop = entry.dropStatement();
+        int tableEnd = Arrays.mismatch(entry.definition().toCharArray(), drop.toCharArray());
+        return drop.substring(0, tableEnd) + " VALIDATE" + drop.substring(tableEnd + " DROP".length());
+    }
+
+    private boolean isPartitionedTable(DumpEntry entry) {
+        return entry.kind().equals("TABLE")
+                && partitioned.contains(entry.address().oid());
+    }
+
+    /** The replicated table that this entry creates, if it creates one. */
+    private List<Long> ownLeaf(DumpEntry entry) {
+        List<Long> own = List.of(entry.address().oid());
+        return entry.kind().equals("TABLE") && leavesOf(entry).equals(own) ? own : List.of();
+    }
+
+    private List<Long> leavesOf(DumpEntry table) {
+        return leavesByTable.getOrDefault(table.address().oid(), List.of());
+    }
+}

@@ -1,0 +1,191 @@
+package org.pgtandem.internal.target.schema;
+
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.stream.Stream;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.SecurityDefiner;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.ExpressionSettings;
+import org.pgtandem.internal.pg.catalog.UserCode;
+import org.pgtandem.internal.target.store.SchemaStep;
+
+/**
+ * Runs one step's script in the open transaction: as our role, unless the server may call an untrusted role's code for
+ * it. Then it runs as the object's owner, or, if that owner is as good as us, as the role whose code it is.
+ *
+ * <p>The server itself changes to the owner to build an index, analyze a table or refresh a materialized view.
+ *
+ * <p>A step that computes does so under the source's settings. Its text was printed for an empty search path, so it gets
+ * the source's only if a function has failed for want of that.
+ */
+final class StepExecution {
+    /** With the empty search path that pg_dump sets, a temporary type or table would hide the server's own. */
+    private static final String AS_DUMPED =
+            "SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL check_function_bodies = off; SET LOCAL default_tablespace = ''; SET LOCAL default_table_access_method = heap;\n";
+
+    /** They query their tables, and those of a trusted owner have no such code that a query could call. */
+    private static final Set<String> CHECK_KEYS = Set.of("FK CONSTRAINT", SchemaStep.VALIDATE);
+
+    /** They compute partition bounds and keys, simplify constraints and index expressions, or read an initial value. */
+    private static final Set<String> EVALUATE =
+            Set.of("TABLE ATTACH", "INDEX ATTACH", "CHECK CONSTRAINT", "AGGREGATE", SchemaStep.NOT_NULL);
+
+    /** They compute an index's expressions, as the table's owner. */
+    private static final Set<String> BUILD = Set.of("INDEX", "CONSTRAINT", "STATISTICS");
+
+    private static final String NAMED =
+            "unnest(?::name[], ?::name[], ?::bool[]) named (schema, name, scalar) JOIN pg_namespace n ON nspname = named.schema";
+
+    /**
+     * No row if the names lead to no code, and otherwise an untrusted author if there is one. Merely reading a constant
+     * runs the checks of a domain inside an array or a composite, but not those of a plain domain.
+     */
+    private static final String AUTHOR = UserCode.reachedFrom("SELECT found.* FROM " + NAMED + """
+                            , LATERAL (SELECT tableoid, oid FROM pg_type WHERE typname = name AND typnamespace = n.oid
+                                AND NOT (scalar AND (typtype = 'e' OR typtype = 'd' AND typbasetype < 16384))
+                            UNION ALL SELECT 'pg_class'::regclass, coalesce(indrelid, oid) FROM pg_class LEFT JOIN pg_index ON indexrelid = oid
+                                WHERE relname = name AND relnamespace = n.oid
+                            UNION ALL SELECT tableoid, oid FROM pg_proc WHERE proname = name AND pronamespace = n.oid
+                            UNION ALL SELECT tableoid, oid FROM pg_operator WHERE oprname = name AND oprnamespace = n.oid) found
+                            """, "false")
+            + "SELECT CASE WHEN " + UserCode.isUntrusted("author")
+            + " THEN pg_get_userbyid(author) END FROM code ORDER BY 1 LIMIT 1";
+
+    /** The schemas, and the relations and types; for an index, its table. */
+    private static final String OBJECTS = OwnedObject.SELECT + ", (SELECT DISTINCT found.* FROM " + NAMED + """
+            , LATERAL (SELECT n.tableoid, n.oid UNION ALL SELECT tableoid, oid FROM pg_type WHERE typname = name AND typnamespace = n.oid
+                UNION ALL SELECT 'pg_class'::regclass, coalesce(indrelid, oid) FROM pg_class LEFT JOIN pg_index ON indexrelid = oid
+                    WHERE relname = name AND relnamespace = n.oid) found) wanted (catalog, oid)
+            WHERE (o.catalog, o.oid) = (wanted.catalog, wanted.oid) ORDER BY 2
+            """;
+
+    /** A table that the role creates gets the role's default privileges, which the source's may have lost since. */
+    private static final String REVOCATIONS = """
+            SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', oid::regclass, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+            FROM pg_class, aclexplode(relacl) WHERE oid = ?::oid AND grantee <> relowner
+            """;
+
+    private final PgConnection target;
+    private final String kind;
+    private final String text;
+    private final StepScript script;
+
+    StepExecution(PgConnection target, SchemaStep step, String script) {
+        this.target = target;
+        this.kind = step.kind();
+        this.text = script;
+        this.script = StepScript.of(script);
+    }
+
+    void run() {
+        if (!evaluatesAll() && !BUILD.contains(kind)) {
+            run(false, role -> ExpressionSettings.NONE);
+            return;
+        }
+        try {
+            target.inSavepoint(() -> run(evaluatesAll(), role -> ExpressionSettings.withoutPath(target)));
+        } catch (DatabaseException failure) {
+            if (!failure.mayLackSearchPath()) {
+                throw failure;
+            }
+            run(
+                    true,
+                    role -> role.isPresent()
+                            ? ExpressionSettings.forUntrustedRole(target)
+                            : ExpressionSettings.forOurRole(target));
+        }
+    }
+
+    /**
+     * @param all whether to look for code in all that the script names, and not only in its constants' types
+     * @param settings is given the untrusted role that the script runs as, if there is one
+     */
+    private void run(boolean all, Function<Optional<String>, ExpressionSettings> settings) {
+        List<StepScript.Name> evaluated =
+                script.names().stream().filter(name -> all || name.cast()).toList();
+        List<Optional<String>> author = evaluated.isEmpty()
+                ? List.of()
+                : target.query(
+                        AUTHOR,
+                        row -> Optional.ofNullable(row.textOrNull(1)),
+                        schemasOf(evaluated),
+                        namesOf(evaluated),
+                        evaluated.stream().map(name -> !all && name.scalar()).toList());
+        List<OwnedObject> subjects = author.isEmpty() ? List.of() : subjects();
+        Optional<String> role = author.isEmpty()
+                ? Optional.empty()
+                : Stream.concat(script.owner().stream(), subjects.stream().map(OwnedObject::owner))
+                        .filter(owner -> target.queryBoolean("SELECT " + UserCode.isUntrusted("?::name"), owner))
+                        .findFirst()
+                        .or(() -> author.get(0).filter(unused -> !CHECK_KEYS.contains(kind)));
+        ExpressionSettings computing = settings.apply(role).forConstantsIn(text);
+        role.ifPresentOrElse(
+                actor -> runAs(actor, subjects, computing), () -> target.execute(AS_DUMPED + computing.around(text)));
+    }
+
+    private boolean evaluatesAll() {
+        return EVALUATE.contains(kind)
+                || CHECK_KEYS.contains(kind)
+                || (kind.endsWith("TABLE") && (text.contains("PARTITION ") || text.contains("GENERATED ALWAYS AS (")));
+    }
+
+    /** An owner need not have the privileges that it takes to make its object, since another role may have made it. */
+    private void runAs(String role, List<OwnedObject> subjects, ExpressionSettings settings) {
+        String lockTimeout = target.queryString("SHOW lock_timeout");
+        List<StepScript.Name> names = script.names();
+        List<OwnedObject> named = find(names);
+        TemporaryGrants grants = new TemporaryGrants(target, role);
+        grants.lendPrivilege("USAGE", ofKinds(named, "SCHEMA", "TYPE"));
+        if (kind.equals("FK CONSTRAINT")) {
+            grants.lendPrivilege("REFERENCES", ofKinds(named, "TABLE"));
+        } else if (!kind.equals(SchemaStep.VALIDATE)) {
+            grants.lendPrivilege("CREATE", ofKinds(find(names.subList(0, 1)), "SCHEMA"));
+        }
+        grants.lendOwnership(subjects);
+        new SecurityDefiner(target, role).execute(AS_DUMPED + settings.around(script.definition()), Map.of());
+        // Running others' code has reset the settings.
+        target.execute("SET LOCAL lock_timeout = " + Sql.literal(lockTimeout));
+        grants.endPrivileges();
+        grants.endOwnership(object -> false);
+        if (script.owner().isPresent()) {
+            ofKinds(subjects(), "TABLE").stream()
+                    .filter(table -> !subjects.contains(table))
+                    .flatMap(table ->
+                            target.queryStrings(REVOCATIONS, table.address().oid()).stream())
+                    .forEach(target::execute);
+            target.execute(script.ownership());
+        }
+    }
+
+    private List<OwnedObject> subjects() {
+        return ofKinds(find(script.subjects()), "TABLE", "TYPE");
+    }
+
+    private List<OwnedObject> find(List<StepScript.Name> names) {
+        return target.query(
+                OBJECTS,
+                OwnedObject::read,
+                schemasOf(names),
+                namesOf(names),
+                names.stream().map(StepScript.Name::scalar).toList());
+    }
+
+    private static List<OwnedObject> ofKinds(List<OwnedObject> objects, String... kinds) {
+        return objects.stream()
+                .filter(object -> List.of(kinds).contains(object.kind()))
+                .toList();
+    }
+
+    private static List<String> schemasOf(List<StepScript.Name> names) {
+        return names.stream().map(StepScript.Name::schema).toList();
+    }
+
+    private static List<String> namesOf(List<StepScript.Name> names) {
+        return names.stream().map(StepScript.Name::name).toList();
+    }
+}

@@ -1,0 +1,157 @@
+package org.pgtandem.internal.target.schema;
+
+import static java.util.stream.Collectors.joining;
+
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Predicate;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.source.dump.ObjectAddress;
+
+/**
+ * Ownership and privileges that a role gets on the target so that a statement can run as that role. The same transaction
+ * takes them back, so no other session sees them. Objects are followed by OID, since the statement may rename or drop them.
+ */
+final class TemporaryGrants {
+    /** Becoming an object's owner, and then ceasing to be, loses what the role had been granted on it. */
+    private static final String GRANTED = """
+            SELECT privilege_type || coalesce(' (' || quote_ident(attname) || ')', ''), is_grantable FROM (
+                SELECT NULL::name, acl FROM @ALL@ WHERE o.catalog = ?::oid AND o.oid = ?::oid
+                UNION ALL SELECT attname, attacl FROM pg_attribute WHERE attrelid = ?::oid AND NOT attisdropped) lists (attname, acl), aclexplode(acl)
+            WHERE pg_get_userbyid(grantee) = ?
+            """.replace("@ALL@", OwnedObject.ALL);
+
+    private static final String LACKING = """
+             AND NOT CASE kind WHEN 'SCHEMA' THEN has_schema_privilege(@ROLE@, o.oid, @WANTED@) WHEN 'TYPE' THEN has_type_privilege(@ROLE@, o.oid, @WANTED@)
+                ELSE has_table_privilege(@ROLE@, o.oid, @WANTED@) END
+            """;
+
+    private record Privilege(String name, boolean grantable) {}
+
+    private final PgConnection target;
+    private final String role;
+    private final boolean superuser;
+    private final List<OwnedObject> owned = new ArrayList<>();
+    private final Map<ObjectAddress, List<Privilege>> ownPrivileges = new HashMap<>();
+    private final Map<String, List<OwnedObject>> privileges = new HashMap<>();
+    private boolean mayCreateSchemas;
+
+    /** Call inside a transaction. If the statement fails, rolling back ends the loan. */
+    TemporaryGrants(PgConnection target, String role) {
+        this.target = target;
+        this.role = role;
+        this.superuser = "on".equals(target.driver().getParameterStatus("is_superuser"));
+    }
+
+    /** @param objects schemas, types or tables, which all have such a privilege */
+    void lendPrivilege(String privilege, Collection<OwnedObject> objects) {
+        if (objects.isEmpty()) {
+            return;
+        }
+        List<OwnedObject> lacking = target.query(
+                OwnedObject.SELECT + " WHERE " + OwnedObject.AMONG
+                        + Sql.amongParameters(LACKING.replace("@WANTED@", Sql.literal(privilege))
+                                .replace("@ROLE@", Sql.literal(role) + "::name")),
+                OwnedObject::read,
+                OwnedObject.parametersFor(objects));
+        if (!lacking.isEmpty()) {
+            // Of two transactions that change one object's privileges, the second would fail.
+            target.execute("SELECT pg_advisory_xact_lock(hashtext('pgtandem'), hashtext('loan'));"
+                    + forEach(lacking, "GRANT " + privilege + " ON ", " TO "));
+            privileges.computeIfAbsent(privilege, unused -> new ArrayList<>()).addAll(lacking);
+        }
+    }
+
+    void lendCreateOnDatabase() {
+        mayCreateSchemas =
+                !target.queryBoolean("SELECT has_database_privilege(?::name, current_database(), 'CREATE')", role);
+        if (mayCreateSchemas) {
+            target.execute("GRANT CREATE ON DATABASE " + database() + " TO " + Sql.identifier(role));
+        }
+    }
+
+    void lendOwnership(Collection<OwnedObject> objects) {
+        for (OwnedObject object : objects) {
+            if (!object.owner().equals(role)) {
+                ObjectAddress address = object.address();
+                ownPrivileges.put(
+                        address,
+                        target.query(
+                                GRANTED,
+                                row -> new Privilege(row.text(1), row.flag(2)),
+                                address.catalog(),
+                                address.oid(),
+                                address.isRelation() ? address.oid() : 0,
+                                role));
+                give(object, role);
+                owned.add(object);
+            }
+        }
+    }
+
+    /** The owner that an object had before it was lent. */
+    Optional<String> lenderOf(ObjectAddress address) {
+        return owned.stream()
+                .filter(object -> object.address().equals(address))
+                .map(OwnedObject::owner)
+                .findFirst();
+    }
+
+    /** Takes back the privileges. That comes first, since what the role is left owning may depend on its privileges. */
+    void endPrivileges() {
+        privileges.forEach(
+                (privilege, objects) -> run(forEach(present(objects), "REVOKE " + privilege + " ON ", " FROM ")));
+        if (mayCreateSchemas) {
+            target.execute("REVOKE CREATE ON DATABASE " + database() + " FROM " + Sql.identifier(role));
+        }
+    }
+
+    /** @param stays picks the objects that the role is to keep */
+    void endOwnership(Predicate<OwnedObject> stays) {
+        for (OwnedObject object : present(owned)) {
+            if (!stays.test(object)) {
+                give(object, lenderOf(object.address()).orElseThrow());
+                run(ownPrivileges.getOrDefault(object.address(), List.of()).stream()
+                        .map(privilege -> "GRANT " + privilege.name() + " ON " + object.sql() + " TO "
+                                + Sql.identifier(role) + (privilege.grantable() ? " WITH GRANT OPTION;" : ";"))
+                        .collect(joining()));
+            }
+        }
+    }
+
+    /** Changes an object's owner for good. */
+    void give(OwnedObject object, String owner) {
+        // ALTER TABLE serves every kind of relation.
+        target.execute(OwnedObject.giving(object.sql(), object.schema(), owner, superuser));
+    }
+
+    private List<OwnedObject> present(List<OwnedObject> objects) {
+        return objects.isEmpty()
+                ? List.of()
+                : target.query(
+                        OwnedObject.SELECT + " WHERE " + OwnedObject.AMONG,
+                        OwnedObject::read,
+                        OwnedObject.parametersFor(objects));
+    }
+
+    private String forEach(List<OwnedObject> objects, String verb, String preposition) {
+        return objects.stream()
+                .map(object -> verb + object.sql() + preposition + Sql.identifier(role) + ";")
+                .collect(joining());
+    }
+
+    private void run(String script) {
+        if (!script.isEmpty()) {
+            target.execute(script);
+        }
+    }
+
+    private String database() {
+        return Sql.identifier(target.queryString("SELECT current_database()"));
+    }
+}

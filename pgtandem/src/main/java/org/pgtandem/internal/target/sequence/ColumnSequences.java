@@ -1,0 +1,53 @@
+package org.pgtandem.internal.target.sequence;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.TableName;
+
+/** Remembers which of the target's sequences a table's columns own or name in their defaults. For one thread at a time. */
+final class ColumnSequences {
+    private static final String QUERY = """
+            SELECT ARRAY(
+                WITH family AS (SELECT to_regclass(name)::oid AS member UNION SELECT relid FROM pg_partition_ancestors(to_regclass(name)))
+                SELECT objid FROM family
+                JOIN pg_depend ON refclassid = 'pg_class'::regclass AND refobjid = member AND classid = refclassid
+                UNION
+                SELECT refobjid FROM family JOIN pg_attrdef d ON adrelid = member
+                JOIN pg_depend ON classid = d.tableoid AND objid = d.oid AND refclassid = 'pg_class'::regclass)::int8[]
+            FROM unnest(?::text[]) WITH ORDINALITY tables (name, place) ORDER BY place
+            """;
+
+    private final Map<TableName, List<Long>> byTable = new HashMap<>();
+
+    /** OIDs on the target. Some are those of other relations, such as indexes. */
+    Set<Long> of(Supplier<PgConnection> target, Collection<TableName> tables) {
+        List<TableName> unknown =
+                tables.stream().filter(table -> !byTable.containsKey(table)).toList();
+        if (!unknown.isEmpty()) {
+            List<List<Long>> found = target.get()
+                    .query(
+                            QUERY,
+                            row -> row.numbers(1),
+                            unknown.stream().map(TableName::sql).toList());
+            for (int index = 0; index < unknown.size(); index++) {
+                byTable.put(unknown.get(index), found.get(index));
+            }
+        }
+        return tables.stream()
+                .flatMap(table -> requireNonNull(byTable.get(table)).stream())
+                .collect(Collectors.toSet());
+    }
+
+    /** Call after DDL. */
+    void forget() {
+        byTable.clear();
+    }
+}

@@ -1,0 +1,98 @@
+package org.pgtandem.internal.target.sequence;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.time.Duration;
+import java.util.Collection;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Supplier;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.target.store.SequenceRoundStore;
+import org.pgtandem.internal.util.Waits;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Sweeps all sequences about twice a second, and stores how that went. It has a thread of its own; the thread that
+ * answers {@code wait} calls {@link #settle}, with its own connection.
+ */
+public final class SequenceFollower {
+    private static final Logger LOG = LoggerFactory.getLogger(SequenceFollower.class);
+    private static final long SHORTEST_PAUSE_MILLIS = 400;
+    private static final int MOST_TROUBLES_STORED = 100;
+
+    private final SequenceMirror mirror;
+    private final String id;
+    private final Supplier<Lsn> applied;
+    private final Runnable catchUp;
+
+    /**
+     * @param applied how far the target's rows are
+     * @param catchUp returns once that is past all that the source has committed
+     */
+    public SequenceFollower(SequenceMirror mirror, String id, Supplier<Lsn> applied, Runnable catchUp) {
+        this.mirror = mirror;
+        this.id = id;
+        this.applied = applied;
+        this.catchUp = catchUp;
+    }
+
+    /** The following thread's work. It connects only once there is a sequence. */
+    public void run(Supplier<PgConnection> target) {
+        Set<SequenceProblem> earlier = Set.of();
+        Set<SequenceProblem> reported = Set.of();
+        boolean hasHadAny = false;
+        while (!Thread.currentThread().isInterrupted()) {
+            long began = System.nanoTime();
+            hasHadAny |= mirror.count() > 0;
+            if (hasHadAny) {
+                mirror.sweep(target.get(), applied);
+                Set<SequenceProblem> found = Set.copyOf(mirror.troubles());
+                // One that is gone by the next sweep was only DDL on its way.
+                Set<SequenceProblem> lasting =
+                        found.stream().filter(earlier::contains).collect(toSet());
+                logNew(lasting, reported);
+                save(target.get(), began, lasting);
+                earlier = found;
+                reported = lasting;
+            }
+            Waits.sleep(Math.max(SHORTEST_PAUSE_MILLIS, (System.nanoTime() - began) / 1_000_000));
+        }
+    }
+
+    /** Sets every sequence to a value read after this call, whatever the target has. Returns those that it could not. */
+    public List<SequenceProblem> settle(PgConnection target) {
+        if (mirror.count() == 0) {
+            return List.of();
+        }
+        long began = System.nanoTime();
+        mirror.distrustTarget();
+        if (mirror.sweep(target, applied) || !mirror.troubles().isEmpty()) {
+            catchUp.run();
+            mirror.sweep(target, applied);
+        }
+        List<SequenceProblem> troubles = mirror.troubles();
+        save(target, began, troubles);
+        return troubles;
+    }
+
+    private static void logNew(Set<SequenceProblem> troubles, Set<SequenceProblem> reported) {
+        troubles.stream()
+                .filter(problem -> !reported.contains(problem))
+                .forEach(problem -> LOG.warn("{}", problem.description()));
+    }
+
+    private void save(PgConnection target, long began, Collection<SequenceProblem> troubles) {
+        new SequenceRoundStore(target, id)
+                .save(new SequenceRoundStore.Round(
+                        mirror.count(),
+                        Duration.ofNanos(System.nanoTime() - began),
+                        troubles.stream()
+                                .map(SequenceProblem::description)
+                                .sorted()
+                                .limit(MOST_TROUBLES_STORED)
+                                .toList()));
+    }
+}

@@ -1,0 +1,198 @@
+package org.pgtandem.internal.target.sequence;
+
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.Lock;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.Supplier;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.util.Lazy;
+import org.pgtandem.internal.util.Lists;
+import org.pgtandem.internal.util.Waits;
+
+/**
+ * Keeps the target's sequences at the source's values.
+ *
+ * <p>Whoever is about to commit rows calls {@link #advancer} first, on its own connection, so no reader sees a value that
+ * its sequence has not passed. Another thread calls {@link #sweep} over and over, for sequences that move without
+ * rows. One lock is held from reading the source to setting the target, or an older reading could overwrite a newer.
+ * Nothing under that lock waits for a server's lock for more than moments, since its holder may be waiting for ours.
+ */
+public final class SequenceMirror {
+    private static final long RETRY_MILLIS = 20;
+    private static final long LONGEST_PAUSE_NANOS = 200_000_000;
+
+    /** Under steady writes, scans then take a quarter of one of the source's cores. */
+    private static final long PAUSE_TO_WORK = 3;
+
+    private static final String FOLLOWED = """
+            SELECT source_oid, seqrelid, EXISTS (
+                SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = seqrelid AND deptype IN ('a', 'i'))
+            FROM pgtandem.relations, LATERAL (SELECT seqrelid FROM pg_sequence WHERE seqrelid = target OFFSET 0) found WHERE subscription = ?
+            """;
+
+    private final String id;
+    private final SequenceTransfer transfer;
+    private final SequenceAdvancer advancer;
+    private final AtomicInteger sweeps = new AtomicInteger();
+    private final Lock lock = new ReentrantLock(true);
+    private final Map<Long, TrackedSequence> bySource = new LinkedHashMap<>();
+    private final Map<Long, TrackedSequence> byTarget = new HashMap<>();
+    private final ColumnSequences columnSequences = new ColumnSequences();
+
+    /** By {@link System#nanoTime}. After a costly scan the source gets a pause. */
+    private volatile long nextScanAt = System.nanoTime();
+
+    /** @param connect opens a connection to the source, when one is first needed */
+    public SequenceMirror(String id, Supplier<PgConnection> connect) {
+        this.id = id;
+        Supplier<PgConnection> source = new Lazy<>(() -> {
+            PgConnection opened = connect.get();
+            opened.execute("SET lock_timeout = '20ms'");
+            return opened;
+        });
+        this.transfer = new SequenceTransfer(id, source);
+        this.advancer = new SequenceAdvancer(source, transfer);
+    }
+
+    /** Reads the stored list of sequences again. */
+    public void reload(PgConnection target) {
+        locked(() -> replace(List.copyOf(bySource.keySet()), target.query(FOLLOWED, TrackedSequence::new, id)));
+    }
+
+    /** Call after DDL, in its transaction, with the source OIDs of all relations that it created, changed or dropped. */
+    public void reload(PgConnection target, Collection<Long> oids) {
+        locked(() -> {
+            List<TrackedSequence> changed =
+                    target.query(FOLLOWED + " AND source_oid = ANY (?::oid[])", TrackedSequence::new, id, oids);
+            replace(oids, changed);
+            Lists.split(changed, SequenceTransfer.AT_ONCE).forEach(some -> transfer.run(target, some, Lsn.ZERO));
+        });
+    }
+
+    /** Moves all sequences past what the source had drawn by a position, for rows of these tables. */
+    public void cover(Supplier<PgConnection> target, Collection<TableName> tables, Lsn position) {
+        if (!tables.isEmpty()) {
+            long pauseMillis = (nextScanAt - System.nanoTime()) / 1_000_000;
+            if (pauseMillis > 0) {
+                Waits.sleep(pauseMillis);
+            }
+            cover(target, tables, position, true);
+        }
+    }
+
+    /**
+     * The same for tables that are copied for the first time. With many sequences, a scan for each table would take time
+     * that grows with the square of the schema. So only a table's own are moved while other tables are queued, and the
+     * last copies move all.
+     */
+    public void coverFirstCopy(PgConnection target, Collection<TableName> tables, Lsn position) {
+        boolean leftToLaterCopies = hasMany()
+                && target.queryBoolean(
+                        "SELECT true FROM pgtandem.tables WHERE subscription = ? AND state = 'QUEUED' LIMIT 1", id);
+        cover(() -> target, tables, position, !leftToLaterCopies);
+    }
+
+    private void cover(Supplier<PgConnection> target, Collection<TableName> tables, Lsn position, boolean all) {
+        Waits.until(() -> locked(() -> bySource.isEmpty() || tryCover(target, tables, position, all)), RETRY_MILLIS);
+    }
+
+    private boolean tryCover(Supplier<PgConnection> target, Collection<TableName> tables, Lsn position, boolean all) {
+        List<TrackedSequence> own = columnSequences.of(target, tables).stream()
+                .map(byTarget::get)
+                .filter(Objects::nonNull)
+                .toList();
+        long began = System.nanoTime();
+        boolean done = advancer.run(target, all ? bySource.values() : own, own, position);
+        if (advancer.wasCostly()) {
+            long ended = System.nanoTime();
+            nextScanAt = ended + Math.min(PAUSE_TO_WORK * (ended - began), LONGEST_PAUSE_NANOS);
+        }
+        return done;
+    }
+
+    private boolean hasMany() {
+        return count() > SequenceScan.IN_ONE_TRANSACTION;
+    }
+
+    /** Brings all sequences up to date. Returns whether one waits to be moved back. */
+    public boolean sweep(PgConnection target, Supplier<Lsn> applied) {
+        List<List<TrackedSequence>> parts = Lists.split(followed(), SequenceTransfer.AT_ONCE);
+        int thorough = Math.floorMod(sweeps.getAndIncrement(), Math.max(1, parts.size()));
+        for (int index = 0; index < parts.size(); index++) {
+            sweep(target, parts.get(index), index == thorough, applied);
+        }
+        return locked(() -> bySource.values().stream().anyMatch(TrackedSequence::isSetBack));
+    }
+
+    /** Makes the next sweep go by the values that the target really has. */
+    public void distrustTarget() {
+        locked(() -> bySource.values().forEach(TrackedSequence::forgetValues));
+    }
+
+    public int count() {
+        return locked(bySource::size);
+    }
+
+    public List<SequenceProblem> troubles() {
+        return locked(() -> bySource.values().stream()
+                .map(sequence -> sequence.problem)
+                .filter(Objects::nonNull)
+                .toList());
+    }
+
+    private void sweep(PgConnection target, List<TrackedSequence> part, boolean thorough, Supplier<Lsn> applied) {
+        locked(() -> {
+            // While rows keep coming, their scans spare the source a second reading of every sequence.
+            boolean sparing = !thorough && hasMany();
+            List<TrackedSequence> current = part.stream()
+                    .filter(each -> each.equals(bySource.get(each.sourceOid)))
+                    .filter(each -> !(sparing && each.justScanned && each.isSettled()))
+                    .toList();
+            part.forEach(each -> each.justScanned = false);
+            transfer.run(target, transfer.worthReading(current, thorough), applied.get());
+        });
+    }
+
+    private List<TrackedSequence> followed() {
+        return locked(() -> List.copyOf(bySource.values()));
+    }
+
+    private void replace(Collection<Long> oids, List<TrackedSequence> present) {
+        for (long oid : oids) {
+            TrackedSequence gone = bySource.remove(oid);
+            if (gone != null) {
+                byTarget.remove(gone.targetOid);
+            }
+        }
+        for (TrackedSequence sequence : present) {
+            bySource.put(sequence.sourceOid, sequence);
+            byTarget.put(sequence.targetOid, sequence);
+        }
+        columnSequences.forget();
+        advancer.forgetObstacles();
+    }
+
+    private void locked(Runnable work) {
+        locked(() -> {
+            work.run();
+            return true;
+        });
+    }
+
+    private <T> T locked(Supplier<T> work) {
+        lock.lock();
+        try {
+            return work.get();
+        } finally {
+            lock.unlock();
+        }
+    }
+}

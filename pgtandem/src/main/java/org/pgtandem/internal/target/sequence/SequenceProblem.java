@@ -1,0 +1,44 @@
+package org.pgtandem.internal.target.sequence;
+
+import java.util.List;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.util.Lists;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+
+/**
+ * Why a sequence could not be followed.
+ *
+ * @param passing whether it can end without anybody's help, as a lock does
+ */
+public record SequenceProblem(String description, boolean passing) {
+    /** No {@code wait} may succeed over a sequence that differs. */
+    public static void requireNone(List<SequenceProblem> troubles) {
+        List<String> lasting = troubles.stream()
+                .filter(problem -> !problem.passing())
+                .map(SequenceProblem::description)
+                .toList();
+        if (!lasting.isEmpty()) {
+            throw PgtandemException.blocked(Problem.of(
+                    Lists.some(lasting),
+                    "The other sequences and the rows go on.",
+                    "Grant SELECT on it on the source, or make the target's like the source's."));
+        }
+        if (!troubles.isEmpty()) {
+            throw Failures.transientFailure(Lists.some(
+                    troubles.stream().map(SequenceProblem::description).toList()));
+        }
+    }
+
+    static SequenceProblem of(String name, String verb, DatabaseException failure) {
+        boolean locked = failure.hasState(DatabaseException.LOCK_NOT_AVAILABLE);
+        return new SequenceProblem(
+                "sequence " + name
+                        + (locked
+                                ? " is locked on the " + failure.side()
+                                : " cannot be " + verb + ". " + failure.explanation()),
+                failure.isPassing()
+                        || failure.hasState(DatabaseException.UNDEFINED_TABLE, DatabaseException.UNDEFINED_SCHEMA));
+    }
+}

@@ -1,0 +1,78 @@
+package org.pgtandem.internal.target.sequence;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
+
+import java.sql.SQLException;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Row;
+
+/** Reads sequences on one side, by OID. Not for use by two threads at once. */
+public final class SequenceReader {
+    /** @param at every transaction that had committed up to here had drawn its values before these were read */
+    public record Sample(Lsn at, Map<Long, SequenceValue> values) {}
+
+    /** A prepared statement holds about 10 kB of the server's memory for each sequence in it. */
+    private static final int MOST_PREPARED = 20;
+
+    private final Map<Long, String> names = new HashMap<>();
+
+    /** Leaves out sequences that no longer exist. Fails if any other cannot be read. */
+    public Sample read(PgConnection connection, List<Long> oids) {
+        learnNames(
+                connection, oids.stream().filter(oid -> !names.containsKey(oid)).toList());
+        List<Long> named = oids.stream().filter(names::containsKey).toList();
+        // Each is read by itself, as the pg_sequences view hides a value that was set but not yet drawn.
+        String query = "SELECT 0::oid, (pg_current_wal_flush_lsn() - '0/0')::int8, true"
+                + named.stream()
+                        .map(oid -> " UNION ALL SELECT tableoid, last_value, is_called FROM " + names.get(oid))
+                        .collect(joining());
+        Map<Long, SequenceValue> values = new HashMap<>();
+        Function<Row, Map.Entry<Long, SequenceValue>> reader =
+                row -> Map.entry(row.number(1), new SequenceValue(row.number(2), row.flag(3)));
+        (named.size() <= MOST_PREPARED ? connection.query(query, reader) : connection.queryOnce(query, reader))
+                .forEach(entry -> values.put(entry.getKey(), entry.getValue()));
+        if (!values.keySet().containsAll(named)) {
+            throw new DatabaseException(
+                    connection.side(), new SQLException("it was renamed", DatabaseException.UNDEFINED_TABLE));
+        }
+        return new Sample(new Lsn(requireNonNull(values.remove(0L)).last()), values);
+    }
+
+    /** A far cheaper look, which leaves out the sequences whose present value has not been handed out. */
+    static Map<Long, Long> glance(PgConnection connection, List<Long> oids) {
+        return connection
+                .query(
+                        "SELECT * FROM (SELECT oid, pg_sequence_last_value(oid) FROM unnest(?::oid[]) oid OFFSET 0) sequences (oid, value) WHERE value IS NOT NULL",
+                        row -> Map.entry(row.number(1), row.number(2)),
+                        oids)
+                .stream()
+                .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
+    }
+
+    /** Call when reading has failed, since a name may have changed. */
+    void forgetNames(List<Long> oids) {
+        oids.forEach(names::remove);
+    }
+
+    String nameOf(long oid) {
+        return names.getOrDefault(oid, "with OID " + oid);
+    }
+
+    private void learnNames(PgConnection connection, List<Long> oids) {
+        if (!oids.isEmpty()) {
+            connection
+                    .query(
+                            "SELECT c.oid, format('%I.%I', nspname, relname) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ANY (?::oid[])",
+                            row -> Map.entry(row.number(1), row.text(2)), oids)
+                    .forEach(entry -> names.put(entry.getKey(), entry.getValue()));
+        }
+    }
+}

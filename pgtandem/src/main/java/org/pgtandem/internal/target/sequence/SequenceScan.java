@@ -1,0 +1,96 @@
+package org.pgtandem.internal.target.sequence;
+
+import static java.util.stream.Collectors.joining;
+
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.util.Lists;
+
+/**
+ * Reads any number of the source's sequences in one round trip, at a few microseconds each. Not for use by two threads
+ * at once.
+ *
+ * <p>Unlike a SELECT from the sequence, the function that this calls waits for the lock of CREATE and ALTER SEQUENCE.
+ * So a scan that succeeds has seen every such command that was in the WAL when it began, though a commit is in the WAL
+ * before it is visible.
+ */
+final class SequenceScan {
+    /** Each read holds a lock until its transaction ends, and a server has room for only some thousands. */
+    static final int IN_ONE_TRANSACTION = 500;
+
+    private static final String POSITION = "SELECT pg_current_wal_flush_lsn()::text UNION ALL ";
+
+    /** Marks a value that has not been handed out. Before version 18 no function shows one. */
+    private static final String UNCALLED = "u";
+
+    private static final String UNCALLED_VALUE = "(SELECT last_value || CASE WHEN is_called THEN '' ELSE '" + UNCALLED
+            + "' END FROM pg_get_sequence_data(oid)), ";
+
+    /**
+     * A commit that waits for a synchronous standby is streamed at once, and keeps its locks. A session that we may not
+     * look into could be one.
+     */
+    private static final String OBSTACLES = """
+            WITH wanted (oid) AS (SELECT unnest(?::oid[]))
+            SELECT relation, current_setting('synchronous_standby_names') <> '' AND pid IS NOT NULL AND (wait_event = 'SyncRep' OR state IS NULL)
+            FROM pg_locks JOIN pg_database d ON d.oid = database AND d.datname = current_database() LEFT JOIN pg_stat_activity USING (pid)
+            WHERE relation IN (TABLE wanted) AND mode IN ('ShareLock', 'ShareRowExclusiveLock', 'ExclusiveLock', 'AccessExclusiveLock')
+            UNION ALL SELECT oid, false FROM (TABLE wanted EXCEPT SELECT seqrelid FROM pg_sequence) missing
+            """;
+
+    /**
+     * @param oids the sequences that are locked or do not exist
+     * @param committing whether a holder may have committed, so that a sequence's visible value is out of date
+     */
+    record Obstacles(Set<Long> oids, boolean committing) {
+        static final Obstacles NONE = new Obstacles(Set.of(), false);
+    }
+
+    private List<Long> scripted = List.of();
+    private String script = "";
+
+    /** Leaves out the sequences whose values it cannot see. Fails if one is locked, missing or forbidden. */
+    SequenceReader.Sample read(PgConnection source, List<Long> oids) {
+        if (!oids.equals(scripted)) {
+            script = script(oids, source.major());
+            scripted = oids;
+        }
+        List<String> rows = source.queryAll(script, row -> row.text(1));
+        String[] fields = String.join(",", rows.subList(1, rows.size())).split(",", -1);
+        Map<Long, SequenceValue> values = new HashMap<>();
+        for (int index = 0; index < fields.length; index++) {
+            String field = fields[index];
+            if (!field.isEmpty()) {
+                boolean called = !field.endsWith(UNCALLED);
+                long last = Long.parseLong(field, 0, field.length() - (called ? 0 : UNCALLED.length()), 10);
+                values.put(oids.get(index), new SequenceValue(last, called));
+            }
+        }
+        return new SequenceReader.Sample(Lsn.parse(rows.get(0)), values);
+    }
+
+    static Obstacles obstacles(PgConnection source, List<Long> oids) {
+        List<Map.Entry<Long, Boolean>> found =
+                source.query(OBSTACLES, row -> Map.entry(row.number(1), row.flag(2)), oids);
+        return new Obstacles(
+                found.stream().map(Map.Entry::getKey).collect(Collectors.toSet()),
+                found.stream().anyMatch(Map.Entry::getValue));
+    }
+
+    /** The OIDs are part of the text, which the driver prepares, so that they are not sent each time. */
+    private static String script(List<Long> oids, int major) {
+        String queries = POSITION
+                + Lists.split(oids, IN_ONE_TRANSACTION).stream()
+                        .map(part -> "SELECT string_agg(coalesce(pg_sequence_last_value(oid)::text, "
+                                + (major >= 18 ? UNCALLED_VALUE : "") + "''), ',') FROM unnest('"
+                                + part.stream().map(String::valueOf).collect(joining(",", "{", "}"))
+                                + "'::oid[]) oid")
+                        .collect(joining("; COMMIT AND CHAIN; "));
+        return oids.size() > IN_ONE_TRANSACTION ? "BEGIN; " + queries + "; COMMIT" : queries;
+    }
+}

@@ -1,0 +1,202 @@
+package org.pgtandem.internal.target.sequence;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.source.Marker;
+import org.pgtandem.internal.target.store.RelationStore;
+import org.pgtandem.internal.util.Lazy;
+import org.pgtandem.internal.util.Lists;
+
+/** Reads some sequences on the source and sets them on the target. One that fails is marked, and the others go on. */
+final class SequenceTransfer {
+    /** Each read takes a lock, and a server has room for only some thousands. */
+    static final int AT_ONCE = 200;
+
+    private static final String BOUNDS =
+            "SELECT seqrelid, seqincrement > 0, seqmin, seqmax FROM pg_sequence WHERE seqrelid = ANY (?::oid[])";
+
+    /**
+     * Another subscription from the same source may have gone further since we read, which must not be undone. Nor is a
+     * sequence moved back that only other tables than ours use on the target, since those may be taking writes there.
+     */
+    private static final String SET = """
+            SELECT setval(sequence, last, called) FROM unnest(?::oid[], ?::int8[], ?::bool[], ?::int[]) AS moved (sequence, last, called, forward)
+            WHERE CASE WHEN forward = 0 THEN NOT %s ELSE sign(last::numeric - pg_sequence_last_value(sequence)) = forward END IS NOT FALSE
+            """.formatted(RelationStore.servesOnlyOthers("sequence"));
+
+    private final String id;
+    private final Supplier<PgConnection> source;
+    private final SequenceReader sourceReader = new SequenceReader();
+    private final SequenceReader targetReader = new SequenceReader();
+
+    /** @param source a connection for this use alone, which gives up on a lock almost at once */
+    SequenceTransfer(String id, Supplier<PgConnection> source) {
+        this.id = id;
+        this.source = source;
+    }
+
+    /** @param applied how far the target's rows are; zero to move nothing back */
+    void run(PgConnection target, List<TrackedSequence> sequences, Lsn applied) {
+        // One that has failed before would only make the others' statement fail again.
+        List<TrackedSequence> troubled =
+                sequences.stream().filter(each -> each.problem != null).toList();
+        Function<List<Long>, SequenceReader.Sample> reading = oids -> sourceReader.read(source.get(), oids);
+        attempt(target, sequences.stream().filter(each -> each.problem == null).toList(), reading, applied, true);
+        troubled.forEach(each -> attempt(target, List.of(each), reading, applied, true));
+    }
+
+    /** Moves sequences forward to values that have just been read. */
+    void set(PgConnection target, List<TrackedSequence> sequences, SequenceReader.Sample sample) {
+        attempt(target, sequences, oids -> sample, Lsn.ZERO, true);
+    }
+
+    /**
+     * Leaves out those that have not moved, as far as a glance tells.
+     *
+     * @param thorough whether to keep those of which it cannot tell: they have not been drawn from, but may have been set
+     */
+    List<TrackedSequence> worthReading(List<TrackedSequence> sequences, boolean thorough) {
+        List<Long> settled = sequences.stream()
+                .filter(TrackedSequence::isSettled)
+                .map(each -> each.sourceOid)
+                .toList();
+        try {
+            Map<Long, Long> drawn = settled.isEmpty() ? Map.of() : SequenceReader.glance(source.get(), settled);
+            return sequences.stream()
+                    .filter(each -> !each.isSettled() || each.mayDifferFrom(drawn.get(each.sourceOid), thorough))
+                    .toList();
+        } catch (DatabaseException failure) {
+            // A proper reading finds out which one it was, or fails in the same way.
+            return sequences;
+        }
+    }
+
+    private void attempt(
+            PgConnection target,
+            List<TrackedSequence> sequences,
+            Function<List<Long>, SequenceReader.Sample> reading,
+            Lsn applied,
+            boolean namesMayBeStale) {
+        if (sequences.isEmpty()) {
+            return;
+        }
+        try {
+            transfer(target, sequences, reading, applied);
+        } catch (DatabaseException failure) {
+            if (failure.hasState("08", "57P")) {
+                throw failure;
+            }
+            if (namesMayBeStale) {
+                sourceReader.forgetNames(
+                        sequences.stream().map(each -> each.sourceOid).toList());
+                targetReader.forgetNames(
+                        sequences.stream().map(each -> each.targetOid).toList());
+                attempt(target, sequences, reading, applied, false);
+            } else if (sequences.size() > 1) {
+                Lists.split(sequences, (sequences.size() + 1) / 2)
+                        .forEach(half -> attempt(target, half, reading, applied, false));
+            } else {
+                TrackedSequence failed = sequences.get(0);
+                failed.failures++;
+                boolean onSource = failure.side() == Side.SOURCE;
+                failed.lockedOnSource = onSource && failure.hasState(DatabaseException.LOCK_NOT_AVAILABLE);
+                failed.problem = SequenceProblem.of(
+                        onSource ? sourceReader.nameOf(failed.sourceOid) : targetName(target, failed),
+                        onSource ? "read" : "set",
+                        failure);
+            }
+        }
+    }
+
+    private void transfer(
+            PgConnection target,
+            List<TrackedSequence> sequences,
+            Function<List<Long>, SequenceReader.Sample> reading,
+            Lsn applied) {
+        readTarget(
+                target,
+                sequences.stream()
+                        .filter(each -> each.onTarget == null || each.problem != null)
+                        .toList());
+        SequenceReader.Sample sample =
+                reading.apply(sequences.stream().map(each -> each.sourceOid).toList());
+        // The sample's own position precedes its values, and any asynchronous commit. With no rows to wait for, it will
+        // do.
+        Supplier<Lsn> afterSample =
+                applied.equals(Lsn.GREATEST) ? sample::at : new Lazy<>(() -> Marker.write(source.get()));
+        Map<TrackedSequence, SequenceValue> moved = new LinkedHashMap<>();
+        for (TrackedSequence sequence : sequences) {
+            SequenceValue value = sample.values().get(sequence.sourceOid);
+            sequence.problem = null;
+            sequence.lockedOnSource = false;
+            if (value != null && sequence.onTarget != null) {
+                sequence.problem = sequence.fits(value) ? null : outOfBounds(sequence);
+                sequence.next(value, afterSample, applied).ifPresent(next -> moved.put(sequence, next));
+            }
+        }
+        write(target, moved);
+        for (TrackedSequence sequence : sequences) {
+            sequence.covers = sample.at();
+            sequence.failures = 0;
+        }
+    }
+
+    private void readTarget(PgConnection target, List<TrackedSequence> sequences) {
+        if (!sequences.isEmpty()) {
+            target.runAndRollBack(() -> {
+                Map<Long, List<TrackedSequence>> byOid =
+                        sequences.stream().collect(Collectors.groupingBy(each -> each.targetOid));
+                Map<Long, SequenceValue> values =
+                        targetReader.read(target, List.copyOf(byOid.keySet())).values();
+                target.query(
+                        BOUNDS,
+                        row -> {
+                            requireNonNull(byOid.get(row.number(1))).forEach(sequence -> sequence.define(row));
+                            return true;
+                        },
+                        byOid.keySet());
+                sequences.forEach(sequence -> sequence.onTarget = values.get(sequence.targetOid));
+            });
+        }
+    }
+
+    private void write(PgConnection target, Map<TrackedSequence, SequenceValue> moved) {
+        if (moved.isEmpty()) {
+            return;
+        }
+        List<Integer> forward = moved.entrySet().stream()
+                .map(move -> move.getKey().forwardStepTo(move.getValue()))
+                .toList();
+        // A statement that fails half way has set some of them all the same.
+        moved.keySet().forEach(sequence -> sequence.onTarget = null);
+        target.runAndRollBack(() -> target.queryLongs(
+                SET,
+                moved.keySet().stream().map(sequence -> sequence.targetOid).toList(),
+                moved.values().stream().map(SequenceValue::last).toList(),
+                moved.values().stream().map(SequenceValue::called).toList(),
+                forward,
+                id));
+        moved.forEach((sequence, value) -> sequence.onTarget = value);
+    }
+
+    private SequenceProblem outOfBounds(TrackedSequence sequence) {
+        return new SequenceProblem(
+                "sequence " + sourceReader.nameOf(sequence.sourceOid)
+                        + " has a value on the source that is outside its bounds on the target",
+                false);
+    }
+
+    private static String targetName(PgConnection target, TrackedSequence sequence) {
+        return target.queryString("SELECT ?::oid::regclass::text", sequence.targetOid);
+    }
+}

@@ -1,0 +1,67 @@
+package org.pgtandem.internal.target.store;
+
+import java.util.Collection;
+import java.util.List;
+import java.util.function.Consumer;
+import org.pgtandem.internal.pg.PgConnection;
+
+/** The stream's changes to tables that are not ready, in numbered blocks. Only the applier adds blocks. */
+public final class BufferStore {
+    private static final String OF_TABLE = " WHERE subscription = ? AND source_oid = ?::oid";
+
+    private final PgConnection target;
+    private final String id;
+
+    public BufferStore(PgConnection target, String id) {
+        this.target = target;
+        this.id = id;
+    }
+
+    public void append(long oid, byte[] block) {
+        target.update(
+                "INSERT INTO pgtandem.kept (subscription, source_oid, changes) VALUES (?, ?::oid, ?)", id, oid, block);
+    }
+
+    /** The number of these tables' last committed block, or 0. The blocks up to it hold whole transactions. */
+    public long last(Collection<Long> oids) {
+        return target.queryLong(
+                "SELECT max((SELECT max(number) FROM pgtandem.kept WHERE subscription = ? AND source_oid = wanted)) FROM unnest(?::oid[]) wanted",
+                id,
+                oids);
+    }
+
+    /** Passes on a table's blocks up to a number, oldest first, holding few in memory. Returns their total size. */
+    public long read(long oid, long last, Consumer<byte[]> consumer) {
+        long bytes = 0;
+        long after = 0;
+        while (true) {
+            // The sizes come first, so that many small blocks take one round trip and large ones come alone.
+            List<Long> numbers = target.queryLongs(
+                    "SELECT number FROM (SELECT number, sum(size) OVER (ORDER BY number) - size AS before FROM (SELECT number, octet_length(changes) AS size FROM pgtandem.kept"
+                            + OF_TABLE
+                            + " AND number > ? AND number <= ? ORDER BY number LIMIT 500) sizes) totals WHERE before < 2000000 ORDER BY number",
+                    id,
+                    oid,
+                    after,
+                    last);
+            if (numbers.isEmpty()) {
+                return bytes;
+            }
+            after = numbers.get(numbers.size() - 1);
+            for (byte[] block : target.query(
+                    "SELECT changes FROM pgtandem.kept" + OF_TABLE + " AND number BETWEEN ? AND ? ORDER BY number",
+                    row -> row.bytes(1),
+                    id,
+                    oid,
+                    numbers.get(0),
+                    after)) {
+                consumer.accept(block);
+                bytes += block.length;
+            }
+        }
+    }
+
+    public void discard(long oid, long last) {
+        target.update("DELETE FROM pgtandem.kept" + OF_TABLE + " AND number <= ?", id, oid, last);
+    }
+}

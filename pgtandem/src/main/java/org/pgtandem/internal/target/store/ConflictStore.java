@@ -1,0 +1,68 @@
+package org.pgtandem.internal.target.store;
+
+import java.util.Collections;
+import java.util.EnumMap;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Snapshot;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.model.Conflict;
+
+/** The counts of conflicts, and the transactions that are to be left out of tables' kept changes. */
+public final class ConflictStore {
+    private final PgConnection target;
+    private final String id;
+
+    public ConflictStore(PgConnection target, String id) {
+        this.target = target;
+        this.id = id;
+    }
+
+    public Map<Conflict.Kind, Long> counts() {
+        Map<Conflict.Kind, Long> counts = new EnumMap<>(Conflict.Kind.class);
+        target.query(
+                        "SELECT kind, sum(count)::int8 FROM pgtandem.conflicts WHERE subscription = ? GROUP BY kind",
+                        row -> Map.entry(Conflict.Kind.valueOf(row.text(1)), row.number(2)),
+                        id)
+                .forEach(count -> counts.put(count.getKey(), count.getValue()));
+        return Collections.unmodifiableMap(counts);
+    }
+
+    /**
+     * Each table has its own counts, so the applier never waits for a table that is catching up.
+     *
+     * @param first tells the first of these conflicts from any other. One that blocks comes again at each retry, and
+     *     once more when the source wins it, and is counted only once
+     */
+    public void add(TableName table, Conflict.Kind kind, long count, @Nullable String first) {
+        target.update("""
+                INSERT INTO pgtandem.conflicts AS old VALUES (?, ?, ?, ?, ?) ON CONFLICT (subscription, table_name, kind) DO UPDATE
+                SET count = old.count + excluded.count - (old.last_counted = excluded.last_counted IS TRUE)::int,
+                    last_counted = excluded.last_counted
+                """, id, table.toString(), kind.name(), count, first);
+    }
+
+    /**
+     * Has a transaction left out when a table's present copy catches up.
+     *
+     * @return false if the table has no such copy any more
+     */
+    public boolean skipKept(long oid, long xid) {
+        return target.update("""
+                INSERT INTO pgtandem.kept_skips SELECT subscription, source_oid, ?, snapshot FROM pgtandem.tables
+                WHERE subscription = ? AND source_oid = ?::oid AND snapshot IS NOT NULL
+                ON CONFLICT (subscription, source_oid, xid) DO UPDATE SET snapshot = excluded.snapshot
+                """, xid, id, oid) == 1;
+    }
+
+    /** The ids of the transactions that are left out of the copy with this snapshot. */
+    public Set<Long> keptSkips(long oid, Snapshot copiedAsOf) {
+        return Set.copyOf(target.queryLongs(
+                "SELECT xid FROM pgtandem.kept_skips WHERE subscription = ? AND source_oid = ?::oid AND snapshot = ?",
+                id,
+                oid,
+                copiedAsOf.toString()));
+    }
+}

@@ -1,0 +1,79 @@
+package org.pgtandem.internal.target.store;
+
+import java.util.Optional;
+import java.util.function.Supplier;
+import org.pgtandem.internal.pg.LeaderLock;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
+import org.pgtandem.internal.pg.storage.OwnSchema;
+
+/** The last cutover of each name that made this database the primary. */
+public final class CutoverStore {
+    /**
+     * @param subscription the id of the one that was cut over
+     * @param source the {@link DatabaseIdentity#key} of the old primary
+     * @param wayBack the id of the subscription that replicates back to it
+     */
+    public record Entry(String subscription, String source, Optional<String> wayBack, boolean finished) {
+        /** Whether this was the way back from another. */
+        public boolean undoes(Entry other) {
+            return other.wayBack().equals(Optional.of(subscription));
+        }
+    }
+
+    private final PgConnection connection;
+    private final String name;
+
+    public CutoverStore(PgConnection connection, String name) {
+        this.connection = connection;
+        this.name = name;
+    }
+
+    /** The right to close a whole database for a cutover. There is one for all subscriptions. */
+    public static LeaderLock leaderLock(PgConnection source) {
+        return new LeaderLock(source, "cutover\n");
+    }
+
+    /** The right to cut one subscription over, or to undo that. */
+    public static LeaderLock leaderLock(PgConnection source, String subscription) {
+        return new LeaderLock(source, "cutover\n" + subscription);
+    }
+
+    public Optional<Entry> find() {
+        if (!OwnSchema.ON_TARGET.exists(connection)) {
+            return Optional.empty();
+        }
+        return connection.queryFirst(
+                "SELECT subscription, source, way_back, finished FROM pgtandem.cutovers WHERE name = ?",
+                row -> new Entry(row.text(1), row.text(2), Optional.ofNullable(row.textOrNull(3)), row.flag(4)),
+                name);
+    }
+
+    /** Only one that came from this other database. */
+    public Optional<Entry> findFrom(Supplier<PgConnection> other) {
+        return find().filter(entry ->
+                entry.source().equals(DatabaseIdentity.of(other.get()).key()));
+    }
+
+    public void save(Entry entry) {
+        connection.update(
+                "INSERT INTO pgtandem.cutovers VALUES (?, ?, ?, ?, ?) ON CONFLICT (name) DO UPDATE SET (subscription, source, way_back, finished) = (excluded.subscription, excluded.source, excluded.way_back, excluded.finished)",
+                name,
+                entry.subscription(),
+                entry.source(),
+                entry.wayBack().orElse(null),
+                entry.finished());
+    }
+
+    public void markFinished() {
+        connection.update("UPDATE pgtandem.cutovers SET finished = true WHERE name = ?", name);
+    }
+
+    public void delete() {
+        connection.inTransaction(() -> {
+            OwnSchema.lock(connection);
+            connection.update("DELETE FROM pgtandem.cutovers WHERE name = ?", name);
+            new SubscriptionStore(connection).dropIfUnused();
+        });
+    }
+}

@@ -1,0 +1,148 @@
+package org.pgtandem.internal.target.store;
+
+import java.util.Collection;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Row;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.pg.storage.OwnSchema;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+
+/**
+ * The other subscriptions that write to a target. Each table has one writer. A sequence can have several, but only from
+ * one source. A sibling is a subscription from the same source, and a stranger one from another.
+ */
+public final class OtherSubscriptions {
+    private static final String OTHERS = """
+            WITH others AS (
+                SELECT id AS subscription, name, concat(source_system, '/', source_database) = ? AS sibling
+                FROM pgtandem.subscription WHERE id <> ? AND phase NOT IN ('CUT_OVER', 'DROPPING'))
+            """;
+
+    private static final String FILLED =
+            " FROM others JOIN pgtandem.tables USING (subscription) WHERE standing IN ('MEMBER', 'REPUBLISHING')";
+
+    private static final String STRANGERS_COLUMNS = OTHERS + """
+            SELECT schema_name, table_name, name, concat_ws(' ', attrelid, attnum, atttypid, e.oid, enumlabel)
+            FROM others JOIN pgtandem.tables USING (subscription)
+                JOIN pg_namespace n ON nspname = schema_name::name JOIN pg_class c ON relnamespace = n.oid AND relname = table_name::name
+                JOIN pg_attribute ON attrelid = c.oid JOIN pg_type t ON t.oid = atttypid
+                LEFT JOIN pg_enum e ON enumtypid IN (t.oid, typelem, typbasetype)
+            WHERE NOT sibling AND standing IN ('MEMBER', 'REPUBLISHING')
+            """;
+
+    /** A table or sequence of the target, and the name of the subscription that writes it. */
+    public record Claim(TableName relation, String subscription) {
+        public Problem onTable() {
+            return Problem.of(
+                            "subscription " + Sql.literal(subscription) + " fills table " + relation + " on the target",
+                            "A table can have only one subscription.",
+                            "Leave it out of one of the two, with --exclude or `pgtandem remove`.")
+                    .at(relation.toString(), null, null);
+        }
+
+        public Problem onSequence() {
+            return Problem.of(
+                    "subscription " + Sql.literal(subscription) + " sets sequence " + relation
+                            + " on the target, from another source",
+                    "Each source would overwrite the other's value.",
+                    "Rename this source's sequence, or leave it out with --exclude.");
+        }
+
+        private static Claim read(Row row) {
+            return new Claim(new TableName(row.text(1), row.text(2)), row.text(3));
+        }
+    }
+
+    private final PgConnection target;
+    private final String id;
+    private final DatabaseIdentity source;
+
+    public OtherSubscriptions(PgConnection target, StoredSubscription subscription) {
+        this(target, subscription.id(), subscription.source());
+    }
+
+    private OtherSubscriptions(PgConnection target, String id, DatabaseIdentity source) {
+        this.target = target;
+        this.id = id;
+        this.source = source;
+    }
+
+    /** For a subscription that does not exist yet. Empty if the target has none. */
+    public static Optional<OtherSubscriptions> ofNew(PgConnection source, PgConnection target) {
+        return OwnSchema.ON_TARGET.exists(target)
+                ? Optional.of(new OtherSubscriptions(target, "", DatabaseIdentity.of(source)))
+                : Optional.empty();
+    }
+
+    public List<Claim> claimsOnTables(Collection<TableName> names) {
+        return among(names, "SELECT schema_name, table_name, name" + FILLED);
+    }
+
+    /** Only those of strangers. */
+    public List<Claim> claimsOnSequences(Collection<TableName> names) {
+        return among(names, """
+                SELECT nspname, relname, name FROM others JOIN pgtandem.relations USING (subscription)
+                    JOIN pg_class c ON c.oid = coalesce(target, to_regclass(first_name)) JOIN pg_namespace n ON n.oid = relnamespace
+                WHERE relkind = 'S' AND NOT sibling
+                """);
+    }
+
+    /** Keeps others from taking a table until the open transaction ends. */
+    public void lock() {
+        target.execute("SELECT pg_advisory_xact_lock(" + (((long) OwnSchema.LOCK_CLASS << 32) + 1) + ")");
+    }
+
+    /** Call in the transaction that makes these tables ours. */
+    public void requireUnclaimed(Collection<TableName> names) {
+        lock();
+        claimsOnTables(names).stream().findFirst().ifPresent(claim -> {
+            throw PgtandemException.blocked(claim.onTable());
+        });
+    }
+
+    /** Those of these source tables that a sibling replicates, under whatever name. */
+    public List<Long> replicatedBySiblings(Collection<Long> oids) {
+        return target.queryLongs(
+                OTHERS + "SELECT source_oid" + FILLED + " AND sibling AND source_oid = ANY (?::oid[])",
+                source.key(),
+                id,
+                oids);
+    }
+
+    public boolean exist() {
+        return target.queryBoolean(OTHERS + "SELECT true FROM others", source.key(), id);
+    }
+
+    /** Runs DDL, and returns a stranger's table that lost its name, a column or an enum's label by it. */
+    public Optional<Claim> harmedBy(Runnable work) {
+        // A table that its own subscription alters meanwhile can be named wrongly, which the next attempt puts right.
+        Set<Map.Entry<Claim, String>> lost = strangersColumns();
+        work.run();
+        if (!lost.isEmpty()) {
+            lost.removeAll(strangersColumns());
+        }
+        return lost.stream().map(Map.Entry::getKey).findFirst();
+    }
+
+    private Set<Map.Entry<Claim, String>> strangersColumns() {
+        return new HashSet<>(
+                target.query(STRANGERS_COLUMNS, row -> Map.entry(Claim.read(row), row.text(4)), source.key(), id));
+    }
+
+    private List<Claim> among(Collection<TableName> names, String query) {
+        Set<TableName> wanted = Set.copyOf(names);
+        return wanted.isEmpty()
+                ? List.of()
+                : target.query(OTHERS + query, Claim::read, source.key(), id).stream()
+                        .filter(claim -> wanted.contains(claim.relation()))
+                        .toList();
+    }
+}

@@ -1,0 +1,148 @@
+package org.pgtandem.internal.target.store;
+
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Sequences;
+import org.pgtandem.internal.pg.catalog.TableName;
+
+/**
+ * The source's relations, other than the replicated tables, that have a counterpart on the target: sequences, views,
+ * partitioned tables and so on. Both ends are held by OID, so a rename on either side changes nothing here.
+ */
+public final class RelationStore {
+    private static final String THESE = " WHERE subscription = ? AND source_oid = ANY (?::oid[])";
+
+    private static final String EXISTS = "EXISTS (SELECT FROM pg_class WHERE oid = target OFFSET 0)";
+
+    /** A sequence takes its value from one source only. */
+    private static final String FORGET_CONTESTED = """
+            DELETE FROM pgtandem.relations mine USING pgtandem.subscription own, pgtandem.subscription other
+            WHERE own.id = ? AND mine.subscription = own.id AND source_oid = ANY (?::oid[]) AND other.phase NOT IN ('CUT_OVER', 'DROPPING')
+                AND (other.source_system, other.source_database) <> (own.source_system, own.source_database)
+                AND target IN (SELECT target FROM pgtandem.relations JOIN pg_sequence ON seqrelid = target WHERE subscription = other.id)
+            """;
+
+    private final PgConnection target;
+    private final String id;
+
+    public RelationStore(PgConnection target, String id) {
+        this.target = target;
+        this.id = id;
+    }
+
+    /** Lists relations that the target has, or is about to have, under these names. Call {@link #resolve} once it does. */
+    public void expect(Map<Long, TableName> relations) {
+        target.update("DELETE FROM pgtandem.relations WHERE subscription = ? AND NOT " + EXISTS, id);
+        target.update(
+                "INSERT INTO pgtandem.relations SELECT ?, * FROM unnest(?::oid[], ?::text[]) ON CONFLICT DO NOTHING",
+                id,
+                relations.keySet(),
+                relations.values().stream().map(TableName::sql).toList());
+    }
+
+    /** Ties the expected relations to the target's, and forgets those that it lacks. */
+    public void resolve() {
+        List<Long> tied = target.queryLongs(
+                "UPDATE pgtandem.relations SET target = to_regclass(first_name) WHERE subscription = ? AND target IS NULL RETURNING source_oid",
+                id);
+        target.update(FORGET_CONTESTED, id, tied);
+        target.update("DELETE FROM pgtandem.relations WHERE subscription = ? AND target IS NULL", id);
+    }
+
+    /** Lists those of the relations that the target has now under these names. */
+    public void add(Map<Long, TableName> relations) {
+        target.update(
+                """
+                INSERT INTO pgtandem.relations SELECT ?, oid, name, to_regclass(name) FROM unnest(?::oid[], ?::text[]) AS added (oid, name)
+                WHERE to_regclass(name) IS NOT NULL
+                ON CONFLICT (subscription, source_oid) DO UPDATE SET target = excluded.target
+                """,
+                id,
+                relations.keySet(),
+                relations.values().stream().map(TableName::sql).toList());
+        target.update(FORGET_CONTESTED, id, relations.keySet());
+    }
+
+    /** Lists those of the relations that another subscription from the same source has listed. */
+    public void addAsSiblingsHave(Collection<Long> oids) {
+        target.update("""
+                INSERT INTO pgtandem.relations
+                SELECT own.id, source_oid, first_name, target
+                FROM pgtandem.subscription own JOIN pgtandem.subscription sibling USING (source_system, source_database)
+                    JOIN pgtandem.relations ON subscription = sibling.id
+                WHERE own.id = ? AND source_oid = ANY (?::oid[]) ON CONFLICT DO NOTHING
+                """, id, oids);
+    }
+
+    public Set<Long> among(Collection<Long> oids) {
+        return Set.copyOf(
+                target.queryLongs("SELECT source_oid FROM pgtandem.relations" + THESE + " AND " + EXISTS, id, oids));
+    }
+
+    /** The OIDs of the counterparts, by source OID. */
+    public Map<Long, Long> targets() {
+        return target
+                .query(
+                        "SELECT source_oid, target::oid FROM pgtandem.relations WHERE subscription = ? AND " + EXISTS,
+                        row -> Map.entry(row.number(1), row.number(2)),
+                        id)
+                .stream()
+                .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
+    }
+
+    /**
+     * A condition that holds if tables on the target use a sequence, and none of them is the subscription's, whose id is
+     * its parameter. They may be taking writes there, as after another subscription's cutover.
+     */
+    public static String servesOnlyOthers(String sequenceOid) {
+        return """
+                coalesce((SELECT NOT bool_or(only_sequences
+                        OR EXISTS (SELECT FROM pgtandem.tables t WHERE t.subscription = id AND schema_name = nspname AND table_name = relname)
+                        OR EXISTS (SELECT FROM pgtandem.relations r WHERE r.subscription = id AND r.target = c.oid))
+                    FROM pgtandem.subscription, (%s) users (oid) JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = relnamespace
+                    WHERE id = ?), false)
+                """.formatted(Sequences.usersOf(sequenceOid));
+    }
+
+    public boolean isSequenceOfOthers(long sourceOid) {
+        return target.queryBoolean(
+                "SELECT " + servesOnlyOthers("seqrelid")
+                        + " FROM pgtandem.relations JOIN pg_sequence ON seqrelid = target WHERE subscription = ? AND source_oid = ?::oid",
+                id,
+                id,
+                sourceOid);
+    }
+
+    public boolean hasTarget(long targetOid) {
+        return target.queryBoolean(
+                "SELECT true FROM pgtandem.relations WHERE subscription = ? AND target = ?::oid", id, targetOid);
+    }
+
+    /** The target's names of the listed sequences, by source OID. Each is looked up by itself: the tables may have no statistics yet. */
+    public Map<Long, TableName> sequences() {
+        return target.query("""
+                SELECT source_oid, (SELECT nspname FROM pg_namespace WHERE oid = relnamespace), relname FROM pgtandem.relations,
+                    LATERAL (SELECT relname, relnamespace, relkind FROM pg_class WHERE oid = target OFFSET 0) c
+                WHERE subscription = ? AND relkind = 'S'
+                """, row -> Map.entry(row.number(1), new TableName(row.text(2), row.text(3))), id).stream()
+                .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
+    }
+
+    /** Notes how materialized views stand on the source. Returns the target's names of those that have changed. */
+    public List<String> saveRowsVersions(Map<Long, String> versions) {
+        return target.queryStrings("""
+                WITH saved AS (
+                    UPDATE pgtandem.relations r SET rows_version = version FROM unnest(?::oid[], ?::text[]) WITH ORDINALITY AS now (oid, version, place)
+                    WHERE subscription = ? AND source_oid = oid AND rows_version <> version RETURNING target, place)
+                SELECT target::text FROM saved ORDER BY place
+                """, versions.keySet(), versions.values(), id);
+    }
+
+    public void forget(Collection<Long> oids) {
+        target.update("DELETE FROM pgtandem.relations" + THESE, id, oids);
+    }
+}

@@ -1,0 +1,35 @@
+package org.pgtandem.internal.target.store;
+
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import org.pgtandem.internal.pg.PgConnection;
+
+/** What the last round over all sequences found. */
+public final class SequenceRoundStore {
+    /** @param troubles names each sequence that could not be followed, and why */
+    public record Round(int count, Duration age, List<String> troubles) {}
+
+    private final PgConnection target;
+    private final String id;
+
+    public SequenceRoundStore(PgConnection target, String id) {
+        this.target = target;
+        this.id = id;
+    }
+
+    /** This commit is also what flushes the values that the round has set. */
+    public void save(Round round) {
+        target.update("""
+                INSERT INTO pgtandem.sequence_rounds VALUES (?, ?, now() - ?::int8 * interval '1 ms', ?)
+                ON CONFLICT (subscription) DO UPDATE SET (count, began, troubles) = (excluded.count, excluded.began, excluded.troubles)
+                """, id, round.count(), round.age().toMillis(), round.troubles());
+    }
+
+    public Optional<Round> last() {
+        return target.queryFirst(
+                "SELECT count, greatest(0, extract(epoch FROM now() - began) * 1000)::int8, troubles FROM pgtandem.sequence_rounds WHERE subscription = ?",
+                row -> new Round((int) row.number(1), Duration.ofMillis(row.number(2)), row.texts(3)),
+                id);
+    }
+}

@@ -1,0 +1,32 @@
+package org.pgtandem.internal.target.store;
+
+import java.util.Set;
+import org.pgtandem.internal.pg.PgConnection;
+
+/**
+ * For a way back: what served other users on its source when a cutover made that the primary. The cutover has left those
+ * things as they were, so they say nothing about the application, and must not be carried back.
+ *
+ * @param database whether the database had other users
+ * @param server whether its server had
+ */
+public record SharedSource(boolean database, boolean server, Set<String> roles) {
+    public static final SharedSource NOTHING = new SharedSource(false, false, Set.of());
+
+    public static SharedSource read(PgConnection target, String subscription) {
+        return target.queryFirst(
+                        "SELECT shared_database, shared_server, shared_roles FROM pgtandem.subscription WHERE id = ?",
+                        row -> new SharedSource(row.flag(1), row.flag(2), Set.copyOf(row.texts(3))),
+                        subscription)
+                .orElse(NOTHING);
+    }
+
+    public void save(PgConnection target, String subscription) {
+        target.update(
+                "UPDATE pgtandem.subscription SET shared_database = ?, shared_server = ?, shared_roles = ? WHERE id = ?",
+                database,
+                server,
+                roles,
+                subscription);
+    }
+}

@@ -1,0 +1,125 @@
+package org.pgtandem.internal.target.store;
+
+import static java.util.stream.Collectors.joining;
+
+import java.util.List;
+import java.util.function.Function;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Row;
+import org.pgtandem.internal.util.Lists;
+
+/** The steps that remain. A step is deleted by the transaction that carries it out. */
+public final class StepStore {
+    private static final String SELECT =
+            "SELECT number, stage, kind, name, script, tables::int8[], prerequisites FROM pgtandem.steps WHERE subscription = ?";
+
+    private final PgConnection target;
+    private final String id;
+
+    public StepStore(PgConnection target, String id) {
+        this.target = target;
+        this.id = id;
+    }
+
+    public void insert(List<SchemaStep> steps) {
+        for (List<SchemaStep> some : Lists.split(steps, 500)) {
+            target.update(
+                    """
+                    INSERT INTO pgtandem.steps SELECT ?, number, stage, kind, name, script, tables::oid[], prerequisites::int8[]
+                    FROM unnest(?::int8[], ?::text[], ?::text[], ?::text[], ?::text[], ?::text[], ?::text[]) AS steps (number, stage, kind, name, script, tables, prerequisites)
+                    """,
+                    id,
+                    each(some, SchemaStep::number),
+                    each(some, SchemaStep::stage),
+                    each(some, SchemaStep::kind),
+                    each(some, SchemaStep::name),
+                    each(some, SchemaStep::script),
+                    each(some, step -> array(step.tables())),
+                    each(some, step -> array(step.prerequisites())));
+        }
+    }
+
+    public List<SchemaStep> all() {
+        return target.query(SELECT + " ORDER BY number", StepStore::read, id);
+    }
+
+    public List<SchemaStep> definitions() {
+        return target.query(SELECT + " AND stage = 'DEFINITION' ORDER BY number", StepStore::read, id);
+    }
+
+    public List<SchemaStep> indexesOf(long oid) {
+        return target.query(
+                SELECT + " AND tables[1] = ?::oid AND stage = 'INDEX' ORDER BY number", StepStore::read, id, oid);
+    }
+
+    public boolean has(String kind) {
+        return target.queryBoolean(
+                "SELECT true FROM pgtandem.steps WHERE subscription = ? AND kind = ? LIMIT 1", id, kind);
+    }
+
+    public int count() {
+        return (int) target.queryLong("SELECT count(*) FROM pgtandem.steps WHERE subscription = ?", id);
+    }
+
+    /** The first of a run of numbers that no other step has had, or will have. */
+    public long unusedNumbers() {
+        return target.queryLong("SELECT pg_current_xact_id()::text::int8 * 10000000");
+    }
+
+    /** Drops the indexes and keys of tables that will not be filled, and what waits for those. Returns the numbers. */
+    public List<Long> forgetThoseThatNeed(List<Long> oids) {
+        return target.queryLongs("""
+                WITH RECURSIVE own AS (SELECT * FROM pgtandem.steps WHERE subscription = ?),
+                forgotten AS (
+                    SELECT number FROM own WHERE tables && ?::oid[] AND (stage = 'INDEX' OR kind IN ('FK CONSTRAINT', 'TABLE ATTACH', ?))
+                    UNION SELECT own.number FROM own JOIN forgotten ON forgotten.number = ANY (prerequisites))
+                DELETE FROM pgtandem.steps WHERE subscription = ? AND number IN (TABLE forgotten) RETURNING number
+                """, id, oids, SchemaStep.VALIDATE, id);
+    }
+
+    /** Claims a step for the open transaction. False if another has done it, or DDL has changed it. */
+    public boolean take(SchemaStep step) {
+        return target.update(
+                        "DELETE FROM pgtandem.steps WHERE subscription = ? AND number = ? AND script = ?",
+                        id,
+                        step.number(),
+                        step.script())
+                == 1;
+    }
+
+    /** Claims the validation that follows a foreign key's step. False if it has none. */
+    public boolean takeValidationOf(SchemaStep key) {
+        return target.update(
+                        "DELETE FROM pgtandem.steps WHERE subscription = ? AND kind = ? AND ? = ANY (prerequisites)",
+                        id,
+                        SchemaStep.VALIDATE,
+                        key.number())
+                > 0;
+    }
+
+    /** Adds a step that comes after all others. */
+    public void append(SchemaStep.Stage stage, String kind, String name, String script, List<Long> tables) {
+        long last = target.queryLong("SELECT max(number) FROM pgtandem.steps WHERE subscription = ?", id);
+        insert(List.of(
+                new SchemaStep(Math.max(last + 1, unusedNumbers()), stage, kind, name, script, tables, List.of())));
+    }
+
+    private static List<Object> each(List<SchemaStep> steps, Function<SchemaStep, Object> field) {
+        return steps.stream().map(field).toList();
+    }
+
+    private static String array(List<Long> numbers) {
+        return numbers.stream().map(String::valueOf).collect(joining(",", "{", "}"));
+    }
+
+    private static SchemaStep read(Row row) {
+        return new SchemaStep(
+                row.number(1),
+                SchemaStep.Stage.valueOf(row.text(2)),
+                row.text(3),
+                row.text(4),
+                row.text(5),
+                row.numbers(6),
+                row.numbers(7));
+    }
+}

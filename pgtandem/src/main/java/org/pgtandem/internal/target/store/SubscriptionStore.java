@@ -1,0 +1,285 @@
+package org.pgtandem.internal.target.store;
+
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.pg.LeaderLock;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Row;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
+import org.pgtandem.internal.pg.catalog.Selection;
+import org.pgtandem.internal.pg.storage.OwnSchema;
+import org.pgtandem.internal.source.DdlMode;
+import org.pgtandem.internal.target.constraints.BypassedConstraints;
+import org.pgtandem.internal.target.constraints.SuspendedConstraints;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.RunOptions;
+
+/** Reads and writes subscriptions' rows, and the lock that says who runs one. */
+public final class SubscriptionStore {
+    private static final String USERS = "SELECT FROM pgtandem.subscription UNION ALL SELECT FROM pgtandem.cutovers";
+
+    private final PgConnection target;
+
+    public SubscriptionStore(PgConnection target) {
+        this.target = target;
+    }
+
+    public Optional<StoredSubscription> find(String name) {
+        if (!OwnSchema.ON_TARGET.exists(target)) {
+            return Optional.empty();
+        }
+        return target.queryFirst("""
+                SELECT id, phase, source_system, source_database, includes, excludes, keyless, no_schema, no_owner,
+                       no_privileges, max_retained_wal, publication_version, copied_once, warnings, waiting_for, paused, ddl, only_sequences, on_conflict
+
+                FROM pgtandem.subscription WHERE name = ?
+                """, row -> read(name, row), name);
+    }
+
+    public StoredSubscription withId(String id) {
+        return require(target.queryString("SELECT name FROM pgtandem.subscription WHERE id = ?", id));
+    }
+
+    public StoredSubscription require(String name) {
+        return find(name)
+                .orElseThrow(() -> PgtandemException.refused(
+                        "the target has no subscription named " + Sql.literal(name),
+                        null,
+                        new CutoverStore(target, name).find().isPresent()
+                                ? "It was cut over. Give both --source and --target to reach its way back."
+                                : "Check --target and --name, or create it with `pgtandem run`."));
+    }
+
+    public void create(String name, DatabaseIdentity source, SubscriptionSettings settings, Map<Long, Filter> filters) {
+        create(StoredSubscription.newId(), name, StoredSubscription.Phase.CREATING, source, settings, filters);
+    }
+
+    public void create(
+            String id,
+            String name,
+            StoredSubscription.Phase phase,
+            DatabaseIdentity source,
+            SubscriptionSettings settings,
+            Map<Long, Filter> filters) {
+        DatabaseIdentity own = DatabaseIdentity.of(target);
+        target.inTransaction(() -> {
+            OwnSchema.ON_TARGET.createIfMissing(target);
+            target.update(
+                    "INSERT INTO pgtandem.subscription VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    id,
+                    name,
+                    phase.name(),
+                    source.system(),
+                    source.database(),
+                    own.system(),
+                    own.database(),
+                    settings.selection().includes(),
+                    settings.selection().excludes(),
+                    settings.keyless().name(),
+                    settings.noSchema(),
+                    settings.noOwner(),
+                    settings.noPrivileges(),
+                    settings.maxRetainedWal(),
+                    settings.ddl().name(),
+                    settings.onlySequences());
+            target.update("INSERT INTO pgtandem.position (subscription) VALUES (?)", id);
+            saveChangeableSettings(id, settings);
+            new FilterStore(target, id).save(filters);
+            new ProblemStore(target, id).reserveRoom();
+        });
+    }
+
+    public void saveChangeableSettings(String id, SubscriptionSettings settings) {
+        target.update(
+                "UPDATE pgtandem.subscription SET keyless = ?, max_retained_wal = ?, on_conflict = ?, ddl = ? WHERE id = ?",
+                settings.keyless().name(),
+                settings.maxRetainedWal(),
+                settings.onConflict().name(),
+                settings.ddl().name(),
+                id);
+    }
+
+    public void markRunning(String id, String publicationVersion, List<String> copiedOnce) {
+        target.update(
+                "UPDATE pgtandem.subscription SET phase = 'RUNNING', publication_version = ?, copied_once = ? WHERE id = ?",
+                publicationVersion,
+                copiedOnce,
+                id);
+    }
+
+    /** Whether it is running, and on the slot and publication that it had when it was read. */
+    public boolean isRunningOn(StoredSubscription read) {
+        return target.queryBoolean(
+                "SELECT phase = 'RUNNING' AND publication_version = ? FROM pgtandem.subscription WHERE id = ?",
+                read.publicationVersion(),
+                read.id());
+    }
+
+    /** Keeps its phase and its requests as they are until the open transaction ends. */
+    public boolean lockIfRunning(String id) {
+        return target.queryBoolean(
+                "SELECT phase = 'RUNNING' FROM pgtandem.subscription WHERE id = ? FOR NO KEY UPDATE", id);
+    }
+
+    /** Gives up the slot. Call inside a transaction. */
+    public void markCreating(String id) {
+        target.update("UPDATE pgtandem.subscription SET phase = 'CREATING' WHERE id = ? AND phase = 'RUNNING'", id);
+    }
+
+    /** Once a pause has committed, the applier can commit nothing more: its epoch is over. */
+    public void setPaused(String id, boolean paused) {
+        target.inTransaction(() -> {
+            if (target.update(
+                                    "UPDATE pgtandem.subscription SET paused = ? WHERE id = ? AND paused <> ?",
+                                    paused,
+                                    id,
+                                    paused)
+                            == 1
+                    && paused) {
+                new PositionStore(target, id).beginEpoch();
+            }
+            new RequestStore(target, id).announce();
+        });
+    }
+
+    /** Has the run pass over a DDL statement. Earlier ones are remembered, since their transaction may be the same. */
+    public void skipDdl(String id, String key) {
+        target.update(
+                "UPDATE pgtandem.subscription SET skipped_ddl = right(skipped_ddl || ' ' || ?, 10000) WHERE id = ?",
+                key,
+                id);
+    }
+
+    public boolean skipsDdl(String id, String key) {
+        return target.queryBoolean(
+                "SELECT ?::text = ANY (string_to_array(skipped_ddl, ' ')) FROM pgtandem.subscription WHERE id = ?",
+                key,
+                id);
+    }
+
+    /**
+     * Call inside a transaction. Once that has committed, the applier can commit nothing more.
+     *
+     * @return false if it was not running any more
+     */
+    public boolean markCutOver(String id) {
+        boolean marked = target.update(
+                        "UPDATE pgtandem.subscription SET phase = 'CUT_OVER', paused = false WHERE id = ? AND phase = 'RUNNING'",
+                        id)
+                == 1;
+        if (marked) {
+            new PositionStore(target, id).beginEpoch();
+            new RequestStore(target, id).announce();
+        }
+        return marked;
+    }
+
+    /** The names of the subscriptions that write to this database, or will when their runs are up. */
+    public List<String> writers() {
+        return OwnSchema.ON_TARGET.exists(target)
+                ? target.queryStrings("SELECT name FROM pgtandem.subscription WHERE phase IN ('CREATING', 'RUNNING')")
+                : List.of();
+    }
+
+    /** Whether this database is the target of a subscription of another name, or became a primary by its cutover. */
+    public boolean hasOtherThan(String name) {
+        return OwnSchema.ON_TARGET.exists(target)
+                && target.queryBoolean("SELECT true FROM pgtandem.subscription WHERE name <> ? LIMIT 1", name);
+    }
+
+    public void markDropping(String id) {
+        target.update("UPDATE pgtandem.subscription SET phase = 'DROPPING' WHERE id = ?", id);
+    }
+
+    public void saveWarnings(String id, List<String> warnings) {
+        target.update(
+                "UPDATE pgtandem.subscription SET warnings = ? WHERE id = ? AND warnings <> ?::text[]",
+                warnings,
+                id,
+                warnings);
+    }
+
+    public void saveWaitingFor(String id, List<String> waits) {
+        target.update("UPDATE pgtandem.subscription SET waiting_for = ? WHERE id = ?", waits, id);
+    }
+
+    /** Removes a subscription, and with the last one our tables. */
+    public void delete(String id) {
+        target.inTransaction(() -> {
+            OwnSchema.lock(target);
+            TableStore.dropStagingTables(target, id);
+            target.update("DELETE FROM pgtandem.subscription WHERE id = ?", id);
+            dropIfUnused();
+        });
+    }
+
+    /** What does the work of {@link #delete} in psql, for a target that we cannot reach. */
+    public static String deletionScript(String name) {
+        String named = Sql.literal(name);
+        return BypassedConstraints.releaseScript(name) + SuspendedConstraints.releaseScript(name) + "DO "
+                + Sql.block("""
+            DECLARE
+                staging regclass;
+            BEGIN
+                IF to_regclass('pgtandem.subscription') IS NULL THEN
+                    RETURN;
+                END IF;
+                FOR staging IN SELECT c.oid FROM pg_class c, pgtandem.subscription WHERE name = @NAME@ AND relkind = 'r' AND starts_with(relname, 'staging_' || id) LOOP
+                    EXECUTE 'DROP TABLE ' || staging;
+                END LOOP;
+                DELETE FROM pgtandem.subscription WHERE name = @NAME@;
+                DELETE FROM pgtandem.cutovers WHERE name = @NAME@;
+                IF NOT EXISTS (@USERS@) THEN
+                    @DROP_TABLES@
+                END IF;
+            END""".replace("@USERS@", USERS)
+                        .replace("@DROP_TABLES@", OwnSchema.ON_TARGET.dropBlock())
+                        .replace("@NAME@", named))
+                + ";\n";
+    }
+
+    /** Call inside a transaction, after {@link OwnSchema#lock}. */
+    void dropIfUnused() {
+        if (!target.queryBoolean("SELECT EXISTS (" + USERS + ")")) {
+            OwnSchema.ON_TARGET.drop(target);
+        }
+    }
+
+    /** Takes the right to run the subscription, which lasts as long as this connection. */
+    public boolean tryLead(String name) {
+        return new LeaderLock(target, name).tryTake();
+    }
+
+    /** The process id of the target session that has that right. */
+    public Optional<Long> leader(String name) {
+        return new LeaderLock(target, name).holder();
+    }
+
+    private static StoredSubscription read(String name, Row row) {
+        SubscriptionSettings settings = new SubscriptionSettings(
+                new Selection(row.texts(5), row.texts(6)),
+                RunOptions.Keyless.valueOf(row.text(7)),
+                row.flag(8),
+                row.flag(9),
+                row.flag(10),
+                row.number(11),
+                DdlMode.valueOf(row.text(17)),
+                row.flag(18),
+                RunOptions.OnConflict.valueOf(row.text(19)));
+        return new StoredSubscription(
+                row.text(1),
+                name,
+                StoredSubscription.Phase.valueOf(row.text(2)),
+                new DatabaseIdentity(row.text(3), row.number(4)),
+                settings,
+                row.text(12),
+                row.texts(13),
+                row.texts(14),
+                row.texts(15),
+                row.flag(16),
+                false);
+    }
+}

@@ -1,0 +1,49 @@
+package org.pgtandem.internal.target.store;
+
+import java.util.List;
+import java.util.Optional;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
+import org.pgtandem.model.Problem;
+
+/**
+ * The databases whose changes reach one, directly or through others. In a loop, rows, DDL and sequences would come
+ * back to where they were made. Each subscription stores what lies behind its source, so a database can tell its own.
+ */
+public final class Upstream {
+    private Upstream() {}
+
+    /** Says so if the target's changes reach the source. */
+    public static Optional<Problem> loop(PgConnection source, PgConnection target) {
+        List<String> upstream = of(source);
+        return upstream.isEmpty()
+                        || !upstream.contains(DatabaseIdentity.of(target).key())
+                ? Optional.empty()
+                : Optional.of(
+                        Problem.of(
+                                "the target already replicates to the source, directly or through other databases",
+                                "Changes would go round in a loop.",
+                                "Drop a subscription of that chain first. To turn one round, use `pgtandem cutover --reverse`."));
+    }
+
+    /** Brings a subscription's record up to date, since links further up come and go. */
+    public static void note(PgConnection source, PgConnection target, String id) {
+        List<String> upstream = of(source);
+        target.update(
+                "UPDATE pgtandem.subscription SET upstream = ? WHERE id = ? AND upstream <> ?::text[]",
+                upstream,
+                id,
+                upstream);
+    }
+
+    private static List<String> of(PgConnection connection) {
+        boolean readable = connection.queryBoolean("""
+                SELECT has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')
+                FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = 'pgtandem' AND relname = 'subscription'
+                """);
+        return readable ? connection.queryStrings("""
+                SELECT DISTINCT unnest(upstream || concat(source_system, '/', source_database))
+                FROM pgtandem.subscription WHERE phase IN ('CREATING', 'RUNNING') ORDER BY 1
+                """) : List.of();
+    }
+}

@@ -1,0 +1,127 @@
+package org.pgtandem.internal.target.write;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.IntStream;
+import org.pgtandem.internal.pg.BinaryType;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.catalog.Column;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.source.TableLayout;
+import org.pgtandem.internal.source.decode.Tuple;
+
+/** A source table's layout laid over its target table: which value goes to which column, and which find a row. */
+final class ColumnBinding {
+    private static final int MOST_UPDATE_TEXTS = 16;
+
+    private enum Change {
+        INSERT,
+        DELETE
+    }
+
+    final TableLayout layout;
+    final Table table;
+    final TableOwnerSandbox code;
+    final StatementBuilder statements;
+
+    /** The target's column for each place in a change. */
+    final List<Column> columns;
+
+    final int[] keyPlaces;
+    final int[] writtenPlaces;
+    final boolean keyless;
+
+    /** Whether this is the shape for changes whose values are in binary form. */
+    final boolean binary;
+
+    /** Whether rows are found through the target's own key, by statements whose plans can be kept. */
+    final boolean probes;
+
+    private final List<BinaryType> carriers = new ArrayList<>();
+
+    // Putting a statement's text together would take longer than applying a small transaction does.
+    private final Map<List<Integer>, String> updates = new ConcurrentHashMap<>();
+    private final Map<Change, String> texts = new ConcurrentHashMap<>();
+
+    ColumnBinding(TableLayout layout, Table table, TableOwnerSandbox code, String encoding, boolean binary) {
+        this.code = code;
+        this.binary = binary;
+        this.layout = layout;
+        this.table = table;
+        this.probes = !table.partitioned()
+                && !code.exists()
+                && !table.key().isEmpty()
+                && layout.key().containsAll(table.key())
+                && IntStream.of(layout.identifyingPlaces())
+                        .allMatch(place ->
+                                BinaryType.named(layout.types().get(place)).isPresent());
+        this.statements = new StatementBuilder(table, encoding, code.isConfined(), probes, binary);
+        Map<String, Column> byName = table.columnsByName();
+        this.columns = layout.columns().stream()
+                .map(name -> requireNonNull(byName.get(name)))
+                .toList();
+        this.keyPlaces = layout.identifyingPlaces();
+        this.writtenPlaces = layout.places(layout.written());
+        this.keyless = layout.key().isEmpty();
+        for (int place = 0; place < columns.size(); place++) {
+            carriers.add(binary ? binaryType(place) : textCarrier());
+        }
+    }
+
+    String insertStatement() {
+        return texts.computeIfAbsent(Change.INSERT, unused -> statements.insert(columnsAt(writtenPlaces)));
+    }
+
+    /** @param matched the same at each call: the key, or in a keyless table a row's location */
+    String deleteStatement(List<Column> matched) {
+        return texts.computeIfAbsent(Change.DELETE, unused -> statements.delete(matched));
+    }
+
+    /** @param matched as for {@link #deleteStatement} */
+    String updateStatement(List<Column> matched, int[] assignedPlaces) {
+        if (updates.size() > MOST_UPDATE_TEXTS) {
+            updates.clear();
+        }
+        return updates.computeIfAbsent(
+                IntStream.of(assignedPlaces).boxed().toList(),
+                unused -> statements.update(matched, columnsAt(assignedPlaces)));
+    }
+
+    /** The types of the arrays in which the values at these places travel. */
+    List<BinaryType> carriersAt(int[] places) {
+        return IntStream.of(places).mapToObj(carriers::get).toList();
+    }
+
+    BinaryType textCarrier() {
+        return statements.takesText() ? BinaryType.TEXT : BinaryType.BYTEA;
+    }
+
+    List<Column> columnsAt(int[] places) {
+        return IntStream.of(places).mapToObj(columns::get).toList();
+    }
+
+    /** The place of the key column by which the target's index is ordered. */
+    int leadingKeyPlace() {
+        return IntStream.of(keyPlaces)
+                .filter(place -> columns.get(place).leadsIndex())
+                .findFirst()
+                .orElse(0);
+    }
+
+    private BinaryType binaryType(int place) {
+        return BinaryType.named(layout.types().get(place))
+                .filter(type -> type.oid() == columns.get(place).typeOid() && !code.isConfined())
+                .orElseThrow(() -> Failures.transientFailure("table " + layout.name() + " needs its changes as text"));
+    }
+
+    static Tuple requireComplete(Tuple tuple, int[] places) {
+        if (tuple.hasUnchanged(places)) {
+            throw new RowCountException("The stream left out a large value that the target does not have.");
+        }
+        return tuple;
+    }
+}

@@ -1,0 +1,176 @@
+package org.pgtandem.internal.target.write;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.function.BiPredicate;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Pipeline;
+import org.pgtandem.internal.source.decode.RowChange;
+import org.pgtandem.internal.source.decode.Tuple;
+import org.pgtandem.model.Conflict;
+
+/** Deals with one change that the target refused alone: tells which conflict it is, and can make the source win it. */
+final class ConflictResolver {
+
+    /**
+     * @param row the target's row that is concerned
+     * @param index the unique index that was violated, or nothing
+     */
+    private record Finding(ConflictDetail conflict, Optional<ConflictingRows.Found> row, String index) {}
+
+    private final Pipeline pipeline;
+    private final TableWriter writer;
+    private final ConflictingRows rows;
+    private final RowChange original;
+
+    ConflictResolver(Pipeline pipeline, TableWriter writer, RowChange change) {
+        this.pipeline = pipeline;
+        this.writer = writer;
+        this.rows = new ConflictingRows(pipeline.direct(), writer.shape());
+        this.original = change;
+    }
+
+    /** Does work that undoes itself when it fails, and says why it did. */
+    static Optional<RuntimeException> refusalOf(Runnable work) {
+        try {
+            work.run();
+            return Optional.empty();
+        } catch (RowCountException mismatch) {
+            return Optional.of(mismatch);
+        } catch (DatabaseException failure) {
+            if (failure.isPassing()) {
+                throw failure;
+            }
+            return Optional.of(failure);
+        }
+    }
+
+    BatchRejectedException reject(RuntimeException refusal) {
+        return new BatchRejectedException(examine(original, refusal).conflict());
+    }
+
+    /**
+     * Removes one obstacle after another, since a row that takes another's key may still collide with a third. If the
+     * same one comes twice, the remedy was wrong, and all of it is rolled back with the transaction.
+     *
+     * @param setsCheckAside does so, and says so, if a constraint of the source's has refused a change
+     */
+    void overrule(
+            RuntimeException firstRefusal,
+            ConflictCounts conflictCounts,
+            BiPredicate<RuntimeException, RowChange> setsCheckAside) {
+        List<Finding> overruled = new ArrayList<>();
+        RowChange change = original;
+        Optional<RuntimeException> refusal = Optional.of(firstRefusal);
+        while (refusal.isPresent()) {
+            Finding finding = examine(change, refusal.get());
+            if (overruled.stream().anyMatch(earlier -> isSameObstacle(earlier, finding))) {
+                throw needingCopy(finding);
+            }
+            overruled.add(finding);
+            RowChange next = remedy(change, finding);
+            if (finding.conflict().kind() == Conflict.Kind.UNIQUE_COLLISION) {
+                // The source may well have that row, with another value.
+                conflictCounts.doubt(original.table());
+                // It stays deleted if the write fails again, since another row can collide as well.
+                refusalOf(() -> pipeline.inSavepoint(
+                                () -> rows.delete(pipeline, finding.row().orElseThrow())))
+                        .ifPresent(failure -> {
+                            pipeline.send();
+                            throw reject(failure);
+                        });
+            }
+            do {
+                refusal = refusalOf(() ->
+                        pipeline.inSavepoint(() -> writer.prepare(List.of(next)).addTo(pipeline, new HashMap<>())));
+                pipeline.send();
+            } while (refusal.isPresent() && setsCheckAside.test(refusal.get(), next));
+            change = next;
+        }
+        conflictCounts.add(overruled.get(0).conflict());
+        overruled.forEach(finding -> conflictCounts.report(outcome(finding.conflict())));
+    }
+
+    private RowChange remedy(RowChange change, Finding finding) {
+        return switch (finding.conflict().kind()) {
+            case INSERT_EXISTS -> change.asUpdate();
+            case UPDATE_MISSING -> {
+                Tuple row = newRow(change);
+                // Without a key, there is no telling whether the target has the row with other values.
+                if (writer.shape().keyless || row.hasUnchanged(writer.shape().writtenPlaces)) {
+                    throw needingCopy(finding);
+                }
+                yield change.asInsert(row);
+            }
+            case UNIQUE_COLLISION -> {
+                if (finding.row().isEmpty()) {
+                    throw needingCopy(finding);
+                }
+                yield change;
+            }
+            case DELETE_MISSING, CONSTRAINT, PERMISSION, OTHER -> throw new BatchRejectedException(finding.conflict());
+        };
+    }
+
+    private Finding examine(RowChange change, RuntimeException refusal) {
+        Conflict.Kind kind = ConflictDetail.kindOf(refusal);
+        String cause = ConflictDetail.causeOf(refusal);
+        Optional<ConflictingRows.Found> own = rows.withKeyOf(change.identifying());
+        if (kind == Conflict.Kind.UPDATE_MISSING && own.isPresent()) {
+            return finding(Conflict.Kind.OTHER, "A trigger or rule on the target discarded the change.", own, "");
+        }
+        if (kind != Conflict.Kind.UNIQUE_COLLISION) {
+            return finding(kind, cause, own, "");
+        }
+        if (change.isInsert() && own.isPresent()) {
+            return finding(Conflict.Kind.INSERT_EXISTS, cause, own, "");
+        }
+        Optional<String> index = ((DatabaseException) refusal).constraint();
+        Optional<ConflictingRows.Found> other = index.filter(name -> change.after() != null)
+                .flatMap(name -> rows.collidingWith(newRow(change), name, own));
+        return finding(kind, cause, other, index.orElse(""));
+    }
+
+    private Finding finding(Conflict.Kind kind, String cause, Optional<ConflictingRows.Found> row, String index) {
+        RowText text = new RowText(writer.shape());
+        String key = text.key(original);
+        ConflictDetail conflict = new ConflictDetail(
+                kind,
+                writer.table().name(),
+                original.verb() + " of " + key,
+                Optional.of(key),
+                original.commit(),
+                original.place(),
+                cause,
+                Optional.of(text.row(original)),
+                row.map(ConflictingRows.Found::text));
+        return new Finding(conflict, row, index);
+    }
+
+    /** The old row has the unchanged TOAST values that are part of the table's identity. */
+    private Tuple newRow(RowChange change) {
+        return requireNonNull(change.after()).completedFrom(change.identifying(), writer.shape().writtenPlaces);
+    }
+
+    private BatchRejectedException needingCopy(Finding finding) {
+        return new BatchRejectedException(finding.conflict(), OptionalLong.of(original.table()));
+    }
+
+    private static boolean isSameObstacle(Finding first, Finding second) {
+        return first.conflict().kind() == second.conflict().kind()
+                && first.index().equals(second.index())
+                && (first.index().isEmpty() || first.row().equals(second.row()));
+    }
+
+    private static String outcome(ConflictDetail conflict) {
+        String verb = conflict.kind() == Conflict.Kind.INSERT_EXISTS ? "overwrote " : "deleted ";
+        return "the source wins " + conflict.kind() + " in table " + conflict.table() + ": "
+                + conflict.targetRow().map(row -> verb + row + " to write ").orElse("inserted ")
+                + conflict.sourceRow().orElseThrow();
+    }
+}

@@ -1,0 +1,74 @@
+package org.pgtandem.internal.target.write;
+
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import org.pgtandem.internal.pg.BinaryType;
+import org.pgtandem.internal.source.TableLayout;
+import org.pgtandem.internal.source.decode.RowChange;
+import org.pgtandem.internal.source.decode.Tuple;
+
+/**
+ * Divides a table's rows into parts by their keys. It goes by values, not by their bytes, since a session that finishes a
+ * spread batch may get as text what the last one got in binary form. Stored shares depend on it, so it cannot change.
+ */
+public final class KeyPartitions {
+    /** Neighbouring numbers stay together, so that two connections seldom want the same page. */
+    private static final int NEIGHBOUR_BITS = 7;
+
+    private static final Set<BinaryType> NUMBERS = Set.of(BinaryType.INT2, BinaryType.INT4, BinaryType.INT8);
+    private static final Set<BinaryType> OTHERS = Set.of(BinaryType.UUID, BinaryType.TEXT, BinaryType.VARCHAR);
+
+    private record Field(int place, BinaryType type) {}
+
+    private final List<Field> fields = new ArrayList<>();
+
+    public KeyPartitions(TableLayout layout) {
+        for (int place : layout.places(layout.key())) {
+            BinaryType.named(layout.types().get(place))
+                    .filter(type -> NUMBERS.contains(type) || OTHERS.contains(type))
+                    .ifPresent(type -> fields.add(new Field(place, type)));
+        }
+    }
+
+    /** Whether there is a key to go by, and no row passes from one part to another. */
+    public boolean canDivide(List<RowChange> changes) {
+        for (RowChange change : changes) {
+            Tuple after = change.after();
+            for (Field field : fields) {
+                if (change.identifying().isUnchanged(field.place())
+                        || (after != null && !after.sameValue(change.identifying(), field.place()))) {
+                    return false;
+                }
+            }
+        }
+        return !fields.isEmpty();
+    }
+
+    public int partOf(RowChange change, int parts) {
+        long sum = 0;
+        for (Field field : fields) {
+            sum += digest(change.identifying(), field);
+        }
+        return Math.floorMod(sum, parts);
+    }
+
+    private static long digest(Tuple row, Field field) {
+        byte[] bytes = row.bytes();
+        int start = row.offset(field.place());
+        int end = start + row.length(field.place());
+        if (field.type() == BinaryType.UUID) {
+            return row.isBinary() ? bytes[end - 1] & 0xF : Character.digit(bytes[end - 1], 16);
+        }
+        if (NUMBERS.contains(field.type()) && !row.isBinary()) {
+            return Long.parseLong(new String(bytes, start, end - start, StandardCharsets.US_ASCII)) >> NEIGHBOUR_BITS;
+        }
+        boolean isNumber = NUMBERS.contains(field.type());
+        long value = isNumber && bytes[start] < 0 ? -1 : 0;
+        for (int position = start; position < end; position++) {
+            value = (isNumber ? value << Byte.SIZE : value) + (bytes[position] & 0xFF);
+        }
+        return isNumber ? value >> NEIGHBOUR_BITS : value;
+    }
+}

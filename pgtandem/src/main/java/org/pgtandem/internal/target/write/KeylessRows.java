@@ -1,0 +1,65 @@
+package org.pgtandem.internal.target.write;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.function.LongConsumer;
+import java.util.stream.IntStream;
+import org.pgtandem.internal.pg.Pipeline;
+import org.pgtandem.internal.pg.catalog.Column;
+import org.pgtandem.internal.source.decode.Tuple;
+
+/** Deletes and updates rows that only all their values identify: one pass finds them, then each is hit where it lies. */
+final class KeylessRows {
+    static final List<Column> LOCATION = List.of(systemColumn("tableoid", "oid"), systemColumn("ctid", "tid"));
+    static final int[] LOCATION_PLACES = {0, 1};
+
+    private KeylessRows() {}
+
+    /** @param onMissing told how many of the deleted rows the target did not have, if any */
+    static void add(Pipeline pipeline, ColumnBinding shape, List<NetChanges.NetRow> rows, LongConsumer onMissing) {
+        List<Tuple> origins = rows.stream()
+                .map(row -> ColumnBinding.requireComplete(requireNonNull(row.origin), shape.keyPlaces))
+                .toList();
+        ArrayStatement locate = new ArrayStatement(
+                shape.statements.locate(shape.columnsAt(shape.keyPlaces), narrowingIndex(shape, origins)),
+                shape.keyPlaces,
+                DeletesAndUpdates.NO_PLACES,
+                shape.carriersAt(shape.keyPlaces));
+        origins.forEach(origin -> locate.add(origin, origin));
+        // A loop inside a loop, chosen on a poor estimate, would take the square of the time.
+        pipeline.add("SET LOCAL enable_nestloop = off");
+        List<Map.Entry<NetChanges.NetRow, Tuple>> found = locate.locate(
+                shape.code.on(pipeline.direct()),
+                row -> Map.entry(rows.get((int) row.number(1) - 1), Tuple.of(row.text(2), row.text(3))));
+        pipeline.add("SET LOCAL enable_nestloop = on");
+        if (found.stream().filter(entry -> entry.getKey().values != null).count()
+                < rows.stream().filter(row -> row.values != null).count()) {
+            throw RowCountException.missingRow();
+        }
+        DeletesAndUpdates edits = new DeletesAndUpdates(shape, LOCATION, LOCATION_PLACES);
+        found.forEach(entry -> edits.add(entry.getKey(), entry.getValue()));
+        edits.addTo(pipeline, onMissing);
+        if (found.size() < rows.size()) {
+            onMissing.accept(rows.size() - found.size());
+        }
+    }
+
+    /** A column by which to skip most rows cheaply: an indexed one if possible. */
+    private static int narrowingIndex(ColumnBinding shape, List<Tuple> origins) {
+        List<Column> columns = shape.columnsAt(shape.keyPlaces);
+        return IntStream.range(0, columns.size())
+                .boxed()
+                .filter(index -> StatementBuilder.canNarrow(columns.get(index)))
+                .sorted(Comparator.comparing(index -> !columns.get(index).leadsIndex()))
+                .filter(index -> origins.stream().noneMatch(origin -> origin.isNull(shape.keyPlaces[index])))
+                .findFirst()
+                .orElse(-1);
+    }
+
+    private static Column systemColumn(String name, String type) {
+        return new Column(name, 0, "", 0, type, type, Column.Generation.WRITTEN, false, "=", false, "", "");
+    }
+}

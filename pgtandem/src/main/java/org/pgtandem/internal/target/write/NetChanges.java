@@ -1,0 +1,168 @@
+package org.pgtandem.internal.target.write;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.source.decode.RowChange;
+import org.pgtandem.internal.source.decode.Tuple;
+
+/**
+ * What a run of changes to one table amounts to: rows to delete, rows to update and rows to insert, in that order.
+ *
+ * <p>Each row is followed through the run by its current key, and remembers the key that it has on the target. So a
+ * key that changes, or is freed and used again, needs no special case. In a keyless table the whole row is the key, and
+ * identical rows stand in for each other.
+ *
+ * <p>Collapsing must not hide a conflict. So it notes the keys that a row took and gave up again, which the target must
+ * not have, and whether a deleted row was updated first, in which case the target must have it.
+ */
+final class NetChanges {
+    /** One row's fate. */
+    static final class NetRow {
+        /** Holds its key on the target; null if it is new. */
+        final @Nullable Tuple origin;
+
+        /** Its values at the end; null if it is deleted. */
+        @Nullable
+        Tuple values;
+
+        /** In a keyless table, the next row with the same values. */
+        private @Nullable NetRow twin;
+
+        /** Whether it got its current key by an update within the run. */
+        private boolean tookKey;
+
+        private NetRow(@Nullable Tuple origin) {
+            this.origin = origin;
+        }
+    }
+
+    private final class Key {
+        private final Tuple tuple;
+        private final int hash;
+
+        Key(Tuple tuple) {
+            this.tuple = tuple;
+            this.hash = tuple.hash(keyPlaces);
+        }
+
+        @Override
+        public boolean equals(@Nullable Object other) {
+            if (!(other instanceof Key key)) {
+                return false;
+            }
+            for (int place : keyPlaces) {
+                if (!tuple.sameValue(key.tuple, place)) {
+                    return false;
+                }
+            }
+            return true;
+        }
+
+        @Override
+        public int hashCode() {
+            return hash;
+        }
+    }
+
+    private final int[] keyPlaces;
+    private final int[] writtenPlaces;
+    private final List<NetRow> rows;
+    private final Map<Key, NetRow> byCurrentKey;
+    private final List<Key> givenUp = new ArrayList<>();
+    private boolean keysMove;
+    private boolean deletesUpdatedRows;
+
+    NetChanges(int[] keyPlaces, int[] writtenPlaces, List<RowChange> changes) {
+        this.keyPlaces = keyPlaces;
+        this.writtenPlaces = writtenPlaces;
+        this.rows = new ArrayList<>(changes.size());
+        boolean onlyInserts = changes.stream().allMatch(RowChange::isInsert);
+        this.byCurrentKey = new HashMap<>(onlyInserts ? 1 : changes.size() * 4 / 3 + 1);
+        for (RowChange change : changes) {
+            if (onlyInserts) {
+                newRow(null).values = change.after();
+            } else {
+                follow(change);
+            }
+        }
+    }
+
+    /** The rows that the target has, and that are deleted or updated. */
+    List<NetRow> existing() {
+        return rows.stream().filter(row -> row.origin != null).toList();
+    }
+
+    /** Whether any update changes a key. */
+    boolean keysMove() {
+        return keysMove;
+    }
+
+    boolean deletesUpdatedRows() {
+        return deletesUpdatedRows;
+    }
+
+    /** Holders of the keys that came and went. Those that a row has at the end are left to the target's index. */
+    List<Tuple> passingKeys() {
+        return givenUp.stream()
+                .filter(key -> !byCurrentKey.containsKey(key))
+                .map(key -> key.tuple)
+                .toList();
+    }
+
+    List<Tuple> inserted() {
+        return rows.stream()
+                .filter(row -> row.origin == null && row.values != null)
+                .map(row -> requireNonNull(row.values))
+                .toList();
+    }
+
+    private void follow(RowChange change) {
+        Key oldKey = new Key(change.identifying());
+        NetRow row = change.isInsert() ? newRow(null) : take(oldKey);
+        Tuple after = change.after();
+        if (after == null) {
+            deletesUpdatedRows |= row.origin != null && row.values != null;
+            giveUp(row, oldKey);
+            row.values = null;
+            return;
+        }
+        // An unchanged TOAST value is in the old key if it is part of that, and else in an earlier change, if any.
+        after = after.completedFrom(change.identifying(), keyPlaces);
+        row.values = row.values == null ? after : after.completedFrom(row.values, writtenPlaces);
+        Key newKey = change.before() == null ? oldKey : new Key(row.values);
+        if (change.before() != null && !newKey.equals(oldKey)) {
+            keysMove = true;
+            giveUp(row, oldKey);
+            row.tookKey = true;
+        }
+        row.twin = byCurrentKey.put(newKey, row);
+    }
+
+    private void giveUp(NetRow row, Key key) {
+        if (row.origin == null || row.tookKey) {
+            givenUp.add(key);
+        }
+    }
+
+    private NetRow take(Key key) {
+        NetRow row = byCurrentKey.remove(key);
+        if (row == null) {
+            return newRow(key.tuple);
+        }
+        if (row.twin != null) {
+            byCurrentKey.put(key, row.twin);
+        }
+        return row;
+    }
+
+    private NetRow newRow(@Nullable Tuple origin) {
+        NetRow row = new NetRow(origin);
+        rows.add(row);
+        return row;
+    }
+}

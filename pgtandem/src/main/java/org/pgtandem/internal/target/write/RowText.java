@@ -1,0 +1,65 @@
+package org.pgtandem.internal.target.write;
+
+import static java.util.stream.Collectors.joining;
+
+import java.nio.charset.StandardCharsets;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.Column;
+import org.pgtandem.internal.source.decode.RowChange;
+import org.pgtandem.internal.source.decode.Tuple;
+
+/** Rows for messages, as in {@code (id, note)=(4711, paid)}. */
+final class RowText {
+    static final int MOST_BYTES = 100;
+
+    private final ColumnBinding shape;
+
+    RowText(ColumnBinding shape) {
+        this.shape = shape;
+    }
+
+    /** The key, or in a keyless table the first few columns. */
+    String key(RowChange change) {
+        return of(change.identifying(), IntStream.of(shape.keyPlaces).limit(10).toArray());
+    }
+
+    String row(RowChange change) {
+        Tuple after = change.after();
+        return after == null ? of(change.identifying(), shape.keyPlaces) : of(after, shape.writtenPlaces);
+    }
+
+    /** @param length of the whole value, of which only the first bytes need be there */
+    String value(byte[] bytes, int offset, int length) {
+        int shown = Math.min(MOST_BYTES, length);
+        // In any other encoding only ASCII is certain, and the text has to be stored on the target again.
+        String text = shape.statements.takesText()
+                ? new String(bytes, offset, shown, StandardCharsets.UTF_8)
+                : IntStream.range(offset, offset + shown)
+                        .mapToObj(at -> bytes[at] < 0
+                                ? "\\x" + HexFormat.of().toHexDigits(bytes[at])
+                                : Character.toString(bytes[at]))
+                        .collect(joining());
+        return shown < length ? text + "..." : text;
+    }
+
+    static String of(List<Column> columns, List<String> values) {
+        return columns.stream().map(column -> Sql.readable(column.name())).collect(joining(", ", "(", ")=("))
+                + String.join(", ", values) + ")";
+    }
+
+    private String of(Tuple tuple, int[] places) {
+        return of(
+                shape.columnsAt(places),
+                IntStream.of(places).mapToObj(place -> value(tuple, place)).toList());
+    }
+
+    private String value(Tuple tuple, int place) {
+        if (tuple.isNull(place) || tuple.isUnchanged(place)) {
+            return tuple.isNull(place) ? "null" : "unchanged";
+        }
+        return value(tuple.bytes(), tuple.offset(place), tuple.length(place));
+    }
+}

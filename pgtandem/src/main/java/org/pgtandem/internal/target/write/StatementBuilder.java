@@ -1,0 +1,237 @@
+package org.pgtandem.internal.target.write;
+
+import static java.util.stream.Collectors.joining;
+
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.Column;
+import org.pgtandem.internal.pg.catalog.Table;
+
+/**
+ * The SQL that changes many rows of one target table at once. Each column's values are one array parameter; the arrays
+ * are unnested side by side as {@code v}, and the table is {@code t}.
+ */
+final class StatementBuilder {
+    /** Types whose equality is cheap, and holds between any two identical values. */
+    private static final Set<String> SIMPLE_TYPES = Set.of(
+            "smallint",
+            "integer",
+            "bigint",
+            "uuid",
+            "text",
+            "character varying",
+            "date",
+            "timestamp without time zone",
+            "timestamp with time zone");
+
+    /** A table's code has {@code public} on its search path, where any role may have put a closer match for {@code =}. */
+    private static final String EQUALS = "OPERATOR(pg_catalog.=)";
+
+    private final Table table;
+    private final String encoding;
+    private final boolean confined;
+    private final boolean probes;
+    private final boolean binary;
+
+    /**
+     * @param confined whether the arrays come as the rows of one parameter, as {@link TableOwnerSandbox} passes them on
+     * @param probes whether a unique index finds a row by the matched columns
+     */
+    StatementBuilder(Table table, String encoding, boolean confined, boolean probes, boolean binary) {
+        this.binary = binary;
+        this.probes = probes;
+        this.confined = confined;
+        this.table = table;
+        this.encoding = encoding;
+    }
+
+    /** The connection's own encoding is UTF-8, so values in any other must travel as bytes. */
+    boolean takesText() {
+        return encoding.equals("UTF8");
+    }
+
+    String insert(List<Column> columns) {
+        return "INSERT INTO " + table.name().sql() + " ("
+                + Sql.identifiers(columns.stream().map(Column::name).toList()) + ") OVERRIDING SYSTEM VALUE SELECT "
+                + IntStream.range(0, columns.size())
+                        .mapToObj(index -> value(index, columns.get(index)))
+                        .collect(joining(", "))
+                + " FROM " + arrays(columns.size(), "");
+    }
+
+    /** Parameters: the matched columns. */
+    String delete(List<Column> matched) {
+        return "DELETE FROM " + table.rows() + " t USING " + arrays(matched.size(), "") + " WHERE " + probing(matched);
+    }
+
+    /** Parameters: the matched columns, then the assigned ones. */
+    String update(List<Column> matched, List<Column> assigned) {
+        String arrays = arrays(matched.size() + assigned.size(), "");
+        Map<String, String> values = new LinkedHashMap<>();
+        assigned.forEach(column -> values.put(column.name(), value(matched.size() + values.size(), column)));
+        if (assigned.stream().noneMatch(column -> column.generation() == Column.Generation.ALWAYS_IDENTITY)) {
+            String assignments = values.entrySet().stream()
+                    .map(entry -> Sql.identifier(entry.getKey()) + " = " + entry.getValue())
+                    .collect(joining(", "));
+            return "UPDATE " + table.rows() + " t SET " + assignments + " FROM " + arrays + " WHERE "
+                    + probing(matched);
+        }
+        // UPDATE cannot assign to a column that is GENERATED ALWAYS AS IDENTITY, but INSERT can.
+        List<String> all = table.columns().stream()
+                .filter(column -> !column.isGenerated())
+                .map(Column::name)
+                .toList();
+        String newRow = all.stream()
+                .map(name -> values.getOrDefault(name, "t." + Sql.identifier(name)) + " AS " + Sql.identifier(name))
+                .collect(joining(", "));
+        return "WITH gone AS (DELETE FROM " + table.rows() + " t USING " + arrays + " WHERE " + probing(matched)
+                + " RETURNING " + newRow + ") INSERT INTO " + table.name().sql() + " (" + Sql.identifiers(all)
+                + ") OVERRIDING SYSTEM VALUE SELECT * FROM gone";
+    }
+
+    /**
+     * Finds rows by all their values, in one pass over the table, giving each wanted row's number from 1 and where a
+     * row of its own lies. Rows are compared as text, since many types have no equality, and 1.0 equals 1.00.
+     *
+     * <p>Parameters: the number of rows unless the table is confined, then the columns.
+     *
+     * @param narrowing the index among the columns of one that is never null in the wanted rows, or -1
+     */
+    String locate(List<Column> columns, int narrowing) {
+        String wantedRow = IntStream.range(0, columns.size())
+                .mapToObj(index -> fittedValue(index, columns.get(index)))
+                .collect(joining(", "));
+        String foundRow = columns.stream()
+                .map(column -> "t." + Sql.identifier(column.name()))
+                .collect(joining(", "));
+        String narrow = "NULL";
+        String filter = "true";
+        if (narrowing >= 0) {
+            Column column = columns.get(narrowing);
+            narrow = value(narrowing, column);
+            filter = "t." + Sql.identifier(column.name())
+                    + (column.leadsIndex()
+                            ? " " + EQUALS + " ANY (ARRAY(SELECT DISTINCT narrow FROM wanted))"
+                            : " " + EQUALS + " ANY (SELECT narrow FROM wanted)");
+        }
+        return "WITH wanted AS MATERIALIZED (SELECT number, " + narrow + " AS narrow, ROW(" + wantedRow
+                + ")::text COLLATE \"C\" AS image FROM "
+                + numberedArrays(columns.size())
+                + "), "
+                + "candidates AS (SELECT t.tableoid AS part, t.ctid AS place, ROW(" + foundRow
+                + ")::text COLLATE \"C\" AS image FROM " + table.rows() + " t WHERE " + filter + " OFFSET 0) "
+                + "SELECT number, part, place FROM (SELECT *, row_number() OVER (PARTITION BY image) AS twin FROM wanted) w "
+                + "JOIN (SELECT *, row_number() OVER (PARTITION BY image) AS twin FROM candidates WHERE image IN (SELECT image FROM wanted)) c USING (image, twin)";
+    }
+
+    /** Like {@link #locate}, for rows that have a key. */
+    String locateByKey(List<Column> key) {
+        return "SELECT v.number::int8, t.tableoid, t.ctid FROM " + table.rows() + " t, " + numberedArrays(key.size())
+                + " WHERE " + match(key);
+    }
+
+    /** Like {@link #locate}, for the rows whose entries in an index collide with that of one row with these columns. */
+    String locateInIndex(List<Column> columns, UniqueIndex index) {
+        String row = IntStream.range(0, columns.size())
+                .mapToObj(place -> fittedValue(place, columns.get(place)) + " AS "
+                        + Sql.identifier(columns.get(place).name()))
+                .collect(joining(", "));
+        List<String> entry = new ArrayList<>();
+        StringBuilder condition = new StringBuilder(embedded(index.predicate()));
+        for (int place = 0; place < index.expressions().size(); place++) {
+            String expression = embedded(index.expressions().get(place));
+            String equality = index.operators().isEmpty()
+                    ? table.findColumn(index.columns().get(place))
+                            .map(StatementBuilder::equalityOf)
+                            .orElse(EQUALS)
+                    : escaped(index.operators().get(place));
+            entry.add(expression + " AS k" + place);
+            condition.append(" AND " + expression + " " + equality + " (SELECT k" + place + " FROM wanted)");
+        }
+        return "WITH wanted AS (SELECT " + String.join(", ", entry) + " FROM (SELECT " + row + " FROM "
+                + numberedArrays(columns.size()) + ") new_row) SELECT 1::int8, t.tableoid, t.ctid FROM " + table.rows()
+                + " t WHERE t.tableoid = " + index.table() + "::oid AND " + condition + " LIMIT 2";
+    }
+
+    private String embedded(String expression) {
+        return "(" + escaped(expression) + ")";
+    }
+
+    /** A confined table's statement is a value to the driver, which then leaves its question marks alone. */
+    private String escaped(String sql) {
+        return confined ? sql : Sql.amongParameters(sql);
+    }
+
+    private String numberedArrays(int count) {
+        return arrays(
+                count, confined ? "generate_series(1::int8, pg_catalog.array_length($1, 2))" : "generate_series(1, ?)");
+    }
+
+    private static String equalityOf(Column column) {
+        return column.equality().equals("=") ? EQUALS : column.equality();
+    }
+
+    static boolean canNarrow(Column column) {
+        return SIMPLE_TYPES.contains(column.bareType());
+    }
+
+    /** In a select list the arrays are read in step. In a FROM clause, each would be stored whole first. */
+    private String arrays(int count, String numbering) {
+        List<String> columns = new ArrayList<>();
+        if (!numbering.isEmpty()) {
+            columns.add("pg_catalog." + numbering + " AS number");
+        }
+        for (int index = 0; index < count; index++) {
+            columns.add("pg_catalog.unnest(" + (confined ? "$1[" + (index + 1) + ":" + (index + 1) + "]" : "?")
+                    + ") AS v" + index);
+        }
+        return "(SELECT " + String.join(", ", columns) + ") v";
+    }
+
+    /**
+     * Has each row looked up by itself. Given a join, the planner may read the whole table for a few rows, or do so for
+     * each of them when its statistics say that the table is empty.
+     */
+    private String probing(List<Column> columns) {
+        // ANY can be answered by an index but not by a merge, so the planner has no reason to read a whole index.
+        return probes && !columns.equals(KeylessRows.LOCATION)
+                ? match(columns, value -> "ANY (ARRAY[" + value + "])")
+                : match(columns);
+    }
+
+    private String match(List<Column> columns) {
+        return match(columns, value -> value);
+    }
+
+    private String match(List<Column> columns, UnaryOperator<String> operand) {
+        return IntStream.range(0, columns.size())
+                .mapToObj(index -> {
+                    Column column = columns.get(index);
+                    return column.operand("t." + Sql.identifier(column.name())) + " " + equalityOf(column) + " "
+                            + operand.apply(column.operand(value(index, column)));
+                })
+                .collect(joining(" AND "));
+    }
+
+    private String value(int index, Column column) {
+        return value(index, column, column.bareType());
+    }
+
+    /** As the column would hold it, padded or rounded. */
+    private String fittedValue(int index, Column column) {
+        return value(index, column, column.type());
+    }
+
+    private String value(int index, Column column, String type) {
+        String text = takesText()
+                ? "v.v" + index
+                : "pg_catalog.convert_from(v.v" + index + ", " + Sql.literal(encoding) + ")";
+        return binary ? text + "::" + type : column.fromText(text, type);
+    }
+}
