@@ -24,7 +24,7 @@ class GuaranteesPageTest {
                 files.forEach(file -> sources.put(file.getFileName().toString(), file));
             }
         }
-        List<MatchResult> citations = CITED.matcher(Files.readString(Path.of("../docs/guarantees.md")))
+        List<MatchResult> citations = CITED.matcher(Files.readString(Path.of("../docs/internals/guarantee-tests.md")))
                 .results()
                 .filter(citation -> citation.group().length() > 2)
                 .toList();

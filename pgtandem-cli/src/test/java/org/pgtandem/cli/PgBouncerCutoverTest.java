@@ -24,7 +24,7 @@ import org.pgtandem.sandbox.Pooler;
 import org.pgtandem.sandbox.Postgres;
 import org.pgtandem.sandbox.Server;
 
-/** Runs the script of docs/pgbouncer.md against a real PgBouncer, whose clients never reconnect or retry. */
+/** Runs the script of docs/guides/pgbouncer.md against a real PgBouncer, whose clients never reconnect or retry. */
 class PgBouncerCutoverTest {
     private static final Duration PATIENCE = Duration.ofMinutes(1);
     private static final String PAUSE = "./pooler pause";
@@ -40,7 +40,8 @@ class PgBouncerCutoverTest {
                 Server target = Server.start(Postgres.closestTo("18"), Map.of())) {
             Queries.run(source, "postgres", "CREATE TABLE sale (id serial PRIMARY KEY)");
             Path address = source.writeFile("shop.ini", "shop = " + addressOf(source) + "\n");
-            String script = Files.readString(Path.of("../docs/pgbouncer.md")).split("```(sh\n(?=#!)|\n)", -1)[2];
+            String script =
+                    Files.readString(Path.of("../docs/guides/pgbouncer.md")).split("```(sh\n(?=#!)|\n)", -1)[2];
             assertThat(Files.writeString(folder.resolve("pooler"), script)
                             .toFile()
                             .setExecutable(true))

@@ -36,7 +36,7 @@ class LibraryIT {
         Installation installation = Installation.in(folder);
         Path repository = repositoryWithoutUs();
         Program.output(installation.home(), "cp", "-R", "maven/.", repository.toString());
-        fillIn("pom.xml", "<!-- from the docs -->", firstBlock("xml", installation.read("docs/install.md")));
+        fillIn("pom.xml", "<!-- from the docs -->", firstBlock("xml", installation.read("docs/guides/install.md")));
         fillIn("src/main/java/Example.java", "// from the docs", firstBlock("java", installation.read("README.md")));
 
         try (Databases databases = new Databases()) {

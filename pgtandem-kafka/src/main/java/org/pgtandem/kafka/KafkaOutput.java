@@ -6,7 +6,7 @@ import java.util.regex.Pattern;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.output.OutputPlugin;
 
-/** Has a format write to Kafka, exactly once. docs/kafka.md describes the records and the settings. */
+/** Has a format write to Kafka, exactly once. docs/guides/kafka.md describes the records and the settings. */
 public final class KafkaOutput {
     private static final String SERVER = "(?:[\\w.-]+|\\[[0-9A-Fa-f:.]+]):\\d{1,5}";
     private static final Pattern ADDRESS = Pattern.compile("(?i)kafka://(" + SERVER + "(?:," + SERVER + ")*)/(.+)");

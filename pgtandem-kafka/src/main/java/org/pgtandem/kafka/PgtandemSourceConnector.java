@@ -15,7 +15,7 @@ import org.apache.kafka.connect.source.ConnectorTransactionBoundaries;
 import org.apache.kafka.connect.source.ExactlyOnceSupport;
 import org.apache.kafka.connect.source.SourceConnector;
 
-/** Streams PostgreSQL databases to Kafka exactly once, with a task for each. docs/kafka.md has its settings. */
+/** Streams PostgreSQL databases to Kafka exactly once, with a task for each. docs/guides/kafka.md has its settings. */
 public final class PgtandemSourceConnector extends SourceConnector {
     private Map<String, String> settings = Map.of();
 

@@ -16,7 +16,7 @@ import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Open;
 import org.pgtandem.testing.Servers;
 
-/** What the benchmarks share. They are no tests; docs/performance.md says how to run them. */
+/** What the benchmarks share. They are no tests; docs/reference/performance.md says how to run them. */
 final class Benchmarks {
     static final Map<String, String> SETTINGS = Map.of(
             "shared_buffers",

@@ -11,7 +11,7 @@ import org.apache.kafka.connect.errors.ConnectException;
 import org.apache.kafka.connect.sink.SinkConnector;
 import org.pgtandem.kafka.Release;
 
-/** Applies topics in the jsonl format to PostgreSQL, exactly once. docs/kafka.md has its settings. */
+/** Applies topics in the jsonl format to PostgreSQL, exactly once. docs/guides/kafka.md has its settings. */
 public final class PgtandemSinkConnector extends SinkConnector {
     private Map<String, String> configuration = Map.of();
 

@@ -43,7 +43,7 @@ public final class Connectors {
     private static Map<String, String> example(String connector) {
         try {
             Path root = Files.exists(Path.of("docs")) ? Path.of(".") : Path.of("..");
-            String manual = Files.readString(root.resolve("docs/kafka.md"));
+            String manual = Files.readString(root.resolve("docs/guides/kafka.md"));
             int start = manual.lastIndexOf('{', manual.indexOf(connector));
             Map<String, String> settings = new HashMap<>();
             new ObjectMapper()

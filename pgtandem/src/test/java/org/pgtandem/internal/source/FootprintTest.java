@@ -286,7 +286,7 @@ class FootprintTest {
             assertThat(server.log()).doesNotContain("AccessExclusiveLock");
 
             pair.source.sql("CREATE DATABASE restored OWNER restorer");
-            String manual = Files.readString(Path.of("../docs/footprint.md"));
+            String manual = Files.readString(Path.of("../docs/reference/footprint.md"));
             int start = manual.indexOf("pg_restore -l");
             ProcessBuilder shell = new ProcessBuilder(
                             "sh",

@@ -27,7 +27,7 @@ import org.pgtandem.output.WalPosition;
 
 /**
  * RFC 4180, with one record for each column of each change, so that all tables and all their definitions share one set of
- * fields. docs/formats.md specifies it.
+ * fields. docs/reference/formats.md specifies it.
  */
 public final class Csv extends CharacterFormat {
     private static final String HEADER = "lsn,index,xid,time,op,schema,table,column,type,new,old,missing\r\n";

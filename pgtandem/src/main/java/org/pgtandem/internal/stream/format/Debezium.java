@@ -20,8 +20,8 @@ import org.pgtandem.output.Truncation;
 import org.pgtandem.output.Values;
 
 /**
- * The records of Debezium's PostgreSQL connector under Kafka's JSON converter. docs/debezium.md lists the options and the
- * differences.
+ * The records of Debezium's PostgreSQL connector under Kafka's JSON converter. docs/reference/debezium.md lists the
+ * options and the differences.
  *
  * <p>A snapshot's row says whether it is the last, so each is held back until the next arrives, also across the commit of a
  * part. No position is flushed between parts, and the commit of the last part releases the row, so a position never covers a

@@ -29,7 +29,7 @@ import org.pgtandem.output.Transaction;
 import org.pgtandem.output.Truncation;
 import org.pgtandem.output.Values;
 
-/** Our own format: one JSON object for each event, with nothing lost. docs/formats.md specifies it. */
+/** Our own format: one JSON object for each event, with nothing lost. docs/reference/formats.md specifies it. */
 public final class JsonLines implements OutputPlugin {
     private static final int VERSION = 1;
     private static final JsonFragment OLD = fragment(",\"old\":");

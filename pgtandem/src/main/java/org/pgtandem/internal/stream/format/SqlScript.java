@@ -18,7 +18,10 @@ import org.pgtandem.output.TableDefinition;
 import org.pgtandem.output.Transaction;
 import org.pgtandem.output.Truncation;
 
-/** Statements that psql can replay on a database which has the source's schema. docs/formats.md says what they assume. */
+/**
+ * Statements that psql can replay on a database which has the source's schema. docs/reference/formats.md says what they
+ * assume.
+ */
 public final class SqlScript extends CharacterFormat {
     /** Triggers and foreign keys have acted on the source already. Checks still run, and their functions may count on public. */
     private static final String PREAMBLE = """

@@ -240,7 +240,8 @@ class FormatsTest {
     }
 
     private static String example(String language) throws IOException {
-        String examples = Files.readString(Path.of("../docs/formats.md")).split("## Example\n", 2)[1];
+        String examples =
+                Files.readString(Path.of("../docs/reference/formats.md")).split("## Example\n", 2)[1];
         return examples.split("```" + language + "\n", 2)[1].split("```", 2)[0];
     }
 

@@ -17,7 +17,7 @@ import java.util.UUID;
 import java.util.regex.Pattern;
 import org.pgtandem.testing.Db;
 
-/** Tables rebuilt from jsonl or csv by the rules in docs/formats.md, with none of the code under test. */
+/** Tables rebuilt from jsonl or csv by the rules in docs/reference/formats.md, with none of the code under test. */
 final class Rebuilt {
     private static final ObjectMapper JSON = new ObjectMapper().enable(DeserializationFeature.FAIL_ON_TRAILING_TOKENS);
     private static final String FIELD = "(?:\"(?:[^\"]++|\"\")*+\"|[^\",\r\n]*+)";
