@@ -1,4 +1,7 @@
-/** The stage between source and target, which decides the name, the rows and the values that the target gets. */
+/**
+ * The stage between source and target. It is the only place where a source name becomes a target name, a row is filtered
+ * or a value is masked. Start at {@link org.pgtandem.internal.mapping.Mapping}.
+ */
 @NullMarked
 package org.pgtandem.internal.mapping;
 

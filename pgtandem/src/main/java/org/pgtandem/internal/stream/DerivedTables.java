@@ -7,6 +7,8 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import org.pgtandem.internal.mapping.MaskTracker;
+import org.pgtandem.internal.mapping.Masks;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Column;
@@ -57,14 +59,16 @@ final class DerivedTables {
 
     private final ControlConnection control;
     private final TableHistory book;
+    private final MaskTracker tracker;
     private final Masks masks;
     private final List<NamePattern> allowedClear;
     private final List<Table> waiting = new ArrayList<>();
 
-    DerivedTables(ControlConnection control, TableHistory book, Masks masks, List<String> allowedClear) {
+    DerivedTables(ControlConnection control, TableHistory book, MaskTracker tracker, List<String> allowedClear) {
         this.control = control;
         this.book = book;
-        this.masks = masks;
+        this.tracker = tracker;
+        this.masks = tracker.masks();
         this.allowedClear = allowedClear.stream().map(NamePattern::new).toList();
     }
 
@@ -92,7 +96,7 @@ final class DerivedTables {
         if (!known.mayHoldMaskedValues()) {
             return true;
         }
-        masks.learnFromCatalog(table.oid());
+        tracker.learnFromCatalog(table.oid());
         boolean safe = isDecided(table)
                 || (known.standing() == Standing.UNCHECKED
                         && lackingMasks(table).isEmpty()

@@ -1,50 +1,46 @@
 package org.pgtandem.internal.stream;
 
-import static java.util.Objects.requireNonNull;
-
 import java.util.BitSet;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.mapping.RowTransform;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.Sql;
-import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.source.decode.RowChange;
 import org.pgtandem.internal.source.decode.Tuple;
-import org.pgtandem.internal.source.decode.TupleBuilder;
-import org.pgtandem.model.Mask;
+import org.pgtandem.output.Change;
 import org.pgtandem.output.ColumnDefinition;
 import org.pgtandem.output.MoneyFormat;
 import org.pgtandem.output.TableDefinition;
+import org.pgtandem.output.Transaction;
 import org.pgtandem.output.Values;
+import org.pgtandem.output.WalPosition;
 
-/** A table as a plugin sees it, and how its rows are masked. */
+/** A table as a plugin sees it. It makes the plugin's events from the source's rows, so none can bypass the mapping. */
 final class DescribedTable implements TableDefinition {
     /** One column. */
-    record Field(
-            String name, DataType type, boolean isGenerated, boolean isAlwaysIdentity, Optional<Masks.Masking> masking)
-            implements ColumnDefinition {
-        @Override
-        public boolean isMasked() {
-            return masking.isPresent();
-        }
-    }
+    record Field(String name, DataType type, boolean isGenerated, boolean isAlwaysIdentity, boolean isMasked)
+            implements ColumnDefinition {}
 
-    private final TableName name;
+    private final TargetName name;
+    private final RowTransform rows;
     private final List<Field> fields;
     private final List<ColumnDefinition> columns;
     private final List<Integer> primaryKey;
     private final List<Integer> identity;
     private final List<Integer> identityInIndexOrder;
     private final boolean fullIdentity;
-    private final boolean masked;
     private final Map<String, String> settings;
     private final Optional<MoneyFormat> moneyFormat;
     private final Map<String, Integer> places = new HashMap<>();
     private final BitSet inIdentity = new BitSet();
 
     DescribedTable(
-            TableName name,
+            TargetName name,
+            RowTransform rows,
             List<Field> fields,
             List<Integer> primaryKey,
             List<Integer> identity,
@@ -60,7 +56,7 @@ final class DescribedTable implements TableDefinition {
         this.identity = List.copyOf(identity);
         this.identityInIndexOrder = List.copyOf(identityInIndexOrder);
         this.fullIdentity = fullIdentity;
-        this.masked = fields.stream().anyMatch(Field::isMasked);
+        this.rows = rows;
         this.moneyFormat = Optional.of(moneyFormat)
                 .filter(unused -> fields.stream().anyMatch(field -> field.type().mayHoldMoney()));
         fields.forEach(field -> places.put(field.name(), places.size()));
@@ -129,37 +125,40 @@ final class DescribedTable implements TableDefinition {
         return inIdentity.get(column);
     }
 
-    /** @param wholeRow false for an old key, which has NULL for the other columns */
-    Optional<Values> values(@Nullable Tuple tuple, boolean wholeRow) {
-        return tuple == null
-                ? Optional.empty()
-                : Optional.of(new TupleValues(this, masked ? mask(tuple) : tuple, wholeRow));
+    /** The event for a change from the stream. */
+    Events.Changed changed(Transaction transaction, RowChange received, boolean superseded) {
+        RowChange change = rows.apply(received);
+        return new Events.Changed(
+                kindOf(change),
+                transaction,
+                new WalPosition(change.place()),
+                this,
+                values(change.before(), false),
+                values(change.after(), true),
+                superseded);
     }
 
-    private Tuple mask(Tuple tuple) {
-        Map<Integer, byte[]> replaced = new HashMap<>();
-        int length = 0;
-        for (int column = 0; column < tuple.size(); column++) {
-            if (tuple.isNull(column) || tuple.isUnchanged(column)) {
-                continue;
-            }
-            Optional<Masks.Masking> masking = fields.get(column).masking();
-            if (masking.isPresent()) {
-                replaced.put(column, masking.get().replace().apply(TupleValues.copy(tuple, column)));
-            }
-            length += masking.isPresent() ? requireNonNull(replaced.get(column)).length : tuple.length(column);
+    /** The event for a row of a snapshot. */
+    Events.Changed copied(Transaction transaction, WalPosition position, Tuple row) {
+        return new Events.Changed(
+                Change.Kind.SNAPSHOT,
+                transaction,
+                position,
+                this,
+                Optional.empty(),
+                values(rows.apply(row), true),
+                false);
+    }
+
+    /** @param wholeRow false for an old key, which has NULL for the other columns */
+    private Optional<Values> values(@Nullable Tuple tuple, boolean wholeRow) {
+        return tuple == null ? Optional.empty() : Optional.of(new TupleValues(this, tuple, wholeRow));
+    }
+
+    private static Change.Kind kindOf(RowChange change) {
+        if (change.isInsert()) {
+            return Change.Kind.INSERT;
         }
-        TupleBuilder builder = new TupleBuilder(tuple.size(), length);
-        for (int column = 0; column < tuple.size(); column++) {
-            byte[] replacement = replaced.get(column);
-            if (replacement == null) {
-                builder.add(tuple, column);
-            } else if (fields.get(column).masking().orElseThrow().method() == Mask.Method.NULL) {
-                builder.addNull();
-            } else {
-                builder.add(replacement);
-            }
-        }
-        return builder.build();
+        return change.after() == null ? Change.Kind.DELETE : Change.Kind.UPDATE;
     }
 }

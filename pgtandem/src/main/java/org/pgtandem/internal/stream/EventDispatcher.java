@@ -14,13 +14,11 @@ import org.pgtandem.internal.source.decode.EmittedMessage;
 import org.pgtandem.internal.source.decode.RelationMessage;
 import org.pgtandem.internal.source.decode.RowChange;
 import org.pgtandem.internal.source.decode.Truncate;
-import org.pgtandem.output.Change;
 import org.pgtandem.output.LogicalMessage;
 import org.pgtandem.output.SchemaChange;
 import org.pgtandem.output.TableDefinition;
 import org.pgtandem.output.Transaction;
 import org.pgtandem.output.Truncation;
-import org.pgtandem.output.WalPosition;
 
 /**
  * Hands the stream's transactions to the plugin. It outlasts connections: after one is lost the source sends again all
@@ -124,15 +122,7 @@ final class EventDispatcher implements ChangeHandler {
         if (relation.isDdlLog()) {
             sendAll(schemaChanges.row(transaction, change));
         } else if (!book.awaitsFirstSnapshot(relation.oid())) {
-            DescribedTable table = tableDescriber.of(relation);
-            send(new Events.Changed(
-                    kindOf(change),
-                    transaction,
-                    new WalPosition(change.place()),
-                    table,
-                    table.values(change.before(), false),
-                    table.values(change.after(), true),
-                    book.needsSnapshot(relation.oid())));
+            send(tableDescriber.of(relation).changed(transaction, change, book.needsSnapshot(relation.oid())));
             invoker.counters().addChanges(1);
         }
     }
@@ -223,12 +213,5 @@ final class EventDispatcher implements ChangeHandler {
             invoker.send(requireNonNull(open));
         }
         invoker.send(event);
-    }
-
-    private static Change.Kind kindOf(RowChange change) {
-        if (change.isInsert()) {
-            return Change.Kind.INSERT;
-        }
-        return change.after() == null ? Change.Kind.DELETE : Change.Kind.UPDATE;
     }
 }

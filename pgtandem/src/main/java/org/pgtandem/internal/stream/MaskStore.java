@@ -1,9 +1,13 @@
 package org.pgtandem.internal.stream;
 
 import java.util.HashSet;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.Optional;
 import org.pgtandem.internal.check.StreamPreflight;
+import org.pgtandem.internal.mapping.MaskTracker;
+import org.pgtandem.internal.mapping.Masks;
+import org.pgtandem.internal.mapping.TrackedMask;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Relations;
@@ -11,6 +15,7 @@ import org.pgtandem.internal.pg.storage.StoredSecret;
 import org.pgtandem.internal.source.store.StreamFormat;
 import org.pgtandem.model.Mask;
 import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
 
 /** A stream's masks, as the source keeps them. */
 final class MaskStore {
@@ -21,7 +26,26 @@ final class MaskStore {
         given.forEach(mask -> add(source, id, mask));
     }
 
-    static List<TrackedMask> read(PgConnection source, String id) {
+    /** Reads the stream's masks. What they learn from now on is stored through the same connection. */
+    static MaskTracker open(ControlConnection control) {
+        String id = control.stream().id();
+        Masks masks = new Masks(
+                control.ask(source -> read(source, id)),
+                mask -> control.run(source -> write(source, id, mask)),
+                () -> hashKey(control));
+        return new MaskTracker(masks, control::ask);
+    }
+
+    private static byte[] hashKey(ControlConnection control) {
+        return control.ask(StreamFormat.hashKey(control.stream().id())::read)
+                .map(HexFormat.of()::parseHex)
+                .orElseThrow(() -> PgtandemException.blocked(Problem.of(
+                        "the source has lost the key of this stream's hash masks",
+                        "A restore or a REFRESH ... WITH NO DATA has emptied its materialized view, and another key would give other hashes.",
+                        control.stream().subscription().wayPastGap())));
+    }
+
+    private static List<TrackedMask> read(PgConnection source, String id) {
         return source.query(
                 "SELECT pattern, column_name, method, replacement, names, tables, columns FROM pgtandem.stream_masks WHERE stream = ? ORDER BY 1, 2",
                 row -> new TrackedMask(
@@ -35,7 +59,7 @@ final class MaskStore {
                 id);
     }
 
-    static void write(PgConnection source, String id, TrackedMask mask) {
+    private static void write(PgConnection source, String id, TrackedMask mask) {
         if (read(source, id).contains(mask)) {
             return;
         }
@@ -61,8 +85,7 @@ final class MaskStore {
         Optional<TrackedMask> stored =
                 read(source, id).stream().filter(mask::hasKeyOf).findFirst();
         if (stored.isEmpty()) {
-            StreamPreflight.tablesOf(source, new Relations(source), given)
-                    .forEach(table -> mask.track(table.oid(), Masks.numbered(table)));
+            StreamPreflight.tablesOf(source, new Relations(source), given).forEach(mask::track);
             source.atomically(() -> {
                 if (given.method() == Mask.Method.HASH
                         && read(source, id).stream().noneMatch(other -> other.method() == Mask.Method.HASH)) {

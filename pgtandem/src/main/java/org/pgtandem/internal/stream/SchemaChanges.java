@@ -9,6 +9,9 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.mapping.MappedDdl;
+import org.pgtandem.internal.mapping.Mapping;
+import org.pgtandem.internal.mapping.MaskTracker;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Column;
@@ -33,9 +36,10 @@ final class SchemaChanges {
 
     private final ControlConnection control;
     private final TableHistory book;
-    private final Masks masks;
+    private final Mapping mapping;
+    private final MaskTracker masks;
     private final DerivedTables derivedTables;
-    private final boolean hidesLiterals;
+
     private final TableDescriber tableDescriber;
     private final RunCounters counters;
     private final int sourceMajor;
@@ -44,13 +48,13 @@ final class SchemaChanges {
     SchemaChanges(
             ControlConnection control,
             TableHistory book,
-            Masks masks,
+            Mapping mapping,
+            MaskTracker masks,
             DerivedTables derivedTables,
             TableDescriber tableDescriber,
-            RunCounters counters,
-            boolean hidesLiterals) {
+            RunCounters counters) {
         this.derivedTables = derivedTables;
-        this.hidesLiterals = hidesLiterals;
+        this.mapping = mapping;
         this.control = control;
         this.book = book;
         this.masks = masks;
@@ -79,22 +83,25 @@ final class SchemaChanges {
     private List<SchemaChange> follow(Transaction transaction, List<DdlCommand> commands) {
         List<SchemaChange> events = new ArrayList<>();
         for (DdlCommand command : commands) {
-            DdlEventBuilder eventBuilder = new DdlEventBuilder(command, hidesLiterals);
-            eventBuilder
+            // Only the mapped command may reach the output or the log. The source's own serves to follow its tables.
+            MappedDdl mapped = mapping.ddl(command);
+            DdlEventBuilder eventBuilder = new DdlEventBuilder(mapped.command());
+            mapped.command()
                     .failure()
                     .ifPresent(cause ->
                             LOG.warn("our trigger on the source could not record a {}: {}", eventBuilder.tag(), cause));
             boolean told =
                     !eventBuilder.concernsOnlyOthers(oid -> book.find(oid).isPresent());
-            Filled filled = told ? filledValues(command, eventBuilder) : new Filled(Map.of(), Optional.empty());
-            record(command, eventBuilder);
+            Filled filled =
+                    told ? filledValues(mapped.command(), eventBuilder) : new Filled(Map.of(), Optional.empty());
+            record(command);
             if (told) {
-                counters.addDdl(transaction.time(), eventBuilder.summary());
+                counters.addDdl(transaction.time(), mapped.command().summary());
                 events.add(new Events.Altered(
                         transaction,
                         eventBuilder.tag(),
                         eventBuilder.statement(),
-                        eventBuilder.script(),
+                        mapped.replayable() ? eventBuilder.script() : Optional.empty(),
                         sourceMajor,
                         eventBuilder.role(),
                         Collections.unmodifiableMap(eventBuilder.settings()),
@@ -115,7 +122,6 @@ final class SchemaChanges {
                     .filter(before -> !before.mayHoldMaskedValues())
                     .map(before -> eventBuilder.filledValues(before.layout(), after))
                     .orElse(Map.of()));
-            values.keySet().removeIf(column -> masks.covers(after.oid(), column));
             for (Column column : after.table().map(Table::columns).orElse(List.of())) {
                 Optional<String> money = Optional.ofNullable(values.get(column.name()))
                         .flatMap(text -> tableDescriber.money().fromC(column.typeOid(), text));
@@ -143,13 +149,12 @@ final class SchemaChanges {
     }
 
     /** A position that equals the start of the commit record does not include the transaction. */
-    private void record(DdlCommand command, DdlEventBuilder eventBuilder) {
+    private void record(DdlCommand command) {
+        DdlEventBuilder eventBuilder = new DdlEventBuilder(command);
         Lsn since = command.commit().next();
         List<StreamTable> entries = new ArrayList<>();
         for (RelationInfo after : command.relations().values()) {
-            if (after.isTable() && !masks.isEmpty()) {
-                teachMasks(command, eventBuilder, after);
-            }
+            masks.learnFromDdl(command, after);
             after.table()
                     .flatMap(table -> entryFor(eventBuilder, after, table, since))
                     .ifPresent(entries::add);
@@ -160,21 +165,6 @@ final class SchemaChanges {
                         .ifPresent(table -> entries.add(table.with(since, StreamTable.Standing.DROPPED, 0))));
         book.save(entries);
         tableDescriber.forget();
-    }
-
-    private void teachMasks(DdlCommand command, DdlEventBuilder eventBuilder, RelationInfo after) {
-        Map<Integer, String> columns = after.table().map(Masks::numbered).orElse(Map.of());
-        boolean isHeir = after.lineage().size() == 1
-                && after.table().filter(table -> !table.parents().isEmpty()).isPresent();
-
-        // The log has a partition's ancestors. An heir's are in the catalog, or else among all that the command needs.
-        boolean lostParents = isHeir && masks.learnFromCatalog(after.oid()).size() == 1;
-        masks.learn(after.oid(), after.name(), lostParents ? command.needs() : after.lineage(), columns);
-        eventBuilder.computedColumns().forEach((column, inputs) -> {
-            boolean wholeRow = inputs.contains(after.name().name())
-                    && !columns.containsValue(after.name().name());
-            masks.derive(after.oid(), columns, column, wholeRow ? columns.values() : inputs);
-        });
     }
 
     private Optional<StreamTable> entryFor(DdlEventBuilder eventBuilder, RelationInfo after, Table table, Lsn since) {

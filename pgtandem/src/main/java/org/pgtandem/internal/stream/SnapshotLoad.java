@@ -165,15 +165,10 @@ final class SnapshotLoad {
             if (!HeapLimits.rowFits(line.length)) {
                 throw HeapLimits.rowTooLarge("table " + table.name(), line.length);
             }
-            Change row = new Events.Changed(
-                    Change.Kind.SNAPSHOT,
+            Change row = definition.copied(
                     part(),
                     Events.position(position),
-                    definition,
-                    Optional.empty(),
-                    definition.values(
-                            TupleBuilder.fromCopy(line, definition.columns().size()), true),
-                    false);
+                    TupleBuilder.fromCopy(line, definition.columns().size()));
             invoker.send(plugin -> plugin.row(row));
             invoker.counters().addCopiedRows(1);
             partBytes += line.length;

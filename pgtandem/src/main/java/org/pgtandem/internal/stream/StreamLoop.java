@@ -3,6 +3,8 @@ package org.pgtandem.internal.stream;
 import java.time.Duration;
 import java.util.function.BiConsumer;
 import java.util.function.BooleanSupplier;
+import org.pgtandem.internal.mapping.Mapping;
+import org.pgtandem.internal.mapping.MaskTracker;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.Endpoint;
 import org.pgtandem.internal.pg.Failures;
@@ -80,23 +82,23 @@ final class StreamLoop implements EventDispatcher.Gaps {
         this.confirmed = terms.start().position();
         this.queue = new ChangeQueue(confirmed);
         this.book = new TableHistory(control, confirmed);
-        Masks masks = new Masks(control);
+        MaskTracker masks = MaskStore.open(control);
+        Mapping mapping = Mapping.IDENTITY.withMasks(masks, terms.options().allowsClearDdl());
         this.settings = new CachedSettings(control);
-        this.tableDescriber = new TableDescriber(control, book, masks, settings);
+        this.tableDescriber = new TableDescriber(control, book, mapping, settings);
         this.derivedTables =
                 new DerivedTables(control, book, masks, terms.options().allowedClear());
-        boolean hidesLiterals = !masks.isEmpty() && !terms.options().allowsClearDdl();
         this.dispatcher = new EventDispatcher(
                 invoker,
                 book,
                 tableDescriber,
-                new SchemaChanges(
-                        control, book, masks, derivedTables, tableDescriber, invoker.counters(), hidesLiterals),
+                new SchemaChanges(control, book, mapping, masks, derivedTables, tableDescriber, invoker.counters()),
                 this,
                 terms.start());
         this.maintenance = new StreamMaintenance(
                 control,
                 book,
+                mapping,
                 masks,
                 invoker,
                 new StreamSnapshots(scope, control, book),

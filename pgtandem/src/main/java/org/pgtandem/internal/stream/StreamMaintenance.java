@@ -4,6 +4,9 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.mapping.Mapping;
+import org.pgtandem.internal.mapping.MaskTracker;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.TableName;
@@ -33,7 +36,8 @@ final class StreamMaintenance {
 
     private final ControlConnection control;
     private final TableHistory book;
-    private final Masks masks;
+    private final Mapping mapping;
+    private final MaskTracker masks;
     private final PluginInvoker invoker;
     private final StreamSnapshots snapshots;
     private final Runnable beforeWaiting;
@@ -49,7 +53,8 @@ final class StreamMaintenance {
     StreamMaintenance(
             ControlConnection control,
             TableHistory book,
-            Masks masks,
+            Mapping mapping,
+            MaskTracker masks,
             PluginInvoker invoker,
             StreamSnapshots snapshots,
             Runnable beforeWaiting,
@@ -57,6 +62,7 @@ final class StreamMaintenance {
         this.beforeWaiting = beforeWaiting;
         this.control = control;
         this.book = book;
+        this.mapping = mapping;
         this.masks = masks;
         this.invoker = invoker;
         this.snapshots = snapshots;
@@ -108,7 +114,8 @@ final class StreamMaintenance {
         StoredSubscription subscription = control.stream().subscription();
         long began = System.nanoTime();
         return control.ask(source -> {
-            CatalogPoll poll = new CatalogPoll(source, subscription, book, DerivedTables.ofUnknownOrigin(masks));
+            CatalogPoll poll =
+                    new CatalogPoll(source, subscription, book, DerivedTables.ofUnknownOrigin(masks.masks()));
             pauseNanos = PAUSE_FACTOR * (System.nanoTime() - began);
             boolean hasNews = !surveyed
                     || !book.needingSnapshot().isEmpty()
@@ -143,11 +150,12 @@ final class StreamMaintenance {
     }
 
     private void sendSequences(Map<TableName, SequenceValue> values, Lsn position) {
-        Set<TableName> masked = values.equals(sentSequences) ? Set.of() : masks.sequences();
+        Set<TableName> masked = values.equals(sentSequences) ? Set.of() : masks.maskedSequences();
         values.forEach((name, value) -> {
             if (!value.equals(sentSequences.get(name)) && !masked.contains(name)) {
+                TargetName shown = mapping.targetName(name);
                 invoker.send(plugin -> plugin.sequence(new Events.Sampled(
-                        name.schema(), name.name(), value.last(), value.called(), Events.position(position))));
+                        shown.schema(), shown.name(), value.last(), value.called(), Events.position(position))));
             }
         });
         sentSequences = values;

@@ -10,14 +10,15 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
-import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
+import org.pgtandem.internal.mapping.Mapping;
+import org.pgtandem.internal.mapping.RowTransform;
+import org.pgtandem.internal.mapping.TableVersion;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.source.decode.RelationMessage;
-import org.pgtandem.model.Mask;
 
 /**
  * Describes tables to the plugin. Names, types and the identity come with each change. What the stream does not say is
@@ -54,19 +55,19 @@ final class TableDescriber {
 
     private final ControlConnection control;
     private final TableHistory book;
-    private final Masks masks;
+    private final Mapping mapping;
     private final TypeCatalog types;
     private final CachedSettings settings;
     private final MoneyLocale money;
     private final boolean carriesGenerated;
     private final Map<Long, Cached> cache = new HashMap<>();
 
-    TableDescriber(ControlConnection control, TableHistory book, Masks masks, CachedSettings settings) {
+    TableDescriber(ControlConnection control, TableHistory book, Mapping mapping, CachedSettings settings) {
         this.settings = settings;
         this.money = new MoneyLocale(control, settings);
         this.control = control;
         this.book = book;
-        this.masks = masks;
+        this.mapping = mapping;
         this.types = new TypeCatalog(control);
         this.carriesGenerated = control.ask(PgConnection::major) >= 18;
     }
@@ -138,19 +139,19 @@ final class TableDescriber {
         Set<String> seen = new HashSet<>(namesOf(now, any -> true));
         known.ifPresent(followed -> seen.addAll(followed.layout().columns()));
         Map<Integer, String> earlier = known.map(StreamTable::numberedColumns).orElse(Map.of());
-        List<Optional<Masks.Masking>> maskings =
-                masks.of(oid, table.name(), names, earlier, seen, untraceable(names, known, now, seen));
+        // A money value is hashed as the C locale prints it, so that it keeps its hash when lc_monetary changes.
+        RowTransform rows = mapping.rows(
+                new TableVersion(oid, table.name(), names, earlier, seen, untraceable(names, known, now, seen)),
+                index -> money.toC(table.fields().get(index).type()));
         List<DescribedTable.Field> fields = new ArrayList<>();
         for (RelationMessage.Field field : table.fields()) {
-            Optional<Masks.Masking> masking = maskings.get(fields.size()).map(each -> overTextInC(each, field.type()));
-            boolean replaced =
-                    masking.filter(each -> each.method() != Mask.Method.NULL).isPresent();
+            int index = fields.size();
             fields.add(new DescribedTable.Field(
                     field.name(),
-                    replaced ? DataType.TEXT : types.of(field.type(), field.modifier()),
+                    rows.makesText(index) ? DataType.TEXT : types.of(field.type(), field.modifier()),
                     generated.contains(field.name()),
                     always.contains(field.name()),
-                    masking));
+                    rows.masks(index)));
         }
         List<String> keyThen = switch (table.identity()) {
             case 'd' -> identity.stream().map(names::get).toList();
@@ -169,7 +170,8 @@ final class TableDescriber {
             default -> identity;
         };
         return new DescribedTable(
-                table.name(),
+                mapping.targetName(table.name()),
+                rows,
                 fields,
                 primaryKey,
                 identity,
@@ -177,15 +179,6 @@ final class TableDescriber {
                 table.identity() == 'f',
                 money.format(),
                 control.ask(source -> source.queryBoolean(HAS_EXPRESSIONS, oid)) ? settings.values() : Map.of());
-    }
-
-    /** A value keeps its hash when lc_monetary changes. */
-    private Masks.Masking overTextInC(Masks.Masking masking, long type) {
-        if (masking.method() != Mask.Method.HASH) {
-            return masking;
-        }
-        UnaryOperator<byte[]> toC = money.toC(type);
-        return new Masks.Masking(masking.method(), value -> masking.replace().apply(toC.apply(value)));
     }
 
     /** The columns that were generated, or may have been, and whose expression has gone with them. */

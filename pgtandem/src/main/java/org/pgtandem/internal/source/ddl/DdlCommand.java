@@ -50,6 +50,24 @@ public record DdlCommand(
         return text.map(SqlText::toString).orElse(tag());
     }
 
+    public DdlCommand with(
+            Optional<SqlText> newText, Optional<String> newFailure, Map<Long, RelationInfo> newRelations) {
+        return new DdlCommand(
+                xid,
+                key,
+                commit,
+                nested,
+                sessionContext,
+                newText,
+                newFailure,
+                subjects,
+                indexName,
+                dropped,
+                newRelations,
+                needs,
+                inputs);
+    }
+
     public boolean is(String... tags) {
         return List.of(tags).contains(tag());
     }

@@ -12,7 +12,6 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.pgtandem.internal.pg.AcceptedSettings;
 import org.pgtandem.internal.pg.Sql;
-import org.pgtandem.internal.pg.parser.LiteralRedactor;
 import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.target.ddl.GeneratedValues;
@@ -20,12 +19,9 @@ import org.pgtandem.internal.target.ddl.GeneratedValues;
 /** A command as it is told to a program, which has no target to be compared with. */
 public final class DdlEventBuilder {
     private final DdlCommand command;
-    private final boolean hidesLiterals;
 
-    /** @param hidesLiterals whether its text must not show anything that could be a row's value */
-    public DdlEventBuilder(DdlCommand command, boolean hidesLiterals) {
+    public DdlEventBuilder(DdlCommand command) {
         this.command = command;
-        this.hidesLiterals = hidesLiterals;
     }
 
     public String tag() {
@@ -37,30 +33,17 @@ public final class DdlEventBuilder {
     }
 
     public Optional<String> statement() {
-        return shownText().map(text -> mayHoldPassword(text) ? text.toString() : text.text());
+        return command.text().map(text -> mayHoldPassword(text) ? text.toString() : text.text());
     }
 
-    /** For people: the statement cut short, or else its kind. */
-    public String summary() {
-        return shownText().map(SqlText::toString).orElse(tag());
-    }
-
-    /** Why the trigger could not record it. The server's message may quote a value. */
-    public Optional<String> failure() {
-        return command.failure().map(cause -> hidesLiterals ? "the cause is not shown, because of the masks" : cause);
-    }
-
-    /** What makes the same schema inside a transaction. A statement that has lost a literal would make another. */
+    /** What makes the same schema inside a transaction. */
     public Optional<String> script() {
         if (fillsFromQuery()) {
             return command.created().stream()
                     .flatMap(table -> table.definition().stream())
                     .findFirst();
         }
-        if (hidesLiterals && command.text().filter(this::needsLiterals).isPresent()) {
-            return Optional.empty();
-        }
-        return shownText()
+        return command.text()
                 .filter(text -> !mayHoldPassword(text))
                 .map(this::withoutConcurrently)
                 .map(text ->
@@ -164,19 +147,6 @@ public final class DdlEventBuilder {
                 .filter(unused -> command.is("CREATE TABLE", "ALTER TABLE"))
                 .map(ComputedColumns::in)
                 .orElse(Map.of());
-    }
-
-    private boolean needsLiterals(SqlText statement) {
-        return LiteralRedactor.occurIn(statement)
-                || (WithoutConcurrently.detachesConcurrently(statement)
-                        && command.relations().values().stream()
-                                .flatMap(table -> table.checks().values().stream())
-                                .map(SqlText::of)
-                                .anyMatch(LiteralRedactor::occurIn));
-    }
-
-    private Optional<SqlText> shownText() {
-        return command.text().map(text -> hidesLiterals ? LiteralRedactor.removedFrom(text) : text);
     }
 
     private boolean mayHoldPassword(SqlText text) {

@@ -105,6 +105,27 @@ public record RelationInfo(
                 constraints);
     }
 
+    public RelationInfo withFilled(Map<String, String> values) {
+        return new RelationInfo(
+                oid,
+                kind,
+                name,
+                lineage,
+                size,
+                selected,
+                membership,
+                listedColumns,
+                table,
+                values,
+                rewrite,
+                created,
+                createdWithRows,
+                definition,
+                value,
+                checks,
+                constraints);
+    }
+
     public boolean isTable() {
         return kind == 'r' || kind == 'p';
     }

@@ -7,11 +7,22 @@ public final class TupleBuilder {
     private static final int VALUE_HEADER = 5;
 
     private final ByteBuffer buffer;
+    private final int start;
 
     /** @param valueBytes at least the values' total length */
     public TupleBuilder(int columns, int valueBytes) {
-        buffer = ByteBuffer.allocate(Short.BYTES + columns * VALUE_HEADER + valueBytes)
-                .putShort((short) columns);
+        this(ByteBuffer.allocate(bytesFor(columns, valueBytes)), columns);
+    }
+
+    /** Writes the tuple into a message that is being built, from the buffer's position on. */
+    public TupleBuilder(ByteBuffer buffer, int columns) {
+        this.start = buffer.position();
+        this.buffer = buffer.putShort((short) columns);
+    }
+
+    /** The most room that a tuple with values of this total length takes. */
+    public static int bytesFor(int columns, int valueBytes) {
+        return Short.BYTES + columns * VALUE_HEADER + valueBytes;
     }
 
     /** Reads one line of COPY's text format. */
@@ -44,19 +55,19 @@ public final class TupleBuilder {
     }
 
     public Tuple build() {
-        return Tuple.read(buffer.array(), 0);
+        return Tuple.read(buffer.array(), start);
     }
 
     /** Returns where the value ends in the line. */
-    private int addCopied(byte[] line, int start) {
-        if (line[start] == '\\' && line[start + 1] == 'N') {
+    private int addCopied(byte[] line, int from) {
+        if (line[from] == '\\' && line[from + 1] == 'N') {
             addNull();
-            return start + 2;
+            return from + 2;
         }
         byte[] bytes = buffer.array();
         int first = buffer.arrayOffset() + buffer.position() + VALUE_HEADER;
         int written = first;
-        int position = start;
+        int position = from;
         for (; line[position] != '\t' && line[position] != '\n'; position++) {
             bytes[written++] = line[position] == '\\' ? unescaped(line[++position]) : line[position];
         }

@@ -1,10 +1,13 @@
-package org.pgtandem.internal.stream;
+package org.pgtandem.internal.mapping;
 
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Collectors;
+import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.pg.catalog.NamePattern;
+import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.model.Mask;
 
@@ -17,7 +20,7 @@ import org.pgtandem.model.Mask;
  * @param tables every table that the mask applies to, whether it has the column or not
  * @param columns each a table's OID, a colon and a column's number
  */
-record TrackedMask(
+public record TrackedMask(
         String pattern,
         String column,
         Mask.Method method,
@@ -25,7 +28,7 @@ record TrackedMask(
         Set<String> names,
         Set<Long> tables,
         Set<String> columns) {
-    static TrackedMask of(Mask given) {
+    public static TrackedMask of(Mask given) {
         return untracked(given.table(), given.column(), given.method(), given.replacement(), given.column());
     }
 
@@ -44,7 +47,7 @@ record TrackedMask(
         return pattern.isEmpty();
     }
 
-    boolean hasKeyOf(TrackedMask other) {
+    public boolean hasKeyOf(TrackedMask other) {
         return pattern.equals(other.pattern) && column.equals(other.column);
     }
 
@@ -66,7 +69,17 @@ record TrackedMask(
         return present.stream().filter(names::contains).count() < Math.max(1, columnsIn(oid));
     }
 
-    /** Takes note of a table's columns' names by their numbers. Returns whether any of that was new. */
+    /** The names of a table's columns by their numbers. */
+    static Map<Integer, String> byNumber(Table table) {
+        return table.columns().stream().collect(Collectors.toMap(Column::number, Column::name));
+    }
+
+    /** Applies the mask to this table, and records which of its columns is the masked one. */
+    public void track(Table table) {
+        track(table.oid(), byNumber(table));
+    }
+
+    /** The same from the columns' names by their numbers. Returns whether any of that was new. */
     boolean track(long oid, Map<Integer, String> numbered) {
         boolean learnt = tables.add(oid);
         for (Map.Entry<Integer, String> each : numbered.entrySet()) {

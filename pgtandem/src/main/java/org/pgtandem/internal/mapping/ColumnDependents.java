@@ -1,4 +1,4 @@
-package org.pgtandem.internal.stream;
+package org.pgtandem.internal.mapping;
 
 import java.util.Collection;
 import java.util.List;

@@ -1,0 +1,53 @@
+package org.pgtandem.internal.mapping;
+
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import org.pgtandem.internal.pg.parser.LiteralRedactor;
+import org.pgtandem.internal.pg.parser.SqlText;
+import org.pgtandem.internal.source.ddl.DdlCommand;
+import org.pgtandem.internal.source.ddl.RelationInfo;
+import org.pgtandem.internal.source.ddl.WithoutConcurrently;
+
+/** Takes out of a DDL command whatever could show a masked value. */
+final class DdlRedaction {
+    private DdlRedaction() {}
+
+    /** Removes the values that existing rows got in masked columns which were added with a default. */
+    static DdlCommand withoutMaskedDefaults(DdlCommand command, Masks masks) {
+        Map<Long, RelationInfo> relations = new LinkedHashMap<>(command.relations());
+        relations.replaceAll((oid, relation) -> {
+            Map<String, String> filled = new HashMap<>(relation.filled());
+            filled.keySet().removeIf(column -> masks.covers(oid, column));
+            return relation.withFilled(filled);
+        });
+        return command.with(command.text(), command.failure(), relations);
+    }
+
+    /** Removes the statement's literals and comments, and the server's error message, which may quote a value. */
+    static DdlCommand withoutLiterals(DdlCommand command) {
+        return command.with(
+                command.text().map(LiteralRedactor::removedFrom),
+                command.failure().map(cause -> "the cause is not shown, because of the masks"),
+                command.relations());
+    }
+
+    /**
+     * Whether the script that replays the command would have a literal. A table that was made from a query is replayed from
+     * its definition, without the query. A concurrent detach is replayed with the CHECK constraints that it leaves behind.
+     */
+    static boolean needsLiterals(DdlCommand command) {
+        return !command.is("CREATE TABLE AS", "SELECT INTO")
+                && command.text()
+                        .filter(text -> LiteralRedactor.occurIn(text)
+                                || (WithoutConcurrently.detachesConcurrently(text) && checksHaveLiterals(command)))
+                        .isPresent();
+    }
+
+    private static boolean checksHaveLiterals(DdlCommand command) {
+        return command.relations().values().stream()
+                .flatMap(table -> table.checks().values().stream())
+                .map(SqlText::of)
+                .anyMatch(LiteralRedactor::occurIn);
+    }
+}

@@ -1,0 +1,128 @@
+package org.pgtandem.internal.mapping;
+
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.function.IntFunction;
+import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
+import org.pgtandem.internal.pg.catalog.Relation;
+import org.pgtandem.internal.pg.catalog.Relations;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.source.ddl.DdlCommand;
+import org.pgtandem.internal.source.dump.DumpEntry;
+import org.pgtandem.model.PgtandemException;
+
+/**
+ * Decides what the target or the output of one subscription, stream or sink gets: under which names, which rows and
+ * columns, and with which values.
+ *
+ * <p>It is immutable, except that its masks learn about their columns as the stream advances. So a mapping with masks is
+ * for the stream's thread only, and any other is for any thread.
+ *
+ * <p>Definitions and DDL are SQL text, in which names cannot be changed. A mapping that renames a table therefore lets
+ * neither through: the text would create or alter whatever has the source's name on the target.
+ */
+public final class Mapping {
+    /** Changes nothing, and hands back the objects that it is given. */
+    public static final Mapping IDENTITY = renaming(Map.of());
+
+    private final Map<TableName, TableName> renames;
+    private final Map<Long, Filter> filters;
+    private final Optional<MaskTracker> masks;
+    private final boolean allowsClearDdl;
+
+    private Mapping(
+            Map<TableName, TableName> renames,
+            Map<Long, Filter> filters,
+            Optional<MaskTracker> masks,
+            boolean allowsClearDdl) {
+        this.renames = Map.copyOf(renames);
+        this.filters = Map.copyOf(filters);
+        this.masks = masks;
+        this.allowsClearDdl = allowsClearDdl;
+    }
+
+    /** @param renames the target's name for each source relation that has another name there */
+    public static Mapping renaming(Map<TableName, TableName> renames) {
+        return new Mapping(renames, Map.of(), Optional.empty(), false);
+    }
+
+    /** @param given the filters, by the source OID of the table that each was given for */
+    public Mapping withFilters(Map<Long, Filter> given) {
+        return new Mapping(renames, given, masks, allowsClearDdl);
+    }
+
+    /** @param clearDdl whether DDL keeps its literals, although any of them could be a masked column's value */
+    public Mapping withMasks(MaskTracker tracker, boolean clearDdl) {
+        return tracker.masks().isEmpty() ? this : new Mapping(renames, filters, Optional.of(tracker), clearDdl);
+    }
+
+    public TargetName targetName(TableName source) {
+        TableName name = renames.getOrDefault(source, source);
+        return new TargetName(name.schema(), name.name());
+    }
+
+    public List<TargetName> targetNames(Collection<Relation> source) {
+        return source.stream().map(relation -> targetName(relation.name())).toList();
+    }
+
+    /** The filter of a table itself, or else of the nearest table that it is a partition of. */
+    public Filter filterOf(Relations relations, Relation table) {
+        return filterOf(Stream.concat(
+                        Stream.of(table), table.partition() ? relations.ancestors(table).stream() : Stream.empty())
+                .map(Relation::oid)
+                .toList());
+    }
+
+    /** @param tableAndAncestors the OID of a table, then that of the table that it is a partition of, and so on */
+    public Filter filterOf(List<Long> tableAndAncestors) {
+        return tableAndAncestors.stream()
+                .map(filters::get)
+                .filter(Objects::nonNull)
+                .findFirst()
+                .orElse(Filter.NONE);
+    }
+
+    /**
+     * The transform for rows that have these columns.
+     *
+     * @param canonicalText for a column's index, what gives its values a text that depends on no setting; a hash is taken
+     *     of that text
+     */
+    public RowTransform rows(TableVersion table, IntFunction<UnaryOperator<byte[]>> canonicalText) {
+        return masks.map(tracker -> RowTransform.masking(tracker.maskingsOf(table, canonicalText)))
+                .orElse(RowTransform.IDENTITY);
+    }
+
+    /** The entries of the source's dump, as they are to be restored on the target. */
+    public List<DumpEntry> definitions(List<DumpEntry> entries) {
+        if (!renames.isEmpty()) {
+            throw PgtandemException.refused(
+                    "cannot create the schema on a target whose tables have other names",
+                    null,
+                    "Create the tables there, and run with --no-schema.");
+        }
+        return entries;
+    }
+
+    /** A command from the source's DDL log, on its way to the target or to a stream's output. */
+    public MappedDdl ddl(DdlCommand command) {
+        if (masks.isEmpty()) {
+            return new MappedDdl(command, renames.isEmpty());
+        }
+        DdlCommand shown =
+                DdlRedaction.withoutMaskedDefaults(command, masks.get().masks());
+        return allowsClearDdl
+                ? new MappedDdl(shown, renames.isEmpty())
+                : new MappedDdl(
+                        DdlRedaction.withoutLiterals(shown), renames.isEmpty() && !DdlRedaction.needsLiterals(command));
+    }
+
+    /** The script of a stream's DDL event, on its way to the sink's target. Empty if it cannot run there. */
+    public Optional<String> ddl(String script) {
+        return renames.isEmpty() ? Optional.of(script) : Optional.empty();
+    }
+}

@@ -1,0 +1,109 @@
+package org.pgtandem.internal.mapping;
+
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.function.IntFunction;
+import java.util.function.UnaryOperator;
+import java.util.stream.Collectors;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.source.ddl.DdlCommand;
+import org.pgtandem.internal.source.ddl.DdlEventBuilder;
+import org.pgtandem.internal.source.ddl.RelationInfo;
+
+/** Keeps {@link Masks} up to date with the source's catalog and its DDL. For one thread at a time. */
+public final class MaskTracker {
+    /** Runs queries on the source. It may run one again on a new connection. */
+    public interface Source {
+        <T> T query(Function<PgConnection, T> work);
+    }
+
+    private static final String WITH_ANCESTORS = """
+            WITH RECURSIVE ancestors (member, depth) AS (
+                SELECT ?::oid, 0 UNION SELECT inhparent, depth + 1 FROM pg_inherits JOIN ancestors ON inhrelid = member)
+            SELECT member FROM ancestors ORDER BY depth DESC
+            """;
+
+    private static final String WITH_DESCENDANTS = """
+            WITH RECURSIVE descendants (member) AS (
+                SELECT unnest(?::oid[]) UNION SELECT inhrelid FROM pg_inherits JOIN descendants ON inhparent = member)
+            SELECT member FROM descendants
+            """;
+
+    private final Masks masks;
+    private final Source source;
+
+    /** Looks for child tables and generated columns at once, since one may be dropped before its changes are delivered. */
+    public MaskTracker(Masks masks, Source source) {
+        this.masks = masks;
+        this.source = source;
+        masks.learnDescendants(oids ->
+                source.query(connection -> Tables.read(connection, connection.queryLongs(WITH_DESCENDANTS, oids))
+                        .values()));
+        deriveGenerated(masks.tables());
+    }
+
+    public Masks masks() {
+        return masks;
+    }
+
+    /** Records a table and its ancestors as they are now. Returns their OIDs, the topmost first. */
+    public List<Long> learnFromCatalog(long oid) {
+        List<Long> family = source.query(connection -> connection.queryLongs(WITH_ANCESTORS, oid));
+        Map<Long, Table> tables = source.query(connection -> Tables.read(connection, family));
+        for (int index = 0; index < family.size(); index++) {
+            Table table = tables.get(family.get(index));
+            if (table != null) {
+                masks.learn(table.oid(), table.name(), family.subList(0, index), TrackedMask.byNumber(table));
+            }
+        }
+        deriveGenerated(masks.hasColumnIn(oid) ? family : List.of());
+        return family;
+    }
+
+    /** Records a relation as a command has left it. The command must be the source's own, with its literals. */
+    public void learnFromDdl(DdlCommand command, RelationInfo after) {
+        if (!after.isTable() || masks.isEmpty()) {
+            return;
+        }
+        Map<Integer, String> columns = after.table().map(TrackedMask::byNumber).orElse(Map.of());
+        boolean inherits = after.lineage().size() == 1
+                && after.table().filter(table -> !table.parents().isEmpty()).isPresent();
+        // The log has a partition's ancestors. A child table's are in the catalog, or else among all that the command
+        // needs.
+        boolean lostParents = inherits && learnFromCatalog(after.oid()).size() == 1;
+        masks.learn(after.oid(), after.name(), lostParents ? command.needs() : after.lineage(), columns);
+        new DdlEventBuilder(command).computedColumns().forEach((column, inputs) -> {
+            boolean wholeRow = inputs.contains(after.name().name())
+                    && !columns.containsValue(after.name().name());
+            masks.derive(after.oid(), columns, column, wholeRow ? columns.values() : inputs);
+        });
+    }
+
+    /** The sequences whose last value is that of a masked column. */
+    public Set<TableName> maskedSequences() {
+        return masks.isEmpty()
+                ? Set.of()
+                : source.query(connection -> ColumnDependents.sequences(connection, masks.tables())).stream()
+                        .filter(sequence -> masks.covers(sequence.table(), sequence.column()))
+                        .map(ColumnDependents.Sequence::name)
+                        .collect(Collectors.toSet());
+    }
+
+    List<Optional<Masking>> maskingsOf(TableVersion table, IntFunction<UnaryOperator<byte[]>> canonicalText) {
+        learnFromCatalog(table.oid());
+        return masks.maskingsOf(table, canonicalText);
+    }
+
+    private void deriveGenerated(Collection<Long> tables) {
+        if (!tables.isEmpty()) {
+            masks.derive(source.query(connection -> ColumnDependents.generated(connection, tables)));
+        }
+    }
+}

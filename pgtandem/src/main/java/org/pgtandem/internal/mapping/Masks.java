@@ -1,0 +1,193 @@
+package org.pgtandem.internal.mapping;
+
+import java.nio.charset.StandardCharsets;
+import java.security.GeneralSecurityException;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Comparator;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.function.IntFunction;
+import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import javax.crypto.Mac;
+import javax.crypto.spec.SecretKeySpec;
+import org.pgtandem.internal.pg.catalog.NamePattern;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.util.Lazy;
+import org.pgtandem.model.Mask;
+
+/**
+ * Decides which columns are masked, from the definitions that it has been shown. It runs no query: {@link MaskTracker}
+ * shows it the source's catalog and DDL. For one thread at a time.
+ *
+ * <p>Changes name their columns and do not number them, so a mask remembers every name that its column has had, and every
+ * table that it has been found in. A column that is computed from a masked one gets a mask of its own, which stays when the
+ * expression is dropped. A column that might be a masked one is masked.
+ */
+public final class Masks {
+    private static final String HMAC = "HmacSHA256";
+
+    /** Of several masks for a column, one that was given comes first, and then one that does not show which values are equal. */
+    private static final Comparator<TrackedMask> PRECEDENCE =
+            Comparator.comparing(TrackedMask::isDerived).thenComparing(mask -> mask.method() == Mask.Method.HASH);
+
+    private final List<TrackedMask> masks;
+    private final Consumer<TrackedMask> save;
+    private final Supplier<Mac> hasher;
+
+    /**
+     * @param save stores a mask that is new or has changed, before any row is masked with it
+     * @param hashKey is called once, when the first value is hashed
+     */
+    public Masks(List<TrackedMask> stored, Consumer<TrackedMask> save, Supplier<byte[]> hashKey) {
+        this.masks = new ArrayList<>(stored);
+        this.save = save;
+        this.hasher = new Lazy<>(() -> newHasher(hashKey.get()));
+    }
+
+    public boolean isEmpty() {
+        return masks.isEmpty();
+    }
+
+    public boolean covers(long oid, String column) {
+        return masks.stream().anyMatch(mask -> mask.covers(oid, column));
+    }
+
+    public boolean hasColumnIn(long oid) {
+        return masks.stream().anyMatch(mask -> mask.tables().contains(oid) && mask.columnsIn(oid) > 0);
+    }
+
+    /** Whether a masked column of any table has, or has had, this name. */
+    public boolean isNameOfMasked(String column) {
+        return masks.stream().anyMatch(mask -> mask.names().contains(column));
+    }
+
+    /** Whether masks were given for just this table's name, without wildcards, and each has found its column in it. */
+    public boolean wereGivenFor(Table table) {
+        List<TrackedMask> own = masks.stream()
+                .filter(mask -> mask.matches(table.name()) && new NamePattern(mask.pattern()).isPlainName())
+                .toList();
+        return !own.isEmpty() && own.stream().allMatch(mask -> mask.columnsIn(table.oid()) > 0);
+    }
+
+    /** The OIDs of all tables that a mask applies to. */
+    Set<Long> tables() {
+        return masks.stream().flatMap(mask -> mask.tables().stream()).collect(Collectors.toSet());
+    }
+
+    /** Records a table's columns by number, as they were at some time. The masks of its ancestors apply to it too. */
+    void learn(long oid, TableName name, Collection<Long> ancestors, Map<Integer, String> columns) {
+        for (TrackedMask mask : masks) {
+            boolean applies = mask.tables().contains(oid)
+                    || ancestors.stream().anyMatch(mask.tables()::contains)
+                    || mask.matches(name);
+            if (applies && mask.track(oid, columns)) {
+                save.accept(mask);
+            }
+        }
+    }
+
+    /** @param withDescendants reads the tables that have these OIDs, and all that inherit from them */
+    void learnDescendants(Function<Set<Long>, Collection<Table>> withDescendants) {
+        for (TrackedMask mask : masks) {
+            withDescendants.apply(mask.tables()).forEach(mask::track);
+            save.accept(mask);
+        }
+    }
+
+    /** Masks one of a table's columns if it is computed from a masked one. */
+    void derive(long oid, Map<Integer, String> columns, String column, Collection<String> inputs) {
+        derivedMask(oid, column, inputs)
+                .filter(mask -> columns.containsValue(column) && mask.track(oid, columns))
+                .ifPresent(save);
+    }
+
+    /** Does the same for generated columns of many tables, and stores each changed mask once. */
+    void derive(List<ColumnDependents.Generated> generated) {
+        List<TrackedMask> changed = new ArrayList<>();
+        for (ColumnDependents.Generated column : generated) {
+            derivedMask(column.table(), column.name(), column.inputs())
+                    .filter(mask -> mask.track(column.table(), Map.of(column.number(), column.name())))
+                    .filter(mask -> changed.stream().noneMatch(mask::hasKeyOf))
+                    .ifPresent(changed::add);
+        }
+        changed.forEach(save);
+    }
+
+    /** For each of the table's columns, how it is masked, if it is. See {@link Mapping#rows}. */
+    List<Optional<Masking>> maskingsOf(TableVersion table, IntFunction<UnaryOperator<byte[]>> canonicalText) {
+        learn(table.oid(), table.name(), List.of(), table.earlier());
+        List<TrackedMask> own = masks.stream()
+                .filter(mask -> mask.tables().contains(table.oid()))
+                .sorted(PRECEDENCE)
+                .toList();
+        return IntStream.range(0, table.columns().size())
+                .mapToObj(index -> maskOf(table, table.columns().get(index), own)
+                        .map(mask -> mask.method() == Mask.Method.HASH
+                                ? hashing(canonicalText.apply(index))
+                                : replacing(mask)))
+                .toList();
+    }
+
+    private static Optional<TrackedMask> maskOf(TableVersion table, String column, List<TrackedMask> own) {
+        return own.stream()
+                .filter(mask -> mask.names().contains(column))
+                .findFirst()
+                .or(() -> own.stream()
+                        .filter(mask ->
+                                (!table.known().contains(column) && mask.isMissingFrom(table.oid(), table.columns()))
+                                        || (table.untraceable().contains(column) && mask.columnsIn(table.oid()) > 0))
+                        .findFirst());
+    }
+
+    /** The mask that a computed column gets from its inputs, unless it has been given its own. */
+    private Optional<TrackedMask> derivedMask(long oid, String column, Collection<String> inputs) {
+        if (masks.stream().anyMatch(mask -> !mask.isDerived() && mask.covers(oid, column))) {
+            return Optional.empty();
+        }
+        return masks.stream()
+                .filter(mask -> inputs.stream().anyMatch(input -> mask.covers(oid, input)))
+                .min(PRECEDENCE)
+                .map(mask -> registered(mask.derivedFor(column)));
+    }
+
+    private TrackedMask registered(TrackedMask fresh) {
+        Optional<TrackedMask> existing = masks.stream().filter(fresh::hasKeyOf).findFirst();
+        if (existing.isEmpty()) {
+            masks.add(fresh);
+        }
+        return existing.orElse(fresh);
+    }
+
+    private static Masking replacing(TrackedMask mask) {
+        byte[] constant = mask.replacement().getBytes(StandardCharsets.UTF_8);
+        return new Masking(mask.method(), value -> constant);
+    }
+
+    private Masking hashing(UnaryOperator<byte[]> canonicalText) {
+        return new Masking(
+                Mask.Method.HASH,
+                value -> HexFormat.of()
+                        .formatHex(hasher.get().doFinal(canonicalText.apply(value)))
+                        .getBytes(StandardCharsets.US_ASCII));
+    }
+
+    private static Mac newHasher(byte[] key) {
+        try {
+            Mac mac = Mac.getInstance(HMAC);
+            mac.init(new SecretKeySpec(key, HMAC));
+            return mac;
+        } catch (GeneralSecurityException missing) {
+            throw new IllegalStateException("every Java platform has " + HMAC, missing);
+        }
+    }
+}
