@@ -4,13 +4,13 @@ import java.io.IOException;
 import java.net.Socket;
 import java.net.SocketAddress;
 import java.net.SocketOption;
-import java.net.UnixDomainSocketAddress;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Properties;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.Endpoint.Opened;
 import org.pgtandem.internal.pg.conninfo.ConnectionKeyword;
 import org.pgtandem.internal.pg.conninfo.ConnectionSettings;
 import org.pgtandem.internal.pg.socket.ChannelSocket;
@@ -38,17 +38,12 @@ final class ConnectionAttempt {
 
     private final ConnectionSettings settings;
     private final SocketAddress address;
-    private final boolean watched;
     private boolean omitsTimeZone;
-    private @Nullable Socket socket;
+    private @Nullable ChannelSocket socket;
 
-    /** A connection and the socket beneath it, below any TLS. */
-    record Opened(Connection connection, Socket socket) {}
-
-    ConnectionAttempt(ConnectionSettings settings, SocketAddress address, boolean watched) {
+    ConnectionAttempt(ConnectionSettings settings, SocketAddress address) {
         this.settings = settings;
         this.address = address;
-        this.watched = watched;
     }
 
     static ConnectionAttempt current() {
@@ -89,14 +84,8 @@ final class ConnectionAttempt {
     }
 
     Socket dial() throws IOException {
-        int timeoutMillis = settings.connectTimeoutSeconds() * 1000;
-        Socket dialled = watched || address instanceof UnixDomainSocketAddress
-                ? ChannelSocket.connectedTo(address, timeoutMillis)
-                : new Socket();
+        ChannelSocket dialled = ChannelSocket.connectedTo(address, settings.connectTimeoutSeconds() * 1000);
         try {
-            if (!dialled.isConnected()) {
-                dialled.connect(address, timeoutMillis);
-            }
             tuneKeepAlive(dialled);
         } catch (IOException e) {
             dialled.close();
@@ -104,8 +93,8 @@ final class ConnectionAttempt {
         }
         if (equals(CURRENT.get())) {
             socket = dialled;
-            if (omitsTimeZone && dialled instanceof ChannelSocket channel) {
-                channel.omitTimeZone();
+            if (omitsTimeZone) {
+                dialled.omitTimeZone();
             }
         }
         return dialled;

@@ -16,7 +16,7 @@ import java.util.OptionalLong;
 import java.util.Properties;
 import java.util.stream.Collectors;
 import javax.net.ssl.SSLException;
-import org.pgtandem.internal.pg.ConnectionAttempt.Opened;
+import org.pgtandem.internal.pg.Endpoint.Opened;
 import org.pgtandem.internal.pg.conninfo.ConnectionKeyword;
 import org.pgtandem.internal.pg.conninfo.ConnectionSettings;
 import org.pgtandem.internal.pg.conninfo.Host;
@@ -44,16 +44,14 @@ public final class Connector {
 
     private final ConnectionSettings settings;
     private final Properties overrides;
-    private final boolean watched;
     private final OptionalLong incarnation;
     private final List<SQLException> failures = new ArrayList<>();
 
     /** @param incarnation if given, only the server that has this {@link ServerInstanceId} will do */
-    Connector(ConnectionSettings settings, Properties overrides, boolean watched, OptionalLong incarnation) {
+    Connector(ConnectionSettings settings, Properties overrides, OptionalLong incarnation) {
         this.incarnation = incarnation;
         this.settings = settings;
         this.overrides = overrides;
-        this.watched = watched;
     }
 
     Opened open(List<Host> hosts) throws SQLException {
@@ -152,7 +150,7 @@ public final class Connector {
     /** Under {@code prefer}, libpq goes on without TLS after a failed handshake, and the driver does not. */
     private Opened logIn(SocketAddress address, Properties properties) throws SQLException {
         try {
-            return new ConnectionAttempt(settings, address, watched).connect(properties);
+            return new ConnectionAttempt(settings, address).connect(properties);
         } catch (SQLException withTls) {
             if (!(withTls.getCause() instanceof SSLException)
                     || !"prefer".equals(PGProperty.SSL_MODE.getOrDefault(properties))) {
@@ -160,7 +158,7 @@ public final class Connector {
             }
             PGProperty.SSL_MODE.set(properties, "disable");
             try {
-                return new ConnectionAttempt(settings, address, watched).connect(properties);
+                return new ConnectionAttempt(settings, address).connect(properties);
             } catch (SQLException plain) {
                 String both = "%s; with TLS: %s"
                         .formatted(plain.getMessage(), withTls.getCause().getMessage());

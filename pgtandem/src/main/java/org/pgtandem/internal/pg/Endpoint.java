@@ -42,7 +42,7 @@ public final class Endpoint {
     private final AcceptedSettings codeSettings;
 
     /** A connection and the socket beneath it, below any TLS. Closing the connection closes the socket. */
-    public record Watched(Connection connection, ChannelSocket socket) {}
+    public record Opened(Connection connection, ChannelSocket socket) {}
 
     private Endpoint(
             Side side,
@@ -159,16 +159,8 @@ public final class Endpoint {
     }
 
     /** Connects. The properties win over the user's settings, except that {@code options} are added to the user's. */
-    public Connection open(Properties driverProperties) throws SQLException {
-        return new Connector(settings, driverProperties, false, incarnation)
-                .open(hosts)
-                .connection();
-    }
-
-    /** Connects like {@link #open}, always over a {@link ChannelSocket}. */
-    public Watched openWatched(Properties driverProperties) throws SQLException {
-        ConnectionAttempt.Opened opened = new Connector(settings, driverProperties, true, incarnation).open(hosts);
-        return new Watched(opened.connection(), (ChannelSocket) opened.socket());
+    public Opened open(Properties driverProperties) throws SQLException {
+        return new Connector(settings, driverProperties, incarnation).open(hosts);
     }
 
     /** The variables with which a libpq program, given no others and {@link #libpqInput}, connects the same way. Secret. */

@@ -106,7 +106,7 @@ public final class PgConnection implements AutoCloseable {
     private String sessionSettings = "";
     private boolean tainted;
 
-    private PgConnection(Endpoint endpoint, Endpoint.Watched opened, String afterLogin) {
+    private PgConnection(Endpoint endpoint, Endpoint.Opened opened, String afterLogin) {
         this.endpoint = endpoint;
         this.codeSettings = endpoint.codeSettings();
         this.side = endpoint.side();
@@ -139,7 +139,7 @@ public final class PgConnection implements AutoCloseable {
     public static PgConnection open(Endpoint endpoint, Properties properties) {
         return endpoint.loginTriggers().open(properties, (all, afterLogin) -> {
             try {
-                return new PgConnection(endpoint, endpoint.openWatched(all), afterLogin);
+                return new PgConnection(endpoint, endpoint.open(all), afterLogin);
             } catch (SQLException failure) {
                 throw new DatabaseException(endpoint.side(), failure);
             }

@@ -148,7 +148,7 @@ class EndpointServerTest {
         ours.setProperty("options", "-c lock_timeout=2s");
         Endpoint endpoint = annWithPassword("application_name=theirs options='-c work_mem=7MB -c lock_timeout=1s'");
 
-        try (Connection connection = endpoint.open(ours)) {
+        try (Connection connection = endpoint.open(ours).connection()) {
             assertThat(query(connection, "show application_name")).isEqualTo("ours");
             assertThat(query(connection, "show work_mem")).isEqualTo("7MB");
             assertThat(query(connection, "show lock_timeout")).isEqualTo("2s");
@@ -196,8 +196,8 @@ class EndpointServerTest {
         replication.putAll(
                 Map.of("replication", "database", "assumeMinServerVersion", "13", "preferQueryMode", "simple"));
         for (String host : List.of("127.0.0.1", server.directory().toString())) {
-            Endpoint.Watched watched =
-                    annWithPassword("target_session_attrs=primary host=" + host).openWatched(replication);
+            Endpoint.Opened watched =
+                    annWithPassword("target_session_attrs=primary host=" + host).open(replication);
             Connection connection = watched.connection();
             assertThat(query(connection, "IDENTIFY_SYSTEM")).containsOnlyDigits();
             assertThat(watched.socket().awaitInput(0)).isFalse();
@@ -217,7 +217,7 @@ class EndpointServerTest {
 
     @Test
     void keepsTcpConnectionsAlive() throws Exception {
-        Endpoint.Watched watched = annWithPassword("keepalives_idle=77").openWatched(new Properties());
+        Endpoint.Opened watched = annWithPassword("keepalives_idle=77").open(new Properties());
         try {
             assertThat(watched.socket().getKeepAlive()).isTrue();
             assertThat(watched.socket().getOption(ExtendedSocketOptions.TCP_KEEPIDLE))
@@ -229,8 +229,9 @@ class EndpointServerTest {
 
     @Test
     void anotherThreadCanCancelOverAUnixSocket() throws SQLException {
-        try (Connection connection =
-                        annWithPassword("host=" + server.directory()).open(new Properties());
+        try (Connection connection = annWithPassword("host=" + server.directory())
+                        .open(new Properties())
+                        .connection();
                 Statement statement = connection.createStatement()) {
             statement.setQueryTimeout(1);
 

@@ -286,7 +286,7 @@ class EndpointTlsTest {
     @Test
     void aWatchedSocketLiesBeneathTls() throws Exception {
         trust(authority);
-        Endpoint.Watched watched = with("sslmode=verify-full").openWatched(new Properties());
+        Endpoint.Opened watched = with("sslmode=verify-full").open(new Properties());
         try (Connection connection = watched.connection()) {
             assertThat(query(connection, USES_TLS)).isEqualTo("t");
             assertThat(query(connection, "select repeat('x', 3000000)")).hasSize(3_000_000);

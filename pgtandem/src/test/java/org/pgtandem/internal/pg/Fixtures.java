@@ -40,7 +40,7 @@ public final class Fixtures {
     }
 
     static String query(Endpoint endpoint, String sql) throws SQLException {
-        try (Connection connection = endpoint.open(new Properties())) {
+        try (Connection connection = endpoint.open(new Properties()).connection()) {
             return query(connection, sql);
         }
     }

@@ -15,7 +15,7 @@ import org.pgtandem.internal.pg.catalog.TableName;
  *
  * @param query gives each row's {@code place}, {@code writer}, {@code literals}, {@code key} and {@code hash}
  */
-record ExtensionRows(PgConnection connection, TableName table, String query) {
+record ExtensionRows(PgConnection connection, String query) {
     /** The first three digits of a key's hash, which put the rows into 4,096 buckets. */
     static final String BUCKET = "left(key, 3)";
 
@@ -42,7 +42,6 @@ record ExtensionRows(PgConnection connection, TableName table, String query) {
                 + table.sql() + " " + where;
         return new ExtensionRows(
                 connection,
-                table,
                 "SELECT place, writer, literals, identity"
                         + (key.isEmpty() ? " || row_number() OVER (PARTITION BY identity)" : "") + " AS key, "
                         + hash("literals") + " AS hash FROM (" + rows + "\n) found WHERE wanted");

@@ -8,7 +8,6 @@ import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.target.store.DifferenceStore;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.internal.target.store.TableStore;
-import org.pgtandem.model.Difference;
 
 /** How the target's whole schema differs from the source's. */
 public final class SchemaComparison {
@@ -48,10 +47,6 @@ public final class SchemaComparison {
 
     public List<ObjectMismatch> mismatches() {
         return List.copyOf(mismatches);
-    }
-
-    public List<Difference> differences() {
-        return mismatches.stream().map(ObjectMismatch::difference).toList();
     }
 
     /** The objects whose definitions read differently, perhaps only because the two versions word them so. */
