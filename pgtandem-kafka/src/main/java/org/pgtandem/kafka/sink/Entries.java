@@ -5,8 +5,8 @@ import org.apache.kafka.connect.errors.DataException;
 import org.apache.kafka.connect.header.Header;
 import org.apache.kafka.connect.sink.SinkRecord;
 import org.jspecify.annotations.Nullable;
-import org.pgtandem.internal.sink.TopicRecord;
 import org.pgtandem.kafka.RecordHeaders;
+import org.pgtandem.model.TopicRecord;
 
 /** Reads Connect's records, as any of the converters that keep their text gives them. */
 final class Entries {

@@ -10,9 +10,9 @@ import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.Endpoint;
 import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.sink.Sink;
-import org.pgtandem.internal.sink.TopicRecord;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
+import org.pgtandem.model.TopicRecord;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 

@@ -12,8 +12,8 @@ import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.connect.sink.SinkRecord;
 import org.apache.kafka.connect.sink.SinkTask;
 import org.jspecify.annotations.Nullable;
-import org.pgtandem.internal.sink.TopicRecord;
 import org.pgtandem.kafka.Release;
+import org.pgtandem.model.TopicRecord;
 
 /** Hands each of its topics to a {@link Feed}. Connect calls it on one thread. */
 public final class PgtandemSinkTask extends SinkTask {

@@ -15,6 +15,7 @@ import org.pgtandem.internal.target.write.BatchRejectedException;
 import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
+import org.pgtandem.model.TopicRecord;
 
 /**
  * Applies one topic to one database, exactly once: the next offset is stored in the transaction that holds the rows.
@@ -35,7 +36,8 @@ public final class Sink implements AutoCloseable {
     private Sink(PgConnection target, String topic, Set<Long> skippedDdl) {
         requireFit(target);
         seize(target, topic);
-        this.target = BatchBuilder.prepare(target, "");
+        SuspendedConstraints.actAsReplica(target);
+        this.target = BatchBuilder.tune(target);
         this.topic = topic;
         this.store = new SinkStore(target, topic);
         this.stored = store.load();
@@ -92,7 +94,9 @@ public final class Sink implements AutoCloseable {
 
     /** The offset alone does not tell: a topic that was made anew counts from 0 again. */
     private boolean isApplied(TopicRecord entry) {
-        return entry.offset() < next.offset() && entry.stream().equals(next.stream()) && entry.number() < next.number();
+        return entry.offset() < next.offset()
+                && entry.streamId().equals(next.stream())
+                && entry.number() < next.number();
     }
 
     private void apply(TopicRecord entry, JsonEvent event) {
@@ -102,7 +106,7 @@ public final class Sink implements AutoCloseable {
         } catch (JsonEvent.Malformed malformed) {
             throw refusal(entry, malformed);
         }
-        next = new SinkStore.Place(entry.stream(), entry.offset() + 1, entry.number() + 1);
+        next = new SinkStore.Place(entry.streamId(), entry.offset() + 1, entry.number() + 1);
         sourceTime = event.op().equals("commit") ? event.text("time") : sourceTime;
     }
 
@@ -138,7 +142,7 @@ public final class Sink implements AutoCloseable {
     }
 
     private void requireNext(TopicRecord entry) {
-        if (!next.stream().isEmpty() && !next.stream().equals(entry.stream())) {
+        if (!next.stream().isEmpty() && !next.stream().equals(entry.streamId())) {
             throw PgtandemException.blocked(Problem.of(
                     "the record at offset " + entry.offset() + " of topic " + topic + " is from another stream",
                     "The target holds the changes of an earlier stream, or two streams write to this topic.",

@@ -9,6 +9,7 @@ import org.pgtandem.internal.target.constraints.ReplicatedConstraints;
 import org.pgtandem.internal.target.write.BatchBuilder;
 import org.pgtandem.internal.target.write.BatchWriter;
 import org.pgtandem.model.RunOptions;
+import org.pgtandem.model.TopicRecord;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 

@@ -27,6 +27,7 @@ import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.Side;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.StreamOptions;
+import org.pgtandem.model.TopicRecord;
 import org.pgtandem.output.OutputPlugin;
 import org.pgtandem.output.Plugins;
 import org.pgtandem.testing.Open;

@@ -18,6 +18,7 @@ import org.pgtandem.internal.pg.Lsn;
 public record RowChange(
         Message message, @Nullable Tuple before, @Nullable Tuple after, Lsn commit, long place) {
     private static final int OVERHEAD_BYTES = 180;
+    private static final byte[] NO_BYTES = {};
 
     public static RowChange read(Message message, Lsn commit) {
         return read(message, commit, 0);
@@ -33,6 +34,16 @@ public record RowChange(
         }
         return new RowChange(
                 message, first, message.type() == 'D' ? null : Tuple.read(bytes, first.end() + 1), commit, place);
+    }
+
+    /**
+     * A change that did not come from pgoutput. Its message has only a type, so it has no {@link #table} and cannot be
+     * buffered or parked.
+     *
+     * @param type I, U or D, as in pgoutput
+     */
+    public static RowChange of(char type, @Nullable Tuple before, @Nullable Tuple after, Lsn commit) {
+        return new RowChange(new Message((byte) type, NO_BYTES, 0, 0), before, after, commit, 0);
     }
 
     /** The source's OID of its table. */
@@ -69,9 +80,12 @@ public record RowChange(
 
     /** About how much of the heap it holds. An update's values are also copied into arrays, and again by the driver. */
     public int weight() {
-        return OVERHEAD_BYTES
-                + message.length() * (isInsert() ? 1 : 3)
-                + 8 * identifying().size();
+        int bytes = message.length() > 0 ? message.length() : byteCount(before) + byteCount(after);
+        return OVERHEAD_BYTES + bytes * (isInsert() ? 1 : 3) + 8 * identifying().size();
+    }
+
+    private static int byteCount(@Nullable Tuple tuple) {
+        return tuple == null ? 0 : tuple.byteCount();
     }
 
     /** The tuple that holds the key which the row had, or for an insert has. */

@@ -78,8 +78,13 @@ public final class SuspendedConstraints {
     /** Keeps the target's foreign keys, triggers and rules away from this connection's writes, in one way or the other. */
     public void silence() {
         if (!isOn()) {
-            target.configure(AS_REPLICA);
+            actAsReplica(target);
         }
+    }
+
+    /** Sets {@code session_replication_role}, which our role may do unless {@link #isNeeded}. */
+    public static void actAsReplica(PgConnection target) {
+        target.configure(AS_REPLICA);
     }
 
     /** For the start of a session. Once begun, holding back goes on whatever our role is granted later. */
