@@ -13,7 +13,6 @@ import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.header.ConnectHeaders;
 import org.apache.kafka.connect.source.SourceRecord;
 import org.jspecify.annotations.Nullable;
-import org.pgtandem.internal.stream.PositionTokens;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.slf4j.Logger;
@@ -182,8 +181,8 @@ final class ConnectTransport implements Transport {
     private Outgoing heartbeat(Progress progress) {
         return new Outgoing(
                 settings.heartbeatTopic(),
-                PositionTokens.streamId(progress.position()).getBytes(StandardCharsets.UTF_8),
-                PositionTokens.position(progress.position()).toString().getBytes(StandardCharsets.UTF_8),
+                progress.resumePosition().streamId().getBytes(StandardCharsets.UTF_8),
+                progress.resumePosition().walPosition().toString().getBytes(StandardCharsets.UTF_8),
                 Map.of(),
                 null);
     }

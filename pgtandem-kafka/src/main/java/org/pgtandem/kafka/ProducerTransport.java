@@ -10,6 +10,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
@@ -20,7 +21,6 @@ import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.errors.RecordTooLargeException;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
 import org.jspecify.annotations.Nullable;
-import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.slf4j.Logger;
@@ -104,8 +104,18 @@ final class ProducerTransport implements Transport {
                         settings.servers(),
                         KafkaFailures.reason(failure));
                 closeProducer(Duration.ZERO);
-                Waits.sleep(pause);
+                sleep(pause);
             }
+        }
+    }
+
+    /** The library stops a plugin's thread by interrupting it. */
+    private static void sleep(long millis) {
+        try {
+            Thread.sleep(millis);
+        } catch (InterruptedException stopping) {
+            Thread.currentThread().interrupt();
+            throw new CancellationException("the stream is stopping");
         }
     }
 

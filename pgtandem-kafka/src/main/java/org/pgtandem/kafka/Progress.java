@@ -6,6 +6,7 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
 import org.pgtandem.model.PgtandemException;
+import org.pgtandem.output.ResumePosition;
 
 /**
  * How far a stream's committed records go. It is committed with them.
@@ -27,14 +28,13 @@ record Progress(
 
     /** @param place where they were stored, for errors */
     static Progress of(Map<String, ?> fields, String place) {
-        String position = String.valueOf(fields.get("position"));
-        if (!VERSION.equals(String.valueOf(fields.get("version"))) || !position.matches("1:\\w+:.+")) {
+        if (!VERSION.equals(String.valueOf(fields.get("version")))) {
             throw unreadable(place);
         }
         try {
             return new Progress(
                     String.valueOf(fields.get("format")),
-                    position,
+                    ResumePosition.parse(String.valueOf(fields.get("position"))).toString(),
                     Long.parseLong(String.valueOf(fields.get("number"))),
                     Optional.ofNullable(fields.get("mark")).map(text -> Replay.Mark.parse(text.toString())),
                     "true".equals(String.valueOf(fields.get("cut_snapshot"))),
@@ -44,6 +44,10 @@ record Progress(
         } catch (IllegalArgumentException damaged) {
             throw unreadable(place);
         }
+    }
+
+    ResumePosition resumePosition() {
+        return ResumePosition.parse(position);
     }
 
     Map<String, String> fields() {

@@ -9,8 +9,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
-import org.pgtandem.internal.stream.PositionTokens;
-import org.pgtandem.internal.stream.StreamContext;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.output.Change;
 import org.pgtandem.output.Commit;
@@ -19,6 +17,7 @@ import org.pgtandem.output.OutputPlugin;
 import org.pgtandem.output.PluginContext;
 import org.pgtandem.output.Quoting;
 import org.pgtandem.output.RecordOutput;
+import org.pgtandem.output.ResumePosition;
 import org.pgtandem.output.SchemaChange;
 import org.pgtandem.output.SequenceState;
 import org.pgtandem.output.TableDefinition;
@@ -46,6 +45,7 @@ final class RecordWriter implements OutputPlugin {
 
     private record FormatContext(
             String streamName,
+            Optional<String> streamId,
             String database,
             boolean isNew,
             Map<String, String> options,
@@ -101,6 +101,7 @@ final class RecordWriter implements OutputPlugin {
     public Optional<String> start(PluginContext context) throws IOException {
         PluginContext own = new FormatContext(
                 context.streamName(),
+                context.streamId(),
                 context.database(),
                 context.isNew(),
                 context.options(),
@@ -118,9 +119,12 @@ final class RecordWriter implements OutputPlugin {
             position = stored.position();
             snapshotWasCut = stored.cutSnapshot();
             replay = new Replay(stored.mark());
-            batch.goOnFrom(PositionTokens.streamId(position), stored.number());
+            batch.goOnFrom(stored.resumePosition().streamId(), stored.number());
         });
-        return committed.map(stored -> snapshotWasCut ? PositionTokens.withCutSnapshot(position) : position);
+        return committed
+                .map(Progress::resumePosition)
+                .map(stored -> snapshotWasCut ? stored.withPartialSnapshot() : stored)
+                .map(ResumePosition::toString);
     }
 
     @Override
@@ -171,10 +175,11 @@ final class RecordWriter implements OutputPlugin {
 
     @Override
     public void flush(String flushed) throws IOException {
-        replay.flush(PositionTokens.position(flushed));
+        ResumePosition parsed = ResumePosition.parse(flushed);
+        replay.flush(parsed.walPosition());
         position = flushed;
         inSnapshot = false;
-        batch.goOnFrom(PositionTokens.streamId(flushed), batch.nextNumber());
+        batch.goOnFrom(parsed.streamId(), batch.nextNumber());
         endRecord(null, null);
         send();
     }
@@ -229,9 +234,8 @@ final class RecordWriter implements OutputPlugin {
                         "The records would begin after a gap.",
                         "Write to where it wrote before. For a new stream, use another name or drop this one.");
             }
-        } else if (context instanceof StreamContext known
-                && !known.streamId()
-                        .equals(Optional.of(PositionTokens.streamId(stored.get().position())))) {
+        } else if (!context.streamId()
+                .equals(Optional.of(stored.get().resumePosition().streamId()))) {
             throw PgtandemException.refused(
                     "the position in " + transport.place() + " does not belong to " + stream + " on this source",
                     "It was written by another stream, or by one that has been dropped.",

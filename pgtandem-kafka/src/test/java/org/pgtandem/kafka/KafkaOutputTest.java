@@ -333,8 +333,8 @@ class KafkaOutputTest {
         TopicNames names = new TopicNames(topic);
         Transport older = new ProducerTransport(new ClientSettings(broker.address(), Map.of()), names);
         Transport newer = new ProducerTransport(new ClientSettings(broker.address(), Map.of()), names);
-        Progress first = new Progress("jsonl", "1:a:0/1:x", 0, Optional.empty(), false, Set.of());
-        Progress second = new Progress("jsonl", "1:a:0/2:x", 1, Optional.empty(), false, Set.of());
+        Progress first = new Progress("jsonl", "1:a:0/1:0/0,0/0,0", 0, Optional.empty(), false, Set.of());
+        Progress second = new Progress("jsonl", "1:a:0/2:0/0,0/0,0", 1, Optional.empty(), false, Set.of());
         try {
             older.open(stored -> {});
             older.commit(List.of(), first);

@@ -69,7 +69,7 @@ class ReplayTest {
     }
 
     private static Replay after(Replay crashed) {
-        Progress stored = new Progress("jsonl", "1:a:0/1:x", 0, crashed.mark(), false, Set.of());
+        Progress stored = new Progress("jsonl", "1:a:0/1:0/0,0/0,0", 0, crashed.mark(), false, Set.of());
         return new Replay(Progress.of(stored.fields(), "a test").mark());
     }
 

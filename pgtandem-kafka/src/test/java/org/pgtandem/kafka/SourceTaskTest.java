@@ -23,9 +23,9 @@ import org.apache.kafka.connect.source.TransactionContext;
 import org.apache.kafka.connect.storage.OffsetStorageReader;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
-import org.pgtandem.internal.stream.PositionTokens;
 import org.pgtandem.internal.util.Waits;
 import org.pgtandem.kafka.testing.Broker;
+import org.pgtandem.output.ResumePosition;
 import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Link;
 import org.pgtandem.testing.Streams;
@@ -54,7 +54,8 @@ class SourceTaskTest {
         pollUntil("\"id\":2");
         task.stop();
         Object stored = committed.get(committed.size() - 1).sourceOffset().get("position");
-        assertThat(streams.source.sql("SELECT confirmed_flush_lsn <= '" + PositionTokens.position(stored.toString())
+        assertThat(streams.source.sql("SELECT confirmed_flush_lsn <= '"
+                        + ResumePosition.parse(stored.toString()).walPosition()
                         + "' FROM pg_replication_slots WHERE database = current_database() AND NOT temporary"))
                 .isEqualTo("t");
 

@@ -82,7 +82,7 @@ public interface OutputPlugin extends AutoCloseable {
      * Makes all events so far durable, or writes them to {@link PluginContext#output}. The source may discard them once
      * this has returned. While the source can be reached, it is called about once a second even if nothing has happened.
      *
-     * @param position opaque ASCII text of at most 100 characters
+     * @param position ASCII text of at most 100 characters, to be stored as it is. {@link ResumePosition} can read it
      */
     default void flush(String position) throws IOException {}
 

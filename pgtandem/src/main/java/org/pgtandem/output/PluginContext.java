@@ -4,9 +4,20 @@ import java.io.OutputStream;
 import java.util.Map;
 import java.util.Optional;
 
-/** What a plugin starts with. Only the library implements this, and later releases may add methods. */
+/**
+ * What a plugin starts with. The library implements this, and so may a plugin that wraps another to give it a different
+ * {@link #output}. Later releases may add methods.
+ */
 public interface PluginContext {
     String streamName();
+
+    /**
+     * Identifies the stream: it stays the same across restarts, and differs for one that was dropped and created again
+     * under the same name. It is empty if the stream does not exist yet; the first {@link ResumePosition} then has it.
+     */
+    default Optional<String> streamId() {
+        return Optional.empty();
+    }
 
     /** The source database's name. */
     String database();

@@ -49,17 +49,15 @@ final class PluginInvoker {
         this.delayNanos = plugin.flushDelay().toNanos();
     }
 
-    /** A position names its stream, so that one from a dropped stream is never resumed from. */
     static String token(String id, Place place) {
-        return "1:" + id + ":" + place.position() + ":" + place.lastCommit();
+        return new PositionToken(id, place.position(), place.lastCommit(), false).toString();
     }
 
+    /** Returns empty if the token is damaged or belongs to another stream. */
     static Optional<Place> placeIn(String token, String id) {
-        return Optional.of(token.strip())
-                .filter(text -> text.matches(
-                        "1:" + id + ":" + Lsn.PATTERN + ":" + LastCommit.PATTERN + "(" + PositionTokens.CUT + ")?"))
-                .map(text -> text.split(":", -1))
-                .map(parts -> new Place(Lsn.parse(parts[2]), LastCommit.parse(parts[3])));
+        return PositionToken.parse(token)
+                .filter(parsed -> parsed.streamId().equals(id))
+                .map(parsed -> new Place(parsed.position(), parsed.lastCommit()));
     }
 
     Optional<String> start(PluginContext context) {

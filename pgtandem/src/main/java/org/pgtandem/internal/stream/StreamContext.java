@@ -10,7 +10,7 @@ import org.pgtandem.output.PluginContext;
  *
  * @param streamId empty if the stream is still to be created
  */
-public record StreamContext(
+record StreamContext(
         String streamName,
         Optional<String> streamId,
         String database,

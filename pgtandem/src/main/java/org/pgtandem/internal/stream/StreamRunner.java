@@ -169,7 +169,9 @@ public final class StreamRunner implements AutoCloseable {
         flow(
                 source,
                 position,
-                stored.map(token -> token.endsWith(PositionTokens.CUT)).orElse(true));
+                stored.flatMap(PositionToken::parse)
+                        .map(PositionToken::partialSnapshot)
+                        .orElse(true));
     }
 
     /** @param keepsParts whether the output may have kept what came after its last flush */
