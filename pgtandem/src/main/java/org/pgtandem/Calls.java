@@ -27,7 +27,7 @@ final class Calls {
         try (Scope scope = new Scope()) {
             return command.apply(scope);
         } catch (DatabaseException | UncheckedIOException | CancellationException | OutOfMemoryError failure) {
-            throw new PgtandemException(PgtandemException.Kind.FAILED, Failures.describe(action, failure), failure);
+            throw Failures.failed(action, failure);
         }
     }
 }

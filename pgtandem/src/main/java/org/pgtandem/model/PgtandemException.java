@@ -14,17 +14,25 @@ public final class PgtandemException extends RuntimeException {
         BLOCKED,
         /** The time allowed ran out. */
         TIMED_OUT,
-        /** Any other failure, such as a lost connection. */
+        /** Any other failure, such as a lost connection. See {@link PgtandemException#isRetryable}. */
         FAILED
     }
 
     private final Kind kind;
     private final transient Problem problem;
 
+    private final boolean retryable;
+
+    /** An exception that is not retryable. */
     public PgtandemException(Kind kind, Problem problem, @Nullable Throwable cause) {
+        this(kind, problem, cause, false);
+    }
+
+    public PgtandemException(Kind kind, Problem problem, @Nullable Throwable cause, boolean retryable) {
         super(problem.toString(), cause);
         this.kind = kind;
         this.problem = problem;
+        this.retryable = retryable;
     }
 
     /** A {@link Kind#REFUSED} exception. */
@@ -39,6 +47,15 @@ public final class PgtandemException extends RuntimeException {
 
     public Kind kind() {
         return kind;
+    }
+
+    /**
+     * Whether the cause is known to be transient, such as a lost connection, a deadlock or a server that is starting, so
+     * that the same call can succeed later with nothing changed. A call that was {@link Kind#REFUSED} because its
+     * database could not be reached can be retryable too.
+     */
+    public boolean isRetryable() {
+        return retryable;
     }
 
     public Problem problem() {

@@ -22,9 +22,30 @@ public final class DatabaseException extends RuntimeException {
 
     private static final long serialVersionUID = 1;
 
-    /** Lost connections, deadlocks, shutdowns and cancels, no free connection, a busy lock or slot, idle time-outs. */
-    private static final List<String> PASSING_STATES =
-            List.of("08", "40", "57", "53300", LOCK_NOT_AVAILABLE, "55006", "25P03", "25P04");
+    private static final String CONNECTION_EXCEPTION = "08";
+    private static final String INVALID_AUTHORIZATION = "28";
+    private static final String INVALID_CATALOG_NAME = "3D";
+    private static final String TRANSACTION_ROLLBACK = "40";
+    private static final String TOO_MANY_CONNECTIONS = "53300";
+    private static final String OBJECT_IN_USE = "55006";
+    private static final String IDLE_IN_TRANSACTION_TIMEOUT = "25P03";
+    private static final String TRANSACTION_TIMEOUT = "25P04";
+
+    /** A cancelled statement, and all of {@link #SESSION_TERMINATED}. */
+    private static final String OPERATOR_INTERVENTION = "57";
+
+    /** The server ended the session or refused it: a shutdown, a crash, a start-up, a dropped database or an idle time-out. */
+    private static final String SESSION_TERMINATED = "57P";
+
+    private static final List<String> PASSING_STATES = List.of(
+            CONNECTION_EXCEPTION,
+            TRANSACTION_ROLLBACK,
+            OPERATOR_INTERVENTION,
+            TOO_MANY_CONNECTIONS,
+            LOCK_NOT_AVAILABLE,
+            OBJECT_IN_USE,
+            IDLE_IN_TRANSACTION_TIMEOUT,
+            TRANSACTION_TIMEOUT);
 
     private final Side side;
     private final String state;
@@ -91,6 +112,21 @@ public final class DatabaseException extends RuntimeException {
 
     public boolean hasState(String... prefixes) {
         return Stream.of(prefixes).anyMatch(state::startsWith);
+    }
+
+    /** Whether the connection broke or the server ended the session. */
+    public boolean isConnectionLost() {
+        return hasState(CONNECTION_EXCEPTION, SESSION_TERMINATED);
+    }
+
+    /** Whether the connection is lost or the statement was cancelled, which a statement time-out also does. */
+    public boolean isConnectionLostOrCancelled() {
+        return hasState(CONNECTION_EXCEPTION, OPERATOR_INTERVENTION);
+    }
+
+    /** Whether the address, the login or the database's name may be wrong. */
+    public boolean isFailureToConnect() {
+        return hasState(CONNECTION_EXCEPTION, INVALID_AUTHORIZATION, INVALID_CATALOG_NAME);
     }
 
     /** Whether the statement is not at fault, so that trying it again can succeed. */

@@ -15,7 +15,7 @@ public final class Failures {
     /** Whether trying again can succeed without anybody's help. */
     public static boolean isTransient(Throwable failure) {
         if (failure instanceof PgtandemException ours) {
-            return ours.kind() == PgtandemException.Kind.FAILED;
+            return ours.isRetryable();
         }
         return failure instanceof CancellationException
                 || (failure instanceof DatabaseException database
@@ -58,7 +58,23 @@ public final class Failures {
 
     /** A failure that the next attempt is expected to get past. */
     public static PgtandemException transientFailure(String message) {
-        return new PgtandemException(PgtandemException.Kind.FAILED, Problem.of(message, null, null), null);
+        return transientFailure(Problem.of(message, null, null));
+    }
+
+    public static PgtandemException transientFailure(Problem problem) {
+        return new PgtandemException(PgtandemException.Kind.FAILED, problem, null, true);
+    }
+
+    /** Any failure as the library's one exception. One that is of that type already is returned as it is. */
+    public static PgtandemException failed(String action, Throwable failure) {
+        return failure instanceof PgtandemException ours
+                ? ours
+                : causedBy(PgtandemException.Kind.FAILED, describe(action, failure), failure);
+    }
+
+    /** An exception that is retryable if its cause is transient. */
+    public static PgtandemException causedBy(PgtandemException.Kind kind, Problem problem, Throwable cause) {
+        return new PgtandemException(kind, problem, cause, isTransient(cause));
     }
 
     private static String hint(DatabaseException failure) {

@@ -223,8 +223,7 @@ public final class StreamRunner implements AutoCloseable {
         try {
             return scope.open(endpoint, "pgtandem stream");
         } catch (DatabaseException failure) {
-            throw new PgtandemException(
-                    PgtandemException.Kind.REFUSED, Failures.unreachable(endpoint, failure), failure);
+            throw Failures.causedBy(PgtandemException.Kind.REFUSED, Failures.unreachable(endpoint, failure), failure);
         }
     }
 
@@ -277,11 +276,8 @@ public final class StreamRunner implements AutoCloseable {
             return Optional.empty();
         } catch (PluginFailure failure) {
             return Optional.of(failure.forCaller());
-        } catch (PgtandemException failure) {
-            return Optional.of(failure);
         } catch (RuntimeException | Error failure) {
-            return Optional.of(new PgtandemException(
-                    PgtandemException.Kind.FAILED, Failures.describe("stream", failure), failure));
+            return Optional.of(Failures.failed("stream", failure));
         }
     }
 }

@@ -66,11 +66,7 @@ public final class SubscriptionRunner implements AutoCloseable {
         try {
             outcome.get();
         } catch (ExecutionException failed) {
-            Throwable cause = requireNonNull(failed.getCause());
-            throw cause instanceof PgtandemException ours
-                    ? ours
-                    : new PgtandemException(
-                            PgtandemException.Kind.FAILED, Failures.describe("replicate", cause), cause);
+            throw Failures.failed("replicate", requireNonNull(failed.getCause()));
         } finally {
             if (outcome.isDone()) {
                 scope.close();
@@ -106,11 +102,11 @@ public final class SubscriptionRunner implements AutoCloseable {
                 }
             } catch (DatabaseException failure) {
                 // The commit that creates it may have gone through, and then nothing was refused.
-                boolean lostTarget = targetReached && failure.side() == Side.TARGET && failure.hasState("08", "57P");
+                boolean lostTarget = targetReached && failure.side() == Side.TARGET && failure.isConnectionLost();
                 if (!subscriptionExists && !lostTarget) {
-                    throw new PgtandemException(
+                    throw Failures.causedBy(
                             PgtandemException.Kind.REFUSED,
-                            failure.hasState("08", "28", "3D")
+                            failure.isFailureToConnect()
                                     ? Failures.unreachable(given.target(), failure)
                                     : Failures.describe("create the subscription", failure),
                             failure);

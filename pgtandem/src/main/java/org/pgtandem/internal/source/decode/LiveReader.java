@@ -169,7 +169,7 @@ final class LiveReader {
             }
         } catch (DatabaseException failure) {
             // A source that only has no connection to spare is not shutting down.
-            if (failure.hasState("08", "57P")) {
+            if (failure.isConnectionLost()) {
                 throw failure;
             }
         }

@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.target.store.PositionStore;
@@ -151,6 +152,6 @@ public final class ConflictHandler {
     }
 
     private static PgtandemException passing(ConflictDetail conflict, String next) {
-        return new PgtandemException(PgtandemException.Kind.FAILED, conflict.describe(next), null);
+        return Failures.transientFailure(conflict.describe(next));
     }
 }

@@ -156,7 +156,7 @@ public final class Auditor {
             sessionContext.reporter().clear(SUBJECT);
             return allWell;
         } catch (DatabaseException | PgtandemException failure) {
-            if (failure instanceof DatabaseException database && database.hasState("08", "57")) {
+            if (failure instanceof DatabaseException database && database.isConnectionLostOrCancelled()) {
                 throw failure;
             }
             boolean overtaken = failure instanceof DatabaseException database

@@ -224,8 +224,8 @@ public final class Cutover {
             Thread.currentThread().interrupt();
             return Optional.of(Failures.transientFailure("the cutover was stopped"));
         } catch (RuntimeException | Error failure) {
-            return Optional.of(new PgtandemException(
-                    PgtandemException.Kind.FAILED, Failures.describe("cut over", failure), failure));
+            return Optional.of(
+                    Failures.causedBy(PgtandemException.Kind.FAILED, Failures.describe("cut over", failure), failure));
         }
     }
 
@@ -327,7 +327,7 @@ public final class Cutover {
             work.run();
         } catch (RuntimeException failure) {
             Problem cause = Failures.describe("go on", failure);
-            throw new PgtandemException(
+            throw Failures.causedBy(
                     PgtandemException.Kind.FAILED,
                     Problem.of(
                             "the cutover is decided, but could not " + action,
@@ -364,7 +364,7 @@ public final class Cutover {
     private static PgtandemException amended(PgtandemException failure, String outcome, String detail, String hint) {
         Problem problem = failure.problem();
         String details = (problem.detail().orElse("") + " " + detail).strip();
-        return new PgtandemException(
+        return Failures.causedBy(
                 failure.kind(),
                 Problem.of(
                         problem.message() + "; " + outcome,

@@ -91,7 +91,7 @@ final class WarmUp {
             try {
                 ExpressionSettings.analyze(analyzer, "", table);
             } catch (DatabaseException failure) {
-                if (failure.hasState("08", "57")) {
+                if (failure.isConnectionLostOrCancelled()) {
                     throw failure;
                 }
                 LOG.warn("could not analyze {}. {}", table, failure.explanation());

@@ -142,7 +142,7 @@ final class SequenceAdvancer {
             return Optional.of(
                     oids.isEmpty() ? new SequenceReader.Sample(Lsn.ZERO, Map.of()) : scan.read(source.get(), oids));
         } catch (DatabaseException failure) {
-            if (failure.hasState("08", "57P")) {
+            if (failure.isConnectionLost()) {
                 throw failure;
             }
             return Optional.empty();

@@ -251,7 +251,7 @@ public final class SequenceSetManager {
                 work.run();
             });
         } catch (DatabaseException failure) {
-            if (failure.hasState("08", "57")) {
+            if (failure.isConnectionLostOrCancelled()) {
                 throw failure;
             }
             LOG.debug("could not {} on the target", action, failure);

@@ -93,7 +93,7 @@ final class SequenceTransfer {
         try {
             transfer(target, sequences, reading, applied);
         } catch (DatabaseException failure) {
-            if (failure.hasState("08", "57P")) {
+            if (failure.isConnectionLost()) {
                 throw failure;
             }
             if (namesMayBeStale) {

@@ -118,7 +118,7 @@ public final class BatchWriter {
             pipeline.send();
             return missing.isEmpty();
         } catch (RowCountException | DatabaseException refusal) {
-            if (refusal instanceof DatabaseException failure && failure.hasState("08", "57P")) {
+            if (refusal instanceof DatabaseException failure && failure.isConnectionLost()) {
                 throw failure;
             }
             LOG.debug("a share was refused", refusal);
