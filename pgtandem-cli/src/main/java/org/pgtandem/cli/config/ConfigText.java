@@ -1,6 +1,5 @@
 package org.pgtandem.cli.config;
 
-import static java.nio.charset.StandardCharsets.UTF_16;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
@@ -17,7 +16,7 @@ import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import org.pgtandem.model.PgtandemException;
 
-/** The lines of a configuration file, whichever editor saved it. */
+/** The lines of a configuration file, which must be UTF-8. */
 record ConfigText(String name, List<String> lines) {
     private static final int LARGEST_BYTES = 2 << 20;
     private static final String BYTE_ORDER_MARK = "\uFEFF";
@@ -35,7 +34,8 @@ record ConfigText(String name, List<String> lines) {
                         null,
                         "Check --config and PGTANDEM_CONFIG. Patterns can take the place of long lists of tables.");
             }
-            ConfigText text = new ConfigText(name, decode(bytes).lines().toList());
+            String content = new String(bytes, UTF_8).replaceFirst("^" + BYTE_ORDER_MARK, "");
+            ConfigText text = new ConfigText(name, content.lines().toList());
             text.requireDecoded();
             return text;
         } catch (IOException e) {
@@ -51,17 +51,17 @@ record ConfigText(String name, List<String> lines) {
         return failure instanceof AccessDeniedException ? "permission denied" : "not a readable file";
     }
 
-    private static String decode(byte[] bytes) {
-        // Both of UTF-16's byte order marks begin with a byte that UTF-8 never uses.
-        boolean wide = bytes.length > 0 && (bytes[0] == (byte) 0xFF || bytes[0] == (byte) 0xFE);
-        String text = new String(bytes, wide ? UTF_16 : UTF_8);
-        return text.startsWith(BYTE_ORDER_MARK) ? text.substring(1) : text;
-    }
-
+    /** A byte that is not UTF-8 is allowed in a line that is only a comment. */
     private void requireDecoded() {
         for (int index = 0; index < lines.size(); index++) {
             String line = lines.get(index);
-            if ((line.contains(UNDECODABLE) && !line.strip().startsWith("#")) || line.contains("\0")) {
+            if (line.contains("\0")) {
+                throw PgtandemException.refused(
+                        name + " is not UTF-8 text",
+                        "It has zero bytes, as UTF-16 and binary files do.",
+                        "Save the file as UTF-8.");
+            }
+            if (line.contains(UNDECODABLE) && !line.strip().startsWith("#")) {
                 throw PgtandemException.refused(place(index + 1) + " is not UTF-8", null, "Save the file as UTF-8.");
             }
         }

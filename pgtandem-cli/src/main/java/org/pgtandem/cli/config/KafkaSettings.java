@@ -1,7 +1,9 @@
 package org.pgtandem.cli.config;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
 import java.io.IOException;
-import java.io.InputStream;
+import java.io.StringReader;
 import java.nio.file.Files;
 import java.util.HashMap;
 import java.util.Locale;
@@ -15,6 +17,9 @@ import org.pgtandem.output.OutputPlugin;
 
 /** The settings of {@code stream --to kafka://}. No error quotes one, since it might be a secret. */
 final class KafkaSettings {
+    /** UTF-8's byte order mark, as it reads in ISO 8859-1. It would become part of the first setting's name. */
+    private static final String BYTE_ORDER_MARK = "\u00EF\u00BB\u00BF";
+
     private final Settings settings;
 
     KafkaSettings(Settings settings) {
@@ -56,11 +61,18 @@ final class KafkaSettings {
         return all;
     }
 
-    /** In the encoding in which Kafka's own tools read it. */
+    /** Reads ISO 8859-1, as Kafka's own tools do, so that one file gives them and us the same password. */
     private static Map<String, String> read(Value file) {
         Properties properties = new Properties();
-        try (InputStream bytes = Files.newInputStream(file.asPath())) {
-            properties.load(bytes);
+        try {
+            String text = Files.readString(file.asPath(), ISO_8859_1);
+            if (text.contains("\0")) {
+                throw PgtandemException.refused(
+                        "could not read \"" + file.asPath() + "\", the file of " + file.origin(),
+                        "It has zero bytes, as UTF-16 and binary files do.",
+                        "Save it as ASCII, with any other character as \\uXXXX.");
+            }
+            properties.load(new StringReader(text.replaceFirst("^" + BYTE_ORDER_MARK, "")));
         } catch (IOException | IllegalArgumentException failure) {
             throw PgtandemException.refused(
                     "could not read the file of " + file.origin(),

@@ -83,8 +83,18 @@ class SettingsTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"UTF-8", "UTF-16LE", "UTF-16BE"})
-    void readsAFileSavedOnWindows(Charset charset) throws IOException {
+    @ValueSource(strings = {"UTF-16LE", "UTF-16BE", "UTF-32"})
+    void aFileInAWideEncodingIsRefusedWithItsNameAndNoValue(Charset charset) throws IOException {
+        String file = write("\uFEFFsource = 'password=hunter2'\r\n", charset);
+
+        assertThatThrownBy(() -> new Settings(Map.of(), Map.of(), file))
+                .isInstanceOf(PgtandemException.class)
+                .hasMessageContainingAll(file + " is not UTF-8", "UTF-16", "Save the file as UTF-8")
+                .hasMessageNotContaining("hunter2");
+    }
+
+    @Test
+    void readsAFileSavedOnWindows() throws IOException {
         String text = """
                 \uFEFFPg_Bin = 'tools'
                 TABLE = ["café.*", "b"]
@@ -99,7 +109,7 @@ class SettingsTest {
                 no-owner = "TRUE"
                 max-retained-wal = "2 gb"
                 """;
-        Settings settings = new Settings(Map.of(), Map.of(), write(text.replace("\n", "\r\n"), charset));
+        Settings settings = new Settings(Map.of(), Map.of(), write(text.replace("\n", "\r\n"), StandardCharsets.UTF_8));
         RunOptions options = settings.runOptions();
 
         assertThat(settings.pgBin()).hasValue(folder.resolve("tools"));

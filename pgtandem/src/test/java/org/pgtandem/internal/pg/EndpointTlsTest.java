@@ -11,6 +11,7 @@ import static org.pgtandem.internal.pg.Fixtures.query;
 import static org.pgtandem.internal.pg.Fixtures.writePrivate;
 
 import java.io.IOException;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.sql.Connection;
@@ -189,6 +190,18 @@ class EndpointTlsTest {
 
         assertThat(query(endpoint, "select current_user")).isEqualTo("holder");
         assertThat(dump(server, endpoint)).contains("marker");
+    }
+
+    @ParameterizedTest
+    @CsvSource({"sslcert, ec.crt, sslkey, ec.key", "sslkey, ec.key, sslcert, ec.crt"})
+    void aFileInUtf16IsNamedWithTheCause(String option, String name, String otherOption, String other)
+            throws Exception {
+        Path wide = writePrivate(home.resolve("wide"), "");
+        Files.writeString(wide, Files.readString(authority.file(name)), StandardCharsets.UTF_16);
+        String files = " %s=%s %s=%s".formatted(option, wide, otherOption, authority.file(other));
+
+        assertThatThrownBy(() -> query(with("user=holder sslmode=require" + files), "select 1"))
+                .hasMessageContainingAll(wide.toString(), "UTF-16", "Save it as UTF-8");
     }
 
     @Test

@@ -31,7 +31,17 @@ public record PasswordFile(Path path) {
             return Optional.of("the password file \"%s\" is ignored: others have access to it. Run: chmod 600 %s"
                     .formatted(path, path));
         }
-        return Optional.empty();
+        try {
+            lines();
+            return Optional.empty();
+        } catch (InvalidSettingException unreadable) {
+            // libpq finds no password in such a file either, and still connects to a server that asks for none.
+            return Optional.of(unreadable.inOneLine());
+        }
+    }
+
+    private List<String> lines() {
+        return TextFile.read(path, "password file").lines().toList();
     }
 
     private boolean isPrivate() {
@@ -50,18 +60,25 @@ public record PasswordFile(Path path) {
         if (!Files.exists(path) || objection().isPresent()) {
             return Optional.empty();
         }
-        return TextFile.read(path, "password file")
-                .lines()
-                .filter(line -> !line.startsWith("#"))
-                .map(PasswordFile::fields)
-                .filter(fields -> fields.size() > PASSWORD_FIELD
-                        && host.passwordFileNames().stream().anyMatch(fields.get(0)::matches)
-                        && fields.get(1).matches(Integer.toString(host.port()))
-                        && fields.get(2).matches(database)
-                        && fields.get(3).matches(user))
-                .map(fields -> fields.get(PASSWORD_FIELD).text())
-                .findFirst()
-                .filter(password -> !password.isEmpty());
+        List<String> lines = lines();
+        for (int index = 0; index < lines.size(); index++) {
+            List<Field> fields = fields(lines.get(index));
+            if (!lines.get(index).startsWith("#") && matches(fields, host, database, user)) {
+                String password = fields.get(PASSWORD_FIELD).text();
+                // libpq sends the bytes as they are, but the driver can send only UTF-8.
+                TextFile.requireUtf8(password, "line %d of the password file \"%s\"".formatted(index + 1, path));
+                return password.isEmpty() ? Optional.empty() : Optional.of(password);
+            }
+        }
+        return Optional.empty();
+    }
+
+    private static boolean matches(List<Field> fields, Host host, String database, String user) {
+        return fields.size() > PASSWORD_FIELD
+                && host.passwordFileNames().stream().anyMatch(fields.get(0)::matches)
+                && fields.get(1).matches(Integer.toString(host.port()))
+                && fields.get(2).matches(database)
+                && fields.get(3).matches(user);
     }
 
     private static List<Field> fields(String line) {

@@ -71,6 +71,7 @@ final class ServiceFile {
     }
 
     private static void readSetting(String line, String place, Map<ConnectionKeyword, String> values) {
+        TextFile.requireUtf8(line, place);
         if (line.startsWith("ldap")) {
             throw new InvalidSettingException(
                     place + " asks for an LDAP look-up", "Write the settings in the file itself.");

@@ -1,27 +1,49 @@
 package org.pgtandem.internal.pg.conninfo;
 
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
-import static java.nio.charset.StandardCharsets.UTF_16;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
 import java.io.InputStream;
-import java.nio.ByteBuffer;
-import java.nio.charset.CharacterCodingException;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 
-/** Reads the small files that people keep settings and keys in, however their editor saved them. */
+/**
+ * Reads the small files that people keep settings and keys in, as UTF-8.
+ *
+ * <p>libpq and OpenSSL read these files as bytes, so a byte that is not UTF-8 does no harm in a comment or in a line that
+ * is not needed. Such a byte therefore fails only a caller that uses its line, through {@link #requireUtf8}.
+ */
 public final class TextFile {
     private static final int LARGEST_BYTES = 8 << 20;
+
+    /** What the decoder puts in place of a byte that is not UTF-8. */
+    private static final String REPLACEMENT_CHARACTER = "\uFFFD";
 
     private TextFile() {}
 
     /** The role, such as "service file", names the file in errors. */
     public static String read(Path file, String role) {
-        return decode(bytes(file, role));
+        String text = new String(bytes(file, role), UTF_8);
+        if (text.contains("\0")) {
+            throw new InvalidSettingException(
+                    "the %s \"%s\" is not UTF-8 text: it has zero bytes, as UTF-16 and binary files do"
+                            .formatted(role, file),
+                    "Save it as UTF-8, or correct the path.");
+        }
+        return withoutByteOrderMark(text);
+    }
+
+    /**
+     * Fails if a part of the text that {@link #read} returned had a byte that is not UTF-8.
+     *
+     * @param location names the line in the error, which never quotes it
+     */
+    static void requireUtf8(String part, String location) {
+        if (part.contains(REPLACEMENT_CHARACTER)) {
+            throw new InvalidSettingException(location + " is not UTF-8", "Save the file as UTF-8.");
+        }
     }
 
     public static byte[] bytes(Path file, String role) {
@@ -40,19 +62,6 @@ public final class TextFile {
             throw new InvalidSettingException(
                     "could not read the %s \"%s\": %s".formatted(role, file, reason),
                     "Make it a file that this user can read.");
-        }
-    }
-
-    public static String decode(byte[] bytes) {
-        String raw = new String(bytes, ISO_8859_1);
-        if (raw.startsWith("\377\376") || raw.startsWith("\376\377")) {
-            return new String(bytes, UTF_16);
-        }
-        try {
-            return withoutByteOrderMark(
-                    UTF_8.newDecoder().decode(ByteBuffer.wrap(bytes)).toString());
-        } catch (CharacterCodingException e) {
-            return raw;
         }
     }
 

@@ -12,6 +12,11 @@ final class Der {
 
     private Der() {}
 
+    /** Every key in DER does. */
+    static boolean beginsWithSequence(byte[] bytes) {
+        return bytes.length > 0 && bytes[0] == SEQUENCE;
+    }
+
     /** Wraps an RSA (PKCS#1) or EC (SEC 1) key. Its public key names the same algorithm and curve, so that is reused. */
     static byte[] pkcs8(byte[] traditionalKey, byte[] publicKeyInfo) {
         byte[] version = {0x02, 1, 0};

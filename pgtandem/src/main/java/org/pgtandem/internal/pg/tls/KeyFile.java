@@ -36,6 +36,7 @@ final class KeyFile {
             Pattern.compile("(?:AES-(128|192|256)|DES-EDE3)-CBC,(\\p{XDigit}+)");
     private static final int TRIPLE_DES_KEY_BYTES = 24;
     private static final int SALT_BYTES = 8;
+    private static final String ROLE = "private key file";
 
     private final Path path;
     private final String password;
@@ -48,8 +49,10 @@ final class KeyFile {
 
     /** Reads the key that belongs to a certificate's public key. */
     PrivateKey read(PublicKey publicKey) {
-        byte[] bytes = TextFile.bytes(path, "private key file");
-        Optional<PemBlock> block = PemBlock.allIn(TextFile.decode(bytes)).stream()
+        byte[] bytes = TextFile.bytes(path, ROLE);
+        // A key in DER is binary. Any other file must be text, and gets the error for one that is not.
+        String text = Der.beginsWithSequence(bytes) ? new String(bytes, UTF_8) : TextFile.read(path, ROLE);
+        Optional<PemBlock> block = PemBlock.allIn(text).stream()
                 .filter(candidate -> candidate.label().endsWith("PRIVATE KEY"))
                 .findFirst();
         boolean encrypted = block.filter(KeyFile::isEncrypted).isPresent();

@@ -9,6 +9,7 @@ import static org.pgtandem.internal.pg.Fixtures.writePrivate;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -62,17 +63,44 @@ class SettingsFilesTest {
                 .hasMessageNotContaining("secret");
     }
 
-    @ParameterizedTest
-    @ValueSource(strings = {"UTF-8", "UTF-16LE", "UTF-16BE"})
-    void filesFromWindowsReadLikeCleanOnes(String encoding) throws IOException {
-        Map<String, String> files = Map.of(".pg_service.conf", SERVICES, ".pgpass", "db:*:*:bob:é\n");
-        for (Map.Entry<String, String> file : files.entrySet()) {
-            String text = "\uFEFF" + file.getValue().replace("\n", "\r\n");
-            Files.write(writePrivate(home.resolve(file.getKey()), ""), text.getBytes(encoding));
-        }
+    @Test
+    void filesFromWindowsReadLikeCleanOnes() throws IOException {
+        write(".pg_service.conf", "\uFEFF" + SERVICES.replace("\n", "\r\n"), "UTF-8");
+        write(".pgpass", "\uFEFFdb:*:*:bob:é\r\n", "UTF-8");
 
         assertThat(password("service=shop")).isEqualTo("pw");
         assertThat(password("host=db user=bob")).isEqualTo("é");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"UTF-16LE", "UTF-16BE"})
+    void filesInUtf16AreNamedWithTheCauseAndTheFix(String encoding) throws IOException {
+        Path services = write(".pg_service.conf", "\uFEFF[shop]\r\npassword=secret\r\n", encoding);
+        Path passwords = write(".pgpass", "\uFEFF*:*:*:*:secret\r\n", encoding);
+
+        assertThatThrownBy(() -> endpoint(home, "service=shop"))
+                .hasMessageContainingAll(services.toString(), "UTF-16", "Save it as UTF-8")
+                .hasMessageNotContaining("secret");
+        assertThat(password("host=db")).isNull();
+        assertThat(new PasswordFile(passwords).objection().orElseThrow())
+                .contains(passwords.toString(), "UTF-16", "Save it as UTF-8")
+                .doesNotContain("secret");
+    }
+
+    @Test
+    void aByteThatIsNotUtf8MattersOnlyInALineThatIsUsed() throws IOException {
+        write(".pg_service.conf", SERVICES + "password=secreté\n", "ISO-8859-1");
+        Path passwords = write(".pgpass", "# café\ndb:*:*:ann:secreté\n", "ISO-8859-1");
+        Files.writeString(passwords, "db:*:*:*:é\n", StandardOpenOption.APPEND);
+
+        assertThat(password("service=shop")).isEqualTo("pw");
+        assertThat(password("host=db user=bob")).isEqualTo("é");
+        assertThatThrownBy(() -> password("service=other"))
+                .hasMessageContainingAll("line 11 of the service file", "is not UTF-8", "Save the file as UTF-8")
+                .hasMessageNotContaining("secret");
+        assertThatThrownBy(() -> password("host=db user=ann"))
+                .hasMessageContainingAll("line 2 of the password file", "is not UTF-8", "Save the file as UTF-8")
+                .hasMessageNotContaining("secret");
     }
 
     @ParameterizedTest
@@ -133,6 +161,10 @@ class SettingsFilesTest {
         assertThat(endpoint(home, "host=a,b").libpqEnvironment())
                 .containsEntry("PGPASSFILE", file.toString())
                 .doesNotContainKey("PGPASSWORD");
+    }
+
+    private Path write(String name, String text, String encoding) throws IOException {
+        return Files.write(writePrivate(home.resolve(name), ""), text.getBytes(encoding));
     }
 
     private String password(String text, String... variables) {
