@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.sql.SQLException;
@@ -41,7 +42,11 @@ class KafkaCommandTest {
         String login =
                 "sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required username=\"u\" ";
         String sasl = "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\ndefault.api.timeout.ms=999999\n" + login;
-        Files.writeString(folder.resolve("good"), sasl + "password=\"open sesame\";");
+        // The last line is the rest of a password that an editor has wrapped, which Kafka takes for a setting's name.
+        String good = sasl + "password=\"open sesame\";\nsesame";
+        Files.writeString(folder.resolve("good"), good);
+        Files.writeString(folder.resolve("wide"), good, StandardCharsets.UTF_16);
+        Files.writeString(folder.resolve("marked"), "\uFEFFacks=1\r\n");
         Files.writeString(folder.resolve("broken"), sasl + "password=open sesame;");
         try (ServerSocket silent = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
             String address = "127.0.0.1:" + silent.getLocalPort();
@@ -51,7 +56,16 @@ class KafkaCommandTest {
                             .exits(2)
                             .stderr())
                     .contains("could not start writing to Kafka at " + address, "the brokers are up")
+                    .contains("[AdminClient clientId=")
                     .doesNotContain("sesame");
+            assertThat(start(stream.replace("-v ", "") + "good --kafka-option default.api.timeout.ms=300")
+                            .exits(2)
+                            .stderr())
+                    .doesNotContain("[AdminClient clientId=");
+            assertThat(start(stream + "wide").exits(2).stderr())
+                    .contains("\"wide\"", "UTF-16", "Save it as")
+                    .doesNotContain("sesame");
+            assertThat(start(stream + "marked").exits(2).stderr()).contains("Kafka setting acks cannot");
             assertThat(start(stream + "broken").exits(2).stderr())
                     .contains("sasl.jaas.config is not valid")
                     .doesNotContain("sesame");

@@ -7,6 +7,7 @@ import java.io.PrintWriter;
 import java.io.StringWriter;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Marker;
 import org.slf4j.event.Level;
@@ -21,7 +22,10 @@ public final class Log extends LegacyAbstractLogger {
     private static final PrintStream PLAIN_STDERR = System.err;
     private static volatile boolean json;
 
-    Log(String name) {
+    private final transient Predicate<Level> enabled;
+
+    Log(String name, Predicate<Level> enabled) {
+        this.enabled = enabled;
         this.name = name;
     }
 
@@ -71,7 +75,7 @@ public final class Log extends LegacyAbstractLogger {
         return "\n" + trace.toString().stripTrailing();
     }
 
-    private static boolean shows(Level level) {
+    static boolean shows(Level level) {
         return level.toInt() >= threshold.toInt();
     }
 
@@ -93,26 +97,26 @@ public final class Log extends LegacyAbstractLogger {
 
     @Override
     public boolean isTraceEnabled() {
-        return shows(Level.TRACE);
+        return enabled.test(Level.TRACE);
     }
 
     @Override
     public boolean isDebugEnabled() {
-        return shows(Level.DEBUG);
+        return enabled.test(Level.DEBUG);
     }
 
     @Override
     public boolean isInfoEnabled() {
-        return shows(Level.INFO);
+        return enabled.test(Level.INFO);
     }
 
     @Override
     public boolean isWarnEnabled() {
-        return shows(Level.WARN);
+        return enabled.test(Level.WARN);
     }
 
     @Override
     public boolean isErrorEnabled() {
-        return shows(Level.ERROR);
+        return enabled.test(Level.ERROR);
     }
 }

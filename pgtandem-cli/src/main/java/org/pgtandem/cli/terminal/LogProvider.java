@@ -2,6 +2,8 @@ package org.pgtandem.cli.terminal;
 
 import org.slf4j.ILoggerFactory;
 import org.slf4j.IMarkerFactory;
+import org.slf4j.Logger;
+import org.slf4j.event.Level;
 import org.slf4j.helpers.BasicMarkerFactory;
 import org.slf4j.helpers.NOPLogger;
 import org.slf4j.helpers.NOPMDCAdapter;
@@ -12,9 +14,20 @@ import org.slf4j.spi.SLF4JServiceProvider;
 public final class LogProvider implements SLF4JServiceProvider {
     @Override
     public ILoggerFactory getLoggerFactory() {
-        // Kafka's clients list all their settings at each start, and warn of each attempt to connect. We report what
-        // fails.
-        return name -> name.startsWith("org.apache.kafka.") ? NOPLogger.NOP_LOGGER : new Log(name);
+        return name -> name.startsWith("org.apache.kafka.") ? kafkaLogger(name) : new Log(name, Log::shows);
+    }
+
+    /**
+     * Kafka's clients warn of each attempt to connect, and we report what fails, so their log appears only with {@code -v}.
+     * What could hold a secret never appears: their lists of settings, the log of their login modules, and their debug
+     * log, which prints requests.
+     */
+    private static Logger kafkaLogger(String name) {
+        boolean aboutConnections =
+                name.startsWith("org.apache.kafka.clients.") || name.startsWith("org.apache.kafka.common.network.");
+        return aboutConnections && !name.contains("Config")
+                ? new Log(name, level -> Log.isVerbose() && level.toInt() >= Level.INFO.toInt())
+                : NOPLogger.NOP_LOGGER;
     }
 
     @Override
