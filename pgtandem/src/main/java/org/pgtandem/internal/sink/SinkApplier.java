@@ -86,9 +86,7 @@ final class SinkApplier {
     private void write(JsonEvent row) {
         if (!row.flag("superseded")) {
             SinkTables.Opened table = sinkTables.writerFor(row);
-            batch.add(
-                    table.writer(),
-                    RowDecoder.change(row, table.writer().layout().columns(), table.money()));
+            batch.add(table.writer(), new RowDecoder(table.writer().layout().columns(), table.money()).change(row));
         }
     }
 

@@ -39,6 +39,11 @@ public final class TupleBuilder {
         buffer.put((byte) 'n');
     }
 
+    /** Adds the mark of a TOAST value that an update left alone. */
+    public void addUnchanged() {
+        buffer.put((byte) 'u');
+    }
+
     public void add(byte[] value) {
         buffer.put((byte) 't').putInt(value.length).put(value);
     }
