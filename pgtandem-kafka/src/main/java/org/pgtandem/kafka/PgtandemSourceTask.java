@@ -10,8 +10,6 @@ import org.apache.kafka.connect.source.SourceRecord;
 import org.apache.kafka.connect.source.SourceTask;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.Replication;
-import org.pgtandem.internal.pg.DatabaseException;
-import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.model.PgtandemException;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -114,8 +112,7 @@ public final class PgtandemSourceTask extends SourceTask {
      */
     private void retryOrFail(PgtandemException ended) {
         String database = requireNonNull(settings).database();
-        if (!(ended.getCause() instanceof DatabaseException cause && Failures.isTransient(cause))
-                || !requireNonNull(transport).hasProgress()) {
+        if (!ended.isRetryable() || !requireNonNull(transport).hasProgress()) {
             throw new ConnectException("database " + database + ": " + ended.getMessage(), ended);
         }
         if (System.nanoTime() - startedAt >= RETRY_NANOS) {

@@ -1,7 +1,7 @@
 package org.pgtandem.model;
 
 /**
- * One record of a topic, for a {@code TopicSink}.
+ * One record of a topic, for a {@link org.pgtandem.TopicSink}.
  *
  * @param offset where it is in the topic. Offsets increase, and may have gaps
  * @param streamId identifies the stream that wrote it. In Kafka, this is the header {@code pgtandem-stream}

@@ -9,15 +9,34 @@ import java.util.List;
 import java.util.Map;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.connect.errors.ConnectException;
 import org.apache.kafka.connect.sink.SinkRecord;
 import org.apache.kafka.connect.sink.SinkTask;
+import org.apache.kafka.connect.sink.SinkTaskContext;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.TopicSink;
 import org.pgtandem.kafka.Release;
+import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.TopicRecord;
 
-/** Hands each of its topics to a {@link Feed}. Connect calls it on one thread. */
+/** Hands each of its topics to a {@link TopicSink}. Connect calls it on one thread. */
 public final class PgtandemSinkTask extends SinkTask {
-    private final Map<TopicPartition, Feed> feeds = new HashMap<>();
+    /** Lets a sink control Connect's consumer for its topic. */
+    private record PartitionReader(TopicPartition partition, SinkTaskContext context) implements TopicSink.Reader {
+        @Override
+        public void pause() {
+            context.pause(partition);
+            context.timeout(TopicSink.POLL_INTERVAL.toMillis());
+        }
+
+        @Override
+        public void resumeAt(long offset) {
+            context.offset(partition, offset);
+            context.resume(partition);
+        }
+    }
+
+    private final Map<TopicPartition, TopicSink> sinks = new HashMap<>();
     private @Nullable SinkSettings settings;
 
     @Override
@@ -33,8 +52,7 @@ public final class PgtandemSinkTask extends SinkTask {
     @Override
     public void open(Collection<TopicPartition> partitions) {
         for (TopicPartition partition : partitions) {
-            feeds.computeIfAbsent(partition, unused -> new Feed(partition, requireNonNull(settings), context))
-                    .put(List.of());
+            apply(partition, sinks.computeIfAbsent(partition, this::newSink), List.of());
         }
     }
 
@@ -45,15 +63,15 @@ public final class PgtandemSinkTask extends SinkTask {
             TopicPartition partition = new TopicPartition(record.originalTopic(), record.originalKafkaPartition());
             entries.computeIfAbsent(partition, unused -> new ArrayList<>()).add(Entries.of(record));
         }
-        feeds.forEach((partition, feed) -> feed.put(entries.getOrDefault(partition, List.of())));
+        sinks.forEach((partition, sink) -> apply(partition, sink, entries.getOrDefault(partition, List.of())));
     }
 
     /** The group's offsets serve only those who watch its lag. */
     @Override
     public Map<TopicPartition, OffsetAndMetadata> preCommit(Map<TopicPartition, OffsetAndMetadata> current) {
         Map<TopicPartition, OffsetAndMetadata> applied = new HashMap<>();
-        feeds.forEach((partition, feed) ->
-                feed.appliedOffset().ifPresent(offset -> applied.put(partition, new OffsetAndMetadata(offset))));
+        sinks.forEach((partition, sink) ->
+                sink.committedOffset().ifPresent(offset -> applied.put(partition, new OffsetAndMetadata(offset))));
         applied.keySet().retainAll(current.keySet());
         return applied;
     }
@@ -61,15 +79,34 @@ public final class PgtandemSinkTask extends SinkTask {
     @Override
     public void close(Collection<TopicPartition> partitions) {
         for (TopicPartition partition : partitions) {
-            Feed feed = feeds.remove(partition);
-            if (feed != null) {
-                feed.close();
+            TopicSink sink = sinks.remove(partition);
+            if (sink != null) {
+                sink.close();
             }
         }
     }
 
     @Override
     public void stop() {
-        close(List.copyOf(feeds.keySet()));
+        close(List.copyOf(sinks.keySet()));
+    }
+
+    private TopicSink newSink(TopicPartition partition) {
+        if (partition.partition() != 0) {
+            throw new ConnectException("topic " + partition.topic()
+                    + " has several partitions, which lose the order of transactions. Stream to a topic with one.");
+        }
+        return requireNonNull(settings).sink(partition.topic(), new PartitionReader(partition, context));
+    }
+
+    private static void apply(TopicPartition partition, TopicSink sink, List<TopicRecord> records) {
+        try {
+            sink.put(records);
+        } catch (PgtandemException failure) {
+            throw new ConnectException(
+                    failure.problem() + "\nThen restart the task. Topic " + partition.topic()
+                            + " goes on where it stopped.",
+                    failure);
+        }
     }
 }

@@ -8,8 +8,7 @@ import java.util.stream.Collectors;
 import org.apache.kafka.common.config.AbstractConfig;
 import org.apache.kafka.common.config.ConfigDef;
 import org.apache.kafka.common.config.ConfigException;
-import org.pgtandem.internal.pg.Endpoint;
-import org.pgtandem.internal.pg.Side;
+import org.pgtandem.TopicSink;
 import org.pgtandem.kafka.StrayMasks;
 import org.pgtandem.model.PgtandemException;
 
@@ -60,16 +59,16 @@ final class SinkSettings {
     }
 
     /** A topic's name has no character that a connection string would need to have quoted. */
-    Endpoint target(String topic) {
+    TopicSink sink(String topic, TopicSink.Reader reader) {
+        String target = values.getPassword(TARGET).value().replace("{topic}", topic);
         try {
-            return Endpoint.parse(
-                    Side.TARGET, values.getPassword(TARGET).value().replace("{topic}", topic), System.getenv());
+            return TopicSink.to(target, topic, reader, skippedDdl(topic));
         } catch (PgtandemException refusal) {
             throw new ConfigException(refusal.getMessage());
         }
     }
 
-    Set<Long> skippedDdl(String topic) {
+    private Set<Long> skippedDdl(String topic) {
         return values.getList(SKIP_DDL).stream()
                 .filter(record -> record.startsWith(topic + ":"))
                 .map(record -> Long.valueOf(record.substring(topic.length() + 1)))

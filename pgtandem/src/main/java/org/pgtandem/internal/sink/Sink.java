@@ -18,7 +18,8 @@ import org.pgtandem.model.Problem;
 import org.pgtandem.model.TopicRecord;
 
 /**
- * Applies one topic to one database, exactly once: the next offset is stored in the transaction that holds the rows.
+ * One session of a {@code TopicSink} on its target. It applies each record exactly once, because the next offset
+ * is stored in the transaction that holds the rows.
  *
  * <p>One thread at a time uses it, and any may {@link #close} it. It holds the topic's lock on the target for as long
  * as its connection lasts, and takes that from whoever had it, so a frozen predecessor can neither block nor commit.
