@@ -5,6 +5,7 @@ import java.util.stream.LongStream;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.Snapshot;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.util.ByteCounts;
 import org.pgtandem.internal.util.Waits;
@@ -43,8 +44,7 @@ public final class Slot {
     public record Created(Lsn consistentPoint, String snapshot) {
         /** Begins a transaction that sees exactly what committed before the consistent point. */
         public void importInto(PgConnection reader) {
-            reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT "
-                    + Sql.literal(snapshot));
+            reader.execute(Snapshot.BEGIN + Snapshot.importing(snapshot));
         }
     }
 

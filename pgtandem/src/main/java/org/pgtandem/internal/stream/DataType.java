@@ -2,6 +2,7 @@ package org.pgtandem.internal.stream;
 
 import java.util.List;
 import java.util.Optional;
+import org.pgtandem.internal.pg.ArrayText;
 import org.pgtandem.output.ColumnType;
 
 /**
@@ -53,14 +54,14 @@ record DataType(
             return beneath.get().parse(text);
         }
         if (element.isPresent()) {
-            return new ArrayText(text, delimiter, element.get()::parse).read();
+            return ArrayText.parse(text, delimiter, element.get()::parse);
         }
         return isBuiltIn() ? ValueText.parse(catalogName, text) : text;
     }
 
     @Override
     public List<?> split(String text) {
-        return beneath.isPresent() ? beneath.get().split(text) : new ArrayText(text, delimiter, each -> each).read();
+        return beneath.isPresent() ? beneath.get().split(text) : ArrayText.parse(text, delimiter, each -> each);
     }
 
     @Override

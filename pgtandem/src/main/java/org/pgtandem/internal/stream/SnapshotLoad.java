@@ -19,6 +19,7 @@ import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.pg.catalog.PlannerCalls;
 import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.TableLocks;
 import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.source.Publication;
 import org.pgtandem.internal.source.TableLayout;
@@ -119,17 +120,7 @@ final class SnapshotLoad {
      * columns may have other names. Empty if a column has gone, or if the table was rewritten and would read as empty.
      */
     private Optional<String> lockAndSelect(Table then, TableLayout layout) {
-        try {
-            reader.execute("LOCK TABLE ONLY " + reader.queryString("SELECT ?::oid::regclass::text", then.oid())
-                    + " IN ACCESS SHARE MODE");
-        } catch (DatabaseException failure) {
-            if (failure.hasState(DatabaseException.UNDEFINED_TABLE, DatabaseException.UNDEFINED_SCHEMA, "42601")) {
-                return Optional.empty();
-            }
-            throw failure;
-        }
-        if (!reader.queryBoolean(
-                "SELECT true FROM pg_locks WHERE pid = pg_backend_pid() AND relation = ?::oid", then.oid())) {
+        if (!TableLocks.tryLock(reader, then.oid())) {
             return Optional.empty();
         }
         Optional<Table> now = control.ask(source -> Tables.read(source, then.oid()))

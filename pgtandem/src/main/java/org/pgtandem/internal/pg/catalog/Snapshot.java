@@ -3,6 +3,7 @@ package org.pgtandem.internal.pg.catalog;
 import java.util.Arrays;
 import java.util.stream.Stream;
 import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
 
 /** Which transactions a source snapshot sees, from the text of {@code pg_current_snapshot()}. */
 public final class Snapshot {
@@ -33,6 +34,11 @@ public final class Snapshot {
     public static String export(PgConnection connection) {
         connection.execute(BEGIN);
         return connection.queryString("SELECT pg_export_snapshot()");
+    }
+
+    /** Returns the statement that makes a transaction see an exported snapshot. No query may precede it. */
+    public static String importing(String name) {
+        return "SET TRANSACTION SNAPSHOT " + Sql.literal(name);
     }
 
     /** Whether a committed transaction, known by the stream's 32-bit id, is in this snapshot. */

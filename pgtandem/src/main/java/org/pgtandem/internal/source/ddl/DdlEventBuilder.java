@@ -121,9 +121,7 @@ public final class DdlEventBuilder {
     public Map<String, String> filledValues(TableLayout before, RelationInfo after) {
         Map<String, String> values = new LinkedHashMap<>();
         for (String column : GeneratedValues.addedColumns(before, after)) {
-            LogRecord.elementsOf(after.filled().getOrDefault(column, "{NULL}"))
-                    .get(0)
-                    .ifPresent(value -> values.put(column, value));
+            after.filledValue(column).ifPresent(value -> values.put(column, value));
         }
         return values;
     }

@@ -10,6 +10,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
 import java.util.stream.Stream;
+import org.pgtandem.internal.pg.ArrayText;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.source.decode.Tuple;
@@ -48,7 +49,7 @@ public final class DdlLog {
     /** Returns the commands that can be replayed now, in order. */
     public List<DdlCommand> accept(Tuple row) {
         List<String> entry =
-                LogRecord.elementsOf(new String(row.byteString(FACTS_COLUMN), StandardCharsets.UTF_8)).stream()
+                ArrayText.strings(new String(row.byteString(FACTS_COLUMN), StandardCharsets.UTF_8)).stream()
                         .flatMap(Optional::stream)
                         .toList();
         if (entry.isEmpty()) {

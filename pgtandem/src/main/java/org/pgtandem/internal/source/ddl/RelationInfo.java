@@ -4,6 +4,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Collectors;
+import org.pgtandem.internal.pg.ArrayText;
 import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.TableName;
@@ -44,6 +45,11 @@ public record RelationInfo(
 
     public static final int REWRITE_FOR_DEFAULT = 2;
     public static final int REWRITE_FOR_TYPE = 4;
+
+    /** The text of the value that the existing rows got in an added column. Empty if they got NULL. */
+    public Optional<String> filledValue(String column) {
+        return Optional.ofNullable(filled.get(column)).flatMap(ArrayText::onlyElement);
+    }
 
     static RelationInfo of(long oid, LogRecords records, String subscription) {
         LogRecord relation = records.about(oid, "relation").get(0);

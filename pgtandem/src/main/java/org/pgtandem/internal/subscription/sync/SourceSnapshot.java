@@ -8,10 +8,10 @@ import java.util.Set;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.PgConnection;
-import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.PlannerCalls;
 import org.pgtandem.internal.pg.catalog.Snapshot;
 import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.TableLocks;
 import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.subscription.apply.RecentTransactions;
 import org.pgtandem.internal.util.Lazy;
@@ -57,17 +57,10 @@ final class SourceSnapshot {
     static SourceSnapshot take(PgConnection source, List<Long> oids, RecentTransactions streamed) {
         awaitUnsettledWriters(source, oids);
         while (true) {
-            List<String> names = source.queryStrings(
-                    "SELECT 'ONLY ' || oid::regclass FROM pg_class WHERE oid = ANY (?::oid[]) ORDER BY oid", oids);
-            try {
-                source.execute(Snapshot.BEGIN + (names.isEmpty() ? "" : lock(names)));
+            if (TableLocks.tryBeginLocking(source, oids)) {
                 Snapshot snapshot = Snapshot.current(source);
-                if (streamed.allSeenBy(snapshot) && holdsLocks(source, oids)) {
+                if (streamed.allSeenBy(snapshot)) {
                     return new SourceSnapshot(source, snapshot, Tables.read(source, oids));
-                }
-            } catch (DatabaseException failure) {
-                if (!failure.hasState(DatabaseException.UNDEFINED_TABLE, DatabaseException.UNDEFINED_SCHEMA)) {
-                    throw failure;
                 }
             }
             source.execute("ROLLBACK");
@@ -96,8 +89,8 @@ final class SourceSnapshot {
         }
         // The import succeeds only while the first transaction lives, so the table has been locked throughout.
         try {
-            connection.execute(Snapshot.BEGIN + lock(List.of(table.rows())) + "SET TRANSACTION SNAPSHOT "
-                    + Sql.literal(exported.get()));
+            connection.execute(
+                    Snapshot.BEGIN + TableLocks.statement(List.of(table.rows())) + Snapshot.importing(exported.get()));
         } catch (DatabaseException failure) {
             throw Failures.transientFailure("its snapshot has ended (" + failure.getMessage() + ")");
         }
@@ -108,17 +101,6 @@ final class SourceSnapshot {
 
     void release() {
         source.execute("COMMIT");
-    }
-
-    private static String lock(List<String> tables) {
-        return "LOCK TABLE " + String.join(", ", tables) + " IN ACCESS SHARE MODE;";
-    }
-
-    /** A name can have passed to another table between our reading it and locking it. */
-    private static boolean holdsLocks(PgConnection source, List<Long> oids) {
-        return !source.queryBoolean(
-                "SELECT true FROM pg_class WHERE oid = ANY (?::oid[]) AND oid NOT IN (SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'relation')",
-                oids);
     }
 
     private static void awaitUnsettledWriters(PgConnection source, List<Long> oids) {

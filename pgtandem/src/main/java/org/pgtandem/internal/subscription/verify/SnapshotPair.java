@@ -9,10 +9,10 @@ import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Side;
-import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.PlannerCalls;
 import org.pgtandem.internal.pg.catalog.Snapshot;
 import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.TableLocks;
 import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.internal.runtime.Scope;
@@ -137,18 +137,18 @@ final class SnapshotPair {
 
     /** Begins a transaction that sees this moment. */
     void enter(PgConnection connection) {
-        connection.execute(Snapshot.BEGIN + importing(names.on(connection.side())));
+        connection.execute(Snapshot.BEGIN + Snapshot.importing(names.on(connection.side())));
     }
 
     /** The same, for reading a table, which is locked and must not have been altered since. */
     void enter(PgConnection connection, Table table) {
         // LOCK refuses a materialized view, and a query, which locks it too, may not precede the snapshot.
         // An unused WITH query takes the lock without planning, for which the view's indexes may need a search path.
-        String snapshot = importing(names.on(connection.side()));
+        String snapshot = Snapshot.importing(names.on(connection.side()));
         connection.execute(Snapshot.BEGIN
                 + (ComputedRelations.isView(table)
                         ? snapshot + "; WITH unplanned AS (SELECT FROM " + table.rows() + ") SELECT"
-                        : "LOCK TABLE " + table.rows() + " IN ACCESS SHARE MODE;" + snapshot));
+                        : TableLocks.statement(List.of(table.rows())) + snapshot));
         if (!connection.queryBoolean(
                 UNALTERED, table.name().sql(), table.oid(), table.oid(), table.oid(), table.oid())) {
             throw new DatabaseException(
@@ -170,8 +170,8 @@ final class SnapshotPair {
                                 Side.TARGET,
                                 new SQLException("the run could not export snapshots; see its log", "40001")));
                 if (!answer.isEmpty()) {
-                    holders.source().execute(Snapshot.BEGIN + importing(answer.get(0)));
-                    holders.target().execute(Snapshot.BEGIN + importing(answer.get(1)));
+                    holders.source().execute(Snapshot.BEGIN + Snapshot.importing(answer.get(0)));
+                    holders.target().execute(Snapshot.BEGIN + Snapshot.importing(answer.get(1)));
                     return Optional.empty();
                 }
                 Optional<NotApplyingReason> standstill = watch.standstill(request, List.of());
@@ -186,9 +186,5 @@ final class SnapshotPair {
         } finally {
             requests.remove(request);
         }
-    }
-
-    private static String importing(String name) {
-        return "SET TRANSACTION SNAPSHOT " + Sql.literal(name);
     }
 }
