@@ -82,6 +82,10 @@ public final class LeaderLock {
         return connection.queryFirst(HOLDER, row -> row.number(1), OwnSchema.LOCK_CLASS, key);
     }
 
+    public Side side() {
+        return connection.side();
+    }
+
     private boolean tryLock() {
         return connection.queryBoolean("SELECT pg_try_advisory_lock(?, ?)", OwnSchema.LOCK_CLASS, key);
     }

@@ -5,39 +5,32 @@ import java.util.function.Consumer;
 import java.util.function.Function;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.Endpoint;
-import org.pgtandem.internal.pg.LeaderLock;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Side;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.runtime.Supervisor;
 import org.pgtandem.internal.source.PhysicalStandbys;
 import org.pgtandem.internal.source.store.StoredStream;
 import org.pgtandem.internal.source.store.StreamStore;
-import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
-import org.slf4j.event.Level;
 
 /**
- * The connection that holds the right to run a stream, and on which its state is read and written. If it is lost, work
+ * The connection that holds a stream's leader lock, and on which its state is read and written. If it is lost, work
  * waits for a new one and is done again, so work must be fit to repeat. For the stream's own thread.
  */
 final class ControlConnection {
-    private static final Logger LOG = LoggerFactory.getLogger(ControlConnection.class);
-    private static final long LONGEST_PAUSE_MILLIS = 5000;
-
-    private final Scope scope;
+    private final Supervisor supervisor;
     private final Endpoint endpoint;
     private final StoredStream stream;
     private PgConnection source;
     private Runnable onLoss = () -> {};
 
-    /** @param source has the right already */
-    ControlConnection(Scope scope, Endpoint endpoint, PgConnection source, StoredStream stream) {
-        this.scope = scope;
+    /** @param source has the leader lock already */
+    ControlConnection(Supervisor supervisor, Endpoint endpoint, PgConnection source, StoredStream stream) {
+        this.supervisor = supervisor;
         this.endpoint = endpoint;
         this.source = source;
         this.stream = stream;
@@ -51,7 +44,7 @@ final class ControlConnection {
         return owner.open(endpoint(), CommandContext.sessionPrefix(stream.id()) + purpose);
     }
 
-    /** Reaches only the server on which we have the right. */
+    /** Reaches only the server on which this process has the leader lock. */
     Endpoint endpoint() {
         return ask(this::endpointOf);
     }
@@ -89,40 +82,27 @@ final class ControlConnection {
     }
 
     <T> T ask(Function<PgConnection, T> work) {
-        for (long pause = 100; ; pause = Math.min(LONGEST_PAUSE_MILLIS, 2 * pause)) {
-            try {
-                return work.apply(connection());
-            } catch (DatabaseException failure) {
-                if (!failure.isPassing()
-                        || stream.temporary()
-                        || Thread.currentThread().isInterrupted()) {
-                    throw failure;
-                }
-                LOG.atLevel(pause == 100 ? Level.WARN : Level.DEBUG).log("will retry: {}", failure.explanation());
-                source.close();
-                onLoss.run();
-                Waits.sleep(pause);
-            }
+        if (stream.temporary()) {
+            // Another process may remove a temporary stream as soon as its lock is free.
+            return work.apply(connection());
         }
+        return supervisor.retry(() -> work.apply(connection()), () -> {
+            source.close();
+            onLoss.run();
+        });
     }
 
     private PgConnection connection() {
         if (source.isClosed()) {
-            source = scope.open(endpoint, "pgtandem stream");
+            source = supervisor.scope().open(endpoint, "pgtandem stream");
             // A name or an address can lead to a standby for as long as a failover takes.
             if (source.queryBoolean("SELECT pg_is_in_recovery()")) {
                 throw new DatabaseException(Side.SOURCE, new SQLException("it is a standby now", "08001"));
             }
             stream.subscription().requireSource(source);
             StreamStore store = new StreamStore(source);
-            LeaderLock leaderLock = store.leaderLock(stream.subscription().name());
-            Waits.until(
-                    () -> {
-                        boolean taken = leaderLock.tryTake();
-                        requireNoSuccessor(store);
-                        return taken;
-                    },
-                    200);
+            supervisor.awaitLeadershipQuietly(
+                    store.leaderLock(stream.subscription().name()), () -> requireNoSuccessor(store));
         }
         return source;
     }

@@ -2,7 +2,6 @@ package org.pgtandem.internal.stream;
 
 import java.time.Duration;
 import java.util.function.BiConsumer;
-import java.util.function.BooleanSupplier;
 import org.pgtandem.internal.mapping.Mapping;
 import org.pgtandem.internal.mapping.MaskTracker;
 import org.pgtandem.internal.pg.DatabaseException;
@@ -10,6 +9,7 @@ import org.pgtandem.internal.pg.Endpoint;
 import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.runtime.Supervisor;
 import org.pgtandem.internal.source.Slot;
 import org.pgtandem.internal.source.SlotContinuity;
 import org.pgtandem.internal.source.Watchdog;
@@ -17,6 +17,7 @@ import org.pgtandem.internal.source.decode.ChangeQueue;
 import org.pgtandem.internal.source.decode.SlotReader;
 import org.pgtandem.internal.source.decode.TimelineCheck;
 import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.util.Deadline;
 import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.StreamOptions;
@@ -36,7 +37,6 @@ import org.slf4j.LoggerFactory;
 final class StreamLoop implements EventDispatcher.Gaps {
     private static final Logger LOG = LoggerFactory.getLogger(StreamLoop.class);
     private static final long TICK_MILLIS = 50;
-    private static final long LONGEST_PAUSE_MILLIS = 5000;
 
     /** At the end, how long the output's reader may take nothing before its bytes are left to come again. */
     private static final Duration PATIENCE_WITH_OUTPUT = Duration.ofSeconds(30);
@@ -44,18 +44,15 @@ final class StreamLoop implements EventDispatcher.Gaps {
     /** How long it has in all after a request to stop, which must be met within a few seconds. */
     private static final Duration PATIENCE_WHEN_STOPPING = Duration.ofSeconds(2);
 
-    /**
-     * @param mayRepeat whether the plugin may hold rows of a first snapshot that was cut short
-     * @param stopping asked between transactions
-     */
-    record Terms(PluginInvoker.Place start, StreamOptions options, boolean mayRepeat, BooleanSupplier stopping) {}
+    /** @param mayRepeat whether the plugin may hold rows of a first snapshot that was cut short */
+    record Terms(PluginInvoker.Place start, StreamOptions options, boolean mayRepeat) {}
 
     /** Thrown between transactions, to leave the rest of a delivery unread. */
     private static final class Finished extends RuntimeException {
         private static final long serialVersionUID = 1;
     }
 
-    private final Scope scope;
+    private final Supervisor supervisor;
     private final ControlConnection control;
     private final PluginInvoker invoker;
     private final Terms terms;
@@ -72,8 +69,9 @@ final class StreamLoop implements EventDispatcher.Gaps {
     private boolean readerCut;
     private volatile boolean loading;
 
-    StreamLoop(Scope scope, ControlConnection control, PluginInvoker invoker, Watchdog watchdog, Terms terms) {
-        this.scope = scope;
+    StreamLoop(
+            Supervisor supervisor, ControlConnection control, PluginInvoker invoker, Watchdog watchdog, Terms terms) {
+        this.supervisor = supervisor;
         this.control = control;
         this.invoker = invoker;
         this.watchdog = watchdog;
@@ -101,7 +99,7 @@ final class StreamLoop implements EventDispatcher.Gaps {
                 mapping,
                 masks,
                 invoker,
-                new StreamSnapshots(scope, control, book),
+                new StreamSnapshots(supervisor.scope(), control, book),
                 this::prepareToWait,
                 this::load);
     }
@@ -120,25 +118,32 @@ final class StreamLoop implements EventDispatcher.Gaps {
 
     /** Repeats the work with a new reader until it succeeds. */
     private void withReader(BiConsumer<Scope, SlotReader> work) {
-        for (long pause = 100; ; pause = Math.min(LONGEST_PAUSE_MILLIS, 2 * pause)) {
-            Lsn before = confirmed;
-            try (Scope session = scope.child()) {
-                Endpoint server = prepareSlot(session);
-                readerCut = false;
-                control.onLoss(() -> {
-                    readerCut = true;
-                    session.cancel();
-                });
-                work.accept(session, SlotReader.forOutput(session, server, subscription));
-                return;
-            } catch (DatabaseException | PgtandemException failure) {
-                if (!Failures.isTransient(failure) || Thread.currentThread().isInterrupted()) {
-                    throw failure;
-                }
-                LOG.warn("will retry: {}", Failures.describe("read the slot", failure));
-                pause = confirmed.isAfter(before) ? 100 : pause;
-                Waits.sleep(pause);
+        supervisor.forgetFailures();
+        supervisor.repeat(() -> tryWithReader(work), Waits::sleep);
+    }
+
+    /** Returns false after a transient failure. */
+    private boolean tryWithReader(BiConsumer<Scope, SlotReader> work) {
+        Lsn before = confirmed;
+        supervisor.noteSessionStart();
+        try (Scope session = supervisor.scope().child()) {
+            Endpoint server = prepareSlot(session);
+            readerCut = false;
+            control.onLoss(() -> {
+                readerCut = true;
+                session.cancel();
+            });
+            work.accept(session, SlotReader.forOutput(session, server, subscription));
+            return true;
+        } catch (DatabaseException | PgtandemException failure) {
+            if (!Failures.isTransient(failure) || Thread.currentThread().isInterrupted()) {
+                throw failure;
             }
+            if (confirmed.isAfter(before)) {
+                supervisor.forgetFailures();
+            }
+            supervisor.noteFailure(Failures.describe("read the slot", failure), false, failure);
+            return false;
         }
     }
 
@@ -201,25 +206,28 @@ final class StreamLoop implements EventDispatcher.Gaps {
     }
 
     private void awaitOutputsReader() {
-        long progressAt = System.nanoTime();
-        long runningAt = progressAt;
+        Deadline forProgress = Deadline.after(PATIENCE_WITH_OUTPUT);
+        Deadline forStopping = Deadline.after(PATIENCE_WHEN_STOPPING);
         for (long left = invoker.bytesUntaken(); left > 0; left = invoker.bytesUntaken()) {
-            if (System.nanoTime() - progressAt > PATIENCE_WITH_OUTPUT.toNanos()
-                    || System.nanoTime() - runningAt > PATIENCE_WHEN_STOPPING.toNanos()) {
+            if (forProgress.hasPassed() || forStopping.hasPassed()) {
                 LOG.warn("the output's last {} bytes have not been read, so their events will come again", left);
                 return;
             }
             Waits.sleep(5);
             confirmTaken();
-            progressAt = invoker.bytesUntaken() < left ? System.nanoTime() : progressAt;
-            runningAt = terms.stopping().getAsBoolean() ? runningAt : System.nanoTime();
+            if (invoker.bytesUntaken() < left) {
+                forProgress = Deadline.after(PATIENCE_WITH_OUTPUT);
+            }
+            if (!supervisor.isStopping()) {
+                forStopping = Deadline.after(PATIENCE_WHEN_STOPPING);
+            }
         }
     }
 
     private void between(boolean idle) {
         maintenance.after(dispatcher.position());
         loading = false;
-        if (terms.stopping().getAsBoolean() || (terms.options().source().once() && maintenance.hasCaughtUp())) {
+        if (supervisor.isStopping() || (terms.options().source().once() && maintenance.hasCaughtUp())) {
             throw new Finished();
         }
         if (settings.refresh()) {

@@ -1,7 +1,7 @@
 package org.pgtandem.internal.stream;
 
+import java.time.Duration;
 import java.util.Optional;
-import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.check.Preflight;
 import org.pgtandem.internal.check.StreamPreflight;
@@ -13,6 +13,8 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.runtime.SupervisedJob;
+import org.pgtandem.internal.runtime.Supervisor;
 import org.pgtandem.internal.source.Slot;
 import org.pgtandem.internal.source.SourceCleanup;
 import org.pgtandem.internal.source.Watchdog;
@@ -25,7 +27,6 @@ import org.pgtandem.internal.source.store.StreamStore;
 import org.pgtandem.internal.stream.destination.Destination;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
-import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.Activity;
 import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.PgtandemException;
@@ -33,30 +34,28 @@ import org.pgtandem.model.StreamOptions;
 import org.pgtandem.output.OutputPlugin;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+import org.slf4j.event.Level;
 
 /**
- * The {@code stream} command: takes the right to run, starts the plugin, creates the stream if need be, and lets it flow.
+ * The {@code stream} command: takes the leader lock, starts the plugin, creates the stream if need be, and runs its loop.
  *
- * <p>All happens on one thread, in two phases. While it works, {@link #close} asks it to flush and end at the next commit,
- * and failing that cancels the scope, which interrupts it and cuts its connections. Then it closes the plugin and removes a
- * temporary stream. The monitor keeps an interruption out of that second phase.
+ * <p>It is the job of a {@link Supervisor}, on whose one thread all of the plugin's callbacks run. {@link #close} asks
+ * the loop to flush and end at the next commit, and the supervisor cancels a loop that cannot. Afterwards, with no more
+ * interruptions, the plugin is closed and a temporary stream is removed.
  */
-public final class StreamRunner implements AutoCloseable {
+public final class StreamRunner implements SupervisedJob, AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(StreamRunner.class);
-    private static final long PATIENCE_MILLIS = 5000;
+    private static final Supervisor.Policy POLICY =
+            new Supervisor.Policy("stream", "another process has this stream", Duration.ofSeconds(3), Level.WARN);
 
     private final Endpoint endpoint;
     private final String name;
     private final StreamOptions options;
     private final Destination destination;
     private final PluginInvoker invoker;
-    private final Scope scope = new Scope();
-    private final Thread thread = new Thread(this::work, "pgtandem-stream");
-    private volatile Optional<PgtandemException> outcome = Optional.empty();
-    private boolean working = true;
-    private boolean cancelled;
+    private final Supervisor supervisor;
+    private final Scope scope;
     private volatile @Nullable StreamLoop loop;
-    private volatile boolean stopping;
     private boolean pluginStarted;
     /** Which start of the stream this is; zero until it has been counted. */
     private long startNumber;
@@ -67,6 +66,8 @@ public final class StreamRunner implements AutoCloseable {
         this.options = options;
         this.destination = Destination.of(options, plugin);
         this.invoker = new PluginInvoker(destination);
+        this.supervisor = new Supervisor(POLICY, invoker.counters(), this);
+        this.scope = supervisor.scope();
     }
 
     /** The name under which the source knows it, which for a temporary stream is not the one given. */
@@ -79,70 +80,54 @@ public final class StreamRunner implements AutoCloseable {
     }
 
     public void start() {
-        thread.start();
+        supervisor.start();
     }
 
     public void join() throws InterruptedException {
-        thread.join();
-        if (outcome.isPresent()) {
-            throw outcome.get();
-        }
+        supervisor.join();
     }
 
     @Override
     public void close() {
-        stopping = true;
-        if (Thread.currentThread().equals(thread)) {
-            return;
+        supervisor.close();
+    }
+
+    @Override
+    public boolean canStopInGoodOrder() {
+        StreamLoop running = loop;
+        return running != null && running.canStopInGoodOrder();
+    }
+
+    @Override
+    public PgtandemException describe(Throwable failure) {
+        return failure instanceof PluginFailure ofPlugin ? ofPlugin.forCaller() : Failures.failed("stream", failure);
+    }
+
+    /** The plugin is closed under the leader lock, so that no waiting process starts beside it. */
+    @Override
+    public void beforeRelease() {
+        if (pluginStarted) {
+            invoker.close();
         }
-        long began = System.nanoTime();
-        while (thread.isAlive() && isWorthWaitingFor() && (System.nanoTime() - began) / 1_000_000 < PATIENCE_MILLIS) {
-            LockSupport.parkNanos(5_000_000);
-        }
-        cancel();
-        Waits.joinUninterruptibly(thread);
     }
 
-    private synchronized void cancel() {
-        if (working) {
-            cancelled = true;
-            thread.interrupt();
-            scope.cancel();
+    @Override
+    public void afterRelease(Optional<PgtandemException> failure) {
+        if (options.temporary() ? pluginStarted : startNumber > 0 && failure.isPresent()) {
+            tidy(failure);
         }
     }
 
-    /** Returns whether the work was cancelled, so that its failure means nothing. */
-    private synchronized boolean endWork() {
-        working = false;
-        Thread.interrupted();
-        return cancelled;
-    }
-
-    private void work() {
-        Optional<PgtandemException> thrown = attempt(this::run);
-        Optional<PgtandemException> failure = endWork() ? Optional.empty() : thrown;
-        // The plugin is closed while we still have the right to run, so that no standby starts beside it.
-        Optional<PgtandemException> closing = pluginStarted ? attempt(invoker::close) : Optional.empty();
-        scope.close();
-        Optional<PgtandemException> tidying =
-                (options.temporary() ? pluginStarted : startNumber > 0 && failure.isPresent())
-                        ? attempt(() -> tidy(failure))
-                        : Optional.empty();
-        outcome = failure.or(() -> closing).or(() -> tidying);
-    }
-
-    private boolean isWorthWaitingFor() {
-        StreamLoop flowing = loop;
-        return flowing != null && flowing.canStopInGoodOrder();
-    }
-
-    private void run() {
+    @Override
+    public void run() {
         PgConnection first = connect();
         // Before we take the lock, or another stream that starts now would take us for the earlier release.
         SourceFormat.migrate(first);
         StreamFormat.FORMAT.exists(first);
-        PgConnection source =
-                Standby.awaitLeadership(first, () -> scope.open(endpoint, "pgtandem stream"), name, invoker.counters());
+        PgConnection source = supervisor.awaitLeadership(
+                first,
+                () -> scope.open(endpoint, "pgtandem stream"),
+                connection -> new StreamStore(connection).leaderLock(name));
         StreamStore store = new StreamStore(source);
         StreamCommands.sweepTemporaryOnes(source);
         Optional<StoredStream> found = store.find(name);
@@ -186,13 +171,13 @@ public final class StreamRunner implements AutoCloseable {
                     ? stored.orElseGet(() -> PluginInvoker.Place.startingAt(slotPosition(source, intended)))
                     : PluginInvoker.Place.startingAt(setUp(first, source, intended, reader));
             ControlConnection control = new ControlConnection(
-                    scope, endpoint, source, store.find(name).orElseThrow());
+                    supervisor, endpoint, source, store.find(name).orElseThrow());
             StreamLoop flowing = new StreamLoop(
-                    scope,
+                    supervisor,
                     control,
                     invoker,
                     watchdog,
-                    new StreamLoop.Terms(start, options, keepsParts && intended.snapshotBegun(), () -> stopping));
+                    new StreamLoop.Terms(start, options, keepsParts && intended.snapshotBegun()));
             loop = flowing;
             LOG.info("streaming from {}, from {}", endpoint, start.position());
             if (options.temporary()) {
@@ -264,20 +249,9 @@ public final class StreamRunner implements AutoCloseable {
                 // Since our connection closed, another process may be sweeping it away.
                 store.leaderLock(name).takeSoon();
                 store.find(name).ifPresent(stream -> StreamCommands.remove(source, stream));
-            } else if (!stopping) {
+            } else if (!supervisor.isStopping()) {
                 failure.ifPresent(cause -> store.saveError(name, startNumber, cause.problem()));
             }
-        }
-    }
-
-    private static Optional<PgtandemException> attempt(Runnable work) {
-        try {
-            work.run();
-            return Optional.empty();
-        } catch (PluginFailure failure) {
-            return Optional.of(failure.forCaller());
-        } catch (RuntimeException | Error failure) {
-            return Optional.of(Failures.failed("stream", failure));
         }
     }
 }

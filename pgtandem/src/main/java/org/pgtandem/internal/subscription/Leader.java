@@ -1,20 +1,19 @@
 package org.pgtandem.internal.subscription;
 
-import java.sql.SQLException;
-import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.check.FilterChecks;
 import org.pgtandem.internal.check.Preflight;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.LeaderLock;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
 import org.pgtandem.internal.pg.catalog.EffectiveSettings;
 import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.FaultPoint;
-import org.pgtandem.internal.runtime.Retries;
 import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.runtime.Supervisor;
 import org.pgtandem.internal.source.SourceCleanup;
 import org.pgtandem.internal.source.Watchdog;
 import org.pgtandem.internal.source.ddl.DdlCapture;
@@ -27,7 +26,6 @@ import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.internal.target.store.TableStore;
-import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.RunOptions;
@@ -35,23 +33,21 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A run's work in one direction: takes the right to run, creates the subscription if need be, and starts one session
- * after another. While they are paused or blocked, it has the {@link org.pgtandem.internal.subscription.parking.Parker} keep the slot moving. Only the run's thread uses it.
+ * A run's work in one direction: takes the leader lock, creates the subscription if need be, and starts one replication
+ * session after another. While they are paused or blocked, it has the {@link Parker} keep the slot moving. Only the
+ * {@link Supervisor}'s thread uses it.
  *
- * <p>The right to run is an advisory lock on the target, held by the control connection, so it passes to a standby when this process or that connection dies or falls silent. The watchdog outlasts that connection, and ends with {@link
+ * <p>The leader lock is held by the control connection to the target. The sessions and the parker get new connections
+ * to the target only while that connection has the lock. The watchdog outlasts the connection, and ends with {@link
  * #close}.
- *
- * <p>A run that was frozen does not know at once that it has been replaced. Its successor ends the connections that it
- * had, and a new one to the target is refused unless the lock is still ours once it is open.
  */
 final class Leader implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Leader.class);
-    private static final long STANDBY_POLL_MILLIS = 200;
 
     private final CommandContext context;
     private final RunOptions options;
     private final Scope scope;
-    private final Retries retries;
+    private final Supervisor supervisor;
     private final Runnable onFound;
 
     private boolean subscriptionExists;
@@ -61,11 +57,11 @@ final class Leader implements AutoCloseable {
     private @Nullable Watchdog watchdog;
 
     /** @param onFound told whenever the subscription is seen to exist */
-    Leader(CommandContext context, RunOptions options, Scope scope, Retries retries, Runnable onFound) {
+    Leader(CommandContext context, RunOptions options, Supervisor supervisor, Runnable onFound) {
         this.context = context;
         this.options = options;
-        this.scope = scope;
-        this.retries = retries;
+        this.scope = supervisor.scope().child();
+        this.supervisor = supervisor;
         this.onFound = onFound;
     }
 
@@ -76,8 +72,9 @@ final class Leader implements AutoCloseable {
     /** Returns when the subscription has been cut over. */
     void lead(PgConnection control) {
         SubscriptionStore store = new SubscriptionStore(control);
-        store.find(context.name()).ifPresent(this::accept);
-        awaitLeadership(store);
+        Runnable acceptIfFound = () -> store.find(context.name()).ifPresent(this::accept);
+        acceptIfFound.run();
+        supervisor.awaitLeadership(leaderLock(control), acceptIfFound);
         if (store.find(context.name()).isEmpty()) {
             create(store);
         }
@@ -89,14 +86,16 @@ final class Leader implements AutoCloseable {
         store.saveChangeableSettings(found.id(), found.settings().updatedBy(options));
         RequestStore requests = new RequestStore(control, found.id());
         requests.listen();
-        try (Parker parker =
-                new Parker(scope.child(opened -> requireLeadership(opened, control)), options.maxParked())) {
-            while (!Thread.currentThread().isInterrupted() && !isDormant(control)) {
-                attempt(control, store.require(context.name()), requests, parker);
-                if (!isDormant(control)) {
-                    requests.awaitNews((int) retries.nextPause());
-                }
-            }
+        try (Parker parker = new Parker(whileLeader(control), options.maxParked())) {
+            supervisor.repeat(
+                    () -> {
+                        StoredSubscription current = store.require(context.name());
+                        if (!current.isDormant()) {
+                            attempt(control, current, requests, parker);
+                        }
+                        return current.isDormant() || isDormant(control);
+                    },
+                    millis -> requests.awaitNews((int) millis));
         }
     }
 
@@ -112,19 +111,12 @@ final class Leader implements AutoCloseable {
         onFound.run();
     }
 
-    private void awaitLeadership(SubscriptionStore store) {
-        // A run that was just killed can keep its lock for a moment, which is not worth a word.
-        for (int round = 0; !store.tryLead(context.name()); round++) {
-            if (round == 5) {
-                context.counters().setStandby(true);
-                LOG.info(
-                        "another run has this subscription (pid {} on the target); waiting as its standby",
-                        store.leader(context.name()).orElse(0L));
-            }
-            store.find(context.name()).ifPresent(this::accept);
-            Waits.sleep(STANDBY_POLL_MILLIS);
-        }
-        context.counters().setStandby(false);
+    private LeaderLock leaderLock(PgConnection target) {
+        return new LeaderLock(target, context.name());
+    }
+
+    private Scope whileLeader(PgConnection control) {
+        return Supervisor.whileLeader(scope, control, this::leaderLock);
     }
 
     private void create(SubscriptionStore store) {
@@ -147,12 +139,12 @@ final class Leader implements AutoCloseable {
     }
 
     private void attempt(PgConnection control, StoredSubscription subscription, RequestStore requests, Parker parker) {
-        long began = System.nanoTime();
+        supervisor.noteSessionStart();
         long lastRequest = requests.pending().stream()
                 .mapToLong(RequestStore.Request::number)
                 .max()
                 .orElse(0);
-        try (Scope session = scope.child(opened -> requireLeadership(opened, control))) {
+        try (Scope session = whileLeader(control)) {
             PgConnection source =
                     session.open(context.source(), CommandContext.sessionPrefix(subscription.id()) + "control");
             subscription.requireSource(source);
@@ -176,13 +168,13 @@ final class Leader implements AutoCloseable {
             if (isDormant(control) || isPaused(control)) {
                 return;
             }
-            retries.noteAttemptSince(began);
+
             ProblemStore.Entry entry = ProblemStore.Entry.of(ProblemStore.STREAM, "replicate", failure, lastRequest);
             if (!entry.blocking() && entry.problem().position().isPresent()) {
                 // A conflict has been found, and the next session has the transactions before it to apply.
-                retries.hurry();
+                supervisor.retrySoon();
             }
-            retries.log(entry.problem(), entry.blocking(), failure);
+            supervisor.noteFailure(entry.problem(), entry.blocking(), failure);
             new ProblemStore(control, subscription.id()).record(entry);
         }
     }
@@ -196,14 +188,6 @@ final class Leader implements AutoCloseable {
         SubscriptionStore store = new SubscriptionStore(control);
         store.saveChangeableSettings(subscription.id(), settings);
         return store.require(subscription.name());
-    }
-
-    private void requireLeadership(PgConnection opened, PgConnection control) {
-        if (opened.side() == control.side()
-                && !new SubscriptionStore(opened).leader(context.name()).equals(Optional.of(control.pid()))) {
-            throw new DatabaseException(
-                    opened.side(), new SQLException("the connection that held the right to run was lost", "08006"));
-        }
     }
 
     private void replicate(
@@ -250,7 +234,7 @@ final class Leader implements AutoCloseable {
         return new ProblemStore(control, subscription.id())
                 .all().stream()
                         .anyMatch(entry -> entry.subject().equals(ProblemStore.STREAM)
-                                && (entry.blocking() || retries.isPersistent()));
+                                && (entry.blocking() || supervisor.keepsFailing()));
     }
 
     private boolean isPaused(PgConnection control) {

@@ -1,18 +1,17 @@
 package org.pgtandem.internal.subscription;
 
-import static java.util.Objects.requireNonNull;
-
+import java.time.Duration;
 import java.util.Optional;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ExecutionException;
+import java.util.concurrent.CancellationException;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Side;
 import org.pgtandem.internal.runtime.CommandContext;
-import org.pgtandem.internal.runtime.Retries;
 import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.runtime.SupervisedJob;
+import org.pgtandem.internal.runtime.Supervisor;
 import org.pgtandem.internal.subscription.command.Waiter;
 import org.pgtandem.internal.target.store.CutoverStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
@@ -22,25 +21,26 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.RunOptions;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+import org.slf4j.event.Level;
 
 /**
  * The {@code run} command: finds which way the subscription runs, which a cutover can change, and has a {@link Leader}
  * replicate it.
  *
- * <p>All happens on threads of one scope, which {@link #close} ends.
+ * <p>It is the job of a {@link Supervisor}, on whose thread all but {@link #start}, {@link #join} and {@link #close} runs.
  *
  * <p>A failure ends the run only while the subscription is not known to exist, or when the run was started wrongly.
  * After that, whatever goes wrong is stored, and tried again for ever.
  */
-public final class SubscriptionRunner implements AutoCloseable {
+public final class SubscriptionRunner implements SupervisedJob, AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(SubscriptionRunner.class);
     private static final long IDLE_MILLIS = 1000;
+    private static final Supervisor.Policy POLICY =
+            new Supervisor.Policy("run", "another run has this subscription", Duration.ofSeconds(1), Level.ERROR);
 
     private final CommandContext given;
     private final RunOptions options;
-    private final Retries retries = new Retries();
-    private final Scope scope = new Scope();
-    private final CompletableFuture<Boolean> outcome = new CompletableFuture<>();
+    private final Supervisor supervisor;
 
     private boolean subscriptionExists;
     private boolean targetReached;
@@ -50,70 +50,63 @@ public final class SubscriptionRunner implements AutoCloseable {
     public SubscriptionRunner(CommandContext context, RunOptions options) {
         this.given = context;
         this.options = options;
+        this.supervisor = new Supervisor(POLICY, context.counters(), this);
     }
 
     public void start() {
-        spawn("run", () -> {
-            try {
-                runForEver();
-            } finally {
-                dismissLeader();
-            }
-        });
+        supervisor.start();
     }
 
     public void join() throws InterruptedException {
-        try {
-            outcome.get();
-        } catch (ExecutionException failed) {
-            throw Failures.failed("replicate", requireNonNull(failed.getCause()));
-        } finally {
-            if (outcome.isDone()) {
-                scope.close();
-            }
-        }
+        supervisor.join();
     }
 
     @Override
     public void close() {
-        outcome.complete(false);
-        scope.close();
+        supervisor.close();
     }
 
-    /** Starts work whose end is the run's end. */
-    private void spawn(String name, Runnable work) {
-        scope.spawn(name, () -> {
-            try {
-                work.run();
-                outcome.complete(true);
-            } catch (RuntimeException | Error failure) {
-                outcome.completeExceptionally(failure);
-            }
-            scope.cancel();
-        });
+    @Override
+    public void run() {
+        try {
+            supervisor.repeat(this::serveUntilDropped, Waits::sleep);
+        } finally {
+            dismissLeader();
+        }
     }
 
-    private void runForEver() {
+    @Override
+    public PgtandemException describe(Throwable failure) {
+        return Failures.failed("replicate", failure);
+    }
+
+    /** Returns false after a failure that is to be retried. */
+    private boolean serveUntilDropped() {
         while (!Thread.currentThread().isInterrupted()) {
-            try (Scope connected = scope.child()) {
+            try (Scope connected = supervisor.scope().child()) {
                 if (!serve(connected)) {
                     LOG.info("the subscription has been dropped");
-                    return;
+                    return true;
                 }
             } catch (DatabaseException failure) {
-                // The commit that creates it may have gone through, and then nothing was refused.
-                boolean lostTarget = targetReached && failure.side() == Side.TARGET && failure.isConnectionLost();
-                if (!subscriptionExists && !lostTarget) {
-                    throw Failures.causedBy(
-                            PgtandemException.Kind.REFUSED,
-                            failure.isFailureToConnect()
-                                    ? Failures.unreachable(given.target(), failure)
-                                    : Failures.describe("create the subscription", failure),
-                            failure);
-                }
-                retries.log(Failures.describe("use the " + failure.side(), failure), false, failure);
-                Waits.sleep(retries.nextPause());
+                refuseUnlessCreated(failure);
+                supervisor.noteFailure(Failures.describe("use the " + failure.side(), failure), false, failure);
+                return false;
             }
+        }
+        throw new CancellationException("stopping");
+    }
+
+    private void refuseUnlessCreated(DatabaseException failure) {
+        // The commit that creates the subscription may have gone through, and then nothing was refused.
+        boolean lostTarget = targetReached && failure.side() == Side.TARGET && failure.isConnectionLost();
+        if (!subscriptionExists && !lostTarget) {
+            throw Failures.causedBy(
+                    PgtandemException.Kind.REFUSED,
+                    failure.isFailureToConnect()
+                            ? Failures.unreachable(given.target(), failure)
+                            : Failures.describe("create the subscription", failure),
+                    failure);
         }
     }
 
@@ -141,7 +134,7 @@ public final class SubscriptionRunner implements AutoCloseable {
             leaderFor(context).lead(control);
             control.close();
             dismissLeader();
-            retries.reset();
+            supervisor.forgetFailures();
         }
         return true;
     }
@@ -166,14 +159,14 @@ public final class SubscriptionRunner implements AutoCloseable {
         }
         idle = true;
         control.close();
-        Waits.sleep(Math.min(IDLE_MILLIS, retries.nextPause()));
+        supervisor.backOff(millis -> Waits.sleep(Math.min(IDLE_MILLIS, millis)));
     }
 
     private Leader leaderFor(CommandContext context) {
         if (leader == null
                 || !leader.context().target().toString().equals(context.target().toString())) {
             dismissLeader();
-            leader = new Leader(context, options, scope.child(), retries, () -> noteFound(context));
+            leader = new Leader(context, options, supervisor, () -> noteFound(context));
         }
         return leader;
     }
@@ -187,7 +180,9 @@ public final class SubscriptionRunner implements AutoCloseable {
 
     private void noteFound(CommandContext context) {
         if (!subscriptionExists && options.once()) {
-            spawn("once", () -> new Waiter(context.target(), context.name()).await(scope, Optional.empty()));
+            supervisor.endAfter(
+                    "once",
+                    () -> new Waiter(context.target(), context.name()).await(supervisor.scope(), Optional.empty()));
         }
         subscriptionExists = true;
     }

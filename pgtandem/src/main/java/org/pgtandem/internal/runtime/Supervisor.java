@@ -1,0 +1,314 @@
+package org.pgtandem.internal.runtime;
+
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.Optional;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.BooleanSupplier;
+import java.util.function.Function;
+import java.util.function.LongConsumer;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.LeaderLock;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.util.Backoff;
+import org.pgtandem.internal.util.Deadline;
+import org.pgtandem.internal.util.Waits;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import org.slf4j.event.Level;
+
+/**
+ * Runs one subscription or stream in this process. It owns the job's thread and outcome, waits for the leader lock, and
+ * retries what fails, with a back-off.
+ *
+ * <p>The job runs on one thread, in two phases. In the first it works, and {@link #close} asks it to stop. If it cannot
+ * stop soon, it is cancelled: its thread is interrupted and the connections of the {@link #scope} are closed. In the
+ * second phase the job cleans up and the scope is closed. This object's monitor keeps an interruption out of that phase.
+ *
+ * <p>Any thread may call {@link #join}, {@link #close} and {@link #isStopping}. The methods for the lock and for retries
+ * belong to the job's thread. Nothing here is stored: the leader lock is an advisory lock, so it passes to a waiting
+ * process when this process or its connection dies.
+ */
+public final class Supervisor implements AutoCloseable {
+    private static final Logger LOG = LoggerFactory.getLogger(Supervisor.class);
+    private static final Duration TIME_TO_STOP = Duration.ofSeconds(5);
+    private static final long LOCK_POLL_MILLIS = 200;
+    private static final long RECONNECT_MILLIS = 500;
+
+    /** A replication session that lasts this long has got past what the earlier ones failed at. */
+    private static final Duration LASTING_SESSION = Duration.ofMillis(2 * Backoff.LONGEST_MILLIS);
+
+    /** Longer than the pause between a leader's attempts to connect. */
+    private static final Duration LEADERS_HEAD_START = Duration.ofMillis(2 * Backoff.LONGEST_MILLIS);
+
+    /**
+     * What differs between kinds of job.
+     *
+     * @param command names the thread
+     * @param lockHeld what is logged when another process has the leader lock
+     * @param lockGrace how long the lock is awaited without a log line, since a process that was just killed can keep it for a moment
+     * @param failureLevel the level at which a failure that will be retried is logged
+     */
+    public record Policy(String command, String lockHeld, Duration lockGrace, Level failureLevel) {}
+
+    private final Policy policy;
+    private final RunCounters counters;
+    private final SupervisedJob job;
+    private final Scope scope = new Scope();
+    private final Thread thread;
+    private volatile boolean stopping;
+    private volatile Optional<PgtandemException> outcome = Optional.empty();
+
+    // These two are guarded by the monitor.
+    private boolean decided;
+    private Optional<PgtandemException> decision = Optional.empty();
+
+    private final Backoff backoff = new Backoff();
+    private String lastLogged = "";
+    private @Nullable Deadline sessionLasted;
+
+    public Supervisor(Policy policy, RunCounters counters, SupervisedJob job) {
+        this.policy = policy;
+        this.counters = counters;
+        this.job = job;
+        this.thread = new Thread(this::work, "pgtandem-" + policy.command());
+    }
+
+    /** The job's threads and connections. */
+    public Scope scope() {
+        return scope;
+    }
+
+    public void start() {
+        thread.start();
+    }
+
+    /** Starts a second thread whose return or failure cancels the job and becomes its outcome. */
+    public void endAfter(String threadName, Runnable work) {
+        scope.spawn(threadName, () -> cancel(attempt(work)));
+    }
+
+    /** Returns when the job has ended and its threads and connections are gone, or throws what it failed with. */
+    public void join() throws InterruptedException {
+        thread.join();
+        if (outcome.isPresent()) {
+            throw outcome.get();
+        }
+    }
+
+    /** Stops the job and waits for its end. On the job's own thread, as in a plugin's callback, it only requests the stop. */
+    @Override
+    public void close() {
+        stopping = true;
+        if (Thread.currentThread().equals(thread)) {
+            return;
+        }
+        Deadline deadline = Deadline.after(TIME_TO_STOP);
+        while (thread.isAlive() && job.canStopInGoodOrder() && !deadline.hasPassed()) {
+            LockSupport.parkNanos(5_000_000);
+        }
+        cancel(Optional.empty());
+        Waits.joinUninterruptibly(thread);
+    }
+
+    /** Whether {@link #close} has been called. */
+    public boolean isStopping() {
+        return stopping;
+    }
+
+    /**
+     * Takes the leader lock, and waits for as long as another process has it.
+     *
+     * @param check runs after each attempt, and throws to end the wait
+     */
+    public void awaitLeadership(LeaderLock lock, Runnable check) {
+        Deadline grace = Deadline.after(policy.lockGrace());
+        while (!tryTake(lock, check)) {
+            if (grace.hasPassed()) {
+                counters.setStandby(true);
+                LOG.info(
+                        "{} (pid {} on the {}); waiting as its standby",
+                        policy.lockHeld(),
+                        lock.holder().orElse(0L),
+                        lock.side());
+                awaitLeadershipQuietly(lock, check);
+                break;
+            }
+            Waits.sleep(LOCK_POLL_MILLIS / 2);
+        }
+        counters.setStandby(false);
+    }
+
+    /** The same through lost connections. Returns the connection that has the lock: the first, or one that replaced it. */
+    public PgConnection awaitLeadership(
+            PgConnection first, Supplier<PgConnection> reconnect, Function<PgConnection, LeaderLock> lockOn) {
+        for (PgConnection current = first; ; ) {
+            try {
+                if (current.isClosed()) {
+                    current = reconnect.get();
+                    giveHeadStart(lockOn.apply(current));
+                }
+                awaitLeadership(lockOn.apply(current), () -> {});
+                return current;
+            } catch (DatabaseException failure) {
+                requireRetryable(failure);
+                LOG.debug("the waiting process will retry: {}", failure.explanation());
+                current.close();
+                Waits.sleep(RECONNECT_MILLIS);
+            }
+        }
+    }
+
+    /** For a leader that has lost its connection, whose earlier session may still have the lock. It is not shown as waiting. */
+    public void awaitLeadershipQuietly(LeaderLock lock, Runnable check) {
+        Waits.until(() -> tryTake(lock, check), LOCK_POLL_MILLIS);
+    }
+
+    /**
+     * A child scope that refuses a new connection to the lock's side unless {@code control} still has the lock once that
+     * connection is open. A process that was frozen does not notice at once that it has been replaced. Its successor ends
+     * the connections that it had, and this keeps it from opening others.
+     */
+    public static Scope whileLeader(Scope parent, PgConnection control, Function<PgConnection, LeaderLock> lockOn) {
+        return parent.child(opened -> {
+            if (opened.side() == control.side()
+                    && !lockOn.apply(opened).holder().equals(Optional.of(control.pid()))) {
+                throw new DatabaseException(
+                        opened.side(), new SQLException("the connection that held the leader lock was lost", "08006"));
+            }
+        });
+    }
+
+    /**
+     * Makes attempts until one returns true, with a growing pause between them. An attempt reports its own failure with
+     * {@link #noteFailure}, or throws to give up. Nested calls share one back-off.
+     *
+     * @param pause waits for the given milliseconds, or less if there is a reason to try sooner
+     */
+    public void repeat(BooleanSupplier attempt, LongConsumer pause) {
+        while (!attempt.getAsBoolean()) {
+            if (Thread.currentThread().isInterrupted()) {
+                throw new CancellationException("stopping");
+            }
+            backOff(pause);
+        }
+    }
+
+    /** Makes the next of the growing pauses. */
+    public void backOff(LongConsumer pause) {
+        pause.accept(backoff.nextMillis());
+    }
+
+    /** Call as a replication session begins. If it lasts, its failure counts as a first one. */
+    public void noteSessionStart() {
+        sessionLasted = Deadline.after(LASTING_SESSION);
+    }
+
+    /** Logs a failure that will be retried. One that repeats is logged once. */
+    public void noteFailure(Problem problem, boolean blocking, Throwable failure) {
+        if (sessionLasted != null && sessionLasted.hasPassed()) {
+            forgetFailures();
+        }
+        sessionLasted = null;
+        LOG.debug("the attempt failed", failure);
+        if (!problem.toString().equals(lastLogged) && !Thread.currentThread().isInterrupted()) {
+            lastLogged = problem.toString();
+            LOG.atLevel(policy.failureLevel()).log("{} {}", blocking ? "blocked:" : "will retry:", problem);
+        }
+    }
+
+    /** Makes the next pause the shortest. */
+    public void retrySoon() {
+        backoff.reset();
+    }
+
+    /** Call after progress. The next failure is then logged, and followed by the shortest pause. */
+    public void forgetFailures() {
+        backoff.reset();
+        lastLogged = "";
+    }
+
+    /** Whether attempts have been failing for several seconds. */
+    public boolean keepsFailing() {
+        return backoff.isAtLongest();
+    }
+
+    /**
+     * Repeats short work inside a replication session until no transient database error ends it. It has a back-off of
+     * its own, since its success says nothing about the session's.
+     *
+     * @param afterFailure runs before each pause
+     */
+    public <T> T retry(Supplier<T> work, Runnable afterFailure) {
+        for (Backoff own = new Backoff(); ; Waits.sleep(own.nextMillis())) {
+            try {
+                return work.get();
+            } catch (DatabaseException failure) {
+                requireRetryable(failure);
+                LOG.atLevel(own.isAtShortest() ? policy.failureLevel() : Level.DEBUG)
+                        .log("will retry: {}", failure.explanation());
+                afterFailure.run();
+            }
+        }
+    }
+
+    private void work() {
+        Optional<PgtandemException> failure = endFirstPhase(attempt(job::run));
+        Optional<PgtandemException> beforeRelease = attempt(job::beforeRelease);
+        scope.close();
+        Optional<PgtandemException> afterRelease = attempt(() -> job.afterRelease(failure));
+        outcome = failure.or(() -> beforeRelease).or(() -> afterRelease);
+    }
+
+    private Optional<PgtandemException> attempt(Runnable work) {
+        try {
+            work.run();
+            return Optional.empty();
+        } catch (RuntimeException | Error failure) {
+            return Optional.of(job.describe(failure));
+        }
+    }
+
+    /** Ends the first phase with the given result, unless it has one already. */
+    private synchronized void cancel(Optional<PgtandemException> result) {
+        if (!decided) {
+            decided = true;
+            decision = result;
+            thread.interrupt();
+            scope.cancel();
+        }
+    }
+
+    /** Returns the first phase's result. What a cancelled job throws is only an effect of the cancellation. */
+    private synchronized Optional<PgtandemException> endFirstPhase(Optional<PgtandemException> thrown) {
+        Thread.interrupted();
+        if (!decided) {
+            decided = true;
+            decision = thrown;
+        }
+        return decision;
+    }
+
+    private static boolean tryTake(LeaderLock lock, Runnable check) {
+        boolean taken = lock.tryTake();
+        check.run();
+        return taken;
+    }
+
+    /** What cut this process off has probably cut the leader off too, and a takeover would end the leader for nothing. */
+    private static void giveHeadStart(LeaderLock lock) {
+        Deadline deadline = Deadline.after(LEADERS_HEAD_START);
+        Waits.until(() -> lock.holder().isPresent() || deadline.hasPassed(), LOCK_POLL_MILLIS);
+    }
+
+    private static void requireRetryable(DatabaseException failure) {
+        if (!failure.isPassing() || Thread.currentThread().isInterrupted()) {
+            throw failure;
+        }
+    }
+}
