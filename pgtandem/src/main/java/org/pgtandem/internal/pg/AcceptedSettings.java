@@ -17,7 +17,7 @@ import org.slf4j.LoggerFactory;
  */
 public final class AcceptedSettings {
     /** Our sessions' own values, to put back once the source's have served. Other settings do not affect our statements. */
-    public static final Map<String, String> OURS = PgConnection.VALUE_SETTINGS;
+    public static final Map<String, String> OURS = SessionSettings.VALUE_SETTINGS;
 
     private static final Logger LOG = LoggerFactory.getLogger(AcceptedSettings.class);
 

@@ -13,12 +13,8 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
-import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.Properties;
-import java.util.concurrent.atomic.AtomicReference;
-import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -38,7 +34,8 @@ import org.slf4j.LoggerFactory;
  * <p>One thread at a time uses it. Any thread may {@link #close} it, which fails the call in progress and rolls back
  * the open transaction. Transactions are begun and ended with SQL; outside one, each statement commits.
  *
- * <p>No call waits for ever for a silent peer ({@link org.pgtandem.internal.pg.socket.StallDetector}). A {@link Heartbeat} takes turns with the calls.
+ * <p>No call waits for ever for a silent peer ({@link org.pgtandem.internal.pg.socket.StallDetector}). {@link DriverCalls} makes
+ * calls take turns with the heartbeat, and {@link SessionSettings} keeps the session's settings in force.
  */
 public final class PgConnection implements AutoCloseable {
     /** Work that the driver can fail. */
@@ -54,33 +51,6 @@ public final class PgConnection implements AutoCloseable {
 
     private static final Logger LOG = LoggerFactory.getLogger(PgConnection.class);
 
-    /** Those of our sessions' settings that {@link AcceptedSettings} replace for a while. */
-    static final Map<String, String> VALUE_SETTINGS = Map.of(
-            "search_path", "pg_catalog, pg_temp",
-            "datestyle", "ISO, MDY",
-            "timezone", "UTC",
-            "intervalstyle", "postgres",
-            "extra_float_digits", "3",
-            "bytea_output", "hex",
-            "lc_monetary", "C",
-            "standard_conforming_strings", "on");
-
-    private static final String COMMON_SETTINGS = Sql.setting(VALUE_SETTINGS, false) + """
-            ; SET statement_timeout = 0; SET lock_timeout = 0; SET idle_in_transaction_session_timeout = 0;
-            SET array_nulls = on; SET xmloption = content;
-            SET quote_all_identifiers = off; SET row_security = off; SET jit = off; SET constraint_exclusion = off;
-            SET client_min_messages = error;
-            SET default_transaction_isolation = 'read committed'; SET default_transaction_read_only = off;
-            SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
-            """;
-
-    /** Our few writes to the source must be flushed, and must not wait for its standbys. */
-    private static final String SOURCE_SETTINGS = "SET synchronous_commit = local;";
-
-    /** A position is confirmed as soon as its commit returns, so that commit must be on disk. */
-    private static final String TARGET_SETTINGS =
-            "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';";
-
     private static final int FEW_STATEMENTS = 16;
 
     private static final int AS_SCRIPT =
@@ -91,20 +61,15 @@ public final class PgConnection implements AutoCloseable {
 
     private final Endpoint endpoint;
     private final ChannelSocket socket;
-    private final ReentrantLock turn = new ReentrantLock(true);
-    private final AtomicReference<@Nullable Heartbeat> heartbeat = new AtomicReference<>();
     private final Side side;
     private final Connection connection;
     private final PGConnection driver;
+    private final DriverCalls calls;
+    private final SessionSettings settings = new SessionSettings(this);
     private final int major;
     private volatile AcceptedSettings codeSettings;
     private volatile Backend backend;
-    private volatile @Nullable SQLException lastBeatsFailure;
-    private volatile boolean busy;
     private volatile boolean closed;
-    private volatile long roundTripNanos = Long.MAX_VALUE;
-    private String sessionSettings = "";
-    private boolean tainted;
 
     private PgConnection(Endpoint endpoint, Endpoint.Opened opened, String afterLogin) {
         this.endpoint = endpoint;
@@ -113,13 +78,14 @@ public final class PgConnection implements AutoCloseable {
         this.socket = opened.socket();
         this.connection = opened.connection();
         this.driver = (PGConnection) connection;
+        this.calls = new DriverCalls(side, connection, socket);
         this.backend = Backend.announced(driver.getBackendPID());
         socket.limitSilence(
                 endpoint.silenceLimit(),
                 () -> BackendProbe.finds(endpoint, backend.condition() + " AND " + BackendProbe.AT_WORK));
         try {
             this.major = connection.getMetaData().getDatabaseMajorVersion();
-            configure(afterLogin + settings());
+            configure(afterLogin + SessionSettings.initial(side, major));
             this.backend = Backend.of(this);
             endpoint.orphanedBackends().sweep(this);
         } catch (SQLException failure) {
@@ -169,17 +135,9 @@ public final class PgConnection implements AutoCloseable {
         return properties;
     }
 
-    private String settings() {
-        return (major >= 17 ? "SET transaction_timeout = 0;" : "")
-                + (major >= 14 ? "SET idle_session_timeout = 0;" : "")
-                + COMMON_SETTINGS
-                + (side == Side.SOURCE ? SOURCE_SETTINGS : TARGET_SETTINGS);
-    }
-
     /** Changes settings for the whole session, in a way that is repeated after {@link #withOthersCode}. */
     public void configure(String script) {
-        execute(script);
-        sessionSettings += script + ";";
+        settings.change(script);
     }
 
     /**
@@ -187,9 +145,9 @@ public final class PgConnection implements AutoCloseable {
      * outlast the transaction, and settings. If it fails, that is done as soon as it is rolled back.
      */
     public <T> T withOthersCode(Supplier<T> work) {
-        tainted = true;
+        settings.markTainted();
         T result = work.get();
-        cleanse();
+        settings.resetIfTainted();
         return result;
     }
 
@@ -242,17 +200,14 @@ public final class PgConnection implements AutoCloseable {
 
     /** From now on the session is never idle for long, so that one that is can be taken for abandoned. Rules COPY out. */
     public void keepBeating() {
-        Heartbeat started = new Heartbeat(silenceLimit(), this::beat);
-        if (heartbeat.compareAndSet(null, started)) {
-            started.start();
-        }
+        calls.startHeartbeat(silenceLimit());
     }
 
     /** Returns true as soon as a notification has come, or false after the time given. */
     public boolean awaitNotification(int millis) {
         for (int left = millis; left > 0; left -= LISTENING_MILLIS) {
             int part = Math.min(left, LISTENING_MILLIS);
-            if (inTurn(() -> driver.getNotifications(part).length > 0)) {
+            if (calls.inTurn(() -> driver.getNotifications(part).length > 0)) {
                 return true;
             }
         }
@@ -264,7 +219,7 @@ public final class PgConnection implements AutoCloseable {
      * prepared statement, which a deferred trigger can raise; and a COMMIT that has failed succeeds the second time.
      */
     public void execute(String script) {
-        timed(() -> {
+        calls.timed(() -> {
             if (connection.isClosed()) {
                 throw new SQLException("the connection was closed", "08003");
             }
@@ -285,7 +240,7 @@ public final class PgConnection implements AutoCloseable {
 
     /** Runs several statements in one round trip, and returns how many rows each has changed. */
     long[] updateAll(String script, int statements, Object[] parameters) {
-        return timed(() -> {
+        return calls.timed(() -> {
             try (PreparedStatement statement = prepare(script, parameters)) {
                 if (statements <= FEW_STATEMENTS) {
                     // Otherwise each new mix of tables would be planned five times.
@@ -303,7 +258,7 @@ public final class PgConnection implements AutoCloseable {
     }
 
     public <T> List<T> query(String sql, Function<Row, T> reader, @Nullable Object... parameters) {
-        return timed(() -> {
+        return calls.timed(() -> {
             try (PreparedStatement statement = prepare(sql, parameters);
                     ResultSet results = statement.executeQuery()) {
                 return readAll(results, reader);
@@ -452,17 +407,12 @@ public final class PgConnection implements AutoCloseable {
 
     /** Makes a call to the driver, as for COPY. */
     public <T> T call(Call<T> call) {
-        busy = true;
-        try {
-            return inTurn(call);
-        } finally {
-            busy = false;
-        }
+        return calls.run(call);
     }
 
     /** The time of the quickest statement so far. Any thread may ask. */
     public long roundTripNanos() {
-        return roundTripNanos;
+        return calls.roundTripNanos();
     }
 
     public boolean isClosed() {
@@ -476,7 +426,7 @@ public final class PgConnection implements AutoCloseable {
         }
         closed = true;
         try {
-            if (busy && !socket.isClosed()) {
+            if (calls.isBusy() && !socket.isClosed()) {
                 // A server that is building an index would not notice a closed socket until it had finished.
                 driver.cancelQuery();
             }
@@ -493,13 +443,13 @@ public final class PgConnection implements AutoCloseable {
         if (backend.oursAlone()) {
             endpoint.orphanedBackends().add(backend.condition());
         }
-        Optional.ofNullable(heartbeat.get()).ifPresent(Heartbeat::close);
+        calls.stopHeartbeat();
     }
 
     void rollBack() {
         if (isInTransaction()) {
             execute("ROLLBACK");
-            cleanse();
+            settings.resetIfTainted();
         }
     }
 
@@ -511,56 +461,12 @@ public final class PgConnection implements AutoCloseable {
         return ((BaseConnection) connection).getTransactionState();
     }
 
-    private <T> T inTurn(Call<T> call) {
-        turn.lock();
-        try {
-            return call.run();
-        } catch (SQLException failure) {
-            // The driver tells why a connection was lost only once.
-            throw new DatabaseException(side, Objects.requireNonNullElse(lastBeatsFailure, failure));
-        } finally {
-            turn.unlock();
-        }
-    }
-
-    /** An empty statement takes no snapshot, and is allowed even in a transaction that has failed. */
-    private void beat() {
-        inTurn(() -> {
-            try (Statement statement = connection.createStatement()) {
-                return statement.execute("");
-            } catch (SQLException failure) {
-                if (!connection.isClosed() && !socket.isClosed()) {
-                    // Somebody's cancel has hit it, which says nothing about the connection.
-                    return false;
-                }
-                lastBeatsFailure = failure;
-                throw failure;
-            }
-        });
-    }
-
-    private <T> T timed(Call<T> call) {
-        long began = System.nanoTime();
-        T result = call(call);
-        roundTripNanos = Math.min(roundTripNanos, System.nanoTime() - began);
-        return result;
-    }
-
     void undo(String rollback, RuntimeException cause) {
         if (cause instanceof DatabaseException database && database.side() == side && database.hasState("08", "57P")) {
             return;
         }
         execute(rollback);
-        cleanse();
-    }
-
-    private void cleanse() {
-        if (tainted) {
-            execute("DEALLOCATE ALL; RESET ALL;" + sessionSettings);
-            tainted = false;
-            queryOnce("SELECT name FROM pg_cursors WHERE is_holdable", row -> row.text(1))
-                    .forEach(cursor -> execute("CLOSE " + Sql.identifier(cursor)));
-        }
+        settings.resetIfTainted();
     }
 
     private PreparedStatement prepare(String sql, @Nullable Object... parameters) throws SQLException {
