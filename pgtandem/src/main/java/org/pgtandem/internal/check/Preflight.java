@@ -25,7 +25,6 @@ import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.internal.target.store.SubscriptionStore;
-import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.target.store.Upstream;
 import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.PgtandemException;
@@ -179,7 +178,7 @@ public final class Preflight {
 
     /** An error about a privilege sends people here, and one can be revoked, or row security forced, at any time. */
     private void checkPrivileges(StoredSubscription subscription, PgConnection source, PgConnection target) {
-        List<StoredTable> tables = new TableStore(target, subscription.id()).all();
+        List<StoredTable> tables = subscription.state(target).tables().all();
         List<Long> oids = tables.stream().map(StoredTable::oid).toList();
         Selection.Chosen chosen = subscription.settings().selection().exactly(new Relations(source), oids);
         SourceTableChecks.checkPrivileges(findings, source, oids, chosen);
@@ -202,7 +201,7 @@ public final class Preflight {
         subscription.requireSource(source);
         subscription.settings().requireAgreement(options);
         subscription.requireActive();
-        FilterChecks.requireAgreement(source, new TableStore(target, subscription.id()), options.filters());
+        FilterChecks.requireAgreement(source, subscription.state(target).tables(), options.filters());
         if (subscription.settings().onlySequences()) {
             findings.plan("resume subscription " + Sql.literal(subscription.name()) + ", which has only sequences");
             return;

@@ -8,10 +8,10 @@ import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
-import org.pgtandem.internal.target.store.ParkStore;
 import org.pgtandem.internal.target.store.PositionStore;
 import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.model.Problem;
 
@@ -31,11 +31,12 @@ public final class SlotContinuity {
     /** All that can be told without reading the slot. A gap that is about to be passed is no problem. */
     public static Optional<Problem> problemOfTarget(
             PgConnection source, PgConnection target, StoredSubscription subscription) {
-        PositionStore positions = new PositionStore(target, subscription.id());
-        return gap(source, subscription, new ParkStore(target, subscription.id())::received)
+        SubscriptionState stored = subscription.state(target);
+        PositionStore positions = stored.position();
+        return gap(source, subscription, stored.parked()::received)
                 .or(() -> behind(
                         source, subscription, positions.read().lastCommit().before()))
-                .filter(unused -> !new RequestStore(target, subscription.id()).has(RequestStore.Kind.ALL)
+                .filter(unused -> !stored.requests().has(RequestStore.Kind.ALL)
                         && new SubscriptionStore(target).isRunningOn(subscription))
                 .or(() -> synchronousStandby(source));
     }

@@ -20,6 +20,7 @@ import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.target.store.ProblemStore;
 import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.internal.util.Signal;
 import org.pgtandem.internal.util.Waits;
@@ -225,12 +226,12 @@ public final class Watchdog {
     /** The subscription's row is locked first, as by a request, so this cannot come after the resync that answers it. */
     private void recordGivenUp(PgConnection target, Problem problem) {
         String id = subscription.id();
+        SubscriptionState stored = new SubscriptionState(target, id);
         // Before the subscription is running, setting up simply makes a new slot.
         if (new SubscriptionStore(target).lockIfRunning(id)
                 && problem.equals(givenUp.get())
-                && !new RequestStore(target, id).has(RequestStore.Kind.ALL)) {
-            new ProblemStore(target, id)
-                    .record(new ProblemStore.Entry(ProblemStore.WAL_LIMIT, problem, true, Long.MAX_VALUE));
+                && !stored.requests().has(RequestStore.Kind.ALL)) {
+            stored.problems().record(new ProblemStore.Entry(ProblemStore.WAL_LIMIT, problem, true, Long.MAX_VALUE));
         }
     }
 

@@ -105,7 +105,7 @@ final class ChangeFeed {
                 throw Failures.transientFailure(
                         "a large transaction has to be applied again, because the target held it up");
             }
-            ParkStore store = new ParkStore(target, subscription.id());
+            ParkStore store = subscription.state(target).parked();
             try (ParkReader parked = new ParkReader(target, subscription, queue, context.faults())) {
                 while (parker.isRunning()) {
                     catchUp(parked, Marker.write(source));

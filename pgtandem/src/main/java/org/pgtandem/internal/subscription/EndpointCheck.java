@@ -7,10 +7,9 @@ import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.source.store.SourceRegistry;
-import org.pgtandem.internal.target.store.ParkStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
-import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.model.PgtandemException;
 
 /**
@@ -25,6 +24,7 @@ public final class EndpointCheck {
     private final StoredSubscription subscription;
     private final PgConnection source;
     private final PgConnection target;
+    private final SubscriptionState state;
     private final SourceRegistry registry;
 
     public EndpointCheck(
@@ -33,6 +33,7 @@ public final class EndpointCheck {
         this.subscription = subscription;
         this.source = source;
         this.target = target;
+        this.state = subscription.state(target);
         this.registry = new SourceRegistry(source, subscription.id());
     }
 
@@ -90,7 +91,7 @@ public final class EndpointCheck {
         return subscription.phase() == StoredSubscription.Phase.RUNNING
                 && source.queryBoolean(
                         "SELECT active AND confirmed_flush_lsn > ?::pg_lsn FROM pg_replication_slots WHERE slot_name = ?",
-                        new ParkStore(target, subscription.id()).received().toString(),
+                        state.parked().received().toString(),
                         subscription.objectName());
     }
 
@@ -103,7 +104,7 @@ public final class EndpointCheck {
 
     /** pg_upgrade gives the cluster a new identifier and keeps the tables' OIDs. A template keeps both, and a dump neither. */
     private boolean isUpgraded() {
-        List<StoredTable> tables = new TableStore(target, subscription.id()).all();
+        List<StoredTable> tables = state.tables().all();
         return !DatabaseIdentity.of(source)
                         .system()
                         .equals(subscription.source().system())

@@ -5,14 +5,12 @@ import java.util.Map;
 import java.util.Objects;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.target.largeobject.LargeObjectMirror;
-import org.pgtandem.internal.target.store.ProblemStore;
-import org.pgtandem.internal.target.store.RelationStore;
 import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.SchemaStep;
 import org.pgtandem.internal.target.store.StepStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
-import org.pgtandem.internal.target.store.TableStore;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -28,9 +26,10 @@ final class FullResync {
     /** @param hasGap whether the slot is of no more use, so that a {@link SlotRecreation} must follow */
     static void take(PgConnection source, PgConnection target, StoredSubscription subscription, boolean hasGap) {
         String id = subscription.id();
-        target.inTransaction(() -> new RequestStore(target, id).serve(RequestStore.Kind.ALL, () -> {
-            new TableStore(target, id).requeueAll();
-            new ProblemStore(target, id).clearAll();
+        SubscriptionState state = new SubscriptionState(target, id);
+        target.inTransaction(() -> state.requests().serve(RequestStore.Kind.ALL, () -> {
+            state.tables().requeueAll();
+            state.problems().clearAll();
             if (hasGap) {
                 new SubscriptionStore(target).markCreating(id);
             } else {
@@ -42,11 +41,12 @@ final class FullResync {
 
     /** Has all that is not a table's rows brought up to date as well. Call inside a transaction. */
     static void planTheRest(PgConnection source, PgConnection target, StoredSubscription subscription) {
-        StepStore steps = new StepStore(target, subscription.id());
+        SubscriptionState state = subscription.state(target);
+        StepStore steps = state.steps();
         if (LargeObjectMirror.isCarried(subscription.settings()) && !steps.has(SchemaStep.LARGE_OBJECTS)) {
             steps.append(SchemaStep.Stage.LAST, SchemaStep.LARGE_OBJECTS, "large objects", "", List.of());
         }
-        Map<Long, Long> counterparts = new RelationStore(target, subscription.id()).targets();
+        Map<Long, Long> counterparts = state.relations().targets();
         source.queryLongs(POPULATED_VIEWS).stream()
                 .map(counterparts::get)
                 .filter(Objects::nonNull)

@@ -24,8 +24,8 @@ import org.pgtandem.internal.target.store.ProblemStore;
 import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
-import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.RunOptions;
@@ -84,7 +84,7 @@ final class Leader implements AutoCloseable {
         SourceCleanup.endSessions(control, found.id());
         sourceCleared = false;
         store.saveChangeableSettings(found.id(), found.settings().updatedBy(options));
-        RequestStore requests = new RequestStore(control, found.id());
+        RequestStore requests = found.state(control).requests();
         requests.listen();
         try (Parker parker = new Parker(whileLeader(control), options.maxParked())) {
             supervisor.repeat(
@@ -144,6 +144,7 @@ final class Leader implements AutoCloseable {
                 .mapToLong(RequestStore.Request::number)
                 .max()
                 .orElse(0);
+        SubscriptionState state = subscription.state(control);
         try (Scope session = whileLeader(control)) {
             PgConnection source =
                     session.open(context.source(), CommandContext.sessionPrefix(subscription.id()) + "control");
@@ -152,7 +153,7 @@ final class Leader implements AutoCloseable {
                 SourceFormat.migrate(source);
             }
             if (!sourceAccepted) {
-                FilterChecks.requireAgreement(source, new TableStore(control, subscription.id()), options.filters());
+                FilterChecks.requireAgreement(source, state.tables(), options.filters());
             }
             sourceAccepted = true;
             if (!sourceCleared) {
@@ -175,7 +176,7 @@ final class Leader implements AutoCloseable {
                 supervisor.retrySoon();
             }
             supervisor.noteFailure(entry.problem(), entry.blocking(), failure);
-            new ProblemStore(control, subscription.id()).record(entry);
+            state.problems().record(entry);
         }
     }
 
@@ -231,10 +232,9 @@ final class Leader implements AutoCloseable {
 
     /** Whether the last session was blocked, or failed like the several before it. */
     private boolean isStreamStuck(StoredSubscription subscription, PgConnection control) {
-        return new ProblemStore(control, subscription.id())
-                .all().stream()
-                        .anyMatch(entry -> entry.subject().equals(ProblemStore.STREAM)
-                                && (entry.blocking() || supervisor.keepsFailing()));
+        return subscription.state(control).problems().all().stream()
+                .anyMatch(entry ->
+                        entry.subject().equals(ProblemStore.STREAM) && (entry.blocking() || supervisor.keepsFailing()));
     }
 
     private boolean isPaused(PgConnection control) {

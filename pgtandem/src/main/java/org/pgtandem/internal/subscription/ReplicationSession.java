@@ -40,11 +40,10 @@ import org.pgtandem.internal.target.store.ParkStore;
 import org.pgtandem.internal.target.store.PositionStore;
 import org.pgtandem.internal.target.store.ProblemReporter;
 import org.pgtandem.internal.target.store.ProblemStore;
-import org.pgtandem.internal.target.store.RelationStore;
 import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
-import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.target.write.BatchBuilder;
 import org.pgtandem.internal.util.Lazy;
 import org.pgtandem.model.PgtandemException;
@@ -99,7 +98,8 @@ final class ReplicationSession {
         new SuspendedConstraints(control, id).beginIfNeeded();
         Lazy<PgConnection> target = new Lazy<>(() -> BatchBuilder.prepare(open(context.target(), id, "apply"), id));
         watchdog.setAlert(true);
-        PositionStore positions = new PositionStore(control, id);
+        SubscriptionState state = new SubscriptionState(control, id);
+        PositionStore positions = state.position();
         if (intended.phase() == StoredSubscription.Phase.CREATING) {
             watchdog.forgetGivenUp();
             if (positions.read().lsn().equals(Lsn.ZERO)) {
@@ -116,8 +116,8 @@ final class ReplicationSession {
         Optional<Problem> gap = parker.isRunning()
                 ? Optional.empty()
                 : new ResumeCheck(scope, context, subscription, source, control).prepare(begun);
-        if (new RequestStore(control, id).has(RequestStore.Kind.ALL)) {
-            gap = gap.or(() -> new ParkStore(control, id).damage(subscription));
+        if (state.requests().has(RequestStore.Kind.ALL)) {
+            gap = gap.or(() -> state.parked().damage(subscription));
             FullResync.take(source, control, subscription, gap.isPresent());
             context.reached(FaultPoint.REQUEST_TAKEN);
             if (gap.isPresent()) {
@@ -128,14 +128,14 @@ final class ReplicationSession {
         gap.or(() -> SlotContinuity.synchronousStandby(source)).ifPresent(problem -> {
             throw PgtandemException.blocked(problem);
         });
-        new TableStore(control, id).requeueUnloggedAfterCrash();
-        new ProblemStore(control, id).clearThoseOfFinishedWork();
+        state.tables().requeueUnloggedAfterCrash();
+        state.problems().clearThoseOfFinishedWork();
         replicate(subscription, positions.readIn(begun.epoch()), source, target);
     }
 
     /** The news keeps the leader from pausing first. */
     private void askForNextSession(String id) {
-        new RequestStore(control, id).announce();
+        new SubscriptionState(control, id).requests().announce();
     }
 
     private void replicate(
@@ -149,12 +149,14 @@ final class ReplicationSession {
                 .flatMap(entry -> entry.problem().position())
                 .map(Lsn::parse)
                 .orElse(Lsn.ZERO);
-        CommittedPartStore.Ahead ahead = new CommittedPartStore(id).after(control, start.lsn());
+        CommittedPartStore.Ahead ahead =
+                subscription.state(control).committedParts().after(start.lsn());
         // A transaction is known by its commit, so one that is to be dropped must not be applied before that.
         ChangeQueue queue = new ChangeQueue(start.lsn(), Collections.max(List.of(ahead.end(), start.pastSkip())));
         // While something blocks, a slice would be decoded in vain on each retry, or be the cause.
         boolean inSlices = lastFailure.filter(ProblemStore.Entry::blocking).isEmpty();
-        ParkStore.State parked = new ParkStore(control, id).state();
+        SubscriptionState state = new SubscriptionState(control, id);
+        ParkStore.State parked = state.parked().state();
         ChangeFeed feed = new ChangeFeed(scope, context, subscription, parker, queue);
         boolean cautious = lastFailure.isPresent();
         scope.spawn(
@@ -164,7 +166,7 @@ final class ReplicationSession {
                         reader -> reader.run(
                                 queue, cautious, inSlices, () -> takesBinary(subscription, source.major()))));
         new StepRunner(target.get(), id).createDefinitions(() -> source);
-        new RelationStore(control, id).resolve();
+        state.relations().resolve();
         // The change that ended the last session may need one of these rows.
         new ExtensionData(source, target.get(), subscription).copyEarly();
         new ReplicatedConstraints(control, id)
@@ -217,7 +219,8 @@ final class ReplicationSession {
     /** @param recoveredPast once the applier is past this, the last session's error no longer stands */
     private void supervise(SessionContext sessionContext, SessionWorkers started, Lsn recoveredPast) {
         String id = sessionContext.subscription().id();
-        RequestStore requests = new RequestStore(control, id);
+        SubscriptionState state = new SubscriptionState(control, id);
+        RequestStore requests = state.requests();
 
         passOnSnapshotRequests(requests, started);
         while (!Thread.currentThread().isInterrupted()) {
@@ -232,7 +235,7 @@ final class ReplicationSession {
                 passOnSnapshotRequests(requests, started);
             }
             scope.throwFailure();
-            sessionContext.progress().publish(new TableStore(control, id));
+            sessionContext.progress().publish(state.tables());
             if (sessionContext.applier().position().isAfter(recoveredPast)) {
                 sessionContext.reporter().clear(ProblemStore.STREAM);
             }
@@ -247,7 +250,10 @@ final class ReplicationSession {
     }
 
     private void hearRequests(String id, ProblemReporter reporter) {
-        new RequestStore(control, id).pending().forEach(request -> reporter.sawRequest(request.number()));
+        new SubscriptionState(control, id)
+                .requests()
+                .pending()
+                .forEach(request -> reporter.sawRequest(request.number()));
     }
 
     private StoredSubscription requireNotPaused() {
@@ -263,7 +269,9 @@ final class ReplicationSession {
         try (PgConnection target = open(context.target(), subscription.id(), "lookup")) {
             return !subscription.settings().noSchema()
                     && target.major() >= sourceMajor
-                    && new TableStore(target, subscription.id())
+                    && subscription
+                            .state(target)
+                            .tables()
                             .typesIfAllReady()
                             .filter(types -> types.stream()
                                     .allMatch(type -> BinaryType.named(type).isPresent()))
@@ -272,8 +280,8 @@ final class ReplicationSession {
     }
 
     private Optional<ProblemStore.Entry> lastFailure(String id) {
-        return new ProblemStore(control, id)
-                .all().stream()
+        return new SubscriptionState(control, id)
+                .problems().all().stream()
                         .filter(entry -> entry.subject().equals(ProblemStore.STREAM))
                         .findFirst();
     }

@@ -21,6 +21,7 @@ import org.pgtandem.internal.target.store.ParkStore;
 import org.pgtandem.internal.target.store.PositionStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.model.Problem;
 
@@ -44,7 +45,7 @@ public final class ResumeCheck {
         this.subscription = subscription;
         this.timelineCheck = new TimelineCheck(scope, context.source(), source, subscription);
         this.slot = new Slot(source, subscription);
-        this.parked = new ParkStore(target, subscription.id());
+        this.parked = subscription.state(target).parked();
     }
 
     /**
@@ -56,7 +57,8 @@ public final class ResumeCheck {
         if (subscription.phase() == StoredSubscription.Phase.RUNNING
                 && !subscription.settings().onlySequences()) {
             SlotContinuity.requirePrimary(source);
-            if (SlotContinuity.gap(source, subscription, new ParkStore(target, subscription.id())::received)
+            if (SlotContinuity.gap(
+                            source, subscription, subscription.state(target).parked()::received)
                     .isPresent()) {
                 return;
             }
@@ -120,11 +122,13 @@ public final class ResumeCheck {
     private void goBackToWhatIsProved(PositionStore.Position stored, long incarnation, Lsn confirmed) {
         String id = subscription.id();
         Lsn proved = Collections.max(List.of(confirmed, stored.lastCommit().before()));
-        TableStore tables = new TableStore(target, id);
-        CommittedPartStore shares = new CommittedPartStore(id);
-        List<CommittedPart> ahead = shares.after(target, stored.lsn()).shares();
+        SubscriptionState subscriptionState = new SubscriptionState(target, id);
+        TableStore tables = subscriptionState.tables();
+        CommittedPartStore shares = subscriptionState.committedParts();
+        List<CommittedPart> ahead = shares.after(stored.lsn()).shares();
         target.inTransaction(() -> {
-            new PositionStore(target, id)
+            subscriptionState
+                    .position()
                     .resumeOn(stored.epoch(), incarnation, Collections.min(List.of(proved, stored.lsn())));
             Stream.concat(
                             ahead.stream().map(CommittedPart::table),
@@ -134,7 +138,7 @@ public final class ResumeCheck {
                                     .map(StoredTable::oid))
                     .distinct()
                     .forEach(oid -> tables.requeue(List.of(oid)));
-            shares.forgetAll(target);
+            shares.forgetAll();
             parked.rewindTo(confirmed);
         });
     }

@@ -20,6 +20,7 @@ import org.pgtandem.internal.target.store.ProblemReporter;
 import org.pgtandem.internal.target.store.ProblemStore;
 import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.internal.target.store.Upstream;
 import org.pgtandem.internal.util.Lazy;
@@ -46,6 +47,7 @@ final class SequenceSession {
     private final Scope scope;
     private final PgConnection source;
     private final PgConnection control;
+    private final SubscriptionState state;
     private final SequenceMirror mirror;
     private final SequenceFollower follower;
 
@@ -60,6 +62,7 @@ final class SequenceSession {
         this.scope = scope;
         this.source = source;
         this.control = control;
+        this.state = subscription.state(control);
         this.mirror = new SequenceMirror(subscription.id(), () -> open(context.source()));
         this.follower = new SequenceFollower(mirror, subscription.id(), () -> EVERYTHING, () -> {});
     }
@@ -69,7 +72,7 @@ final class SequenceSession {
         SubscriptionStore store = new SubscriptionStore(control);
         store.markRunning(subscription.id(), "", List.of());
         ProblemReporter reporter = new ProblemReporter(control, subscription.id());
-        RequestStore requests = new RequestStore(control, subscription.id());
+        RequestStore requests = state.requests();
         mirror.reload(control);
         scope.spawn("sequences", () -> follower.run(new Lazy<>(() -> open(context.target()))));
         LOG.info("following the sequences of {} on {}", context.source(), context.target());

@@ -19,15 +19,12 @@ import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.source.ddl.DdlCapture;
 import org.pgtandem.internal.source.decode.SlotReader;
 import org.pgtandem.internal.subscription.tables.SchemaPlanner;
-import org.pgtandem.internal.target.store.BaselineStore;
-import org.pgtandem.internal.target.store.FilterStore;
 import org.pgtandem.internal.target.store.MemberStore;
 import org.pgtandem.internal.target.store.RelationStore;
-import org.pgtandem.internal.target.store.StepStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
-import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -50,6 +47,7 @@ final class SlotRecreation {
     private final String id;
     private final PgConnection source;
     private final PgConnection target;
+    private final SubscriptionState state;
     private final MemberStore members;
 
     SlotRecreation(CommandContext context, StoredSubscription subscription, PgConnection source, PgConnection target) {
@@ -59,7 +57,8 @@ final class SlotRecreation {
         this.id = subscription.id();
         this.source = source;
         this.target = target;
-        this.members = new MemberStore(target, id);
+        this.state = new SubscriptionState(target, id);
+        this.members = state.members();
     }
 
     void run(Scope scope) {
@@ -77,11 +76,11 @@ final class SlotRecreation {
             context.reached(FaultPoint.SLOT_CREATED);
             created.importInto(reader);
             target.inTransaction(() -> {
-                Relations relations = new Relations(reader, new TableStore(target, id).oids());
+                Relations relations = new Relations(reader, state.tables().oids());
                 matchTables(reader, relations);
                 matchOtherRelations(reader, relations);
                 if (comparesSchemas()) {
-                    new BaselineStore(target, id).noteGap();
+                    state.baseline().noteGap();
                 }
                 FullResync.planTheRest(reader, target, subscription);
                 SubscriptionSetup.markRunning(reader, target, subscription, created);
@@ -104,7 +103,7 @@ final class SlotRecreation {
 
     /** Tables that are new in the gap are left to the audit, and other changes to a table to its copy. */
     private void matchTables(PgConnection reader, Relations relations) {
-        List<StoredTable> listed = new TableStore(target, id).all();
+        List<StoredTable> listed = state.tables().all();
         Map<Long, Table> present = Tables.read(
                 reader,
                 listed.stream()
@@ -133,7 +132,7 @@ final class SlotRecreation {
         Table table = Tables.read(reader, oid).orElseThrow();
         Filter filter = gone.layout().filter();
         forget(gone);
-        new FilterStore(target, id).save(filter.isNone() ? Map.of() : Map.of(oid, filter));
+        state.filters().save(filter.isNone() ? Map.of() : Map.of(oid, filter));
         members.join(
                 table,
                 TableLayout.of(table, reader.major(), filter),
@@ -150,26 +149,26 @@ final class SlotRecreation {
     private void dropped(StoredTable table) {
         if (comparesSchemas()) {
             forget(table);
-            new BaselineStore(target, id).noteTable(table.name());
+            state.baseline().noteTable(table.name());
         }
     }
 
     private void forget(StoredTable table) {
-        target.execute("DROP TABLE IF EXISTS "
-                + new TableStore(target, id).stagingTable(table).sql());
+        target.execute(
+                "DROP TABLE IF EXISTS " + state.tables().stagingTable(table).sql());
         members.forgetDropped(List.of(table.oid()));
-        new StepStore(target, id).forgetThoseThatNeed(List.of(table.oid()));
+        state.steps().forgetThoseThatNeed(List.of(table.oid()));
     }
 
     /** By name, since another history may have given an OID to another relation. */
     private void matchOtherRelations(PgConnection reader, Relations relations) {
-        RelationStore store = new RelationStore(target, id);
+        RelationStore store = state.relations();
         store.forget(store.targets().keySet().stream()
                 .filter(oid -> relations.find(oid).isEmpty())
                 .toList());
         store.add(new SchemaPlanner(context, subscription, source, reader, target)
                 .otherRelations(settings.selection()
-                        .exactly(relations, members.withParents(new TableStore(target, id).oids()))));
+                        .exactly(relations, members.withParents(state.tables().oids()))));
     }
 
     /** Without triggers the stream never had any DDL, so the audit misses no more than ever. */

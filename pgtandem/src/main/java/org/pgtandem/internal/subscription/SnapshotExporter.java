@@ -46,9 +46,10 @@ public final class SnapshotExporter {
                 try (Scope serving = scope.child()) {
                     serve(
                             serving,
-                            new RequestStore(
-                                    open(serving, Side.TARGET),
-                                    sessionContext.subscription().id()));
+                            sessionContext
+                                    .subscription()
+                                    .state(open(serving, Side.TARGET))
+                                    .requests());
                 }
             }
         }

@@ -33,16 +33,11 @@ import org.pgtandem.internal.source.dump.AdoptedObjects;
 import org.pgtandem.internal.source.store.SourceRegistry;
 import org.pgtandem.internal.subscription.tables.SchemaPlanner;
 import org.pgtandem.internal.target.schema.Baseline;
-import org.pgtandem.internal.target.store.FilterStore;
-import org.pgtandem.internal.target.store.MemberStore;
 import org.pgtandem.internal.target.store.OtherSubscriptions;
-import org.pgtandem.internal.target.store.PositionStore;
-import org.pgtandem.internal.target.store.RelationStore;
-import org.pgtandem.internal.target.store.RoleStore;
 import org.pgtandem.internal.target.store.SchemaStep;
-import org.pgtandem.internal.target.store.StepStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.target.store.Upstream;
@@ -71,6 +66,7 @@ final class SubscriptionSetup {
     private final Scope scope;
     private final PgConnection source;
     private final PgConnection target;
+    private final SubscriptionState state;
     private final Publication publication;
     private final Map<Long, Filter> filters = new HashMap<>();
     private List<Long> adopted = List.of();
@@ -87,6 +83,7 @@ final class SubscriptionSetup {
         this.scope = scope;
         this.source = source;
         this.target = target;
+        this.state = subscription.state(target);
         this.publication = new Publication(source, subscription);
     }
 
@@ -168,12 +165,12 @@ final class SubscriptionSetup {
                 new OtherSubscriptions(target, subscription)
                         .requireUnclaimed(tables.stream().map(Table::name).toList());
                 storeTables(reader, tables, memberships);
-                new RelationStore(target, subscription.id()).expect(schema.otherRelations(chosen));
-                new StepStore(target, subscription.id()).insert(steps);
-                new MemberStore(target, subscription.id()).saveAddedParents(parents);
+                state.relations().expect(schema.otherRelations(chosen));
+                state.steps().insert(steps);
+                state.members().saveAddedParents(parents);
                 if (Baseline.isKept(settings)) {
                     new Baseline(new BothSides<>(reader, target), subscription).acceptAll();
-                    new RoleStore(target, subscription.id()).renamedOn(reader);
+                    state.roles().renamedOn(reader);
                 }
                 markRunning(reader, target, subscription, created);
             });
@@ -187,7 +184,7 @@ final class SubscriptionSetup {
         publication.drop();
         adopted = AdoptedObjects.find(source, target).relations();
         Selection.Chosen chosen = settings.selection().apply(new Relations(source, adopted));
-        Map<Long, Filter> named = new FilterStore(target, subscription.id()).all();
+        Map<Long, Filter> named = state.filters().all();
         chosen.tables().forEach(table -> filters.put(table.oid(), Filter.among(named, chosen.relations(), table)));
         List<Table> tables = Tables.read(source, chosen.tableOids()).values().stream()
                 .filter(table -> !table.unlogged())
@@ -218,7 +215,7 @@ final class SubscriptionSetup {
     private void storeTables(PgConnection reader, List<Table> tables, Map<Long, Long> memberships) {
         Map<Long, TableSizes.Size> sizes =
                 TableSizes.read(reader, tables.stream().map(Table::oid).toList());
-        TableStore store = new TableStore(target, subscription.id());
+        TableStore store = state.tables();
         for (Table table : tables) {
             TableSizes.Size size = requireNonNull(sizes.get(table.oid()));
             store.insert(
@@ -236,7 +233,9 @@ final class SubscriptionSetup {
         String version = new Publication(reader, subscription)
                 .version()
                 .orElseThrow(() -> Failures.transientFailure("our publication was dropped while we set up"));
-        new PositionStore(target, subscription.id())
+        subscription
+                .state(target)
+                .position()
                 .startAt(
                         created.consistentPoint(),
                         Instant.ofEpochMilli(reader.queryLong("SELECT (extract(epoch FROM now()) * 1000)::int8")));

@@ -15,7 +15,7 @@ public final class RepairedObjects {
 
     /** Takes an inventory only if such a difference is open. It records none, since the sides are not at one point of the stream. */
     public static void clear(BothSides<PgConnection> sides, StoredSubscription subscription) {
-        DifferenceStore store = new DifferenceStore(sides.target(), subscription.id());
+        DifferenceStore store = subscription.state(sides.target()).differences();
         List<String> open = store.open().stream()
                 .filter(entry -> entry.kind() == DifferenceStore.Kind.MISSING)
                 .map(DifferenceStore.Entry::name)

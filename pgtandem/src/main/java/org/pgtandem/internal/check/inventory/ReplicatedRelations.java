@@ -8,13 +8,12 @@ import java.util.List;
 import java.util.Set;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
-import org.pgtandem.internal.target.store.BaselineStore;
 import org.pgtandem.internal.target.store.MemberStore;
 import org.pgtandem.internal.target.store.OtherSubscriptions;
-import org.pgtandem.internal.target.store.RelationStore;
 import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableStore;
 
 /**
@@ -50,9 +49,10 @@ record ReplicatedRelations(
     static ReplicatedRelations read(
             PgConnection target, StoredSubscription subscription, Collection<Long> sourceRelations) {
         String id = subscription.id();
-        RequestStore requests = new RequestStore(target, id);
-        TableStore tables = new TableStore(target, id);
-        MemberStore members = new MemberStore(target, id);
+        SubscriptionState state = new SubscriptionState(target, id);
+        RequestStore requests = state.requests();
+        TableStore tables = state.tables();
+        MemberStore members = state.members();
         Set<Long> replicated = requests.membersOnceDone().keySet();
         Set<Long> joining = new HashSet<>(replicated);
         tables.admittedOids().forEach(joining::remove);
@@ -68,12 +68,11 @@ record ReplicatedRelations(
                         .filter(table -> !table.layout().filter().isNone())
                         .map(StoredTable::oid)
                         .collect(toSet()),
-                new RelationStore(target, id).targets().keySet(),
+                state.relations().targets().keySet(),
                 removed,
                 members.addedParents(),
                 Set.copyOf(new OtherSubscriptions(target, subscription).replicatedBySiblings(sourceRelations)),
                 held.stream().map(InventoryItem::keyOf).collect(toSet()),
-                new BaselineStore(target, id)
-                        .othersOwn().stream().map(InventoryItem::keyOf).collect(toSet()));
+                state.baseline().othersOwn().stream().map(InventoryItem::keyOf).collect(toSet()));
     }
 }

@@ -25,8 +25,8 @@ import org.pgtandem.internal.source.decode.RelationMessage;
 import org.pgtandem.internal.source.decode.RowChange;
 import org.pgtandem.internal.source.decode.Truncate;
 import org.pgtandem.internal.target.ddl.DdlHistory;
-import org.pgtandem.internal.target.store.BufferStore;
 import org.pgtandem.internal.target.store.PositionStore;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.util.Waits;
 
 /**
@@ -98,7 +98,7 @@ public final class Applier implements ChangeHandler {
                 target,
                 writerThread,
                 new Committer(context, target, id, start.epoch(), carriers, conflicts.policy()),
-                new BufferStore(target, id),
+                new SubscriptionState(target, id).bufferedChanges(),
                 parallelApply.isOn());
         this.router = new Router(target, id, transaction, conflicts, parallelApply.ahead());
         this.ddl = new DdlHandler(carriers.replay(), transaction, router, carriers.sequences());

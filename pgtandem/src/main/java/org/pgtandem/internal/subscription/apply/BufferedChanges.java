@@ -14,9 +14,8 @@ import org.pgtandem.internal.source.decode.Frames;
 import org.pgtandem.internal.source.decode.RelationMessage;
 import org.pgtandem.internal.source.decode.RowChange;
 import org.pgtandem.internal.target.store.BufferStore;
-import org.pgtandem.internal.target.store.ConflictStore;
-import org.pgtandem.internal.target.store.PositionStore;
 import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.write.BatchBuilder;
 import org.pgtandem.internal.target.write.BatchRejectedException;
 import org.pgtandem.internal.target.write.BatchWriter;
@@ -32,12 +31,14 @@ public final class BufferedChanges {
 
     private final PgConnection target;
     private final String id;
+    private final SubscriptionState state;
     private final BufferStore store;
 
     public BufferedChanges(PgConnection target, String id) {
         this.target = target;
         this.id = id;
-        this.store = new BufferStore(target, id);
+        this.state = new SubscriptionState(target, id);
+        this.store = state.bufferedChanges();
     }
 
     /**
@@ -51,10 +52,7 @@ public final class BufferedChanges {
         try {
             long bytes = write(table, copiedAsOf, last, batch, writer.conflictCounts());
             writer.conflictCounts()
-                    .save(
-                            writer::connection,
-                            id,
-                            () -> new PositionStore(target, id).read().lsn());
+                    .save(writer::connection, id, () -> state.position().read().lsn());
             writer.pipeline().send();
             return bytes;
         } catch (BatchRejectedException rejection) {
@@ -69,7 +67,7 @@ public final class BufferedChanges {
     private long write(
             StoredTable table, Snapshot copiedAsOf, long last, BatchBuilder batch, ConflictCounts conflictCounts) {
         Supplier<TableWriter> writer = new Lazy<>(() -> TableWriter.open(target, table.layout()));
-        Set<Long> skipped = new ConflictStore(target, id).keptSkips(table.oid(), copiedAsOf);
+        Set<Long> skipped = state.conflicts().keptSkips(table.oid(), copiedAsOf);
         if (!skipped.isEmpty()) {
             conflictCounts.doubt(table.oid());
         }

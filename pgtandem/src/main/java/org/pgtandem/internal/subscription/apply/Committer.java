@@ -12,6 +12,7 @@ import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.internal.source.LastCommit;
 import org.pgtandem.internal.target.sequence.SequenceMirror;
 import org.pgtandem.internal.target.store.PositionStore;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.write.BatchWriter;
 import org.pgtandem.internal.target.write.SingleRoundTripWrite;
 import org.pgtandem.internal.target.write.TableOwnerSandbox;
@@ -47,7 +48,7 @@ final class Committer {
             RunOptions.OnConflict onConflict) {
         this.context = context;
         this.writer = new BatchWriter(target, id, onConflict);
-        this.positions = new PositionStore(target, id);
+        this.positions = new SubscriptionState(target, id).position();
         this.id = id;
         this.epoch = epoch;
         this.sequences = carriers.sequences();

@@ -13,7 +13,7 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.target.store.PositionStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
-import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.write.BatchRejectedException;
 import org.pgtandem.internal.target.write.ConflictDetail;
 import org.pgtandem.model.PgtandemException;
@@ -117,7 +117,7 @@ public final class ConflictHandler {
         }
         contents.complete = true;
         if (dropping) {
-            new TableStore(transaction.connection(), subscription.id()).markNeedsVerify(contents.tables, end);
+            subscription.state(transaction.connection()).tables().markNeedsVerify(contents.tables, end);
             LOG.warn("skipped the transaction at {}, as asked: {}", commit, String.join(", ", contents.describe()));
         }
         watched = null;
@@ -145,9 +145,10 @@ public final class ConflictHandler {
         String id = subscription.id();
         target.execute("ROLLBACK");
         target.inTransaction(() -> {
-            rejection.tableToCopy().ifPresent(oid -> new TableStore(target, id).requeue(List.of(oid)));
+            SubscriptionState state = new SubscriptionState(target, id);
+            rejection.tableToCopy().ifPresent(oid -> state.tables().requeue(List.of(oid)));
             rejection.count(target, id);
-            new PositionStore(target, id).requireEpoch(start.epoch());
+            state.position().requireEpoch(start.epoch());
         });
     }
 

@@ -37,7 +37,7 @@ public final class ParallelApply {
     private record Job(WriterThread writerThread, Supplier<BatchWriter> writer) {}
 
     private final CommandContext context;
-    private final CommittedPartStore store;
+    private final String id;
     private final CommittedPartStore.Ahead ahead;
     private final List<Job> jobs;
     private final AtomicInteger holds = new AtomicInteger();
@@ -50,7 +50,7 @@ public final class ParallelApply {
             CommittedPartStore.Ahead ahead,
             Supplier<PgConnection> connect) {
         this.context = context;
-        this.store = new CommittedPartStore(id);
+        this.id = id;
         this.ahead = ahead;
         this.jobs = Stream.generate(() -> new Job(new WriterThread(), new Lazy<>(() -> writerOn(connect.get(), id))))
                 .limit(jobs > 1 ? jobs : 0)
@@ -102,7 +102,7 @@ public final class ParallelApply {
         AtomicBoolean clean = new AtomicBoolean(true);
         onEach(portions, (writer, portion) -> {
             writer.begin();
-            store.record(writer.pipeline(), portion.shares(), end);
+            CommittedPartStore.record(writer.pipeline(), id, portion.shares(), end);
             if (!writer.writeCleanly(portion.batch())) {
                 clean.set(false);
                 writer.rollBack();
@@ -122,7 +122,7 @@ public final class ParallelApply {
             writer.pipeline().add("COMMIT");
             writer.pipeline().send();
         });
-        store.forgetUpTo(leader, end);
+        CommittedPartStore.forgetUpTo(leader, id, end);
     }
 
     private void onEach(List<Partitioner.Portion> portions, BiConsumer<BatchWriter, Partitioner.Portion> work) {

@@ -16,8 +16,8 @@ import org.pgtandem.internal.source.decode.RelationMessage;
 import org.pgtandem.internal.source.decode.RowChange;
 import org.pgtandem.internal.target.store.CommittedPart;
 import org.pgtandem.internal.target.store.CommittedPartStore;
-import org.pgtandem.internal.target.store.ComparedStore;
 import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.target.write.BatchBuilder;
 import org.pgtandem.internal.target.write.KeyPartitions;
@@ -80,12 +80,15 @@ final class Router {
         this.conflicts = conflicts;
         this.writers = new TableWriters(transaction);
         this.sharesAhead = ahead.shares().stream().collect(Collectors.groupingBy(CommittedPart::table));
+        SubscriptionState state = new SubscriptionState(target, id);
         this.uncompared = new UncomparedRows(
-                new ComparedStore(target, id).all().keySet(),
-                oid -> new ComparedStore(transaction.connection(), id).forget(oid));
+                state.compared().all().keySet(),
+                oid -> new SubscriptionState(transaction.connection(), id)
+                        .compared()
+                        .forget(oid));
         this.sharesEnd = ahead.end();
         this.id = id;
-        this.tables = new TableStore(target, id);
+        this.tables = state.tables();
         this.transaction = transaction;
         tables.all().forEach(this::route);
     }
@@ -148,7 +151,8 @@ final class Router {
                     fits
                             ? "a row entered its filter without its large values"
                             : "its definition on the source has changed");
-            noteRequeued(new TableStore(transaction.connection(), id).requeue(List.of(relation.oid())));
+            noteRequeued(
+                    new SubscriptionState(transaction.connection(), id).tables().requeue(List.of(relation.oid())));
         }
     }
 

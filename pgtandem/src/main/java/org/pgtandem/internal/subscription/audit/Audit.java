@@ -55,7 +55,7 @@ final class Audit {
         this.source = source;
         this.target = target;
         this.onChange = onChange;
-        this.tables = new TableStore(target, subscription.id());
+        this.tables = subscription.state(target).tables();
         this.drift = new TableDrift(source, target, subscription);
         this.definitions = new MissingDefinitions(sessionContext, source, target, () -> onChange.accept(List.of()));
         this.schema = new SchemaAudit(sessionContext, source, target, () -> onChange.accept(List.of()));

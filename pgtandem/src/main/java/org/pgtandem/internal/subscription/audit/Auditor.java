@@ -17,13 +17,11 @@ import org.pgtandem.internal.subscription.sync.UnstreamedData;
 import org.pgtandem.internal.target.extension.ExtensionData;
 import org.pgtandem.internal.target.sequence.SequenceFollower;
 import org.pgtandem.internal.target.sequence.SequenceProblem;
-import org.pgtandem.internal.target.store.ParkStore;
 import org.pgtandem.internal.target.store.ProblemStore;
 import org.pgtandem.internal.target.store.RequestStore;
-import org.pgtandem.internal.target.store.StepStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
-import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.util.Signal;
 import org.pgtandem.model.PgtandemException;
 import org.slf4j.Logger;
@@ -55,6 +53,7 @@ public final class Auditor {
     private final StoredSubscription subscription;
     private final PgConnection source;
     private final PgConnection target;
+    private final SubscriptionState state;
     private final SequenceFollower sequences;
     private final Audit audit;
     private final ExtensionData extensions;
@@ -76,6 +75,7 @@ public final class Auditor {
         this.subscription = sessionContext.subscription();
         this.source = source;
         this.target = target;
+        this.state = subscription.state(target);
         this.sequences = sequences;
         this.audit = new Audit(sessionContext, source, target, onChange);
         this.unstreamed =
@@ -83,7 +83,7 @@ public final class Auditor {
         this.extensions = new ExtensionData(source, target, subscription);
         this.computed = new ComputedAudit(
                 sessionContext, scope, new BothSides<>(source, target), watchdog::whileAlert, onChange);
-        this.requests = new RequestStore(target, subscription.id());
+        this.requests = state.requests();
     }
 
     public void run(Signal wake) {
@@ -134,10 +134,9 @@ public final class Auditor {
             // The next session goes on without event triggers.
             throw Failures.transientFailure(DdlCapture.NO_LOG_TABLE.message());
         }
-        SlotContinuity.problem(source, subscription, new ParkStore(target, subscription.id())::received)
-                .ifPresent(problem -> {
-                    throw PgtandemException.blocked(problem);
-                });
+        SlotContinuity.problem(source, subscription, state.parked()::received).ifPresent(problem -> {
+            throw PgtandemException.blocked(problem);
+        });
     }
 
     /** Requests are looked at first: one that is taken meanwhile has left its mark on the tables. */
@@ -145,8 +144,8 @@ public final class Auditor {
         return requests.pending().stream()
                         .noneMatch(request -> request.number() <= lastRequest
                                 && request.kind().isWork())
-                && new TableStore(target, subscription.id()).notReadyOids().isEmpty()
-                && new StepStore(target, subscription.id()).count() == 0;
+                && state.tables().notReadyOids().isEmpty()
+                && state.steps().count() == 0;
     }
 
     /** Returns whether all is well. */

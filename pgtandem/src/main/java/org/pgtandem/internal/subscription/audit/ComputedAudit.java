@@ -23,6 +23,7 @@ import org.pgtandem.internal.subscription.sync.SessionContext;
 import org.pgtandem.internal.target.store.ComparedStore;
 import org.pgtandem.internal.target.store.DifferenceStore;
 import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.target.write.ChangedKeys;
 import org.pgtandem.model.PgtandemException;
@@ -77,9 +78,10 @@ public final class ComputedAudit {
         this.source = sides.source();
         this.target = sides.target();
         this.comparison = new ComputedComparison(sessionContext, scope, whileAlert);
-        this.tables = new TableStore(target, id);
-        this.store = new ComparedStore(target, id);
-        this.differences = new DifferenceStore(target, id);
+        SubscriptionState state = new SubscriptionState(target, id);
+        this.tables = state.tables();
+        this.store = state.compared();
+        this.differences = state.differences();
         this.compared = new HashMap<>(store.all());
     }
 

@@ -27,9 +27,8 @@ import org.pgtandem.internal.target.store.DifferenceStore;
 import org.pgtandem.internal.target.store.MemberStore;
 import org.pgtandem.internal.target.store.RelationStore;
 import org.pgtandem.internal.target.store.SchemaStep;
-import org.pgtandem.internal.target.store.StepStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
-import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.internal.target.store.SubscriptionState;
 
 /**
  * The part of an {@link Audit} that creates what comes with no table's rows: partitioned tables that have no partitions,
@@ -41,6 +40,7 @@ final class MissingDefinitions {
     private final StoredSubscription subscription;
     private final PgConnection source;
     private final PgConnection target;
+    private final SubscriptionState state;
     private final Runnable onNewSteps;
     private AdoptedObjects adopted = AdoptedObjects.NONE;
     private String adoptedVersion = "";
@@ -55,6 +55,7 @@ final class MissingDefinitions {
         this.subscription = sessionContext.subscription();
         this.source = source;
         this.target = target;
+        this.state = subscription.state(target);
         this.onNewSteps = onNewSteps;
     }
 
@@ -82,12 +83,11 @@ final class MissingDefinitions {
             return true;
         }
         // A table that is on its way brings its parents along.
-        if (!new TableStore(target, subscription.id()).notReadyOids().isEmpty()
-                || new StepStore(target, subscription.id()).count() > 0) {
+        if (!state.tables().notReadyOids().isEmpty() || state.steps().count() > 0) {
             return true;
         }
 
-        MemberStore members = new MemberStore(target, subscription.id());
+        MemberStore members = state.members();
         if (subscription.settings().ddl() != DdlMode.OFF) {
             members.saveAddedParents(parents);
         }
@@ -142,7 +142,7 @@ final class MissingDefinitions {
 
     private void store(List<SchemaStep> steps, Map<Long, TableName> others) {
         target.execute("SET LOCAL lock_timeout = '500ms'");
-        new StepStore(target, subscription.id()).insert(steps);
+        state.steps().insert(steps);
         new StepRunner(target, subscription.id())
                 .define(
                         steps.stream()
@@ -150,7 +150,7 @@ final class MissingDefinitions {
                                 .toList(),
                         () -> source);
         // Sequences are listed by the audit, which also starts to follow them.
-        RelationStore relations = new RelationStore(target, subscription.id());
+        RelationStore relations = state.relations();
         Set<Long> sequences = Set.copyOf(source.queryLongs("SELECT seqrelid FROM pg_sequence"));
         others.keySet().removeAll(sequences);
         relations.expect(others);
@@ -176,7 +176,7 @@ final class MissingDefinitions {
         adopted.doubtful()
                 .forEach(member -> found.add(
                         difference(member, "on the source, and the target's version of that does not have it")));
-        new DifferenceStore(target, subscription.id()).replace(DifferenceStore.Kind.EXTENSION_MEMBER, found);
+        state.differences().replace(DifferenceStore.Kind.EXTENSION_MEMBER, found);
     }
 
     private static DifferenceStore.Entry difference(AdoptedObjects.Member member, String how) {

@@ -25,14 +25,10 @@ import org.pgtandem.internal.target.schema.ObjectMismatch;
 import org.pgtandem.internal.target.schema.SchemaComparison;
 import org.pgtandem.internal.target.schema.SchemaDrift;
 import org.pgtandem.internal.target.store.DifferenceStore;
-import org.pgtandem.internal.target.store.MemberStore;
-import org.pgtandem.internal.target.store.RelationStore;
-import org.pgtandem.internal.target.store.RoleStore;
-import org.pgtandem.internal.target.store.RowDifferences;
 import org.pgtandem.internal.target.store.SchemaStep;
-import org.pgtandem.internal.target.store.StepStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.model.PgtandemException;
@@ -51,6 +47,7 @@ public final class SchemaAudit {
     private final StoredSubscription subscription;
     private final PgConnection source;
     private final PgConnection target;
+    private final SubscriptionState state;
     private final Runnable onNewSteps;
     private final DifferenceStore differences;
 
@@ -62,8 +59,9 @@ public final class SchemaAudit {
         this.subscription = sessionContext.subscription();
         this.source = source;
         this.target = target;
+        this.state = subscription.state(target);
         this.onNewSteps = onNewSteps;
-        this.differences = new DifferenceStore(target, subscription.id());
+        this.differences = state.differences();
     }
 
     /**
@@ -74,14 +72,14 @@ public final class SchemaAudit {
         if (settings.capturesDdl()) {
             requireTriggers();
         }
-        TableStore tables = new TableStore(target, subscription.id());
-        if (tables.readyVersion().isEmpty() || new StepStore(target, subscription.id()).count() > 0) {
+        TableStore tables = state.tables();
+        if (tables.readyVersion().isEmpty() || state.steps().count() > 0) {
             return false;
         }
         if (settings.noSchema()) {
             clearRepaired(new BothSides<>(source, target), subscription, Set.of());
         } else {
-            new RoleStore(target, subscription.id()).renamedOn(source);
+            state.roles().renamedOn(source);
             if (!compare()) {
                 return false;
             }
@@ -149,7 +147,7 @@ public final class SchemaAudit {
     /** Returns false if DDL has come since the source was read. */
     private boolean repair(Runnable work, long commands) {
         // The applier must look at the tables again, since a new owner changes how one is written to.
-        return sessionContext.applier().between(new TableStore(target, subscription.id()).oids(), () -> {
+        return sessionContext.applier().between(state.tables().oids(), () -> {
             if (sessionContext.applier().ddlHistory().count() != commands) {
                 return false;
             }
@@ -186,9 +184,9 @@ public final class SchemaAudit {
      */
     static void clearRepaired(
             BothSides<PgConnection> sides, StoredSubscription subscription, Set<DifferenceStore.Entry> standing) {
-        new RowDifferences(sides.target(), subscription.id()).clearFormerTables();
+        subscription.state(sides.target()).rowDifferences().clearFormerTables();
         RepairedObjects.clear(sides, subscription);
-        DifferenceStore differences = new DifferenceStore(sides.target(), subscription.id());
+        DifferenceStore differences = subscription.state(sides.target()).differences();
         Set<String> doubtful = differences.open().stream()
                 .filter(entry -> entry.kind() == DifferenceStore.Kind.DEFINITION && !standing.contains(entry))
                 .map(DifferenceStore.Entry::name)
@@ -223,15 +221,14 @@ public final class SchemaAudit {
                 .selection()
                 .exactly(
                         new Relations(source),
-                        new MemberStore(target, subscription.id())
-                                .withParents(new TableStore(target, subscription.id()).oids()));
+                        state.members().withParents(state.tables().oids()));
         Map<Long, TableName> others = new SchemaPlanner(sessionContext.context(), subscription, source, source, target)
                 .otherRelations(chosen);
         sessionContext.catchUp();
         if (sessionContext.applier().ddlHistory().count() != commands) {
             throw Failures.transientFailure("the source's schema has just changed");
         }
-        new RelationStore(target, subscription.id()).add(others);
+        state.relations().add(others);
     }
 
     private void refreshViews() {
@@ -244,9 +241,9 @@ public final class SchemaAudit {
         sessionContext.catchUp();
         List<String> changed = new ArrayList<>();
         target.inTransaction(() -> {
-            changed.addAll(new RelationStore(target, subscription.id()).saveRowsVersions(versions));
-            changed.forEach(view -> new StepStore(target, subscription.id())
-                    .append(SchemaStep.Stage.LAST, SchemaStep.REFRESH, view, view, List.of()));
+            changed.addAll(state.relations().saveRowsVersions(versions));
+            changed.forEach(
+                    view -> state.steps().append(SchemaStep.Stage.LAST, SchemaStep.REFRESH, view, view, List.of()));
         });
         if (!changed.isEmpty()) {
             onNewSteps.run();

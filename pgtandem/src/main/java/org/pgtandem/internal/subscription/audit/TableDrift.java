@@ -21,10 +21,9 @@ import org.pgtandem.internal.source.Publication;
 import org.pgtandem.internal.source.ReplicaIdentityRepair;
 import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.target.store.MemberStore;
-import org.pgtandem.internal.target.store.RelationStore;
-import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.PgtandemException;
@@ -38,13 +37,15 @@ public final class TableDrift {
     private final PgConnection source;
     private final PgConnection target;
     private final StoredSubscription subscription;
+    private final SubscriptionState state;
     private final TableStore tables;
 
     public TableDrift(PgConnection source, PgConnection target, StoredSubscription subscription) {
         this.source = source;
         this.target = target;
         this.subscription = subscription;
-        this.tables = new TableStore(target, subscription.id());
+        this.state = subscription.state(target);
+        this.tables = state.tables();
     }
 
     /** The ready tables that were altered, rewritten, dropped on either side, or taken out of the publication. */
@@ -128,7 +129,7 @@ public final class TableDrift {
     /** The tables that the user would expect to be replicated, and that are not. */
     public List<Relation> unreplicated(Relations relations) {
         Set<Long> accountedFor = new HashSet<>();
-        new RequestStore(target, subscription.id())
+        state.requests()
                 .pending()
                 .forEach(request -> accountedFor.addAll(request.tables().keySet()));
         accountedFor.addAll(tables.oids());
@@ -137,9 +138,8 @@ public final class TableDrift {
 
     /** The same for partitioned tables. Where DDL is not carried, a new one is not expected. */
     List<Relation> unreplicatedParents(Relations relations) {
-        Set<Long> listed =
-                new RelationStore(target, subscription.id()).targets().keySet();
-        Set<Long> added = new MemberStore(target, subscription.id()).addedParents();
+        Set<Long> listed = state.relations().targets().keySet();
+        Set<Long> added = state.members().addedParents();
         List<Relation> unlisted = relations.all().stream()
                 .filter(table -> table.kind() == 'p' && !listed.contains(table.oid()))
                 .toList();
@@ -152,7 +152,7 @@ public final class TableDrift {
     }
 
     private List<Relation> expected(Relations relations, Predicate<Relation> candidate) {
-        MemberStore members = new MemberStore(target, subscription.id());
+        MemberStore members = state.members();
         Set<Long> removed = members.removed();
         Selection selection = subscription.settings().selection();
         Set<Relation> selected = selection.included(relations);

@@ -23,10 +23,9 @@ import org.pgtandem.internal.target.extension.BackgroundWork;
 import org.pgtandem.internal.target.extension.CronJobs;
 import org.pgtandem.internal.target.schema.CodeOwner;
 import org.pgtandem.internal.target.store.CutoverStore;
-import org.pgtandem.internal.target.store.StepStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
-import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.model.PgtandemException;
 
 /** The steps of {@code drop}, and the lines that tell of them. Each can be repeated. */
@@ -85,7 +84,8 @@ final class DropSteps {
         putBackSetAside(target, id);
         releaseHeldBack(target, id);
         BackgroundWork.startMaintenance(target, id);
-        int unfinished = new TableStore(target, id).notReadyOids().size() + new StepStore(target, id).count();
+        SubscriptionState state = new SubscriptionState(target, id);
+        int unfinished = state.tables().notReadyOids().size() + state.steps().count();
         if (subscription.settings().noOwner()) {
             CodeOwner.drop(target, id).ifPresent(outcome -> done.add(target.side() + ": " + outcome));
         }

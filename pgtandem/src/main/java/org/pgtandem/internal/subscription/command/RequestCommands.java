@@ -11,14 +11,12 @@ import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.source.ddl.DdlLog;
 import org.pgtandem.internal.subscription.audit.SchemaAudit;
-import org.pgtandem.internal.target.store.ConflictStore;
 import org.pgtandem.internal.target.store.DifferenceStore;
-import org.pgtandem.internal.target.store.PositionStore;
 import org.pgtandem.internal.target.store.ProblemStore;
 import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
-import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
@@ -28,11 +26,13 @@ public final class RequestCommands {
     private final PgConnection target;
     private final SubscriptionStore store;
     private final StoredSubscription subscription;
+    private final SubscriptionState state;
 
     public RequestCommands(PgConnection target, String name) {
         this.target = target;
         this.store = new SubscriptionStore(target);
         this.subscription = store.require(name);
+        this.state = subscription.state(target);
         subscription.requireActive();
     }
 
@@ -42,20 +42,19 @@ public final class RequestCommands {
 
     public void resyncSequences() {
         new Fence(target).requireNoCutoverOf(subscription.id());
-        new RequestStore(target, subscription.id()).add(RequestStore.Kind.SEQUENCES, Map.of());
+        state.requests().add(RequestStore.Kind.SEQUENCES, Map.of());
     }
 
     /** Returns the tables. It needs no source, so it can be asked for while a failover is still under way. */
     public List<String> resyncAll() {
-        String id = subscription.id();
         resyncSequences();
-        RequestStore requests = new RequestStore(target, id);
+        RequestStore requests = state.requests();
         // While a slot is being made, everything is yet to be copied anyway.
         if (subscription.phase() == StoredSubscription.Phase.RUNNING
                 && !subscription.settings().onlySequences()) {
             target.inTransaction(() -> {
                 requests.add(RequestStore.Kind.ALL, Map.of());
-                new ProblemStore(target, id).clear(ProblemStore.WAL_LIMIT);
+                state.problems().clear(ProblemStore.WAL_LIMIT);
             });
         }
         return requests.membersOnceDone().values().stream()
@@ -65,25 +64,24 @@ public final class RequestCommands {
 
     /** Returns what is passed over: what blocks the stream, or else the first open difference. */
     public Problem skip() {
-        return new ProblemStore(target, subscription.id())
-                .all().stream()
-                        .filter(ProblemStore.Entry::blocking)
-                        .map(ProblemStore.Entry::problem)
-                        .filter(each -> isDdl(each) || each.conflict().isPresent())
-                        .findFirst()
-                        .map(this::passOver)
-                        .orElseGet(this::acceptFirst);
+        return state.problems().all().stream()
+                .filter(ProblemStore.Entry::blocking)
+                .map(ProblemStore.Entry::problem)
+                .filter(each -> isDdl(each) || each.conflict().isPresent())
+                .findFirst()
+                .map(this::passOver)
+                .orElseGet(this::acceptFirst);
     }
 
     /** Accepts one difference for each name, or none if a name is wrong. Returns them. */
     public List<Problem> accept(List<String> names) {
-        DifferenceStore differences = new DifferenceStore(target, subscription.id());
+        DifferenceStore differences = state.differences();
         List<DifferenceStore.Entry> known = Stream.concat(differences.open().stream(), differences.accepted().stream())
                 .toList();
         List<String> meant =
                 names.stream().map(name -> resolve(name, known)).distinct().toList();
         target.inTransaction(() -> meant.forEach(differences::accept));
-        new RequestStore(target, subscription.id()).announce();
+        state.requests().announce();
         return known.stream()
                 .filter(entry -> meant.contains(entry.name()))
                 .map(entry -> Problem.of(entry.toString(), null, null))
@@ -91,8 +89,8 @@ public final class RequestCommands {
     }
 
     private Problem acceptFirst() {
-        DifferenceStore.Entry first = new DifferenceStore(target, subscription.id())
-                .open().stream().findFirst().orElseThrow(this::nothingToSkip);
+        DifferenceStore.Entry first =
+                state.differences().open().stream().findFirst().orElseThrow(this::nothingToSkip);
         return accept(List.of(first.name())).get(0);
     }
 
@@ -121,25 +119,21 @@ public final class RequestCommands {
         } else if (!skipTransaction(problem)) {
             throw nothingToSkip();
         }
-        new RequestStore(target, subscription.id()).announce();
+        state.requests().announce();
         return problem;
     }
 
     /** Returns false if the run has got past it since. Only a change that was kept aside has no position. */
     private boolean skipTransaction(Problem problem) {
-        String id = subscription.id();
         if (problem.position().isPresent()) {
-            return new PositionStore(target, id)
-                    .skip(Lsn.parse(problem.position().get()));
+            return state.position().skip(Lsn.parse(problem.position().get()));
         }
         long xid = problem.conflict().orElseThrow().transaction();
-        return new TableStore(target, id)
-                .notReady().stream()
-                        .filter(table ->
-                                problem.table().equals(Optional.of(table.name().toString())))
-                        .findFirst()
-                        .map(table -> new ConflictStore(target, id).skipKept(table.oid(), xid))
-                        .orElse(false);
+        return state.tables().notReady().stream()
+                .filter(table -> problem.table().equals(Optional.of(table.name().toString())))
+                .findFirst()
+                .map(table -> state.conflicts().skipKept(table.oid(), xid))
+                .orElse(false);
     }
 
     private static boolean isDdl(Problem problem) {

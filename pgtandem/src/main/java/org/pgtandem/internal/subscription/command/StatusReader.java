@@ -22,18 +22,15 @@ import org.pgtandem.internal.source.Slot;
 import org.pgtandem.internal.source.SlotContinuity;
 import org.pgtandem.internal.target.constraints.BypassedConstraints;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
-import org.pgtandem.internal.target.store.ConflictStore;
 import org.pgtandem.internal.target.store.DifferenceStore;
-import org.pgtandem.internal.target.store.ParkStore;
 import org.pgtandem.internal.target.store.PositionStore;
 import org.pgtandem.internal.target.store.ProblemStore;
 import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.SequenceRoundStore;
-import org.pgtandem.internal.target.store.StepStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
-import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.Conflict;
 import org.pgtandem.model.Problem;
@@ -96,17 +93,19 @@ public final class StatusReader {
         String id = subscription.id();
         boolean established = subscription.phase() == StoredSubscription.Phase.RUNNING;
         boolean running = store.leader(name).isPresent();
-        List<RequestStore.Request> requests = new RequestStore(target, id)
-                .pending().stream().filter(request -> request.kind().isWork()).toList();
-        List<StoredTable> tables = new TableStore(target, id).all();
+        SubscriptionState stored = new SubscriptionState(target, id);
+        List<RequestStore.Request> requests = stored.requests().pending().stream()
+                .filter(request -> request.kind().isWork())
+                .toList();
+        List<StoredTable> tables = stored.tables().all();
         boolean streams = established && !subscription.settings().onlySequences();
         Optional<SequenceRoundStore.Round> sequences =
-                new SequenceRoundStore(target, id).last().filter(round -> round.count() > 0);
+                stored.sequenceRounds().last().filter(round -> round.count() > 0);
         sequences.ifPresent(round -> warnings.addAll(round.troubles()));
         Optional<SourceView> view = streams ? viewSource(subscription) : Optional.empty();
-        PositionStore.Position position = new PositionStore(target, id).read();
+        PositionStore.Position position = stored.position().read();
         List<ProblemStore.Entry> problems = problems(id, view);
-        int steps = new StepStore(target, id).count();
+        int steps = stored.steps().count();
         List<BypassedConstraints.Entry> aside = new BypassedConstraints(target, id).all();
         if (!aside.isEmpty()) {
             warnings.add("set aside on the target, until `pgtandem cutover` or `pgtandem drop`: " + Lists.some(aside));
@@ -120,7 +119,7 @@ public final class StatusReader {
         Optional<Slot.State> slot = view.flatMap(SourceView::slot);
         Optional<Long> lagBytes = slot.map(
                 state -> Math.max(0, state.current().value() - position.lsn().value()));
-        Map<Conflict.Kind, Long> conflicts = new ConflictStore(target, id).counts();
+        Map<Conflict.Kind, Long> conflicts = stored.conflicts().counts();
         collectWarnings(
                 subscription, running, slot, conflicts.getOrDefault(Conflict.Kind.DELETE_MISSING, 0L), problems);
         boolean copying = !established
@@ -138,16 +137,15 @@ public final class StatusReader {
                 optionalLong(lagBytes),
                 lagBytes.map(bytes -> lag(bytes, position, view.orElseThrow().now())),
                 optionalLong(slot.map(Slot.State::retainedBytes)),
-                new ParkStore(target, id).state().bytes(),
+                stored.parked().state().bytes(),
                 problems.stream().map(ProblemStore.Entry::problem).findFirst(),
                 running ? subscription.waitingFor() : List.of(),
                 List.copyOf(warnings),
                 withRequests(tables, requests, table -> report(table, problems, view)),
                 conflicts,
-                new TableStore(target, id)
-                        .needingVerify().stream()
-                                .map(table -> table.name().toString())
-                                .toList(),
+                stored.tables().needingVerify().stream()
+                        .map(table -> table.name().toString())
+                        .toList(),
                 Stream.concat(
                                 tables.stream()
                                         .filter(table -> !table.streams())
@@ -181,7 +179,8 @@ public final class StatusReader {
 
     /** The stored errors, and what the source shows now, since no run may be up to notice it. */
     private List<ProblemStore.Entry> problems(String id, Optional<SourceView> view) {
-        List<ProblemStore.Entry> problems = new ArrayList<>(new ProblemStore(target, id).all());
+        List<ProblemStore.Entry> problems =
+                new ArrayList<>(new SubscriptionState(target, id).problems().all());
         view.flatMap(SourceView::problem).ifPresent(problem -> {
             problems.removeIf(entry -> entry.subject().equals(ProblemStore.STREAM));
             problems.add(0, new ProblemStore.Entry(ProblemStore.STREAM, problem, true, 0));
@@ -206,8 +205,9 @@ public final class StatusReader {
                     (running ? "paused" : "paused, and no `run` is up to park the changes, so the source keeps its WAL")
                             + "; `pgtandem resume` goes on");
         }
+        SubscriptionState stored = subscription.state(target);
         if (running) {
-            new ParkStore(target, subscription.id()).limitWarning().ifPresent(warnings::add);
+            stored.parked().limitWarning().ifPresent(warnings::add);
         }
         slot.flatMap(state -> state.warning(subscription.settings().maxRetainedWal()))
                 .ifPresent(warnings::add);
@@ -218,7 +218,7 @@ public final class StatusReader {
         }
         CutoverNotes.on(target, subscription.name()).ifPresent(warnings::add);
         warnings.addAll(subscription.warnings());
-        DifferenceStore differences = new DifferenceStore(target, subscription.id());
+        DifferenceStore differences = stored.differences();
         warnOf("these differ from the source: ", differences.open());
         warnOf("these differ from the source, which was accepted: ", differences.accepted());
     }

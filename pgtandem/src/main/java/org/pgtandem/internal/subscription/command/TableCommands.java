@@ -29,9 +29,9 @@ import org.pgtandem.internal.source.ddl.DdlCapture;
 import org.pgtandem.internal.source.dump.AdoptedObjects;
 import org.pgtandem.internal.target.extension.ExtensionData;
 import org.pgtandem.internal.target.store.FilterStore;
-import org.pgtandem.internal.target.store.MemberStore;
 import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.model.AddOptions;
 import org.pgtandem.model.CheckReport;
@@ -47,6 +47,7 @@ public final class TableCommands {
     private final PgConnection source;
     private final PgConnection target;
     private final StoredSubscription subscription;
+    private final SubscriptionState state;
     private final RequestStore requests;
     private final Relations relations;
     private final Map<Long, TableName> members;
@@ -55,6 +56,7 @@ public final class TableCommands {
     public TableCommands(CommandContext context, Scope scope) {
         target = scope.open(context.target(), "pgtandem request");
         subscription = new SubscriptionStore(target).require(context.name());
+        this.state = subscription.state(target);
         subscription.requireActive();
         new Fence(target).requireNoCutoverOf(subscription.id());
         if (subscription.phase() == StoredSubscription.Phase.CREATING) {
@@ -72,13 +74,13 @@ public final class TableCommands {
         }
         source = scope.open(context.source(), "pgtandem request");
         subscription.requireSource(source);
-        requests = new RequestStore(target, subscription.id());
+        requests = state.requests();
         members = requests.membersOnceDone();
         relations = new Relations(
                 source,
                 Stream.of(
                                 members.keySet(),
-                                new MemberStore(target, subscription.id()).removed(),
+                                state.members().removed(),
                                 AdoptedObjects.ofInstalled(source, target).relations())
                         .flatMap(Collection::stream)
                         .toList());
@@ -124,7 +126,7 @@ public final class TableCommands {
                 .toList();
         removed.addAll(withoutPartitions(parents));
         selectPartitionsOf(parents, false);
-        new MemberStore(target, subscription.id()).saveRemovedParents(parents);
+        state.members().saveRemovedParents(parents);
         return removed;
     }
 
@@ -133,7 +135,7 @@ public final class TableCommands {
         List<Relation> added = named.stream()
                 .filter(table -> table.isLeafTable() && !members.containsKey(table.oid()))
                 .toList();
-        FilterStore filterStore = new FilterStore(target, subscription.id());
+        FilterStore filterStore = state.filters();
         Map<Long, Filter> given = FilterChecks.resolve(relations, options.filters());
         given.keySet()
                 .retainAll(added.stream()
@@ -158,7 +160,7 @@ public final class TableCommands {
         List<String> requested = new ArrayList<>();
         target.inTransaction(() -> {
             filterStore.save(given);
-            new MemberStore(target, subscription.id()).saveAddedParents(parents);
+            state.members().saveAddedParents(parents);
             requested.addAll(request(options.replace() ? RequestStore.Kind.REPLACE : RequestStore.Kind.ADD, tables));
         });
         requested.addAll(withoutPartitions(parents));
@@ -186,7 +188,7 @@ public final class TableCommands {
                 .selection()
                 .exactly(
                         relations,
-                        new MemberStore(target, subscription.id())
+                        state.members()
                                 .withParents(Stream.concat(
                                                 members.keySet().stream(),
                                                 added.stream().map(Relation::oid))

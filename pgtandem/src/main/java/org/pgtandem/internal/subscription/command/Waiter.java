@@ -14,10 +14,10 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.target.store.CutoverStore;
-import org.pgtandem.internal.target.store.DifferenceStore;
 import org.pgtandem.internal.target.store.ProblemStore;
 import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.internal.util.Lazy;
 import org.pgtandem.internal.util.Waits;
@@ -73,9 +73,12 @@ public final class Waiter {
             boolean answered = isAnswered(target.get());
             String known = id;
             if (answered && known != null) {
-                new DifferenceStore(target.get(), known).problem().ifPresent(problem -> {
-                    throw PgtandemException.blocked(problem);
-                });
+                new SubscriptionState(target.get(), known)
+                        .differences()
+                        .problem()
+                        .ifPresent(problem -> {
+                            throw PgtandemException.blocked(problem);
+                        });
             }
             return answered;
         } catch (DatabaseException failure) {
@@ -98,12 +101,13 @@ public final class Waiter {
         if (known == null) {
             found.filter(subscription -> !subscription.isDormant()).ifPresent(subscription -> {
                 subscription.requireNotDropping();
-                request = new RequestStore(target, subscription.id()).add(RequestStore.Kind.WAIT, Map.of());
+                request = subscription.state(target).requests().add(RequestStore.Kind.WAIT, Map.of());
                 id = subscription.id();
             });
             return false;
         }
-        RequestStore requests = new RequestStore(target, known);
+        SubscriptionState state = new SubscriptionState(target, known);
+        RequestStore requests = state.requests();
         if (mustAskAgain) {
             request = requests.add(RequestStore.Kind.WAIT, Map.of());
             mustAskAgain = false;
@@ -111,7 +115,7 @@ public final class Waiter {
         if (!requests.isPending(request)) {
             return true;
         }
-        for (ProblemStore.Entry entry : new ProblemStore(target, known).all()) {
+        for (ProblemStore.Entry entry : state.problems().all()) {
             if (entry.blocking() && entry.afterRequest() >= request) {
                 requests.remove(request);
                 throw PgtandemException.blocked(entry.problem());
@@ -138,7 +142,7 @@ public final class Waiter {
             try {
                 // After a failover the number may be that of somebody else's request.
                 if (!mustAskAgain) {
-                    new RequestStore(target.get(), known).remove(request);
+                    new SubscriptionState(target.get(), known).requests().remove(request);
                 }
                 standing = describe(
                         new StatusReader(null, target.get()).read(name),

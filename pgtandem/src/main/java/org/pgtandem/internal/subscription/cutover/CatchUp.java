@@ -12,10 +12,8 @@ import org.pgtandem.internal.source.DdlMode;
 import org.pgtandem.internal.source.Marker;
 import org.pgtandem.internal.subscription.audit.TableDrift;
 import org.pgtandem.internal.subscription.command.Waiter;
-import org.pgtandem.internal.target.store.DifferenceStore;
 import org.pgtandem.internal.target.store.PositionStore;
 import org.pgtandem.internal.target.store.RequestStore;
-import org.pgtandem.internal.target.store.StepStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.util.ByteCounts;
@@ -37,7 +35,7 @@ final class CatchUp {
     /** A problem unless what the source has committed by now is applied within a few seconds. */
     Optional<Problem> largeLag() {
         Lsn marker = Marker.write(sides.source());
-        PositionStore positions = new PositionStore(sides.target(), sides.id());
+        PositionStore positions = sides.state().position();
         long deadline = System.nanoTime() + SMALL_LAG.toNanos();
         Waits.until(() -> !marker.isAfter(positions.read().lsn()) || System.nanoTime() - deadline > 0, 10);
         long behind = marker.value() - positions.read().lsn().value();
@@ -58,15 +56,15 @@ final class CatchUp {
 
     /** A problem unless every table is ready and nothing is about to change that. */
     Optional<Problem> unsettled() {
-        boolean asked = new RequestStore(sides.target(), sides.id())
-                .pending().stream()
-                        .anyMatch(request -> !request.tables().isEmpty() || request.kind() == RequestStore.Kind.ALL);
-        List<TableName> waiting =
-                sides.tables().notReady().stream().map(StoredTable::name).toList();
+        boolean asked = sides.state().requests().pending().stream()
+                .anyMatch(request -> !request.tables().isEmpty() || request.kind() == RequestStore.Kind.ALL);
+        List<TableName> waiting = sides.state().tables().notReady().stream()
+                .map(StoredTable::name)
+                .toList();
         if (!asked
                 && waiting.isEmpty()
                 && sides.subscription().phase() == StoredSubscription.Phase.RUNNING
-                && new StepStore(sides.target(), sides.id()).count() == 0) {
+                && sides.state().steps().count() == 0) {
             return Optional.empty();
         }
         return Optional.of(Problem.of(
@@ -80,15 +78,16 @@ final class CatchUp {
     /** What would leave the new primary without rows that the user expects there. */
     List<Problem> gaps() {
         List<Problem> gaps = new ArrayList<>();
-        List<TableName> doubtful =
-                sides.tables().needingVerify().stream().map(StoredTable::name).toList();
+        List<TableName> doubtful = sides.state().tables().needingVerify().stream()
+                .map(StoredTable::name)
+                .toList();
         if (!doubtful.isEmpty()) {
             gaps.add(Problem.of(
                     "these tables may differ from the source's: " + Lists.some(doubtful),
                     "A transaction that changed them was skipped.",
                     "Run `pgtandem verify --repair`."));
         }
-        new DifferenceStore(sides.target(), sides.id()).problem().ifPresent(gaps::add);
+        sides.state().differences().problem().ifPresent(gaps::add);
         List<TableName> missed = new TableDrift(sides.source(), sides.target(), sides.subscription())
                 .unreplicated(new Relations(sides.source())).stream()
                         .map(Relation::name)

@@ -48,7 +48,7 @@ final class CutoverChecks {
         this.source = sides.source();
         this.options = options;
         this.catchUp = new CatchUp(sides);
-        this.tables = sides.tables().all();
+        this.tables = sides.state().tables().all();
         this.fence = new FencePlan(sides, FenceScopes.of(sides, options), tables, findings);
     }
 
@@ -81,7 +81,7 @@ final class CutoverChecks {
             findings.attempt("take the inventory", inventory);
         }
         catchUp.gaps().forEach(findings::obstacle);
-        List<DifferenceStore.Entry> accepted = new DifferenceStore(sides.target(), sides.id()).accepted();
+        List<DifferenceStore.Entry> accepted = sides.state().differences().accepted();
         if (!accepted.isEmpty()) {
             findings.warning(
                     "the target differs from the source in these ways, which were accepted",
@@ -170,8 +170,9 @@ final class CutoverChecks {
     }
 
     private void checkRun() {
-        List<ProblemStore.Entry> problems = new ProblemStore(sides.target(), sides.id())
-                .all().stream().filter(ProblemStore.Entry::blocking).toList();
+        List<ProblemStore.Entry> problems = sides.state().problems().all().stream()
+                .filter(ProblemStore.Entry::blocking)
+                .toList();
         Optional<Problem> blocking = problems.stream()
                 .filter(entry -> !entry.subject().equals(ProblemStore.AUDIT))
                 .map(ProblemStore.Entry::problem)

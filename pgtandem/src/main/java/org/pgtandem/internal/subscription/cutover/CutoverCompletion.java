@@ -123,7 +123,7 @@ final class CutoverCompletion {
             sessions.endAll();
         } else {
             sessions.endUsersOf(
-                    sides.tables().all().stream().map(StoredTable::name).toList());
+                    sides.state().tables().all().stream().map(StoredTable::name).toList());
         }
     }
 

@@ -9,7 +9,6 @@ import org.pgtandem.internal.pg.storage.UserEventTriggers;
 import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.internal.target.extension.BackgroundWork;
 import org.pgtandem.internal.target.schema.Baseline;
-import org.pgtandem.internal.target.store.DifferenceStore;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.slf4j.Logger;
@@ -110,8 +109,7 @@ final class CutoverPreparation {
         catchUp.awaitAll(Optional.empty());
         // What is compared now need not be in the pause.
         views.compare(sides);
-        requireNone(new DifferenceStore(sides.target(), sides.id())
-                .problem().stream().toList());
+        requireNone(sides.state().differences().problem().stream().toList());
         warmUp.analyze();
         globals.synchronize();
         onTarget.prepare();

@@ -9,7 +9,7 @@ import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.target.store.CutoverStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
-import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.internal.target.store.SubscriptionState;
 
 /** A subscription that is being cut over, and a connection to each of its databases. For one thread at a time. */
 record CutoverSides(
@@ -58,8 +58,8 @@ record CutoverSides(
                         .isPresent();
     }
 
-    TableStore tables() {
-        return new TableStore(target, id());
+    SubscriptionState state() {
+        return subscription.state(target);
     }
 
     CutoverStore record() {

@@ -14,12 +14,10 @@ import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.pg.catalog.Sequences;
 import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.target.largeobject.LargeObjectMirror;
-import org.pgtandem.internal.target.store.MemberStore;
-import org.pgtandem.internal.target.store.RelationStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
-import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.CutoverOptions;
 
@@ -60,7 +58,7 @@ final class FencePlan {
         checkPreparedTransactions();
         Selection.Chosen chosen = sides.settings()
                 .selection()
-                .exactly(new Relations(source), new MemberStore(sides.target(), sides.id()).withParents(oids()));
+                .exactly(new Relations(source), sides.state().members().withParents(oids()));
         new FenceChecks(findings, source, sides.target()).require(chosen, wholeSource, wholeTarget);
         warnOfWhatStaysBehind(chosen);
         warnOfOtherFencesOnTarget();
@@ -103,8 +101,9 @@ final class FencePlan {
         Set<TableName> names = Set.copyOf(names());
         List<String> ours = store.writers().stream()
                 .filter(name -> wholeSource
-                        || new TableStore(source, store.require(name).id())
-                                .all().stream().map(StoredTable::name).anyMatch(names::contains))
+                        || store.require(name).state(source).tables().all().stream()
+                                .map(StoredTable::name)
+                                .anyMatch(names::contains))
                 .toList();
         if (!ours.isEmpty()) {
             findings.obstacle(
@@ -222,7 +221,7 @@ final class FencePlan {
     }
 
     private Set<Long> sequencesOf(String id) {
-        return new RelationStore(sides.target(), id).sequences().keySet();
+        return new SubscriptionState(sides.target(), id).relations().sequences().keySet();
     }
 
     private List<Long> oids() {

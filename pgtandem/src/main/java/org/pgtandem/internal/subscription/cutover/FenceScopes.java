@@ -40,6 +40,7 @@ record FenceScopes(CutoverOptions.Fence source, CutoverOptions.Fence target) {
     }
 
     private static boolean hasRowFilters(CutoverSides sides) {
-        return sides.tables().all().stream().anyMatch(table -> table.layout().filtersRows());
+        return sides.state().tables().all().stream()
+                .anyMatch(table -> table.layout().filtersRows());
     }
 }

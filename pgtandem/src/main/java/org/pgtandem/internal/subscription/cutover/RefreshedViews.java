@@ -31,8 +31,9 @@ final class RefreshedViews {
     private Set<Version> compared;
 
     private RefreshedViews(CutoverSides sides, Set<Version> compared) {
-        this.accepted = new DifferenceStore(sides.target(), sides.id())
-                .accepted().stream().map(DifferenceStore.Entry::name).collect(toSet());
+        this.accepted = sides.state().differences().accepted().stream()
+                .map(DifferenceStore.Entry::name)
+                .collect(toSet());
         this.compared = compared;
     }
 

@@ -36,11 +36,9 @@ import org.pgtandem.internal.source.store.SourceRegistry;
 import org.pgtandem.internal.target.extension.ExtensionData;
 import org.pgtandem.internal.target.schema.Baseline;
 import org.pgtandem.internal.target.store.MemberStore;
-import org.pgtandem.internal.target.store.PositionStore;
-import org.pgtandem.internal.target.store.RelationStore;
-import org.pgtandem.internal.target.store.RoleStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.internal.target.store.TableStore;
 
@@ -55,6 +53,7 @@ final class ReverseSubscription {
     private final PgConnection oldPrimary;
     private final PgConnection newPrimary;
     private final StoredSubscription subscription;
+    private final SubscriptionState state;
     private final Publication publication;
     private final TableStore tables;
 
@@ -63,8 +62,9 @@ final class ReverseSubscription {
         this.oldPrimary = sides.source();
         this.newPrimary = sides.target();
         this.subscription = subscription;
+        this.state = subscription.state(oldPrimary);
         this.publication = new Publication(newPrimary, subscription);
-        this.tables = new TableStore(oldPrimary, subscription.id());
+        this.tables = state.tables();
     }
 
     static ReverseSubscription create(CutoverSides sides, String id) {
@@ -145,7 +145,7 @@ final class ReverseSubscription {
     Runnable complete() {
         List<Long> members = listTables();
         Relations relations = new Relations(newPrimary);
-        List<Long> whole = new MemberStore(newPrimary, sides.id()).copiesOfAddedParents();
+        List<Long> whole = sides.state().through(newPrimary).members().copiesOfAddedParents();
         Selection.Chosen chosen = subscription
                 .settings()
                 .selection()
@@ -157,14 +157,14 @@ final class ReverseSubscription {
         followSelection(chosen, whole);
         if (Baseline.isKept(subscription.settings())) {
             oldPrimary.inTransaction(baseline()::acceptAll);
-            new RoleStore(oldPrimary, subscription.id()).renamedOn(newPrimary);
+            state.roles().renamedOn(newPrimary);
         }
         String version = publication
                 .version()
                 .orElseThrow(() -> Failures.transientFailure("the way back's publication was dropped"));
         Lsn start = Marker.write(newPrimary);
         return () -> {
-            new PositionStore(oldPrimary, subscription.id()).startAt(start, Instant.now());
+            state.position().startAt(start, Instant.now());
             new SubscriptionStore(oldPrimary)
                     .markRunning(
                             subscription.id(), version, sides.subscription().copiedOnce());
@@ -175,7 +175,9 @@ final class ReverseSubscription {
     private List<Long> listTables() {
         Collection<Table> copies = Tables.named(
                         newPrimary,
-                        sides.tables().all().stream().map(StoredTable::name).toList())
+                        sides.state().tables().all().stream()
+                                .map(StoredTable::name)
+                                .toList())
                 .values();
         publish(copies);
         List<Long> oids = copies.stream().map(Table::oid).toList();
@@ -195,7 +197,7 @@ final class ReverseSubscription {
         }
         Map<Long, TableSizes.Size> sizes = TableSizes.read(newPrimary, wanted.keySet());
         oldPrimary.inTransaction(() -> {
-            new MemberStore(oldPrimary, subscription.id()).forgetDropped(outdated);
+            state.members().forgetDropped(outdated);
             sizes.forEach((oid, size) -> {
                 Table table = requireNonNull(wanted.get(oid));
                 tables.insert(table, layoutOf(table), memberships.getOrDefault(oid, 0L), size.bytes(), size.rows());
@@ -222,11 +224,13 @@ final class ReverseSubscription {
 
     private void listOtherRelations(Relations relations) {
         Map<Long, TableName> others = new HashMap<>();
-        new RelationStore(newPrimary, sides.id())
+        sides.state()
+                .through(newPrimary)
+                .relations()
                 .targets()
                 .values()
                 .forEach(oid -> relations.find(oid).ifPresent(relation -> others.put(oid, relation.name())));
-        new RelationStore(oldPrimary, subscription.id()).add(others);
+        state.relations().add(others);
     }
 
     /** Tables that the new primary has of its own stay there, and a table that came whole goes back with its later partitions. */
@@ -235,7 +239,7 @@ final class ReverseSubscription {
         List<Relation> own = Stream.concat(chosen.leftOut().stream(), chosen.emptyParents().stream())
                 .filter(relation -> relation.isTable() && !whole.contains(relation.oid()))
                 .toList();
-        MemberStore members = new MemberStore(oldPrimary, subscription.id());
+        MemberStore members = state.members();
         members.saveRemovedParents(own.stream().map(Relation::oid).toList());
         members.saveAddedParents(whole);
         if (subscription.settings().capturesDdl()) {

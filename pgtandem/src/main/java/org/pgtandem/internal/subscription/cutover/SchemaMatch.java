@@ -30,7 +30,7 @@ final class SchemaMatch {
                     .filter(entry -> suspected.contains(entry.name()))
                     .collect(toSet());
         }
-        new DifferenceStore(sides.target(), sides.id()).replace(DifferenceStore.Kind.DEFINITION, found);
+        sides.state().differences().replace(DifferenceStore.Kind.DEFINITION, found);
     }
 
     private Set<DifferenceStore.Entry> compare() {

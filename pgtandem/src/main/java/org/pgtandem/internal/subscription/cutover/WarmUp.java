@@ -14,9 +14,7 @@ import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.source.DdlMode;
 import org.pgtandem.internal.target.store.DifferenceStore;
-import org.pgtandem.internal.target.store.RelationStore;
 import org.pgtandem.internal.target.store.SchemaStep;
-import org.pgtandem.internal.target.store.StepStore;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -40,7 +38,7 @@ final class WarmUp {
     WarmUp(CutoverSides sides) {
         this.sides = sides;
         this.target = sides.target();
-        this.counterparts = new RelationStore(target, sides.id()).targets();
+        this.counterparts = sides.state().relations().targets();
     }
 
     /**
@@ -48,8 +46,9 @@ final class WarmUp {
      * to differ. Any other must stay as it is: it may be meant to show older rows, as the source's does.
      */
     void requestRefreshes() {
-        Set<String> different = new DifferenceStore(target, sides.id())
-                .open().stream().map(DifferenceStore.Entry::name).collect(toSet());
+        Set<String> different = sides.state().differences().open().stream()
+                .map(DifferenceStore.Entry::name)
+                .collect(toSet());
         List<Map.Entry<Long, TableName>> views = sides
                 .source()
                 .query(
@@ -67,7 +66,8 @@ final class WarmUp {
                                 .map(view -> sides.settings().ddl() == DdlMode.OFF
                                         && different.contains(DifferenceStore.rowsOf(view.getValue())))
                                 .toList())
-                .forEach(view -> new StepStore(target, sides.id())
+                .forEach(view -> sides.state()
+                        .steps()
                         .append(SchemaStep.Stage.LAST, SchemaStep.REFRESH, view, view, List.of())));
     }
 
@@ -75,7 +75,9 @@ final class WarmUp {
         List<Long> oids = new ArrayList<>(counterparts.values());
         oids.addAll(target.queryLongs(
                 "SELECT to_regclass(unnest(?::text[]))::oid",
-                sides.tables().all().stream().map(table -> table.name().sql()).toList()));
+                sides.state().tables().all().stream()
+                        .map(table -> table.name().sql())
+                        .toList()));
         List<String> stale = target.queryStrings(STALE, oids);
         if (stale.isEmpty()) {
             return;

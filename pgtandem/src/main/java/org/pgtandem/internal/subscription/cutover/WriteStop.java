@@ -19,8 +19,6 @@ import org.pgtandem.internal.pg.Side;
 import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.source.Publication;
-import org.pgtandem.internal.target.store.FilterStore;
-import org.pgtandem.internal.target.store.MemberStore;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.internal.util.Waits;
@@ -150,7 +148,7 @@ final class WriteStop {
     }
 
     private List<SelectedTable> selection() {
-        List<StoredTable> tables = sides.tables().all();
+        List<StoredTable> tables = sides.state().tables().all();
         if (claim.side() == Side.TARGET) {
             return connection
                     .queryLongs(
@@ -173,12 +171,12 @@ final class WriteStop {
 
     /** The source's partitioned tables that have no partitions yet. A filter's triggers go on the root, which passes them on. */
     private Stream<SelectedTable> emptyParents() {
-        Set<Long> parents = new MemberStore(sides.target(), sides.id()).addedParents();
+        Set<Long> parents = sides.state().members().addedParents();
         if (parents.isEmpty()) {
             return Stream.empty();
         }
         Relations relations = new Relations(connection);
-        Map<Long, Filter> filters = new FilterStore(sides.target(), sides.id()).all();
+        Map<Long, Filter> filters = sides.state().filters().all();
         return parents.stream()
                 .flatMap(oid -> relations.find(oid).stream())
                 .filter(relations::lacksLeaves)

@@ -28,7 +28,7 @@ public final class ParkReader implements AutoCloseable {
     /** It goes on where the handoff's last reader has stopped, which must be between two transactions. */
     public ParkReader(
             PgConnection target, StoredSubscription subscription, ChangeQueue queue, Consumer<FaultPoint> faults) {
-        this.store = new ParkStore(target, subscription.id());
+        this.store = subscription.state(target).parked();
         this.queue = queue;
         this.faults = faults;
         this.decoder = new Decoder(queue, ParkReader::noSource, queue.passed(), true, Lsn.GREATEST);

@@ -28,6 +28,7 @@ import org.pgtandem.internal.source.decode.RelationMessage;
 import org.pgtandem.internal.source.decode.RowChange;
 import org.pgtandem.internal.source.decode.Truncate;
 import org.pgtandem.internal.target.store.ParkStore;
+import org.pgtandem.internal.target.store.SubscriptionState;
 
 /**
  * Takes the stream in the applier's place, and stores it in the {@link ParkStore}. It confirms a position only after the
@@ -107,7 +108,7 @@ public final class ParkWriter implements ChangeHandler, AutoCloseable {
             PgConnection target, String id, ParkStore.State begun, long limitBytes, Consumer<FaultPoint> faults) {
         this.limitBytes = limitBytes;
         this.target = target;
-        this.store = new ParkStore(target, id);
+        this.store = new SubscriptionState(target, id).parked();
         this.faults = faults;
         this.queue = new ChangeQueue(begun.lsn(), Lsn.GREATEST);
         this.stored = begun;

@@ -11,7 +11,6 @@ import org.pgtandem.internal.source.SlotContinuity;
 import org.pgtandem.internal.source.decode.SlotReader;
 import org.pgtandem.internal.subscription.ResumeCheck;
 import org.pgtandem.internal.target.store.ParkStore;
-import org.pgtandem.internal.target.store.PositionStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.PgtandemException;
@@ -83,7 +82,7 @@ public final class Parker implements AutoCloseable {
             if (!isRunning()
                     && SlotContinuity.synchronousStandby(source).isEmpty()
                     && new ResumeCheck(checking, context, subscription, source, control)
-                            .prepare(new PositionStore(control, subscription.id()).beginEpoch())
+                            .prepare(subscription.state(control).position().beginEpoch())
                             .isEmpty()) {
                 start(context, subscription, source);
             }
@@ -97,7 +96,9 @@ public final class Parker implements AutoCloseable {
                 && (subscription.phase() != StoredSubscription.Phase.RUNNING
                         || current.incarnation() != ServerInstanceId.of(source)
                         || SlotContinuity.problem(
-                                        source, subscription, new ParkStore(control, subscription.id())::received)
+                                        source,
+                                        subscription,
+                                        subscription.state(control).parked()::received)
                                 .isPresent())) {
             stop();
         }
@@ -154,7 +155,7 @@ public final class Parker implements AutoCloseable {
         String name = CommandContext.parkingPrefix(subscription.id());
         // The target comes first, since it refuses a run that has been replaced.
         PgConnection target = attempt.open(context.target(), name + "write");
-        ParkStore store = new ParkStore(target, subscription.id());
+        ParkStore store = subscription.state(target).parked();
         awaitRoom(store);
         ParkStore.State begun = store.begin();
         try (PgConnection source = attempt.open(context.source(), name + "check")) {

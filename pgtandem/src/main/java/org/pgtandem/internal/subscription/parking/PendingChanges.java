@@ -21,8 +21,8 @@ import org.pgtandem.internal.source.decode.SlotCopy;
 import org.pgtandem.internal.source.decode.SlotReader;
 import org.pgtandem.internal.source.decode.Truncate;
 import org.pgtandem.internal.target.store.ParkStore;
-import org.pgtandem.internal.target.store.PositionStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionState;
 
 /**
  * Finds the tables that have changes which are not applied yet, in what is parked and then in a temporary copy of the slot.
@@ -57,11 +57,12 @@ public final class PendingChanges implements ChangeHandler {
             Lsn end = Marker.write(source);
             // The copy comes first: what the slot has confirmed by then is parked, or applied.
             SlotCopy copy = new SlotCopy(replication, pgoutputOptions, "pgtandem_verify_" + StoredSubscription.newId());
-            ParkStore store = new ParkStore(target, subscription.id());
+            SubscriptionState state = subscription.state(target);
+            ParkStore store = state.parked();
             ParkStore.State parked = store.state();
             Lsn start = Collections.max(List.of(position, parked.lsn()));
-            boolean mayBeDiscarded = start.isAfter(position)
-                    && new PositionStore(target, subscription.id()).read().lsn().isAfter(position);
+            boolean mayBeDiscarded =
+                    start.isAfter(position) && state.position().read().lsn().isAfter(position);
             if (mayBeDiscarded || copy.confirmed().isAfter(start)) {
                 return Optional.empty();
             }

@@ -72,7 +72,7 @@ final class CheckViolations {
         if (!new ViolatedChecks(target, sessionContext.id()).setAsideSuspectsOf(refusal, names)) {
             return false;
         }
-        StepStore steps = new StepStore(target, sessionContext.id());
+        StepStore steps = sessionContext.subscription().state(target).steps();
         steps.insert(List.of(new SchemaStep(
                 steps.unusedNumbers(),
                 SchemaStep.Stage.LAST,

@@ -15,7 +15,6 @@ import org.pgtandem.internal.source.DdlMode;
 import org.pgtandem.internal.target.ddl.Dialect;
 import org.pgtandem.internal.target.schema.CodeOwner;
 import org.pgtandem.internal.target.store.SchemaStep;
-import org.pgtandem.internal.target.store.StepStore;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 
@@ -128,7 +127,10 @@ final class NewColumns {
             runAsOwner(dialect.translate(script), definition);
 
             if (definition.notNull()) {
-                new StepStore(target, sessionContext.id())
+                sessionContext
+                        .subscription()
+                        .state(target)
+                        .steps()
                         .append(
                                 SchemaStep.Stage.LAST,
                                 SchemaStep.NOT_NULL,

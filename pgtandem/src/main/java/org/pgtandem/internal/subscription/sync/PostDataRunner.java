@@ -23,7 +23,6 @@ import org.pgtandem.internal.target.schema.StepRunner;
 import org.pgtandem.internal.target.store.ProblemStore;
 import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.SchemaStep;
-import org.pgtandem.internal.target.store.StepStore;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.internal.util.Signal;
@@ -70,7 +69,8 @@ public final class PostDataRunner {
     public void run(PgConnection target) {
         while (!Thread.currentThread().isInterrupted()) {
             long began = System.nanoTime();
-            List<SchemaStep> pending = new StepStore(target, sessionContext.id()).all();
+            List<SchemaStep> pending =
+                    sessionContext.subscription().state(target).steps().all();
             Set<Long> notReady = Set.copyOf(sessionContext.tables(target).notReadyOids());
             List<SchemaStep> runnable = runnable(pending, notReady);
             long lookingMillis = (System.nanoTime() - began) / 1_000_000;
@@ -244,7 +244,7 @@ public final class PostDataRunner {
 
     /** Returns false once that has been tried too often, as when the source keeps deleting the rows that are referred to. */
     private boolean requestRepair(PgConnection target, SchemaStep step, Map<Long, TableName> unlogged) {
-        RequestStore requests = new RequestStore(target, sessionContext.id());
+        RequestStore requests = sessionContext.subscription().state(target).requests();
         if (requests.has(RequestStore.Kind.REPAIR)) {
             return true;
         }

@@ -11,6 +11,7 @@ import org.pgtandem.internal.target.sequence.SequenceMirror;
 import org.pgtandem.internal.target.store.ProblemReporter;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.target.write.TableOwnerSandbox;
 
@@ -40,7 +41,7 @@ public record SessionContext(
     }
 
     TableStore tables(PgConnection target) {
-        return new TableStore(target, id());
+        return new SubscriptionState(target, id()).tables();
     }
 
     /** Runs a transaction on the target that commits only if no later attempt has taken these tables over. */

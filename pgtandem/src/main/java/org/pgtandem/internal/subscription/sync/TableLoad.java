@@ -66,7 +66,7 @@ final class TableLoad {
         this.definitions = definitions;
         this.mending =
                 table.hasReaders() && sessionContext.tables(worker.target()).isToBeMended(table.oid());
-        RangeStore store = new RangeStore(worker.target(), sessionContext.id());
+        RangeStore store = sessionContext.subscription().state(worker.target()).ranges();
         this.resumed = canResume(store.of(table.oid()));
         if (!resumed) {
             startAfresh(worker, store);
@@ -182,7 +182,7 @@ final class TableLoad {
                     long copied = pump.copy(worker, range.condition(), destination(), false);
                     // The table's row is locked before the range's, as by whoever requeues the table.
                     sessionContext.tables(target).requireAttempt(table);
-                    new RangeStore(target, sessionContext.id()).markFinished(table.oid(), range, copied);
+                    sessionContext.subscription().state(target).ranges().markFinished(table.oid(), range, copied);
                     rows.addAndGet(copied);
                 }));
         sessionContext.context().reached(FaultPoint.RANGE_COPIED);

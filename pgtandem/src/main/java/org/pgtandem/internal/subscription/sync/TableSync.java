@@ -17,9 +17,7 @@ import org.pgtandem.internal.subscription.apply.RecentTransactions;
 import org.pgtandem.internal.subscription.apply.StaleCopyException;
 import org.pgtandem.internal.target.schema.StepRunner;
 import org.pgtandem.internal.target.store.BufferStore;
-import org.pgtandem.internal.target.store.RowDifferences;
 import org.pgtandem.internal.target.store.SchemaStep;
-import org.pgtandem.internal.target.store.StepStore;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.model.PgtandemException;
 import org.slf4j.Logger;
@@ -137,7 +135,8 @@ final class TableSync {
     private void index(List<StoredTable> tables) {
         PgConnection target = worker.target();
         for (StoredTable table : tables) {
-            List<SchemaStep> steps = new StepStore(target, sessionContext.id()).indexesOf(table.oid());
+            List<SchemaStep> steps =
+                    sessionContext.subscription().state(target).steps().indexesOf(table.oid());
             // Plain indexes can be built side by side, but adding a constraint locks the whole table.
             workerGroup.share(steps.stream()
                     .filter(step -> !step.kind().equals("CONSTRAINT"))
@@ -175,7 +174,11 @@ final class TableSync {
                         oids,
                         () -> applyKept(target, tables, () -> {
                             sessionContext.tables(target).markReady(oids);
-                            new RowDifferences(target, sessionContext.id()).clear(oids);
+                            sessionContext
+                                    .subscription()
+                                    .state(target)
+                                    .rowDifferences()
+                                    .clear(oids);
                         }));
         sessionContext.context().reached(FaultPoint.TABLE_READY);
         tables.forEach(table -> LOG.info(
@@ -187,7 +190,7 @@ final class TableSync {
 
     /** Applies whole transactions, to all of the group at once. Returns their size. */
     private long applyKept(PgConnection target, List<StoredTable> tables, Runnable then) {
-        BufferStore kept = new BufferStore(target, sessionContext.id());
+        BufferStore kept = sessionContext.subscription().state(target).bufferedChanges();
         long last = kept.last(oids);
         AtomicLong bytes = new AtomicLong();
         sessionContext.write(target, tables, () -> {

@@ -64,8 +64,8 @@ public final class UnstreamedData {
 
     /** Call once all tables have been ready, and the applier has caught up, after that request was made. */
     public void refresh(long lastRequest) {
-        if (new RequestStore(sides.target(), sessionContext.id())
-                .numbersOf(RequestStore.Kind.WAIT).stream().noneMatch(number -> number <= refreshedUpTo)) {
+        if (sessionContext.subscription().state(sides.target()).requests().numbersOf(RequestStore.Kind.WAIT).stream()
+                .noneMatch(number -> number <= refreshedUpTo)) {
             refreshLargeObjects();
             refreshUnloggedTables();
             refreshedUpTo = lastRequest;

@@ -25,13 +25,11 @@ import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 import org.pgtandem.internal.target.schema.Baseline;
 import org.pgtandem.internal.target.schema.StepRunner;
 import org.pgtandem.internal.target.sequence.StaleDefinitions;
-import org.pgtandem.internal.target.store.MemberStore;
 import org.pgtandem.internal.target.store.OtherSubscriptions;
 import org.pgtandem.internal.target.store.RelationStore;
 import org.pgtandem.internal.target.store.SchemaStep;
-import org.pgtandem.internal.target.store.StepStore;
 import org.pgtandem.internal.target.store.StoredTable;
-import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.write.BatchBuilder;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
@@ -47,6 +45,7 @@ final class AddedTableSchema {
     private final String id;
     private final PgConnection reader;
     private final PgConnection target;
+    private final SubscriptionState state;
     private final List<StoredTable> tables;
     private final SchemaPlanner schema;
 
@@ -61,6 +60,7 @@ final class AddedTableSchema {
         this.id = sessionContext.subscription().id();
         this.reader = reader;
         this.target = BatchBuilder.prepare(target, id);
+        this.state = new SubscriptionState(target, id);
         this.tables = tables;
         this.schema =
                 new SchemaPlanner(sessionContext.context(), sessionContext.subscription(), source, reader, target);
@@ -107,7 +107,7 @@ final class AddedTableSchema {
                 .map(StoredTable::oid)
                 .toList());
         if (!taken.isEmpty()) {
-            new MemberStore(target, id).leave(taken, 0);
+            state.members().leave(taken, 0);
         }
         return !taken.isEmpty();
     }
@@ -126,7 +126,7 @@ final class AddedTableSchema {
         target.execute("SET LOCAL lock_timeout = '500ms'");
         Map<TableName, Table> present =
                 Tables.named(target, current.values().stream().map(Table::name).toList());
-        new StepStore(target, id).insert(steps);
+        state.steps().insert(steps);
         new StepRunner(target, id)
                 .define(
                         steps.stream()
@@ -139,14 +139,14 @@ final class AddedTableSchema {
             Table onTarget = present.get(now.name());
             if (isJoining(table)) {
                 requireReplaceable(table, onTarget);
-                new TableStore(target, id)
+                state.tables()
                         .saveLayout(
                                 table.oid(),
                                 TableLayout.of(
                                         now, reader.major(), table.layout().filter()),
                                 now.storage());
             }
-            new MemberStore(target, id)
+            state.members()
                     .admit(
                             table,
                             now,
@@ -169,7 +169,7 @@ final class AddedTableSchema {
 
     /** Returns those that were not listed before. */
     private Set<Long> list(Map<Long, TableName> others) {
-        RelationStore relations = new RelationStore(target, id);
+        RelationStore relations = state.relations();
         Set<Long> unlisted = new HashSet<>(others.keySet());
         unlisted.removeAll(relations.among(others.keySet()));
         relations.expect(others);

@@ -19,13 +19,13 @@ import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.internal.source.Publication;
 import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.source.TableSizes;
-import org.pgtandem.internal.target.store.FilterStore;
 import org.pgtandem.internal.target.store.MemberStore;
 import org.pgtandem.internal.target.store.ProblemReporter;
 import org.pgtandem.internal.target.store.ProblemStore;
 import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.util.Lists;
 import org.slf4j.Logger;
@@ -44,6 +44,7 @@ public final class RequestProcessor {
     private final StoredSubscription subscription;
     private final PgConnection source;
     private final PgConnection target;
+    private final SubscriptionState state;
     private final ProblemReporter reporter;
     private final RequestStore requests;
     private final TableStore tables;
@@ -59,10 +60,11 @@ public final class RequestProcessor {
         this.subscription = subscription;
         this.source = source;
         this.target = target;
+        this.state = subscription.state(target);
         this.reporter = reporter;
-        this.requests = new RequestStore(target, subscription.id());
-        this.tables = new TableStore(target, subscription.id());
-        this.members = new MemberStore(target, subscription.id());
+        this.requests = state.requests();
+        this.tables = state.tables();
+        this.members = state.members();
     }
 
     /** Returns the tables whose states have changed. */
@@ -136,7 +138,7 @@ public final class RequestProcessor {
 
     private Supplier<List<Long>> add(RequestStore.Request request) {
         Relations relations = new Relations(source, request.tables().keySet());
-        Map<Long, Filter> filters = new FilterStore(target, subscription.id()).all();
+        Map<Long, Filter> filters = state.filters().all();
         Map<Long, Table> current = Tables.read(source, request.tables().keySet());
         Map<Long, TableSizes.Size> sizes = TableSizes.read(source, current.keySet());
         boolean replace = request.kind() == RequestStore.Kind.REPLACE;

@@ -42,12 +42,10 @@ import org.pgtandem.internal.target.schema.ExcludedObjects;
 import org.pgtandem.internal.target.schema.MissingObjects;
 import org.pgtandem.internal.target.schema.SchemaPlan;
 import org.pgtandem.internal.target.schema.SchemaRoles;
-import org.pgtandem.internal.target.store.FilterStore;
-import org.pgtandem.internal.target.store.MemberStore;
 import org.pgtandem.internal.target.store.SchemaStep;
-import org.pgtandem.internal.target.store.StepStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.util.Lazy;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.PgtandemException;
@@ -64,6 +62,7 @@ public final class SchemaPlanner {
     private final PgConnection source;
     private final PgConnection reader;
     private final PgConnection target;
+    private final SubscriptionState state;
     private final Supplier<Map<ObjectAddress, String>> codeOwners;
     private final Supplier<AdoptedObjects> adopted;
 
@@ -80,6 +79,7 @@ public final class SchemaPlanner {
         this.settings = subscription.settings();
         this.reader = reader;
         this.target = target;
+        this.state = subscription.state(target);
         this.adopted = new Lazy<>(() -> AdoptedObjects.find(reader, target));
         this.codeOwners = new Lazy<>(() ->
                 settings.noOwner() && !settings.noSchema() ? new CodeOwner(reader, target).objectsToOwn() : Map.of());
@@ -100,7 +100,7 @@ public final class SchemaPlanner {
 
     /** The tables that the target has been given, and these. */
     public Selection.Chosen chosenWith(Set<Long> added) {
-        List<Long> before = new MemberStore(target, subscription.id()).admittedWithParents();
+        List<Long> before = state.members().admittedWithParents();
         return settings.selection()
                 .exactly(
                         new Relations(reader, adopted.get().relations()),
@@ -151,7 +151,7 @@ public final class SchemaPlanner {
                 reader,
                 chosen,
                 new EntryScripts(target, settings.noOwner(), codeOwners.get(), FullIdentities.originals(reader)),
-                new StepStore(target, subscription.id()).unusedNumbers());
+                state.steps().unusedNumbers());
     }
 
     private List<DumpEntry> dump(String snapshot, Selection.Chosen chosen, ExcludedObjects excluded) {
@@ -208,7 +208,7 @@ public final class SchemaPlanner {
         DumpTranslation translation = new DumpTranslation(new Dialect(reader.major(), target.major()), wanted);
         plan.addEntries(dump, wanted.stream().map(translation::translate).toList());
         Set<ObjectAddress> created = wanted.stream().map(DumpEntry::address).collect(toSet());
-        Map<Long, Filter> filters = new FilterStore(target, subscription.id()).all();
+        Map<Long, Filter> filters = state.filters().all();
         for (Relation table : chosen.tables()) {
             Filter filter = Filter.among(filters, chosen.relations(), table);
             if (!filter.columns().isEmpty() && created.contains(ObjectAddress.ofRelation(table.oid()))) {

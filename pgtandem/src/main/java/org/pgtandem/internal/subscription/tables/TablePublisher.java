@@ -21,9 +21,9 @@ import org.pgtandem.internal.subscription.sync.SessionContext;
 import org.pgtandem.internal.target.constraints.BypassedConstraints;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 import org.pgtandem.internal.target.store.MemberStore;
-import org.pgtandem.internal.target.store.StepStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.util.Lists;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -49,6 +49,7 @@ final class TablePublisher implements AutoCloseable {
     private final Watchdog watchdog;
     private final PgConnection source;
     private final PgConnection target;
+    private final SubscriptionState state;
     private final Publication publication;
     private final FullIdentities identities;
     private final MemberStore members;
@@ -62,9 +63,10 @@ final class TablePublisher implements AutoCloseable {
         String name = CommandContext.sessionPrefix(subscription.id()) + "roster";
         this.source = scope.open(context.source(), name);
         this.target = scope.open(context.target(), name);
+        this.state = subscription.state(target);
         this.publication = new Publication(source, subscription);
         this.identities = new FullIdentities(source, subscription.id());
-        this.members = new MemberStore(target, subscription.id());
+        this.members = state.members();
     }
 
     /** @param onStepForgotten told the number of each step that will now never run */
@@ -78,7 +80,7 @@ final class TablePublisher implements AutoCloseable {
                                 .toList())
                 .values()));
         context.reached(FaultPoint.TABLE_UNPUBLISHED);
-        new StepStore(target, subscription.id())
+        state.steps()
                 .forgetThoseThatNeed(tables.stream().map(StoredTable::oid).toList())
                 .forEach(onStepForgotten);
         // While the tables are still listed, so that `wait` covers this, and a failure repeats it.

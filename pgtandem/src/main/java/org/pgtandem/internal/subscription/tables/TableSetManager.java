@@ -57,7 +57,7 @@ public final class TableSetManager {
     public void run(Scope scope, PgConnection source, PgConnection target) {
         RequestProcessor requestProcessor = new RequestProcessor(
                 sessionContext.context(), sessionContext.subscription(), source, target, sessionContext.reporter());
-        TableStore tables = new TableStore(target, sessionContext.subscription().id());
+        TableStore tables = sessionContext.subscription().state(target).tables();
         try {
             while (!Thread.currentThread().isInterrupted()) {
                 List<Long> changed = requestProcessor.takeAll(

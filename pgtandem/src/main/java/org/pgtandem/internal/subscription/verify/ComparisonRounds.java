@@ -26,7 +26,6 @@ import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.source.TableSizes;
 import org.pgtandem.internal.target.store.DifferenceStore;
-import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.util.ByteCounts;
@@ -121,7 +120,10 @@ final class ComparisonRounds {
     /** At the first moment, since the target may not have had the newest tables when the command began. */
     private void list(SnapshotPair snapshots, Inventory inventory) {
         if (!job.forCutover()) {
-            Map<Long, TableName> members = new RequestStore(snapshots.catalogs().target(), job.id()).membersOnceDone();
+            Map<Long, TableName> members = job.state()
+                    .through(snapshots.catalogs().target())
+                    .requests()
+                    .membersOnceDone();
             findings.tables().keySet().retainAll(members.keySet());
             members.forEach(findings::addTable);
         }
@@ -129,7 +131,9 @@ final class ComparisonRounds {
         // With --no-schema the report has no line for the schema, unless the inventory has something to put there.
         if (findings.of(Comparison.Subject.SCHEMA).isEmpty()) {
             if (inventory.gaps().isEmpty()) {
-                Set<String> recorded = new DifferenceStore(snapshots.catalogs().target(), job.id())
+                Set<String> recorded = job.state()
+                        .through(snapshots.catalogs().target())
+                        .differences()
                         .names(DifferenceStore.Kind.MISSING);
                 findings.noteSchema(DifferenceStore.Kind.MISSING, new VerifyFindings.SchemaNews(List.of(), recorded));
             } else {
@@ -171,8 +175,8 @@ final class ComparisonRounds {
         List<TableCheck> checks = new ArrayList<>();
         ComputedRelations computed = new ComputedRelations(job, snapshots);
         for (List<Long> some : Lists.split(oids, Tables.AT_ONCE)) {
-            Map<Long, StoredTable> stored = new TableStore(catalogs.target(), job.id())
-                    .some(some).stream().collect(Collectors.toMap(StoredTable::oid, table -> table));
+            Map<Long, StoredTable> stored = job.state().through(catalogs.target()).tables().some(some).stream()
+                    .collect(Collectors.toMap(StoredTable::oid, table -> table));
             Map<Long, Table> onSource = Tables.read(catalogs.source(), some);
             Map<TableName, Table> onTarget = Tables.named(
                     catalogs.target(),
@@ -232,7 +236,7 @@ final class ComparisonRounds {
 
     /** One row at a time, so that no lock is held while the applier's is waited for. */
     private void clearMarks(SnapshotPair snapshots, Set<Long> proven) {
-        TableStore store = new TableStore(job.control(), job.id());
+        TableStore store = job.state().tables();
         store.needingVerify().stream()
                 .filter(table -> proven.contains(table.oid()))
                 .forEach(table -> store.clearNeedsVerify(List.of(table.oid()), snapshots.position()));

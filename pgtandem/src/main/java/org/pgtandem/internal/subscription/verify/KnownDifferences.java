@@ -12,7 +12,6 @@ import org.pgtandem.internal.target.extension.ExtensionData;
 import org.pgtandem.internal.target.store.DifferenceStore;
 import org.pgtandem.internal.target.store.RowDifferences;
 import org.pgtandem.internal.target.store.StoredTable;
-import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.util.ShellQuoting;
 import org.pgtandem.model.Comparison;
 import org.pgtandem.model.Difference;
@@ -32,7 +31,7 @@ final class KnownDifferences {
     KnownDifferences(VerifyContext job, VerifyFindings findings) {
         this.job = job;
         this.findings = findings;
-        this.store = new DifferenceStore(job.control(), job.id());
+        this.store = job.state().differences();
     }
 
     /**
@@ -105,15 +104,14 @@ final class KnownDifferences {
                 different.add(oid);
             }
         });
-        RowDifferences rows = new RowDifferences(job.control(), job.id());
+        RowDifferences rows = job.state().rowDifferences();
         rows.clear(equal);
-        rows.record(new TableStore(job.control(), job.id())
-                .some(different).stream()
-                        // One that has been copied again meanwhile is no longer the table that differed.
-                        .filter(table ->
-                                table.streams() && Long.valueOf(table.attempt()).equals(attempts.get(table.oid())))
-                        .map(this::entryOf)
-                        .toList());
+        rows.record(job.state().tables().some(different).stream()
+                // One that has been copied again meanwhile is no longer the table that differed.
+                .filter(table ->
+                        table.streams() && Long.valueOf(table.attempt()).equals(attempts.get(table.oid())))
+                .map(this::entryOf)
+                .toList());
     }
 
     private DifferenceStore.Entry entryOf(StoredTable table) {

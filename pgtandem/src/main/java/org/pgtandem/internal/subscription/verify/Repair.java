@@ -20,7 +20,6 @@ import org.pgtandem.internal.subscription.SubscriptionRunner;
 import org.pgtandem.internal.subscription.sync.RowRepair;
 import org.pgtandem.internal.target.largeobject.LargeObjectMirror;
 import org.pgtandem.internal.target.store.RequestStore;
-import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.Comparison;
@@ -117,17 +116,17 @@ final class Repair {
 
     private void request(RequestStore.Kind kind, List<Long> oids, String words) {
         Map<Long, TableName> tables = new LinkedHashMap<>();
-        new TableStore(job.control(), job.id()).some(oids).forEach(table -> tables.put(table.oid(), table.name()));
+        job.state().tables().some(oids).forEach(table -> tables.put(table.oid(), table.name()));
         if (!tables.isEmpty()) {
             job.requireNoCutover();
             LOG.info(words, Lists.some(tables.values()));
-            job.requests().add(kind, tables);
+            job.state().requests().add(kind, tables);
         }
     }
 
     private void repairSequences(Verdict verdict) {
         job.requireNoCutover();
-        job.requests().add(RequestStore.Kind.SEQUENCES, Map.of());
+        job.state().requests().add(RequestStore.Kind.SEQUENCES, Map.of());
         awaitRequests(List.of());
         compareAgain(List.of(verdict));
     }
@@ -148,7 +147,7 @@ final class Repair {
 
     /** Returns when all requests so far are taken and these tables are ready, or with what prevents that. */
     private Optional<NotApplyingReason> awaitRequests(List<Long> tables) {
-        RequestStore requests = job.requests();
+        RequestStore requests = job.state().requests();
         // Errors are dated by the requests that were pending, and this one stays so for as long as we wait.
         long probe = requests.add(RequestStore.Kind.WAIT, Map.of());
         RunWatch watch = new RunWatch(job);
@@ -156,7 +155,7 @@ final class Repair {
             while (requests.pending().stream()
                             .anyMatch(request ->
                                     request.number() < probe && request.kind().isWork())
-                    || !Collections.disjoint(new TableStore(job.control(), job.id()).notReadyOids(), tables)) {
+                    || !Collections.disjoint(job.state().tables().notReadyOids(), tables)) {
                 Optional<NotApplyingReason> standstill = watch.standstill(probe, tables);
                 if (standstill.isPresent()) {
                     LOG.info("the repair waits, since {}", standstill.get());

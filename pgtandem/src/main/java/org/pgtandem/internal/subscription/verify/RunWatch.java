@@ -61,12 +61,11 @@ final class RunWatch {
                         Stream.of(ProblemStore.STREAM, ProblemStore.WAL_LIMIT),
                         tables.stream().map(ProblemStore::ofTable))
                 .collect(toSet());
-        Optional<ProblemStore.Entry> worst = new ProblemStore(job.control(), job.id())
-                .all().stream()
-                        .filter(entry -> subjects.contains(entry.subject()) && entry.afterRequest() >= request)
-                        // A copy that gave way keeps its error for as long as its next attempt takes.
-                        .filter(entry -> entry.blocking() || entry.subject().equals(ProblemStore.STREAM))
-                        .findFirst();
+        Optional<ProblemStore.Entry> worst = job.state().problems().all().stream()
+                .filter(entry -> subjects.contains(entry.subject()) && entry.afterRequest() >= request)
+                // A copy that gave way keeps its error for as long as its next attempt takes.
+                .filter(entry -> entry.blocking() || entry.subject().equals(ProblemStore.STREAM))
+                .findFirst();
         if (worst.isEmpty()) {
             wellAt = System.nanoTime();
         }

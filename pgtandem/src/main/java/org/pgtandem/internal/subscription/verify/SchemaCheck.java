@@ -46,7 +46,7 @@ final class SchemaCheck {
     void run(BothSides<PgConnection> sides) {
         snapshots.enter(sides.source());
         snapshots.enter(sides.target());
-        DifferenceStore store = new DifferenceStore(sides.target(), job.id());
+        DifferenceStore store = job.state().through(sides.target()).differences();
         Set<String> reported = store.names(Kind.DEFINITION);
         long compared = inventory.count();
         // A cutover has just compared the definitions.

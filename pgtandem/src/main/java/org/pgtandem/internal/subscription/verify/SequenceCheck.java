@@ -19,7 +19,6 @@ import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.target.sequence.SequenceReader;
 import org.pgtandem.internal.target.sequence.SequenceSetManager;
 import org.pgtandem.internal.target.sequence.SequenceValue;
-import org.pgtandem.internal.target.store.SequenceRoundStore;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.Comparison;
@@ -168,7 +167,9 @@ final class SequenceCheck {
     private boolean hasHadItsChance(PgConnection target, long began) {
         Duration waited = Duration.ofNanos(System.nanoTime() - began);
         return waited.compareTo(PATIENCE) > 0
-                || new SequenceRoundStore(target, job.id())
+                || job.state()
+                        .through(target)
+                        .sequenceRounds()
                         .last()
                         .filter(round -> round.age().plus(GRACE).compareTo(waited) < 0)
                         .isPresent();

@@ -16,10 +16,7 @@ import org.pgtandem.internal.pg.catalog.TableLocks;
 import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.internal.runtime.Scope;
-import org.pgtandem.internal.target.store.PositionStore;
 import org.pgtandem.internal.target.store.RequestStore;
-import org.pgtandem.internal.target.store.StepStore;
-import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.util.Lazy;
 import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.Comparison;
@@ -65,10 +62,11 @@ final class SnapshotPair {
         this.names = names;
         this.standstill = standstill;
         this.extensionConditions = new Lazy<>(() -> ExtensionConfiguration.conditions(holders.source()));
-        this.hasSteps = new Lazy<>(() -> new StepStore(holders.target(), job.id()).count() > 0);
-        this.allReady = new Lazy<>(
-                () -> new TableStore(holders.target(), job.id()).readyVersion().isPresent());
-        this.position = new PositionStore(holders.target(), job.id()).read().lsn();
+        this.hasSteps =
+                new Lazy<>(() -> job.state().through(holders.target()).steps().count() > 0);
+        this.allReady = new Lazy<>(() ->
+                job.state().through(holders.target()).tables().readyVersion().isPresent());
+        this.position = job.state().through(holders.target()).position().read().lsn();
         boolean mayLag = standstill
                         .filter(why -> why.cause() != NotApplyingReason.Cause.CUT_OVER)
                         .isPresent()
@@ -160,7 +158,7 @@ final class SnapshotPair {
 
     private static Optional<NotApplyingReason> importFromRun(
             VerifyContext job, RunWatch watch, BothSides<PgConnection> holders) {
-        RequestStore requests = job.requests();
+        RequestStore requests = job.state().requests();
         long request = requests.add(RequestStore.Kind.SNAPSHOTS, Map.of());
         job.context().reached(FaultPoint.VERIFY_ASKED);
         try {

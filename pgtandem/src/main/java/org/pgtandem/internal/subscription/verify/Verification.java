@@ -136,7 +136,7 @@ public final class Verification {
             findings.add(Comparison.Subject.SCHEMA);
             return;
         }
-        Map<Long, TableName> members = job.requests().membersOnceDone();
+        Map<Long, TableName> members = job.state().requests().membersOnceDone();
         if (!job.options().tables().isEmpty()) {
             chooseNamed(new Relations(source), members);
             findings.leaveOut("all but the rows of the tables that were named");

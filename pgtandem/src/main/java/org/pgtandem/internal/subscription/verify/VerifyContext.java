@@ -6,9 +6,9 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.Scope;
-import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.model.VerifyOptions;
 
@@ -34,8 +34,8 @@ record VerifyContext(
         return subscription.settings();
     }
 
-    RequestStore requests() {
-        return new RequestStore(control, id());
+    SubscriptionState state() {
+        return subscription.state(control);
     }
 
     /** Refuses a repair once a cutover has begun. That ends the subscription before its claim, hence the order. */

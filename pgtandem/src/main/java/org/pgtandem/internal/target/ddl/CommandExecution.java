@@ -22,10 +22,9 @@ import org.pgtandem.internal.target.constraints.BypassedConstraints;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 import org.pgtandem.internal.target.constraints.ViolatedChecks;
 import org.pgtandem.internal.target.store.OtherSubscriptions;
-import org.pgtandem.internal.target.store.ReplayedStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
-import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.util.Lists;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -50,6 +49,7 @@ final class CommandExecution {
 
     private final PgConnection target;
     private final String id;
+    private final SubscriptionState state;
     private final DdlCommand command;
     private final DdlScope scope;
     private final CopyRequests copyRequests;
@@ -77,6 +77,7 @@ final class CommandExecution {
             ChangedTables changed) {
         this.target = target;
         this.id = subscription.id();
+        this.state = new SubscriptionState(target, id);
         this.command = command;
         this.scope = scope;
         this.copyRequests = copyRequests;
@@ -142,7 +143,7 @@ final class CommandExecution {
 
     /** Returns false if it turns out to need what is not replicated. */
     private boolean execute(SqlText script) {
-        if (!new ReplayedStore(target, id).claim(command.commit(), command.key(), script.text())) {
+        if (!state.replayed().claim(command.commit(), command.key(), script.text())) {
             ranBySibling = true;
             copyRequests.restart(changed.withMadeValues());
             return true;
@@ -245,7 +246,7 @@ final class CommandExecution {
                 || empty(changed.notReady(), failure)
                 || setAsideCheck.getAsBoolean()
                 || emptyRewritten.getAsBoolean()
-                || (new TableStore(target, id).readyVersion().isEmpty()
+                || (state.tables().readyVersion().isEmpty()
                         && (empty(changed.all(), failure) || empty(referringTo(changed.all()), failure)));
     }
 
@@ -322,10 +323,9 @@ final class CommandExecution {
                 some.stream().map(table -> table.name().sql()).toList()));
         return names.isEmpty()
                 ? List.of()
-                : new TableStore(target, id)
-                        .all().stream()
-                                .filter(table -> names.contains(table.name())
-                                        && table.standing() != StoredTable.Standing.JOINING)
-                                .toList();
+                : state.tables().all().stream()
+                        .filter(table ->
+                                names.contains(table.name()) && table.standing() != StoredTable.Standing.JOINING)
+                        .toList();
     }
 }

@@ -9,6 +9,7 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.target.write.BatchBuilder;
 
@@ -23,7 +24,7 @@ final class CopyRequests {
     /** @param cancel ends the attempts at these tables, whose locks would otherwise be in our way */
     CopyRequests(PgConnection target, String id, Consumer<List<Long>> cancel) {
         this.target = target;
-        this.tables = new TableStore(target, id);
+        this.tables = new SubscriptionState(target, id).tables();
         this.cancel = cancel;
     }
 

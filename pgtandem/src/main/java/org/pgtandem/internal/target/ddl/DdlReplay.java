@@ -14,7 +14,6 @@ import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.ddl.DdlLog;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 import org.pgtandem.internal.target.schema.CodeOwner;
-import org.pgtandem.internal.target.store.BaselineStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.slf4j.Logger;
@@ -113,7 +112,9 @@ public final class DdlReplay {
         if (new SubscriptionStore(target).skipsDdl(subscription.id(), command.key())) {
             LOG.warn("skipped {}, as asked", command.summary());
             // What the user has chosen to go without must not block a second time, as drift.
-            new BaselineStore(target, subscription.id())
+            subscription
+                    .state(target)
+                    .baseline()
                     .noteSkip(command.text().map(SqlText::names).orElse(Set.of()));
             return ReplayOutcome.SKIPPED;
         }

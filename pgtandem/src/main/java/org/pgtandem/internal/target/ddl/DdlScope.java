@@ -17,6 +17,7 @@ import org.pgtandem.internal.source.ddl.DroppedObject;
 import org.pgtandem.internal.source.ddl.RelationInfo;
 import org.pgtandem.internal.target.store.RelationStore;
 import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableStore;
 
 /** Which of a command's relations the target has as ours, before the command, and so whether it is carried. */
@@ -42,8 +43,9 @@ final class DdlScope {
         this.target = target;
         this.id = id;
         this.command = command;
-        this.tables = new TableStore(target, id);
-        this.relations = new RelationStore(target, id);
+        SubscriptionState state = new SubscriptionState(target, id);
+        this.tables = state.tables();
+        this.relations = state.relations();
         Set<Long> oids = command.involved();
         this.listed = tables.some(oids).stream().collect(Collectors.toMap(StoredTable::oid, table -> table));
         this.others = relations.among(oids);

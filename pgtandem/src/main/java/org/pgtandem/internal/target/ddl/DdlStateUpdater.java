@@ -15,12 +15,10 @@ import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.ddl.RelationInfo;
-import org.pgtandem.internal.target.store.FilterStore;
 import org.pgtandem.internal.target.store.MemberStore;
-import org.pgtandem.internal.target.store.ProblemStore;
 import org.pgtandem.internal.target.store.RelationStore;
-import org.pgtandem.internal.target.store.StepStore;
 import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableStore;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -30,7 +28,7 @@ final class DdlStateUpdater {
     private static final Logger LOG = LoggerFactory.getLogger(DdlStateUpdater.class);
 
     private final PgConnection target;
-    private final String id;
+    private final SubscriptionState state;
     private final int sourceMajor;
     private final DdlCommand command;
     private final DdlScope scope;
@@ -49,22 +47,22 @@ final class DdlStateUpdater {
             ChangedTables changed) {
         this.changed = changed;
         this.target = target;
-        this.id = id;
+        this.state = new SubscriptionState(target, id);
         this.sourceMajor = sourceMajor;
         this.command = command;
         this.scope = scope;
         this.copyRequests = copyRequests;
-        this.tables = new TableStore(target, id);
-        this.members = new MemberStore(target, id);
+        this.tables = state.tables();
+        this.members = state.members();
     }
 
     void record(ReplayOutcome outcome, CommandExecution execution) {
-        RelationStore relations = new RelationStore(target, id);
+        RelationStore relations = state.relations();
         if (!command.dropped().isEmpty()) {
             members.forgetDropped(command.droppedRelations());
             relations.forget(command.droppedRelations());
-            new StepStore(target, id).forgetThoseThatNeed(command.droppedRelations());
-            new ProblemStore(target, id).clearThoseOfFinishedWork();
+            state.steps().forgetThoseThatNeed(command.droppedRelations());
+            state.problems().clearThoseOfFinishedWork();
         }
         Map<Long, TableName> others = new HashMap<>();
         for (RelationInfo relation : command.relations().values()) {
@@ -96,7 +94,7 @@ final class DdlStateUpdater {
             }
             return;
         }
-        Map<Long, Filter> filters = new FilterStore(target, id).all();
+        Map<Long, Filter> filters = state.filters().all();
         Filter filter = relation.lineage().stream()
                 .map(filters::get)
                 .filter(Objects::nonNull)

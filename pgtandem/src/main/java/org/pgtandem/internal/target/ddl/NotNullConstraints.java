@@ -13,7 +13,7 @@ import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.ddl.RelationInfo;
-import org.pgtandem.internal.target.store.FilterStore;
+import org.pgtandem.internal.target.store.SubscriptionState;
 
 /** Keeps the target's NOT NULL constraints in step with the source's when only one of the two versions gives them names. */
 final class NotNullConstraints {
@@ -45,14 +45,14 @@ final class NotNullConstraints {
     }
 
     private final PgConnection target;
-    private final String id;
+    private final SubscriptionState state;
     private final DdlCommand command;
     private final Dialect dialect;
     private final Map<Long, RelationInfo> tables;
 
     NotNullConstraints(PgConnection target, String id, DdlCommand command, DdlScope scope, Dialect dialect) {
         this.target = target;
-        this.id = id;
+        this.state = new SubscriptionState(target, id);
         this.command = command;
         this.dialect = dialect;
         this.tables = command.relations().values().stream()
@@ -117,7 +117,7 @@ final class NotNullConstraints {
                 dropped.add(column.name());
             }
         }
-        Map<Long, Filter> filters = new FilterStore(target, id).all();
+        Map<Long, Filter> filters = state.filters().all();
         for (OnTarget column : columns()) {
             boolean wanted = column.isNotNullOnSource() && (concerned.test(column) || dropped.contains(column.name()));
             if (wanted && !column.notNull() && isReplicated(column, filters)) {

@@ -16,11 +16,10 @@ import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.target.schema.StepRunner;
-import org.pgtandem.internal.target.store.RelationStore;
 import org.pgtandem.internal.target.store.SchemaStep;
 import org.pgtandem.internal.target.store.StepStore;
 import org.pgtandem.internal.target.store.StoredTable;
-import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.model.PgtandemException;
 
 /**
@@ -51,6 +50,7 @@ final class PendingSteps {
 
     private final PgConnection target;
     private final String id;
+    private final SubscriptionState state;
     private final StepStore store;
     private final DdlCommand command;
     private final CopyRequests copyRequests;
@@ -58,7 +58,8 @@ final class PendingSteps {
     PendingSteps(PgConnection target, String id, DdlCommand command, CopyRequests copyRequests) {
         this.target = target;
         this.id = id;
-        this.store = new StepStore(target, id);
+        this.state = new SubscriptionState(target, id);
+        this.store = state.steps();
         this.command = command;
         this.copyRequests = copyRequests;
     }
@@ -78,8 +79,13 @@ final class PendingSteps {
         }
         List<SchemaStep> early =
                 all.stream().filter(step -> wanted.contains(step.number())).toList();
-        List<StoredTable> unfinished = new TableStore(target, id)
-                .some(early.stream().flatMap(step -> step.tables().stream()).collect(toSet())).stream()
+        List<StoredTable> unfinished =
+                state
+                        .tables()
+                        .some(early.stream()
+                                .flatMap(step -> step.tables().stream())
+                                .collect(toSet()))
+                        .stream()
                         .filter(table -> !table.isReady() && table.standing() != StoredTable.Standing.JOINING)
                         .toList();
         copyRequests.restart(unfinished);
@@ -116,10 +122,10 @@ final class PendingSteps {
 
     /** Whether all that the command's materialized view reads is on the target. */
     boolean inputsAreComplete() {
-        List<Long> notReady = new TableStore(target, id).notReadyOids();
+        List<Long> notReady = state.tables().notReadyOids();
         boolean readsAny = command.inputs().contains(0L);
-        boolean readsViews = readsAny
-                || !new RelationStore(target, id).among(command.inputs()).isEmpty();
+        boolean readsViews =
+                readsAny || !state.relations().among(command.inputs()).isEmpty();
         return (readsAny ? notReady.isEmpty() : Collections.disjoint(notReady, command.inputs()))
                 && !(readsViews && store.has(SchemaStep.REFRESH));
     }
@@ -146,7 +152,7 @@ final class PendingSteps {
             if (!(failure.getCause() instanceof DatabaseException cause && cause.hasState("23"))) {
                 throw failure;
             }
-            copyRequests.empty(new TableStore(target, id).some(step.tables()));
+            copyRequests.empty(state.tables().some(step.tables()));
             runner.runInOpenTransaction(step);
         }
     }

@@ -21,10 +21,8 @@ import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.pg.storage.OwnSchema;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.target.store.DifferenceStore;
-import org.pgtandem.internal.target.store.MemberStore;
-import org.pgtandem.internal.target.store.RelationStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
-import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.model.PgtandemException;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -54,6 +52,7 @@ public final class ExtensionData {
     private final PgConnection source;
     private final PgConnection target;
     private final StoredSubscription subscription;
+    private final SubscriptionState state;
     private final CopiedRows copied;
     private final Map<TableName, Outcome> outcomes = new HashMap<>();
 
@@ -61,6 +60,7 @@ public final class ExtensionData {
         this.source = source;
         this.target = target;
         this.subscription = subscription;
+        this.state = subscription.state(target);
         this.copied = new CopiedRows(target, subscription.id());
     }
 
@@ -118,10 +118,12 @@ public final class ExtensionData {
     public void takeOverFrom(String forwardId, boolean left) {
         List<String> removed = target.queryStrings(
                 "SELECT oid::regclass::text FROM pg_class WHERE oid = ANY (?::oid[])",
-                new MemberStore(source, forwardId).removed());
-        List<String> differing = new DifferenceStore(source, forwardId)
-                .accepted().stream().map(DifferenceStore.Entry::name).toList();
-        new MemberStore(target, subscription.id())
+                new SubscriptionState(source, forwardId).members().removed());
+        List<String> differing = new SubscriptionState(source, forwardId)
+                .differences().accepted().stream()
+                        .map(DifferenceStore.Entry::name)
+                        .toList();
+        state.members()
                 .saveRemovedParents(counterparts().stream()
                         .filter(each -> !left
                                 || removed.contains(each.name().toString())
@@ -167,11 +169,11 @@ public final class ExtensionData {
                 || ExtensionRelation.all(source).isEmpty()) {
             return List.of();
         }
-        String id = subscription.id();
+        SubscriptionState state = subscription.state(target);
         Set<Long> streamed = Stream.of(
-                        new TableStore(target, id).oids(),
-                        new MemberStore(target, id).removed(),
-                        new RelationStore(target, id).sequences().keySet())
+                        state.tables().oids(),
+                        state.members().removed(),
+                        state.relations().sequences().keySet())
                 .flatMap(oids -> oids.stream())
                 .collect(toSet());
         return RelationPair.selected(source, target, subscription.settings().selection(), streamed);
@@ -297,7 +299,7 @@ public final class ExtensionData {
     }
 
     private void record(List<RelationPair> found, Predicate<RelationPair> due) {
-        DifferenceStore store = new DifferenceStore(target, subscription.id());
+        DifferenceStore store = state.differences();
         Set<String> unseen = new HashSet<>();
         List<DifferenceStore.Entry> entries = new ArrayList<>();
         for (RelationPair each : found) {

@@ -28,7 +28,7 @@ public final class Baseline {
     /** Lists the source's objects. The subscription's tables must have been stored. */
     public Baseline(BothSides<PgConnection> sides, StoredSubscription subscription) {
         this.sides = sides;
-        this.store = new BaselineStore(sides.target(), subscription.id());
+        this.store = subscription.state(sides.target()).baseline();
         this.carried = new ExpectedObjects(sides, subscription.settings(), subscription.id());
     }
 

@@ -10,9 +10,8 @@ import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.source.dump.AdoptedObjects;
 import org.pgtandem.internal.source.dump.ObjectAddress;
 import org.pgtandem.internal.target.schema.SchemaObjects.Found;
-import org.pgtandem.internal.target.store.BaselineStore;
-import org.pgtandem.internal.target.store.MemberStore;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
+import org.pgtandem.internal.target.store.SubscriptionState;
 
 /** The source's objects that the target should have, as listed at one moment. */
 final class ExpectedObjects {
@@ -32,9 +31,9 @@ final class ExpectedObjects {
                 : new Relations(
                         source,
                         AdoptedObjects.ofInstalled(source, sides.target()).relations());
-        Selection.Chosen chosen =
-                selection.exactly(relations, new MemberStore(sides.target(), id).admittedWithParents());
-        Set<String> othersOwn = new BaselineStore(sides.target(), id).othersOwn();
+        SubscriptionState state = new SubscriptionState(sides.target(), id);
+        Selection.Chosen chosen = selection.exactly(relations, state.members().admittedWithParents());
+        Set<String> othersOwn = state.baseline().othersOwn();
         leftOut = ExcludedObjects.of(source, chosen).objects();
         for (Found object : objects.values()) {
             if (leftOut.contains(object.address())

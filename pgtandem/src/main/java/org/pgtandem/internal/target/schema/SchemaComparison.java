@@ -7,7 +7,7 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.target.store.DifferenceStore;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
-import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.internal.target.store.SubscriptionState;
 
 /** How the target's whole schema differs from the source's. */
 public final class SchemaComparison {
@@ -29,8 +29,9 @@ public final class SchemaComparison {
     /** Reads both catalogs. */
     public SchemaComparison(BothSides<PgConnection> sides, SubscriptionSettings settings, String id) {
         carried = new ExpectedObjects(sides, settings, id);
-        matcher = new ObjectMatcher(sides, settings, carried, new TableStore(sides.target(), id).all());
-        recorded = new DifferenceStore(sides.target(), id).names(DifferenceStore.Kind.DEFINITION);
+        SubscriptionState state = new SubscriptionState(sides.target(), id);
+        matcher = new ObjectMatcher(sides, settings, carried, state.tables().all());
+        recorded = state.differences().names(DifferenceStore.Kind.DEFINITION);
         List<String> compared = new ArrayList<>(carried.all().keySet());
         for (String identity : matcher.onTarget().keySet()) {
             if (!carried.all().containsKey(identity)) {

@@ -26,9 +26,9 @@ import org.pgtandem.internal.target.schema.ObjectMatcher.Compared;
 import org.pgtandem.internal.target.schema.SchemaObjects.Found;
 import org.pgtandem.internal.target.store.BaselineStore;
 import org.pgtandem.internal.target.store.DifferenceStore;
-import org.pgtandem.internal.target.store.MemberStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableStore;
 
 /**
@@ -57,8 +57,9 @@ public final class SchemaDrift {
     public SchemaDrift(BothSides<PgConnection> sides, StoredSubscription subscription) {
         this.sides = sides;
         this.subscription = subscription;
-        this.store = new BaselineStore(sides.target(), subscription.id());
-        this.differences = new DifferenceStore(sides.target(), subscription.id());
+        SubscriptionState state = subscription.state(sides.target());
+        this.store = state.baseline();
+        this.differences = state.differences();
         this.versions = store.versions();
         this.afterGap = versions.remove(BaselineStore.GAP) != null;
         this.skippedNames = versions.remove(BaselineStore.SKIP) == null ? Set.of() : store.skippedNames();
@@ -196,7 +197,7 @@ public final class SchemaDrift {
                     .filter(relation -> names.contains(relation.name()))
                     .map(Relation::oid)
                     .toList();
-            List<Long> parents = new MemberStore(sides.target(), subscription.id()).copiesOfAddedParents();
+            List<Long> parents = subscription.state(sides.target()).members().copiesOfAddedParents();
             Selection.Chosen chosen = subscription
                     .settings()
                     .selection()
@@ -274,6 +275,6 @@ public final class SchemaDrift {
     }
 
     private TableStore tables() {
-        return new TableStore(sides.target(), subscription.id());
+        return subscription.state(sides.target()).tables();
     }
 }

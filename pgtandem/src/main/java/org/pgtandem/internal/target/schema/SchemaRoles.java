@@ -11,7 +11,6 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.CloudProviders;
 import org.pgtandem.internal.pg.catalog.DefaultSetting;
-import org.pgtandem.internal.target.store.RoleStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.internal.util.Lists;
@@ -130,7 +129,7 @@ public final class SchemaRoles {
             return;
         }
         // A new role of that name would have none of the old one's privileges, and a REVOKE would miss them.
-        new RoleStore(target, subscription.id()).renamedOn(source.get()).forEach((name, before) -> {
+        subscription.state(target).roles().renamedOn(source.get()).forEach((name, before) -> {
             if (missing.contains(name)) {
                 throw PgtandemException.blocked(Problem.of(
                         "role " + Sql.readable(before) + " was renamed on the source",

@@ -15,6 +15,7 @@ import org.pgtandem.internal.target.constraints.ViolatedChecks;
 import org.pgtandem.internal.target.extension.ExtensionData;
 import org.pgtandem.internal.target.store.SchemaStep;
 import org.pgtandem.internal.target.store.StepStore;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.PgtandemException;
@@ -64,7 +65,7 @@ public final class StepRunner {
     public StepRunner(PgConnection target, String id) {
         this.target = target;
         this.id = id;
-        this.store = new StepStore(target, id);
+        this.store = new SubscriptionState(target, id).steps();
         this.held = new SuspendedConstraints(target, id);
         this.replicatedConstraints = new ReplicatedConstraints(target, id);
         this.checks = new ViolatedChecks(target, id);

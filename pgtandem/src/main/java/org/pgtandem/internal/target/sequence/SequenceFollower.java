@@ -10,6 +10,7 @@ import java.util.function.Supplier;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.target.store.SequenceRoundStore;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.util.Waits;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -85,7 +86,8 @@ public final class SequenceFollower {
     }
 
     private void save(PgConnection target, long began, Collection<SequenceProblem> troubles) {
-        new SequenceRoundStore(target, id)
+        new SubscriptionState(target, id)
+                .sequenceRounds()
                 .save(new SequenceRoundStore.Round(
                         mirror.count(),
                         Duration.ofNanos(System.nanoTime() - began),

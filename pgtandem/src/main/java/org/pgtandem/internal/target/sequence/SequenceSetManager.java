@@ -17,11 +17,11 @@ import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.pg.catalog.Sequences;
 import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.source.DdlMode;
-import org.pgtandem.internal.target.store.MemberStore;
 import org.pgtandem.internal.target.store.OtherSubscriptions;
 import org.pgtandem.internal.target.store.RelationStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.util.Lists;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -68,7 +68,8 @@ public final class SequenceSetManager {
         this.target = target;
         this.subscription = subscription;
         this.settings = subscription.settings();
-        this.store = new RelationStore(target, subscription.id());
+        SubscriptionState state = subscription.state(target);
+        this.store = state.relations();
         this.relations = relations;
         this.otherSubscriptions = new OtherSubscriptions(target, subscription);
         Map<Long, TableName> listed = store.sequences();
@@ -76,8 +77,7 @@ public final class SequenceSetManager {
                 ? Sequences.selectedBy(source, relations, settings.selection())
                 : Sequences.belongingTo(
                         source,
-                        settings.selection()
-                                .exactly(relations, new MemberStore(target, subscription.id()).admittedWithParents()));
+                        settings.selection().exactly(relations, state.members().admittedWithParents()));
         this.unlisted = wanted.stream()
                 .filter(sequence -> !listed.containsKey(sequence.oid()))
                 .toList();

@@ -28,7 +28,7 @@ public final class BaselineStore {
     private final PgConnection target;
     private final String id;
 
-    public BaselineStore(PgConnection target, String id) {
+    BaselineStore(PgConnection target, String id) {
         this.target = target;
         this.id = id;
     }

@@ -12,7 +12,7 @@ public final class BufferStore {
     private final PgConnection target;
     private final String id;
 
-    public BufferStore(PgConnection target, String id) {
+    BufferStore(PgConnection target, String id) {
         this.target = target;
         this.id = id;
     }

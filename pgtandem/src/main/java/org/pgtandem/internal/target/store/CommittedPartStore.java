@@ -16,14 +16,16 @@ public final class CommittedPartStore {
     /** @param end the shares have all their changes up to here; zero if there are none */
     public record Ahead(List<CommittedPart> shares, Lsn end) {}
 
+    private final PgConnection target;
     private final String id;
 
-    public CommittedPartStore(String id) {
+    CommittedPartStore(PgConnection target, String id) {
+        this.target = target;
         this.id = id;
     }
 
     /** Call in the transaction that writes them, before the epoch is checked. */
-    public void record(Pipeline pipeline, List<CommittedPart> shares, Lsn end) {
+    public static void record(Pipeline pipeline, String id, List<CommittedPart> shares, Lsn end) {
         pipeline.add("SELECT pg_advisory_xact_lock_shared(" + LOCK_KEY + ")", count -> {}, id);
         pipeline.add(
                 "INSERT INTO pgtandem.shares SELECT ?, ?::pg_lsn, * FROM unnest(?::oid[], ?::int[], ?::int[])",
@@ -36,7 +38,7 @@ public final class CommittedPartStore {
     }
 
     /** Call in the transaction that stores this position. */
-    public void forgetUpTo(Pipeline pipeline, Lsn position) {
+    public static void forgetUpTo(Pipeline pipeline, String id, Lsn position) {
         pipeline.add(
                 "DELETE FROM pgtandem.shares WHERE subscription = ? AND lsn <= ?::pg_lsn",
                 count -> {},
@@ -45,12 +47,12 @@ public final class CommittedPartStore {
     }
 
     /** Call in the transaction that has their tables copied again. */
-    public void forgetAll(PgConnection target) {
+    public void forgetAll() {
         target.update("DELETE FROM pgtandem.shares WHERE subscription = ?", id);
     }
 
     /** Call after beginning an epoch. It waits for the shares of earlier ones that could still commit. */
-    public Ahead after(PgConnection target, Lsn position) {
+    public Ahead after(Lsn position) {
         target.queryStrings("SELECT pg_advisory_xact_lock(" + LOCK_KEY + ")::text", id);
         List<Map.Entry<CommittedPart, Lsn>> found = target.query(
                 "SELECT source_oid, part, parts, lsn FROM pgtandem.shares WHERE subscription = ? AND lsn > ?::pg_lsn",

@@ -12,7 +12,7 @@ public final class ComparedStore {
     private final PgConnection target;
     private final String id;
 
-    public ComparedStore(PgConnection target, String id) {
+    ComparedStore(PgConnection target, String id) {
         this.target = target;
         this.id = id;
     }

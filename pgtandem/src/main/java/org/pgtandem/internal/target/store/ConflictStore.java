@@ -15,7 +15,7 @@ public final class ConflictStore {
     private final PgConnection target;
     private final String id;
 
-    public ConflictStore(PgConnection target, String id) {
+    ConflictStore(PgConnection target, String id) {
         this.target = target;
         this.id = id;
     }

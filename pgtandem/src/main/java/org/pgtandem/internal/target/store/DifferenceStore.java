@@ -57,7 +57,7 @@ public final class DifferenceStore {
     private final PgConnection target;
     private final String id;
 
-    public DifferenceStore(PgConnection target, String id) {
+    DifferenceStore(PgConnection target, String id) {
         this.target = target;
         this.id = id;
     }

@@ -10,7 +10,7 @@ public final class FilterStore {
     private final PgConnection target;
     private final String id;
 
-    public FilterStore(PgConnection target, String id) {
+    FilterStore(PgConnection target, String id) {
         this.target = target;
         this.id = id;
     }

@@ -18,7 +18,7 @@ public final class MemberStore {
     private final String id;
     private final TableStore tables;
 
-    public MemberStore(PgConnection target, String id) {
+    MemberStore(PgConnection target, String id) {
         this.target = target;
         this.id = id;
         this.tables = new TableStore(target, id);

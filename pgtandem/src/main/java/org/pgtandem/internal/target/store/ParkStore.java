@@ -53,7 +53,7 @@ public final class ParkStore {
     private final PgConnection target;
     private final String id;
 
-    public ParkStore(PgConnection target, String id) {
+    ParkStore(PgConnection target, String id) {
         this.target = target;
         this.id = id;
     }

@@ -35,7 +35,7 @@ public final class PositionStore {
     private final PgConnection target;
     private final String id;
 
-    public PositionStore(PgConnection target, String id) {
+    PositionStore(PgConnection target, String id) {
         this.target = target;
         this.id = id;
     }
@@ -84,7 +84,7 @@ public final class PositionStore {
         store(beginEpoch().epoch(), start, sourceTime, LastCommit.none(start));
         target.update(
                 "UPDATE pgtandem.position SET skipped = DEFAULT, incarnation = DEFAULT WHERE subscription = ?", id);
-        new CommittedPartStore(id).forgetAll(target);
+        new CommittedPartStore(target, id).forgetAll();
         new ParkStore(target, id).clear();
     }
 

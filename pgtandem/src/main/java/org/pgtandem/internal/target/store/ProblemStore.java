@@ -32,7 +32,7 @@ public final class ProblemStore {
     private final PgConnection target;
     private final String id;
 
-    public ProblemStore(PgConnection target, String id) {
+    ProblemStore(PgConnection target, String id) {
         this.target = target;
         this.id = id;
     }

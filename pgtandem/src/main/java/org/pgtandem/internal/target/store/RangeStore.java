@@ -13,7 +13,7 @@ public final class RangeStore {
     private final PgConnection target;
     private final String id;
 
-    public RangeStore(PgConnection target, String id) {
+    RangeStore(PgConnection target, String id) {
         this.target = target;
         this.id = id;
     }

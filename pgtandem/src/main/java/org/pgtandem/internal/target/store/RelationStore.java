@@ -29,7 +29,7 @@ public final class RelationStore {
     private final PgConnection target;
     private final String id;
 
-    public RelationStore(PgConnection target, String id) {
+    RelationStore(PgConnection target, String id) {
         this.target = target;
         this.id = id;
     }

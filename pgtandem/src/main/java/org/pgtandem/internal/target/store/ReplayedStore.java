@@ -13,7 +13,7 @@ public final class ReplayedStore {
     private final PgConnection target;
     private final String id;
 
-    public ReplayedStore(PgConnection target, String id) {
+    ReplayedStore(PgConnection target, String id) {
         this.target = target;
         this.id = id;
     }

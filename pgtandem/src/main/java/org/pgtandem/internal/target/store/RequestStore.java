@@ -51,7 +51,7 @@ public final class RequestStore {
     private final PgConnection target;
     private final String id;
 
-    public RequestStore(PgConnection target, String id) {
+    RequestStore(PgConnection target, String id) {
         this.target = target;
         this.id = id;
     }

@@ -10,7 +10,7 @@ public final class RoleStore {
     private final PgConnection target;
     private final String id;
 
-    public RoleStore(PgConnection target, String id) {
+    RoleStore(PgConnection target, String id) {
         this.target = target;
         this.id = id;
     }

@@ -16,7 +16,7 @@ public final class RowDifferences {
     private final PgConnection target;
     private final String id;
 
-    public RowDifferences(PgConnection target, String id) {
+    RowDifferences(PgConnection target, String id) {
         this.target = target;
         this.id = id;
     }

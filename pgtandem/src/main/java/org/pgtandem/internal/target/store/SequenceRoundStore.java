@@ -13,7 +13,7 @@ public final class SequenceRoundStore {
     private final PgConnection target;
     private final String id;
 
-    public SequenceRoundStore(PgConnection target, String id) {
+    SequenceRoundStore(PgConnection target, String id) {
         this.target = target;
         this.id = id;
     }

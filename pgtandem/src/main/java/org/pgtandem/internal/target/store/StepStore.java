@@ -16,7 +16,7 @@ public final class StepStore {
     private final PgConnection target;
     private final String id;
 
-    public StepStore(PgConnection target, String id) {
+    StepStore(PgConnection target, String id) {
         this.target = target;
         this.id = id;
     }

@@ -98,6 +98,11 @@ public record StoredSubscription(
                 : "Run `pgtandem resync --all`, which copies every table again while the target stays readable.";
     }
 
+    /** Returns the rest of this subscription's stored state, through a connection to its target. */
+    public SubscriptionState state(PgConnection target) {
+        return new SubscriptionState(target, id);
+    }
+
     public void requireNotDropping() {
         if (phase == Phase.DROPPING) {
             throw PgtandemException.refused(

@@ -31,7 +31,7 @@ public final class TableStore {
     private final PgConnection target;
     private final String id;
 
-    public TableStore(PgConnection target, String id) {
+    TableStore(PgConnection target, String id) {
         this.target = target;
         this.id = id;
     }

@@ -2,7 +2,7 @@ package org.pgtandem.internal.target.write;
 
 import java.util.OptionalLong;
 import org.pgtandem.internal.pg.PgConnection;
-import org.pgtandem.internal.target.store.ConflictStore;
+import org.pgtandem.internal.target.store.SubscriptionState;
 
 /** A batch cannot be written. Whoever has the target's transaction must roll it back, and decides what follows. */
 public final class BatchRejectedException extends RuntimeException {
@@ -32,6 +32,6 @@ public final class BatchRejectedException extends RuntimeException {
 
     /** Counts it, unless an earlier attempt has. Call after the rollback. */
     public void count(PgConnection target, String id) {
-        new ConflictStore(target, id).add(conflict.table(), conflict.kind(), 1, conflict.identity());
+        new SubscriptionState(target, id).conflicts().add(conflict.table(), conflict.kind(), 1, conflict.identity());
     }
 }

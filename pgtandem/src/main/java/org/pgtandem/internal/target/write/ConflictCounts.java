@@ -10,8 +10,7 @@ import java.util.function.Supplier;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.TableName;
-import org.pgtandem.internal.target.store.ConflictStore;
-import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.model.Conflict;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -59,11 +58,12 @@ public final class ConflictCounts {
 
     /** Stores all, and starts again. Call in the transaction that holds the changes. */
     public void save(Supplier<PgConnection> target, String id, Supplier<Lsn> position) {
+        SubscriptionState state = new SubscriptionState(target.get(), id);
         if (!doubtful.isEmpty()) {
-            new TableStore(target.get(), id).markNeedsVerify(doubtful, position.get());
+            state.tables().markNeedsVerify(doubtful, position.get());
         }
-        counts.forEach((counter, count) ->
-                new ConflictStore(target.get(), id).add(counter.table(), counter.kind(), count, firsts.get(counter)));
+        counts.forEach(
+                (counter, count) -> state.conflicts().add(counter.table(), counter.kind(), count, firsts.get(counter)));
         counts.clear();
         firsts.clear();
         doubtful.clear();
