@@ -22,7 +22,7 @@ class ArchitectureTest {
             Map.entry("pg", List.of("util")),
             Map.entry("runtime", List.of("util", "pg")),
             Map.entry("source", List.of("util", "pg", "runtime")),
-            Map.entry("mapping", List.of("util", "pg", "source")),
+            Map.entry("mapping", List.of("util", "pg", "runtime", "source")),
             Map.entry("target", List.of("util", "pg", "runtime", "source", "mapping")),
             Map.entry("fence", List.of("util", "pg", "runtime", "source", "mapping")),
             Map.entry("check", List.of("util", "pg", "runtime", "source", "mapping", "target", "fence")),

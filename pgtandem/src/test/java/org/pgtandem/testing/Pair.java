@@ -10,6 +10,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -23,6 +24,7 @@ import java.util.stream.Collectors;
 import org.pgtandem.Subscription;
 import org.pgtandem.internal.pg.Endpoint;
 import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.internal.runtime.RunCounters;
@@ -53,6 +55,7 @@ public final class Pair implements AutoCloseable {
     private CompletableFuture<Void> refusal = CompletableFuture.completedFuture(null);
     private final List<SubscriptionRunner> runs = new ArrayList<>();
     private final Map<FaultPoint, Runnable> hooks = new ConcurrentHashMap<>();
+    private final Map<TableName, TableName> renames = new HashMap<>();
 
     public Pair() {
         this(Servers.NEWEST_SOURCE);
@@ -72,12 +75,22 @@ public final class Pair implements AutoCloseable {
     }
 
     public static CommandContext context(String source, String target, Path programs, Consumer<FaultPoint> faults) {
+        return context(source, target, programs, Map.of(), faults);
+    }
+
+    private static CommandContext context(
+            String source,
+            String target,
+            Path programs,
+            Map<TableName, TableName> renames,
+            Consumer<FaultPoint> faults) {
         return new CommandContext(
                 Endpoint.parse(Side.SOURCE, source, Map.of()),
                 Endpoint.parse(Side.TARGET, target, Map.of()),
                 "default",
                 programs,
                 SMALL_RANGES,
+                renames,
                 faults,
                 new RunCounters());
     }
@@ -90,6 +103,11 @@ public final class Pair implements AutoCloseable {
     /** Has the engine's own thread do something when it next reaches a point. */
     public void once(FaultPoint point, Runnable action) {
         hooks.put(point, action);
+    }
+
+    /** Has the runs and verifies that are started here send a source relation to another name on the target. */
+    public void rename(TableName onSource, TableName onTarget) {
+        renames.put(onSource, onTarget);
     }
 
     public SubscriptionRunner start() {
@@ -133,6 +151,7 @@ public final class Pair implements AutoCloseable {
                 source.uri(),
                 target.uri(),
                 target.server().postgres().bin(),
+                Map.copyOf(renames),
                 point -> Optional.ofNullable(hooks.remove(point)).ifPresent(Runnable::run));
     }
 

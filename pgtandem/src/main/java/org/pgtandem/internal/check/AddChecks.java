@@ -5,15 +5,17 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
 import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.mapping.Mapping;
+import org.pgtandem.internal.mapping.TableMapping;
+import org.pgtandem.internal.mapping.TargetName;
+import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.HashPartitions;
 import org.pgtandem.internal.pg.catalog.Relation;
 import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.pg.catalog.Sequences;
 import org.pgtandem.internal.pg.catalog.Table;
-import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.pg.catalog.Tables;
-import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.target.schema.ExcludedObjects;
 import org.pgtandem.internal.target.store.OtherSubscriptions;
 import org.pgtandem.internal.target.store.StoredSubscription;
@@ -26,41 +28,42 @@ public final class AddChecks {
     private AddChecks() {}
 
     /**
-     * @param added the added tables, with their filters
+     * @param mapping has the filters of the added tables
      * @param after all tables of the subscription, the added ones included
      */
     public static CheckReport run(
             PgConnection source,
             PgConnection target,
             StoredSubscription subscription,
-            Map<Relation, Filter> added,
+            Mapping mapping,
+            List<Relation> added,
             Selection.Chosen after,
             boolean replace) {
         HeapLimits.requireRoomForTables(after.tableOids().size());
         CheckFindings findings = new CheckFindings();
         SubscriptionSettings settings = subscription.settings();
-        Map<Long, Filter> filters = added.entrySet().stream()
-                .collect(Collectors.toMap(entry -> entry.getKey().oid(), Map.Entry::getValue));
+        Map<Long, Filter> filters = added.stream()
+                .collect(Collectors.toMap(Relation::oid, table -> mapping.filterOf(after.relations(), table)));
         Collection<Table> tables = Tables.read(source, filters.keySet()).values();
         findings.attempt(
                 "check the source's tables",
                 () -> SourceTableChecks.check(findings, source, settings.keyless(), tables, after, filters));
-        List<TableName> names = tables.stream().map(Table::name).toList();
+        List<TargetName> names =
+                tables.stream().map(table -> mapping.targetName(table.name())).toList();
         OtherSubscriptions otherSubscriptions = new OtherSubscriptions(target, subscription);
         otherSubscriptions.claimsOnTables(names).forEach(claim -> findings.obstacle(claim.onTable()));
         otherSubscriptions
-                .claimsOnSequences(Sequences.belongingTo(source, after).stream()
-                        .map(Relation::name)
-                        .toList())
+                .claimsOnSequences(mapping.targetNames(Sequences.belongingTo(source, after)))
                 .forEach(claim -> findings.obstacle(claim.onSequence()));
-        Map<TableName, Table> present = Tables.named(target, names);
+        Map<TargetName, Table> present = TargetTables.findAll(target, names);
         TargetTableChecks onTarget = new TargetTableChecks(findings, target);
         for (Table table : tables) {
-            if (settings.noSchema() || present.containsKey(table.name())) {
+            TableMapping mapped = mapping.table(table, source.major(), filters.getOrDefault(table.oid(), Filter.NONE));
+            if (settings.noSchema() || present.containsKey(mapped.targetName())) {
                 onTarget.checkPresent(
                         table,
-                        TableLayout.of(table, source.major(), filters.getOrDefault(table.oid(), Filter.NONE)),
-                        present.get(table.name()),
+                        mapped,
+                        present.get(mapped.targetName()),
                         replace ? null : "Add it with --replace to have them replaced.");
             }
         }

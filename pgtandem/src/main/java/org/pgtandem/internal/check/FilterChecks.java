@@ -6,6 +6,7 @@ import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.mapping.Mapping;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.NamePattern;
@@ -13,6 +14,7 @@ import org.pgtandem.internal.pg.catalog.Relation;
 import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.source.Publication;
+import org.pgtandem.internal.source.PublishedTable;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.util.Lists;
@@ -66,13 +68,13 @@ public final class FilterChecks {
             return;
         }
         Relations relations = new Relations(source);
-        Map<Long, Filter> filters = resolve(relations, given);
+        Mapping mapping = Mapping.IDENTITY.withFilters(resolve(relations, given));
         for (StoredTable table : tables.all()) {
             Filter wanted = relations
                     .find(table.oid())
-                    .map(relation -> Filter.among(filters, relations, relation))
+                    .map(relation -> mapping.filterOf(relations, relation))
                     .orElse(Filter.NONE);
-            if (!wanted.isNone() && !wanted.equals(table.layout().filter())) {
+            if (!wanted.isNone() && !wanted.equals(table.mapping().filter())) {
                 throw PgtandemException.refused(
                         "table " + table.name() + " is replicated under another filter than the one given",
                         null,
@@ -150,7 +152,7 @@ public final class FilterChecks {
         String name = TRIAL + "_" + source.driver().getBackendPID();
         try {
             source.execute("BEGIN; SET LOCAL lock_timeout = '3s'; CREATE PUBLICATION " + name + " FOR TABLE "
-                    + table.rows() + new Filter(filter.condition(), List.of()).clause(table));
+                    + new PublishedTable(table, List.of(), filter.condition()).sql());
             used = Publication.columnsUsed(source, name, table);
         } catch (DatabaseException failure) {
             if (failure.isPassing()) {

@@ -6,10 +6,11 @@ import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
 import org.pgtandem.internal.check.inventory.Inventory;
+import org.pgtandem.internal.mapping.Mapping;
+import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
-import org.pgtandem.internal.pg.catalog.Relation;
 import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.pg.catalog.Sequences;
@@ -93,6 +94,7 @@ public final class Preflight {
                                 findings,
                                 connection,
                                 settings,
+                                Mapping.of(context),
                                 options.filters(),
                                 target.filter(ServerChecks::isSupported)
                                         .map(other -> AdoptedObjects.find(connection, other))
@@ -184,13 +186,13 @@ public final class Preflight {
         SourceTableChecks.checkPrivileges(findings, source, oids, chosen);
         new TargetTableChecks(findings, target)
                 .checkPrivileges(
-                        Tables.named(
+                        TargetTables.findAll(
                                         target,
-                                        tables.stream().map(StoredTable::name).toList())
+                                        tables.stream()
+                                                .map(StoredTable::targetName)
+                                                .toList())
                                 .values(),
-                        Sequences.belongingTo(source, chosen).stream()
-                                .map(Relation::name)
-                                .toList());
+                        Mapping.of(context).targetNames(Sequences.belongingTo(source, chosen)));
         if (!subscription.settings().noSchema()) {
             new CreationChecks(findings, source, target, subscription.settings()).checkRoles();
             warnOfPgDump(source, target);

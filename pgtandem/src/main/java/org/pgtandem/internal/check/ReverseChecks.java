@@ -5,12 +5,15 @@ import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.mapping.Mapping;
+import org.pgtandem.internal.mapping.TableMapping;
 import org.pgtandem.internal.mapping.TableMatch;
+import org.pgtandem.internal.mapping.TargetName;
+import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.TableName;
-import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.source.DdlMode;
@@ -58,7 +61,7 @@ public final class ReverseChecks {
 
     private void checkTables(PgConnection newPrimary, PgConnection oldPrimary) {
         List<TableName> filtered = tables.stream()
-                .filter(table -> !table.layout().filter().isNone())
+                .filter(table -> !table.mapping().filter().isNone())
                 .map(StoredTable::name)
                 .toList();
         if (!filtered.isEmpty()) {
@@ -68,10 +71,18 @@ public final class ReverseChecks {
                     "Cut over without --reverse, or remove those tables first.");
             return;
         }
-        List<TableName> names = tables.stream().map(StoredTable::name).toList();
-        Map<TableName, Table> copies = Tables.named(newPrimary, names);
-        Map<TableName, Table> originals = Tables.named(oldPrimary, names);
-        copies.forEach((name, copy) -> checkTable(copy, originals.get(name), newPrimary.major()));
+        Mapping back = Mapping.of(reversed);
+        Map<TargetName, Table> copies = TargetTables.findAll(
+                newPrimary, tables.stream().map(StoredTable::targetName).toList());
+        Map<TargetName, Table> originals = TargetTables.findAll(
+                oldPrimary,
+                tables.stream()
+                        .map(table -> back.targetName(table.targetName().inCatalog()))
+                        .toList());
+        for (Table copy : copies.values()) {
+            TableMapping mapped = back.table(copy, newPrimary.major(), Filter.NONE);
+            checkTable(copy, mapped.layout(), originals.get(mapped.targetName()));
+        }
         List<Long> oids = copies.values().stream().map(Table::oid).toList();
         SourceTableChecks.checkAccess(
                 found,
@@ -82,14 +93,14 @@ public final class ReverseChecks {
         new TargetTableChecks(found, oldPrimary).checkPrivileges(originals.values(), List.of());
     }
 
-    private void checkTable(Table copy, @Nullable Table original, int major) {
+    private void checkTable(Table copy, TableLayout layout, @Nullable Table original) {
         if (copy.partitioned()) {
             found.obstacle(
                     "table " + copy.name() + " is partitioned on the new primary only",
                     null,
                     "Cut over without --reverse.");
         } else if (original != null) {
-            List<String> mismatches = TableMatch.obstacles(copy, TableLayout.of(copy, major, Filter.NONE), original);
+            List<String> mismatches = TableMatch.obstacles(copy, layout, original);
             if (!mismatches.isEmpty()) {
                 found.obstacle(
                         "table " + copy.name() + " does not match",

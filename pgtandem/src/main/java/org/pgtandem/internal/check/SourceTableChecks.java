@@ -98,7 +98,8 @@ final class SourceTableChecks {
             findings.attempt(
                     "try the filter of table " + table.name(),
                     () -> FilterChecks.obstacle(source, table, filter).ifPresent(findings::obstacle));
-            findings.plan("target: replicate only " + table.name() + filter.clause(table));
+            findings.plan("target: replicate only " + table.name()
+                    + filter.appliedTo(table).restrictions());
         }
     }
 

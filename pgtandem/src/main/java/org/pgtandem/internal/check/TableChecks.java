@@ -8,6 +8,9 @@ import java.util.Map;
 import java.util.stream.Stream;
 import org.pgtandem.internal.check.inventory.Inventory;
 import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.mapping.Mapping;
+import org.pgtandem.internal.mapping.TargetName;
+import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Side;
@@ -17,9 +20,7 @@ import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.pg.catalog.Sequences;
 import org.pgtandem.internal.pg.catalog.Table;
-import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.pg.catalog.Tables;
-import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.source.TableSizes;
 import org.pgtandem.internal.source.dump.AdoptedObjects;
 import org.pgtandem.internal.target.schema.ExcludedObjects;
@@ -44,6 +45,7 @@ final class TableChecks {
     private final CheckFindings findings;
     private final PgConnection source;
     private final SubscriptionSettings settings;
+    private final Mapping mapping;
     private final AdoptedObjects adopted;
     private final Selection.Chosen chosen;
     private final Collection<Table> tables;
@@ -51,15 +53,17 @@ final class TableChecks {
 
     /** With no target, nothing tells what extensions have adopted. */
     TableChecks(CheckFindings findings, PgConnection source, SubscriptionSettings settings, List<TableFilter> given) {
-        this(findings, source, settings, given, AdoptedObjects.NONE);
+        this(findings, source, settings, Mapping.IDENTITY, given, AdoptedObjects.NONE);
     }
 
     TableChecks(
             CheckFindings findings,
             PgConnection source,
             SubscriptionSettings settings,
+            Mapping mapping,
             List<TableFilter> given,
             AdoptedObjects adopted) {
+        this.mapping = mapping;
         this.adopted = adopted;
         this.findings = findings;
         this.source = source;
@@ -68,8 +72,8 @@ final class TableChecks {
         HeapLimits.requireRoomForTables(chosen.tableOids().size());
         this.tables = Tables.read(source, chosen.tableOids()).values();
         findings.attempt("read the filters", () -> {
-            Map<Long, Filter> named = FilterChecks.resolve(chosen.relations(), given);
-            chosen.tables().forEach(table -> filters.put(table.oid(), Filter.among(named, chosen.relations(), table)));
+            Mapping filtering = mapping.withFilters(FilterChecks.resolve(chosen.relations(), given));
+            chosen.tables().forEach(table -> filters.put(table.oid(), filtering.filterOf(chosen.relations(), table)));
         });
     }
 
@@ -87,20 +91,15 @@ final class TableChecks {
 
     void checkTarget(PgConnection target) {
         OtherSubscriptions.ofNew(source, target).ifPresent(this::checkNeighbours);
-        Map<TableName, Table> present =
-                Tables.named(target, tables.stream().map(Table::name).toList());
+        Map<TargetName, Table> present = TargetTables.findAll(target, mapping.targetNames(chosen.tables()));
         if (settings.noSchema()) {
             TargetTableChecks checks = new TargetTableChecks(findings, target);
             tables.forEach(table -> checks.checkPresent(
                     table,
-                    TableLayout.of(table, source.major(), filters.getOrDefault(table.oid(), Filter.NONE)),
-                    present.get(table.name()),
+                    mapping.table(table, source.major(), filters.getOrDefault(table.oid(), Filter.NONE)),
+                    present.get(mapping.targetName(table.name())),
                     "Empty it, or leave it out with --exclude."));
-            checks.checkPrivileges(
-                    present.values(),
-                    Sequences.belongingTo(source, chosen).stream()
-                            .map(Relation::name)
-                            .toList());
+            checks.checkPrivileges(present.values(), mapping.targetNames(Sequences.belongingTo(source, chosen)));
         } else if (!present.isEmpty()) {
             findings.obstacle(
                     "the target already has these tables: " + Lists.some(present.keySet()),
@@ -152,13 +151,15 @@ final class TableChecks {
     }
 
     private void checkNeighbours(OtherSubscriptions otherSubscriptions) {
-        otherSubscriptions.claimsOnTables(tables.stream().map(Table::name).toList()).stream()
+        otherSubscriptions
+                .claimsOnTables(tables.stream()
+                        .map(table -> mapping.targetName(table.name()))
+                        .toList())
+                .stream()
                 .findFirst()
                 .ifPresent(claim -> findings.obstacle(claim.onTable()));
         otherSubscriptions
-                .claimsOnSequences(Sequences.belongingTo(source, chosen).stream()
-                        .map(Relation::name)
-                        .toList())
+                .claimsOnSequences(mapping.targetNames(Sequences.belongingTo(source, chosen)))
                 .forEach(claim -> findings.obstacle(claim.onSequence()));
     }
 

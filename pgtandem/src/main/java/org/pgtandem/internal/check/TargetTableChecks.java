@@ -3,14 +3,14 @@ package org.pgtandem.internal.check;
 import java.util.Collection;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.mapping.TableMapping;
 import org.pgtandem.internal.mapping.TableMatch;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Side;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.pg.catalog.Table;
-import org.pgtandem.internal.pg.catalog.TableName;
-import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 import org.pgtandem.internal.util.Lists;
 
@@ -46,13 +46,15 @@ final class TargetTableChecks {
     }
 
     /** @param fixForRows what to advise if the target's table has rows; null if it may have them */
-    void checkPresent(Table table, TableLayout layout, @Nullable Table present, @Nullable String fixForRows) {
+    void checkPresent(Table table, TableMapping mapping, @Nullable Table present, @Nullable String fixForRows) {
         if (present == null) {
             findings.obstacle(
-                    "the target has no table " + table.name(), null, "Create it: with --no-schema, pgtandem does not.");
+                    "the target has no table " + mapping.targetName(),
+                    null,
+                    "Create it: with --no-schema, pgtandem does not.");
             return;
         }
-        List<String> obstacles = TableMatch.obstacles(table, layout, present);
+        List<String> obstacles = TableMatch.obstacles(table, mapping.layout(), present);
         if (!obstacles.isEmpty()) {
             findings.obstacle(
                     "table " + table.name() + " does not match on the target",
@@ -94,7 +96,7 @@ final class TargetTableChecks {
         }
     }
 
-    void checkPrivileges(Collection<Table> present, List<TableName> sequences) {
+    void checkPrivileges(Collection<Table> present, List<TargetName> sequences) {
         if (SuspendedConstraints.isNeeded(target)) {
             findings.require(
                     Side.TARGET,
@@ -110,7 +112,7 @@ final class TargetTableChecks {
                 target.queryStrings(
                         MISSING_PRIVILEGES,
                         present.stream().map(Table::oid).toList(),
-                        sequences.stream().map(TableName::schema).toList(),
-                        sequences.stream().map(TableName::name).toList()));
+                        sequences.stream().map(TargetName::schema).toList(),
+                        sequences.stream().map(TargetName::name).toList()));
     }
 }

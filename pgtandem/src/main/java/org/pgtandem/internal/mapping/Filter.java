@@ -1,15 +1,11 @@
 package org.pgtandem.internal.mapping;
 
 import java.util.List;
-import java.util.Map;
-import java.util.Objects;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
-import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Column;
-import org.pgtandem.internal.pg.catalog.Relation;
-import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.source.PublishedTable;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.TableFilter;
 
@@ -38,15 +34,6 @@ public record Filter(String condition, List<String> columns) {
                 condition, given.columns().stream().distinct().sorted().toList());
     }
 
-    /** The filter of a table itself, or else of the nearest table that it is a partition of. */
-    public static Filter among(Map<Long, Filter> filters, Relations relations, Relation table) {
-        return Stream.concat(Stream.of(table), table.partition() ? relations.ancestors(table).stream() : Stream.empty())
-                .map(each -> filters.get(each.oid()))
-                .filter(Objects::nonNull)
-                .findFirst()
-                .orElse(NONE);
-    }
-
     public boolean isNone() {
         return condition.isEmpty() && columns.isEmpty();
     }
@@ -55,14 +42,9 @@ public record Filter(String condition, List<String> columns) {
         return columns.isEmpty() || columns.contains(column.name());
     }
 
-    /** What follows a table's name in a publication. Generated columns are the target's to compute. */
-    public String clause(Table table) {
-        List<String> listed = table.columns().stream()
-                .filter(column -> keeps(column) && !column.isGenerated())
-                .map(Column::name)
-                .toList();
-        return (columns.isEmpty() ? "" : " (" + Sql.identifiers(listed) + ")")
-                + (condition.isEmpty() ? "" : " WHERE (" + condition + ")");
+    /** The table's entry in the publication, which makes the source filter its changes. */
+    public PublishedTable appliedTo(Table table) {
+        return new PublishedTable(table, columns, condition);
     }
 
     /** Whether publishing the table with this column list would make its UPDATEs and DELETEs fail. */

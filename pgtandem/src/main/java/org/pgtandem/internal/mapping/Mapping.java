@@ -10,7 +10,10 @@ import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.pgtandem.internal.pg.catalog.Relation;
 import org.pgtandem.internal.pg.catalog.Relations;
+import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.dump.DumpEntry;
 import org.pgtandem.model.PgtandemException;
@@ -45,8 +48,12 @@ public final class Mapping {
         this.allowsClearDdl = allowsClearDdl;
     }
 
-    /** @param renames the target's name for each source relation that has another name there */
-    public static Mapping renaming(Map<TableName, TableName> renames) {
+    /** The mapping of a command's subscription, before its stored filters are added. */
+    public static Mapping of(CommandContext context) {
+        return renaming(context.renames());
+    }
+
+    static Mapping renaming(Map<TableName, TableName> renames) {
         return new Mapping(renames, Map.of(), Optional.empty(), false);
     }
 
@@ -67,6 +74,19 @@ public final class Mapping {
 
     public List<TargetName> targetNames(Collection<Relation> source) {
         return source.stream().map(relation -> targetName(relation.name())).toList();
+    }
+
+    /** How a source table becomes a target table. Only a stream has masks, and it gets their transform from {@link #rows}. */
+    public TableMapping table(Table source, int sourceMajor, Filter filter) {
+        return table(TableLayout.of(source, sourceMajor, filter.columns()), filter);
+    }
+
+    /** The same for a table that is known only by its layout. */
+    public TableMapping table(TableLayout source, Filter filter) {
+        if (masks.isPresent()) {
+            throw new IllegalStateException("masks are chosen for each version of a table, not for its layout");
+        }
+        return new TableMapping(source, targetName(source.name()), filter, RowTransform.IDENTITY);
     }
 
     /** The filter of a table itself, or else of the nearest table that it is a partition of. */

@@ -8,13 +8,14 @@ import java.util.Set;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.mapping.Mapping;
+import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.AcceptedSettings;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.TableName;
-import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.source.MoneyText;
 import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.target.constraints.ReplicatedConstraints;
@@ -101,7 +102,7 @@ final class SinkTables {
     }
 
     private Table table(TableName name) {
-        return Tables.named(target.get(), name)
+        return TargetTables.find(target.get(), Mapping.IDENTITY.targetName(name))
                 .orElseThrow(() -> PgtandemException.blocked(Problem.of(
                         "the target has no table " + name,
                         "The sink needs the source's schema as of the stream's start.",
@@ -135,9 +136,10 @@ final class SinkTables {
                 namesOf(columns.stream().filter(column -> column.flag("generated"))),
                 keyOf(definition, names, table),
                 "",
-                "",
-                Filter.NONE);
-        return new Opened(TableWriter.open(target.get(), layout), moneyColumns(table, definition));
+                "");
+        return new Opened(
+                TableWriter.open(target.get(), Mapping.IDENTITY.table(layout, Filter.NONE)),
+                moneyColumns(table, definition));
     }
 
     /** A table's writer keeps the settings with which it is opened. */

@@ -8,7 +8,6 @@ import java.util.Optional;
 import java.util.function.Function;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import org.pgtandem.internal.mapping.Filter;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Table;
@@ -45,13 +44,13 @@ public final class Publication {
     }
 
     /** Each table must have a usable identity already. */
-    public void add(List<Table> tables, Map<Long, Filter> filters) {
-        change(tables, some -> addition(some, filters));
+    public void add(List<PublishedTable> tables) {
+        change(tables, this::addition);
     }
 
     /** Replaces the tables' entries, with no moment at which they have none. */
-    public void addAgain(List<Table> tables, Map<Long, Filter> filters) {
-        change(tables, some -> removal(some) + addition(some, filters));
+    public void addAgain(List<PublishedTable> tables) {
+        change(tables, some -> removal(some) + addition(some));
     }
 
     /**
@@ -62,13 +61,13 @@ public final class Publication {
         return BriefLocks.tryChange(source, () -> {
             source.execute("SET LOCAL lock_timeout = '400ms'; LOCK TABLE " + table.rows()
                     + " IN SHARE MODE; SET LOCAL lock_timeout = '20ms'");
-            source.execute((memberships().containsKey(table.oid()) ? removal(List.of(table)) : "")
-                    + addition(List.of(table), Map.of()));
+            List<PublishedTable> entry = List.of(PublishedTable.whole(table));
+            source.execute((memberships().containsKey(table.oid()) ? removal(entry) : "") + addition(entry));
         });
     }
 
     public void remove(List<Table> tables) {
-        change(tables, this::removal);
+        change(tables.stream().map(PublishedTable::whole).toList(), this::removal);
     }
 
     /** Returns whether there was one. */
@@ -149,25 +148,21 @@ public final class Publication {
                 """, name);
     }
 
-    private void change(List<Table> tables, Function<List<Table>, String> script) {
-        for (List<Table> some : Lists.split(tables, TABLES_AT_ONCE)) {
+    private void change(List<PublishedTable> tables, Function<List<PublishedTable>, String> script) {
+        for (List<PublishedTable> some : Lists.split(tables, TABLES_AT_ONCE)) {
             if (!BriefLocks.tryChange(source, () -> source.execute(script.apply(some)))) {
-                some.forEach(table ->
-                        BriefLocks.change(source, table.name(), () -> source.execute(script.apply(List.of(table)))));
+                some.forEach(entry -> BriefLocks.change(
+                        source, entry.table().name(), () -> source.execute(script.apply(List.of(entry)))));
             }
         }
     }
 
-    private String addition(List<Table> tables, Map<Long, Filter> filters) {
-        return alteration(
-                "ADD",
-                tables.stream()
-                        .map(table -> table.rows()
-                                + filters.getOrDefault(table.oid(), Filter.NONE).clause(table)));
+    private String addition(List<PublishedTable> tables) {
+        return alteration("ADD", tables.stream().map(PublishedTable::sql));
     }
 
-    private String removal(List<Table> tables) {
-        return alteration("DROP", tables.stream().map(Table::rows));
+    private String removal(List<PublishedTable> tables) {
+        return alteration("DROP", tables.stream().map(entry -> entry.table().rows()));
     }
 
     private String alteration(String verb, Stream<String> tables) {

@@ -7,7 +7,6 @@ import java.util.List;
 import java.util.Set;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
-import org.pgtandem.internal.mapping.Filter;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.pg.catalog.Table;
@@ -15,8 +14,9 @@ import org.pgtandem.internal.pg.catalog.TableName;
 
 /**
  * The definition under which a source table's rows are copied and its changes are read. If the source's definition
- * stops being equal to it, the table has to be copied again.
+ * stops being equal to it, the table has to be copied again. It says nothing about the target.
  *
+ * @param name the table's name on the source
  * @param columns the names of the columns in a change, in the stream's order
  * @param types their types
  * @param generated those among them that the target computes for itself
@@ -32,15 +32,18 @@ public record TableLayout(
         List<String> generated,
         List<String> key,
         String signature,
-        String lineage,
-        Filter filter) {
-    /** @param sourceMajor from 18 the stream carries stored generated columns, which FULL identity requires there */
-    public static TableLayout of(Table table, int sourceMajor, Filter filter) {
-        boolean storedToo = sourceMajor >= 18 && filter.columns().isEmpty();
+        String lineage) {
+
+    /**
+     * @param sourceMajor from 18 the stream has stored generated columns, which FULL identity requires there
+     * @param listed the column list of the table's entry in the publication; empty for all columns
+     */
+    public static TableLayout of(Table table, int sourceMajor, List<String> listed) {
+        boolean storedToo = sourceMajor >= 18 && listed.isEmpty();
         List<Column> streamed = table.columns().stream()
                 .filter(column -> column.isGenerated()
                         ? storedToo && column.generation() == Column.Generation.STORED
-                        : filter.keeps(column))
+                        : listed.isEmpty() || listed.contains(column.name()))
                 .toList();
         return new TableLayout(
                 table.name(),
@@ -51,8 +54,7 @@ public record TableLayout(
                 signatureOf(streamed.stream().map(Column::signature).toList()),
                 table.columns().stream()
                                 .map(column -> String.valueOf(column.number()))
-                                .collect(joining(",")) + " " + table.parents(),
-                filter);
+                                .collect(joining(",")) + " " + table.parents());
     }
 
     public static String signatureOf(List<String> columnSignatures) {
@@ -60,7 +62,12 @@ public record TableLayout(
     }
 
     public TableLayout renamed(TableName newName) {
-        return new TableLayout(newName, columns, types, generated, key, signature, lineage, filter);
+        return new TableLayout(newName, columns, types, generated, key, signature, lineage);
+    }
+
+    /** The same with other columns to identify a row. */
+    public TableLayout withKey(List<String> newKey) {
+        return new TableLayout(name, columns, types, generated, newKey, signature, lineage);
     }
 
     /** The numbers of all the table's columns, replicated or not. */
@@ -69,10 +76,6 @@ public record TableLayout(
                 .filter(number -> !number.isEmpty())
                 .map(Integer::valueOf)
                 .collect(toSet());
-    }
-
-    public boolean filtersRows() {
-        return !filter.condition().isEmpty();
     }
 
     /** The columns whose values we write. */

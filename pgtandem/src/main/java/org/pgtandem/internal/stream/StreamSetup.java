@@ -11,6 +11,7 @@ import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.source.FullIdentities;
 import org.pgtandem.internal.source.Publication;
+import org.pgtandem.internal.source.PublishedTable;
 import org.pgtandem.internal.source.Slot;
 import org.pgtandem.internal.source.ddl.DdlCapture;
 import org.pgtandem.internal.source.store.SourceRegistry;
@@ -74,7 +75,7 @@ final class StreamSetup {
         FullIdentities identities = new FullIdentities(source, stream.id());
         tables.forEach(table -> identities.ensure(table, settings.keyless()));
         publication.create();
-        publication.add(tables, Map.of());
+        publication.add(tables.stream().map(PublishedTable::whole).toList());
         if (settings.capturesDdl()) {
             new DdlCapture(source, subscription).publishLog();
         }

@@ -4,7 +4,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
-import org.pgtandem.internal.mapping.Filter;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.pg.catalog.Table;
@@ -43,7 +42,7 @@ record StreamTable(
 
     static StreamTable of(
             Table table, int sourceMajor, Lsn since, Standing standing, long membership, long copiedRows) {
-        TableLayout layout = TableLayout.of(table, sourceMajor, Filter.NONE);
+        TableLayout layout = TableLayout.of(table, sourceMajor, List.of());
         return new StreamTable(
                 table.oid(),
                 since,

@@ -9,7 +9,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import org.pgtandem.internal.mapping.Filter;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Table;
@@ -81,8 +80,7 @@ final class TableHistory {
                                 row.texts(11),
                                 row.texts(12),
                                 "",
-                                row.text(13),
-                                Filter.NONE),
+                                row.text(13)),
                         row.numbers(14),
                         row.texts(15),
                         row.number(16)),

@@ -8,6 +8,7 @@ import java.util.Optional;
 import java.util.concurrent.CancellationException;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.mapping.Mapping;
 import org.pgtandem.internal.pg.BinaryType;
 import org.pgtandem.internal.pg.Endpoint;
 import org.pgtandem.internal.pg.Lsn;
@@ -181,6 +182,7 @@ final class ReplicationSession {
         sequences.reload(control);
         DdlReplay replay = new DdlReplay(
                 subscription,
+                Mapping.of(context),
                 new Lazy<>(() -> open(context.source(), id, "roles")),
                 source.major(),
                 oids -> requireNonNull(workers).cancel(oids));

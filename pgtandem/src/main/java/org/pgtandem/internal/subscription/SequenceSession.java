@@ -5,6 +5,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CancellationException;
 import java.util.stream.Stream;
+import org.pgtandem.internal.mapping.Mapping;
 import org.pgtandem.internal.pg.Endpoint;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
@@ -98,7 +99,8 @@ final class SequenceSession {
     /** Names the sequences that the target still lacks, or has in another form. */
     private List<String> updateList() {
         Upstream.note(source, control, subscription.id());
-        SequenceSetManager roster = new SequenceSetManager(source, control, subscription, new Relations(source));
+        SequenceSetManager roster =
+                new SequenceSetManager(source, control, subscription, Mapping.of(context), new Relations(source));
         if (roster.hasWork() && roster.update()) {
             mirror.reload(control);
         }

@@ -4,6 +4,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
 import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.mapping.Mapping;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Relation;
 import org.pgtandem.internal.pg.catalog.Relations;
@@ -15,7 +16,6 @@ import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.source.Publication;
 import org.pgtandem.internal.source.Slot;
-import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.source.ddl.DdlCapture;
 import org.pgtandem.internal.source.decode.SlotReader;
 import org.pgtandem.internal.subscription.tables.SchemaPlanner;
@@ -130,12 +130,12 @@ final class SlotRecreation {
     /** For a table that was dropped and made again. The filter stays, since it may be what keeps rows off the target. */
     private void replace(PgConnection reader, StoredTable gone, long oid) {
         Table table = Tables.read(reader, oid).orElseThrow();
-        Filter filter = gone.layout().filter();
+        Filter filter = gone.mapping().filter();
         forget(gone);
         state.filters().save(filter.isNone() ? Map.of() : Map.of(oid, filter));
         members.join(
                 table,
-                TableLayout.of(table, reader.major(), filter),
+                Mapping.of(context).table(table, reader.major(), filter),
                 gone.sizeBytes(),
                 gone.estimatedRows(),
                 REQUEST,

@@ -10,6 +10,7 @@ import java.util.Set;
 import java.util.stream.Stream;
 import org.pgtandem.internal.check.FilterChecks;
 import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.mapping.Mapping;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.PgConnection;
@@ -25,7 +26,6 @@ import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.source.FullIdentities;
 import org.pgtandem.internal.source.Publication;
 import org.pgtandem.internal.source.Slot;
-import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.source.TableSizes;
 import org.pgtandem.internal.source.ddl.DdlCapture;
 import org.pgtandem.internal.source.decode.SlotReader;
@@ -68,6 +68,7 @@ final class SubscriptionSetup {
     private final PgConnection target;
     private final SubscriptionState state;
     private final Publication publication;
+    private final Mapping mapping;
     private final Map<Long, Filter> filters = new HashMap<>();
     private List<Long> adopted = List.of();
 
@@ -80,6 +81,7 @@ final class SubscriptionSetup {
         this.context = context;
         this.subscription = subscription;
         this.settings = subscription.settings();
+        this.mapping = Mapping.of(context);
         this.scope = scope;
         this.source = source;
         this.target = target;
@@ -163,7 +165,9 @@ final class SubscriptionSetup {
             List<SchemaStep> steps = schema.forAll(created.snapshot(), chosen, copiesLargeObjects(reader, settings));
             target.inTransaction(() -> {
                 new OtherSubscriptions(target, subscription)
-                        .requireUnclaimed(tables.stream().map(Table::name).toList());
+                        .requireUnclaimed(tables.stream()
+                                .map(table -> mapping.targetName(table.name()))
+                                .toList());
                 storeTables(reader, tables, memberships);
                 state.relations().expect(schema.otherRelations(chosen));
                 state.steps().insert(steps);
@@ -184,8 +188,8 @@ final class SubscriptionSetup {
         publication.drop();
         adopted = AdoptedObjects.find(source, target).relations();
         Selection.Chosen chosen = settings.selection().apply(new Relations(source, adopted));
-        Map<Long, Filter> named = state.filters().all();
-        chosen.tables().forEach(table -> filters.put(table.oid(), Filter.among(named, chosen.relations(), table)));
+        Mapping filtering = mapping.withFilters(state.filters().all());
+        chosen.tables().forEach(table -> filters.put(table.oid(), filtering.filterOf(chosen.relations(), table)));
         List<Table> tables = Tables.read(source, chosen.tableOids()).values().stream()
                 .filter(table -> !table.unlogged())
                 .toList();
@@ -196,7 +200,8 @@ final class SubscriptionSetup {
         }
         context.reached(FaultPoint.IDENTITY_SET);
         publication.create();
-        publication.add(tables, filters);
+        publication.add(
+                tables.stream().map(table -> filterOf(table).appliedTo(table)).toList());
         if (settings.capturesDdl()) {
             new DdlCapture(source, subscription).publishLog();
         }
@@ -220,7 +225,7 @@ final class SubscriptionSetup {
             TableSizes.Size size = requireNonNull(sizes.get(table.oid()));
             store.insert(
                     table,
-                    TableLayout.of(table, source.major(), filterOf(table)),
+                    mapping.table(table, source.major(), filterOf(table)),
                     memberships.getOrDefault(table.oid(), 0L),
                     size.bytes(),
                     size.rows());

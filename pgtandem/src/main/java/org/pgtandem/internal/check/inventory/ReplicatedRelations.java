@@ -65,7 +65,7 @@ record ReplicatedRelations(
                 replicated,
                 joining,
                 tables.all().stream()
-                        .filter(table -> !table.layout().filter().isNone())
+                        .filter(table -> !table.mapping().filter().isNone())
                         .map(StoredTable::oid)
                         .collect(toSet()),
                 state.relations().targets().keySet(),

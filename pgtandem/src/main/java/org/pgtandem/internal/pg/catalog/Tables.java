@@ -7,7 +7,6 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.stream.Collectors;
 import org.pgtandem.internal.pg.Fields;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.util.Lists;
@@ -98,22 +97,6 @@ public final class Tables {
 
     public static Optional<Table> read(PgConnection connection, long oid) {
         return Optional.ofNullable(read(connection, List.of(oid)).get(oid));
-    }
-
-    /** The tables that exist among these, by name. */
-    public static Map<TableName, Table> named(PgConnection connection, Collection<TableName> names) {
-        List<Long> oids = connection.queryLongs(
-                """
-                SELECT c.oid FROM unnest(?::name[], ?::name[]) wanted (schema, name)
-                JOIN pg_namespace n ON nspname = wanted.schema JOIN pg_class c ON relnamespace = n.oid AND relname = wanted.name
-                """,
-                names.stream().map(TableName::schema).toList(),
-                names.stream().map(TableName::name).toList());
-        return read(connection, oids).values().stream().collect(Collectors.toMap(Table::name, table -> table));
-    }
-
-    public static Optional<Table> named(PgConnection connection, TableName name) {
-        return Optional.ofNullable(named(connection, List.of(name)).get(name));
     }
 
     /** The query for tables, over an SQL expression of type {@code oid[]}. {@link #table} reads its rows. */

@@ -66,7 +66,7 @@ public final class BufferedChanges {
 
     private long write(
             StoredTable table, Snapshot copiedAsOf, long last, BatchBuilder batch, ConflictCounts conflictCounts) {
-        Supplier<TableWriter> writer = new Lazy<>(() -> TableWriter.open(target, table.layout()));
+        Supplier<TableWriter> writer = new Lazy<>(() -> TableWriter.open(target, table.mapping()));
         Set<Long> skipped = state.conflicts().keptSkips(table.oid(), copiedAsOf);
         if (!skipped.isEmpty()) {
             conflictCounts.doubt(table.oid());
@@ -76,7 +76,7 @@ public final class BufferedChanges {
                 last,
                 xid -> !copiedAsOf.sees(xid) && (skipped.isEmpty() || !skipped.contains(Integer.toUnsignedLong(xid))),
                 change -> {
-                    if (table.layout().filtersRows() && change.isIncomplete()) {
+                    if (table.mapping().filtersRows() && change.isIncomplete()) {
                         throw new StaleCopyException(table.name());
                     }
                     batch.add(writer.get(), change);

@@ -3,10 +3,10 @@ package org.pgtandem.internal.subscription.apply;
 import java.time.Instant;
 import java.util.List;
 import java.util.Optional;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Pipeline;
-import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.internal.source.LastCommit;
@@ -73,7 +73,7 @@ final class Committer {
     }
 
     /** Moves these tables' sequences forward. */
-    void cover(List<TableName> tables, Lsn position) {
+    void cover(List<TargetName> tables, Lsn position) {
         sequences.cover(this::connection, tables, position);
     }
 
@@ -82,7 +82,7 @@ final class Committer {
      *
      * @param whole whether that parcel is all that the transaction has
      */
-    Runnable prepare(WriteBatch batch, boolean whole, List<TableName> tables, Checkpoint checkpoint) {
+    Runnable prepare(WriteBatch batch, boolean whole, List<TargetName> tables, Checkpoint checkpoint) {
         boolean spreads = whole && parallelApply.isWorthIt(batch, checkpoint.before());
         Optional<SingleRoundTripWrite> quick = whole ? SingleRoundTripWrite.of(batch) : Optional.empty();
         // The ordinary way is worked out here, beside the lane, unless it is only the fallback.

@@ -99,7 +99,7 @@ final class Router {
                 transaction.catalog(),
                 routes.values().stream()
                         .limit(1)
-                        .map(route -> route.table.layout())
+                        .map(route -> route.table.mapping())
                         .toList());
         transaction.rollBack();
     }
@@ -118,14 +118,16 @@ final class Router {
                 .toList();
     }
 
-    void row(int xid, RelationMessage relation, RowChange change) {
+    void row(int xid, RelationMessage relation, RowChange received) {
         Route route = routes.get(relation.oid());
         if (route == null) {
             return;
         }
+        // This comes before the buffer, so that nothing of the source's own row is ever stored on the target.
+        RowChange change = route.table.mapping().rows().apply(received);
         if (route.touchedIn != transaction.stretch()) {
             route.touchedIn = transaction.stretch();
-            transaction.touch(route.table.name());
+            transaction.touch(route.table.targetName());
         }
         if (!route.table.isReady()) {
             transaction.buffer().keepRow(xid, relation, change.message());
@@ -140,7 +142,7 @@ final class Router {
         }
         BatchBuilder batch = transaction.batch();
         boolean fits = fits(route, relation);
-        if (fits && !(route.table.layout().filtersRows() && change.isIncomplete())) {
+        if (fits && !(route.table.mapping().filtersRows() && change.isIncomplete())) {
             TableWriter writer = writers.of(route.table, change.isBinary(), upcoming);
             uncompared.row(relation.oid(), writer, change);
             batch.add(writer, change);

@@ -4,7 +4,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
-import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.write.TableWriter;
@@ -33,7 +33,7 @@ final class TableWriters {
                     .filter(each -> !open.containsKey(each.oid()))
                     .toList());
             forms = open.computeIfAbsent(
-                    table.oid(), unused -> formsOf(TableWriter.open(transaction.catalog(), table.layout())));
+                    table.oid(), unused -> formsOf(TableWriter.open(transaction.catalog(), table.mapping())));
         }
         return binary ? forms.binary().get() : forms.text();
     }
@@ -48,11 +48,11 @@ final class TableWriters {
 
     private void openAll(List<StoredTable> tables) {
         for (List<StoredTable> some : Lists.split(tables, Tables.AT_ONCE)) {
-            Map<TableName, TableWriter> writers = TableWriter.openAll(
+            Map<TargetName, TableWriter> writers = TableWriter.openAll(
                     transaction.catalog(),
-                    some.stream().map(StoredTable::layout).toList());
+                    some.stream().map(StoredTable::mapping).toList());
             for (StoredTable table : some) {
-                TableWriter writer = writers.get(table.name());
+                TableWriter writer = writers.get(table.targetName());
                 if (writer != null) {
                     open.put(table.oid(), formsOf(writer));
                 }

@@ -4,9 +4,9 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.Executor;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
-import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.target.store.BufferStore;
 import org.pgtandem.internal.target.write.BatchBuilder;
 
@@ -26,7 +26,7 @@ final class TargetTransaction {
     private final Committer committer;
     private final BufferStore kept;
     private final boolean spreads;
-    private final Set<TableName> touched = new HashSet<>();
+    private final Set<TargetName> touched = new HashSet<>();
     private long stretch;
     private BatchBuilder batch;
     private ChangeBuffer buffer;
@@ -79,7 +79,7 @@ final class TargetTransaction {
     }
 
     /** Notes a table whose sequences must be moved forward before this commits. */
-    void touch(TableName table) {
+    void touch(TargetName table) {
         touched.add(table);
     }
 
@@ -121,7 +121,7 @@ final class TargetTransaction {
      */
     void commit(Committer.Checkpoint checkpoint, boolean idle, Runnable onceCommitted) {
         buffer.flush();
-        List<TableName> tables = takeTouched();
+        List<TargetName> tables = takeTouched();
         Runnable commit = open
                 ? committer.prepare(batch.take(), !partlySent, tables, checkpoint)
                 : () -> committer.store(checkpoint);
@@ -148,8 +148,8 @@ final class TargetTransaction {
         return target.roundTripNanos() > FAR_NANOS;
     }
 
-    private List<TableName> takeTouched() {
-        List<TableName> tables = List.copyOf(touched);
+    private List<TargetName> takeTouched() {
+        List<TargetName> tables = List.copyOf(touched);
         touched.clear();
         stretch++;
         return tables;

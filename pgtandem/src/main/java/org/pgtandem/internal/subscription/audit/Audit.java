@@ -4,6 +4,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Consumer;
+import org.pgtandem.internal.mapping.Mapping;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Relation;
 import org.pgtandem.internal.pg.catalog.Relations;
@@ -72,7 +73,7 @@ final class Audit {
         List<StoredTable> changed = drift.changedTables();
         Relations relations = definitions.readRelations();
         List<Relation> unreplicated = drift.unreplicated(relations);
-        boolean sequencesDiffer = new SequenceSetManager(source, target, subscription, relations).differs();
+        boolean sequencesDiffer = sequenceSet(relations).differs();
         if (settings.capturesDdl() && (!changed.isEmpty() || !unreplicated.isEmpty() || sequencesDiffer)) {
             sessionContext.catchUp();
         }
@@ -153,13 +154,17 @@ final class Audit {
         }
     }
 
+    private SequenceSetManager sequenceSet(Relations relations) {
+        return new SequenceSetManager(source, target, subscription, Mapping.of(sessionContext.context()), relations);
+    }
+
     /** Sequences are matched by name, which holds only while no DDL has come since the catalog was read. */
     private void updateSequences(Relations relations, long commands) {
-        SequenceSetManager seen = new SequenceSetManager(source, target, subscription, relations);
+        SequenceSetManager seen = sequenceSet(relations);
         if (seen.hasWork()) {
             sessionContext.applier().between(List.of(), () -> {
                 if (sessionContext.applier().ddlHistory().count() == commands
-                        && new SequenceSetManager(source, target, subscription, relations).update()) {
+                        && sequenceSet(relations).update()) {
                     sessionContext.sequences().reload(target);
                 }
             });

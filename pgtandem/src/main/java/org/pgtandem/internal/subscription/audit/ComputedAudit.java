@@ -193,7 +193,8 @@ public final class ComputedAudit {
                 .collect(Collectors.toMap(GeneratedColumns::table, columns -> columns));
         Map<StoredTable, GeneratedColumns> found = new HashMap<>();
         for (StoredTable table : byName.isEmpty() ? List.<StoredTable>of() : tables.all()) {
-            Optional.ofNullable(byName.get(table.name())).ifPresent(columns -> found.put(table, columns));
+            Optional.ofNullable(byName.get(table.targetName().inCatalog()))
+                    .ifPresent(columns -> found.put(table, columns));
         }
         return found;
     }

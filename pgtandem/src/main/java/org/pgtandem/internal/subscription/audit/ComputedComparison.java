@@ -5,6 +5,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
+import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.PgConnection;
@@ -77,21 +78,22 @@ final class ComputedComparison {
     private Optional<DifferenceStore.Entry> compare(BothSides<PgConnection> sides, Task task) {
         StoredTable stored = task.table();
         // Rolling back to it releases this table's locks.
+        BothSides<String> names =
+                new BothSides<>(stored.name().sql(), stored.targetName().sql());
         both(sides)
                 .forEach(side -> side.execute(
-                        "SAVEPOINT one_table; LOCK TABLE ONLY " + stored.name().sql() + " IN ACCESS SHARE MODE"));
+                        "SAVEPOINT one_table; LOCK TABLE ONLY " + names.on(side.side()) + " IN ACCESS SHARE MODE"));
         BothSides<Table> tables = new BothSides<>(
                 Tables.read(sides.source(), stored.oid())
                         .filter(table -> table.name().equals(stored.name()) && hasColumnsOf(stored, table))
                         .orElseThrow(() -> altered(stored)),
-                Tables.named(sides.target(), stored.name())
+                TargetTables.find(sides.target(), stored.targetName())
                         .filter(table -> hasColumnsOf(stored, table))
                         .orElseThrow(() -> altered(stored)));
         both(sides).forEach(side -> PlannerCalls.requireNone(side, tables.on(side.side())));
-        String condition = new Publication(sides.source(), sessionContext.subscription())
-                .condition(stored.membership())
-                .orElse("true");
-        ComputedValues values = new ComputedValues(sides, tables, stored.layout(), condition);
+        String condition = stored.mapping()
+                .condition(new Publication(sides.source(), sessionContext.subscription()), stored.membership());
+        ComputedValues values = new ComputedValues(sides, tables, stored.mapping(), condition);
         Optional<String> finding;
         if (!HashedRows.areComparable(sides)) {
             finding = Optional.of("cannot be compared, because the servers' byte orders differ");

@@ -7,6 +7,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.PgConnection;
@@ -14,7 +15,6 @@ import org.pgtandem.internal.pg.catalog.Relation;
 import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.pg.catalog.Snapshot;
-import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.pg.storage.UserEventTriggers;
 import org.pgtandem.internal.source.DdlMode;
 import org.pgtandem.internal.source.dump.AdoptedObjects;
@@ -127,7 +127,7 @@ final class MissingDefinitions {
             SchemaPlanner schema = new SchemaPlanner(sessionContext.context(), subscription, source, source, target);
             Selection.Chosen chosen = schema.chosenWith(Set.of());
             steps.addAll(schema.forMissing(exported, missing, chosen));
-            Map<Long, TableName> others = schema.otherRelations(chosen);
+            Map<Long, TargetName> others = schema.otherRelations(chosen);
             sessionContext.catchUp();
             sessionContext.applier().between(List.of(), () -> {
                 Set<Long> oids = missing.stream().map(ObjectAddress::oid).collect(toSet());
@@ -140,7 +140,7 @@ final class MissingDefinitions {
         return steps.stream().anyMatch(step -> step.stage() != SchemaStep.Stage.DEFINITION);
     }
 
-    private void store(List<SchemaStep> steps, Map<Long, TableName> others) {
+    private void store(List<SchemaStep> steps, Map<Long, TargetName> others) {
         target.execute("SET LOCAL lock_timeout = '500ms'");
         state.steps().insert(steps);
         new StepRunner(target, subscription.id())

@@ -11,11 +11,11 @@ import java.util.Set;
 import java.util.stream.Collectors;
 import org.pgtandem.internal.check.inventory.RepairedObjects;
 import org.pgtandem.internal.fence.Fence;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.pg.catalog.Selection;
-import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.source.ddl.DdlCapture;
 import org.pgtandem.internal.source.ddl.DdlLog;
@@ -222,7 +222,7 @@ public final class SchemaAudit {
                 .exactly(
                         new Relations(source),
                         state.members().withParents(state.tables().oids()));
-        Map<Long, TableName> others = new SchemaPlanner(sessionContext.context(), subscription, source, source, target)
+        Map<Long, TargetName> others = new SchemaPlanner(sessionContext.context(), subscription, source, source, target)
                 .otherRelations(chosen);
         sessionContext.catchUp();
         if (sessionContext.applier().ddlHistory().count() != commands) {

@@ -19,7 +19,6 @@ import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.source.DdlMode;
 import org.pgtandem.internal.source.Publication;
 import org.pgtandem.internal.source.ReplicaIdentityRepair;
-import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.target.store.MemberStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
@@ -63,13 +62,13 @@ public final class TableDrift {
                     Tables.read(source, some.stream().map(StoredTable::oid).toList());
             Set<String> lost = Set.copyOf(target.queryStrings(
                     "SELECT name FROM unnest(?::text[]) name WHERE to_regclass(name) IS NULL",
-                    some.stream().map(table -> table.name().sql()).toList()));
+                    some.stream().map(table -> table.targetName().sql()).toList()));
             for (StoredTable table : some) {
                 Table now = current.get(table.oid());
 
                 if (table.isReady()
                         && (now == null
-                                || lost.contains(table.name().sql())
+                                || lost.contains(table.targetName().sql())
                                 || memberships.getOrDefault(table.oid(), 0L) != table.membership()
                                 || hasChanged(table, now))) {
                     changed.add(table);
@@ -116,8 +115,7 @@ public final class TableDrift {
     }
 
     private boolean hasChanged(StoredTable table, Table now) {
-        if (!TableLayout.of(now, source.major(), table.layout().filter()).equals(table.layout())
-                || now.storage().isRewriteOf(table.storage())) {
+        if (!table.mapping().describes(now, source.major()) || now.storage().isRewriteOf(table.storage())) {
             return true;
         }
         if (!now.storage().equals(table.storage())) {

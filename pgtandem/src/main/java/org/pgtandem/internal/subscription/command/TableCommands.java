@@ -16,6 +16,7 @@ import org.pgtandem.internal.check.FilterChecks;
 import org.pgtandem.internal.check.Preflight;
 import org.pgtandem.internal.fence.Fence;
 import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.mapping.Mapping;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.NamePattern;
@@ -48,6 +49,7 @@ public final class TableCommands {
     private final PgConnection target;
     private final StoredSubscription subscription;
     private final SubscriptionState state;
+    private final Mapping mapping;
     private final RequestStore requests;
     private final Relations relations;
     private final Map<Long, TableName> members;
@@ -57,6 +59,7 @@ public final class TableCommands {
         target = scope.open(context.target(), "pgtandem request");
         subscription = new SubscriptionStore(target).require(context.name());
         this.state = subscription.state(target);
+        this.mapping = Mapping.of(context);
         subscription.requireActive();
         new Fence(target).requireNoCutoverOf(subscription.id());
         if (subscription.phase() == StoredSubscription.Phase.CREATING) {
@@ -146,7 +149,8 @@ public final class TableCommands {
         added.stream()
                 .filter(table -> table.partition()
                         && relations.ancestors(table).stream().anyMatch(parent -> given.containsKey(parent.oid())))
-                .forEach(table -> given.put(table.oid(), Filter.among(given, relations, table)));
+                .forEach(table -> given.put(
+                        table.oid(), Mapping.IDENTITY.withFilters(given).filterOf(relations, table)));
         Map<Long, Filter> filters = new HashMap<>(filterStore.all());
         filters.putAll(given);
         check(added, filters, options.replace());
@@ -193,14 +197,8 @@ public final class TableCommands {
                                                 members.keySet().stream(),
                                                 added.stream().map(Relation::oid))
                                         .toList()));
-        CheckReport report = AddChecks.run(
-                source,
-                target,
-                subscription,
-                added.stream()
-                        .collect(Collectors.toMap(table -> table, table -> Filter.among(filters, relations, table))),
-                after,
-                replace);
+        CheckReport report =
+                AddChecks.run(source, target, subscription, mapping.withFilters(filters), added, after, replace);
         List<Problem> obstacles = new ArrayList<>(names.problems());
         Set<TableName> taken = Set.copyOf(members.values());
         added.stream()

@@ -20,7 +20,6 @@ import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 import org.pgtandem.internal.target.extension.BackgroundWork;
 import org.pgtandem.internal.target.largeobject.LargeObjectMirror;
 import org.pgtandem.internal.target.store.CutoverStore;
-import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.PgtandemException;
@@ -122,8 +121,9 @@ final class CutoverCompletion {
                 .isPresent()) {
             sessions.endAll();
         } else {
-            sessions.endUsersOf(
-                    sides.state().tables().all().stream().map(StoredTable::name).toList());
+            sessions.endUsersOf(sides.state().tables().all().stream()
+                    .map(table -> table.targetName().inCatalog())
+                    .toList());
         }
     }
 

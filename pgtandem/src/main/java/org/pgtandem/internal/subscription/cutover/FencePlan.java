@@ -86,7 +86,7 @@ final class FencePlan {
             return;
         }
         for (StoredTable table : tables) {
-            String filter = table.layout().filter().condition();
+            String filter = table.mapping().filter().condition();
             findings.plan("source: close "
                     + (filter.isEmpty()
                             ? "table " + table.name()
@@ -102,8 +102,8 @@ final class FencePlan {
         List<String> ours = store.writers().stream()
                 .filter(name -> wholeSource
                         || store.require(name).state(source).tables().all().stream()
-                                .map(StoredTable::name)
-                                .anyMatch(names::contains))
+                                .anyMatch(table ->
+                                        names.contains(table.targetName().inCatalog())))
                 .toList();
         if (!ours.isEmpty()) {
             findings.obstacle(
@@ -192,9 +192,9 @@ final class FencePlan {
     }
 
     private void warnOfWhatIsShared() {
-        if (tables.stream().anyMatch(table -> table.layout().filtersRows())) {
+        if (tables.stream().anyMatch(table -> table.mapping().filtersRows())) {
             List<TableName> unfiltered = tables.stream()
-                    .filter(table -> !table.layout().filtersRows())
+                    .filter(table -> !table.mapping().filtersRows())
                     .map(StoredTable::name)
                     .toList();
             if (!unfiltered.isEmpty()) {

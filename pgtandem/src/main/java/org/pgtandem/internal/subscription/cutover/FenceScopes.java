@@ -41,6 +41,6 @@ record FenceScopes(CutoverOptions.Fence source, CutoverOptions.Fence target) {
 
     private static boolean hasRowFilters(CutoverSides sides) {
         return sides.state().tables().all().stream()
-                .anyMatch(table -> table.layout().filtersRows());
+                .anyMatch(table -> table.mapping().filtersRows());
     }
 }

@@ -11,6 +11,10 @@ import java.util.Map;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.mapping.Mapping;
+import org.pgtandem.internal.mapping.TableMapping;
+import org.pgtandem.internal.mapping.TargetName;
+import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
@@ -19,16 +23,15 @@ import org.pgtandem.internal.pg.catalog.Relation;
 import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.pg.catalog.Table;
-import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.source.FullIdentities;
 import org.pgtandem.internal.source.Marker;
 import org.pgtandem.internal.source.Publication;
+import org.pgtandem.internal.source.PublishedTable;
 import org.pgtandem.internal.source.Slot;
 import org.pgtandem.internal.source.SourceCleanup;
-import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.source.TableSizes;
 import org.pgtandem.internal.source.ddl.DdlCapture;
 import org.pgtandem.internal.source.decode.SlotReader;
@@ -54,6 +57,7 @@ final class ReverseSubscription {
     private final PgConnection newPrimary;
     private final StoredSubscription subscription;
     private final SubscriptionState state;
+    private final Mapping mapping;
     private final Publication publication;
     private final TableStore tables;
 
@@ -62,6 +66,7 @@ final class ReverseSubscription {
         this.oldPrimary = sides.source();
         this.newPrimary = sides.target();
         this.subscription = subscription;
+        this.mapping = Mapping.of(sides.context().reversed());
         this.state = subscription.state(oldPrimary);
         this.publication = new Publication(newPrimary, subscription);
         this.tables = state.tables();
@@ -173,10 +178,10 @@ final class ReverseSubscription {
 
     /** Publishes and lists the new primary's copies of the replicated tables. A second call touches only what DDL has changed. */
     private List<Long> listTables() {
-        Collection<Table> copies = Tables.named(
+        Collection<Table> copies = TargetTables.findAll(
                         newPrimary,
                         sides.state().tables().all().stream()
-                                .map(StoredTable::name)
+                                .map(StoredTable::targetName)
                                 .toList())
                 .values();
         publish(copies);
@@ -187,7 +192,7 @@ final class ReverseSubscription {
         for (StoredTable listed : tables.all()) {
             Table now = wanted.get(listed.oid());
             if (now != null
-                    && listed.layout().equals(layoutOf(now))
+                    && listed.mapping().equals(mappingOf(now))
                     && listed.storage().equals(now.storage())
                     && listed.membership() == memberships.getOrDefault(now.oid(), 0L)) {
                 wanted.remove(listed.oid());
@@ -200,7 +205,7 @@ final class ReverseSubscription {
             state.members().forgetDropped(outdated);
             sizes.forEach((oid, size) -> {
                 Table table = requireNonNull(wanted.get(oid));
-                tables.insert(table, layoutOf(table), memberships.getOrDefault(oid, 0L), size.bytes(), size.rows());
+                tables.insert(table, mappingOf(table), memberships.getOrDefault(oid, 0L), size.bytes(), size.rows());
             });
             tables.markReady(sizes.keySet());
         });
@@ -215,21 +220,22 @@ final class ReverseSubscription {
                 .filter(table -> !published.contains(table.oid()) || !table.hasUsableIdentity())
                 .forEach(table ->
                         identities.ensure(table, subscription.settings().keyless()));
-        publication.add(
-                logged.stream()
-                        .filter(table -> !published.contains(table.oid()))
-                        .toList(),
-                Map.of());
+        publication.add(logged.stream()
+                .filter(table -> !published.contains(table.oid()))
+                .map(PublishedTable::whole)
+                .toList());
     }
 
     private void listOtherRelations(Relations relations) {
-        Map<Long, TableName> others = new HashMap<>();
+        Map<Long, TargetName> others = new HashMap<>();
         sides.state()
                 .through(newPrimary)
                 .relations()
                 .targets()
                 .values()
-                .forEach(oid -> relations.find(oid).ifPresent(relation -> others.put(oid, relation.name())));
+                .forEach(oid -> relations
+                        .find(oid)
+                        .ifPresent(relation -> others.put(oid, mapping.targetName(relation.name()))));
         state.relations().add(others);
     }
 
@@ -254,7 +260,7 @@ final class ReverseSubscription {
         }
     }
 
-    private TableLayout layoutOf(Table table) {
-        return TableLayout.of(table, newPrimary.major(), Filter.NONE);
+    private TableMapping mappingOf(Table table) {
+        return mapping.table(table, newPrimary.major(), Filter.NONE);
     }
 }

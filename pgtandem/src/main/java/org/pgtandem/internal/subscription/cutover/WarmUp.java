@@ -76,7 +76,7 @@ final class WarmUp {
         oids.addAll(target.queryLongs(
                 "SELECT to_regclass(unnest(?::text[]))::oid",
                 sides.state().tables().all().stream()
-                        .map(table -> table.name().sql())
+                        .map(table -> table.targetName().sql())
                         .toList()));
         List<String> stale = target.queryStrings(STALE, oids);
         if (stale.isEmpty()) {

@@ -3,7 +3,6 @@ package org.pgtandem.internal.subscription.cutover;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -13,7 +12,7 @@ import org.pgtandem.internal.fence.Fence;
 import org.pgtandem.internal.fence.FenceClaim;
 import org.pgtandem.internal.fence.FenceTriggers;
 import org.pgtandem.internal.fence.SelectedTable;
-import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.mapping.Mapping;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Side;
 import org.pgtandem.internal.pg.catalog.Relations;
@@ -153,14 +152,16 @@ final class WriteStop {
             return connection
                     .queryLongs(
                             "SELECT coalesce(relid, root)::oid FROM unnest(?::text[]) name CROSS JOIN to_regclass(name) root LEFT JOIN pg_partition_tree(root) ON isleaf WHERE root IS NOT NULL",
-                            tables.stream().map(table -> table.name().sql()).toList())
+                            tables.stream()
+                                    .map(table -> table.targetName().sql())
+                                    .toList())
                     .stream()
                     .map(SelectedTable::whole)
                     .toList();
         }
         Publication publication = new Publication(connection, sides.subscription());
         Stream<SelectedTable> withRows = tables.stream().map(table -> {
-            String filter = table.layout().filter().condition();
+            String filter = table.mapping().filter().condition();
             return new SelectedTable(
                     table.oid(),
                     filter,
@@ -176,12 +177,13 @@ final class WriteStop {
             return Stream.empty();
         }
         Relations relations = new Relations(connection);
-        Map<Long, Filter> filters = sides.state().filters().all();
+        Mapping mapping =
+                Mapping.of(sides.context()).withFilters(sides.state().filters().all());
         return parents.stream()
                 .flatMap(oid -> relations.find(oid).stream())
                 .filter(relations::lacksLeaves)
                 .flatMap(parent -> {
-                    String filter = Filter.among(filters, relations, parent).condition();
+                    String filter = mapping.filterOf(relations, parent).condition();
                     return filter.isEmpty() || !parent.partition()
                             ? Stream.of(new SelectedTable(parent.oid(), filter, () -> filter))
                             : Stream.empty();

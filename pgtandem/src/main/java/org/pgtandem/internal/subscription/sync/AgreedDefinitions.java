@@ -3,18 +3,19 @@ package org.pgtandem.internal.subscription.sync;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import org.pgtandem.internal.mapping.Mapping;
+import org.pgtandem.internal.mapping.TableMapping;
 import org.pgtandem.internal.mapping.TableMatch;
+import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.catalog.HashPartitions;
 import org.pgtandem.internal.pg.catalog.PlannerCalls;
 import org.pgtandem.internal.pg.catalog.Table;
-import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.source.Publication;
-import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.model.PgtandemException;
 
 /** A table as it is stored, as a copy's snapshot sees it, and as the target has it, once these are known to agree. */
-record AgreedDefinitions(StoredTable stored, Table source, TableLayout layout, Table target, String condition) {
+record AgreedDefinitions(StoredTable stored, Table source, TableMapping mapping, Table target, String condition) {
     /** Blocks the table if its rows could not be carried, or its changes would not follow. */
     static AgreedDefinitions verify(
             SessionContext sessionContext, CopyWorker worker, StoredTable stored, SourceSnapshot snapshot) {
@@ -27,24 +28,26 @@ record AgreedDefinitions(StoredTable stored, Table source, TableLayout layout, T
                     "Its UPDATEs and DELETEs fail there while it is published.",
                     "Give it a primary key, or run with --keyless full.");
         }
-        TableLayout layout =
-                TableLayout.of(source, worker.source().major(), stored.layout().filter());
-        if (source.name().equals(stored.name())) {
+        TableMapping mapping = Mapping.of(sessionContext.context())
+                .table(source, worker.source().major(), stored.mapping().filter());
+        boolean renamed = !mapping.targetName().equals(stored.targetName());
+        if (!renamed) {
             new NewColumns(sessionContext, worker, stored).add(source);
         }
-        Optional<Table> target = Tables.named(worker.target(), source.name());
-        List<String> obstacles = new ArrayList<>(target.map(found -> TableMatch.obstacles(source, layout, found))
-                .orElse(List.of("The target has no table " + source.name() + ".")));
-        boolean changed = !layout.equals(stored.layout());
+        Optional<Table> target = TargetTables.find(worker.target(), mapping.targetName());
+        List<String> obstacles =
+                new ArrayList<>(target.map(found -> TableMatch.obstacles(source, mapping.layout(), found))
+                        .orElse(List.of("The target has no table " + mapping.targetName() + ".")));
+        boolean changed = !mapping.equals(stored.mapping());
         if (changed
                 && target.isPresent()
                 && !sessionContext.subscription().settings().noSchema()) {
             obstacles.addAll(TableMatch.differences(source, target.get()));
         }
         // The new name may be that of a table which is none of ours, and whose rows must not be replaced.
-        if (!source.name().equals(stored.name())
-                && (Tables.named(worker.target(), stored.name()).isPresent()
-                        || sessionContext.tables(worker.target()).hasName(source.name()))) {
+        if (renamed
+                && (TargetTables.find(worker.target(), stored.targetName()).isPresent()
+                        || sessionContext.tables(worker.target()).hasName(mapping.targetName()))) {
             obstacles.add("It is now called " + source.name() + ", and the target's table must be renamed likewise.");
         }
         if (!obstacles.isEmpty()) {
@@ -56,13 +59,13 @@ record AgreedDefinitions(StoredTable stored, Table source, TableLayout layout, T
         HashPartitions.problem(worker.target(), target.orElseThrow()).ifPresent(problem -> {
             throw PgtandemException.blocked(problem.at(stored.name().toString(), null, null));
         });
-        return new AgreedDefinitions(stored, source, layout, target.orElseThrow(), condition);
+        return new AgreedDefinitions(stored, source, mapping, target.orElseThrow(), condition);
     }
 
     /** The copy picks its rows by the publication's own condition, so that it cannot disagree with the stream. */
     private static String condition(SessionContext sessionContext, CopyWorker worker, StoredTable stored) {
         if (!stored.streams()) {
-            return stored.layout().filtersRows() ? stored.layout().filter().condition() : "true";
+            return stored.mapping().condition();
         }
         return new Publication(worker.source(), sessionContext.subscription())
                 .condition(stored.membership())

@@ -67,7 +67,7 @@ final class CheckViolations {
     private boolean setAsideBriefly(PgConnection target, DatabaseException refusal, List<Long> oids) {
         target.execute("SET LOCAL lock_timeout = '500ms'");
         List<String> names = sessionContext.tables(target).some(oids).stream()
-                .map(table -> table.name().sql())
+                .map(table -> table.targetName().sql())
                 .toList();
         if (!new ViolatedChecks(target, sessionContext.id()).setAsideSuspectsOf(refusal, names)) {
             return false;

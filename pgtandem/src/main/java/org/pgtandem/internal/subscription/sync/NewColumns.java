@@ -4,13 +4,14 @@ import java.util.List;
 import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.regex.Pattern;
+import org.pgtandem.internal.mapping.Mapping;
+import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.SecurityDefiner;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.pg.catalog.ExpressionSettings;
 import org.pgtandem.internal.pg.catalog.Table;
-import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.source.DdlMode;
 import org.pgtandem.internal.target.ddl.Dialect;
 import org.pgtandem.internal.target.schema.CodeOwner;
@@ -58,12 +59,12 @@ final class NewColumns {
         if (settings.ddl() == DdlMode.OFF || settings.noSchema()) {
             return;
         }
-        Tables.named(worker.target(), source.name())
+        TargetTables.find(worker.target(), stored.targetName())
                 .map(target -> target.columnsByName().keySet())
                 .filter(source.columnsByName().keySet()::containsAll)
                 .ifPresent(present -> source.columns().stream()
                         .filter(column -> !present.contains(column.name())
-                                && stored.layout().filter().keeps(column))
+                                && stored.mapping().filter().keeps(column))
                         .forEach(this::add));
     }
 
@@ -121,10 +122,16 @@ final class NewColumns {
                         .sequence()
                         .map(sequence -> "ALTER SEQUENCE " + sequence + " OWNED BY " + definition.table() + "." + name)
                         .orElse("");
+        String mapped = Mapping.of(sessionContext.context())
+                .ddl(script)
+                .orElseThrow(() -> stored.blocked(
+                        "has a new column " + Sql.readable(column.name()) + " that the target cannot be given",
+                        "The target's tables have other names.",
+                        "Add the column on the target by hand."));
         sessionContext.write(target, List.of(stored), () -> {
             // Waiting for longer could end in a deadlock with the applier.
             target.execute("SET LOCAL lock_timeout = '500ms'");
-            runAsOwner(dialect.translate(script), definition);
+            runAsOwner(dialect.translate(mapped), definition);
 
             if (definition.notNull()) {
                 sessionContext

@@ -225,7 +225,7 @@ public final class PostDataRunner {
             boolean brokenKey = failure.getCause() instanceof DatabaseException cause && cause.hasState("23503");
             List<StoredTable> tables = brokenKey ? sessionContext.tables(target).some(step.tables()) : List.of();
             boolean filtered =
-                    tables.stream().anyMatch(table -> !table.layout().filter().isNone());
+                    tables.stream().anyMatch(table -> !table.mapping().filter().isNone());
             Map<Long, TableName> unlogged = tables.stream()
                     .filter(table -> !table.streams())
                     .collect(Collectors.toMap(StoredTable::oid, StoredTable::name));

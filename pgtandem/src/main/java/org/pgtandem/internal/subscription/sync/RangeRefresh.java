@@ -6,14 +6,14 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.IntStream;
+import org.pgtandem.internal.mapping.TargetName;
+import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.CopyWriter;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.pg.catalog.Snapshot;
 import org.pgtandem.internal.pg.catalog.Table;
-import org.pgtandem.internal.pg.catalog.TableName;
-import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.pg.storage.UserEventTriggers;
 import org.pgtandem.internal.source.decode.Tuple;
 import org.pgtandem.internal.subscription.apply.BufferedChanges;
@@ -33,13 +33,13 @@ final class RangeRefresh {
     private final SessionContext sessionContext;
     private final StoredTable table;
     private final Table source;
-    private final TableName destination;
+    private final TargetName destination;
     private final Snapshot snapshot;
     private final List<Column> key;
     private final String keys;
 
     RangeRefresh(
-            SessionContext sessionContext, StoredTable table, Table source, TableName destination, Snapshot snapshot) {
+            SessionContext sessionContext, StoredTable table, Table source, TargetName destination, Snapshot snapshot) {
         this.sessionContext = sessionContext;
         this.table = table;
         this.source = source;
@@ -48,7 +48,7 @@ final class RangeRefresh {
         this.key = source.columns().stream()
                 .filter(column -> source.key().contains(column.name()))
                 .toList();
-        this.keys = new TableName("pgtandem", "touched_" + sessionContext.id() + "_" + table.oid()).sql();
+        this.keys = new TargetName("pgtandem", "touched_" + sessionContext.id() + "_" + table.oid()).sql();
     }
 
     /** Call inside a transaction, before more ranges are loaded: a unique index might object to a row's two versions. */
@@ -101,7 +101,8 @@ final class RangeRefresh {
                         column.matches("t." + Sql.identifier(column.name()), "k." + Sql.identifier(column.name())))
                 .collect(joining(" AND "));
         target.execute("ANALYZE " + keys + "; DELETE FROM "
-                + Tables.named(target, destination).orElseThrow().rows() + " t USING " + keys + " k WHERE " + match);
+                + TargetTables.find(target, destination).orElseThrow().rows() + " t USING " + keys + " k WHERE "
+                + match);
     }
 
     private void store(PgConnection target, List<Tuple> tuples, int[] places) {

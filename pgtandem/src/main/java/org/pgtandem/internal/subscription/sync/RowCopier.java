@@ -6,13 +6,14 @@ import static java.util.stream.Collectors.joining;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.Map;
+import org.pgtandem.internal.mapping.TableMapping;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.BinaryType;
 import org.pgtandem.internal.pg.CopyWriter;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.pg.catalog.Table;
-import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.pg.storage.UserEventTriggers;
 import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.target.write.CopyText;
@@ -28,6 +29,7 @@ final class RowCopier {
     private static final String LANDING = "pg_temp.pgtandem_landing";
 
     private final Table from;
+    private final TableMapping mapping;
     private final TableLayout layout;
     private final Table to;
     private final TableOwnerSandbox code;
@@ -39,7 +41,8 @@ final class RowCopier {
         this.code = code;
         this.to = code.table();
         this.from = definitions.source();
-        this.layout = definitions.layout();
+        this.mapping = definitions.mapping();
+        this.layout = mapping.layout();
         this.filter = definitions.condition();
         this.counter = counter;
         Map<String, Column> sourceColumns = from.columnsByName();
@@ -57,7 +60,7 @@ final class RowCopier {
      *     again by the first reader and the first vacuum
      * @return the number of rows
      */
-    long copy(CopyWorker worker, String condition, TableName destination, boolean freeze) {
+    long copy(CopyWorker worker, String condition, TargetName destination, boolean freeze) {
         PgConnection source = worker.source();
         if (code.isConfined()) {
             return copyThroughLanding(worker, condition, destination);
@@ -74,7 +77,7 @@ final class RowCopier {
     }
 
     /** COPY would run the table's code as us. So the rows land as text, and its owner inserts them. */
-    private long copyThroughLanding(CopyWorker worker, String condition, TableName destination) {
+    private long copyThroughLanding(CopyWorker worker, String condition, TargetName destination) {
         PgConnection target = worker.target();
         Map<String, Column> columns = to.columnsByName();
         List<String> written = layout.written();
@@ -110,8 +113,7 @@ final class RowCopier {
 
     private long pump(CopyWorker worker, String condition, String destination, String options, boolean freeze) {
         PgConnection source = worker.source();
-        String query = "SELECT " + Sql.identifiers(layout.written()) + " FROM " + from.rows() + " WHERE (" + filter
-                + ") AND " + condition;
+        String query = mapping.query(from, "(" + filter + ") AND " + condition);
         CopyOut input = source.call(
                 () -> source.driver().getCopyAPI().copyOut("COPY (" + query + ") TO STDOUT (" + options + ")"));
         CopyWriter output = new CopyWriter(

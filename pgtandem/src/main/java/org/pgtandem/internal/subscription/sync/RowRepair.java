@@ -47,7 +47,7 @@ public final class RowRepair {
                 new BothSides<>(worker.source(), worker.target()),
                 new HashedRows(
                         new BothSides<>(definitions.source(), definitions.target()),
-                        definitions.layout(),
+                        definitions.mapping(),
                         definitions.condition()));
         Optional<long[]> wanted = deleteWrongRows(differingRows);
         differingRows.finish();
@@ -90,7 +90,7 @@ public final class RowRepair {
                     .mapToObj(slot -> new RowLocation(definitions.source().oid(), slot))
                     .toList();
             copied += pump.copy(
-                    worker, RowLocation.condition(places), definitions.target().name(), false);
+                    worker, RowLocation.condition(places), definitions.mapping().targetName(), false);
         }
         return copied;
     }

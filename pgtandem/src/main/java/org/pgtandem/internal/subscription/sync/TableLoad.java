@@ -5,11 +5,11 @@ import java.util.OptionalLong;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.BinaryType;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Table;
-import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.pg.storage.OwnSchema;
 import org.pgtandem.internal.pg.storage.UserEventTriggers;
 import org.pgtandem.internal.runtime.FaultPoint;
@@ -39,7 +39,7 @@ final class TableLoad {
     private final TableLayout layout;
     private final Table to;
     private final TableOwnerSandbox code;
-    private final TableName staging;
+    private final TargetName staging;
     private final List<RangeStore.Range> ranges;
     private final boolean resumed;
     private final boolean mending;
@@ -55,7 +55,7 @@ final class TableLoad {
         this.snapshot = snapshot;
         this.table = definitions.stored();
         this.from = definitions.source();
-        this.layout = definitions.layout();
+        this.layout = definitions.mapping().layout();
         this.to = definitions.target();
         if (to.firesForReplicas()) {
             // The table was there before it was added, perhaps with the source's triggers.
@@ -106,7 +106,7 @@ final class TableLoad {
             rows.set(mended.getAsLong());
         } else if (ranges.isEmpty()) {
             boolean truncated = emptyTarget(worker.target());
-            rows.set(pump.copy(worker, "true", to.name(), truncated && !to.partitioned()));
+            rows.set(pump.copy(worker, "true", definitions.mapping().targetName(), truncated && !to.partitioned()));
         } else if (resumed) {
             code.requireCurrent(layout.written());
             rangeRefresh().readAgain(worker, pump);
@@ -134,7 +134,7 @@ final class TableLoad {
                 && table.streams()
                 && (!code.isConfined() || canPatchAsOurselves())
                 && !layout.key().isEmpty()
-                && layout.equals(table.layout())
+                && definitions.mapping().equals(table.mapping())
                 && from.storage().file() == table.storage().file();
     }
 
@@ -168,7 +168,7 @@ final class TableLoad {
             } else if (!conditions.isEmpty()) {
                 emptyTarget(target);
             }
-            sessionContext.tables(target).saveLayout(table.oid(), layout, from.storage());
+            sessionContext.tables(target).saveLayout(table.oid(), definitions.mapping(), from.storage());
             store.replace(table.oid(), conditions);
         });
     }
@@ -200,8 +200,8 @@ final class TableLoad {
         return !ranges.isEmpty() && table.hasReaders();
     }
 
-    private TableName destination() {
-        return isStaged() ? staging : to.name();
+    private TargetName destination() {
+        return isStaged() ? staging : definitions.mapping().targetName();
     }
 
     private RangeRefresh rangeRefresh() {

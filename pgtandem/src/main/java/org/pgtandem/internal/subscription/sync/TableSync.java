@@ -6,11 +6,11 @@ import java.util.List;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.ExpressionSettings;
-import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.internal.subscription.apply.BufferedChanges;
 import org.pgtandem.internal.subscription.apply.RecentTransactions;
@@ -93,8 +93,8 @@ final class TableSync {
         SourceSnapshot snapshot = SourceSnapshot.take(worker.source(), oids, begun.streamed());
         Lsn marker = sessionContext.catchUp();
         List<AgreedDefinitions> definitions = verify(begun.tables(), snapshot);
-        List<TableName> names =
-                definitions.stream().map(each -> each.layout().name()).toList();
+        List<TargetName> names =
+                definitions.stream().map(each -> each.mapping().targetName()).toList();
         if (begun.tables().stream().anyMatch(StoredTable::hasReaders)) {
             sessionContext.sequences().cover(() -> target, names, marker);
         } else {
@@ -146,8 +146,8 @@ final class TableSync {
             steps.stream().filter(step -> step.kind().equals("CONSTRAINT")).forEach(step -> build(worker, table, step));
         }
         sessionContext.write(target, tables, () -> {
-            tables.forEach(
-                    table -> ExpressionSettings.analyze(target, "", table.name().sql()));
+            tables.forEach(table ->
+                    ExpressionSettings.analyze(target, "", table.targetName().sql()));
             sessionContext.tables(target).markCatchingUp(oids);
         });
     }

@@ -1,6 +1,7 @@
 package org.pgtandem.internal.subscription.sync;
 
 import java.util.Optional;
+import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.ServerInstanceId;
 import org.pgtandem.internal.pg.Side;
@@ -10,7 +11,6 @@ import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.source.Marker;
-import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.target.compare.HashedRows;
 import org.pgtandem.internal.target.store.StoredTable;
 
@@ -40,31 +40,28 @@ final class UnloggedComparison {
         this.sessionContext = sessionContext;
         this.sides = new BothSides<>(worker.source(), worker.target());
         this.stored = stored;
-        this.condition =
-                stored.layout().filtersRows() ? stored.layout().filter().condition() : "true";
+        this.condition = stored.mapping().condition();
     }
 
     /** False also if the definition has changed. After a failure, the worker must be reset. */
     boolean isEqual() {
         // The lock comes first, since a truncated table reads as empty under an older snapshot.
         BothSides<Optional<Table>> tables = BothSides.ask(sides, connection -> {
-            connection.execute(
-                    Snapshot.BEGIN + "LOCK TABLE ONLY " + stored.name().sql() + " IN ACCESS SHARE MODE");
-            return Tables.named(connection, stored.name());
+            boolean onSource = connection.side() == Side.SOURCE;
+            connection.execute(Snapshot.BEGIN + "LOCK TABLE ONLY "
+                    + (onSource ? stored.name().sql() : stored.targetName().sql()) + " IN ACCESS SHARE MODE");
+            return onSource
+                    ? Tables.read(connection, stored.oid())
+                    : TargetTables.find(connection, stored.targetName());
         });
         Optional<String> fingerprint = tables.source()
-                .filter(this::isAsStored)
+                .filter(table ->
+                        stored.mapping().describes(table, sides.source().major()))
                 .flatMap(from -> tables.target().flatMap(to -> fingerprintIfEqual(new BothSides<>(from, to))));
         sides.source().execute("COMMIT");
         sides.target().execute("COMMIT");
         fingerprint.filter(found -> !isRemembered(found)).ifPresent(this::remember);
         return fingerprint.isPresent();
-    }
-
-    private boolean isAsStored(Table table) {
-        return table.oid() == stored.oid()
-                && TableLayout.of(table, sides.source().major(), stored.layout().filter())
-                        .equals(stored.layout());
     }
 
     private Optional<String> fingerprintIfEqual(BothSides<Table> tables) {
@@ -88,7 +85,7 @@ final class UnloggedComparison {
     }
 
     private boolean haveEqualValues(BothSides<Table> tables) {
-        HashedRows rows = new HashedRows(tables, stored.layout(), condition);
+        HashedRows rows = new HashedRows(tables, stored.mapping(), condition);
         BothSides<HashedRows.Sum> sums = BothSides.ask(sides, connection -> rows.sum(connection, "true"));
         return sums.source().equals(sums.target());
     }

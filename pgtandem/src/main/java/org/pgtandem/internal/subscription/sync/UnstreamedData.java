@@ -119,10 +119,10 @@ public final class UnstreamedData {
         Set<String> joined = Set.copyOf(sides.target()
                 .queryStrings(
                         WITH_FOREIGN_KEYS,
-                        tables.stream().map(table -> table.name().sql()).toList()));
+                        tables.stream().map(table -> table.targetName().sql()).toList()));
         return List.copyOf(tables.stream()
                 .collect(Collectors.groupingBy(
-                        table -> joined.contains(table.name().sql()) ? 0 : table.oid(),
+                        table -> joined.contains(table.targetName().sql()) ? 0 : table.oid(),
                         Collectors.mapping(StoredTable::oid, Collectors.toList())))
                 .values());
     }

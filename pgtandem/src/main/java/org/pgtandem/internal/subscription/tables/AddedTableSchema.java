@@ -10,16 +10,16 @@ import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.mapping.Mapping;
+import org.pgtandem.internal.mapping.TargetName;
+import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.pg.catalog.Snapshot;
 import org.pgtandem.internal.pg.catalog.Table;
-import org.pgtandem.internal.pg.catalog.TableName;
-import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.source.Publication;
-import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.subscription.sync.SessionContext;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 import org.pgtandem.internal.target.schema.Baseline;
@@ -47,6 +47,7 @@ final class AddedTableSchema {
     private final PgConnection target;
     private final SubscriptionState state;
     private final List<StoredTable> tables;
+    private final Mapping mapping;
     private final SchemaPlanner schema;
 
     /** @param reader a source connection in a transaction that has no snapshot yet */
@@ -62,6 +63,7 @@ final class AddedTableSchema {
         this.target = BatchBuilder.prepare(target, id);
         this.state = new SubscriptionState(target, id);
         this.tables = tables;
+        this.mapping = Mapping.of(sessionContext.context());
         this.schema =
                 new SchemaPlanner(sessionContext.context(), sessionContext.subscription(), source, reader, target);
     }
@@ -77,7 +79,7 @@ final class AddedTableSchema {
                 .collect(toSet());
         Selection.Chosen chosen = schema.chosenWith(joining);
         List<SchemaStep> steps = joining.isEmpty() ? List.of() : schema.forAdded(exported, joining, chosen);
-        Map<Long, TableName> others = joining.isEmpty() ? Map.of() : schema.otherRelations(chosen);
+        Map<Long, TargetName> others = joining.isEmpty() ? Map.of() : schema.otherRelations(chosen);
         Map<Long, Long> memberships = new Publication(reader, sessionContext.subscription()).memberships();
         sessionContext.applier().between(List.of(), () -> {
             // Whatever DDL does to a table that is being published again, the applier has recorded itself.
@@ -116,16 +118,16 @@ final class AddedTableSchema {
     private void store(
             Map<Long, Table> current,
             List<SchemaStep> steps,
-            Map<Long, TableName> others,
+            Map<Long, TargetName> others,
             Map<Long, Long> memberships) {
         new OtherSubscriptions(target, sessionContext.subscription())
                 .requireUnclaimed(tables.stream()
                         .filter(AddedTableSchema::isJoining)
-                        .map(table -> requireNonNull(current.get(table.oid())).name())
+                        .map(table -> targetName(current, table))
                         .toList());
         target.execute("SET LOCAL lock_timeout = '500ms'");
-        Map<TableName, Table> present =
-                Tables.named(target, current.values().stream().map(Table::name).toList());
+        Map<TargetName, Table> present = TargetTables.findAll(
+                target, tables.stream().map(table -> targetName(current, table)).toList());
         state.steps().insert(steps);
         new StepRunner(target, id)
                 .define(
@@ -136,14 +138,14 @@ final class AddedTableSchema {
         Set<Long> unlisted = list(others);
         for (StoredTable table : tables) {
             Table now = requireNonNull(current.get(table.oid()));
-            Table onTarget = present.get(now.name());
+            Table onTarget = present.get(targetName(current, table));
             if (isJoining(table)) {
                 requireReplaceable(table, onTarget);
                 state.tables()
                         .saveLayout(
                                 table.oid(),
-                                TableLayout.of(
-                                        now, reader.major(), table.layout().filter()),
+                                mapping.table(
+                                        now, reader.major(), table.mapping().filter()),
                                 now.storage());
             }
             state.members()
@@ -155,9 +157,7 @@ final class AddedTableSchema {
         }
         new SuspendedConstraints(target, id).take();
         Set<Long> ownForm = tables.stream()
-                .filter(table -> isJoining(table)
-                        && present.containsKey(
-                                requireNonNull(current.get(table.oid())).name()))
+                .filter(table -> isJoining(table) && present.containsKey(targetName(current, table)))
                 .map(StoredTable::oid)
                 .collect(Collectors.toCollection(HashSet::new));
         if (!ownForm.isEmpty() && Baseline.isKept(sessionContext.subscription().settings())) {
@@ -167,8 +167,13 @@ final class AddedTableSchema {
         }
     }
 
+    /** The name follows the snapshot, since the source's table may have been renamed after it was listed. */
+    private TargetName targetName(Map<Long, Table> current, StoredTable table) {
+        return mapping.targetName(requireNonNull(current.get(table.oid())).name());
+    }
+
     /** Returns those that were not listed before. */
-    private Set<Long> list(Map<Long, TableName> others) {
+    private Set<Long> list(Map<Long, TargetName> others) {
         RelationStore relations = state.relations();
         Set<Long> unlisted = new HashSet<>(others.keySet());
         unlisted.removeAll(relations.among(others.keySet()));

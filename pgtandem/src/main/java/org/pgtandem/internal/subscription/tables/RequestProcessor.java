@@ -7,7 +7,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
-import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.mapping.Mapping;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Relation;
 import org.pgtandem.internal.pg.catalog.Relations;
@@ -17,7 +17,6 @@ import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.internal.source.Publication;
-import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.source.TableSizes;
 import org.pgtandem.internal.target.store.MemberStore;
 import org.pgtandem.internal.target.store.ProblemReporter;
@@ -138,7 +137,8 @@ public final class RequestProcessor {
 
     private Supplier<List<Long>> add(RequestStore.Request request) {
         Relations relations = new Relations(source, request.tables().keySet());
-        Map<Long, Filter> filters = state.filters().all();
+        Mapping mapping = Mapping.of(context)
+                .withFilters(subscription.state(target).filters().all());
         Map<Long, Table> current = Tables.read(source, request.tables().keySet());
         Map<Long, TableSizes.Size> sizes = TableSizes.read(source, current.keySet());
         boolean replace = request.kind() == RequestStore.Kind.REPLACE;
@@ -152,7 +152,7 @@ public final class RequestProcessor {
                     LOG.warn("table {} was dropped on the source before it could be added", name);
                 } else if (members.join(
                         table,
-                        TableLayout.of(table, source.major(), Filter.among(filters, relations, relation.get())),
+                        mapping.table(table, source.major(), mapping.filterOf(relations, relation.get())),
                         size.bytes(),
                         size.rows(),
                         request.number(),

@@ -14,6 +14,8 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.pgtandem.internal.fence.Fence;
 import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.mapping.Mapping;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
@@ -59,6 +61,7 @@ public final class SchemaPlanner {
     private final CommandContext context;
     private final StoredSubscription subscription;
     private final SubscriptionSettings settings;
+    private final Mapping mapping;
     private final PgConnection source;
     private final PgConnection reader;
     private final PgConnection target;
@@ -77,6 +80,7 @@ public final class SchemaPlanner {
         this.context = context;
         this.subscription = subscription;
         this.settings = subscription.settings();
+        this.mapping = Mapping.of(context);
         this.reader = reader;
         this.target = target;
         this.state = subscription.state(target);
@@ -188,7 +192,7 @@ public final class SchemaPlanner {
     }
 
     /** The relations, other than the tables whose rows are replicated, that go to the target with those. */
-    public Map<Long, TableName> otherRelations(Selection.Chosen chosen) {
+    public Map<Long, TargetName> otherRelations(Selection.Chosen chosen) {
         Set<Relation> skipped = new HashSet<>(chosen.leftOut());
         skipped.addAll(chosen.tables());
         Set<ObjectAddress> leftOut = ExcludedObjects.of(reader, chosen).objects();
@@ -198,19 +202,21 @@ public final class SchemaPlanner {
                                         && !skipped.contains(relation)
                                         && !leftOut.contains(ObjectAddress.ofRelation(relation.oid()))),
                         Sequences.belongingTo(reader, chosen).stream())
-                .collect(Collectors.toMap(Relation::oid, Relation::name));
+                .collect(Collectors.toMap(Relation::oid, relation -> mapping.targetName(relation.name())));
     }
 
     private void addEntries(SchemaPlan plan, Selection.Chosen chosen, List<DumpEntry> dump, List<DumpEntry> wanted) {
         if (wanted.isEmpty()) {
             return;
         }
-        DumpTranslation translation = new DumpTranslation(new Dialect(reader.major(), target.major()), wanted);
-        plan.addEntries(dump, wanted.stream().map(translation::translate).toList());
+        List<DumpEntry> mapped = mapping.definitions(wanted);
+        DumpTranslation translation = new DumpTranslation(new Dialect(reader.major(), target.major()), mapped);
+        plan.addEntries(dump, mapped.stream().map(translation::translate).toList());
         Set<ObjectAddress> created = wanted.stream().map(DumpEntry::address).collect(toSet());
-        Map<Long, Filter> filters = state.filters().all();
+        Mapping filtering =
+                mapping.withFilters(subscription.state(target).filters().all());
         for (Relation table : chosen.tables()) {
-            Filter filter = Filter.among(filters, chosen.relations(), table);
+            Filter filter = filtering.filterOf(chosen.relations(), table);
             if (!filter.columns().isEmpty() && created.contains(ObjectAddress.ofRelation(table.oid()))) {
                 allowNulls(plan, chosen.relations(), table, filter);
             }
@@ -243,7 +249,8 @@ public final class SchemaPlanner {
                         "NULLS IN",
                         table.name() + "." + Sql.readable(column.name()),
                         fromTop.stream()
-                                .map(each -> "ALTER TABLE " + each.name().sql() + " ALTER "
+                                .map(each -> "ALTER TABLE "
+                                        + mapping.targetName(each.name()).sql() + " ALTER "
                                         + Sql.identifier(column.name()) + " DROP NOT NULL;")
                                 .collect(joining()));
             }

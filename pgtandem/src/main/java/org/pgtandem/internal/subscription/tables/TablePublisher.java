@@ -16,6 +16,7 @@ import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.source.FullIdentities;
 import org.pgtandem.internal.source.OpenTransactions;
 import org.pgtandem.internal.source.Publication;
+import org.pgtandem.internal.source.PublishedTable;
 import org.pgtandem.internal.source.Watchdog;
 import org.pgtandem.internal.subscription.sync.SessionContext;
 import org.pgtandem.internal.target.constraints.BypassedConstraints;
@@ -85,7 +86,7 @@ final class TablePublisher implements AutoCloseable {
                 .forEach(onStepForgotten);
         // While the tables are still listed, so that `wait` covers this, and a failure repeats it.
         new BypassedConstraints(target, subscription.id())
-                .release(tables.stream().map(table -> table.name().sql()).toList());
+                .release(tables.stream().map(table -> table.targetName().sql()).toList());
         new SuspendedConstraints(target, subscription.id()).release();
         for (StoredTable table : tables) {
             identities.release(table.oid()).ifPresent(LOG::info);
@@ -116,7 +117,7 @@ final class TablePublisher implements AutoCloseable {
     private void publish(List<StoredTable> stored) {
         Map<Long, Filter> filters = stored.stream()
                 .collect(Collectors.toMap(
-                        StoredTable::oid, table -> table.layout().filter()));
+                        StoredTable::oid, table -> table.mapping().filter()));
         List<Table> tables = read(source, stored).values().stream()
                 .filter(table -> !table.unlogged())
                 .toList();
@@ -124,22 +125,21 @@ final class TablePublisher implements AutoCloseable {
             FilterChecks.requirePublishable(source, table, filters.getOrDefault(table.oid(), Filter.NONE));
             identities.ensure(table, subscription.settings().keyless());
         }
+        List<PublishedTable> entries = tables.stream()
+                .map(table -> filters.getOrDefault(table.oid(), Filter.NONE).appliedTo(table))
+                .toList();
         Map<Long, Long> memberships = publication.memberships();
-        publication.add(
-                tables.stream()
-                        .filter(table -> !memberships.containsKey(table.oid()))
-                        .toList(),
-                filters);
+        publication.add(entries.stream()
+                .filter(entry -> !memberships.containsKey(entry.table().oid()))
+                .toList());
         // An entry that is there already may have another filter, under which an open writer's rows would be dropped.
-        publication.addAgain(
-                tables.stream()
-                        .filter(table -> memberships.containsKey(table.oid()))
-                        .toList(),
-                filters);
+        publication.addAgain(entries.stream()
+                .filter(entry -> memberships.containsKey(entry.table().oid()))
+                .toList());
         context.reached(FaultPoint.TABLE_PUBLISHED);
         watchdog.awaitEnd(new OpenTransactions(source));
         context.reached(FaultPoint.TRANSACTIONS_AWAITED);
-        publication.addAgain(tables, filters);
+        publication.addAgain(entries);
         context.reached(FaultPoint.TABLE_PUBLISHED_AGAIN);
     }
 

@@ -16,6 +16,8 @@ import java.util.function.ToLongFunction;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.pgtandem.internal.check.inventory.Inventory;
+import org.pgtandem.internal.mapping.TargetName;
+import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Table;
@@ -178,9 +180,9 @@ final class ComparisonRounds {
             Map<Long, StoredTable> stored = job.state().through(catalogs.target()).tables().some(some).stream()
                     .collect(Collectors.toMap(StoredTable::oid, table -> table));
             Map<Long, Table> onSource = Tables.read(catalogs.source(), some);
-            Map<TableName, Table> onTarget = Tables.named(
+            Map<TargetName, Table> onTarget = TargetTables.findAll(
                     catalogs.target(),
-                    stored.values().stream().map(StoredTable::name).toList());
+                    stored.values().stream().map(StoredTable::targetName).toList());
             for (long oid : some) {
                 StoredTable table = stored.get(oid);
                 Verdict verdict = findings.verdictOf(oid);
@@ -189,7 +191,8 @@ final class ComparisonRounds {
                     attempts.put(oid, table.attempt());
                     verdict.rename(table.name().toString());
                     BothSides<Optional<Table>> found = new BothSides<>(
-                            Optional.ofNullable(onSource.get(oid)), Optional.ofNullable(onTarget.get(table.name())));
+                            Optional.ofNullable(onSource.get(oid)),
+                            Optional.ofNullable(onTarget.get(table.targetName())));
                     TableCheck.of(job, snapshots, table, verdict, found).ifPresent(checks::add);
                 } else if (findings.isComputed(oid) && computed.exists(oid)) {
                     computed.check(oid, verdict).ifPresent(checks::add);

@@ -4,6 +4,9 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.mapping.Mapping;
+import org.pgtandem.internal.mapping.TableMapping;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Column;
@@ -12,7 +15,6 @@ import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.source.DdlMode;
-import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.target.compare.HashedRows;
 import org.pgtandem.internal.target.extension.BackgroundWork;
 import org.pgtandem.model.Comparison;
@@ -30,11 +32,13 @@ final class ComputedRelations {
     private record Found(long oid, TableName name, boolean view, boolean populated) {}
 
     private final VerifyContext job;
+    private final Mapping mapping;
     private final SnapshotPair snapshots;
     private final BothSides<PgConnection> catalogs;
 
     ComputedRelations(VerifyContext job, SnapshotPair snapshots) {
         this.job = job;
+        this.mapping = Mapping.of(job.context());
         this.snapshots = snapshots;
         this.catalogs = snapshots.catalogs();
     }
@@ -57,11 +61,9 @@ final class ComputedRelations {
             return Optional.empty();
         }
         TableCheck.Mismatch mismatch = mismatch(original);
-        Optional<Found> copy = find(
-                catalogs.target(),
-                "nspname = ?::name AND relname = ?::name",
-                original.name().schema(),
-                original.name().name());
+        TargetName name = mapping.targetName(original.name());
+        Optional<Found> copy =
+                find(catalogs.target(), "nspname = ?::name AND relname = ?::name", name.schema(), name.name());
         if (copy.isEmpty()) {
             verdict.reach(mismatch.outcome(), "The target has no such relation.");
         } else if (original.populated() != copy.get().populated()) {
@@ -91,14 +93,14 @@ final class ComputedRelations {
                     "The target has no column " + Sql.readable(lacking.get().name()) + ". Its rows were not compared.");
             return Optional.empty();
         }
-        TableLayout layout =
-                TableLayout.of(tables.source(), catalogs.source().major(), comparedColumns(tables.source()));
+        TableMapping mapped =
+                mapping.table(tables.source(), catalogs.source().major(), comparedColumns(tables.source()));
         String condition = snapshots.usersRows(tables.source().oid());
         return TableCheck.of(
                 job,
                 snapshots,
                 verdict,
-                new HashedRows(tables, layout, new BothSides<>(condition, condition)),
+                new HashedRows(tables, mapped, new BothSides<>(condition, condition)),
                 mismatch);
     }
 

@@ -11,6 +11,7 @@ import java.util.Optional;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.mapping.Mapping;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Relation;
 import org.pgtandem.internal.pg.catalog.Relations;
@@ -153,7 +154,9 @@ final class SequenceCheck {
                         .target()
                         .queryLongs(
                                 "SELECT seqrelid FROM pg_sequence WHERE seqrelid = to_regclass(?)",
-                                sequence.getValue().sql())
+                                Mapping.of(job.context())
+                                        .targetName(sequence.getValue())
+                                        .sql())
                         .stream()
                         .map(oid -> new Watched(sequence.getKey(), oid, sequence.getValue())))
                 .toList();
@@ -161,7 +164,11 @@ final class SequenceCheck {
 
     private SequenceSetManager roster(BothSides<PgConnection> sides) {
         return new SequenceSetManager(
-                sides.source(), sides.target(), job.subscription(), new Relations(sides.source()));
+                sides.source(),
+                sides.target(),
+                job.subscription(),
+                Mapping.of(job.context()),
+                new Relations(sides.source()));
     }
 
     private boolean hasHadItsChance(PgConnection target, long began) {

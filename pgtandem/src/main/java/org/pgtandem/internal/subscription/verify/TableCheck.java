@@ -10,6 +10,7 @@ import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.pgtandem.internal.mapping.TableMapping;
 import org.pgtandem.internal.mapping.TableMatch;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Side;
@@ -17,7 +18,6 @@ import org.pgtandem.internal.pg.catalog.PlannerCalls;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.source.Publication;
-import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.subscription.sync.CopyRanges;
 import org.pgtandem.internal.target.compare.DifferingRows;
 import org.pgtandem.internal.target.compare.HashedRows;
@@ -73,23 +73,22 @@ final class TableCheck {
         }
         BothSides<Table> tables =
                 new BothSides<>(found.source().get(), found.target().get());
-        TableLayout layout = TableLayout.of(
-                tables.source(),
-                snapshots.catalogs().source().major(),
-                stored.layout().filter());
-        List<String> obstacles = TableMatch.obstacles(tables.source(), layout, tables.target());
+        TableMapping mapping = stored.mapping()
+                .withLayoutOf(tables.source(), snapshots.catalogs().source().major());
+        List<String> obstacles = TableMatch.obstacles(tables.source(), mapping.layout(), tables.target());
         if (!obstacles.isEmpty()) {
             verdict.reach(outcome(snapshots, stored), String.join(" ", obstacles) + " Its rows were not compared.");
             return Optional.empty();
         }
         String usersRows = snapshots.usersRows(stored.oid());
-        BothSides<String> conditions =
-                new BothSides<>("(" + condition(job, snapshots, stored) + ") AND (" + usersRows + ")", usersRows);
+        String replicated = mapping.condition(
+                new Publication(snapshots.catalogs().source(), job.subscription()), stored.membership());
+        BothSides<String> conditions = new BothSides<>("(" + replicated + ") AND (" + usersRows + ")", usersRows);
         return of(
                 job,
                 snapshots,
                 verdict,
-                new HashedRows(tables, layout, conditions),
+                new HashedRows(tables, mapping, conditions),
                 new Mismatch(outcome(snapshots, stored), reason(snapshots, stored)));
     }
 
@@ -243,15 +242,5 @@ final class TableCheck {
         return snapshots.unappliedTables().mayChange(stored.oid())
                 ? Comparison.Outcome.BEHIND
                 : Comparison.Outcome.DIFFERENT;
-    }
-
-    /** The publication's own, as for a copy, since only that follows a column's rename. */
-    private static String condition(VerifyContext job, SnapshotPair snapshots, StoredTable stored) {
-        if (!stored.layout().filtersRows()) {
-            return "true";
-        }
-        return new Publication(snapshots.catalogs().source(), job.subscription())
-                .condition(stored.membership())
-                .orElse(stored.layout().filter().condition());
     }
 }

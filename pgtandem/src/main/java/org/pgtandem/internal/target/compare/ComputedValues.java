@@ -2,6 +2,7 @@ package org.pgtandem.internal.target.compare;
 
 import java.util.List;
 import java.util.Optional;
+import org.pgtandem.internal.mapping.TableMapping;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.runtime.BothSides;
@@ -28,19 +29,13 @@ public final class ComputedValues {
 
     /** @param condition picks the source's rows that are replicated */
     public ComputedValues(
-            BothSides<PgConnection> sides, BothSides<Table> tables, TableLayout layout, String condition) {
+            BothSides<PgConnection> sides, BothSides<Table> tables, TableMapping mapping, String condition) {
+        TableLayout layout = mapping.layout();
         this.sides = sides;
         this.tables = tables;
         this.hasInputs = !layout.written().isEmpty();
-        TableLayout keyedByInputs = new TableLayout(
-                layout.name(),
-                layout.columns(),
-                layout.types(),
-                layout.generated(),
-                layout.written(),
-                layout.signature(),
-                layout.lineage(),
-                layout.filter());
+        TableMapping keyedByInputs = new TableMapping(
+                layout.withKey(layout.written()), mapping.targetName(), mapping.filter(), mapping.rows());
         this.rows = new HashedRows(tables, keyedByInputs, condition);
     }
 

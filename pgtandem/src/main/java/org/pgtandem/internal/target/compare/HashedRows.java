@@ -10,6 +10,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.Collectors;
+import org.pgtandem.internal.mapping.TableMapping;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Row;
 import org.pgtandem.internal.pg.Side;
@@ -67,18 +68,14 @@ public final class HashedRows {
      * @param tables the target's must be able to hold the layout's rows
      * @param condition picks the source's rows; the target should have no others
      */
-    public HashedRows(BothSides<Table> tables, TableLayout layout, String condition) {
-        this(tables, layout, new BothSides<>(condition, "true"));
+    public HashedRows(BothSides<Table> tables, TableMapping mapping, String condition) {
+        this(tables, mapping, new BothSides<>(condition, "true"));
     }
 
     /** @param conditions pick the rows that count on each side */
-    public HashedRows(BothSides<Table> tables, TableLayout layout, BothSides<String> conditions) {
-        List<String> compared = tables.source().columns().stream()
-                .filter(column -> column.isGenerated()
-                        ? isStoredOnBothSides(column, tables.target())
-                        : layout.filter().keeps(column))
-                .map(Column::name)
-                .toList();
+    public HashedRows(BothSides<Table> tables, TableMapping mapping, BothSides<String> conditions) {
+        TableLayout layout = mapping.layout();
+        List<String> compared = mapping.comparedColumns(tables.source(), tables.target());
         this.tables = tables;
         this.conditions = conditions;
         this.identifying = layout.key().isEmpty() ? compared : layout.key();
@@ -138,13 +135,6 @@ public final class HashedRows {
     String from(PgConnection connection, String range) {
         return " FROM " + table(connection.side()).rows() + " WHERE (" + conditions.on(connection.side()) + ") AND "
                 + range;
-    }
-
-    private static boolean isStoredOnBothSides(Column column, Table target) {
-        return column.generation() == Column.Generation.STORED
-                && target.findColumn(column.name())
-                        .filter(other -> other.generation() == Column.Generation.STORED)
-                        .isPresent();
     }
 
     private static String hashOf(List<String> names, BothSides<Table> tables) {

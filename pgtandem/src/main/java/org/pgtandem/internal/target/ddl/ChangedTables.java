@@ -8,10 +8,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.BiPredicate;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Table;
-import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.ddl.LogRecord;
@@ -34,7 +34,7 @@ final class ChangedTables {
     private final DdlCommand command;
     private final List<StoredTable> all;
     private final List<String> withChecksSetAside = new ArrayList<>();
-    private final Map<TableName, OnTarget> before = new HashMap<>();
+    private final Map<TargetName, OnTarget> before = new HashMap<>();
 
     ChangedTables(PgConnection target, DdlCommand command, DdlScope scope) {
         this.target = target;
@@ -48,9 +48,9 @@ final class ChangedTables {
                     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ANY (ARRAY(SELECT to_regclass(unnest(?::text[]))))
                     """,
                             row -> Map.entry(
-                                    new TableName(row.text(1), row.text(2)),
+                                    new TargetName(row.text(1), row.text(2)),
                                     new OnTarget(row.number(3), row.number(4), row.flag(5))),
-                            all.stream().map(table -> table.name().sql()).toList())
+                            all.stream().map(table -> table.targetName().sql()).toList())
                     .forEach(entry -> before.put(entry.getKey(), entry.getValue()));
         }
     }
@@ -77,11 +77,11 @@ final class ChangedTables {
      * What a table is called on the target now. The trigger's description can be older than that: a command on a type
      * does not lock the tables that use it, and another may have renamed one and committed first.
      */
-    Optional<TableName> nameOnTarget(StoredTable table) {
-        return Optional.ofNullable(before.get(table.name()))
+    Optional<TargetName> nameOnTarget(StoredTable table) {
+        return Optional.ofNullable(before.get(table.targetName()))
                 .flatMap(found -> target.queryFirst(
                         "SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ?::oid",
-                        row -> new TableName(row.text(1), row.text(2)),
+                        row -> new TargetName(row.text(1), row.text(2)),
                         found.oid()));
     }
 
@@ -92,7 +92,7 @@ final class ChangedTables {
      * @return false if the table has to be copied again instead
      */
     boolean correctDefaults(StoredTable table, ViolatedChecks checks) {
-        OnTarget found = before.get(table.name());
+        OnTarget found = before.get(table.targetName());
         RelationInfo now = command.relations().get(table.oid());
         if (found == null || now == null || !command.is("ALTER TABLE", "ALTER TYPE")) {
             return true;

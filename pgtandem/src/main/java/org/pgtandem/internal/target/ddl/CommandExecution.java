@@ -8,12 +8,13 @@ import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.regex.Pattern;
+import org.pgtandem.internal.mapping.Mapping;
+import org.pgtandem.internal.mapping.TargetName;
+import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Table;
-import org.pgtandem.internal.pg.catalog.TableName;
-import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.ddl.FunctionSetting;
@@ -51,6 +52,7 @@ final class CommandExecution {
     private final String id;
     private final SubscriptionState state;
     private final DdlCommand command;
+    private final Mapping mapping;
     private final DdlScope scope;
     private final CopyRequests copyRequests;
     private final ChangedTables changed;
@@ -70,6 +72,7 @@ final class CommandExecution {
             PgConnection target,
             Supplier<PgConnection> source,
             StoredSubscription subscription,
+            Mapping mapping,
             Dialect dialect,
             DdlCommand command,
             DdlScope scope,
@@ -79,6 +82,7 @@ final class CommandExecution {
         this.id = subscription.id();
         this.state = new SubscriptionState(target, id);
         this.command = command;
+        this.mapping = mapping;
         this.scope = scope;
         this.copyRequests = copyRequests;
         this.changed = changed;
@@ -157,7 +161,7 @@ final class CommandExecution {
                 target,
                 id,
                 command.tag(),
-                changed.all().stream().map(table -> table.name().sql()).toList(),
+                changed.all().stream().map(table -> table.targetName().sql()).toList(),
                 script);
         Consumer<SqlText> execution = text -> rewrittenTables.watch(() ->
                 targetOnlyObjects.spare(text, rest -> sparingStrangers(() -> runAsCaller(rest, recoverable))));
@@ -186,11 +190,13 @@ final class CommandExecution {
         if (created.isEmpty()) {
             return List.of();
         }
-        List<TableName> names = created.stream().map(Table::name).toList();
-        Set<TableName> taken = new HashSet<>(Tables.named(target, names).keySet());
+        List<TargetName> names =
+                created.stream().map(table -> mapping.targetName(table.name())).toList();
+        Set<TargetName> taken =
+                new HashSet<>(TargetTables.findAll(target, names).keySet());
         otherSubscriptions.claimsOnTables(names).forEach(claim -> taken.add(claim.relation()));
         return created.stream()
-                .filter(table -> !taken.contains(table.name()))
+                .filter(table -> !taken.contains(mapping.targetName(table.name())))
                 .map(Table::oid)
                 .toList();
     }
@@ -317,15 +323,15 @@ final class CommandExecution {
     }
 
     private List<StoredTable> referringTo(List<StoredTable> some) {
-        Set<TableName> names = Set.copyOf(target.query(
+        Set<TargetName> names = Set.copyOf(target.query(
                 REFERRING,
-                row -> new TableName(row.text(1), row.text(2)),
-                some.stream().map(table -> table.name().sql()).toList()));
+                row -> new TargetName(row.text(1), row.text(2)),
+                some.stream().map(table -> table.targetName().sql()).toList()));
         return names.isEmpty()
                 ? List.of()
                 : state.tables().all().stream()
                         .filter(table ->
-                                names.contains(table.name()) && table.standing() != StoredTable.Standing.JOINING)
+                                names.contains(table.targetName()) && table.standing() != StoredTable.Standing.JOINING)
                         .toList();
     }
 }

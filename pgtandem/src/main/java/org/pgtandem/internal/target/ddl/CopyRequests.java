@@ -5,9 +5,9 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Consumer;
+import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Table;
-import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableStore;
@@ -44,9 +44,9 @@ final class CopyRequests {
         restart(some);
         List<Long> oids =
                 some.stream().map(StoredTable::oid).filter(emptied::add).toList();
-        List<Table> found = List.copyOf(Tables.named(
+        List<Table> found = List.copyOf(TargetTables.findAll(
                         target,
-                        tables.some(oids).stream().map(StoredTable::name).toList())
+                        tables.some(oids).stream().map(StoredTable::targetName).toList())
                 .values());
         if (!found.isEmpty()) {
             BatchBuilder.empty(target, found);

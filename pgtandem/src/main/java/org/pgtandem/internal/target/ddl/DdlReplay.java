@@ -4,6 +4,8 @@ import java.util.List;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
+import org.pgtandem.internal.mapping.MappedDdl;
+import org.pgtandem.internal.mapping.Mapping;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
@@ -24,6 +26,7 @@ public final class DdlReplay {
     private static final Logger LOG = LoggerFactory.getLogger(DdlReplay.class);
 
     private final StoredSubscription subscription;
+    private final Mapping mapping;
     private final Supplier<PgConnection> source;
     private final int sourceMajor;
     private final Consumer<List<Long>> cancel;
@@ -35,10 +38,12 @@ public final class DdlReplay {
      */
     public DdlReplay(
             StoredSubscription subscription,
+            Mapping mapping,
             Supplier<PgConnection> source,
             int sourceMajor,
             Consumer<List<Long>> cancel) {
         this.subscription = subscription;
+        this.mapping = mapping;
         this.source = source;
         this.sourceMajor = sourceMajor;
         this.cancel = cancel;
@@ -58,7 +63,7 @@ public final class DdlReplay {
     /** Call with all earlier rows written. */
     public Result run(PgConnection target, DdlCommand command) {
         try {
-            return UserEventTriggers.withoutCarried(target, () -> replay(target, command));
+            return UserEventTriggers.withoutCarried(target, () -> replay(target, mapping.ddl(command)));
         } catch (DatabaseException failure) {
             if (failure.isPassing()) {
                 throw failure;
@@ -82,7 +87,8 @@ public final class DdlReplay {
         }
     }
 
-    private Result replay(PgConnection target, DdlCommand command) {
+    private Result replay(PgConnection target, MappedDdl mapped) {
+        DdlCommand command = mapped.command();
         String id = subscription.id();
         SuspendedConstraints held = new SuspendedConstraints(target, id);
         held.requireNoneLive();
@@ -91,16 +97,17 @@ public final class DdlReplay {
         CopyRequests copyRequests = new CopyRequests(target, id, cancel);
         ChangedTables changed = new ChangedTables(target, command, scope);
         Dialect dialect = new Dialect(sourceMajor, target.major());
-        CommandExecution execution =
-                new CommandExecution(target, source, subscription, dialect, command, scope, copyRequests, changed);
-        ReplayOutcome outcome = decide(target, command, scope, execution);
+        CommandExecution execution = new CommandExecution(
+                target, source, subscription, mapping, dialect, command, scope, copyRequests, changed);
+        ReplayOutcome outcome = decide(target, mapped, scope, execution);
         if (outcome != ReplayOutcome.CARRIED) {
             copyRequests.restart(changed.withMadeValues());
         }
         copyRequests.restart(scope.membersAmong(command.droppedRelations()).stream()
                 .filter(table -> !table.isReady())
                 .toList());
-        new DdlStateUpdater(target, id, sourceMajor, command, scope, copyRequests, changed).record(outcome, execution);
+        new DdlStateUpdater(target, id, mapping, sourceMajor, command, scope, copyRequests, changed)
+                .record(outcome, execution);
         // Only now is a new or renamed table known as ours.
         held.take();
         history.add(command, outcome);
@@ -108,7 +115,8 @@ public final class DdlReplay {
         return new Result(outcome == ReplayOutcome.CARRIED, copyRequests.requeued());
     }
 
-    private ReplayOutcome decide(PgConnection target, DdlCommand command, DdlScope scope, CommandExecution execution) {
+    private ReplayOutcome decide(PgConnection target, MappedDdl mapped, DdlScope scope, CommandExecution execution) {
+        DdlCommand command = mapped.command();
         if (new SubscriptionStore(target).skipsDdl(subscription.id(), command.key())) {
             LOG.warn("skipped {}, as asked", command.summary());
             // What the user has chosen to go without must not block a second time, as drift.
@@ -123,6 +131,11 @@ public final class DdlReplay {
                     "our trigger on the source could not record a " + command.tag(), "The source said: " + cause + ".");
         });
         if (scope.includesCommand()) {
+            if (!mapped.replayable()) {
+                throw command.blocked(
+                        "cannot replay " + command.tag() + " on a target whose tables have other names",
+                        "Its text has the source's names.");
+            }
             return execution.run();
         }
         command.created().stream()

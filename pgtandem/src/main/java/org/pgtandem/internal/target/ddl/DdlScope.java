@@ -9,9 +9,9 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Relation;
-import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.ddl.DroppedObject;
 import org.pgtandem.internal.source.ddl.RelationInfo;
@@ -120,7 +120,7 @@ final class DdlScope {
                         .toList();
         return target.queryFirst(
                         RESOLVE,
-                        row -> new Found(row.number(1), new TableName(row.text(2), row.text(3)), row.flag(4)),
+                        row -> new Found(row.number(1), new TargetName(row.text(2), row.text(3)), row.flag(4)),
                         name.get(name.size() - 1),
                         path,
                         path)
@@ -129,5 +129,5 @@ final class DdlScope {
                 .isPresent();
     }
 
-    private record Found(long oid, TableName name, boolean usersTable) {}
+    private record Found(long oid, TargetName name, boolean usersTable) {}
 }

@@ -3,16 +3,16 @@ package org.pgtandem.internal.target.ddl;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.mapping.Mapping;
+import org.pgtandem.internal.mapping.TableMapping;
 import org.pgtandem.internal.mapping.TableMatch;
+import org.pgtandem.internal.mapping.TargetName;
+import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.HashPartitions;
 import org.pgtandem.internal.pg.catalog.Table;
-import org.pgtandem.internal.pg.catalog.TableName;
-import org.pgtandem.internal.pg.catalog.Tables;
-import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.ddl.RelationInfo;
 import org.pgtandem.internal.target.store.MemberStore;
@@ -29,6 +29,7 @@ final class DdlStateUpdater {
 
     private final PgConnection target;
     private final SubscriptionState state;
+    private final Mapping mapping;
     private final int sourceMajor;
     private final DdlCommand command;
     private final DdlScope scope;
@@ -40,6 +41,7 @@ final class DdlStateUpdater {
     DdlStateUpdater(
             PgConnection target,
             String id,
+            Mapping mapping,
             int sourceMajor,
             DdlCommand command,
             DdlScope scope,
@@ -48,6 +50,7 @@ final class DdlStateUpdater {
         this.changed = changed;
         this.target = target;
         this.state = new SubscriptionState(target, id);
+        this.mapping = mapping;
         this.sourceMajor = sourceMajor;
         this.command = command;
         this.scope = scope;
@@ -64,7 +67,7 @@ final class DdlStateUpdater {
             state.steps().forgetThoseThatNeed(command.droppedRelations());
             state.problems().clearThoseOfFinishedWork();
         }
-        Map<Long, TableName> others = new HashMap<>();
+        Map<Long, TargetName> others = new HashMap<>();
         for (RelationInfo relation : command.relations().values()) {
             Optional<StoredTable> member = scope.member(relation.oid());
             if (member.isPresent()) {
@@ -73,7 +76,7 @@ final class DdlStateUpdater {
             } else if (relation.created() && relation.table().isPresent()) {
                 add(relation, relation.table().get(), execution.made().contains(relation.oid()));
             } else if (relation.created() && outcome != ReplayOutcome.LEFT_OUT) {
-                others.put(relation.oid(), relation.name());
+                others.put(relation.oid(), mapping.targetName(relation.name()));
             }
             if (relation.kind() == 'p' && relation.created() && relation.selected()) {
                 members.saveAddedParents(List.of(relation.oid()));
@@ -90,24 +93,19 @@ final class DdlStateUpdater {
         if (!relation.selected() || scope.isListed(table.oid())) {
             if (created) {
                 // CREATE SCHEMA makes selected and unselected tables in one statement.
-                target.execute("DROP TABLE " + table.name().sql() + " CASCADE");
+                target.execute("DROP TABLE " + mapping.targetName(table.name()).sql() + " CASCADE");
             }
             return;
         }
-        Map<Long, Filter> filters = state.filters().all();
-        Filter filter = relation.lineage().stream()
-                .map(filters::get)
-                .filter(Objects::nonNull)
-                .findFirst()
-                .orElse(Filter.NONE);
-        TableLayout layout = TableLayout.of(table, sourceMajor, filter);
+        Filter filter = mapping.withFilters(state.filters().all()).filterOf(relation.lineage());
+        TableMapping mapped = mapping.table(table, sourceMajor, filter);
         if (!created) {
             LOG.info("table {} is new, and takes its definition from the source's catalog", table.name());
-            members.join(table, layout, relation.size().bytes(), 0, request(), false);
+            members.join(table, mapped, relation.size().bytes(), 0, request(), false);
             copyRequests.add(table.oid());
             return;
         }
-        tables.insert(table, layout, relation.membership(), relation.size().bytes(), 0);
+        tables.insert(table, mapped, relation.membership(), relation.size().bytes(), 0);
         // The trigger knows nothing of filters, and gives up where it would have to wait.
         boolean published = relation.membership() != 0 && filter.isNone();
         if (published && !relation.createdWithRows() && !command.nested() && !isMisrouted(table)) {
@@ -121,17 +119,17 @@ final class DdlStateUpdater {
     }
 
     private void update(StoredTable stored, RelationInfo relation, Table table, boolean carried) {
-        TableLayout layout =
-                TableLayout.of(table, sourceMajor, filterNow(stored.layout().filter(), relation, table));
+        TableMapping mapped =
+                mapping.table(table, sourceMajor, filterNow(stored.mapping().filter(), relation, table));
         // Unless the target's table has the name too, it is out of date, or that of somebody else's table there.
-        boolean trusted =
-                table.name().equals(changed.nameOnTarget(stored).orElse(carried ? table.name() : stored.name()));
+        boolean trusted = mapped.targetName()
+                .equals(changed.nameOnTarget(stored).orElse(carried ? mapped.targetName() : stored.targetName()));
         if (trusted) {
-            tables.saveLayout(table.oid(), layout, table.storage());
+            tables.saveLayout(table.oid(), mapped, table.storage());
         } else if (carried) {
             changed.nameOnTarget(stored)
                     .ifPresent(name ->
-                            tables.saveLayout(table.oid(), stored.layout().renamed(name), stored.storage()));
+                            tables.saveLayout(table.oid(), stored.mapping().renamedByDdl(name), stored.storage()));
         }
         if (table.unlogged() == stored.streams()) {
             members.saveStreams(table.oid(), !table.unlogged());
@@ -142,15 +140,15 @@ final class DdlStateUpdater {
         if ((unpublished || command.rewordsValues()) && stored.standing() == StoredTable.Standing.MEMBER) {
             copyRequests.restart(List.of(stored));
             members.republish(List.of(table.oid()), request());
-        } else if (!trusted || (!layout.equals(stored.layout()) && (!stored.isReady() || !matches(table, layout)))) {
+        } else if (!trusted || (!mapped.equals(stored.mapping()) && (!stored.isReady() || !matches(table, mapped)))) {
             copyRequests.restart(List.of(stored));
         }
     }
 
-    private boolean matches(Table table, TableLayout layout) {
-        return Tables.named(target, table.name())
-                        .filter(found ->
-                                TableMatch.obstacles(table, layout, found).isEmpty())
+    private boolean matches(Table table, TableMapping mapped) {
+        return TargetTables.find(target, mapped.targetName())
+                        .filter(found -> TableMatch.obstacles(table, mapped.layout(), found)
+                                .isEmpty())
                         .isPresent()
                 && !isMisrouted(table);
     }
@@ -158,7 +156,7 @@ final class DdlStateUpdater {
     /** Such a table is queued, so that its copy blocks it and the stream goes on. */
     private boolean isMisrouted(Table table) {
         return !table.parents().isEmpty()
-                && Tables.named(target, table.name())
+                && TargetTables.find(target, mapping.targetName(table.name()))
                         .flatMap(found -> HashPartitions.problem(target, found))
                         .isPresent();
     }

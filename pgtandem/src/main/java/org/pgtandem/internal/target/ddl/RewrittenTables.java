@@ -73,7 +73,7 @@ final class RewrittenTables {
                 "@REWRITTEN@",
                 Sql.array(target.queryStrings(
                         "SELECT coalesce(to_regclass(name)::oid, 0)::text FROM unnest(?::text[]) name",
-                        kept.stream().map(table -> table.name().sql()).toList())));
+                        kept.stream().map(table -> table.targetName().sql()).toList())));
         long before = target.queryLong("SELECT " + written + "::int8");
         statement.run();
         target.execute("DO "

@@ -61,8 +61,8 @@ final class ObjectMatcher {
         this.onTarget = SchemaObjects.byIdentity(sides.target());
         this.ourRoles = SchemaObjects.ourRoles(sides.source(), sides.target());
         for (StoredTable table : tables) {
-            filtersRows |= !table.layout().filter().isNone();
-            if (!table.layout().filter().columns().isEmpty()) {
+            filtersRows |= !table.mapping().filter().isNone();
+            if (!table.mapping().filter().columns().isEmpty()) {
                 withColumnList.add(table.oid());
                 relations
                         .find(table.oid())

@@ -27,7 +27,6 @@ import org.pgtandem.internal.target.schema.SchemaObjects.Found;
 import org.pgtandem.internal.target.store.BaselineStore;
 import org.pgtandem.internal.target.store.DifferenceStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
-import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableStore;
 
@@ -191,8 +190,9 @@ public final class SchemaDrift {
     private Set<ObjectAddress> notOursOnTarget() {
         if (notOursOnTarget == null) {
             Relations relations = new Relations(sides.target());
-            Set<TableName> names =
-                    tables().all().stream().map(StoredTable::name).collect(toSet());
+            Set<TableName> names = tables().all().stream()
+                    .map(table -> table.targetName().inCatalog())
+                    .collect(toSet());
             List<Long> oids = relations.all().stream()
                     .filter(relation -> names.contains(relation.name()))
                     .map(Relation::oid)

@@ -9,8 +9,8 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.PgConnection;
-import org.pgtandem.internal.pg.catalog.TableName;
 
 /** Remembers which of the target's sequences a table's columns own or name in their defaults. For one thread at a time. */
 final class ColumnSequences {
@@ -25,18 +25,18 @@ final class ColumnSequences {
             FROM unnest(?::text[]) WITH ORDINALITY tables (name, place) ORDER BY place
             """;
 
-    private final Map<TableName, List<Long>> byTable = new HashMap<>();
+    private final Map<TargetName, List<Long>> byTable = new HashMap<>();
 
     /** OIDs on the target. Some are those of other relations, such as indexes. */
-    Set<Long> of(Supplier<PgConnection> target, Collection<TableName> tables) {
-        List<TableName> unknown =
+    Set<Long> of(Supplier<PgConnection> target, Collection<TargetName> tables) {
+        List<TargetName> unknown =
                 tables.stream().filter(table -> !byTable.containsKey(table)).toList();
         if (!unknown.isEmpty()) {
             List<List<Long>> found = target.get()
                     .query(
                             QUERY,
                             row -> row.numbers(1),
-                            unknown.stream().map(TableName::sql).toList());
+                            unknown.stream().map(TargetName::sql).toList());
             for (int index = 0; index < unknown.size(); index++) {
                 byTable.put(unknown.get(index), found.get(index));
             }

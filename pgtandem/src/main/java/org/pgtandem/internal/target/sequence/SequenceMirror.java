@@ -10,9 +10,9 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.Lock;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Supplier;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
-import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.util.Lazy;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.internal.util.Waits;
@@ -78,7 +78,7 @@ public final class SequenceMirror {
     }
 
     /** Moves all sequences past what the source had drawn by a position, for rows of these tables. */
-    public void cover(Supplier<PgConnection> target, Collection<TableName> tables, Lsn position) {
+    public void cover(Supplier<PgConnection> target, Collection<TargetName> tables, Lsn position) {
         if (!tables.isEmpty()) {
             long pauseMillis = (nextScanAt - System.nanoTime()) / 1_000_000;
             if (pauseMillis > 0) {
@@ -93,18 +93,18 @@ public final class SequenceMirror {
      * that grows with the square of the schema. So only a table's own are moved while other tables are queued, and the
      * last copies move all.
      */
-    public void coverFirstCopy(PgConnection target, Collection<TableName> tables, Lsn position) {
+    public void coverFirstCopy(PgConnection target, Collection<TargetName> tables, Lsn position) {
         boolean leftToLaterCopies = hasMany()
                 && target.queryBoolean(
                         "SELECT true FROM pgtandem.tables WHERE subscription = ? AND state = 'QUEUED' LIMIT 1", id);
         cover(() -> target, tables, position, !leftToLaterCopies);
     }
 
-    private void cover(Supplier<PgConnection> target, Collection<TableName> tables, Lsn position, boolean all) {
+    private void cover(Supplier<PgConnection> target, Collection<TargetName> tables, Lsn position, boolean all) {
         Waits.until(() -> locked(() -> bySource.isEmpty() || tryCover(target, tables, position, all)), RETRY_MILLIS);
     }
 
-    private boolean tryCover(Supplier<PgConnection> target, Collection<TableName> tables, Lsn position, boolean all) {
+    private boolean tryCover(Supplier<PgConnection> target, Collection<TargetName> tables, Lsn position, boolean all) {
         List<TrackedSequence> own = columnSequences.of(target, tables).stream()
                 .map(byTarget::get)
                 .filter(Objects::nonNull)

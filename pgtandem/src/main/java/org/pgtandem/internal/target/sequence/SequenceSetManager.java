@@ -1,14 +1,15 @@
 package org.pgtandem.internal.target.sequence;
 
-import static java.util.stream.Collectors.toSet;
-
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.function.BiFunction;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.pgtandem.internal.mapping.Mapping;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
@@ -49,21 +50,27 @@ public final class SequenceSetManager {
     private final PgConnection source;
     private final PgConnection target;
     private final StoredSubscription subscription;
+    private final Mapping mapping;
     private final SubscriptionSettings settings;
     private final RelationStore store;
     private final Relations relations;
     private final List<Relation> unlisted;
-    private final Map<Long, TableName> unwanted;
+    private final Map<Long, TargetName> unwanted;
 
     /** Those that have another name on the source now, with the target's. */
-    private final Map<Relation, TableName> renamed = new HashMap<>();
+    private final Map<Relation, TargetName> renamed = new HashMap<>();
 
     private final List<Relation> wanted;
     private final OtherSubscriptions otherSubscriptions;
 
     /** Compares the list with the sequences that should be followed. */
     public SequenceSetManager(
-            PgConnection source, PgConnection target, StoredSubscription subscription, Relations relations) {
+            PgConnection source,
+            PgConnection target,
+            StoredSubscription subscription,
+            Mapping mapping,
+            Relations relations) {
+        this.mapping = mapping;
         this.source = source;
         this.target = target;
         this.subscription = subscription;
@@ -72,7 +79,7 @@ public final class SequenceSetManager {
         this.store = state.relations();
         this.relations = relations;
         this.otherSubscriptions = new OtherSubscriptions(target, subscription);
-        Map<Long, TableName> listed = store.sequences();
+        Map<Long, TargetName> listed = store.sequences();
         this.wanted = settings.onlySequences()
                 ? Sequences.selectedBy(source, relations, settings.selection())
                 : Sequences.belongingTo(
@@ -83,8 +90,8 @@ public final class SequenceSetManager {
                 .toList();
         this.unwanted = new HashMap<>(listed);
         for (Relation sequence : wanted) {
-            TableName name = unwanted.remove(sequence.oid());
-            if (name != null && !name.equals(sequence.name())) {
+            TargetName name = unwanted.remove(sequence.oid());
+            if (name != null && !name.equals(targetName(sequence))) {
                 renamed.put(sequence, name);
             }
         }
@@ -92,10 +99,10 @@ public final class SequenceSetManager {
 
     /** The sequences that the target lacks, and that we do not create. */
     public List<TableName> lacking() {
-        Set<TableName> present = onTarget();
+        Set<TargetName> present = onTarget();
         return unlisted.stream()
                 .map(Relation::name)
-                .filter(name -> !present.contains(name))
+                .filter(name -> !present.contains(mapping.targetName(name)))
                 .toList();
     }
 
@@ -106,8 +113,7 @@ public final class SequenceSetManager {
 
     /** Those that are not followed because a subscription from another source sets the target's of that name. */
     public List<OtherSubscriptions.Claim> contested() {
-        return otherSubscriptions.claimsOnSequences(
-                unlisted.stream().map(Relation::name).toList());
+        return otherSubscriptions.claimsOnSequences(mapping.targetNames(unlisted));
     }
 
     public boolean differs() {
@@ -116,11 +122,12 @@ public final class SequenceSetManager {
 
     /** The sequences that count in other steps on the target, or only cycle on one side. */
     public List<TableName> mismatched() {
-        Map<TableName, String> own = steps(source);
-        Map<TableName, String> others = steps(target);
+        Map<TableName, String> own = steps(source, TableName::new);
+        Map<TargetName, String> others = steps(target, TargetName::new);
         return wanted.stream()
+                .filter(sequence -> others.containsKey(targetName(sequence))
+                        && !Objects.equals(others.get(targetName(sequence)), own.get(sequence.name())))
                 .map(Relation::name)
-                .filter(name -> others.containsKey(name) && !Objects.equals(others.get(name), own.get(name)))
                 .toList();
     }
 
@@ -135,7 +142,7 @@ public final class SequenceSetManager {
     public boolean update() {
 
         store.forget(unwanted.keySet());
-        Set<TableName> names = relations.all().stream().map(Relation::name).collect(toSet());
+        Set<TargetName> names = Set.copyOf(mapping.targetNames(relations.all()));
         if (mayCreate()) {
             unwanted.forEach((oid, name) -> {
                 // One that has passed to an unselected table is left out, as it would have been from the first copy.
@@ -146,19 +153,19 @@ public final class SequenceSetManager {
                 }
             });
             renamed.forEach(this::rename);
-            Set<TableName> present = onTarget();
+            Set<TargetName> present = onTarget();
             Lists.split(
                             unlisted.stream()
-                                    .filter(sequence -> !present.contains(sequence.name()))
+                                    .filter(sequence -> !present.contains(targetName(sequence)))
                                     .map(Relation::oid)
                                     .toList(),
                             CREATED_AT_ONCE)
                     .forEach(this::create);
         }
-        Set<TableName> present = onTarget();
-        Map<Long, TableName> found = Stream.concat(unlisted.stream(), renamed.keySet().stream())
-                .filter(sequence -> present.contains(sequence.name()))
-                .collect(Collectors.toMap(Relation::oid, Relation::name));
+        Set<TargetName> present = onTarget();
+        Map<Long, TargetName> found = Stream.concat(unlisted.stream(), renamed.keySet().stream())
+                .filter(sequence -> present.contains(targetName(sequence)))
+                .collect(Collectors.toMap(Relation::oid, this::targetName));
         target.inTransaction(() -> {
             target.execute("SET LOCAL lock_timeout = '500ms'");
             store.add(found);
@@ -171,25 +178,29 @@ public final class SequenceSetManager {
         return !settings.noSchema() && (settings.onlySequences() || settings.ddl() != DdlMode.OFF);
     }
 
-    private Set<TableName> onTarget() {
-        return unlisted.isEmpty() && renamed.isEmpty()
-                ? Set.of()
-                : steps(target).keySet();
+    private TargetName targetName(Relation sequence) {
+        return mapping.targetName(sequence.name());
     }
 
-    private static Map<TableName, String> steps(PgConnection connection) {
+    private Set<TargetName> onTarget() {
+        return unlisted.isEmpty() && renamed.isEmpty()
+                ? Set.of()
+                : steps(target, TargetName::new).keySet();
+    }
+
+    private static <N> Map<N, String> steps(PgConnection connection, BiFunction<String, String, N> name) {
         return connection
                 .query(
                         "SELECT nspname, relname, concat(seqincrement, seqcycle) FROM pg_sequence JOIN pg_class c ON c.oid = seqrelid JOIN pg_namespace n ON n.oid = relnamespace",
-                        row -> Map.entry(new TableName(row.text(1), row.text(2)), row.text(3)))
+                        row -> Map.entry(name.apply(row.text(1), row.text(2)), row.text(3)))
                 .stream()
                 .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
     }
 
     /** If the new name is taken, the sequence that has it is followed from now on. */
-    private void rename(Relation sequence, TableName before) {
-        TableName after = sequence.name();
-        TableName moved = new TableName(after.schema(), before.name());
+    private void rename(Relation sequence, TargetName before) {
+        TargetName after = targetName(sequence);
+        TargetName moved = new TargetName(after.schema(), before.name());
         change(
                 "rename sequence " + before,
                 () -> target.execute((moved.equals(before)
@@ -233,14 +244,14 @@ public final class SequenceSetManager {
         }
     }
 
-    private boolean isOwned(TableName name) {
+    private boolean isOwned(TargetName name) {
         return target.queryBoolean(
                 "SELECT true FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = to_regclass(?) AND deptype IN ('a', 'i')",
                 name.sql());
     }
 
     /** One that a column on the target still draws from stays. */
-    private void drop(TableName name) {
+    private void drop(TargetName name) {
         change("drop sequence " + name, () -> target.tryInSavepoint("DROP SEQUENCE IF EXISTS " + name.sql(), "2BP01"));
     }
 

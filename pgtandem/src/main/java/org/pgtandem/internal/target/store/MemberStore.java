@@ -6,9 +6,9 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Stream;
+import org.pgtandem.internal.mapping.TableMapping;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Table;
-import org.pgtandem.internal.source.TableLayout;
 
 /** Moves tables into and out of the subscription. Each change of a row's standing also fences off its copy. */
 public final class MemberStore {
@@ -26,13 +26,13 @@ public final class MemberStore {
 
     /** Lists a table as joining. One that was still leaving starts afresh; any other that is listed stays as it is. */
     public boolean join(
-            Table table, TableLayout layout, long sizeBytes, long estimatedRows, long request, boolean replace) {
+            Table table, TableMapping mapping, long sizeBytes, long estimatedRows, long request, boolean replace) {
         List<Long> oid = List.of(table.oid());
         target.update("DELETE FROM pgtandem.tables" + THESE + " AND standing = 'LEAVING'", id, oid);
         if (!tables.some(oid).isEmpty()) {
             return false;
         }
-        tables.insert(table, layout, 0, sizeBytes, estimatedRows);
+        tables.insert(table, mapping, 0, sizeBytes, estimatedRows);
         // A transaction id is larger than any attempt number that an earlier row for this table can have reached.
         target.update(
                 "UPDATE pgtandem.tables SET standing = 'JOINING', request = ?, has_readers = ?, attempt = pg_current_xact_id()::text::int8"

@@ -6,11 +6,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Row;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
-import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.pg.storage.OwnSchema;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
@@ -39,7 +39,7 @@ public final class OtherSubscriptions {
             """;
 
     /** A table or sequence of the target, and the name of the subscription that writes it. */
-    public record Claim(TableName relation, String subscription) {
+    public record Claim(TargetName relation, String subscription) {
         public Problem onTable() {
             return Problem.of(
                             "subscription " + Sql.literal(subscription) + " fills table " + relation + " on the target",
@@ -57,7 +57,7 @@ public final class OtherSubscriptions {
         }
 
         private static Claim read(Row row) {
-            return new Claim(new TableName(row.text(1), row.text(2)), row.text(3));
+            return new Claim(new TargetName(row.text(1), row.text(2)), row.text(3));
         }
     }
 
@@ -82,12 +82,12 @@ public final class OtherSubscriptions {
                 : Optional.empty();
     }
 
-    public List<Claim> claimsOnTables(Collection<TableName> names) {
+    public List<Claim> claimsOnTables(Collection<TargetName> names) {
         return among(names, "SELECT schema_name, table_name, name" + FILLED);
     }
 
     /** Only those of strangers. */
-    public List<Claim> claimsOnSequences(Collection<TableName> names) {
+    public List<Claim> claimsOnSequences(Collection<TargetName> names) {
         return among(names, """
                 SELECT nspname, relname, name FROM others JOIN pgtandem.relations USING (subscription)
                     JOIN pg_class c ON c.oid = coalesce(target, to_regclass(first_name)) JOIN pg_namespace n ON n.oid = relnamespace
@@ -101,7 +101,7 @@ public final class OtherSubscriptions {
     }
 
     /** Call in the transaction that makes these tables ours. */
-    public void requireUnclaimed(Collection<TableName> names) {
+    public void requireUnclaimed(Collection<TargetName> names) {
         lock();
         claimsOnTables(names).stream().findFirst().ifPresent(claim -> {
             throw PgtandemException.blocked(claim.onTable());
@@ -137,8 +137,8 @@ public final class OtherSubscriptions {
                 target.query(STRANGERS_COLUMNS, row -> Map.entry(Claim.read(row), row.text(4)), source.key(), id));
     }
 
-    private List<Claim> among(Collection<TableName> names, String query) {
-        Set<TableName> wanted = Set.copyOf(names);
+    private List<Claim> among(Collection<TargetName> names, String query) {
+        Set<TargetName> wanted = Set.copyOf(names);
         return wanted.isEmpty()
                 ? List.of()
                 : target.query(OTHERS + query, Claim::read, source.key(), id).stream()

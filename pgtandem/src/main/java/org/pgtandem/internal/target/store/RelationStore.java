@@ -5,9 +5,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Sequences;
-import org.pgtandem.internal.pg.catalog.TableName;
 
 /**
  * The source's relations, other than the replicated tables, that have a counterpart on the target: sequences, views,
@@ -35,13 +35,13 @@ public final class RelationStore {
     }
 
     /** Lists relations that the target has, or is about to have, under these names. Call {@link #resolve} once it does. */
-    public void expect(Map<Long, TableName> relations) {
+    public void expect(Map<Long, TargetName> relations) {
         target.update("DELETE FROM pgtandem.relations WHERE subscription = ? AND NOT " + EXISTS, id);
         target.update(
                 "INSERT INTO pgtandem.relations SELECT ?, * FROM unnest(?::oid[], ?::text[]) ON CONFLICT DO NOTHING",
                 id,
                 relations.keySet(),
-                relations.values().stream().map(TableName::sql).toList());
+                relations.values().stream().map(TargetName::sql).toList());
     }
 
     /** Ties the expected relations to the target's, and forgets those that it lacks. */
@@ -54,7 +54,7 @@ public final class RelationStore {
     }
 
     /** Lists those of the relations that the target has now under these names. */
-    public void add(Map<Long, TableName> relations) {
+    public void add(Map<Long, TargetName> relations) {
         target.update(
                 """
                 INSERT INTO pgtandem.relations SELECT ?, oid, name, to_regclass(name) FROM unnest(?::oid[], ?::text[]) AS added (oid, name)
@@ -63,7 +63,7 @@ public final class RelationStore {
                 """,
                 id,
                 relations.keySet(),
-                relations.values().stream().map(TableName::sql).toList());
+                relations.values().stream().map(TargetName::sql).toList());
         target.update(FORGET_CONTESTED, id, relations.keySet());
     }
 
@@ -123,12 +123,12 @@ public final class RelationStore {
     }
 
     /** The target's names of the listed sequences, by source OID. Each is looked up by itself: the tables may have no statistics yet. */
-    public Map<Long, TableName> sequences() {
+    public Map<Long, TargetName> sequences() {
         return target.query("""
                 SELECT source_oid, (SELECT nspname FROM pg_namespace WHERE oid = relnamespace), relname FROM pgtandem.relations,
                     LATERAL (SELECT relname, relnamespace, relkind FROM pg_class WHERE oid = target OFFSET 0) c
                 WHERE subscription = ? AND relkind = 'S'
-                """, row -> Map.entry(row.number(1), new TableName(row.text(2), row.text(3))), id).stream()
+                """, row -> Map.entry(row.number(1), new TargetName(row.text(2), row.text(3))), id).stream()
                 .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
     }
 

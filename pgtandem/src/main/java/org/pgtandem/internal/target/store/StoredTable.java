@@ -1,6 +1,8 @@
 package org.pgtandem.internal.target.store;
 
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.mapping.TableMapping;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.catalog.Snapshot;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.TableName;
@@ -23,7 +25,7 @@ import org.pgtandem.model.TableStatus;
  */
 public record StoredTable(
         long oid,
-        TableLayout layout,
+        TableMapping mapping,
         Table.Storage storage,
         long membership,
         long sizeBytes,
@@ -49,8 +51,17 @@ public record StoredTable(
         LEAVING
     }
 
+    /** The table's name on the source, by which messages and commands know it. */
     public TableName name() {
-        return layout.name();
+        return mapping.sourceName();
+    }
+
+    public TargetName targetName() {
+        return mapping.targetName();
+    }
+
+    public TableLayout layout() {
+        return mapping.layout();
     }
 
     public PgtandemException blocked(String fact, @Nullable String detail, String hint) {

@@ -5,6 +5,9 @@ import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CancellationException;
 import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.mapping.RowTransform;
+import org.pgtandem.internal.mapping.TableMapping;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Row;
@@ -17,9 +20,9 @@ import org.pgtandem.model.TableStatus;
 /** Reads and writes the list of tables and their places in the life cycle. */
 public final class TableStore {
     private static final String SELECT = """
-            SELECT source_oid, schema_name, table_name, columns, types, generated, key, signature, lineage, source_file,
+            SELECT source_oid, source_schema, source_name, columns, types, generated, key, signature, lineage, source_file,
                    column_versions, membership, size_bytes, estimated_rows, state, copy_group, attempt, has_readers,
-                   snapshot, copied_rows, copied_bytes, row_filter, listed_columns, streams, standing, request
+                   snapshot, copied_rows, copied_bytes, row_filter, listed_columns, streams, standing, request, schema_name, table_name
 
             FROM pgtandem.tables WHERE subscription = ?
             """;
@@ -39,7 +42,7 @@ public final class TableStore {
     /** All but those that are leaving. */
     public List<StoredTable> all() {
         return target.query(
-                SELECT + " AND standing <> 'LEAVING' ORDER BY schema_name, table_name", TableStore::read, id);
+                SELECT + " AND standing <> 'LEAVING' ORDER BY source_schema, source_name", TableStore::read, id);
     }
 
     public List<StoredTable> some(Collection<Long> oids) {
@@ -83,7 +86,7 @@ public final class TableStore {
                 : Optional.empty();
     }
 
-    public boolean hasName(TableName name) {
+    public boolean hasName(TargetName name) {
         return target.queryBoolean(
                 "SELECT true FROM pgtandem.tables WHERE subscription = ? AND schema_name = ? AND table_name = ? AND standing IN ('MEMBER', 'REPUBLISHING')",
                 id,
@@ -104,13 +107,21 @@ public final class TableStore {
                 "SELECT source_oid FROM pgtandem.tables WHERE subscription = ? AND state <> 'READY'", id);
     }
 
-    public void insert(Table table, TableLayout layout, long membership, long sizeBytes, long estimatedRows) {
+    public void insert(Table table, TableMapping mapping, long membership, long sizeBytes, long estimatedRows) {
+        TableLayout layout = mapping.layout();
         target.update(
-                "INSERT INTO pgtandem.tables VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, DEFAULT, ?)",
+                """
+                INSERT INTO pgtandem.tables (subscription, source_oid, source_schema, source_name, schema_name, table_name,
+                    columns, types, generated, key, signature, lineage, source_file, column_versions, membership,
+                    size_bytes, estimated_rows, row_filter, listed_columns, streams, copy_group)
+                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+                """,
                 id,
                 table.oid(),
                 layout.name().schema(),
                 layout.name().name(),
+                mapping.targetName().schema(),
+                mapping.targetName().name(),
                 layout.columns(),
                 layout.types(),
                 layout.generated(),
@@ -122,18 +133,21 @@ public final class TableStore {
                 membership,
                 sizeBytes,
                 estimatedRows,
-                layout.filter().condition(),
-                layout.filter().columns(),
+                mapping.filter().condition(),
+                mapping.filter().columns(),
                 !table.unlogged(),
                 table.oid());
     }
 
-    public void saveLayout(long oid, TableLayout layout, Table.Storage storage) {
+    public void saveLayout(long oid, TableMapping mapping, Table.Storage storage) {
+        TableLayout layout = mapping.layout();
         target.update(
-                "UPDATE pgtandem.tables SET (schema_name, table_name, columns, types, generated, key, signature, lineage, source_file, column_versions, listed_columns) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+                "UPDATE pgtandem.tables SET (source_schema, source_name, schema_name, table_name, columns, types, generated, key, signature, lineage, source_file, column_versions, listed_columns) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
                         + THIS,
                 layout.name().schema(),
                 layout.name().name(),
+                mapping.targetName().schema(),
+                mapping.targetName().name(),
                 layout.columns(),
                 layout.types(),
                 layout.generated(),
@@ -142,7 +156,7 @@ public final class TableStore {
                 layout.lineage(),
                 storage.file(),
                 storage.columnVersions(),
-                layout.filter().columns(),
+                mapping.filter().columns(),
                 id,
                 oid);
     }
@@ -268,7 +282,7 @@ public final class TableStore {
 
     public List<StoredTable> needingVerify() {
         return target.query(
-                SELECT + " AND needs_verify IS NOT NULL AND standing <> 'LEAVING' ORDER BY schema_name, table_name",
+                SELECT + " AND needs_verify IS NOT NULL AND standing <> 'LEAVING' ORDER BY source_schema, source_name",
                 TableStore::read,
                 id);
     }
@@ -294,8 +308,8 @@ public final class TableStore {
     }
 
     /** Where a large table's new rows wait while readers still use the old ones. */
-    public TableName stagingTable(StoredTable table) {
-        return new TableName("pgtandem", "staging_" + id + "_" + table.oid());
+    public TargetName stagingTable(StoredTable table) {
+        return new TargetName("pgtandem", "staging_" + id + "_" + table.oid());
     }
 
     static void dropStagingTables(PgConnection target, String id) {
@@ -318,12 +332,16 @@ public final class TableStore {
                 row.texts(6),
                 row.texts(7),
                 row.text(8),
-                row.text(9),
-                new Filter(row.text(22), row.texts(23)));
+                row.text(9));
+        TableMapping mapping = new TableMapping(
+                layout,
+                new TargetName(row.text(27), row.text(28)),
+                new Filter(row.text(22), row.texts(23)),
+                RowTransform.IDENTITY);
         String snapshot = row.textOrNull(19);
         return new StoredTable(
                 row.number(1),
-                layout,
+                mapping,
                 new Table.Storage(row.number(10), row.text(11)),
                 row.number(12),
                 row.number(13),

@@ -226,7 +226,7 @@ public final class BatchWriter {
 
     /** A writer of its own sees the table as it is now. A row that is missing or too many is no matter of constraints. */
     private void repeat(PgConnection target, TableWriter writer, RowChange change) {
-        TableWriter fresh = TableWriter.open(target, writer.layout());
+        TableWriter fresh = TableWriter.open(target, writer.mapping());
         Optional<RuntimeException> refusal =
                 tryWrite(List.of((writer.isBinary() ? fresh.forBinary() : fresh).prepare(List.of(change))), () -> {});
         pipeline.send();

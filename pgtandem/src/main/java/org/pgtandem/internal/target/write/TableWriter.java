@@ -11,12 +11,14 @@ import java.util.Optional;
 import java.util.function.LongConsumer;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.mapping.TableMapping;
 import org.pgtandem.internal.mapping.TableMatch;
+import org.pgtandem.internal.mapping.TargetName;
+import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Pipeline;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.TableName;
-import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.source.decode.RowChange;
 import org.pgtandem.internal.source.decode.Tuple;
@@ -63,61 +65,68 @@ public final class TableWriter {
         }
     }
 
+    private final TableMapping mapping;
     private final String encoding;
     private final ColumnBinding shape;
     private volatile @Nullable TableWriter successor;
 
-    private TableWriter(String encoding, ColumnBinding shape) {
+    private TableWriter(TableMapping mapping, String encoding, ColumnBinding shape) {
+        this.mapping = mapping;
         this.encoding = encoding;
         this.shape = shape;
     }
 
     /** Blocks if the target's table cannot take the rows. */
-    public static TableWriter open(PgConnection target, TableLayout layout) {
-
-        Optional<Table> table = Tables.named(target, layout.name());
+    public static TableWriter open(PgConnection target, TableMapping mapping) {
+        TableLayout layout = mapping.layout();
+        Optional<Table> table = TargetTables.find(target, mapping.targetName());
 
         List<String> obstacles = table.map(found -> TableMatch.obstacles(layout, found))
                 .orElse(List.of("The target has no such table."));
         if (!obstacles.isEmpty()) {
             throw PgtandemException.blocked(Problem.of(
-                            "table " + layout.name() + " on the target cannot take the source's changes",
+                            "table " + mapping.targetName() + " on the target cannot take the source's changes",
                             String.join(" ", obstacles),
                             "Make the target's table match again.")
                     .at(layout.name().toString(), null, null));
         }
-        return of(target, layout, new TableOwnerSandbox(target, table.orElseThrow(), layout.written()));
+        return of(target, mapping, new TableOwnerSandbox(target, table.orElseThrow(), layout.written()));
     }
 
     /** Opens many in the round trips that one takes, and leaves out those that would block. */
-    public static Map<TableName, TableWriter> openAll(PgConnection target, List<TableLayout> layouts) {
-        Map<TableName, Table> tables =
-                Tables.named(target, layouts.stream().map(TableLayout::name).toList());
-        Map<Table, TableLayout> fitting = new LinkedHashMap<>();
-        for (TableLayout layout : layouts) {
-            Table table = tables.get(layout.name());
-            if (table != null && TableMatch.obstacles(layout, table).isEmpty()) {
-                fitting.put(table, layout);
+    public static Map<TargetName, TableWriter> openAll(PgConnection target, List<TableMapping> mappings) {
+        Map<TargetName, Table> tables = TargetTables.findAll(
+                target, mappings.stream().map(TableMapping::targetName).toList());
+        Map<Table, TableMapping> fitting = new LinkedHashMap<>();
+        for (TableMapping mapping : mappings) {
+            Table table = tables.get(mapping.targetName());
+            if (table != null && TableMatch.obstacles(mapping.layout(), table).isEmpty()) {
+                fitting.put(table, mapping);
             }
         }
-        Map<TableName, TableWriter> writers = new HashMap<>();
+        Map<TargetName, TableWriter> writers = new HashMap<>();
         TableOwnerSandbox.ofAll(
                         target,
                         fitting.keySet(),
-                        table -> requireNonNull(fitting.get(table)).written())
-                .forEach((table, code) ->
-                        writers.put(table.name(), of(target, requireNonNull(fitting.get(table)), code)));
+                        table -> requireNonNull(fitting.get(table)).layout().written())
+                .forEach((table, code) -> {
+                    TableMapping mapping = requireNonNull(fitting.get(table));
+                    writers.put(mapping.targetName(), of(target, mapping, code));
+                });
         return writers;
     }
 
-    private static TableWriter of(PgConnection target, TableLayout layout, TableOwnerSandbox code) {
+    private static TableWriter of(PgConnection target, TableMapping mapping, TableOwnerSandbox code) {
         return new TableWriter(
-                target.encoding(), new ColumnBinding(layout, code.table(), code, target.encoding(), false));
+                mapping,
+                target.encoding(),
+                new ColumnBinding(mapping.layout(), code.table(), code, target.encoding(), false));
     }
 
     /** The writer for the same table's changes in binary form. */
     public TableWriter forBinary() {
-        return new TableWriter(encoding, new ColumnBinding(shape.layout, shape.table, shape.code, encoding, true));
+        return new TableWriter(
+                mapping, encoding, new ColumnBinding(shape.layout, shape.table, shape.code, encoding, true));
     }
 
     /** This one, or the one that has replaced it since the table was altered on the target. */
@@ -129,9 +138,13 @@ public final class TableWriter {
     /** Opens the table again if its {@link NewCodeGuard} no longer holds. Call inside a transaction. */
     void refresh(PgConnection target) {
         if (current().shape.code.on(target).isStale()) {
-            TableWriter fresh = open(target, shape.layout);
+            TableWriter fresh = open(target, mapping);
             successor = shape.binary ? fresh.forBinary() : fresh;
         }
+    }
+
+    TableMapping mapping() {
+        return mapping;
     }
 
     public TableLayout layout() {

@@ -20,3 +20,7 @@ ALTER TABLE pgtandem.objects ALTER version DROP DEFAULT;
 ALTER TABLE pgtandem.subscription
     ADD shared_database boolean NOT NULL DEFAULT false, ADD shared_server boolean NOT NULL DEFAULT false, ADD shared_roles text[] NOT NULL DEFAULT '{}';
 ALTER TABLE pgtandem.tables ADD compared text;
+-- The earlier release had one name for both sides.
+ALTER TABLE pgtandem.tables ADD source_schema text, ADD source_name text;
+UPDATE pgtandem.tables SET source_schema = schema_name, source_name = table_name;
+ALTER TABLE pgtandem.tables ALTER source_schema SET NOT NULL, ALTER source_name SET NOT NULL;

@@ -37,7 +37,9 @@ CREATE TABLE pgtandem.tables (
     has_readers boolean NOT NULL DEFAULT false, snapshot text,
     copied_rows bigint NOT NULL DEFAULT 0, copied_bytes bigint NOT NULL DEFAULT 0,
     standing text NOT NULL DEFAULT 'MEMBER', request bigint NOT NULL DEFAULT 0, needs_verify pg_lsn, mend boolean NOT NULL DEFAULT false,
-    compared text, PRIMARY KEY (subscription, source_oid));
+    compared text,
+    -- The columns schema_name and table_name are the target's.
+    source_schema text NOT NULL, source_name text NOT NULL, PRIMARY KEY (subscription, source_oid));
 CREATE INDEX ON pgtandem.tables (copy_group);
 CREATE TABLE pgtandem.ranges (
     subscription text, source_oid oid, number int, condition text NOT NULL,

@@ -1,0 +1,35 @@
+package org.pgtandem.internal.mapping;
+
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Collectors;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.Tables;
+
+/** Reads tables from the target's catalog by name. It is the only lookup by name, so a source's name cannot be used there. */
+public final class TargetTables {
+    private TargetTables() {}
+
+    public static Optional<Table> find(PgConnection target, TargetName name) {
+        return Optional.ofNullable(findAll(target, List.of(name)).get(name));
+    }
+
+    /** The tables that exist among these. */
+    public static Map<TargetName, Table> findAll(PgConnection target, Collection<TargetName> names) {
+        List<Long> oids = target.queryLongs(
+                """
+                SELECT c.oid FROM unnest(?::name[], ?::name[]) wanted (schema, name)
+                JOIN pg_namespace n ON nspname = wanted.schema JOIN pg_class c ON relnamespace = n.oid AND relname = wanted.name
+                """,
+                names.stream().map(TargetName::schema).toList(),
+                names.stream().map(TargetName::name).toList());
+        return Tables.read(target, oids).values().stream()
+                .collect(Collectors.toMap(
+                        table -> new TargetName(
+                                table.name().schema(), table.name().name()),
+                        table -> table));
+    }
+}
