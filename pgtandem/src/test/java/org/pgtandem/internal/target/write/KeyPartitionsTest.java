@@ -15,7 +15,6 @@ import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.constraints.IntRange;
 import net.jqwik.api.constraints.StringLength;
-import org.pgtandem.internal.mapping.Filter;
 import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.TableName;
@@ -102,6 +101,6 @@ class KeyPartitionsTest {
                 columns.stream().limit(types.length).map(Column::name).toList();
         Table table = new Table(
                 1, new TableName("public", "t"), false, false, 'd', columns, key, "", false, new Table.Storage(1, ""));
-        return new KeyPartitions(TableLayout.of(table, 18, Filter.NONE));
+        return new KeyPartitions(TableLayout.of(table, 18, List.of()));
     }
 }

@@ -2,13 +2,13 @@ package org.pgtandem.internal.target.write;
 
 import java.util.Map;
 import org.pgtandem.internal.mapping.Filter;
+import org.pgtandem.internal.mapping.Mapping;
+import org.pgtandem.internal.mapping.TargetName;
+import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.Endpoint;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Side;
 import org.pgtandem.internal.pg.catalog.Table;
-import org.pgtandem.internal.pg.catalog.TableName;
-import org.pgtandem.internal.pg.catalog.Tables;
-import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Servers;
 
@@ -23,12 +23,12 @@ public final class ScratchDatabase implements AutoCloseable {
 
     /** Reads the definition of a table in the schema {@code public}. */
     Table table(String name) {
-        return Tables.named(connection, new TableName("public", name)).orElseThrow();
+        return TargetTables.find(connection, new TargetName("public", name)).orElseThrow();
     }
 
     /** Opens a writer for a table in the schema {@code public}, as if the source had the same table. */
     public TableWriter writerFor(String name) {
-        return TableWriter.open(connection, TableLayout.of(table(name), connection.major(), Filter.NONE));
+        return TableWriter.open(connection, Mapping.IDENTITY.table(table(name), connection.major(), Filter.NONE));
     }
 
     @Override
