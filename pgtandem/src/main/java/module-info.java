@@ -1,6 +1,6 @@
 /**
  * Keeps a second PostgreSQL database equal to a first, or hands its changes to a program. Start at
- * {@link org.pgtandem.Subscription} or {@link org.pgtandem.ChangeStream}.
+ * {@link org.pgtandem.Subscription}, {@link org.pgtandem.ChangeStream} or {@link org.pgtandem.TopicSink}.
  */
 module org.pgtandem {
     requires com.fasterxml.jackson.core;

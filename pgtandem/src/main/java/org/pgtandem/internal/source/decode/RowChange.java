@@ -20,10 +20,6 @@ public record RowChange(
     private static final int OVERHEAD_BYTES = 180;
     private static final byte[] NO_BYTES = {};
 
-    public static RowChange read(Message message, Lsn commit) {
-        return read(message, commit, 0);
-    }
-
     public static RowChange read(Message message, Lsn commit, long place) {
         byte[] bytes = message.bytes();
         // The table's OID comes first. Each tuple follows a letter, which is N for the new row.

@@ -74,7 +74,7 @@ public final class Changes {
             message.write('N');
             writeTuple(message, after);
         }
-        return RowChange.read(Message.at(message.toByteArray(), 0), Lsn.ZERO);
+        return RowChange.read(Message.at(message.toByteArray(), 0), Lsn.ZERO, 0);
     }
 
     private static void writeTuple(ByteArrayOutputStream message, List<?> row) {
