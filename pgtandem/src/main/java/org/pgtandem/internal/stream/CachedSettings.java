@@ -1,19 +1,20 @@
 package org.pgtandem.internal.stream;
 
+import java.time.Duration;
 import java.util.Collections;
 import java.util.Map;
 import java.util.TreeMap;
-import java.util.concurrent.TimeUnit;
 import org.pgtandem.internal.pg.catalog.EffectiveSettings;
+import org.pgtandem.internal.util.Deadline;
 
 /** The source database's own settings, as of a few seconds ago at most. For the stream's own thread. */
 final class CachedSettings {
-    private static final long CHECK_NANOS = TimeUnit.SECONDS.toNanos(2);
+    private static final Duration BETWEEN_CHECKS = Duration.ofSeconds(2);
 
     private final ControlConnection control;
     private EffectiveSettings settings;
     private Map<String, String> values;
-    private long checkedAt = System.nanoTime();
+    private Deadline nextCheck = Deadline.after(BETWEEN_CHECKS);
 
     CachedSettings(ControlConnection control) {
         this.control = control;
@@ -28,13 +29,13 @@ final class CachedSettings {
 
     /** Reads them again if that is due, and returns whether they have changed. */
     boolean refresh() {
-        if (System.nanoTime() - checkedAt < CHECK_NANOS) {
+        if (!nextCheck.hasPassed()) {
             return false;
         }
         Map<String, String> before = values;
         settings = control.ask(settings::refreshed);
         values = builtInAmong(settings);
-        checkedAt = System.nanoTime();
+        nextCheck = Deadline.after(BETWEEN_CHECKS);
         return !values.equals(before);
     }
 

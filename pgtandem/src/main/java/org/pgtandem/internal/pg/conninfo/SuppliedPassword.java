@@ -4,6 +4,7 @@ import java.time.Duration;
 import java.util.concurrent.CancellationException;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.util.Deadline;
 import org.pgtandem.model.PgtandemException;
 
 /**
@@ -13,20 +14,20 @@ import org.pgtandem.model.PgtandemException;
  * rejects it. The monitor is held while the supplier runs: threads that connect together share one call.
  */
 public final class SuppliedPassword {
-    private static final long REUSE_NANOS = Duration.ofMinutes(1).toNanos();
+    private static final Duration REUSE = Duration.ofMinutes(1);
 
     private final Supplier<String> supplier;
     private @Nullable String password;
-    private long suppliedAt;
+    private Deadline expiry = Deadline.now();
 
     public SuppliedPassword(Supplier<String> supplier) {
         this.supplier = supplier;
     }
 
     synchronized String get() {
-        if (password == null || System.nanoTime() - suppliedAt > REUSE_NANOS) {
+        if (password == null || expiry.hasPassed()) {
             password = ask();
-            suppliedAt = System.nanoTime();
+            expiry = Deadline.after(REUSE);
         }
         return password;
     }

@@ -11,6 +11,7 @@ import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Side;
 import org.pgtandem.internal.pg.socket.ChannelSocket;
+import org.pgtandem.internal.util.Deadline;
 import org.postgresql.copy.CopyDual;
 
 /**
@@ -36,7 +37,7 @@ final class LiveReader {
     static final long GULP_MILLIS = 25;
     private static final long TICK_MILLIS = 250;
     private static final long LONGEST_SILENCE_MILLIS = 5000;
-    private static final long SHUTDOWN_CHECK_NANOS = 1_000_000_000;
+    private static final long SHUTDOWN_CHECK_MILLIS = 1000;
 
     /** How many quiet ticks an uncommitted transaction may keep the target's transaction open. */
     private static final int PATIENCE_TICKS = 8;
@@ -48,7 +49,7 @@ final class LiveReader {
     private final Supplier<PgConnection> ordinary;
     private final long reportMillis;
     private Lsn demanded = Lsn.ZERO;
-    private long shutdownCheckedAt = System.nanoTime();
+    private Deadline nextShutdownCheck = Deadline.afterMillis(SHUTDOWN_CHECK_MILLIS);
     private boolean backlog;
     private int messagesInTransaction;
     private long messagesSinceBreak;
@@ -160,7 +161,7 @@ final class LiveReader {
     }
 
     private void leaveIfInTheWay() {
-        if (System.nanoTime() - shutdownCheckedAt < SHUTDOWN_CHECK_NANOS) {
+        if (!nextShutdownCheck.hasPassed()) {
             return;
         }
         try {
@@ -173,7 +174,7 @@ final class LiveReader {
                 throw failure;
             }
         }
-        shutdownCheckedAt = System.nanoTime();
+        nextShutdownCheck = Deadline.afterMillis(SHUTDOWN_CHECK_MILLIS);
     }
 
     private void reportIfDue() {

@@ -7,6 +7,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.util.Deadline;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.output.Commit;
 import org.pgtandem.output.OutputPlugin;
@@ -27,7 +28,7 @@ final class FolderDestination extends Destination {
     private @Nullable FileChannel file;
     private long number;
     private long length;
-    private long firstWrittenAt;
+    private Deadline rotation = Deadline.now();
     private boolean opened;
 
     FolderDestination(OutputPlugin plugin, Path path, long rotateBytes, Duration rotateAge) {
@@ -61,7 +62,7 @@ final class FolderDestination extends Destination {
     void write(byte[] bytes, int offset, int count) throws IOException {
         if (file == null) {
             file = folder.create(number, stored.extension());
-            firstWrittenAt = System.nanoTime();
+            rotation = Deadline.after(rotateAge);
         }
         for (ByteBuffer rest = ByteBuffer.wrap(bytes, offset, count); rest.hasRemaining(); ) {
             length += file.write(rest);
@@ -81,7 +82,7 @@ final class FolderDestination extends Destination {
     @Override
     public void flush(String position) throws IOException {
         drain(position);
-        if (file != null && Duration.ofNanos(System.nanoTime() - firstWrittenAt).compareTo(rotateAge) >= 0) {
+        if (file != null && rotation.hasPassed()) {
             finishFile();
         }
         FolderState next = new FolderState(stored.extension(), position, number, length);

@@ -19,6 +19,7 @@ import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
+import org.pgtandem.internal.util.Deadline;
 import org.pgtandem.internal.util.Lazy;
 import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.PgtandemException;
@@ -58,11 +59,10 @@ public final class Waiter {
     }
 
     private void await(Supplier<PgConnection> target, Optional<Duration> timeout, BooleanSupplier answered) {
-        long began = System.nanoTime();
+        Optional<Deadline> deadline = timeout.map(Deadline::after);
         for (long poll = FIRST_POLL_MILLIS; !answered.getAsBoolean(); poll = Math.min(LONGEST_POLL_MILLIS, poll + 1)) {
-            if (timeout.isPresent()
-                    && Duration.ofNanos(System.nanoTime() - began).compareTo(timeout.get()) >= 0) {
-                throw timedOut(target, timeout.get());
+            if (deadline.filter(Deadline::hasPassed).isPresent()) {
+                throw timedOut(target, timeout.orElseThrow());
             }
             Waits.sleep(poll);
         }

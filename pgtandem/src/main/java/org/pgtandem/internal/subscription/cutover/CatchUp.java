@@ -17,6 +17,7 @@ import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.util.ByteCounts;
+import org.pgtandem.internal.util.Deadline;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.Problem;
@@ -36,8 +37,8 @@ final class CatchUp {
     Optional<Problem> largeLag() {
         Lsn marker = Marker.write(sides.source());
         PositionStore positions = sides.state().position();
-        long deadline = System.nanoTime() + SMALL_LAG.toNanos();
-        Waits.until(() -> !marker.isAfter(positions.read().lsn()) || System.nanoTime() - deadline > 0, 10);
+        Deadline deadline = Deadline.after(SMALL_LAG);
+        Waits.until(() -> !marker.isAfter(positions.read().lsn()) || deadline.hasPassed(), 10);
         long behind = marker.value() - positions.read().lsn().value();
         return behind <= 0
                 ? Optional.empty()

@@ -21,13 +21,14 @@ import org.pgtandem.internal.target.extension.BackgroundWork;
 import org.pgtandem.internal.target.largeobject.LargeObjectMirror;
 import org.pgtandem.internal.target.store.CutoverStore;
 import org.pgtandem.internal.target.store.SubscriptionStore;
+import org.pgtandem.internal.util.Deadline;
 import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
 /** The steps that follow the decision. Each can be repeated, so a later call finishes what a killed one began. */
 final class CutoverCompletion {
-    private static final long PATIENCE_NANOS = Duration.ofSeconds(1).toNanos();
+    private static final Duration TIME_TO_STOP = Duration.ofSeconds(1);
 
     private final CutoverSides sides;
     private final PgConnection target;
@@ -136,14 +137,14 @@ final class CutoverCompletion {
 
     /** Its rows can no longer commit, but sequences know no transactions: a late one would be set back under the application. */
     private void stopRun() {
-        long began = System.nanoTime();
+        Deadline deadline = Deadline.after(TIME_TO_STOP);
         Waits.until(
                 () -> {
                     List<Long> sessions = new ArrayList<>(target.queryLongs(
                             "SELECT pid FROM pg_stat_activity WHERE starts_with(application_name, ?)",
                             CommandContext.sessionPrefix(sides.id())));
                     new SubscriptionStore(target).leader(sides.context().name()).ifPresent(sessions::add);
-                    if (System.nanoTime() - began > PATIENCE_NANOS) {
+                    if (deadline.hasPassed()) {
                         target.queryStrings("SELECT pg_terminate_backend(unnest(?::int[]))::text", sessions);
                     }
                     return sessions.isEmpty();

@@ -19,6 +19,7 @@ import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.source.Publication;
 import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.util.Deadline;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.internal.util.Waits;
 import org.slf4j.Logger;
@@ -124,7 +125,7 @@ final class WriteStop {
     private void awaitLockHolders(List<TableName> tables) {
         List<String> open = sessions.writersOf(tables);
         List<String> prepared = sessions.preparedWritersOf(tables);
-        long nextReport = System.nanoTime();
+        Deadline nextReport = Deadline.now();
         while (true) {
             Waits.sleep(LOCK_POLL_MILLIS);
             List<String> holders = new ArrayList<>(sessions.stillIn(open));
@@ -139,9 +140,9 @@ final class WriteStop {
             }
             waiting += ", which is held by " + Lists.some(holders);
             activity.accept(waiting);
-            if (System.nanoTime() - nextReport >= 0) {
+            if (nextReport.hasPassed()) {
                 LOG.info("{}: {}", connection.side(), waiting);
-                nextReport += BETWEEN_REPORTS.toNanos();
+                nextReport = Deadline.after(BETWEEN_REPORTS);
             }
         }
     }

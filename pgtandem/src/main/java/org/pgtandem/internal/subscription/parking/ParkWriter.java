@@ -29,6 +29,7 @@ import org.pgtandem.internal.source.decode.RowChange;
 import org.pgtandem.internal.source.decode.Truncate;
 import org.pgtandem.internal.target.store.ParkStore;
 import org.pgtandem.internal.target.store.SubscriptionState;
+import org.pgtandem.internal.util.Deadline;
 
 /**
  * Takes the stream in the applier's place, and stores it in the {@link ParkStore}. It confirms a position only after the
@@ -42,7 +43,7 @@ public final class ParkWriter implements ChangeHandler, AutoCloseable {
     private static final int SEGMENT_BYTES = 4 << 20;
 
     private static final int CHUNK_BYTES = 256 << 10;
-    private static final long STORE_NANOS = 500_000_000;
+    private static final long STORE_MILLIS = 500;
     private static final long TICK_MILLIS = 100;
 
     /** Cuts a segment's bytes into chunks. A full one is held back, since the last has to be marked. */
@@ -91,7 +92,7 @@ public final class ParkWriter implements ChangeHandler, AutoCloseable {
     private final Map<Long, RelationMessage> described = new HashMap<>();
 
     private ParkStore.State stored;
-    private long storedAt = System.nanoTime();
+    private Deadline nextStore = Deadline.afterMillis(STORE_MILLIS);
     private long offset;
     private long segmentBytes;
     private Lsn reached;
@@ -211,7 +212,7 @@ public final class ParkWriter implements ChangeHandler, AutoCloseable {
     }
 
     private boolean isStoreDue() {
-        return segmentBytes >= SEGMENT_BYTES || System.nanoTime() - storedAt >= STORE_NANOS;
+        return segmentBytes >= SEGMENT_BYTES || nextStore.hasPassed();
     }
 
     private void store() {
@@ -227,7 +228,7 @@ public final class ParkWriter implements ChangeHandler, AutoCloseable {
             target.execute("COMMIT");
             faults.accept(FaultPoint.PARKED_SEGMENT_COMMITTED);
         }
-        storedAt = System.nanoTime();
+        nextStore = Deadline.afterMillis(STORE_MILLIS);
         queue.confirm(reached);
     }
 

@@ -8,6 +8,7 @@ import org.pgtandem.internal.runtime.RunCounters;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.util.ByteCounts;
+import org.pgtandem.internal.util.Deadline;
 import org.pgtandem.internal.util.Lists;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -28,7 +29,7 @@ public final class CopyProgress {
 
     private final Map<Long, Counter> counters = new ConcurrentHashMap<>();
     private final RunCounters odometer;
-    private long loggedAt = System.nanoTime();
+    private Deadline nextLog = Deadline.afterMillis(LOG_MILLIS);
 
     public CopyProgress(RunCounters counters) {
         this.odometer = counters;
@@ -47,8 +48,8 @@ public final class CopyProgress {
     public void publish(TableStore store) {
         counters.forEach((oid, counter) ->
                 store.saveProgress(oid, counter.rows().get(), counter.bytes().get()));
-        if (!counters.isEmpty() && (System.nanoTime() - loggedAt) / 1_000_000 >= LOG_MILLIS) {
-            loggedAt = System.nanoTime();
+        if (!counters.isEmpty() && nextLog.hasPassed()) {
+            nextLog = Deadline.afterMillis(LOG_MILLIS);
             List<StoredTable> tables = store.all();
             double total = tables.stream().mapToDouble(StoredTable::sizeBytes).sum();
             double done = tables.stream()

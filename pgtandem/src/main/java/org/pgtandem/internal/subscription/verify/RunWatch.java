@@ -10,6 +10,7 @@ import java.util.stream.Stream;
 import org.pgtandem.internal.target.store.ProblemStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionStore;
+import org.pgtandem.internal.util.Deadline;
 import org.pgtandem.internal.util.Waits;
 
 /** Tells, over one wait for the run, whether that wait is in vain. */
@@ -19,7 +20,7 @@ final class RunWatch {
     private static final Duration PATIENCE_WITH_FAILURES = Duration.ofSeconds(20);
 
     private final VerifyContext job;
-    private long wellAt = System.nanoTime();
+    private Deadline failuresTolerated = Deadline.after(PATIENCE_WITH_FAILURES);
 
     RunWatch(VerifyContext job) {
         this.job = job;
@@ -38,9 +39,9 @@ final class RunWatch {
 
     /** Allows for a run that is just starting, or being restarted. */
     boolean comesWithin(Duration patience) {
-        long began = System.nanoTime();
+        Deadline deadline = Deadline.after(patience);
         while (absence().isPresent()) {
-            if (System.nanoTime() - began > patience.toNanos()) {
+            if (deadline.hasPassed()) {
                 return false;
             }
             Waits.sleep(POLL_MILLIS);
@@ -67,9 +68,9 @@ final class RunWatch {
                 .filter(entry -> entry.blocking() || entry.subject().equals(ProblemStore.STREAM))
                 .findFirst();
         if (worst.isEmpty()) {
-            wellAt = System.nanoTime();
+            failuresTolerated = Deadline.after(PATIENCE_WITH_FAILURES);
         }
-        return worst.filter(entry -> entry.blocking() || System.nanoTime() - wellAt > PATIENCE_WITH_FAILURES.toNanos())
+        return worst.filter(entry -> entry.blocking() || failuresTolerated.hasPassed())
                 .map(entry -> new NotApplyingReason(
                         entry.blocking() ? NotApplyingReason.Cause.BLOCKED : NotApplyingReason.Cause.FAILING,
                         Optional.of(entry.problem())));
