@@ -12,6 +12,7 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.pgtandem.internal.mapping.TargetName;
 
 class ArchitectureTest {
     private static final String INTERNAL = "org.pgtandem.internal.";
@@ -91,6 +92,17 @@ class ArchitectureTest {
                         "java..",
                         "com.fasterxml..",
                         "org.jspecify..")
+                .check(CLASSES);
+    }
+
+    /** The packages under {@code target} read such names from the target's catalog and from stored state. */
+    @Test
+    void targetNamesAreMadeOnlyByTheMappingOrReadFromTheTarget() {
+        noClasses()
+                .that()
+                .resideOutsideOfPackages(INTERNAL + "mapping", INTERNAL + "target..")
+                .should()
+                .callConstructor(TargetName.class, String.class, String.class)
                 .check(CLASSES);
     }
 

@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
+import org.pgtandem.internal.mapping.Mapping;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.SecurityDefiner;
@@ -40,12 +41,15 @@ final class SchemaReplay {
 
     private final PgConnection target;
     private final String id;
+    private final Mapping mapping;
     private final DeferredForeignKeys deferredForeignKeys;
     private final List<String> withChecksSetAside = new ArrayList<>();
     private final JsonEvent ddl;
     private final String command;
 
-    SchemaReplay(PgConnection target, String id, DeferredForeignKeys deferredForeignKeys, JsonEvent ddl) {
+    SchemaReplay(
+            PgConnection target, String id, Mapping mapping, DeferredForeignKeys deferredForeignKeys, JsonEvent ddl) {
+        this.mapping = mapping;
         this.id = id;
         this.target = target;
         this.deferredForeignKeys = deferredForeignKeys;
@@ -61,6 +65,8 @@ final class SchemaReplay {
                     "The stream does not have its text. One with masks withholds a text that has literals, unless it has --allow-clear-ddl.",
                     waysOut);
         }
+        String mapped =
+                mapping.ddl(script).orElseThrow(() -> blocked("The target's tables have other names.", waysOut));
         SecurityDefiner role = new SecurityDefiner(
                 target,
                 SecurityDefiner.actorFor(target, ddl.text("role"))
@@ -71,7 +77,7 @@ final class SchemaReplay {
             listCarried();
             emptySuperseded();
             Collection<Table> before = tables(ddl.texts("relations"));
-            execute(role, translated(script, waysOut));
+            execute(role, translated(mapped, waysOut));
             before.forEach(table -> correctDefaults(table, waysOut));
             putChecksBack();
             listCarried();

@@ -4,6 +4,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.mapping.Mapping;
 import org.pgtandem.internal.pg.Endpoint;
 import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.LeaderLock;
@@ -43,7 +44,7 @@ public final class Sink implements AutoCloseable {
         this.store = new SinkStore(target, topic);
         this.stored = store.load();
         this.next = stored;
-        this.applier = new SinkApplier(target, topic, skippedDdl);
+        this.applier = new SinkApplier(target, topic, Mapping.IDENTITY, skippedDdl);
     }
 
     /** @param skippedDdl the numbers of the records whose DDL a person has made by hand */

@@ -2,8 +2,11 @@ package org.pgtandem.internal.sink;
 
 import java.util.List;
 import java.util.Set;
+import org.pgtandem.internal.mapping.Mapping;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.source.decode.RowChange;
 import org.pgtandem.internal.target.constraints.BypassedConstraints;
 import org.pgtandem.internal.target.constraints.ReplicatedConstraints;
 import org.pgtandem.internal.target.write.BatchBuilder;
@@ -24,6 +27,7 @@ final class SinkApplier {
             "SELECT setval(seqrelid, ?, ?) FROM pg_sequence WHERE seqrelid = to_regclass(?) AND ? BETWEEN seqmin AND seqmax";
 
     private final String topic;
+    private final Mapping mapping;
     private final Set<Long> skippedDdl;
     private final BatchWriter writer;
     private final BatchBuilder batch;
@@ -33,12 +37,13 @@ final class SinkApplier {
     private boolean open;
     private boolean schemaChanged;
 
-    SinkApplier(PgConnection target, String topic, Set<Long> skippedDdl) {
+    SinkApplier(PgConnection target, String topic, Mapping mapping, Set<Long> skippedDdl) {
         this.topic = topic;
+        this.mapping = mapping;
         this.skippedDdl = skippedDdl;
         this.writer = new BatchWriter(target, ReplicatedConstraints.ofSink(topic), RunOptions.OnConflict.STOP);
         this.batch = new BatchBuilder(writer, BATCH_WEIGHT, Runnable::run);
-        this.sinkTables = new SinkTables(this::connection, topic);
+        this.sinkTables = new SinkTables(this::connection, topic, mapping);
         this.deferredForeignKeys = new DeferredForeignKeys(target, topic);
         this.deferredRefreshes = new DeferredRefreshes(target, topic);
     }
@@ -86,14 +91,15 @@ final class SinkApplier {
     private void write(JsonEvent row) {
         if (!row.flag("superseded")) {
             SinkTables.Opened table = sinkTables.writerFor(row);
-            batch.add(table.writer(), new RowDecoder(table.writer().layout().columns(), table.money()).change(row));
+            RowChange change = new RowDecoder(table.mapping().layout().columns(), table.money()).change(row);
+            batch.add(table.writer(), table.mapping().rows().apply(change));
         }
     }
 
     private void replay(TopicRecord entry, JsonEvent ddl) {
         sinkTables.recallSettings();
         SchemaReplay replay =
-                new SchemaReplay(connection(), ReplicatedConstraints.ofSink(topic), deferredForeignKeys, ddl);
+                new SchemaReplay(connection(), ReplicatedConstraints.ofSink(topic), mapping, deferredForeignKeys, ddl);
         long number = entry.number();
         if (skippedDdl.contains(number)) {
             LOG.warn("skipped the {} in record {} of topic {}, as asked", ddl.text("command"), number, topic);
@@ -108,7 +114,7 @@ final class SinkApplier {
     }
 
     private void setSequence(JsonEvent sample) {
-        TableName name = new TableName(sample.text("schema"), sample.text("sequence"));
+        TargetName name = mapping.targetName(new TableName(sample.text("schema"), sample.text("sequence")));
         long value = Long.parseLong(sample.text("last_value"));
         if (connection()
                 .queryLongs(SET_SEQUENCE, value, sample.flag("is_called"), name.sql(), value)

@@ -2,9 +2,9 @@ package org.pgtandem.internal.sink;
 
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.PgConnection;
-import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.pg.storage.OwnSchema;
 
 /** What a target remembers of one topic. All of it is written in the transaction that holds the rows. */
@@ -50,7 +50,7 @@ public final class SinkStore {
     }
 
     /** The last line that described a table of this name. */
-    public Optional<String> definition(TableName table) {
+    public Optional<String> definition(TargetName table) {
         return target.queryFirst(
                 "SELECT definition FROM pgtandem.sink_tables WHERE topic = ? AND schema_name = ? AND table_name = ?",
                 row -> row.text(1),
@@ -67,7 +67,7 @@ public final class SinkStore {
                 topic);
     }
 
-    public void define(TableName table, String line) {
+    public void define(TargetName table, String line) {
         target.update("""
                 INSERT INTO pgtandem.sink_tables VALUES (?, ?, ?, ?)
                 ON CONFLICT (topic, schema_name, table_name) DO UPDATE SET definition = excluded.definition
@@ -75,7 +75,7 @@ public final class SinkStore {
     }
 
     /** Another topic that has had rows for a table of this name. */
-    public Optional<String> otherTopicOf(TableName table) {
+    public Optional<String> otherTopicOf(TargetName table) {
         return target.queryFirst(
                 "SELECT topic FROM pgtandem.sink_tables WHERE schema_name = ? AND table_name = ? AND topic <> ?",
                 row -> row.text(1),

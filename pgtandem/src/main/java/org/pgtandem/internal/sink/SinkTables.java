@@ -9,6 +9,8 @@ import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.pgtandem.internal.mapping.Filter;
 import org.pgtandem.internal.mapping.Mapping;
+import org.pgtandem.internal.mapping.TableMapping;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.AcceptedSettings;
 import org.pgtandem.internal.pg.PgConnection;
@@ -31,29 +33,32 @@ final class SinkTables {
     private static final long FIRST_USER_OID = 16384;
 
     /** @param money the columns that hold any, by name */
-    record Opened(TableWriter writer, Map<String, MoneyText> money) {}
+    record Opened(TableMapping mapping, TableWriter writer, Map<String, MoneyText> money) {}
 
     private final Supplier<PgConnection> target;
     private final String topic;
+    private final Mapping mapping;
     private final Map<TableName, Opened> writers = new HashMap<>();
     private final Set<TableName> neverWritten = new HashSet<>();
     private boolean scaleCompared;
 
     /** @param target the connection, inside the open transaction and with all rows so far written */
-    SinkTables(Supplier<PgConnection> target, String topic) {
+    SinkTables(Supplier<PgConnection> target, String topic, Mapping mapping) {
         this.target = target;
         this.topic = topic;
+        this.mapping = mapping;
     }
 
-    void define(TableName table, String line) {
+    void define(TableName source, String line) {
+        TargetName table = mapping.targetName(source);
         requireOwn(table);
         SinkStore store = new SinkStore(target.get(), topic);
         if (store.definition(table).isEmpty()) {
-            neverWritten.add(table);
+            neverWritten.add(source);
         }
         store.define(table, line);
         listCarried(table);
-        writers.remove(table);
+        writers.remove(source);
     }
 
     /** Call before DDL, which can write rows before any writer has been opened. */
@@ -74,19 +79,20 @@ final class SinkTables {
     Opened writerFor(JsonEvent row) {
         Opened writer = writers.computeIfAbsent(row.table(), this::open);
         if (neverWritten.remove(row.table()) && row.op().equals("snapshot")) {
-            requireEmpty(row.table());
+            requireEmpty(writer.mapping().targetName());
         }
         return writer;
     }
 
-    Table tableToEmpty(TableName name) {
+    Table tableToEmpty(TableName source) {
+        TargetName name = mapping.targetName(source);
         requireOwn(name);
         listCarried(name);
         return table(name);
     }
 
     /** A truncation, as comes before a snapshot, would take the other topic's rows too. */
-    private void requireOwn(TableName name) {
+    private void requireOwn(TargetName name) {
         new SinkStore(target.get(), topic).otherTopicOf(name).ifPresent(other -> {
             throw PgtandemException.blocked(Problem.of(
                     "table " + name + " on the target is filled from topic " + other,
@@ -97,12 +103,12 @@ final class SinkTables {
     }
 
     /** What a table has when the topic first names it came with the source's schema. */
-    private void listCarried(TableName name) {
+    private void listCarried(TargetName name) {
         new ReplicatedConstraints(target.get(), ReplicatedConstraints.ofSink(topic)).assumeFor(List.of(name.sql()));
     }
 
-    private Table table(TableName name) {
-        return TargetTables.find(target.get(), Mapping.IDENTITY.targetName(name))
+    private Table table(TargetName name) {
+        return TargetTables.find(target.get(), name)
                 .orElseThrow(() -> PgtandemException.blocked(Problem.of(
                         "the target has no table " + name,
                         "The sink needs the source's schema as of the stream's start.",
@@ -110,7 +116,7 @@ final class SinkTables {
     }
 
     /** Without a key, nothing else would notice that the rows are there twice. */
-    private void requireEmpty(TableName name) {
+    private void requireEmpty(TargetName name) {
         if (table(name).hasRows(target.get())) {
             throw PgtandemException.blocked(Problem.of(
                     "table " + name + " on the target already has rows",
@@ -119,27 +125,27 @@ final class SinkTables {
         }
     }
 
-    private Opened open(TableName name) {
+    private Opened open(TableName source) {
+        TargetName name = mapping.targetName(source);
         JsonEvent definition = new SinkStore(target.get(), topic)
                 .definition(name)
                 .map(JsonEvent::parse)
-                .orElseThrow(() -> new JsonEvent.Malformed("No definition of table " + name + " came before it."));
+                .orElseThrow(() -> new JsonEvent.Malformed("No definition of table " + source + " came before it."));
         listCarried(name);
         computeUnder(definition);
         Table table = table(name);
         List<JsonEvent> columns = definition.objects("columns");
         List<String> names = namesOf(columns.stream());
         TableLayout layout = new TableLayout(
-                name,
+                source,
                 names,
                 columns.stream().map(column -> typeOf(column, table)).toList(),
                 namesOf(columns.stream().filter(column -> column.flag("generated"))),
                 keyOf(definition, names, table),
                 "",
                 "");
-        return new Opened(
-                TableWriter.open(target.get(), Mapping.IDENTITY.table(layout, Filter.NONE)),
-                moneyColumns(table, definition));
+        TableMapping mapped = mapping.table(layout, Filter.NONE);
+        return new Opened(mapped, TableWriter.open(target.get(), mapped), moneyColumns(table, definition));
     }
 
     /** A table's writer keeps the settings with which it is opened. */

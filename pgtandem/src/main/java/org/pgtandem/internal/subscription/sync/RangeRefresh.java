@@ -48,7 +48,7 @@ final class RangeRefresh {
         this.key = source.columns().stream()
                 .filter(column -> source.key().contains(column.name()))
                 .toList();
-        this.keys = new TargetName("pgtandem", "touched_" + sessionContext.id() + "_" + table.oid()).sql();
+        this.keys = "pgtandem." + Sql.identifier("touched_" + sessionContext.id() + "_" + table.oid());
     }
 
     /** Call inside a transaction, before more ranges are loaded: a unique index might object to a row's two versions. */
