@@ -19,7 +19,6 @@ import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.source.FullIdentities;
-import org.pgtandem.internal.source.SlotContinuity;
 import org.pgtandem.internal.source.dump.AdoptedObjects;
 import org.pgtandem.internal.source.dump.PgDump;
 import org.pgtandem.internal.target.store.StoredSubscription;
@@ -226,6 +225,6 @@ public final class Preflight {
                     .omissions());
         }
         StandbyChecks.warn(findings, source);
-        SlotContinuity.problemOfTarget(source, target, subscription).ifPresent(findings::obstacle);
+        ContinuityCheck.problem(source, target, subscription).ifPresent(findings::obstacle);
     }
 }

@@ -13,6 +13,7 @@ import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.source.SlotContinuity;
+import org.pgtandem.internal.source.SourceOptions;
 import org.pgtandem.internal.source.ddl.DdlCapture;
 import org.pgtandem.internal.source.store.StoredStream;
 import org.pgtandem.internal.source.store.StreamStore;
@@ -37,14 +38,13 @@ public final class StreamPreflight {
 
     /** Refuses a later start that asks for something other than what was set up. */
     public static void requireAgreement(StoredStream stream, StreamOptions options) {
-        stream.subscription().requireNotDropping();
-        try {
-            stream.subscription().settings().requireAgreement(options.source());
-        } catch (PgtandemException refusal) {
+        stream.requireNotDropping();
+        SourceOptions stored = stream.sourceOptions();
+        boolean otherSelection = stored.hasOtherSelectionThan(options.source());
+        if (otherSelection || stored.hasOtherDdlThan(options.source())) {
             throw PgtandemException.refused(
-                    "stream " + Sql.literal(stream.subscription().name())
-                            + " was created with another --table, --exclude or --ddl",
-                    refusal.problem().detail().orElse(null),
+                    "stream " + Sql.literal(stream.name()) + " was created with another --table, --exclude or --ddl",
+                    otherSelection ? stored.describeSelection() : null,
                     "Leave those out to resume it, or use another --name.");
         }
     }
@@ -84,18 +84,17 @@ public final class StreamPreflight {
     private void checkExisting(PgConnection source, StoredStream stream) {
         requireAgreement(stream, options);
         findings.plan("resume stream " + Sql.literal(name) + ", which has schema pgtandem, and publication and slot "
-                + stream.subscription().objectName() + " on the source");
+                + stream.objectName() + " on the source");
         ServerChecks server = new ServerChecks(findings, source);
         server.checkOutputPlugin();
         server.checkSlotLimits();
-        Selection.Chosen chosen = stream.subscription().settings().selection().apply(new Relations(source));
+        Selection.Chosen chosen = stream.sourceOptions().selection().apply(new Relations(source));
         SourceTableChecks.checkPrivileges(findings, source, chosen.tableOids(), chosen);
         options.masks().stream()
                 .filter(mask -> !isStored(source, stream, mask))
                 .forEach(mask -> findings.attempt("check a mask", () -> checkMask(source, mask)));
         if (stream.isRunning()) {
-            SlotContinuity.problem(source, stream.subscription(), () -> Lsn.GREATEST)
-                    .ifPresent(findings::obstacle);
+            SlotContinuity.problem(source, stream, () -> Lsn.GREATEST).ifPresent(findings::obstacle);
         }
     }
 

@@ -8,7 +8,6 @@ import org.pgtandem.internal.pg.catalog.Relation;
 import org.pgtandem.internal.pg.storage.CommentTable;
 import org.pgtandem.internal.pg.storage.OwnSchema;
 import org.pgtandem.internal.pg.storage.StoredFormat;
-import org.pgtandem.internal.target.store.CutoverStore;
 import org.pgtandem.internal.util.Resources;
 
 /** What a fence stores, on either side. It outlasts the subscription. */
@@ -55,7 +54,7 @@ final class FenceFormat {
     }
 
     private static Optional<String> runningCutover(PgConnection connection) {
-        return CutoverStore.leaderLock(connection)
+        return CutoverLocks.ofDatabase(connection)
                 .holder()
                 .filter(pid -> pid != connection.pid())
                 .map(pid -> "a cutover");

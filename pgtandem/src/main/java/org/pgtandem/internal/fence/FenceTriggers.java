@@ -19,12 +19,12 @@ import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Side;
 import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.CronObjects;
 import org.pgtandem.internal.pg.catalog.Relation;
 import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.pg.storage.OwnSchema;
 import org.pgtandem.internal.source.BriefLocks;
-import org.pgtandem.internal.target.extension.CronJobs;
 import org.pgtandem.internal.util.Lists;
 
 /**
@@ -33,6 +33,7 @@ import org.pgtandem.internal.util.Lists;
  * do login triggers.
  */
 public final class FenceTriggers {
+
     private static final int TABLES_AT_ONCE = 20;
     private static final String QUERY_CANCELED = "57014";
     private static final String ALREADY_EXISTS = "42710";
@@ -179,7 +180,7 @@ public final class FenceTriggers {
     /** pg_cron's scheduler would fail and restart for ever if it could not write its log. */
     private List<Relation> extensionsTables() {
         return Relations.ofExtensions(connection).all().stream()
-                .filter(table -> table.isLeafTable() && !table.name().equals(CronJobs.LOG))
+                .filter(table -> table.isLeafTable() && !table.name().equals(CronObjects.LOG))
                 .toList();
     }
 

@@ -4,15 +4,15 @@ import java.util.concurrent.atomic.AtomicReference;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.pg.storage.OwnSchema;
-import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.util.Lazy;
+import org.pgtandem.internal.util.RandomIds;
 
 /**
  * A row filter as a trigger's condition, in which each column must be qualified by OLD or NEW. The server does that: it
  * prints the filter as part of a view, which is never queried and is rolled back.
  */
 final class RowCondition {
-    private final String alias = "row_" + StoredSubscription.newId();
+    private final String alias = "row_" + RandomIds.next();
     private final String given;
     private final Lazy<String> printed;
 

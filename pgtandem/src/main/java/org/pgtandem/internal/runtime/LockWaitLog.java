@@ -3,6 +3,7 @@ package org.pgtandem.internal.runtime;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import org.pgtandem.internal.pg.PgConnection;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -15,10 +16,25 @@ public final class LockWaitLog {
     private static final long WORTH_TELLING_NANOS = 900_000_000;
     private static final long OVER_NANOS = 2_500_000_000L;
 
+    private static final String WAITS = """
+            SELECT DISTINCT CASE blocker WHEN 0 THEN 'a prepared transaction (see pg_prepared_xacts)' ELSE
+                    format('pid %s (%s)', blocker, concat_ws(', ', b.usename, nullif(b.application_name, ''))) END,
+                CASE WHEN a.wait_event IN ('transactionid', 'virtualxid') THEN 'the open transaction of' ELSE 'a lock held by' END
+            FROM pg_stat_activity a, unnest(pg_blocking_pids(a.pid)) blocker LEFT JOIN pg_stat_activity b ON b.pid = blocker
+            WHERE starts_with(a.application_name, ?) AND a.wait_event_type = 'Lock' AND NOT coalesce(starts_with(b.application_name, ?), false)
+            """;
+
     private record Seen(long first, long last) {}
 
     private final Map<String, Seen> seen = new TreeMap<>();
     private volatile List<String> current = List.of();
+
+    /** Describes the locks of other sessions for which a subscriber's sessions on this server are waiting now. */
+    public static List<String> sample(PgConnection connection, String id) {
+        String prefix = CommandContext.sessionPrefix(id);
+        return connection.query(
+                WAITS, row -> row.text(2) + " " + row.text(1) + " on the " + connection.side(), prefix, prefix);
+    }
 
     public void saw(List<String> waits) {
         long now = System.nanoTime();

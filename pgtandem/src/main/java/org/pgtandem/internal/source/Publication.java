@@ -12,9 +12,7 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.storage.OwnSchema;
-import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.util.Lists;
-import org.pgtandem.model.Problem;
 
 /** Our publication, which lists leaf tables one by one. */
 public final class Publication {
@@ -22,12 +20,14 @@ public final class Publication {
 
     private final PgConnection source;
     private final String name;
-    private final String wayPastGap;
 
-    public Publication(PgConnection source, StoredSubscription subscription) {
+    public Publication(PgConnection source, SourceSpec spec) {
+        this(source, spec.id());
+    }
+
+    Publication(PgConnection source, String id) {
         this.source = source;
-        this.name = subscription.objectName();
-        this.wayPastGap = subscription.wayPastGap();
+        this.name = SourceSpec.objectNameOf(id);
     }
 
     /** The database's FOR ALL TABLES publications, which take in any table that we create there. */
@@ -120,18 +120,9 @@ public final class Publication {
                 """, publication, table.oid());
     }
 
-    /** From 18 the server streams on past a missing publication, so we must notice for ourselves. */
-    public Optional<Problem> problem(String expectedVersion) {
-        Optional<String> version = version();
-        if (version.equals(Optional.of(expectedVersion))
-                || (version.map(Publication::withoutXid).equals(Optional.of(withoutXid(expectedVersion)))
-                        && hasOnlyNewOwner())) {
-            return Optional.empty();
-        }
-        return Optional.of(Problem.of(
-                "publication " + name + " on the source was " + (version.isEmpty() ? "dropped" : "replaced or altered"),
-                "Changes made since then may be missing from the stream.",
-                wayPastGap));
+    /** Whether the publication, now at a version, still publishes what it did at an earlier one. */
+    boolean isUnchanged(String version, String earlier) {
+        return version.equals(earlier) || (withoutXid(version).equals(withoutXid(earlier)) && hasOnlyNewOwner());
     }
 
     private static String withoutXid(String version) {

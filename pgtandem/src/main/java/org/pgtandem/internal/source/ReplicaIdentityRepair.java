@@ -4,7 +4,6 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.Tables;
-import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.model.RunOptions;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -33,12 +32,16 @@ public final class ReplicaIdentityRepair {
             """;
 
     private final PgConnection source;
-    private final StoredSubscription subscription;
+    private final String id;
+    private final String publication;
+    private final RunOptions.Keyless keyless;
     private final String query;
 
-    public ReplicaIdentityRepair(PgConnection source, StoredSubscription subscription) {
+    public ReplicaIdentityRepair(PgConnection source, String id, RunOptions.Keyless keyless) {
         this.source = source;
-        this.subscription = subscription;
+        this.id = id;
+        this.publication = SourceSpec.objectNameOf(id);
+        this.keyless = keyless;
         this.query = UNWRITABLE.formatted(
                 source.major() >= 15 ? "prattrs::int2[], prqual::text" : "NULL::int2[], NULL::text");
     }
@@ -46,15 +49,13 @@ public final class ReplicaIdentityRepair {
     /** A table that stays locked is left for the next call. */
     public void mend() {
         record Unwritable(long oid, boolean fullIsUseless) {}
-        for (Unwritable found :
-                source.query(query, row -> new Unwritable(row.number(1), row.flag(2)), subscription.objectName())) {
+        for (Unwritable found : source.query(query, row -> new Unwritable(row.number(1), row.flag(2)), publication)) {
             Tables.read(source, found.oid()).ifPresent(table -> {
                 boolean setsFull = !found.fullIsUseless()
                         && !table.hasUsableIdentity()
                         && BriefLocks.longReaders(source, table).isEmpty()
-                        && subscription.settings().keyless() == RunOptions.Keyless.FULL;
-                if (!setsFull
-                        || !tryMend(table, () -> new FullIdentities(source, subscription.id()).claim(table.oid()))) {
+                        && keyless == RunOptions.Keyless.FULL;
+                if (!setsFull || !tryMend(table, () -> new FullIdentities(source, id).claim(table.oid()))) {
                     tryMend(table, () -> unpublish(table));
                 }
             });
@@ -64,7 +65,7 @@ public final class ReplicaIdentityRepair {
     private boolean tryMend(Table table, Runnable work) {
         return BriefLocks.tryChange(source, table.name(), () -> {
             // Whoever held the lock may have mended it.
-            if (source.queryLongs(query, subscription.objectName()).contains(table.oid())) {
+            if (source.queryLongs(query, publication).contains(table.oid())) {
                 work.run();
             }
         });
@@ -72,8 +73,7 @@ public final class ReplicaIdentityRepair {
 
     /** This waits for no reader or writer. The subscriber notices, and copies the table again. */
     private void unpublish(Table table) {
-        source.execute(
-                "ALTER PUBLICATION " + Sql.identifier(subscription.objectName()) + " DROP TABLE " + table.rows());
+        source.execute("ALTER PUBLICATION " + Sql.identifier(publication) + " DROP TABLE " + table.rows());
         LOG.warn("took table {} out of our publication, in which the source refused its updates", table.name());
     }
 }

@@ -6,10 +6,8 @@ import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Snapshot;
-import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.util.ByteCounts;
 import org.pgtandem.internal.util.Waits;
-import org.pgtandem.model.Problem;
 
 /** Our replication slot. */
 public final class Slot {
@@ -49,13 +47,15 @@ public final class Slot {
     }
 
     private final PgConnection source;
-    private final StoredSubscription subscription;
     private final String name;
 
-    public Slot(PgConnection source, StoredSubscription subscription) {
+    public Slot(PgConnection source, SourceSpec spec) {
+        this(source, spec.id());
+    }
+
+    Slot(PgConnection source, String id) {
         this.source = source;
-        this.subscription = subscription;
-        this.name = subscription.objectName();
+        this.name = SourceSpec.objectNameOf(id);
     }
 
     /** Waits for every transaction that is open in the cluster and has written. */
@@ -89,53 +89,6 @@ public final class Slot {
                 row -> new State(
                         Lsn.parse(row.text(1)), Lsn.parse(row.text(2)), row.number(3), row.number(4), row.flag(5)),
                 name);
-    }
-
-    /**
-     * Why the stream cannot go on from a position. The server itself would start further on without a word.
-     *
-     * @param state must have been read before the position was
-     */
-    public Optional<Problem> problem(Optional<State> state, Lsn position) {
-        String slot = "replication slot " + name + " on the source ";
-        boolean known = !position.equals(Lsn.ZERO) && !position.equals(Lsn.GREATEST);
-        String gap = "The changes " + (known ? "after " + position : "that it held") + " cannot be read any more.";
-        String way = subscription.wayPastGap();
-        if (state.isEmpty()) {
-            return Optional.of(Problem.of(
-                    slot + "is gone",
-                    "It was dropped, given up at --max-retained-wal, or lost in a failover or a restore. " + gap,
-                    way));
-        }
-        if (state.get().lost()) {
-            return Optional.of(Problem.of(
-                    slot + "is lost",
-                    "The source invalidated it, as it does past max_slot_wal_keep_size or idle_replication_slot_timeout. "
-                            + gap,
-                    way));
-        }
-        if (state.get().confirmed().isAfter(position)) {
-            return Optional.of(Problem.of(
-                    slot + "is ahead of the " + subscription.receiver(),
-                    "It is at " + state.get().confirmed() + ": someone else advanced it, or the "
-                            + subscription.receiver() + " was restored from a backup"
-                            + (subscription.isStream() ? ". " : " or has failed over to a standby that was behind. ")
-                            + gap,
-                    subscription.isStream()
-                            ? way
-                            : way + " That takes the slot from any other target that still uses it. If this is only a"
-                                    + " copy of that one, `pgtandem drop --yes` cleans it and leaves the slot alone."));
-        }
-        return Optional.empty();
-    }
-
-    public Problem givenUp(State state, long limitBytes) {
-        return Problem.of(
-                "gave up the replication slot to protect the source's disk",
-                "It held " + ByteCounts.describe(state.retainedBytes()) + " of WAL, and --max-retained-wal is "
-                        + ByteCounts.describe(limitBytes) + ". The " + subscription.receiver()
-                        + " gets no more changes.",
-                subscription.wayPastGap());
     }
 
     /** Ends the sessions that still hold the slot, or a temporary copy of it, for a run that has died or is stuck. */

@@ -8,11 +8,6 @@ import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
-import org.pgtandem.internal.target.store.PositionStore;
-import org.pgtandem.internal.target.store.RequestStore;
-import org.pgtandem.internal.target.store.StoredSubscription;
-import org.pgtandem.internal.target.store.SubscriptionState;
-import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.model.Problem;
 
 /** Whether the stream can still be trusted, and can be read without harming the source. */
@@ -22,47 +17,90 @@ public final class SlotContinuity {
 
     private SlotContinuity() {}
 
-    /** @param position reads the target's position; it is called after the slot was read, since both only grow */
-    public static Optional<Problem> problem(
-            PgConnection source, StoredSubscription subscription, Supplier<Lsn> position) {
-        return gap(source, subscription, position).or(() -> synchronousStandby(source));
+    /**
+     * Returns a gap, or a reason why reading the slot would harm the source.
+     *
+     * @param position reads the subscriber's position; it is called after the slot was read, since both only grow
+     */
+    public static Optional<Problem> problem(PgConnection source, SourceSpec spec, Supplier<Lsn> position) {
+        return gap(source, spec, position).or(() -> synchronousStandby(source));
     }
 
-    /** All that can be told without reading the slot. A gap that is about to be passed is no problem. */
-    public static Optional<Problem> problemOfTarget(
-            PgConnection source, PgConnection target, StoredSubscription subscription) {
-        SubscriptionState stored = subscription.state(target);
-        PositionStore positions = stored.position();
-        return gap(source, subscription, stored.parked()::received)
-                .or(() -> behind(
-                        source, subscription, positions.read().lastCommit().before()))
-                .filter(unused -> !stored.requests().has(RequestStore.Kind.ALL)
-                        && new SubscriptionStore(target).isRunningOn(subscription))
-                .or(() -> synchronousStandby(source));
+    /** Returns those of the {@link #problem}s that mean changes are lost, so that only a new slot helps. */
+    public static Optional<Problem> gap(PgConnection source, SourceSpec spec, Supplier<Lsn> position) {
+        Optional<Slot.State> state = new Slot(source, spec).state();
+        return gapInSlot(spec, state, position.get()).or(() -> gapInPublication(source, spec));
     }
 
-    /** Those of the {@link #problem}s that mean changes are lost, so that only a new slot helps. */
-    public static Optional<Problem> gap(PgConnection source, StoredSubscription subscription, Supplier<Lsn> position) {
-        Slot slot = new Slot(source, subscription);
-        Optional<Slot.State> state = slot.state();
-        return slot.problem(state, position.get())
-                .or(() -> new Publication(source, subscription).problem(subscription.publicationVersion()));
+    /**
+     * Returns why the slot cannot be read from a position. The server itself would silently start further on.
+     *
+     * @param state must have been read before the position was
+     */
+    public static Optional<Problem> gapInSlot(SourceSpec spec, Optional<Slot.State> state, Lsn position) {
+        String slot = "replication slot " + spec.objectName() + " on the source ";
+        boolean known = !position.equals(Lsn.ZERO) && !position.equals(Lsn.GREATEST);
+        String gap = "The changes " + (known ? "after " + position : "that it held") + " cannot be read any more.";
+        String hint = spec.kind().gapHint();
+        if (state.isEmpty()) {
+            return Optional.of(Problem.of(
+                    slot + "is gone",
+                    "It was dropped, given up at --max-retained-wal, or lost in a failover or a restore. " + gap,
+                    hint));
+        }
+        if (state.get().lost()) {
+            return Optional.of(Problem.of(
+                    slot + "is lost",
+                    "The source invalidated it, as it does past max_slot_wal_keep_size or idle_replication_slot_timeout. "
+                            + gap,
+                    hint));
+        }
+        if (!state.get().confirmed().isAfter(position)) {
+            return Optional.empty();
+        }
+        String ahead = slot + "is ahead of the " + spec.kind().destination();
+        String cause = "It is at " + state.get().confirmed() + ": someone else advanced it, or the "
+                + spec.kind().destination() + " was restored from a backup";
+        return Optional.of(
+                switch (spec.kind()) {
+                    case STREAM -> Problem.of(ahead, cause + ". " + gap, hint);
+                    case SUBSCRIPTION ->
+                        Problem.of(
+                                ahead,
+                                cause + " or has failed over to a standby that was behind. " + gap,
+                                hint
+                                        + " That takes the slot from any other target that still uses it. If this is only a"
+                                        + " copy of that one, `pgtandem drop --yes` cleans it and leaves the slot alone.");
+                });
     }
 
-    /** A change of history that shows at a glance, until the source has written as much again. */
-    public static Optional<Problem> behind(PgConnection source, StoredSubscription subscription, Lsn read) {
+    /** From version 18 the server streams on past a missing publication, so we must check for ourselves. */
+    private static Optional<Problem> gapInPublication(PgConnection source, SourceSpec spec) {
+        Publication publication = new Publication(source, spec);
+        Optional<String> version = publication.version();
+        if (version.isPresent() && publication.isUnchanged(version.get(), spec.publicationVersion())) {
+            return Optional.empty();
+        }
+        return Optional.of(Problem.of(
+                "publication " + spec.objectName() + " on the source was "
+                        + (version.isEmpty() ? "dropped" : "replaced or altered"),
+                "Changes made since then may be missing from the stream.",
+                spec.kind().gapHint()));
+    }
+
+    /** Detects a changed history by the end of the WAL alone. That works until the source has written as much again. */
+    public static Optional<Problem> behind(PgConnection source, SourceSpec spec, Lsn read) {
         Lsn end = Lsn.parse(source.queryString("SELECT pg_current_wal_insert_lsn()::text"));
         return read.isAfter(end)
-                ? Optional.of(
-                        changedHistory(subscription, "Its WAL ends before " + read + ", up to which we have read"))
+                ? Optional.of(changedHistory(spec, "Its WAL ends before " + read + ", up to which we have read"))
                 : Optional.empty();
     }
 
-    public static Problem changedHistory(StoredSubscription subscription, String evidence) {
+    public static Problem changedHistory(SourceSpec spec, String evidence) {
         return Problem.of(
-                "the source's history has changed, and the " + subscription.receiver() + " is ahead of it",
+                "the source's history has changed, and the " + spec.kind().destination() + " is ahead of it",
                 evidence + ". It has failed over to a standby that was behind, or was restored from a backup.",
-                subscription.wayPastGap());
+                spec.kind().gapHint());
     }
 
     /** A name or an address can lead to a standby for as long as a failover takes. */

@@ -11,7 +11,6 @@ import org.pgtandem.internal.source.ddl.CaptureTriggers;
 import org.pgtandem.internal.source.ddl.DdlCapture;
 import org.pgtandem.internal.source.store.SourceFormat;
 import org.pgtandem.internal.source.store.SourceRegistry;
-import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.util.Resources;
 
 /** Removes what a subscription or a stream has on a server. */
@@ -34,21 +33,20 @@ public final class SourceCleanup {
     }
 
     /** What does the work of {@link #removeFromSource} in psql, for a source that we cannot reach. */
-    public static String script(StoredSubscription subscription) {
+    public static String script(String id) {
         return Resources.read(SourceCleanup.class, "leave.sql")
-                .replace("@OBJECT@", Sql.literal(subscription.objectName()))
-                .replace("@ID@", Sql.literal(subscription.id()))
+                .replace("@OBJECT@", Sql.literal(SourceSpec.objectNameOf(id)))
+                .replace("@ID@", Sql.literal(id))
                 .replace("@MARKED@", FullIdentities.MARKED.strip())
-                .replace("@UNREGISTER@", SourceRegistry.leaveBlock(subscription.id()))
+                .replace("@UNREGISTER@", SourceRegistry.leaveBlock(id))
                 .replace("@DROP_TRIGGERS@", CaptureTriggers.dropScript())
                 .replace("@DROP_FORMAT@", SourceFormat.FORMAT.dropBlock());
     }
 
     /** Can be repeated. Returns a line for each thing that was removed or undone. */
-    public static List<String> removeFromSource(
-            PgConnection source, StoredSubscription subscription, Consumer<FaultPoint> faults) {
-        List<String> done = new ArrayList<>(stopPublishing(source, subscription, faults));
-        done.addAll(new SourceRegistry(source, subscription.id()).leave());
+    public static List<String> removeFromSource(PgConnection source, String id, Consumer<FaultPoint> faults) {
+        List<String> done = new ArrayList<>(stopPublishing(source, id, faults));
+        done.addAll(new SourceRegistry(source, id).leave());
         faults.accept(FaultPoint.SOURCE_CLEANED);
         return done;
     }
@@ -57,26 +55,25 @@ public final class SourceCleanup {
      * The same for a source whose tables are still in use. Putting a replica identity back waits for all of a table's
      * transactions, so if there is any to put back, that and the record of it are left for {@link #removeFromSource}.
      */
-    public static void removeFromBusySource(PgConnection source, StoredSubscription subscription) {
-        stopPublishing(source, subscription, point -> {});
-        if (!new FullIdentities(source, subscription.id()).hasAny()) {
-            new SourceRegistry(source, subscription.id()).leave();
+    public static void removeFromBusySource(PgConnection source, String id) {
+        stopPublishing(source, id, point -> {});
+        if (!new FullIdentities(source, id).hasAny()) {
+            new SourceRegistry(source, id).leave();
         }
     }
 
-    private static List<String> stopPublishing(
-            PgConnection source, StoredSubscription subscription, Consumer<FaultPoint> faults) {
+    private static List<String> stopPublishing(PgConnection source, String id, Consumer<FaultPoint> faults) {
         List<String> done = new ArrayList<>();
-        if (new Slot(source, subscription).drop()) {
-            done.add("source: dropped replication slot " + subscription.objectName());
+        if (new Slot(source, id).drop()) {
+            done.add("source: dropped replication slot " + SourceSpec.objectNameOf(id));
         }
         faults.accept(FaultPoint.SLOT_DROPPED);
-        if (new DdlCapture(source, subscription).leave()) {
+        if (DdlCapture.leave(source, id)) {
             done.add("source: dropped our event triggers");
         }
         // The publication goes first: while it lasts, a table without its identity could not be updated.
-        if (new Publication(source, subscription).drop()) {
-            done.add("source: dropped publication " + subscription.objectName());
+        if (new Publication(source, id).drop()) {
+            done.add("source: dropped publication " + SourceSpec.objectNameOf(id));
         }
         return done;
     }

@@ -11,12 +11,12 @@ import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.pg.catalog.Selection;
+import org.pgtandem.internal.pg.catalog.SequenceValue;
 import org.pgtandem.internal.pg.catalog.Sequences;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.pg.catalog.Tables;
-import org.pgtandem.internal.target.sequence.SequenceValue;
-import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.source.store.StoredStream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -49,15 +49,14 @@ final class CatalogPoll {
     private final Map<Long, Table> fresh;
     private final Map<TableName, SequenceValue> sequences;
 
-    CatalogPoll(
-            PgConnection source, StoredSubscription subscription, TableHistory book, StreamTable.Standing ofNewTables) {
+    CatalogPoll(PgConnection source, StoredStream stream, TableHistory book, StreamTable.Standing ofNewTables) {
         this.ofNewTables = ofNewTables;
         this.book = book;
         this.sourceMajor = source.major();
         this.began = Lsn.parse(source.queryString("SELECT pg_current_wal_insert_lsn()::text"));
         Relations relations = Relations.withOnlyAdopted(
                 source, book.all().stream().map(StreamTable::oid).toList());
-        Selection selection = subscription.settings().selection();
+        Selection selection = stream.sourceOptions().selection();
         wanted = new HashSet<>(selection.apply(relations).tableOids());
         book.all().forEach(table -> wanted.add(table.oid()));
         source.query(
@@ -68,7 +67,7 @@ final class CatalogPoll {
                                 new Table.Storage(row.number(3), row.text(5)),
                                 row.flag(4),
                                 row.number(6)),
-                        subscription.objectName(),
+                        stream.objectName(),
                         wanted)
                 .forEach(table -> seen.put(table.oid(), table));
         fresh = Tables.read(

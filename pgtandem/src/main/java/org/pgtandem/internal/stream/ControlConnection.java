@@ -99,16 +99,15 @@ final class ControlConnection {
             if (source.queryBoolean("SELECT pg_is_in_recovery()")) {
                 throw new DatabaseException(Side.SOURCE, new SQLException("it is a standby now", "08001"));
             }
-            stream.subscription().requireSource(source);
+            stream.requireSource(source);
             StreamStore store = new StreamStore(source);
-            supervisor.awaitLeadershipQuietly(
-                    store.leaderLock(stream.subscription().name()), () -> requireNoSuccessor(store));
+            supervisor.awaitLeadershipQuietly(store.leaderLock(stream.name()), () -> requireNoSuccessor(store));
         }
         return source;
     }
 
     private void requireNoSuccessor(StreamStore store) {
-        String name = stream.subscription().name();
+        String name = stream.name();
         if (store.find(name)
                 .filter(now -> now.id().equals(stream.id()) && now.starts() == stream.starts())
                 .isEmpty()) {

@@ -42,7 +42,7 @@ final class MaskStore {
                 .orElseThrow(() -> PgtandemException.blocked(Problem.of(
                         "the source has lost the key of this stream's hash masks",
                         "A restore or a REFRESH ... WITH NO DATA has emptied its materialized view, and another key would give other hashes.",
-                        control.stream().subscription().wayPastGap())));
+                        control.stream().kind().gapHint())));
     }
 
     private static List<TrackedMask> read(PgConnection source, String id) {

@@ -9,9 +9,9 @@ import java.util.stream.Collectors;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Relation;
+import org.pgtandem.internal.pg.catalog.SequenceReader;
+import org.pgtandem.internal.pg.catalog.SequenceValue;
 import org.pgtandem.internal.pg.catalog.TableName;
-import org.pgtandem.internal.target.sequence.SequenceReader;
-import org.pgtandem.internal.target.sequence.SequenceValue;
 import org.pgtandem.internal.util.Lists;
 
 /** Reads sequences for a stream. One that cannot be read just now is left for the next sample. */

@@ -82,8 +82,7 @@ final class SnapshotLoad {
             tableDescriber.money().applyTo(reader);
             time = Instant.EPOCH.plus(
                     reader.queryLong("SELECT (extract(epoch FROM now()) * 1000000)::int8"), ChronoUnit.MICROS);
-            Map<Long, Long> memberships =
-                    new Publication(reader, control.stream().subscription()).memberships();
+            Map<Long, Long> memberships = new Publication(reader, control.stream()).memberships();
             for (StreamTable table : book.needingSnapshot()) {
                 load(table, memberships.getOrDefault(table.oid(), 0L));
             }

@@ -32,8 +32,8 @@ public final class StreamCommands {
         StreamStore store = new StreamStore(source);
         List<String> done = new ArrayList<>();
         for (StoredStream stream : store.temporaryOnes()) {
-            if (store.leaderLock(stream.subscription().name()).tryTake()
-                    && store.find(stream.subscription().name()).isPresent()) {
+            if (store.leaderLock(stream.name()).tryTake()
+                    && store.find(stream.name()).isPresent()) {
                 LOG.info("removing what a temporary stream that was killed has left");
                 done.addAll(remove(source, stream));
             }
@@ -46,7 +46,7 @@ public final class StreamCommands {
         StreamStore store = new StreamStore(source);
         SourceCleanup.endSessions(source, stream.id());
         store.markDropping(stream.id());
-        List<String> done = SourceCleanup.removeFromSource(source, stream.subscription(), point -> {});
+        List<String> done = SourceCleanup.removeFromSource(source, stream.id(), point -> {});
         store.delete(stream.id());
         done.add("source: removed the stream's state");
         return done;

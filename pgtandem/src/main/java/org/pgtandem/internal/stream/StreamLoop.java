@@ -16,7 +16,7 @@ import org.pgtandem.internal.source.Watchdog;
 import org.pgtandem.internal.source.decode.ChangeQueue;
 import org.pgtandem.internal.source.decode.SlotReader;
 import org.pgtandem.internal.source.decode.TimelineCheck;
-import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.source.store.StoredStream;
 import org.pgtandem.internal.util.Deadline;
 import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.PgtandemException;
@@ -56,7 +56,7 @@ final class StreamLoop implements EventDispatcher.Gaps {
     private final ControlConnection control;
     private final PluginInvoker invoker;
     private final Terms terms;
-    private final StoredSubscription subscription;
+    private final StoredStream stream;
     private final Watchdog watchdog;
     private final TableHistory book;
     private final CachedSettings settings;
@@ -76,7 +76,7 @@ final class StreamLoop implements EventDispatcher.Gaps {
         this.invoker = invoker;
         this.watchdog = watchdog;
         this.terms = terms;
-        this.subscription = control.stream().subscription();
+        this.stream = control.stream();
         this.confirmed = terms.start().position();
         this.queue = new ChangeQueue(confirmed);
         this.book = new TableHistory(control, confirmed);
@@ -133,7 +133,7 @@ final class StreamLoop implements EventDispatcher.Gaps {
                 readerCut = true;
                 session.cancel();
             });
-            work.accept(session, SlotReader.forOutput(session, server, subscription));
+            work.accept(session, SlotReader.forOutput(session, server, stream));
             return true;
         } catch (DatabaseException | PgtandemException failure) {
             if (!Failures.isTransient(failure) || Thread.currentThread().isInterrupted()) {
@@ -260,7 +260,7 @@ final class StreamLoop implements EventDispatcher.Gaps {
 
     private void flush() {
         control.requireLeadership();
-        invoker.flush(subscription.id(), dispatcher.place());
+        invoker.flush(stream.id(), dispatcher.place());
         confirmTaken();
     }
 
@@ -276,10 +276,10 @@ final class StreamLoop implements EventDispatcher.Gaps {
         return control.ask(source -> {
             Endpoint server = control.endpointOf(source);
             PluginInvoker.Place place = dispatcher.place();
-            SlotContinuity.problem(source, subscription, () -> confirmed)
+            SlotContinuity.problem(source, stream, () -> confirmed)
                     .or(() -> {
-                        new Slot(source, subscription).release();
-                        return new TimelineCheck(session, server, source, subscription)
+                        new Slot(source, stream).release();
+                        return new TimelineCheck(session, server, source, stream)
                                 .changedUpTo(place.lastCommit(), place.position());
                     })
                     .ifPresent(problem -> {
@@ -295,7 +295,7 @@ final class StreamLoop implements EventDispatcher.Gaps {
         Waits.until(
                 () -> {
                     requireReader(session);
-                    return control.ask(source -> new Slot(source, subscription).state())
+                    return control.ask(source -> new Slot(source, stream).state())
                             .filter(state -> confirmed.isAfter(state.confirmed()))
                             .isEmpty();
                 },

@@ -9,12 +9,12 @@ import org.pgtandem.internal.mapping.MaskTracker;
 import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.SequenceValue;
 import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.source.Marker;
 import org.pgtandem.internal.source.SlotContinuity;
 import org.pgtandem.internal.source.ddl.DdlCapture;
-import org.pgtandem.internal.target.sequence.SequenceValue;
-import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.source.store.StoredStream;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.slf4j.Logger;
@@ -111,28 +111,27 @@ final class StreamMaintenance {
     }
 
     private Due survey(Lsn position) {
-        StoredSubscription subscription = control.stream().subscription();
+        StoredStream stream = control.stream();
         long began = System.nanoTime();
         return control.ask(source -> {
-            CatalogPoll poll =
-                    new CatalogPoll(source, subscription, book, DerivedTables.ofUnknownOrigin(masks.masks()));
+            CatalogPoll poll = new CatalogPoll(source, stream, book, DerivedTables.ofUnknownOrigin(masks.masks()));
             pauseNanos = PAUSE_FACTOR * (System.nanoTime() - began);
             boolean hasNews = !surveyed
                     || !book.needingSnapshot().isEmpty()
                     || !poll.sequences().equals(sentSequences)
                     || poll.findsDifferences();
             Lsn marker = hasNews ? Marker.write(source) : position;
-            SlotContinuity.problem(source, subscription, () -> position).ifPresent(problem -> {
+            SlotContinuity.problem(source, stream, () -> position).ifPresent(problem -> {
                 throw PgtandemException.blocked(problem);
             });
-            requireTriggers(source, subscription);
+            requireTriggers(source, stream);
             return new Due(poll, marker);
         });
     }
 
-    private static void requireTriggers(PgConnection source, StoredSubscription subscription) {
-        if (subscription.settings().capturesDdl()) {
-            DdlCapture capture = new DdlCapture(source, subscription);
+    private static void requireTriggers(PgConnection source, StoredStream stream) {
+        if (stream.sourceOptions().capturesDdl()) {
+            DdlCapture capture = new DdlCapture(source, stream);
             if (capture.mustEnd()) {
                 throw PgtandemException.blocked(Problem.of(
                         DdlCapture.NO_LOG_TABLE.message(),

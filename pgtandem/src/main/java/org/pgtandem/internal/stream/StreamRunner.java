@@ -16,7 +16,9 @@ import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.runtime.SupervisedJob;
 import org.pgtandem.internal.runtime.Supervisor;
 import org.pgtandem.internal.source.Slot;
+import org.pgtandem.internal.source.SlotContinuity;
 import org.pgtandem.internal.source.SourceCleanup;
+import org.pgtandem.internal.source.SourceOptions;
 import org.pgtandem.internal.source.Watchdog;
 import org.pgtandem.internal.source.ddl.DdlCapture;
 import org.pgtandem.internal.source.decode.SlotReader;
@@ -25,8 +27,7 @@ import org.pgtandem.internal.source.store.StoredStream;
 import org.pgtandem.internal.source.store.StreamFormat;
 import org.pgtandem.internal.source.store.StreamStore;
 import org.pgtandem.internal.stream.destination.Destination;
-import org.pgtandem.internal.target.store.StoredSubscription;
-import org.pgtandem.internal.target.store.SubscriptionSettings;
+import org.pgtandem.internal.util.RandomIds;
 import org.pgtandem.model.Activity;
 import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.PgtandemException;
@@ -62,7 +63,7 @@ public final class StreamRunner implements SupervisedJob, AutoCloseable {
 
     public StreamRunner(Endpoint endpoint, String name, StreamOptions options, OutputPlugin plugin) {
         this.endpoint = endpoint;
-        this.name = options.temporary() ? name + " (temporary " + StoredSubscription.newId() + ")" : name;
+        this.name = options.temporary() ? name + " (temporary " + RandomIds.next() + ")" : name;
         this.options = options;
         this.destination = Destination.of(options, plugin);
         this.invoker = new PluginInvoker(destination);
@@ -147,9 +148,13 @@ public final class StreamRunner implements SupervisedJob, AutoCloseable {
 
         MaskStore.add(source, stream.id(), options.masks());
         startNumber = stream.starts() + 1;
-        store.noteStart(
-                stream.id(),
-                new DdlCapture(source, stream.subscription()).settingsToGoOn().updatedBy(options.source()));
+        SourceOptions storedOptions = stream.sourceOptions();
+        DdlCapture capture = new DdlCapture(source, stream);
+        if (capture.mustEnd()) {
+            capture.end();
+            storedOptions = storedOptions.withTriggersIf(false);
+        }
+        store.noteStart(stream.id(), storedOptions.updatedBy(options.source()));
         SourceCleanup.endSessions(source, stream.id());
         flow(
                 source,
@@ -163,10 +168,10 @@ public final class StreamRunner implements SupervisedJob, AutoCloseable {
     private void flow(PgConnection source, Optional<PluginInvoker.Place> stored, boolean keepsParts) {
         StreamStore store = new StreamStore(source);
         StoredStream intended = store.find(name).orElseThrow();
-        Watchdog watchdog = new Watchdog(intended.subscription());
-        watchdog.startOnSource(scope, endpoint);
+        Watchdog watchdog = new Watchdog(intended);
+        watchdog.start(scope, endpoint);
         try (Scope first = scope.child()) {
-            SlotReader reader = SlotReader.forOutput(first, endpoint, intended.subscription());
+            SlotReader reader = SlotReader.forOutput(first, endpoint, intended);
             PluginInvoker.Place start = intended.isRunning()
                     ? stored.orElseGet(() -> PluginInvoker.Place.startingAt(slotPosition(source, intended)))
                     : PluginInvoker.Place.startingAt(setUp(first, source, intended, reader));
@@ -196,11 +201,11 @@ public final class StreamRunner implements SupervisedJob, AutoCloseable {
     }
 
     private static Lsn slotPosition(PgConnection source, StoredStream stream) {
-        Slot slot = new Slot(source, stream.subscription());
+        Slot slot = new Slot(source, stream);
         slot.release();
         Optional<Slot.State> state = slot.state();
-        return state.orElseThrow(() ->
-                        PgtandemException.blocked(slot.problem(state, Lsn.ZERO).orElseThrow()))
+        return state.orElseThrow(() -> PgtandemException.blocked(
+                        SlotContinuity.gapInSlot(stream, state, Lsn.ZERO).orElseThrow()))
                 .confirmed();
     }
 
@@ -221,10 +226,9 @@ public final class StreamRunner implements SupervisedJob, AutoCloseable {
     }
 
     private StoredStream create(PgConnection source) {
-        SubscriptionSettings wanted = SubscriptionSettings.of(options.source());
-        SubscriptionSettings settings = wanted.capturesDdl() && (options.temporary() || !DdlCapture.isAllowed(source))
-                ? wanted.withoutTriggers()
-                : wanted;
+        SourceOptions wanted = SourceOptions.of(options.source());
+        SourceOptions settings =
+                wanted.withTriggersIf(wanted.capturesDdl() && !options.temporary() && DdlCapture.isAllowed(source));
         // A later start may leave the masks out, so the stream must never exist without them.
         return new StreamStore(source)
                 .create(

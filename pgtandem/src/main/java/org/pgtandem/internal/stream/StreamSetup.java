@@ -13,12 +13,11 @@ import org.pgtandem.internal.source.FullIdentities;
 import org.pgtandem.internal.source.Publication;
 import org.pgtandem.internal.source.PublishedTable;
 import org.pgtandem.internal.source.Slot;
+import org.pgtandem.internal.source.SourceOptions;
 import org.pgtandem.internal.source.ddl.DdlCapture;
 import org.pgtandem.internal.source.store.SourceRegistry;
 import org.pgtandem.internal.source.store.StoredStream;
 import org.pgtandem.internal.source.store.StreamStore;
-import org.pgtandem.internal.target.store.StoredSubscription;
-import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -31,44 +30,43 @@ final class StreamSetup {
 
     private final PgConnection source;
     private final StoredStream stream;
-    private final StoredSubscription subscription;
+
     private final Publication publication;
 
     StreamSetup(PgConnection source, StoredStream stream) {
         this.source = source;
         this.stream = stream;
-        this.subscription = stream.subscription();
-        this.publication = new Publication(source, subscription);
+
+        this.publication = new Publication(source, stream);
     }
 
     /** Returns where the stream begins. */
     Lsn run(PgConnection replication, PgConnection reader, PluginInvoker invoker) {
-        SubscriptionSettings settings = subscription.settings();
-        new SourceRegistry(source, stream.id()).register(subscription.name(), "an output plugin", settings.keyless());
+        SourceOptions settings = stream.sourceOptions();
+        new SourceRegistry(source, stream.id()).register(stream.name(), "an output plugin", settings.keyless());
         if (settings.capturesDdl()) {
-            new DdlCapture(source, subscription).install();
+            new DdlCapture(source, stream).install();
         }
-        Slot slot = new Slot(source, subscription);
+        Slot slot = new Slot(source, stream);
         slot.drop();
         publish(settings);
         // Creating the slot waits out every writer that began before the publication, so none can slip past it.
-        Slot.Created created = stream.temporary()
-                ? Slot.createTemporary(replication, subscription.objectName())
-                : slot.create(replication);
+        Slot.Created created =
+                stream.temporary() ? Slot.createTemporary(replication, stream.objectName()) : slot.create(replication);
         created.importInto(reader);
         List<StreamTable> tables = tablesUnder(reader, created.consistentPoint());
-        String version = new Publication(reader, subscription)
+        String version = new Publication(reader, stream)
                 .version()
                 .orElseThrow(() -> Failures.transientFailure("our publication was dropped while we set up"));
         new StreamStore(source).deleteTables(stream.id(), "true");
         TableHistory.write(source, stream.id(), tables);
         invoker.flush(stream.id(), PluginInvoker.Place.startingAt(created.consistentPoint()));
         new StreamStore(source).markRunning(stream.id(), version);
-        LOG.info("created slot {} for {} tables", subscription.objectName(), tables.size());
+        LOG.info("created slot {} for {} tables", stream.objectName(), tables.size());
         return created.consistentPoint();
     }
 
-    private void publish(SubscriptionSettings settings) {
+    private void publish(SourceOptions settings) {
         publication.drop();
         List<Table> tables =
                 selected(source).stream().filter(table -> !table.unlogged()).toList();
@@ -77,13 +75,13 @@ final class StreamSetup {
         publication.create();
         publication.add(tables.stream().map(PublishedTable::whole).toList());
         if (settings.capturesDdl()) {
-            new DdlCapture(source, subscription).publishLog();
+            new DdlCapture(source, stream).publishLog();
         }
     }
 
     /** One that was created just now, and is not published, gets a snapshot in any case. */
     private List<StreamTable> tablesUnder(PgConnection reader, Lsn start) {
-        Map<Long, Long> memberships = new Publication(reader, subscription).memberships();
+        Map<Long, Long> memberships = new Publication(reader, stream).memberships();
         return selected(reader).stream()
                 .map(table -> {
                     long membership = memberships.getOrDefault(table.oid(), 0L);
@@ -102,8 +100,7 @@ final class StreamSetup {
     private Collection<Table> selected(PgConnection connection) {
         return Tables.read(
                         connection,
-                        subscription
-                                .settings()
+                        stream.sourceOptions()
                                 .selection()
                                 .apply(Relations.withOnlyAdopted(connection, List.of()))
                                 .tableOids())

@@ -12,7 +12,7 @@ import org.pgtandem.internal.source.FullIdentities;
 import org.pgtandem.internal.source.Publication;
 import org.pgtandem.internal.source.Slot;
 import org.pgtandem.internal.source.decode.SlotReader;
-import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.source.store.StoredStream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -85,16 +85,15 @@ final class StreamSnapshots {
     }
 
     private void publish(StreamTable followed, Lsn since) {
-        StoredSubscription subscription = control.stream().subscription();
+        StoredStream stream = control.stream();
         Optional<Long> membership = control.ask(source -> Tables.read(source, followed.oid())
                 .filter(table -> !table.unlogged())
                 .filter(table -> {
-                    new FullIdentities(source, subscription.id())
-                            .ensure(table, subscription.settings().keyless());
-                    return new Publication(source, subscription).tryAddWhileStreaming(table);
+                    new FullIdentities(source, stream.id())
+                            .ensure(table, stream.sourceOptions().keyless());
+                    return new Publication(source, stream).tryAddWhileStreaming(table);
                 })
-                .map(table ->
-                        new Publication(source, subscription).memberships().get(table.oid())));
+                .map(table -> new Publication(source, stream).memberships().get(table.oid())));
         membership.ifPresent(entry -> book.save(List.of(followed.with(since, followed.standing(), entry))));
     }
 }

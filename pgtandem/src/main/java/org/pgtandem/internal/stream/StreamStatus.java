@@ -13,7 +13,6 @@ import org.pgtandem.internal.source.SlotContinuity;
 import org.pgtandem.internal.source.TableSizes;
 import org.pgtandem.internal.source.store.StoredStream;
 import org.pgtandem.internal.source.store.StreamStore;
-import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.model.Conflict;
 import org.pgtandem.model.Problem;
 import org.pgtandem.model.Status;
@@ -45,11 +44,10 @@ record StreamStatus(
     }
 
     static Status read(PgConnection source, StoredStream stream, boolean running) {
-        StoredSubscription subscription = stream.subscription();
-        Optional<Slot.State> slot = new Slot(source, subscription).state();
-        Optional<Problem> broken = stream.isRunning()
-                ? SlotContinuity.problem(source, subscription, () -> Lsn.GREATEST)
-                : Optional.empty();
+
+        Optional<Slot.State> slot = new Slot(source, stream).state();
+        Optional<Problem> broken =
+                stream.isRunning() ? SlotContinuity.problem(source, stream, () -> Lsn.GREATEST) : Optional.empty();
         Optional<Problem> error = broken.or(() -> new StreamStore(source).error(stream.id()));
         List<TableStatus> tables = tables(source, stream, running);
         boolean copying =
@@ -57,27 +55,27 @@ record StreamStatus(
         Status.State whileUp = copying ? Status.State.COPYING : Status.State.STREAMING;
         Status.State whileWell = running ? whileUp : Status.State.STOPPED;
         return new StreamStatus(
-                subscription.name(),
+                stream.name(),
                 broken.isPresent() ? Status.State.BLOCKED : whileWell,
                 slot.map(state -> state.confirmed().toString()),
                 slot.stream()
                         .mapToLong(state ->
                                 state.current().value() - state.confirmed().value())
                         .findFirst(),
-                lag(source, subscription),
+                lag(source, stream),
                 slot.stream().mapToLong(Slot.State::retainedBytes).findFirst(),
                 error,
-                slot.flatMap(state -> state.warning(subscription.settings().maxRetainedWal())).stream()
+                slot.flatMap(state -> state.warning(stream.sourceOptions().maxRetainedWal())).stream()
                         .toList(),
                 tables);
     }
 
     /** The source measures it only while the slot is followed, and forgets it when there is none. */
-    private static Optional<Duration> lag(PgConnection source, StoredSubscription subscription) {
+    private static Optional<Duration> lag(PgConnection source, StoredStream stream) {
         return source.queryFirst(
                 "SELECT (extract(epoch FROM flush_lag) * 1000)::int8 FROM pg_stat_replication JOIN pg_replication_slots ON pid = active_pid WHERE slot_name = ? AND state = 'streaming'",
                 row -> Duration.ofMillis(row.number(1)),
-                subscription.objectName());
+                stream.objectName());
     }
 
     private static List<TableStatus> tables(PgConnection source, StoredStream stream, boolean running) {

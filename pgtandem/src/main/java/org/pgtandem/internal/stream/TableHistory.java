@@ -53,12 +53,7 @@ final class TableHistory {
         StoredStream stream = control.stream();
         control.ask(source -> {
                     new StreamStore(source)
-                            .deleteTables(
-                                    stream.id(),
-                                    OBSOLETE,
-                                    position.toString(),
-                                    stream.id(),
-                                    stream.subscription().objectName());
+                            .deleteTables(stream.id(), OBSOLETE, position.toString(), stream.id(), stream.objectName());
                     return read(source, stream.id());
                 })
                 .forEach(table -> tables.put(table.oid(), table));

@@ -182,12 +182,13 @@ final class Leader implements AutoCloseable {
 
     private static StoredSubscription endCaptureIfItMust(
             StoredSubscription subscription, PgConnection source, PgConnection control) {
-        SubscriptionSettings settings = new DdlCapture(source, subscription).settingsToGoOn();
-        if (settings.equals(subscription.settings())) {
+        DdlCapture capture = new DdlCapture(source, subscription);
+        if (!capture.mustEnd()) {
             return subscription;
         }
+        capture.end();
         SubscriptionStore store = new SubscriptionStore(control);
-        store.saveChangeableSettings(subscription.id(), settings);
+        store.saveChangeableSettings(subscription.id(), subscription.settings().withoutTriggers());
         return store.require(subscription.name());
     }
 
@@ -249,7 +250,8 @@ final class Leader implements AutoCloseable {
     private Watchdog watchdog(StoredSubscription subscription) {
         if (watchdog == null) {
             watchdog = new Watchdog(subscription);
-            watchdog.start(scope, context);
+            watchdog.start(scope, context.source());
+            new WatchdogReporter(watchdog, subscription.id()).start(scope, context.target());
         }
         return watchdog;
     }

@@ -95,7 +95,7 @@ public final class ResumeCheck {
         // The parker confirms only the ends of segments, so somebody else has moved a slot that is inside one.
         Optional<Problem> changed = parked.isBetweenSegments(state.confirmed())
                 ? Optional.empty()
-                : slot.problem(Optional.of(state), stored.lsn());
+                : SlotContinuity.gapInSlot(subscription, Optional.of(state), stored.lsn());
         changed = changed.or(() -> timelineCheck.changedUpTo(stored.lastCommit()));
         if (changed.isEmpty()) {
             goBackToWhatIsProved(stored, incarnation, state.confirmed());

@@ -13,6 +13,11 @@ public record DatabaseIdentity(String system, long database) {
         return system + "/" + database;
     }
 
+    /** Names the database in a message. */
+    public String describe() {
+        return "the database with OID " + database + " in the cluster with system identifier " + system;
+    }
+
     public static DatabaseIdentity of(PgConnection connection) {
         return connection
                 .queryFirst(

@@ -14,9 +14,8 @@ import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.pg.storage.OwnSchema;
 import org.pgtandem.internal.source.BriefLocks;
 import org.pgtandem.internal.source.Publication;
+import org.pgtandem.internal.source.SourceSpec;
 import org.pgtandem.internal.source.store.SourceFormat;
-import org.pgtandem.internal.target.store.StoredSubscription;
-import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.Problem;
 import org.slf4j.Logger;
@@ -40,12 +39,12 @@ public final class DdlCapture {
     private static final String AS_EXPRESSION = "regexp_replace(%s, '\\W', '\\\\\\&', 'g')";
 
     private final PgConnection source;
-    private final StoredSubscription subscription;
+    private final SourceSpec spec;
     private final CaptureTriggers triggers;
 
-    public DdlCapture(PgConnection source, StoredSubscription subscription) {
+    public DdlCapture(PgConnection source, SourceSpec spec) {
         this.source = source;
-        this.subscription = subscription;
+        this.spec = spec;
         this.triggers = new CaptureTriggers(source);
     }
 
@@ -82,16 +81,13 @@ public final class DdlCapture {
     public void install() {
         source.inTransaction(() -> {
             SourceFormat.FORMAT.createIfMissing(source);
-            if (!triggers.areDefined() || !isUsed()) {
+            if (!triggers.areDefined() || !isUsed(source)) {
                 triggers.create();
             }
             triggers.renewKeyIfLost();
             SourceFormat.SUBSCRIBERS.update(
-                    source,
-                    "true AS captures, " + CaptureTriggers.VERSION + " AS triggers",
-                    "id = ?",
-                    subscription.id());
-            Selection selection = subscription.settings().selection();
+                    source, "true AS captures, " + CaptureTriggers.VERSION + " AS triggers", "id = ?", spec.id());
+            Selection selection = spec.sourceOptions().selection();
             (selection.includes().isEmpty() ? List.of("*.*") : selection.includes())
                     .forEach(text -> savePattern("include", text));
             selection.excludes().forEach(text -> savePattern("exclude", text));
@@ -102,8 +98,7 @@ public final class DdlCapture {
     public void publishLog() {
         if (!triggers.sendsMessages()) {
             OwnSchema.withoutEventTriggers(
-                    source,
-                    "ALTER PUBLICATION " + Sql.identifier(subscription.objectName()) + " ADD TABLE " + LOG_TABLE.sql());
+                    source, "ALTER PUBLICATION " + Sql.identifier(spec.objectName()) + " ADD TABLE " + LOG_TABLE.sql());
         }
     }
 
@@ -117,12 +112,12 @@ public final class DdlCapture {
             SourceFormat.PATTERNS.delete(
                     source,
                     "subscription = ? AND (schema_pattern, name_pattern) IN (" + patterns + ")",
-                    subscription.id(),
+                    spec.id(),
                     parents);
             SourceFormat.PATTERNS.insert(
                     source,
                     "SELECT ?, ?, * FROM (" + patterns + ") exact",
-                    subscription.id(),
+                    spec.id(),
                     selected ? "include" : "exclude",
                     parents);
         });
@@ -136,42 +131,44 @@ public final class DdlCapture {
                     "One of our event triggers was disabled or dropped.",
                     "Put it back, as with ALTER EVENT TRIGGER ... ENABLE ALWAYS.");
         }
-        if (!source.queryBoolean("SELECT captures FROM pgtandem.subscribers WHERE id = ?", subscription.id())) {
+        if (!source.queryBoolean("SELECT captures FROM pgtandem.subscribers WHERE id = ?", spec.id())) {
             return notRecorded(
                     "The comment on view pgtandem.subscribers, from which our triggers know us, was changed.",
-                    subscription.isStream() ? subscription.wayPastGap() : "Start `pgtandem run` again.");
+                    switch (spec.kind()) {
+                        case SUBSCRIPTION -> "Start `pgtandem run` again.";
+                        case STREAM -> spec.kind().gapHint();
+                    });
         }
         if (!triggers.sendsMessages()
                 && !source.queryBoolean(
                         "SELECT true FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = ? AND prrelid = to_regclass(?)",
-                        subscription.objectName(),
+                        spec.objectName(),
                         LOG_TABLE.sql())) {
             return notRecorded(
                     LOG_TABLE + " was taken out of our publication.",
-                    "Put it back, with ALTER PUBLICATION " + subscription.objectName() + " ADD TABLE " + LOG_TABLE
-                            + ".");
+                    "Put it back, with ALTER PUBLICATION " + spec.objectName() + " ADD TABLE " + LOG_TABLE + ".");
         }
         return Optional.empty();
     }
 
-    /** Whether version 13's log table has gone, or has to go, for a publication that was made after we began. */
+    /**
+     * Whether capturing has to end, because version 13's log table is gone or would be taken in by a FOR ALL TABLES
+     * publication that was created after we began. This changes nothing; {@link #end} does.
+     */
     public boolean mustEnd() {
-        return subscription.settings().capturesDdl()
+        return spec.sourceOptions().capturesDdl()
                 && !triggers.sendsMessages()
                 && (!publicationsInTheWay(source).isEmpty()
-                        || (subscription.phase() == StoredSubscription.Phase.RUNNING
-                                && source.queryBoolean("SELECT to_regclass(?) IS NULL", LOG_TABLE.sql())));
+                        || (spec.isRunning() && source.queryBoolean("SELECT to_regclass(?) IS NULL", LOG_TABLE.sql())));
     }
 
-    /** The subscription's settings. If it {@link #mustEnd} capturing, it does, and goes on as without triggers. */
-    public SubscriptionSettings settingsToGoOn() {
-        SubscriptionSettings settings = subscription.settings();
-        if (!mustEnd()) {
-            return settings;
-        }
+    /**
+     * Stops capturing because it {@link #mustEnd}, with a warning. The caller then stores that the subscriber has no
+     * triggers. After a crash between the two, {@code mustEnd} still holds, and both are done again.
+     */
+    public void end() {
         LOG.warn("{}; {}", NO_LOG_TABLE.message(), NO_LOG_TABLE.detail().orElseThrow());
-        leave();
-        return settings.withoutTriggers();
+        leave(source, spec.id());
     }
 
     /** The triggers' version, if they have been altered since we last knew, and so may have missed something. */
@@ -184,15 +181,15 @@ public final class DdlCapture {
                         + ") version WHERE id = ? AND triggers IS DISTINCT FROM version AND ("
                         + CaptureTriggers.ONLY_REASSIGNED + ") IS NOT TRUE",
                 row -> row.text(1),
-                subscription.id());
+                spec.id());
     }
 
     public void acceptInterruption(String version) {
-        SourceFormat.SUBSCRIBERS.update(source, "? AS triggers", "id = ?", version, subscription.id());
+        SourceFormat.SUBSCRIBERS.update(source, "? AS triggers", "id = ?", version, spec.id());
     }
 
-    /** Stops capturing for this subscription. Returns whether it was the last, so that the triggers went too. */
-    public boolean leave() {
+    /** Stops capturing for a subscriber. Returns whether it was the last, so that the triggers were dropped too. */
+    public static boolean leave(PgConnection source, String id) {
         if (!SourceFormat.FORMAT.exists(source)) {
             return false;
         }
@@ -201,12 +198,13 @@ public final class DdlCapture {
                 source,
                 "false AS captures",
                 "captures AND (id = ? OR ?)",
-                subscription.id(),
+                id,
                 !publicationsInTheWay(source).isEmpty());
+        CaptureTriggers triggers = new CaptureTriggers(source);
         boolean defined = triggers.areDefined();
         // The triggers go first, so that no DDL queues behind our wait for what they use.
-        ifUnused(triggers::dropEventTriggers);
-        ifUnused(() -> source.execute(CaptureTriggers.dropScript()));
+        ifUnused(source, triggers, triggers::dropEventTriggers);
+        ifUnused(source, triggers, () -> source.execute(CaptureTriggers.dropScript()));
         return defined && !triggers.areDefined();
     }
 
@@ -214,10 +212,10 @@ public final class DdlCapture {
         return Optional.of(Problem.of("DDL on the source is not being recorded", detail, hint));
     }
 
-    private void ifUnused(Runnable work) {
+    private static void ifUnused(PgConnection source, CaptureTriggers triggers, Runnable work) {
         Waits.until(
                 () -> BriefLocks.tryChange(source, () -> {
-                    if (triggers.haveAnyFunction() && !isUsed()) {
+                    if (triggers.haveAnyFunction() && !isUsed(source)) {
                         work.run();
                     }
                 }),
@@ -225,7 +223,7 @@ public final class DdlCapture {
     }
 
     /** Subscribers that came with a dump or an upgrade do not count. */
-    private boolean isUsed() {
+    private static boolean isUsed(PgConnection source) {
         return source.queryBoolean(
                 "SELECT true FROM pgtandem.subscribers WHERE captures AND source = " + DatabaseIdentity.KEY);
     }
@@ -238,7 +236,7 @@ public final class DdlCapture {
                 "SELECT ?, ?, '^(' || coalesce(?, string_agg("
                         + AS_EXPRESSION.replace("%s", "schema") + ", '|'), '') || ')$', '^(' || ? || ')$' FROM ("
                         + Relations.PATH + ") path EXCEPT TABLE pgtandem.patterns",
-                subscription.id(),
+                spec.id(),
                 kind,
                 pattern.schemaExpression().orElse(null),
                 pattern.nameExpression());

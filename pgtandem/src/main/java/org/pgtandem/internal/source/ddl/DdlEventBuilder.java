@@ -14,7 +14,6 @@ import org.pgtandem.internal.pg.AcceptedSettings;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.source.TableLayout;
-import org.pgtandem.internal.target.ddl.GeneratedValues;
 
 /** A command as it is told to a program, which has no target to be compared with. */
 public final class DdlEventBuilder {

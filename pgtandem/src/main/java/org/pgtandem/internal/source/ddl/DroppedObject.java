@@ -3,7 +3,7 @@ package org.pgtandem.internal.source.ddl;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import org.pgtandem.internal.target.schema.SchemaObjects;
+import org.pgtandem.internal.pg.catalog.ObjectTypes;
 
 /**
  * An object that a command dropped.
@@ -39,6 +39,6 @@ public record DroppedObject(String type, String identity, String name, long rela
     public Optional<String> statement() {
         return type().matches("default acl|user mapping|large object")
                 ? Optional.empty()
-                : Optional.of("DROP " + SchemaObjects.keyword(type()) + " IF EXISTS " + identity() + " CASCADE;");
+                : Optional.of("DROP " + ObjectTypes.keyword(type()) + " IF EXISTS " + identity() + " CASCADE;");
     }
 }

@@ -12,11 +12,6 @@ public record LogRecord(List<Optional<String>> elements) implements Fields {
         return new LogRecord(ArrayText.strings(array));
     }
 
-    /** Reads the server's text for an array of one dimension. */
-    public static List<Optional<String>> elementsOf(String array) {
-        return ArrayText.strings(array);
-    }
-
     String kind() {
         return text(0);
     }

@@ -8,7 +8,7 @@ import java.util.Map;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
-import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.source.SourceSpec;
 import org.postgresql.copy.CopyDual;
 
 /**
@@ -20,8 +20,8 @@ import org.postgresql.copy.CopyDual;
  * @param withDdl whether the messages of our event triggers are wanted
  */
 public record PgoutputOptions(String name, boolean forOutput, boolean withDdl) {
-    public PgoutputOptions(StoredSubscription subscription, boolean forOutput) {
-        this(subscription.objectName(), forOutput, subscription.settings().capturesDdl());
+    public PgoutputOptions(SourceSpec spec, boolean forOutput) {
+        this(spec.objectName(), forOutput, spec.sourceOptions().capturesDdl());
     }
     /** Has a replication connection stream the transactions that commit at a position or later. */
     CopyDual start(PgConnection connection, Lsn start) throws SQLException {

@@ -13,7 +13,7 @@ import org.pgtandem.internal.pg.Side;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.Scope;
-import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.source.SourceSpec;
 import org.pgtandem.internal.util.Lazy;
 
 /**
@@ -34,28 +34,27 @@ public final class SlotReader {
     private final Supplier<PgConnection> forHead;
     private final Supplier<PgConnection> connected;
 
-    private SlotReader(
-            Scope scope, Endpoint source, StoredSubscription subscription, boolean forOutput, String sessions) {
+    private SlotReader(Scope scope, Endpoint source, SourceSpec spec, boolean forOutput, String sessions) {
         this.scope = scope;
-        this.pgoutputOptions = new PgoutputOptions(subscription, forOutput);
+        this.pgoutputOptions = new PgoutputOptions(spec, forOutput);
         this.ordinary = new Lazy<>(() -> scope.open(source, sessions + "lookup"));
         this.forHead = () -> connect(source, sessions + "head");
         this.connected = new Lazy<>(() -> connect(source, sessions + "stream"));
     }
 
     /** Values stay in the database's own encoding: a conversion there and back can change or refuse them. */
-    public static SlotReader forApply(Scope scope, Endpoint source, StoredSubscription subscription) {
-        return new SlotReader(scope, source, subscription, false, CommandContext.sessionPrefix(subscription.id()));
+    public static SlotReader forApply(Scope scope, Endpoint source, SourceSpec spec) {
+        return new SlotReader(scope, source, spec, false, CommandContext.sessionPrefix(spec.id()));
     }
 
     /** The same on the sessions of the parker. */
-    public static SlotReader forParking(Scope scope, Endpoint source, StoredSubscription subscription) {
-        return new SlotReader(scope, source, subscription, false, CommandContext.parkingPrefix(subscription.id()));
+    public static SlotReader forParking(Scope scope, Endpoint source, SourceSpec spec) {
+        return new SlotReader(scope, source, spec, false, CommandContext.parkingPrefix(spec.id()));
     }
 
     /** Values are text in UTF-8, messages are included, and nothing comes before its commit. */
-    public static SlotReader forOutput(Scope scope, Endpoint source, StoredSubscription subscription) {
-        return new SlotReader(scope, source, subscription, true, CommandContext.sessionPrefix(subscription.id()));
+    public static SlotReader forOutput(Scope scope, Endpoint source, SourceSpec spec) {
+        return new SlotReader(scope, source, spec, true, CommandContext.sessionPrefix(spec.id()));
     }
 
     /** A replication connection on which to give commands, such as that which creates a slot. */

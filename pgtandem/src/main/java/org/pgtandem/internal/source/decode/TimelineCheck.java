@@ -14,7 +14,7 @@ import org.pgtandem.internal.source.LastCommit;
 import org.pgtandem.internal.source.Marker;
 import org.pgtandem.internal.source.Slot;
 import org.pgtandem.internal.source.SlotContinuity;
-import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.source.SourceSpec;
 import org.pgtandem.model.Problem;
 import org.postgresql.copy.CopyDual;
 
@@ -29,24 +29,24 @@ public final class TimelineCheck {
     private final Scope scope;
     private final Endpoint endpoint;
     private final PgConnection source;
-    private final StoredSubscription subscription;
+    private final SourceSpec spec;
 
     /** @param endpoint reaches only the server that {@code source} is connected to */
-    public TimelineCheck(Scope scope, Endpoint endpoint, PgConnection source, StoredSubscription subscription) {
+    public TimelineCheck(Scope scope, Endpoint endpoint, PgConnection source, SourceSpec spec) {
         this.scope = scope;
         this.endpoint = endpoint;
         this.source = source;
-        this.subscription = subscription;
+        this.spec = spec;
     }
 
     /** Why the source's history is not ours up to the last commit. */
     public Optional<Problem> changedUpTo(LastCommit last) {
-        return SlotContinuity.behind(source, subscription, last.before()).or(() -> lacking(last));
+        return SlotContinuity.behind(source, spec, last.before()).or(() -> lacking(last));
     }
 
     /** The same for a reader that cannot go back, so that nothing may have committed between that and its position. */
     public Optional<Problem> changedUpTo(LastCommit last, Lsn position) {
-        return SlotContinuity.behind(source, subscription, position)
+        return SlotContinuity.behind(source, spec, position)
                 .or(() -> changedUpTo(last))
                 .or(() -> unseen(last.before(), position));
     }
@@ -55,20 +55,18 @@ public final class TimelineCheck {
         return last.isNone() || isConfirmed(last.before()) || hasCommit(last.from(), last.before(), last.time()::equals)
                 ? Optional.empty()
                 : Optional.of(SlotContinuity.changedHistory(
-                        subscription,
-                        "It lacks a transaction that it committed at " + last.time() + " and sent to us"));
+                        spec, "It lacks a transaction that it committed at " + last.time() + " and sent to us"));
     }
 
     private Optional<Problem> unseen(Lsn from, Lsn position) {
         return position.isAfter(from) && !isConfirmed(position) && hasCommit(from, position, time -> true)
                 ? Optional.of(SlotContinuity.changedHistory(
-                        subscription,
-                        "It has a transaction before " + position + " that it had not when we read to there"))
+                        spec, "It has a transaction before " + position + " that it had not when we read to there"))
                 : Optional.empty();
     }
 
     private boolean isConfirmed(Lsn position) {
-        return !position.isAfter(new Slot(source, subscription)
+        return !position.isAfter(new Slot(source, spec)
                 .state()
                 .orElseThrow(() -> Failures.transientFailure("the slot is gone"))
                 .confirmed());
@@ -79,12 +77,12 @@ public final class TimelineCheck {
         // The source then has something to read past the end, and says so.
         Marker.write(source);
         boolean found;
-        try (PgConnection connection = SlotReader.connectForCommands(
-                scope, endpoint, CommandContext.sessionPrefix(subscription.id()) + "history")) {
+        try (PgConnection connection =
+                SlotReader.connectForCommands(scope, endpoint, CommandContext.sessionPrefix(spec.id()) + "history")) {
             found = connection.call(
-                    () -> find(new PgoutputOptions(subscription, true).start(connection, from), before, wanted));
+                    () -> find(new PgoutputOptions(spec, true).start(connection, from), before, wanted));
         }
-        new Slot(source, subscription).release();
+        new Slot(source, spec).release();
         return found;
     }
 

@@ -12,8 +12,8 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.CloudProviders;
 import org.pgtandem.internal.pg.catalog.Keywords;
+import org.pgtandem.internal.pg.catalog.ObjectTypes;
 import org.pgtandem.internal.pg.storage.OwnSchema;
-import org.pgtandem.internal.target.schema.SchemaObjects;
 
 /**
  * The members of the source's extensions that {@code CREATE EXTENSION} does not make, since {@code ALTER EXTENSION ... ADD}
@@ -63,7 +63,7 @@ public record AdoptedObjects(List<Member> carried, List<Member> doubtful) {
 
         /** The statement that makes it a member. */
         public String adoption() {
-            return "ALTER EXTENSION " + Sql.identifier(extension) + " ADD " + SchemaObjects.keyword(type) + " " + name;
+            return "ALTER EXTENSION " + Sql.identifier(extension) + " ADD " + ObjectTypes.keyword(type) + " " + name;
         }
     }
 

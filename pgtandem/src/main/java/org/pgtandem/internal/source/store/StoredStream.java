@@ -1,28 +1,69 @@
 package org.pgtandem.internal.source.store;
 
-import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
+import org.pgtandem.internal.source.SourceOptions;
+import org.pgtandem.internal.source.SourceSpec;
+import org.pgtandem.internal.source.SubscriberKind;
+import org.pgtandem.model.PgtandemException;
 
 /**
  * A stream's row on the source.
  *
- * @param subscription all that it has in common with a subscription
- * @param starts how often it has been started, which tells a process that another has run it meanwhile
+ * @param source the database from which the row was read
+ * @param starts how often it has been started, which shows a process that another has run it meanwhile
  * @param snapshotBegun whether any existing row may have been delivered
  * @param hadNamesake whether a subscription of the same name has been dropped while it existed
  */
 public record StoredStream(
-        StoredSubscription subscription,
+        String id,
+        String name,
+        Phase phase,
+        DatabaseIdentity source,
+        SourceOptions sourceOptions,
+        String publicationVersion,
         boolean snapshot,
         boolean temporary,
-
         long starts,
         boolean snapshotBegun,
-        boolean hadNamesake) {
-    public String id() {
-        return subscription.id();
+        boolean hadNamesake)
+        implements SourceSpec {
+
+    /** The stages of a stream's life. Their names are stored. */
+    public enum Phase {
+        /** The intent is recorded. There may be a slot, but nothing depends on it. */
+        CREATING,
+        /** The slot and the list of tables exist, and the output may have had events. */
+        RUNNING,
+        /** A drop has begun, and only a drop can follow. */
+        DROPPING
     }
 
+    @Override
+    public SubscriberKind kind() {
+        return SubscriberKind.STREAM;
+    }
+
+    @Override
     public boolean isRunning() {
-        return subscription.phase() == StoredSubscription.Phase.RUNNING;
+        return phase == Phase.RUNNING;
+    }
+
+    public void requireNotDropping() {
+        if (phase == Phase.DROPPING) {
+            throw PgtandemException.refused(
+                    "stream " + Sql.literal(name) + " is half dropped", null, "Finish with `pgtandem drop --yes`.");
+        }
+    }
+
+    /** Refuses a new connection that has reached another database than the one from which this row was read. */
+    public void requireSource(PgConnection connection) {
+        if (!DatabaseIdentity.of(connection).equals(source)) {
+            throw PgtandemException.refused(
+                    "stream " + Sql.literal(name) + " belongs to another source",
+                    "It was made for " + source.describe() + ".",
+                    "Correct --source, or use another --name.");
+        }
     }
 }

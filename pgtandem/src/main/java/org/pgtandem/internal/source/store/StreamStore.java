@@ -12,8 +12,8 @@ import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.pg.storage.CommentTable;
 import org.pgtandem.internal.pg.storage.OwnSchema;
 import org.pgtandem.internal.source.DdlMode;
-import org.pgtandem.internal.target.store.StoredSubscription;
-import org.pgtandem.internal.target.store.SubscriptionSettings;
+import org.pgtandem.internal.source.SourceOptions;
+import org.pgtandem.internal.util.RandomIds;
 import org.pgtandem.model.Problem;
 import org.pgtandem.model.RunOptions;
 
@@ -40,12 +40,8 @@ public final class StreamStore {
 
     /** @param alongside is given the stream's id, in the transaction that creates it */
     public StoredStream create(
-            String name,
-            SubscriptionSettings settings,
-            boolean snapshot,
-            boolean temporary,
-            Consumer<String> alongside) {
-        String id = StoredSubscription.newId();
+            String name, SourceOptions settings, boolean snapshot, boolean temporary, Consumer<String> alongside) {
+        String id = RandomIds.next();
         source.inTransaction(() -> {
             StreamFormat.FORMAT.createIfMissing(source);
             StreamFormat.STREAMS.insert(
@@ -66,7 +62,7 @@ public final class StreamStore {
     }
 
     /** Counts a start, and stores the settings that it may change. */
-    public void noteStart(String id, SubscriptionSettings settings) {
+    public void noteStart(String id, SourceOptions settings) {
         source.inTransaction(() -> {
             StreamFormat.STREAMS.update(
                     source,
@@ -189,28 +185,22 @@ public final class StreamStore {
     }
 
     private static StoredStream read(Row row, DatabaseIdentity identity) {
-        SubscriptionSettings settings = new SubscriptionSettings(
+        SourceOptions options = new SourceOptions(
                 new Selection(row.texts(4), row.texts(5)),
                 RunOptions.Keyless.valueOf(row.text(6)),
-                true,
-                true,
-                true,
                 row.number(7),
-                DdlMode.valueOf(row.text(8)),
-                false,
-                RunOptions.OnConflict.STOP);
-        StoredSubscription subscription = new StoredSubscription(
+                DdlMode.valueOf(row.text(8)));
+        return new StoredStream(
                 row.text(1),
                 row.text(2),
-                StoredSubscription.Phase.valueOf(row.text(3)),
+                StoredStream.Phase.valueOf(row.text(3)),
                 identity,
-                settings,
+                options,
                 row.text(9),
-                List.of(),
-                List.of(),
-                List.of(),
-                false,
-                true);
-        return new StoredStream(subscription, row.flag(10), row.flag(11), row.number(12), row.flag(13), row.flag(14));
+                row.flag(10),
+                row.flag(11),
+                row.number(12),
+                row.flag(13),
+                row.flag(14));
     }
 }

@@ -50,7 +50,9 @@ public final class TableDrift {
     /** The ready tables that were altered, rewritten, dropped on either side, or taken out of the publication. */
     List<StoredTable> changedTables() {
         List<StoredTable> stored = tables.all();
-        new ReplicaIdentityRepair(source, subscription).mend();
+        new ReplicaIdentityRepair(
+                        source, subscription.id(), subscription.settings().keyless())
+                .mend();
         Map<Long, Long> memberships = new Publication(source, subscription).memberships();
         List<StoredTable> changed = new ArrayList<>();
         for (List<StoredTable> some : Lists.split(

@@ -14,7 +14,6 @@ import org.pgtandem.internal.source.store.SourceRegistry;
 import org.pgtandem.internal.source.store.StoredStream;
 import org.pgtandem.internal.source.store.StreamStore;
 import org.pgtandem.internal.target.store.CutoverStore;
-import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.model.RunOptions;
 
@@ -46,7 +45,7 @@ public final class CloneCleanup {
         List<String> done = new ArrayList<>();
         for (String id : ids) {
             new StreamStore(source).delete(id);
-            done.addAll(SourceCleanup.removeFromSource(source, StoredSubscription.knownOnlyBy(id, ""), point -> {}));
+            done.addAll(SourceCleanup.removeFromSource(source, id, point -> {}));
         }
         for (String name : finishedCutovers()) {
             SubscriptionStore store = new SubscriptionStore(source);

@@ -3,6 +3,7 @@ package org.pgtandem.internal.subscription.command;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Predicate;
+import org.pgtandem.internal.fence.CutoverLocks;
 import org.pgtandem.internal.fence.Fence;
 import org.pgtandem.internal.fence.FenceClaim;
 import org.pgtandem.internal.fence.FenceRemoval;
@@ -14,6 +15,7 @@ import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.source.SourceCleanup;
+import org.pgtandem.internal.source.SourceSpec;
 import org.pgtandem.internal.source.Watchdog;
 import org.pgtandem.internal.source.store.SourceRegistry;
 import org.pgtandem.internal.source.store.StreamStore;
@@ -22,7 +24,6 @@ import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 import org.pgtandem.internal.target.extension.BackgroundWork;
 import org.pgtandem.internal.target.extension.CronJobs;
 import org.pgtandem.internal.target.schema.CodeOwner;
-import org.pgtandem.internal.target.store.CutoverStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
@@ -59,7 +60,7 @@ final class DropSteps {
     void keepCutoversOut(PgConnection connection) {
         if (!new Fence(connection)
                 .holdersNamed(name).stream()
-                        .allMatch(claim -> CutoverStore.leaderLock(connection, claim.subscription())
+                        .allMatch(claim -> CutoverLocks.ofSubscription(connection, claim.subscription())
                                 .takeSoon())) {
             throw PgtandemException.refused(
                     "a cutover is at work", null, "Let it finish, or end it with `pgtandem cutover --abort`.");
@@ -74,7 +75,7 @@ final class DropSteps {
         new SubscriptionStore(target).markDropping(subscription.id());
         context.reached(FaultPoint.DROP_BEGUN);
         if (!subscription.settings().onlySequences()) {
-            cleanSource(context, subscription, source.side());
+            cleanSource(context, subscription.id(), new Watchdog(subscription), source.side());
         }
         cleanTarget(subscription, target);
     }
@@ -108,13 +109,13 @@ final class DropSteps {
                     || !subscriber.target().equals(context.target().toString())) {
                 continue;
             }
-            StoredSubscription orphan = StoredSubscription.knownOnlyBy(subscriber.id(), name);
+
             if (source.queryBoolean(
                     "SELECT active FROM pg_replication_slots WHERE slot_name = ? AND database = current_database()",
-                    orphan.objectName())) {
+                    SourceSpec.objectNameOf(subscriber.id()))) {
                 throw running("Its slot on the " + source.side() + " is in use.");
             }
-            cleanSource(context, orphan, source.side());
+            cleanSource(context, subscriber.id(), Watchdog.withDefaults(subscriber.id()), source.side());
         }
     }
 
@@ -153,13 +154,12 @@ final class DropSteps {
     }
 
     /** @param side what the user calls the database; a way back's source is the given target */
-    private void cleanSource(CommandContext context, StoredSubscription subscription, Side side) {
+    private void cleanSource(CommandContext context, String id, Watchdog watchdog, Side side) {
         try (Scope cleaning = scope.child()) {
-            PgConnection source =
-                    cleaning.open(context.source(), CommandContext.sessionPrefix(subscription.id()) + "drop");
-            SourceCleanup.endSessions(source, subscription.id());
-            new Watchdog(subscription).startOnSource(cleaning, context.source());
-            SourceCleanup.removeFromSource(source, subscription, context.faults())
+            PgConnection source = cleaning.open(context.source(), CommandContext.sessionPrefix(id) + "drop");
+            SourceCleanup.endSessions(source, id);
+            watchdog.start(cleaning, context.source());
+            SourceCleanup.removeFromSource(source, id, context.faults())
                     .forEach(line -> done.add(side + line.substring(line.indexOf(':'))));
         }
     }

@@ -88,7 +88,7 @@ final class OneSidedDrop {
         SourceCleanup.endSessions(reached, subscription.id());
         dropSteps.cleanTarget(subscription, reached);
         if (!subscription.settings().onlySequences()) {
-            remaining.append(SourceCleanup.script(subscription));
+            remaining.append(SourceCleanup.script(subscription.id()));
         }
     }
 

@@ -14,12 +14,12 @@ import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.check.ContinuityCheck;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.source.Publication;
 import org.pgtandem.internal.source.Slot;
-import org.pgtandem.internal.source.SlotContinuity;
 import org.pgtandem.internal.target.constraints.BypassedConstraints;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 import org.pgtandem.internal.target.store.DifferenceStore;
@@ -165,7 +165,7 @@ public final class StatusReader {
             PgConnection connection = source.get();
             subscription.requireSource(connection);
             CutoverNotes.on(connection, subscription.name()).ifPresent(warnings::add);
-            Optional<Problem> problem = SlotContinuity.problemOfTarget(connection, target, subscription);
+            Optional<Problem> problem = ContinuityCheck.problem(connection, target, subscription);
             return Optional.of(new SourceView(
                     new Slot(connection, subscription).state(),
                     Instant.ofEpochMilli(connection.queryLong("SELECT (extract(epoch FROM now()) * 1000)::int8")),

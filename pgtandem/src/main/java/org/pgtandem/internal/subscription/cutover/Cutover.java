@@ -9,6 +9,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
 import org.pgtandem.internal.check.CheckFindings;
 import org.pgtandem.internal.check.Preflight;
+import org.pgtandem.internal.fence.CutoverLocks;
 import org.pgtandem.internal.fence.Fence;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.Failures;
@@ -18,7 +19,6 @@ import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.subscription.Direction;
-import org.pgtandem.internal.target.store.CutoverStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.internal.util.Waits;
@@ -85,7 +85,7 @@ public final class Cutover {
     private static StoredSubscription takeOver(PgConnection source, PgConnection target, String name) {
         SubscriptionStore store = new SubscriptionStore(target);
         String id = store.require(name).id();
-        take(CutoverStore.leaderLock(source, id));
+        take(CutoverLocks.ofSubscription(source, id));
         String naming = "SET application_name = " + Sql.literal(CutoverSides.sessionOf(id));
         source.configure(naming);
         target.configure(naming);
@@ -136,7 +136,7 @@ public final class Cutover {
         }
         FenceClaims claims = FenceClaims.of(control, options);
         if (claims.onSource().isForDatabase()) {
-            take(CutoverStore.leaderLock(control.source()));
+            take(CutoverLocks.ofDatabase(control.source()));
         }
         return finish(claims.onSource().wayBack(), decide(claims, views));
     }

@@ -77,9 +77,9 @@ final class CutoverCompletion {
         }
         SourceCleanup.endSessions(sides.source(), sides.id());
         if (closedWhole || wayBack.isPresent()) {
-            SourceCleanup.removeFromSource(sides.source(), sides.subscription(), point -> {});
+            SourceCleanup.removeFromSource(sides.source(), sides.id(), point -> {});
         } else {
-            SourceCleanup.removeFromBusySource(sides.source(), sides.subscription());
+            SourceCleanup.removeFromBusySource(sides.source(), sides.id());
         }
         sides.context().reached(FaultPoint.CUTOVER_SOURCE_CLEANED);
         FenceRemoval.removeFence(target);

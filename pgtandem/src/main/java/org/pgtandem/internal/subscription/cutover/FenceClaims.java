@@ -6,14 +6,14 @@ import org.pgtandem.internal.pg.Endpoint;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Side;
 import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
-import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.util.RandomIds;
 import org.pgtandem.model.CutoverOptions;
 
 /** One attempt's claims on the two fences. */
 record FenceClaims(FenceClaim onSource, FenceClaim onTarget) {
     static FenceClaims of(CutoverSides sides, CutoverOptions options) {
-        String attempt = StoredSubscription.newId();
-        Optional<String> wayBack = options.reverse() ? Optional.of(StoredSubscription.newId()) : Optional.empty();
+        String attempt = RandomIds.next();
+        Optional<String> wayBack = options.reverse() ? Optional.of(RandomIds.next()) : Optional.empty();
         FenceScopes scopes = FenceScopes.of(sides, options);
         return new FenceClaims(
                 claim(sides, Side.SOURCE, scopes, attempt, wayBack),

@@ -110,7 +110,7 @@ final class ReverseSubscription {
                         && found.source().equals(DatabaseIdentity.of(newPrimary)))
                 .ifPresent(standby -> {
                     SourceCleanup.endSessions(newPrimary, standby.id());
-                    SourceCleanup.removeFromSource(newPrimary, standby, point -> {});
+                    SourceCleanup.removeFromSource(newPrimary, standby.id(), point -> {});
                     store.delete(standby.id());
                 });
     }

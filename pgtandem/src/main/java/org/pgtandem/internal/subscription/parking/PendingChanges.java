@@ -23,6 +23,7 @@ import org.pgtandem.internal.source.decode.Truncate;
 import org.pgtandem.internal.target.store.ParkStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionState;
+import org.pgtandem.internal.util.RandomIds;
 
 /**
  * Finds the tables that have changes which are not applied yet, in what is parked and then in a temporary copy of the slot.
@@ -56,7 +57,7 @@ public final class PendingChanges implements ChangeHandler {
             decoder.passMessagesOf(pgoutputOptions);
             Lsn end = Marker.write(source);
             // The copy comes first: what the slot has confirmed by then is parked, or applied.
-            SlotCopy copy = new SlotCopy(replication, pgoutputOptions, "pgtandem_verify_" + StoredSubscription.newId());
+            SlotCopy copy = new SlotCopy(replication, pgoutputOptions, "pgtandem_verify_" + RandomIds.next());
             SubscriptionState state = subscription.state(target);
             ParkStore store = state.parked();
             ParkStore.State parked = store.state();

@@ -23,6 +23,7 @@ import org.pgtandem.internal.subscription.command.TableArguments;
 import org.pgtandem.internal.target.compare.HashedRows;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionStore;
+import org.pgtandem.internal.util.RandomIds;
 import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.Comparison;
 import org.pgtandem.model.PgtandemException;
@@ -63,7 +64,7 @@ public final class Verification {
                 subscription,
                 options,
                 control,
-                NAME + " " + StoredSubscription.newId(),
+                NAME + " " + RandomIds.next(),
                 forCutover);
     }
 

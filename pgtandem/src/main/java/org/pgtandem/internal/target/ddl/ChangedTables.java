@@ -14,7 +14,7 @@ import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.source.ddl.DdlCommand;
-import org.pgtandem.internal.source.ddl.LogRecord;
+import org.pgtandem.internal.source.ddl.GeneratedValues;
 import org.pgtandem.internal.source.ddl.RelationInfo;
 import org.pgtandem.internal.target.constraints.ViolatedChecks;
 import org.pgtandem.internal.target.store.StoredTable;
@@ -70,7 +70,7 @@ final class ChangedTables {
 
     /** Those in which the command made any values. */
     List<StoredTable> withMadeValues() {
-        return matching(GeneratedValues::exist);
+        return matching((table, now) -> GeneratedValues.exist(table.layout(), now));
     }
 
     /**
@@ -101,8 +101,7 @@ final class ChangedTables {
                 target.query(ADDED, row -> Map.entry(row.text(1), row.text(2)), found.oid(), found.columns()).stream()
                         .filter(own -> !own.getValue().equals(now.filled().getOrDefault(own.getKey(), "")))
                         .map(own -> Sql.identifier(own.getKey()) + " = "
-                                + LogRecord.elementsOf(now.filled().getOrDefault(own.getKey(), "{NULL}"))
-                                        .get(0)
+                                + now.filledValue(own.getKey())
                                         .map(Sql::literal)
                                         .orElse("NULL"))
                         .collect(joining(", "));

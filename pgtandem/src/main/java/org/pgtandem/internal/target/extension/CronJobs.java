@@ -19,9 +19,6 @@ import org.pgtandem.model.Problem;
 public final class CronJobs {
     public static final TableName JOBS = new TableName("cron", "job");
 
-    /** The scheduler writes it by itself, also in a fenced database. */
-    public static final TableName LOG = new TableName("cron", "job_run_details");
-
     private static final String MARK = "/* paused by pgtandem */ ";
     private static final String IS_PAUSED = "starts_with(command, " + Sql.literal(MARK) + ")";
     private static final String RESUME = "UPDATE cron.job SET active = true, command = substr(command, "

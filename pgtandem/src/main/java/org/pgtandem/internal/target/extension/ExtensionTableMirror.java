@@ -12,6 +12,7 @@ import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Column;
+import org.pgtandem.internal.pg.catalog.CronObjects;
 import org.pgtandem.internal.pg.catalog.PlannerCalls;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.Tables;
@@ -119,7 +120,7 @@ final class ExtensionTableMirror {
             left.add(outdated + " rows are not carried, because " + whyUnwritten());
         }
         // The scheduler of a fenced database logs its last jobs under numbers that the new primary uses again.
-        if (foreign > 0 && !copy.name().equals(CronJobs.LOG)) {
+        if (foreign > 0 && !copy.name().equals(CronObjects.LOG)) {
             left.add(foreign
                     + " rows on the target are its own or another source's, and are not on the source or differ there");
         }

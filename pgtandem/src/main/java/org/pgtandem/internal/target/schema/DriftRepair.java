@@ -10,6 +10,7 @@ import java.util.regex.Matcher;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.ObjectTypes;
 import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 import org.pgtandem.internal.target.schema.SchemaObjects.Found;
@@ -83,7 +84,7 @@ final class DriftRepair {
 
     private void plan(ObjectDefinition original, String property) {
         String value = original.properties().get(property);
-        String alter = "ALTER " + SchemaObjects.keyword(original.type()) + " " + original.name();
+        String alter = "ALTER " + ObjectTypes.keyword(original.type()) + " " + original.name();
         Matcher privilege = ObjectMatcher.PRIVILEGE.matcher(property);
         if (property.equals("clustered on")) {
             statements.add(alter + (value == null ? " SET WITHOUT CLUSTER" : " CLUSTER ON " + value));
@@ -101,7 +102,7 @@ final class DriftRepair {
         String kind = switch (object.type()) {
             case "table", "view", "materialized view", "foreign table" -> "TABLE";
             case "function", "procedure", "aggregate" -> "ROUTINE";
-            case "sequence", "type", "schema" -> SchemaObjects.keyword(object.type());
+            case "sequence", "type", "schema" -> ObjectTypes.keyword(object.type());
             default -> "";
         };
         // Of what only the target grants, PUBLIC's is the built-in default, and any other role's is the target's own.

@@ -2,13 +2,13 @@ package org.pgtandem.internal.target.schema;
 
 import java.util.Comparator;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.CloudProviders;
 import org.pgtandem.internal.pg.catalog.Keywords;
+import org.pgtandem.internal.pg.catalog.ObjectTypes;
 import org.pgtandem.internal.pg.catalog.Relation;
 import org.pgtandem.internal.source.dump.ObjectAddress;
 import org.pgtandem.internal.util.Resources;
@@ -59,22 +59,13 @@ public final class SchemaObjects {
         return List.of(source.queryString("SELECT current_user"), target.queryString("SELECT current_user"));
     }
 
-    /** What follows ALTER or DROP for one of the server's names for a type of object. */
-    public static String keyword(String type) {
-        return switch (type) {
-            case "composite type" -> "TYPE";
-            case "statistics object" -> "STATISTICS";
-            default -> type.replace('-', ' ').toUpperCase(Locale.ROOT);
-        };
-    }
-
     /** Gives the target's objects of these names the owners that they have here. Call inside a transaction. */
     public static void giveOwners(PgConnection target, List<Found> objects) {
         // A column's sequence can only follow its table.
         objects.stream()
                 .sorted(Comparator.comparing(object -> object.type().equals("sequence")))
                 .forEach(object -> target.tryInSavepoint(
-                        "ALTER " + keyword(object.type()) + " " + object.name() + " OWNER TO "
+                        "ALTER " + ObjectTypes.keyword(object.type()) + " " + object.name() + " OWNER TO "
                                 + Sql.identifier(object.owner()),
                         "42",
                         "0A000"));

@@ -9,6 +9,8 @@ import java.util.function.Supplier;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.SequenceReader;
+import org.pgtandem.internal.pg.catalog.SequenceValue;
 import org.pgtandem.internal.util.Lists;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;

@@ -9,6 +9,8 @@ import java.util.Set;
 import java.util.stream.Collectors;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.SequenceReader;
+import org.pgtandem.internal.pg.catalog.SequenceValue;
 import org.pgtandem.internal.util.Lists;
 
 /**

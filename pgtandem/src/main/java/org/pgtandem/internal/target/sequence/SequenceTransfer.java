@@ -12,6 +12,8 @@ import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.pg.catalog.SequenceReader;
+import org.pgtandem.internal.pg.catalog.SequenceValue;
 import org.pgtandem.internal.source.Marker;
 import org.pgtandem.internal.target.store.RelationStore;
 import org.pgtandem.internal.util.Lazy;

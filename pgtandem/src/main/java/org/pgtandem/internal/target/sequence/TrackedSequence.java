@@ -7,6 +7,7 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.pg.Fields;
 import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.catalog.SequenceValue;
 
 /** One sequence that is followed, and what is known of it. The lock of its {@link SequenceMirror} guards it. */
 final class TrackedSequence {

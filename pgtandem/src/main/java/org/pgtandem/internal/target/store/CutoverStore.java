@@ -2,7 +2,6 @@ package org.pgtandem.internal.target.store;
 
 import java.util.Optional;
 import java.util.function.Supplier;
-import org.pgtandem.internal.pg.LeaderLock;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
 import org.pgtandem.internal.pg.storage.OwnSchema;
@@ -27,16 +26,6 @@ public final class CutoverStore {
     public CutoverStore(PgConnection connection, String name) {
         this.connection = connection;
         this.name = name;
-    }
-
-    /** The right to close a whole database for a cutover. There is one for all subscriptions. */
-    public static LeaderLock leaderLock(PgConnection source) {
-        return new LeaderLock(source, "cutover\n");
-    }
-
-    /** The right to cut one subscription over, or to undo that. */
-    public static LeaderLock leaderLock(PgConnection source, String subscription) {
-        return new LeaderLock(source, "cutover\n" + subscription);
     }
 
     public Optional<Entry> find() {

@@ -203,7 +203,7 @@ public final class ParkStore {
         return Problem.of(
                 "parked changes are missing from pgtandem.parked on the target",
                 "Something else has deleted them, and the source does not have them any more.",
-                subscription.wayPastGap());
+                subscription.kind().gapHint());
     }
 
     private static State state(Row row) {

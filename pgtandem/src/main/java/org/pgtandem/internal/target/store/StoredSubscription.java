@@ -1,20 +1,19 @@
 package org.pgtandem.internal.target.store;
 
-import java.util.HexFormat;
 import java.util.List;
-import java.util.concurrent.ThreadLocalRandom;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
+import org.pgtandem.internal.source.SourceOptions;
+import org.pgtandem.internal.source.SourceSpec;
+import org.pgtandem.internal.source.SubscriberKind;
 import org.pgtandem.model.PgtandemException;
-import org.pgtandem.model.RunOptions;
 
 /**
  * A subscription's row.
  *
  * @param id random; all that we create on the source is named after it
  * @param publicationVersion what tells our publication from one that was replaced or altered
- * @param isStream whether its changes go to an output plugin, and not to a target
  */
 public record StoredSubscription(
         String id,
@@ -26,8 +25,8 @@ public record StoredSubscription(
         List<String> copiedOnce,
         List<String> warnings,
         List<String> waitingFor,
-        boolean paused,
-        boolean isStream) {
+        boolean paused)
+        implements SourceSpec {
     /** How far the subscription itself is. */
     public enum Phase {
         /** The intent is recorded, or the slot is being replaced. There may be a slot, but nothing depends on it. */
@@ -42,24 +41,19 @@ public record StoredSubscription(
         DROPPING
     }
 
-    public static String newId() {
-        return HexFormat.of().toHexDigits(ThreadLocalRandom.current().nextLong());
+    @Override
+    public SubscriberKind kind() {
+        return SubscriberKind.SUBSCRIPTION;
     }
 
-    /** For removing from the source what is named after an id, when the row itself is out of reach. */
-    public static StoredSubscription knownOnlyBy(String id, String name) {
-        return new StoredSubscription(
-                id,
-                name,
-                Phase.DROPPING,
-                new DatabaseIdentity("", 0),
-                SubscriptionSettings.of(RunOptions.defaults()),
-                "",
-                List.of(),
-                List.of(),
-                List.of(),
-                false,
-                false);
+    @Override
+    public SourceOptions sourceOptions() {
+        return settings.source();
+    }
+
+    @Override
+    public boolean isRunning() {
+        return phase == Phase.RUNNING;
     }
 
     /** Whether a cutover keeps it from running. */
@@ -81,23 +75,6 @@ public record StoredSubscription(
         }
     }
 
-    /** The name of the slot and of the publication. */
-    public String objectName() {
-        return "pgtandem_" + id;
-    }
-
-    /** What a message calls the side that gets the changes. */
-    public String receiver() {
-        return isStream ? "output" : "target";
-    }
-
-    /** What the user can do about changes that cannot be read any more. */
-    public String wayPastGap() {
-        return isStream
-                ? "Run `pgtandem drop --yes`, and start the stream again with an empty output."
-                : "Run `pgtandem resync --all`, which copies every table again while the target stays readable.";
-    }
-
     /** Returns the rest of this subscription's stored state, through a connection to its target. */
     public SubscriptionState state(PgConnection target) {
         return new SubscriptionState(target, id);
@@ -114,12 +91,10 @@ public record StoredSubscription(
 
     /** Refuses a source other than the one that the subscription was made for. */
     public void requireSource(PgConnection connection) {
-        DatabaseIdentity found = DatabaseIdentity.of(connection);
-        if (!found.system().equals(source.system()) || found.database() != source.database()) {
+        if (!DatabaseIdentity.of(connection).equals(source)) {
             throw PgtandemException.refused(
                     "subscription " + Sql.literal(name) + " on this target belongs to another source",
-                    "It was made for the database with OID " + source.database()
-                            + " in the cluster with system identifier " + source.system() + ".",
+                    "It was made for " + source.describe() + ".",
                     "Correct --source, or use another --name.");
         }
     }

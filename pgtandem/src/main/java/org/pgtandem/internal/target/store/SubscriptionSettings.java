@@ -1,126 +1,101 @@
 package org.pgtandem.internal.target.store;
 
 import java.util.List;
-import java.util.Optional;
-import java.util.Set;
 import java.util.stream.Stream;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.source.DdlMode;
+import org.pgtandem.internal.source.SourceOptions;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.RunOptions;
 
-/** The choices that are stored with a subscription. */
+/**
+ * The options that are stored with a subscription.
+ *
+ * @param source those that concern the source, and that a stream has too
+ */
 public record SubscriptionSettings(
-        Selection selection,
-        RunOptions.Keyless keyless,
+        SourceOptions source,
         boolean noSchema,
         boolean noOwner,
         boolean noPrivileges,
-        long maxRetainedWal,
-        DdlMode ddl,
         boolean onlySequences,
         RunOptions.OnConflict onConflict) {
+
     public static SubscriptionSettings of(RunOptions options) {
         return new SubscriptionSettings(
-                new Selection(options.tables(), options.excludes()),
-                options.keyless().orElse(RunOptions.Keyless.FULL),
+                SourceOptions.of(options),
                 options.noSchema(),
                 options.noOwner(),
                 options.noPrivileges(),
-                options.maxRetainedWal().orElse(0),
-                options.onlySequences() || options.ddl().equals(Optional.of(RunOptions.Ddl.OFF))
-                        ? DdlMode.OFF
-                        : DdlMode.CAPTURED,
                 options.onlySequences(),
                 options.onConflict().orElse(RunOptions.OnConflict.STOP));
     }
 
+    public Selection selection() {
+        return source.selection();
+    }
+
     /** The patterns of {@code --table}, for code that must not depend on {@link Selection}. */
     public List<String> includes() {
-        return selection.includes();
+        return selection().includes();
     }
 
     /** The same for {@code --exclude}. */
     public List<String> excludes() {
-        return selection.excludes();
+        return selection().excludes();
+    }
+
+    public RunOptions.Keyless keyless() {
+        return source.keyless();
+    }
+
+    public long maxRetainedWal() {
+        return source.maxRetainedWal();
+    }
+
+    public DdlMode ddl() {
+        return source.ddl();
     }
 
     public boolean capturesDdl() {
-        return ddl == DdlMode.CAPTURED;
+        return source.capturesDdl();
     }
 
-    /** These settings for a source that allows us no event triggers. */
+    /** Returns these settings for a source that allows us no event triggers. */
     public SubscriptionSettings withoutTriggers() {
         return withTriggersIf(false);
     }
 
     public SubscriptionSettings withTriggersIf(boolean allowed) {
-        DdlMode carried = allowed ? DdlMode.CAPTURED : DdlMode.INFERRED;
-        return new SubscriptionSettings(
-                selection,
-                keyless,
-                noSchema,
-                noOwner,
-                noPrivileges,
-                maxRetainedWal,
-                ddl == DdlMode.OFF ? ddl : carried,
-                onlySequences,
-                onConflict);
+        return with(source.withTriggersIf(allowed), onConflict);
     }
 
-    /** These settings for a way back, which leaves out whole schemas. */
+    /** Returns these settings for a reverse subscription, which excludes whole schemas. */
     public SubscriptionSettings withoutSchemas(List<String> schemas) {
         List<String> excludes = Stream.concat(
-                        selection.excludes().stream(), schemas.stream().map(schema -> Sql.identifier(schema) + ".*"))
+                        excludes().stream(), schemas.stream().map(schema -> Sql.identifier(schema) + ".*"))
                 .distinct()
                 .toList();
-        return new SubscriptionSettings(
-                new Selection(selection.includes(), excludes),
-                keyless,
-                noSchema,
-                noOwner,
-                noPrivileges,
-                maxRetainedWal,
-                ddl,
-                onlySequences,
-                onConflict);
+        return with(source.withExcludes(excludes), onConflict);
     }
 
-    /** These settings, with those of a later run that may change. */
+    /** Returns these settings, updated with those that a later run may change. */
     public SubscriptionSettings updatedBy(RunOptions options) {
-        return new SubscriptionSettings(
-                selection,
-                options.keyless().orElse(keyless),
-                noSchema,
-                noOwner,
-                noPrivileges,
-                options.maxRetainedWal().orElse(maxRetainedWal),
-                ddl,
-                onlySequences,
-                options.onConflict().orElse(onConflict));
+        return with(source.updatedBy(options), options.onConflict().orElse(onConflict));
     }
 
     /** Refuses a later run that asks for something other than what was set up. */
     public void requireAgreement(RunOptions options) {
-        boolean selects = !options.tables().isEmpty() || !options.excludes().isEmpty();
-        // The command line that made a subscription also resumes its way back, which may leave out more schemas.
-        boolean sameSelection = Set.copyOf(options.tables()).equals(Set.copyOf(selection.includes()))
-                && selection.excludes().containsAll(options.excludes())
-                && selection.excludes().stream()
-                        .allMatch(pattern -> options.excludes().contains(pattern) || pattern.endsWith("\".*"));
-        if (selects && !sameSelection) {
+        if (source.hasOtherSelectionThan(options)) {
             throw PgtandemException.refused(
                     "the subscription was created with another selection",
-                    "It has --table " + selection.includes() + " and --exclude " + selection.excludes() + ".",
+                    source.describeSelection(),
                     "Leave --table and --exclude out to resume it. `pgtandem add` and `pgtandem remove` change its tables.");
         }
-        if (!onlySequences
-                && options.ddl()
-                        .filter(given -> (given == RunOptions.Ddl.OFF) != (ddl == DdlMode.OFF))
-                        .isPresent()) {
+        if (!onlySequences && source.hasOtherDdlThan(options)) {
             throw PgtandemException.refused(
-                    "the subscription was created with --ddl " + (ddl == DdlMode.OFF ? "off" : "on"),
+                    "the subscription was created with --ddl " + (ddl() == DdlMode.OFF ? "off" : "on"),
                     null,
                     "Leave the option out to resume it, or run `pgtandem drop --yes` and start again.");
         }
@@ -133,5 +108,9 @@ public record SubscriptionSettings(
                     null,
                     "Leave the option out to resume it, or run `pgtandem drop --yes` and start again.");
         }
+    }
+
+    private SubscriptionSettings with(SourceOptions newSource, RunOptions.OnConflict newOnConflict) {
+        return new SubscriptionSettings(newSource, noSchema, noOwner, noPrivileges, onlySequences, newOnConflict);
     }
 }

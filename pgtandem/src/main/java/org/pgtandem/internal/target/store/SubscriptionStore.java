@@ -12,8 +12,10 @@ import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
 import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.pg.storage.OwnSchema;
 import org.pgtandem.internal.source.DdlMode;
+import org.pgtandem.internal.source.SourceOptions;
 import org.pgtandem.internal.target.constraints.BypassedConstraints;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
+import org.pgtandem.internal.util.RandomIds;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.RunOptions;
 
@@ -54,7 +56,7 @@ public final class SubscriptionStore {
     }
 
     public void create(String name, DatabaseIdentity source, SubscriptionSettings settings, Map<Long, Filter> filters) {
-        create(StoredSubscription.newId(), name, StoredSubscription.Phase.CREATING, source, settings, filters);
+        create(RandomIds.next(), name, StoredSubscription.Phase.CREATING, source, settings, filters);
     }
 
     public void create(
@@ -260,13 +262,14 @@ public final class SubscriptionStore {
 
     private static StoredSubscription read(String name, Row row) {
         SubscriptionSettings settings = new SubscriptionSettings(
-                new Selection(row.texts(5), row.texts(6)),
-                RunOptions.Keyless.valueOf(row.text(7)),
+                new SourceOptions(
+                        new Selection(row.texts(5), row.texts(6)),
+                        RunOptions.Keyless.valueOf(row.text(7)),
+                        row.number(11),
+                        DdlMode.valueOf(row.text(17))),
                 row.flag(8),
                 row.flag(9),
                 row.flag(10),
-                row.number(11),
-                DdlMode.valueOf(row.text(17)),
                 row.flag(18),
                 RunOptions.OnConflict.valueOf(row.text(19)));
         return new StoredSubscription(
@@ -279,7 +282,6 @@ public final class SubscriptionStore {
                 row.texts(13),
                 row.texts(14),
                 row.texts(15),
-                row.flag(16),
-                false);
+                row.flag(16));
     }
 }

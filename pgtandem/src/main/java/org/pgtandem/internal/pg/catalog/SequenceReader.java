@@ -1,4 +1,4 @@
-package org.pgtandem.internal.target.sequence;
+package org.pgtandem.internal.pg.catalog;
 
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
@@ -47,7 +47,7 @@ public final class SequenceReader {
     }
 
     /** A far cheaper look, which leaves out the sequences whose present value has not been handed out. */
-    static Map<Long, Long> glance(PgConnection connection, List<Long> oids) {
+    public static Map<Long, Long> glance(PgConnection connection, List<Long> oids) {
         return connection
                 .query(
                         "SELECT * FROM (SELECT oid, pg_sequence_last_value(oid) FROM unnest(?::oid[]) oid OFFSET 0) sequences (oid, value) WHERE value IS NOT NULL",
@@ -58,11 +58,11 @@ public final class SequenceReader {
     }
 
     /** Call when reading has failed, since a name may have changed. */
-    void forgetNames(List<Long> oids) {
+    public void forgetNames(List<Long> oids) {
         oids.forEach(names::remove);
     }
 
-    String nameOf(long oid) {
+    public String nameOf(long oid) {
         return names.getOrDefault(oid, "with OID " + oid);
     }
 

@@ -1,4 +1,4 @@
-package org.pgtandem.internal.target.ddl;
+package org.pgtandem.internal.source.ddl;
 
 import java.util.List;
 import java.util.Map;
@@ -8,9 +8,6 @@ import java.util.stream.IntStream;
 import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.source.TableLayout;
-import org.pgtandem.internal.source.ddl.DdlCommand;
-import org.pgtandem.internal.source.ddl.RelationInfo;
-import org.pgtandem.internal.target.store.StoredTable;
 
 /** The values that DDL writes into a table's rows without the stream seeing them. */
 public final class GeneratedValues {
@@ -20,8 +17,8 @@ public final class GeneratedValues {
 
     private GeneratedValues() {}
 
-    static boolean exist(StoredTable before, RelationInfo after) {
-        return after.rewrite() != 0 || !addedColumns(before.layout(), after).isEmpty();
+    public static boolean exist(TableLayout before, RelationInfo after) {
+        return after.rewrite() != 0 || !addedColumns(before, after).isEmpty();
     }
 
     /** Whether the command rewrote the table with values that the target might compute otherwise. */

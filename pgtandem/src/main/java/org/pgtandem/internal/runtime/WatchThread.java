@@ -1,0 +1,40 @@
+package org.pgtandem.internal.runtime;
+
+import java.util.function.Consumer;
+import org.pgtandem.internal.pg.BlockerTerminator;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Endpoint;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.util.Waits;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * A thread that repeats a check of one server until its scope closes. It has a connection of its own, which it
+ * replaces quietly after a database error: the command's other connections report that the server is unreachable.
+ */
+public final class WatchThread {
+    private static final Logger LOG = LoggerFactory.getLogger(WatchThread.class);
+    private static final String APPLICATION_NAME = "pgtandem watch";
+    private static final long RECONNECT_PAUSE_MILLIS = 2 * BlockerTerminator.INTERVAL_MILLIS;
+
+    private WatchThread() {}
+
+    /** @param pass one pass of the check, including the pause before the next */
+    public static void start(Scope scope, String threadName, Endpoint endpoint, Consumer<PgConnection> pass) {
+        scope.spawn(threadName, () -> repeat(scope, endpoint, pass));
+    }
+
+    private static void repeat(Scope scope, Endpoint endpoint, Consumer<PgConnection> pass) {
+        while (!Thread.currentThread().isInterrupted()) {
+            try (PgConnection connection = scope.open(endpoint, APPLICATION_NAME)) {
+                while (!connection.isClosed()) {
+                    pass.accept(connection);
+                }
+            } catch (DatabaseException failure) {
+                LOG.debug("could not watch the {}", endpoint.side(), failure);
+                Waits.sleep(RECONNECT_PAUSE_MILLIS);
+            }
+        }
+    }
+}

@@ -1,0 +1,97 @@
+package org.pgtandem.internal.source;
+
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicReference;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.util.ByteCounts;
+import org.pgtandem.internal.util.Deadline;
+import org.pgtandem.model.Problem;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Keeps a slot from filling the source's disk. It warns as retained WAL grows, helps an idle source to free WAL, and
+ * drops the slot past {@code --max-retained-wal}.
+ *
+ * <p>Only the {@link Watchdog}'s thread calls {@link #check}. Any thread may read or clear the record of a dropped slot.
+ */
+final class RetainedWalGuard {
+    private static final Logger LOG = LoggerFactory.getLogger(RetainedWalGuard.class);
+    private static final long IDLE_MILLIS = 5000;
+    private static final long SEGMENT_BYTES = 16 << 20;
+
+    private final String id;
+    private final SubscriberKind kind;
+    private final long limitBytes;
+    private final WalLimit limit;
+    private final AtomicReference<@Nullable Problem> givenUp = new AtomicReference<>();
+    private Lsn walEnd = Lsn.ZERO;
+    private Deadline idleFrom = Deadline.now();
+    private boolean warned;
+
+    /** @param limitBytes zero for none */
+    RetainedWalGuard(String id, SubscriberKind kind, long limitBytes) {
+        this.id = id;
+        this.kind = kind;
+        this.limitBytes = limitBytes;
+        this.limit = new WalLimit(limitBytes);
+    }
+
+    /** Reads the slot once, and acts on what it retains. */
+    void check(PgConnection source) {
+        Slot slot = new Slot(source, id);
+        Optional<Slot.State> state = slot.state();
+        // A slot that is yet to be created starts below the limit.
+        if (limit.isExceededBy(state.map(Slot.State::retainedBytes).orElse(0L))) {
+            giveUp(slot, state.orElseThrow());
+        } else if (state.isPresent()) {
+            warn(state.get());
+            moveRestartPoint(source, state.get());
+        }
+    }
+
+    Optional<Problem> givenUp() {
+        return Optional.ofNullable(givenUp.get());
+    }
+
+    void forgetGivenUp() {
+        givenUp.set(null);
+    }
+
+    private void giveUp(Slot slot, Slot.State state) {
+        slot.drop();
+        Problem problem = Problem.of(
+                "gave up the replication slot to protect the source's disk",
+                "It held " + ByteCounts.describe(state.retainedBytes()) + " of WAL, and --max-retained-wal is "
+                        + ByteCounts.describe(limitBytes) + ". The " + kind.destination() + " gets no more changes.",
+                kind.gapHint());
+        LOG.error("{}", problem);
+        givenUp.set(problem);
+    }
+
+    private void warn(Slot.State state) {
+        Optional<String> warning = state.warning(limitBytes);
+        if (!warned) {
+            warning.ifPresent(LOG::warn);
+        }
+        warned = warning.isPresent();
+    }
+
+    /**
+     * Writes a marker on an idle source whose slot retains WAL that is already confirmed. The source frees WAL only up
+     * to a record of its running transactions, and ignores such records while it sends a backlog. It logs the next one
+     * only after something has been written.
+     */
+    private void moveRestartPoint(PgConnection source, Slot.State state) {
+        long heldBehindConfirmed = state.retainedBytes()
+                - (state.current().value() - state.confirmed().value());
+        if (!state.current().equals(walEnd)) {
+            walEnd = state.current();
+            idleFrom = Deadline.afterMillis(IDLE_MILLIS);
+        } else if (heldBehindConfirmed > SEGMENT_BYTES && idleFrom.hasPassed()) {
+            Marker.write(source);
+        }
+    }
+}

@@ -1,0 +1,71 @@
+package org.pgtandem.internal.subscription;
+
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.Endpoint;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.runtime.LockWaitLog;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.runtime.WatchThread;
+import org.pgtandem.internal.source.Watchdog;
+import org.pgtandem.internal.target.store.ProblemStore;
+import org.pgtandem.internal.target.store.RequestStore;
+import org.pgtandem.internal.target.store.SubscriptionState;
+import org.pgtandem.internal.target.store.SubscriptionStore;
+import org.pgtandem.internal.util.Waits;
+import org.pgtandem.model.Problem;
+
+/**
+ * Stores on the target, for {@code status}, what the run is waiting for on either side and whether the
+ * {@link Watchdog} has dropped the slot.
+ *
+ * <p>It has its own thread and connection, so that a target that hangs cannot stop the watchdog.
+ */
+final class WatchdogReporter {
+    private static final long PAUSE_MILLIS = 1000;
+
+    private final Watchdog watchdog;
+    private final String id;
+    private final LockWaitLog targetWaits = new LockWaitLog();
+    private @Nullable List<String> savedWaits;
+
+    WatchdogReporter(Watchdog watchdog, String id) {
+        this.watchdog = watchdog;
+        this.id = id;
+    }
+
+    /** Starts the thread, which ends with the scope. */
+    void start(Scope scope, Endpoint target) {
+        WatchThread.start(scope, "watch-target", target, this::reportOnce);
+    }
+
+    private void reportOnce(PgConnection target) {
+        targetWaits.saw(LockWaitLog.sample(target, id));
+        List<String> waits = Stream.concat(watchdog.currentWaits().stream(), targetWaits.current().stream())
+                .toList();
+        if (!waits.equals(savedWaits)) {
+            new SubscriptionStore(target).saveWaitingFor(id, waits);
+            savedWaits = waits;
+        }
+        watchdog.givenUp().ifPresent(problem -> {
+            target.inTransaction(() -> recordGivenUp(target, problem));
+            watchdog.forgetGivenUp();
+        });
+        Waits.sleep(PAUSE_MILLIS);
+    }
+
+    /**
+     * Locks the subscription's row first, as a request does, so the problem cannot be stored after the resync that
+     * resolves it. While the subscription is not running yet there is no problem, since setup creates a new slot.
+     */
+    private void recordGivenUp(PgConnection target, Problem problem) {
+        SubscriptionState stored = new SubscriptionState(target, id);
+        if (new SubscriptionStore(target).lockIfRunning(id)
+                && watchdog.givenUp().equals(Optional.of(problem))
+                && !stored.requests().has(RequestStore.Kind.ALL)) {
+            stored.problems().record(new ProblemStore.Entry(ProblemStore.WAL_LIMIT, problem, true, Long.MAX_VALUE));
+        }
+    }
+}
