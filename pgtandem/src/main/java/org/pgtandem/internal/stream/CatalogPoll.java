@@ -1,7 +1,8 @@
 package org.pgtandem.internal.stream;
 
+import static java.util.stream.Collectors.toSet;
+
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -16,36 +17,28 @@ import org.pgtandem.internal.pg.catalog.Sequences;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.source.CatalogWatcher;
+import org.pgtandem.internal.source.CatalogWatcher.Change;
+import org.pgtandem.internal.source.CatalogWatcher.Overrides;
+import org.pgtandem.internal.source.CatalogWatcher.Reading;
 import org.pgtandem.internal.source.store.StoredStream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A look at the source for what the stream does not tell: sequences, and tables that appeared, were rewritten or left
- * our publication with no DDL event. It is taken ahead of the stream, and counts once the stream has passed it.
+ * One reading of the source for what no event reports: the values of sequences, and what the {@link CatalogWatcher}
+ * detects. It turns the differences into new entries of the stream's table history. The reading is ahead of the stream,
+ * so those are stored only once the stream has passed it.
  */
 final class CatalogPoll {
     private static final Logger LOG = LoggerFactory.getLogger(CatalogPoll.class);
-
-    private static final String TABLES = """
-            SELECT c.oid, r.oid, relfilenode, relpersistence = 'u', versions, last_filled
-            FROM pg_class c
-            LEFT JOIN pg_publication_rel r ON prrelid = c.oid AND prpubid = (SELECT oid FROM pg_publication WHERE pubname = ?),
-            LATERAL (
-                SELECT md5(coalesce(string_agg(xmin::text, ',' ORDER BY attnum), '')), max(attnum) FILTER (WHERE atthasmissing AND NOT attisdropped)
-                FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0) columns (versions, last_filled)
-            WHERE c.oid = ANY (?::oid[])
-            """;
-
-    /** @param lastFilled the number of the last column that was added with a default */
-    private record Seen(long oid, long membership, Table.Storage storage, boolean unlogged, long lastFilled) {}
 
     private final TableHistory book;
     private final StreamTable.Standing ofNewTables;
     private final int sourceMajor;
     private final Lsn began;
     private final Set<Long> wanted;
-    private final Map<Long, Seen> seen = new HashMap<>();
+    private final Map<Long, Reading> seen;
     private final Map<Long, Table> fresh;
     private final Map<TableName, SequenceValue> sequences;
 
@@ -57,19 +50,16 @@ final class CatalogPoll {
         Relations relations = Relations.withOnlyAdopted(
                 source, book.all().stream().map(StreamTable::oid).toList());
         Selection selection = stream.sourceOptions().selection();
-        wanted = new HashSet<>(selection.apply(relations).tableOids());
-        book.all().forEach(table -> wanted.add(table.oid()));
-        source.query(
-                        TABLES,
-                        row -> new Seen(
-                                row.number(1),
-                                row.number(2),
-                                new Table.Storage(row.number(3), row.text(5)),
-                                row.flag(4),
-                                row.number(6)),
-                        stream.objectName(),
-                        wanted)
-                .forEach(table -> seen.put(table.oid(), table));
+        // A table that is recorded as dropped is not among these, and so can appear again.
+        Set<Long> recorded = book.all().stream().map(StreamTable::oid).collect(toSet());
+        wanted = new HashSet<>(recorded);
+        CatalogWatcher.appeared(
+                        relations,
+                        selection,
+                        Overrides.NONE,
+                        table -> table.isLeafTable() && !recorded.contains(table.oid()))
+                .forEach(table -> wanted.add(table.oid()));
+        seen = CatalogWatcher.read(source, stream, wanted);
         fresh = Tables.read(
                 source, wanted.stream().filter(oid -> book.find(oid).isEmpty()).toList());
         sequences = SequenceSample.read(source, Sequences.belongingTo(source, selection.exactly(relations, wanted)));
@@ -117,7 +107,7 @@ final class CatalogPoll {
     }
 
     private Optional<StreamTable> difference(StreamTable known, Lsn since) {
-        Seen now = seen.get(known.oid());
+        Reading now = seen.get(known.oid());
         if (known.standing() == StreamTable.Standing.DROPPED) {
             // The stream has a commit before other sessions do, by as long as a synchronous standby takes. So an
             // earlier look may have missed a new table.
@@ -126,17 +116,18 @@ final class CatalogPoll {
         if (now == null) {
             return Optional.of(known.with(since, StreamTable.Standing.DROPPED, 0));
         }
-        boolean sameEntry = now.membership() == known.membership() && (now.membership() != 0 || now.unlogged());
-        if (!sameEntry && (known.membership() != 0 || !known.needsSnapshot())) {
+        Set<Change> changes = CatalogWatcher.compare(known.membership(), known.storage(), now.table());
+        boolean mayLackChanges = changes.contains(Change.ENTRY_CHANGED) || changes.contains(Change.UNPUBLISHED);
+        if (mayLackChanges && (known.membership() != 0 || !known.needsSnapshot())) {
             return Optional.of(known.with(since, known.outdated(), 0));
         }
-        if (known.needsSnapshot() || now.storage().equals(known.storage())) {
+        if (known.needsSnapshot() || !changes.contains(Change.STORAGE_CHANGED)) {
             return Optional.empty();
         }
-        boolean filled = known.layout().columnNumbers().stream().allMatch(number -> number < now.lastFilled())
-                && now.lastFilled() > 0;
-        StreamTable.Standing standing =
-                filled || now.storage().isRewriteOf(known.storage()) ? StreamTable.Standing.STALE : known.standing();
-        return Optional.of(known.with(since, standing, known.membership()).with(now.storage()));
+        boolean hasNewValues = changes.contains(Change.REWRITTEN)
+                || now.hasFilledColumnAfter(known.layout().columnNumbers());
+        StreamTable.Standing standing = hasNewValues ? StreamTable.Standing.STALE : known.standing();
+        return Optional.of(
+                known.with(since, standing, known.membership()).with(now.table().storage()));
     }
 }

@@ -10,12 +10,16 @@ import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Relation;
 import org.pgtandem.internal.pg.catalog.Relations;
-import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.source.CatalogWatcher;
+import org.pgtandem.internal.source.CatalogWatcher.Change;
+import org.pgtandem.internal.source.CatalogWatcher.Observed;
+import org.pgtandem.internal.source.CatalogWatcher.Overrides;
 import org.pgtandem.internal.source.DdlMode;
 import org.pgtandem.internal.source.Publication;
 import org.pgtandem.internal.source.ReplicaIdentityRepair;
@@ -28,7 +32,10 @@ import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
-/** Compares the source's catalog with what the subscription knows, for whatever has left no trace in the stream. */
+/**
+ * Applies the {@link CatalogWatcher} to a subscription's stored tables, and adds the checks that only a subscriber with
+ * a target needs. {@link Audit} reacts to the results.
+ */
 public final class TableDrift {
     private static final String ENUMS =
             "SELECT enumtypid::regtype::text, string_agg(quote_literal(enumlabel), ', ' ORDER BY enumsortorder) FROM pg_enum GROUP BY 1";
@@ -66,13 +73,9 @@ public final class TableDrift {
                     "SELECT name FROM unnest(?::text[]) name WHERE to_regclass(name) IS NULL",
                     some.stream().map(table -> table.targetName().sql()).toList()));
             for (StoredTable table : some) {
-                Table now = current.get(table.oid());
-
                 if (table.isReady()
-                        && (now == null
-                                || lost.contains(table.targetName().sql())
-                                || memberships.getOrDefault(table.oid(), 0L) != table.membership()
-                                || hasChanged(table, now))) {
+                        && (lost.contains(table.targetName().sql())
+                                || needsCopy(table, current.get(table.oid()), memberships))) {
                     changed.add(table);
                 }
             }
@@ -116,11 +119,19 @@ public final class TableDrift {
         });
     }
 
-    private boolean hasChanged(StoredTable table, Table now) {
-        if (!table.mapping().describes(now, source.major()) || now.storage().isRewriteOf(table.storage())) {
+    /** Also stores a change of storage that has kept the values, so that a later one is not taken for a rewrite. */
+    private boolean needsCopy(StoredTable table, @Nullable Table now, Map<Long, Long> memberships) {
+        if (now == null) {
             return true;
         }
-        if (!now.storage().equals(table.storage())) {
+        Set<Change> changes =
+                CatalogWatcher.compare(table.membership(), table.storage(), Observed.of(now, memberships));
+        if (changes.contains(Change.ENTRY_CHANGED)
+                || changes.contains(Change.REWRITTEN)
+                || !table.mapping().describes(now, source.major())) {
+            return true;
+        }
+        if (changes.contains(Change.STORAGE_CHANGED)) {
             tables.saveStorage(table, now.storage());
         }
         return false;
@@ -154,17 +165,11 @@ public final class TableDrift {
     private List<Relation> expected(Relations relations, Predicate<Relation> candidate) {
         MemberStore members = state.members();
         Set<Long> removed = members.removed();
-        Selection selection = subscription.settings().selection();
-        Set<Relation> selected = selection.included(relations);
-        Set<Relation> excluded = selection.excluded(relations);
-        Set<Long> addedParents = members.addedParents();
-        return relations.all().stream()
-                .filter(table -> candidate.test(table) && !removed.contains(table.oid()) && !excluded.contains(table))
-                .filter(table -> !table.partition()
-                        || relations.ancestors(table).stream().noneMatch(parent -> removed.contains(parent.oid())))
-                .filter(table -> selected.contains(table)
-                        || relations.ancestors(table).stream().anyMatch(parent -> addedParents.contains(parent.oid())))
-                .toList();
+        return CatalogWatcher.appeared(
+                relations,
+                subscription.settings().selection(),
+                new Overrides(members.addedParents(), removed),
+                candidate);
     }
 
     private static Map<String, String> enums(PgConnection connection) {
