@@ -35,7 +35,7 @@ public final class Publication {
         return connection.queryStrings("SELECT pubname FROM pg_publication WHERE puballtables ORDER BY 1");
     }
 
-    public void create() {
+    void create() {
         // Without this option, 18 refuses updates to a table that has FULL identity and a generated column.
         OwnSchema.withoutEventTriggers(
                 source,
@@ -44,26 +44,19 @@ public final class Publication {
     }
 
     /** Each table must have a usable identity already. */
-    public void add(List<PublishedTable> tables) {
+    void add(List<PublishedTable> tables) {
         change(tables, this::addition);
     }
 
     /** Replaces the tables' entries, with no moment at which they have none. */
-    public void addAgain(List<PublishedTable> tables) {
+    void addAgain(List<PublishedTable> tables) {
         change(tables, some -> removal(some) + addition(some));
     }
 
-    /**
-     * Publishes a table, or does so anew, at a moment when nobody is writing to it, so that a running stream misses none
-     * of its later changes. Returns false if there was no such moment just now.
-     */
-    public boolean tryAddWhileStreaming(Table table) {
-        return BriefLocks.tryChange(source, () -> {
-            source.execute("SET LOCAL lock_timeout = '400ms'; LOCK TABLE " + table.rows()
-                    + " IN SHARE MODE; SET LOCAL lock_timeout = '20ms'");
-            List<PublishedTable> entry = List.of(PublishedTable.whole(table));
-            source.execute((memberships().containsKey(table.oid()) ? removal(entry) : "") + addition(entry));
-        });
+    /** Adds a table or replaces its entry. Call under {@link BriefLocks}. */
+    void addOrReplace(PublishedTable table) {
+        List<PublishedTable> entry = List.of(table);
+        source.execute((memberships().containsKey(table.table().oid()) ? removal(entry) : "") + addition(entry));
     }
 
     public void remove(List<Table> tables) {
@@ -71,7 +64,7 @@ public final class Publication {
     }
 
     /** Returns whether there was one. */
-    public boolean drop() {
+    boolean drop() {
         boolean existed = version().isPresent();
         if (existed) {
             OwnSchema.withoutEventTriggers(source, "DROP PUBLICATION IF EXISTS " + Sql.identifier(name));

@@ -59,7 +59,7 @@ public final class Slot {
     }
 
     /** Waits for every transaction that is open in the cluster and has written. */
-    public Created create(PgConnection replication) {
+    Created create(PgConnection replication) {
         return create(
                 replication,
                 Sql.identifier(name),
@@ -102,7 +102,7 @@ public final class Slot {
     }
 
     /** Returns whether there was one. In a clone on the same server, the slot of this name is the original's and stays. */
-    public boolean drop() {
+    boolean drop() {
         release();
         return !source.queryStrings(
                         "SELECT slot_name, pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = ? AND database = current_database()",

@@ -8,11 +8,9 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.Scope;
-import org.pgtandem.internal.source.FullIdentities;
-import org.pgtandem.internal.source.Publication;
+import org.pgtandem.internal.source.LivePublisher;
 import org.pgtandem.internal.source.Slot;
 import org.pgtandem.internal.source.decode.SlotReader;
-import org.pgtandem.internal.source.store.StoredStream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -57,7 +55,8 @@ final class StreamSnapshots {
                 SlotReader.connectForCommands(scope, control.endpoint(), CommandContext.readerName(id))) {
             replication.execute("SET lock_timeout = '" + (flowing ? patienceSeconds : 0) + "s'");
             Slot.Created created = Slot.createTemporary(
-                    replication, "pgtandem_" + id + "_" + replication.driver().getBackendPID());
+                    replication,
+                    control.stream().objectName() + "_" + replication.driver().getBackendPID());
             PgConnection reader = scope.open(control.endpoint(), CommandContext.readerName(id));
             created.importInto(reader);
             patienceSeconds = 1;
@@ -85,15 +84,9 @@ final class StreamSnapshots {
     }
 
     private void publish(StreamTable followed, Lsn since) {
-        StoredStream stream = control.stream();
         Optional<Long> membership = control.ask(source -> Tables.read(source, followed.oid())
                 .filter(table -> !table.unlogged())
-                .filter(table -> {
-                    new FullIdentities(source, stream.id())
-                            .ensure(table, stream.sourceOptions().keyless());
-                    return new Publication(source, stream).tryAddWhileStreaming(table);
-                })
-                .map(table -> new Publication(source, stream).memberships().get(table.oid())));
+                .flatMap(table -> new LivePublisher(source, control.stream()).tryPublishUnderLock(table)));
         membership.ifPresent(entry -> book.save(List.of(followed.with(since, followed.standing(), entry))));
     }
 }

@@ -6,6 +6,7 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
 import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.source.Provisioner;
 import org.pgtandem.internal.source.store.SourceRegistry;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
@@ -39,7 +40,7 @@ public final class EndpointCheck {
 
     /** Tells the source that this target has the slot now. Call once the stream is known to go on from its position. */
     void claim() {
-        SubscriptionSetup.registerIfForgotten(context, subscription, source);
+        Provisioner.of(context, source, subscription).registerIfMissing();
         registry.noteRun(
                 context.target().toString(),
                 target.queryString(ADDRESS),

@@ -14,10 +14,8 @@ import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.internal.runtime.Scope;
-import org.pgtandem.internal.source.Publication;
-import org.pgtandem.internal.source.Slot;
-import org.pgtandem.internal.source.ddl.DdlCapture;
-import org.pgtandem.internal.source.decode.SlotReader;
+import org.pgtandem.internal.source.Provisioner;
+import org.pgtandem.internal.source.SlotSnapshot;
 import org.pgtandem.internal.subscription.tables.SchemaPlanner;
 import org.pgtandem.internal.target.store.MemberStore;
 import org.pgtandem.internal.target.store.RelationStore;
@@ -62,43 +60,26 @@ final class SlotRecreation {
     }
 
     void run(Scope scope) {
-        Slot slot = new Slot(source, subscription);
-        slot.drop();
-        // The source may have gone back to before it knew of us.
-        SubscriptionSetup.register(context, subscription, source);
-        replacePublication();
-        try (PgConnection replication =
-                        SlotReader.connectForCommands(scope, context.source(), CommandContext.readerName(id));
-                PgConnection reader = scope.open(context.source(), CommandContext.readerName(id))) {
-            // Whoever replaces a frozen run ends this connection, and cannot end those that were not open yet.
-            target.requireAlive();
-            Slot.Created created = slot.create(replication);
-            context.reached(FaultPoint.SLOT_CREATED);
-            created.importInto(reader);
-            target.inTransaction(() -> {
-                Relations relations = new Relations(reader, state.tables().oids());
-                matchTables(reader, relations);
-                matchOtherRelations(reader, relations);
-                if (comparesSchemas()) {
-                    state.baseline().noteGap();
-                }
-                FullResync.planTheRest(reader, target, subscription);
-                SubscriptionSetup.markRunning(reader, target, subscription, created);
-            });
-        }
+        Provisioner provisioner = Provisioner.of(context, source, subscription);
+        provisioner.resetAfterGap();
+        provisioner.withNewSlot(scope, context.source(), target::requireAlive, start -> {
+            target.inTransaction(() -> store(start));
+            return true;
+        });
         context.reached(FaultPoint.TABLES_LISTED);
         LOG.info("created slot {} anew; each table is stale until it has been copied again", subscription.objectName());
     }
 
-    /** Its version changes too, so no older backup of the target can take the new slot for its own. */
-    private void replacePublication() {
-        Publication publication = new Publication(source, subscription);
-        publication.drop();
-        publication.create();
-        if (settings.capturesDdl()) {
-            new DdlCapture(source, subscription).publishLog();
+    private void store(SlotSnapshot start) {
+        PgConnection reader = start.reader();
+        Relations relations = new Relations(reader, state.tables().oids());
+        matchTables(reader, relations);
+        matchOtherRelations(reader, relations);
+        if (comparesSchemas()) {
+            state.baseline().noteGap();
         }
-        context.reached(FaultPoint.PUBLICATION_CREATED);
+        FullResync.planTheRest(reader, target, subscription);
+        SubscriptionSetup.markRunning(target, subscription, start);
     }
 
     /** Tables that are new in the gap are left to the audit, and other changes to a table to its copy. */

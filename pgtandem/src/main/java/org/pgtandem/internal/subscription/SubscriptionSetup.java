@@ -23,14 +23,11 @@ import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.internal.runtime.Scope;
-import org.pgtandem.internal.source.FullIdentities;
-import org.pgtandem.internal.source.Publication;
-import org.pgtandem.internal.source.Slot;
+import org.pgtandem.internal.source.Provisioner;
+import org.pgtandem.internal.source.PublishedTable;
+import org.pgtandem.internal.source.SlotSnapshot;
 import org.pgtandem.internal.source.TableSizes;
-import org.pgtandem.internal.source.ddl.DdlCapture;
-import org.pgtandem.internal.source.decode.SlotReader;
 import org.pgtandem.internal.source.dump.AdoptedObjects;
-import org.pgtandem.internal.source.store.SourceRegistry;
 import org.pgtandem.internal.subscription.tables.SchemaPlanner;
 import org.pgtandem.internal.target.schema.Baseline;
 import org.pgtandem.internal.target.store.OtherSubscriptions;
@@ -46,7 +43,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Takes a subscription from its recorded intent to running.
+ * Takes a subscription from its recorded intent to running. The {@link Provisioner} prepares the source, and this class
+ * chooses the tables and stores on the target what belongs to the new slot.
  *
  * <p>Nothing depends on the slot until the last transaction, which stores the list of tables, the schema's steps and
  * the position together. After a crash before it, all this is done again with a new slot.
@@ -67,7 +65,7 @@ final class SubscriptionSetup {
     private final PgConnection source;
     private final PgConnection target;
     private final SubscriptionState state;
-    private final Publication publication;
+    private final Provisioner provisioner;
     private final Mapping mapping;
     private final Map<Long, Filter> filters = new HashMap<>();
     private List<Long> adopted = List.of();
@@ -86,7 +84,7 @@ final class SubscriptionSetup {
         this.source = source;
         this.target = target;
         this.state = subscription.state(target);
-        this.publication = new Publication(source, subscription);
+        this.provisioner = Provisioner.of(context, source, subscription);
     }
 
     void run() {
@@ -95,7 +93,7 @@ final class SubscriptionSetup {
         Upstream.loop(source, target).ifPresent(problem -> {
             throw PgtandemException.blocked(problem);
         });
-        register(context, subscription, source);
+        provisioner.register();
         for (int round = 1; round < MOST_ROUNDS; round++) {
             try {
                 if (tryOnce(false)) {
@@ -111,81 +109,54 @@ final class SubscriptionSetup {
         tryOnce(true);
     }
 
-    /** Makes the subscription known on the source, unless it is. */
-    static void register(CommandContext context, StoredSubscription subscription, PgConnection source) {
-        SubscriptionSettings settings = subscription.settings();
-        new SourceRegistry(source, subscription.id())
-                .register(subscription.name(), context.target().toString(), settings.keyless());
-        if (settings.capturesDdl()) {
-            new DdlCapture(source, subscription).install();
-        }
-        context.reached(FaultPoint.SUBSCRIBER_REGISTERED);
-    }
-
-    /** The source's record is a comment, which somebody's tool may have removed. */
-    static void registerIfForgotten(CommandContext context, StoredSubscription subscription, PgConnection source) {
-        if (new SourceRegistry(source, subscription.id()).find().isEmpty()) {
-            register(context, subscription, source);
-            // The triggers have logged nothing for it meanwhile.
-            new DdlCapture(source, subscription).acceptInterruption("");
-        }
-    }
-
     private boolean tryOnce(boolean last) {
-        Slot slot = new Slot(source, subscription);
-        slot.drop();
-        publish();
-        // Creating the slot waits out every writer that began before the publication, so none can slip past it.
-        String readerName = CommandContext.readerName(subscription.id());
-        try (PgConnection replication = SlotReader.connectForCommands(scope, context.source(), readerName);
-                PgConnection reader = scope.open(context.source(), readerName)) {
-            // Whoever replaces a frozen run ends this connection, and cannot end those that were not open yet.
-            target.requireAlive();
-            Slot.Created created = slot.create(replication);
-            context.reached(FaultPoint.SLOT_CREATED);
-            created.importInto(reader);
-            Map<Long, Long> memberships = new Publication(reader, subscription).memberships();
-            Selection.Chosen selected = settings.selection().apply(new Relations(reader, adopted));
-            List<Table> tables = Tables.read(reader, selected.tableOids()).values().stream()
-                    .filter(table -> table.unlogged() || memberships.containsKey(table.oid()))
-                    // One that the triggers have published meanwhile would be without its parent's filter.
-                    .filter(table -> filters.containsKey(table.oid())
-                            || filters.values().stream().allMatch(Filter::isNone))
-                    .toList();
-            if (tables.size() < selected.tables().size() && !last) {
-                return false;
-            }
-            List<Long> parents = wholeParents(selected.relations());
-            Selection.Chosen chosen = settings.selection()
-                    .exactly(
-                            selected.relations(),
-                            Stream.concat(tables.stream().map(Table::oid), parents.stream())
-                                    .toList());
-            SchemaPlanner schema = new SchemaPlanner(context, subscription, source, reader, target);
-            List<SchemaStep> steps = schema.forAll(created.snapshot(), chosen, copiesLargeObjects(reader, settings));
-            target.inTransaction(() -> {
-                new OtherSubscriptions(target, subscription)
-                        .requireUnclaimed(tables.stream()
-                                .map(table -> mapping.targetName(table.name()))
-                                .toList());
-                storeTables(reader, tables, memberships);
-                state.relations().expect(schema.otherRelations(chosen));
-                state.steps().insert(steps);
-                state.members().saveAddedParents(parents);
-                if (Baseline.isKept(settings)) {
-                    new Baseline(new BothSides<>(reader, target), subscription).acceptAll();
-                    state.roles().renamedOn(reader);
-                }
-                markRunning(reader, target, subscription, created);
-            });
-            context.reached(FaultPoint.TABLES_LISTED);
-            LOG.info("created slot {} for {} tables", subscription.objectName(), tables.size());
-            return true;
-        }
+        provisioner.publish(this::chooseTables);
+        return provisioner.withNewSlot(scope, context.source(), target::requireAlive, start -> tryStore(start, last));
     }
 
-    private void publish() {
-        publication.drop();
+    /** Returns false, having stored nothing, if tables were created too late to be published and a round remains. */
+    private boolean tryStore(SlotSnapshot start, boolean last) {
+        PgConnection reader = start.reader();
+        Map<Long, Long> memberships = start.memberships();
+        Selection.Chosen selected = settings.selection().apply(new Relations(reader, adopted));
+        List<Table> tables = Tables.read(reader, selected.tableOids()).values().stream()
+                .filter(table -> table.unlogged() || memberships.containsKey(table.oid()))
+                // One that the triggers have published meanwhile would be without its parent's filter.
+                .filter(table -> filters.containsKey(table.oid())
+                        || filters.values().stream().allMatch(Filter::isNone))
+                .toList();
+        if (tables.size() < selected.tables().size() && !last) {
+            return false;
+        }
+        List<Long> parents = wholeParents(selected.relations());
+        Selection.Chosen chosen = settings.selection()
+                .exactly(
+                        selected.relations(),
+                        Stream.concat(tables.stream().map(Table::oid), parents.stream())
+                                .toList());
+        SchemaPlanner schema = new SchemaPlanner(context, subscription, source, reader, target);
+        List<SchemaStep> steps = schema.forAll(start.name(), chosen, copiesLargeObjects(reader, settings));
+        target.inTransaction(() -> {
+            new OtherSubscriptions(target, subscription)
+                    .requireUnclaimed(tables.stream()
+                            .map(table -> mapping.targetName(table.name()))
+                            .toList());
+            storeTables(reader, tables, memberships);
+            state.relations().expect(schema.otherRelations(chosen));
+            state.steps().insert(steps);
+            state.members().saveAddedParents(parents);
+            if (Baseline.isKept(settings)) {
+                new Baseline(new BothSides<>(reader, target), subscription).acceptAll();
+                state.roles().renamedOn(reader);
+            }
+            markRunning(target, subscription, start);
+        });
+        context.reached(FaultPoint.TABLES_LISTED);
+        LOG.info("created slot {} for {} tables", subscription.objectName(), tables.size());
+        return true;
+    }
+
+    private List<PublishedTable> chooseTables() {
         adopted = AdoptedObjects.find(source, target).relations();
         Selection.Chosen chosen = settings.selection().apply(new Relations(source, adopted));
         Mapping filtering = mapping.withFilters(state.filters().all());
@@ -193,19 +164,8 @@ final class SubscriptionSetup {
         List<Table> tables = Tables.read(source, chosen.tableOids()).values().stream()
                 .filter(table -> !table.unlogged())
                 .toList();
-        FullIdentities identities = new FullIdentities(source, subscription.id());
-        for (Table table : tables) {
-            FilterChecks.requirePublishable(source, table, filterOf(table));
-            identities.ensure(table, settings.keyless());
-        }
-        context.reached(FaultPoint.IDENTITY_SET);
-        publication.create();
-        publication.add(
-                tables.stream().map(table -> filterOf(table).appliedTo(table)).toList());
-        if (settings.capturesDdl()) {
-            new DdlCapture(source, subscription).publishLog();
-        }
-        context.reached(FaultPoint.PUBLICATION_CREATED);
+        tables.forEach(table -> FilterChecks.requirePublishable(source, table, filterOf(table)));
+        return tables.stream().map(table -> filterOf(table).appliedTo(table)).toList();
     }
 
     /** The partitioned tables that are selected themselves, whose later partitions are wanted under any name. */
@@ -232,17 +192,15 @@ final class SubscriptionSetup {
         }
     }
 
-    /** Call inside a transaction on the target, with a reader that is under the slot's snapshot. */
-    static void markRunning(
-            PgConnection reader, PgConnection target, StoredSubscription subscription, Slot.Created created) {
-        String version = new Publication(reader, subscription)
-                .version()
-                .orElseThrow(() -> Failures.transientFailure("our publication was dropped while we set up"));
+    /** Makes the subscription depend on the new slot. Call inside a transaction on the target. */
+    static void markRunning(PgConnection target, StoredSubscription subscription, SlotSnapshot start) {
+        PgConnection reader = start.reader();
+        String version = start.publicationVersion();
         subscription
                 .state(target)
                 .position()
                 .startAt(
-                        created.consistentPoint(),
+                        start.consistentPoint(),
                         Instant.ofEpochMilli(reader.queryLong("SELECT (extract(epoch FROM now()) * 1000)::int8")));
         new SubscriptionStore(target)
                 .markRunning(

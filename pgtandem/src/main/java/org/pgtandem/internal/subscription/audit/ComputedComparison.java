@@ -13,6 +13,7 @@ import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.GeneratedColumns;
 import org.pgtandem.internal.pg.catalog.PlannerCalls;
 import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.TableLocks;
 import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.runtime.CommandContext;
@@ -82,7 +83,7 @@ final class ComputedComparison {
                 new BothSides<>(stored.name().sql(), stored.targetName().sql());
         both(sides)
                 .forEach(side -> side.execute(
-                        "SAVEPOINT one_table; LOCK TABLE ONLY " + names.on(side.side()) + " IN ACCESS SHARE MODE"));
+                        "SAVEPOINT one_table;" + TableLocks.statement(List.of("ONLY " + names.on(side.side())))));
         BothSides<Table> tables = new BothSides<>(
                 Tables.read(sides.source(), stored.oid())
                         .filter(table -> table.name().equals(stored.name()) && hasColumnsOf(stored, table))

@@ -25,17 +25,12 @@ import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.runtime.BothSides;
-import org.pgtandem.internal.runtime.CommandContext;
-import org.pgtandem.internal.source.FullIdentities;
 import org.pgtandem.internal.source.Marker;
+import org.pgtandem.internal.source.Provisioner;
 import org.pgtandem.internal.source.Publication;
-import org.pgtandem.internal.source.PublishedTable;
-import org.pgtandem.internal.source.Slot;
 import org.pgtandem.internal.source.SourceCleanup;
 import org.pgtandem.internal.source.TableSizes;
 import org.pgtandem.internal.source.ddl.DdlCapture;
-import org.pgtandem.internal.source.decode.SlotReader;
-import org.pgtandem.internal.source.store.SourceRegistry;
 import org.pgtandem.internal.target.extension.ExtensionData;
 import org.pgtandem.internal.target.schema.Baseline;
 import org.pgtandem.internal.target.store.MemberStore;
@@ -58,6 +53,7 @@ final class ReverseSubscription {
     private final StoredSubscription subscription;
     private final SubscriptionState state;
     private final Mapping mapping;
+    private final Provisioner provisioner;
     private final Publication publication;
     private final TableStore tables;
 
@@ -68,6 +64,9 @@ final class ReverseSubscription {
         this.subscription = subscription;
         this.mapping = Mapping.of(sides.context().reversed());
         this.state = subscription.state(oldPrimary);
+        // A cutover has fault points of its own, and those of a first start do not apply.
+        this.provisioner = new Provisioner(
+                newPrimary, subscription, sides.context().source().toString(), point -> {});
         this.publication = new Publication(newPrimary, subscription);
         this.tables = state.tables();
     }
@@ -120,18 +119,8 @@ final class ReverseSubscription {
     }
 
     private void build() {
-        CommandContext reversed = sides.context().reversed();
-        new SourceRegistry(newPrimary, subscription.id())
-                .register(
-                        subscription.name(),
-                        reversed.target().toString(),
-                        subscription.settings().keyless());
-        publication.create();
-        if (subscription.settings().capturesDdl()) {
-            DdlCapture capture = new DdlCapture(newPrimary, subscription);
-            capture.install();
-            capture.publishLog();
-        }
+        provisioner.register();
+        provisioner.createEmptyPublication();
         // With no table listed yet, this only records that there has been no crash.
         tables.requeueUnloggedAfterCrash();
         listTables();
@@ -140,10 +129,7 @@ final class ReverseSubscription {
             // The pause then reads only what has changed since.
             baseline().acceptAll();
         }
-        try (PgConnection replication = SlotReader.connectForCommands(
-                sides.scope(), sides.context().target(), CommandContext.sessionPrefix(subscription.id()) + "slot")) {
-            new Slot(newPrimary, subscription).create(replication);
-        }
+        provisioner.createSlotWithoutCopy(sides.scope(), sides.context().target());
     }
 
     /** Call when both sides are equal and nobody writes to either. Returns the work that makes it a running subscription. */
@@ -184,7 +170,7 @@ final class ReverseSubscription {
                                 .map(StoredTable::targetName)
                                 .toList())
                 .values();
-        publish(copies);
+        provisioner.publishMissing(copies);
         List<Long> oids = copies.stream().map(Table::oid).toList();
         Map<Long, Table> wanted = Tables.read(newPrimary, oids);
         Map<Long, Long> memberships = publication.memberships();
@@ -210,20 +196,6 @@ final class ReverseSubscription {
             tables.markReady(sizes.keySet());
         });
         return oids;
-    }
-
-    private void publish(Collection<Table> copies) {
-        Set<Long> published = publication.memberships().keySet();
-        List<Table> logged = copies.stream().filter(table -> !table.unlogged()).toList();
-        FullIdentities identities = new FullIdentities(newPrimary, subscription.id());
-        logged.stream()
-                .filter(table -> !published.contains(table.oid()) || !table.hasUsableIdentity())
-                .forEach(table ->
-                        identities.ensure(table, subscription.settings().keyless()));
-        publication.add(logged.stream()
-                .filter(table -> !published.contains(table.oid()))
-                .map(PublishedTable::whole)
-                .toList());
     }
 
     private void listOtherRelations(Relations relations) {

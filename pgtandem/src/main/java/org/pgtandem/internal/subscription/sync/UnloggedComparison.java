@@ -1,5 +1,6 @@
 package org.pgtandem.internal.subscription.sync;
 
+import java.util.List;
 import java.util.Optional;
 import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.PgConnection;
@@ -8,6 +9,7 @@ import org.pgtandem.internal.pg.Side;
 import org.pgtandem.internal.pg.catalog.PlannerCalls;
 import org.pgtandem.internal.pg.catalog.Snapshot;
 import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.TableLocks;
 import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.source.Marker;
@@ -48,8 +50,8 @@ final class UnloggedComparison {
         // The lock comes first, since a truncated table reads as empty under an older snapshot.
         BothSides<Optional<Table>> tables = BothSides.ask(sides, connection -> {
             boolean onSource = connection.side() == Side.SOURCE;
-            connection.execute(Snapshot.BEGIN + "LOCK TABLE ONLY "
-                    + (onSource ? stored.name().sql() : stored.targetName().sql()) + " IN ACCESS SHARE MODE");
+            String name = onSource ? stored.name().sql() : stored.targetName().sql();
+            connection.execute(Snapshot.BEGIN + TableLocks.statement(List.of("ONLY " + name)));
             return onSource
                     ? Tables.read(connection, stored.oid())
                     : TargetTables.find(connection, stored.targetName());

@@ -7,6 +7,7 @@ import java.util.stream.Collectors;
 import org.pgtandem.internal.check.FilterChecks;
 import org.pgtandem.internal.mapping.Filter;
 import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Snapshot;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.pg.storage.OwnSchema;
@@ -14,7 +15,7 @@ import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.source.FullIdentities;
-import org.pgtandem.internal.source.OpenTransactions;
+import org.pgtandem.internal.source.LivePublisher;
 import org.pgtandem.internal.source.Publication;
 import org.pgtandem.internal.source.PublishedTable;
 import org.pgtandem.internal.source.Watchdog;
@@ -30,12 +31,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Takes tables into the publication and has them admitted, or takes them out. Every step can be repeated.
- *
- * <p>Publishing a table is not enough. On releases before 17.5 and its siblings, a transaction that was open at that
- * moment makes the source go on believing that the table is unpublished, for ever; on later ones, that transaction's own
- * rows can be lost. So we wait until all such transactions have ended, and then publish the table a second time, which
- * clears the belief. A writer that is open across the second time loses nothing, and no step takes a lock that stops one.
+ * Adds tables to a running subscription, or removes them. It has the {@link LivePublisher} publish them and then gives
+ * them their schema on the target, or it undoes what was done for them on both sides. Every step can be repeated.
  */
 final class TablePublisher implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(TablePublisher.class);
@@ -100,7 +97,7 @@ final class TablePublisher implements AutoCloseable {
         OwnSchema.lockFor(target, subscription.id());
         for (List<StoredTable> some : Lists.split(tables, TABLES_AT_ONCE)) {
             try (PgConnection reader = scope.open(context.source(), CommandContext.readerName(subscription.id()))) {
-                reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+                reader.execute(Snapshot.BEGIN);
                 new AddedTableSchema(sessionContext, source, reader, target, some).run();
                 reader.execute("COMMIT");
             }
@@ -123,24 +120,11 @@ final class TablePublisher implements AutoCloseable {
                 .toList();
         for (Table table : tables) {
             FilterChecks.requirePublishable(source, table, filters.getOrDefault(table.oid(), Filter.NONE));
-            identities.ensure(table, subscription.settings().keyless());
         }
         List<PublishedTable> entries = tables.stream()
                 .map(table -> filters.getOrDefault(table.oid(), Filter.NONE).appliedTo(table))
                 .toList();
-        Map<Long, Long> memberships = publication.memberships();
-        publication.add(entries.stream()
-                .filter(entry -> !memberships.containsKey(entry.table().oid()))
-                .toList());
-        // An entry that is there already may have another filter, under which an open writer's rows would be dropped.
-        publication.addAgain(entries.stream()
-                .filter(entry -> memberships.containsKey(entry.table().oid()))
-                .toList());
-        context.reached(FaultPoint.TABLE_PUBLISHED);
-        watchdog.awaitEnd(new OpenTransactions(source));
-        context.reached(FaultPoint.TRANSACTIONS_AWAITED);
-        publication.addAgain(entries);
-        context.reached(FaultPoint.TABLE_PUBLISHED_AGAIN);
+        new LivePublisher(source, subscription).publishAndWait(entries, watchdog, context.faults());
     }
 
     static Map<Long, Table> read(PgConnection source, List<StoredTable> tables) {
