@@ -10,6 +10,7 @@ import java.util.Set;
 import java.util.stream.Stream;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.parser.SqlText;
+import org.pgtandem.internal.runtime.FailureOrigin;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
@@ -149,8 +150,8 @@ public record DdlCommand(
                 Lists.some(relations.values().stream().map(RelationInfo::name).toList());
         String statement = text.map(found -> "The statement was: " + found)
                 .orElse(objects.isEmpty() ? "" : "It concerns " + objects + ".");
-        return PgtandemException.blocked(
-                Problem.of(message, (cause + "\n" + statement).strip(), fix + " and run `pgtandem skip`.")
+        return FailureOrigin.ofDdl(key, commit)
+                .blocked(Problem.of(message, (cause + "\n" + statement).strip(), fix + " and run `pgtandem skip`.")
                         .at(null, key, commit.toString()));
     }
 }

@@ -161,13 +161,8 @@ public final class Auditor {
             boolean overtaken = failure instanceof DatabaseException database
                     && database.side() == Side.SOURCE
                     && database.hasState(OVERTAKEN);
-            sessionContext
-                    .reporter()
-                    .record(new ProblemStore.Entry(
-                            SUBJECT,
-                            Failures.describe("compare the catalogs", failure),
-                            !overtaken && !Failures.isTransient(failure),
-                            lastRequest));
+            ProblemStore.Entry entry = ProblemStore.Entry.of(SUBJECT, "compare the catalogs", failure, lastRequest);
+            sessionContext.reporter().record(overtaken ? entry.asTransient() : entry);
             return false;
         }
     }

@@ -13,10 +13,12 @@ import org.pgtandem.internal.check.inventory.RepairedObjects;
 import org.pgtandem.internal.fence.Fence;
 import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.runtime.FailureOrigin;
 import org.pgtandem.internal.source.ddl.DdlCapture;
 import org.pgtandem.internal.source.ddl.DdlLog;
 import org.pgtandem.internal.subscription.sync.SessionContext;
@@ -252,9 +254,9 @@ public final class SchemaAudit {
 
     /** @param finding tells this problem from a later one, so that one {@code skip} passes over no more */
     private void requireSkipped(Object finding, Problem problem) {
-        String key = DdlLog.KEY_PREFIX + Integer.toHexString(finding.hashCode());
-        if (!new SubscriptionStore(target).skipsDdl(subscription.id(), key)) {
-            throw PgtandemException.blocked(problem.at(null, key, null));
+        String skipId = DdlLog.KEY_PREFIX + Integer.toHexString(finding.hashCode());
+        if (!new SubscriptionStore(target).skipsDdl(subscription.id(), skipId)) {
+            throw FailureOrigin.ofDdl(skipId, Lsn.ZERO).blocked(problem.at(null, skipId, null));
         }
     }
 }

@@ -1,7 +1,6 @@
 package org.pgtandem.internal.subscription.verify;
 
 import java.util.Optional;
-import org.pgtandem.internal.source.ddl.DdlLog;
 import org.pgtandem.model.Problem;
 
 /**
@@ -27,10 +26,7 @@ record NotApplyingReason(Cause cause, Optional<Problem> problem) {
 
     /** The table with a row that cannot be applied. */
     Optional<String> conflictingTable() {
-        return problem.filter(each -> cause == Cause.BLOCKED
-                        && each.key()
-                                .filter(key -> !key.startsWith(DdlLog.KEY_PREFIX))
-                                .isPresent())
+        return problem.filter(each -> cause == Cause.BLOCKED && each.key().isPresent())
                 .flatMap(Problem::table);
     }
 

@@ -20,6 +20,17 @@ ALTER TABLE pgtandem.objects ALTER version DROP DEFAULT;
 ALTER TABLE pgtandem.subscription
     ADD shared_database boolean NOT NULL DEFAULT false, ADD shared_server boolean NOT NULL DEFAULT false, ADD shared_roles text[] NOT NULL DEFAULT '{}';
 ALTER TABLE pgtandem.tables ADD compared text;
+-- The earlier release stored where replication failed only in the columns that are shown to the user.
+ALTER TABLE pgtandem.problems
+    ADD failed_commit pg_lsn NOT NULL DEFAULT '0/0', ADD ddl_skip_id text, ADD buffered_table oid NOT NULL DEFAULT 0;
+UPDATE pgtandem.problems SET failed_commit = position::pg_lsn WHERE position IS NOT NULL;
+UPDATE pgtandem.problems SET ddl_skip_id = row_key WHERE starts_with(row_key, 'ddl:');
+-- A conflict without a position came from a buffered change. Its table's name has quotes only around the parts that need them.
+UPDATE pgtandem.problems p SET buffered_table = t.source_oid
+FROM pgtandem.tables t,
+    unnest(ARRAY[t.schema_name, '"' || replace(t.schema_name, '"', '""') || '"']) shown_schema,
+    unnest(ARRAY[t.table_name, '"' || replace(t.table_name, '"', '""') || '"']) shown_table
+WHERE t.subscription = p.subscription AND p.conflict IS NOT NULL AND p.position IS NULL AND p.table_name = shown_schema || '.' || shown_table;
 -- The earlier release had one name for both sides.
 ALTER TABLE pgtandem.tables ADD source_schema text, ADD source_name text;
 UPDATE pgtandem.tables SET source_schema = schema_name, source_name = table_name;

@@ -83,7 +83,8 @@ CREATE TABLE pgtandem.problems (
     subscription text REFERENCES pgtandem.subscription ON DELETE CASCADE, subject text,
     message text NOT NULL, detail text, hint text, table_name text, row_key text, position text,
     blocking boolean NOT NULL, after_request bigint NOT NULL,
-    conflict text, xid bigint, changes text[], source_row text, target_row text, PRIMARY KEY (subscription, subject))
+    conflict text, xid bigint, changes text[], source_row text, target_row text,
+    failed_commit pg_lsn NOT NULL DEFAULT '0/0', ddl_skip_id text, buffered_table oid NOT NULL DEFAULT 0, PRIMARY KEY (subscription, subject))
     WITH (vacuum_truncate = off);
 CREATE TABLE pgtandem.conflicts (
     subscription text REFERENCES pgtandem.subscription ON DELETE CASCADE, table_name text, kind text,
