@@ -40,8 +40,9 @@ class PgBouncerCutoverTest {
                 Server target = Server.start(Postgres.closestTo("18"), Map.of())) {
             Queries.run(source, "postgres", "CREATE TABLE sale (id serial PRIMARY KEY)");
             Path address = source.writeFile("shop.ini", "shop = " + addressOf(source) + "\n");
-            String script =
-                    Files.readString(Path.of("../docs/guides/pgbouncer.md")).split("```(sh\n(?=#!)|\n)", -1)[2];
+            String manual = Files.readString(Path.of("../docs/guides/pgbouncer.md"));
+            int start = manual.indexOf("#!/bin/sh");
+            String script = manual.substring(start, manual.indexOf("```", start));
             assertThat(Files.writeString(folder.resolve("pooler"), script)
                             .toFile()
                             .setExecutable(true))
