@@ -172,11 +172,11 @@ public final class FullIdentities {
                 table.name().schema(),
                 table.name().name());
         if (!publications.isEmpty() && (table.key().isEmpty() || original.equals("NOTHING"))) {
-            return "source: left REPLICA IDENTITY FULL on " + table.name()
-                    + ", because its updates would fail in publication " + Lists.some(publications);
+            return "left REPLICA IDENTITY FULL on " + table.name() + ", because its updates would fail in publication "
+                    + Lists.some(publications);
         }
         setIdentity(table, original);
-        return "source: set REPLICA IDENTITY " + original + " on " + table.name();
+        return "set REPLICA IDENTITY " + original + " on " + table.name();
     }
 
     private void setIdentity(Table table, String identity) {

@@ -43,7 +43,7 @@ public final class SourceCleanup {
                 .replace("@DROP_FORMAT@", SourceFormat.FORMAT.dropBlock());
     }
 
-    /** Can be repeated. Returns a line for each thing that was removed or undone. */
+    /** Can be repeated. Returns a phrase for each thing that was removed or undone, to which the caller adds the side. */
     public static List<String> removeFromSource(PgConnection source, String id, Consumer<FaultPoint> faults) {
         List<String> done = new ArrayList<>(stopPublishing(source, id, faults));
         done.addAll(new SourceRegistry(source, id).leave());
@@ -65,15 +65,15 @@ public final class SourceCleanup {
     private static List<String> stopPublishing(PgConnection source, String id, Consumer<FaultPoint> faults) {
         List<String> done = new ArrayList<>();
         if (new Slot(source, id).drop()) {
-            done.add("source: dropped replication slot " + SourceSpec.objectNameOf(id));
+            done.add("dropped replication slot " + SourceSpec.objectNameOf(id));
         }
         faults.accept(FaultPoint.SLOT_DROPPED);
         if (DdlCapture.leave(source, id)) {
-            done.add("source: dropped our event triggers");
+            done.add("dropped our event triggers");
         }
         // The publication goes first: while it lasts, a table without its identity could not be updated.
         if (new Publication(source, id).drop()) {
-            done.add("source: dropped publication " + SourceSpec.objectNameOf(id));
+            done.add("dropped publication " + SourceSpec.objectNameOf(id));
         }
         return done;
     }

@@ -48,8 +48,8 @@ public final class StreamCommands {
         store.markDropping(stream.id());
         List<String> done = SourceCleanup.removeFromSource(source, stream.id(), point -> {});
         store.delete(stream.id());
-        done.add("source: removed the stream's state");
-        return done;
+        done.add("removed the stream's state");
+        return done.stream().map(action -> "source: " + action).toList();
     }
 
     /** Whether a command that finds no subscription of this name means the stream. */

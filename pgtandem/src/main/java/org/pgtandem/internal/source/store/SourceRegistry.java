@@ -95,7 +95,7 @@ public final class SourceRegistry {
             SourceFormat.SUBSCRIBERS.delete(source, "id = ?", id);
             if (!source.queryBoolean("SELECT true FROM pgtandem.subscribers LIMIT 1")) {
                 SourceFormat.FORMAT.drop(source);
-                done.add("source: dropped our objects in schema pgtandem");
+                done.add("dropped our objects in schema pgtandem");
             }
         });
         return done;

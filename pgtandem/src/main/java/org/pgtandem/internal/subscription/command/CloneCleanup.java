@@ -45,7 +45,7 @@ public final class CloneCleanup {
         List<String> done = new ArrayList<>();
         for (String id : ids) {
             new StreamStore(source).delete(id);
-            done.addAll(SourceCleanup.removeFromSource(source, id, point -> {}));
+            SourceCleanup.removeFromSource(source, id, point -> {}).forEach(action -> done.add("source: " + action));
         }
         for (String name : finishedCutovers()) {
             SubscriptionStore store = new SubscriptionStore(source);

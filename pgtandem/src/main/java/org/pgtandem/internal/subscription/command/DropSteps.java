@@ -160,7 +160,7 @@ final class DropSteps {
             SourceCleanup.endSessions(source, id);
             watchdog.start(cleaning, context.source());
             SourceCleanup.removeFromSource(source, id, context.faults())
-                    .forEach(line -> done.add(side + line.substring(line.indexOf(':'))));
+                    .forEach(action -> done.add(side + ": " + action));
         }
     }
 
