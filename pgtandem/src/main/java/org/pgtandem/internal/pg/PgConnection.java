@@ -462,7 +462,7 @@ public final class PgConnection implements AutoCloseable {
     }
 
     void undo(String rollback, RuntimeException cause) {
-        if (cause instanceof DatabaseException database && database.side() == side && database.hasState("08", "57P")) {
+        if (cause instanceof DatabaseException database && database.side() == side && database.isConnectionLost()) {
             return;
         }
         execute(rollback);

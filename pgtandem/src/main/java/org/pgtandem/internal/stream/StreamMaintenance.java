@@ -1,5 +1,6 @@
 package org.pgtandem.internal.stream;
 
+import java.time.Duration;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
@@ -15,6 +16,7 @@ import org.pgtandem.internal.source.Marker;
 import org.pgtandem.internal.source.SlotContinuity;
 import org.pgtandem.internal.source.ddl.DdlCapture;
 import org.pgtandem.internal.source.store.StoredStream;
+import org.pgtandem.internal.util.Deadline;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.slf4j.Logger;
@@ -45,7 +47,7 @@ final class StreamMaintenance {
     private Map<TableName, SequenceValue> sentSequences = Map.of();
     private @Nullable Due due;
     private StreamSnapshots.@Nullable Taken snapshot;
-    private long nextSurveyAt = System.nanoTime();
+    private Deadline nextPoll = Deadline.now();
     private long pauseNanos;
     private boolean surveyed;
 
@@ -89,7 +91,7 @@ final class StreamMaintenance {
     }
 
     void after(Lsn position) {
-        if (due == null && snapshot == null && System.nanoTime() - nextSurveyAt >= 0) {
+        if (due == null && snapshot == null && nextPoll.hasPassed()) {
             due = survey(position);
         }
         Due reached = due;
@@ -106,8 +108,8 @@ final class StreamMaintenance {
             snapshot = snapshots.take(position).orElse(null);
             control.run(Marker::write);
         }
-        nextSurveyAt = System.nanoTime()
-                + (needed ? Math.max(RETRY_PAUSE_NANOS, pauseNanos / 10) : Math.max(SHORTEST_PAUSE_NANOS, pauseNanos));
+        nextPoll = Deadline.after(Duration.ofNanos(
+                needed ? Math.max(RETRY_PAUSE_NANOS, pauseNanos / 10) : Math.max(SHORTEST_PAUSE_NANOS, pauseNanos)));
     }
 
     private Due survey(Lsn position) {

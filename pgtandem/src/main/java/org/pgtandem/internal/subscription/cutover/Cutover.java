@@ -21,6 +21,7 @@ import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.subscription.Direction;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionStore;
+import org.pgtandem.internal.util.Deadline;
 import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.CutoverOptions;
@@ -339,13 +340,13 @@ public final class Cutover {
 
     /** Outlasts a lost connection. */
     private void retrying(Consumer<Scope> work) {
-        long began = System.nanoTime();
+        Deadline deadline = Deadline.after(RETRIES);
         while (true) {
             try (Scope fresh = scope.child()) {
                 work.accept(fresh);
                 return;
             } catch (DatabaseException failure) {
-                if (!failure.isPassing() || since(began).compareTo(RETRIES) > 0) {
+                if (!failure.isPassing() || deadline.hasPassed()) {
                     throw failure;
                 }
                 Waits.sleep(100);

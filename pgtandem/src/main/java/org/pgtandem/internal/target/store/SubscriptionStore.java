@@ -250,12 +250,7 @@ public final class SubscriptionStore {
         }
     }
 
-    /** Takes the right to run the subscription, which lasts as long as this connection. */
-    public boolean tryLead(String name) {
-        return new LeaderLock(target, name).tryTake();
-    }
-
-    /** The process id of the target session that has that right. */
+    /** The process id of the target session that has the subscription's leader lock. */
     public Optional<Long> leader(String name) {
         return new LeaderLock(target, name).holder();
     }
