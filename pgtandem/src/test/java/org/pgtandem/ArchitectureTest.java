@@ -65,6 +65,18 @@ class ArchitectureTest {
                 .containsExactlyInAnyOrderElementsOf(MAY_USE.keySet());
     }
 
+    /** The sink writes through the same code, and has no subscription. */
+    @Test
+    void writingRowsUsesNoSubscriptionState() {
+        noClasses()
+                .that()
+                .resideInAPackage(INTERNAL + "target.write")
+                .should()
+                .dependOnClassesThat()
+                .resideInAPackage(INTERNAL + "target.store")
+                .check(CLASSES);
+    }
+
     @Test
     void theInventorySharesNoSelectionLogicWithTheCopy() {
         noClasses()

@@ -24,8 +24,8 @@ import org.pgtandem.internal.target.ddl.CheckedDdl;
 import org.pgtandem.internal.target.ddl.Dialect;
 import org.pgtandem.internal.target.ddl.ForeignKeyValidation;
 import org.pgtandem.internal.target.ddl.StreamedScript;
-import org.pgtandem.internal.target.write.BatchBuilder;
 import org.pgtandem.internal.target.write.TableOwnerSandbox;
+import org.pgtandem.internal.target.write.TruncateCommand;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
@@ -156,7 +156,7 @@ final class SchemaReplay {
     private void emptySuperseded() {
         Collection<Table> superseded = tables(ddl.texts("superseded"));
         if (!superseded.isEmpty()) {
-            BatchBuilder.empty(target, List.copyOf(superseded));
+            TruncateCommand.empty(target, List.copyOf(superseded));
         }
     }
 

@@ -11,8 +11,8 @@ import org.pgtandem.internal.pg.LeaderLock;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
-import org.pgtandem.internal.target.write.BatchBuilder;
 import org.pgtandem.internal.target.write.BatchRejectedException;
+import org.pgtandem.internal.target.write.WriteConnections;
 import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
@@ -39,7 +39,7 @@ public final class Sink implements AutoCloseable {
         requireFit(target);
         seize(target, topic);
         SuspendedConstraints.actAsReplica(target);
-        this.target = BatchBuilder.tune(target);
+        this.target = WriteConnections.tune(target);
         this.topic = topic;
         this.store = new SinkStore(target, topic);
         this.stored = store.load();

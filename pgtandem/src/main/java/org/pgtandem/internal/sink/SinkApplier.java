@@ -11,6 +11,7 @@ import org.pgtandem.internal.target.constraints.BypassedConstraints;
 import org.pgtandem.internal.target.constraints.ReplicatedConstraints;
 import org.pgtandem.internal.target.write.BatchBuilder;
 import org.pgtandem.internal.target.write.BatchWriter;
+import org.pgtandem.internal.target.write.TruncateCommand;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.TopicRecord;
 import org.slf4j.Logger;
@@ -42,7 +43,7 @@ final class SinkApplier {
         this.mapping = mapping;
         this.skippedDdl = skippedDdl;
         this.writer = new BatchWriter(target, ReplicatedConstraints.ofSink(topic), RunOptions.OnConflict.STOP);
-        this.batch = new BatchBuilder(writer, BATCH_WEIGHT, Runnable::run);
+        this.batch = new BatchBuilder(writer, BATCH_WEIGHT);
         this.sinkTables = new SinkTables(this::connection, topic, mapping);
         this.deferredForeignKeys = new DeferredForeignKeys(target, topic);
         this.deferredRefreshes = new DeferredRefreshes(target, topic);
@@ -53,7 +54,7 @@ final class SinkApplier {
         switch (event.op()) {
             case "snapshot", "insert", "update", "delete" -> write(event);
             case "definition" -> sinkTables.define(event.table(), entry.line());
-            case "truncate" -> BatchBuilder.empty(connection(), List.of(sinkTables.tableToEmpty(event.table())));
+            case "truncate" -> TruncateCommand.empty(connection(), List.of(sinkTables.tableToEmpty(event.table())));
             case "ddl" -> replay(entry, event);
             case "sequence" -> setSequence(event);
             case "commit" -> endTransaction(event);

@@ -45,7 +45,7 @@ import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
-import org.pgtandem.internal.target.write.BatchBuilder;
+import org.pgtandem.internal.target.write.WriteConnections;
 import org.pgtandem.internal.util.Lazy;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
@@ -97,7 +97,7 @@ final class ReplicationSession {
         SourceCleanup.endSessions(control, id, parker.isRunning());
         ResumeCheck.endEarlierSessions(source, control, intended, parker.isRunning());
         new SuspendedConstraints(control, id).beginIfNeeded();
-        Lazy<PgConnection> target = new Lazy<>(() -> BatchBuilder.prepare(open(context.target(), id, "apply"), id));
+        Lazy<PgConnection> target = new Lazy<>(() -> WriteConnections.prepare(open(context.target(), id, "apply"), id));
         watchdog.setAlert(true);
         SubscriptionState state = new SubscriptionState(control, id);
         PositionStore positions = state.position();

@@ -26,7 +26,6 @@ import org.pgtandem.internal.source.decode.RowChange;
 import org.pgtandem.internal.source.decode.Truncate;
 import org.pgtandem.internal.target.ddl.DdlHistory;
 import org.pgtandem.internal.target.store.PositionStore;
-import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.util.Waits;
 
 /**
@@ -97,9 +96,8 @@ public final class Applier implements ChangeHandler {
         this.transaction = new TargetTransaction(
                 target,
                 writerThread,
-                new Committer(context, target, id, start.epoch(), carriers, conflicts.policy()),
-                new SubscriptionState(target, id).bufferedChanges(),
-                parallelApply.isOn());
+                new Committer(context, target, id, start.epoch(), carriers.sequences(), conflicts.policy()),
+                parallelApply);
         this.router = new Router(target, id, transaction, conflicts, parallelApply.ahead());
         this.ddl = new DdlHandler(carriers.replay(), transaction, router, carriers.sequences());
         this.history = carriers.replay().history();

@@ -48,16 +48,16 @@ public final class BufferedChanges {
      */
     public long apply(StoredTable table, Snapshot copiedAsOf, long last, int jobs, RunOptions.OnConflict onConflict) {
         BatchWriter writer = new BatchWriter(target, id, onConflict);
-        BatchBuilder batch = new BatchBuilder(writer, WEIGHT_OF_ALL / jobs, Runnable::run);
+        BatchBuilder batch = new BatchBuilder(writer, WEIGHT_OF_ALL / jobs);
         try {
             long bytes = write(table, copiedAsOf, last, batch, writer.conflictCounts());
-            writer.conflictCounts()
-                    .save(writer::connection, id, () -> state.position().read().lsn());
+            ConflictRecorder.recordResolved(
+                    writer, state, () -> state.position().read().lsn());
             writer.pipeline().send();
             return bytes;
         } catch (BatchRejectedException rejection) {
             target.execute("ROLLBACK");
-            rejection.count(target, id);
+            ConflictRecorder.recordRejected(rejection.conflict(), state);
             throw rejection.tableToCopy().isPresent()
                     ? new StaleCopyException(table.name())
                     : rejection.conflict().blocked(rejection.conflict().place(), List.of());

@@ -2,14 +2,13 @@ package org.pgtandem.internal.subscription.apply;
 
 import java.util.HashMap;
 import java.util.Map;
-import java.util.concurrent.Executor;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.source.decode.Frames;
 import org.pgtandem.internal.source.decode.Message;
 import org.pgtandem.internal.source.decode.RelationMessage;
-import org.pgtandem.internal.target.store.BufferStore;
 
-/** Puts aside, in the applier's transaction, the changes to tables that are being copied. */
+/** Buffers, in the applier's transaction, the changes to tables that are being copied. */
 final class ChangeBuffer {
     static final byte TRUNCATE = 'T';
 
@@ -23,13 +22,11 @@ final class ChangeBuffer {
         RelationMessage described;
     }
 
-    private final BufferStore store;
-    private final Executor sender;
+    private final Consumer<WriterJob> sender;
     private final Map<Long, Block> blocks = new HashMap<>();
 
-    ChangeBuffer(BufferStore store, Executor sender) {
+    ChangeBuffer(Consumer<WriterJob> sender) {
         this.sender = sender;
-        this.store = store;
     }
 
     void keepRow(int xid, RelationMessage relation, Message row) {
@@ -54,9 +51,10 @@ final class ChangeBuffer {
 
     void flush() {
         if (!blocks.isEmpty()) {
-            Map<Long, Block> taken = Map.copyOf(blocks);
+            Map<Long, Frames> taken = new HashMap<>();
+            blocks.forEach((oid, block) -> taken.put(oid, block.frames));
             blocks.clear();
-            sender.execute(() -> taken.forEach((oid, block) -> store.append(oid, block.frames.toBlock())));
+            sender.accept(new WriterJob.Buffer(taken));
         }
     }
 }

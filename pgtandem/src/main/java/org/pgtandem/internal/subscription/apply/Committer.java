@@ -2,7 +2,7 @@ package org.pgtandem.internal.subscription.apply;
 
 import java.time.Instant;
 import java.util.List;
-import java.util.Optional;
+import java.util.Map;
 import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
@@ -10,33 +10,66 @@ import org.pgtandem.internal.pg.Pipeline;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.internal.source.LastCommit;
+import org.pgtandem.internal.source.decode.Frames;
 import org.pgtandem.internal.target.sequence.SequenceMirror;
+import org.pgtandem.internal.target.store.BufferStore;
 import org.pgtandem.internal.target.store.PositionStore;
 import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.write.BatchWriter;
-import org.pgtandem.internal.target.write.SingleRoundTripWrite;
+import org.pgtandem.internal.target.write.PreparedWrite;
 import org.pgtandem.internal.target.write.TableOwnerSandbox;
-import org.pgtandem.internal.target.write.WriteBatch;
+import org.pgtandem.internal.target.write.TransactionEnd;
 import org.pgtandem.model.RunOptions;
 
 /**
- * The applier's connection, as its lane sees it: begins the target transaction when the first statement needs that, and
- * ends it with a position. It belongs to whichever thread has the connection, except for {@link #prepare}.
+ * Runs target transactions on the applier's connection: begins one when its first statement needs that, and commits it
+ * together with the position that it has reached. So after a crash the target has both the rows and the position, or
+ * neither. Storing the position fails if a newer replication session has raised the epoch.
+ *
+ * <p>It has no lock. The writer thread uses it while it runs a {@link WriterJob}, and the apply thread only after
+ * {@link WriterThread#drain}.
  */
 final class Committer {
     /**
+     * The position that a commit stores.
+     *
      * @param before the position that was stored last
      * @param durable whether the commit waits for the disk, and for the target's synchronous standbys
      */
     record Checkpoint(Lsn before, Lsn position, Instant sourceTime, LastCommit lastCommit, boolean durable) {}
 
+    /** Ends the open transaction at a checkpoint. */
+    private final class End implements TransactionEnd {
+        private final Checkpoint checkpoint;
+
+        End(Checkpoint checkpoint) {
+            this.checkpoint = checkpoint;
+        }
+
+        @Override
+        public void addPosition() {
+            positions.store(
+                    writer.pipeline(), epoch, checkpoint.position(), checkpoint.sourceTime(), checkpoint.lastCommit());
+        }
+
+        @Override
+        public void addCommit() {
+            Pipeline pipeline = writer.pipeline();
+            pipeline.settle();
+            context.reached(FaultPoint.BATCH_WRITTEN);
+            if (!checkpoint.durable()) {
+                pipeline.add("SET LOCAL synchronous_commit = off");
+            }
+            pipeline.add("COMMIT");
+        }
+    }
+
     private final CommandContext context;
     private final BatchWriter writer;
+    private final SubscriptionState state;
     private final PositionStore positions;
-    private final String id;
     private final long epoch;
     private final SequenceMirror sequences;
-    private final ParallelApply parallelApply;
     private boolean begun;
 
     Committer(
@@ -44,69 +77,64 @@ final class Committer {
             PgConnection target,
             String id,
             long epoch,
-            Carriers carriers,
+            SequenceMirror sequences,
             RunOptions.OnConflict onConflict) {
         this.context = context;
         this.writer = new BatchWriter(target, id, onConflict);
-        this.positions = new SubscriptionState(target, id).position();
-        this.id = id;
+        this.state = new SubscriptionState(target, id);
+        this.positions = state.position();
         this.epoch = epoch;
-        this.sequences = carriers.sequences();
-        this.parallelApply = carriers.parallelApply();
+        this.sequences = sequences;
     }
 
+    /** Returns the writer, inside the transaction. */
     BatchWriter writer() {
-        return writer;
-    }
-
-    void begin() {
         if (!begun) {
             writer.begin();
             begun = true;
         }
+        return writer;
     }
 
-    /** Inside the transaction. */
+    /** Returns the connection, inside the transaction. */
     PgConnection connection() {
-        begin();
-        return writer.connection();
+        return writer().connection();
     }
 
-    /** Moves these tables' sequences forward. */
+    /** Advances these tables' sequences, so that they are not behind the rows up to this position. */
     void cover(List<TargetName> tables, Lsn position) {
         sequences.cover(this::connection, tables, position);
     }
 
-    /**
-     * Returns what writes a transaction's last parcel, and commits.
-     *
-     * @param whole whether that parcel is all that the transaction has
-     */
-    Runnable prepare(WriteBatch batch, boolean whole, List<TargetName> tables, Checkpoint checkpoint) {
-        boolean spreads = whole && parallelApply.isWorthIt(batch, checkpoint.before());
-        Optional<SingleRoundTripWrite> quick = whole ? SingleRoundTripWrite.of(batch) : Optional.empty();
-        // The ordinary way is worked out here, beside the lane, unless it is only the fallback.
-        BatchWriter.Write write =
-                spreads || quick.isPresent() ? trailer -> writer.prepare(batch).run(trailer) : writer.prepare(batch);
-        return () -> {
-            begin();
-            cover(tables, checkpoint.position());
-            if (quick.isPresent() && commitAtOnce(quick.get(), checkpoint)) {
-                return;
-            }
-            List<Partitioner.Portion> portions = spreads ? parallelApply.deal(writer.connection(), batch) : List.of();
-            if (!portions.isEmpty() && parallelApply.write(portions, checkpoint.position())) {
-                addPosition(checkpoint);
-                writer.pipeline().send();
-                parallelApply.commit(portions, writer.pipeline(), checkpoint.position());
-            } else {
-                write.run(() -> addPosition(checkpoint));
-            }
-            commit(checkpoint);
-        };
+    /** Stores changes to tables that are being copied, by each table's OID on the source. */
+    void buffer(Map<Long, Frames> blocks) {
+        BufferStore store = state.through(connection()).bufferedChanges();
+        blocks.forEach((oid, frames) -> store.append(oid, frames.toBlock()));
     }
 
-    /** For a position that no change comes with. It is always durable. */
+    /**
+     * Writes the transaction's last batch, and commits.
+     *
+     * @param tables those whose sequences must be advanced first
+     */
+    void commit(PreparedWrite batch, List<TargetName> tables, Checkpoint checkpoint) {
+        BatchWriter inTransaction = writer();
+        cover(tables, checkpoint.position());
+        TransactionEnd end = new End(checkpoint);
+        if (batch.run(inTransaction, end) == PreparedWrite.Outcome.WRITTEN) {
+            Pipeline pipeline = writer.pipeline();
+            pipeline.settle();
+            ConflictRecorder.recordResolved(writer, state, checkpoint::position);
+            // Deferred triggers run at the COMMIT.
+            pipeline.add(TableOwnerSandbox.CODES_PATH);
+            end.addCommit();
+            pipeline.send();
+        }
+        begun = false;
+        context.reached(FaultPoint.BATCH_COMMITTED);
+    }
+
+    /** Stores a position that no change comes with. That is always durable. */
     void store(Checkpoint checkpoint) {
         positions.store(epoch, checkpoint.position(), checkpoint.sourceTime(), checkpoint.lastCommit());
     }
@@ -114,51 +142,5 @@ final class Committer {
     void rollBack() {
         writer.rollBack();
         begun = false;
-    }
-
-    private void addPosition(Checkpoint checkpoint) {
-        positions.store(
-                writer.pipeline(), epoch, checkpoint.position(), checkpoint.sourceTime(), checkpoint.lastCommit());
-    }
-
-    /** If it returns false, a new transaction is open. The sequences stay where they were moved. */
-    private boolean commitAtOnce(SingleRoundTripWrite quick, Checkpoint checkpoint) {
-        boolean committed = quick.run(writer.pipeline(), () -> {
-            addPosition(checkpoint);
-            addCommit(checkpoint);
-        });
-        if (committed) {
-            noteCommitted();
-        } else {
-            rollBack();
-            begin();
-        }
-        return committed;
-    }
-
-    private void commit(Checkpoint checkpoint) {
-        Pipeline pipeline = writer.pipeline();
-        pipeline.settle();
-        writer.conflictCounts().save(writer::connection, id, checkpoint::position);
-        // Deferred triggers run now.
-        pipeline.add(TableOwnerSandbox.CODES_PATH);
-        addCommit(checkpoint);
-        pipeline.send();
-        noteCommitted();
-    }
-
-    private void addCommit(Checkpoint checkpoint) {
-        Pipeline pipeline = writer.pipeline();
-        pipeline.settle();
-        context.reached(FaultPoint.BATCH_WRITTEN);
-        if (!checkpoint.durable()) {
-            pipeline.add("SET LOCAL synchronous_commit = off");
-        }
-        pipeline.add("COMMIT");
-    }
-
-    private void noteCommitted() {
-        begun = false;
-        context.reached(FaultPoint.BATCH_COMMITTED);
     }
 }

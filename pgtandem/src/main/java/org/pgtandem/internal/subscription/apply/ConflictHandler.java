@@ -147,7 +147,7 @@ public final class ConflictHandler {
         target.inTransaction(() -> {
             SubscriptionState state = new SubscriptionState(target, id);
             rejection.tableToCopy().ifPresent(oid -> state.tables().requeue(List.of(oid)));
-            rejection.count(target, id);
+            ConflictRecorder.recordRejected(rejection.conflict(), state);
             state.position().requireEpoch(start.epoch());
         });
     }

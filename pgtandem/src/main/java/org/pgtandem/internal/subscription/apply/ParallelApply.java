@@ -13,27 +13,31 @@ import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.target.store.CommittedPartStore;
-import org.pgtandem.internal.target.write.BatchBuilder;
 import org.pgtandem.internal.target.write.BatchWriter;
 import org.pgtandem.internal.target.write.KeyOrderIndependence;
 import org.pgtandem.internal.target.write.TableOwnerSandbox;
 import org.pgtandem.internal.target.write.WriteBatch;
+import org.pgtandem.internal.target.write.WriteConnections;
 import org.pgtandem.internal.util.Lazy;
 import org.pgtandem.model.RunOptions;
 
 /**
- * The connections of {@code --apply-jobs}, over which a batch of whole transactions is spread.
+ * The connections of {@code --apply-jobs}, among which {@link ParallelWrite} divides a batch of whole transactions.
  *
- * <p>The lane's thread leads, and each connection has a lane of its own. All write their portions and record them as
- * shares, and none commits. If any meets a conflict or waits for a lock, as it may for another's, all roll back and the
- * batch goes the ordinary way. Otherwise the leader checks its epoch, has them commit, and then commits the position. A
- * session that starts in between finds the shares that have committed, and leaves their changes out.
- * Any thread may hold spreading off.
+ * <p>Each connection has a {@link WriterThread}. The thread that runs the batch leads them, and waits for all after each step:
+ *
+ * <ol>
+ *   <li>Each connection writes its parts and records them in the {@link CommittedPartStore}, and does not commit. If any
+ *       meets a conflict, or waits for a lock as it may for another connection's, all roll back.
+ *   <li>The leader stores the position on its own connection, which checks its epoch.
+ *   <li>The connections commit.
+ *   <li>The leader deletes the records, and commits that with the position.
+ * </ol>
+ *
+ * <p>A crash after step 2 can leave parts committed without the position. The next replication session finds their records,
+ * and leaves their changes out. Any thread may call {@link #holdOffDuring}, which changes only an atomic counter.
  */
 public final class ParallelApply {
-    /** Fewer are written before other threads would have woken. */
-    private static final int FEWEST_CHANGES = 500;
-
     private record Job(WriterThread writerThread, Supplier<BatchWriter> writer) {}
 
     private final CommandContext context;
@@ -42,7 +46,7 @@ public final class ParallelApply {
     private final List<Job> jobs;
     private final AtomicInteger holds = new AtomicInteger();
 
-    /** @param ahead what an earlier session has left */
+    /** @param ahead the parts that an earlier replication session committed past the stored position */
     public ParallelApply(
             CommandContext context,
             String id,
@@ -69,7 +73,7 @@ public final class ParallelApply {
         return ahead;
     }
 
-    /** No batch that is begun while the work runs is spread. */
+    /** Runs work, during which no new batch is applied in parallel. */
     void holdOffDuring(Runnable work) {
         holds.incrementAndGet();
         try {
@@ -79,44 +83,42 @@ public final class ParallelApply {
         }
     }
 
-    /** @param start the position before it. An unfinished batch is finished first, so that shares never overlap */
-    boolean isWorthIt(WriteBatch batch, Lsn start) {
-        return isOn()
-                && holds.get() == 0
-                && !batch.expendable()
-                && !ahead.end().isAfter(start)
-                && batch.size() >= FEWEST_CHANGES;
+    /** Whether a batch that begins at this position may be divided. An unfinished one goes first, so that parts never overlap. */
+    boolean isAvailableFrom(Lsn start) {
+        return isOn() && holds.get() == 0 && !ahead.end().isAfter(start);
     }
 
-    /** Empty if it all falls to one connection. */
-    List<Partitioner.Portion> deal(PgConnection target, WriteBatch batch) {
-        List<Partitioner.Portion> portions = Partitioner.of(
+    List<Partitioner.Assignment> divide(PgConnection target, WriteBatch batch) {
+        return Partitioner.of(
                 batch,
                 jobs.size(),
                 KeyOrderIndependence.among(target, batch.tables().keySet()));
-        return portions.size() > 1 ? portions : List.of();
     }
 
-    /** Returns whether all are written. If not, nothing is. */
-    boolean write(List<Partitioner.Portion> portions, Lsn end) {
+    /** Runs step 1, and returns whether every part is written. If not, none is. */
+    boolean write(List<Partitioner.Assignment> assignments, Lsn end) {
         AtomicBoolean clean = new AtomicBoolean(true);
-        onEach(portions, (writer, portion) -> {
+        onEach(assignments, (writer, assignment) -> {
             writer.begin();
-            CommittedPartStore.record(writer.pipeline(), id, portion.shares(), end);
-            if (!writer.writeCleanly(portion.batch())) {
+            CommittedPartStore.record(writer.pipeline(), id, assignment.committedParts(), end);
+            if (!writer.writeCleanly(assignment.batch())) {
                 clean.set(false);
                 writer.rollBack();
             }
         });
         if (!clean.get()) {
-            onEach(portions, (writer, portion) -> writer.rollBack());
+            onEach(assignments, (writer, assignment) -> writer.rollBack());
         }
         return clean.get();
     }
 
-    /** @param leader has stored the position, and will commit it next */
-    void commit(List<Partitioner.Portion> portions, Pipeline leader, Lsn end) {
-        onEach(portions, (writer, portion) -> {
+    /**
+     * Runs step 3, and adds step 4's deletion to the leader's pipeline.
+     *
+     * @param leader has stored the position, and will commit it next
+     */
+    void commit(List<Partitioner.Assignment> assignments, Pipeline leader, Lsn end) {
+        onEach(assignments, (writer, assignment) -> {
             context.reached(FaultPoint.SHARE_WRITTEN);
             writer.pipeline().add(TableOwnerSandbox.CODES_PATH);
             writer.pipeline().add("COMMIT");
@@ -125,18 +127,19 @@ public final class ParallelApply {
         CommittedPartStore.forgetUpTo(leader, id, end);
     }
 
-    private void onEach(List<Partitioner.Portion> portions, BiConsumer<BatchWriter, Partitioner.Portion> work) {
-        for (int index = 0; index < portions.size(); index++) {
+    private void onEach(
+            List<Partitioner.Assignment> assignments, BiConsumer<BatchWriter, Partitioner.Assignment> work) {
+        for (int index = 0; index < assignments.size(); index++) {
             Job job = jobs.get(index);
-            Partitioner.Portion portion = portions.get(index);
-            job.writerThread().execute(() -> work.accept(job.writer().get(), portion));
+            Partitioner.Assignment assignment = assignments.get(index);
+            job.writerThread().execute(() -> work.accept(job.writer().get(), assignment));
         }
         jobs.forEach(job -> job.writerThread().drain());
     }
 
-    /** The position's commit comes later in the WAL, so it is on disk only if the shares are. */
+    /** Parts commit without waiting for the disk. The position commits later in the WAL, so it is on disk only if they are. */
     private static BatchWriter writerOn(PgConnection target, String id) {
-        BatchBuilder.prepare(target, id).configure("SET lock_timeout = '500ms'; SET synchronous_commit = off");
+        WriteConnections.prepare(target, id).configure("SET lock_timeout = '500ms'; SET synchronous_commit = off");
         return new BatchWriter(target, id, RunOptions.OnConflict.STOP);
     }
 }

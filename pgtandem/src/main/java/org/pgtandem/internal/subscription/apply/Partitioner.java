@@ -15,26 +15,26 @@ import org.pgtandem.internal.target.write.KeyPartitions;
 import org.pgtandem.internal.target.write.TableWriter;
 import org.pgtandem.internal.target.write.WriteBatch;
 
-/** Deals a parcel out among connections: a busy table by its keys, and the others whole, each to the least loaded. */
+/** Divides a batch among connections: a busy table by its keys, and the others whole, each to the least loaded. */
 final class Partitioner {
     /** What one connection gets. */
-    static final class Portion {
+    static final class Assignment {
         private final Map<TableWriter, List<RowChange>> tables = new LinkedHashMap<>();
-        private final List<CommittedPart> shares = new ArrayList<>();
+        private final List<CommittedPart> committedParts = new ArrayList<>();
         private int size;
 
         WriteBatch batch() {
             return new WriteBatch(tables, false, false);
         }
 
-        List<CommittedPart> shares() {
-            return shares;
+        List<CommittedPart> committedParts() {
+            return committedParts;
         }
 
         private void add(TableWriter table, List<RowChange> changes, int part, int parts) {
             if (!changes.isEmpty()) {
                 tables.put(table, changes);
-                shares.add(new CommittedPart(changes.get(0).table(), part, parts));
+                committedParts.add(new CommittedPart(changes.get(0).table(), part, parts));
                 size += changes.size();
             }
         }
@@ -42,8 +42,9 @@ final class Partitioner {
 
     private Partitioner() {}
 
-    static List<Portion> of(WriteBatch batch, int count, Set<TableWriter> divisible) {
-        List<Portion> portions = Stream.generate(Portion::new).limit(count).toList();
+    static List<Assignment> of(WriteBatch batch, int count, Set<TableWriter> divisible) {
+        List<Assignment> assignments =
+                Stream.generate(Assignment::new).limit(count).toList();
         int busy = batch.size() / count / 4;
         List<Map.Entry<TableWriter, List<RowChange>>> tables =
                 new ArrayList<>(batch.tables().entrySet());
@@ -54,12 +55,12 @@ final class Partitioner {
             if (changes.size() > busy && divisible.contains(table.getKey()) && keys.canDivide(changes)) {
                 changes.stream()
                         .collect(Collectors.groupingBy(change -> keys.partOf(change, count)))
-                        .forEach((part, some) -> portions.get(part).add(table.getKey(), some, part, count));
+                        .forEach((part, some) -> assignments.get(part).add(table.getKey(), some, part, count));
             } else {
-                Collections.min(portions, Comparator.comparingInt(portion -> portion.size))
+                Collections.min(assignments, Comparator.comparingInt(assignment -> assignment.size))
                         .add(table.getKey(), changes, 0, 1);
             }
         }
-        return portions.stream().filter(portion -> portion.size > 0).toList();
+        return assignments.stream().filter(assignment -> assignment.size > 0).toList();
     }
 }

@@ -2,15 +2,27 @@ package org.pgtandem.internal.subscription.apply;
 
 import java.util.HashSet;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
-import java.util.concurrent.Executor;
 import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
-import org.pgtandem.internal.target.store.BufferStore;
 import org.pgtandem.internal.target.write.BatchBuilder;
+import org.pgtandem.internal.target.write.CopyWrite;
+import org.pgtandem.internal.target.write.PipelinedWrite;
+import org.pgtandem.internal.target.write.PreparedWrite;
+import org.pgtandem.internal.target.write.SingleRoundTripWrite;
+import org.pgtandem.internal.target.write.TruncateCommand;
+import org.pgtandem.internal.target.write.WriteBatch;
 
-/** The applier's open transaction on the target. It begins with its first change, and ends by storing a position. */
+/**
+ * The applier's open transaction on the target. It begins with its first change, and ends by storing a position.
+ *
+ * <p>Only the apply thread uses it. That thread collects changes, {@linkplain #choose chooses} the way to write each batch,
+ * and hands the result to the {@link WriterThread} as a {@link WriterJob}. It then collects the next batch while the
+ * {@link Committer} writes the last. The two threads share one connection, so a method that returns it first waits for
+ * the writer thread to finish. Nothing here survives a crash, after which the stream resumes at the stored position.
+ */
 final class TargetTransaction {
     /** Larger batches are slower: the target cannot reuse the space of old row versions, nor our collector the heap. */
     private static final long BATCH_WEIGHT = 16 << 20;
@@ -21,29 +33,38 @@ final class TargetTransaction {
     /** A commit costs a distant target a round trip, which this keeps to a small share of its time. */
     private static final long ROUND_TRIPS_IN_A_TRANSACTION = 25;
 
+    /** Takes what must be written before the transaction ends. */
+    private final class ToWriterThread implements BatchBuilder.Output {
+        @Override
+        public void write(WriteBatch batch) {
+            send(new WriterJob.Write(choose(batch, Optional.empty())));
+        }
+
+        @Override
+        public void truncate(TruncateCommand truncation) {
+            send(new WriterJob.Truncate(truncation));
+        }
+    }
+
     private final PgConnection target;
     private final WriterThread writerThread;
     private final Committer committer;
-    private final BufferStore kept;
-    private final boolean spreads;
+    private final ParallelApply parallelApply;
     private final Set<TargetName> touched = new HashSet<>();
     private long stretch;
-    private BatchBuilder batch;
-    private ChangeBuffer buffer;
+    private BatchBuilder batch = newBatch();
+    private ChangeBuffer buffer = newBuffer();
     private boolean open;
     private boolean partlySent;
     private boolean hasCommitted;
     private long openedAt;
 
     TargetTransaction(
-            PgConnection target, WriterThread writerThread, Committer committer, BufferStore kept, boolean spreads) {
+            PgConnection target, WriterThread writerThread, Committer committer, ParallelApply parallelApply) {
         this.target = target;
         this.writerThread = writerThread;
         this.committer = committer;
-        this.kept = kept;
-        this.spreads = spreads;
-        this.batch = new BatchBuilder(committer.writer(), BATCH_WEIGHT, this::send);
-        this.buffer = new ChangeBuffer(kept, this::sendKept);
+        this.parallelApply = parallelApply;
     }
 
     BatchBuilder batch() {
@@ -78,12 +99,12 @@ final class TargetTransaction {
         return connection;
     }
 
-    /** Notes a table whose sequences must be moved forward before this commits. */
+    /** Notes a table whose sequences must be advanced before this commits. */
     void touch(TargetName table) {
         touched.add(table);
     }
 
-    /** Changes whenever the tables that were touched are forgotten. */
+    /** A number that changes whenever the tables that were touched are forgotten, and must be touched again. */
     long stretch() {
         return stretch;
     }
@@ -96,12 +117,12 @@ final class TargetTransaction {
         batch.setExpendable(expendable);
     }
 
-    /** Whether the batch is about to be written in any case. A session's first is small, so the target starts at once. */
+    /** Whether the batch is about to be written in any case. The first is small, so that the target starts at once. */
     boolean isNearlyFull() {
         if (!hasCommitted) {
             return batch.weight() >= BATCH_WEIGHT / 8;
         }
-        return batch.weight() >= BATCH_WEIGHT * 3 / 4 && (spreads || !isFar());
+        return batch.weight() >= BATCH_WEIGHT * 3 / 4 && (parallelApply.isOn() || !isFar());
     }
 
     boolean isOpen() {
@@ -117,31 +138,61 @@ final class TargetTransaction {
     /**
      * Has the changes and the position committed together.
      *
-     * @param idle whether the caller has nothing else to do, and so may as well do that itself; else this returns at once
+     * @param idle whether the caller has nothing else to do, and so may as well commit itself; else this returns at once
+     * @param onCommit runs on the thread that has committed
      */
-    void commit(Committer.Checkpoint checkpoint, boolean idle, Runnable onceCommitted) {
+    void commit(Committer.Checkpoint checkpoint, boolean idle, Runnable onCommit) {
         buffer.flush();
         List<TargetName> tables = takeTouched();
-        Runnable commit = open
-                ? committer.prepare(batch.take(), !partlySent, tables, checkpoint)
-                : () -> committer.store(checkpoint);
+        WriterJob job = open
+                ? new WriterJob.Commit(
+                        choose(batch.take(), partlySent ? Optional.empty() : Optional.of(checkpoint)),
+                        tables,
+                        checkpoint,
+                        onCommit)
+                : new WriterJob.StorePosition(checkpoint, onCommit);
         hasCommitted |= open;
         open = false;
         partlySent = false;
-        Executor executor = idle ? writerThread::executeHere : writerThread;
-        executor.execute(() -> {
-            commit.run();
-            onceCommitted.run();
-        });
+        if (idle) {
+            writerThread.executeHere(() -> job.runOn(committer));
+        } else {
+            writerThread.execute(() -> job.runOn(committer));
+        }
     }
 
     void rollBack() {
         writerThread.drain();
         committer.rollBack();
-        batch = new BatchBuilder(committer.writer(), BATCH_WEIGHT, this::send);
-        buffer = new ChangeBuffer(kept, this::sendKept);
+        batch = newBatch();
+        buffer = newBuffer();
         open = false;
         partlySent = false;
+    }
+
+    /**
+     * Prepares a batch in the first way that accepts it.
+     *
+     * @param whole where the transaction ends, if this batch is all that it holds
+     */
+    private PreparedWrite choose(WriteBatch batch, Optional<Committer.Checkpoint> whole) {
+        return whole.flatMap(checkpoint -> SingleRoundTripWrite.of(batch))
+                .or(() -> whole.flatMap(checkpoint -> ParallelWrite.of(batch, checkpoint, parallelApply)))
+                .or(() -> CopyWrite.of(batch))
+                .orElseGet(() -> new PipelinedWrite(batch));
+    }
+
+    private void send(WriterJob job) {
+        partlySent = true;
+        writerThread.execute(() -> job.runOn(committer));
+    }
+
+    private BatchBuilder newBatch() {
+        return new BatchBuilder(new ToWriterThread(), BATCH_WEIGHT);
+    }
+
+    private ChangeBuffer newBuffer() {
+        return new ChangeBuffer(this::send);
     }
 
     private boolean isFar() {
@@ -159,22 +210,7 @@ final class TargetTransaction {
         if (!open) {
             open = true;
             openedAt = System.nanoTime();
-            batch.setHurriesInserts(!spreads && !isFar());
+            batch.setHurriesInserts(!parallelApply.isOn() && !isFar());
         }
-    }
-
-    private void send(Runnable work) {
-        partlySent = true;
-        writerThread.execute(() -> {
-            committer.begin();
-            work.run();
-        });
-    }
-
-    private void sendKept(Runnable work) {
-        send(() -> {
-            committer.connection();
-            work.run();
-        });
     }
 }

@@ -2,32 +2,32 @@ package org.pgtandem.internal.subscription.apply;
 
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.Executor;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.LinkedBlockingQueue;
 import org.pgtandem.internal.util.Waits;
 
 /**
- * Sends work to the target on a second thread, so that the applier prepares one batch while the last is being written.
+ * The thread that uses one target connection, so that its owner can prepare one batch while the last is being written.
  *
- * <p>At most one job is under way, and jobs run in the order given. Whoever wants the connection for itself calls
- * {@link #drain} first. A job's exception is thrown by the next call, and by every one after it, so nothing is ever
- * sent after a failure.
+ * <p>One thread, the owner, calls every method but {@link #run}. Each call first waits for the previous job, so at most one
+ * is under way and jobs run in order. That wait is the only synchronization: after {@link #drain} the owner sees all that
+ * the job did, and may use the connection until it hands over the next. A job's exception is thrown by the next call, and
+ * by every one after it, so nothing is ever sent after a failure.
  */
-final class WriterThread implements Executor {
+final class WriterThread {
     private final BlockingQueue<FutureTask<Boolean>> jobs = new LinkedBlockingQueue<>();
     private Future<Boolean> last = CompletableFuture.completedFuture(true);
 
-    /** The second thread's work. */
+    /** Runs jobs until the calling thread is interrupted. */
     void run() {
         while (!Thread.currentThread().isInterrupted()) {
             Waits.on(jobs::take).run();
         }
     }
 
-    @Override
-    public void execute(Runnable work) {
+    /** Hands a job over, and returns without waiting for it. */
+    void execute(Runnable work) {
         drain();
         FutureTask<Boolean> job = new FutureTask<>(work, true);
         last = job;

@@ -7,7 +7,7 @@ import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.Scope;
-import org.pgtandem.internal.target.write.BatchBuilder;
+import org.pgtandem.internal.target.write.WriteConnections;
 
 /** A pair of connections that does one job at a time. Its holder uses it; any thread may {@link #disconnect} it. */
 final class CopyWorker {
@@ -48,7 +48,7 @@ final class CopyWorker {
             target = open;
             // The applier's and the auditor's commits come later in the WAL, and wait for the disk before anyone relies
             // on these.
-            BatchBuilder.prepare(open, id).configure("SET synchronous_commit = off");
+            WriteConnections.prepare(open, id).configure("SET synchronous_commit = off");
         }
         return open;
     }

@@ -17,8 +17,8 @@ import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.target.constraints.ReplicatedConstraints;
 import org.pgtandem.internal.target.store.RangeStore;
 import org.pgtandem.internal.target.store.StoredTable;
-import org.pgtandem.internal.target.write.BatchBuilder;
 import org.pgtandem.internal.target.write.TableOwnerSandbox;
+import org.pgtandem.internal.target.write.TruncateCommand;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -193,7 +193,7 @@ final class TableLoad {
             TableOwnerSandbox.execute(target, to, "DELETE FROM " + to.rows());
             return false;
         }
-        return BatchBuilder.empty(target, List.of(to));
+        return TruncateCommand.empty(target, List.of(to));
     }
 
     private boolean isStaged() {

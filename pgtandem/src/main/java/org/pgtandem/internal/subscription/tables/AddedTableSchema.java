@@ -30,7 +30,7 @@ import org.pgtandem.internal.target.store.RelationStore;
 import org.pgtandem.internal.target.store.SchemaStep;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionState;
-import org.pgtandem.internal.target.write.BatchBuilder;
+import org.pgtandem.internal.target.write.WriteConnections;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
@@ -60,7 +60,7 @@ final class AddedTableSchema {
         this.sessionContext = sessionContext;
         this.id = sessionContext.subscription().id();
         this.reader = reader;
-        this.target = BatchBuilder.prepare(target, id);
+        this.target = WriteConnections.prepare(target, id);
         this.state = new SubscriptionState(target, id);
         this.tables = tables;
         this.mapping = Mapping.of(sessionContext.context());

@@ -11,7 +11,7 @@ import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableStore;
-import org.pgtandem.internal.target.write.BatchBuilder;
+import org.pgtandem.internal.target.write.TruncateCommand;
 
 /** Sends tables back to the start of their life cycle, inside the applier's transaction. */
 final class CopyRequests {
@@ -49,7 +49,7 @@ final class CopyRequests {
                         tables.some(oids).stream().map(StoredTable::targetName).toList())
                 .values());
         if (!found.isEmpty()) {
-            BatchBuilder.empty(target, found);
+            TruncateCommand.empty(target, found);
         }
         return !found.isEmpty();
     }

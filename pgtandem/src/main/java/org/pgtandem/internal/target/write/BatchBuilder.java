@@ -1,27 +1,26 @@
 package org.pgtandem.internal.target.write;
 
-import static java.util.stream.Collectors.joining;
-
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.Executor;
-import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.Lsn;
-import org.pgtandem.internal.pg.PgConnection;
-import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.source.decode.RowChange;
-import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 
-/** Collects the changes of the open target transaction into parcels, and has a {@link BatchWriter} write those. */
+/** Collects the changes of the open target transaction into batches. It is for one thread, and never uses a connection. */
 public final class BatchBuilder {
+    /** Takes the batches and truncations, and must write them in the order given. */
+    public interface Output {
+        void write(WriteBatch batch);
+
+        void truncate(TruncateCommand truncation);
+    }
+
     /** Inserts gain nothing from waiting for more but fewer round trips, and the garbage collector has to copy them. */
     private static final long MOST_INSERT_WEIGHT = 3 << 20;
 
-    private final BatchWriter writer;
+    private final Output output;
     private final long mostWeight;
-    private final Executor sender;
     private Map<TableWriter, List<RowChange>> waiting = new LinkedHashMap<>();
     private long weight;
     private boolean onlyInserts = true;
@@ -29,46 +28,10 @@ public final class BatchBuilder {
     private boolean expendable;
     private boolean hurriesInserts = true;
 
-    /**
-     * @param mostWeight the heap that waiting changes may hold; more are written at once, without a commit
-     * @param sender runs all that uses the connection, in order; it may do so on another thread
-     */
-    public BatchBuilder(BatchWriter writer, long mostWeight, Executor sender) {
-        this.writer = writer;
+    /** @param mostWeight the heap that waiting changes may hold; more are written at once, without a commit */
+    public BatchBuilder(Output output, long mostWeight) {
+        this.output = output;
         this.mostWeight = mostWeight;
-        this.sender = sender;
-    }
-
-    /** Sets a connection up so that the target's own triggers, rules and foreign keys leave our writes alone. */
-    public static PgConnection prepare(PgConnection target, String id) {
-        new SuspendedConstraints(target, id).silence();
-        return tune(target);
-    }
-
-    /** Gives a connection the planner settings that suit the statements of a batch. */
-    public static PgConnection tune(PgConnection target) {
-        target.configure("""
-                SET plan_cache_mode = force_custom_plan; SET random_page_cost = 1.1;
-                SELECT set_config(name, greatest(setting::int, 16384)::text, false) FROM pg_settings WHERE name = 'work_mem'
-                """);
-        return target;
-    }
-
-    /** Empties tables. Returns false if it took DELETE, as it does when another table has a foreign key to one. */
-    public static boolean empty(PgConnection target, List<Table> tables) {
-        try {
-            target.inSavepoint(() -> TableOwnerSandbox.truncate(
-                    target,
-                    tables,
-                    "TRUNCATE " + tables.stream().map(Table::rows).collect(joining(", "))));
-            return true;
-        } catch (DatabaseException failure) {
-            if (!failure.hasState("0A000", "55006", DatabaseException.INSUFFICIENT_PRIVILEGE)) {
-                throw failure;
-            }
-        }
-        tables.forEach(table -> TableOwnerSandbox.execute(target, table, "DELETE FROM " + table.rows()));
-        return false;
     }
 
     public void add(TableWriter table, RowChange change) {
@@ -94,15 +57,8 @@ public final class BatchBuilder {
     /** The commit and the place are those that a {@link RowChange} would have. */
     public void truncate(List<TableWriter> writers, Lsn commit, long place) {
         flush();
-        List<Table> tables = writers.stream().map(TableWriter::table).toList();
-        sender.execute(() -> {
-            PgConnection target = writer.connection();
-            ConflictResolver.refusalOf(() -> target.inSavepoint(() -> empty(target, tables)))
-                    .ifPresent(refusal -> {
-                        throw new BatchRejectedException(
-                                ConflictDetail.of(tables.get(0).name(), "TRUNCATE", commit, place, refusal));
-                    });
-        });
+        output.truncate(
+                new TruncateCommand(writers.stream().map(TableWriter::table).toList(), commit, place));
     }
 
     /** See {@link WriteBatch#expendable}. */
@@ -110,18 +66,18 @@ public final class BatchBuilder {
         this.expendable = expendable;
     }
 
-    /** Says whether a run of inserts is written in small parcels. */
+    /** Says whether a run of inserts is written in small batches. */
     public void setHurriesInserts(boolean hurriesInserts) {
         this.hurriesInserts = hurriesInserts;
     }
 
     public void flush() {
         if (!waiting.isEmpty()) {
-            BatchWriter.Write write = writer.prepare(take());
-            sender.execute(() -> write.run(() -> {}));
+            output.write(take());
         }
     }
 
+    /** Returns the waiting changes as a batch that the caller writes itself, and begins a new one. */
     public WriteBatch take() {
         WriteBatch batch = new WriteBatch(waiting, onlyInserts, expendable);
         waiting = new LinkedHashMap<>();

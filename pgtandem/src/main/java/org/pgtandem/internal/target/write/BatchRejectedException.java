@@ -1,10 +1,8 @@
 package org.pgtandem.internal.target.write;
 
 import java.util.OptionalLong;
-import org.pgtandem.internal.pg.PgConnection;
-import org.pgtandem.internal.target.store.SubscriptionState;
 
-/** A batch cannot be written. Whoever has the target's transaction must roll it back, and decides what follows. */
+/** A batch cannot be written. The owner of the target's transaction must roll it back, and decides what follows. */
 public final class BatchRejectedException extends RuntimeException {
     private static final long serialVersionUID = 1;
 
@@ -28,10 +26,5 @@ public final class BatchRejectedException extends RuntimeException {
     /** The table's OID on the source, if the source is to win and only a new copy can make it so. */
     public OptionalLong tableToCopy() {
         return tableToCopy;
-    }
-
-    /** Counts it, unless an earlier attempt has. Call after the rollback. */
-    public void count(PgConnection target, String id) {
-        new SubscriptionState(target, id).conflicts().add(conflict.table(), conflict.kind(), 1, conflict.identity());
     }
 }

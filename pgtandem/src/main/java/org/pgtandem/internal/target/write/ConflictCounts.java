@@ -6,17 +6,25 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.function.Supplier;
-import org.pgtandem.internal.pg.Lsn;
-import org.pgtandem.internal.pg.PgConnection;
+import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.pg.catalog.TableName;
-import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.model.Conflict;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The conflicts that were passed in the open target transaction, which are counted when that commits. */
+/** The conflicts that did not stop the open target transaction. Its owner stores them before it commits. */
 public final class ConflictCounts {
+    /**
+     * The conflicts of one kind in one table.
+     *
+     * @param first the {@linkplain ConflictDetail#identity identity} of the first; null for deletes that missed their rows
+     */
+    public record Count(
+            TableName table,
+            Conflict.Kind kind,
+            long count,
+            @Nullable String first) {}
+
     private static final Logger LOG = LoggerFactory.getLogger(ConflictCounts.class);
     private static final int MOST_HELD_CHARACTERS = 1 << 20;
 
@@ -31,7 +39,7 @@ public final class ConflictCounts {
 
     /**
      * Logs just before the commit: after it a kill could lose the line, and any earlier, each retry of a transaction
-     * that blocks would tell of rows that are still there.
+     * that blocks would report rows that are still there.
      */
     void report(String line) {
         lines.add(line);
@@ -56,14 +64,24 @@ public final class ConflictCounts {
         doubtful.add(oid);
     }
 
-    /** Stores all, and starts again. Call in the transaction that holds the changes. */
-    public void save(Supplier<PgConnection> target, String id, Supplier<Lsn> position) {
-        SubscriptionState state = new SubscriptionState(target.get(), id);
-        if (!doubtful.isEmpty()) {
-            state.tables().markNeedsVerify(doubtful, position.get());
-        }
-        counts.forEach(
-                (counter, count) -> state.conflicts().add(counter.table(), counter.kind(), count, firsts.get(counter)));
+    public boolean isEmpty() {
+        return counts.isEmpty() && doubtful.isEmpty();
+    }
+
+    public List<Count> counts() {
+        return counts.entrySet().stream()
+                .map(each -> new Count(
+                        each.getKey().table(), each.getKey().kind(), each.getValue(), firsts.get(each.getKey())))
+                .toList();
+    }
+
+    /** The source's OIDs of the tables that may now differ from the source's. */
+    public Set<Long> doubtfulTables() {
+        return Set.copyOf(doubtful);
+    }
+
+    /** Logs the lines that were held, and starts again. Call just before the commit. */
+    public void logAndClear() {
         counts.clear();
         firsts.clear();
         doubtful.clear();

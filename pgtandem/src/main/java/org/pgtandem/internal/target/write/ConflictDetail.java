@@ -49,14 +49,14 @@ public record ConflictDetail(
         return refusal instanceof DatabaseException error ? error.explanation() : String.valueOf(refusal.getMessage());
     }
 
-    /** A clash of which no row is known. */
+    /** A conflict of which no row is known. */
     static ConflictDetail of(TableName table, String action, Lsn commit, long place, RuntimeException refusal) {
         Optional<String> none = Optional.empty();
         return new ConflictDetail(kindOf(refusal), table, action, none, commit, place, causeOf(refusal), none, none);
     }
 
     /** The same at each retry, and different for any other conflict of this kind in the table. */
-    String identity() {
+    public String identity() {
         return (commit.equals(Lsn.ZERO) ? "xid " + place : commit.toString()) + " " + action;
     }
 

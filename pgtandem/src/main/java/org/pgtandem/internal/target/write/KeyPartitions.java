@@ -10,8 +10,9 @@ import org.pgtandem.internal.source.decode.RowChange;
 import org.pgtandem.internal.source.decode.Tuple;
 
 /**
- * Divides a table's rows into parts by their keys. It goes by values, not by their bytes, since a session that finishes a
- * spread batch may get as text what the last one got in binary form. Stored shares depend on it, so it cannot change.
+ * Divides a table's rows into parts by their keys. It goes by values, not by their bytes, since the replication session
+ * that finishes a parallel batch may get as text what the last one got in binary form. Part numbers are stored, so the
+ * way in which they are computed must never change.
  */
 public final class KeyPartitions {
     /** Neighbouring numbers stay together, so that two connections seldom want the same page. */

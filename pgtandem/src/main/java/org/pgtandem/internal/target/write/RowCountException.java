@@ -4,14 +4,19 @@ package org.pgtandem.internal.target.write;
 final class RowCountException extends RuntimeException {
     private static final long serialVersionUID = 1;
 
-    private static final String MISSING = "The target does not have the row.";
+    private final boolean missingRow;
 
     RowCountException(String explanation) {
+        this(explanation, false);
+    }
+
+    private RowCountException(String explanation, boolean missingRow) {
         super(explanation, null, false, false);
+        this.missingRow = missingRow;
     }
 
     static RowCountException missingRow() {
-        return new RowCountException(MISSING);
+        return new RowCountException("The target does not have the row.", true);
     }
 
     static RowCountException discardedRow() {
@@ -19,6 +24,6 @@ final class RowCountException extends RuntimeException {
     }
 
     boolean isMissingRow() {
-        return MISSING.equals(getMessage());
+        return missingRow;
     }
 }

@@ -1,6 +1,5 @@
 package org.pgtandem.internal.target.write;
 
-import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.pgtandem.internal.pg.DatabaseException;
@@ -9,45 +8,52 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A small parcel that is all of its transaction, written and committed in one round trip. The target checks the counts
- * itself. At any conflict all is undone, and the parcel is left to a {@link BatchWriter}.
+ * Writes and commits a small batch in one round trip, with the target checking the row counts itself. At any conflict
+ * the whole transaction is rolled back and {@link PipelinedWrite} takes over, so the batch must be all that it holds.
  */
-public final class SingleRoundTripWrite {
+public final class SingleRoundTripWrite implements PreparedWrite {
     private static final Logger LOG = LoggerFactory.getLogger(SingleRoundTripWrite.class);
 
     /** For more, a round trip no longer matters, and doing the work twice would. */
     private static final int MOST_CHANGES = 100;
 
-    private final List<TableWriter.Prepared> tables;
+    private final WriteBatch batch;
+    private final BatchStatements statements;
 
-    private SingleRoundTripWrite(List<TableWriter.Prepared> tables) {
-        this.tables = tables;
+    private SingleRoundTripWrite(WriteBatch batch, BatchStatements statements) {
+        this.batch = batch;
+        this.statements = statements;
     }
 
-    /** Empty if the parcel is large, or a table needs more than plain statements. It does not use the connection. */
-    public static Optional<SingleRoundTripWrite> of(WriteBatch batch) {
+    /** Empty if the batch is large, or a table needs more than plain statements. */
+    public static Optional<PreparedWrite> of(WriteBatch batch) {
         if (batch.expendable() || batch.size() > MOST_CHANGES) {
             return Optional.empty();
         }
-        List<TableWriter.Prepared> tables = BatchWriter.statementsFor(batch.tables());
-        return tables.stream().allMatch(TableWriter.Prepared::hasFixedPlans)
-                ? Optional.of(new SingleRoundTripWrite(tables))
+        BatchStatements statements = BatchStatements.of(batch);
+        return statements.haveFixedPlans()
+                ? Optional.of(new SingleRoundTripWrite(batch, statements))
                 : Optional.empty();
     }
 
-    /**
-     * Call inside the transaction.
-     *
-     * @param ending adds its last statements, up to the COMMIT
-     * @return false if it has not committed, and must be rolled back
-     */
-    public boolean run(Pipeline pipeline, Runnable ending) {
+    @Override
+    public Outcome run(BatchWriter writer, TransactionEnd end) {
+        if (tryCommit(writer.pipeline(), end)) {
+            return Outcome.COMMITTED;
+        }
+        // Sequences that were advanced for this batch stay so, since a rollback does not undo that.
+        writer.rollBack();
+        writer.begin();
+        return new PipelinedWrite(batch).run(writer, end);
+    }
+
+    private boolean tryCommit(Pipeline pipeline, TransactionEnd end) {
         try {
             pipeline.strictly(() -> {
-                BatchWriter.addPreamble(pipeline, tables);
                 // A delete that misses a row fails here, so there are none to count.
-                tables.forEach(table -> table.addTo(pipeline, Map.of()));
-                ending.run();
+                statements.addFixedPlans(pipeline, Map.of());
+                end.addPosition();
+                end.addCommit();
             });
             pipeline.send();
             return true;

@@ -25,8 +25,13 @@ import org.pgtandem.internal.source.decode.Tuple;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
-/** Turns changes to one target table into statements: deletes and updates as sets, and then inserts.
- * Any thread may use it. Only its successor changes, which the thread that has the connection sets. */
+/**
+ * Turns changes to one target table into statements: deletes and updates as sets, and then inserts.
+ *
+ * <p>Any thread may use it, without a lock. Its only mutable field is its successor, which the thread that has the
+ * connection sets. A batch that was prepared with the old writer meanwhile fails its {@link NewCodeGuard}, and is
+ * prepared again.
+ */
 public final class TableWriter {
     /** Adds statements that delete and update. */
     private interface Editing {
@@ -138,13 +143,14 @@ public final class TableWriter {
     /** Opens the table again if its {@link NewCodeGuard} no longer holds. Call inside a transaction. */
     void refresh(PgConnection target) {
         if (current().shape.code.on(target).isStale()) {
-            TableWriter fresh = open(target, mapping);
-            successor = shape.binary ? fresh.forBinary() : fresh;
+            successor = reopen(target);
         }
     }
 
-    TableMapping mapping() {
-        return mapping;
+    /** Returns a new writer for the same form of values, which sees the table as it is now. */
+    TableWriter reopen(PgConnection target) {
+        TableWriter fresh = open(target, mapping);
+        return shape.binary ? fresh.forBinary() : fresh;
     }
 
     public TableLayout layout() {

@@ -44,16 +44,16 @@ class PartitionerTest {
     @Property(tries = 300, seed = "1")
     void eachChangeGoesInOrderToTheOneConnectionThatRecordsItsPart(
             @ForAll("changes") List<RowChange> changes, @ForAll @IntRange(min = 2, max = 8) int connections) {
-        List<Partitioner.Portion> portions = divide(changes, connections);
-        assertThat(portions).hasSizeLessThanOrEqualTo(connections);
-        for (Partitioner.Portion portion : portions) {
+        List<Partitioner.Assignment> assignments = divide(changes, connections);
+        assertThat(assignments).hasSizeLessThanOrEqualTo(connections);
+        for (Partitioner.Assignment assignment : assignments) {
             Map<TableWriter, List<RowChange>> recorded = byTable(changes.stream()
-                    .filter(change -> portion.shares().stream().anyMatch(part -> covers(part, change)))
+                    .filter(change -> assignment.committedParts().stream().anyMatch(part -> covers(part, change)))
                     .toList());
-            assertThat(portion.batch().tables()).isNotEmpty().isEqualTo(recorded);
+            assertThat(assignment.batch().tables()).isNotEmpty().isEqualTo(recorded);
         }
-        assertThat(portions.stream()
-                        .flatMap(portion -> portion.batch().tables().values().stream())
+        assertThat(assignments.stream()
+                        .flatMap(assignment -> assignment.batch().tables().values().stream())
                         .flatMap(List::stream))
                 .containsExactlyInAnyOrderElementsOf(changes);
     }
@@ -96,7 +96,7 @@ class PartitionerTest {
                 && new KeyPartitions(writerOf(change).layout()).partOf(change, part.parts()) == part.part();
     }
 
-    private static List<Partitioner.Portion> divide(List<RowChange> changes, int connections) {
+    private static List<Partitioner.Assignment> divide(List<RowChange> changes, int connections) {
         return Partitioner.of(
                 new WriteBatch(byTable(changes), false, false), connections, Set.copyOf(TABLES.subList(0, 2)));
     }
@@ -116,7 +116,7 @@ class PartitionerTest {
                 .toList();
     }
 
-    private static List<Integer> sizes(List<Partitioner.Portion> portions) {
-        return portions.stream().map(portion -> portion.batch().size()).toList();
+    private static List<Integer> sizes(List<Partitioner.Assignment> assignments) {
+        return assignments.stream().map(assignment -> assignment.batch().size()).toList();
     }
 }

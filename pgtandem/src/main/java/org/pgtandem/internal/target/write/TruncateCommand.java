@@ -1,0 +1,43 @@
+package org.pgtandem.internal.target.write;
+
+import static java.util.stream.Collectors.joining;
+
+import java.util.List;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Table;
+
+/**
+ * A TRUNCATE from the stream.
+ *
+ * @param commit as in {@link RowChange#commit}
+ * @param place as in {@link RowChange#place}
+ */
+public record TruncateCommand(List<Table> tables, Lsn commit, long place) {
+    /** Empties tables. Returns false if it took DELETE, as it does when another table has a foreign key to one. */
+    public static boolean empty(PgConnection target, List<Table> tables) {
+        try {
+            target.inSavepoint(() -> TableOwnerSandbox.truncate(
+                    target,
+                    tables,
+                    "TRUNCATE " + tables.stream().map(Table::rows).collect(joining(", "))));
+            return true;
+        } catch (DatabaseException failure) {
+            if (!failure.hasState("0A000", "55006", DatabaseException.INSUFFICIENT_PRIVILEGE)) {
+                throw failure;
+            }
+        }
+        tables.forEach(table -> TableOwnerSandbox.execute(target, table, "DELETE FROM " + table.rows()));
+        return false;
+    }
+
+    /** Empties the tables inside the open transaction, and reports a refusal as a conflict. */
+    void run(PgConnection target) {
+        ConflictResolver.refusalOf(() -> target.inSavepoint(() -> empty(target, tables)))
+                .ifPresent(refusal -> {
+                    throw new BatchRejectedException(
+                            ConflictDetail.of(tables.get(0).name(), "TRUNCATE", commit, place, refusal));
+                });
+    }
+}
