@@ -17,7 +17,6 @@ import org.pgtandem.internal.source.SourceOptions;
 import org.pgtandem.internal.source.ddl.DdlCapture;
 import org.pgtandem.internal.source.store.StoredStream;
 import org.pgtandem.internal.source.store.StreamStore;
-import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.Mask;
 import org.pgtandem.model.PgtandemException;
@@ -112,10 +111,8 @@ public final class StreamPreflight {
         if (!ServerChecks.isSupported(source)) {
             return;
         }
-        SubscriptionSettings settings = SubscriptionSettings.of(options.source());
-        findings.attempt(
-                "check the source's tables",
-                () -> new TableChecks(findings, source, settings, List.of()).checkForStream());
+        SourceOptions settings = SourceOptions.of(options.source());
+        findings.attempt("check the source's tables", () -> StreamTableChecks.check(findings, source, settings));
         options.masks().forEach(mask -> findings.attempt("check a mask", () -> checkMask(source, mask)));
         findings.attempt(
                 "check for event triggers",

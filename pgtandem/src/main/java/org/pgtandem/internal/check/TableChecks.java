@@ -5,7 +5,6 @@ import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Stream;
 import org.pgtandem.internal.check.inventory.Inventory;
 import org.pgtandem.internal.mapping.Filter;
 import org.pgtandem.internal.mapping.Mapping;
@@ -14,7 +13,6 @@ import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Side;
-import org.pgtandem.internal.pg.catalog.NamePattern;
 import org.pgtandem.internal.pg.catalog.Relation;
 import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.pg.catalog.Selection;
@@ -51,11 +49,6 @@ final class TableChecks {
     private final Collection<Table> tables;
     private final Map<Long, Filter> filters = new HashMap<>();
 
-    /** With no target, nothing tells what extensions have adopted. */
-    TableChecks(CheckFindings findings, PgConnection source, SubscriptionSettings settings, List<TableFilter> given) {
-        this(findings, source, settings, Mapping.IDENTITY, given, AdoptedObjects.NONE);
-    }
-
     TableChecks(
             CheckFindings findings,
             PgConnection source,
@@ -78,7 +71,8 @@ final class TableChecks {
     }
 
     void checkSource() {
-        checkPatterns(List.of(chosen.relations(), Relations.ofExtensions(source)));
+        PatternChecks.check(
+                findings, settings.selection(), List.of(chosen.relations(), Relations.ofExtensions(source)));
         checkLeftOut();
         SourceTableChecks.check(findings, source, settings.keyless(), tables, chosen, filters);
         checkWhatDoesNotStream();
@@ -121,35 +115,6 @@ final class TableChecks {
         }
     }
 
-    /** For a stream, which has no target to copy to. */
-    void checkForStream() {
-        checkPatterns(List.of(chosen.relations()));
-        findings.warnOf(
-                Relations.ofExtensions(source).all().stream()
-                        .filter(Relation::isLeafTable)
-                        .map(Relation::name)
-                        .toList(),
-                "the tables of extensions are not in the stream",
-                null,
-                "To have one that an extension has only adopted, release it with ALTER EXTENSION ... DROP TABLE.");
-        SourceTableChecks.checkAccess(findings, source, settings.keyless(), tables, chosen);
-        findings.warnOf(
-                tables.stream().filter(Table::unlogged).map(Table::name).toList(),
-                "the changes of unlogged tables do not stream",
-                null,
-                "Use ALTER TABLE ... SET LOGGED on the source if they must.");
-        if (source.major() < 18) {
-            findings.warnOf(
-                    SourceTableChecks.withGeneratedColumns(tables),
-                    "generated columns are not in the stream before PostgreSQL 18, in",
-                    null,
-                    null);
-        }
-        if (source.queryBoolean("SELECT true FROM pg_largeobject_metadata LIMIT 1")) {
-            findings.warning("the source's large objects are not in the stream", null, null);
-        }
-    }
-
     private void checkNeighbours(OtherSubscriptions otherSubscriptions) {
         otherSubscriptions
                 .claimsOnTables(tables.stream()
@@ -161,26 +126,6 @@ final class TableChecks {
         otherSubscriptions
                 .claimsOnSequences(mapping.targetNames(Sequences.belongingTo(source, chosen)))
                 .forEach(claim -> findings.obstacle(claim.onSequence()));
-    }
-
-    private void checkPatterns(List<Relations> selectable) {
-        for (String pattern : settings.selection().includes()) {
-            if (matching(selectable, pattern).noneMatch(Relation::isTable)) {
-                findings.obstacle("no table on the source matches --table " + pattern, null, NamePattern.HINT);
-            }
-        }
-        findings.warnOf(
-                settings.selection().excludes().stream()
-                        .filter(pattern ->
-                                matching(selectable, pattern).findAny().isEmpty())
-                        .toList(),
-                "nothing on the source matches --exclude",
-                null,
-                null);
-    }
-
-    private static Stream<Relation> matching(List<Relations> selectable, String pattern) {
-        return selectable.stream().flatMap(relations -> relations.matching(new NamePattern(pattern)).stream());
     }
 
     private void checkLeftOut() {

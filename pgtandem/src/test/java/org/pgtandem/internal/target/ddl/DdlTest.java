@@ -27,6 +27,7 @@ class DdlTest {
             pair.replicate(ORDERS);
             pair.source.sql("""
                     ALTER TABLE orders ADD at timestamptz DEFAULT now(), ADD flag bool DEFAULT true; ALTER TABLE orders RENAME note TO remark;
+                    ALTER TABLE orders ADD area box DEFAULT box(point(0, 0), point(date_part('epoch', now()), 1));
                     ALTER TABLE orders ALTER id TYPE bigint; CREATE TABLE lines (n int); INSERT INTO lines VALUES (1); ALTER TABLE lines ADD PRIMARY KEY (n);
                     """);
             pair.assertCatchesUp();
