@@ -23,6 +23,9 @@
     <jackson.version>2.23.0</jackson.version>
     <excludedGroups>thorough</excludedGroups>
     <slf4j.version>2.0.20</slf4j.version>
+    <!-- A test waits for nearly half of its time, so four JVMs keep two cores busy. -->
+    <test.forks>4</test.forks>
+    <test.jvm>-XX:+UseSerialGC -XX:TieredStopAtLevel=1</test.jvm>
     <!-- For each test and each method that sets tests up. It only ends a hang, so it must hold on a loaded machine. -->
     <test.timeout>10m</test.timeout>
     <junit.settings>
@@ -124,7 +127,14 @@
           <version>3.5.4</version>
           <configuration>
             <useModulePath>false</useModulePath>
-            <forkCount>2</forkCount>
+            <!-- Each JVM has servers of its own. -->
+            <forkCount>${test.forks}</forkCount>
+            <!-- The order is the same on every machine, and happens to start the longest classes well before the end. -->
+            <runOrder>alphabetical</runOrder>
+            <argLine>${test.jvm}</argLine>
+            <systemPropertyVariables>
+              <pgtandem.sandbox.preferredFolder>/dev/shm</pgtandem.sandbox.preferredFolder>
+            </systemPropertyVariables>
             <properties>
               <configurationParameters>${junit.settings}</configurationParameters>
             </properties>

@@ -102,7 +102,7 @@
           <forkCount>2</forkCount>
           <!-- The demo takes longest, and must not be the last to start. -->
           <runOrder>alphabetical</runOrder>
-          <argLine>-XX:+UseSerialGC -XX:TieredStopAtLevel=1</argLine>
+          <argLine>${test.jvm}</argLine>
           <properties>
             <configurationParameters>${junit.settings}</configurationParameters>
           </properties>

@@ -65,7 +65,7 @@
         <configuration>
           <!-- One JVM, so one broker. The heap is the one that the docs promise to be enough. -->
           <forkCount>1</forkCount>
-          <argLine>-Xmx256m -XX:+UseSerialGC -XX:TieredStopAtLevel=1</argLine>
+          <argLine>-Xmx256m ${test.jvm}</argLine>
           <redirectTestOutputToFile>true</redirectTestOutputToFile>
           <systemPropertyVariables>
             <org.slf4j.simpleLogger.log.org.apache.kafka>warn</org.slf4j.simpleLogger.log.org.apache.kafka>

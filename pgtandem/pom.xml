@@ -166,9 +166,8 @@
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
-          <!-- Each JVM has servers of its own. The heap is the one that the docs promise to be enough. -->
-          <forkCount>2</forkCount>
-          <argLine>-Xmx256m -XX:+UseSerialGC -XX:TieredStopAtLevel=1</argLine>
+          <!-- The heap is the one that the docs promise to be enough. -->
+          <argLine>-Xmx256m ${test.jvm}</argLine>
           <redirectTestOutputToFile>true</redirectTestOutputToFile>
         </configuration>
       </plugin>

@@ -42,8 +42,7 @@ public final class Server implements AutoCloseable {
     private Server(Postgres postgres) {
         // Short, because the path of the Unix socket inside may have only about 100 bytes.
         String name = "pgtandem-" + Long.toHexString(UUID.randomUUID().getLeastSignificantBits());
-        cluster = new Cluster(
-                postgres, Path.of(System.getProperty("java.io.tmpdir"), name).toAbsolutePath());
+        cluster = new Cluster(postgres, Folders.forServers().resolve(name).toAbsolutePath());
         exitHook = ExitHook.register(this::remove);
     }
 

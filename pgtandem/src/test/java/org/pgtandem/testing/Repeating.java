@@ -26,6 +26,8 @@ public final class Repeating implements AutoCloseable {
                     }
                 } catch (IllegalStateException failure) {
                     outcomes.add("failed: " + failure.getMessage());
+                    // A statement that keeps failing, as on a fenced source, would otherwise take a whole core.
+                    Waits.sleep(7);
                 }
             }
         });
