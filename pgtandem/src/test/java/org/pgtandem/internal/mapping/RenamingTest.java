@@ -9,6 +9,7 @@ import org.junit.jupiter.api.Test;
 import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.runtime.FaultPoint;
+import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.TableFilter;
 import org.pgtandem.model.VerifyOptions;
@@ -111,6 +112,29 @@ class RenamingTest {
         pair.verify(VerifyOptions.defaults().repairing(true));
         assertReplicated(1000);
         pair.assertVerifies();
+    }
+
+    @Test
+    void aConflictNamesTheSourcesTableAndARepairGetsPastIt() {
+        replicate("", 10, options());
+        pair.target.sql("INSERT INTO crm.purchases VALUES (11, 'in the way')");
+
+        pair.source.sql("INSERT INTO orders (note) VALUES ('new')");
+        assertThat(pair.awaitBlocked().table()).contains("public.orders");
+
+        pair.verify(VerifyOptions.defaults().repairing(true));
+        assertReplicated(11);
+    }
+
+    @Test
+    void theReverseSubscriptionInvertsTheMapping() {
+        replicate("", 10, options());
+
+        pair.cutover(CutoverOptions.defaults().withReverse(true));
+        pair.target.sql("INSERT INTO crm.purchases (note) VALUES ('back')");
+
+        eventually(() -> assertThat(pair.source.sql("SELECT id FROM orders WHERE note = 'back'"))
+                .isEqualTo("11"));
     }
 
     @Test
