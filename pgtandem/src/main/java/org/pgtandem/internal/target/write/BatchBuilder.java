@@ -57,8 +57,7 @@ public final class BatchBuilder {
     /** The commit and the place are those that a {@link RowChange} would have. */
     public void truncate(List<TableWriter> writers, Lsn commit, long place) {
         flush();
-        output.truncate(
-                new TruncateCommand(writers.stream().map(TableWriter::table).toList(), commit, place));
+        output.truncate(new TruncateCommand(writers, commit, place));
     }
 
     /** See {@link WriteBatch#expendable}. */

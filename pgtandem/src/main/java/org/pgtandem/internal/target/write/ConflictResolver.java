@@ -141,7 +141,7 @@ final class ConflictResolver {
         String key = text.key(original);
         ConflictDetail conflict = new ConflictDetail(
                 kind,
-                writer.table().name(),
+                writer.sourceName(),
                 original.verb() + " of " + key,
                 Optional.of(key),
                 original.commit(),

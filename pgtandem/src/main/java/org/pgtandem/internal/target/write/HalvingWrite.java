@@ -64,7 +64,7 @@ final class HalvingWrite implements PreparedWrite {
         if (table.isBinary()) {
             // The next replication session reads text, in which the rows can be shown.
             throw new BatchRejectedException(
-                    ConflictDetail.of(table.table().name(), change.verb(), change.commit(), change.place(), refusal));
+                    ConflictDetail.of(table.sourceName(), change.verb(), change.commit(), change.place(), refusal));
         }
         ConflictResolver resolver = new ConflictResolver(writer.pipeline(), table, change);
         // A transaction that may yet be withdrawn overwrites nothing, or the log would report what never happened.

@@ -65,7 +65,7 @@ public final class TableWriter {
 
         /** @param missing is given the number of deleted rows that the target did not have, once they are sent */
         void addTo(Pipeline pipeline, Map<TableName, Long> missing) {
-            editing.addTo(pipeline, count -> missing.merge(shape.table.name(), count, Long::sum));
+            editing.addTo(pipeline, count -> missing.merge(sourceName(), count, Long::sum));
             Inserts.add(pipeline, shape, inserted);
         }
     }
@@ -151,6 +151,11 @@ public final class TableWriter {
     TableWriter reopen(PgConnection target) {
         TableWriter fresh = open(target, mapping);
         return shape.binary ? fresh.forBinary() : fresh;
+    }
+
+    /** The name under which conflicts are reported and counted. Commands find a conflict's table by it. */
+    TableName sourceName() {
+        return mapping.sourceName();
     }
 
     public TableLayout layout() {

@@ -14,7 +14,7 @@ import org.pgtandem.internal.pg.catalog.Table;
  * @param commit as in {@link RowChange#commit}
  * @param place as in {@link RowChange#place}
  */
-public record TruncateCommand(List<Table> tables, Lsn commit, long place) {
+public record TruncateCommand(List<TableWriter> writers, Lsn commit, long place) {
     /** Empties tables. Returns false if it took DELETE, as it does when another table has a foreign key to one. */
     public static boolean empty(PgConnection target, List<Table> tables) {
         try {
@@ -34,10 +34,11 @@ public record TruncateCommand(List<Table> tables, Lsn commit, long place) {
 
     /** Empties the tables inside the open transaction, and reports a refusal as a conflict. */
     void run(PgConnection target) {
+        List<Table> tables = writers.stream().map(TableWriter::table).toList();
         ConflictResolver.refusalOf(() -> target.inSavepoint(() -> empty(target, tables)))
                 .ifPresent(refusal -> {
                     throw new BatchRejectedException(
-                            ConflictDetail.of(tables.get(0).name(), "TRUNCATE", commit, place, refusal));
+                            ConflictDetail.of(writers.get(0).sourceName(), "TRUNCATE", commit, place, refusal));
                 });
     }
 }
