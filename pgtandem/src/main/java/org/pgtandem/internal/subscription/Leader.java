@@ -171,7 +171,7 @@ final class Leader implements AutoCloseable {
             }
 
             ProblemStore.Entry entry = ProblemStore.Entry.of(ProblemStore.STREAM, "replicate", failure, lastRequest);
-            if (!entry.blocking() && entry.problem().position().isPresent()) {
+            if (!entry.blocking() && entry.origin().hasCommit()) {
                 // A conflict has been found, and the next session has the transactions before it to apply.
                 supervisor.retrySoon();
             }
@@ -231,11 +231,8 @@ final class Leader implements AutoCloseable {
         }
     }
 
-    /** Whether the last session was blocked, or failed like the several before it. */
     private boolean isStreamStuck(StoredSubscription subscription, PgConnection control) {
-        return subscription.state(control).problems().all().stream()
-                .anyMatch(entry ->
-                        entry.subject().equals(ProblemStore.STREAM) && (entry.blocking() || supervisor.keepsFailing()));
+        return subscription.state(control).problems().recoveryState().isStuck(supervisor.keepsFailing());
     }
 
     private boolean isPaused(PgConnection control) {

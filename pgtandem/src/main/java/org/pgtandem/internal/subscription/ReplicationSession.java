@@ -41,6 +41,7 @@ import org.pgtandem.internal.target.store.ParkStore;
 import org.pgtandem.internal.target.store.PositionStore;
 import org.pgtandem.internal.target.store.ProblemReporter;
 import org.pgtandem.internal.target.store.ProblemStore;
+import org.pgtandem.internal.target.store.RecoveryState;
 import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionState;
@@ -145,27 +146,25 @@ final class ReplicationSession {
             PgConnection source,
             Supplier<PgConnection> target) {
         String id = subscription.id();
-        Optional<ProblemStore.Entry> lastFailure = lastFailure(id);
-        Lsn suspect = lastFailure
-                .flatMap(entry -> entry.problem().position())
-                .map(Lsn::parse)
-                .orElse(Lsn.ZERO);
+        RecoveryState recovery = subscription.state(control).problems().recoveryState();
         CommittedPartStore.Ahead ahead =
                 subscription.state(control).committedParts().after(start.lsn());
         // A transaction is known by its commit, so one that is to be dropped must not be applied before that.
         ChangeQueue queue = new ChangeQueue(start.lsn(), Collections.max(List.of(ahead.end(), start.pastSkip())));
-        // While something blocks, a slice would be decoded in vain on each retry, or be the cause.
-        boolean inSlices = lastFailure.filter(ProblemStore.Entry::blocking).isEmpty();
+
         SubscriptionState state = new SubscriptionState(control, id);
         ParkStore.State parked = state.parked().state();
         ChangeFeed feed = new ChangeFeed(scope, context, subscription, parker, queue);
-        boolean cautious = lastFailure.isPresent();
+
         scope.spawn(
                 "read",
                 () -> feed.run(
                         parked,
                         reader -> reader.run(
-                                queue, cautious, inSlices, () -> takesBinary(subscription, source.major()))));
+                                queue,
+                                recovery.isCautious(),
+                                recovery.allowsSlices(),
+                                () -> takesBinary(subscription, source.major()))));
         new StepRunner(target.get(), id).createDefinitions(() -> source);
         state.relations().resolve();
         // The change that ended the last session may need one of these rows.
@@ -192,7 +191,7 @@ final class ReplicationSession {
                 id,
                 start,
                 queue,
-                new ConflictHandler(target.get(), subscription, start, suspect),
+                new ConflictHandler(target.get(), subscription, start, recovery.suspect()),
                 new Carriers(
                         replay,
                         sequences,
@@ -215,7 +214,7 @@ final class ReplicationSession {
         LOG.info("streaming from {} to {}, from {}", context.source(), context.target(), start.lsn());
         // Even an idle source then has something for the applier to get past.
         writeMarker(source);
-        supervise(sessionContext, started, suspect.isAfter(start.lsn()) ? suspect : start.lsn());
+        supervise(sessionContext, started, recovery.resolvedAfter(start.lsn()));
     }
 
     /** @param recoveredPast once the applier is past this, the last session's error no longer stands */
@@ -279,13 +278,6 @@ final class ReplicationSession {
                                     .allMatch(type -> BinaryType.named(type).isPresent()))
                             .isPresent();
         }
-    }
-
-    private Optional<ProblemStore.Entry> lastFailure(String id) {
-        return new SubscriptionState(control, id)
-                .problems().all().stream()
-                        .filter(entry -> entry.subject().equals(ProblemStore.STREAM))
-                        .findFirst();
     }
 
     private static Lsn writeMarker(PgConnection source) {

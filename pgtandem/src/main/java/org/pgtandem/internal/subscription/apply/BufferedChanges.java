@@ -60,7 +60,7 @@ public final class BufferedChanges {
             ConflictRecorder.recordRejected(rejection.conflict(), state);
             throw rejection.tableToCopy().isPresent()
                     ? new StaleCopyException(table.name())
-                    : rejection.conflict().blocked(rejection.conflict().place(), List.of());
+                    : rejection.conflict().blockedInBuffer(table.oid());
         }
     }
 

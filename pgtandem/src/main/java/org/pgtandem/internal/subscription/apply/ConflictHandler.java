@@ -7,7 +7,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
-import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.target.store.PositionStore;
@@ -16,7 +15,6 @@ import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.write.BatchRejectedException;
 import org.pgtandem.internal.target.write.ConflictDetail;
-import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.RunOptions;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -25,7 +23,7 @@ import org.slf4j.LoggerFactory;
  * The applier's side of conflicts: where the stream stops, and which transaction is dropped. Only its thread uses this.
  *
  * <p>A target transaction holds many of the source's, and a rejection rolls all of them back. So a conflict is first
- * reported as a passing failure with its position, which makes that transaction the next session's suspect. All before
+ * reported as a transient failure, whose stored commit LSN makes that transaction the next session's suspect. All before
  * a suspect is committed on its own, and only a suspect blocks. Hence what {@code skip} is shown is always the next
  * transaction to apply.
  *
@@ -132,10 +130,10 @@ public final class ConflictHandler {
         ConflictDetail conflict = rejection.conflict();
         if (rejection.tableToCopy().isPresent()) {
             record(rejection);
-            return passing(conflict, "The source is to win, so the table is copied again.");
+            return conflict.transientFailure("The source is to win, so the table is copied again.");
         }
         if (!conflict.commit().equals(suspect)) {
-            return passing(conflict, "The transactions before it are applied, and it is then tried again.");
+            return conflict.transientFailure("The transactions before it are applied, and it is then tried again.");
         }
         record(rejection);
         return conflict.blocked(Integer.toUnsignedLong(ofSuspect.xid), ofSuspect.describe());
@@ -150,9 +148,5 @@ public final class ConflictHandler {
             ConflictRecorder.recordRejected(rejection.conflict(), state);
             state.position().requireEpoch(start.epoch());
         });
-    }
-
-    private static PgtandemException passing(ConflictDetail conflict, String next) {
-        return Failures.transientFailure(conflict.describe(next));
     }
 }

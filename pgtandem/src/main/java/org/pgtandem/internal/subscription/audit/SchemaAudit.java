@@ -39,7 +39,7 @@ import org.pgtandem.model.Problem;
 /** The part of an {@link Audit} that looks for changes to the schema which the stream has not brought. */
 public final class SchemaAudit {
     /** A problem's key tells programs that {@code skip} can pass over it. With this one, that accepts a difference. */
-    public static final String DIFFERENCES_KEY = DdlLog.KEY_PREFIX + "differences";
+    private static final String DIFFERENCES_KEY = DdlLog.KEY_PREFIX + "differences";
 
     /** Each refresh writes the view's row in pg_class, a concurrent one too. */
     private static final String VIEW_VERSIONS =

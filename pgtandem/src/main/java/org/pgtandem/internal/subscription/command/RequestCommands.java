@@ -3,14 +3,13 @@ package org.pgtandem.internal.subscription.command;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.stream.Stream;
 import org.pgtandem.internal.fence.Fence;
-import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.TableName;
-import org.pgtandem.internal.source.ddl.DdlLog;
-import org.pgtandem.internal.subscription.audit.SchemaAudit;
+import org.pgtandem.internal.runtime.FailureOrigin;
 import org.pgtandem.internal.target.store.DifferenceStore;
 import org.pgtandem.internal.target.store.ProblemStore;
 import org.pgtandem.internal.target.store.RequestStore;
@@ -66,8 +65,8 @@ public final class RequestCommands {
     public Problem skip() {
         return state.problems().all().stream()
                 .filter(ProblemStore.Entry::blocking)
-                .map(ProblemStore.Entry::problem)
-                .filter(each -> isDdl(each) || each.conflict().isPresent())
+                .filter(entry -> entry.origin().ddlSkipId().isPresent()
+                        || entry.problem().conflict().isPresent())
                 .findFirst()
                 .map(this::passOver)
                 .orElseGet(this::acceptFirst);
@@ -113,33 +112,29 @@ public final class RequestCommands {
         return fitting.get(0);
     }
 
-    private Problem passOver(Problem problem) {
-        if (isDdl(problem)) {
-            store.skipDdl(subscription.id(), problem.key().orElseThrow());
-        } else if (!skipTransaction(problem)) {
+    private Problem passOver(ProblemStore.Entry entry) {
+        Optional<String> ddlSkipId = entry.origin().ddlSkipId();
+        if (ddlSkipId.isPresent()) {
+            store.skipDdl(subscription.id(), ddlSkipId.get());
+        } else if (!skipTransaction(entry)) {
             throw nothingToSkip();
         }
         state.requests().announce();
-        return problem;
+        return entry.problem();
     }
 
-    /** Returns false if the run has got past it since. Only a change that was kept aside has no position. */
-    private boolean skipTransaction(Problem problem) {
-        if (problem.position().isPresent()) {
-            return state.position().skip(Lsn.parse(problem.position().get()));
+    /** Returns false if the run has got past the transaction since the error was stored. */
+    private boolean skipTransaction(ProblemStore.Entry entry) {
+        FailureOrigin origin = entry.origin();
+        if (origin.hasCommit()) {
+            return state.position().skip(origin.commit());
         }
-        long xid = problem.conflict().orElseThrow().transaction();
-        return state.tables().notReady().stream()
-                .filter(table -> problem.table().equals(Optional.of(table.name().toString())))
-                .findFirst()
-                .map(table -> state.conflicts().skipKept(table.oid(), xid))
-                .orElse(false);
-    }
-
-    private static boolean isDdl(Problem problem) {
-        return problem.key()
-                .filter(key -> key.startsWith(DdlLog.KEY_PREFIX) && !key.equals(SchemaAudit.DIFFERENCES_KEY))
-                .isPresent();
+        // The commit of a buffered change is not known, so its transaction goes by its xid.
+        OptionalLong table = origin.bufferedTable();
+        long xid = entry.problem().conflict().orElseThrow().transaction();
+        return table.isPresent()
+                && state.tables().notReady().stream().anyMatch(each -> each.oid() == table.getAsLong())
+                && state.conflicts().skipKept(table.getAsLong(), xid);
     }
 
     private PgtandemException nothingToSkip() {

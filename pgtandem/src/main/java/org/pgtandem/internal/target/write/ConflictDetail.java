@@ -5,6 +5,7 @@ import java.util.Optional;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.runtime.FailureOrigin;
 import org.pgtandem.model.Conflict;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
@@ -61,7 +62,7 @@ public record ConflictDetail(
     }
 
     /** The fact, the cause and the place, with any hint. */
-    public Problem describe(String hint) {
+    private Problem describe(String hint) {
         String position = commit.equals(Lsn.ZERO) ? null : commit.toString();
         return Problem.of(
                         "could not apply " + action + " to table " + table + " on the target"
@@ -71,19 +72,28 @@ public record ConflictDetail(
                 .at(table.toString(), key.orElse(null), position);
     }
 
-    /** What it blocks with. */
+    /** The failure that ends this replication session, when the next one can get further. */
+    public PgtandemException transientFailure(String hint) {
+        return FailureOrigin.ofTransaction(commit).transientFailure(describe(hint));
+    }
+
+    /** The failure that blocks the stream. */
     public PgtandemException blocked(long xid, List<String> changes) {
-        return blocked(xid, changes, waysOut());
+        return FailureOrigin.ofTransaction(commit).blocked(describeBlock(xid, changes, waysOut()));
     }
 
     /** The same, where our commands are of no help. */
     public PgtandemException blocked(String hint) {
-        return blocked(0, List.of(), hint);
+        return PgtandemException.blocked(describeBlock(0, List.of(), hint));
     }
 
-    private PgtandemException blocked(long xid, List<String> changes, String hint) {
-        return PgtandemException.blocked(
-                describe(hint).causedBy(new Conflict(kind, xid, changes, sourceRow, targetRow)));
+    /** The failure that blocks the table with this source OID, for a change that was buffered during its copy. */
+    public PgtandemException blockedInBuffer(long oid) {
+        return FailureOrigin.ofBufferedChange(oid).blocked(describeBlock(place, List.of(), waysOut()));
+    }
+
+    private Problem describeBlock(long xid, List<String> changes, String hint) {
+        return describe(hint).causedBy(new Conflict(kind, xid, changes, sourceRow, targetRow));
     }
 
     private String waysOut() {
