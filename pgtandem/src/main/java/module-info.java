@@ -1,5 +1,5 @@
 /**
- * Keeps a second PostgreSQL database equal to a first, or hands its changes to a program. Start at
+ * Replicates one PostgreSQL database to another, or streams its changes to a program. Start with
  * {@link org.pgtandem.Subscription}, {@link org.pgtandem.ChangeStream} or {@link org.pgtandem.TopicSink}.
  */
 module org.pgtandem {
@@ -13,7 +13,7 @@ module org.pgtandem {
     exports org.pgtandem.model;
     exports org.pgtandem.output;
 
-    // The driver makes our socket factories by reflection.
+    // The JDBC driver instantiates the socket factories in this package by reflection.
     exports org.pgtandem.internal.pg to
             org.postgresql.jdbc;
 

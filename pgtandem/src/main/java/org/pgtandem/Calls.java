@@ -8,7 +8,7 @@ import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.model.PgtandemException;
 
-/** What the library's entry points share. */
+/** Helpers that the library's entry points share. */
 final class Calls {
     private static final int LONGEST_NAME = 200;
 
@@ -22,7 +22,10 @@ final class Calls {
         return name;
     }
 
-    /** Runs a command with connections of its own, and reports any failure as the library's one exception. */
+    /**
+     * Runs a command in a new scope, which closes the command's connections afterwards. Database and I/O failures,
+     * cancellation and a full heap are thrown as {@link PgtandemException}.
+     */
     static <T> T perform(String action, Function<Scope, T> command) {
         try (Scope scope = new Scope()) {
             return command.apply(scope);

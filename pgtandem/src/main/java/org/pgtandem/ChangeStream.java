@@ -17,10 +17,11 @@ import org.pgtandem.model.StreamOptions;
 import org.pgtandem.output.OutputPlugin;
 
 /**
- * One stream of a source's rows and changes to a program, with a method for each command. It needs no target database,
- * and keeps its state on the source.
+ * A stream that delivers a source database's existing rows and later changes to a program. It has a method for each
+ * command. A stream needs no target database, and stores its state on the source.
  *
- * <p>It is immutable, holds no connection, and may be used from any thread. Methods throw {@link org.pgtandem.model.PgtandemException}.
+ * <p>An instance is immutable, holds no connection, and may be used from any thread. Methods report failures as
+ * {@link org.pgtandem.model.PgtandemException}.
  */
 public final class ChangeStream {
     private final Endpoint source;
@@ -31,31 +32,39 @@ public final class ChangeStream {
         this.name = name;
     }
 
-    /** The stream named {@code default}. The source is whatever psql takes, or a JDBC URL. */
+    /**
+     * Returns the stream named {@code default}, without connecting.
+     *
+     * @param source a connection string that psql accepts, or a JDBC URL
+     */
     public static ChangeStream from(String source) {
         return new ChangeStream(Endpoint.parse(Side.SOURCE, source, System.getenv()), "default");
     }
 
-    /** Another stream from the same database. */
+    /** Returns the stream with the given name on the same database. */
     public ChangeStream named(String name) {
         return new ChangeStream(source, Calls.requireValidName(name));
     }
 
-    /** As {@link Subscription#withSourcePassword}. */
+    /**
+     * Returns a copy that gets the source's password from a supplier, as {@link Subscription#withSourcePassword}
+     * describes.
+     */
     public ChangeStream withSourcePassword(Supplier<String> password) {
         return new ChangeStream(source.withPassword(password), name);
     }
 
-    /** Lists every obstacle to a stream with these options, and what it would do. Changes nothing. */
+    /** Reports every obstacle to starting the stream with these options, and what a start would do. Changes nothing. */
     public CheckReport check(StreamOptions options) {
         return Calls.perform("check", scope -> new StreamPreflight(source, name, options).run(scope));
     }
 
     /**
-     * Creates the stream or resumes it, and calls the plugin on a thread of its own until closed. Returns at once.
+     * Creates or resumes the stream, and returns at once. The plugin is called on a background thread until the
+     * returned {@link Replication} is closed.
      *
-     * <p>A lost connection is retried for ever, and a second start of one stream waits as a standby. Any other failure
-     * ends it, and {@link Replication#join} says why.
+     * <p>A lost connection is retried indefinitely. If the stream is already running, this start waits to take over.
+     * Any other failure ends the stream, and {@link Replication#join} throws it.
      */
     public Replication start(StreamOptions options, OutputPlugin plugin) {
         StreamRunner runner = new StreamRunner(source, name, options, plugin);
@@ -84,39 +93,40 @@ public final class ChangeStream {
     }
 
     /**
-     * Whether the source has this stream, and its name can mean nothing else. It is for tools that take one name for
-     * streams and subscriptions alike. Once a {@link Subscription} of the same name has been dropped beside the stream,
-     * this is false, so that repeating that drop does not remove the stream too.
+     * Returns whether the source has this stream and its name is unambiguous. This is for tools that accept one name
+     * for both streams and subscriptions. If a {@link Subscription} of the same name was dropped while the stream
+     * existed, this returns false, so that repeating that drop does not remove the stream too.
      */
     public boolean existsUnambiguously() {
         return Calls.perform("look for the stream", scope -> commands(scope).existsUnambiguously());
     }
 
-    /** Works while it is not running. Refused if it does not exist. */
+    /** Returns the stream's status, whether or not it is running. The call is refused if the stream does not exist. */
     public Status status() {
         return Calls.perform("read the status", scope -> commands(scope).status());
     }
 
     /**
-     * Removes all that the stream made on the source. Refused while it is running.
+     * Removes everything that the stream created on the source. The call is refused while the stream is running.
      *
-     * @return a line for each thing removed or undone; none if there was no such stream
+     * @return a line for each thing that was removed or undone; empty if there was no such stream
      */
     public List<String> drop() {
         return Calls.perform("drop the stream", scope -> commands(scope).drop());
     }
 
     /**
-     * Removes all of pgtandem's objects from the source if it is a clone, a restored dump or an upgraded server, whatever
-     * their subscriptions and streams were named. No other database is touched.
+     * Removes all of pgtandem's objects from the source, provided that it is a copy of another database: a clone, a
+     * restored dump or an upgraded server. This covers subscriptions and streams of any name, and touches no other
+     * database.
      *
-     * @return a line for each thing that was removed or undone; none if the database is no such copy
+     * @return a line for each thing that was removed or undone; empty if the database is not such a copy
      */
     public List<String> cleanCopy() {
         return Calls.perform("clean the copy", scope -> new CloneCleanup(scope.open(source, "pgtandem drop")).clean());
     }
 
-    /** Whether any subscription or stream, of any name, is registered on the source. */
+    /** Returns whether any subscription or stream, of any name, is registered on the source. */
     public boolean sourceHasSubscribers() {
         return Calls.perform(
                 "look for subscribers",

@@ -3,22 +3,27 @@ package org.pgtandem;
 import org.pgtandem.model.Activity;
 import org.pgtandem.model.Status;
 
-/** A run in progress, on threads of its own. */
+/** A handle to a running subscription or stream. The work is done on background threads. */
 public interface Replication extends AutoCloseable {
     /**
-     * Returns when the run has ended: it was closed, or it caught up and was started with {@code once}.
+     * Waits until the run has ended, either because it was closed or because it was started with {@code once} and has
+     * caught up.
      *
-     * @throws org.pgtandem.model.PgtandemException if a first run fails its checks, or a {@code once} run is blocked
+     * @throws org.pgtandem.model.PgtandemException if a first run fails its checks, a {@code once} run is blocked, or a
+     *     failure ends a stream
      */
     void join() throws InterruptedException;
 
-    /** The status of its subscription or stream, read from the servers. It finds a temporary stream too. */
+    /** Reads the status of the subscription or stream from the servers. This also works for a temporary stream. */
     Status status();
 
-    /** What it has done so far. */
+    /** Returns live counters of what this run has done so far. */
     Activity activity();
 
-    /** Stops the run and returns when its threads and connections are gone. Any thread may call this, repeatedly. */
+    /**
+     * Stops the run, and waits until its threads have ended and its connections are closed. Any thread may call this,
+     * any number of times.
+     */
     @Override
     void close();
 }

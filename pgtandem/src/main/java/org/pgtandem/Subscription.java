@@ -39,9 +39,10 @@ import org.pgtandem.model.VerifyOptions;
 import org.pgtandem.model.VerifyReport;
 
 /**
- * One subscription of a target database to a source, with a method for each command.
+ * A subscription, which replicates a source database to a target database. It has a method for each command.
  *
- * <p>It is immutable, holds no connection, and may be used from any thread. Methods throw {@link PgtandemException}.
+ * <p>An instance is immutable, holds no connection, and may be used from any thread. Methods report failures as
+ * {@link PgtandemException}.
  *
  * <pre>{@code
  * Subscription subscription = Subscription.between("postgresql://old/shop", "postgresql://new/shop");
@@ -64,7 +65,10 @@ public final class Subscription {
         this.pgBin = pgBin;
     }
 
-    /** The subscription named {@code default}. Each side is whatever psql takes, or a JDBC URL. */
+    /**
+     * Returns the subscription named {@code default}, without connecting. Each argument is a connection string that
+     * psql accepts, or a JDBC URL.
+     */
     public static Subscription between(String source, String target) {
         return new Subscription(
                 Endpoint.parse(Side.SOURCE, source, System.getenv()),
@@ -73,42 +77,47 @@ public final class Subscription {
                 null);
     }
 
-    /** The same without a source, which is enough to {@link #await} and for a {@link #status} without lag figures. */
+    /**
+     * Returns the subscription named {@code default}, with no source given. That is enough for {@link #await}, and for
+     * a {@link #status} without lag figures.
+     */
     public static Subscription onTarget(String target) {
         return new Subscription(null, Endpoint.parse(Side.TARGET, target, System.getenv()), "default", null);
     }
 
-    /** Another subscription between the same databases. */
+    /** Returns the subscription with the given name between the same databases. */
     public Subscription named(String name) {
         return new Subscription(source, target, Calls.requireValidName(name), pgBin);
     }
 
     /**
-     * Gets the source's password from your code, as for tokens that expire. It is asked, on any thread, when a connection
-     * is needed and the last answer is a minute old or was rejected. If it throws, that counts as a lost connection.
+     * Returns a copy that gets the source's password from a supplier, which suits tokens that expire. The supplier is
+     * called, on any thread, when a connection is needed and the last password is a minute old or was rejected. An
+     * exception from the supplier is treated as a lost connection.
      */
     public Subscription withSourcePassword(Supplier<String> password) {
         return new Subscription(source == null ? null : source.withPassword(password), target, name, pgBin);
     }
 
-    /** As {@link #withSourcePassword}, for the target. */
+    /** Returns a copy that gets the target's password from a supplier, as {@link #withSourcePassword} describes. */
     public Subscription withTargetPassword(Supplier<String> password) {
         return new Subscription(source, target.withPassword(password), name, pgBin);
     }
 
-    /** Takes pg_dump from this folder instead of searching for it. */
+    /** Returns a copy that uses the pg_dump in this directory instead of searching for one. */
     public Subscription withPgBin(Path directory) {
         return new Subscription(source, target, name, directory);
     }
 
-    /** Lists every obstacle to a run with these options, and what it would do. Changes nothing. */
+    /** Reports every obstacle to a run with these options, and what the run would do. Changes nothing. */
     public CheckReport check(RunOptions options) {
         return perform("check", scope -> new Preflight(context(scope), options).run(scope));
     }
 
     /**
-     * Creates the subscription or resumes it, and replicates until closed. Returns at once; if a first run fails its
-     * checks, {@link Replication#join} says so.
+     * Creates or resumes the subscription, and returns at once. Replication continues in the background until the
+     * returned {@link Replication} is closed. If a first run fails its checks, {@link Replication#join} throws the
+     * failure.
      */
     public Replication start(RunOptions options) {
         CommandContext context = given();
@@ -137,7 +146,7 @@ public final class Subscription {
         };
     }
 
-    /** Whether the target has it. */
+    /** Returns whether the subscription exists on the target. */
     public boolean exists() {
         return perform(
                 "look for the subscription",
@@ -146,7 +155,10 @@ public final class Subscription {
                         .isPresent());
     }
 
-    /** Works while no run is up. Refused if the subscription does not exist yet. */
+    /**
+     * Returns the subscription's status, whether or not it is running. The call is refused if the subscription does not
+     * exist yet.
+     */
     public Status status() {
         return perform("read the status", scope -> {
             PgConnection connection = scope.open(target, "pgtandem status");
@@ -163,11 +175,12 @@ public final class Subscription {
     }
 
     /**
-     * Returns once all that was committed or requested before the call is readable on the target, every table is ready
-     * with its indexes and keys, and the sequences have values read after the call. Waits for a subscription that is
-     * only being created, and for a run that is down.
+     * Waits until the target has caught up. Then everything that was committed or requested before the call is readable
+     * on the target, every table is ready with its indexes and constraints, and the sequences have values that were
+     * read after the call. If the subscription is still being created or is not running, the call keeps waiting.
      *
-     * @throws PgtandemException of kind {@code TIMED_OUT}, or {@code BLOCKED} if an attempt begun after the call is
+     * @throws PgtandemException of kind {@code TIMED_OUT} if the timeout passes, or of kind {@code BLOCKED} if an
+     *     attempt that began after the call is blocked or the target has known differences that were not accepted
      */
     public void await(Duration timeout) throws InterruptedException {
         try {
@@ -184,21 +197,24 @@ public final class Subscription {
     }
 
     /**
-     * Has tables copied again, online. They switch to their new rows together, and readers see the old ones until then.
-     * Like {@link #add} and {@link #remove}, this checks all names, records a request and returns, also while no run is
-     * up; one bad name changes nothing.
+     * Requests that tables be copied again while replication continues. The tables switch to their new rows together,
+     * and readers see the old rows until then.
+     *
+     * <p>Like {@link #add} and {@link #remove}, this checks all names, records a request and returns, even if the
+     * subscription is not running. If any name is wrong, nothing changes.
      *
      * @param tables names, or patterns as for {@link RunOptions.Builder#table}
-     * @return the tables that they stand for
+     * @return the tables that match
      */
     public List<String> resync(List<String> tables) {
         return perform("request a resync", scope -> new TableCommands(context(scope), scope).resync(tables));
     }
 
     /**
-     * Has everything copied again, online: each table by itself, and then the sequences, materialized views and large
-     * objects. If the slot or the publication is lost, or either side has gone back to an earlier state, the run first makes
-     * a new slot. Like {@link #resync}, this records a request and returns.
+     * Requests that everything be copied again while replication continues: each table separately, and then the
+     * sequences, materialized views and large objects. If the slot or the publication is lost, or either side has gone
+     * back to an earlier state, the run first creates a new slot. Like {@link #resync}, this records a request and
+     * returns.
      *
      * @return the subscription's tables
      */
@@ -208,20 +224,23 @@ public final class Subscription {
                 scope -> new RequestCommands(scope.open(currentTarget(scope), "pgtandem request"), name).resyncAll());
     }
 
-    /** Has every sequence compared with the target's and set, also one that was changed on the target. */
+    /**
+     * Requests that every sequence on the target be compared with the source's and set, including those that were
+     * changed on the target.
+     */
     public void resyncSequences() {
         request("request a resync", RequestCommands::resyncSequences);
     }
 
     /**
-     * Passes over the conflict or the DDL that blocks the subscription. If there is none, it accepts the first known
-     * difference, and is refused if there is none of those either.
+     * Skips the conflict or the DDL that blocks the subscription. If there is neither, this accepts the first known
+     * difference. If there is no known difference either, the call is refused.
      *
-     * <p>For a conflict, all the row changes of its transaction are dropped, and their tables are among {@link
-     * Status#needingVerify}. For DDL, the rest of its transaction is applied, and a table in which it made values is
-     * copied again.
+     * <p>For a conflict, all row changes of its transaction are discarded, and their tables are listed in
+     * {@link Status#needingVerify}. For DDL, the rest of its transaction is applied, and any table in which the DDL
+     * computed values is copied again.
      *
-     * @return the problem that it blocked with, which shows the transaction or the statement
+     * @return the problem that was skipped, which shows the transaction or the statement
      */
     public Problem skip() {
         return perform(
@@ -230,10 +249,12 @@ public final class Subscription {
     }
 
     /**
-     * Accepts known differences between the two sides, so that they no longer stop {@link #await} and a cutover.
+     * Accepts known differences between the source and the target, so that they no longer block {@link #await} or a
+     * cutover.
      *
-     * @param differences their names as the errors give them, such as {@code index public.orders_day}, or the ends of those
-     * @return what was accepted
+     * @param differences their names as error messages give them, such as {@code index public.orders_day}, or suffixes
+     *     of those names
+     * @return the differences that were accepted
      */
     public List<Problem> skip(List<String> differences) {
         return perform(
@@ -242,72 +263,87 @@ public final class Subscription {
                         .accept(differences));
     }
 
-    /** Adds tables, with what they need of the schema. Returns those that were not in the subscription yet. */
+    /**
+     * Adds tables to the subscription, with the schema objects that they need. Returns the tables that were not in it
+     * yet.
+     */
     public List<String> add(List<String> tables, AddOptions options) {
         return perform("add tables", scope -> new TableCommands(context(scope), scope).add(tables, options));
     }
 
-    /** Stops replicating tables, and leaves them on the target as they are. Returns them. */
+    /** Stops replicating the given tables, and leaves them on the target as they are. Returns the tables that match. */
     public List<String> remove(List<String> tables) {
         return perform("remove tables", scope -> new TableCommands(context(scope), scope).remove(tables));
     }
 
     /**
-     * Compares the two sides, which may be written meanwhile, and repairs the target if the options say so. Differences
-     * are reported, not thrown. With no run up, a repair replicates for as long as it takes.
+     * Compares the target with the source, and repairs the target if the options ask for it. Both databases may be
+     * written to meanwhile. Differences are returned in the report, not thrown. If the subscription is not running, a
+     * repair runs replication itself until the repair is done.
      */
     public VerifyReport verify(VerifyOptions options) {
         return perform("verify", scope -> new Verification(context(scope), options, scope).run());
     }
 
-    /** Stops replicating until {@link #resume}, also across restarts. No ready table changes after this returns. */
+    /**
+     * Pauses replication until {@link #resume} is called, even across restarts. After this returns, replication changes
+     * no table that is ready.
+     */
     public void pause() {
         request("pause", requestCommands -> requestCommands.setPaused(true));
     }
 
+    /** Resumes replication after {@link #pause}. */
     public void resume() {
         request("resume", requestCommands -> requestCommands.setPaused(false));
     }
 
-    /** Lists the obstacles to a cutover, its steps, each role, setting and privilege that it would change or not carry, the
-     * connections that it would end and the expected pause. */
+    /**
+     * Reports what a cutover would do, without doing it: its obstacles, its steps, each role, setting and privilege
+     * that it would change or leave behind, the connections that it would terminate, and the expected pause in writes.
+     */
     public CheckReport planCutover(CutoverOptions options) {
         return perform("plan the cutover", scope -> new Cutover(given(), options, scope).plan());
     }
 
     /**
-     * Makes the target the primary: fences the source, has the run drain it, and opens the target. If it fails or is
-     * interrupted before that is decided, the source takes writes again. A call after a killed one finishes its work.
+     * Makes the target the primary. The cutover fences the source against writes, waits for the run to apply the
+     * remaining changes, and opens the target for writes. If it fails or is interrupted before the switch is decided,
+     * the source accepts writes again. If an earlier call was killed, this call finishes its work.
      *
-     * <p>After a cutover with {@link CutoverOptions#withReverse}, all other methods mean the way back, and {@link
-     * CutoverOptions#withFailback} takes it. Repeating a finished cutover or failback changes nothing, and runs no hook.
+     * <p>After a cutover with {@link CutoverOptions#withReverse}, all other methods act on the reverse subscription,
+     * and a cutover with {@link CutoverOptions#withFailback} makes the source the primary again. Repeating a finished
+     * cutover or failback changes nothing and runs no hook.
      */
     public CutoverResult cutover(CutoverOptions options) {
         return perform("cut over", scope -> new Cutover(given(), options, scope).perform());
     }
 
-    /** Undoes a cutover that is not yet decided. Returns a line for each thing undone. */
+    /** Undoes a cutover whose switch is not yet decided. Returns a line for each thing that was undone. */
     public List<String> abortCutover() {
         return abortCutover(CutoverOptions.defaults());
     }
 
-    /** The same, and runs the options' {@link CutoverOptions#withOnAbort} if that cutover has got as far as its fence. */
+    /**
+     * Acts like {@link #abortCutover()}, and also runs the {@link CutoverOptions#withOnAbort} hook if the cutover had
+     * reached its fence.
+     */
     public List<String> abortCutover(CutoverOptions options) {
         return perform("abort the cutover", scope -> new AbortCommand(given(), options, scope).run());
     }
 
     /**
-     * Removes all that the subscription made on both sides, except a cutover's fence, and leaves the replicated schema and
-     * rows. Refused while a run is replicating. If one side is out of reach, it cleans the other and fails with the SQL that
-     * remains as the hint.
+     * Removes everything that the subscription created on both sides, except a cutover's fence. The replicated schema
+     * and rows stay. The call is refused while a run is replicating. If one side is unreachable, this cleans the other
+     * side and then throws an exception whose hint has the SQL that remains to be run.
      *
-     * @return a line for each thing removed or undone; none if there was no such subscription
+     * @return a line for each thing that was removed or undone; empty if there was no such subscription
      */
     public List<String> drop() {
         return perform("drop the subscription", scope -> SubscriptionDrop.drop(given(), scope, false));
     }
 
-    /** Like {@link #drop}, and lets the old primary take writes again. */
+    /** Acts like {@link #drop}, and also lifts a cutover's fence, so that the old primary accepts writes again. */
     public List<String> dropAndUnfence() {
         return perform("drop the subscription", scope -> SubscriptionDrop.drop(given(), scope, true));
     }
@@ -319,7 +355,10 @@ public final class Subscription {
         });
     }
 
-    /** After a cutover with a way back, the databases have changed places. */
+    /**
+     * Returns the context for the current direction. After a cutover with reverse replication, source and target are
+     * swapped.
+     */
     private CommandContext context(Scope scope) {
         return Direction.find(given(), scope).context();
     }

@@ -40,29 +40,36 @@ import org.slf4j.LoggerFactory;
  * }
  * }</pre>
  *
- * <p><b>Offsets.</b> The target stores the next offset in the transaction that holds the rows, so the reader need store
- * none. Each time the sink has connected, it sends the reader to that offset.
+ * <p><b>Offsets.</b> The target stores the next offset in the same transaction as the rows, so the reader need not
+ * store any. Each time the sink connects, it makes the reader resume at that offset.
  *
  * <p><b>Failures.</b> After a transient failure, such as a lost connection, the sink pauses the reader, and a later
- * {@link #put} connects again. The pauses grow from 100 ms to 5 s, and no call waits them out, so one thread can serve several
- * sinks. Any other failure is thrown, once the transactions before the failing one have been committed.
+ * {@link #put} reconnects. The delay between attempts grows from 100 ms to 5 s. No call sleeps through that delay, so
+ * one thread can serve several sinks. Any other failure is thrown, after the transactions before the failing one have
+ * been committed.
  *
- * <p><b>Threads.</b> One thread at a time may use a sink, and the reader is called on that thread, from {@link #put}. A sink
- * that connects ends the session of any other sink for the same topic and database, so a frozen process can neither block nor
- * repeat its successor.
+ * <p><b>Threads.</b> One thread at a time may use a sink, and {@link #put} calls the reader on that thread. When a sink
+ * connects, it terminates the database session of any other sink for the same topic and database. A frozen process can
+ * therefore neither block its successor nor apply records a second time.
  */
 public final class TopicSink implements AutoCloseable {
-    /** While the reader is paused, call {@link #put} about this often, so that the sink reconnects on time. */
+    /** While the reader is paused, call {@link #put} at about this interval, so that the sink reconnects on time. */
     public static final Duration POLL_INTERVAL = Duration.ofMillis(Backoff.SHORTEST_MILLIS);
 
     private static final Logger LOG = LoggerFactory.getLogger(TopicSink.class);
 
     /** The consumer of the topic, which the sink controls. */
     public interface Reader {
-        /** The sink has no connection, and discards records. Called by every {@link #put} that ends without one. */
+        /**
+         * Stops reading, because the sink has no connection and discards records. Every {@link #put} that ends without
+         * a connection calls this.
+         */
         void pause();
 
-        /** The sink has connected. The next records that it is given must begin at this offset, which is 0 at first. */
+        /**
+         * Resumes reading, because the sink has connected. The next records passed to {@link #put} must begin at this
+         * offset, which is 0 for a new sink.
+         */
         void resumeAt(long offset);
     }
 
@@ -75,7 +82,7 @@ public final class TopicSink implements AutoCloseable {
     private @Nullable Sink session;
     private boolean closed;
 
-    /** Up to this offset each transaction commits by itself, because a batch that reached it has failed. */
+    /** The last offset of a batch that failed. Up to this offset, each transaction is committed separately. */
     private long oneByOneUpTo = -1;
 
     private TopicSink(Endpoint target, String topic, Reader reader, Set<Long> skippedDdl) {
@@ -86,9 +93,9 @@ public final class TopicSink implements AutoCloseable {
     }
 
     /**
-     * Makes a sink, which connects at the first {@link #put}.
+     * Creates a sink, which connects at the first {@link #put}.
      *
-     * @param target whatever psql takes, or a JDBC URL
+     * @param target a connection string that psql accepts, or a JDBC URL
      * @param topic the name under which the target stores the offset
      * @throws PgtandemException if the connection string is not valid
      */
@@ -97,21 +104,22 @@ public final class TopicSink implements AutoCloseable {
     }
 
     /**
-     * Makes a sink that skips some DDL, as the Kafka connector's setting {@code skip.ddl} does.
+     * Creates a sink that skips some DDL, as the Kafka connector's setting {@code skip.ddl} does.
      *
-     * @param skippedDdl the {@linkplain TopicRecord#number numbers} of the records whose DDL has been run by hand. The error
-     *     for DDL that cannot be replayed has its number
+     * @param skippedDdl the {@linkplain TopicRecord#number numbers} of the records whose DDL has been run by hand. When
+     *     DDL cannot be replayed, the error gives its number
      */
     public static TopicSink to(String target, String topic, Reader reader, Set<Long> skippedDdl) {
         return new TopicSink(Endpoint.parse(Side.TARGET, target, System.getenv()), topic, reader, skippedDdl);
     }
 
     /**
-     * Applies the next records, and commits as far as the last whole transaction. The rest stays open for the next call. Call
-     * it after every poll, also with no records. A call that finds no connection discards its records; they are read again.
+     * Applies the next records, and commits up to the end of the last complete transaction. The remaining records stay
+     * uncommitted until a later call. Call this after every poll, even with no records. If the sink has no connection,
+     * it discards the records and has the reader read them again later.
      *
-     * @throws PgtandemException if a person must remove the cause, such as a conflict or a missing record. After that, a new
-     *     sink resumes at the transaction that failed
+     * @throws PgtandemException for a failure that needs manual action, such as a conflict or a missing record. Once
+     *     the cause is removed, a new sink resumes at the transaction that failed
      */
     public void put(List<TopicRecord> records) {
         if (closed) {
@@ -132,12 +140,15 @@ public final class TopicSink implements AutoCloseable {
         }
     }
 
-    /** All records before this offset are committed on the target. It is empty while the sink has no connection. */
+    /**
+     * Returns the offset before which all records are committed on the target, or empty while the sink has no
+     * connection.
+     */
     public OptionalLong committedOffset() {
         return session == null ? OptionalLong.empty() : OptionalLong.of(session.offset());
     }
 
-    /** Disconnects, which rolls back a transaction of which only a part has come. */
+    /** Disconnects from the target, which rolls back any transaction that has only partly arrived. */
     @Override
     public void close() {
         closed = true;
@@ -163,7 +174,8 @@ public final class TopicSink implements AutoCloseable {
             if (oneByOne || Failures.isTransient(failure)) {
                 throw failure;
             }
-            // The records are read again and applied one transaction at a time, to commit all before the failing one.
+            // Reconnect and read the records again, one transaction at a time, so that all transactions before the
+            // failing one are committed.
             oneByOneUpTo = records.get(records.size() - 1).offset();
             disconnect();
         }

@@ -4,27 +4,32 @@ import java.time.Instant;
 import java.util.List;
 
 /**
- * What one start of a subscription or a stream has done in this process. Reading it asks no server, and its figures are
- * live. Only the library implements this, and later releases may add methods.
+ * Live counters of what a subscription or stream has done in this process since it was started. Reading them queries no
+ * server. Only the library implements this interface, and later releases may add methods.
  */
 public interface Activity {
     /**
      * A DDL command that reached the target or the plugin.
      *
-     * @param time when it committed on the source
-     * @param statement cut short, and without its strings if one might be a password
+     * @param time when the command committed on the source
+     * @param statement the command's text, abbreviated, and without its string literals if one might be a password
      */
     record Ddl(Instant time, String statement) {}
 
-    /** The existing rows that were read from the source, also by a copy that had to begin again. */
+    /** Returns how many existing rows were read from the source, including those of copies that had to start over. */
     long copiedRows();
 
-    /** The inserts, updates and deletes that the target's position has passed, or that the plugin was given. */
+    /**
+     * Returns how many inserts, updates and deletes lie before the target's position, or were delivered to the plugin.
+     */
     long changes();
 
-    /** The last few commands, the newest first. */
+    /** Returns the last few DDL commands, newest first. */
     List<Ddl> recentDdl();
 
-    /** Whether it is waiting for another process to give up the work. */
+    /**
+     * Returns whether this process is waiting to take over from another process that runs the same subscription or
+     * stream.
+     */
     boolean isStandby();
 }

@@ -2,7 +2,10 @@ package org.pgtandem.model;
 
 import java.util.List;
 
-/** How to add tables to a subscription. Immutable. */
+/**
+ * Options for adding tables to a subscription. Instances are immutable, so each method that sets an option returns a
+ * copy.
+ */
 public final class AddOptions {
     private final boolean replace;
     private final List<TableFilter> filters;
@@ -16,12 +19,15 @@ public final class AddOptions {
         return new AddOptions(false, List.of());
     }
 
-    /** Whether rows that the target's tables have already are replaced. If not, such a table is refused. */
+    /**
+     * Sets whether rows that the target's tables already have are replaced. By default, a table that has rows on the
+     * target is refused.
+     */
     public AddOptions replacing(boolean replace) {
         return new AddOptions(replace, filters);
     }
 
-    /** Filters for the added tables. A table that none matches keeps the filter that it had before, if any. */
+    /** Sets filters for the added tables. A table that matches none of them keeps any filter that it had before. */
     public AddOptions filtered(List<TableFilter> filters) {
         return new AddOptions(replace, List.copyOf(filters));
     }

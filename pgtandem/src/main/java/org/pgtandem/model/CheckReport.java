@@ -2,14 +2,14 @@ package org.pgtandem.model;
 
 import java.util.List;
 
-/** What a check found. Only the library implements this, and later releases may add methods. */
+/** The result of a check. Only the library implements this interface, and later releases may add methods. */
 public interface CheckReport {
-    /** What keeps a run from starting. */
+    /** Returns the problems that prevent a run from starting. */
     List<Problem> obstacles();
 
-    /** What does not keep a run from starting, but is not carried or may surprise. */
+    /** Returns the problems that do not prevent a start, such as objects that will not be replicated. */
     List<Problem> warnings();
 
-    /** A line for each thing that a run would create, alter or copy. */
+    /** Returns a line for each thing that a run would create, alter or copy. */
     List<String> plan();
 }

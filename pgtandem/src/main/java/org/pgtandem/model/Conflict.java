@@ -5,34 +5,34 @@ import java.util.Locale;
 import java.util.Optional;
 
 /**
- * A source's change that the target's rows or rules do not allow. Rows read as {@code (id, note)=(7, paid)}, with long
- * values cut short.
+ * A change from the source that cannot be applied to the target, because of the target's rows, constraints or
+ * privileges. Rows are written as {@code (id, note)=(7, paid)}, with long values abbreviated.
  *
- * @param transaction the id of the source's transaction
- * @param changes what that transaction holds, such as {@code 2 INSERT public.orders}, as far as it is known
- * @param sourceRow the new row, or for a delete the old one's key; empty for a TRUNCATE
- * @param targetRow the row that is in the way or was to be changed; empty if there is none, or it cannot be read
+ * @param transaction the id of the source transaction
+ * @param changes a summary of that transaction as far as it is known, such as {@code 2 INSERT public.orders}
+ * @param sourceRow the new row, or for a delete the old row's key; empty for a TRUNCATE
+ * @param targetRow the target's row that conflicts or was to be changed; empty if there is none or it cannot be read
  */
 public record Conflict(
         Kind kind, long transaction, List<String> changes, Optional<String> sourceRow, Optional<String> targetRow) {
-    /** Later releases may add kinds. */
+    /** The cause of a conflict. Later releases may add kinds. */
     public enum Kind {
-        /** The target has a row with the inserted key. */
+        /** The target already has a row with the inserted key. */
         INSERT_EXISTS,
         /** The target does not have the updated row. */
         UPDATE_MISSING,
-        /** Another of the target's rows has a value that must be unique. */
+        /** Another row on the target already has a value that must be unique. */
         UNIQUE_COLLISION,
-        /** The target does not have the deleted row. This never blocks. */
+        /** The target does not have the deleted row. This never blocks replication. */
         DELETE_MISSING,
-        /** A constraint, a type or a trigger refuses the row. */
+        /** A constraint, a data type or a trigger rejects the row. */
         CONSTRAINT,
-        /** A privilege is missing, or row security applies. */
+        /** A privilege is missing, or row-level security applies. */
         PERMISSION,
-        /** The target refuses the change for any other reason. */
+        /** The target rejects the change for any other reason. */
         OTHER;
 
-        /** The name as the command line prints it, such as {@code insert_exists}. */
+        /** Returns the name as the command line prints it, such as {@code insert_exists}. */
         @Override
         public String toString() {
             return name().toLowerCase(Locale.ROOT);

@@ -4,13 +4,15 @@ import java.time.Duration;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** How to cut over. Immutable. */
+/** Options for a cutover. Instances are immutable, so each {@code with} method returns a copy. */
 public final class CutoverOptions {
-    /** What stops taking writes on the old primary. */
+    /** The part of the old primary that stops accepting writes. */
     public enum Fence {
         /** The whole database. */
         DATABASE,
-        /** Only the subscription's tables, and of a table with a row filter only the rows that pass it. */
+        /**
+         * Only the subscription's tables. In a table with a row filter, only the rows that match the filter are fenced.
+         */
         SELECTION
     }
 
@@ -34,25 +36,32 @@ public final class CutoverOptions {
         this.hooks = hooks;
     }
 
-    /** From the source to the target, with no way back, and at most 30 seconds without writes. */
+    /**
+     * Returns options that make the target the primary, with no reverse replication and at most 30 seconds without
+     * writes.
+     */
     public static CutoverOptions defaults() {
         return new CutoverOptions(false, false, Duration.ofSeconds(30), null, new Hooks(null, null, null));
     }
 
-    /** Whether the run then replicates from the new primary back to the old one. */
+    /** Sets whether the run replicates from the new primary back to the old one after the cutover. */
     public CutoverOptions withReverse(boolean reverse) {
         return new CutoverOptions(reverse, failback, maxDowntime, fence, hooks);
     }
 
     /**
-     * Whether to make the subscription's source the primary again, after a cutover with a way back. Without this, a
-     * cutover makes the subscription's target the primary. Either changes nothing if that side is the primary already.
+     * Sets whether to make the subscription's source the primary again, after a cutover with reverse replication.
+     * Otherwise a cutover makes the subscription's target the primary. In both cases, nothing changes if that side is
+     * already the primary.
      */
     public CutoverOptions withFailback(boolean failback) {
         return new CutoverOptions(reverse, failback, maxDowntime, fence, hooks);
     }
 
-    /** If the target is not complete this long after writes paused, the fence is lifted. */
+    /**
+     * Limits the pause in writes. If the target has not caught up this long after writes paused, the cutover is aborted
+     * and the fence is lifted.
+     */
     public CutoverOptions withMaxDowntime(Duration maxDowntime) {
         if (maxDowntime.isNegative() || maxDowntime.isZero()) {
             throw PgtandemException.refused("--max-downtime must be more than zero", null, null);
@@ -60,31 +69,35 @@ public final class CutoverOptions {
         return new CutoverOptions(reverse, failback, maxDowntime, fence, hooks);
     }
 
-    /** What to fence. The default is {@link Fence#SELECTION} if the subscription has row filters. */
+    /**
+     * Sets what to fence. The default is {@link Fence#SELECTION} if the subscription has row filters, and otherwise
+     * {@link Fence#DATABASE}.
+     */
     public CutoverOptions withFence(Fence fence) {
         return new CutoverOptions(reverse, failback, maxDowntime, fence, hooks);
     }
 
     /**
-     * Work to do just before the fence goes up, such as pausing a pooler. Its time counts towards {@link
-     * #maxDowntime}: it runs on a thread of its own, which is interrupted at that limit. If it throws, the cutover is
-     * aborted.
+     * Sets a hook that runs just before the source is fenced, for example to pause a connection pooler. Its time counts
+     * towards {@link #maxDowntime}: it runs on a separate thread, which is interrupted at that limit. If the hook
+     * throws, the cutover is aborted.
      */
     public CutoverOptions withBeforeFence(Runnable beforeFence) {
         return with(new Hooks(beforeFence, hooks.onReady(), hooks.onAbort()));
     }
 
     /**
-     * Work to do as soon as the new primary takes writes, such as repointing a pooler. It runs on the calling thread. If
-     * it throws, the cutover stays unfinished, and the next call runs it again.
+     * Sets a hook that runs as soon as the new primary accepts writes, for example to repoint a connection pooler. It
+     * runs on the calling thread. If the hook throws, the cutover stays unfinished, and the next cutover call runs the
+     * hook again.
      */
     public CutoverOptions withOnReady(Runnable onReady) {
         return with(new Hooks(hooks.beforeFence(), onReady, hooks.onAbort()));
     }
 
     /**
-     * Work to do once an aborted cutover has lifted its fence, such as resuming a pooler. It runs on the calling thread.
-     * If it throws, the next call or abort runs it again.
+     * Sets a hook that runs once an aborted cutover has lifted its fence, for example to resume a connection pooler. It
+     * runs on the calling thread. If the hook throws, the next cutover or abort runs it again.
      */
     public CutoverOptions withOnAbort(Runnable onAbort) {
         return with(new Hooks(hooks.beforeFence(), hooks.onReady(), onAbort));
@@ -106,7 +119,7 @@ public final class CutoverOptions {
         return maxDowntime;
     }
 
-    /** Empty if the choice is left to the cutover. */
+    /** Returns what to fence, or empty if the default applies. */
     public Optional<Fence> fence() {
         return Optional.ofNullable(fence);
     }

@@ -4,20 +4,20 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 
-/** A finished cutover. Only the library implements this, and later releases may add methods. */
+/** The result of a finished cutover. Only the library implements this interface, and later releases may add methods. */
 public interface CutoverResult {
-    /** The database that takes the writes now, as {@code user@host:port/database}. */
+    /** Returns the database that now accepts writes, as {@code user@host:port/database}. */
     String primary();
 
-    /** Whether an earlier call had finished the cutover, so that this one changed nothing. */
+    /** Returns whether an earlier call had already finished the cutover, so that this call changed nothing. */
     boolean wasFinished();
 
-    /** For how long neither side took writes. Empty if an earlier call had decided the cutover. */
+    /** Returns how long neither side accepted writes, or empty if an earlier call had already decided the switch. */
     Optional<Duration> pause();
 
-    /** Whether the run replicates back to the old primary. */
+    /** Returns whether the run replicates from the new primary back to the old one. */
     boolean hasWayBack();
 
-    /** What was not carried over, or may surprise. */
+    /** Returns warnings, such as about objects that were not copied to the new primary. */
     List<Problem> warnings();
 }

@@ -3,13 +3,13 @@ package org.pgtandem.model;
 import java.util.Locale;
 
 /**
- * One row or object that is not the same on both sides.
+ * A row or object that differs between the source and the target.
  *
- * @param key a row's key, such as {@code (id)=(4711)}, or an object's name. Long values are cut short
- * @param detail what differs, where that is known; otherwise empty
+ * @param key a row's key, such as {@code (id)=(4711)}, or an object's name. Long values are abbreviated
+ * @param detail what differs, or empty if that is not known
  */
 public record Difference(Kind kind, String key, String detail) {
-    /** How the target stands to the source. */
+    /** Whether the row or object is missing on the target, exists only there, or differs between the two sides. */
     public enum Kind {
         MISSING,
         EXTRA,

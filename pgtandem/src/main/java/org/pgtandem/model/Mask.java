@@ -7,16 +7,19 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /**
- * Keeps a column's values out of a stream. NULL stays NULL. Immutable.
+ * Hides a column's values in a stream by replacing them. NULL stays NULL. Instances are immutable.
  *
- * <p>The table is a pattern as in {@link StreamOptions.Builder#table}, and includes partitions and heirs. The column is
- * named exactly, and stays masked when it is renamed.
+ * <p>The table is a pattern as in {@link StreamOptions.Builder#table}, and includes partitions and child tables. The
+ * column is an exact name, and the column stays masked if it is renamed.
  */
 public final class Mask {
-    /** What takes a value's place. Later releases may add methods. */
+    /** What replaces a value. Later releases may add methods. */
     public enum Method {
         NULL,
-        /** 64 hex digits of HMAC-SHA-256, under a random key of the stream's own. Equal values get equal hashes. */
+        /**
+         * The value's HMAC-SHA-256 as 64 hex digits, under a random secret key that belongs to the stream. Equal values
+         * get equal hashes.
+         */
         HASH,
         CONSTANT
     }
@@ -50,7 +53,10 @@ public final class Mask {
         return new Mask(table, column, Method.CONSTANT, replacement);
     }
 
-    /** Reads {@code table.column}, and then {@code =null}, {@code =hash} or {@code =constant:TEXT}. Empty if it is not so. */
+    /**
+     * Parses {@code table.column}, optionally followed by {@code =null} (the default), {@code =hash} or
+     * {@code =constant:TEXT}. Returns empty if the text does not have that form.
+     */
     public static Optional<Mask> parse(String text) {
         Matcher parts = TEXT.matcher(text);
         if (!parts.matches()) {
@@ -69,7 +75,7 @@ public final class Mask {
         };
     }
 
-    /** As in SQL, only quotes keep capitals. */
+    /** Parses an identifier. As in SQL, ASCII letters are folded to lower case unless the identifier is quoted. */
     private static String nameIn(String text) {
         return text.startsWith("\"")
                 ? text.substring(1, text.length() - 1).replace("\"\"", "\"")
@@ -90,7 +96,7 @@ public final class Mask {
         return method;
     }
 
-    /** The constant; empty for the other methods. */
+    /** Returns the replacement text of {@link Method#CONSTANT}, or an empty string for the other methods. */
     public String replacement() {
         return replacement;
     }

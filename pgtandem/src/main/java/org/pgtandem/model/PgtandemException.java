@@ -2,17 +2,17 @@ package org.pgtandem.model;
 
 import org.jspecify.annotations.Nullable;
 
-/** The one exception that the library throws for anything other than a programming error. */
+/** The only exception that the library throws for failures other than programming errors. */
 public final class PgtandemException extends RuntimeException {
     private static final long serialVersionUID = 1;
 
-    /** What the caller can conclude. Later releases may add kinds. */
+    /** The category of a failure. Later releases may add kinds. */
     public enum Kind {
-        /** Refused before anything changed: bad input, a failed check or an unknown name. */
+        /** The call was refused before anything changed, because of bad input, a failed check or an unknown name. */
         REFUSED,
-        /** Replication cannot go on until a person removes the cause. */
+        /** Replication cannot continue until the cause is removed by hand. */
         BLOCKED,
-        /** The time allowed ran out. */
+        /** A time limit was reached. */
         TIMED_OUT,
         /** Any other failure, such as a lost connection. See {@link PgtandemException#isRetryable}. */
         FAILED
@@ -23,7 +23,7 @@ public final class PgtandemException extends RuntimeException {
 
     private final boolean retryable;
 
-    /** An exception that is not retryable. */
+    /** Creates an exception that is not retryable. */
     public PgtandemException(Kind kind, Problem problem, @Nullable Throwable cause) {
         this(kind, problem, cause, false);
     }
@@ -35,12 +35,12 @@ public final class PgtandemException extends RuntimeException {
         this.retryable = retryable;
     }
 
-    /** A {@link Kind#REFUSED} exception. */
+    /** Returns a new exception of kind {@link Kind#REFUSED}. */
     public static PgtandemException refused(String message, @Nullable String detail, @Nullable String hint) {
         return new PgtandemException(Kind.REFUSED, Problem.of(message, detail, hint), null);
     }
 
-    /** A {@link Kind#BLOCKED} exception. */
+    /** Returns a new exception of kind {@link Kind#BLOCKED}. */
     public static PgtandemException blocked(Problem problem) {
         return new PgtandemException(Kind.BLOCKED, problem, null);
     }
@@ -50,9 +50,9 @@ public final class PgtandemException extends RuntimeException {
     }
 
     /**
-     * Whether the cause is known to be transient, such as a lost connection, a deadlock or a server that is starting, so
-     * that the same call can succeed later with nothing changed. A call that was {@link Kind#REFUSED} because its
-     * database could not be reached can be retryable too.
+     * Returns whether the cause is known to be transient, so that the same call can succeed later. Examples are a lost
+     * connection, a deadlock and a server that is starting. A call that was {@link Kind#REFUSED} because its database
+     * was unreachable can be retryable too.
      */
     public boolean isRetryable() {
         return retryable;

@@ -4,9 +4,10 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Something that went wrong or stands in the way, told as a fact, its detail, and what to do next. Immutable.
+ * An error, obstacle or warning. Like a PostgreSQL error, it has a message and optionally a detail and a hint.
+ * Instances are immutable.
  *
- * <p>It never holds a password.
+ * <p>A problem never contains a password.
  */
 public final class Problem {
     private final String message;
@@ -34,17 +35,19 @@ public final class Problem {
         this.position = position;
     }
 
-    /** A problem with a one-line message that names the side and the object. */
+    /** Creates a problem. The message should be one line that names the object and its side, source or target. */
     public static Problem of(String message, @Nullable String detail, @Nullable String hint) {
         return new Problem(message, detail, hint, null, null, null, null);
     }
 
-    /** The same problem, tied to a table, and to a row and a place in the source's WAL where those are known. */
+    /**
+     * Returns a copy that refers to a table and, where they are known, to a row's key and a commit LSN on the source.
+     */
     public Problem at(@Nullable String table, @Nullable String key, @Nullable String position) {
         return new Problem(message, detail, hint, table, key, position, conflict);
     }
 
-    /** The same problem, as caused by a conflict. */
+    /** Returns a copy that has the given conflict as its cause. */
     public Problem causedBy(Conflict conflict) {
         return new Problem(message, detail, hint, table, key, position, conflict);
     }
@@ -53,12 +56,12 @@ public final class Problem {
         return message;
     }
 
-    /** The cause, in sentences. */
+    /** Returns sentences that explain the cause. */
     public Optional<String> detail() {
         return Optional.ofNullable(detail);
     }
 
-    /** The fix or the next command, in sentences or SQL. */
+    /** Returns the fix or the next command to run, as sentences or SQL. */
     public Optional<String> hint() {
         return Optional.ofNullable(hint);
     }
@@ -67,22 +70,22 @@ public final class Problem {
         return Optional.ofNullable(table);
     }
 
-    /** The row's key, such as {@code (id)=(4711)}. */
+    /** Returns the affected row's key, such as {@code (id)=(4711)}. */
     public Optional<String> key() {
         return Optional.ofNullable(key);
     }
 
-    /** The LSN at which the source transaction commits. */
+    /** Returns the commit LSN of the source transaction. */
     public Optional<String> position() {
         return Optional.ofNullable(position);
     }
 
-    /** The rows and the transaction, if a conflict is the cause. */
+    /** Returns the conflicting rows and their transaction, if a conflict is the cause. */
     public Optional<Conflict> conflict() {
         return Optional.ofNullable(conflict);
     }
 
-    /** The message, then the detail, a conflict's rows and the hint on indented lines. */
+    /** Returns the message, followed on indented lines by the detail, a conflict's rows and the hint. */
     @Override
     public String toString() {
         return message

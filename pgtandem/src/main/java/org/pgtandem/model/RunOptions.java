@@ -7,13 +7,15 @@ import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What to replicate, and how. Immutable.
+ * Options that say what a subscription replicates, and how. Instances are immutable.
  *
- * <p>The selection and the choices about the schema are stored when the subscription is created. A later run may leave
- * them out, and is refused if it gives different ones.
+ * <p>The table selection and the schema options are stored when the subscription is created. A later run may omit them,
+ * and is refused if it gives different ones.
  */
 public final class RunOptions {
-    /** What to do with a table whose rows the stream cannot identify. */
+    /**
+     * What to do with a table that has no replica identity, so that its updated and deleted rows cannot be identified.
+     */
     public enum Keyless {
         /** Set REPLICA IDENTITY FULL on the source, and undo that when the subscription is dropped. */
         FULL,
@@ -21,19 +23,28 @@ public final class RunOptions {
         REFUSE
     }
 
-    /** Whether changes to the schema are carried after the first copy. */
+    /** Whether schema changes are replicated after the initial copy. */
     public enum Ddl {
-        /** By event triggers on the source, or where those are not allowed, as far as its catalog shows. */
+        /**
+         * Capture DDL with event triggers on the source. Where those are not allowed, replicate the changes that the
+         * source's catalog shows.
+         */
         ON,
-        /** The source gets no triggers. A table whose definition changes blocks until the target's matches. */
+        /**
+         * Create no event triggers on the source. A table whose definition changes is blocked until the target's
+         * definition matches.
+         */
         OFF
     }
 
-    /** What to do when the target's rows are in the way of a change. */
+    /** What to do when a change conflicts with the target's rows. */
     public enum OnConflict {
-        /** Block at that transaction, with all before it applied. */
+        /** Apply all earlier transactions, and block at the one that conflicts. */
         STOP,
-        /** Make the target's rows give way, and log them. A constraint or a missing privilege still blocks. */
+        /**
+         * Let the source's change override the target's rows, and log those rows. A constraint violation or a missing
+         * privilege still blocks.
+         */
         SOURCE_WINS
     }
 
@@ -76,7 +87,7 @@ public final class RunOptions {
         onlySequences = builder.onlySequences;
     }
 
-    /** Everything, or for an existing subscription what it has stored. */
+    /** Returns options that replicate everything. An existing subscription uses its stored options. */
     public static RunOptions defaults() {
         return builder().build();
     }
@@ -105,27 +116,33 @@ public final class RunOptions {
         return applyJobs;
     }
 
-    /** In bytes a second; zero for no limit. */
+    /** Returns the limit on the copy rate in bytes per second, or zero for no limit. */
     public long maxCopyRate() {
         return maxCopyRate;
     }
 
-    /** In bytes, as compressed; zero for no limit. */
+    /** Returns the limit on parked changes in compressed bytes, or zero for no limit. */
     public long maxParked() {
         return maxParked;
     }
 
-    /** Empty unless set; a new subscription then uses {@link Keyless#FULL}. */
+    /**
+     * Returns the choice for keyless tables, or empty if it was not set. A new subscription then uses
+     * {@link Keyless#FULL}.
+     */
     public Optional<Keyless> keyless() {
         return Optional.ofNullable(keyless);
     }
 
-    /** Empty unless set; a new subscription then uses {@link Ddl#ON}. */
+    /** Returns the choice for DDL, or empty if it was not set. A new subscription then uses {@link Ddl#ON}. */
     public Optional<Ddl> ddl() {
         return Optional.ofNullable(ddl);
     }
 
-    /** Empty unless set; the stored choice then stays, and a new subscription uses {@link OnConflict#STOP}. */
+    /**
+     * Returns the choice for conflicts, or empty if it was not set. An existing subscription then keeps its stored
+     * choice, and a new one uses {@link OnConflict#STOP}.
+     */
     public Optional<OnConflict> onConflict() {
         return Optional.ofNullable(onConflict);
     }
@@ -150,12 +167,12 @@ public final class RunOptions {
         return noPrivileges;
     }
 
-    /** Empty unless set; the stored limit, if any, then stays. */
+    /** Returns the limit on retained WAL in bytes, or empty if it was not set. Any stored limit then stays in force. */
     public OptionalLong maxRetainedWal() {
         return maxRetainedWal;
     }
 
-    /** Collects options. A bad value is refused at once with a {@link PgtandemException}. */
+    /** Builds {@link RunOptions}. A method that is given an invalid value throws {@link PgtandemException} at once. */
     public static final class Builder {
         private final List<String> tables = new ArrayList<>();
         private final List<String> excludes = new ArrayList<>();
@@ -177,40 +194,50 @@ public final class RunOptions {
 
         private Builder() {}
 
-        /** Selects the tables that match a pattern of pg_dump's kind. With none, all are selected. */
+        /**
+         * Selects the tables that match a pattern in pg_dump's syntax. If no pattern is given, all tables are selected.
+         */
         public Builder table(String pattern) {
             tables.add(pattern);
             return this;
         }
 
-        /** Leaves out the tables that match a pattern. */
+        /** Excludes the tables that match a pattern. */
         public Builder exclude(String pattern) {
             excludes.add(pattern);
             return this;
         }
 
-        /** Limits a table's rows or columns. A later run may leave filters out, and is refused if it gives other ones. */
+        /**
+         * Restricts a table's rows or columns. A later run may omit the filters, and is refused if it gives different
+         * ones.
+         */
         public Builder filter(TableFilter filter) {
             filters.add(filter);
             return this;
         }
 
-        /** How many copies and index builds run at once. The default is this machine's processors, from 2 to 8. */
+        /**
+         * Sets how many copies and index builds run at once. The default is this machine's number of processors, but at
+         * least 2 and at most 8.
+         */
         public Builder jobs(int jobs) {
             this.jobs = requireJobs("jobs", jobs);
             return this;
         }
 
         /**
-         * Over how many connections a backlog is applied. With more than the default of one, readers of the target can see
-         * part of a transaction.
+         * Sets how many connections apply a backlog in parallel. The default is one. With more, readers of the target
+         * can see part of a transaction.
          */
         public Builder applyJobs(int applyJobs) {
             this.applyJobs = requireJobs("apply-jobs", applyJobs);
             return this;
         }
 
-        /** Limits how fast all copies together read rows from the source. Zero, the default, is no limit. */
+        /**
+         * Limits the combined rate at which all copies read rows from the source. Zero, the default, means no limit.
+         */
         public Builder maxCopyRate(long bytesPerSecond) {
             if (bytesPerSecond < 0) {
                 throw PgtandemException.refused("max-copy-rate cannot be negative", null, null);
@@ -220,8 +247,8 @@ public final class RunOptions {
         }
 
         /**
-         * Limits the changes that wait on the target while they cannot be applied. Past that, the source keeps its WAL. The
-         * default is 10 GB, and zero is no limit.
+         * Limits the size of the changes that are parked on the target while they cannot be applied. Beyond the limit,
+         * the source retains its WAL instead. The default is 10 GB, and zero means no limit.
          */
         public Builder maxParked(long bytes) {
             if (bytes < 0) {
@@ -254,37 +281,44 @@ public final class RunOptions {
             return this;
         }
 
-        /** Follows the selected sequences and nothing else. It needs no slot, and changes nothing on the source. */
+        /**
+         * Sets whether to replicate only the selected sequences. That needs no slot, and changes nothing on the source.
+         */
         public Builder onlySequences(boolean onlySequences) {
             this.onlySequences = onlySequences;
             return this;
         }
 
-        /** Ends the run when the target has caught up, or when it is blocked. */
+        /** Sets whether the run ends as soon as the target has caught up or replication is blocked. */
         public Builder once(boolean once) {
             this.once = once;
             return this;
         }
 
-        /** Uses the empty tables that the target already has, matching columns by name. */
+        /**
+         * Sets whether to use empty tables that already exist on the target instead of copying the schema. Columns are
+         * matched by name.
+         */
         public Builder noSchema(boolean noSchema) {
             this.noSchema = noSchema;
             return this;
         }
 
-        /** Leaves every object owned by the role that connects to the target. */
+        /**
+         * Sets whether to ignore the source's owners, so that the role that connects to the target owns every object.
+         */
         public Builder noOwner(boolean noOwner) {
             this.noOwner = noOwner;
             return this;
         }
 
-        /** Carries no grants. */
+        /** Sets whether to leave out the source's grants. */
         public Builder noPrivileges(boolean noPrivileges) {
             this.noPrivileges = noPrivileges;
             return this;
         }
 
-        /** Gives the slot up once it holds more WAL than this on the source. Zero turns the limit off. */
+        /** Sets how much WAL the slot may retain on the source before the slot is dropped. Zero turns the limit off. */
         public Builder maxRetainedWal(long bytes) {
             if (bytes < 0) {
                 throw PgtandemException.refused("max-retained-wal cannot be negative", null, null);

@@ -7,19 +7,25 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
 
-/** A subscription at one moment. Only the library implements this, and later releases may add methods. */
+/**
+ * The status of a subscription or stream at the time when it was read. Only the library implements this interface, and
+ * later releases may add methods.
+ */
 public interface Status {
-    /** Later releases may add states. */
+    /** The overall state. Later releases may add states. */
     enum State {
         COPYING,
         STREAMING,
         PAUSED,
         BLOCKED,
         STOPPED,
-        /** The target has become the primary. With a way back, this stands in place of {@link #STREAMING}. */
+        /**
+         * The target has become the primary. With reverse replication, this state is reported instead of
+         * {@link #STREAMING}.
+         */
         CUT_OVER;
 
-        /** The name as the command line prints it. */
+        /** Returns the name as the command line prints it, such as {@code cut-over}. */
         @Override
         public String toString() {
             return name().toLowerCase(Locale.ROOT).replace('_', '-');
@@ -30,55 +36,74 @@ public interface Status {
 
     State state();
 
-    /** Whether this describes the way back of a cutover, which runs from the given target to the given source. */
+    /**
+     * Returns whether this status describes a cutover's reverse subscription, which replicates from the given target to
+     * the given source.
+     */
     default boolean reversed() {
         return false;
     }
 
-    /** The LSN up to which the source's transactions are on the target. Empty until the slot exists. */
+    /** Returns the LSN up to which the source's transactions are on the target, or empty until the slot exists. */
     Optional<String> position();
 
-    /** How much of the source's WAL lies past the position. Empty when the source does not answer. */
+    /**
+     * Returns how many bytes of the source's WAL lie past {@link #position}, or empty if the source does not respond.
+     */
     OptionalLong lagBytes();
 
-    /** How far the target is behind, by the source's clock. Empty when the source does not answer. */
+    /** Returns how far the target is behind by the source's clock, or empty if the source does not respond. */
     Optional<Duration> lag();
 
-    /** The WAL that the source keeps for this subscription. Empty when the source does not answer. */
+    /**
+     * Returns how many bytes of WAL the source retains for this subscription, or empty if the source does not respond.
+     */
     OptionalLong retainedWalBytes();
 
-    /** The size of the changes that are parked on the target and wait to be applied, as compressed. Zero for a stream. */
+    /**
+     * Returns the compressed size of the changes that are parked on the target until they can be applied. It is zero
+     * for a stream.
+     */
     default long parkedBytes() {
         return 0;
     }
 
-    /** The last error, until an attempt gets past it. */
+    /** Returns the last error. It is reported until a later attempt gets past it. */
     Optional<Problem> error();
 
-    /** What the run is waiting for, such as a lock or an open transaction, with the process ids. */
+    /** Returns what the run is waiting for, such as a lock or an open transaction, with the process ids involved. */
     List<String> waitingFor();
 
-    /** What deserves a look, though replication goes on. */
+    /** Returns conditions that need attention but do not stop replication. */
     List<String> warnings();
 
-    /** The replicated tables, by name. */
+    /** Returns the replicated tables, ordered by name. */
     List<TableStatus> tables();
 
-    /** How many conflicts of each kind there have been. A kind that never came is absent. */
+    /** Returns how many conflicts of each kind have occurred. Kinds that have not occurred are absent. */
     Map<Conflict.Kind, Long> conflicts();
 
-    /** The tables that may differ from the source's, as after a skip, until they are verified or copied again. */
+    /**
+     * Returns the tables that may differ from the source's, for example after a skip. A table is listed until it is
+     * verified or copied again.
+     */
     List<String> needingVerify();
 
-    /** How many sequences are followed. */
+    /** Returns how many sequences are replicated. */
     int sequenceCount();
 
-    /** How long ago all of them were last read from the source. Empty if there are none, or they never were. */
+    /**
+     * Returns how long ago all sequences were last read from the source, or empty if there are none or they have never
+     * been read.
+     */
     Optional<Duration> sequenceAge();
 
-    /** What does not stream, and is refreshed only by a wait or a cutover: unlogged tables and large objects. */
+    /**
+     * Returns the data that is not streamed, and is refreshed only by a wait or a cutover: unlogged tables and large
+     * objects.
+     */
     List<String> copiedOnce();
 
-    /** How many indexes, foreign keys and other parts of the schema are still to be made. */
+    /** Returns how many indexes, foreign keys and other schema objects are still to be created on the target. */
     int pendingSchemaSteps();
 }

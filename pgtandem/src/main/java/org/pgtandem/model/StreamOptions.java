@@ -11,10 +11,10 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What to stream, and where a format's bytes go. Immutable.
+ * Options that say what a stream delivers, and where a format writes its output. Instances are immutable.
  *
- * <p>The selection and the masks are stored when the stream is created. A later start may leave them out. It is refused
- * if it gives another selection, and may add masks.
+ * <p>The table selection and the masks are stored when the stream is created. A later start may omit them and may add
+ * masks, but is refused if it gives a different selection.
  */
 public final class StreamOptions {
     private final RunOptions source;
@@ -43,7 +43,10 @@ public final class StreamOptions {
         rotateAge = builder.rotateAge;
     }
 
-    /** The existing rows of every table and then their changes, or for an existing stream what it has stored. */
+    /**
+     * Returns options that deliver the existing rows of every table and then their changes. An existing stream uses its
+     * stored options.
+     */
     public static StreamOptions defaults() {
         return builder().build();
     }
@@ -52,7 +55,7 @@ public final class StreamOptions {
         return new Builder();
     }
 
-    /** The choices that a stream shares with a run. */
+    /** Returns the options that streams have in common with subscriptions, such as the table selection. */
     public RunOptions source() {
         return source;
     }
@@ -97,7 +100,9 @@ public final class StreamOptions {
         return rotateAge;
     }
 
-    /** Collects options. A bad value is refused at once with a {@link PgtandemException}. */
+    /**
+     * Builds {@link StreamOptions}. A method that is given an invalid value throws {@link PgtandemException} at once.
+     */
     public static final class Builder {
         private final RunOptions.Builder source = RunOptions.builder();
         private final List<Mask> masks = new ArrayList<>();
@@ -113,13 +118,15 @@ public final class StreamOptions {
 
         private Builder() {}
 
-        /** Selects the tables that match a pattern of pg_dump's kind. With none, all are selected. */
+        /**
+         * Selects the tables that match a pattern in pg_dump's syntax. If no pattern is given, all tables are selected.
+         */
         public Builder table(String pattern) {
             source.table(pattern);
             return this;
         }
 
-        /** Leaves out the tables that match a pattern. */
+        /** Excludes the tables that match a pattern. */
         public Builder exclude(String pattern) {
             source.exclude(pattern);
             return this;
@@ -130,31 +137,36 @@ public final class StreamOptions {
             return this;
         }
 
-        /** Whether DDL is delivered, by event triggers on the source. New tables are streamed either way. */
+        /**
+         * Sets whether DDL is delivered, which takes event triggers on the source. New tables are streamed either way.
+         */
         public Builder ddl(RunOptions.Ddl ddl) {
             source.ddl(ddl);
             return this;
         }
 
-        /** Gives the slot up once it holds more WAL than this on the source. Zero turns the limit off. */
+        /** Sets how much WAL the slot may retain on the source before the slot is dropped. Zero turns the limit off. */
         public Builder maxRetainedWal(long bytes) {
             source.maxRetainedWal(bytes);
             return this;
         }
 
-        /** Ends the stream once all that was committed before its start has been flushed. */
+        /** Sets whether the stream ends once everything that was committed before its start has been flushed. */
         public Builder once(boolean once) {
             source.once(once);
             return this;
         }
 
-        /** Whether a new stream begins with the existing rows, as it does by default. */
+        /** Sets whether a new stream begins with the existing rows. By default it does. */
         public Builder snapshot(boolean snapshot) {
             this.snapshot = snapshot;
             return this;
         }
 
-        /** A stream that cannot be resumed, has no DDL, and removes what it made on the source when it ends. */
+        /**
+         * Sets whether the stream is temporary. A temporary stream cannot be resumed, delivers no DDL, and removes its
+         * objects from the source when it ends.
+         */
         public Builder temporary(boolean temporary) {
             this.temporary = temporary;
             return this;
@@ -166,29 +178,34 @@ public final class StreamOptions {
         }
 
         /**
-         * Lets new tables that match a pattern be sent although they were made from a masked one. Masks that name their
-         * columns still hold. It is not stored, and a table that has been sent needs it no more.
+         * Allows new tables that match a pattern to be delivered although they were created from a masked table. Masks
+         * that name their columns still apply. This option is not stored, and is no longer needed for a table once that
+         * table has been delivered.
          */
         public Builder allowClear(String pattern) {
             allowedClear.add(pattern);
             return this;
         }
 
-        /** Leaves the literals and comments in the text of DDL, which a stream with masks takes out. It is not stored. */
+        /**
+         * Sets whether the text of DDL keeps its literals and comments, which a stream with masks otherwise removes.
+         * This option is not stored.
+         */
         public Builder allowClearDdl(boolean allowed) {
             allowsClearDdl = allowed;
             return this;
         }
 
-        /** An option of the plugin's. */
+        /** Sets an option of the output plugin. */
         public Builder option(String name, String value) {
             pluginOptions.put(name, value);
             return this;
         }
 
         /**
-         * Has a format write here, at least once. The stream is not closed. The default is {@code System.out}. What it has
-         * flushed counts as delivered, unless it implements {@code org.pgtandem.output.UnreadBytes}.
+         * Sends a format's output to an output stream, with at-least-once delivery. The default is {@code System.out}.
+         * The library does not close the output stream. Flushed bytes count as delivered, unless the output stream
+         * implements {@code org.pgtandem.output.UnreadBytes}.
          */
         public Builder to(OutputStream output) {
             this.output = output;
@@ -196,14 +213,17 @@ public final class StreamOptions {
             return this;
         }
 
-        /** Has a format write files in this folder, exactly once. */
+        /** Sends a format's output to files in this folder, with exactly-once delivery. */
         public Builder to(Path folder) {
             this.folder = folder;
             this.output = null;
             return this;
         }
 
-        /** A file is finished at the first commit after it has this size. The default is 64 MB. */
+        /**
+         * Sets the size at which output files are rotated. A file is finished at the first commit after it reaches this
+         * size. The default is 64 MB.
+         */
         public Builder rotateBytes(long bytes) {
             if (bytes <= 0) {
                 throw PgtandemException.refused("rotate-size must be more than zero", null, null);
@@ -212,7 +232,10 @@ public final class StreamOptions {
             return this;
         }
 
-        /** A file is finished once its first event is this old. The default is a minute. */
+        /**
+         * Sets the age at which output files are rotated. A file is finished once its first event is this old. The
+         * default is one minute.
+         */
         public Builder rotateAge(Duration age) {
             if (age.isNegative() || age.isZero()) {
                 throw PgtandemException.refused("rotate-age must be more than zero", null, null);

@@ -5,11 +5,11 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Limits what is replicated of a table, in its copy and in the stream alike. Needs a source of version 15 or later.
- * Immutable.
+ * Restricts which rows and columns of a table are replicated, both in the initial copy and in later changes. It needs
+ * PostgreSQL 15 or later on the source. Instances are immutable.
  *
- * <p>A filter that would make the source's own UPDATEs fail is refused: the condition may use only columns of the
- * replica identity, and the columns must include them all.
+ * <p>A filter that would make UPDATE statements fail on the source is refused. The condition may use only columns of
+ * the replica identity, and the column list must include all of them.
  */
 public final class TableFilter {
     private final String table;
@@ -22,17 +22,20 @@ public final class TableFilter {
         this.columns = columns;
     }
 
-    /** All rows and columns of the tables that match a pattern, and of their partitions. */
+    /**
+     * Returns a filter for the tables that match a pattern, and for their partitions. It passes all rows and columns
+     * until it is restricted.
+     */
     public static TableFilter of(String table) {
         return new TableFilter(table, null, List.of());
     }
 
-    /** Only the rows for which an SQL condition is true. */
+    /** Returns a copy that passes only the rows for which an SQL condition is true. */
     public TableFilter where(String condition) {
         return new TableFilter(table, condition, columns);
     }
 
-    /** Only these columns, named exactly and without quotes. */
+    /** Returns a copy that passes only these columns. Give their exact names, without quotes. */
     public TableFilter only(List<String> columns) {
         if (columns.isEmpty()) {
             throw PgtandemException.refused(
@@ -51,7 +54,7 @@ public final class TableFilter {
         return Optional.ofNullable(condition);
     }
 
-    /** Empty for all columns. */
+    /** Returns the columns to replicate. An empty list means all columns. */
     public List<String> columns() {
         return columns;
     }

@@ -3,7 +3,10 @@ package org.pgtandem.model;
 import java.util.Locale;
 import java.util.Optional;
 
-/** One table of a subscription. Only the library implements this, and later releases may add methods. */
+/**
+ * The status of one table in a subscription. Only the library implements this interface, and later releases may add
+ * methods.
+ */
 public interface TableStatus {
     /** Where a table is in its life cycle. */
     enum State {
@@ -13,27 +16,27 @@ public interface TableStatus {
         READY,
         BLOCKED;
 
-        /** The name as the command line prints it, such as {@code catching-up}. */
+        /** Returns the name as the command line prints it, such as {@code catching-up}. */
         @Override
         public String toString() {
             return name().toLowerCase(Locale.ROOT).replace('_', '-');
         }
     }
 
-    /** Schema and table, each quoted only where it must be. */
+    /** Returns the schema-qualified name, with each part quoted only where necessary. */
     String name();
 
     State state();
 
-    /** The rows that its current or last copy has moved. */
+    /** Returns how many rows the table's current or most recent copy has transferred. */
     long copiedRows();
 
-    /** An estimate of how much of its rows are copied, from 0 to 1. */
+    /** Returns an estimate of the fraction of rows that are copied, from 0 to 1. */
     double copiedFraction();
 
-    /** The table's size on the source when it was queued, without indexes. */
+    /** Returns the size that the table had on the source when it was queued, without indexes. */
     long sizeBytes();
 
-    /** Why it is blocked. */
+    /** Returns why the table is blocked, if it is. */
     Optional<Problem> error();
 }

@@ -2,7 +2,9 @@ package org.pgtandem.model;
 
 import java.util.List;
 
-/** What to verify, and how. Immutable. */
+/**
+ * Options that say what to verify, and how. Instances are immutable, so each method that sets an option returns a copy.
+ */
 public final class VerifyOptions {
     private static final int MOST_KEYS = 10_000;
 
@@ -18,28 +20,34 @@ public final class VerifyOptions {
         this.maxKeys = maxKeys;
     }
 
-    /** Compares everything, changes nothing, and lists up to 100 differences for each table. */
+    /** Returns options that compare everything, repair nothing, and list up to 100 differences for each table. */
     public static VerifyOptions defaults() {
         return new VerifyOptions(List.of(), false, RunOptions.defaults().jobs(), 100);
     }
 
-    /** Compares only the rows of these tables, given by names or patterns. With none, everything is compared. */
+    /**
+     * Restricts the comparison to the rows of these tables, given as names or patterns. With an empty list, everything
+     * is compared.
+     */
     public VerifyOptions only(List<String> tables) {
         return new VerifyOptions(List.copyOf(tables), repair, jobs, maxKeys);
     }
 
-    /** Whether the target's rows, sequences and large objects are put right, and then compared again. */
+    /** Sets whether the target's rows, sequences and large objects are repaired and then compared again. */
     public VerifyOptions repairing(boolean repair) {
         return new VerifyOptions(tables, repair, jobs, maxKeys);
     }
 
-    /** How many queries run at once on each side. The bounds and the default are those of a run. */
+    /**
+     * Sets how many queries run at once on each side. The bounds and the default are those of
+     * {@link RunOptions.Builder#jobs}.
+     */
     public VerifyOptions withJobs(int jobs) {
         return new VerifyOptions(
                 tables, repair, RunOptions.builder().jobs(jobs).build().jobs(), maxKeys);
     }
 
-    /** How many differences are listed for each table. All are counted. */
+    /** Sets how many differences are listed for each table. All differences are counted regardless. */
     public VerifyOptions withMaxKeys(int maxKeys) {
         if (maxKeys < 0 || maxKeys > MOST_KEYS) {
             throw PgtandemException.refused(

@@ -3,9 +3,9 @@ package org.pgtandem.model;
 import java.util.List;
 
 /**
- * What a verify found.
+ * The result of comparing the target with the source.
  *
- * @param leftOut a line for each thing that was never meant to be compared, and so does not count against equality
+ * @param leftOut a line for each thing that is deliberately not compared, and so does not affect {@link #isEqual}
  */
 public record VerifyReport(List<Comparison> comparisons, List<String> leftOut) {
     public VerifyReport {
@@ -13,7 +13,7 @@ public record VerifyReport(List<Comparison> comparisons, List<String> leftOut) {
         leftOut = List.copyOf(leftOut);
     }
 
-    /** False if anything differs, or could not be compared. */
+    /** Returns whether everything is equal. It returns false if anything differs or could not be compared. */
     public boolean isEqual() {
         return comparisons.stream().allMatch(Comparison::isEqual);
     }

@@ -2,7 +2,10 @@ package org.pgtandem.output;
 
 import java.util.Optional;
 
-/** An existing, inserted, updated or deleted row. Only the library implements this, and later releases may add methods. */
+/**
+ * A row that was read by a snapshot, or was inserted, updated or deleted. Only the library implements this interface,
+ * and later releases may add methods.
+ */
 public interface Change {
     /** What happened to the row. */
     enum Kind {
@@ -16,24 +19,29 @@ public interface Change {
 
     Transaction transaction();
 
-    /** Where the change itself was logged. Changes of concurrent transactions interleave there. */
+    /**
+     * Returns the LSN of the change itself, not of its commit. The LSNs of concurrent transactions' changes interleave.
+     */
     WalPosition position();
 
-    /** The table as it was defined at this change. For a partitioned table, the partition. */
+    /**
+     * Returns the table as it was defined at the time of this change. For a partitioned table, this is the partition.
+     */
     TableDefinition table();
 
-    /** The new row; empty for a delete. */
+    /** Returns the new row, or empty for a delete. */
     Optional<Values> after();
 
     /**
-     * The old row under REPLICA IDENTITY FULL, and otherwise the old key. Empty for an insert, and for an update that
-     * kept its key.
+     * Returns the old row under REPLICA IDENTITY FULL, and otherwise the old key. It is empty for an insert, and for an
+     * update that did not change the key unless the identity is FULL.
      */
     Optional<Values> before();
 
     /**
-     * Whether the table's rows are out of date and will all come again, as a snapshot. Until then, a change may name a
-     * row that was never delivered, and whoever keeps a copy can leave it out.
+     * Returns whether the table's delivered rows are out of date, and will all be delivered again as a snapshot. Until
+     * then, a change may refer to a row that was never delivered. A plugin that maintains a copy of the table can
+     * ignore such a change.
      */
     boolean isSuperseded();
 }

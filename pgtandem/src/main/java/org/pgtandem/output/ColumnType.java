@@ -3,41 +3,43 @@ package org.pgtandem.output;
 import java.util.List;
 import java.util.Optional;
 
-/** A PostgreSQL type with its modifier. Only the library implements this, and later releases may add methods. */
+/**
+ * A PostgreSQL type with its modifier. Only the library implements this interface, and later releases may add methods.
+ */
 public interface ColumnType {
     long oid();
 
-    /** As in {@code pg_attribute.atttypmod}; -1 if there is none. */
+    /** Returns the type modifier as in {@code pg_attribute.atttypmod}, or -1 if there is none. */
     int modifier();
 
-    /** As SQL, such as {@code numeric(10,2)} or {@code public.mood[]}. */
+    /** Returns the type as it is written in SQL, such as {@code numeric(10,2)} or {@code public.mood[]}. */
     String name();
 
-    /** As in {@code pg_type.typname}, such as {@code int4} or {@code _text}. */
+    /** Returns the name as in {@code pg_type.typname}, such as {@code int4} or {@code _text}. */
     String catalogName();
 
-    /** Whether it comes with the server, and is neither a user's nor an extension's. */
+    /** Returns whether the type is built into PostgreSQL, as opposed to defined by a user or an extension. */
     boolean isBuiltIn();
 
-    /** For a domain, the type beneath it and any further domains. For any other type, itself. */
+    /** Returns a domain's underlying type, looking through nested domains. Any other type returns itself. */
     ColumnType base();
 
-    /** For an array, the type of its elements. */
+    /** Returns the element type, if this is an array type. */
     Optional<ColumnType> element();
 
-    /** For an enum, its labels in order. */
+    /** Returns the labels in order, if this is an enum type. */
     Optional<List<String>> labels();
 
     /**
-     * Turns the server's text into a Boolean, Short, Integer, Long, Float, Double, BigDecimal, byte[], UUID, LocalDate,
-     * LocalTime, OffsetTime, LocalDateTime or OffsetDateTime, and an array into a List of those, or of Lists. Every other
-     * type stays a String.
+     * Converts a value from PostgreSQL's text format to a Boolean, Short, Integer, Long, Float, Double, BigDecimal,
+     * byte[], UUID, LocalDate, LocalTime, OffsetTime, LocalDateTime or OffsetDateTime. An array becomes a List of
+     * those, nested for each further dimension. Values of every other type stay Strings.
      *
-     * <p>A {@code numeric} that is NaN or infinite is a Double. Infinite dates and timestamps, and the time 24:00, are
-     * their class's MAX or MIN. An array's lower bounds are left out.
+     * <p>A {@code numeric} that is NaN or infinite becomes a Double. Infinite dates and timestamps, and the time 24:00,
+     * become their class's MAX or MIN. An array's lower bounds are dropped.
      */
     Object parse(String text);
 
-    /** For an array: its elements as Strings, nulls or Lists of them. */
+    /** Splits the text of an array into its elements, which are Strings, nulls or nested Lists of them. */
     List<?> split(String text);
 }

@@ -1,15 +1,17 @@
 package org.pgtandem.output;
 
-/** The end of a transaction. Only the library implements this, and later releases may add methods. */
+/** The end of a transaction. Only the library implements this interface, and later releases may add methods. */
 public interface Commit {
     Transaction transaction();
 
-    /** Where the commit record ends. */
+    /** Returns the LSN at which the commit record ends. */
     WalPosition end();
 
-    /** Whether the next transaction holds more rows of the same snapshot. */
+    /** Returns whether the next transaction holds more rows of the same snapshot. */
     boolean snapshotContinues();
 
-    /** Whether this ends a snapshot that has left some tables, or some of their rows, to a later one. */
+    /**
+     * Returns whether this commit ends a snapshot that left some tables, or some of their rows, to a later snapshot.
+     */
     boolean tablesRemain();
 }

@@ -2,9 +2,12 @@ package org.pgtandem.output;
 
 import java.util.Optional;
 
-/** A message that any role may have written. Only the library implements this, and later releases may add methods. */
+/**
+ * A message from {@code pg_logical_emit_message}, which any role on the source may have written. Only the library
+ * implements this interface, and later releases may add methods.
+ */
 public interface LogicalMessage {
-    /** Empty if it is not transactional. */
+    /** Returns the message's transaction, or empty if the message is not transactional. */
     Optional<Transaction> transaction();
 
     WalPosition position();
@@ -13,6 +16,6 @@ public interface LogicalMessage {
 
     byte[] content();
 
-    /** The content, if it is valid UTF-8. */
+    /** Returns the content as text, if it is valid UTF-8. */
     Optional<String> text();
 }

@@ -10,12 +10,15 @@ import org.pgtandem.model.PgtandemException;
 public final class Plugins {
     private Plugins() {}
 
-    /** A new instance of a built-in format, or of a plugin on the class path. */
+    /** Returns a new instance of the built-in format, or of the plugin on the class path, that has this name. */
     public static OutputPlugin named(String name) {
         return named(name, Plugins.class.getClassLoader());
     }
 
-    /** The same, among the plugins that a class loader sees. Refuses a name that none or several have. */
+    /**
+     * Returns a new instance of the named plugin from a class loader. The call is refused unless exactly one plugin has
+     * that name.
+     */
     public static OutputPlugin named(String name, ClassLoader loader) {
         List<OutputPlugin> all = loadAll(loader);
         List<OutputPlugin> found = all.stream()

@@ -2,7 +2,7 @@ package org.pgtandem.output;
 
 import org.pgtandem.internal.pg.Sql;
 
-/** Makes names and values safe to put into SQL. */
+/** Quotes identifiers and string values for use in SQL. */
 public final class Quoting {
     private Quoting() {}
 
@@ -10,7 +10,7 @@ public final class Quoting {
         return Sql.identifier(name);
     }
 
-    /** A string constant that means the same whatever standard_conforming_strings is. */
+    /** Returns a string literal that means the same under either value of {@code standard_conforming_strings}. */
     public static String literal(String text) {
         return Sql.literal(text);
     }

@@ -4,8 +4,8 @@ import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.stream.PositionToken;
 
 /**
- * The position that {@link OutputPlugin#flush} is given, for a plugin that needs to look into it. A plugin that only
- * stores the text and returns it from {@link OutputPlugin#start} has no need of this class. It is immutable.
+ * The parsed form of the position that {@link OutputPlugin#flush} receives. A plugin that only stores the text and
+ * returns it from {@link OutputPlugin#start} does not need this class. Instances are immutable.
  */
 public final class ResumePosition {
     private final PositionToken token;
@@ -15,7 +15,7 @@ public final class ResumePosition {
     }
 
     /**
-     * Reads the text that {@link OutputPlugin#flush} was given, or that {@link #toString} returned.
+     * Parses text that {@link OutputPlugin#flush} received, or that {@link #toString} returned.
      *
      * @throws IllegalArgumentException if the text is damaged, or is in the format of a later release
      */
@@ -24,20 +24,24 @@ public final class ResumePosition {
                 .orElseThrow(() -> new IllegalArgumentException("the text is not a position of a stream")));
     }
 
-    /** The stream that it belongs to, as in {@link PluginContext#streamId}. No other stream can resume from it. */
+    /**
+     * Returns the id of the stream, as in {@link PluginContext#streamId}. No other stream can resume from this
+     * position.
+     */
     public String streamId() {
         return token.streamId();
     }
 
-    /** Where the stream resumes: all transactions that committed before this point have been delivered. */
+    /** Returns the LSN at which the stream resumes. All transactions that committed before it have been delivered. */
     public WalPosition walPosition() {
         return new WalPosition(token.position().value());
     }
 
     /**
-     * The same position, for a plugin that holds existing rows which came after it and cannot discard them, such as a log
-     * that has published them. If {@link OutputPlugin#start} returns this, a {@link Truncation} precedes the existing
-     * rows that come again. Since they can come in any later run, return this form at every later start too.
+     * Returns this position, marked as being followed by part of a snapshot. It is for a plugin that received existing
+     * rows after the position and cannot discard them, for example because it has published them to a log. If
+     * {@link OutputPlugin#start} returns the marked position, a {@link Truncation} precedes the existing rows that are
+     * delivered again. That can happen in any later run, so return a marked position at every later start too.
      */
     public ResumePosition withPartialSnapshot() {
         return new ResumePosition(new PositionToken(token.streamId(), token.position(), token.lastCommit(), true));
@@ -53,7 +57,7 @@ public final class ResumePosition {
         return token.hashCode();
     }
 
-    /** The text to store, and to return from {@link OutputPlugin#start}. */
+    /** Returns the text to store, and to return from {@link OutputPlugin#start}. */
     @Override
     public String toString() {
         return token.toString();

@@ -4,43 +4,50 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 
-/** A DDL command. Only the library implements this, and later releases may add methods. */
+/** A DDL command. Only the library implements this interface, and later releases may add methods. */
 public interface SchemaChange {
     Transaction transaction();
 
-    /** The server's name for the kind of command, such as {@code ALTER TABLE}. */
+    /** Returns PostgreSQL's command tag, such as {@code ALTER TABLE}. */
     String command();
 
     /**
-     * The one statement as it was written, except for passwords, and in a stream with masks for literals and comments. Empty
-     * if it cannot be told which it was.
+     * Returns the single statement as it was written, but without passwords. A stream with masks also removes literals
+     * and comments. The result is empty if the statement could not be identified.
      */
     Optional<String> statement();
 
     /**
-     * SQL with the same effect on the schema, which can run inside a transaction. It has no CONCURRENTLY, and makes a
-     * table that came from a query empty. Empty if the statement is, or if that has lost a password or a literal.
+     * Returns SQL that has the same effect on the schema and can run inside a transaction. It has no CONCURRENTLY, and
+     * a table that was created from a query is created empty. The result is empty if {@link #statement} is empty, or if
+     * a password or a literal was removed from the statement.
      */
     Optional<String> script();
 
-    /** The major version of the source, by whose rules the statement and the script are to be read. */
+    /** Returns the source's major version, whose syntax the statement and the script follow. */
     int sourceVersion();
 
-    /** The role that ran it. */
+    /** Returns the role that ran the command. */
     String role();
 
-    /** The settings that decide what its text means, {@code search_path} among them. */
+    /** Returns the session settings that affect the meaning of the command's text, such as {@code search_path}. */
     Map<String, String> settings();
 
-    /** The relations that it made, changed or dropped, as SQL names them. */
+    /** Returns the relations that the command created, altered or dropped, as their names are written in SQL. */
     List<String> relations();
 
-    /** For each table to which it added columns with a default: the text that the existing rows got in each. */
+    /**
+     * Returns the values that existing rows got in columns that the command added with a default. The result maps each
+     * table to a map from column name to the value's text.
+     */
     Map<String, Map<String, String>> filledValues();
 
-    /** How {@code money} is written in {@link #filledValues}. Present if they have any. */
+    /** Returns how {@code money} is written in {@link #filledValues}, if those contain any. */
     Optional<MoneyFormat> moneyFormat();
 
-    /** The tables that it changes or refers to whose rows are still to come, as a snapshot; named as in {@link #relations}. */
+    /**
+     * Returns the tables that the command changes or refers to, and whose rows are still to be delivered as a snapshot.
+     * They are named as in {@link #relations}.
+     */
     List<String> superseded();
 }

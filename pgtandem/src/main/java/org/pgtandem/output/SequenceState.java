@@ -1,8 +1,8 @@
 package org.pgtandem.output;
 
 /**
- * A sequence, as read shortly before this place in the stream. Only the library implements this, and later releases may
- * add methods.
+ * The state of a sequence, read shortly before this point in the stream. Only the library implements this interface,
+ * and later releases may add methods.
  */
 public interface SequenceState {
     String schema();
@@ -11,7 +11,7 @@ public interface SequenceState {
 
     long lastValue();
 
-    /** Whether that value has been handed out. */
+    /** Returns the sequence's {@code is_called} flag, which is true if {@link #lastValue} has already been used. */
     boolean isCalled();
 
     WalPosition position();

@@ -5,40 +5,54 @@ import java.util.Map;
 import java.util.Optional;
 
 /**
- * A table at one point of the stream. Changes share one instance until it may have changed, so what is derived from it
- * can be cached by identity. Only the library implements this, and later releases may add methods.
+ * A table's definition at one point in the stream. Changes share one instance until the definition may have changed, so
+ * data derived from it can be cached by object identity. Only the library implements this interface, and later releases
+ * may add methods.
  */
 public interface TableDefinition {
     String schema();
 
     String name();
 
-    /** Schema and name, quoted for SQL. */
+    /** Returns the schema-qualified name, quoted for SQL. */
     default String sqlName() {
         return Quoting.identifier(schema()) + "." + Quoting.identifier(name());
     }
 
-    /** Generated columns are among them only if they are stored, and the source is of version 18 or later. */
+    /**
+     * Returns the columns. Generated columns are included only if they are stored and the source runs PostgreSQL 18 or
+     * later.
+     */
     List<ColumnDefinition> columns();
 
-    /** The places of the primary key's columns, in the key's order; empty if there is none. */
+    /**
+     * Returns the indexes in {@link #columns} of the primary key's columns, in key order. The list is empty if there is
+     * no primary key.
+     */
     List<Integer> primaryKey();
 
-    /** The places of the columns that {@link Change#before} holds, in the table's order. */
+    /**
+     * Returns the indexes in {@link #columns} of the replica identity's columns, in table order. {@link Change#before}
+     * holds these columns.
+     */
     List<Integer> identity();
 
-    /** As {@link #identity}, but in the order of its index, if it is one. */
+    /** Returns the same columns as {@link #identity}, but in the order of the identity's index if it has one. */
     List<Integer> identityInIndexOrder();
 
-    /** Whether the identity is the whole row. */
+    /** Returns whether the replica identity is the whole row. */
     boolean hasFullIdentity();
 
-    /** How {@code money} is written in its values. Present if a column is of that type, or of one that may contain it. */
+    /**
+     * Returns how {@code money} is written in the table's values, if any column has that type or a type that may
+     * contain it.
+     */
     Optional<MoneyFormat> moneyFormat();
 
     /**
-     * The source database's settings, such as {@code timezone}, under which a copy must compute the table's generated columns,
-     * constraints and index expressions. Empty if it has none of those. They do not affect the text of its values.
+     * Returns the source database's settings, such as {@code timezone}, under which a copy of the table must evaluate
+     * its generated columns, constraints and index expressions. The map is empty if the table has none of those. The
+     * settings do not affect the text of the delivered values.
      */
     Map<String, String> settings();
 }

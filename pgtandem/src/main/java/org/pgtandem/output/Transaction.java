@@ -2,17 +2,23 @@ package org.pgtandem.output;
 
 import java.time.Instant;
 
-/** A source transaction, or a part of a snapshot. Only the library implements this, and later releases may add methods. */
+/**
+ * A source transaction, or a part of a snapshot. Only the library implements this interface, and later releases may add
+ * methods.
+ */
 public interface Transaction {
-    /** The server's 32-bit id; zero for a snapshot. */
+    /** Returns the source's 32-bit transaction id, or zero for a snapshot. */
     long xid();
 
-    /** Where its commit record begins, or where the snapshot was taken. It never decreases. */
+    /**
+     * Returns the LSN at which the commit record begins, or at which the snapshot was taken. It never decreases from
+     * one transaction to the next.
+     */
     WalPosition position();
 
-    /** When it committed, or when the snapshot was taken, by the source's clock. */
+    /** Returns when the transaction committed or the snapshot was taken, by the source's clock. */
     Instant time();
 
-    /** Whether it holds existing rows. */
+    /** Returns whether this is a part of a snapshot, which holds existing rows. */
     boolean isSnapshot();
 }

@@ -2,13 +2,13 @@ package org.pgtandem.output;
 
 import java.util.List;
 
-/** Tables that are now empty. Only the library implements this, and later releases may add methods. */
+/** An event that empties tables. Only the library implements this interface, and later releases may add methods. */
 public interface Truncation {
     Transaction transaction();
 
     WalPosition position();
 
-    /** With CASCADE, also those that it reached. */
+    /** Returns the truncated tables, including those that CASCADE reached. */
     List<TableDefinition> tables();
 
     boolean cascades();
@@ -16,8 +16,8 @@ public interface Truncation {
     boolean restartsIdentity();
 
     /**
-     * Whether no TRUNCATE ran, and all the table's rows follow as a snapshot instead. That happens when DDL has written
-     * rows which the WAL does not show, and when a snapshot starts over.
+     * Returns whether this event announces a snapshot of all the table's rows, rather than a TRUNCATE on the source.
+     * That happens when DDL has written rows that logical decoding does not show, and when a snapshot starts over.
      */
     default boolean precedesSnapshot() {
         return transaction().isSnapshot();

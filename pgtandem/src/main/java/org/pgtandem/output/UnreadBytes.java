@@ -3,10 +3,13 @@ package org.pgtandem.output;
 import java.io.IOException;
 
 /**
- * For a stream's {@link java.io.OutputStream} whose bytes can still be lost after its flush, as those in a pipe are when the
- * reader ends. The source keeps each change until its bytes no longer count here.
+ * An interface for an {@link java.io.OutputStream} whose bytes can still be lost after a flush, as those in a pipe are
+ * when its reader exits. The source retains each change until its bytes are no longer reported as unread.
  */
 public interface UnreadBytes {
-    /** How many of the last bytes written have not been taken yet. Called often, on the thread that writes. */
+    /**
+     * Returns how many of the most recently written bytes have not been read yet. It is called often, on the thread
+     * that writes.
+     */
     long unreadBytes() throws IOException;
 }

@@ -3,49 +3,57 @@ package org.pgtandem.output;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A row's values, by their places in {@link TableDefinition#columns}. Only the library implements this, and later
- * releases may add methods.
+ * A row's values, addressed by their indexes in {@link TableDefinition#columns}. Only the library implements this
+ * interface, and later releases may add methods.
  */
 public interface Values {
     /** What the source sent for a column. */
     enum State {
         PRESENT,
         NULL,
-        /** A large (TOAST) value that an update left as it was, and so did not send. */
+        /** The source did not send the value, because it is a TOAST value that the update left unchanged. */
         UNCHANGED,
-        /** In an old key: the column is no part of it. */
+        /** The source did not send the value, because this is an old key and the column is not part of the key. */
         NOT_SENT
     }
 
     State state(int column);
 
-    /** Whether the value is known: present, or NULL. */
+    /** Returns whether the source sent the value, that is, whether its state is {@code PRESENT} or {@code NULL}. */
     default boolean isKnown(int column) {
         State state = state(column);
         return state == State.PRESENT || state == State.NULL;
     }
 
     /**
-     * The server's own text for a value, which is always exact; null for NULL. Times are in UTC and ISO style, and
-     * money is as {@link TableDefinition#moneyFormat} says.
+     * Returns a value in PostgreSQL's text format, which is always exact, or null for SQL NULL. Times are in UTC and
+     * ISO style, and money is written as {@link TableDefinition#moneyFormat} describes.
      *
-     * @throws IllegalStateException if it is not {@linkplain #isKnown known}, so that it is never taken for NULL
+     * @throws IllegalStateException if the value is not {@linkplain #isKnown known}, so that it cannot be mistaken for
+     *     NULL
      */
     @Nullable
     String text(int column);
 
-    /** The same by name. Throws {@link IllegalArgumentException} if the table has no such column. */
+    /**
+     * Returns the text of the named column, as {@link #text(int)} does.
+     *
+     * @throws IllegalArgumentException if the table has no such column
+     */
     @Nullable
     String text(String column);
 
-    /** The text of a value that is present, in UTF-8, in an array of the caller's own. */
+    /** Returns the UTF-8 text of a value whose state is {@code PRESENT}, in a new array that the caller may change. */
     byte[] utf8(int column);
 
-    /** The value as {@link ColumnType#parse} gives it; otherwise like {@link #text(int)}. */
+    /**
+     * Returns a value as {@link ColumnType#parse} converts it. NULL and unknown values are handled as in
+     * {@link #text(int)}.
+     */
     @Nullable
     Object value(int column);
 
-    /** The same by name. */
+    /** Returns the value of the named column, as {@link #value(int)} does. */
     @Nullable
     Object value(String column);
 }

@@ -1,4 +1,7 @@
-/** The output plugin contract, and the events that a plugin receives. Start at {@link org.pgtandem.output.OutputPlugin}. */
+/**
+ * The output plugin contract, and the events that a plugin receives. Start with
+ * {@link org.pgtandem.output.OutputPlugin}.
+ */
 @NullMarked
 package org.pgtandem.output;
 

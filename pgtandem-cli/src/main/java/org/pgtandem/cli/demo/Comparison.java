@@ -8,7 +8,17 @@ import java.util.stream.Collectors;
 import org.pgtandem.cli.terminal.Columns;
 import org.pgtandem.cli.terminal.Units;
 
-/** Every table, view and sequence of both databases, as each server itself sums it up. The library has no part in it. */
+/**
+ * The result of verifying one table or materialized view, or the schema, the sequences or the large objects.
+ *
+ * @param name the table's name, or otherwise the subject's
+ * @param compared how many rows or objects the source has
+ * @param missing how many of them the target lacks
+ * @param extra how many rows or objects only the target has
+ * @param changed how many exist on both sides but differ
+ * @param differences the first few of the counted differences
+ * @param reason sentences that explain the outcome where the counts do not; often empty
+ */
 record Comparison(Map<String, Summary> source, Map<String, Summary> target) {
     private static final Summary MISSING = new Summary("-", "missing");
 
