@@ -10,13 +10,17 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The source database's settings, as far as one target takes them. It may lack a locale, a time zone or a text search
- * configuration; the last can still come with the schema, so only that is tried again.
+ * The source database's settings, and which of their values one target accepts. The target may lack a locale, a time
+ * zone or a text search configuration. A rejected value is tried again only for the text search configuration, which
+ * can still arrive with the schema.
  *
- * <p>Any thread may use it. Two that try one setting at once come to the same result.
+ * <p>Any thread may use it. Two threads that try the same setting at once get the same result.
  */
 public final class AcceptedSettings {
-    /** Our sessions' own values, to put back once the source's have served. Other settings do not affect our statements. */
+    /**
+     * The values that our sessions normally have, to be restored after a statement has run under the source's. The
+     * source's other settings do not affect our own statements.
+     */
     public static final Map<String, String> OURS = SessionSettings.VALUE_SETTINGS;
 
     private static final Logger LOG = LoggerFactory.getLogger(AcceptedSettings.class);
@@ -25,10 +29,11 @@ public final class AcceptedSettings {
     private final Set<String> accepted = ConcurrentHashMap.newKeySet();
     private final Set<String> refused = ConcurrentHashMap.newKeySet();
 
-    /** @param wanted by names in lower case */
+    /** @param wanted the source's values, by setting name in lower case */
     public AcceptedSettings(Map<String, String> wanted) {
         this.wanted = Map.copyOf(wanted);
-        // Every server takes these, and trying a date style other than ISO would make the driver close the connection.
+        // Every server accepts these, and trying a date style other than ISO would make the driver close the
+        // connection.
         accepted.addAll(Set.of("search_path", "datestyle"));
     }
 
@@ -36,7 +41,7 @@ public final class AcceptedSettings {
         return wanted;
     }
 
-    /** The names of those that the target has been found not to take. */
+    /** Returns the names of the settings whose values the target has rejected so far. */
     public List<String> refused() {
         return refused.stream()
                 .filter(name -> !accepted.contains(name))
@@ -44,7 +49,10 @@ public final class AcceptedSettings {
                 .toList();
     }
 
-    /** Those that the target takes. A date style other than ISO must be undone before the query that sets it ends. */
+    /**
+     * Returns the settings that the target accepts, after trying those not yet tried. The caller must undo a date style
+     * other than ISO before the query that sets it ends, or the driver closes the connection.
+     */
     public Map<String, String> takenBy(PgConnection target) {
         Map<String, String> untried = new TreeMap<>(wanted);
         untried.keySet()
@@ -62,7 +70,10 @@ public final class AcceptedSettings {
         return fitToDriver(target, taken);
     }
 
-    /** Version 13 tells the driver of each change at once, so there dates are always printed as ISO. */
+    /**
+     * Forces ISO output in the date style on PostgreSQL 13. That version reports each change of a setting to the driver
+     * at once, not at the end of the query, and the driver rejects any other output format.
+     */
     static Map<String, String> fitToDriver(PgConnection target, Map<String, String> settings) {
         Map<String, String> fitted = new LinkedHashMap<>(settings);
         if (target.major() < 14) {
@@ -71,7 +82,7 @@ public final class AcceptedSettings {
         return fitted;
     }
 
-    /** The same order of fields, with the output format that the driver requires. */
+    /** Returns the date style with the same order of fields and ISO output, which the driver requires. */
     public static String withIsoOutput(String dateStyle) {
         return dateStyle.replaceFirst("^\\w+", "ISO");
     }

@@ -7,7 +7,7 @@ import java.util.Optional;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
-/** Reads the server's text for an array of any number of dimensions. */
+/** Parses the server's text form of an array with any number of dimensions. */
 public final class ArrayText {
     private final String text;
     private final char delimiter;

@@ -1,18 +1,22 @@
 package org.pgtandem.internal.pg;
 
 /**
- * The server's side of one connection.
+ * The server process behind one connection.
  *
- * @param condition finds it in {@code pg_stat_activity}
- * @param oursAlone whether that is all that the condition can ever find, and no pooler will hand it to another client
+ * @param condition an SQL condition that finds the process in {@code pg_stat_activity}
+ * @param oursAlone whether the process is safe to terminate: the condition can never match another process, and no
+ *     pooler will hand this one to another client
  */
 record Backend(long pid, String condition, boolean oursAlone) {
-    /** As far as the login tells. */
+    /** Identifies the backend by the process id from the login alone, until {@link #of} has run. */
     static Backend announced(long pid) {
         return new Backend(pid, "pid = " + pid, false);
     }
 
-    /** Process ids are used again, and after a failover the same address is another server. */
+    /**
+     * Identifies the backend by its process id and by start times, because process ids are reused, and after a failover
+     * the same address leads to another server.
+     */
     static Backend of(PgConnection connection) {
         return connection
                 .queryOnce(

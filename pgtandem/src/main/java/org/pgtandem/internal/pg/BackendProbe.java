@@ -4,12 +4,18 @@ import java.util.Properties;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Asks a server, over a connection of its own, whether a session from which we hear nothing is at work. */
+/** Checks, over a separate connection, whether the backend of a silent connection is still working. */
 public final class BackendProbe {
-    /** Once in each third of the silence limit, and silence is fatal after so many answers of no in a row. */
+    /**
+     * The number of probes within one silence limit. A connection is given up when this many probes in a row find no
+     * work.
+     */
     public static final int ROUNDS = 3;
 
-    /** A session that waits for its client, or for WAL to send, would have answered by now. */
+    /**
+     * A condition on {@code pg_stat_activity}. A backend that waits for its client, or for WAL to send, is not working:
+     * its reply would have arrived by now.
+     */
     static final String AT_WORK = "coalesce(lower(wait_event), '') NOT IN"
             + " ('clientread', 'clientwrite', 'walsenderwaitforwal', 'walsenderwritedata')";
 
@@ -22,15 +28,16 @@ public final class BackendProbe {
     }
 
     /**
-     * Whether a session meets a condition on {@code pg_stat_activity}. A server that turns us away, as a full one does,
-     * is alive and has the benefit of the doubt: the alternative is an index that can never be built.
+     * Returns whether any session meets a condition on {@code pg_stat_activity}. Also returns true if the server
+     * refuses the probe, as it does when it has no free connection. That server is alive, and giving up then could mean
+     * that a long index build never finishes.
      */
     static boolean finds(Endpoint endpoint, String condition) {
         Properties properties = PgConnection.driverProperties("pgtandem probe");
-        // A read with a time-out of its own is not probed in turn.
+        // A read with its own time-out starts no probe, so this prevents probes of probes.
         properties.setProperty("socketTimeout", "10");
         try (PgConnection connection = PgConnection.open(endpoint, properties)) {
-            // Another role might not be shown our sessions.
+            // Go back to the login role, because pg_stat_activity may hide our sessions from another role.
             connection.execute("SET ROLE NONE");
             return !connection
                     .queryOnce(

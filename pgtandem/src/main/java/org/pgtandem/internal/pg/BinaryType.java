@@ -39,13 +39,20 @@ public enum BinaryType {
         this.arrayOid = arrayOid;
     }
 
-    /** @param type as {@code format_type} writes it, with any modifier */
+    /**
+     * Returns the type of this name, if it is one of these.
+     *
+     * @param type the name as {@code format_type} prints it, with or without a modifier
+     */
     public static Optional<BinaryType> named(String type) {
         String bare = MODIFIER.matcher(type).replaceFirst("");
         return Stream.of(values()).filter(each -> each.sqlName.equals(bare)).findFirst();
     }
 
-    /** The driver sends an array in binary form only if its type is listed. */
+    /**
+     * Returns the OIDs of the array types for {@code binaryTransferEnable}. The driver sends an array in binary form
+     * only if its type is listed there.
+     */
     static String arrayOids() {
         StringJoiner oids = new StringJoiner(",");
         for (BinaryType type : values()) {

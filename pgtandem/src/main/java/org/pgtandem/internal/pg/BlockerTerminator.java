@@ -2,9 +2,9 @@ package org.pgtandem.internal.pg;
 
 import java.util.List;
 
-/** Ends those of our reading sessions for whose locks or snapshot anybody else is waiting. */
+/** Terminates our reading sessions when another session is waiting for their locks or their snapshot. */
 public final class BlockerTerminator {
-    /** How often to look, so that nobody waits for as long as a second. */
+    /** How often to check, so that no other session waits as long as a second. */
     public static final long INTERVAL_MILLIS = 150;
 
     private static final String END_BLOCKERS = """
@@ -16,7 +16,10 @@ public final class BlockerTerminator {
 
     private BlockerTerminator() {}
 
-    /** Returns the process ids of those who were waiting for sessions of this application name. */
+    /**
+     * Terminates the sessions of this application name that block other sessions, and returns the process ids of
+     * sessions that were waiting for them.
+     */
     public static List<Long> endBlockers(PgConnection connection, String applicationName) {
         return connection
                 .queryLongs(

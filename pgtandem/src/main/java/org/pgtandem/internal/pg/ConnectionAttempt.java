@@ -17,20 +17,26 @@ import org.pgtandem.internal.pg.socket.ChannelSocket;
 import org.postgresql.Driver;
 
 /**
- * One try at one address.
+ * One attempt to connect to one address.
  *
- * <p>The driver takes its factories by class name only, so they find their attempt in a thread-local that is set for
- * just the duration of {@link #connect}. The driver makes them on that thread, as it has no login time-out to enforce.
- * Afterwards any thread may {@link #dial} again, to cancel a statement; only sockets dialled during {@code connect}
- * are recorded, and the last of those is the connection's.
+ * <p>The driver accepts socket factories only by class name, so the factories find their attempt in a thread-local that
+ * is set during {@link #connect}. The driver creates them on the calling thread, because we give it no login time-out.
+ * Afterwards any thread may {@link #dial} again, to cancel a statement. Only sockets opened during {@code connect} are
+ * recorded, and the last of those belongs to the connection.
  */
 final class ConnectionAttempt {
-    /** A property of ours among the driver's: the session is to begin in the server's time zone, not in the JVM's. */
+    /**
+     * Our own entry in the driver's properties. If it is set, the session starts in the server's time zone, not the
+     * JVM's.
+     */
     static final String OMIT_TIME_ZONE = "pgtandemOmitTimeZone";
 
     private static final ThreadLocal<ConnectionAttempt> CURRENT = new ThreadLocal<>();
 
-    /** By name, because the constants are in the module jdk.net, and not every system has them. */
+    /**
+     * The socket options are listed by name, because their constants are in the module jdk.net, and not every system
+     * has them.
+     */
     private static final Map<String, ConnectionKeyword> KEEP_ALIVE_OPTIONS = Map.of(
             "TCP_KEEPIDLE", ConnectionKeyword.KEEPALIVES_IDLE,
             "TCP_KEEPINTERVAL", ConnectionKeyword.KEEPALIVES_INTERVAL,
@@ -62,7 +68,7 @@ final class ConnectionAttempt {
         omitsTimeZone = properties.getProperty(OMIT_TIME_ZONE) != null;
         CURRENT.set(this);
         try {
-            // Everything is in the properties: the driver logs its URL and quotes it in errors.
+            // Pass everything in the properties, because the driver logs its URL and quotes it in errors.
             Connection connection = new Driver().connect("jdbc:postgresql://", properties);
             return new Opened(Objects.requireNonNull(connection), Objects.requireNonNull(socket));
         } catch (SQLException | RuntimeException e) {

@@ -26,19 +26,24 @@ import org.postgresql.PGConnection;
 import org.postgresql.PGProperty;
 
 /**
- * Opens one connection, going through the hosts and their addresses as libpq does: on to the next when one can't be
- * reached or is of the wrong kind, but not when it rejects the login.
+ * Opens one connection, trying the hosts and their addresses as libpq does. It goes on to the next address when a
+ * server cannot be reached or does not match {@code target_session_attrs}, but not when a server rejects the login.
  *
- * <p>The driver's own list won't do. It can't mix sockets and TCP, has one password for all hosts, tries one address
- * of each, and remembers their states across connections.
+ * <p>The driver's own multi-host support is not enough. It cannot mix Unix-domain sockets and TCP, has one password for
+ * all hosts, tries only one address of each host, and caches the hosts' states across connections.
  */
 public final class Connector {
     private static final String UNABLE_TO_CONNECT = "08001";
 
-    /** We lacked a password or a file, so the failure says nothing about the server. */
+    /**
+     * Our own SQLSTATE for a connection that failed for lack of a password or a file. Such a failure says nothing about
+     * the server.
+     */
     public static final String NOT_TRIED = "08U01";
 
+    /** Our own SQLSTATE for a server that is reached through a connection pooler. */
     static final String THROUGH_POOLER = "0AP01";
+
     private static final String LOGIN_REJECTED = "28";
     private static final String CANNOT_CONNECT_NOW = "57P03";
 
@@ -47,7 +52,7 @@ public final class Connector {
     private final OptionalLong incarnation;
     private final List<SQLException> failures = new ArrayList<>();
 
-    /** @param incarnation if given, only the server that has this {@link ServerInstanceId} will do */
+    /** @param incarnation if present, only the server with this {@link ServerInstanceId} is accepted */
     Connector(ConnectionSettings settings, Properties overrides, OptionalLong incarnation) {
         this.incarnation = incarnation;
         this.settings = settings;
@@ -55,7 +60,8 @@ public final class Connector {
     }
 
     Opened open(List<Host> hosts) throws SQLException {
-        // Nothing of ours works on a standby, and a failover leaves the hosts in any order.
+        // With several hosts, default to the primary: pgtandem does not work on a standby, and after a failover the
+        // primary can be anywhere in the list.
         String wanted =
                 settings.get(ConnectionKeyword.TARGET_SESSION_ATTRS).orElse(hosts.size() > 1 ? "primary" : "any");
         for (String kind : wanted.equals("prefer-standby") ? List.of("standby", "any") : List.of(wanted)) {
@@ -129,7 +135,8 @@ public final class Connector {
     }
 
     private Opened connect(SocketAddress address, Properties properties, String kind) throws SQLException {
-        // The driver's connectTimeout doesn't cover the login, where a server that has hung would hold us for ever.
+        // The driver's connectTimeout does not cover the login, so limit that with the socket time-out. Otherwise a
+        // hung server would block us for ever.
         int laterTimeoutSeconds = PGProperty.SOCKET_TIMEOUT.getInt(properties);
         PGProperty.SOCKET_TIMEOUT.set(properties, PGProperty.CONNECT_TIMEOUT.getInt(properties));
         Opened opened = logIn(address, properties);
@@ -147,7 +154,10 @@ public final class Connector {
         }
     }
 
-    /** Under {@code prefer}, libpq goes on without TLS after a failed handshake, and the driver does not. */
+    /**
+     * Logs in, and under {@code sslmode=prefer} tries again without TLS after a failed handshake. libpq does that, and
+     * the driver does not.
+     */
     private Opened logIn(SocketAddress address, Properties properties) throws SQLException {
         try {
             return new ConnectionAttempt(settings, address).connect(properties);
@@ -186,8 +196,9 @@ public final class Connector {
     }
 
     /**
-     * A pooler announces a process id of its own making. This comes before any SET, which a pooler would leave behind
-     * for the application's sessions, and is asked of every connection, since an address can be repointed at any time.
+     * Refuses a connection through a pooler, which shows by a made-up process id at login. The check must precede any
+     * SET, because a pooler would pass the setting on to the application's sessions. It runs for every connection,
+     * since an address can be pointed at a pooler at any time.
      */
     private static void requireOwnSession(Connection connection) throws SQLException {
         try (Statement statement = connection.createStatement();

@@ -36,7 +36,7 @@ public final class CopyWriter {
         }
     }
 
-    /** Ends the copy, and returns the number of rows that the server took. */
+    /** Ends the COPY, and returns the number of rows that the server stored. */
     public long finish() {
         flush();
         return connection.call(copy::endCopy);

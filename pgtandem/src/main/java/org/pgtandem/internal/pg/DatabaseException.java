@@ -11,7 +11,7 @@ import org.pgtandem.internal.pg.socket.StallDetector;
 import org.postgresql.util.PSQLException;
 import org.postgresql.util.ServerErrorMessage;
 
-/** An error from a server or from the connection to it. Decisions go by its SQLSTATE, never by its text. */
+/** An error from a server or from the connection to it. Callers decide by its SQLSTATE, never by its text. */
 public final class DatabaseException extends RuntimeException {
     public static final String LOCK_NOT_AVAILABLE = "55P03";
     public static final String INSUFFICIENT_PRIVILEGE = "42501";
@@ -65,33 +65,36 @@ public final class DatabaseException extends RuntimeException {
                 : Sql.identifier(server.getSchema()) + "." + Sql.identifier(server.getConstraint());
     }
 
-    /** A connection has failed beneath the driver. */
+    /** Wraps an I/O error from direct use of the socket, outside the driver. */
     public DatabaseException(Side side, IOException cause) {
         this(side, new SQLException("the connection was closed", "08006", cause));
     }
 
-    /** The constraint or unique index that was violated, with its schema, as SQL. */
+    /** Returns the quoted, schema-qualified name of the constraint or unique index that was violated. */
     public Optional<String> constraint() {
         return Optional.ofNullable(constraint);
     }
 
-    /** Whether the server's hint names a setting, which it does alike in every language. Only for choosing advice. */
+    /**
+     * Returns whether the server's hint names a setting, whose name is the same in every language. Use this only to
+     * choose advice for the user.
+     */
     boolean pointsTo(String setting) {
         return hint != null && hint.contains(setting);
     }
 
-    /** Whether the server raised it inside a function, such as a trigger's. */
+    /** Returns whether the error has a CONTEXT field, as one raised inside a trigger or another function does. */
     public boolean hasContext() {
         ServerErrorMessage server = getCause() instanceof SQLException cause ? serverMessage(cause) : null;
         return server != null && server.getWhere() != null;
     }
 
-    /** Whether a function's body may have named something that is not on the search path. */
+    /** Returns whether the cause may be a function body that names something which is not on the search path. */
     public boolean mayLackSearchPath() {
         return hasContext() && hasState("42883", UNDEFINED_TABLE, "42704");
     }
 
-    /** The domain whose constraint was violated, with its schema, as SQL. */
+    /** Returns the quoted, schema-qualified name of the domain whose constraint was violated. */
     public Optional<String> dataType() {
         ServerErrorMessage server = getCause() instanceof SQLException cause ? serverMessage(cause) : null;
         return server == null || server.getSchema() == null || server.getDatatype() == null
@@ -103,7 +106,7 @@ public final class DatabaseException extends RuntimeException {
         return state;
     }
 
-    /** Whether both have one state, and come from the same constraint or the same place in a function. */
+    /** Returns whether both errors have the same SQLSTATE, the same constraint and the same location in a function. */
     public boolean isLike(DatabaseException other) {
         return state.equals(other.state)
                 && Objects.equals(constraint, other.constraint)
@@ -114,22 +117,22 @@ public final class DatabaseException extends RuntimeException {
         return Stream.of(prefixes).anyMatch(state::startsWith);
     }
 
-    /** Whether the connection broke or the server ended the session. */
+    /** Returns whether the connection broke or the server ended the session. */
     public boolean isConnectionLost() {
         return hasState(CONNECTION_EXCEPTION, SESSION_TERMINATED);
     }
 
-    /** Whether the connection is lost or the statement was cancelled, which a statement time-out also does. */
+    /** Returns whether the connection is lost or the statement was cancelled, which a statement time-out also does. */
     public boolean isConnectionLostOrCancelled() {
         return hasState(CONNECTION_EXCEPTION, OPERATOR_INTERVENTION);
     }
 
-    /** Whether the address, the login or the database's name may be wrong. */
+    /** Returns whether the address, the login or the database's name may be wrong. */
     public boolean isFailureToConnect() {
         return hasState(CONNECTION_EXCEPTION, INVALID_AUTHORIZATION, INVALID_CATALOG_NAME);
     }
 
-    /** Whether the statement is not at fault, so that trying it again can succeed. */
+    /** Returns whether the statement itself is not at fault, so that a retry can succeed. That includes a full disk. */
     public boolean isPassing() {
         return hasState(DISK_FULL) || PASSING_STATES.stream().anyMatch(state::startsWith);
     }
@@ -138,7 +141,7 @@ public final class DatabaseException extends RuntimeException {
         return side;
     }
 
-    /** The server's message and its detail. */
+    /** Returns a sentence for the user with the side, the server's message and its detail. */
     public String explanation() {
         if (getCause() instanceof SQLException cause && cause.getCause() instanceof StallDetector.Exhausted) {
             return "The " + side + " is silent: " + getMessage();
@@ -146,7 +149,10 @@ public final class DatabaseException extends RuntimeException {
         return "The " + side + " said: " + getMessage() + (detail == null ? "" : ". " + detail);
     }
 
-    /** A statement's text is left out, since it is ours and can differ between two tries. */
+    /**
+     * Returns the first line of the CONTEXT field, cut off before any quoted statement. That statement is ours, and can
+     * differ between two tries.
+     */
     private Optional<String> innermostContext() {
         ServerErrorMessage server = getCause() instanceof SQLException cause ? serverMessage(cause) : null;
         return Optional.ofNullable(server == null ? null : server.getWhere())
@@ -155,7 +161,7 @@ public final class DatabaseException extends RuntimeException {
 
     private static String stateOf(SQLException cause) {
         String state = cause.getSQLState();
-        // The driver reports a copy whose connection has gone as an object in the wrong state.
+        // The driver reports a COPY whose connection is lost as 55000, "object not in prerequisite state".
         boolean copyEnded = serverMessage(cause) == null && "55000".equals(state);
         return state == null || copyEnded || cause.getCause() instanceof IOException ? "08006" : state;
     }

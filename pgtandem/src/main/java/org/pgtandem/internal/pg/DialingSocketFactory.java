@@ -6,8 +6,8 @@ import java.net.Socket;
 import javax.net.SocketFactory;
 
 /**
- * Gives the driver sockets that are already connected to the address we chose, also later for its cancel requests.
- * Public only because the driver makes it by reflection.
+ * Gives the driver sockets that are already connected to the address we chose, both for the login and for later cancel
+ * requests. Public only because the driver creates it by reflection.
  */
 public final class DialingSocketFactory extends SocketFactory {
     private final ConnectionAttempt attempt = ConnectionAttempt.current();

@@ -12,10 +12,10 @@ import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.pg.socket.ChannelSocket;
 
 /**
- * Makes one connection's calls to the driver, in turn with its {@link Heartbeat}, and measures the round trip.
+ * Serializes one connection's calls to the driver with its {@link Heartbeat}, and measures the round-trip time.
  *
- * <p>Two threads call the driver: the one that is using the connection, and the heartbeat's. Each holds a fair lock for
- * the length of a call, so a beat that is due runs before the next call. Any thread may read {@link #isBusy} and
+ * <p>Two threads call the driver: the thread that is using the connection, and the heartbeat thread. Each holds a fair
+ * lock during a call, so a beat that is due runs before the next call. Any thread may read {@link #isBusy} and
  * {@link #roundTripNanos}, and may stop the heartbeat; none of those takes the lock.
  */
 final class DriverCalls {
@@ -44,7 +44,7 @@ final class DriverCalls {
         }
     }
 
-    /** Like {@link #run}, for a call that takes at least one round trip. */
+    /** Like {@link #run}, and records the duration. The call must take at least one round trip. */
     <T> T timed(PgConnection.Call<T> call) {
         long began = System.nanoTime();
         T result = run(call);
@@ -58,7 +58,7 @@ final class DriverCalls {
         try {
             return call.run();
         } catch (SQLException failure) {
-            // The driver reports only once why a connection was lost, and that may have been to a beat.
+            // The driver reports only once why a connection was lost, and the heartbeat may have received that error.
             throw new DatabaseException(side, Objects.requireNonNullElse(lastBeatsFailure, failure));
         } finally {
             turn.unlock();
@@ -69,12 +69,12 @@ final class DriverCalls {
         return busy;
     }
 
-    /** The duration of the quickest {@link #timed} call so far. */
+    /** Returns the duration of the quickest {@link #timed} call so far. */
     long roundTripNanos() {
         return roundTripNanos;
     }
 
-    /** Does nothing if the heartbeat has been started before. */
+    /** Starts the heartbeat, unless it has been started before. */
     void startHeartbeat(Duration silenceLimit) {
         Heartbeat started = new Heartbeat(silenceLimit, this::beat);
         if (heartbeat.compareAndSet(null, started)) {
@@ -93,7 +93,7 @@ final class DriverCalls {
                 return statement.execute("");
             } catch (SQLException failure) {
                 if (!connection.isClosed() && !socket.isClosed()) {
-                    // A cancel request has hit the beat, and the connection is still good.
+                    // A cancel request has hit the beat, and the connection is still usable.
                     return false;
                 }
                 lastBeatsFailure = failure;

@@ -23,7 +23,10 @@ final class DriverProperties {
         this.settings = settings;
     }
 
-    /** The overrides win, except that their {@code options} follow the user's. */
+    /**
+     * Returns the properties for one host. The overrides replace the user's settings, except that their {@code options}
+     * are appended to the user's.
+     */
     static Properties of(ConnectionSettings settings, Host host, Properties overrides) {
         DriverProperties result = new DriverProperties(settings);
         result.addSession();
@@ -31,7 +34,8 @@ final class DriverProperties {
         result.addTransport(host);
         result.properties.putAll(settings.driverProperties());
         overrides.stringPropertyNames().forEach(name -> result.override(name, overrides.getProperty(name)));
-        // With a login time-out the driver would connect on another thread, out of reach of Attempt's hand-off.
+        // With a login time-out the driver would connect on another thread, where ConnectionAttempt's thread-local is
+        // not set.
         result.set(PGProperty.LOGIN_TIMEOUT, "0");
         return result.properties;
     }

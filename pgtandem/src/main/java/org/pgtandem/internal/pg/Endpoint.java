@@ -25,10 +25,10 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * One database and the way to reach it, read as psql would read it. Any thread may use it.
+ * One database and the settings for connecting to it, interpreted as psql would. Any thread may use it.
  *
- * <p>The password file and the TLS files are read again for each connection. Nothing that it prints or throws holds a
- * password.
+ * <p>The password file and the TLS files are read again for each connection. Neither {@link #toString} nor any
+ * exception from this class contains a password.
  */
 public final class Endpoint {
     private static final Logger LOG = LoggerFactory.getLogger(Endpoint.class);
@@ -101,9 +101,9 @@ public final class Endpoint {
         }
     }
 
-    /** The same database, as the other side. */
+    /** Returns the same database with the other {@link Side}, for reverse replication. */
     public Endpoint opposite() {
-        // A target's login triggers must not fire either when it is looked at as a way back's source.
+        // A target's login triggers must stay silent even when it is used as the source of a reverse subscription.
         return side == Side.SOURCE
                 ? new Endpoint(
                         Side.TARGET,
@@ -115,13 +115,19 @@ public final class Endpoint {
                 : new Endpoint(Side.SOURCE, settings, hosts, incarnation, orphanedBackends, loginTriggers);
     }
 
-    /** Reaches only the server that a connection is to, and only until that restarts. */
+    /**
+     * Returns an endpoint that connects only to the server of the given connection, and only until that server
+     * restarts.
+     */
     public Endpoint pinnedTo(PgConnection server) {
         return new Endpoint(
                 side, settings, hosts, OptionalLong.of(ServerInstanceId.of(server)), orphanedBackends, loginTriggers);
     }
 
-    /** The same database, with a password that is asked for again when it is a minute old or has been rejected. */
+    /**
+     * Returns the same endpoint with a password from a supplier. The supplier is called again when the password is a
+     * minute old or has been rejected.
+     */
     public Endpoint withPassword(Supplier<String> password) {
         return new Endpoint(
                 side,
@@ -132,7 +138,7 @@ public final class Endpoint {
                 loginTriggers);
     }
 
-    /** The same target, whose connections compute the source's expressions under these settings. */
+    /** Returns the same endpoint, whose connections evaluate the source's expressions under these settings. */
     public Endpoint computingUnder(AcceptedSettings ofSource) {
         return new Endpoint(side, settings, hosts, incarnation, orphanedBackends, loginTriggers, ofSource);
     }
@@ -145,7 +151,7 @@ public final class Endpoint {
         return side;
     }
 
-    /** How long a peer may show no sign of life before it counts as gone. */
+    /** Returns how long a peer may show no sign of life before it counts as gone ({@code silence_timeout}). */
     public Duration silenceLimit() {
         return Duration.ofSeconds(settings.silenceTimeoutSeconds());
     }
@@ -158,14 +164,17 @@ public final class Endpoint {
         return orphanedBackends;
     }
 
-    /** Connects. The properties win over the user's settings, except that {@code options} are added to the user's. */
+    /** Connects. The properties override the user's settings, except that {@code options} are added to the user's. */
     public Opened open(Properties driverProperties) throws SQLException {
         return new Connector(settings, driverProperties, incarnation).open(hosts);
     }
 
-    /** The variables with which a libpq program, given no others and {@link #libpqInput}, connects the same way. Secret. */
+    /**
+     * Returns the environment variables that make a libpq program, such as pg_dump, connect the same way. The program
+     * must get no other PG* variables, and {@link #libpqInput} as its input. The result can contain a password.
+     */
     public Map<String, String> libpqEnvironment() {
-        // The program can't come back for another password if this one has expired.
+        // Get a fresh password, because the program cannot request another if the cached one has expired.
         settings.suppliedPassword().ifPresent(SuppliedPassword::forget);
         try {
             return LibpqEnvironment.of(settings, incarnation.isPresent() && hosts.size() > 1 ? pinnedHost() : hosts);
@@ -174,7 +183,7 @@ public final class Endpoint {
         }
     }
 
-    /** What that program must get on its standard input. Secret. */
+    /** Returns the standard input for a program that uses {@link #libpqEnvironment}. It can contain a password. */
     public byte[] libpqInput() {
         try {
             return LibpqEnvironment.input(settings);
@@ -183,12 +192,15 @@ public final class Endpoint {
         }
     }
 
-    /** The settings in use that not every supported libpq has. */
+    /** Returns the settings in use that some supported version of libpq lacks. */
     public List<LibpqFeature> libpqFeatures() {
         return LibpqFeature.usedBy(settings);
     }
 
-    /** libpq cannot be told which server we mean, so it is given no choice. */
+    /**
+     * Finds the host that leads to the pinned server. libpq cannot check a {@link ServerInstanceId}, so it is given
+     * only that host.
+     */
     private List<Host> pinnedHost() {
         for (Host host : hosts) {
             try {
@@ -205,7 +217,7 @@ public final class Endpoint {
         throw Failures.transientFailure("the " + side + " has restarted, or cannot be reached");
     }
 
-    /** {@code user@host:port/database}, with commas between several hosts. */
+    /** Returns {@code user@host:port/database}, with commas between several hosts. */
     @Override
     public String toString() {
         String places = hosts.stream().map(Host::toString).collect(Collectors.joining(","));

@@ -5,14 +5,14 @@ import java.util.concurrent.CancellationException;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
-/** Turns any exception into what the user is told, and decides whether a person is needed. */
+/** Turns any exception into a {@link Problem} for the user, and decides whether a retry can succeed. */
 public final class Failures {
     public static final String ALLOW_PGOUTPUT =
             "Have an administrator add pgoutput to the source's output_plugin_libraries, and reload its configuration.";
 
     private Failures() {}
 
-    /** Whether trying again can succeed without anybody's help. */
+    /** Returns whether a retry can succeed without the user's help. */
     public static boolean isTransient(Throwable failure) {
         if (failure instanceof PgtandemException ours) {
             return ours.isRetryable();
@@ -23,7 +23,11 @@ public final class Failures {
                         && !database.hasState(DatabaseException.DISK_FULL));
     }
 
-    /** @param action what was being done, to follow "could not" */
+    /**
+     * Returns the message, detail and hint for a failure.
+     *
+     * @param action what was being done, worded to follow "could not"
+     */
     public static Problem describe(String action, Throwable failure) {
         if (failure instanceof PgtandemException ours) {
             return ours.problem();
@@ -56,7 +60,7 @@ public final class Failures {
                         : "Check --" + endpoint.side() + ", and that psql can connect with it.");
     }
 
-    /** A failure that the next attempt is expected to get past. */
+    /** Returns a retryable exception, for a failure that the next attempt is not expected to meet. */
     public static PgtandemException transientFailure(String message) {
         return transientFailure(Problem.of(message, null, null));
     }
@@ -65,14 +69,14 @@ public final class Failures {
         return new PgtandemException(PgtandemException.Kind.FAILED, problem, null, true);
     }
 
-    /** Any failure as the library's one exception. One that is of that type already is returned as it is. */
+    /** Wraps a failure in a {@link PgtandemException}, unless it is one already. */
     public static PgtandemException failed(String action, Throwable failure) {
         return failure instanceof PgtandemException ours
                 ? ours
                 : causedBy(PgtandemException.Kind.FAILED, describe(action, failure), failure);
     }
 
-    /** An exception that is retryable if its cause is transient. */
+    /** Returns an exception that is retryable if its cause is transient. */
     public static PgtandemException causedBy(PgtandemException.Kind kind, Problem problem, Throwable cause) {
         return new PgtandemException(kind, problem, cause, isTransient(cause));
     }

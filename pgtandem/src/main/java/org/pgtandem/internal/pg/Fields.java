@@ -5,7 +5,7 @@ import static java.util.Objects.requireNonNull;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** Values by their place, counting from 1: a row of a result, or one that came another way. */
+/** The values of one row by column index, counting from 1. The row need not come from a query result. */
 public interface Fields {
     @Nullable
     String textOrNull(int column);
@@ -14,13 +14,13 @@ public interface Fields {
         return requireNonNull(textOrNull(column));
     }
 
-    /** Zero for NULL. */
+    /** Returns the value as an integer, or zero for NULL. */
     long number(int column);
 
-    /** False for NULL. */
+    /** Returns the value as a boolean, or false for NULL. */
     boolean flag(int column);
 
-    /** The elements of an array of any type, as text; none for NULL. */
+    /** Returns the elements of an array of any type as text, or an empty list for NULL. */
     List<String> texts(int column);
 
     default List<Long> numbers(int column) {

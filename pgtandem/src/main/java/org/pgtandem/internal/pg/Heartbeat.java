@@ -7,10 +7,11 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Shows a server that the holder of a connection is alive, whatever its other threads are waiting for.
+ * Sends regular statements on a connection, so that the server can see that our process is alive, whatever its other
+ * threads are waiting for.
  *
- * <p>A thread of its own beats until a beat fails or {@link #close} interrupts it. The connection makes beats and other
- * calls take turns.
+ * <p>A dedicated thread beats until a beat fails or {@link #close} interrupts it. {@link DriverCalls} serializes the
+ * beats with the connection's other calls.
  */
 final class Heartbeat implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Heartbeat.class);
@@ -41,7 +42,7 @@ final class Heartbeat implements AutoCloseable {
                 beat.run();
             }
         } catch (DatabaseException lost) {
-            // The holder's next call fails in the same way.
+            // The next call on the connection fails with the same error, so it need not be reported here.
             LOG.debug("the heartbeat has ended", lost);
         } catch (CancellationException closed) {
             LOG.trace("the heartbeat was stopped");

@@ -10,10 +10,12 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The right to run something of a given name. It is an advisory lock, and so lasts as long as the connection.
+ * The lock that lets only one process run the subscription, stream or sink of a given name. It is an advisory lock, so
+ * it lasts as long as the database session.
  *
- * <p>A connection can outlast its use: behind a proxy that has lost it, or in a frozen process. So the holder keeps its
- * session busy, and whoever wants the lock ends a holder that has been idle for the silence limit.
+ * <p>A session can outlive its client, behind a proxy that has lost the connection or when the process is frozen. So
+ * the holder sends heartbeats, and a process that wants the lock terminates a holder that has been idle for the silence
+ * limit.
  */
 public final class LeaderLock {
     private static final Logger LOG = LoggerFactory.getLogger(LeaderLock.class);
@@ -38,13 +40,17 @@ public final class LeaderLock {
         this.key = (int) checksum.getValue() & Integer.MAX_VALUE;
     }
 
+    /**
+     * Tries to acquire the lock, and starts the heartbeat on success. Otherwise it terminates the holder if that has
+     * been silent for too long, so that a later call can succeed.
+     */
     public boolean tryTake() {
         if (tryLock()) {
             connection.keepBeating();
             return true;
         }
         Duration limit = connection.silenceLimit();
-        // The holder may have a longer limit than ours, and then beats only once a second.
+        // Allow one more second, because a holder with a longer limit than ours beats only once a second.
         for (long pid :
                 connection.queryLongs(END_SILENT_HOLDER, limit.plusSeconds(1).toMillis(), OwnSchema.LOCK_CLASS, key)) {
             LOG.warn("taking over from pid {} on the {}, silent for {} s", pid, connection.side(), limit.toSeconds());
@@ -52,7 +58,10 @@ public final class LeaderLock {
         return false;
     }
 
-    /** For when something else has already decided who is to run: ends any holder that the server is waiting for. */
+    /**
+     * Tries to acquire the lock. Otherwise it terminates a holder that is waiting for its client, however briefly, so
+     * that a later call can succeed. Use this only when something else has already decided which process is to run.
+     */
     public boolean trySeize() {
         if (tryLock()) {
             return true;
@@ -61,7 +70,9 @@ public final class LeaderLock {
         return false;
     }
 
-    /** Allows for a holder that was only just stopped. */
+    /**
+     * Tries to acquire the lock for three seconds, because the session of a holder that was just stopped can linger.
+     */
     public boolean takeSoon() {
         for (int round = 0; round < 30; round++) {
             if (tryTake()) {
@@ -72,12 +83,12 @@ public final class LeaderLock {
         return false;
     }
 
-    /** Takes it until the open transaction ends. A session that has it already gets it too. */
+    /** Tries to acquire the lock until the open transaction ends. Also succeeds if this session holds it already. */
     public boolean tryTakeForTransaction() {
         return connection.queryBoolean("SELECT pg_try_advisory_xact_lock(?, ?)", OwnSchema.LOCK_CLASS, key);
     }
 
-    /** The process id of the session that has it. */
+    /** Returns the process id of the session that holds the lock. */
     public Optional<Long> holder() {
         return connection.queryFirst(HOLDER, row -> row.number(1), OwnSchema.LOCK_CLASS, key);
     }

@@ -11,25 +11,30 @@ import org.pgtandem.internal.pg.conninfo.ConnectionSettings;
 import org.postgresql.PGProperty;
 
 /**
- * Logs in to one database so that its login triggers do no harm. Those on a target have come from the source, where they
- * have had their say, and must neither add rows nor refuse us. Those on a source run as for anyone.
+ * Logs in to one database so that its login event triggers do no harm. A target's login triggers were copied from the
+ * source, where they have already run, so they must neither add rows nor refuse our login. A source's login triggers
+ * run as they do for any client.
  *
- * <p>Only a startup option comes early enough, and a server refuses one that it does not know or that our role may not
- * set. So the first login to a target is read-only, which every server allows and in which a trigger can write nothing.
- * If a login fails for its trigger or its option, the other ways are tried.
+ * <p>Only a startup option takes effect early enough, and a server refuses an option that is unknown to it or that our
+ * role may not set. So the first login to a target is read-only: every server allows that, and a trigger can then write
+ * nothing. If a login fails because of a trigger or its option, the other modes are tried.
  *
- * <p>Any thread may use it. The way that worked last is only a hint, so it does not matter whose is kept.
+ * <p>Any thread may use it. The mode that worked last is only a hint, so a race to set it is harmless.
  */
 final class LoginTriggers {
+    /** A startup option, and the script that undoes it after the login if the usual session settings do not. */
     private enum Way {
         READ_ONLY("default_transaction_read_only=on", ""),
-        /** The DDL that we then run must reach our own event triggers, in a chain or behind a fence. */
+        /**
+         * Event triggers are turned on again after the login, because our own must see the DDL that we run when the
+         * database is itself a source or is fenced.
+         */
         WITHOUT_TRIGGERS("event_triggers=off", "SET event_triggers = on;"),
         AS_REPLICA("session_replication_role=replica", "SET session_replication_role = origin;"),
         PLAIN("", ""),
-        /** For a trigger that writes, in a database that is read-only by default. */
+        /** For a login trigger that writes, in a database that is read-only by default. */
         READ_WRITE("default_transaction_read_only=off", ""),
-        /** For a trigger that fails when a fence drops its rows. */
+        /** For a login trigger that fails when a fence discards the rows that it writes. */
         KEEPING_ROWS("default_transaction_read_only=off -c pgtandem.keep_login_rows=on", "");
 
         final String option;
@@ -43,7 +48,7 @@ final class LoginTriggers {
 
     private static final int FIRST_WITH_LOGIN_TRIGGERS = 17;
 
-    /** An option that is not allowed, not known, or not passed on by a pooler. */
+    /** The SQLSTATEs for a startup option that is not allowed, is unknown, or is not passed on by a pooler. */
     private static final String[] REFUSED_OPTION = {DatabaseException.INSUFFICIENT_PRIVILEGE, "42704", "08P01", "0A000"
     };
 
@@ -55,14 +60,18 @@ final class LoginTriggers {
                 side == Side.TARGET ? List.of(Way.values()) : List.of(Way.PLAIN, Way.READ_WRITE, Way.KEEPING_ROWS));
         if (settings.is(ConnectionKeyword.TARGET_SESSION_ATTRS, "read-write")
                 || settings.is(ConnectionKeyword.TARGET_SESSION_ATTRS, "read-only")) {
-            // The host is chosen by that very setting.
+            // These values choose the host by transaction_read_only, which a read-only login would change.
             usable.remove(Way.READ_ONLY);
         }
         this.ways = List.copyOf(usable);
         this.preferred = ways.get(0);
     }
 
-    /** @param connect takes the driver's properties, and a script for the start of the session */
+    /**
+     * Connects, trying the modes in turn.
+     *
+     * @param connect opens a connection from the driver's properties and a script to run at the start of the session
+     */
     PgConnection open(Properties properties, BiFunction<Properties, String, PgConnection> connect) {
         List<Way> order = new ArrayList<>(ways);
         Way first = preferred;

@@ -1,8 +1,8 @@
 package org.pgtandem.internal.pg;
 
-/** A position in the source's WAL. */
+/** A log sequence number, which is a position in the source's WAL. */
 public record Lsn(long value) implements Comparable<Lsn> {
-    /** Matches {@link #toString}. */
+    /** A regular expression for the result of {@link #toString}. */
     public static final String PATTERN = "[0-9A-F]{1,8}/[0-9A-F]{1,8}";
 
     public static final Lsn ZERO = new Lsn(0);
@@ -30,7 +30,8 @@ public record Lsn(long value) implements Comparable<Lsn> {
 
     @Override
     public String toString() {
-        // Formats write one for each transaction, so this avoids the detour through lower case.
+        // Output formats print an LSN for each transaction, so write upper-case digits directly instead of converting
+        // them.
         StringBuilder text = new StringBuilder(17);
         appendHex(text, value >>> 32);
         appendHex(text.append('/'), value & 0xFFFFFFFFL);

@@ -8,7 +8,10 @@ import org.postgresql.plugin.AuthenticationRequestType;
 import org.postgresql.util.PSQLException;
 import org.postgresql.util.PSQLState;
 
-/** Says where a password can go when the server wants one that we lack. Public only for the driver's reflection. */
+/**
+ * The driver's authentication plugin for when no password was given. If the server requests one, it fails with a
+ * message that says where to put it. Public only because the driver creates it by reflection.
+ */
 public final class MissingPassword implements AuthenticationPlugin {
     private final ConnectionSettings settings = ConnectionAttempt.current().settings();
 
@@ -17,7 +20,7 @@ public final class MissingPassword implements AuthenticationPlugin {
     @Override
     public char @Nullable [] getPassword(AuthenticationRequestType type) throws PSQLException {
         if (type == AuthenticationRequestType.GSS) {
-            return null; // a Kerberos ticket needs none
+            return null; // Kerberos needs no password
         }
         PasswordFile file = settings.passwordFile();
         String advice = file.objection()

@@ -7,10 +7,12 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The sessions that we have closed on one server, which may not have heard of that. Behind a proxy that has lost the
- * connection, one would keep its locks and its snapshot for ever. So the next connection ends those that remain.
+ * The sessions on one server whose connections we have closed, but whose backends may still be running. Behind a proxy
+ * that has lost the connection, such a backend would keep its locks and its snapshot for ever. So the next connection
+ * to the server terminates those that remain.
  *
- * <p>Any thread may add and sweep. A session is forgotten only after a sweep, and ending it twice is harmless.
+ * <p>Any thread may add and terminate sessions. A session is forgotten only after the attempt to terminate it, and
+ * terminating it twice is harmless.
  */
 final class OrphanedBackends {
     private static final Logger LOG = LoggerFactory.getLogger(OrphanedBackends.class);

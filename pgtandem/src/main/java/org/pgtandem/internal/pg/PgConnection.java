@@ -29,21 +29,22 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * One connection, with settings under which values mean the same on both sides.
+ * One connection to a database, with session settings under which values mean the same on the source and the target.
  *
  * <p>One thread at a time uses it. Any thread may {@link #close} it, which fails the call in progress and rolls back
  * the open transaction. Transactions are begun and ended with SQL; outside one, each statement commits.
  *
- * <p>No call waits for ever for a silent peer ({@link org.pgtandem.internal.pg.socket.StallDetector}). {@link DriverCalls} makes
- * calls take turns with the heartbeat, and {@link SessionSettings} keeps the session's settings in force.
+ * <p>No call waits for ever for a silent peer ({@link org.pgtandem.internal.pg.socket.StallDetector}).
+ * {@link DriverCalls} serializes calls with the heartbeat, and {@link SessionSettings} keeps the session's settings in
+ * force.
  */
 public final class PgConnection implements AutoCloseable {
-    /** Work that the driver can fail. */
+    /** A call to the driver. */
     public interface Call<T> {
         T run() throws SQLException;
     }
 
-    /** Drops a script's rows and notices, and throws its error. */
+    /** Discards a script's rows and notices, and throws its error. */
     private static final class ErrorsOnly extends ResultHandlerBase {
         @Override
         public void handleWarning(SQLWarning notice) {}
@@ -56,7 +57,7 @@ public final class PgConnection implements AutoCloseable {
     private static final int AS_SCRIPT =
             QueryExecutor.QUERY_EXECUTE_AS_SIMPLE | QueryExecutor.QUERY_ONESHOT | QueryExecutor.QUERY_SUPPRESS_BEGIN;
 
-    /** A beat that is due waits no longer than this for its turn. */
+    /** The longest single wait for a notification. The heartbeat is blocked during that wait. */
     private static final int LISTENING_MILLIS = 250;
 
     private final Endpoint endpoint;
@@ -101,7 +102,11 @@ public final class PgConnection implements AutoCloseable {
         return open(endpoint, driverProperties(applicationName));
     }
 
-    /** @param properties {@link #driverProperties}, with any changes */
+    /**
+     * Opens a connection with custom driver properties.
+     *
+     * @param properties the result of {@link #driverProperties}, with any changes
+     */
     public static PgConnection open(Endpoint endpoint, Properties properties) {
         return endpoint.loginTriggers().open(properties, (all, afterLogin) -> {
             try {
@@ -123,26 +128,30 @@ public final class PgConnection implements AutoCloseable {
         Properties properties = new Properties();
         properties.setProperty("ApplicationName", applicationName);
         properties.setProperty("assumeMinServerVersion", "10");
-        // Scripts then reach the server whole, instead of being split by the driver.
+        // In this mode a script reaches the server whole, instead of being split by the driver.
         properties.setProperty("preferQueryMode", "extendedForPrepared");
         properties.setProperty("binaryTransfer", "true");
         properties.setProperty("binaryTransferEnable", BinaryType.arrayOids());
         properties.setProperty("cancelSignalTimeout", "2");
         properties.setProperty("preparedStatementCacheQueries", "2048");
-        // A pipeline is one text of many statements, and each that stays prepared holds the server's memory.
+        // Keep the cache small: a pipeline is one text of many statements, and each that stays prepared uses server
+        // memory.
         properties.setProperty("preparedStatementCacheSizeMiB", "2");
 
         return properties;
     }
 
-    /** Changes settings for the whole session, in a way that is repeated after {@link #withOthersCode}. */
+    /**
+     * Runs a script that changes settings for the whole session. The script is repeated after {@link #withOthersCode}.
+     */
     public void configure(String script) {
         settings.change(script);
     }
 
     /**
-     * Runs others' code, and then removes what that could have left for us to run: prepared statements, cursors that
-     * outlast the transaction, and settings. If it fails, that is done as soon as it is rolled back.
+     * Runs work that executes users' code, and then removes what that code could have left in the session to run with
+     * our privileges: prepared statements, holdable cursors and settings. If the work fails, the cleanup follows the
+     * rollback.
      */
     public <T> T withOthersCode(Supplier<T> work) {
         settings.markTainted();
@@ -155,22 +164,25 @@ public final class PgConnection implements AutoCloseable {
         return side;
     }
 
-    /** The settings under which the source's expressions are to be computed here. */
+    /** Returns the settings under which this connection is to evaluate the source's expressions. */
     public AcceptedSettings codeSettings() {
         return codeSettings;
     }
 
-    /** Replaces the endpoint's, for a connection that learns the source's settings only from what it applies. */
+    /**
+     * Replaces the endpoint's {@link AcceptedSettings} for this connection. A sink needs this, because it gets the
+     * source's settings only from the events that it applies.
+     */
     public void computeUnder(AcceptedSettings ofSource) {
         codeSettings = ofSource;
     }
 
-    /** The server's major version. */
+    /** Returns the server's major version. */
     public int major() {
         return major;
     }
 
-    /** The database's encoding, by PostgreSQL's name for it. */
+    /** Returns PostgreSQL's name for the database's encoding. */
     public String encoding() {
         return requireNonNull(driver.getParameterStatus("server_encoding"));
     }
@@ -179,12 +191,12 @@ public final class PgConnection implements AutoCloseable {
         return driver;
     }
 
-    /** The socket beneath the driver and any TLS. */
+    /** Returns the socket beneath the driver and any TLS. */
     public ChannelSocket socket() {
         return socket;
     }
 
-    /** The session's process id on the server. */
+    /** Returns the backend's process id. */
     public long pid() {
         return backend.pid();
     }
@@ -193,17 +205,20 @@ public final class PgConnection implements AutoCloseable {
         return endpoint.silenceLimit();
     }
 
-    /** Fails unless the session still answers. */
+    /** Throws if the session no longer responds. */
     public void requireAlive() {
         execute("SELECT");
     }
 
-    /** From now on the session is never idle for long, so that one that is can be taken for abandoned. Rules COPY out. */
+    /**
+     * Starts a heartbeat, so that other processes can treat the session as abandoned if it is ever idle for long. The
+     * connection cannot be used for COPY afterwards.
+     */
     public void keepBeating() {
         calls.startHeartbeat(silenceLimit());
     }
 
-    /** Returns true as soon as a notification has come, or false after the time given. */
+    /** Returns true as soon as a notification has arrived, or false after the time given. */
     public boolean awaitNotification(int millis) {
         for (int left = millis; left > 0; left -= LISTENING_MILLIS) {
             int part = Math.min(left, LISTENING_MILLIS);
@@ -215,8 +230,9 @@ public final class PgConnection implements AutoCloseable {
     }
 
     /**
-     * Runs one or more statements that have no parameters. A JDBC statement would run them again after an error about a
-     * prepared statement, which a deferred trigger can raise; and a COMMIT that has failed succeeds the second time.
+     * Runs one or more statements that have no parameters. This bypasses JDBC's {@code Statement}, which would run them
+     * again after an error about a prepared statement. A deferred trigger can raise such an error in COMMIT, and the
+     * repeated COMMIT would then report success.
      */
     public void execute(String script) {
         calls.timed(() -> {
@@ -229,7 +245,10 @@ public final class PgConnection implements AutoCloseable {
         });
     }
 
-    /** Returns the number of rows changed. A collection is passed as an array of text, to be cast as needed. */
+    /**
+     * Runs a statement, and returns the number of rows changed. A parameter that is a collection is passed as
+     * {@code text[]}, for the SQL to cast as needed.
+     */
     public long update(String sql, @Nullable Object... parameters) {
         return call(() -> {
             try (PreparedStatement statement = prepare(sql, parameters)) {
@@ -243,7 +262,7 @@ public final class PgConnection implements AutoCloseable {
         return calls.timed(() -> {
             try (PreparedStatement statement = prepare(script, parameters)) {
                 if (statements <= FEW_STATEMENTS) {
-                    // Otherwise each new mix of tables would be planned five times.
+                    // Prepare it on the server at once. Otherwise each new mix of tables would be planned five times.
                     statement.unwrap(PGStatement.class).setPrepareThreshold(1);
                 }
                 statement.execute();
@@ -320,7 +339,7 @@ public final class PgConnection implements AutoCloseable {
         return queryLongs(sql, parameters).get(0);
     }
 
-    /** The first value of the first row; false when there is no row. */
+    /** Returns the first value of the first row, or false if there is no row. */
     public boolean queryBoolean(String sql, @Nullable Object... parameters) {
         return queryFirst(sql, row -> row.flag(1), parameters).orElse(false);
     }
@@ -330,7 +349,7 @@ public final class PgConnection implements AutoCloseable {
         try {
             work.run();
             if (transactionState() == TransactionState.FAILED) {
-                // COMMIT would roll it back, and report no error.
+                // COMMIT would roll the failed transaction back, and report no error.
                 throw new DatabaseException(
                         side, new SQLException("a statement in the transaction has failed", "25P02"));
             }
@@ -350,7 +369,10 @@ public final class PgConnection implements AutoCloseable {
         }
     }
 
-    /** Runs work inside the open transaction. If it fails, it alone is undone, and the transaction stays usable. */
+    /**
+     * Runs work inside the open transaction. If the work fails, only its changes are undone, and the transaction stays
+     * usable.
+     */
     public void inSavepoint(Runnable work) {
         execute("SAVEPOINT attempt");
         try {
@@ -362,7 +384,10 @@ public final class PgConnection implements AutoCloseable {
         execute("RELEASE attempt");
     }
 
-    /** Like {@link #inSavepoint} for a script, but returns false if it fails in one of the given ways. */
+    /**
+     * Like {@link #inSavepoint} for a script, but returns false if it fails with one of the given SQLSTATEs or
+     * prefixes.
+     */
     public boolean tryInSavepoint(String script, String... toleratedStates) {
         try {
             inSavepoint(() -> execute(script));
@@ -376,8 +401,8 @@ public final class PgConnection implements AutoCloseable {
     }
 
     /**
-     * Runs work that gives up on a lock almost at once, and then rolls it back. That leaves an open transaction as it
-     * was, and does not undo a change to a sequence.
+     * Runs work with a lock time-out of 20 ms, and then rolls it back. An open transaction is left as it was. A change
+     * to a sequence is not undone.
      */
     public void runAndRollBack(Runnable work) {
         boolean nested = isInTransaction();
@@ -392,7 +417,7 @@ public final class PgConnection implements AutoCloseable {
         execute(rollback);
     }
 
-    /** Whether our role may run a script, which is tried and rolled back. */
+    /** Returns whether our role has the privileges for a script, by running it and rolling it back. */
     public boolean permits(String script) {
         try {
             runAndRollBack(() -> execute(script));
@@ -410,7 +435,7 @@ public final class PgConnection implements AutoCloseable {
         return calls.run(call);
     }
 
-    /** The time of the quickest statement so far. Any thread may ask. */
+    /** Returns the duration of the quickest statement so far. Any thread may call this. */
     public long roundTripNanos() {
         return calls.roundTripNanos();
     }
@@ -427,14 +452,15 @@ public final class PgConnection implements AutoCloseable {
         closed = true;
         try {
             if (calls.isBusy() && !socket.isClosed()) {
-                // A server that is building an index would not notice a closed socket until it had finished.
+                // Cancel the statement first: a server that is building an index would not notice a closed socket until
+                // it had finished.
                 driver.cancelQuery();
             }
         } catch (SQLException failure) {
             LOG.debug("could not cancel a statement on the {}", side, failure);
         }
         try {
-            // The socket goes first: closing TLS would wait for a thread that is stuck in a write.
+            // Close the plain socket first, because closing TLS would wait for a thread that is stuck in a write.
             socket.close();
             connection.abort(Runnable::run);
         } catch (IOException | SQLException failure) {
@@ -461,6 +487,7 @@ public final class PgConnection implements AutoCloseable {
         return ((BaseConnection) connection).getTransactionState();
     }
 
+    /** Runs a rollback statement after a failure, unless that failure was the loss of the connection. */
     void undo(String rollback, RuntimeException cause) {
         if (cause instanceof DatabaseException database && database.side() == side && database.isConnectionLost()) {
             return;

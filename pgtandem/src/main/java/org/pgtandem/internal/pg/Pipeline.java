@@ -8,13 +8,16 @@ import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Statements that wait, and then go to the server together, in one round trip. For one thread at a time.
+ * A queue of statements that go to the server together, in one round trip. For one thread at a time.
  *
- * <p>The server stops at the first that fails. Row counts are looked at only after all have run, so a statement that
- * depends on a count, such as COMMIT, must not be added before {@link #settle} has returned.
+ * <p>The server stops at the first statement that fails. Row counts are checked only after all statements have run, so
+ * a statement that depends on a count, such as COMMIT, must not be added before {@link #settle} has returned.
  */
 public final class Pipeline {
-    /** The driver takes 65,535 in one call, and a statement can have two for each of 1,600 columns. */
+    /**
+     * The queue is sent once it has more parameters than this. The driver allows 65,535 in one call, and one more
+     * statement can add two for each of 1,600 columns.
+     */
     private static final int MOST_PARAMETERS = 30_000;
 
     private record Entry(String sql, @Nullable LongConsumer onCount, List<Object> parameters) {}
@@ -34,9 +37,14 @@ public final class Pipeline {
         waiting.add(new Entry(sql, null, List.of()));
     }
 
-    /** @param onCount given the number of rows changed; what it throws, {@link #send} throws */
+    /**
+     * Adds one statement with parameters.
+     *
+     * @param onCount receives the number of rows changed; {@link #send} passes on any exception from it
+     */
     public void add(String sql, @Nullable LongConsumer onCount, Object... parameters) {
-        // Not afterwards, which could leave a COMMIT by itself: the driver may repeat a lone statement that fails.
+        // Send before adding, not after. Sending after could leave a COMMIT alone in the queue, and the driver may
+        // repeat a single statement that fails.
         if (parameterCount > MOST_PARAMETERS) {
             send();
         }
@@ -45,9 +53,10 @@ public final class Pipeline {
     }
 
     /**
-     * Adds an INSERT, UPDATE or DELETE that should change so many rows.
+     * Adds an INSERT, UPDATE or DELETE that is expected to change the given number of rows.
      *
-     * @param onOtherCount given the number if it differs; not called within {@link #strictly}, where the statement fails instead
+     * @param onOtherCount receives the actual number if it differs. Within {@link #strictly}, the statement fails
+     *     instead, unless it begins with WITH
      */
     public void addExpecting(long rows, String sql, LongConsumer onOtherCount, Object... parameters) {
         if (strict && !sql.startsWith("WITH")) {
@@ -70,7 +79,10 @@ public final class Pipeline {
                 parameters);
     }
 
-    /** Has the server check the counts of what is added, so that a COMMIT can go in the same round trip. */
+    /**
+     * Runs work during which {@link #addExpecting} makes the server check the row counts, so that a COMMIT can go in
+     * the same round trip.
+     */
     public void strictly(Runnable work) {
         strict = true;
         try {
@@ -80,7 +92,7 @@ public final class Pipeline {
         }
     }
 
-    /** After a failure, this is the proof that a COMMIT was not reached. */
+    /** Returns whether a transaction is open. After a failure, true proves that the COMMIT was not reached. */
     public boolean isInTransaction() {
         return connection.isInTransaction();
     }
@@ -107,27 +119,31 @@ public final class Pipeline {
         }
     }
 
-    /** Sends what waits, if any of it has a count to be looked at. */
+    /** Sends the queue if any statement in it has a row count to be checked. */
     public void settle() {
         if (waiting.stream().anyMatch(entry -> entry.onCount() != null)) {
             send();
         }
     }
 
-    /** The connection, with nothing left waiting. */
+    /** Sends the queue, and returns the connection for direct use. */
     public PgConnection direct() {
         send();
         return connection;
     }
 
-    /** How long a round trip takes, at best. Any thread may ask. */
+    /** Returns the shortest round trip so far. Any thread may call this. */
     public long roundTripNanos() {
         return connection.roundTripNanos();
     }
 
-    /** Does and sends work inside the open transaction. If it fails, it alone is undone. Calls cannot be nested. */
+    /**
+     * Runs work in a savepoint of the open transaction, and sends what it queues. If the work fails, only its changes
+     * are undone. Calls cannot be nested.
+     */
     public void inSavepoint(Runnable work) {
-        // Were the last one's release to fail under the same name, the rollback would silently undo that one's work.
+        // Use another name while the previous savepoint's RELEASE is still queued. If the round trip failed before that
+        // RELEASE had run, a rollback to the same name would silently undo the previous work.
         String name = waiting.stream().anyMatch(entry -> entry.sql().equals("RELEASE piped")) ? "piped_too" : "piped";
         int earlier = waiting.size();
         long sendsBefore = sends;
@@ -147,7 +163,7 @@ public final class Pipeline {
         add("RELEASE " + name);
     }
 
-    /** Drops what waits, and the open transaction if there is one. */
+    /** Discards the queue, and rolls back the open transaction if there is one. */
     public void rollBack() {
         forget();
         connection.rollBack();

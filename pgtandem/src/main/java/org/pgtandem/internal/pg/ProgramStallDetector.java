@@ -7,9 +7,12 @@ import java.util.concurrent.TimeUnit;
 import org.pgtandem.internal.pg.socket.StallDetector;
 import org.pgtandem.internal.util.Waits;
 
-/** Does for a program that connects by itself, such as pg_dump, what {@link org.pgtandem.internal.pg.socket.StallDetector} does for our own sockets. */
+/**
+ * Detects a silent server for a program that makes its own connection, such as pg_dump.
+ * {@link org.pgtandem.internal.pg.socket.StallDetector} does the same for our own sockets.
+ */
 public final class ProgramStallDetector {
-    /** Parts an application name from what tells one program's session from all others. */
+    /** Separates the application name from the random suffix that identifies one program's session. */
     static final String SEPARATOR = " / ";
 
     private final Endpoint endpoint;
@@ -22,12 +25,15 @@ public final class ProgramStallDetector {
                 + Integer.toHexString(ThreadLocalRandom.current().nextInt());
     }
 
-    /** What the program must connect as. */
+    /** Returns the application name with which the program must connect. */
     public String applicationName() {
         return applicationName;
     }
 
-    /** Returns the exit code. Fails once neither the program nor its session has worked for the silence limit. */
+    /**
+     * Waits for the program, and returns its exit code. Throws if, for the whole silence limit, the program has used no
+     * CPU time and its backend has shown no work.
+     */
     public int awaitExit(Process process) {
         String session = "application_name = " + Sql.literal(applicationName);
         long intervalMillis = BackendProbe.intervalMillis(endpoint);

@@ -9,15 +9,17 @@ import java.util.function.Function;
 import java.util.stream.Stream;
 
 /**
- * Runs others' SQL with no more than their own privileges.
+ * Runs users' SQL with only the privileges of a given role.
  *
- * <p>SET ROLE would not do: any function that the SQL calls could set it back. Inside a SECURITY DEFINER function
- * the server forbids that, so the SQL runs in a temporary one that the role owns, and that no other role may call.
+ * <p>SET ROLE is not enough, because any function that the SQL calls could reset the role. The server forbids that
+ * inside a SECURITY DEFINER function. So the SQL runs in a temporary SECURITY DEFINER function that the role owns, and
+ * that no other role may call.
  */
 public final class SecurityDefiner {
     /**
-     * Fires the deferred triggers, which COMMIT would run with our privileges at hand. One can defer itself again, but
-     * only by writing a row, which gives the block's subtransaction an id and so a lock. A round without that is the last.
+     * PL/pgSQL that fires the deferred triggers now, because at COMMIT they could regain our privileges. A trigger can
+     * defer itself again, but only by writing a row. The write gives the block's subtransaction an xid, and so a new
+     * transactionid lock. The loop ends with the first round that adds no such lock.
      */
     private static final String FIRE_DEFERRED = """
                 FOR round IN 1 .. 100 LOOP
@@ -39,7 +41,10 @@ public final class SecurityDefiner {
 
     private static final String FOR_SCRIPTS = "pg_temp.pgtandem_as_role(text, text[], text[])";
 
-    /** The target may lack a locale, a tablespace or a configuration that only the source has. */
+    /**
+     * The body of the function that applies settings and runs a script. It skips a locale, a tablespace or a text
+     * search configuration that the target lacks.
+     */
     private static final String SCRIPT_BODY = """
             BEGIN
                 FOR place IN 1 .. cardinality($2) LOOP
@@ -66,7 +71,10 @@ public final class SecurityDefiner {
                 END IF;
             """ + FIRE_DEFERRED + "END";
 
-    /** The role's code can alter its function, or add another of that name which a call would prefer. */
+    /**
+     * Lists the temporary functions of a name, and whether each is still as we defined it. The role's code can alter
+     * its own function, or add an overload that a call would prefer.
+     */
     private static final String NAMESAKES = """
             SELECT oid::regprocedure::text, prosecdef AND proowner = ?::oid AND prosrc = ? FROM pg_proc
             WHERE proname = ?::name AND pronamespace = pg_my_temp_schema()
@@ -80,7 +88,10 @@ public final class SecurityDefiner {
         this.role = role;
     }
 
-    /** We stand in for a superuser whom we cannot become. Empty if there is no such role. */
+    /**
+     * Returns the role to run as in place of the given one. That is the role itself, or our role if it is a superuser
+     * that we cannot SET ROLE to. The result is empty if there is no such role.
+     */
     public static Optional<String> actorFor(PgConnection connection, String role) {
         return connection.queryFirst(
                 "SELECT CASE WHEN rolsuper AND NOT pg_has_role(oid, ?) THEN current_user ELSE rolname END FROM pg_roles WHERE rolname = ?::name",
@@ -89,17 +100,18 @@ public final class SecurityDefiner {
                 role);
     }
 
-    /** Call inside a transaction. */
+    /** Runs a script as the role, under the given settings and search path. Call inside a transaction. */
     public void execute(String script, Map<String, String> settings, List<String> searchPath) {
         Map<String, String> all = new LinkedHashMap<>(settings);
         all.put("search_path", Sql.identifiers(searchPath));
         execute(script, all);
     }
 
-    /** The same, with any search path among the settings. */
+    /** Runs a script as the role, under settings that may include the search path. Call inside a transaction. */
     public void execute(String script, Map<String, String> settings) {
         Map<String, String> all = AcceptedSettings.fitToDriver(connection, settings);
-        // An earlier role's code may have left temporary objects, which would hide others of their names.
+        // Discard temporary objects first. An earlier role's code may have left some, and they would hide permanent
+        // objects of the same names.
         define("DISCARD TEMP;", FOR_SCRIPTS, "void", SCRIPT_BODY);
         connection.withOthersCode(() -> connection.queryOnce(
                 "SELECT pg_temp.pgtandem_as_role(" + Sql.literal(script) + "::pg_catalog.text, "
@@ -109,10 +121,11 @@ public final class SecurityDefiner {
     }
 
     /**
-     * Runs a statement whose one parameter holds an array for each column, under the given settings. The
-     * function for this is kept, since it is called for each batch.
+     * Runs a statement as the role, under the given settings. The statement's one parameter holds an array for each
+     * column. The temporary function is reused, since this is called for each batch.
      *
-     * @param returnsRows whether it gives rows of a number, a table's OID and a ctid; otherwise one row has its count
+     * @param returnsRows whether the statement returns rows of a number, a table's OID and a ctid. Otherwise the result
+     *     is one row with the statement's row count
      */
     public <T> List<T> call(
             long roleOid,
@@ -147,7 +160,10 @@ public final class SecurityDefiner {
                         .toArray()));
     }
 
-    /** The function puts the date style back as it ends, before the driver hears of another. */
+    /**
+     * Creates a function that the role owns. Its SET clause restores the date style on exit, before the server would
+     * report another style to the driver.
+     */
     private void define(String drops, String signature, String result, String body) {
         executeUnlogged(drops + "CREATE FUNCTION " + signature + " RETURNS " + result
                 + " LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET datestyle = 'ISO, MDY' AS "
@@ -155,7 +171,10 @@ public final class SecurityDefiner {
                 + signature + " OWNER TO " + Sql.identifier(role) + ";");
     }
 
-    /** The database may itself be a source, whose DDL log must not get these statements. Nor are they for users' event triggers. */
+    /**
+     * Runs our own DDL hidden from event triggers. The database may itself be a source, whose DDL log must not record
+     * these statements. Users' event triggers are turned off too, where our role and the server allow it.
+     */
     private void executeUnlogged(String script) {
         connection.execute("DO "
                 + Sql.literal("DECLARE stack text := coalesce(current_setting('pgtandem.ddl_stack', true), '');"

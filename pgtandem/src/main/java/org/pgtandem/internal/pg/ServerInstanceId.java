@@ -6,8 +6,8 @@ import java.sql.SQLException;
 import java.sql.Statement;
 
 /**
- * Tells one server, from its start to its stop, from every other. Its standbys and its restored copies share its system
- * identifier, and may not share its history.
+ * Identifies one run of one server, from its start to its stop, by the postmaster's start time. The system identifier
+ * is not enough: standbys and restored copies share it, and their history may have diverged.
  */
 public final class ServerInstanceId {
     private static final String QUERY =

@@ -7,7 +7,7 @@ import java.util.Map;
  * which may have changed anything, and then set ours again. Like its connection, it is for one thread at a time.
  */
 final class SessionSettings {
-    /** Those of our sessions' settings that {@link AcceptedSettings} replace for a while. */
+    /** Our sessions' values for the settings that {@link AcceptedSettings} temporarily replaces with the source's. */
     static final Map<String, String> VALUE_SETTINGS = Map.of(
             "search_path", "pg_catalog, pg_temp",
             "datestyle", "ISO, MDY",
@@ -30,7 +30,9 @@ final class SessionSettings {
     /** Our few writes to the source must be flushed, and must not wait for its standbys. */
     private static final String SOURCE_SETTINGS = "SET synchronous_commit = local;";
 
-    /** A position is confirmed as soon as its commit returns, so that commit must be on disk. */
+    /**
+     * We confirm a position to the source as soon as its commit on the target returns, so that commit must be on disk.
+     */
     private static final String TARGET_SETTINGS =
             "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';";
 
@@ -56,7 +58,7 @@ final class SessionSettings {
         inForce += script + ";";
     }
 
-    /** Notes that users' code is about to run in the session. */
+    /** Records that users' code is about to run in the session. */
     void markTainted() {
         tainted = true;
     }

@@ -7,7 +7,7 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.regex.Pattern;
 
-/** The one place where names and values become SQL text. */
+/** Quotes names and values for SQL text. No other class does so. */
 public final class Sql {
     private static final Pattern PLAIN_NAME = Pattern.compile("[a-z_][a-z0-9_]*");
 
@@ -15,7 +15,10 @@ public final class Sql {
 
     private Sql() {}
 
-    /** An expression that the server has printed, for a statement in which a lone question mark is a parameter. */
+    /**
+     * Doubles each question mark outside quotes in an expression that the server has printed, so that the driver does
+     * not read it as a parameter.
+     */
     public static String amongParameters(String expression) {
         return QUOTED_OR_QUESTION_MARK
                 .matcher(expression)
@@ -30,20 +33,23 @@ public final class Sql {
         return names.stream().map(Sql::identifier).collect(joining(", "));
     }
 
-    /** A name for people, and for patterns: quoted only if it has more than lower-case letters and digits. */
+    /**
+     * Returns a name for messages and patterns. It is quoted only if it is not plain lower-case letters, digits and
+     * underscores, so a keyword stays unquoted.
+     */
     public static String readable(String name) {
         return PLAIN_NAME.matcher(name).matches() ? name : identifier(name);
     }
 
-    /** A constant of type {@code text[]}. */
+    /** Returns a constant of type {@code text[]}. */
     public static String array(Collection<String> texts) {
         return texts.stream().map(Sql::literal).collect(joining(", ", "ARRAY[", "]::pg_catalog.text[]"));
     }
 
     /**
-     * One statement that changes these settings, and means the same under any search path.
+     * Returns one statement that changes these settings, and means the same under any search path.
      *
-     * @param local whether they last only to the end of the transaction
+     * @param local whether the values last only to the end of the transaction
      */
     public static String setting(Map<String, String> settings, boolean local) {
         return new TreeMap<>(settings)
@@ -53,7 +59,7 @@ public final class Sql {
                         .collect(joining(", ", "SELECT ", ""));
     }
 
-    /** A string constant in dollar quotes, for code that people will read. */
+    /** Returns a dollar-quoted string constant, for code that people will read. */
     public static String block(String code) {
         String quote = "$$";
         for (int number = 1; (code + "$").contains(quote); number++) {
@@ -62,7 +68,7 @@ public final class Sql {
         return quote + "\n" + code + " " + quote;
     }
 
-    /** A string constant that means the same whatever standard_conforming_strings is. */
+    /** Returns a string constant that means the same whatever {@code standard_conforming_strings} is. */
     public static String literal(String text) {
         String quoted = "'" + text.replace("'", "''") + "'";
         return text.contains("\\") ? "E" + quoted.replace("\\", "\\\\") : quoted;

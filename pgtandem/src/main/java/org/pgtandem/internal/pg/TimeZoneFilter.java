@@ -8,11 +8,11 @@ import java.io.OutputStream;
 import java.nio.ByteBuffer;
 
 /**
- * Takes the parameter {@code TimeZone} out of the driver's startup message. The driver always sends the JVM's zone, and
- * a session that began with one has no way to learn the server's.
+ * Removes the parameter {@code TimeZone} from the driver's startup message. The driver always sends the JVM's time
+ * zone, and a session that began with a time zone has no way to read the server's default.
  */
 public final class TimeZoneFilter extends FilterOutputStream {
-    /** The length and the protocol's version. */
+    /** The size of the message's length and protocol version fields. */
     private static final int HEADER_BYTES = 8;
 
     private static final int PROTOCOL_MAJOR = 3;
@@ -23,7 +23,10 @@ public final class TimeZoneFilter extends FilterOutputStream {
         super(output);
     }
 
-    /** The driver writes the startup message in one call, possibly after a request for encryption. */
+    /**
+     * Rewrites the startup message, and passes all else on. The driver writes that message in one call, possibly after
+     * a request for encryption.
+     */
     @Override
     public void write(byte[] bytes, int offset, int length) throws IOException {
         ByteBuffer message = ByteBuffer.wrap(bytes, offset, length);

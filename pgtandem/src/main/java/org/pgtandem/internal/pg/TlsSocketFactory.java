@@ -16,14 +16,17 @@ import org.pgtandem.internal.pg.tls.ServerTrust;
 import org.pgtandem.internal.pg.tls.TlsFiles;
 import org.postgresql.ssl.WrappedFactory;
 
-/** Lays TLS over a connected socket, by libpq's rules. Public only because the driver makes it by reflection. */
+/** Wraps a connected socket in TLS, by libpq's rules. Public only because the driver creates it by reflection. */
 public final class TlsSocketFactory extends WrappedFactory {
     private final ConnectionSettings settings = ConnectionAttempt.current().settings();
     private final boolean omitsTimeZone = ConnectionAttempt.current().omitsTimeZone();
 
     public TlsSocketFactory() {}
 
-    /** The protocol versions allowed. Their names sort in order of age. */
+    /**
+     * Returns the TLS versions that the settings allow. The comparison relies on their names sorting from oldest to
+     * newest.
+     */
     public static List<String> protocols(ConnectionSettings settings) {
         String oldest = settings.get(ConnectionKeyword.SSL_MIN_PROTOCOL_VERSION).orElse("TLSv1.2");
         String newest = settings.get(ConnectionKeyword.SSL_MAX_PROTOCOL_VERSION).orElse("TLSv1.3");

@@ -9,8 +9,10 @@ import javax.net.ssl.SSLParameters;
 import javax.net.ssl.SSLSession;
 import javax.net.ssl.SSLSocket;
 
-/** A TLS socket whose output goes through {@link TimeZoneFilter}. All else that the driver calls is passed on. */
-@SuppressWarnings("UnsynchronizedOverridesSynchronized") // The socket beneath has the state, and does the locking.
+/**
+ * A TLS socket whose output goes through {@link TimeZoneFilter}. Every other method that the driver calls is delegated.
+ */
+@SuppressWarnings("UnsynchronizedOverridesSynchronized") // The delegate has the state, and does the locking.
 final class TlsWithoutTimeZone extends SSLSocket {
     private final SSLSocket socket;
 

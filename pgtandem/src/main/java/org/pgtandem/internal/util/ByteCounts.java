@@ -3,7 +3,7 @@ package org.pgtandem.internal.util;
 import java.util.List;
 import java.util.Locale;
 
-/** Byte counts for people. */
+/** Formats byte counts for messages, as in "1.5 MB". */
 public final class ByteCounts {
     private static final List<String> UNITS = List.of("kB", "MB", "GB", "TB");
 

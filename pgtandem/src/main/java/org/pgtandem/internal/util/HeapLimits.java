@@ -3,14 +3,20 @@ package org.pgtandem.internal.util;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
-/** What the heap can hold. Refusing more by name is better than running out of memory in whichever thread comes next. */
+/**
+ * Limits on the size of a row, the size of a statement and the number of tables, derived from the heap's size. An error
+ * that names the cause is better than an {@code OutOfMemoryError} in whichever thread allocates next.
+ */
 public final class HeapLimits {
     private static final long HEAP_BYTES = Runtime.getRuntime().maxMemory();
 
-    /** A row exists in several copies on its way: as read, as spooled, as a parameter, and in the driver's buffer. */
+    /**
+     * How many copies of a row the heap must have room for: as read, as spooled, as a parameter, and in the driver's
+     * buffer.
+     */
     private static final int COPIES_OF_ROW = 6;
 
-    /** A statement is also rewritten, quoted and stored. */
+    /** A DDL statement needs more copies than a row, because it is also rewritten, quoted and stored. */
     private static final int COPIES_OF_STATEMENT = 12;
 
     private static final int BYTES_FOR_TABLE = 24 << 10;
@@ -51,7 +57,7 @@ public final class HeapLimits {
         }
     }
 
-    /** With a quarter to spare, since the JVM keeps some of what it is given. */
+    /** Returns the option for a heap a quarter larger than needed, since not all of -Xmx is usable. */
     private static String heapOption(long neededBytes) {
         return "JAVA_OPTS=-Xmx" + (((neededBytes * 5 / 4) >> 20) + 1) + "m";
     }

@@ -6,7 +6,7 @@ import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 
-/** Lists in pieces, and lists in messages. */
+/** Splits lists into chunks, and abbreviates them for messages. */
 public final class Lists {
     private static final int MOST_NAMED = 20;
 
@@ -20,12 +20,12 @@ public final class Lists {
         return pieces;
     }
 
-    /** Names the first few, and counts the rest. */
+    /** Joins the first 20 items with commas, and adds the number of the rest. */
     public static String some(Collection<?> items) {
         return some(items, ", ", " ");
     }
 
-    /** The same with a line for each. */
+    /** Like {@link #some(Collection)}, with one item on each line. */
     public static String lines(Collection<?> items) {
         return some(items, "\n", "\n");
     }

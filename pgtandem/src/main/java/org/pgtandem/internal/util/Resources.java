@@ -7,7 +7,7 @@ import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
 
-/** SQL scripts that come with the library. */
+/** Reads the SQL scripts that are packaged with the library. */
 public final class Resources {
     private Resources() {}
 

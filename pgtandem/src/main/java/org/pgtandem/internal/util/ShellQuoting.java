@@ -4,7 +4,7 @@ package org.pgtandem.internal.util;
 public final class ShellQuoting {
     private ShellQuoting() {}
 
-    /** The text as one word of a POSIX shell. */
+    /** Returns the text as one word of a POSIX shell, quoted if necessary. */
     public static String word(String text) {
         return text.matches("[\\w./:=@,+-]+") ? text : "'" + text.replace("'", "'\\''") + "'";
     }

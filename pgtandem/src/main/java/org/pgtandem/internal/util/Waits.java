@@ -6,9 +6,12 @@ import java.util.concurrent.Future;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
-/** Waiting on threads that are stopped by interruption. An interrupted wait throws {@link CancellationException}. */
+/**
+ * Blocking calls for threads that are stopped by interruption. An interrupted wait keeps the thread's interrupt flag
+ * set and throws {@link CancellationException}.
+ */
 public final class Waits {
-    /** Something that blocks. */
+    /** A call that blocks until it is done or interrupted. */
     public interface Blocking<T extends @Nullable Object> {
         T run() throws InterruptedException;
     }

@@ -1,4 +1,4 @@
-/** Small helpers that know nothing about PostgreSQL. */
+/** Small helpers that do not depend on PostgreSQL. */
 @NullMarked
 package org.pgtandem.internal.util;
 

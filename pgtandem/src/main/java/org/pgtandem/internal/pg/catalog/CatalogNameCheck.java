@@ -4,8 +4,8 @@ import java.util.HashSet;
 import org.pgtandem.internal.pg.PgConnection;
 
 /**
- * Tells whether DDL has renamed, retyped or dropped anything since a snapshot. The server writes definitions out from
- * its newest catalog whatever the snapshot, so a dump that such DDL overtakes is a mixture of both.
+ * Detects DDL that has renamed, retyped or dropped an object since a snapshot was taken. The server prints definitions
+ * from its latest catalog whatever the snapshot, so a dump that overlaps such DDL mixes the old and the new state.
  */
 public final class CatalogNameCheck {
     private static final String HASHES = """
@@ -24,7 +24,12 @@ public final class CatalogNameCheck {
 
     private CatalogNameCheck() {}
 
-    /** @param reader a connection that is under the snapshot */
+    /**
+     * Returns whether any name or type that the snapshot sees has changed since.
+     *
+     * @param reader a connection that uses the snapshot
+     * @param source a connection that sees the latest catalog
+     */
     public static boolean haveChanged(PgConnection reader, PgConnection source) {
         return !new HashSet<>(source.queryLongs(HASHES)).containsAll(reader.queryLongs(HASHES));
     }

@@ -4,21 +4,30 @@ import java.util.List;
 import java.util.regex.Pattern;
 import org.pgtandem.internal.pg.PgConnection;
 
-/** What a managed service keeps in its customers' databases for itself. It is known by the names of the service's roles. */
+/**
+ * Finds the objects that a managed service, such as RDS or Cloud SQL, keeps in its customers' databases for its own
+ * use. They are recognized by the names of the service's roles.
+ */
 public final class CloudProviders {
-    /** The roles' names, as a regular expression that Java and the server read alike. */
+    /** A regular expression for the services' role names, which means the same to Java and to the server. */
     public static final String ROLES =
             "^(rds(_.*|admin|repladmin|topmgr|proxyadmin|writeforwarduser)|cloudsql.*|azure_.*|azuresu|alloydb.*)$";
 
-    /** The same for extensions that only one service has. */
+    /** A regular expression for the extensions that exist only on one service. */
     public static final String EXTENSIONS = "^(rds_|aws_|aurora_|google_|cloudsql|alloydb|azure($|_)|pgaadauth$)";
 
-    /** A query for those of the roles that no customer can act as. The others, such as rds_superuser, can own customers' tables. */
+    /**
+     * A query for the OIDs of the service's superusers, which no customer can act as. Its other roles, such as
+     * rds_superuser, can own customers' tables.
+     */
     public static final String OPERATORS =
             "SELECT operator.oid FROM pg_catalog.pg_roles operator WHERE operator.rolsuper AND operator.rolname ~ '"
                     + ROLES + "'";
 
-    /** A query for the catalogs and OIDs of what those own. Extensions are installed in their name too, but are the customer's. */
+    /**
+     * A query for the catalogs and OIDs of the objects that {@link #OPERATORS} own. Members of extensions are left out:
+     * those roles install extensions too, but on the customer's behalf.
+     */
     public static final String OBJECTS = """
             SELECT catalog, object FROM (
                 SELECT tableoid, oid, relowner FROM pg_class WHERE relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND relpersistence <> 't'
@@ -47,7 +56,7 @@ public final class CloudProviders {
         return EXTENSION.matcher(name).find();
     }
 
-    /** Whether the service can own anything here. */
+    /** Returns whether the server has a managed service's superuser. If not, no object belongs to a service. */
     public static boolean operate(PgConnection connection) {
         return connection.queryBoolean("SELECT EXISTS (" + OPERATORS + ")");
     }

@@ -1,17 +1,19 @@
 package org.pgtandem.internal.pg.catalog;
 
 /**
- * A column on either side.
+ * A column of a table on the source or the target.
  *
- * @param signature its name's bytes, type and modifier, as a Relation message gives them
+ * @param signature the name's bytes in hex, the type's OID and the modifier, as a Relation message has them
  * @param type the type with its modifier, as SQL
- * @param bareType the type without a modifier: casting to it never cuts a value short
- * @param required NOT NULL, with nothing that supplies a value
- * @param equality the operator by which an index compares it, or plain {@code =}
- * @param operandSuffix what each side of that operator needs: the index's collation, or a cast from a domain to its enum
- * @param stringCast a cast to a string type from which the server converts by this type's input function. A cast from
- *     {@code text} may run another: a user's, or that of {@code regclass}, which takes no number. Where no cast
- *     will do, it names another way that {@link #fromText} knows
+ * @param bareType the type without a modifier, so that a cast to it never truncates a value
+ * @param required whether the column is NOT NULL and has neither a default nor an identity
+ * @param equality the equality operator of a B-tree index on the column, or plain {@code =}
+ * @param leadsIndex whether the column is the first of that index
+ * @param operandSuffix the SQL to append to each operand of that operator: the index's collation, or a cast from a
+ *     domain to its enum
+ * @param stringCast a cast to a string type that the server then converts with this type's input function. A cast from
+ *     {@code text} may run another function: a user's, or that of {@code regclass}, which does not accept an OID. If no
+ *     such cast exists, this names one of the other methods in {@link #fromText}
  */
 public record Column(
         String name,
@@ -28,7 +30,7 @@ public record Column(
         String stringCast) {
     private static final String IN_MINOR_UNITS = "in minor units";
 
-    /** The smallest amount of money: one whole unit, divided by the integer that the server stores for it. */
+    /** SQL for the smallest amount of money: one whole unit, divided by the integer that the server stores for it. */
     private static final String MINOR_UNIT =
             "(SELECT pg_catalog.cash_div_int8(pg_catalog.money(1), pg_catalog.textcat('x', pg_catalog.encode(pg_catalog.cash_send(pg_catalog.money(1)), 'hex'))::bit(64)::int8))";
 
@@ -40,15 +42,18 @@ public record Column(
         VIRTUAL
     }
 
-    /** As in {@code pg_attribute.atttypmod}. */
+    /** Returns the type modifier, as in {@code pg_attribute.atttypmod}. */
     public int modifier() {
         return Integer.parseInt(signature.substring(signature.lastIndexOf(':') + 1));
     }
 
-    /** SQL that reads an expression of type {@code text} as COPY would, into {@link #type} or {@link #bareType}. */
+    /**
+     * Returns SQL that converts an expression of type {@code text} to {@link #type} or {@link #bareType}, as COPY
+     * would.
+     */
     public String fromText(String text, String wantedType) {
         return switch (stringCast) {
-            // The server reads a JSON string by the field's input function, unless that field is JSON itself.
+            // jsonb_to_record converts a JSON string with the field's input function, unless the field is JSON itself.
             case "by record" ->
                 "(SELECT value FROM pg_catalog.jsonb_to_record(pg_catalog.jsonb_object(ARRAY['value', " + text
                         + "])) r (value " + wantedType + "))";
@@ -61,7 +66,10 @@ public record Column(
         };
     }
 
-    /** The same column of type {@code money}, whose {@link #fromText} reads the locale C's form under any {@code lc_monetary}. */
+    /**
+     * Returns a copy of this {@code money} column whose {@link #fromText} reads the C locale's format under any
+     * {@code lc_monetary}.
+     */
     public Column readingMoneyInAnyLocale() {
         return new Column(
                 name,
@@ -78,12 +86,12 @@ public record Column(
                 IN_MINOR_UNITS);
     }
 
-    /** SQL for a value of this column as one side of {@link #equality}. */
+    /** Returns SQL for a value of this column as an operand of {@link #equality}. */
     public String operand(String value) {
         return value + operandSuffix;
     }
 
-    /** SQL that compares two values of this column as its index does. */
+    /** Returns SQL that compares two values of this column as its index does. */
     public String matches(String left, String right) {
         return operand(left) + " " + equality + " " + operand(right);
     }

@@ -3,8 +3,9 @@ package org.pgtandem.internal.pg.catalog;
 import java.util.regex.Pattern;
 
 /**
- * The regular expressions that mean the same to Java and to PostgreSQL. A pattern is matched by both: here for the tables
- * that exist, and by the source's triggers for new ones. One that the server refused would fail the application's DDL.
+ * The subset of regular expressions that mean the same to Java and to PostgreSQL. Both match a table pattern: Java for
+ * existing tables, and the source's event triggers for new ones. A pattern that the server rejected would make the
+ * application's DDL fail.
  */
 final class CommonRegex {
     static final String RULE =
@@ -22,7 +23,10 @@ final class CommonRegex {
 
     private CommonRegex() {}
 
-    /** Java's own check of brackets and ranges comes on top. */
+    /**
+     * Returns whether an expression is in the subset. The caller must still compile it, so that Java checks its
+     * parentheses and ranges.
+     */
     static boolean allows(String expression) {
         return COMMON.matcher(expression).matches();
     }

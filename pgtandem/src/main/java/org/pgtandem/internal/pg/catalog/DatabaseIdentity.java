@@ -2,13 +2,13 @@ package org.pgtandem.internal.pg.catalog;
 
 import org.pgtandem.internal.pg.PgConnection;
 
-/** Tells one database from every other, whatever address it is reached by. */
+/** Identifies a database by its cluster's system identifier and its OID, whatever address it is reached by. */
 public record DatabaseIdentity(String system, long database) {
     /** The current database's {@link #key}, as an SQL expression. */
     public static final String KEY =
             "(SELECT system_identifier || '/' || d.oid FROM pg_control_system(), pg_database d WHERE datname = current_database())";
 
-    /** For storing in one column. */
+    /** Returns the identity as one string, for storing in one column. */
     public String key() {
         return system + "/" + database;
     }

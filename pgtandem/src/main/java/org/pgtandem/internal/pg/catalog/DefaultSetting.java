@@ -7,17 +7,17 @@ import org.pgtandem.internal.pg.Sql;
 
 /** A setting that new sessions of a role or a database begin with. */
 public record DefaultSetting(String name, String value) {
-    /** From the catalog's {@code name=value}. */
+    /** Parses a {@code name=value} entry of {@code pg_db_role_setting.setconfig}. */
     public static DefaultSetting parse(String entry) {
         int equals = entry.indexOf('=');
         return new DefaultSetting(entry.substring(0, equals).toLowerCase(Locale.ROOT), entry.substring(equals + 1));
     }
 
     /**
-     * The script that stores it, to be run inside a transaction. A list of names is set in that transaction first,
-     * since ALTER would take it for one name.
+     * Returns the script that stores this default, to be run inside a transaction. A value that is a list of names is
+     * set locally and stored with FROM CURRENT, since ALTER would treat a string literal as one name.
      *
-     * @param alter such as {@code ALTER ROLE "app"}
+     * @param alter the start of the statement, such as {@code ALTER ROLE "app"}
      */
     public String script(String alter) {
         String set = alter + " SET " + Sql.identifier(name);
@@ -28,7 +28,10 @@ public record DefaultSetting(String name, String value) {
                 + set + " FROM CURRENT; SET LOCAL search_path = pg_catalog, pg_temp";
     }
 
-    /** The server would store the name of a library that it lacks, and then refuse every connection. */
+    /**
+     * Returns a LOAD for each library that the setting names, so that a missing one fails the script. The server would
+     * otherwise store the name, and then refuse every connection.
+     */
     private String loads() {
         if (!name.endsWith("_libraries")) {
             return "";

@@ -14,9 +14,9 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Row;
 
 /**
- * The settings that can change an expression's result, as a new session of a database has them if neither its role nor
- * its client sets any: the database's own, or else the server's. Custom ones may be secret, so values are neither logged
- * nor stored. Immutable.
+ * The settings that can change an expression's result, with the values that a new session of a database gets if neither
+ * its role nor its client sets any. Those are the database's defaults, or else the server's. Custom settings may be
+ * secret, so the values are neither logged nor stored. Immutable.
  */
 public final class EffectiveSettings {
     private static final List<String> NAMES = List.of(
@@ -34,7 +34,7 @@ public final class EffectiveSettings {
             "xmlbinary",
             "standard_conforming_strings");
 
-    /** The values of {@code pg_settings.source} that stand for our role's or our connection's own choice. */
+    /** The values of {@code pg_settings.source} that mean our role or our connection has set the value. */
     private static final Set<String> OUR_OWN = Set.of("user", "database user", "client", "session");
 
     private static final Pattern SECRET = Pattern.compile("pass|pwd|secret|key|token|credential|salt");
@@ -44,13 +44,19 @@ public final class EffectiveSettings {
             WHERE setrole = 0 AND setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database())) ORDER BY setdatabase
             """;
 
-    /** The server does not list custom settings, so their names are looked for in the code that could read them. */
+    /**
+     * Finds the custom settings that function bodies pass to {@code current_setting}. {@code pg_settings} does not list
+     * custom settings.
+     */
     private static final String NAMED_IN_BODIES = """
             SELECT DISTINCT found[1] FROM pg_proc, regexp_matches(prosrc, 'current_setting\\s*\\(\\s*''+([\\w$]+(?:\\.[\\w$]+)+)''', 'gi') found
             WHERE oid >= 16384 AND prosrc ILIKE '%current_setting%'
             """;
 
-    /** The bytes of the constants that parsed code passes to current_setting. Printing that code would wait for locks. */
+    /**
+     * Finds the constants that parsed expressions pass to {@code current_setting}, as bytes. It searches the node
+     * trees, because deparsing them would wait for locks.
+     */
     private static final String NAMED_IN_TREES = """
             SELECT DISTINCT found[1] FROM (
                 SELECT conbin FROM pg_constraint WHERE oid >= 16384
@@ -67,7 +73,9 @@ public final class EffectiveSettings {
         this.version = version;
     }
 
-    /** Opens one more connection for a moment, since a session keeps the defaults with which it began. */
+    /**
+     * Reads the settings through a short-lived new connection, since a session keeps the defaults with which it began.
+     */
     public static EffectiveSettings read(PgConnection connection) {
         List<String> version = versionOf(connection);
         try (PgConnection fresh = connection.openWithServersTimeZone("pgtandem lookup")) {
@@ -88,7 +96,8 @@ public final class EffectiveSettings {
                         .ifPresent(value -> values.put(name, value));
             }
             values.putAll(listed(fresh, ofDatabase));
-            // An extension's setting that not every role may change, such as one for auditing, decides no result.
+            // Leave out extensions' settings that not every role may change, such as those for auditing. They affect no
+            // result.
             fresh.queryStrings("SELECT lower(name) FROM pg_settings WHERE name LIKE '%.%' AND context <> 'user'")
                     .forEach(values::remove);
             values.keySet().removeIf(name -> name.startsWith("pgtandem."));
@@ -96,17 +105,26 @@ public final class EffectiveSettings {
         }
     }
 
-    /** By names in lower case. {@code datestyle} has the form that SHOW gives, as in {@code German, DMY}. */
+    /**
+     * Returns the values by setting name in lower case. {@code datestyle} has the form that SHOW gives, as in
+     * {@code German, DMY}.
+     */
     public Map<String, String> values() {
         return values;
     }
 
-    /** These, or a new reading if they may have changed. Mostly one query, if the connection is the same each time. */
+    /**
+     * Returns this object, or reads the settings again if they may have changed. That usually takes one query, provided
+     * the connection is the same each time.
+     */
     public EffectiveSettings refreshed(PgConnection connection) {
         return version.equals(versionOf(connection)) ? this : read(connection);
     }
 
-    /** The newest function and view stand for the names in code, which would take too long to look for each time. */
+    /**
+     * Returns values that change when the settings may have. The highest function and rule OIDs stand in for the
+     * setting names in code, which would take too long to search for each time.
+     */
     private static List<String> versionOf(PgConnection connection) {
         return connection.queryStrings("""
                 SELECT pg_conf_load_time()::text
@@ -129,7 +147,10 @@ public final class EffectiveSettings {
                 .toList();
     }
 
-    /** A custom setting's value, unless that is our role's own. */
+    /**
+     * Returns the server's value of a custom setting. If our role overrides the setting, the value is looked up in the
+     * configuration files.
+     */
     private static Optional<String> ofServer(PgConnection fresh, String name) {
         return fresh.queryBoolean("""
                         SELECT true FROM pg_db_role_setting, unnest(setconfig) entry
@@ -143,7 +164,7 @@ public final class EffectiveSettings {
                         name);
     }
 
-    /** Those that {@code pg_settings} has. */
+    /** Returns the values of the relevant settings that {@code pg_settings} lists. */
     private static Map<String, String> listed(PgConnection fresh, Map<String, String> ofDatabase) {
         record Listed(String name, String value, String source, String builtIn) {
             static Listed read(Row row) {
@@ -154,7 +175,8 @@ public final class EffectiveSettings {
                         String.valueOf(row.textOrNull(4)));
             }
         }
-        // The server tells where a default comes from only while it is in force. The query depends on no search path.
+        // Reset the settings, because pg_settings shows a default's source only while the default is in force. The
+        // query below does not depend on the search path.
         fresh.execute("BEGIN;"
                 + NAMES.stream()
                         .map(name -> "SET LOCAL " + name + " TO DEFAULT;")
@@ -191,7 +213,10 @@ public final class EffectiveSettings {
         return values;
     }
 
-    /** What {@code SET datestyle} makes of a style and an order, in which it may replace either or both. */
+    /**
+     * Returns the result of {@code SET datestyle}, whose value may replace the output format, the order of fields or
+     * both.
+     */
     private static String dateStyle(String before, String assigned) {
         String[] parts = before.split(", ", 2);
         String words = assigned.toLowerCase(Locale.ROOT);
@@ -208,7 +233,10 @@ public final class EffectiveSettings {
         return String.join(", ", parts);
     }
 
-    /** Empty also if our role may not read the server's configuration files. */
+    /**
+     * Returns a setting's value in the server's configuration files. It is empty if they have none, or if our role may
+     * not read them.
+     */
     private static Optional<String> inFiles(PgConnection fresh, String name) {
         return fresh.queryBoolean(
                         "SELECT has_table_privilege('pg_file_settings', 'SELECT') AND has_function_privilege('pg_show_all_file_settings()', 'EXECUTE')")

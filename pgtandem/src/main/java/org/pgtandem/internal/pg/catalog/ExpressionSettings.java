@@ -12,27 +12,29 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 
 /**
- * The settings under which one statement computes the source's expressions: the source database's, with a search path
- * that is safe for the role which runs them. Immutable.
+ * The settings under which one statement evaluates the source's expressions. They are the source database's settings,
+ * with a search path that is safe for the role that runs the statement. Immutable.
  *
- * <p>{@code pg_catalog} always comes first on that path, so the names in our own statement keep their meaning. And
- * {@code public} is always on it, since functions often rely on that while only some roles have it.
+ * <p>{@code pg_catalog} always comes first on that path, so the names in our own statement keep their meaning.
+ * {@code public} is added even if the source's path lacks it, since functions often rely on it while only some roles
+ * have it on their path.
  */
 public final class ExpressionSettings {
-    /** Puts our own settings back. */
+    /** The statement that restores our own settings. */
     public static final String LEAVE = Sql.setting(AcceptedSettings.OURS, true);
 
     public static final ExpressionSettings NONE = new ExpressionSettings(Map.of());
 
     private static final Pattern PATH_ENTRY = Pattern.compile("\"((?:[^\"]|\"\")*)\"|[^,\\s]+");
 
-    /** What the locale C makes of an amount of money. */
+    /** Matches an amount of money as the C locale prints it. */
     private static final Pattern MONEY = Pattern.compile("\\$\\d");
 
     /**
-     * The schemas in which no untrusted role has put, or can put, anything that a name could resolve to. Many databases let
-     * everyone create in public, so that only goes last; unless something there could be taken for a trusted function or
-     * operator that trusted code names.
+     * Filters a search path down to the schemas in which no untrusted role has created, or can create, anything that a
+     * name could resolve to. Many databases let everyone create in {@code public}, so that schema is moved to the end
+     * instead. It is dropped only if an untrusted function or operator in it has the name of a trusted one that trusted
+     * code uses.
      */
     private static final String TRUSTED_SCHEMAS = """
             WITH untrusted AS MATERIALIZED (SELECT oid FROM pg_roles r WHERE @UNTRUSTED@ AND NOT rolsuper AND rolname <> 'pg_database_owner'),
@@ -53,7 +55,10 @@ public final class ExpressionSettings {
             ORDER BY is_shared, place
             """.replace("@UNTRUSTED@", UserCode.isUntrusted("r.oid"));
 
-    /** No row unless maintaining the relation computes something; then whether it and its descendants all have untrusted owners. */
+    /**
+     * Returns no row if ANALYZE or REFRESH of the relation evaluates no expression. Otherwise it returns whether the
+     * relation and all its descendants have untrusted owners.
+     */
     private static final String MAINTAINED = """
             WITH RECURSIVE family (member) AS (SELECT to_regclass(?)::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = member)
             SELECT bool_and(@UNTRUSTED@) FROM family JOIN pg_class c ON c.oid = member
@@ -67,27 +72,30 @@ public final class ExpressionSettings {
         this.values = Map.copyOf(values);
     }
 
-    /** For expressions that name all they use, as parsed ones do. The search path stays ours. */
+    /**
+     * Returns the source's settings without its search path. That suits expressions that need no name look-up, such as
+     * those already parsed.
+     */
     public static ExpressionSettings withoutPath(PgConnection target) {
         return new ExpressionSettings(target.codeSettings().takenBy(target)).without("search_path");
     }
 
-    /** For code that runs as an untrusted role, which gets the whole path. */
+    /** Returns the settings for code that runs as an untrusted role, which gets the source's whole search path. */
     public static ExpressionSettings forUntrustedRole(PgConnection target) {
         return withoutPath(target).withPath(schemas(target));
     }
 
-    /** For code that runs with our privileges. */
+    /** Returns the settings for code that runs with our privileges, which gets only the trusted schemas of the path. */
     public static ExpressionSettings forOurRole(PgConnection target) {
         return withoutPath(target).withPath(target.queryStrings(TRUSTED_SCHEMAS, schemas(target)));
     }
 
-    /** One of the two above, by the role's name. */
+    /** Returns {@link #forUntrustedRole} or {@link #forOurRole}, depending on whether the role is trusted. */
     public static ExpressionSettings forRole(PgConnection target, String role) {
         return forRole(target, role, target.codeSettings().takenBy(target));
     }
 
-    /** The same with other settings than the source's. */
+    /** Returns the given settings, with their search path made safe for the role. */
     public static ExpressionSettings forRole(PgConnection target, String role, Map<String, String> settings) {
         List<String> schemas = schemas(target, settings);
         boolean untrusted = target.queryBoolean("SELECT " + UserCode.isUntrusted("?::name"), role);
@@ -95,19 +103,19 @@ public final class ExpressionSettings {
                 .withPath(untrusted ? schemas : target.queryStrings(TRUSTED_SCHEMAS, schemas));
     }
 
-    /** Only the path of {@link #forOurRole}, on either side. */
+    /** Returns only the search path of {@link #forOurRole}. The connection may be to the source or the target. */
     static ExpressionSettings onlyPathForOurRole(PgConnection connection) {
         return NONE.withPath(connection.queryStrings(TRUSTED_SCHEMAS, schemas(connection)));
     }
 
-    /** For ANALYZE and REFRESH, in which the server changes to the relation's owner. */
+    /** Returns the settings for ANALYZE and REFRESH, during which the server switches to the relation's owner. */
     public static ExpressionSettings forMaintaining(PgConnection target, String relation) {
         return target.queryFirst(MAINTAINED, row -> row.flag(1), relation)
                 .map(untrusted -> untrusted ? forUntrustedRole(target) : forOurRole(target))
                 .orElse(NONE);
     }
 
-    /** Runs ANALYZE, which computes the expressions of indexes and statistics. */
+    /** Runs ANALYZE under {@link #forMaintaining}, because it evaluates index and statistics expressions. */
     public static void analyze(PgConnection target, String options, String relation) {
         target.execute(forMaintaining(target, relation).around("ANALYZE " + options + relation));
     }
@@ -116,41 +124,50 @@ public final class ExpressionSettings {
         return values;
     }
 
-    /** The same, with our own values for these. */
+    /** Returns a copy without the named settings, so that our own values stay in force for them. */
     public ExpressionSettings without(String... names) {
         Map<String, String> rest = new TreeMap<>(values);
         Stream.of(names).forEach(rest::remove);
         return new ExpressionSettings(rest);
     }
 
-    /** The same for SQL whose constants were printed under our settings. Only money would be misread. */
+    /**
+     * Returns the settings for SQL whose constants were printed under our own settings. Only money would be misread, so
+     * {@code lc_monetary} is left out if the SQL seems to contain an amount.
+     */
     public ExpressionSettings forConstantsIn(String sql) {
         return MONEY.matcher(sql).find() ? without("lc_monetary") : this;
     }
 
-    /** The same for a query that compares values by their text, which must then be exact. */
+    /** Returns the settings for a query that compares values by their text, which must then lose no precision. */
     public ExpressionSettings withExactText() {
         Map<String, String> exact = new TreeMap<>(without("extra_float_digits", "standard_conforming_strings").values);
         exact.computeIfPresent("datestyle", (name, style) -> AcceptedSettings.withIsoOutput(style));
         return new ExpressionSettings(exact);
     }
 
-    /** If so, they can be in force only within one query, or the driver would close the connection. */
+    /**
+     * Returns whether the date style is not ISO. Such settings may be in force only within one query, or the driver
+     * would close the connection.
+     */
     public boolean printsDatesOtherwise() {
         return !values.getOrDefault("datestyle", "ISO").startsWith("ISO");
     }
 
-    /** If so, money that was printed under our settings cannot be read under these. */
+    /**
+     * Returns whether {@code lc_monetary} differs from C, so that money printed under our settings cannot be read under
+     * these.
+     */
     public boolean readsMoneyOtherwise() {
         return !values.getOrDefault("lc_monetary", "C").matches("C|POSIX|C\\..*");
     }
 
-    /** The statement that puts them in force, until {@link #LEAVE} or the end of the transaction. */
+    /** Returns the statement that puts these settings in force, until {@link #LEAVE} or the end of the transaction. */
     public String enter() {
         return Sql.setting(values, true);
     }
 
-    /** A script that runs another under them. */
+    /** Returns a script that runs the given one under these settings, and then restores ours. */
     public String around(String script) {
         return values.isEmpty() ? script : enter() + ";\n" + script + "\n;" + LEAVE;
     }
@@ -161,7 +178,10 @@ public final class ExpressionSettings {
         return new ExpressionSettings(all);
     }
 
-    /** The source's path, and public. A connection that was not told of that path goes by its own database's. */
+    /**
+     * Returns the schemas of the source's search path, and public. A connection that was not given the source's
+     * settings uses its own default path.
+     */
     private static List<String> schemas(PgConnection connection) {
         return schemas(connection, connection.codeSettings().wanted());
     }

@@ -9,13 +9,22 @@ import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** Reads the text of a {@code pg_node_tree} for the calls that the planner may compute in advance. */
+/**
+ * Parses the text of a {@code pg_node_tree} to find the function calls that the planner may evaluate by constant
+ * folding.
+ */
 final class ExpressionTree {
-    /** In a name, a backslash escapes whatever would otherwise be syntax. */
+    /**
+     * Matches the tokens that matter. It consumes backslash escapes too, because names escape whatever would otherwise
+     * be syntax.
+     */
     private static final Pattern TOKEN =
             Pattern.compile("\\\\.|\\{(?<kind>[A-Z]+)|\\}|:(?:op)?funcid (?<function>\\d+)|:constisnull true");
 
-    /** Nodes that the planner keeps as long as one operand is a column and none is null. */
+    /**
+     * The nodes that the planner does not fold to a constant, as long as one operand depends on a column and none is
+     * null.
+     */
     private static final Set<String> KEPT = Set.of(
             "FUNCEXPR",
             "OPEXPR",
@@ -31,13 +40,13 @@ final class ExpressionTree {
             "SUBSCRIPTINGREF",
             "FIELDSELECT");
 
-    /** What the planner can make of an expression. */
+    /** What constant folding can turn an expression into. */
     private enum Value {
-        /** It depends on the row. */
+        /** The expression depends on the row. */
         VARIABLE,
         /** A constant other than null. */
         LITERAL,
-        /** It may turn out to be any constant. */
+        /** The expression may fold to any constant, including null. */
         UNKNOWN
     }
 
@@ -55,9 +64,9 @@ final class ExpressionTree {
     private ExpressionTree() {}
 
     /**
-     * Those of the functions that are called with arguments which may all be constant.
+     * Returns those of the given functions that the tree calls with arguments which may all be constant.
      *
-     * @param inlined SQL functions, whose bodies may ignore their arguments
+     * @param inlined the SQL functions that the planner inlines, whose bodies may ignore their arguments
      */
     static Set<Long> calledWithConstants(String tree, Set<Long> functions, Set<Long> inlined) {
         Set<Long> called = new HashSet<>();

@@ -4,14 +4,18 @@ import java.util.List;
 import org.pgtandem.internal.pg.PgConnection;
 
 /**
- * A table's stored generated columns that another server, or the same one at another time, might compute otherwise. That is
- * all but those of arithmetic, comparisons of numbers and a few functions that go by bytes alone.
+ * The stored generated columns of one table whose values could differ when computed on another server, or on the same
+ * server at another time. That is every such column unless it uses only arithmetic, comparisons of numbers and a few
+ * functions that depend on bytes alone.
  *
- * @param functions those of users and extensions that they call
- * @param fingerprint changes with the columns' expressions
+ * @param functions the user-defined and extension functions that the columns call
+ * @param fingerprint a hash that changes when the columns' expressions do
  */
 public record GeneratedColumns(TableName table, List<String> names, List<String> functions, String fingerprint) {
-    /** The server's functions that depend on no setting, collation, dictionary or library, by their names in pg_proc. */
+    /**
+     * A regular expression for the names of the built-in functions that depend on no setting, collation, dictionary or
+     * library.
+     */
     private static final String PLAIN = String.join(
             "|",
             "(int|float)[248]+(pl|mi|mul|div|mod|um|abs|eq|ne|lt|le|gt|ge)?",
@@ -31,7 +35,7 @@ public record GeneratedColumns(TableName table, List<String> names, List<String>
             WHERE doubtful OR attgenerated = 's' AND adbin::text ~ '[{](COERCEVIAIO|MINMAXEXPR|ROWCOMPAREEXPR|XMLEXPR|JSON)' GROUP BY 1, 2
             """;
 
-    /** Those of all the database's tables that have any. */
+    /** Returns an entry for each table in the database that has such columns. */
     public static List<GeneratedColumns> notPlainlyImmutable(PgConnection connection) {
         return connection.query(
                 QUERY,

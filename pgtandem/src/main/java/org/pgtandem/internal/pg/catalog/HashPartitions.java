@@ -8,11 +8,14 @@ import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.Problem;
 
 /**
- * Partitions whose rows belong in other partitions on any other database. An enum's label and a value of a type such as
- * {@code regclass} are hashed by their OIDs, which a restored schema does not keep.
+ * Finds hash partitions whose rows would belong in other partitions in any other database. Enum labels and values of
+ * types such as {@code regclass} are hashed by their OIDs, which a restored schema does not keep.
  */
 public final class HashPartitions {
-    /** The root of an expression's tree is not easy to find, so any type in it counts if its operator class is for many types. */
+    /**
+     * Finds the ancestors that are hash-partitioned by such a type. A key expression's result type is hard to find in
+     * its node tree, so if the operator class serves many types, every type in the tree counts.
+     */
     private static final String KEYED_BY_OIDS = """
             WITH RECURSIVE ancestors (member) AS (
                 SELECT unnest(?::oid[]) UNION SELECT inhparent FROM pg_inherits JOIN ancestors ON inhrelid = member),
@@ -30,7 +33,7 @@ public final class HashPartitions {
 
     private HashPartitions() {}
 
-    /** What stands in the way, if any of these tables is such a partition. */
+    /** Returns the problem to report if any of these tables is such a partition. */
     public static Optional<Problem> problem(PgConnection connection, Collection<Long> tables) {
         List<String> parents = connection.queryStrings(KEYED_BY_OIDS, tables);
         return parents.isEmpty()
@@ -43,7 +46,7 @@ public final class HashPartitions {
                                 "On the source, partition the table by LIST, or by a hash of other columns. Or leave it out, with --exclude or `pgtandem remove`."));
     }
 
-    /** The same for one table, which takes no query unless it is a partition. */
+    /** Returns the problem for one table. No query is run for a table without a parent. */
     public static Optional<Problem> problem(PgConnection connection, Table table) {
         return table.parents().isEmpty() ? Optional.empty() : problem(connection, List.of(table.oid()));
     }

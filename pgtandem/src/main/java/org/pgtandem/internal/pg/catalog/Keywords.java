@@ -5,9 +5,12 @@ import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 
-/** The words that were ordinary names in PostgreSQL 13, and that a later version takes as a name only in quotes. */
+/** The words that were ordinary names in PostgreSQL 13, and that a later version accepts as a name only in quotes. */
 public final class Keywords {
-    /** The one that is reserved everywhere. The others may still name a table or a column, but no function or type. */
+    /**
+     * The only one of these words that is fully reserved. The others may still name a table or a column, but no
+     * function or type.
+     */
     public static final String RESERVED = "system_user";
 
     private static final Map<String, Integer> SINCE = Map.ofEntries(
@@ -25,14 +28,14 @@ public final class Keywords {
             Map.entry("json_value", 17),
             Map.entry("merge_action", 17));
 
-    /** A regular expression for any of them, as Java and the server both read it. */
+    /** A regular expression for any of these words, which means the same to Java and to the server. */
     public static final String PATTERN = SINCE.keySet().stream().sorted().collect(Collectors.joining("|", "(", ")"));
 
     private static final Pattern BY_VERSION = Pattern.compile('"' + PATTERN + "\"|\\bpg_catalog\\.(json)\\b");
 
     private Keywords() {}
 
-    /** Those that the second major version has and the first lacks. */
+    /** Returns the words that are keywords in the newer major version and not in the older. */
     public static Set<String> addedBetween(int older, int newer) {
         return SINCE.entrySet().stream()
                 .filter(since -> older < since.getValue() && since.getValue() <= newer)
@@ -41,8 +44,9 @@ public final class Keywords {
     }
 
     /**
-     * A name that a server has printed, in a form that is the same for all versions. Only some quote these words, and only
-     * those before 17 give the type json its schema. The result is for comparing, and is not always SQL.
+     * Normalizes a name that a server has printed, so that it is the same for all versions. Only some versions quote
+     * these words, and only those before 17 qualify the type json with its schema. The result is for comparing, and is
+     * not always valid SQL.
      */
     public static String comparable(String printed) {
         return BY_VERSION.matcher(printed).replaceAll("$1$2");

@@ -37,7 +37,10 @@ public final class NamePattern {
         }
     }
 
-    /** A pattern without a schema matches only what the search path finds. */
+    /**
+     * Returns whether the pattern matches. A pattern without a schema matches only relations that the search path
+     * finds.
+     */
     public boolean matches(Relation relation) {
         boolean inSchema = schema == null
                 ? relation.visible()
@@ -45,12 +48,12 @@ public final class NamePattern {
         return inSchema && name.matcher(relation.name().name()).matches();
     }
 
-    /** The same for a name alone. A pattern without a schema then matches in any. */
+    /** Like {@link #matches}, but a pattern without a schema matches the name in any schema. */
     public boolean matchesInAnySchema(TableName table) {
         return matches(new Relation(0, table, 'r', true, false, List.of()));
     }
 
-    /** The regular expression for the schema, if the pattern names one. */
+    /** Returns the regular expression for the schema, if the pattern has a schema. */
     public Optional<String> schemaExpression() {
         return Optional.ofNullable(schema).map(Pattern::pattern);
     }
@@ -59,7 +62,7 @@ public final class NamePattern {
         return name.pattern();
     }
 
-    /** Whether it can match only one name. */
+    /** Returns whether the pattern has no wildcard or operator, so that it can match only one name. */
     public boolean isPlainName() {
         return text.replaceAll("\"[^\"]*\"", "").chars().noneMatch(character -> "*?[(|+{".indexOf(character) >= 0);
     }

@@ -13,14 +13,15 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
 /**
- * Untrusted functions that merely reading a table would run as our role. To plan any query of it, the server simplifies its
- * index and statistics expressions: it calls functions whose arguments are constant, and expands SQL functions. Reads
- * cannot be confined as writes are, since COPY does not work inside a function, so such a table is refused.
+ * Finds untrusted functions that would run as our role if we merely read a table. To plan any query of a table, the
+ * server simplifies its index and statistics expressions: it calls functions whose arguments are constant, and inlines
+ * SQL functions. Writes can be confined to a SECURITY DEFINER function, but reads cannot, since COPY does not work
+ * inside a function. So such a table is refused.
  */
 public final class PlannerCalls {
     /**
-     * Each expression with each such function that it has. A SQL function's body is only text, so it counts as a call if it
-     * has the name of another untrusted function, operator or domain.
+     * Lists each index or statistics expression with each untrusted function in it. A SQL function's body is only text,
+     * so it is assumed to call any other untrusted function, operator or domain whose name it contains.
      */
     private static final String CANDIDATES = """
             SELECT pg_describe_object(catalog, object, 0), tree, p.oid, p.oid::regprocedure::text, inlined, inlined AND EXISTS (
@@ -78,7 +79,10 @@ public final class PlannerCalls {
                                 + " Or, if you trust it, give it to our role with ALTER FUNCTION ... OWNER TO."));
     }
 
-    /** Call before querying the table. */
+    /**
+     * Throws if planning a query of the table could run untrusted code, and then calls {@link #expandFunctions}. Call
+     * this before querying the table.
+     */
     public static void requireNone(PgConnection connection, Table table) {
         problem(connection, List.of(table.oid())).ifPresent(problem -> {
             throw PgtandemException.blocked(problem.at(table.name().toString(), null, null));
@@ -87,8 +91,9 @@ public final class PlannerCalls {
     }
 
     /**
-     * Lets the session read a table whose index or partition key calls a SQL function that needs a search path. The planner
-     * parses such a body only once for a session and a table, so one query under that path serves the later ones.
+     * Prepares the session to read a table whose index or partition key calls a SQL function that needs a search path.
+     * The planner parses such a body only once for each session and table, so one EXPLAIN under that path is enough for
+     * the later queries.
      */
     public static void expandFunctions(PgConnection connection, Table table) {
         if (!connection.queryBoolean(CALLS_SQL, table.oid(), table.oid())) {

@@ -3,11 +3,11 @@ package org.pgtandem.internal.pg.catalog;
 import java.util.List;
 
 /**
- * A user's table, view or sequence on the source, as far as patterns are concerned.
+ * A user's table, view or sequence on the source, with what is needed to match patterns against it.
  *
  * @param kind {@code pg_class.relkind}
  * @param visible whether the connecting role's own search path finds it
- * @param parents what it inherits from or is a partition of
+ * @param parents the OIDs of the tables that it inherits from or is a partition of
  */
 public record Relation(long oid, TableName name, char kind, boolean visible, boolean partition, List<Long> parents) {
     private static final String IN_USERS_SCHEMA =
@@ -19,19 +19,22 @@ public record Relation(long oid, TableName name, char kind, boolean visible, boo
 
     private static final String NOT_PROVIDERS = " AND c.relowner NOT IN (" + CloudProviders.OPERATORS + ") ";
 
-    /** The relation, and for a sequence the table that owns it. */
+    /** SQL for an array with the OID of {@code pg_class c} and, if that is a sequence, of the table that owns it. */
     static final String ITSELF_AND_OWNER = """
             ARRAY(SELECT refobjid FROM pg_catalog.pg_depend WHERE c.relkind = 'S' AND classid = 'pg_catalog.pg_class'::pg_catalog.regclass
                 AND objid = c.oid AND refclassid = classid AND deptype IN ('a', 'i')) || c.oid
             """;
 
-    /** A condition on {@code pg_class c} and {@code pg_namespace n} that leaves the users' own relations. */
+    /**
+     * A condition on {@code pg_class c} and {@code pg_namespace n} that is true for users' relations. It excludes those
+     * of the system, pgtandem, pg_repack, extensions and managed services.
+     */
     public static final String IS_USERS = IN_USERS_SCHEMA + " AND NOT " + IN_EXTENSION + NOT_PROVIDERS;
 
     /**
-     * The same, with those members of extensions that are treated as a user's: the tables that we publish, their
-     * sequences, and partitioned tables, which hold no rows of their own. We publish only tables that an extension has
-     * adopted, never those that its script makes.
+     * Like {@link #IS_USERS}, but also true for the extension members that are treated as a user's: tables that we
+     * publish, their sequences, and partitioned tables, which hold no rows of their own. We publish a member table only
+     * if the extension adopted it after it was created, never if the extension's script creates it.
      */
     public static final String IS_USERS_OR_ADOPTED =
             IN_USERS_SCHEMA + " AND (NOT " + IN_EXTENSION + """
@@ -42,10 +45,10 @@ public record Relation(long oid, TableName name, char kind, boolean visible, boo
 
     static final String IS_MEMBER = IN_USERS_SCHEMA + " AND " + IN_EXTENSION;
 
-    /** The members of extensions that are not treated as a user's. */
+    /** A condition for the extension members that are not treated as a user's. */
     static final String IS_EXTENSIONS = IS_MEMBER + " AND NOT (" + IS_USERS_OR_ADOPTED + ")";
 
-    /** Whether it holds rows itself. */
+    /** Returns whether it is an ordinary table or a leaf partition, which holds rows itself. */
     public boolean isLeafTable() {
         return kind == 'r';
     }

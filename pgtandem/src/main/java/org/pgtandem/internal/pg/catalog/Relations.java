@@ -14,9 +14,12 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.util.Lazy;
 
-/** All of a database's own relations, and how partitions hang together. */
+/** All user relations of a database, with their partition and inheritance hierarchy. */
 public final class Relations {
-    /** The connecting role's search path. It is worked out here because our sessions do not use it. */
+    /**
+     * A query for the schemas of the connecting role's search path, in order. It parses the setting's default, because
+     * our sessions use another path.
+     */
     public static final String PATH = """
             SELECT CASE WHEN entry[1] = '"$user"' THEN session_user::text ELSE (parse_ident(entry[1], false))[1] END AS schema, place
             FROM pg_settings, regexp_matches(reset_val, '"(?:[^"]|"")+"|[[:alpha:]_][^,[:space:]]*', 'g') WITH ORDINALITY AS entries (entry, place)
@@ -47,19 +50,22 @@ public final class Relations {
         this(connection, Relation.IS_USERS_OR_ADOPTED);
     }
 
-    /** @param adopted members of extensions that are to count as a user's, though we do not publish them now */
+    /** @param adopted the OIDs of extension members that are to count as a user's, though we do not publish them now */
     public Relations(PgConnection connection, Collection<Long> adopted) {
         this(connection, Relation.IS_USERS_OR_ADOPTED + orAmong(adopted));
     }
 
-    /** For a stream, which has the adopted tables that it knows already, whatever a subscription publishes. */
+    /**
+     * Reads the relations for a stream. Of extensions' tables that hold rows, only the given ones count as a user's,
+     * whatever a subscription publishes.
+     */
     public static Relations withOnlyAdopted(PgConnection connection, Collection<Long> adopted) {
         return new Relations(
                 connection,
                 Relation.IS_USERS + " OR relkind = 'p' AND " + Relation.IS_USERS_OR_ADOPTED + orAmong(adopted));
     }
 
-    /** The relations that belong to extensions, and that the other constructors leave out. */
+    /** Reads the relations that belong to extensions and are not treated as a user's. */
     public static Relations ofExtensions(PgConnection connection) {
         return new Relations(connection, Relation.IS_EXTENSIONS);
     }
@@ -99,12 +105,12 @@ public final class Relations {
         return Optional.ofNullable(byOid.get(oid));
     }
 
-    /** For a sequence, the table whose serial or identity column it belongs to. */
+    /** Returns the table whose serial or identity column owns a sequence. */
     Optional<Relation> owningTable(Relation relation) {
         return Optional.ofNullable(owningTables.get(relation.oid())).flatMap(this::find);
     }
 
-    /** What a pattern names. A partitioned table stands for its partitions too. */
+    /** Returns the relations that a pattern matches. A match of a partitioned table includes its partitions. */
     public List<Relation> matching(NamePattern pattern) {
         return all().stream()
                 .filter(relation -> pattern.matches(relation)
@@ -112,12 +118,12 @@ public final class Relations {
                 .toList();
     }
 
-    /** Whether it is a partitioned table under which no table can hold rows yet. */
+    /** Returns whether a table is partitioned and has no leaf partition yet. */
     public boolean lacksLeaves(Relation table) {
         return table.kind() == 'p' && !withLeaves.get().contains(table);
     }
 
-    /** Parents first, then theirs. */
+    /** Returns a relation's parents, followed by their ancestors. */
     public List<Relation> ancestors(Relation relation) {
         List<Relation> ancestors = relation.parents().stream()
                 .map(byOid::get)

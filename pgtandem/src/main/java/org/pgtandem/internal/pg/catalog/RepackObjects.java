@@ -1,9 +1,9 @@
 package org.pgtandem.internal.pg.catalog;
 
 /**
- * What pg_repack makes while it works on a table, and leaves behind if it is killed: a trigger on the table, and in its own
- * schema a type, a log and a second copy of the rows. None of it is carried. It means something only to that one process,
- * and the table has the same rows afterwards.
+ * The objects that pg_repack creates while it works on a table, and leaves behind if it is killed. They are a trigger
+ * on the table and, in pg_repack's schema, a type, a log table and a second copy of the rows. None of them is
+ * replicated: only that pg_repack process uses them, and the table has the same rows afterwards.
  */
 public final class RepackObjects {
     /** A query for the OID of the extension's schema, if it is installed. */
@@ -12,7 +12,7 @@ public final class RepackObjects {
             WHERE extname = 'pg_repack' AND refclassid = repack.tableoid AND deptype = 'e' AND classid = 'pg_catalog.pg_namespace'::pg_catalog.regclass
             """;
 
-    /** A query for those objects' catalogs and OIDs, without their parts. */
+    /** A query for the catalogs and OIDs of those objects, without dependent parts such as indexes. */
     public static final String OBJECTS = """
             SELECT classid, objid FROM pg_depend d
             WHERE refclassid = 'pg_namespace'::regclass AND refobjid IN (@SCHEMA@) AND classid IN ('pg_class'::regclass, 'pg_type'::regclass)

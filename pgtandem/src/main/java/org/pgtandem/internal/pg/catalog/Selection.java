@@ -8,13 +8,13 @@ import java.util.List;
 import java.util.Set;
 import java.util.stream.Collectors;
 
-/** The patterns that choose the tables to replicate. With no including pattern, all tables are chosen. */
+/** The patterns that choose the tables to replicate. With no include pattern, all tables are included. */
 public record Selection(List<String> includes, List<String> excludes) {
     /**
-     * A selection applied to a database.
+     * The result of applying a selection to a database.
      *
      * @param tables the tables whose rows are replicated
-     * @param emptyParents tables that are not selected, but that a selected one inherits from
+     * @param emptyParents the tables that are not selected, but that a selected table inherits from
      * @param leftOut the relations that do not go to the target
      */
     public record Chosen(
@@ -24,8 +24,9 @@ public record Selection(List<String> includes, List<String> excludes) {
         }
 
         /**
-         * Chooses exactly these tables. Other kinds of relation are left out only if they are excluded. A column's own
-         * sequence is part of its table, though a pattern such as {@code audit*} matches both their names.
+         * Chooses exactly the wanted tables. Other kinds of relation are left out only if they are excluded. A sequence
+         * that a column owns stays with its table, even if an exclude pattern such as {@code audit*} matches the
+         * sequence's name.
          */
         private static Chosen of(Relations relations, Set<Relation> wanted, Set<Relation> excluded) {
             Set<Relation> needed = new HashSet<>(wanted);
@@ -55,7 +56,10 @@ public record Selection(List<String> includes, List<String> excludes) {
         return Chosen.of(relations, wanted, excluded);
     }
 
-    /** Chooses the given tables, whatever the patterns say of them. A partitioned one does not stand for its partitions. */
+    /**
+     * Chooses the given tables, whether or not the patterns match them. A partitioned table does not include its
+     * partitions.
+     */
     public Chosen exactly(Relations relations, Collection<Long> tableOids) {
         Set<Long> oids = Set.copyOf(tableOids);
         return Chosen.of(

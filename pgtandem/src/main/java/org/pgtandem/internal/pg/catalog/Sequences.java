@@ -9,12 +9,13 @@ import java.util.Set;
 import java.util.function.BiPredicate;
 import org.pgtandem.internal.pg.PgConnection;
 
-/** Which of a database's sequences go with which tables. */
+/** Decides which of a database's sequences are replicated along with the selected tables. */
 public final class Sequences {
     /**
-     * The sequences that these tables own and that the schema's code may draw from: a view, a domain or a function
-     * depends on one, or a function that calls nextval or a trigger's arguments have its name. A name that the sequence
-     * of another table has too, as with a schema for each tenant, counts only if the text also has its schema's.
+     * Finds the sequences that the given tables own and that code in the schema may use. Either a view, a domain or a
+     * function depends on the sequence, or its name occurs in a trigger's arguments or in a function that calls
+     * nextval. If another table's sequence has the same name, as with one schema for each tenant, the text must also
+     * contain the schema's name.
      */
     private static final String DRAWN_BY_CODE = """
             WITH owned AS MATERIALIZED (
@@ -37,7 +38,7 @@ public final class Sequences {
 
     private Sequences() {}
 
-    /** A query for the tables that own a sequence or name it in a default. */
+    /** Returns a query for the tables that own a sequence or use it in a column default. */
     public static String usersOf(String sequenceOid) {
         return """
                 SELECT refobjid FROM pg_depend
@@ -47,7 +48,10 @@ public final class Sequences {
                 """.formatted(sequenceOid);
     }
 
-    /** The sequences that go with these tables: all but those that are excluded by name, or {@link #unfollowed}. */
+    /**
+     * Returns the sequences to replicate with the chosen tables: all but those that are excluded by name or
+     * {@link #unfollowed}.
+     */
     public static List<Relation> belongingTo(PgConnection source, Selection.Chosen chosen) {
         Set<Relation> others = new HashSet<>(chosen.leftOut());
         others.addAll(unfollowed(source, chosen));
@@ -56,7 +60,7 @@ public final class Sequences {
                 .toList();
     }
 
-    /** The sequences that unselected tables own, and that nothing else in the schema is seen to draw from. */
+    /** Returns the sequences that unselected tables own, and that nothing else in the schema is found to use. */
     public static List<Relation> unfollowed(PgConnection source, Selection.Chosen chosen) {
         Set<Long> drawn = drawnByCode(source, chosen);
         return ofUnselected(source, chosen).stream()
@@ -65,7 +69,9 @@ public final class Sequences {
                 .toList();
     }
 
-    /** The sequences that tables own or name in their defaults, all of which are unselected. */
+    /**
+     * Returns the sequences that at least one table owns or uses in a default, where all such tables are unselected.
+     */
     public static List<Relation> ofUnselected(PgConnection connection, Selection.Chosen chosen) {
         Set<Long> leftOut = chosen.leftOut().stream().map(Relation::oid).collect(toSet());
         return leftOut.isEmpty()
@@ -76,13 +82,19 @@ public final class Sequences {
                         (sequence, users) -> !users.isEmpty() && leftOut.containsAll(users));
     }
 
-    /** The sequences that unselected tables own, and that a trigger or other code in the schema may draw from. */
+    /**
+     * Returns the OIDs of the sequences that unselected tables own, and that a trigger or other code in the schema may
+     * use.
+     */
     public static Set<Long> drawnByCode(PgConnection source, Selection.Chosen chosen) {
         List<Long> leftOut = chosen.leftOut().stream().map(Relation::oid).toList();
         return leftOut.isEmpty() ? Set.of() : Set.copyOf(source.queryLongs(DRAWN_BY_CODE, leftOut));
     }
 
-    /** For a subscription without tables: the sequences that the patterns name, themselves or by their tables. */
+    /**
+     * Returns the sequences that the patterns select, by their own names or by their tables'. This is for a
+     * subscription without tables.
+     */
     public static List<Relation> selectedBy(PgConnection source, Relations relations, Selection selection) {
         Set<Long> included =
                 selection.included(relations).stream().map(Relation::oid).collect(toSet());

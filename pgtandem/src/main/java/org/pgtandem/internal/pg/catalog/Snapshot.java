@@ -5,7 +5,10 @@ import java.util.stream.Stream;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 
-/** Which transactions a source snapshot sees, from the text of {@code pg_current_snapshot()}. */
+/**
+ * A snapshot on the source, parsed from the text of {@code pg_current_snapshot()}. It determines which transactions are
+ * visible.
+ */
 public final class Snapshot {
     public static final String BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;";
 
@@ -30,7 +33,10 @@ public final class Snapshot {
         return new Snapshot(source.queryString("SELECT pg_current_snapshot()::text"));
     }
 
-    /** Begins a transaction, and returns the name by which others can see what it sees, until it ends. */
+    /**
+     * Begins a transaction, exports its snapshot and returns the snapshot's name. Other sessions can import it until
+     * the transaction ends.
+     */
     public static String export(PgConnection connection) {
         connection.execute(BEGIN);
         return connection.queryString("SELECT pg_export_snapshot()");
@@ -41,13 +47,18 @@ public final class Snapshot {
         return "SET TRANSACTION SNAPSHOT " + Sql.literal(name);
     }
 
-    /** Whether a committed transaction, known by the stream's 32-bit id, is in this snapshot. */
+    /**
+     * Returns whether a committed transaction, given by the 32-bit xid from the stream, is visible in this snapshot.
+     */
     public boolean sees(int xid) {
         long wide = widen(xid);
         return wide < firstRunning || (wide < firstUnassigned && Arrays.binarySearch(running, wide) < 0);
     }
 
-    /** The 64-bit id nearest to this snapshot. The server keeps live ids within 2^31 of each other. */
+    /**
+     * Converts a 32-bit xid to the 64-bit xid nearest to this snapshot. The server keeps live xids within 2^31 of each
+     * other.
+     */
     public long widen(int xid) {
         int distance = xid - (int) firstUnassigned;
         return firstUnassigned + distance;

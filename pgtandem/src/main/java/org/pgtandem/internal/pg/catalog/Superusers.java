@@ -3,9 +3,12 @@ package org.pgtandem.internal.pg.catalog;
 import java.util.List;
 import org.pgtandem.internal.pg.PgConnection;
 
-/** The roles whose members can do all that a superuser can. No hint may advise joining one. */
+/** Finds the roles whose members can do all that a superuser can. Our hints must never advise granting one of them. */
 public final class Superusers {
-    /** The three predefined roles reach the server's files and programs, and through those a superuser's rights. */
+    /**
+     * The three predefined roles count too, because access to the server's files and programs leads to a superuser's
+     * rights.
+     */
     private static final String WITH_MEMBERS = """
             WITH RECURSIVE powerful (role) AS (
                 SELECT oid FROM pg_roles
@@ -16,7 +19,7 @@ public final class Superusers {
 
     private Superusers() {}
 
-    /** The names of the superusers, and of every role from which a chain of memberships leads to one. */
+    /** Returns the names of the superusers and those predefined roles, and of their direct and indirect members. */
     public static List<String> andTheirMembers(PgConnection server) {
         return server.queryStrings(WITH_MEMBERS);
     }

@@ -24,7 +24,10 @@ public final class TableLocks {
         return tryLock(connection, oids, Snapshot.BEGIN);
     }
 
-    /** Locks a table in the open transaction, under its present name. After false the caller must roll back. */
+    /**
+     * Locks a table in the open transaction, under its current name. Returns false if it was dropped or renamed
+     * meanwhile; the caller must then roll back.
+     */
     public static boolean tryLock(PgConnection connection, long oid) {
         return tryLock(connection, List.of(oid), "");
     }
@@ -40,7 +43,7 @@ public final class TableLocks {
             }
             throw failure;
         }
-        // LOCK goes by name, and a name can have passed to another table since it was read.
+        // Check the OIDs, because LOCK goes by name, and a name can have passed to another table since it was read.
         return !connection.queryBoolean(
                 "SELECT true FROM pg_class WHERE oid = ANY (?::oid[]) AND oid NOT IN (SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'relation')",
                 oids);

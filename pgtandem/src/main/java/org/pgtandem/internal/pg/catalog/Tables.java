@@ -11,7 +11,7 @@ import org.pgtandem.internal.pg.Fields;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.util.Lists;
 
-/** Reads tables from a catalog. */
+/** Reads {@link Table} and {@link Column} definitions from a database's catalog. */
 public final class Tables {
     private static final String TABLES = """
             SELECT c.oid, nspname, relname, relkind = 'p', relpersistence = 'u', relreplident,
@@ -62,7 +62,10 @@ public final class Tables {
             WHERE attrelid = ANY (?::oid[]) AND attnum > 0 AND NOT attisdropped ORDER BY attrelid, attnum
             """;
 
-    /** A query for the types of which {@code pg_type t} is made: a domain's base, elements, attributes and bounds. */
+    /**
+     * A query for the types that {@code pg_type t} is built from: a domain's base type, an array's element type, a
+     * composite's attribute types and a range's subtype.
+     */
     public static final String PARTS_OF_TYPE = """
             SELECT typbasetype WHERE typtype = 'd' UNION ALL SELECT typelem WHERE typlen = -1 AND typelem <> 0
             UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid AND attnum > 0
@@ -78,7 +81,7 @@ public final class Tables {
 
     private Tables() {}
 
-    /** The tables that exist among these, by OID. */
+    /** Returns the tables with these OIDs, by OID. Tables that do not exist are left out. */
     public static Map<Long, Table> read(PgConnection connection, Collection<Long> oids) {
         Map<Long, Table> tables = new LinkedHashMap<>();
         for (List<Long> some : Lists.split(List.copyOf(oids), AT_ONCE)) {
@@ -99,12 +102,12 @@ public final class Tables {
         return Optional.ofNullable(read(connection, List.of(oid)).get(oid));
     }
 
-    /** The query for tables, over an SQL expression of type {@code oid[]}. {@link #table} reads its rows. */
+    /** Returns the query for the tables in an SQL expression of type {@code oid[]}. {@link #table} reads its rows. */
     public static Query tablesQuery(String oids) {
         return new Query(TABLES.replace("?::oid[]", oids), 11);
     }
 
-    /** The same for their columns, with the table's OID first. {@link #column} reads its rows. */
+    /** Returns the query for those tables' columns, with the table's OID first. {@link #column} reads its rows. */
     public static Query columnsQuery(String oids) {
         return new Query(COLUMNS.replace("?::oid[]", oids), 13);
     }

@@ -1,19 +1,21 @@
 package org.pgtandem.internal.pg.catalog;
 
 /**
- * SQL that finds the code which some objects can make the server run: SQL and procedural functions, triggers and rules
- * that fire for replicas, and expressions that call one of the server's own functions that can do more than compute.
+ * Builds SQL that finds the code which the server may run when certain objects are used. That code is SQL and
+ * procedural functions, triggers and rules that fire for replicas, and expressions that call a built-in function with
+ * side effects or access to privileged data.
  */
 public final class UserCode {
     /**
-     * A root in this catalog stands for a table's column types and partition key, and those of its ancestors, without
-     * its constraints, indexes and partitions.
+     * A pseudo-catalog for a root of {@link #reachedFrom}. Such a root means only a table's column types and partition
+     * key, and those of its ancestors, without its constraints, indexes and partitions.
      */
     public static final String KEY_AND_TYPES = "'pg_partitioned_table'::regclass";
 
     /**
-     * A condition on {@code pg_trigger} that leaves out the fence's for a whole database. Anyone can take its name, or attach
-     * one of our functions with a WHEN clause or an argument of their own, so it goes by the function and has neither.
+     * A condition on {@code pg_trigger} that is false for the trigger of a whole-database fence. It goes by the
+     * function and the lack of a WHEN clause, not by the name. Any user could take the trigger's name, or attach one of
+     * our functions with a WHEN clause or an argument of their own.
      */
     public static final String IS_USERS_TRIGGER =
             "(tgqual IS NOT NULL OR tgfoid IS DISTINCT FROM to_regproc('pgtandem.fence_writes'))";
@@ -62,9 +64,9 @@ public final class UserCode {
     private UserCode() {}
 
     /**
-     * A WITH clause with two queries. {@code reached (catalog, object)} has the roots and all that their use involves.
-     * {@code code (catalog, object, author, called)} has the code among that, the role that decides what it does, and
-     * the name of the function. A function's body is not looked into.
+     * Returns a WITH clause with two queries. {@code reached (catalog, object)} lists the roots and every object that
+     * using them involves. {@code code (catalog, object, author, called)} lists the code among those, with the role
+     * that controls it and the function's name. Function bodies are not searched.
      *
      * @param roots a query for catalogs and OIDs
      */
@@ -72,12 +74,19 @@ public final class UserCode {
         return reachedFrom(roots, "true");
     }
 
-    /** @param defaults a condition on {@code pg_attrdef} for the defaults that count */
+    /**
+     * Like {@link #reachedFrom(String)}, but follows only some column defaults.
+     *
+     * @param defaults a condition on {@code pg_attrdef} for the defaults to follow
+     */
     public static String reachedFrom(String roots, String defaults) {
         return QUERIES.replace("@ROOTS@", roots).replace("@DEFAULTS@", defaults);
     }
 
-    /** A condition that a role, given by name or OID, lacks some privilege of ours. Its code must then not run as us. */
+    /**
+     * Returns a condition that is true if a role, given by name or OID, does not have all of our role's privileges.
+     * Such a role's code must not run as our role.
+     */
     public static String isUntrusted(String role) {
         return "NOT pg_has_role(" + role + ", current_user, 'USAGE')";
     }

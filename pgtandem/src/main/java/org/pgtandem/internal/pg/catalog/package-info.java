@@ -1,4 +1,4 @@
-/** Reads tables, columns, sequences and settings from either server's system catalogs. */
+/** Reads tables, columns, sequences and settings from the system catalogs of the source or the target. */
 @NullMarked
 package org.pgtandem.internal.pg.catalog;
 

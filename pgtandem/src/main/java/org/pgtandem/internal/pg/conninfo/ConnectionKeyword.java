@@ -27,7 +27,7 @@ public enum ConnectionKeyword {
     KEEPALIVES_INTERVAL(null),
     KEEPALIVES_COUNT(null),
     TCP_USER_TIMEOUT(null),
-    /** Ours alone. */
+    /** pgtandem's own option, which libpq does not have. */
     SILENCE_TIMEOUT(null),
     TARGET_SESSION_ATTRS(
             "PGTARGETSESSIONATTRS", "any", "read-write", "read-only", "primary", "standby", "prefer-standby"),
@@ -80,9 +80,9 @@ public enum ConnectionKeyword {
     }
 
     /**
-     * The error for a name that isn't an option.
+     * Returns the error for a name that is not an option.
      *
-     * @param mayBePassword whether the name could be the tail of a password that lacks its quoting
+     * @param mayBePassword whether the name could be the tail of an unquoted password, and so must not be shown
      */
     static InvalidSettingException unknown(String name, boolean mayBePassword) {
         if (mayBePassword || !name.matches("[A-Za-z_][A-Za-z_.-]{0,39}")) {
@@ -99,7 +99,7 @@ public enum ConnectionKeyword {
         return Optional.ofNullable(variable);
     }
 
-    /** The values allowed, or nothing if any is. */
+    /** Returns the allowed values, or an empty list if any value is allowed. */
     public List<String> choices() {
         return choices;
     }

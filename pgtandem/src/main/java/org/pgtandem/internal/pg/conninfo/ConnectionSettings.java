@@ -8,7 +8,10 @@ import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.pg.tls.TlsFiles;
 
-/** One connection's options, merged as libpq does: the string, then its service, the environment, and defaults. */
+/**
+ * One connection's options, merged in libpq's order of precedence: the connection string, its service, the environment,
+ * and then the defaults.
+ */
 public final class ConnectionSettings {
     private static final int DEFAULT_CONNECT_TIMEOUT_SECONDS = 10;
     private static final int DEFAULT_SILENCE_TIMEOUT_SECONDS = 60;
@@ -34,7 +37,7 @@ public final class ConnectionSettings {
         addMissing(variables);
     }
 
-    /** The same options, with a password that beats any other. */
+    /** Copies the options, with a supplied password that takes precedence over any other. */
     public ConnectionSettings(ConnectionSettings others, SuppliedPassword password) {
         this.environment = others.environment;
         this.driverProperties = others.driverProperties;
@@ -64,7 +67,8 @@ public final class ConnectionSettings {
         boolean freeText = keyword == ConnectionKeyword.PASSWORD
                 || keyword == ConnectionKeyword.SSLPASSWORD
                 || keyword == ConnectionKeyword.OPTIONS;
-        // "user= password=x" sets the user to "password=x", which messages would then show.
+        // Refuse a value that contains a password: "user= password=x" sets the user to "password=x", which messages
+        // would then show.
         if (!freeText && SWALLOWED_PASSWORD.matcher(value).find()) {
             throw new InvalidSettingException(
                     "the value of %s seems to hold other settings".formatted(keyword),
@@ -83,7 +87,7 @@ public final class ConnectionSettings {
                         "Use one of: %s.".formatted(String.join(", ", keyword.choices()))));
     }
 
-    /** An empty value hides the layers below it and then counts as unset. */
+    /** Returns an option's value. An empty value overrides those of lower precedence, and then counts as unset. */
     public Optional<String> get(ConnectionKeyword keyword) {
         return Optional.ofNullable(values.get(keyword)).filter(value -> !value.isEmpty());
     }
@@ -144,7 +148,7 @@ public final class ConnectionSettings {
         return sslMode().startsWith("verify-");
     }
 
-    /** 0 means no limit. */
+    /** Returns {@code connect_timeout}, where 0 means no limit. */
     public int connectTimeoutSeconds() {
         int seconds = integer(ConnectionKeyword.CONNECT_TIMEOUT, DEFAULT_CONNECT_TIMEOUT_SECONDS);
         return Math.min(Math.max(seconds, 0), LONGEST_TIMEOUT_SECONDS);

@@ -9,7 +9,10 @@ import java.util.stream.Stream;
 import org.pgtandem.internal.pg.TlsSocketFactory;
 import org.pgtandem.internal.pg.tls.TlsFiles;
 
-/** Refuses settings that contradict each other or ask for protection we can't give, and warns of those passed over. */
+/**
+ * Refuses settings that contradict each other or require protection that we cannot give, and warns about settings that
+ * are ignored.
+ */
 public final class ConnectionSettingsCheck {
     private static final List<String> AUTHENTICATION_METHODS =
             List.of("password", "md5", "gss", "sspi", "scram-sha-256", "none");
@@ -97,7 +100,10 @@ public final class ConnectionSettingsCheck {
                 "Allow TLSv1.2 or TLSv1.3.");
     }
 
-    /** Where TLS is optional and no file is named, the default files matter only if the server offers it. */
+    /**
+     * Checks the TLS files in advance if TLS is required or a file is named. Otherwise the default files matter only if
+     * the server offers TLS.
+     */
     private void checkTlsFiles() {
         refuseIf(
                 settings.sslMode().equals("verify-full")

@@ -4,7 +4,7 @@ import java.util.Map;
 import java.util.regex.Pattern;
 
 /**
- * What a connection string itself says, in any of its forms, before defaults are added.
+ * The options in a connection string of any form, before defaults are added.
  *
  * @param driverProperties the parameters of a JDBC URL that libpq has no option for
  */
@@ -13,7 +13,7 @@ public record ConnectionString(Map<ConnectionKeyword, String> values, Map<String
     private static final Pattern MISTYPED_URI = Pattern.compile("[^=]*(:/|:[^=]*@).*", Pattern.DOTALL);
 
     public static ConnectionString parse(String text) {
-        // A string that was read from a file may bring that file's BOM and line end.
+        // A string that was read from a file may include that file's byte order mark and line end.
         String trimmed = TextFile.withoutByteOrderMark(text).strip();
         if (trimmed.startsWith(JdbcUrl.PREFIX)) {
             return JdbcUrl.parse(trimmed);

@@ -15,9 +15,10 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /**
- * Reads {@code user:password@host:port,host:port/database?name=value}, the part of a URI after its scheme.
+ * Parses {@code user:password@host:port,host:port/database?name=value}, the part of a URI after its scheme.
  *
- * <p>{@link java.net.URI} won't do: it takes one host only, and its errors quote the text, password and all.
+ * <p>{@link java.net.URI} is not suitable: it accepts only one host, and its errors quote the text, including the
+ * password.
  */
 final class ConnectionUri {
     private static final String ENCODING_HINT =
@@ -25,7 +26,11 @@ final class ConnectionUri {
     private static final Pattern HOST_AND_PORT = Pattern.compile("(?:\\[([^]]+)]|([^]\\[:]*))(?::([^:]*))?");
     private static final Pattern FIRST_PARAMETER = Pattern.compile("\\?(\\w+)=");
 
-    /** One query parameter, still encoded. The flag says that it may be a piece of a badly encoded password. */
+    /**
+     * One query parameter, still encoded.
+     *
+     * @param mayBePassword whether it could be a piece of a badly encoded password
+     */
     record Parameter(String name, String value, boolean mayBePassword) {}
 
     private ConnectionUri() {}
@@ -48,7 +53,10 @@ final class ConnectionUri {
         return values;
     }
 
-    /** Where the "?" is, or the length. A "?" can be in a password, and an "@" in a parameter. */
+    /**
+     * Returns the index of the "?" that begins the query, or the text's length. A password can contain a "?", and a
+     * parameter an "@".
+     */
     private static int queryStart(String text) {
         int at = text.indexOf('@');
         int slash = text.indexOf('/');
@@ -61,7 +69,7 @@ final class ConnectionUri {
         return mark < 0 ? text.length() : mark;
     }
 
-    /** Reads all that precedes the query. Parts left out stay unset, so that defaults can fill them. */
+    /** Parses all that precedes the query. Omitted parts stay unset, so that defaults can fill them. */
     static Map<ConnectionKeyword, String> location(String text) {
         refuseStrayAtSign(text);
         Map<ConnectionKeyword, String> values = new EnumMap<>(ConnectionKeyword.class);
@@ -78,7 +86,10 @@ final class ConnectionUri {
         return values;
     }
 
-    /** With a bare "/" in it, a password would be taken for a port and a database, and be shown as those. */
+    /**
+     * Refuses a URI whose password seems to contain an unencoded "/". That password would be parsed as a port and a
+     * database, and messages would show it.
+     */
     private static void refuseStrayAtSign(String text) {
         int slash = text.indexOf('/');
         if (slash >= 0 && text.indexOf('@', slash) >= 0 && text.lastIndexOf(':', slash) >= 0) {

@@ -4,7 +4,7 @@ import java.nio.file.Path;
 import java.util.Map;
 import java.util.Optional;
 
-/** The environment variables that a connection is read against. An empty one counts as unset. */
+/** The environment variables from which a connection's defaults are taken. An empty variable counts as unset. */
 public final class Environment {
     private final Map<String, String> variables;
 

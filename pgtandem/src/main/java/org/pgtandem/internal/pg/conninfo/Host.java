@@ -16,12 +16,12 @@ import java.util.stream.IntStream;
  * One entry in the list of servers to try.
  *
  * @param name a host name, an IP address or a socket's directory; empty for the default
- * @param address the {@code hostaddr} to dial instead of looking the name up, or empty
+ * @param address the {@code hostaddr} to connect to instead of resolving the name, or empty
  */
 public record Host(String name, String address, int port) {
     private static final int DEFAULT_PORT = 5432;
 
-    /** libpq has one of these compiled in, depending on who built it. */
+    /** The usual default socket directories. libpq has one of them compiled in, depending on the distribution. */
     private static final List<String> SOCKET_DIRECTORIES = List.of("/var/run/postgresql", "/run/postgresql", "/tmp");
 
     public Host {
@@ -86,7 +86,10 @@ public record Host(String name, String address, int port) {
         return text.matches("[0-9]{1,3}(\\.[0-9]{1,3}){3}|(\\p{XDigit}*:){2}[\\p{XDigit}:.]*(%[\\w.-]+)?");
     }
 
-    /** The name with its default filled in. Which default directory has the socket can change between calls. */
+    /**
+     * Returns the name, or its default. The default is the directory that has the socket now, so it can change between
+     * calls.
+     */
     public String effectiveName() {
         if (!name.isEmpty() || !address.isEmpty()) {
             return name.isEmpty() ? address : name;
@@ -104,13 +107,13 @@ public record Host(String name, String address, int port) {
         return address.isEmpty() && effectiveName().startsWith("/");
     }
 
-    /** The names by which the first field of a password file can mean this host. */
+    /** Returns the names that match this host in the first field of a password file. */
     List<String> passwordFileNames() {
         String effective = effectiveName();
         return SOCKET_DIRECTORIES.contains(effective) ? List.of(effective, "localhost") : List.of(effective);
     }
 
-    /** Every address to try, in order. */
+    /** Returns every address to try, in order. */
     public List<SocketAddress> resolve() throws UnknownHostException {
         if (isUnixSocket()) {
             return List.of(UnixDomainSocketAddress.of(socketIn(effectiveName())));

@@ -6,16 +6,19 @@ import org.pgtandem.internal.pg.Side;
 import org.pgtandem.model.PgtandemException;
 
 /**
- * Connection settings that can't be used, told before the side is known.
+ * Reports connection settings that cannot be used. The caller adds whether they are the source's or the target's.
  *
- * <p>It has no cause and quotes no doubtful input, because either might hold a password.
+ * <p>It has no cause and quotes no doubtful input, because either might contain a password.
  */
 public final class InvalidSettingException extends RuntimeException {
     private static final long serialVersionUID = 1;
 
     private final String hint;
 
-    /** The fact is a lower-case clause; the hint is a sentence. */
+    /**
+     * @param fact what is wrong, as a clause in lower case
+     * @param hint how to fix it, as a sentence
+     */
     public InvalidSettingException(String fact, String hint) {
         super(fact);
         this.hint = hint;
@@ -26,12 +29,15 @@ public final class InvalidSettingException extends RuntimeException {
                 "cannot use the %s's connection settings: %s".formatted(side, getMessage()), null, hint);
     }
 
-    /** For a fault found while connecting. Files are read and passwords made anew for each try, so it may pass. */
+    /**
+     * Converts a fault found while connecting into a retryable error. Files are read and passwords are fetched again
+     * for each attempt, so the fault may be transient.
+     */
     public SQLException asFailureToConnect() {
         return new SQLException(inOneLine(), Connector.NOT_TRIED);
     }
 
-    /** The fact and the hint together. */
+    /** Returns the message followed by the hint. */
     public String inOneLine() {
         return getMessage() + ". " + hint;
     }

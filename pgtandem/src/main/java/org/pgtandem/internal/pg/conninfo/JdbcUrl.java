@@ -9,7 +9,7 @@ import java.util.Set;
 import org.pgtandem.internal.pg.tls.TlsFiles;
 import org.postgresql.PGProperty;
 
-/** Translates a JDBC URL into libpq's options, so that pg_dump can follow it too. */
+/** Translates a JDBC URL into libpq's options, so that pg_dump can use it too. */
 final class JdbcUrl {
     static final String PREFIX = "jdbc:postgresql:";
 
@@ -25,8 +25,9 @@ final class JdbcUrl {
             "PGDBNAME", ConnectionKeyword.DBNAME);
 
     /**
-     * The driver's parameters that only concern how the server is reached. An application's URL has others, for its own
-     * statements, under which ours would time out, survive an error or send NULL for their values.
+     * The driver's parameters that are passed on, because they only concern how the server is reached. An application's
+     * URL may have others that are meant for its own statements. Those could make our statements time out, continue
+     * after an error or send NULL for their values.
      */
     private static final Set<PGProperty> PASSED_ON = EnumSet.of(
             PGProperty.GSS_LIB,
@@ -111,7 +112,10 @@ final class JdbcUrl {
         }
     }
 
-    /** A JDBC URL without a host or port means localhost:5432, whatever PGHOST and PGPORT say. */
+    /**
+     * Adds the driver's defaults. A JDBC URL without a host or port means localhost:5432, whatever PGHOST and PGPORT
+     * are.
+     */
     private void addDriverDefaults() {
         if (ssl) {
             values.putIfAbsent(ConnectionKeyword.SSLMODE, nonValidating ? "require" : "verify-full");

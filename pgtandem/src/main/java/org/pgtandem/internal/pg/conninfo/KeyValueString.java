@@ -80,7 +80,7 @@ final class KeyValueString {
         return found;
     }
 
-    /** Returns whether any text is left. */
+    /** Skips white space, and returns whether any text is left. */
     private boolean skipSpace() {
         while (position < text.length() && atEndOfWord()) {
             position++;

@@ -9,7 +9,10 @@ import java.util.function.Function;
 import java.util.stream.Collectors;
 import org.pgtandem.internal.pg.tls.TlsFiles;
 
-/** Spells the settings out as PG* variables, defaults included, so that a child's libpq has nothing left to decide. */
+/**
+ * Turns the settings into PG* variables for a child process such as pg_dump. Defaults are included, so that the child's
+ * libpq applies none of its own.
+ */
 public final class LibpqEnvironment {
     private static final String SERVICE = "pgtandem";
     private static final List<ConnectionKeyword> AS_GIVEN = List.of(
@@ -46,8 +49,9 @@ public final class LibpqEnvironment {
     }
 
     /**
-     * The child's standard input. libpq has no variable for sslpassword, and short of the command line only a service file
-     * can carry it. As a pipe, that file is never on a disk, however we end.
+     * Returns the child's standard input, which is a service file with the sslpassword. libpq has no variable for that
+     * option, and the only other way is the command line. Sent through a pipe, the file never reaches a disk, even if
+     * we crash.
      */
     public static byte[] input(ConnectionSettings settings) {
         return settings.get(ConnectionKeyword.SSLPASSWORD)
@@ -56,7 +60,10 @@ public final class LibpqEnvironment {
                 .getBytes(StandardCharsets.UTF_8);
     }
 
-    /** A service file has no quoting, and libpq drops the blanks at a line's end. */
+    /**
+     * Refuses a password that a service file cannot hold. Such a file has no quoting, and libpq drops the blanks at a
+     * line's end.
+     */
     private static String oneLine(String password) {
         if (password.contains("\n") || !password.equals(password.stripTrailing())) {
             throw new InvalidSettingException(

@@ -5,9 +5,9 @@ import java.util.List;
 import org.pgtandem.internal.pg.tls.TlsFiles;
 
 /**
- * A setting in use that libpq 13 lacks. Such a libpq passes over its variable in silence, or misreads its value.
+ * A setting in use that libpq 13 lacks. A libpq that is too old silently ignores its variable, or misreads its value.
  *
- * @param setting as the user would write it, without any secret
+ * @param setting the setting as the user would write it, without any secret
  * @param since the first major version of libpq that has it
  * @param instead what to do other than install a later libpq, as a clause
  */

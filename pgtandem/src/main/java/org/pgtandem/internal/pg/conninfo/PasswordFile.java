@@ -19,7 +19,10 @@ public record PasswordFile(Path path) {
         }
     }
 
-    /** Why the file is passed over although it exists. */
+    /**
+     * Returns a message that says why the file is ignored although it exists. The result is empty if the file is usable
+     * or missing.
+     */
     public Optional<String> objection() {
         if (!Files.exists(path)) {
             return Optional.empty();
@@ -55,7 +58,7 @@ public record PasswordFile(Path path) {
         }
     }
 
-    /** The password on the first line that matches. */
+    /** Returns the password on the first line that matches. */
     Optional<String> lookUp(Host host, String database, String user) {
         if (!Files.exists(path) || objection().isPresent()) {
             return Optional.empty();

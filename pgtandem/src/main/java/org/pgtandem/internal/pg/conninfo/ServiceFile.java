@@ -11,7 +11,10 @@ import java.util.stream.Collectors;
 
 /** Finds a service's settings in the user's pg_service.conf, or else in the system's. */
 final class ServiceFile {
-    /** libpq has one of these compiled in: Debian's, Red Hat's two, and that of a build from source. */
+    /**
+     * The usual system configuration directories: Debian's, Red Hat's two, and that of a build from source. libpq has
+     * one of them compiled in.
+     */
     private static final List<String> SYSTEM_DIRECTORIES =
             List.of("/etc/postgresql-common", "/etc/sysconfig/pgsql", "/etc", "/usr/local/pgsql/etc");
 
@@ -86,7 +89,8 @@ final class ServiceFile {
             throw new InvalidSettingException(
                     place + " names another service", "Services can't be nested. Copy its settings.");
         }
-        // In "key= value" libpq keeps the space, and a password may begin with one. "key = value" it rejects.
+        // libpq keeps the space in "key= value", so a password may begin with one. It rejects "key = value", which is
+        // read here without the spaces.
         boolean spaced = !pair[0].equals(pair[0].strip());
         values.putIfAbsent(keyword, spaced || keyword != ConnectionKeyword.PASSWORD ? pair[1].strip() : pair[1]);
     }

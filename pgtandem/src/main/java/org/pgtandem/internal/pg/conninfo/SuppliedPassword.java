@@ -8,10 +8,11 @@ import org.pgtandem.internal.util.Deadline;
 import org.pgtandem.model.PgtandemException;
 
 /**
- * A password that the user's code makes on demand, such as a token that expires.
+ * A password that the user's code supplies on demand, such as a token that expires.
  *
- * <p>Making one can take a second, and a command opens many connections, so each is used for a minute or until a server
- * rejects it. The monitor is held while the supplier runs: threads that connect together share one call.
+ * <p>Getting one can take a second, and a command opens many connections, so each password is cached for a minute or
+ * until a server rejects it. The monitor is held while the supplier runs, so threads that connect at the same time
+ * share one call.
  */
 public final class SuppliedPassword {
     private static final Duration REUSE = Duration.ofMinutes(1);
@@ -43,7 +44,7 @@ public final class SuppliedPassword {
         } catch (CancellationException stopping) {
             throw stopping;
         } catch (RuntimeException failure) {
-            // Only our own exception is known to hold no secret.
+            // Show only the class of a foreign exception, because its message may contain a secret.
             throw unavailable(
                     failure instanceof PgtandemException ours
                             ? ours.problem().message()

@@ -10,10 +10,10 @@ import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 
 /**
- * Reads the small files that people keep settings and keys in, as UTF-8.
+ * Reads small files of settings, certificates and private keys, as UTF-8.
  *
- * <p>libpq and OpenSSL read these files as bytes, so a byte that is not UTF-8 does no harm in a comment or in a line that
- * is not needed. Such a byte therefore fails only a caller that uses its line, through {@link #requireUtf8}.
+ * <p>libpq and OpenSSL read these files as bytes, so a byte that is not UTF-8 does no harm in a comment or in a line
+ * that is not needed. Such a byte therefore fails only a caller that uses its line, through {@link #requireUtf8}.
  */
 public final class TextFile {
     private static final int LARGEST_BYTES = 8 << 20;
@@ -23,7 +23,11 @@ public final class TextFile {
 
     private TextFile() {}
 
-    /** The role, such as "service file", names the file in errors. */
+    /**
+     * Returns a file's text.
+     *
+     * @param role what errors call the file, such as "service file"
+     */
     public static String read(Path file, String role) {
         String text = new String(bytes(file, role), UTF_8);
         if (text.contains("\0")) {

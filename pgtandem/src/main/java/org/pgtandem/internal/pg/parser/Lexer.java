@@ -5,12 +5,15 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
-/** Reads SQL text token by token, as far as quotes, comments and parentheses go. */
+/** Splits SQL text into tokens. It understands only quotes, comments and parentheses, not the grammar. */
 final class Lexer {
     private static final Pattern DOLLAR_QUOTE =
             Pattern.compile("\\$([A-Za-z_\\x{80}-\\x{10FFFF}][\\w\\x{80}-\\x{10FFFF}]*+)?\\$");
 
-    /** A string goes on after a line break, under the rules of its first part. */
+    /**
+     * Matches the gap before the next part of a string that continues after a line break. That part follows the escape
+     * rules of the first.
+     */
     private static final Pattern CONTINUATION =
             Pattern.compile("[ \\t\\f]*+(--[^\\r\\n]*+)?[\\r\\n](\\s++|--[^\\r\\n]*+[\\r\\n])*+'");
 
@@ -25,7 +28,7 @@ final class Lexer {
         this.backslashEscapes = backslashEscapes;
     }
 
-    /** Null at the end. */
+    /** Returns the next token, or null at the end of the text. */
     @Nullable
     Token next() {
         while (position < text.length()) {
@@ -153,7 +156,7 @@ final class Lexer {
         return character >= 0x80 || character == '_' || Character.isLetterOrDigit(character);
     }
 
-    /** The server folds only ASCII letters. */
+    /** Converts to lower case as the server does, which changes only ASCII letters. */
     private static String fold(String word) {
         StringBuilder folded = new StringBuilder();
         word.chars()

@@ -3,11 +3,13 @@ package org.pgtandem.internal.pg.parser;
 import java.util.Set;
 import java.util.stream.IntStream;
 
-/** Takes out of a statement whatever could be a row's value: its strings, numbers and comments. */
+/** Removes from a statement whatever could be a row's value: its strings, numbers and comments. */
 public final class LiteralRedactor {
     private static final String PLACEHOLDER = "'...'";
 
-    /** These tell nothing about a row, and most defaults and checks are made of them. */
+    /**
+     * Literals that are not redacted. They reveal nothing about a row, and most defaults and checks consist of them.
+     */
     private static final Set<String> TRIVIAL = Set.of("''", "0", "1");
 
     /** The last words of the types that take a length or a precision. */
@@ -21,7 +23,7 @@ public final class LiteralRedactor {
         return IntStream.range(0, statement.size()).anyMatch(place -> isLiteral(statement, place));
     }
 
-    /** The statement without comments, and with a placeholder for each literal. */
+    /** Returns the statement without comments, and with a placeholder for each literal. */
     public static SqlText removedFrom(SqlText statement) {
         StringBuilder kept = new StringBuilder();
         for (int place = 0; place < statement.size(); place++) {
@@ -42,7 +44,10 @@ public final class LiteralRedactor {
         return statement.with(kept.toString());
     }
 
-    /** The lexer splits a number at its decimal point, so each part counts. */
+    /**
+     * Returns whether a token is all or part of a literal to redact. The lexer splits a number at its decimal point, so
+     * the digits on each side and the point all count.
+     */
     private static boolean isLiteral(SqlText statement, int place) {
         Token.Kind kind = statement.token(place).kind();
         if (kind == Token.Kind.STRING || kind == Token.Kind.UNCLOSED) {

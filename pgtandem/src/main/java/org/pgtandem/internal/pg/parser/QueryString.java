@@ -9,26 +9,33 @@ import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
-/** Takes a string of statements apart, as the server does. */
+/** Splits a query string into its statements, as the server does. */
 public final class QueryString {
     private static final int HEAD_TOKENS = 6;
 
-    /** Objects of the whole cluster fire no event trigger. */
+    /**
+     * Matches the first words of DDL that fires event triggers. DDL on cluster-wide objects and on event triggers fires
+     * none.
+     */
     private static final Pattern FIRES = Pattern.compile(
             "(create|alter|drop) (?!(role|group|database|tablespace|system|event trigger) |user (?!mapping (for|if) )).*"
                     + "|comment on (?!(role|database|tablespace|event trigger) ).*|(security|import|refresh) .*");
 
-    /** @param alone whether the one statement is all of its query */
+    /**
+     * The statements of a query that may have fired our event trigger.
+     *
+     * @param alone whether the query consists of a single statement
+     */
     public record Candidates(List<CharSequence> statements, boolean alone) {}
 
     private QueryString() {}
 
-    /** Each statement's text, without the comments around it. */
+    /** Returns each statement's text, without the comments around it. */
     public static List<String> split(String query, boolean backslashEscapes) {
         return statementsOf(query, backslashEscapes).map(CharSequence::toString).toList();
     }
 
-    /** The same as parts of the query, each of which is found only when it is asked for. */
+    /** Like {@link #split}, but finds the statements lazily and returns them as subsequences of the query. */
     static Stream<CharSequence> statementsOf(CharSequence query, boolean backslashEscapes) {
         Lexer lexer = new Lexer(query, backslashEscapes);
         return Stream.generate(() -> Optional.ofNullable(lexer.next()))
@@ -38,7 +45,10 @@ public final class QueryString {
                 .map(first -> query.subSequence(first.start(), endOfStatement(lexer, first)));
     }
 
-    /** The statements that can have fired our trigger: a query's only one, or else those that the trigger counts. */
+    /**
+     * Returns the statements that may have fired our event trigger. That is the query's only statement, or else all
+     * those of a kind that the trigger counts.
+     */
     public static Candidates candidatesIn(CharSequence query, boolean backslashEscapes) {
         List<CharSequence> first =
                 statementsOf(query, backslashEscapes).limit(2).toList();
@@ -51,7 +61,7 @@ public final class QueryString {
                         false);
     }
 
-    /** Whether a statement can be the one that the server calls by a tag, such as ALTER TABLE. */
+    /** Returns whether a statement can have the given command tag, such as ALTER TABLE. */
     public static boolean fits(SqlText statement, String tag) {
         String[] words = tag.toLowerCase(Locale.ROOT).split(" ", -1);
         return statement.has(0, words[0])
@@ -59,7 +69,10 @@ public final class QueryString {
                         || IntStream.range(1, HEAD_TOKENS).anyMatch(place -> statement.has(place, words[1])));
     }
 
-    /** The body of BEGIN ATOMIC has semicolons of its own, and ends with an END that follows one. */
+    /**
+     * Reads to the end of a statement, and returns that offset. A BEGIN ATOMIC body has semicolons of its own, and ends
+     * with an END that follows a semicolon or ATOMIC itself.
+     */
     private static int endOfStatement(Lexer lexer, Token first) {
         Token last = first;
         boolean inBody = false;
@@ -84,7 +97,7 @@ public final class QueryString {
         }
         SqlText statement = new SqlText(text.toString(), backslashEscapes);
         int on = statement.find("on");
-        // A table may be called "parameter", and is then followed by TO, FROM or a comma.
+        // A table may be named "parameter" or the like, and that word is then followed by TO, FROM, a comma or a dot.
         boolean ofCluster = Stream.of("database", "tablespace", "parameter", "role", "event")
                         .anyMatch(kind -> statement.has(on + 1, kind))
                 && Stream.of("to", "from", ",", ".").noneMatch(next -> statement.has(on + 2, next));

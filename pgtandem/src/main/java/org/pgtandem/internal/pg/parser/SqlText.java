@@ -8,11 +8,11 @@ import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 
-/** One statement, as its tokens. Places are indexes among those; -1 is nowhere. Immutable. */
+/** One SQL statement and its tokens. Methods address tokens by index, and -1 means "not found". Immutable. */
 public final class SqlText {
     private static final int MOST_SHOWN = 1000;
 
-    /** The word, or a URI that has one. */
+    /** Matches the word "password", or a URI that contains a password. */
     private static final Pattern PASSWORD = Pattern.compile("(?i)password|://[^\\s:/]*+:[^\\s@]{0,2000}+@");
 
     private final String text;
@@ -28,7 +28,7 @@ public final class SqlText {
         }
     }
 
-    /** One of pg_dump's statements, or of ours. */
+    /** Tokenizes a statement that pg_dump or we wrote, for which {@code standard_conforming_strings} is on. */
     public static SqlText of(String text) {
         return new SqlText(text, false);
     }
@@ -45,12 +45,12 @@ public final class SqlText {
         return tokens.get(place);
     }
 
-    /** Whether a backslash escapes in its plain strings too. */
+    /** Returns whether a backslash is an escape in plain strings too, and not only in {@code E'...'}. */
     public boolean backslashEscapes() {
         return backslashEscapes;
     }
 
-    /** The place of the parenthesis that closes the one at a place, or else the last place. */
+    /** Returns the index of the parenthesis that closes the given one, or the last index if it is not closed. */
     public int closing(int open) {
         return IntStream.range(open + 1, size())
                 .filter(place -> token(place).depth() == token(open).depth())
@@ -58,7 +58,7 @@ public final class SqlText {
                 .orElse(size() - 1);
     }
 
-    /** Whether these keywords or symbols stand at a place. */
+    /** Returns whether these keywords or symbols follow each other from an index on. */
     public boolean has(int place, String... words) {
         return place >= 0
                 && place + words.length <= size()
@@ -66,7 +66,7 @@ public final class SqlText {
                         .allMatch(index -> token(place + index).is(words[index]));
     }
 
-    /** Every place, outside parentheses, at which these keywords stand. */
+    /** Returns every index at which these keywords begin, outside parentheses and not after a dot. */
     public IntStream places(String... words) {
         return IntStream.range(0, size())
                 .filter(place -> token(place).depth() == 0 && has(place, words) && !has(place - 1, "."));
@@ -80,12 +80,12 @@ public final class SqlText {
         return find(words) >= 0;
     }
 
-    /** Every word and quoted name. */
+    /** Returns every word and quoted name. */
     public Set<String> names() {
         return tokens.stream().filter(Token::isName).map(Token::value).collect(toSet());
     }
 
-    /** The parts of the dotted name that begins at a place; it takes one token less than twice their number. */
+    /** Returns the parts of the dotted name that begins at an index. A name of n parts takes 2n - 1 tokens. */
     public List<String> nameAt(int place) {
         List<String> parts = new ArrayList<>();
         for (int next = place; next < size() && token(next).isName(); next += 2) {
@@ -97,17 +97,17 @@ public final class SqlText {
         return parts;
     }
 
-    /** The text of the tokens from one place to just before another. */
+    /** Returns the text of the tokens from {@code from} (inclusive) to {@code to} (exclusive). */
     public String between(int from, int to) {
         return text.substring(token(from).start(), token(to - 1).end());
     }
 
-    /** The tokens from one place to just before another, as a statement of their own. */
+    /** Returns the tokens from {@code from} (inclusive) to {@code to} (exclusive) as a statement of their own. */
     public SqlText part(int from, int to) {
         return with(between(from, to));
     }
 
-    /** What stands between the commas outside parentheses, from a place to the end. */
+    /** Splits the tokens from an index to the end at the commas outside parentheses. */
     public List<SqlText> listFrom(int first) {
         List<SqlText> parts = new ArrayList<>();
         int start = first;
@@ -118,19 +118,21 @@ public final class SqlText {
         return parts;
     }
 
-    /** Other text, which is read under the same rules. */
+    /** Tokenizes other text under the same escape rules. */
     public SqlText with(String other) {
         return new SqlText(other, backslashEscapes);
     }
 
-    /** This statement, with other text for the tokens from one place to just before another. */
+    /**
+     * Returns this statement with other text for the tokens from {@code from} (inclusive) to {@code to} (exclusive).
+     */
     public SqlText replacing(int from, int to, String replacement) {
         int start = from < size() ? token(from).start() : token(size() - 1).end();
         int end = to > from ? token(to - 1).end() : start;
         return with(text.substring(0, start) + " " + replacement + " " + text.substring(end));
     }
 
-    /** For a message: cut short, and without its strings if one might be a password. */
+    /** Returns the statement for a message. It is truncated, and its strings are hidden if one might be a password. */
     @Override
     public String toString() {
         boolean secret = contains("options") || PASSWORD.matcher(text).find();

@@ -4,7 +4,7 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 
-/** Replacements in one statement's text, which are all made at once. They must not overlap. */
+/** Collects replacements in one statement's text, and applies them all at once. They must not overlap. */
 public final class TextEdits {
     private record Edit(int start, int end, String replacement) {}
 
@@ -15,7 +15,7 @@ public final class TextEdits {
         this.original = original;
     }
 
-    /** Replaces the tokens from one place to just before another. */
+    /** Replaces the tokens from {@code from} (inclusive) to {@code to} (exclusive). */
     public void replace(int from, int to, String replacement) {
         replaceCharacters(original.token(from).start(), original.token(to - 1).end(), replacement);
     }

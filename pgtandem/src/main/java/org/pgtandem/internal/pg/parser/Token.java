@@ -1,23 +1,23 @@
 package org.pgtandem.internal.pg.parser;
 
 /**
- * A piece of SQL text.
+ * One token of SQL text.
  *
- * @param value for a word, in lower case; for a quoted name, without its quotes
- * @param depth how many parentheses and brackets are open around it
+ * @param value for a word, its text in lower case; for a quoted name, its text without the quotes
+ * @param depth how many parentheses and brackets are open around the token
  */
 public record Token(Kind kind, String value, int start, int end, int depth) {
-    /** What it is. */
+    /** The lexical class of a token. */
     public enum Kind {
         WORD,
         QUOTED_NAME,
         STRING,
         SYMBOL,
-        /** A string, name or comment that the text ends in. */
+        /** A string, quoted name or comment that is still open at the end of the text. */
         UNCLOSED
     }
 
-    /** Whether it is this keyword or symbol. */
+    /** Returns whether the token is this keyword or symbol. */
     public boolean is(String text) {
         return (kind == Kind.WORD || kind == Kind.SYMBOL) && value.equals(text);
     }

@@ -16,10 +16,9 @@ import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The reading half of a {@link ChannelSocket}: its buffer, its waits and their pacing.
+ * The reading half of a {@link ChannelSocket}. It buffers input, waits for more, and paces the reads.
  *
- * <p>The monitor guards the buffer and is held while waiting, so {@code available} and {@code close} never take
- * it.
+ * <p>The monitor guards the buffer and is held while waiting, so {@code available} and {@code close} never take it.
  */
 final class ChannelInput extends InputStream {
     private static final int BUFFER_BYTES = 256 * 1024;
@@ -28,7 +27,8 @@ final class ChannelInput extends InputStream {
     private final SocketChannel channel;
     private final Closeable socket;
     private final ChannelSelector readable;
-    // Most connections never get much at once, and only a collection gives native memory back.
+    // The buffer starts small: most connections never get much at once, and only garbage collection frees a direct
+    // buffer.
     private ByteBuffer buffer = ByteBuffer.allocateDirect(SMALL_REFILL_BYTES).limit(0);
     private volatile StallDetector stallDetector = StallDetector.endless();
     private volatile int buffered;
@@ -108,7 +108,7 @@ final class ChannelInput extends InputStream {
         }
     }
 
-    /** Waits until the buffer holds something, and returns false at the end of the stream. */
+    /** Waits until the buffer has data, and returns false at the end of the stream. */
     private boolean fill() throws IOException {
         if (buffer.hasRemaining()) {
             return true;
@@ -140,7 +140,7 @@ final class ChannelInput extends InputStream {
         }
         try {
             int count = channel.read(buffer.clear());
-            // An empty read doesn't count, so the first message after a quiet spell is not delayed.
+            // An empty read does not count as small, so that the first message after an idle period is not delayed.
             lastRefillWasSmall = count > 0 && count < SMALL_REFILL_BYTES;
             if (count > 0) {
                 stallDetector.noteProgress();
@@ -151,7 +151,10 @@ final class ChannelInput extends InputStream {
         }
     }
 
-    /** A reader that keeps the socket empty makes the sender put each small message in a packet of its own. */
+    /**
+     * Pauses after a small read, if pacing is on. A reader that keeps the socket empty makes the sender put each small
+     * message in a packet of its own.
+     */
     private void pace() {
         if (paceNanos > 0 && lastRefillWasSmall) {
             pausing = Thread.currentThread();
@@ -183,7 +186,10 @@ final class ChannelInput extends InputStream {
         socket.close();
     }
 
-    /** Follows the closing of the channel, so that a reader about to pause sees either that or this. */
+    /**
+     * Wakes a pausing reader and closes the selector. Call this after closing the channel, so that a reader about to
+     * pause either sees the closed channel or is woken.
+     */
     void release() throws IOException {
         LockSupport.unpark(pausing);
         readable.close();

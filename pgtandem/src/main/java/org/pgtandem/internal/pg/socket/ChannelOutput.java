@@ -12,10 +12,13 @@ import java.util.Objects;
 /**
  * The writing half of a {@link ChannelSocket}. Unbuffered.
  *
- * <p>Writers take turns on the monitor and hold it while the peer is slow; closing never takes it.
+ * <p>A writer holds the monitor, also while it waits for a slow peer. Closing never takes the monitor.
  */
 final class ChannelOutput extends OutputStream {
-    /** The JDK copies each write whole into native memory, and keeps that memory for the thread. */
+    /**
+     * Writes are split at this size, because the JDK copies each one whole into native memory and keeps that memory for
+     * the thread.
+     */
     private static final int LARGEST_WRITE_BYTES = 128 * 1024;
 
     private final SocketChannel channel;
@@ -40,7 +43,8 @@ final class ChannelOutput extends OutputStream {
         try {
             writeFully(source, offset, length);
         } catch (IOException e) {
-            // When its last flush fails the driver never closes the socket, and nothing else would free the selectors.
+            // Close here, because the driver never closes the socket when its last flush fails, and the selectors would
+            // leak.
             socket.close();
             throw e;
         }

@@ -14,7 +14,7 @@ import java.util.concurrent.TimeUnit;
  * <p>One thread waits at a time; any thread may close it. A wait may end early, so callers loop.
  */
 final class ChannelSelector implements Closeable {
-    /** A time limit, in nanoseconds, that never runs out and that can be added to the clock. */
+    /** A time limit in nanoseconds that never runs out, and is small enough to add to {@code System.nanoTime()}. */
     static final long FOR_EVER = Long.MAX_VALUE / 2;
 
     private final Selector selector;
@@ -29,7 +29,7 @@ final class ChannelSelector implements Closeable {
         }
     }
 
-    /** Converts a socket's time-out, where 0 means none. */
+    /** Converts a socket's time-out to nanoseconds. A time-out of 0 means no limit. */
     static long nanosOf(int timeoutMillis) {
         return timeoutMillis == 0 ? FOR_EVER : TimeUnit.MILLISECONDS.toNanos(timeoutMillis);
     }

@@ -25,13 +25,13 @@ import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.pg.TimeZoneFilter;
 
 /**
- * A connected TCP or Unix-domain socket on which a thread can wait for input without entering the driver.
+ * A connected TCP or Unix-domain socket on which a thread can wait for input without calling the driver.
  *
- * <p>One thread reads, awaits input and sets the pace, and one may write meanwhile: each direction has its own
- * selector. Any thread may call {@link #close}; closing makes a blocked reader or writer throw an
- * {@link IOException}. As on a plain socket, an interrupt disturbs neither reads nor writes.
+ * <p>One thread reads, awaits input and sets the pacing, and another may write meanwhile: each direction has its own
+ * selector. Any thread may call {@link #close}, which makes a blocked reader or writer throw an {@link IOException}. As
+ * on a plain socket, an interrupt disturbs neither reads nor writes.
  *
- * <p>A failed write closes the socket, as do silence past its limit and closing either stream.
+ * <p>The socket closes when a write fails, when the peer is silent past the limit, and when either stream is closed.
  */
 @SuppressWarnings("UnsynchronizedOverridesSynchronized") // none of the state that Socket guards is used
 public final class ChannelSocket extends Socket {
@@ -87,10 +87,10 @@ public final class ChannelSocket extends Socket {
     }
 
     /**
-     * Waits for bytes from the peer. It can't see what TLS or the driver has already taken from this socket, so drain
-     * those first.
+     * Waits for bytes from the peer. This cannot see the bytes that TLS or the driver has already read from the socket,
+     * so drain those first.
      *
-     * @param millis how long to wait; 0 only looks
+     * @param millis how long to wait; 0 checks without waiting
      * @return true once bytes are buffered; false when the time is up
      * @throws EOFException if the peer has closed and nothing is left to read
      * @throws InterruptedIOException if the thread is interrupted; its flag stays set
@@ -99,15 +99,18 @@ public final class ChannelSocket extends Socket {
         return input.await(millis);
     }
 
-    /** Fails a write, an {@link #awaitInput} or a read without a time-out once its {@link StallDetector} is exhausted. */
+    /**
+     * Turns on stall detection. A write, an {@link #awaitInput} or a read without a time-out then fails when its
+     * {@link StallDetector} gives up.
+     */
     public void limitSilence(Duration limit, BooleanSupplier peerIsAtWork) {
         input.patience(new StallDetector(limit, peerIsAtWork));
         output.patience(new StallDetector(limit, peerIsAtWork));
     }
 
     /**
-     * Makes a refill of the buffer that follows one of under 32 KB sleep first, so that the sender's small messages
-     * coalesce. The sleep may outlast a shorter time-out. 0, the default, turns it off.
+     * Makes the reader sleep after each read of under 32 KB, so that the sender's small messages coalesce. The sleep
+     * may outlast a shorter time-out. The default of 0 turns pacing off.
      */
     public void paceReads(long millis) {
         input.paceReads(millis);
@@ -123,7 +126,7 @@ public final class ChannelSocket extends Socket {
         return omitsTimeZone ? new TimeZoneFilter(output) : output;
     }
 
-    /** Call before the driver gets the socket. */
+    /** Passes the output through a {@link TimeZoneFilter}. Call this before the driver gets the socket. */
     public void omitTimeZone() {
         omitsTimeZone = true;
     }
@@ -133,7 +136,8 @@ public final class ChannelSocket extends Socket {
         try {
             channel.close();
         } finally {
-            // The driver holds this socket until its connection is unreachable, and the check of the peer leads there.
+            // Drop the detectors to avoid a leak. They refer to the connection, and the driver holds this socket until
+            // the connection is unreachable.
             input.patience(StallDetector.endless());
             output.patience(StallDetector.endless());
             input.release();

@@ -6,14 +6,17 @@ import java.util.function.BooleanSupplier;
 import org.pgtandem.internal.pg.BackendProbe;
 
 /**
- * How long one direction of a socket waits for its peer. A plain time-out would end an index build, and TCP's keepalives
- * are answered by any proxy on the way. So a wait lasts for as long as the server, asked on another connection, shows
- * our session at work.
+ * Decides how long one direction of a socket waits for its peer. A plain time-out would abort a long index build, and
+ * any proxy on the way answers TCP keepalives. So a wait lasts as long as a probe on another connection shows that our
+ * backend is working.
  *
- * <p>It belongs to the thread that is reading, or writing, and that thread does the asking.
+ * <p>Only the thread that is reading (or writing) uses it, and that thread runs the probes.
  */
 public final class StallDetector {
-    /** The peer has been given up. The driver would take a {@code SocketTimeoutException} as a reason to try again. */
+    /**
+     * The peer has been silent for too long. This is not a {@code SocketTimeoutException}, because the driver would
+     * retry after that.
+     */
     public static final class Exhausted extends IOException {
         private static final long serialVersionUID = 1;
 
@@ -44,7 +47,10 @@ public final class StallDetector {
         doubts = 0;
     }
 
-    /** Call after each try that moved no byte. The verdict waits for one more try, as bytes may come while we ask. */
+    /**
+     * Waits for the socket, or probes the server if a probe is due. Call this after each read or write that moved no
+     * byte. After the last failed probe it throws only on the next call, since bytes may have arrived during the probe.
+     */
     void await(ChannelSelector selector, long mostNanos) throws IOException {
         if (doubts >= BackendProbe.ROUNDS) {
             throw new Exhausted(limit);

@@ -1,4 +1,4 @@
-/** TCP and Unix-domain sockets that notice a peer which has stopped answering. */
+/** TCP and Unix-domain sockets that detect a peer which has stopped responding. */
 @NullMarked
 package org.pgtandem.internal.pg.socket;
 

@@ -13,27 +13,32 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 
 /**
- * Rows that are stored on a source without a table. A table would fall into every {@code FOR ALL TABLES} publication,
- * stop the {@code pg_dump} of roles that may not read it, and be emptied by tools that truncate every table.
+ * Stores rows on a source without creating a table. A table would be part of every {@code FOR ALL TABLES} publication,
+ * would break {@code pg_dump} for roles that may not read it, and would be emptied by tools that truncate every table.
  *
- * <p>The rows are JSON in a comment, and a view of the table's name shows them: read them with an ordinary SELECT from
- * {@code pgtandem.<name>}. They are transactional, and reach standbys and dumps. Any role can read a comment, so what is
- * not for everyone belongs in a {@link StoredSecret}.
+ * <p>The rows are JSON in a COMMENT, and a view exposes them, so read them with an ordinary SELECT from
+ * {@code pgtandem.<name>}. They are transactional, and reach standbys and dumps. Any role can read a comment, so
+ * confidential values belong in a {@link StoredSecret}.
  *
- * <p>Each write replaces the whole comment. Writers take turns by an advisory lock, which lasts until their transaction
- * ends and holds up no reader; they must be in READ COMMITTED. There are no keys and no defaults.
+ * <p>Each write replaces the whole comment. Writers are serialized by an advisory lock, which lasts until their
+ * transaction ends and blocks no reader. They must use READ COMMITTED. There are no keys and no defaults.
  */
 public final class CommentTable {
     private static final int PARTS = 251;
 
-    /** A cast would run the function of a user's cast from text to jsonb. */
+    /**
+     * Calls the input function directly, because a cast would run any cast from text to jsonb that a user has defined.
+     */
     private static final String AS_JSON = "pg_catalog.jsonb_in(pg_catalog.textout(comments.description))";
 
     private final String name;
     private final String columns;
     private final boolean inParts;
 
-    /** The column of the view {@code <name>_parts} whose comment is meant, or zero for the comment on the view itself. */
+    /**
+     * The number of the column of the view {@code <name>_parts} whose comment this instance writes, or zero for the
+     * comment on the view itself.
+     */
     private final long part;
 
     private CommentTable(String name, String columns, boolean inParts, long part) {
@@ -43,12 +48,19 @@ public final class CommentTable {
         this.part = part;
     }
 
-    /** @param columns names and types, such as {@code "id text, tables oid[]"} */
+    /**
+     * Defines a table whose rows are all in one comment.
+     *
+     * @param columns names and types, such as {@code "id text, tables oid[]"}
+     */
     public static CommentTable of(String name, String columns) {
         return new CommentTable(name, columns, false, 0);
     }
 
-    /** For thousands of rows: they are spread over many comments, and each write goes through {@link #partFor}. */
+    /**
+     * Defines a table for thousands of rows, which are divided among many comments. Each write must go through
+     * {@link #partFor}.
+     */
     public static CommentTable inParts(String name, String columns) {
         return new CommentTable(name, columns, true, 0);
     }
@@ -60,7 +72,9 @@ public final class CommentTable {
                 .values();
     }
 
-    /** The part that holds the rows of a key, such as a table's OID. Writes through it see no other part. */
+    /**
+     * Returns the part that holds the rows of a key, such as a table's OID. A write through it affects no other part.
+     */
     public CommentTable partFor(long key) {
         return new CommentTable(name, columns, true, partNumber(key));
     }
@@ -81,7 +95,7 @@ public final class CommentTable {
     /**
      * Changes the rows that meet a condition, and returns their number.
      *
-     * @param values a select list whose names say which columns get them, such as {@code "starts + 1 AS starts"}
+     * @param values a select list whose aliases name the columns to set, such as {@code "starts + 1 AS starts"}
      */
     public long update(PgConnection connection, String values, String condition, @Nullable Object... parameters) {
         return write(
@@ -101,13 +115,16 @@ public final class CommentTable {
                 parameters);
     }
 
-    /** Does the work of {@link #delete} in PL/pgSQL, for a table that is not in parts. */
+    /** Returns PL/pgSQL that does the work of {@link #delete}, for a table that is not in parts. */
     public String deleteBlock(String condition) {
         return "EXECUTE format('COMMENT ON VIEW pgtandem.%1$s IS %%L', (SELECT jsonb_agg(%1$s) FROM pgtandem.%1$s WHERE (%2$s) IS NOT TRUE));"
                 .formatted(name, condition);
     }
 
-    /** A migration runs this, having moved the old table out of the way, and then {@link #insert}s its rows. */
+    /**
+     * Returns the script that creates the views. A migration moves the old table out of the way, runs this script, and
+     * then calls {@link #insert} with the old rows.
+     */
     public String createScript() {
         String parts = IntStream.rangeClosed(1, PARTS)
                 .mapToObj(number -> "0 AS part" + number)
@@ -120,7 +137,11 @@ public final class CommentTable {
         return "DROP VIEW pgtandem." + name + (inParts ? ", " + carrier() : "") + ";";
     }
 
-    /** @param rows gives each row as JSON, or null to leave it out, and whether the write concerns it */
+    /**
+     * Replaces the comment, and returns the number of rows affected.
+     *
+     * @param rows a query that returns each row as JSON, or NULL to leave it out, and whether the write affects it
+     */
     private long write(PgConnection connection, String rows, @Nullable Object... parameters) {
         record Outcome(String json, long count) {}
         if (inParts && part == 0) {
@@ -147,7 +168,7 @@ public final class CommentTable {
         return count.get();
     }
 
-    /** LOCK on the view would also lock the catalog that it reads. */
+    /** Takes the writers' advisory lock. LOCK on the view would also lock the catalog that the view reads. */
     private void lock(PgConnection connection) {
         connection.execute("SELECT pg_advisory_xact_lock(" + ((long) OwnSchema.LOCK_CLASS << 32 | 1L << 31) + " | "
                 + Sql.literal(carrier()) + "::regclass::int8)");
@@ -157,7 +178,10 @@ public final class CommentTable {
         return comments("objsubid = " + part);
     }
 
-    /** The carrier is named in text, so that the view means the same after a dump and restore. */
+    /**
+     * Returns a FROM item for the rows in the matching comments. It names the commented view in text and not by OID, so
+     * that it means the same after a dump and restore.
+     */
     private String comments(String which) {
         return "(SELECT description FROM pg_catalog.pg_description WHERE objoid = pg_catalog.to_regclass("
                 + Sql.literal(carrier()) + ") AND classoid = 'pg_catalog.pg_class'::regclass AND " + which

@@ -11,7 +11,7 @@ import org.pgtandem.internal.util.Resources;
 
 /**
  * A database's {@code pgtandem} schema. A database can be a source and a target at once, so the schema holds several
- * {@linkplain StoredFormat formats}, and goes when the last of them has.
+ * {@linkplain StoredFormat formats}. It is dropped along with the last of them.
  */
 public final class OwnSchema {
     public static final StoredFormat ON_TARGET = StoredFormat.ofTables(
@@ -30,18 +30,21 @@ public final class OwnSchema {
                             + script("fingerprints")
                             + script("target-2")));
 
-    /** How far each topic has been applied, on a target of the sink. */
+    /** The sink's state on its target, including how far each topic has been applied. */
     public static final StoredFormat OF_SINKS =
             StoredFormat.ofTables("sink_format", "sinks, sink_tables, sink_keys, sink_views", script("sink"));
 
-    /** What {@link SuspendedConstraints} remembers, on a target that needs it. */
+    /** The state of {@link SuspendedConstraints}, on a target that needs it. */
     public static final StoredFormat OF_HELD =
             StoredFormat.ofTables("held_format", "held_for, held, held_steps", script("held"));
 
-    /** The first half of each of our advisory locks' keys: "pgta". */
+    /** The first half of our advisory locks' keys: "pgta" in ASCII. */
     public static final int LOCK_CLASS = 0x70677461;
 
-    /** Version 13's log table has to stay readable by all. */
+    /**
+     * Builds the REVOKE statements for {@link #revokeDefaultGrants}. It spares SELECT on {@code ddl_log}, the log table
+     * on PostgreSQL 13, which must stay readable by all roles.
+     */
     private static final String DEFAULT_GRANTS = """
             SELECT DISTINCT format('REVOKE %s ON %s FROM %s', a.privilege_type, c.oid::regclass,
                 CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END)
@@ -54,24 +57,27 @@ public final class OwnSchema {
 
     private OwnSchema() {}
 
-    /** Takes back what ALTER DEFAULT PRIVILEGES has given away on our new relations. */
+    /** Revokes the privileges that ALTER DEFAULT PRIVILEGES has granted on our new relations. */
     public static void revokeDefaultGrants(PgConnection connection) {
         connection.queryStrings(DEFAULT_GRANTS).forEach(connection::execute);
     }
 
-    /** Keeps others from creating, migrating or dropping anything in the schema until the open transaction ends. */
+    /**
+     * Keeps other pgtandem sessions from creating, migrating or dropping anything in the schema until the open
+     * transaction ends.
+     */
     public static void lock(PgConnection connection) {
         connection.execute("SELECT pg_advisory_xact_lock(" + ((long) LOCK_CLASS << 32) + ")");
     }
 
-    /** Waits for a lock of one subscription's own, which lasts until the connection closes. */
+    /** Waits for an advisory lock on one subscription's id, which lasts until the connection closes. */
     public static void lockFor(PgConnection connection, String id) {
         connection.execute("SELECT pg_advisory_lock(" + (Long.parseUnsignedLong(id, 16) >>> 1) + ")");
     }
 
     /**
-     * Runs DDL on our own objects, inside a transaction. Our event triggers do not log it, and the users' do not fire, as far
-     * as our role can prevent that.
+     * Runs DDL on our own objects. Our event triggers do not log it, and users' event triggers do not fire, as far as
+     * our role can prevent that. Call inside a transaction.
      */
     public static void withoutEventTriggers(PgConnection connection, Runnable work) {
         String restore = connection.queryString("""
@@ -88,7 +94,7 @@ public final class OwnSchema {
         connection.execute(restore);
     }
 
-    /** The same for a script, in a transaction of its own if none is open. */
+    /** Runs a script without event triggers, in a transaction of its own if none is open. */
     public static void withoutEventTriggers(PgConnection connection, String script) {
         connection.atomically(() -> withoutEventTriggers(connection, () -> connection.execute(script)));
     }
@@ -101,7 +107,10 @@ public final class OwnSchema {
                         "DROP SCHEMA IF EXISTS pgtandem", "2BP01", DatabaseException.INSUFFICIENT_PRIVILEGE));
     }
 
-    /** The {@link StoredFormat.Users} of {@link #ON_TARGET}. The locks that it takes keep a standby from starting. */
+    /**
+     * Returns a subscription that is running on the target, as the {@link StoredFormat.Users} of {@link #ON_TARGET}.
+     * The leader locks that it takes keep a waiting process from starting during the migration.
+     */
     static Optional<String> runningSubscription(PgConnection target) {
         return target.queryStrings("SELECT name FROM pgtandem.subscription").stream()
                 .filter(name -> !new LeaderLock(target, name).tryTakeForTransaction())
@@ -109,7 +118,7 @@ public final class OwnSchema {
                 .findFirst();
     }
 
-    /** A definition or a migration, from the folder {@code formats} of this package's resources. */
+    /** Reads a definition or a migration from the folder {@code formats} of this package's resources. */
     public static String script(String name) {
         return Resources.read(OwnSchema.class, "formats/" + name + ".sql");
     }

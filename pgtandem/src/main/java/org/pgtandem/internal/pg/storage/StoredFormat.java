@@ -18,28 +18,37 @@ import org.slf4j.LoggerFactory;
  * One kind of state that we store in a database's {@code pgtandem} schema: its definition, its version, and the
  * migrations from its earlier versions.
  *
- * <p>Whoever first asks whether the state {@link #exists} migrates it. All pending migrations and the new version commit
+ * <p>The first process that calls {@link #exists} migrates the state. All pending migrations and the new version commit
  * together, under {@link OwnSchema#lock}, so a crash leaves the old version whole and two processes never both migrate.
- * The state is shared by all subscriptions of the database, so the migration is refused while an earlier release is still
- * running one of them. Afterwards that release reads the new version and refuses.
+ * All subscriptions of the database share the state, so the migration is refused while an earlier release is still
+ * running one of them. After the migration, that release reads the new version and refuses to start.
  *
- * <p>To change a format, change its definition and add a migration with {@link #migratedBy}. A migration that has been
- * released stays as it is.
+ * <p>To change a format, change its definition and add a migration with {@link #migratedBy}. Never edit a migration
+ * that has been released.
  */
 public final class StoredFormat {
     /** Finds the processes that a migration would break. */
     public interface Users {
-        /** Names one that is using the old version, such as "subscription 'a'". Runs in the migration's transaction. */
+        /**
+         * Describes a process that is using the old version, as in "subscription 'a'". Runs in the migration's
+         * transaction.
+         */
         Optional<String> find(PgConnection connection);
     }
 
     private static final Logger LOG = LoggerFactory.getLogger(StoredFormat.class);
     private static final int RETRY_MILLIS = 200;
 
-    /** Monitoring queries look up every relation by name, and would fail on ours. It gives no access to any of them. */
+    /**
+     * Lets every role look up names in the schema, which gives no access to any relation in it. Monitoring queries look
+     * up every relation by name, and would otherwise fail on ours.
+     */
     private static final String GRANT_USAGE = "GRANT USAGE ON SCHEMA pgtandem TO PUBLIC;";
 
-    /** The sessions of a process that was just stopped can last for a moment. */
+    /**
+     * How often a migration is retried before it reports what blocks it. The sessions of a process that was just
+     * stopped can linger briefly.
+     */
     private static final int RETRIES_BEFORE_TELLING = 15;
 
     private final String marker;
@@ -65,18 +74,18 @@ public final class StoredFormat {
     }
 
     /**
-     * A format of ordinary tables, which only a target may have.
+     * Defines a format of ordinary tables, which only a target may have.
      *
      * @param marker the relation that holds the version
-     * @param tables those that the definition creates, between commas
+     * @param tables the tables that the definition creates, separated by a comma and a space
      */
     public static StoredFormat ofTables(String marker, String tables, String definition) {
-        // A script for psql may meet an earlier version, which lacks some.
+        // Use IF EXISTS, because a script for psql may run against an earlier version that lacks some of the tables.
         String removal = "DROP TABLE IF EXISTS pgtandem." + (tables + ", " + marker).replace(", ", ", pgtandem.") + ";";
         return new StoredFormat(marker, true, definition, removal, connection -> Optional.empty(), List.of());
     }
 
-    /** A format that has no table, for a source. Its version is in a view. */
+    /** Defines a format without tables, for a source. Its version is stored in a view. */
     public static StoredFormat ofCatalogTables(String marker, CommentTable... tables) {
         return new StoredFormat(
                 marker,
@@ -88,7 +97,10 @@ public final class StoredFormat {
                 List.of());
     }
 
-    /** The same with one more version. The migration turns the previous version's objects into the new one's. */
+    /**
+     * Returns this format with one more version. The migration turns the previous version's objects into the new
+     * version's.
+     */
     public StoredFormat migratedBy(Users usersOfOld, Consumer<PgConnection> migration) {
         return new StoredFormat(
                 marker,
@@ -99,7 +111,7 @@ public final class StoredFormat {
                 Stream.concat(migrations.stream(), Stream.of(migration)).toList());
     }
 
-    /** Whether the state is there. Migrates an earlier version, and refuses a later one. */
+    /** Returns whether the state exists. Migrates an earlier version, and refuses a later one. */
     public boolean exists(PgConnection connection) {
         Optional<Long> found = storedVersion(connection);
         if (found.isPresent() && found.get() < version()) {
@@ -109,7 +121,7 @@ public final class StoredFormat {
         return found.isPresent();
     }
 
-    /** Call inside a transaction. */
+    /** Creates the state, and the schema too, unless they exist. Call inside a transaction. */
     public void createIfMissing(PgConnection connection) {
         OwnSchema.lock(connection);
         if (!exists(connection)) {
@@ -122,13 +134,16 @@ public final class StoredFormat {
         }
     }
 
-    /** Call inside a transaction, after {@link OwnSchema#lock}, when nothing uses the state any more. */
+    /**
+     * Drops the state, and the schema if it is then empty. Call inside a transaction, after {@link OwnSchema#lock},
+     * when nothing uses the state any more.
+     */
     public void drop(PgConnection connection) {
         OwnSchema.withoutEventTriggers(connection, () -> connection.execute(removal));
         OwnSchema.dropIfEmpty(connection);
     }
 
-    /** The same as PL/pgSQL. */
+    /** Returns PL/pgSQL that does the work of {@link #drop}. */
     public String dropBlock() {
         return removal + " BEGIN DROP SCHEMA pgtandem; EXCEPTION WHEN dependent_objects_still_exist THEN END;";
     }
@@ -197,7 +212,10 @@ public final class StoredFormat {
         }
     }
 
-    /** Others queue behind our wait for a lock, so that wait is short and the whole is tried again. */
+    /**
+     * Makes one attempt to migrate. Its lock time-out is short, because other sessions queue behind our wait for a
+     * lock; the caller retries.
+     */
     private void migrateOnce(PgConnection connection) {
         OwnSchema.lock(connection);
         long found = storedVersion(connection).orElse((long) version());
@@ -213,7 +231,8 @@ public final class StoredFormat {
                     "Stop its processes on this database, and then start them with this release.");
         });
         OwnSchema.withoutEventTriggers(connection, () -> {
-            // Whoever migrates may be an administrator, and the new objects must belong to the role that runs.
+            // Switch to the owner of the state. An administrator may run the migration, and the new objects must belong
+            // to the role that replicates.
             String role = connection.queryString("SELECT current_setting('role')");
             setRole(
                     connection,

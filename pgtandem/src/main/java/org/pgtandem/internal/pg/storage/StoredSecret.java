@@ -9,8 +9,8 @@ import org.pgtandem.internal.pg.Sql;
 /**
  * A text that is stored on a source, and that only our role may read.
  *
- * <p>It is the one row of a materialized view, which is never published, survives a crash and reaches standbys. A dump
- * has neither the row nor the text, so a restored copy has no value. When somebody else refreshes the view, its query
+ * <p>It is the single row of a materialized view, which is never published, survives a crash and reaches standbys. A
+ * dump contains neither the row nor the text, so a restored copy has no value. If a user refreshes the view, its query
  * reads the old row, and so the value stays.
  */
 public final class StoredSecret {
@@ -31,14 +31,14 @@ public final class StoredSecret {
         this.name = "pgtandem." + Sql.readable(name);
     }
 
-    /** 256 random bits, in hex. */
+    /** Returns 256 random bits, in hex. */
     public static String randomKey() {
         byte[] key = new byte[32];
         new SecureRandom().nextBytes(key);
         return HexFormat.of().formatHex(key);
     }
 
-    /** Empty if there is none, or if the view has lost its row. */
+    /** Returns the value. The result is empty if none was stored, or if the view has lost its row. */
     public Optional<String> read(PgConnection connection) {
         return connection.queryBoolean("SELECT relispopulated FROM pg_class WHERE oid = to_regclass(?)", name)
                 ? connection.queryFirst("SELECT value FROM " + name + " WHERE value IS NOT NULL", row -> row.text(1))

@@ -6,11 +6,11 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 
 /**
- * Keeps the users' event triggers from firing for our DDL. One that was carried to a target has had its say on the
- * source, and would add rows a second time, or refuse what the source has accepted.
+ * Keeps users' event triggers from firing for our DDL. An event trigger that was copied to a target has already run on
+ * the source. It would add its rows a second time, or refuse DDL that the source has accepted.
  */
 public final class UserEventTriggers {
-    /** Those that this session would fire, and that our role may alter. */
+    /** Finds the users' event triggers that this session would fire, and that our role may alter. */
     private static final String LIVE = """
             SELECT oid, CASE evtenabled WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' ELSE '' END FROM pg_event_trigger
             WHERE evtname !~ '^pgtandem_' AND evtevent <> 'login' AND pg_has_role(evtowner, 'USAGE')
@@ -21,7 +21,9 @@ public final class UserEventTriggers {
     private static final String CARRIED =
             " AND 'event trigger ' || quote_ident(evtname) IN (SELECT identity FROM pgtandem.objects)";
 
-    /** Two transactions that altered one trigger at once would fail. */
+    /**
+     * Serializes the transactions that disable event triggers. Two that altered the same trigger at once would fail.
+     */
     private static final String LOCK = "SELECT pg_advisory_xact_lock(" + ((long) OwnSchema.LOCK_CLASS << 32 | 1) + ")";
 
     private record Live(long oid, String mode) {}
@@ -29,8 +31,8 @@ public final class UserEventTriggers {
     private UserEventTriggers() {}
 
     /**
-     * Runs DDL inside a transaction, with the event triggers that came from a source disabled for just that long. No
-     * other session sees that. If the work fails, it must be rolled back together with this call.
+     * Runs DDL with the event triggers that were copied from a source disabled. Call inside a transaction, so that no
+     * other session sees them disabled. If the work fails, the caller must roll back to before this call.
      */
     public static <T> T withoutCarried(PgConnection target, Supplier<T> work) {
         List<Live> live = disable(target, LIVE + CARRIED);
@@ -43,7 +45,7 @@ public final class UserEventTriggers {
         without(target, LIVE + CARRIED, work);
     }
 
-    /** Runs DDL on a scratch table or view of ours. */
+    /** Runs DDL on one of our scratch tables or views, without firing users' event triggers. */
     public static void executeUnseen(PgConnection target, String script) {
         if (read(target, LIVE).isEmpty()) {
             target.execute(script);
@@ -58,14 +60,15 @@ public final class UserEventTriggers {
     }
 
     /**
-     * For a session that from now on runs only DDL of our own, and deletes nothing from our tables, whose foreign keys
-     * would not cascade. It does what our role and the server's version allow.
+     * Mutes event triggers for the rest of the session, as far as our role and the server's version allow. The session
+     * must then run only our own DDL. It must delete nothing from our tables, because their foreign keys no longer
+     * cascade.
      */
     public static void muteSession(PgConnection connection) {
         connection.configure(muting(false));
     }
 
-    /** A statement that mutes event triggers by the settings that our role may change. */
+    /** Returns a statement that mutes event triggers, through whichever settings our role may change. */
     static String muting(boolean local) {
         return "DO " + Sql.block("""
                 BEGIN
@@ -98,7 +101,7 @@ public final class UserEventTriggers {
         return target.query(query, row -> new Live(row.number(1), row.text(2)));
     }
 
-    /** The work may have dropped the trigger along with its function. */
+    /** Alters an event trigger if it still exists. The DDL may have dropped it along with its function. */
     private static void alter(PgConnection target, Live trigger, String action) {
         target.queryStrings("SELECT evtname FROM pg_event_trigger WHERE oid = ?::oid", trigger.oid())
                 .forEach(name -> target.execute("ALTER EVENT TRIGGER " + Sql.identifier(name) + " " + action));

@@ -9,7 +9,10 @@ import java.util.List;
 import javax.net.ssl.X509ExtendedKeyManager;
 import org.jspecify.annotations.Nullable;
 
-/** The client's certificate. Like libpq, and unlike the JDK's managers, it offers it whichever issuers the server lists. */
+/**
+ * The client's certificate and private key. Like libpq, and unlike the JDK's key managers, it offers the certificate
+ * whichever issuers the server lists.
+ */
 final class ClientIdentity extends X509ExtendedKeyManager {
     private static final String ALIAS = "client";
 

@@ -4,7 +4,7 @@ import java.io.ByteArrayOutputStream;
 import java.math.BigInteger;
 import java.util.Arrays;
 
-/** Just enough ASN.1 to put OpenSSL's traditional keys into PKCS#8, the only form that the JDK reads. */
+/** Just enough ASN.1 to convert OpenSSL's traditional private keys to PKCS#8, the only form that the JDK reads. */
 final class Der {
     private static final int OCTET_STRING = 0x04;
     private static final int SEQUENCE = 0x30;
@@ -12,12 +12,15 @@ final class Der {
 
     private Der() {}
 
-    /** Every key in DER does. */
+    /** Returns whether the bytes begin with a SEQUENCE tag, as every private key in DER does. */
     static boolean beginsWithSequence(byte[] bytes) {
         return bytes.length > 0 && bytes[0] == SEQUENCE;
     }
 
-    /** Wraps an RSA (PKCS#1) or EC (SEC 1) key. Its public key names the same algorithm and curve, so that is reused. */
+    /**
+     * Wraps an RSA (PKCS#1) or EC (SEC 1) private key in PKCS#8. The algorithm identifier is copied from the public
+     * key, which has the same algorithm and curve.
+     */
     static byte[] pkcs8(byte[] traditionalKey, byte[] publicKeyInfo) {
         byte[] version = {0x02, 1, 0};
         int algorithmStart = contentStart(publicKeyInfo, 0);

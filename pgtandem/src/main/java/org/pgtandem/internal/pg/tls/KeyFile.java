@@ -47,10 +47,10 @@ final class KeyFile {
         this.password = password;
     }
 
-    /** Reads the key that belongs to a certificate's public key. */
+    /** Reads the private key that belongs to a certificate's public key. */
     PrivateKey read(PublicKey publicKey) {
         byte[] bytes = TextFile.bytes(path, ROLE);
-        // A key in DER is binary. Any other file must be text, and gets the error for one that is not.
+        // A key in DER is binary. Any other file must be text, and TextFile.read reports it if it is not.
         String text = Der.beginsWithSequence(bytes) ? new String(bytes, UTF_8) : TextFile.read(path, ROLE);
         Optional<PemBlock> block = PemBlock.allIn(text).stream()
                 .filter(candidate -> candidate.label().endsWith("PRIVATE KEY"))
@@ -68,7 +68,10 @@ final class KeyFile {
         }
     }
 
-    /** libpq's rule, which pg_dump would apply later anyway: only root may share a key, and only with its group. */
+    /**
+     * Refuses a key file that other users can access, by libpq's rule, which pg_dump would apply later anyway. Only a
+     * file that root owns may be readable by its group.
+     */
     private void refuseOpenAccess() throws IOException {
         if (!path.getFileSystem().supportedFileAttributeViews().contains("posix")) {
             return;
@@ -105,7 +108,7 @@ final class KeyFile {
     private byte[] decryptPkcs8(byte[] encoded) throws GeneralSecurityException, IOException {
         EncryptedPrivateKeyInfo info = new EncryptedPrivateKeyInfo(encoded);
         AlgorithmParameters parameters = info.getAlgParameters();
-        // For PBES2, the JDK tells the cipher's name only as the text of its parameters.
+        // For PBES2, the JDK gives the cipher's name only as the text of its parameters.
         String algorithm = info.getAlgName().equals("PBES2") ? String.valueOf(parameters) : info.getAlgName();
         Cipher cipher = Cipher.getInstance(algorithm);
         cipher.init(
@@ -131,7 +134,10 @@ final class KeyFile {
         return cipher.doFinal(encrypted);
     }
 
-    /** The format fixes this derivation: chained MD5 over the password and the start of the vector. */
+    /**
+     * Derives the cipher's key as OpenSSL's traditional format prescribes: chained MD5 over the password and the start
+     * of the initialization vector.
+     */
     private byte[] stretchPassword(byte[] vector, int keyBytes) throws NoSuchAlgorithmException {
         MessageDigest md5 = MessageDigest.getInstance("MD5");
         ByteArrayOutputStream key = new ByteArrayOutputStream();

@@ -6,7 +6,7 @@ import java.util.Optional;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 
-/** What stands between one BEGIN line and its END line. */
+/** The label and the text between one BEGIN line of a PEM file and its END line. */
 record PemBlock(String label, String body) {
     private static final Pattern BLOCK =
             Pattern.compile("-----BEGIN ([A-Z0-9 ]+)-----(.*?)-----END \\1-----", Pattern.DOTALL);
@@ -25,7 +25,7 @@ record PemBlock(String label, String body) {
                 .findFirst();
     }
 
-    /** Throws {@link IllegalArgumentException} if the body is not Base64. */
+    /** Decodes the body. Throws {@link IllegalArgumentException} if it is not Base64. */
     byte[] bytes() {
         return Base64.getMimeDecoder()
                 .decode(body.lines().filter(line -> !line.contains(":")).collect(Collectors.joining()));

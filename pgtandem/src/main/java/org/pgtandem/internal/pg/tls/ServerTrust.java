@@ -15,7 +15,10 @@ import javax.net.ssl.TrustManager;
 import javax.net.ssl.TrustManagerFactory;
 import org.postgresql.ssl.NonValidatingFactory;
 
-/** Which servers' certificates to accept. As in libpq, a root file that exists is used under every sslmode. */
+/**
+ * Decides which server certificates to accept. As in libpq, a root certificate file that exists is used under every
+ * sslmode.
+ */
 public final class ServerTrust {
     private ServerTrust() {}
 

@@ -55,7 +55,10 @@ public final class TlsFiles {
         clientIdentity();
     }
 
-    /** The authorities to trust. None means the JDK's own under {@code system}, and otherwise no verification. */
+    /**
+     * Returns the certificate authorities to trust. An empty list means the JDK's own under {@code sslrootcert=system},
+     * and otherwise no verification.
+     */
     List<X509Certificate> roots() {
         if (usesSystemRoots()) {
             return settings.environment()
@@ -122,7 +125,7 @@ public final class TlsFiles {
         }
     }
 
-    /** At least one block. */
+    /** Returns the decoded PEM blocks with a label, and throws if there is none. */
     private static List<ByteArrayInputStream> contents(Path file, String role, String label) {
         List<ByteArrayInputStream> blocks = PemBlock.allIn(TextFile.read(file, role)).stream()
                 .filter(block -> block.label().endsWith(label))

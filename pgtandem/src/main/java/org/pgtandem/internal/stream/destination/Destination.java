@@ -16,7 +16,10 @@ import org.pgtandem.output.SequenceState;
 import org.pgtandem.output.Transaction;
 import org.pgtandem.output.Truncation;
 
-/** A plugin together with the place that its bytes go to. It passes every callback on, and says when a file begins. */
+/**
+ * Wraps an output plugin, and sends its bytes to an output stream or a folder. It forwards every callback, and calls
+ * {@code beginFile} before the first event of each file.
+ */
 public abstract class Destination implements OutputPlugin {
     private final OutputPlugin plugin;
     private final OutputBuffer buffer = new OutputBuffer(this::write);
@@ -32,24 +35,27 @@ public abstract class Destination implements OutputPlugin {
                 : new OutputStreamDestination(plugin, options.output().orElse(System.out));
     }
 
-    /** For the plugin's context. */
+    /** Returns the stream that the plugin writes to, for the plugin's context. */
     public final OutputStream output() {
         return buffer;
     }
 
-    /** How many bytes have been handed to an output that may lose them until its reader has taken them. */
+    /**
+     * Returns how many bytes have been written to an output, such as a pipe, that may lose them until its reader has
+     * read them.
+     */
     public long bytesSent() {
         return 0;
     }
 
-    /** How many of {@link #bytesSent} are safe with the reader. */
+    /** Returns how many of {@link #bytesSent} the reader has read. */
     public long bytesTaken() throws IOException {
         return 0;
     }
 
     abstract void write(byte[] bytes, int offset, int length) throws IOException;
 
-    /** Has all that the plugin has been given {@linkplain #write written}. */
+    /** Flushes the plugin and the buffer, so that all events so far are {@linkplain #write written}. */
     final void drain(String position) throws IOException {
         plugin.flush(position);
         buffer.drain();

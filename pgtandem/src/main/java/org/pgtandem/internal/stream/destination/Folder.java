@@ -18,7 +18,9 @@ import org.jspecify.annotations.Nullable;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
-/** The files of a {@link FolderDestination}: their names, the stored state, and the lock that keeps others out. */
+/**
+ * The files of a {@link FolderDestination}: their names, the stored state, and the lock that keeps other streams out.
+ */
 final class Folder implements Closeable {
     private static final String STATE = ".pgtandem-state";
     private static final Pattern HIDDEN = Pattern.compile("\\.(\\d{12})\\..*\\.partial");
@@ -30,7 +32,7 @@ final class Folder implements Closeable {
         this.path = path;
     }
 
-    /** Finishes what the last process left, and returns the state to go on from. */
+    /** Locks the folder, recovers what the last process left, and returns the state to resume from. */
     FolderState open(String extension, boolean streamIsNew) throws IOException {
         if (!extension.matches("[A-Za-z0-9][A-Za-z0-9._-]*")) {
             throw PgtandemException.refused(
@@ -51,7 +53,10 @@ final class Folder implements Closeable {
         return state;
     }
 
-    /** Cuts off what the stored state does not cover, and gives all the rest its names. */
+    /**
+     * Deletes or truncates the data that the stored state does not cover, and gives the remaining files their final
+     * names.
+     */
     FolderState recover() throws IOException {
         if (!Files.exists(path.resolve(STATE))) {
             return FolderState.EMPTY;
@@ -90,7 +95,10 @@ final class Folder implements Closeable {
         forceFolder();
     }
 
-    /** Names the finished files from one on, in order. Call only with a state that has been stored. */
+    /**
+     * Renames the finished files from {@code first} on to their final names, in order. Call only with a state that has
+     * been stored.
+     */
     void publish(long first, FolderState state) throws IOException {
         for (long number = first; number < state.number(); number++) {
             Files.move(

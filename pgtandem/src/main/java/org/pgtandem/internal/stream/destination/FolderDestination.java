@@ -14,11 +14,11 @@ import org.pgtandem.output.OutputPlugin;
 import org.pgtandem.output.PluginContext;
 
 /**
- * Numbered files in a folder, each change in exactly one.
+ * Writes numbered files to a folder, with each change in exactly one file.
  *
  * <p>A file is written under a hidden name. A flush makes the files durable, then replaces the folder's
- * {@link FolderState}, and only then gives the finished ones their names. Whatever is on disk beyond the stored state
- * belongs to events that will come again, and is cut off at the next start.
+ * {@link FolderState}, and only then renames the finished files. Any data on disk beyond the stored state belongs to
+ * events that will be delivered again, and is removed at the next start.
  */
 final class FolderDestination extends Destination {
     private final Folder folder;
@@ -38,7 +38,7 @@ final class FolderDestination extends Destination {
         this.rotateAge = rotateAge;
     }
 
-    /** Each flush waits for the disk several times. */
+    /** Spaces the flushes out, because each one waits for the disk several times. */
     @Override
     public Duration flushDelay() {
         return Duration.ofMillis(500);
@@ -69,7 +69,10 @@ final class FolderDestination extends Destination {
         }
     }
 
-    /** The file stays hidden until the next flush, which in a snapshot comes only at its end. */
+    /**
+     * Finishes the file if it has reached its size limit. The file stays hidden until the next flush, which during a
+     * snapshot comes only at the end.
+     */
     @Override
     public void commit(Commit commit) throws IOException {
         super.commit(commit);

@@ -8,11 +8,11 @@ import java.util.Properties;
 import org.pgtandem.model.PgtandemException;
 
 /**
- * What a folder's files hold. Every file before the given one is finished.
+ * The stored record of what a folder's files contain. Every file before {@code number} is finished.
  *
- * @param position empty before the first flush
- * @param number the file that is being written
- * @param length how much of that is covered by the position
+ * @param position the stream position that the files reach; empty before the first flush
+ * @param number the number of the file that is being written
+ * @param length how many bytes of that file the position covers
  */
 record FolderState(String extension, String position, long number, long length) {
     static final FolderState EMPTY = new FolderState("", "", 1, 0);

@@ -3,9 +3,12 @@ package org.pgtandem.internal.stream.destination;
 import java.io.IOException;
 import java.io.OutputStream;
 
-/** What a plugin writes to. Its own flush and close do nothing, so a plugin may wrap it in whatever it likes. */
+/**
+ * The stream that a plugin writes to. Its {@code flush} and {@code close} do nothing, so a plugin may wrap it in any
+ * stream or writer.
+ */
 final class OutputBuffer extends OutputStream {
-    /** Where the bytes go. */
+    /** Receives the buffered bytes. */
     interface Sink {
         void write(byte[] bytes, int offset, int length) throws IOException;
     }

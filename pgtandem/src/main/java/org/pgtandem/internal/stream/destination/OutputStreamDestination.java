@@ -6,7 +6,7 @@ import java.io.PrintStream;
 import org.pgtandem.output.OutputPlugin;
 import org.pgtandem.output.UnreadBytes;
 
-/** Standard output, or any stream of the caller's. It stores no position. */
+/** Writes to standard output, or to a stream that the caller supplies. It stores no position. */
 final class OutputStreamDestination extends Destination {
     private final OutputStream stream;
     private boolean written;
@@ -40,7 +40,8 @@ final class OutputStreamDestination extends Destination {
         if (written) {
             written = false;
             stream.flush();
-            // A PrintStream keeps its failures to itself, and the slot would move past what was lost.
+            // A PrintStream swallows its errors, so check for one. Otherwise the slot would advance past output that
+            // was lost.
             if (stream instanceof PrintStream printing && printing.checkError()) {
                 throw new IOException("the output stream has failed or been closed");
             }

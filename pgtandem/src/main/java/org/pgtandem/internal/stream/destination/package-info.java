@@ -1,4 +1,4 @@
-/** Where a format's bytes go: an output stream or a folder of files. */
+/** The destinations of a format's bytes: an output stream or a folder of files. */
 @NullMarked
 package org.pgtandem.internal.stream.destination;
 

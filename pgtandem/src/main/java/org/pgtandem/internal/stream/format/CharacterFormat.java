@@ -10,7 +10,7 @@ import org.pgtandem.output.Commit;
 import org.pgtandem.output.OutputPlugin;
 import org.pgtandem.output.PluginContext;
 
-/** A format that is written as characters, in UTF-8. */
+/** The base class of the formats that write characters, which it encodes in UTF-8. */
 abstract class CharacterFormat implements OutputPlugin {
     private Writer writer = Writer.nullWriter();
 

@@ -5,13 +5,13 @@ import java.time.Instant;
 import java.time.LocalDateTime;
 import java.time.ZoneOffset;
 
-/** Commit times as text. A formatter would cost more than the rest of a small transaction. */
+/** Formats commit times. A {@code DateTimeFormatter} would cost more than the rest of a small transaction. */
 final class CommitTimes {
     private static final byte[] ISO_PATTERN = "0000-00-00T00:00:00.000000Z".getBytes(StandardCharsets.ISO_8859_1);
 
     private CommitTimes() {}
 
-    /** Such as {@code 2026-12-25T08:12:28.371000Z}, which sorts as text. */
+    /** Returns a text of fixed width, such as {@code 2026-12-25T08:12:28.371000Z}, which sorts in order of time. */
     static String iso(Instant time) {
         LocalDateTime utc = LocalDateTime.ofEpochSecond(time.getEpochSecond(), 0, ZoneOffset.UTC);
         byte[] text = ISO_PATTERN.clone();
@@ -25,7 +25,7 @@ final class CommitTimes {
         return new String(text, StandardCharsets.ISO_8859_1);
     }
 
-    /** As the server writes it in UTC, such as {@code 2026-12-25 08:12:28.371+00}. */
+    /** Returns the time as the server prints it in UTC, such as {@code 2026-12-25 08:12:28.371+00}. */
     static String postgres(Instant time) {
         return iso(time).replace('T', ' ').replaceFirst("\\.?0*Z", "+00");
     }

@@ -8,12 +8,12 @@ import java.util.Map;
 import java.util.Optional;
 
 /**
- * A Kafka Connect schema, and how a value gets from the server's text into it.
+ * A Kafka Connect schema, with the encoder that converts a value from the server's text form to it.
  *
- * @param type Connect's name for its JSON form
- * @param name its logical type, if it has one
- * @param notes the schema's "doc" or "default", if it has one
- * @param parts a structure's fields, an array's "items", or a map's "keys" and "values"
+ * @param type Connect's name for the type in JSON
+ * @param name the logical type, if there is one
+ * @param notes the schema's "doc" or "default" attribute, if it has one
+ * @param parts a struct's fields, an array's "items", or a map's "keys" and "values"
  */
 record ConnectType(
         String type,
@@ -24,14 +24,17 @@ record ConnectType(
         ConnectType.Encoder encoder) {
     /** Writes one value. */
     interface Encoder {
-        /** Returns whether what it wrote tells the value exactly. */
+        /** Writes the value, and returns whether the JSON represents it exactly. */
         boolean write(JsonGenerator json, String text) throws IOException;
     }
 
-    /** A field of a structure. */
+    /** A field of a struct, or the element of an array or map. */
     record Part(String field, ConnectType type, boolean optional) {}
 
-    /** For a schema that no column has. */
+    /**
+     * Returns a schema whose encoder writes the text as a JSON string. It also serves for schemas whose encoder is
+     * never used.
+     */
     static ConnectType of(String type) {
         return of(type, (json, text) -> {
             json.writeString(text);
@@ -51,7 +54,10 @@ record ConnectType(
         return new ConnectType(type, Optional.of(logicalType), parameters, notes, parts, encoder);
     }
 
-    /** Parameters keep their order, since Kafka chooses a record's partition by its key's bytes. */
+    /**
+     * Adds a parameter. Parameters keep their order, because the schema is part of a record's key, and Kafka chooses
+     * the partition by the key's bytes.
+     */
     ConnectType withParameter(String parameter, Object value) {
         Map<String, String> all = new LinkedHashMap<>(parameters);
         all.put(parameter, value.toString());

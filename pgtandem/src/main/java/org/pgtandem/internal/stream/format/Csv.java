@@ -26,8 +26,8 @@ import org.pgtandem.output.Values;
 import org.pgtandem.output.WalPosition;
 
 /**
- * RFC 4180, with one record for each column of each change, so that all tables and all their definitions share one set of
- * fields. docs/reference/formats.md specifies it.
+ * The CSV format (RFC 4180). It has one record for each column of each change, so that all tables share one set of
+ * fields, whatever their definitions. docs/reference/formats.md specifies it.
  */
 public final class Csv extends CharacterFormat {
     private static final String HEADER = "lsn,index,xid,time,op,schema,table,column,type,new,old,missing\r\n";
@@ -56,7 +56,7 @@ public final class Csv extends CharacterFormat {
         return super.start(context);
     }
 
-    /** Without a byte order mark, a spreadsheet takes the file for the system's own encoding. */
+    /** Writes the header. A spreadsheet gets a byte order mark too, or it would assume the system's own encoding. */
     @Override
     public void beginFile() throws IOException {
         write(forSpreadsheet ? "\uFEFF" + HEADER : HEADER);
@@ -97,7 +97,10 @@ public final class Csv extends CharacterFormat {
         }
     }
 
-    /** The source sends no old key for an update that kept it, and nothing else here says which columns find the row. */
+    /**
+     * Returns the new row as the old value of a key column in an update. The source sends no old key if it is
+     * unchanged, and no other field of this format shows which columns identify the row.
+     */
     private static Optional<Values> keptKey(Change change, int column) {
         boolean isKey =
                 change.kind() == Change.Kind.UPDATE && change.table().identity().contains(column);
@@ -162,7 +165,11 @@ public final class Csv extends CharacterFormat {
         super.commit(commit);
     }
 
-    /** @param rest the fields from op to new */
+    /**
+     * Writes the record for an event that is not a row change.
+     *
+     * @param rest the fields from {@code op} to {@code new}
+     */
     private void writeOther(String start, @Nullable String... rest) throws IOException {
         write(start + fields(rest) + ",,\r\n");
     }
@@ -182,7 +189,10 @@ public final class Csv extends CharacterFormat {
         return lacksOld ? "old" : null;
     }
 
-    /** Each with a comma before it. NULL is nothing at all, and every other value is quoted, as COPY has it. */
+    /**
+     * Returns the values, each with a comma before it. NULL is an empty field without quotes, as in COPY, and every
+     * other value is quoted.
+     */
     private String fields(@Nullable String... values) {
         StringBuilder line = new StringBuilder();
         for (String value : values) {
@@ -196,7 +206,10 @@ public final class Csv extends CharacterFormat {
         return line.toString();
     }
 
-    /** A value that begins with an apostrophe gets another, so taking one off always gives the value back. */
+    /**
+     * Returns whether a value needs an apostrophe before it, to keep a spreadsheet from evaluating it. A value that
+     * begins with an apostrophe gets another, so removing one always restores the value.
+     */
     private boolean looksLikeFormula(String value) {
         return forSpreadsheet
                 && FORMULA.matcher(value).lookingAt()

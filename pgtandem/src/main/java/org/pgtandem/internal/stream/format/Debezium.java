@@ -20,12 +20,12 @@ import org.pgtandem.output.Truncation;
 import org.pgtandem.output.Values;
 
 /**
- * The records of Debezium's PostgreSQL connector under Kafka's JSON converter. docs/reference/debezium.md lists the
- * options and the differences.
+ * Writes the records that Debezium's PostgreSQL connector produces with Kafka's JSON converter.
+ * docs/reference/debezium.md lists the options and the differences.
  *
- * <p>A snapshot's row says whether it is the last, so each is held back until the next arrives, also across the commit of a
- * part. No position is flushed between parts, and the commit of the last part releases the row, so a position never covers a
- * row that has not been written.
+ * <p>A snapshot row says whether it is the last, so each row is buffered until the next arrives, even across the commit
+ * of one part of the snapshot. No position is flushed between parts, and the commit of the last part writes the
+ * buffered row. So a position never covers a row that has not been written.
  */
 public final class Debezium implements OutputPlugin {
     private record Started(
@@ -38,13 +38,20 @@ public final class Debezium implements OutputPlugin {
             SerializableString messageKey,
             SerializableString messageValue) {}
 
-    /** An existing row, which waits for the next to show whether it is the last. */
+    /**
+     * A snapshot row that is buffered until the next row shows whether it is the last.
+     *
+     * @param place the row's {@code source.snapshot} value if it turns out not to be the last
+     */
     private record Held(Change row, String place) {}
 
     private @Nullable Started started;
     private @Nullable Held held;
 
-    /** Debezium never sees a transaction that holds only DDL, so its {@code source.sequence} does not count one. */
+    /**
+     * Whether the transaction has a change other than DDL. Debezium never sees a transaction of only DDL, so
+     * {@code source.sequence} must not count one.
+     */
     private boolean hasChanges;
 
     @Override
@@ -175,8 +182,9 @@ public final class Debezium implements OutputPlugin {
     }
 
     /**
-     * A new key is a delete and an insert. If the update left a large value unsent, the insert could not have it, so the
-     * new key comes first and as an update: the consumer can then still take the value from the old one.
+     * Writes an update. A change of the key becomes a delete and then an insert. But if the source did not send an
+     * unchanged TOAST value, the insert would lack it. In that case the new key is written first, as an update, so that
+     * the consumer can still copy the value from the row with the old key.
      */
     private void update(Change change) throws IOException {
         DebeziumTable table = requireNonNull(started).tables().of(change.table());
@@ -202,7 +210,7 @@ public final class Debezium implements OutputPlugin {
     private void write(Change change, String operation, String snapshot, Map<String, DebeziumRecords.Data> headers)
             throws IOException {
         Started own = requireNonNull(started);
-        // The halves of a key change are skipped as the update that they were, and as what they have become.
+        // Each half of a key change is skipped if skipped.operations lists either updates or that half's own operation.
         if (own.skipped().contains(operation)
                 || (change.kind() == Change.Kind.UPDATE && own.skipped().contains("u"))) {
             return;

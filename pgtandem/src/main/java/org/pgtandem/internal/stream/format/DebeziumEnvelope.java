@@ -12,15 +12,17 @@ import org.pgtandem.output.Transaction;
 import org.pgtandem.output.Values;
 import org.pgtandem.output.WalPosition;
 
-/** Writes the payloads of Debezium's values. */
+/**
+ * Writes the payload of a Debezium record's value: the envelope with {@code before}, {@code after} and {@code source}.
+ */
 final class DebeziumEnvelope {
-    /** The release whose output this matches. Consumers choose their parsers by it. */
+    /** The Debezium release whose output this matches. Consumers choose their parsers by it. */
     private static final String VERSION = "3.6.1.Final";
 
     /**
-     * Where an event comes from.
+     * The fields of {@code source} that differ between events.
      *
-     * @param snapshot "false", or the row's place in a snapshot
+     * @param snapshot "false", or a snapshot row's marker, such as "first" or "last"
      */
     record Origin(
             Optional<Transaction> transaction, WalPosition position, String schema, String table, String snapshot) {}
@@ -40,7 +42,11 @@ final class DebeziumEnvelope {
         lastCommitTime = Optional.of(commit.transaction().time());
     }
 
-    /** @param earlier supplies what an update left unchanged */
+    /**
+     * Writes the envelope of a row change or a truncation.
+     *
+     * @param earlier the old row, which supplies the values that an update left unchanged
+     */
     void writeRow(
             JsonGenerator json,
             DebeziumTable table,
@@ -61,7 +67,7 @@ final class DebeziumEnvelope {
         List<String> unchanged =
                 after.map(values -> table.unknown(values, earlier)).orElse(List.of());
         if (!exactBefore.isEmpty() || !exactAfter.isEmpty() || !unchanged.isEmpty()) {
-            // No schema has this field, so Connect's converter passes over it.
+            // No schema has this field, so Connect's converter ignores it.
             json.writeObjectFieldStart("pgtandem");
             Json.writeTexts(json, "before", exactBefore);
             Json.writeTexts(json, "after", exactAfter);
@@ -125,8 +131,9 @@ final class DebeziumEnvelope {
     }
 
     /**
-     * Consumers drop a change whose sequence is not above the last, so it must not fall when we start again. The end of the
-     * previous commit is unknown then, and the start of this one lies between that and the next.
+     * Returns {@code source.sequence}: the end of the previous commit, and the event's LSN. Consumers drop a change
+     * whose sequence is not above the last, so it must not fall after a restart. The end of the previous commit is
+     * unknown then, so the start of this commit is used, which lies between that end and the next.
      */
     private String sequence(Origin origin) {
         String previous = lastEnd.or(() ->

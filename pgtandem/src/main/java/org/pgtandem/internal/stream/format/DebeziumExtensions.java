@@ -14,8 +14,8 @@ import java.util.regex.Pattern;
 import org.pgtandem.output.ColumnType;
 
 /**
- * Maps the types of PostGIS and pgvector as Debezium does. Like it, we know them by name alone, so a value may turn out to
- * be of a user's own type of that name: it is then null and not exact.
+ * Maps the types of PostGIS and pgvector as Debezium does. Like Debezium, it recognizes them by name alone, so a value
+ * may turn out to be of a user's own type with that name. Such a value is written as null, and reported as inexact.
  */
 final class DebeziumExtensions {
     private static final String DATA = "io.debezium.data.";
@@ -49,7 +49,10 @@ final class DebeziumExtensions {
                         new ConnectType.Part("srid", ConnectType.of("int32"), true)));
     }
 
-    /** The text is the hex of a byte order, a type with flags, an SRID if a flag says so, and the coordinates. */
+    /**
+     * Writes a PostGIS value. Its text is EWKB in hex: a byte order, a type with flags, an SRID if a flag says so, and
+     * the coordinates.
+     */
     private static boolean writeShape(JsonGenerator json, String text) throws IOException {
         if (!SHAPE.matcher(text).matches()) {
             json.writeNull();
@@ -112,7 +115,7 @@ final class DebeziumExtensions {
         json.writeStartObject();
         json.writeNumberField("dimensions", Integer.parseInt(whole.group("dimensions")));
         json.writeArrayFieldStart("vector");
-        // A HashMap has the order in which Debezium writes them.
+        // A HashMap iterates in the order in which Debezium writes the entries.
         Map<Integer, Double> entries = new HashMap<>();
         for (Matcher entry = SPARSE_ENTRY.matcher(text); entry.find(); ) {
             entries.put(Integer.valueOf(entry.group(1)), Double.valueOf(entry.group(2)));

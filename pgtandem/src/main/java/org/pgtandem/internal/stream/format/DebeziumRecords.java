@@ -14,7 +14,10 @@ import org.pgtandem.output.PluginContext;
 import org.pgtandem.output.RecordOutput;
 import org.pgtandem.output.TableDefinition;
 
-/** Writes Kafka records: as they are if the output takes records, and otherwise as lines, whole or the value alone. */
+/**
+ * Writes Kafka records. If the output accepts records, they are passed on as such. Otherwise each becomes a line of
+ * JSON, with either the whole record or only its value.
+ */
 final class DebeziumRecords {
     /** Writes one JSON value. */
     interface Writer {
@@ -42,12 +45,16 @@ final class DebeziumRecords {
         addContext("runId", UUID.randomUUID().toString());
     }
 
-    /** Replaces the characters that Kafka forbids. */
+    /** Replaces the characters that Kafka forbids in a topic's name. */
     static String topicName(String name) {
         return name.replaceAll("[^A-Za-z0-9._-]", "_");
     }
 
-    /** @param value empty for a tombstone */
+    /**
+     * Writes a record for a table, with Debezium's context headers.
+     *
+     * @param value empty for a tombstone
+     */
     void writeForTable(
             TableDefinition table, String topic, Optional<Data> key, Optional<Data> value, Map<String, Data> headers)
             throws IOException {
@@ -59,7 +66,7 @@ final class DebeziumRecords {
         write(table, topic, key, value, all);
     }
 
-    /** A message has no headers. */
+    /** Writes the record for a logical decoding message, which has no headers. */
     void writeMessage(String topic, Data key, Data value) throws IOException {
         write(null, topic, Optional.of(key), Optional.of(value), Map.of());
     }

@@ -10,7 +10,7 @@ import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.Optional;
 
-/** The schemas of what Debezium puts around a row. */
+/** The schemas of Debezium's envelope and of its records for logical decoding messages. */
 final class DebeziumSchemas {
     private static final String CONNECTOR = "io.debezium.connector.postgresql.";
 
@@ -47,7 +47,7 @@ final class DebeziumSchemas {
                         new ConnectType.Part("message", message, false)));
     }
 
-    /** A schema as JSON, which is made once and written with every record. */
+    /** Serializes a schema to JSON once, so that it can be copied into every record. */
     static SerializableString text(ConnectType schema) {
         ByteArrayOutputStream bytes = new ByteArrayOutputStream();
         try (JsonGenerator json = Json.generator(bytes)) {

@@ -17,7 +17,7 @@ import org.pgtandem.output.ColumnType;
 import org.pgtandem.output.TableDefinition;
 import org.pgtandem.output.Values;
 
-/** One table's topic, key and rows, as Debezium has them. */
+/** One table's topic, schemas, key and rows in Debezium's format. */
 final class DebeziumTable {
     private final TableDefinition table;
     private final String topic;
@@ -36,7 +36,8 @@ final class DebeziumTable {
                 .map(column -> mapping.of(column.type()))
                 .toList();
         this.all = IntStream.range(0, types.size()).boxed().toList();
-        // A delete brings only the identity. A key that is not within it would not be known then.
+        // Use the primary key only if the replica identity includes it, because a delete contains only the identity's
+        // columns.
         boolean primary = !table.primaryKey().isEmpty() && table.identity().containsAll(table.primaryKey());
         this.key = primary || table.hasFullIdentity() ? table.primaryKey() : table.identityInIndexOrder();
         this.keySchema = DebeziumSchemas.text(ConnectType.struct(topic + ".Key", parts(key)));
@@ -65,12 +66,16 @@ final class DebeziumTable {
                 .anyMatch(column -> after.isKnown(column) && !Objects.equals(before.text(column), after.text(column)));
     }
 
-    /** @param earlier supplies what an update left unchanged */
+    /**
+     * Writes a row's key.
+     *
+     * @param earlier the old row, which supplies the values that an update left unchanged
+     */
     void writeKey(JsonGenerator json, Values values, Optional<Values> earlier) throws IOException {
         write(json, key, values, earlier);
     }
 
-    /** Returns the text of each value that could not be written exactly. */
+    /** Writes a row, and returns the text of each value that could not be written exactly, by column name. */
     Map<String, String> writeRow(JsonGenerator json, Values values, Optional<Values> earlier) throws IOException {
         return write(json, all, values, earlier);
     }
@@ -101,7 +106,7 @@ final class DebeziumTable {
         return inexact;
     }
 
-    /** The names of the columns that an update left unknown. */
+    /** Returns the names of the columns for which an update has a value in neither the new nor the old row. */
     List<String> unknown(Values after, Optional<Values> before) {
         return all.stream()
                 .filter(column -> !after.isKnown(column)
@@ -137,7 +142,10 @@ final class DebeziumTable {
         }
     }
 
-    /** Only a key is there in every event, so only a key's fields can be required. */
+    /**
+     * Returns the schema fields for these columns. Only key columns are present in every event, so only they can be
+     * required.
+     */
     private List<ConnectType.Part> parts(List<Integer> columns) {
         return columns.stream()
                 .map(column -> new ConnectType.Part(

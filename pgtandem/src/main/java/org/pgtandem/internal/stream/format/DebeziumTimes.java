@@ -62,7 +62,7 @@ final class DebeziumTimes {
                 });
     }
 
-    /** It has as many digits after the second as the column keeps. */
+    /** Returns the type for {@code timestamptz}, whose text has as many fractional digits as the column's precision. */
     private static ConnectType zonedTimestamp(ColumnType type) {
         int digits = type.modifier() < 0 ? 6 : type.modifier();
         String fraction = digits == 0 ? "" : "." + "S".repeat(digits);

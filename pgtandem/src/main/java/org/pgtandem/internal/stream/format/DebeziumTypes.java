@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
 import org.pgtandem.output.ColumnType;
 import org.pgtandem.output.MoneyFormat;
 
-/** Maps PostgreSQL's types as Debezium does by default. A type that it would leave out is a string. */
+/** Maps PostgreSQL's types as Debezium does by default. A type that Debezium would omit becomes a string. */
 final class DebeziumTypes {
     private static final String DATA = "io.debezium.data.";
     private static final int MODIFIER_HEADER = 4;
@@ -81,7 +81,7 @@ final class DebeziumTypes {
         };
     }
 
-    /** Writes a value that loses nothing. */
+    /** Writes a value whose JSON form is always exact. */
     private interface Writer {
         void write(JsonGenerator json, String text) throws IOException;
     }
@@ -97,7 +97,10 @@ final class DebeziumTypes {
         return exact(type, JsonGenerator::writeNumber);
     }
 
-    /** Connect's arrays have one dimension, and no bounds. */
+    /**
+     * Returns the type for an array. Connect's arrays have one dimension and no bounds, so a nested array is written as
+     * null, and one with explicit bounds is inexact.
+     */
     private static ConnectType array(ColumnType type, ConnectType element) {
         ConnectType.Encoder encoder = (json, text) -> {
             List<?> elements = type.split(text);
@@ -120,7 +123,10 @@ final class DebeziumTypes {
         return ConnectType.of("array", encoder).withParts(List.of(new ConnectType.Part("items", element, true)));
     }
 
-    /** Debezium's scale is 2 in any locale, and consumers without schemas count on it. Only a finer currency needs more. */
+    /**
+     * Returns the type for {@code money}. Debezium's scale is 2 in any locale, and consumers without schemas rely on
+     * that. So the scale is larger only for a currency with more digits.
+     */
     private ConnectType money() {
         int scale = Math.max(2, money.scale());
         return decimal(
@@ -191,7 +197,10 @@ final class DebeziumTypes {
         return Character.isDigit(number.charAt(number.length() - 1));
     }
 
-    /** The bytes are little-endian, and do not tell how many bits a value of varying length has. */
+    /**
+     * Returns the type for a bit string. The bytes are little-endian, and do not show how many bits a value of varying
+     * length has.
+     */
     private static ConnectType bits(ColumnType type) {
         if (type.modifier() == 1) {
             return ConnectType.of("boolean", (json, text) -> {
@@ -241,7 +250,7 @@ final class DebeziumTypes {
                                 new ConnectType.Part("srid", ConnectType.of("int32"), true)));
     }
 
-    /** A HashMap has the order in which Debezium writes them. */
+    /** Parses an hstore into a HashMap, which iterates in the order in which Debezium writes the pairs. */
     private static Map<String, @Nullable String> hstorePairs(String text) {
         Map<String, @Nullable String> pairs = new HashMap<>();
         for (Matcher pair = HSTORE_PAIR.matcher(text); pair.find(); ) {

@@ -22,7 +22,7 @@ final class FormatOptions {
         return Optional.ofNullable(given.get(name));
     }
 
-    /** An option without a value is on. */
+    /** Returns a boolean option. An option that is given without a value is on. */
     boolean flag(String name, boolean otherwise) {
         return switch (text(name).map(FormatOptions::word).orElse(String.valueOf(otherwise))) {
             case "", "true", "t", "on", "yes", "y", "1" -> true;
@@ -31,12 +31,12 @@ final class FormatOptions {
         };
     }
 
-    /** The first choice is the default. */
+    /** Returns an option that must be one of the choices. The first choice is the default. */
     String choice(String name, String... choices) {
         return requireAmong(name, text(name).map(FormatOptions::word).orElse(choices[0]), List.of(choices));
     }
 
-    /** Some of the choices, with commas between them. */
+    /** Returns an option that is a comma-separated list of the choices. */
     Set<String> choices(String name, String otherwise, String... choices) {
         return Stream.of(text(name).orElse(otherwise).split(",", -1))
                 .map(each -> requireAmong(name, word(each), List.of(choices)))

@@ -12,7 +12,7 @@ import java.util.Optional;
 import org.pgtandem.output.MoneyFormat;
 import org.pgtandem.output.SchemaChange;
 
-/** What the JSON formats share. */
+/** Helpers that the JSON formats share. */
 final class Json {
     private static final JsonFactory FACTORY = new JsonFactoryBuilder()
             .rootValueSeparator((String) null)
@@ -22,7 +22,7 @@ final class Json {
 
     private Json() {}
 
-    /** Writes nothing between two documents. */
+    /** Returns a generator that writes no separator between two documents. */
     static JsonGenerator generator(OutputStream output) throws IOException {
         return FACTORY.createGenerator(output);
     }
@@ -49,7 +49,7 @@ final class Json {
         json.writeEndObject();
     }
 
-    /** The fields that say all about a DDL command. */
+    /** Writes all the fields that describe a DDL command. */
     static void writeDetails(JsonGenerator json, SchemaChange change) throws IOException {
         json.writeStringField("command", change.command());
         json.writeStringField("statement", change.statement().orElse(null));
@@ -68,7 +68,10 @@ final class Json {
         writeMoneyFormat(json, change.moneyFormat());
     }
 
-    /** Output without these fields has money as C writes it, as has all output of the first release. */
+    /**
+     * Writes the money locale and scale, unless the locale is C. Output without these fields has money in the C
+     * locale's format, as does all output of the first release.
+     */
     static void writeMoneyFormat(JsonGenerator json, Optional<MoneyFormat> format) throws IOException {
         if (format.isPresent() && !format.get().equals(MoneyFormat.C)) {
             json.writeStringField("money_locale", format.get().locale());

@@ -6,7 +6,7 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
 
-/** A piece of JSON, ready to be written. */
+/** A piece of JSON that is already encoded in UTF-8. */
 final class JsonFragment {
     final byte[] utf8;
 
@@ -14,7 +14,11 @@ final class JsonFragment {
         this.utf8 = json.getBytes(StandardCharsets.UTF_8);
     }
 
-    /** @param json each name or text in it must have been through {@link #quoted} */
+    /**
+     * Encodes a piece of JSON.
+     *
+     * @param json text in which each user-supplied name or value has been escaped with {@link #quoted}
+     */
     static JsonFragment fragment(String json) {
         return new JsonFragment(json);
     }

@@ -29,7 +29,7 @@ import org.pgtandem.output.Transaction;
 import org.pgtandem.output.Truncation;
 import org.pgtandem.output.Values;
 
-/** Our own format: one JSON object for each event, with nothing lost. docs/reference/formats.md specifies it. */
+/** pgtandem's own lossless format, with one JSON object for each event. docs/reference/formats.md specifies it. */
 public final class JsonLines implements OutputPlugin {
     private static final int VERSION = 1;
     private static final JsonFragment OLD = fragment(",\"old\":");
@@ -47,7 +47,13 @@ public final class JsonLines implements OutputPlugin {
     /** @param label the quoted name and a colon */
     private record Field(JsonFragment name, JsonFragment label, Form form) {}
 
-    /** @param openings for each kind of change, its line up to the value of {@code new} */
+    /**
+     * What is precomputed for one table.
+     *
+     * @param openings for each kind of change, its line up to the value of {@code new}
+     * @param key the table's schema and name
+     * @param description the contents of the table's definition line, for detecting a change
+     */
     private record Shape(
             Map<Change.Kind, JsonFragment> openings, List<Field> fields, List<String> key, List<Object> description) {}
 
@@ -55,7 +61,7 @@ public final class JsonLines implements OutputPlugin {
     private final Map<List<String>, List<Object>> described = new HashMap<>();
     private @Nullable JsonOutput output;
     private @Nullable RecordOutput records;
-    /** What precedes the index in each line of the transaction, and what follows it. */
+    /** The text before the index in each line of the transaction. {@link #ending} is the text after it. */
     private JsonFragment position = fragment("");
 
     private JsonFragment ending = fragment("");
@@ -175,7 +181,10 @@ public final class JsonLines implements OutputPlugin {
         requireNonNull(output).flush();
     }
 
-    /** A table is described before its first row in each file, and again when its definition has changed. */
+    /**
+     * Returns the table's precomputed fragments. Writes a definition line before the table's first row in each file,
+     * and again when its definition has changed.
+     */
     private Shape describe(TableDefinition table) throws IOException {
         Shape shape = shapes.of(table);
         if (shape.description().equals(described.put(shape.key(), shape.description()))) {
@@ -214,7 +223,7 @@ public final class JsonLines implements OutputPlugin {
         return json;
     }
 
-    /** Ends a line that the generator has begun. */
+    /** Ends a line that was begun with the generator. */
     private void endEvent(JsonGenerator json, Transaction transaction) throws IOException {
         json.writeStringField("lsn", transaction.position().toString());
         json.writeNumberField("index", index++);
@@ -224,7 +233,7 @@ public final class JsonLines implements OutputPlugin {
         Json.endLine(json);
     }
 
-    /** The same for a line of fragments. */
+    /** Ends a line that was built from fragments. */
     private void endEvent() throws IOException {
         JsonOutput json = requireNonNull(output);
         json.add(position);
@@ -312,7 +321,7 @@ public final class JsonLines implements OutputPlugin {
                         table.settings()));
     }
 
-    /** A {@code numeric} is a string, since most readers would round a number. */
+    /** Returns the JSON form of a type. A {@code numeric} is a string, since most readers would round a JSON number. */
     private static Form formOf(ColumnType type) {
         return switch (type.isBuiltIn() ? type.catalogName() : "") {
             case "int2", "int4", "int8", "oid", "float4", "float8" -> Form.NUMBER;

@@ -7,8 +7,8 @@ import java.io.IOException;
 import java.io.OutputStream;
 
 /**
- * JSON that is mostly put together from fragments made beforehand. For a row, a generator's bookkeeping would cost
- * several times as much as the copying. The generator still writes all that is rare, and every text that needs escapes.
+ * Writes JSON mostly by copying precomputed fragments. For a row, a generator's bookkeeping would cost several times as
+ * much as the copying. The generator still writes rare events, and every string that needs escapes.
  */
 final class JsonOutput {
     private static final JsonFragment NULL = fragment("null");
@@ -26,7 +26,7 @@ final class JsonOutput {
         this.generator = Json.generator(output);
     }
 
-    /** For use until the next call of any other method. */
+    /** Returns the generator, which may be used until the next call of any other method. */
     JsonGenerator generator() throws IOException {
         drain();
         generating = true;
@@ -53,7 +53,7 @@ final class JsonOutput {
         add(text[0] == 't' ? TRUE : FALSE);
     }
 
-    /** The server's own digits. NaN and the infinities, which JSON lacks, are strings. */
+    /** Writes a number with the server's own digits. NaN and the infinities, which JSON lacks, become strings. */
     void addNumber(byte[] text) throws IOException {
         if (text[text.length - 1] <= '9') {
             add(text);
@@ -82,7 +82,7 @@ final class JsonOutput {
         add('"');
     }
 
-    /** Passes everything on to the stream. */
+    /** Writes all buffered bytes to the stream. */
     void flush() throws IOException {
         if (generating) {
             generating = false;

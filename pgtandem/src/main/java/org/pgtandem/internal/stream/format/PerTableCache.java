@@ -4,10 +4,10 @@ import java.util.IdentityHashMap;
 import java.util.function.Function;
 import org.pgtandem.output.TableDefinition;
 
-/** What a format derives from a table's definition. */
+/** Caches what a format derives from a table's definition, by the definition's object identity. */
 final class PerTableCache<T> {
 
-    /** So that tables which come and go cannot fill the heap. */
+    /** The cache is cleared above this size, so that short-lived tables cannot fill the heap. */
     private static final int MOST_KEPT = 2000;
 
     private final Function<TableDefinition, T> derive;

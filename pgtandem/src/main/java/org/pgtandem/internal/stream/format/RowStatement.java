@@ -14,9 +14,9 @@ import org.pgtandem.output.Quoting;
 import org.pgtandem.output.TableDefinition;
 import org.pgtandem.output.Values;
 
-/** The SQL statement that makes one change. */
+/** Builds the SQL statement that replays one row change. */
 final class RowStatement {
-    /** Types whose {@code =} is on the search path, and so can find a row by an index. */
+    /** The types whose {@code =} is on the script's search path, and so can find a row through an index. */
     private static final Set<String> COMPARABLE = Set.of(
             "bool",
             "int2",
@@ -50,8 +50,9 @@ final class RowStatement {
     }
 
     /**
-     * Whether a column holds exactly this value, also for a type without {@code =}. The CASE gives the constant the column's
-     * type, so that the same output function writes both under the same settings, which a cast to text would not.
+     * Returns a condition that a column has exactly this value, which also works for a type without {@code =}. The CASE
+     * gives the constant the column's type, so that the same output function prints both under the same settings. A
+     * cast to text would not ensure that.
      */
     static String holdsExactly(String column, String value) {
         return "num_nulls(" + column + ") = 0 AND format('%s', " + column
@@ -95,7 +96,7 @@ final class RowStatement {
                 : "UPDATE ONLY " + table.sqlName() + " SET " + assignments + where();
     }
 
-    /** Whether an update is known to have left a column's value alone. */
+    /** Returns whether an update is known to have left a column's value unchanged. */
     private boolean isKept(int column) {
         return table.identity().contains(column)
                 && change.before()
@@ -105,11 +106,15 @@ final class RowStatement {
                         .orElse(true);
     }
 
-    /** Under FULL identity there may be several equal rows, of which the source changed one. */
+    /**
+     * Returns the WHERE clause that finds the row. Under REPLICA IDENTITY FULL it picks a single ctid, because the
+     * source changed only one of possibly several equal rows.
+     */
     private String where() {
         Values old = change.before().or(change::after).orElseThrow();
         String condition = table.identity().stream()
-                // In a whole row a generated value adds nothing, but a key needs all its parts.
+                // Skip generated columns when matching the whole row, where they add nothing. A key needs all its
+                // columns.
                 .filter(column ->
                         !(table.hasFullIdentity() && table.columns().get(column).isGenerated()))
                 .map(column -> matches(column, old.text(column)))

@@ -9,7 +9,10 @@ import java.nio.file.Files;
 import java.nio.file.StandardOpenOption;
 import org.jspecify.annotations.Nullable;
 
-/** Bytes that must wait for what goes before them. Many wait in a temporary file, which vanishes with the process. */
+/**
+ * Buffers bytes until the text that precedes them can be written. Beyond 4 MB they spill to a temporary file, which
+ * disappears with the process.
+ */
 final class SpillBuffer extends OutputStream {
     private static final int MOST_IN_MEMORY = 4 << 20;
 
@@ -38,7 +41,11 @@ final class SpillBuffer extends OutputStream {
         memory.reset();
     }
 
-    /** @param bytes fewer than are kept in memory */
+    /**
+     * Returns whether more than so many bytes are buffered.
+     *
+     * @param bytes a number below the 4 MB that are kept in memory
+     */
     boolean exceeds(int bytes) {
         return file != null || memory.size() > bytes;
     }

@@ -19,11 +19,14 @@ import org.pgtandem.output.Transaction;
 import org.pgtandem.output.Truncation;
 
 /**
- * Statements that psql can replay on a database which has the source's schema. docs/reference/formats.md says what they
- * assume.
+ * Writes statements that psql can replay on a database which has the source's schema. docs/reference/formats.md says
+ * what they assume.
  */
 public final class SqlScript extends CharacterFormat {
-    /** Triggers and foreign keys have acted on the source already. Checks still run, and their functions may count on public. */
+    /**
+     * The script's settings. Triggers and foreign keys are off, because they have already acted on the source. CHECK
+     * constraints still run, and their functions may need public on the search path.
+     */
     private static final String PREAMBLE = """
             \\set ON_ERROR_STOP on
             SET client_encoding = 'UTF8';
@@ -40,7 +43,9 @@ public final class SqlScript extends CharacterFormat {
             SET row_security = off;
             """;
 
-    /** The script's own statements need these as it sets them. */
+    /**
+     * The settings that are never copied from the source, because the script's own statements depend on their values.
+     */
     private static final Set<String> NOT_THE_SOURCES =
             Set.of("extra_float_digits", "standard_conforming_strings", "lc_monetary");
 
@@ -73,7 +78,7 @@ public final class SqlScript extends CharacterFormat {
         write(new RowStatement(change).text() + ";\n");
     }
 
-    /** TRUNCATE would be refused for a table that a foreign key points to. */
+    /** Writes a DELETE, because TRUNCATE would be refused for a table that a foreign key references. */
     @Override
     public void truncate(Truncation truncation) throws IOException {
         for (TableDefinition table : truncation.tables()) {
@@ -96,7 +101,8 @@ public final class SqlScript extends CharacterFormat {
                                 + Quoting.identifier(setting.getKey()))
                         .collect(joining(", "))
                 + " \\gset\n");
-        // As a constant, because psql would put its own variables into text such as list[1:PORT].
+        // Pass the DDL as a string constant, because psql would substitute its own variables in text such as
+        // list[1:PORT].
         write("SELECT " + Quoting.literal(replayable(change)) + " \\gexec\n");
         write("RESET ROLE;\nSET LOCAL standard_conforming_strings = on;\n");
         writePreamble();
@@ -110,7 +116,10 @@ public final class SqlScript extends CharacterFormat {
         settings = Map.of();
     }
 
-    /** Values are written in forms that read the same under any of these. A locale that is missing is only a warning. */
+    /**
+     * Switches the script to the source's settings, for a table's expressions. Values are written in forms that read
+     * the same under any such settings. A missing locale causes only a warning.
+     */
     private void computeUnder(Map<String, String> needed) throws IOException {
         if (needed.isEmpty() || needed.equals(settings)) {
             return;
@@ -130,7 +139,10 @@ public final class SqlScript extends CharacterFormat {
         write("DO " + Quoting.literal(block + "END") + ";\n");
     }
 
-    /** The source's locale is set only for values that need it, since the database that replays them may lack it. */
+    /**
+     * Switches the script's {@code lc_monetary}. The source's locale is set only for values that need it, since the
+     * database that replays them may lack it.
+     */
     private void use(Optional<MoneyFormat> needed) throws IOException {
         if (needed.isPresent() && !needed.get().equals(money)) {
             money = needed.get();
@@ -139,8 +151,9 @@ public final class SqlScript extends CharacterFormat {
     }
 
     /**
-     * A sequence here has the value of its last sample, which new bounds may rule out though the source's was within them.
-     * It then restarts, until the next sample.
+     * Returns the DDL's script, with a fallback for ALTER SEQUENCE. The replayed sequence has the value of its last
+     * sample, which may be outside the new bounds although the source's value was within them. The sequence is then
+     * restarted, until the next sample corrects it.
      */
     private static String replayable(SchemaChange change) {
         String script = change.script().orElseThrow();
@@ -153,7 +166,10 @@ public final class SqlScript extends CharacterFormat {
                         + Quoting.literal(script + "\nRESTART") + "; END");
     }
 
-    /** A default such as now() gives another value here than it did on the source. */
+    /**
+     * Sets new columns to the values that the source filled in, because a default such as now() gives another value on
+     * replay.
+     */
     private void fillNewColumns(SchemaChange change) throws IOException {
         for (Map.Entry<String, Map<String, String>> table :
                 change.filledValues().entrySet()) {
@@ -165,7 +181,7 @@ public final class SqlScript extends CharacterFormat {
         }
     }
 
-    /** The sequence may have been renamed or dropped since it was read. */
+    /** Writes a setval that does nothing if the sequence has been renamed or dropped since it was read. */
     @Override
     public void sequence(SequenceState sequence) throws IOException {
         String name = Quoting.identifier(sequence.schema()) + "." + Quoting.identifier(sequence.name());

@@ -20,7 +20,7 @@ import org.pgtandem.output.Transaction;
 import org.pgtandem.output.Truncation;
 import org.pgtandem.output.Values;
 
-/** For people: a line for each event, with long values cut short. It may change in any release. */
+/** The format for people, with a line for each event and long values truncated. It may change in any release. */
 public final class Text extends CharacterFormat {
     private static final int LONGEST_VALUE = 80;
     private static final Pattern PLAIN = Pattern.compile("[\\w.:+-]+");
@@ -130,7 +130,7 @@ public final class Text extends CharacterFormat {
                 .collect(joining("."));
     }
 
-    /** A backslash is doubled, so that it differs from the escapes that {@link #line} writes. */
+    /** Quotes a text. A backslash is doubled, so that it differs from the escapes that {@link #line} writes. */
     private static String quoted(String text, String quote) {
         return quote + text.replace("\\", "\\\\").replace(quote, quote + quote) + quote;
     }
@@ -139,7 +139,10 @@ public final class Text extends CharacterFormat {
         line("  " + kind + " ".repeat(9 - kind.length()) + rest);
     }
 
-    /** Users' text must not be able to steer the terminal, or to pass for a line of ours. */
+    /**
+     * Writes a line with its control and invisible characters escaped, so that users' data can neither control the
+     * terminal nor forge a line.
+     */
     private void line(String text) throws IOException {
         write(INVISIBLE
                         .matcher(text)

@@ -21,11 +21,11 @@ import org.pgtandem.output.TableDefinition;
 import org.pgtandem.output.Transaction;
 import org.pgtandem.output.Truncation;
 
-/** The output of the wal2json extension, in its versions 1 and 2. */
+/** Writes the output of the wal2json plugin, in its format versions 1 and 2. */
 public final class Wal2Json implements OutputPlugin {
     private record Started(Wal2JsonOptions options, Wal2JsonFrame frame, PerTableCache<Table> tables) {}
 
-    /** @param name the fields that name it */
+    /** @param name the JSON fields with the table's schema and name */
     private record Table(boolean selected, JsonFragment name, Wal2JsonTable columns) {}
 
     private final SpillBuffer waiting = new SpillBuffer();

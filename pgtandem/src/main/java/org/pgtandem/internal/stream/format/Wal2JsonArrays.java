@@ -13,9 +13,9 @@ import org.pgtandem.output.Change;
 import org.pgtandem.output.TableDefinition;
 import org.pgtandem.output.Values;
 
-/** Version 1: an array each of names, types and values. */
+/** Writes a row in wal2json's format version 1, with one array each of names, types and values. */
 final class Wal2JsonArrays implements Wal2JsonTable {
-    /** Some columns, and all that goes before their values. */
+    /** A list of columns, and the JSON that precedes their values. */
     private record Part(List<Wal2JsonColumn> columns, JsonFragment opening) {}
 
     private final Wal2JsonOptions options;

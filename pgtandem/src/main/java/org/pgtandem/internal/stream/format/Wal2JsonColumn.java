@@ -14,7 +14,9 @@ import org.pgtandem.output.Values;
 /**
  * A column as wal2json describes it and writes its values.
  *
- * @param name in JSON, like the type
+ * @param place the column's index in the table
+ * @param name the column's name as a JSON string
+ * @param type the type's name as a JSON string
  */
 record Wal2JsonColumn(int place, String name, String type, long typeOid, Form form) {
     enum Form {
@@ -52,7 +54,10 @@ record Wal2JsonColumn(int place, String name, String type, long typeOid, Form fo
         }
     }
 
-    /** wal2json names types under the default search path, and takes the quotes off a name that has nothing else. */
+    /**
+     * Returns a type's name as wal2json prints it: relative to the default search path, and without quotes if it is a
+     * single quoted name.
+     */
     private static String fullName(ColumnType type) {
         String name = type.name().replaceFirst("^public\\.", "");
         return name.matches("\"[^\"]*\"") ? name.substring(1, name.length() - 1) : name;

@@ -18,11 +18,13 @@ import org.pgtandem.output.Transaction;
 import org.pgtandem.output.WalPosition;
 
 /**
- * What wal2json puts around its entries. A transaction's are held back until its commit, because what goes before them
- * says where the commit record ends. Where each entry of version 2 is a record with a key, they are not, and the first does not say it.
+ * Writes what wal2json puts around its entries. A transaction's entries are buffered until its commit, because the text
+ * before them contains the end of the commit record ({@code nextlsn}). The exception is version 2 on an output that
+ * accepts records: there each entry is written at once as a record with a key, and the BEGIN entry has no
+ * {@code nextlsn}.
  */
 final class Wal2JsonFrame {
-    /** The kinds of entry. Version 2 has their first letters. */
+    /** The kinds of entry. Version 1 prints their names in lower case, and version 2 their first letters. */
     enum Action {
         BEGIN,
         COMMIT,
@@ -39,7 +41,7 @@ final class Wal2JsonFrame {
         }
     }
 
-    /** Well below the megabyte that Kafka allows a record by default. */
+    /** The size at which a snapshot's record is ended, well below the megabyte that Kafka allows by default. */
     private static final int SNAPSHOT_RECORD_BYTES = 256 << 10;
 
     private final Wal2JsonOptions options;
@@ -56,7 +58,7 @@ final class Wal2JsonFrame {
     private final JsonFragment beforeChanges;
     private final JsonFragment afterChanges;
 
-    /** The fields that each entry of version 2 has of its transaction, or of none. */
+    /** The xid and timestamp fields that each entry of version 2 has in the current transaction. */
     private JsonFragment ofTransaction;
 
     private final JsonFragment ofNoTransaction;
@@ -101,7 +103,10 @@ final class Wal2JsonFrame {
         }
     }
 
-    /** A snapshot is no transaction of the source's, so its document may end wherever a record has to. */
+    /**
+     * Ends the current record if a snapshot has filled it. A snapshot is not a transaction of the source, so its
+     * document may be split anywhere.
+     */
     void makeRoom(Transaction transaction) throws IOException {
         if (records != null && transaction.isSnapshot() && waiting.exceeds(SNAPSHOT_RECORD_BYTES)) {
             writeDocument(transaction, transaction.position());
@@ -109,7 +114,7 @@ final class Wal2JsonFrame {
         }
     }
 
-    /** Returns where the entry's further fields go. */
+    /** Begins an entry, and returns the output for its further fields. */
     JsonOutput beginEntry(Action action, WalPosition position) throws IOException {
         if (options.version() == 2) {
             beginAction(entries, action, position);
@@ -149,7 +154,7 @@ final class Wal2JsonFrame {
         inTransaction = false;
     }
 
-    /** For an entry that belongs to no transaction. */
+    /** Writes out a buffered entry that belongs to no transaction. */
     void releaseAlone() throws IOException {
         if (options.version() == 2) {
             release();

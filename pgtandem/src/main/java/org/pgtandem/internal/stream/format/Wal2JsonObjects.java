@@ -9,7 +9,7 @@ import org.pgtandem.output.Change;
 import org.pgtandem.output.TableDefinition;
 import org.pgtandem.output.Values;
 
-/** Version 2: an object for each column. */
+/** Writes a row in wal2json's format version 2, with one object for each column. */
 final class Wal2JsonObjects implements Wal2JsonTable {
     private static final JsonFragment COLUMNS = fragment(",\"columns\":[");
     private static final JsonFragment IDENTITY = fragment(",\"identity\":[");

@@ -55,7 +55,7 @@ record Wal2JsonOptions(
     private static final Pattern PREFIX =
             Pattern.compile("\\G\\s*((?:[^\\\\,]|\\\\.)+?)\\s*(?:,(?!$)|$)", Pattern.DOTALL);
 
-    /** A schema and a table, each empty for any. */
+    /** An entry of {@code add-tables} or {@code filter-tables}. An empty schema or table matches any. */
     record Selector(Optional<String> schema, Optional<String> table) {
         boolean matches(TableDefinition definition) {
             return schema.map(definition.schema()::equals).orElse(true)

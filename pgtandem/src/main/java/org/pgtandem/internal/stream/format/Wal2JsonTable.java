@@ -12,7 +12,10 @@ interface Wal2JsonTable {
         return change.kind() == Change.Kind.UPDATE || change.kind() == Change.Kind.DELETE;
     }
 
-    /** An update that leaves the key alone sends no old row. */
+    /**
+     * Returns the row that has the old key. That is the new row for an update that leaves the key unchanged, since the
+     * source then sends no old row.
+     */
     static Values oldKey(Change change) {
         return (change.before().isPresent() ? change.before() : change.after()).orElseThrow();
     }

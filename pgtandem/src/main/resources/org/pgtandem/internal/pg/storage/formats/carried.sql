@@ -1,5 +1,5 @@
 -- The constraints, triggers and rules that came from a source. The kind 'not null' is a domain's NOT NULL.
--- A row of kind 'table' says that a sink has listed that table's.
+-- A row of kind 'table' records that a sink has listed that table's constraints, triggers and rules.
 -- A constraint has a relation or a domain, and 0 for the other. "enabled" and "valid" are as on the source.
 CREATE TABLE pgtandem.carried (
     subscription text NOT NULL, kind text NOT NULL, relation regclass NOT NULL, domain regtype NOT NULL, name name NOT NULL,
@@ -7,14 +7,17 @@ CREATE TABLE pgtandem.carried (
 ALTER TABLE pgtandem.carried REPLICA IDENTITY FULL;
 CREATE INDEX ON pgtandem.carried (relation, domain);
 
--- The rest is here and not in Java so that psql can put things back, for a sink or for a target that drop cannot reach.
+-- The functions below are SQL and not Java so that psql alone can restore what is bypassed. That is needed for a sink,
+-- and for a target that `pgtandem drop` cannot reach.
 
--- Looks for the bytes of 'set aside by pgtandem' in an expression's tree, because printing it would lock the table.
+-- Returns whether a constraint exempts our role. It searches the expression's node tree for the bytes of
+-- 'set aside by pgtandem', because deparsing the expression would lock the table.
 CREATE FUNCTION pgtandem.has_exemption(tree text) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
     SELECT coalesce(pg_catalog.strpos(tree, '115 101 116 32 97 115 105 100 101 32 98 121 32 112 103 116 97 110 100 101 109') > 0, false)
 $$;
 
--- What is not as on the source now. A rename changes an object's name and a restore its OID, so either finds it.
+-- The constraints, triggers and rules that are bypassed now, and so differ from the source's. An object is matched by
+-- its name or its OID, because a rename changes the first and a restore the second.
 -- A constraint that has no exemption is listed until it has been validated again.
 CREATE VIEW pgtandem.set_aside (subscription, kind, relation, domain, name, object, enabled, valid, exempts, what, reason) AS
 SELECT subscription, kind, relation, domain, conname, k.oid, enabled, valid OR convalidated, pgtandem.has_exemption(conbin::text),
@@ -32,7 +35,7 @@ WHERE kind IN ('trigger', 'rule') AND (present.oid = object OR present.name = ca
 UNION SELECT subscription, kind, relation, domain, name, t.oid, enabled, true, false, 'NOT NULL on domain ' || domain, reason
 FROM pgtandem.carried JOIN pg_type t ON t.oid = domain WHERE kind = 'not null' AND reason IS NOT NULL AND NOT typnotnull;
 
--- A domain's NOT NULL comes back as a CHECK constraint that is NOT VALID, and then as itself.
+-- Returns the script that restores a domain's NOT NULL: first as a NOT VALID CHECK constraint, and then as NOT NULL.
 CREATE FUNCTION pgtandem.not_null_script(domain regtype, valid boolean) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT format(CASE WHEN valid THEN 'ALTER DOMAIN %1$s SET NOT NULL; ALTER DOMAIN %1$s DROP CONSTRAINT IF EXISTS restored_not_null'
@@ -45,7 +48,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         CASE mode WHEN 'A' THEN 'ENABLE ALWAYS' WHEN 'R' THEN 'ENABLE REPLICA' WHEN 'D' THEN 'DISABLE' ELSE 'ENABLE' END, upper(kind), name)
 $$;
 
--- The constraints that inheritance ties to one, with the number of tables above each. They can only be changed together.
+-- Returns the constraints that inheritance ties to the given one, each with the number of its table's ancestors.
+-- They can only be changed together.
 CREATE FUNCTION pgtandem.constraint_family(member oid) RETURNS TABLE (object oid, depth bigint)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WITH RECURSIVE family AS (
@@ -64,7 +68,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     FROM family JOIN pg_constraint USING (oid)
 $$;
 
--- A CHECK or NOT NULL constraint as pg_get_constraintdef words it, without NOT VALID, and with this role's exemption or none.
+-- Returns a CHECK or NOT NULL constraint as pg_get_constraintdef prints it, without NOT VALID. The result exempts the
+-- given role, or no role if that is NULL.
 -- A NOT NULL constraint has no expression, so it becomes a CHECK constraint for as long as it has an exemption.
 CREATE FUNCTION pgtandem.constraint_text(object oid, exempt name) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -81,7 +86,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WHERE oid = object
 $$;
 
--- The script that makes a constraint's family anew, NOT VALID, with this role's exemption or none. It reads no rows.
+-- Returns the script that recreates a constraint's family as NOT VALID, which reads no rows. The new constraints exempt
+-- the given role, or no role if that is NULL.
 CREATE FUNCTION pgtandem.constraint_replacement(member oid, exempt name) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT concat_ws(' ',
@@ -99,7 +105,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT format('ALTER %s VALIDATE CONSTRAINT %I', CASE domain::oid WHEN 0 THEN 'TABLE ' || relation ELSE 'DOMAIN ' || domain END, name)
 $$;
 
--- Puts back all that is set aside for a subscription or a sink, and forgets it. Returns the validations that are left to run.
+-- Restores all that is bypassed for a subscription or a sink, and deletes its rows from pgtandem.carried.
+-- Returns the validation statements that the caller must still run.
 CREATE FUNCTION pgtandem.put_back(whose text) RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     aside record;

@@ -1,4 +1,5 @@
--- What lets `wait` skip unchanged data that does not stream. Losing either only costs a full comparison.
+-- This column and this table let `wait` skip unchanged data that does not stream.
+-- Losing the contents of either only costs a full comparison.
 ALTER TABLE pgtandem.tables ADD equal_fingerprint text;
 CREATE TABLE pgtandem.large_object_watches (
     source text PRIMARY KEY, valid_for text NOT NULL, source_xmin bigint NOT NULL, source_roles text[] NOT NULL,

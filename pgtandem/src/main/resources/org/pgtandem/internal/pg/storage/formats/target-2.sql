@@ -1,4 +1,5 @@
--- Follows parking.sql, differences.sql and fingerprints.sql. A role that monitors the subscriptions gets the same rights on the new tables.
+-- The migration to version 2. It runs after parking.sql, extensions.sql, differences.sql and fingerprints.sql.
+-- A role that monitors the subscriptions gets the same rights on the new tables.
 ALTER TABLE pgtandem.shares REPLICA IDENTITY FULL;
 DO $$
 DECLARE
@@ -13,10 +14,10 @@ BEGIN
         EXECUTE statement;
     END LOOP;
 END $$;
--- The earlier release kept no properties, so the first audit compares all of the source's with the target's.
+-- The earlier release stored no properties, so the first audit compares all of them between the source and the target.
 ALTER TABLE pgtandem.objects DROP owner, DROP hash, ADD version text NOT NULL DEFAULT '', ADD properties jsonb NOT NULL DEFAULT '{}';
 ALTER TABLE pgtandem.objects ALTER version DROP DEFAULT;
--- A cutover of the earlier release left nothing to other users.
+-- A cutover of the earlier release never treated the database, the server or a role as shared with other users.
 ALTER TABLE pgtandem.subscription
     ADD shared_database boolean NOT NULL DEFAULT false, ADD shared_server boolean NOT NULL DEFAULT false, ADD shared_roles text[] NOT NULL DEFAULT '{}';
 ALTER TABLE pgtandem.tables ADD compared text;
@@ -31,7 +32,7 @@ FROM pgtandem.tables t,
     unnest(ARRAY[t.schema_name, '"' || replace(t.schema_name, '"', '""') || '"']) shown_schema,
     unnest(ARRAY[t.table_name, '"' || replace(t.table_name, '"', '""') || '"']) shown_table
 WHERE t.subscription = p.subscription AND p.conflict IS NOT NULL AND p.position IS NULL AND p.table_name = shown_schema || '.' || shown_table;
--- The earlier release had one name for both sides.
+-- The earlier release stored one table name for both the source and the target.
 ALTER TABLE pgtandem.tables ADD source_schema text, ADD source_name text;
 UPDATE pgtandem.tables SET source_schema = schema_name, source_name = table_name;
 ALTER TABLE pgtandem.tables ALTER source_schema SET NOT NULL, ALTER source_name SET NOT NULL;

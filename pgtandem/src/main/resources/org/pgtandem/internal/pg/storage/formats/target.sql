@@ -24,7 +24,7 @@ CREATE TABLE pgtandem.position (
 CREATE TABLE pgtandem.shares (
     subscription text NOT NULL REFERENCES pgtandem.subscription ON DELETE CASCADE,
     lsn pg_lsn NOT NULL, source_oid oid NOT NULL, part int NOT NULL, parts int NOT NULL);
--- It has no key, and its deletes would fail in a FOR ALL TABLES publication.
+-- This table has no primary key, so without FULL its deletes would fail under a FOR ALL TABLES publication.
 ALTER TABLE pgtandem.shares REPLICA IDENTITY FULL;
 CREATE TABLE pgtandem.tables (
     subscription text REFERENCES pgtandem.subscription ON DELETE CASCADE, source_oid oid,
