@@ -14,22 +14,30 @@ import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Row;
 
-/** Reads sequences on one side, by OID. Not for use by two threads at once. */
+/** Reads the sequences of one database, by OID. For one thread at a time. */
 public final class SequenceReader {
-    /** @param at every transaction that had committed up to here had drawn its values before these were read */
+    /**
+     * @param at the WAL flush position. Every transaction that committed up to it had called nextval before these
+     *     values were read
+     */
     public record Sample(Lsn at, Map<Long, SequenceValue> values) {}
 
-    /** A prepared statement holds about 10 kB of the server's memory for each sequence in it. */
+    /**
+     * A query of more sequences is not prepared, because each sequence in it would hold about 10 kB of the server's
+     * memory.
+     */
     private static final int MOST_PREPARED = 20;
 
     private final Map<Long, String> names = new HashMap<>();
 
-    /** Leaves out sequences that no longer exist. Fails if any other cannot be read. */
+    /**
+     * Reads the sequences' states. Leaves out sequences that no longer exist, and fails if any other cannot be read.
+     */
     public Sample read(PgConnection connection, List<Long> oids) {
         learnNames(
                 connection, oids.stream().filter(oid -> !names.containsKey(oid)).toList());
         List<Long> named = oids.stream().filter(names::containsKey).toList();
-        // Each is read by itself, as the pg_sequences view hides a value that was set but not yet drawn.
+        // Select from each sequence, because the pg_sequences view hides the value while is_called is false.
         String query = "SELECT 0::oid, (pg_current_wal_flush_lsn() - '0/0')::int8, true"
                 + named.stream()
                         .map(oid -> " UNION ALL SELECT tableoid, last_value, is_called FROM " + names.get(oid))
@@ -46,7 +54,10 @@ public final class SequenceReader {
         return new Sample(new Lsn(requireNonNull(values.remove(0L)).last()), values);
     }
 
-    /** A far cheaper look, which leaves out the sequences whose present value has not been handed out. */
+    /**
+     * Returns only the last values, far more cheaply than {@link #read}. Leaves out sequences whose {@code is_called}
+     * is false.
+     */
     public static Map<Long, Long> glance(PgConnection connection, List<Long> oids) {
         return connection
                 .query(
@@ -57,7 +68,7 @@ public final class SequenceReader {
                 .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
     }
 
-    /** Call when reading has failed, since a name may have changed. */
+    /** Drops the cached names. Call this when reading has failed, since a sequence may have been renamed. */
     public void forgetNames(List<Long> oids) {
         oids.forEach(names::remove);
     }

@@ -1,8 +1,8 @@
 package org.pgtandem.internal.pg.catalog;
 
-/** A sequence's state: its last value, and whether that has been handed out. */
+/** A sequence's {@code last_value} and {@code is_called}. */
 public record SequenceValue(long last, boolean called) {
-    /** Whether it would hand out a value that the other has passed. */
+    /** Returns whether a sequence in this state would return a value that one in the other state has already passed. */
     public boolean isBehind(SequenceValue other, boolean ascending) {
         return last == other.last ? !called && other.called : (last < other.last) == ascending;
     }

@@ -7,12 +7,13 @@ import java.util.stream.Collectors;
 import org.pgtandem.internal.pg.PgConnection;
 
 /**
- * A table on either side, as the catalog has it now.
+ * A table on the source or the target, as read from the catalog.
  *
  * @param identity {@code pg_class.relreplident}
  * @param key the columns that identify a row in the stream; empty when only the whole row does
- * @param parents the tables that it inherits from or is a partition of, and its bounds
- * @param firesForReplicas whether a trigger or rule can observe the order of our changes
+ * @param parents the tables that it inherits from or is a partition of, and its partition bound, as one text
+ * @param firesForReplicas whether it has an ENABLE ALWAYS or ENABLE REPLICA trigger or rule, which can observe the
+ *     order of our changes
  */
 public record Table(
         long oid,
@@ -26,8 +27,12 @@ public record Table(
         boolean firesForReplicas,
         Storage storage) {
     /**
-     * What tells that DDL rewrote a table's values. TRUNCATE and VACUUM FULL change only the file, and a GRANT only the
-     * columns' catalog rows; {@code ALTER COLUMN TYPE ... USING} changes both, even when the type stays.
+     * The evidence that DDL has rewritten a table's values. TRUNCATE and VACUUM FULL change only the file, and a GRANT
+     * only the columns' catalog rows. {@code ALTER COLUMN TYPE ... USING} changes both, even when the type stays the
+     * same.
+     *
+     * @param file {@code pg_class.relfilenode}
+     * @param columnVersions a hash of the {@code xmin} of the table's {@code pg_attribute} rows
      */
     public record Storage(long file, String columnVersions) {
         public boolean isRewriteOf(Storage earlier) {
@@ -35,12 +40,15 @@ public record Table(
         }
     }
 
-    /** Whether its UPDATEs and DELETEs can be published, and carry enough to find the row. */
+    /** Returns whether the table's UPDATEs and DELETEs can be published, and contain enough to find the row. */
     public boolean hasUsableIdentity() {
         return identity == 'f' || !key.isEmpty();
     }
 
-    /** Whether only FULL identity can find its rows, which the server does not allow beside a virtual column. */
+    /**
+     * Returns whether the table needs REPLICA IDENTITY FULL and has a virtual generated column. The server does not
+     * publish that combination.
+     */
     public boolean cannotBePublished() {
         return (identity == 'f' || key.isEmpty())
                 && columns.stream().anyMatch(column -> column.generation() == Column.Generation.VIRTUAL);
@@ -65,7 +73,7 @@ public record Table(
         return connection.queryBoolean("SELECT true FROM " + rows() + " LIMIT 1");
     }
 
-    /** The table's own rows in a FROM clause: not its heirs', but its partitions'. */
+    /** Returns the FROM item for the table's own rows. It includes partitions, but not child tables. */
     public String rows() {
         return partitioned ? name.sql() : "ONLY " + name.sql();
     }
