@@ -90,8 +90,8 @@ enum PackageManager {
 
     private void installPackages(String product, String packages) {
         String command = install + " " + packages;
-        List<String> commands =
-                privilege().elevate("install " + product, this == APT ? List.of(APT_UPDATE, command) : List.of(command));
+        List<String> commands = privilege()
+                .elevate("install " + product, this == APT ? List.of(APT_UPDATE, command) : List.of(command));
         System.err.println("Installing " + product + " with " + program + ", which may also set up a system service:");
         runAll(commands);
     }
