@@ -23,7 +23,7 @@
     <jackson.version>2.23.0</jackson.version>
     <excludedGroups>thorough</excludedGroups>
     <slf4j.version>2.0.20</slf4j.version>
-    <!-- A test waits for nearly half of its time, so four JVMs keep two cores busy. -->
+    <!-- A test spends a quarter to a half of its time waiting, so two JVMs would leave two cores partly idle. -->
     <test.forks>4</test.forks>
     <test.jvm>-XX:+UseSerialGC -XX:TieredStopAtLevel=1</test.jvm>
     <!-- For each test and each method that sets tests up. It only ends a hang, so it must hold on a loaded machine. -->
