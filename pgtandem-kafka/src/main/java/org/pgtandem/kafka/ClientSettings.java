@@ -13,12 +13,18 @@ import org.pgtandem.model.PgtandemException;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The user's settings, as each of Kafka's clients gets them. No error quotes a value, which might be a secret. */
+/**
+ * Derives the configuration of each Kafka client from the user's settings. No error message quotes a value, because it
+ * might be a secret.
+ */
 final class ClientSettings {
     private static final Logger LOG = LoggerFactory.getLogger(ClientSettings.class);
     private static final String TOPIC = "topic.";
 
-    /** For each setting that exactly-once delivery or order depends on, the values that keep them. */
+    /**
+     * Maps each setting that exactly-once delivery or ordering depends on to a regular expression of its allowed
+     * values.
+     */
     private static final Map<String, String> GUARDED = Map.of(
             "acks", "all|-1",
             "enable.idempotence", "true",
@@ -43,7 +49,7 @@ final class ClientSettings {
         partitions = number("topic.partitions", ofTopics.remove("partitions")).orElse(1);
         replicas = number("topic.replication.factor", ofTopics.remove("replication.factor"))
                 .map(count -> (short) Math.min(count, Short.MAX_VALUE));
-        // The admin client refuses a request that may take longer than the whole call.
+        // The admin client rejects a request timeout that is longer than the timeout of the whole call.
         given.putIfAbsent(
                 "request.timeout.ms", Long.toString(Math.min(30_000, patience().toMillis())));
     }
@@ -68,7 +74,10 @@ final class ClientSettings {
         return settings;
     }
 
-    /** Only what says how to connect: a name such as {@code interceptor.classes} means something else to each client. */
+    /**
+     * Returns the settings without those that are specific to producers or consumers. A setting such as
+     * {@code interceptor.classes} means something different to each client.
+     */
     Map<String, Object> forAdmin() {
         Map<String, Object> settings = new HashMap<>(given);
         settings.keySet()
@@ -107,7 +116,7 @@ final class ClientSettings {
             ofTopics.put(name.substring(TOPIC.length()), value.strip());
             return;
         }
-        // A broken line of a file can make a name of a secret, so only what looks like a setting is quoted.
+        // A broken line in a settings file can turn a secret into a name, so log only names that look like settings.
         if (!isKnown(name) && !name.startsWith("config.providers") && name.matches("[a-z]+(\\.[a-z]+)+")) {
             LOG.warn("Kafka's clients have no setting {}; it is passed on for their plugins", name);
         }

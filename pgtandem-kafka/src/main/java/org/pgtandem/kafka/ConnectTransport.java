@@ -19,16 +19,18 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Takes a batch from the stream's thread to Connect's, and the news of its commit back.
+ * Passes each batch from the stream's thread to Kafka Connect's task thread, and reports its commit back. The shared
+ * fields are guarded by this object's monitor.
  *
- * <p>The stream offers one batch and waits, which is the back-pressure. Connect's thread polls it and asks for a commit after
- * its last record, and for no other. With exactly-once support, Connect calls the task's {@code commit} only once that
- * transaction has ended, having reported the records that it wrote. The stream then goes on. If the commit fails, Connect stops
- * the task instead.
+ * <p>The stream's thread offers one batch and waits, which provides back-pressure. Connect's thread polls the batch,
+ * and requests a commit after its last record only. With exactly-once support, Connect reports the records that it
+ * wrote, and calls the task's {@code commit} only after that transaction has ended. The stream's thread then continues.
+ * If the commit fails, Connect stops the task instead.
  *
- * <p>Connect stores an offset only with a record. When there is none, or a transformation has dropped them all, a heartbeat
- * carries it, on a topic of its own. Of a batch that was all dropped, Connect reports no record before {@code commit}; it reports
- * them as unwritten with the next transaction. The slot is confirmed only after a record has been reported as written.
+ * <p>Connect stores an offset only together with a record. If a batch is empty, or a transformation has dropped all its
+ * records, a heartbeat record on a separate topic stores the offset. For a batch that was dropped entirely, Connect
+ * reports no record before {@code commit}, and reports them as unwritten with the next transaction. The slot is
+ * confirmed only after a record has been reported as written.
  */
 final class ConnectTransport implements Transport {
     private static final Logger LOG = LoggerFactory.getLogger(ConnectTransport.class);
@@ -44,7 +46,7 @@ final class ConnectTransport implements Transport {
     private boolean anyWritten;
     private boolean stopped;
 
-    /** @param offsets looks up a source partition's offset, which is null if there is none */
+    /** @param offsets returns a source partition's stored offset, or null if there is none */
     ConnectTransport(SourceSettings settings, Function<Map<String, String>, @Nullable Map<String, Object>> offsets) {
         this.settings = settings;
         this.topic = settings.topics().general();
@@ -62,7 +64,7 @@ final class ConnectTransport implements Transport {
                 });
     }
 
-    /** Connect has fenced the earlier task. */
+    /** Returns the stored progress. Connect has already fenced the previous task. */
     @Override
     public synchronized Optional<Progress> open(Consumer<Optional<Progress>> check) {
         check.accept(committed);
@@ -88,7 +90,7 @@ final class ConnectTransport implements Transport {
         }
     }
 
-    /** Connect gives a task no way to ask. */
+    /** Returns no topics, because Connect gives a task no way to list them. */
     @Override
     public Set<String> existingTopics() {
         return Set.of();
@@ -109,7 +111,7 @@ final class ConnectTransport implements Transport {
         return "stop the connector and reset that offset";
     }
 
-    /** It outlasts a stream that the task starts again. */
+    /** Does nothing, because the task reuses this transport when it restarts the stream. */
     @Override
     public void close() {}
 
@@ -117,7 +119,7 @@ final class ConnectTransport implements Transport {
         return committed.isPresent();
     }
 
-    /** The next batch, or none if the time passes. */
+    /** Returns the next batch, or an empty list if none is offered within the timeout. */
     synchronized List<SourceRecord> poll(long millis) throws InterruptedException {
         long deadline = System.nanoTime() + millis * 1_000_000;
         while (offered.isEmpty() && deadline - System.nanoTime() > 0) {
@@ -128,12 +130,19 @@ final class ConnectTransport implements Transport {
         return taken;
     }
 
-    /** @param written false if a transformation dropped it */
+    /**
+     * Records Connect's report about one record.
+     *
+     * @param written false if a transformation dropped the record
+     */
     synchronized void noteCommitted(boolean written) {
         anyWritten |= written;
     }
 
-    /** A batch that has not been polled yet was no part of that transaction. */
+    /**
+     * Wakes the stream's thread after a Kafka transaction, unless its batch has not been polled yet and so was not part
+     * of that transaction.
+     */
     synchronized void noteTransactionEnded() {
         if (offered.isEmpty()) {
             awaitingCommit = false;
@@ -141,13 +150,16 @@ final class ConnectTransport implements Transport {
         }
     }
 
-    /** Fails the commit that is waiting, and all later ones. */
+    /** Cancels the waiting call of {@link #commit}, and all later ones. */
     synchronized void stop() {
         stopped = true;
         notifyAll();
     }
 
-    /** Returns whether any of the records was written, and so their offset. */
+    /**
+     * Offers a batch and waits for its transaction to end. Returns whether any record was written, and with it the
+     * offset.
+     */
     private synchronized boolean handOver(List<SourceRecord> records) {
         offered = records;
         awaitingCommit = true;
@@ -159,7 +171,7 @@ final class ConnectTransport implements Transport {
             if (stopped) {
                 throw new CancellationException("the task is stopping");
             }
-            // A batch that has not been polled waits for a paused connector.
+            // Do not warn about a batch that has not been polled, because that only means that the connector is paused.
             if (!warned && offered.isEmpty() && System.nanoTime() - began > WARNING_NANOS) {
                 warned = true;
                 LOG.warn(
@@ -187,7 +199,10 @@ final class ConnectTransport implements Transport {
                 null);
     }
 
-    /** Each has the whole batch's offset. It is committed only with the last, which a transformation might drop. */
+    /**
+     * Converts a record for Connect. Every record has the offset of the whole batch, because a transformation might
+     * drop the last record. That is safe, since the transaction commits only after the last record.
+     */
     private SourceRecord forConnect(Outgoing record, Map<String, String> offset) {
         ConnectHeaders headers = new ConnectHeaders();
         record.headers().forEach(headers::addString);

@@ -22,9 +22,12 @@ import org.apache.kafka.common.errors.TransactionAbortableException;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
-/** Tells the failures of Kafka's clients apart, and says what to do about them. */
+/** Classifies the exceptions of Kafka's clients, and turns them into errors with hints. */
 final class KafkaFailures {
-    /** A transaction that timed out in an outage looks just like one that a successor has fenced. */
+    /**
+     * The exceptions that are retried. Fencing errors are included, because a transaction that timed out in an outage
+     * looks the same as one that a successor has fenced.
+     */
     private static final List<Class<?>> PASSING = List.of(
             RetriableException.class,
             ProducerFencedException.class,
@@ -36,7 +39,7 @@ final class KafkaFailures {
 
     private KafkaFailures() {}
 
-    /** Waits for an answer of the admin client's, and fails as the other clients do. */
+    /** Waits for a result of the admin client, and throws the same unchecked exceptions as Kafka's other clients. */
     static <T> T await(KafkaFuture<T> answer) {
         try {
             return answer.get();
@@ -61,7 +64,7 @@ final class KafkaFailures {
     }
 
     static PgtandemException describe(PgtandemException.Kind kind, String action, Throwable failure) {
-        // Kafka's parser quotes the word at which it stops, and that may be part of the password.
+        // Kafka's JAAS parser quotes the word at which it fails, and that word may be part of the password.
         boolean quotesSecret = causes(failure)
                 .flatMap(cause -> Arrays.stream(cause.getStackTrace()))
                 .anyMatch(frame -> frame.getClassName().endsWith(".JaasConfig"));

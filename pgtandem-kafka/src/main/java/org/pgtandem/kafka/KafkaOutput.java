@@ -6,7 +6,7 @@ import java.util.regex.Pattern;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.output.OutputPlugin;
 
-/** Has a format write to Kafka, exactly once. docs/guides/kafka.md describes the records and the settings. */
+/** Sends a format's output to Kafka, exactly once. docs/guides/kafka.md describes the records and the settings. */
 public final class KafkaOutput {
     private static final String SERVER = "(?:[\\w.-]+|\\[[0-9A-Fa-f:.]+]):\\d{1,5}";
     private static final Pattern ADDRESS = Pattern.compile("(?i)kafka://(" + SERVER + "(?:," + SERVER + ")*)/(.+)");
@@ -14,11 +14,13 @@ public final class KafkaOutput {
     private KafkaOutput() {}
 
     /**
-     * Returns the plugin to give to {@link org.pgtandem.ChangeStream#start}, which is when it connects.
+     * Returns the plugin to pass to {@link org.pgtandem.ChangeStream#start}. It connects to Kafka when the stream
+     * starts.
      *
-     * @param address {@code kafka://HOST:PORT[,...]/TOPIC}; the topic may have {@code {schema}} and {@code {table}}
-     * @param settings those of Kafka's producer, and with {@code topic.} before them those of the topics that are created
-     * @throws PgtandemException if the address is not valid, or a setting would break the guarantee
+     * @param address {@code kafka://HOST:PORT[,...]/TOPIC}; the topic may contain {@code {schema}} and {@code {table}}
+     * @param settings settings of Kafka's producer. Those with the prefix {@code topic.} configure the topics that are
+     *     created
+     * @throws PgtandemException if the address is not valid, or a setting would break exactly-once delivery or ordering
      */
     public static OutputPlugin to(String address, Map<String, String> settings, OutputPlugin format) {
         Matcher parts = ADDRESS.matcher(address);

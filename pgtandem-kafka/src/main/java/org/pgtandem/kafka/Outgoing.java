@@ -5,9 +5,9 @@ import org.jspecify.annotations.Nullable;
 import org.pgtandem.output.TableDefinition;
 
 /**
- * A record on its way to Kafka.
+ * A record that is to be sent to Kafka.
  *
- * @param table what it is about, for errors
+ * @param table the table that the record is about, for error messages
  */
 @SuppressWarnings("ArrayRecordComponent") // Kafka's clients take arrays, and nothing compares these.
 record Outgoing(
@@ -16,7 +16,10 @@ record Outgoing(
         byte @Nullable [] value,
         Map<String, String> headers,
         @Nullable TableDefinition table) {
-    /** Kafka would scatter the records without a key, and they would lose their order. */
+    /**
+     * Returns partition 0 for a record without a key, and otherwise null to let Kafka choose. Kafka would spread
+     * keyless records over the partitions, which loses their order.
+     */
     @Nullable
     Integer partition() {
         return key == null ? Integer.valueOf(0) : null;

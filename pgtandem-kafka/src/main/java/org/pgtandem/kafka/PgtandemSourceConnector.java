@@ -71,8 +71,8 @@ public final class PgtandemSourceConnector extends SourceConnector {
     public void stop() {}
 
     /**
-     * Settings keep their names. Only then does Connect put a config provider's reference back in place of the secret, before
-     * it stores them.
+     * Returns the configuration of one database's task. The settings keep their names, because only then does Connect
+     * replace each secret with its config provider reference before it stores them.
      */
     private Map<String, String> taskConfig(String database) {
         Map<String, String> task = new HashMap<>(settings);

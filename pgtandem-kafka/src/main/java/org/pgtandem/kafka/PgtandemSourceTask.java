@@ -15,14 +15,15 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * One database's stream. It runs on a thread of its own and meets Connect's in a {@link ConnectTransport}. A second thread
- * waits for it to end, and leaves the cause for the next poll. All methods are called by Connect's thread for the task.
+ * Runs the stream of one database. The stream has its own thread, which passes batches to Kafka Connect's thread
+ * through a {@link ConnectTransport}. A watcher thread waits for the stream to end, and stores its failure for the next
+ * poll. Connect's task thread calls all public methods.
  */
 public final class PgtandemSourceTask extends SourceTask {
     static final String DATABASE = "task.database";
 
     private static final Logger LOG = LoggerFactory.getLogger(PgtandemSourceTask.class);
-    /** Connect can stop or pause a task only between polls. */
+    /** The longest wait in a poll. It is short because Connect can stop or pause a task only between polls. */
     private static final long POLL_MILLIS = 200;
 
     private static final long RETRY_NANOS = 2_000_000_000L;
@@ -58,7 +59,8 @@ public final class PgtandemSourceTask extends SourceTask {
         if (records.isEmpty()) {
             return null;
         }
-        // A commit that is asked for the batch as such also happens if the task is stopped halfway through it.
+        // Request the commit after the last record, not for the batch. Connect would commit a batch even if the task
+        // were stopped halfway through it.
         context.transactionContext().commitTransaction(records.get(records.size() - 1));
         return records;
     }
@@ -73,7 +75,9 @@ public final class PgtandemSourceTask extends SourceTask {
         requireNonNull(transport).noteTransactionEnded();
     }
 
-    /** Lets go of the slot before it returns, so that the task can start elsewhere at once. */
+    /**
+     * Stops the stream and releases the slot before returning, so that the task can start on another worker at once.
+     */
     @Override
     public void stop() {
         if (transport != null) {
@@ -107,8 +111,9 @@ public final class PgtandemSourceTask extends SourceTask {
     }
 
     /**
-     * Connect never restarts a failed task, and a task may be moved while its database is down. One that has never stored
-     * anything fails instead, since its address is more likely wrong.
+     * Restarts the stream after a retryable failure, because Connect never restarts a failed task and may move a task
+     * while its database is down. A task that has never stored an offset fails instead, since its address is more
+     * likely to be wrong.
      */
     private void retryOrFail(PgtandemException ended) {
         String database = requireNonNull(settings).database();

@@ -19,7 +19,10 @@ import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.model.PgtandemException;
 
-/** The compacted topic whose last record has a stream's progress. A consumer group's offsets would expire. */
+/**
+ * The compacted topic whose last record holds a stream's progress. A consumer group's offsets cannot serve for that,
+ * because they expire.
+ */
 final class PositionTopic {
     static final String PREFIX = "pgtandem-position.";
     private static final byte[] KEY = "position".getBytes(StandardCharsets.UTF_8);
@@ -62,7 +65,10 @@ final class PositionTopic {
         }
     }
 
-    /** What was committed before any transaction that is still open; empty if nothing was. */
+    /**
+     * Returns the last progress that was committed before any open transaction, without waiting for that transaction.
+     * The map is empty if there is none.
+     */
     Map<String, String> glance() {
         try (KafkaConsumer<byte[], byte[]> consumer = consumer()) {
             return lastBefore(
@@ -71,7 +77,10 @@ final class PositionTopic {
         }
     }
 
-    /** What was committed last. It waits for open transactions, so their writer must have been fenced. */
+    /**
+     * Returns the last committed progress. It waits for open transactions to end, so their producer must already be
+     * fenced.
+     */
     Map<String, String> read(Admin admin) {
         long end = KafkaFailures.await(admin.listOffsets(Map.of(partition, OffsetSpec.latest()))
                         .partitionResult(partition))
@@ -85,7 +94,10 @@ final class PositionTopic {
         return new KafkaConsumer<>(settings.forConsumer(), new ByteArrayDeserializer(), new ByteArrayDeserializer());
     }
 
-    /** It looks back from the end, since compaction may be far behind. */
+    /**
+     * Returns the last record before an offset. It searches backwards in growing windows, because compaction may be far
+     * behind.
+     */
     private Map<String, String> lastBefore(KafkaConsumer<byte[], byte[]> consumer, long end) {
         consumer.assign(List.of(partition));
         for (long reach = 64; ; reach *= 16) {

@@ -27,13 +27,14 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A transactional producer of our own. Its id follows from the topic, so starting one fences any other process that writes
- * there, and settles the transaction that it had open.
+ * Writes to Kafka with a transactional producer. The transactional id is derived from the topic, so starting the
+ * producer fences any other process that writes there, and resolves that process's open transaction.
  *
- * <p>After a failure it is unknown whether the commit went through. A new producer is started, and the stored progress
- * tells: it is either the batch's, or the one before, and then the batch is sent again. Anything else means that another
- * process has written, and ends this one. Each process signs what it stores, from its start, so that one which has been
- * replaced can see that before it fences its successor.
+ * <p>After a failure, it is unknown whether the commit succeeded. The transport then starts a new producer and reads
+ * the stored progress. If that is the batch's progress, the commit succeeded. If it is the previous progress, the batch
+ * is sent again. Anything else means that another process has written, and the stream ends. From its start, each
+ * process stores a random writer id with the progress, so that a replaced process can detect its successor before
+ * fencing it.
  */
 final class ProducerTransport implements Transport {
     private static final Logger LOG = LoggerFactory.getLogger(ProducerTransport.class);
@@ -109,7 +110,10 @@ final class ProducerTransport implements Transport {
         }
     }
 
-    /** The library stops a plugin's thread by interrupting it. */
+    /**
+     * Sleeps between retries. An interrupt cancels the write, because the library stops a plugin's thread by
+     * interrupting it.
+     */
     private static void sleep(long millis) {
         try {
             Thread.sleep(millis);
@@ -139,7 +143,10 @@ final class ProducerTransport implements Transport {
         return "use another topic, or delete topic " + positions.name();
     }
 
-    /** The producer gets a moment to abort its transaction, which would hold consumers up until it timed out. */
+    /**
+     * Closes the clients. The producer gets two seconds to abort its transaction, which would otherwise stall consumers
+     * until it timed out.
+     */
     @Override
     public void close() {
         closeProducer(Duration.ofSeconds(2));
@@ -155,7 +162,7 @@ final class ProducerTransport implements Transport {
         try {
             sender.beginTransaction();
             for (Outgoing record : records) {
-                // A failed send fails the commit.
+                // The future can be ignored, because a failed send also fails the commit.
                 var unused = sender.send(forProducer(record), (metadata, failure) -> {
                     if (failure instanceof RecordTooLargeException) {
                         tooLarge.compareAndSet(null, record);
@@ -166,7 +173,8 @@ final class ProducerTransport implements Transport {
             sender.commitTransaction();
         } catch (KafkaException failure) {
             if (KafkaFailures.has(failure, RecordTooLargeException.class)) {
-                // The callback may come after the failure. Closing waits for it.
+                // The callback that identifies the record may run after the exception. Closing the producer waits for
+                // it.
                 closeProducer(Duration.ofSeconds(2));
             }
             Outgoing record = tooLarge.get();

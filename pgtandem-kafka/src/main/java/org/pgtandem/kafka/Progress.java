@@ -9,13 +9,13 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.output.ResumePosition;
 
 /**
- * How far a stream's committed records go. It is committed with them.
+ * Describes how far a stream's committed records reach. It is committed in the same Kafka transaction as those records.
  *
- * @param position as last flushed
- * @param number that of the next record
- * @param mark the last event, if the records go beyond the position
- * @param cutSnapshot whether they may hold part of a snapshot that the position does not cover
- * @param suffixedTopics as {@link TopicNames#suffixed}
+ * @param position the position of the last flush
+ * @param number the number of the next record
+ * @param mark the last event, if the records reach beyond the position
+ * @param cutSnapshot whether the records may include part of a snapshot that the position does not cover
+ * @param suffixedTopics the value of {@link TopicNames#suffixed}
  */
 record Progress(
         String format,
@@ -26,7 +26,11 @@ record Progress(
         Set<String> suffixedTopics) {
     private static final String VERSION = "1";
 
-    /** @param place where they were stored, for errors */
+    /**
+     * Parses stored fields.
+     *
+     * @param place where the fields were stored, for error messages
+     */
     static Progress of(Map<String, ?> fields, String place) {
         if (!VERSION.equals(String.valueOf(fields.get("version")))) {
             throw unreadable(place);

@@ -13,9 +13,12 @@ import org.pgtandem.output.Change;
 import org.pgtandem.output.RecordOutput;
 import org.pgtandem.output.TableDefinition;
 
-/** What a format writes to. It makes numbered records of that, and holds them until they are taken. */
+/**
+ * The output to which a format writes. It turns the bytes into numbered records, and holds those until {@link #take} is
+ * called.
+ */
 final class RecordBatch extends OutputStream implements RecordOutput {
-    /** What a record takes in the heap beside its bytes, roughly. */
+    /** The approximate heap bytes that a record needs in addition to its content. */
     private static final int OVERHEAD = 200;
 
     private final TopicNames topics;
@@ -48,7 +51,9 @@ final class RecordBatch extends OutputStream implements RecordOutput {
         number = nextNumber;
     }
 
-    /** For events that the format must see again, and Kafka must not. */
+    /**
+     * Sets whether output is discarded, as it is for repeated events that the format must see but Kafka already has.
+     */
     void setDiscarding(boolean discarding) {
         this.discarding = discarding;
     }
@@ -75,7 +80,10 @@ final class RecordBatch extends OutputStream implements RecordOutput {
         }
     }
 
-    /** What can never be sent is only counted, so that it ends in an error with its size and not in a full heap. */
+    /**
+     * Appends bytes to the current record. Bytes beyond the size limit are only counted, so that an oversized record
+     * causes an error with its size instead of filling the heap.
+     */
     @Override
     public void write(byte[] bytes, int offset, int count) {
         length += count;
@@ -89,7 +97,11 @@ final class RecordBatch extends OutputStream implements RecordOutput {
         end(table, null);
     }
 
-    /** @param row whose key the record gets */
+    /**
+     * Ends the current record.
+     *
+     * @param row the change whose key the record gets, or null for no key
+     */
     void end(@Nullable TableDefinition table, @Nullable Change row) {
         if (length > 0 && !discarding) {
             if (length > largest) {

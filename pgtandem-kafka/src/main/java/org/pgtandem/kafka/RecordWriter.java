@@ -26,15 +26,21 @@ import org.pgtandem.output.Truncation;
 import org.pgtandem.output.WalPosition;
 
 /**
- * A format whose output goes to Kafka, exactly once.
+ * An output plugin that wraps a format and writes its output to Kafka exactly once.
  *
- * <p>Records collect in memory. Each batch is one short Kafka transaction, with the {@link Progress} that covers it, so none
- * is open while we wait for the source. A batch goes at each flush, before the slot may move, and whenever it is full. After
- * a crash, the events that a full batch had beyond the last flush pass through the format again, which so keeps its count,
- * but not on to Kafka ({@link Replay}). A snapshot cannot be repeated, and starts over.
+ * <p>Records are collected in memory. Each batch is committed in one short Kafka transaction together with its
+ * {@link Progress}, so no transaction is open while the stream waits for the source. A batch is sent whenever it is
+ * full, and at each flush before the slot may advance.
+ *
+ * <p>After a crash, the stream repeats the events since the last flush, some of which a full batch may already have
+ * sent. The format sees them again, which keeps its counters right, but their output is discarded (see {@link Replay}).
+ * A snapshot cannot be repeated exactly, so it starts over.
  */
 final class RecordWriter implements OutputPlugin {
-    /** A batch ends at the next commit, so a transaction with less than this is never split. */
+    /**
+     * The size at which a batch is sent at the next commit. A batch is sent in mid-transaction only at twice this size,
+     * so a transaction smaller than this is never split.
+     */
     private static final int FULL = 2 << 20;
 
     private static final Duration SHORTEST_DELAY = Duration.ofMillis(50);
@@ -71,7 +77,10 @@ final class RecordWriter implements OutputPlugin {
     private boolean fileBegun;
     private boolean hadNewEvent;
     private boolean inSnapshot;
-    /** It stays set for the stream's life: the tables that were cut short may come from any later snapshot. */
+    /**
+     * Whether Kafka holds part of an interrupted snapshot. It stays set for the stream's life, because any later
+     * snapshot may deliver the interrupted tables again.
+     */
     private boolean snapshotWasCut;
 
     RecordWriter(OutputPlugin format, TopicNames topics, Transport transport) {
@@ -91,7 +100,7 @@ final class RecordWriter implements OutputPlugin {
         return format.optionNames();
     }
 
-    /** Each flush is a Kafka transaction, which takes several round trips. */
+    /** Returns a delay of at least 50 ms, because each flush is a Kafka transaction that takes several round trips. */
     @Override
     public Duration flushDelay() {
         return Collections.max(List.of(SHORTEST_DELAY, format.flushDelay()));
@@ -197,7 +206,8 @@ final class RecordWriter implements OutputPlugin {
     private void pass(boolean isNew, @Nullable TableDefinition table, @Nullable Change row, Event event)
             throws IOException {
         batch.setDiscarding(!isNew);
-        // What the format has said once in this file, such as a table's definition, may have been discarded.
+        // Begin a new file at the first event, and again at the first new event. Output that a format writes once per
+        // file, such as a table's definition, may have been discarded with the repeated events.
         if (!fileBegun || (isNew && !hadNewEvent)) {
             fileBegun = true;
             hadNewEvent = isNew;

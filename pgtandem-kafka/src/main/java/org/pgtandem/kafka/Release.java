@@ -6,7 +6,7 @@ import java.util.Objects;
 public final class Release {
     private Release() {}
 
-    /** From the jar's manifest. */
+    /** Returns the version from the jar's manifest, or "unknown" if there is none. */
     public static String version() {
         return Objects.toString(Release.class.getPackage().getImplementationVersion(), "unknown");
     }

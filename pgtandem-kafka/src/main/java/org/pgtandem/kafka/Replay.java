@@ -13,21 +13,25 @@ import org.pgtandem.output.Transaction;
 import org.pgtandem.output.WalPosition;
 
 /**
- * Tells which events are in Kafka already. A batch may be committed between two flushes, even inside a transaction, and
- * after a crash the stream comes again from the flush. So each batch stores a {@link Mark} of its last event, and the next
- * process passes over all up to it.
+ * Detects repeated events that are already in Kafka. A batch may be committed between two flushes, even inside a source
+ * transaction, but after a crash the stream resumes from the last flush. Each batch therefore stores a {@link Mark} of
+ * its last event, and the next process discards all events up to that mark.
  *
- * <p>Rows are recognised by their place in the WAL and not by counting, since a table that was being added may have rows
- * in one delivery and not in the other. Snapshots and samples of sequences are made anew, and always lie after a mark.
+ * <p>Rows are recognised by their LSN rather than by counting, because a table that was being added may have rows in
+ * one delivery and not in the other. Snapshots and sequence samples are read afresh, and always come after a stored
+ * mark.
  */
 final class Replay {
     /**
-     * @param place where the transaction commits, or the place of a message outside any
-     * @param time when it commits, in microseconds, which tells it from another at that place after a failover
-     * @param change the place of its latest row, truncation or message
-     * @param ties how many of those have that place, as the rows of one COPY do
-     * @param commands how many DDL events it has had, which have no place
-     * @param whole whether it has ended
+     * Identifies an event within the stream.
+     *
+     * @param place the transaction's commit LSN, or the LSN of a non-transactional message
+     * @param time the commit time in microseconds, which distinguishes the transaction from another at the same LSN
+     *     after a failover
+     * @param change the LSN of the transaction's latest row, truncation or message
+     * @param ties how many events so far have that LSN; rows of one COPY can share one
+     * @param commands how many DDL events the transaction has had so far; these have no LSN
+     * @param whole whether the transaction has ended
      */
     record Mark(long place, long time, long change, long ties, long commands, boolean whole) {
         static Mark parse(String text) {
@@ -50,16 +54,19 @@ final class Replay {
 
     private static final long NO_TIME = 0;
 
-    /** The stored mark, until its transaction has come again to its end. */
+    /** The mark that Kafka holds. It becomes null once its transaction has been repeated to the end. */
     private @Nullable Mark stored;
-    /** The latest event since the last flush; null in a snapshot. */
+    /** The mark of the latest event since the last flush. It is null during a snapshot. */
     private @Nullable Mark latest;
 
     Replay(Optional<Mark> stored) {
         this.stored = stored.orElse(null);
     }
 
-    /** Each of these notes an event, and returns whether it is new. */
+    /**
+     * Records the start of a transaction, and returns whether the event is new to Kafka. The methods for the other
+     * events do the same.
+     */
     boolean begin(Transaction transaction) {
         if (transaction.isSnapshot()) {
             requirePassed();
@@ -115,7 +122,7 @@ final class Replay {
         return true;
     }
 
-    /** The position now covers every event so far. */
+    /** Records a flush, whose position covers every event so far. */
     void flush(WalPosition position) {
         if (stored != null && Long.compareUnsigned(position.value(), stored.place()) > 0) {
             requirePassed();
@@ -123,7 +130,7 @@ final class Replay {
         latest = null;
     }
 
-    /** The last event that is in Kafka once all that was new has been committed. */
+    /** Returns the mark of the last event that Kafka will hold once all new events have been committed. */
     Optional<Mark> mark() {
         if (stored == null || latest == null || !goesOn(stored)) {
             return Optional.ofNullable(stored == null ? latest : stored);
@@ -137,7 +144,7 @@ final class Replay {
         latest = new Mark(position.value(), time, 0, 0, 0, false);
         if (stored != null && !isInside(stored)) {
             int order = Long.compareUnsigned(position.value(), stored.place());
-            // A message's place is where it ends, so a commit may begin just there.
+            // A message's LSN is the end of its WAL record, so a commit record may begin at the same LSN.
             if (order > 0 || (order == 0 && time != NO_TIME)) {
                 requirePassed();
             }
@@ -153,6 +160,7 @@ final class Replay {
         return !mark.whole() && isInside(mark);
     }
 
+    /** Blocks if the stream has moved past the stored mark without repeating the marked transaction. */
     private void requirePassed() {
         if (stored != null) {
             throw PgtandemException.blocked(Problem.of(

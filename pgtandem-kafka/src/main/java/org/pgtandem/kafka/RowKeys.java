@@ -8,11 +8,16 @@ import org.pgtandem.output.Change;
 import org.pgtandem.output.TableDefinition;
 import org.pgtandem.output.Values;
 
-/** A row's key: a JSON array of its schema, its table and its key's values as text. Renaming a column leaves it as it is. */
+/**
+ * Builds a row's Kafka record key, which is a JSON array of the schema, the table and the text of the key's values. It
+ * has no column names, so renaming a column does not change it.
+ */
 final class RowKeys {
     private RowKeys() {}
 
-    /** The new key of a row whose key changes; null if the table has none. */
+    /**
+     * Returns the record key, or null if the table has no key. If the change alters the row's key, the new key is used.
+     */
     static byte @Nullable [] of(Change change) {
         TableDefinition table = change.table();
         List<Integer> columns = columnsOf(table);
@@ -28,7 +33,10 @@ final class RowKeys {
         return key.append(']').toString().getBytes(StandardCharsets.UTF_8);
     }
 
-    /** A delete has only the identity, and must get the key that the row had. */
+    /**
+     * Returns the key's columns. A delete includes only the replica identity and must get the same record key as the
+     * row's other changes, so the primary key is used only if a delete would include it.
+     */
     private static List<Integer> columnsOf(TableDefinition table) {
         boolean primary = table.hasFullIdentity()
                 || table.identity().isEmpty()
@@ -36,7 +44,7 @@ final class RowKeys {
         return primary ? table.primaryKey() : table.identityInIndexOrder();
     }
 
-    /** A large key that an update kept is sent only as the old one. */
+    /** Returns a key column's text. An update sends an unchanged TOAST value of the key only in the old row. */
     private static @Nullable String text(Change change, int column) {
         Values values = change.after().orElse(null);
         if (values == null || !values.isKnown(column)) {

@@ -11,7 +11,7 @@ import java.util.Set;
 import org.apache.kafka.common.config.ConfigException;
 import org.pgtandem.model.PgtandemException;
 
-/** What is wrong with a source connector's configuration, short of connecting. */
+/** Validates a source connector's configuration without connecting. */
 final class SourceChecks {
     static final String EXACTLY_ONCE = "Set transaction.boundary=connector and exactly.once.support=required on the"
             + " connector, and exactly.once.source.support=enabled on every worker of a distributed cluster.";
@@ -24,7 +24,7 @@ final class SourceChecks {
         return Arrays.stream(list.split(",", -1)).map(String::strip).toList();
     }
 
-    /** By the name of the setting to correct. */
+    /** Returns the error messages, by the name of the setting to correct. */
     static Map<String, String> problems(Map<String, String> connector) {
         Map<String, String> problems = new LinkedHashMap<>();
         if (!is(connector, "transaction.boundary", "connector")) {

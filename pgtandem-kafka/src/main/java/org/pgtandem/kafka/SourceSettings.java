@@ -18,13 +18,19 @@ import org.pgtandem.model.StreamOptions;
 import org.pgtandem.output.OutputPlugin;
 import org.pgtandem.output.Plugins;
 
-/** The source connector's settings for one database. Each may be given for all, or as {@code database.NAME.SETTING}. */
+/**
+ * The source connector's settings for one database. Each setting may be given for all databases, or for one as
+ * {@code database.NAME.SETTING}.
+ */
 final class SourceSettings {
     static final String DATABASES = "databases";
     static final String SOURCE = "source";
     private static final String OPTION = "option.";
 
-    /** A worker's own limit is not known to a task. This one keeps a record that Kafka would refuse from filling the heap. */
+    /**
+     * The default limit on a record's size. A task cannot read the worker's own limit, so this one keeps a record that
+     * Kafka would reject from filling the heap.
+     */
     private static final int LARGEST_RECORD = 32 << 20;
 
     private final String database;
@@ -141,7 +147,7 @@ final class SourceSettings {
                         "Gets a record when a position must be stored and there are no changes.");
     }
 
-    /** Throws what any later use would. It does not connect. */
+    /** Validates all settings without connecting, and throws what a later use of them would throw. */
     void requireValid() {
         stream();
         options();
@@ -154,7 +160,8 @@ final class SourceSettings {
                 throw new ConfigException("Format " + format.name() + " has no option " + option + ".");
             }
         }
-        // Connect passes over settings that it does not know, and these would be missed too late.
+        // Connect ignores unknown settings, so the user would notice these misspellings only after the wrong tables
+        // were streamed.
         for (String plural : List.of("tables", "excludes")) {
             if (given.containsKey(plural)) {
                 throw new ConfigException("There is no setting " + plural + ". Leave out the last letter.");
@@ -177,7 +184,10 @@ final class SourceSettings {
         return ChangeStream.from(source()).named(streamName());
     }
 
-    /** Of two tasks for which this is equal, one would wait for the other for ever. It holds the password. */
+    /**
+     * Returns the connection string and the stream's name. If two tasks shared both, one would wait for the other
+     * indefinitely. The result includes the password, so do not log it.
+     */
     List<String> identity() {
         return List.of(source(), streamName());
     }

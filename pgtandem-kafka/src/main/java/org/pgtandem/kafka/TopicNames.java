@@ -13,21 +13,21 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A topic's name, which may have the placeholders {@code {schema}} and {@code {table}}.
+ * Derives topic names from a template, which may contain the placeholders {@code {schema}} and {@code {table}}.
  *
- * <p>Kafka refuses a topic whose name differs from another's only in dots and underscores, as those of tables a.b_c and
- * a_b.c do. The first keeps its name, and a later one gets a suffix.
+ * <p>Kafka rejects a topic whose name differs from another's only in dots and underscores, as happens with the tables
+ * a.b_c and a_b.c. The first such topic keeps its name, and later ones get a suffix.
  */
 final class TopicNames {
     private static final Logger LOG = LoggerFactory.getLogger(TopicNames.class);
 
-    /** Kafka's limit, less what the name of the topic for the position adds. */
+    /** Kafka's limit on a topic name's length, minus the prefix that the position topic adds. */
     private static final int LONGEST = 249 - PositionTopic.PREFIX.length();
 
     private final String template;
     private final String general;
 
-    /** The topics that are known to exist, by their names with an underscore for each dot. */
+    /** The topics that are known to exist, indexed by their names with each dot replaced by an underscore. */
     private final Map<String, String> taken = new HashMap<>();
 
     private Set<String> suffixed = Set.of();
@@ -36,7 +36,7 @@ final class TopicNames {
 
     TopicNames(String template) {
         this.template = template;
-        // The schema pgtandem is ours and is never streamed, so no table has this topic.
+        // The schema pgtandem is never streamed, so no table's topic can have this name.
         this.general = fill("pgtandem", template.contains("{schema}") ? "events" : "pgtandem_events");
         this.lastName = general;
         if (!general.matches("(?!\\.{1,2}$)[A-Za-z0-9._-]{1," + LONGEST + "}")) {
@@ -48,7 +48,9 @@ final class TopicNames {
         }
     }
 
-    /** For what belongs to no table. Without placeholders it is the only topic. */
+    /**
+     * Returns the topic for events that belong to no table. If the template has no placeholders, it is the only topic.
+     */
     String general() {
         return general;
     }
@@ -58,8 +60,10 @@ final class TopicNames {
     }
 
     /**
+     * Restores the state after a start.
+     *
      * @param existing the cluster's topics, as far as they are known
-     * @param earlier what {@link #suffixed} was at the last commit
+     * @param earlier the value of {@link #suffixed} at the last commit
      */
     void goOnFrom(Set<String> existing, Set<String> earlier) {
         existing.forEach(name -> taken.put(collisionKey(name), name));
@@ -67,7 +71,10 @@ final class TopicNames {
         suffixed = earlier;
     }
 
-    /** The names that have got a suffix. It is stored, so that they keep it whichever table comes first after a restart. */
+    /**
+     * Returns the names that were given a suffix. They are stored, so that they keep the suffix whichever table comes
+     * first after a restart.
+     */
     Set<String> suffixed() {
         return suffixed;
     }
@@ -96,7 +103,7 @@ final class TopicNames {
         return withSuffix(name);
     }
 
-    /** The Java language specifies a string's hash, so the suffix is the same in every process. */
+    /** Appends the name's hash. Java specifies {@link String#hashCode}, so the suffix is the same in every process. */
     private static String withSuffix(String name) {
         return name + "-" + HexFormat.of().toHexDigits(name.hashCode());
     }

@@ -11,7 +11,10 @@ import org.apache.kafka.common.KafkaFuture;
 import org.apache.kafka.common.errors.TopicExistsException;
 import org.apache.kafka.common.errors.UnknownTopicOrPartitionException;
 
-/** Creates topics that are missing. It looks first, so a user who may not create any can use those that exist. */
+/**
+ * Creates missing topics. It checks for a topic first, so that a Kafka user who may not create topics can still use
+ * existing ones.
+ */
 final class Topics {
     private final Admin admin;
     private final Set<String> known = new HashSet<>();
@@ -24,7 +27,7 @@ final class Topics {
         return missingAmong(Set.of(topic)).isEmpty();
     }
 
-    /** Those that we may describe. */
+    /** Returns the names of all topics that the Kafka user may describe. */
     Set<String> all() {
         return KafkaFailures.await(admin.listTopics().names());
     }
@@ -40,7 +43,7 @@ final class Topics {
         known.addAll(topics);
     }
 
-    /** After an outage, any of them may have gone. */
+    /** Clears the cache of existing topics, because any of them may have been deleted during an outage. */
     void forget() {
         known.clear();
     }

@@ -5,28 +5,31 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
 
-/** What takes records to Kafka and keeps a stream's progress there. For the stream's own thread. */
+/** Sends records to Kafka and stores a stream's progress there. Only the stream's thread calls these methods. */
 interface Transport {
     /**
-     * Shuts out any earlier writer, and returns what it last committed.
+     * Fences any earlier writer, and returns the progress that it last committed.
      *
-     * @param check throws if that is not for this stream; it is asked before anybody is shut out
+     * @param check throws if the progress does not belong to this stream. It is called before any writer is fenced
      */
     Optional<Progress> open(Consumer<Optional<Progress>> check);
 
-    /** Returns once the records, which may be none, and the progress have been committed in one Kafka transaction. */
+    /**
+     * Commits the records and the progress in one Kafka transaction, and returns when that is done. The list may be
+     * empty.
+     */
     void commit(List<Outgoing> records, Progress progress);
 
-    /** The cluster's topics, as far as it can tell. Call after {@link #open}. */
+    /** Returns the cluster's topics, as far as the transport can list them. Call it after {@link #open}. */
     Set<String> existingTopics();
 
-    /** No record of more bytes can be sent. */
+    /** Returns the size in bytes of the largest record that can be sent. */
     int largestRecord();
 
-    /** Where the progress is kept, for errors. */
+    /** Returns where the progress is stored, for error messages. */
     String place();
 
-    /** How the user discards the progress, for errors. */
+    /** Returns how the user can discard the progress, for error messages. */
     String howToReset();
 
     void close();

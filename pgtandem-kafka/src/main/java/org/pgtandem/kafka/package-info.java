@@ -1,4 +1,4 @@
-/** Streams to Kafka: from a process of our own, or from Kafka Connect. */
+/** Writes streams to Kafka, either directly with a producer or as a Kafka Connect source connector. */
 @NullMarked
 package org.pgtandem.kafka;
 

@@ -8,7 +8,10 @@ import org.jspecify.annotations.Nullable;
 import org.pgtandem.kafka.RecordHeaders;
 import org.pgtandem.model.TopicRecord;
 
-/** Reads Connect's records, as any of the converters that keep their text gives them. */
+/**
+ * Converts Kafka Connect's records to {@link TopicRecord}. It works with any converter that yields the unchanged bytes
+ * or text.
+ */
 final class Entries {
     private Entries() {}
 

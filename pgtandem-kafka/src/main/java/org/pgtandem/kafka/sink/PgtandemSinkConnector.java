@@ -45,7 +45,7 @@ public final class PgtandemSinkConnector extends SinkConnector {
         return PgtandemSinkTask.class;
     }
 
-    /** The consumer group shares the topics out. */
+    /** Gives every task the same configuration, because the consumer group assigns the topics to tasks. */
     @Override
     public List<Map<String, String>> taskConfigs(int mostTasks) {
         return Collections.nCopies(mostTasks, configuration);

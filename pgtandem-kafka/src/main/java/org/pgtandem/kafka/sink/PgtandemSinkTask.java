@@ -19,7 +19,7 @@ import org.pgtandem.kafka.Release;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.TopicRecord;
 
-/** Hands each of its topics to a {@link TopicSink}. Connect calls it on one thread. */
+/** Passes the records of each assigned topic to a {@link TopicSink}. Kafka Connect calls the task on one thread. */
 public final class PgtandemSinkTask extends SinkTask {
     /** Lets a sink control Connect's consumer for its topic. */
     private record PartitionReader(TopicPartition partition, SinkTaskContext context) implements TopicSink.Reader {
@@ -66,7 +66,10 @@ public final class PgtandemSinkTask extends SinkTask {
         sinks.forEach((partition, sink) -> apply(partition, sink, entries.getOrDefault(partition, List.of())));
     }
 
-    /** The group's offsets serve only those who watch its lag. */
+    /**
+     * Returns the offsets that the target has committed. The consumer group's offsets serve only for monitoring lag,
+     * since the sink resumes from the offsets on the target.
+     */
     @Override
     public Map<TopicPartition, OffsetAndMetadata> preCommit(Map<TopicPartition, OffsetAndMetadata> current) {
         Map<TopicPartition, OffsetAndMetadata> applied = new HashMap<>();

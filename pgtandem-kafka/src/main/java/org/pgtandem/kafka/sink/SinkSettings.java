@@ -58,7 +58,10 @@ final class SinkSettings {
                         "DDL that has been made by hand, each as TOPIC:NUMBER from the error that it caused.");
     }
 
-    /** A topic's name has no character that a connection string would need to have quoted. */
+    /**
+     * Creates the sink for a topic. The topic's name is put into the connection string as it is, because Kafka allows
+     * no character in it that needs quoting.
+     */
     TopicSink sink(String topic, TopicSink.Reader reader) {
         String target = values.getPassword(TARGET).value().replace("{topic}", topic);
         try {

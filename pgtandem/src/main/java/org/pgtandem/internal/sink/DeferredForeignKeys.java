@@ -11,8 +11,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Foreign keys that cannot hold yet, since the rows of one end are still to come. They are NOT VALID until a snapshot
- * has brought those. Each is known by name and by OID, as a rename changes the one and a change of type the other.
+ * Tracks foreign keys that cannot be validated yet, because the rows of one of their tables are still to arrive. They
+ * stay NOT VALID until a snapshot has delivered those rows. The table pgtandem.sink_keys records each by name and by
+ * OID, because a rename changes the name and a change of column type changes the OID.
  */
 final class DeferredForeignKeys {
     static final String VIOLATION = "23503";
@@ -61,7 +62,10 @@ final class DeferredForeignKeys {
         this.topic = topic;
     }
 
-    /** Runs an ALTER TABLE without checking the keys that it adds, or those that refer to a superseded table. */
+    /**
+     * Runs an ALTER TABLE without validating the foreign keys that it adds, or those that reference a superseded table.
+     * Records them for later validation.
+     */
     void putOff(ForeignKeyValidation statement, JsonEvent ddl, Consumer<String> run) {
         List<String> tables = ddl.texts("relations");
         Optional<String> validated = statement.onlyValidated();
@@ -79,11 +83,17 @@ final class DeferredForeignKeys {
                 .toList());
     }
 
-    /** Call after DDL. */
+    /**
+     * Updates the recorded names and OIDs, and forgets foreign keys that were dropped or validated. Call it after DDL.
+     */
     void follow() {
         remember(target.queryLongs(STILL_THERE, topic));
     }
 
+    /**
+     * Validates the deferred foreign keys after a snapshot. One that is still violated stays NOT VALID until the next
+     * snapshot.
+     */
     void validate() {
         for (OwnerStatement validation : target.query(VALIDATIONS, OwnerStatement::new, topic)) {
             try {

@@ -7,13 +7,17 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Materialized views that were filled while rows that they read were still to come. They are refreshed after each
- * snapshot, until one leaves no table behind: a table that does may be dropped, and then no other snapshot follows.
+ * Tracks materialized views that were populated before all the rows that they read had arrived. They are refreshed
+ * after every snapshot, until a snapshot leaves no table to a later one. Waiting for that last snapshot would not do:
+ * the remaining table may be dropped, and then no further snapshot follows.
  */
 final class DeferredRefreshes {
     private static final Logger LOG = LoggerFactory.getLogger(DeferredRefreshes.class);
 
-    /** While one waits, so does each that is filled after it, since that may read it. */
+    /**
+     * Records a view for a later refresh. While any view is recorded, each view that is populated later is recorded
+     * too, because it may read the earlier one.
+     */
     private static final String REMEMBER = """
             INSERT INTO pgtandem.sink_views (topic, relation, ddl)
             SELECT ?, oid, ? FROM pg_class WHERE relkind = 'm' AND oid IN (SELECT to_regclass(unnest(?::text[])))
@@ -33,7 +37,7 @@ final class DeferredRefreshes {
         this.topic = topic;
     }
 
-    /** Call after DDL. */
+    /** Records the view that a DDL event populated, if it needs a later refresh. Call it after DDL. */
     void note(JsonEvent ddl, String text) {
         if (ddl.text("command").matches("(CREATE|REFRESH) MATERIALIZED VIEW")) {
             target.update(
@@ -46,7 +50,10 @@ final class DeferredRefreshes {
         }
     }
 
-    /** Each under the settings with which the source filled it, since its rows can depend on the time zone. */
+    /**
+     * Refreshes the recorded views. Each uses the settings with which the source populated it, because its rows can
+     * depend on the time zone.
+     */
     void refresh(boolean tablesRemain) {
         for (Map.Entry<OwnerStatement, JsonEvent> view :
                 target.query(DUE, row -> Map.entry(new OwnerStatement(row), JsonEvent.parse(row.text(3))), topic)) {

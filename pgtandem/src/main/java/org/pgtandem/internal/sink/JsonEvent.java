@@ -13,9 +13,9 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.pg.catalog.TableName;
 
-/** A JSON object of the jsonl format. Numbers and booleans are kept as the server's text for them. Immutable. */
+/** An immutable JSON object of the jsonl format. Numbers and booleans are held in PostgreSQL's text format. */
 final class JsonEvent {
-    /** A line that is not what the format says. */
+    /** Thrown for a line that does not follow the jsonl format. */
     static final class Malformed extends RuntimeException {
         private static final long serialVersionUID = 1;
 
@@ -30,7 +30,7 @@ final class JsonEvent {
                     .build())
             .build();
 
-    /** Each value is a String, a Line, a List of those, or null. */
+    /** Each value is a String, a JsonEvent, a List of those, or null. */
     private final Map<String, @Nullable Object> fields = new LinkedHashMap<>();
 
     private JsonEvent() {}
@@ -46,7 +46,7 @@ final class JsonEvent {
             }
             return event;
         } catch (IOException failure) {
-            // The parser's message would show the row's values.
+            // Drop the parser's message, because it would reveal the row's values.
             throw new Malformed("It is not valid JSON.");
         }
     }
@@ -85,7 +85,7 @@ final class JsonEvent {
         return new TableName(text("schema"), text("table"));
     }
 
-    /** Whether the field is there, even if it is null. */
+    /** Returns whether the field is present, even if its value is null. */
     boolean has(String name) {
         return fields.containsKey(name);
     }
@@ -94,7 +94,7 @@ final class JsonEvent {
         return fields.keySet();
     }
 
-    /** False if it is left out. */
+    /** Returns a boolean field, or false if the field is absent. */
     boolean flag(String name) {
         return "t".equals(fields.get(name));
     }
@@ -125,7 +125,7 @@ final class JsonEvent {
         return list(JsonEvent.class, name);
     }
 
-    /** All fields, which must be text, in their order. */
+    /** Returns all fields in their order. Every value must be text. */
     Map<String, String> asTexts() {
         Map<String, String> texts = new LinkedHashMap<>();
         names().forEach(name -> texts.put(name, text(name)));

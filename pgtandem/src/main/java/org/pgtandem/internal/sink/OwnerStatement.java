@@ -5,7 +5,7 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Row;
 import org.pgtandem.internal.pg.SecurityDefiner;
 
-/** A statement that can run a relation's code, and so runs as its owner. */
+/** A statement that runs as a relation's owner, because it can execute code that the owner defined. */
 record OwnerStatement(String owner, String sql) {
     OwnerStatement(Row row) {
         this(row.text(1), row.text(2));

@@ -13,9 +13,10 @@ import org.pgtandem.internal.source.decode.Tuple;
 import org.pgtandem.internal.source.decode.TupleBuilder;
 
 /**
- * Turns the lines of one table's rows into the changes that a batch takes.
+ * Converts the jsonl row events of one table into row changes for a write batch.
  *
- * @param money the columns that hold money, whose text is rewritten for our sessions' {@code lc_monetary}
+ * @param money the columns that contain money. Their text is converted to the C locale, which pgtandem's sessions use
+ *     for {@code lc_monetary}
  */
 record RowDecoder(List<String> columns, Map<String, MoneyText> money) {
     RowChange change(JsonEvent event) {
@@ -28,12 +29,15 @@ record RowDecoder(List<String> columns, Map<String, MoneyText> money) {
         };
     }
 
-    /** An old row may have only the key's columns. The others become null, as pgoutput sends them. */
+    /**
+     * Decodes the old row, which may have only the key's columns. The other columns become null, as pgoutput sends
+     * them.
+     */
     private Tuple oldRow(JsonEvent event) {
         return tuple(event.object("old"), (tuple, column) -> tuple.addNull());
     }
 
-    /** A new row has every column, except for the TOAST values that the line lists as unchanged. */
+    /** Decodes the new row, which must have every column except the TOAST values that the event lists as unchanged. */
     private Tuple newRow(JsonEvent event) {
         List<String> unchanged = event.texts("unchanged");
         return tuple(event.object("new"), (tuple, column) -> {
@@ -44,7 +48,7 @@ record RowDecoder(List<String> columns, Map<String, MoneyText> money) {
         });
     }
 
-    /** @param addAbsent adds a column that the line leaves out */
+    /** @param addAbsent adds the value for a column that the event omits */
     private Tuple tuple(JsonEvent values, BiConsumer<TupleBuilder, String> addAbsent) {
         byte[][] texts = new byte[columns.size()][];
         int length = 0;

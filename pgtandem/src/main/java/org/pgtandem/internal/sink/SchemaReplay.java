@@ -29,7 +29,9 @@ import org.pgtandem.internal.target.write.TruncateCommand;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
-/** Carries one {@code ddl} line out on the target, inside the open transaction, as the role that ran it on the source. */
+/**
+ * Replays one {@code ddl} event on the target, inside the open transaction, as the role that ran the DDL on the source.
+ */
 final class SchemaReplay {
     private static final String TABLES =
             "SELECT oid FROM pg_class WHERE relkind = 'r' AND oid IN (SELECT to_regclass(unnest(?::text[])))";
@@ -57,7 +59,11 @@ final class SchemaReplay {
         this.command = ddl.text("command");
     }
 
-    /** @param waysOut what a person can do if it fails, after removing the cause */
+    /**
+     * Replays the DDL.
+     *
+     * @param waysOut the hint that says how the user can proceed if the DDL cannot be replayed
+     */
     void run(String waysOut) {
         String script = ddl.textOrNull("script");
         if (script == null) {
@@ -89,7 +95,10 @@ final class SchemaReplay {
         }
     }
 
-    /** For DDL that a person has made. The columns that it added get the source's values, whatever default they were given. */
+    /**
+     * Completes DDL that the user has run by hand. Existing rows get the source's values in the added columns, whatever
+     * default the user gave those columns.
+     */
     void completeByHand() {
         listCarried();
         JsonEvent filled = ddl.object("filled");
@@ -133,7 +142,7 @@ final class SchemaReplay {
         update(table, update + differs);
     }
 
-    /** A new column's value, with any money as our sessions read it. */
+    /** Returns a new column's value, with any money in it converted to the C locale that pgtandem's sessions use. */
     private String inC(Table table, String column, String value) {
         return target
                 .queryLongs(
@@ -152,7 +161,10 @@ final class SchemaReplay {
                 + " need the source's values, and a trigger or rule would see that as an update.";
     }
 
-    /** Their rows are out of date, and would fail a constraint or get values that the source's did not. */
+    /**
+     * Empties the tables whose rows will arrive again in a snapshot. Their current rows are out of date, so they could
+     * violate a new constraint or get different values than on the source.
+     */
     private void emptySuperseded() {
         Collection<Table> superseded = tables(ddl.texts("superseded"));
         if (!superseded.isEmpty()) {
@@ -160,7 +172,10 @@ final class SchemaReplay {
         }
     }
 
-    /** Lines of the first release do not have the source's version. */
+    /**
+     * Translates the script for the target's version. Events from pgtandem's first release lack the source's version,
+     * so their scripts run unchanged.
+     */
     private String translated(String script, String waysOut) {
         String version = ddl.textOrNull("source_version");
         if (version == null) {
@@ -181,7 +196,8 @@ final class SchemaReplay {
                         target, id, command, ddl.texts("relations"), text, backslashEscapes())
                 .runPastChecks(changed -> role.execute(changed, settings), !command.matches("(CREATE|ALTER) TYPE"));
         if (command.equals("ALTER SEQUENCE")) {
-            // New bounds may rule out the last sample's value, though not the source's. Another sample follows DDL.
+            // The sequence's value on the target is only the last sample, so it may lie outside new bounds that the
+            // source's value meets. In that case, restart the sequence. A new sample follows every DDL command.
             runOrElse(() -> run.accept(script), "22023", () -> run.accept(script + "\nRESTART"));
         } else if (command.equals("ALTER TABLE") && !ddl.texts("superseded").isEmpty()) {
             ForeignKeyValidation checks = new ForeignKeyValidation(script, backslashEscapes());
@@ -205,7 +221,10 @@ final class SchemaReplay {
         }
     }
 
-    /** A default such as {@code now()} gives the existing rows another value here than it did on the source. */
+    /**
+     * Gives existing rows the source's values in added columns. A default such as {@code now()} evaluates differently
+     * on the target than it did on the source.
+     */
     private void correctDefaults(Table table, String waysOut) {
         if (!command.equals("ALTER TABLE") && !command.equals("ALTER TYPE")) {
             return;

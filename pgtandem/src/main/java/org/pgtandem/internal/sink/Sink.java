@@ -19,12 +19,13 @@ import org.pgtandem.model.Problem;
 import org.pgtandem.model.TopicRecord;
 
 /**
- * One session of a {@code TopicSink} on its target. It applies each record exactly once, because the next offset
- * is stored in the transaction that holds the rows.
+ * One database session of a {@code TopicSink} on its target. It applies each record exactly once, because it stores the
+ * next offset in the same transaction as the rows.
  *
- * <p>One thread at a time uses it, and any may {@link #close} it. It holds the topic's lock on the target for as long
- * as its connection lasts, and takes that from whoever had it, so a frozen predecessor can neither block nor commit.
- * After any exception it must be closed, which rolls back; a new one then tells the {@link #offset} to go on from.
+ * <p>One thread at a time uses a sink, but any thread may {@link #close} it. The session holds the topic's leader lock
+ * on the target until it disconnects. It terminates the previous holder to get that lock, so a frozen predecessor can
+ * neither block it nor commit. After any exception the sink must be closed, which rolls back. A new sink then returns
+ * the {@link #offset} from which to resume.
  */
 public final class Sink implements AutoCloseable {
     private final PgConnection target;
@@ -47,7 +48,11 @@ public final class Sink implements AutoCloseable {
         this.applier = new SinkApplier(target, topic, Mapping.IDENTITY, skippedDdl);
     }
 
-    /** @param skippedDdl the numbers of the records whose DDL a person has made by hand */
+    /**
+     * Connects to the target and takes the topic's lock.
+     *
+     * @param skippedDdl the numbers of the records whose DDL the user has run by hand
+     */
     public static Sink open(Endpoint endpoint, String topic, Set<Long> skippedDdl) {
         PgConnection target = PgConnection.open(endpoint, "pgtandem sink");
         try {
@@ -58,15 +63,17 @@ public final class Sink implements AutoCloseable {
         }
     }
 
-    /** All records before this offset are committed on the target. */
+    /** Returns the offset before which all records are committed on the target. */
     public long offset() {
         return stored.offset();
     }
 
     /**
-     * Applies the next records, and commits as far as the last whole transaction. The rest stays open for the next call.
+     * Applies the next records, and commits up to the end of the last complete transaction. The remaining records stay
+     * uncommitted until a later call.
      *
-     * @param oneByOne whether each transaction commits by itself, so that a failure leaves all before it applied
+     * @param oneByOne whether to commit each source transaction separately, so that a failure leaves all earlier ones
+     *     applied
      */
     public void apply(List<TopicRecord> entries, boolean oneByOne) {
         List<TopicRecord> fresh =
@@ -94,7 +101,10 @@ public final class Sink implements AutoCloseable {
         target.close();
     }
 
-    /** The offset alone does not tell: a topic that was made anew counts from 0 again. */
+    /**
+     * Returns whether a record was already applied. The offset alone cannot show that, because a re-created topic
+     * starts at offset 0 again.
+     */
     private boolean isApplied(TopicRecord entry) {
         return entry.offset() < next.offset()
                 && entry.streamId().equals(next.stream())
@@ -119,7 +129,10 @@ public final class Sink implements AutoCloseable {
         stored = next;
     }
 
-    /** A snapshot can be of any size, and one that is cut short comes again after a truncation. */
+    /**
+     * Returns whether the target may commit after this event. That includes any snapshot row, because a snapshot can be
+     * of any size, and an interrupted one is delivered again after a truncation.
+     */
     private static boolean canCommitAfter(JsonEvent event) {
         return event.op().equals("commit")
                 || event.op().equals("snapshot")

@@ -17,11 +17,17 @@ import org.pgtandem.model.TopicRecord;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Gives each line its effect on the target, in one open transaction after another. For one thread at a time. */
+/**
+ * Applies jsonl events to the target. The first event after a commit begins a new transaction. One thread at a time may
+ * use an instance.
+ */
 final class SinkApplier {
     private static final Logger LOG = LoggerFactory.getLogger(SinkApplier.class);
 
-    /** A worker's heap is shared by all its tasks. */
+    /**
+     * The heap bytes at which a batch is written. The limit is small because all tasks of a Kafka Connect worker share
+     * one heap.
+     */
     private static final long BATCH_WEIGHT = 8 << 20;
 
     private static final String SET_SEQUENCE =
@@ -59,17 +65,21 @@ final class SinkApplier {
             case "sequence" -> setSequence(event);
             case "commit" -> endTransaction(event);
             case "format" -> requireVersion(event.text("version"));
-            // Messages are for programs, and the format says to ignore what we don't know.
+            // Logical messages have no effect on a database, and the format requires readers to ignore unknown
+            // operations.
             default -> {}
         }
     }
 
-    /** If so, the source's transaction must commit by itself: an enum's new label is of no use before that. */
+    /**
+     * Returns whether the open transaction has run DDL. If so, it must commit when the source transaction ends, because
+     * a new enum label cannot be used before its commit.
+     */
     boolean hasChangedSchema() {
         return schemaChanged;
     }
 
-    /** The connection, inside the transaction, with every row so far written. */
+    /** Writes all pending rows, and returns the connection with a transaction open. */
     PgConnection connection() {
         begin();
         batch.flush();

@@ -7,12 +7,15 @@ import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.storage.OwnSchema;
 
-/** What a target remembers of one topic. All of it is written in the transaction that holds the rows. */
+/**
+ * Reads and writes the state that a target stores for one topic: its position and its table definitions. The state is
+ * written in the same transaction as the rows.
+ */
 public final class SinkStore {
     /**
-     * The next record to apply.
+     * Identifies the next record to apply.
      *
-     * @param stream the stream that wrote the earlier ones; empty before the first
+     * @param stream the id of the stream that wrote the earlier records; empty before the first record
      */
     public record Place(String stream, long offset, long number) {}
 
@@ -24,7 +27,10 @@ public final class SinkStore {
         this.topic = topic;
     }
 
-    /** Begins at the topic's start, if nothing is stored. Call outside a transaction. */
+    /**
+     * Returns the stored position. If there is none, it stores and returns the start of the topic. Call it outside a
+     * transaction.
+     */
     public Place load() {
         target.inTransaction(() -> {
             OwnSchema.OF_SINKS.createIfMissing(target);
@@ -37,7 +43,7 @@ public final class SinkStore {
                 .get(0);
     }
 
-    /** Fails unless the stored place is still the one that the caller began from. */
+    /** Advances the stored position. Throws a transient failure if the stored position is no longer {@code from}. */
     public void move(Place from, Place to, @Nullable String sourceTime) {
         long moved = target.update("""
                 UPDATE pgtandem.sinks SET stream = ?, next_offset = ?, next_number = ?,
@@ -49,7 +55,7 @@ public final class SinkStore {
         }
     }
 
-    /** The last line that described a table of this name. */
+    /** Returns the most recent {@code definition} line for a table of this name. */
     public Optional<String> definition(TargetName table) {
         return target.queryFirst(
                 "SELECT definition FROM pgtandem.sink_tables WHERE topic = ? AND schema_name = ? AND table_name = ?",
@@ -59,7 +65,7 @@ public final class SinkStore {
                 table.name());
     }
 
-    /** The definition that was stored last among those that have the source's settings. */
+    /** Returns the most recently stored definition that includes the source's settings. */
     public Optional<String> lastDefinitionWithSettings() {
         return target.queryFirst(
                 "SELECT definition FROM pgtandem.sink_tables WHERE topic = ? AND strpos(definition, '\"settings\":{') > 0 ORDER BY age(xmin) LIMIT 1",
@@ -74,7 +80,7 @@ public final class SinkStore {
                 """, topic, table.schema(), table.name(), line);
     }
 
-    /** Another topic that has had rows for a table of this name. */
+    /** Returns another topic that has delivered rows for a table of this name, if there is one. */
     public Optional<String> otherTopicOf(TargetName table) {
         return target.queryFirst(
                 "SELECT topic FROM pgtandem.sink_tables WHERE schema_name = ? AND table_name = ? AND topic <> ?",

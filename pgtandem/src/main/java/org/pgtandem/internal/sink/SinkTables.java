@@ -27,12 +27,19 @@ import org.pgtandem.model.Problem;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Lays the topic's {@code definition} lines over the target's tables. They are stored, since a start is far past them. */
+/**
+ * Matches the topic's {@code definition} events to the target's tables, and opens their writers. The definitions are
+ * stored on the target, because a restarted sink resumes far past them in the topic.
+ */
 final class SinkTables {
     private static final Logger LOG = LoggerFactory.getLogger(SinkTables.class);
     private static final long FIRST_USER_OID = 16384;
 
-    /** @param money the columns that hold any, by name */
+    /**
+     * A table that is ready for writing.
+     *
+     * @param money the columns that contain money, by name
+     */
     record Opened(TableMapping mapping, TableWriter writer, Map<String, MoneyText> money) {}
 
     private final Supplier<PgConnection> target;
@@ -42,7 +49,7 @@ final class SinkTables {
     private final Set<TableName> neverWritten = new HashSet<>();
     private boolean scaleCompared;
 
-    /** @param target the connection, inside the open transaction and with all rows so far written */
+    /** @param target supplies the connection, with a transaction open and all pending rows written */
     SinkTables(Supplier<PgConnection> target, String topic, Mapping mapping) {
         this.target = target;
         this.topic = topic;
@@ -61,7 +68,10 @@ final class SinkTables {
         writers.remove(source);
     }
 
-    /** Call before DDL, which can write rows before any writer has been opened. */
+    /**
+     * Restores the source's settings from the stored definitions, unless the session already has them. Call it before
+     * DDL, which can write rows before any writer has been opened.
+     */
     void recallSettings() {
         if (target.get().codeSettings().wanted().isEmpty()) {
             new SinkStore(target.get(), topic)
@@ -71,7 +81,7 @@ final class SinkTables {
         }
     }
 
-    /** Call after DDL. */
+    /** Discards the cached writers. Call it after DDL, which may have changed their tables. */
     void forgetWriters() {
         writers.clear();
     }
@@ -91,7 +101,10 @@ final class SinkTables {
         return table(name);
     }
 
-    /** A truncation, as comes before a snapshot, would take the other topic's rows too. */
+    /**
+     * Blocks if another topic writes to this table. A truncation, such as the one before a snapshot, would delete that
+     * topic's rows too.
+     */
     private void requireOwn(TargetName name) {
         new SinkStore(target.get(), topic).otherTopicOf(name).ifPresent(other -> {
             throw PgtandemException.blocked(Problem.of(
@@ -102,7 +115,10 @@ final class SinkTables {
         });
     }
 
-    /** What a table has when the topic first names it came with the source's schema. */
+    /**
+     * Records a table's constraints as replicated. The sink cannot query the source, so it assumes that whatever a
+     * table has when the topic first names it came from the source's schema.
+     */
     private void listCarried(TargetName name) {
         new ReplicatedConstraints(target.get(), ReplicatedConstraints.ofSink(topic)).assumeFor(List.of(name.sql()));
     }
@@ -115,7 +131,10 @@ final class SinkTables {
                         "Restore the output of pg_dump --schema-only on the target.")));
     }
 
-    /** Without a key, nothing else would notice that the rows are there twice. */
+    /**
+     * Blocks if the table has rows before its first snapshot. In a table without a key, nothing else would detect the
+     * duplicates.
+     */
     private void requireEmpty(TargetName name) {
         if (table(name).hasRows(target.get())) {
             throw PgtandemException.blocked(Problem.of(
@@ -148,7 +167,10 @@ final class SinkTables {
         return new Opened(mapped, TableWriter.open(target.get(), mapped), moneyColumns(table, definition));
     }
 
-    /** A table's writer keeps the settings with which it is opened. */
+    /**
+     * Switches the session to the source's settings from a definition. A table's writer keeps the settings that were in
+     * force when it was opened.
+     */
     private void computeUnder(JsonEvent definition) {
         if (definition.has("settings")) {
             Map<String, String> settings = definition.object("settings").asTexts();
@@ -181,7 +203,10 @@ final class SinkTables {
         }
     }
 
-    /** A user's type comes with the name that it had when the stream read it, which can be after a rename or a drop. */
+    /**
+     * Returns a column's type name. For an unmasked column of a user-defined type, it uses the target's name for the
+     * type, because the stream may have read that name only after the type was renamed or dropped.
+     */
     private static String typeOf(JsonEvent column, Table table) {
         return table.findColumn(column.text("name"))
                 .filter(found -> found.typeOid() >= FIRST_USER_OID && !column.flag("masked"))
@@ -189,7 +214,10 @@ final class SinkTables {
                 .orElse(column.text("type"));
     }
 
-    /** Under FULL identity the primary key serves, unless it is deferrable or partly generated, as the target tells. */
+    /**
+     * Returns the columns that identify a row. Under REPLICA IDENTITY FULL it uses the primary key, unless the target's
+     * catalog shows that key to be deferrable or partly generated.
+     */
     private static List<String> keyOf(JsonEvent definition, List<String> columns, Table table) {
         List<String> identity = definition.texts("identity");
         if (identity.size() < columns.size()) {
