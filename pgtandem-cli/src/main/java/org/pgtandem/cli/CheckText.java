@@ -6,7 +6,10 @@ import java.util.stream.Collectors;
 import org.pgtandem.cli.terminal.Units;
 import org.pgtandem.model.CheckReport;
 
-/** A check's report for people. The obstacles and the verdict come last, where a long plan cannot push them away. */
+/**
+ * Formats a check's report as text. The obstacles and the verdict come last, so that a long plan cannot scroll them off
+ * the screen.
+ */
 final class CheckText {
     private CheckText() {}
 

@@ -13,8 +13,8 @@ import org.pgtandem.cli.terminal.Units;
 import org.slf4j.LoggerFactory;
 
 /**
- * Loads the classes that commands need, without touching a server. {@code bin/pgtandem} runs this once after a build,
- * to learn what belongs in the class-data-sharing archive.
+ * Loads the classes that the commands need, without contacting a server. {@code bin/pgtandem} runs this once after a
+ * build, to find the classes for the JVM's class-data-sharing archive.
  */
 final class ClassLoadingRehearsal {
     private static final List<String> PACKAGES =
@@ -26,9 +26,10 @@ final class ClassLoadingRehearsal {
 
     public static void main(String[] arguments) throws IOException {
         Main.commandLine().parseArgs("run", "--name", "rehearsal", "--table", "rehearsal", "--once");
-        // No server can have its socket in this folder, so the command goes as far as connecting.
+        // No server can have its socket under /dev/null, so the command runs up to the connection attempt and fails
+        // there.
         Main.commandLine().execute("status", "--config=/dev/null", "--target=host=/dev/null dbname=rehearsal");
-        // The driver makes a calendar for each connection.
+        // The JDBC driver creates a calendar for each connection.
         Calendar.getInstance();
         for (String name : JDK_PACKAGES) {
             try (Stream<Path> files = Files.list(Path.of(URI.create("jrt:/java.base/" + name)))) {
@@ -51,7 +52,7 @@ final class ClassLoadingRehearsal {
         try {
             Class.forName(name, false, ClassLoadingRehearsal.class.getClassLoader());
         } catch (ClassNotFoundException | LinkageError unusable) {
-            // Parts of the driver need libraries that are not in the jar, and no command uses those.
+            // Some of the driver's classes need libraries that are not in the jar. No command uses those classes.
         }
     }
 }

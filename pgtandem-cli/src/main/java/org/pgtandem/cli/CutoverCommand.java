@@ -104,7 +104,10 @@ final class CutoverCommand extends Subcommand {
         return Interruption.onSignal(() -> report(subscription.cutover(options)));
     }
 
-    /** It takes the other options, so that it can be added to the command that was cut short. */
+    /**
+     * Aborts a cutover. The other options are accepted, so that the user can add {@code --abort} to the interrupted
+     * command line.
+     */
     private int abort(Subscription subscription, CutoverOptions options) {
         if (dryRun) {
             throw PgtandemException.refused("--abort has no --dry-run", null, "Run `pgtandem cutover --abort`.");

@@ -1,12 +1,12 @@
 package org.pgtandem.cli;
 
-/** What the process's exit code tells a script. */
+/** The exit codes of the process. */
 final class ExitCode {
-    /** Done, and right. */
+    /** The command succeeded. */
     static final int DONE = 0;
-    /** The answer is no: differences, a time-out, a blocked subscription or a failure. */
+    /** The command failed, timed out, found differences or found the subscription blocked. */
     static final int NO = 1;
-    /** Refused before anything changed: usage, a failed check or an unknown name. */
+    /** The command was refused before anything changed, because of a usage error, a failed check or an unknown name. */
     static final int REFUSED = 2;
 
     private ExitCode() {}

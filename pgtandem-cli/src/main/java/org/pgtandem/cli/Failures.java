@@ -4,7 +4,7 @@ import org.pgtandem.cli.terminal.Log;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.sandbox.SandboxException;
 
-/** Tells the user why a command failed. */
+/** Reports a command's failure to the user. */
 final class Failures {
     private Failures() {}
 

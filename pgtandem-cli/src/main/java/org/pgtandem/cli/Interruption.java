@@ -4,16 +4,18 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 
 /**
- * Turns SIGTERM and SIGINT into an interruption of the calling thread, for work that must undo itself.
+ * Turns SIGTERM and SIGINT into an interrupt of the calling thread, for work that must undo its changes before the
+ * process exits.
  *
- * <p>The shutdown hook interrupts the thread, waits until it has reported its outcome, and halts with its exit code.
+ * <p>A shutdown hook interrupts the thread, waits until the thread has reported its outcome, and halts the JVM with the
+ * resulting exit code.
  */
 final class Interruption {
     private static final int SECONDS_TO_STOP = 20;
 
     private Interruption() {}
 
-    /** Returns the exit code. */
+    /** Runs the work, interrupting it if a signal arrives, and returns the exit code. */
     static int onSignal(Runnable work) {
         Thread worker = Thread.currentThread();
         CompletableFuture<Integer> exitCode = new CompletableFuture<>();
@@ -34,7 +36,7 @@ final class Interruption {
         } finally {
             exitCode.complete(ExitCode.NO);
         }
-        // At a normal exit the hook runs too, and halts with the same code.
+        // The hook also runs at a normal exit, and then halts with this same code.
         return exitCode.join();
     }
 }

@@ -16,7 +16,10 @@ import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Model.OptionSpec;
 import picocli.CommandLine.ParseResult;
 
-/** What the flags, the environment and the file together ask a command to work on. */
+/**
+ * Builds the subscription or stream that a command acts on, and its options, from the flags, the environment and the
+ * configuration file.
+ */
 final class Invocation {
     private final Settings settings;
 
@@ -30,7 +33,7 @@ final class Invocation {
         settings = new Settings(flags, System.getenv(), config);
     }
 
-    /** A flag after the command beats the same flag before it. */
+    /** Returns a flag's values. A flag after the command's name overrides the same flag before it. */
     private static Optional<List<String>> flag(ParseResult parsed, String name) {
         return Optional.ofNullable(parsed.subcommand())
                 .flatMap(subcommand -> flag(subcommand, name))
@@ -48,7 +51,11 @@ final class Invocation {
         Log.useJson(settings.logsJson());
     }
 
-    /** @param kind what is watched: "Subscription" or "Stream" */
+    /**
+     * Starts the status server if {@code --http} is set.
+     *
+     * @param kind what is monitored: "Subscription" or "Stream"
+     */
     Monitoring monitoring(String kind) {
         return new Monitoring(settings.http(), kind, settings.text(Setting.NAME).orElse("default"));
     }
@@ -57,7 +64,7 @@ final class Invocation {
         return refine(Subscription.between(settings.connection(Setting.SOURCE), settings.connection(Setting.TARGET)));
     }
 
-    /** For commands that can do without the source. */
+    /** Returns the subscription for a command that also works when no source is given. */
     Subscription subscriptionOnTarget() {
         return settings.text(Setting.SOURCE).isPresent()
                 ? subscription()
@@ -72,7 +79,10 @@ final class Invocation {
         return settings.text(Setting.NAME).map(stream::named).orElse(stream);
     }
 
-    /** For commands that work on either: a subscription comes first, if there is a target to have one. */
+    /**
+     * Returns whether the name refers to a stream, for commands that accept both kinds. If a target is given and has a
+     * subscription of that name, the subscription takes precedence.
+     */
     boolean meansStream() {
         if (settings.text(Setting.SOURCE).isEmpty()) {
             return false;
@@ -83,7 +93,7 @@ final class Invocation {
         try {
             return !subscription().exists() && stream().existsUnambiguously();
         } catch (PgtandemException unreachable) {
-            // The command itself says what is wrong.
+            // Assume a subscription. The command will meet the same failure and report it.
             return false;
         }
     }

@@ -14,15 +14,15 @@ import picocli.CommandLine;
 
 /** The program's entry point. */
 public final class Main {
-    // Held here because java.util.logging forgets the level of a logger that nothing refers to.
+    // java.util.logging holds loggers weakly, so without this field the logger's level could be lost.
     private static final Logger DRIVER_LOG = Logger.getLogger("org.postgresql");
 
     private Main() {}
 
     public static void main(String[] arguments) {
-        // The driver's warnings about a URL quote it whole, with its password.
+        // Turn the driver's log off, because its warnings about a URL quote the whole URL, including the password.
         DRIVER_LOG.setLevel(Level.OFF);
-        // Picocli would load converters for types that no option has.
+        // Keep picocli from loading converters for types that no option uses.
         System.setProperty("picocli.converters.excludes", "java\\.(sql|time)\\..*");
         Log.useJson(asksForJsonLog(arguments));
         int exitCode = commandLine(arguments).execute(arguments);
@@ -33,7 +33,10 @@ public final class Main {
         System.exit(exitCode);
     }
 
-    /** A first look, for errors that come before the settings are known: in the arguments, or in the file. */
+    /**
+     * Scans the raw arguments and the environment for the log format. It applies to errors in the arguments or in the
+     * configuration file, which occur before the settings are known.
+     */
     private static boolean asksForJsonLog(String[] arguments) {
         String flag = Setting.LOG_FORMAT.flag();
         String format = System.getenv("PGTANDEM_LOG_FORMAT");
@@ -47,7 +50,10 @@ public final class Main {
         return "json".equalsIgnoreCase(format);
     }
 
-    /** Describing a command to picocli takes milliseconds, so when the first argument names one, the others are left out. */
+    /**
+     * Builds picocli's model of the command line. Each command takes milliseconds to add, so if the first argument
+     * names a command, only that one is added.
+     */
     public static CommandLine commandLine(String... arguments) {
         List<Class<?>> named = RootCommand.COMMANDS.stream()
                 .filter(command -> arguments.length > 0

@@ -7,11 +7,11 @@ import org.pgtandem.Replication;
 import org.pgtandem.cli.monitor.Monitor;
 import org.slf4j.LoggerFactory;
 
-/** A command's {@link Monitor}, if it was asked for one. Otherwise none of that package is loaded. */
+/** Holds a command's {@link Monitor}, if {@code --http} is set. Otherwise no class of the monitor package is loaded. */
 final class Monitoring implements AutoCloseable {
     private final @Nullable Monitor monitor;
 
-    /** Takes the port, so call this before anything changes. */
+    /** Binds the port, which can fail. Call this before the command changes anything. */
     Monitoring(Optional<InetSocketAddress> address, String kind, String name) {
         monitor = address.isPresent() ? Monitor.open(address.get(), kind, name) : null;
         if (monitor != null) {
@@ -19,7 +19,7 @@ final class Monitoring implements AutoCloseable {
         }
     }
 
-    /** Returns its argument. */
+    /** Shows a run on the status page, and returns that run. */
     Replication watch(Replication replication) {
         if (monitor != null) {
             monitor.watch(replication);

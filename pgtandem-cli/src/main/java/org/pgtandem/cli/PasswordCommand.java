@@ -14,7 +14,10 @@ import org.pgtandem.cli.terminal.ChildErrors;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
-/** The user's own command line, which prints a password. Neither its text nor its output goes into a message. */
+/**
+ * Runs the user's shell command that prints a password. Neither the command's text nor its output appears in any
+ * message.
+ */
 record PasswordCommand(String text, Duration timeLimit) implements Supplier<String> {
     private static final int LONGEST_BYTES = 64 << 10;
 
@@ -25,7 +28,7 @@ record PasswordCommand(String text, Duration timeLimit) implements Supplier<Stri
     @Override
     public String get() {
         try (ChildErrors errors = new ChildErrors()) {
-            // In a variable, the text stays out of the process list.
+            // Pass the command in an environment variable, which keeps its text out of the process list.
             ProcessBuilder builder = new ProcessBuilder("sh", "-c", "eval \"$PGTANDEM_COMMAND\"");
             builder.environment().put("PGTANDEM_COMMAND", text);
             Process process = errors.start(builder);

@@ -13,14 +13,17 @@ import org.pgtandem.cli.terminal.ChildErrors;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
-/** The user's own command line, run by the shell as it was given. Its output goes to stderr, which keeps stdout for results. */
+/**
+ * A hook that the user gave as a shell command. It runs unchanged, with its output redirected to stderr so that stdout
+ * holds only results.
+ */
 record ShellCommand(String text) {
     private static final int SECONDS_TO_STOP = 2;
 
-    /** Those of a process that SIGINT or SIGTERM has ended. */
+    /** The exit codes of a process that was ended by SIGINT or SIGTERM. */
     private static final Set<Integer> SIGNALLED = Set.of(130, 143);
 
-    /** An interruption of the calling thread ends the command, and all that it has started. */
+    /** Runs the command. If the calling thread is interrupted, this ends the command and all its descendants. */
     void runInterruptibly() {
         requireSuccess(run(process -> {
             try {
@@ -33,7 +36,10 @@ record ShellCommand(String text) {
         }));
     }
 
-    /** Ctrl-C and a service manager signal our children too, so a command that a signal has ended is run once more. */
+    /**
+     * Runs the command, ignoring interrupts. Ctrl-C and service managers also signal child processes, so a command that
+     * a signal has ended is run once more.
+     */
     void runToItsEnd() {
         ToIntFunction<Process> exit = process -> process.onExit().join().exitValue();
         int exitCode = run(exit);
@@ -49,7 +55,10 @@ record ShellCommand(String text) {
         }
     }
 
-    /** The shell goes first, or it would go on to its next command. */
+    /**
+     * Ends a process and its descendants. The shell is signalled first, because it would otherwise start its next
+     * command.
+     */
     private static void end(Process process) {
         List<ProcessHandle> all = withDescendants(process.toHandle()).toList();
         all.forEach(ProcessHandle::destroy);

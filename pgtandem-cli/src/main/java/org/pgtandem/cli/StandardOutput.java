@@ -22,11 +22,14 @@ import org.pgtandem.output.UnreadBytes;
 import org.slf4j.LoggerFactory;
 
 /**
- * Standard output, unbuffered. It tells which bytes could still be lost: those in a pipe, and those of a file that are not on
- * disk. It can also tell a reader that has gone from a disk that is full.
+ * Unbuffered standard output that reports which bytes could still be lost: those that are unread in a pipe, and those
+ * of a file that are not yet on disk. It also distinguishes a reader that has exited from other write errors, such as a
+ * full disk.
  */
 final class StandardOutput extends OutputStream implements UnreadBytes {
-    /** How often a file is synchronized, and a pipe that is not read is tested for its reader. */
+    /**
+     * The interval at which a file is synced to disk, and at which a pipe with unread bytes is checked for a reader.
+     */
     private static final long CHECK_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
 
     private enum Kind {
@@ -45,10 +48,12 @@ final class StandardOutput extends OutputStream implements UnreadBytes {
         public void implReleaseChannel(SelectableChannel channel) {}
     }
 
-    /** Unlike a stream, a channel lets an interrupt end a write to a pipe that is full. */
+    /** A channel is used because, unlike a stream, it lets an interrupt end a write to a full pipe. */
     private final FileChannel channel = new FileOutputStream(FileDescriptor.out).getChannel();
 
-    /** Never read. Linux answers its {@code available()} with the bytes in a pipe, at either end. */
+    /**
+     * Used only for {@code available()}, which on Linux returns the number of bytes in a pipe, even at its write end.
+     */
     private final FileInputStream gauge = new FileInputStream(FileDescriptor.out);
 
     private final Kind kind = kind();
@@ -79,14 +84,16 @@ final class StandardOutput extends OutputStream implements UnreadBytes {
         try {
             for (ByteBuffer rest = ByteBuffer.wrap(bytes, offset, length); rest.hasRemaining(); ) {
                 if (channel.write(rest) == 0) {
-                    // Whoever shares the descriptor has made it non-blocking, and it is full.
+                    // Another process that shares the descriptor has made it non-blocking, and it is full. Wait, then
+                    // retry.
                     LockSupport.parkNanos(1_000_000);
                 }
             }
         } catch (ClosedByInterruptException stopping) {
             throw stopping;
         } catch (IOException failure) {
-            // Java tells the cause only in the system's language, so this goes by the kind of file.
+            // Java reports the cause only as localized text, so assume that an error on a pipe or socket means that the
+            // reader has exited.
             throw kind == Kind.PIPE || kind == Kind.SOCKET ? readerHasGone(failure) : failure;
         }
         unsynchronized += length;
@@ -105,7 +112,10 @@ final class StandardOutput extends OutputStream implements UnreadBytes {
         return lostItsReader;
     }
 
-    /** Bytes stay in a pipe whose reader has gone. It may have read them just before it went, so they are counted last. */
+    /**
+     * Returns the unread bytes, or throws if the reader has exited without reading them. The reader may have emptied
+     * the pipe just before it exited, so the bytes are counted after the check for a reader.
+     */
     private long unreadInPipe() throws IOException {
         boolean broken = gauge.available() > 0 && isCheckDue() && isPipeBroken();
         int unread = gauge.available();
@@ -136,8 +146,8 @@ final class StandardOutput extends OutputStream implements UnreadBytes {
     }
 
     /**
-     * The end that we write to is never readable, so a selector reports it only for an error. A named pipe that was opened
-     * for reading too is readable, and cannot break.
+     * Returns whether the pipe has no reader. A pipe's write end is never readable, so a selector reports it only on an
+     * error. The exception is a named pipe that was also opened for reading, which is readable and cannot break.
      */
     private static boolean isPipeBroken() throws IOException {
         if (isOpenForReading()) {
@@ -153,7 +163,10 @@ final class StandardOutput extends OutputStream implements UnreadBytes {
         }
     }
 
-    /** Linux gives a descriptor's link the permissions that it was opened with. */
+    /**
+     * Returns whether stdout was also opened for reading. On Linux, the permissions of a descriptor's link in /proc
+     * show its open mode.
+     */
     private static boolean isOpenForReading() throws IOException {
         Path link = Path.of("/proc/self/fd/1");
         return Files.isSymbolicLink(link)

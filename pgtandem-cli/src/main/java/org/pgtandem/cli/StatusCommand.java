@@ -45,7 +45,10 @@ final class StatusCommand extends Subcommand {
         return status.state() == Status.State.BLOCKED ? ExitCode.NO : ExitCode.DONE;
     }
 
-    /** A watch outlasts a restart of the target, but not the end of the subscription. */
+    /**
+     * Refreshes the status in watch mode. A failure such as a restart of the target is shown and the watch continues,
+     * but a refusal, as for a dropped subscription, ends it.
+     */
     private void showAgain(Supplier<Status> reader) {
         try {
             show(reader.get());

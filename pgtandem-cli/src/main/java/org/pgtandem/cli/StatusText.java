@@ -13,11 +13,14 @@ import org.pgtandem.model.Problem;
 import org.pgtandem.model.Status;
 import org.pgtandem.model.TableStatus;
 
-/** A status for people. What needs attention comes first, since a watch shows only what fits on the screen. */
+/**
+ * Formats a status as text. Errors and warnings come before the tables, because {@code --watch} shows only what fits on
+ * the screen.
+ */
 final class StatusText {
     private StatusText() {}
 
-    /** @param kind what has the status: "Subscription" or "Stream" */
+    /** @param kind what the status describes: "Subscription" or "Stream" */
     static String of(String kind, Status status) {
         List<String> paragraphs = new ArrayList<>();
         paragraphs.add(summary(kind, status));
@@ -66,7 +69,7 @@ final class StatusText {
         return String.join("\n", summary.lines());
     }
 
-    /** Indented lines, to follow a problem's. */
+    /** Returns indented lines about a conflict's transaction, to append to a problem's text. */
     static String transactionOf(Conflict conflict) {
         return "\n  conflict: " + conflict.kind() + "\n  transaction: " + conflict.transaction()
                 + (conflict.changes().isEmpty() ? "" : ", with " + String.join(", ", conflict.changes()));
@@ -86,7 +89,7 @@ final class StatusText {
         return figures.isEmpty() ? "unknown" : String.join(", ", figures);
     }
 
-    /** The subscription's error is often also one table's. */
+    /** Returns all errors without duplicates, since the subscription's error is often also a table's. */
     private static List<String> errors(Status status) {
         List<Problem> errors = new ArrayList<>();
         status.error().ifPresent(errors::add);

@@ -9,15 +9,15 @@ import org.pgtandem.Replication;
 import org.pgtandem.cli.terminal.Log;
 
 /**
- * Stops a run in good order on SIGTERM or SIGINT, and chooses the exit code.
+ * Stops a run cleanly on SIGTERM or SIGINT, and chooses the exit code.
  *
- * <p>Java offers a signal only as a shutdown hook, after which the exit code is 128 plus the signal's number unless the
- * hook halts the JVM. So the hook closes the run and halts. The main thread, woken by that, blocks in {@code
- * System.exit} and decides nothing. Starting and stopping share the monitor: a signal during the start waits for the run
- * that it must close, and none starts after a signal.
+ * <p>Java exposes a signal only as a shutdown hook, after which the exit code is 128 plus the signal's number unless
+ * the hook halts the JVM. The hook therefore closes the run and halts. Closing wakes the main thread, which then blocks
+ * in {@code System.exit} and has no effect on the exit code. Starting and stopping both hold this object's monitor. A
+ * signal during the start thus waits for the run that it must close, and no run starts after a signal.
  */
 final class StopSignal implements AutoCloseable {
-    // Service managers send SIGKILL soon after SIGTERM. A run that is cut short loses nothing.
+    // The limit is short because service managers send SIGKILL soon after SIGTERM. A run that is cut off loses no data.
     private static final int SECONDS_TO_STOP = 12;
 
     private final Thread hook = new Thread(this::stopAndHalt, "pgtandem-stop");
@@ -31,7 +31,11 @@ final class StopSignal implements AutoCloseable {
         this.first = first;
     }
 
-    /** @param first done as soon as a signal comes */
+    /**
+     * Registers the shutdown hook.
+     *
+     * @param first runs as soon as a signal arrives, before the run is closed
+     */
     static StopSignal listen(boolean once, Runnable first) {
         StopSignal signal = new StopSignal(once, first);
         Runtime.getRuntime().addShutdownHook(signal.hook);

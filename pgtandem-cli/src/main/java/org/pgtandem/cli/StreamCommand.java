@@ -32,7 +32,8 @@ final class StreamCommand extends Subcommand {
     @Override
     int execute(Invocation invocation) throws InterruptedException {
         CompletableFuture<Replication> started = new CompletableFuture<>();
-        // Closing it tells the stream that this end is wanted, and is no error to keep for `status`.
+        // When stdout's reader exits, close the stream. That makes it a normal stop, so no error is stored for
+        // `status`.
         StandardOutput stdout = new StandardOutput(() -> started.join().close());
         StreamOptions options = invocation.streamSettings().options(stdout);
         OutputPlugin plugin = invocation

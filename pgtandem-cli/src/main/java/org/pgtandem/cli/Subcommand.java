@@ -7,7 +7,9 @@ import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Spec;
 
-/** A command. It returns an {@link ExitCode}, and leaves failures to {@link Failures}. */
+/**
+ * The base class of all commands. A command returns an {@link ExitCode}, and {@link Failures} reports its exceptions.
+ */
 abstract class Subcommand implements Callable<Integer> {
     @Spec
     @Nullable
@@ -23,7 +25,10 @@ abstract class Subcommand implements Callable<Integer> {
         return execute(invocation);
     }
 
-    /** Whether it has rows written to the target database, or checks for a command that does. */
+    /**
+     * Returns whether the command causes rows to be written to the target database, or is a check for a command that
+     * does.
+     */
     boolean sendsRowsToTarget() {
         return false;
     }

@@ -10,9 +10,9 @@ import org.pgtandem.cli.terminal.ProgressDisplay;
 import org.pgtandem.cli.terminal.Screen;
 import picocli.CommandLine.Option;
 
-/** A command that names tables, leaves a request for the run, and can wait until that is done. */
+/** The base class of commands that record a request about tables for the run, and can wait until it is done. */
 abstract class TablesCommand extends Subcommand {
-    /** Describes the tables that each of these commands takes. */
+    /** The help text of the TABLE parameter. */
     static final String TABLE_HELP = "A name, or a pattern as in pg_dump, such as 'sales.*'.";
 
     @Option(names = "--wait", description = "Show progress, and return only when it is done.")
@@ -22,7 +22,7 @@ abstract class TablesCommand extends Subcommand {
     @Nullable
     String timeout;
 
-    /** Returns the lines to print. */
+    /** Records the request, and returns the lines to print. */
     abstract List<String> request(Invocation invocation, Subscription subscription);
 
     @Override

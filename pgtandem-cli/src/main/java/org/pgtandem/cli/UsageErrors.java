@@ -12,7 +12,10 @@ import picocli.CommandLine.OverwrittenOptionException;
 import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.UnmatchedArgumentException;
 
-/** Explains a mistake on the command line. Picocli's own messages quote the arguments, and those may hold a password. */
+/**
+ * Explains a mistake on the command line. Picocli's own messages are not used, because they quote arguments that may
+ * contain a password.
+ */
 final class UsageErrors {
     private static final Pattern OPTION_NAME = Pattern.compile("--[a-zA-Z-]+(?==|$)|-[a-zA-Z]");
 

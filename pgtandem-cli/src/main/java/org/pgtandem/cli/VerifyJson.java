@@ -7,7 +7,7 @@ import org.pgtandem.model.Comparison;
 import org.pgtandem.model.Difference;
 import org.pgtandem.model.VerifyReport;
 
-/** A verify's report for programs: one JSON object on one line. Every field is always there. */
+/** Formats the report of {@code verify} as one JSON object on one line. Every field is always present. */
 final class VerifyJson {
     private VerifyJson() {}
 

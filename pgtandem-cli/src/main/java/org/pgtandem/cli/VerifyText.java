@@ -10,7 +10,10 @@ import org.pgtandem.model.Comparison;
 import org.pgtandem.model.Difference;
 import org.pgtandem.model.VerifyReport;
 
-/** A verify's report for people: all that is not plainly equal, what was left out, and the answer. */
+/**
+ * Formats the report of {@code verify} as text: each comparison whose outcome is not EQUAL, what was left out, and the
+ * verdict.
+ */
 final class VerifyText {
     private static final Pattern CONTROL = Pattern.compile("\\p{Cc}");
 
@@ -24,7 +27,8 @@ final class VerifyText {
         lines.add("Left out:");
         report.leftOut().forEach(line -> lines.add("  " + line));
         lines.add(summary(report));
-        // A key is anybody's data, and must not forge a line or steer the terminal.
+        // Escape control characters, because a row's key is untrusted data that could forge a line or control the
+        // terminal.
         return lines.stream()
                 .map(line -> CONTROL.matcher(line)
                         .replaceAll(found ->

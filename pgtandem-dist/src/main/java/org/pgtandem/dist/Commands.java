@@ -7,7 +7,7 @@ import picocli.CommandLine.Model.ArgSpec;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Model.OptionSpec;
 
-/** What all the generators ask of picocli's model. */
+/** Queries on picocli's model that all the generators share. */
 final class Commands {
     private Commands() {}
 
@@ -26,7 +26,7 @@ final class Commands {
         return under(root).stream().map(CommandSpec::name).toList();
     }
 
-    /** With those that it inherits. */
+    /** Returns a command's visible options, including the inherited ones. */
     static List<OptionSpec> options(CommandSpec command) {
         return command.options().stream().filter(option -> !option.hidden()).toList();
     }
@@ -39,7 +39,7 @@ final class Commands {
         return String.join(" ", argument.description());
     }
 
-    /** The first sentence, which is all that fits in a shell's menu. */
+    /** Returns the first sentence of an option's description, which is all that fits in a shell's menu. */
     static String summary(OptionSpec option) {
         return description(option).replaceFirst("\\.( .*)?$", "");
     }

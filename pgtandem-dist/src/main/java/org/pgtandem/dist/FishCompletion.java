@@ -43,7 +43,10 @@ final class FishCompletion {
         complete(words);
     }
 
-    /** Fish quotes as POSIX does, except that a backslash escapes within single quotes too. */
+    /**
+     * Appends one {@code complete} command. Fish quotes as POSIX does, except that a backslash also escapes within
+     * single quotes.
+     */
     private void complete(List<String> words) {
         List<String> escaped =
                 words.stream().map(word -> word.replace("\\", "\\\\")).toList();

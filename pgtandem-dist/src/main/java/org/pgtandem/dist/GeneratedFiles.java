@@ -9,19 +9,22 @@ import java.util.stream.Stream;
 import org.pgtandem.cli.Main;
 import picocli.CommandLine.Model.CommandSpec;
 
-/** Writes the part of the archive that is not copied from elsewhere. */
+/** Writes the generated files of the release archive. */
 public final class GeneratedFiles {
     private GeneratedFiles() {}
 
-    /** The arguments are the folder to fill, and our version. */
+    /** Generates the files. The arguments are the output folder and pgtandem's version. */
     public static void main(String[] arguments) throws IOException {
         Path top = Path.of(arguments[0]);
-        remove(top); // a command that is gone must not leave its page
+        remove(top); // Remove old files, so that a deleted command leaves no man page.
         createFolders(top, arguments[1]);
         writeShared(top.resolve("share"), Main.commandLine().getCommandSpec());
     }
 
-    /** The assembly plugin gives a copied file's folders no entry, and tar would then make them under its umask. */
+    /**
+     * Creates the archive's folders. The assembly plugin writes no entries for the folders of copied files, so tar
+     * would create those under the user's umask.
+     */
     private static void createFolders(Path top, String version) throws IOException {
         for (String folder : List.of(
                 "bin",
@@ -34,7 +37,7 @@ public final class GeneratedFiles {
         }
     }
 
-    /** The names are those that {@code man} and each shell look for. */
+    /** Writes the man pages and completions, at the paths where {@code man} and each shell look for them. */
     private static void writeShared(Path share, CommandSpec root) throws IOException {
         write(share.resolve("bash-completion/completions/pgtandem"), BashCompletion.script(root));
         write(share.resolve("zsh/site-functions/_pgtandem"), ZshCompletion.script(root));

@@ -12,7 +12,9 @@ import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Model.OptionSpec;
 import picocli.CommandLine.Model.PositionalParamSpec;
 
-/** One command's page, in roff. Picocli's generator writes AsciiDoc, which would take Ruby to convert. */
+/**
+ * Generates one command's man page in roff. Picocli's own generator writes AsciiDoc, which would need Ruby to convert.
+ */
 final class ManPage {
     private final StringBuilder roff = new StringBuilder();
     private final CommandSpec command;
@@ -124,7 +126,10 @@ final class ManPage {
         return "\\fI" + escape(text) + "\\fR";
     }
 
-    /** Left alone, hyphens and quotes become typographic ones that no shell takes, and a leading dot a request. */
+    /**
+     * Escapes text for roff. Otherwise hyphens and quotes become typographic characters that no shell accepts, and a
+     * leading dot starts a roff request.
+     */
     private static String escape(String text) {
         return text.replace("\\", "\\e")
                 .replace("-", "\\-")

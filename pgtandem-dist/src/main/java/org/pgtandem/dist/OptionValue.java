@@ -5,7 +5,9 @@ import java.util.ServiceLoader;
 import org.pgtandem.output.OutputPlugin;
 import picocli.CommandLine.Model.OptionSpec;
 
-/** What a shell can offer after an option. The label that the help shows for the value tells. */
+/**
+ * The kind of value that a shell can complete after an option. It is derived from the value's label in the help text.
+ */
 enum OptionValue {
     NONE,
     TEXT,

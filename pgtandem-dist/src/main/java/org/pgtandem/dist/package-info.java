@@ -1,4 +1,6 @@
-/** Writes the man pages and shell completions from the commands that picocli knows. Only the build runs this. */
+/**
+ * Generates the man pages and shell completions from picocli's model of the commands. Only the build runs this code.
+ */
 @NullMarked
 package org.pgtandem.dist;
 

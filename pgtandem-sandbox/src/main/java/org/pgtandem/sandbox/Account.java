@@ -7,7 +7,10 @@ import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
 
-/** The operating system's user that servers run as: ourselves, unless we are root, which PostgreSQL refuses. */
+/**
+ * The operating system user that servers run as. It is the current user, unless that is root, as which PostgreSQL
+ * refuses to run.
+ */
 final class Account {
     static final int OUR_ID = Integer.parseInt(Programs.run(List.of("id", "-u")).output());
     static final boolean WE_ARE_ROOT = OUR_ID == 0;
@@ -16,7 +19,7 @@ final class Account {
 
     private Account() {}
 
-    /** The command that runs the given one as the servers' user. */
+    /** Wraps a command so that it runs as the servers' user. */
     static List<String> asServerUser(List<String> command) {
         if (!WE_ARE_ROOT) {
             return command;

@@ -15,12 +15,13 @@ import java.util.Optional;
 import java.util.function.Consumer;
 
 /**
- * The folder that holds the versions we installed, each as {@code <version>/bin}.
+ * The folder that holds the PostgreSQL versions that the sandbox installed, each as {@code <version>/bin}.
  *
- * <p>Installed programs have their path built in, so an install cannot be made elsewhere and renamed. Instead a file
- * {@code <version>.unfinished} exists from before its first file until after its last. Readers take no lock: they look
- * for the programs first and for that file second. Installers exclude each other with a monitor within a JVM and a file
- * lock between JVMs, so an unfinished install that the lock's holder finds was interrupted, and is made again.
+ * <p>Installed programs have their path built in, so an installation cannot be made elsewhere and then renamed.
+ * Instead, a marker file {@code <version>.unfinished} exists for the whole time of the installation. Readers take no
+ * lock, and check for the programs first and for the marker second. Installers exclude each other with a monitor within
+ * a JVM and a file lock between JVMs. If the lock's holder finds a marker, that installation was interrupted and is
+ * redone.
  */
 final class Cache {
     static final String VARIABLE = "PGTANDEM_POSTGRES_CACHE";
@@ -66,7 +67,7 @@ final class Cache {
         return parent == null || Files.exists(path) ? path : nearestExisting(parent);
     }
 
-    /** The {@code bin} folder of each finished install. */
+    /** Returns the {@code bin} folder of each finished installation. */
     List<Path> binFolders() {
         if (!Files.exists(root)) {
             return List.of();
@@ -78,7 +79,10 @@ final class Cache {
                 .toList();
     }
 
-    /** Has the installer fill the version's folder, unless another has done so meanwhile. Returns its {@code bin}. */
+    /**
+     * Runs the installer on the version's folder, unless that version has been installed meanwhile. Returns its
+     * {@code bin} folder.
+     */
     Path install(String version, Consumer<Path> installer) {
         Path home = root.resolve(version);
         return exclusively(() -> {
@@ -92,7 +96,9 @@ final class Cache {
         });
     }
 
-    /** Runs the work while no other thread or process installs. A package manager fails if another run is under way. */
+    /**
+     * Runs the work while no other thread or process is installing. Package managers fail when they run concurrently.
+     */
     <T> T exclusively(Installation<T> work) {
         synchronized (INSTALLING) {
             try {
@@ -132,7 +138,9 @@ final class Cache {
         }
     }
 
-    /** We run what is in the cache, so nobody else may have been able to put it there. */
+    /**
+     * Refuses a cache that another user owns or that all users can write to, because the programs in it are executed.
+     */
     private void requireTrusted() {
         try {
             boolean open = Files.getPosixFilePermissions(root).contains(PosixFilePermission.OTHERS_WRITE);

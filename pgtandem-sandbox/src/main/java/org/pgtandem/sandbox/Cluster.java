@@ -15,7 +15,7 @@ import java.util.stream.Stream;
 
 /** A server's files, and the programs that act on them. Each method returns when its program has ended. */
 record Cluster(Postgres postgres, Path directory) {
-    // In a session of its own, a program does not get the terminal's Ctrl-C, so it is never left half done.
+    // Programs run under setsid, so that the terminal's Ctrl-C does not reach them and leave their work half done.
     private static final List<String> OWN_SESSION =
             Programs.find("setsid").map(setsid -> List.of(setsid.toString())).orElse(List.of());
 
@@ -28,13 +28,16 @@ record Cluster(Postgres postgres, Path directory) {
         run("create", command("initdb", "--no-sync", "--auth=trust", "-U", "postgres", "-E", "UTF8", "--no-locale"));
     }
 
-    /** Takes a base backup of a running server, set up to follow it. */
+    /** Takes a base backup of a running server, configured as a standby of that server. */
     void initializeAsStandby(String primaryUri) throws IOException {
         createDirectory();
         run("create", command("pg_basebackup", "--no-sync", "--no-manifest", "-R", "-c", "fast", "-d", primaryUri));
     }
 
-    /** Both must be stopped. pg_upgrade writes to its working directory, and needs both to agree on checksums. */
+    /**
+     * Runs pg_upgrade from another cluster, and both must be stopped. pg_upgrade writes to its working directory, and
+     * needs both clusters to have the same data checksum setting.
+     */
     void upgradeFrom(Cluster old) {
         if (Stream.of(old, this)
                         .map(Cluster::postgres)
@@ -95,9 +98,9 @@ record Cluster(Postgres postgres, Path directory) {
         Files.writeString(data().resolve("postgresql.conf"), lines, StandardOpenOption.APPEND);
     }
 
-    /** The value in the configuration files, or nothing if this release has no such setting. */
+    /** Returns a setting's configured value, or empty if this release has no such setting. */
     Optional<String> setting(String name) {
-        // -C must come first, or the program takes it for an option of a server that is starting.
+        // -C must come first, or postgres treats the command as a server start.
         List<String> command =
                 List.of(postgres.bin().resolve("postgres").toString(), "-C", name, "-D", data().toString());
         Programs.Outcome outcome = Programs.run(Account.asServerUser(command));
@@ -124,7 +127,7 @@ record Cluster(Postgres postgres, Path directory) {
         run("start", Account.asServerUser(Programs.words(environment, start)));
     }
 
-    /** The server finds it from its next start. */
+    /** Compiles a locale into the cluster's folder. The server can use it after its next start. */
     void compileLocale(String name) {
         if (!Files.isDirectory(Path.of("/usr/share/i18n/locales"))) {
             PackageManager.ofThisSystem().ifPresent(manager -> manager.installProgram("locales"));
@@ -148,7 +151,7 @@ record Cluster(Postgres postgres, Path directory) {
 
     void destroy() throws IOException {
         if (Files.exists(data().resolve("postmaster.pid"))) {
-            // This fails for a server that was killed, whose files must go all the same.
+            // Ignore a failure, which occurs if the server was killed. Its files must be deleted anyway.
             Programs.run(Programs.words(OWN_SESSION, stopCommand("immediate")));
         }
         Folders.delete(directory);

@@ -8,7 +8,7 @@ final class ExitHook {
         this.thread = thread;
     }
 
-    /** If the JVM is already exiting, does the work at once and throws. */
+    /** Registers the work. If the JVM is already exiting, this does the work at once and throws. */
     static ExitHook register(Runnable work) {
         Thread thread = new Thread(work, "pgtandem-sandbox-exit");
         try {
@@ -24,7 +24,7 @@ final class ExitHook {
         try {
             Runtime.getRuntime().removeShutdownHook(thread);
         } catch (IllegalStateException exiting) {
-            // Too late to cancel, and every hook's work may safely be repeated.
+            // It is too late to cancel. That is harmless, because every hook's work can be repeated safely.
         }
     }
 }

@@ -16,7 +16,7 @@ final class Finder {
 
     private Finder() {}
 
-    /** Every usable installation: the cache's, then those on PATH, then those in the usual folders. */
+    /** Returns every usable installation: first the cache's, then those on PATH, then those in the usual folders. */
     static List<Postgres> all(Cache cache) {
         return Stream.of(cache.binFolders(), Programs.searchPath(), usualFolders())
                 .flatMap(List::stream)
@@ -26,7 +26,10 @@ final class Finder {
                 .toList();
     }
 
-    /** Asks as the servers' user, which passes over programs that only root can reach. */
+    /**
+     * Returns the installation in a folder, if it is usable. The version check runs as the servers' user, which rules
+     * out programs that only root can reach.
+     */
     static Optional<Postgres> examine(Path bin) {
         if (!NEEDED.stream().map(bin::resolve).allMatch(Files::isExecutable)) {
             return Optional.empty();
@@ -37,7 +40,7 @@ final class Finder {
         return line.find() ? Optional.of(new Postgres(bin, Version.parse(line.group(1)))) : Optional.empty();
     }
 
-    /** Whether the server has a loadable module, in one of the places where builds keep them. */
+    /** Returns whether the installation has a loadable module in one of the usual library folders. */
     static boolean hasLibrary(Postgres postgres, String name) {
         return Stream.of("lib", "lib/postgresql", "lib64/pgsql")
                 .map(postgres.bin()::resolveSibling)

@@ -17,8 +17,8 @@ final class Folders {
     private Folders() {}
 
     /**
-     * Where a new server's files go. The tests prefer a file system in memory, which may be missing or, as in a container,
-     * too small. The temporary folder serves then.
+     * Returns the folder for new servers' files. The tests prefer an in-memory file system. If that is missing or too
+     * small, as in a container, the temporary folder is used.
      */
     static Path forServers() {
         return Optional.ofNullable(System.getProperty(PREFERRED))
@@ -28,7 +28,7 @@ final class Folders {
                 .orElseGet(() -> Path.of(System.getProperty("java.io.tmpdir")));
     }
 
-    /** The entries by name; none if the folder is missing or closed to us. */
+    /** Returns a folder's entries sorted by name, or none if the folder is missing or unreadable. */
     static List<Path> entries(Path folder) {
         try (Stream<Path> entries = Files.list(folder)) {
             return entries.sorted().toList();
@@ -37,7 +37,7 @@ final class Folders {
         }
     }
 
-    /** Deletes a folder and all in it, following no link. A missing one is no error. */
+    /** Deletes a folder and its contents, without following links. A missing folder is not an error. */
     static void delete(Path path) throws IOException {
         if (Files.isDirectory(path, LinkOption.NOFOLLOW_LINKS)) {
             for (Path entry : entries(path)) {

@@ -8,9 +8,10 @@ import java.util.Map;
 import java.util.Optional;
 
 /**
- * Gets a version of PostgreSQL: from the machine, else from conda-forge, else from the system's packages.
+ * Provides a version of PostgreSQL. It prefers an existing installation, then conda-forge, then the system's packages.
  *
- * <p>One monitor covers every request, so threads that want the same version search, install and warn only once.
+ * <p>Every request holds this object's monitor, so threads that want the same version search, install and warn only
+ * once.
  */
 final class Installer {
     private final Cache cache;
@@ -35,7 +36,10 @@ final class Installer {
                 .orElseGet(() -> Programs.find("micromamba").isPresent() ? exactly(newest) : systemDefault(newest));
     }
 
-    /** Looks under the lock too, because a module's file appears before another process's install is complete. */
+    /**
+     * Returns an installation with these modules. Even the search holds the install lock, because a module's file
+     * appears before another process has finished installing it.
+     */
     synchronized Postgres with(List<ServerModule> modules) {
         return cache.exclusively(() -> findWith(modules)
                 .or(() -> {
@@ -99,7 +103,7 @@ final class Installer {
     }
 
     private Optional<Postgres> fromSystem(Version wanted) {
-        // A package manager has one release of a major version, and no way to ask for another.
+        // A package manager offers only one release of each major version, so it cannot provide an exact release.
         if (wanted.minor().isEmpty()) {
             PackageManager.ofThisSystem()
                     .filter(manager -> manager.offers(wanted.major()))

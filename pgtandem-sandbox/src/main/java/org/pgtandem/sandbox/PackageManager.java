@@ -83,7 +83,7 @@ enum PackageManager {
         installPackages("PostgreSQL", server.group(1) + " " + String.join(" ", packages));
     }
 
-    /** For a program whose package has the same name everywhere. */
+    /** Installs a program whose package has the same name in every distribution. */
     void installProgram(String name) {
         installPackages(name, name);
     }
@@ -96,7 +96,7 @@ enum PackageManager {
         runAll(commands);
     }
 
-    /** Only apt leaves fetching its lists to the caller. */
+    /** Fetches apt's package lists if they are missing. The other package managers fetch theirs automatically. */
     private void fetchListsIfMissing() {
         if (this == APT && !knows(defaultPackages)) {
             List<String> commands = privilege().elevate("fetch apt's package lists", List.of(APT_UPDATE));
@@ -111,7 +111,7 @@ enum PackageManager {
 
     private boolean knows(String packages) {
         Programs.Outcome answer = Programs.run(split(query + " " + packages));
-        // apt-cache succeeds in silence for a name that other packages only mention.
+        // apt-cache succeeds with no output for a name that other packages only refer to.
         return answer.succeeded() && !answer.output().isEmpty();
     }
 

@@ -19,7 +19,7 @@ public final class Pooler implements AutoCloseable {
     }
 
     /**
-     * Returns once it listens.
+     * Starts PgBouncer, and returns once it is listening.
      *
      * @param mode {@code session} or {@code transaction}
      */
@@ -27,7 +27,7 @@ public final class Pooler implements AutoCloseable {
         return start(server, mode, "* = host=" + Ports.LOOPBACK + " port=" + server.port() + " user=postgres");
     }
 
-    /** In transaction mode, in front of the databases that a file lists. {@code RELOAD} reads that again. */
+    /** Starts PgBouncer in transaction mode, for the databases that a file lists. {@code RELOAD} rereads that file. */
     public static Pooler startWithDatabases(Server server, Path file) {
         return start(server, "transaction", "%include " + file);
     }
@@ -74,7 +74,7 @@ public final class Pooler implements AutoCloseable {
         exitHook.cancel();
     }
 
-    /** Under root it is the child of the program that changed the user. */
+    /** Kills PgBouncer. Descendants are killed too, because under root PgBouncer is a child of runuser or su. */
     private void stop() {
         process.descendants().forEach(ProcessHandle::destroyForcibly);
         process.destroyForcibly().onExit().join();

@@ -9,13 +9,14 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ThreadLocalRandom;
 
 /**
- * Picks ports for servers. A stopped server will want its port back, so no JVM on the machine is given the same one while
- * this JVM lives. To reserve a TCP port we hold the UDP port of the same number, which does not hinder the server.
+ * Picks ports for servers. A stopped server needs the same port when it restarts, so each port stays reserved against
+ * other JVMs until this JVM exits. A TCP port is reserved by binding the UDP port of the same number, which does not
+ * affect the server.
  */
 final class Ports {
     static final String LOOPBACK = "127.0.0.1";
 
-    // Below the range that systems use for outgoing connections, which could take the port of a stopped server.
+    // The range lies below the ephemeral ports, so that an outgoing connection cannot take a stopped server's port.
     private static final int FIRST = 15_000;
     private static final int END = 32_000;
     private static final int MOST_TRIES = 1_000;

@@ -6,9 +6,10 @@ import java.util.List;
 /**
  * The programs of one PostgreSQL release.
  *
- * <p>They are looked for in our cache (the folder that {@code PGTANDEM_POSTGRES_CACHE} names, if set), on PATH and in
- * the usual install folders. Missing ones are installed, after a notice on stderr: from conda-forge if {@code micromamba}
- * is on PATH, else by the system's package manager. Every failure is a {@link SandboxException}.
+ * <p>They are searched for in the sandbox's cache (the folder that {@code PGTANDEM_POSTGRES_CACHE} names, if set), on
+ * PATH and in the usual installation folders. A missing release is installed after a notice on stderr: from conda-forge
+ * if {@code micromamba} is on PATH, and otherwise by the system's package manager. Every failure is a
+ * {@link SandboxException}.
  */
 public final class Postgres {
     private static final Installer INSTALLER = new Installer(Cache.standard());
@@ -21,14 +22,14 @@ public final class Postgres {
         this.release = release;
     }
 
-    /** A major version, such as {@code "18"}, or an exact release, such as {@code "16.4"}. */
+    /** Finds or installs a major version, such as {@code "18"}, or an exact release, such as {@code "16.4"}. */
     public static Postgres install(String version) {
         return INSTALLER.exactly(Version.parse(version));
     }
 
     /**
-     * As {@link #install}, but where that version cannot be had, says so and gives the nearest that the system offers.
-     * With {@code CI=true} it never substitutes, so that a green build means the versions that it names.
+     * Acts like {@link #install}, but if that version is unavailable, prints a notice and returns the nearest available
+     * one. With {@code CI=true} it never substitutes, so that a passing build has tested the versions that it names.
      */
     public static Postgres closestTo(String version) {
         return Boolean.parseBoolean(System.getenv("CI"))
@@ -36,22 +37,28 @@ public final class Postgres {
                 : INSTALLER.closestTo(Version.parse(version));
     }
 
-    /** The newest supported version that the machine has, or else whichever can be installed. */
+    /** Returns the newest supported version on the machine, or installs one if there is none. */
     public static Postgres any() {
         return INSTALLER.newest();
     }
 
-    /** A server that can load these modules. If the machine has none, apt installs the distribution's own. */
+    /**
+     * Returns an installation that can load these modules. If the machine has none, apt installs the distribution's
+     * own.
+     */
     public static Postgres with(ServerModule... modules) {
         return INSTALLER.with(List.of(modules));
     }
 
-    /** That version with pgvector, which Debian 12 lacks. If the machine has none, it comes from conda-forge. */
+    /**
+     * Returns that version with pgvector, which Debian 12 lacks. If the machine has none, it is installed from
+     * conda-forge.
+     */
     public static Postgres withPgvector(String version) {
         return INSTALLER.withPgvector(Version.parse(version));
     }
 
-    /** The folder with {@code postgres}, {@code pg_dump} and the rest. */
+    /** Returns the folder that holds {@code postgres}, {@code pg_dump} and the other programs. */
     public Path bin() {
         return bin;
     }
@@ -64,7 +71,7 @@ public final class Postgres {
         return release;
     }
 
-    /** Such as {@code PostgreSQL 16.4}. */
+    /** Returns the name and release, such as {@code PostgreSQL 16.4}. */
     @Override
     public String toString() {
         return "PostgreSQL " + release;

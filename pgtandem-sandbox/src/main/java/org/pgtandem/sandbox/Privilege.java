@@ -2,7 +2,7 @@ package org.pgtandem.sandbox;
 
 import java.util.List;
 
-/** How we can run a command that needs root. We use sudo only if the user has asked for that. */
+/** How this process can run a command that needs root. It uses sudo only if the user has set {@code PGTANDEM_SUDO}. */
 enum Privilege {
     /** Commands run as they are. */
     SUFFICIENT,
@@ -19,10 +19,10 @@ enum Privilege {
     }
 
     /**
-     * The commands as we must run them.
+     * Returns the commands in the form in which this process must run them.
      *
-     * @param purpose what they do, such as "install pgbouncer"
-     * @throws SandboxException if we may not run them, with the line for the user to run
+     * @param purpose what the commands do, such as "install pgbouncer"
+     * @throws SandboxException if this process may not run them. The message has the command line for the user to run
      */
     List<String> elevate(String purpose, List<String> commands) {
         return switch (this) {

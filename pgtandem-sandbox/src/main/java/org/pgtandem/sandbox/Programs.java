@@ -12,7 +12,10 @@ import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
 
-/** Finds and runs other programs. An interrupt never cuts one short, so a caller always knows what is running. */
+/**
+ * Finds and runs other programs. An interrupt never ends the wait for a program, so none is still running when a call
+ * returns.
+ */
 final class Programs {
     record Outcome(boolean succeeded, String output) {}
 
@@ -38,7 +41,7 @@ final class Programs {
 
     /** Runs a command with none of the user's PG* variables or locale, and collects what it prints. */
     static Outcome run(List<String> command) {
-        // The servers' user may be unable to enter our working directory.
+        // The servers' user may be unable to enter the current working directory.
         ProcessBuilder builder = new ProcessBuilder(command).directory(new File("/"));
         builder.environment().keySet().removeIf(name -> name.startsWith("PG"));
         builder.environment().put("LC_ALL", "C");
@@ -56,7 +59,7 @@ final class Programs {
     /** Runs an installer with its output on stderr, and ends it if the JVM exits first. */
     static void runAloud(List<String> command) {
         System.err.println("  " + Shell.line(command));
-        // Whatever our umask, the servers' user must be able to read what is installed.
+        // Set the umask, so that the servers' user can read the installed files.
         List<String> readable = words(List.of("/bin/sh", "-c", "umask 022 && exec \"$@\"", "sh"), command);
         try {
             Process process = start(new ProcessBuilder(readable));

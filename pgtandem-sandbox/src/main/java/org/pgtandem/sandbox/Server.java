@@ -11,11 +11,12 @@ import java.util.Optional;
 import java.util.UUID;
 
 /**
- * A real PostgreSQL server in a temporary folder, on 127.0.0.1, that lets the user {@code postgres} in without a password.
+ * A real PostgreSQL server in a temporary folder. It listens on 127.0.0.1, and accepts the user {@code postgres}
+ * without a password.
  *
- * <p>It is open until {@link #close} or the JVM's exit removes it, or {@link #keep} lets go of it. The exit hook is
- * registered before any file exists, and every step holds the monitor until its program has ended. So a Ctrl-C in
- * mid-start waits for that start, and then removes a server whose state is known; a step that comes later is refused.
+ * <p>{@link #close} or the JVM's exit removes the server, unless {@link #keep} was called. The exit hook is registered
+ * before any file exists, and every operation holds this object's monitor until its program has ended. A Ctrl-C during
+ * a start therefore waits for that start, and then removes a server whose state is known. Later operations are refused.
  */
 public final class Server implements AutoCloseable {
     private static final int MOST_PORTS_TRIED = 5;
@@ -40,13 +41,13 @@ public final class Server implements AutoCloseable {
     }
 
     private Server(Postgres postgres) {
-        // Short, because the path of the Unix socket inside may have only about 100 bytes.
+        // Keep the name short, because the path of the Unix socket in this folder is limited to about 100 bytes.
         String name = "pgtandem-" + Long.toHexString(UUID.randomUUID().getLeastSignificantBits());
         cluster = new Cluster(postgres, Folders.forServers().resolve(name).toAbsolutePath());
         exitHook = ExitHook.register(this::remove);
     }
 
-    /** Creates and starts a server that is ready for logical replication. The settings override ours. */
+    /** Creates and starts a server that is ready for logical replication. The given settings override the defaults. */
     public static Server start(Postgres postgres, Map<String, String> settings) {
         return start(postgres, settings, fresh -> {
             fresh.initialize();
@@ -54,7 +55,10 @@ public final class Server implements AutoCloseable {
         });
     }
 
-    /** Creates and starts a physical standby of this server. It has this one's settings, and then the given ones. */
+    /**
+     * Creates and starts a physical standby of this server. It inherits this server's settings, and the given ones
+     * override them.
+     */
     public Server startStandby(Map<String, String> settings) {
         return start(postgres(), settings, fresh -> fresh.initializeAsStandby(uri("postgres")));
     }
@@ -97,7 +101,10 @@ public final class Server implements AutoCloseable {
         }
     }
 
-    /** Another process can take a port between our look and the server's start. */
+    /**
+     * Starts the server on a free port. It retries, because another process can take the port between the check and the
+     * start.
+     */
     private void startOnFreePort() throws IOException {
         for (int tried = 1; ; tried++) {
             port = Ports.pick();
@@ -121,13 +128,13 @@ public final class Server implements AutoCloseable {
         return port;
     }
 
-    /** Such as {@code postgresql://postgres@127.0.0.1:20123/shop}. */
+    /** Returns a connection URI, such as {@code postgresql://postgres@127.0.0.1:20123/shop}. */
     public String uri(String database) {
         String path = URLEncoder.encode(database, UTF_8).replace("+", "%20");
         return "postgresql://postgres@" + Ports.LOOPBACK + ":" + port + "/" + path;
     }
 
-    /** Holds the data directory, the log and the Unix socket. */
+    /** Returns the folder that holds the data directory, the log and the Unix socket. */
     public Path directory() {
         return cluster.directory();
     }
@@ -136,12 +143,15 @@ public final class Server implements AutoCloseable {
         return cluster.data();
     }
 
-    /** All that the server has logged, across restarts. */
+    /** Returns everything that the server has logged, across restarts. */
     public String log() {
         return cluster.log();
     }
 
-    /** Creates or replaces a file in the data directory that only the server's user can read, as a key must be. */
+    /**
+     * Creates or replaces a file in the data directory. Only the server's user can read it, as PostgreSQL requires of a
+     * private key.
+     */
     public synchronized Path writeFile(String name, String text) {
         requireOpen();
         try {
@@ -151,7 +161,10 @@ public final class Server implements AutoCloseable {
         }
     }
 
-    /** Lets slots use an installed plugin. Recent minor releases load only those that their configuration lists. */
+    /**
+     * Lets slots use an installed output plugin. Recent minor releases load only the plugins that their configuration
+     * lists.
+     */
     public synchronized void allowOutputPlugin(String name) {
         requireOpen();
         Optional<String> listed = cluster.setting(OUTPUT_PLUGINS);
@@ -166,7 +179,10 @@ public final class Server implements AutoCloseable {
         restart();
     }
 
-    /** Restarts with glibc's locales of these names, such as {@code ja_JP}, as {@code ja_JP.UTF-8}. The machine gains none. */
+    /**
+     * Compiles glibc locales for this server only, and restarts it. A name such as {@code ja_JP} becomes available as
+     * {@code ja_JP.UTF-8}.
+     */
     public synchronized void addLocales(List<String> names) {
         requireOpen();
         names.forEach(cluster::compileLocale);
@@ -179,7 +195,7 @@ public final class Server implements AutoCloseable {
         cluster.start();
     }
 
-    /** A fast shutdown: sessions are ended and a checkpoint is written. */
+    /** Performs a fast shutdown, which ends all sessions and writes a checkpoint. */
     public synchronized void stop() {
         requireOpen();
         cluster.stop("fast");
@@ -213,7 +229,7 @@ public final class Server implements AutoCloseable {
         copyFiles(Cluster::saveFiles);
     }
 
-    /** Puts a stopped server back to what {@link #saveFiles} copied last. */
+    /** Restores a stopped server's files from the last {@link #saveFiles}. */
     public synchronized void restoreFiles() {
         copyFiles(Cluster::restoreFiles);
     }
@@ -233,13 +249,13 @@ public final class Server implements AutoCloseable {
         kept = true;
     }
 
-    /** The shell command that stops and removes a kept server. */
+    /** Returns the shell command that stops and removes a kept server. */
     public String removalCommand() {
         return Shell.line(cluster.stopCommand("immediate")) + " && "
                 + Shell.line(List.of("rm", "-r", directory().toString()));
     }
 
-    /** Stops the server and deletes its files. May be repeated. */
+    /** Stops the server and deletes its files. Calling this again has no effect. */
     @Override
     public void close() {
         remove();

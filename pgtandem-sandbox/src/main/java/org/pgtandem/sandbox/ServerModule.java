@@ -24,7 +24,7 @@ public enum ServerModule {
         return Finder.hasLibrary(postgres, library);
     }
 
-    /** Its Debian packages, for a server's package such as {@code postgresql-15}. */
+    /** Returns the module's Debian packages for a server package such as {@code postgresql-15}. */
     List<String> packagesFor(String server) {
         return packageSuffixes.stream().map(suffix -> server + "-" + suffix).toList();
     }

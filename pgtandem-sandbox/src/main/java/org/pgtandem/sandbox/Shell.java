@@ -4,13 +4,13 @@ import java.util.List;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 
-/** Writes commands as a POSIX shell reads them. */
+/** Quotes commands for a POSIX shell. */
 public final class Shell {
     private static final Pattern PLAIN = Pattern.compile("[A-Za-z0-9_@%+=:,./-]+");
 
     private Shell() {}
 
-    /** The words on one line, each quoted only where it must be. */
+    /** Joins the words into one command line, quoting each only where necessary. */
     public static String line(List<String> words) {
         return words.stream().map(Shell::quote).collect(Collectors.joining(" "));
     }

@@ -4,11 +4,14 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Optional;
 
-/** A program other than PostgreSQL's, from the machine or else from the system's packages. */
+/** Finds a program that is not part of PostgreSQL, and installs it from the system's packages if it is missing. */
 public final class SystemProgram {
     private SystemProgram() {}
 
-    /** Looks under the lock too, because the file appears before another process's install is complete. */
+    /**
+     * Returns the program's path. Even the search holds the install lock, because the file appears before another
+     * process has finished installing it.
+     */
     public static synchronized Path named(String name) {
         return Cache.standard()
                 .exclusively(() -> find(name)

@@ -4,12 +4,15 @@ import java.util.List;
 import java.util.Locale;
 
 /**
- * What a verify found for one table or materialized view, or for the schema, the sequences or the large objects.
+ * The result of verifying one table or materialized view, or the schema, the sequences or the large objects.
  *
- * @param name a table's name, or the subject's
+ * @param name the table's name, or otherwise the subject's
  * @param compared how many rows or objects the source has
- * @param differences the first few of those that are counted
- * @param reason in sentences, what the outcome and the counts leave unsaid; often empty
+ * @param missing how many of them the target lacks
+ * @param extra how many rows or objects only the target has
+ * @param changed how many exist on both sides but differ
+ * @param differences the first few of the counted differences
+ * @param reason sentences that explain the outcome where the counts do not; often empty
  */
 public record Comparison(
         Subject subject,
@@ -21,7 +24,7 @@ public record Comparison(
         long changed,
         List<Difference> differences,
         String reason) {
-    /** What is compared. */
+    /** The kind of thing that was compared. */
     public enum Subject {
         TABLE,
         SCHEMA,
@@ -34,16 +37,19 @@ public record Comparison(
         }
     }
 
-    /** Later releases may add outcomes. */
+    /** The result of the comparison. Later releases may add outcomes. */
     public enum Outcome {
         EQUAL,
-        /** It differed as the counts say, and a later comparison found it equal. */
+        /** The two sides differed as the counts show, and a later comparison found them equal. */
         REPAIRED,
         DIFFERENT,
-        /** It differs, but changes wait to be applied, and they may be all the difference. */
+        /** The two sides differ, but changes are waiting to be applied and may account for the whole difference. */
         BEHIND,
         NOT_COMPARED,
-        /** It differs, and the user has accepted that with {@code skip}. A cutover goes ahead, but it is not equal. */
+        /**
+         * The two sides differ, and the user has accepted that with {@code skip}. This does not block a cutover, but
+         * does not count as equal.
+         */
         ACCEPTED;
 
         @Override
@@ -56,11 +62,12 @@ public record Comparison(
         differences = List.copyOf(differences);
     }
 
-    /** Whether it was equal when last compared. */
+    /** Returns whether the two sides were equal when last compared. */
     public boolean isEqual() {
         return outcome == Outcome.EQUAL || outcome == Outcome.REPAIRED;
     }
 
+    /** Returns the sum of the missing, extra and changed counts. */
     public long differing() {
         return missing + extra + changed;
     }

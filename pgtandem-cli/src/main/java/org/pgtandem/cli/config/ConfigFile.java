@@ -12,7 +12,7 @@ import java.util.Map;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.TableFilter;
 
-/** Reads the settings in a TOML file. Jackson is slow to load, so nothing touches this class unless there is a file. */
+/** Reads the settings in a TOML file. Jackson is slow to load, so this class is used only if there is a file. */
 final class ConfigFile {
     private final ConfigText text;
     private final Path folder;
@@ -46,7 +46,9 @@ final class ConfigFile {
         return new Contents(values, filters);
     }
 
-    /** The parser's exception is dropped, even as a cause, because it may quote the file. */
+    /**
+     * Parses the file. The parser's exception is not kept as a cause, because it may quote a password from the file.
+     */
     private JsonNode parse() {
         try {
             return new TomlMapper().readTree(text.toml());

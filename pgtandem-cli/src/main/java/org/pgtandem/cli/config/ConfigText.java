@@ -24,7 +24,7 @@ record ConfigText(String name, List<String> lines) {
     private static final Pattern BOOLEAN_LINE = Pattern.compile("(?i)(\\s*[\\w-]+\\s*=\\s*)(true|false)\\s*(#.*)?");
 
     static ConfigText read(Path file) {
-        // A connection string given in place of the file's name must not be repeated.
+        // If the user gave a connection string instead of a file name, keep it out of error messages.
         String name = file.toString().matches("(?s).*(=|:/).*") ? "the configuration file" : file.toString();
         try (InputStream input = Files.newInputStream(file)) {
             byte[] bytes = input.readNBytes(LARGEST_BYTES + 1);
@@ -51,7 +51,7 @@ record ConfigText(String name, List<String> lines) {
         return failure instanceof AccessDeniedException ? "permission denied" : "not a readable file";
     }
 
-    /** A byte that is not UTF-8 is allowed in a line that is only a comment. */
+    /** Refuses text that is not UTF-8. Invalid bytes are allowed in lines that hold only a comment. */
     private void requireDecoded() {
         for (int index = 0; index < lines.size(); index++) {
             String line = lines.get(index);
@@ -67,7 +67,7 @@ record ConfigText(String name, List<String> lines) {
         }
     }
 
-    /** The text as strict TOML, which knows only lower-case booleans. */
+    /** Returns the text with its booleans in lower case, as TOML requires. */
     String toml() {
         return String.join("\n", lines.stream().map(ConfigText::lowerBoolean).toList()) + "\n";
     }
@@ -77,12 +77,15 @@ record ConfigText(String name, List<String> lines) {
         return parts.matches() ? parts.group(1) + parts.group(2).toLowerCase(Locale.ROOT) : line;
     }
 
-    /** The TOML parser keeps no positions, so this looks for the line on which the key begins an entry or a section. */
+    /**
+     * Returns the location of a key, for error messages. The TOML parser keeps no positions, so this searches for the
+     * line where the key begins an entry or a section.
+     */
     String placeOf(String key) {
         return placeOf(key, 0);
     }
 
-    /** The same, from the heading of a table's section on. */
+    /** Returns the location of a key, searching from the heading of a table's filter section. */
     String placeInSection(String key, String table) {
         Pattern heading = Pattern.compile("\\s*\\[.*\\.\\s*[\"']?" + Pattern.quote(table) + "[\"']?\\s*]");
         return placeOf(key, firstLine(heading, 0).orElse(0));

@@ -13,12 +13,16 @@ public final class Durations {
     private static final Pattern PART = Pattern.compile("\\G(" + NUMBER + ") *([a-z]+) *");
     private static final Map<String, Long> MILLISECONDS =
             Map.of("ms", 1L, "s", 1_000L, "m", 60_000L, "min", 60_000L, "h", 3_600_000L, "d", 86_400_000L);
-    // As good as for ever, and a deadline in nanoseconds still fits a long.
+    // Longer durations are capped at 100 years, so that a deadline in nanoseconds still fits in a long.
     private static final Duration LONGEST = Duration.ofDays(36_500);
 
     private Durations() {}
 
-    /** Reads the value of a flag, which an error then names. */
+    /**
+     * Parses a duration.
+     *
+     * @param flag the flag to name in an error message
+     */
     public static Duration parse(String flag, String text) {
         String written = text.strip().toLowerCase(Locale.ROOT);
         String duration = written.matches(NUMBER) ? written + "s" : written;

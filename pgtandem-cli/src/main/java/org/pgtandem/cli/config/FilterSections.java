@@ -10,7 +10,10 @@ import java.util.Set;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.TableFilter;
 
-/** Reads the file's {@code [filter."schema.table"]} sections. A filter that was misread would let rows through. */
+/**
+ * Reads the configuration file's {@code [filter."schema.table"]} sections. It refuses anything unexpected, because a
+ * misread filter would replicate rows that the user meant to exclude.
+ */
 final class FilterSections {
     static final String KEY = "filter";
 
@@ -22,7 +25,10 @@ final class FilterSections {
     private final ConfigText text;
     private final List<TableFilter> filters = new ArrayList<>();
 
-    /** The table whose section is being read. Every section has the same keys, so an error must look in this one. */
+    /**
+     * The table whose section is being read. All sections have the same keys, so an error's line must be searched for
+     * in this section.
+     */
     private String currentTable = "";
 
     private FilterSections(ConfigText text) {

@@ -15,9 +15,13 @@ import org.pgtandem.kafka.KafkaOutput;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.output.OutputPlugin;
 
-/** The settings of {@code stream --to kafka://}. No error quotes one, since it might be a secret. */
+/**
+ * Reads the settings of {@code stream --to kafka://}. No error message quotes a setting, because it might be a secret.
+ */
 final class KafkaSettings {
-    /** UTF-8's byte order mark, as it reads in ISO 8859-1. It would become part of the first setting's name. */
+    /**
+     * UTF-8's byte order mark, decoded as ISO 8859-1. If not removed, it would become part of the first setting's name.
+     */
     private static final String BYTE_ORDER_MARK = "\u00EF\u00BB\u00BF";
 
     private final Settings settings;
@@ -61,7 +65,10 @@ final class KafkaSettings {
         return all;
     }
 
-    /** Reads ISO 8859-1, as Kafka's own tools do, so that one file gives them and us the same password. */
+    /**
+     * Reads a properties file as ISO 8859-1. Kafka's own tools do the same, so one file gives them and pgtandem the
+     * same password.
+     */
     private static Map<String, String> read(Value file) {
         Properties properties = new Properties();
         try {

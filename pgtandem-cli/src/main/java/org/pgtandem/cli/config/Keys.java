@@ -6,7 +6,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
 
-/** Compares keys as people type them. */
+/** Matches the keys of the configuration file, ignoring case and the difference between hyphens and underscores. */
 final class Keys {
     private static final int LONGEST_COMPARED = 100;
 
@@ -16,7 +16,7 @@ final class Keys {
         return key.toLowerCase(Locale.ROOT).replace('_', '-');
     }
 
-    /** A sentence that names the known key which is fewest keystrokes away. */
+    /** Returns a hint that names the known key with the smallest edit distance. */
     static String suggest(String key, List<String> known) {
         String typed = normalize(key.substring(0, Math.min(key.length(), LONGEST_COMPARED)));
         String nearest = Collections.min(known, Comparator.comparingInt(each -> editDistance(each, typed)));

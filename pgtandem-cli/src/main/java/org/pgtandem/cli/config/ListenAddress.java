@@ -6,14 +6,14 @@ import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** Reads {@code PORT} or {@code HOST:PORT}. A port alone is on loopback. */
+/** Parses {@code PORT} or {@code HOST:PORT}. Without a host, the address is 127.0.0.1. */
 final class ListenAddress {
     private static final Pattern FORM = Pattern.compile("(?:([\\w.-]+|\\[[\\da-f:.]+]):)?(\\d{1,5})");
     private static final int LAST_PORT = 65_535;
 
     private ListenAddress() {}
 
-    /** The host is not looked up yet. */
+    /** Returns the unresolved address, or empty if the text is not valid. */
     static Optional<InetSocketAddress> parse(String text) {
         Matcher parts = FORM.matcher(text);
         if (!parts.matches() || Integer.parseInt(parts.group(2)) > LAST_PORT) {

@@ -43,7 +43,7 @@ public enum Setting {
     TEMPORARY,
     PLUGIN_PATH;
 
-    /** The key in the file, such as {@code pg-bin}. */
+    /** Returns the key in the configuration file, such as {@code pg-bin}. */
     String key() {
         return Keys.normalize(name());
     }
@@ -52,7 +52,7 @@ public enum Setting {
         return "--" + key();
     }
 
-    /** Only the options that every command takes have a variable. */
+    /** Returns the environment variable. Only the options that every command accepts have one. */
     Optional<String> variable() {
         return switch (this) {
             case SOURCE, TARGET, SOURCE_PASSWORD_COMMAND, TARGET_PASSWORD_COMMAND, NAME, PG_BIN, LOG_FORMAT ->

@@ -13,7 +13,7 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.TableFilter;
 
-/** The settings in force: a flag beats the environment, which beats the file. */
+/** The effective settings of a command. A flag overrides the environment, which overrides the configuration file. */
 public final class Settings {
     private static final Path DEFAULT_FILE = Path.of("pgtandem.toml");
     private static final String MASK_VARIABLE = "PGTANDEM_MASK";
@@ -21,7 +21,10 @@ public final class Settings {
     private final Map<Setting, Value> values = new EnumMap<>(Setting.class);
     private final List<TableFilter> filters = new ArrayList<>();
 
-    /** The file is the one that {@code --config} or the environment names, or else the default if that exists. */
+    /**
+     * Merges the settings. The configuration file is the one that {@code --config} or {@code PGTANDEM_CONFIG} names, or
+     * else pgtandem.toml if it exists.
+     */
     public Settings(Map<Setting, List<String>> flags, Map<String, String> environment, @Nullable String configFlag) {
         Optional.ofNullable(configFlag)
                 .map(path -> Value.of(List.of(path), "--config"))
@@ -43,7 +46,8 @@ public final class Settings {
         Optional<Value> masksInFile = value(Setting.MASK);
         flags.forEach((setting, texts) -> values.put(setting, Value.of(texts, setting.flag())));
         if (flags.containsKey(Setting.MASK)) {
-            // One more mask on the command line must not lift those in the file.
+            // Masks on the command line are added to those in the file, so that giving one more mask cannot remove the
+            // others.
             masksInFile.ifPresent(masks -> values.merge(Setting.MASK, masks, (added, inFile) -> inFile.with(added)));
         }
     }
@@ -64,7 +68,7 @@ public final class Settings {
         return value(setting).map(Value::text);
     }
 
-    /** The source or the target, which must be set. */
+    /** Returns the connection string of the source or the target, and refuses if it is not set. */
     public String connection(Setting side) {
         return text(side)
                 .orElseThrow(() -> PgtandemException.refused(
@@ -86,7 +90,10 @@ public final class Settings {
         return value(Setting.HTTP).flatMap(Value::asListenAddress);
     }
 
-    /** For whatever has rows written to a target database, which would get them unmasked. */
+    /**
+     * Refuses if masks are set. Commands that write rows to a target database call this, because they would write the
+     * values unmasked.
+     */
     public void requireNoMasks() {
         value(Setting.MASK).filter(masks -> !masks.texts().isEmpty()).ifPresent(masks -> {
             throw PgtandemException.refused(

@@ -14,7 +14,10 @@ final class Sizes {
 
     private Sizes() {}
 
-    /** A number without a unit is refused: PostgreSQL's own limit reads it as megabytes, and most tools as bytes. */
+    /**
+     * Returns the size in bytes, or empty if the text is not valid. Any number but 0 needs a unit, because PostgreSQL's
+     * own limit on retained WAL reads a bare number as megabytes, and most tools read it as bytes.
+     */
     static OptionalLong parse(String text) {
         String size = text.strip().toLowerCase(Locale.ROOT);
         if (size.equals("0") || size.equals("off")) {

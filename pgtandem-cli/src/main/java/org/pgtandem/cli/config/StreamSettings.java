@@ -10,7 +10,7 @@ import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.StreamOptions;
 import org.pgtandem.output.OutputPlugin;
 
-/** The settings in force, as {@code stream} takes them. */
+/** Converts the effective settings into the options of {@code stream}. */
 public final class StreamSettings {
     private final Settings settings;
 
@@ -31,7 +31,9 @@ public final class StreamSettings {
         return settings.value(Setting.PLUGIN_PATH).map(Value::asPaths).orElse(List.of());
     }
 
-    /** The format, made to write to Kafka if that is where it is to go. */
+    /**
+     * Returns the format wrapped to write to Kafka if {@code --to} is a Kafka address, and otherwise the format itself.
+     */
     public OutputPlugin directed(OutputPlugin format) {
         return new KafkaSettings(settings).directed(format);
     }

@@ -12,11 +12,11 @@ import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.RunOptions.Keyless;
 
 /**
- * A setting as the user wrote it.
+ * A setting's value as the user wrote it.
  *
- * @param texts exactly one, unless the setting is repeatable
- * @param origin where it was written, for errors
- * @param base the folder that a relative path starts from
+ * @param texts exactly one text, unless the setting is repeatable
+ * @param origin where the value was written, for error messages
+ * @param base the folder against which a relative path is resolved
  */
 record Value(List<String> texts, String origin, Path base) {
     static Value of(List<String> texts, String origin) {
@@ -46,7 +46,10 @@ record Value(List<String> texts, String origin, Path base) {
         }
     }
 
-    /** No shell expands a tilde in a file, or after {@code --to=}. */
+    /**
+     * Resolves a path, and expands a leading tilde. The shell does not do that in a configuration file or after
+     * {@code --to=}.
+     */
     private Path resolve(String path) {
         return (path + "/").startsWith("~/")
                 ? Path.of(System.getProperty("user.home"), path.substring(1))
@@ -85,7 +88,7 @@ record Value(List<String> texts, String origin, Path base) {
         };
     }
 
-    /** A file may have it as a boolean. */
+    /** Parses "on" or "off". A configuration file may also use a boolean. */
     RunOptions.Ddl asDdl() {
         return switch (word()) {
             case "on", "true" -> RunOptions.Ddl.ON;
@@ -102,7 +105,7 @@ record Value(List<String> texts, String origin, Path base) {
         };
     }
 
-    /** Empty for "off". */
+    /** Parses a listen address, and returns empty for "off". */
     Optional<InetSocketAddress> asListenAddress() {
         return word().equals("off")
                 ? Optional.empty()
@@ -114,7 +117,7 @@ record Value(List<String> texts, String origin, Path base) {
         return Sizes.parse(text()).orElseThrow(() -> invalid("a size with a unit, such as 500MB or 10GB, or \"off\""));
     }
 
-    /** A size, with or without {@code /s}. */
+    /** Parses a rate, which is a size with an optional {@code /s}. */
     long asRate() {
         return Sizes.parse(word().replaceFirst(" */ *s$", ""))
                 .orElseThrow(() -> invalid("a size for each second, with a unit, such as 50MB, or \"off\""));

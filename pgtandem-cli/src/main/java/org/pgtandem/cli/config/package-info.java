@@ -1,4 +1,7 @@
-/** Settings, from flags, the environment and a TOML file. No error here repeats a value, which may hold a password. */
+/**
+ * Reads settings from flags, the environment and a TOML file. No error message here quotes a value, because it may
+ * contain a password.
+ */
 @NullMarked
 package org.pgtandem.cli.config;
 

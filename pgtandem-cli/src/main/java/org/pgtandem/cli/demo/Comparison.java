@@ -9,15 +9,8 @@ import org.pgtandem.cli.terminal.Columns;
 import org.pgtandem.cli.terminal.Units;
 
 /**
- * The result of verifying one table or materialized view, or the schema, the sequences or the large objects.
- *
- * @param name the table's name, or otherwise the subject's
- * @param compared how many rows or objects the source has
- * @param missing how many of them the target lacks
- * @param extra how many rows or objects only the target has
- * @param changed how many exist on both sides but differ
- * @param differences the first few of the counted differences
- * @param reason sentences that explain the outcome where the counts do not; often empty
+ * The row count and checksum of every table, view and sequence in both databases. Each server computes its own, so the
+ * result does not depend on the library.
  */
 record Comparison(Map<String, Summary> source, Map<String, Summary> target) {
     private static final Summary MISSING = new Summary("-", "missing");

@@ -10,7 +10,7 @@ import org.pgtandem.sandbox.Server;
 import org.pgtandem.sandbox.Shell;
 import org.slf4j.event.Level;
 
-/** Sets the stage, plays the scenes in order, and compares both sides. */
+/** Runs the demo: starts two temporary servers, plays the scenes in order, and compares the two databases. */
 public final class Demo {
     private static final List<Scene> SCENES = List.of(
             new OpeningScene(),
@@ -30,7 +30,7 @@ public final class Demo {
         if (!Log.isVerbose()) {
             Log.showFrom(Level.WARN);
         }
-        // Ctrl-C removes the servers from under the load and the run, whose complaints would only alarm.
+        // On Ctrl-C, the servers are removed while the load and the run still use them. Hide the resulting errors.
         Runtime.getRuntime().addShutdownHook(new Thread(Screen.STDERR::mute));
         Postgres postgres = Postgres.any();
         Screen.STDOUT.println("Starting two throwaway servers of " + postgres + ".");

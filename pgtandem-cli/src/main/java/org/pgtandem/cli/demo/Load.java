@@ -12,15 +12,16 @@ import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The shop's customers: a few threads that each commit one visit after another.
+ * The demo's workload: a few customer threads that each commit one shop visit after another.
  *
- * <p>They end when {@code open} is cleared, and never in the middle of a visit, so after {@link #stop} the source is at
- * rest. One that fails leaves its error for the scenes' thread, which meets it in its next call. Only a failure
- * at a shop that is being left is no error: that customer tries again until the new one is open.
+ * <p>The threads end when {@code open} is cleared, and never in the middle of a visit, so the database is idle after
+ * {@link #stop}. A thread that fails stores its error, and the scenes' thread gets it from its next call of
+ * {@link #commits}. During a cutover, a failure on the old primary is expected, and the thread retries until it is
+ * given the new primary.
  */
 final class Load implements AutoCloseable {
     private static final int CUSTOMERS = 3;
-    // Leaves a small machine enough time for the two servers and the run.
+    // The pause leaves a small machine enough CPU time for the two servers and the run.
     private static final Duration BETWEEN_VISITS = Duration.ofMillis(2);
     private static final Duration BETWEEN_ATTEMPTS = Duration.ofMillis(50);
 
@@ -49,7 +50,7 @@ final class Load implements AutoCloseable {
         shop = next;
     }
 
-    /** Lets the customers shop for a while, and returns how many transactions they committed in it. */
+    /** Waits for the given time, and returns how many transactions the customers committed meanwhile. */
     long letRun(Duration time) throws SQLException, InterruptedException {
         long before = commits();
         Thread.sleep(time.toMillis());

@@ -2,7 +2,10 @@ package org.pgtandem.cli.demo;
 
 import java.sql.SQLException;
 
-/** Shows one feature. Between the copy and the closing, a scene finds the run and the load going, and leaves them so. */
+/**
+ * One step of the demo, which shows one feature. Each scene between the copy and the closing scene starts and ends with
+ * replication and the workload running.
+ */
 interface Scene {
     String title();
 

@@ -19,7 +19,7 @@ import org.pgtandem.sandbox.Server;
 record Shop(Server server) {
     static final String DATABASE = "shop";
 
-    /** Creates the database, empty. */
+    /** Creates the empty database. */
     static Shop createOn(Server server) throws SQLException {
         try (Connection connection = connect(server, "postgres");
                 Statement statement = connection.createStatement()) {
@@ -28,7 +28,7 @@ record Shop(Server server) {
         return new Shop(server);
     }
 
-    /** The text of an SQL file that lies beside this class. */
+    /** Returns the text of an SQL resource in this package. */
     static String script(String name) {
         try (InputStream script = Objects.requireNonNull(Shop.class.getResourceAsStream(name))) {
             return new String(script.readAllBytes(), UTF_8);

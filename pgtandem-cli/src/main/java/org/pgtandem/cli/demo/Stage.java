@@ -12,10 +12,11 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.RunOptions;
 
 /**
- * What the scenes share: both databases, the load on the source, the run between them, and its status page.
+ * The state that the scenes share: both databases, the workload, the replication run and its status page.
  *
- * <p>Only the scenes' thread calls this. A watcher thread joins each run; if the run fails, it leaves the failure and
- * interrupts the scenes' thread, which would otherwise wait out its time for a subscription that will never exist.
+ * <p>Only the scenes' thread calls these methods. A watcher thread joins each run. If the run fails, the watcher stores
+ * the failure and interrupts the scenes' thread, which would otherwise wait until its timeout for a subscription that
+ * will never exist.
  */
 final class Stage implements AutoCloseable {
     private static final Duration PATIENCE = Duration.ofMinutes(2);
@@ -86,7 +87,7 @@ final class Stage implements AutoCloseable {
         }
     }
 
-    /** Does what {@code pgtandem wait} does, and returns how long that took, ready to print. */
+    /** Waits as {@code pgtandem wait} does, and returns the elapsed time as text. */
     String catchUp() throws InterruptedException {
         long start = System.nanoTime();
         try {

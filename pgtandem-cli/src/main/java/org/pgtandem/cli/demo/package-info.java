@@ -1,4 +1,6 @@
-/** The demo: a small shop under load, replicated between two throwaway servers, told in scenes. */
+/**
+ * The demo, which replicates a small shop under load between two temporary servers and shows one feature in each scene.
+ */
 @NullMarked
 package org.pgtandem.cli.demo;
 

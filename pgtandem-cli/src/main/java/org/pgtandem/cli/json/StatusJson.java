@@ -12,7 +12,9 @@ import org.pgtandem.model.Problem;
 import org.pgtandem.model.Status;
 import org.pgtandem.model.TableStatus;
 
-/** A status for programs: one JSON object on one line. Every field is always there, and null if unknown. */
+/**
+ * Formats a status as one JSON object on one line. Every field is always present, and is null if its value is unknown.
+ */
 public final class StatusJson {
     private final JsonGenerator json;
 
@@ -24,7 +26,7 @@ public final class StatusJson {
         return JsonLine.of(json -> new StatusJson(json).write(status, status.tables()));
     }
 
-    /** What stands in place of a status that cannot be read: an object with only an error. */
+    /** Returns an object with only the field {@code error}, for when the status cannot be read. */
     public static String unavailable(Problem why) {
         return JsonLine.of(json -> {
             json.writeStartObject();
@@ -33,7 +35,11 @@ public final class StatusJson {
         });
     }
 
-    /** @param tables those of its tables that are to be listed */
+    /**
+     * Writes the status.
+     *
+     * @param tables the tables to list, which may be a subset of the status's tables
+     */
     public void write(Status status, List<TableStatus> tables) throws IOException {
         json.writeStartObject();
         json.writeStringField("name", status.name());

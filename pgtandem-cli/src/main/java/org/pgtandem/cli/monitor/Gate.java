@@ -11,9 +11,15 @@ import java.io.IOException;
 import java.net.URI;
 import java.util.function.Function;
 
-/** What holds for every request: who may ask, that it only reads, and what a browser may do with the answer. */
+/**
+ * Handles every HTTP request. It checks the Host header, allows only GET and HEAD, and adds security headers to the
+ * response.
+ */
 record Gate(HostCheck hosts, Function<URI, Answer> routes) implements HttpHandler {
-    /** The page loads only its own files, and the browser refuses any string as markup. */
+    /**
+     * The Content-Security-Policy. It lets the page load only its own files, and makes the browser refuse to parse
+     * strings as markup.
+     */
     private static final String POLICY = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self';"
             + " connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none';"
             + " require-trusted-types-for 'script'";

@@ -11,7 +11,10 @@ import java.util.Optional;
 import org.pgtandem.model.Activity;
 import org.pgtandem.model.Status;
 
-/** The charts' figures, for up to a day, in memory. One thread records and any may read; the monitor guards all. */
+/**
+ * Holds up to a day of chart data in memory. One thread records, and any thread may read. This object's monitor guards
+ * all fields.
+ */
 final class History {
     /** How far back a chart goes. */
     enum Span {
@@ -30,7 +33,7 @@ final class History {
         }
     }
 
-    /** Commits come in bursts, so a rate is taken over several records. */
+    /** How many samples of the counters a rate spans. It takes several, because commits come in bursts. */
     private static final int COUNTS_IN_A_RATE = 4;
 
     private record Counts(Instant time, long changes, long copiedRows) {
@@ -57,7 +60,8 @@ final class History {
 
     private void count(Instant time, Activity activity) {
         Counts now = new Counts(time, activity.changes(), activity.copiedRows());
-        // A standby's zero says nothing about the process that does the work.
+        // Report no rate for a waiting process, whose idle counters say nothing about the active one. Also start over
+        // if a counter or the clock went backwards.
         if (activity.isStandby() || (!counts.isEmpty() && !now.follows(counts.getLast()))) {
             counts.clear();
         }
@@ -67,7 +71,7 @@ final class History {
         }
     }
 
-    /** The latest rates, if they are known. */
+    /** Returns the latest rates, or an empty map if they are unknown. */
     synchronized Map<Series, Double> rates() {
         Map<Series, Double> rates = new EnumMap<>(Series.class);
         if (counts.size() > 1) {

@@ -4,15 +4,18 @@ import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Keeps web sites out of a server on loopback. A site can point its own name at 127.0.0.1, and a browser then lets it
- * read the answers, but still sends that name as the Host.
+ * Protects a server on the loopback interface from DNS rebinding. A web site can point its own name at 127.0.0.1, and a
+ * browser then lets it read the responses, but still sends the site's name in the Host header.
  *
- * @param given the host that the user has named
+ * @param given the host that the user gave to {@code --http}
  */
 record HostCheck(boolean onLoopback, String given) {
     private static final Pattern LOOPBACK = Pattern.compile("(?i)localhost|127(\\.\\d{1,3}){3}|\\[::1]");
 
-    /** Any port will do, since a tunnel has its own. A request without the header is no browser's. */
+    /**
+     * Returns whether a Host header is acceptable. Any port is allowed, because a tunnel may use a different one. A
+     * request without the header is allowed, because it cannot come from a browser.
+     */
     boolean allows(@Nullable String header) {
         if (!onLoopback || header == null) {
             return true;

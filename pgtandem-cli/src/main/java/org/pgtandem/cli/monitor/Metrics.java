@@ -24,9 +24,10 @@ import org.pgtandem.model.Status;
 import org.pgtandem.model.TableStatus;
 
 /**
- * The metrics. No label names a table, so their number is fixed. A figure that is not known now has no sample.
+ * The Prometheus metrics. No label names a table, so the number of series is fixed. A value that is currently unknown
+ * has no sample.
  *
- * <p>Scrapes take turns, and each first sets all gauges from one reading.
+ * <p>Scrapes are serialized, and each first sets all gauges from one {@link Reading}.
  */
 final class Metrics {
     private record Figure(Tags tags, double value) {}

@@ -12,11 +12,11 @@ import org.pgtandem.Replication;
 import org.pgtandem.model.PgtandemException;
 
 /**
- * The HTTP server, and the threads that feed it.
+ * The HTTP server for {@code --http}, and the threads that collect its data.
  *
- * <p>One thread reads the status from the databases, and one adds to the history every second, also while the first
- * waits for a server. Requests see only what those two have left in memory. All are daemons, and {@link #close} waits
- * for none of them, since a server that does not answer may hold one.
+ * <p>One thread reads the status from the databases. A second adds to the chart history every second, even while the
+ * first is waiting for a database. Requests read only what those two have stored in memory. All these threads are
+ * daemons, and {@link #close} does not wait for them, because one may be blocked on a database that does not respond.
  */
 public final class Monitor implements AutoCloseable {
     private static final int REQUEST_THREADS = 8;
@@ -40,9 +40,9 @@ public final class Monitor implements AutoCloseable {
     }
 
     /**
-     * Is refused if the address cannot be had.
+     * Starts the server. The call is refused if the address cannot be bound.
      *
-     * @param kind what is watched: "Subscription" or "Stream"
+     * @param kind what is monitored: "Subscription" or "Stream"
      */
     public static Monitor open(InetSocketAddress address, String kind, String name) {
         Monitor monitor = new Monitor(listen(address), address.getHostString());
@@ -51,7 +51,8 @@ public final class Monitor implements AutoCloseable {
     }
 
     private static HttpServer listen(InetSocketAddress address) {
-        // The server's only settings. Without these, in seconds, a client that stalls keeps a thread for ever.
+        // The JDK's server is configured only through system properties. Without these timeouts, in seconds, a stalled
+        // client would hold a thread indefinitely.
         System.getProperties().putIfAbsent("sun.net.httpserver.maxReqTime", "10");
         System.getProperties().putIfAbsent("sun.net.httpserver.maxRspTime", "30");
         try {
@@ -91,7 +92,7 @@ public final class Monitor implements AutoCloseable {
         sampler.watch(replication);
     }
 
-    /** The page's address, with the port that was chosen if 0 was asked for. */
+    /** Returns the page's URL. If port 0 was requested, the URL has the port that the system chose. */
     public String url() {
         return "http://" + host + ":" + server.getAddress().getPort() + "/";
     }

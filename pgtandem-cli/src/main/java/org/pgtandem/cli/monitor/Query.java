@@ -12,11 +12,11 @@ import org.jspecify.annotations.Nullable;
 import org.pgtandem.model.TableStatus;
 
 /**
- * What the page's controls are set to.
+ * The values of the status page's controls, parsed from a query string.
  *
  * @param filter part of a table's name, in lower case
- * @param state a table's state, or empty for any
- * @param page counted from 0
+ * @param state the state of the tables to list, or empty for all
+ * @param page the page of the table list, counted from 0
  */
 record Query(History.Span span, String filter, String state, int page) {
     static Optional<Query> parse(@Nullable String raw) {

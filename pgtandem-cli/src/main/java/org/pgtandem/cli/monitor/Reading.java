@@ -8,21 +8,21 @@ import org.pgtandem.model.Status;
 import org.pgtandem.model.TableStatus;
 
 /**
- * What is known now.
+ * The latest result of reading the status.
  *
- * @param status empty unless it is current
- * @param failure why there is none; empty too while the run is only starting
+ * @param status the status, or empty unless it is current
+ * @param failure why there is no status; also empty while the run is still starting
  * @param age the time since a status was last read, if one ever was
  */
 record Reading(Optional<Status> status, Optional<Problem> failure, Optional<Duration> age) {
     private static final Problem STARTING = Problem.of("starting; there is no status yet", null, null);
 
-    /** For a reading without a status. */
+    /** Returns why this reading has no status. */
     Problem excuse() {
         return failure.orElse(STARTING);
     }
 
-    /** Why the target, or the output, cannot be relied on now. Empty if it can. */
+    /** Returns why the target or the output is not ready for use, or empty if it is ready. */
     Optional<String> obstacle() {
         return status.isEmpty() ? Optional.of(excuse().message()) : obstacleIn(status.get());
     }

@@ -13,7 +13,7 @@ import java.io.UncheckedIOException;
 import java.net.URI;
 import org.pgtandem.cli.json.StatusJson;
 
-/** What each path answers. None of them asks a database. */
+/** Maps each URL path to its response. No request queries a database. */
 record Routes(Sampler sampler, Metrics metrics, View view) {
     Answer answer(URI request) {
         String path = String.valueOf(request.getPath());

@@ -13,10 +13,10 @@ import org.pgtandem.model.Problem;
 import org.pgtandem.model.Status;
 
 /**
- * Reads the status at its own pace, so that the databases' load is the same for any number of clients.
+ * Reads the status periodically, so that the load on the databases does not depend on the number of HTTP clients.
  *
- * <p>One thread calls {@link #run}, and publishes each outcome through a volatile field; any thread may ask for it. A
- * status is withdrawn as soon as a later reading fails, and expires by itself if that reading hangs.
+ * <p>One thread calls {@link #run}, and publishes each result through a volatile field that any thread may read. A
+ * status is withdrawn as soon as a later read fails, and expires if that read hangs.
  */
 final class Sampler {
     private static final long STARTING_PAUSE = TimeUnit.MILLISECONDS.toNanos(500);
@@ -24,13 +24,16 @@ final class Sampler {
     private static final long LONGEST_PAUSE = TimeUnit.SECONDS.toNanos(10);
     private static final long PATIENCE = TimeUnit.SECONDS.toNanos(10);
 
-    /** With thousands of tables a reading is costly, and the pause grows with it. One slow reading says little. */
+    /**
+     * The pause between reads, as a multiple of the time that a read takes, since reads are costly with thousands of
+     * tables. The faster of the last two reads counts, so that one slow read has no effect.
+     */
     private static final int PAUSE_IN_READINGS = 9;
 
     private static final Problem OVERDUE = Problem.of(
             "a database is slow to tell the status, or does not answer", null, "Run `pgtandem status` to see which.");
 
-    /** @param failure of a later reading */
+    /** @param failure the failure of a later read, if there was one */
     private record Sample(@Nullable Status status, long readAt, long expiresAt, Optional<Problem> failure) {}
 
     private final LongSupplier nanoTime;
@@ -66,7 +69,7 @@ final class Sampler {
                 Optional.of(Duration.ofNanos(now - sample.readAt())));
     }
 
-    /** Ends when interrupted. */
+    /** Reads the status repeatedly until the thread is interrupted. */
     void run() {
         try {
             watching.await();
@@ -78,7 +81,7 @@ final class Sampler {
         }
     }
 
-    /** Returns the nanoseconds until the next. */
+    /** Reads the status once, and returns the nanoseconds to wait before the next read. */
     long sample() {
         long began = nanoTime.getAsLong();
         try {
@@ -88,7 +91,7 @@ final class Sampler {
             last = new Sample(status, now, now + pause + PATIENCE, Optional.empty());
             return pause;
         } catch (PgtandemException failure) {
-            // The run has yet to create what is asked about.
+            // A refusal before the first status means that the run has not created the subscription or stream yet.
             boolean starting = last.status() == null && failure.kind() == PgtandemException.Kind.REFUSED;
             withdraw(starting ? Optional.empty() : Optional.of(failure.problem()));
             return starting ? STARTING_PAUSE : SHORTEST_PAUSE;

@@ -14,7 +14,10 @@ enum Series {
         return name().toLowerCase(Locale.ROOT);
     }
 
-    /** Over a stretch of time, a rate is shown by its mean, and anything else by its worst. */
+    /**
+     * Returns whether this is a rate. A chart shows a rate's mean over each time step, and the maximum of any other
+     * series.
+     */
     boolean isRate() {
         return this == CHANGES_PER_SECOND || this == COPIED_ROWS_PER_SECOND;
     }

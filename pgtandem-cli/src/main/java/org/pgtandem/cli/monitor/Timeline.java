@@ -9,11 +9,11 @@ import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
 
-/** The figures of a recent span of time, in a fixed number of steps. Not for several threads. */
+/** The chart data of a recent time span, aggregated into a fixed number of time steps. It is not thread-safe. */
 final class Timeline {
     private static final int STEPS = 300;
 
-    /** @param figures without those that were unknown throughout the step */
+    /** @param figures the value of each series, omitting those that were unknown throughout the time step */
     record Point(long epochSecond, Map<Series, Double> figures) {}
 
     private record Step(long epochSecond, Map<Series, DoubleSummaryStatistics> figures) {
@@ -37,7 +37,7 @@ final class Timeline {
 
     void add(Instant time, Map<Series, Double> figures) {
         long start = time.getEpochSecond() / stepSeconds * stepSeconds;
-        // The later ones are left by a clock that was set back.
+        // Drop the time steps that are too old, and those in the future, which remain after the clock was set back.
         steps.removeIf(step -> step.epochSecond() <= start - STEPS * stepSeconds || step.epochSecond() > start);
         if (steps.isEmpty() || steps.getLast().epochSecond() < start) {
             steps.add(new Step(start, new EnumMap<>(Series.class)));

@@ -14,7 +14,10 @@ import org.pgtandem.model.Activity;
 import org.pgtandem.model.Status;
 import org.pgtandem.model.TableStatus;
 
-/** All that the page shows, as one JSON object. It has only one page of the tables, so it stays small. */
+/**
+ * Writes everything that the status page shows as one JSON object. It includes only one page of the table list, so it
+ * stays small.
+ */
 record View(String kind, String name, Sampler sampler, History history) {
     private static final int TABLES_ON_A_PAGE = 25;
 

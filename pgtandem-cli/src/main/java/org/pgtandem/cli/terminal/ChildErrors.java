@@ -9,10 +9,12 @@ import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Where the stderr of a user's command goes: to ours, or with a JSON log to a file that is logged on closing. A pipe
- * would kill whatever the command leaves running in the background, at its first write after our exit.
+ * Redirects the stderr of a user's command. Normally it goes to pgtandem's stderr. With a JSON log it goes to a
+ * temporary file, whose lines {@link #close} logs. A pipe is not used, because a process that the command left in the
+ * background would be killed at its first write after pgtandem exits.
  *
- * <p>The file has no name once the command has started, so a kill leaves nothing of what a password command printed.
+ * <p>The file is unlinked once the command has started, so nothing that a password command printed stays on disk if
+ * pgtandem is killed.
  */
 public final class ChildErrors implements AutoCloseable {
     private @Nullable InputStream written;
@@ -35,7 +37,7 @@ public final class ChildErrors implements AutoCloseable {
         try {
             return Files.createTempFile("pgtandem", ".stderr");
         } catch (IOException readOnly) {
-            // The command matters more than the form of its output.
+            // Without a temporary file, run the command anyway and leave its output unformatted.
             return null;
         }
     }

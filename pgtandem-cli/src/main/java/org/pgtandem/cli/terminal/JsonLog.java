@@ -11,7 +11,10 @@ import java.util.regex.Pattern;
 import org.pgtandem.cli.json.JsonLine;
 import org.slf4j.event.Level;
 
-/** A log entry as one JSON object. A problem arrives as its text, whose labelled lines become fields again. */
+/**
+ * Formats a log entry as one JSON object. A problem arrives as text, and its labelled lines, such as the hint, become
+ * separate fields.
+ */
 final class JsonLog {
     private static final Pattern LABEL = Pattern.compile("\n {2}(detail|source row|target row|hint): ");
     private static final DateTimeFormatter TIME = DateTimeFormatter.ofPattern(
@@ -20,7 +23,7 @@ final class JsonLog {
 
     private JsonLog() {}
 
-    /** @param trace empty for none */
+    /** @param trace the stack trace, or empty for none */
     static String line(Level level, String text, String trace) {
         return JsonLine.of(json -> {
             json.writeStartObject();

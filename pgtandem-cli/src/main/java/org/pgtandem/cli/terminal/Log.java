@@ -14,7 +14,10 @@ import org.slf4j.event.Level;
 import org.slf4j.helpers.LegacyAbstractLogger;
 import org.slf4j.helpers.MessageFormatter;
 
-/** All that goes to stderr: the library's log and the commands' own remarks, as short lines above any progress bars, or as JSON. One level and one format hold for the whole process. */
+/**
+ * Writes the library's log and the commands' own messages to stderr, either as short lines above any progress bars or
+ * as JSON. The level and the format apply to the whole process.
+ */
 public final class Log extends LegacyAbstractLogger {
     private static final long serialVersionUID = 1;
 
@@ -33,7 +36,7 @@ public final class Log extends LegacyAbstractLogger {
         threshold = level;
     }
 
-    /** JSON also takes in whatever others print to {@link System#err}. */
+    /** Sets the format. With JSON, anything that other code prints to {@link System#err} also becomes a log entry. */
     public static void useJson(boolean wanted) {
         json = wanted;
         System.setErr(wanted ? new PrintStream(new LoggedLines(), false, UTF_8) : PLAIN_STDERR);
@@ -43,7 +46,10 @@ public final class Log extends LegacyAbstractLogger {
         return json;
     }
 
-    /** Why a command fails. Like a warning or a note, it is shown at any level, and as text it has no time. */
+    /**
+     * Prints why a command failed. Like a warning or a note, it is shown at any log level, and has no timestamp in the
+     * text format.
+     */
     public static void failure(String text, @Nullable Throwable failure) {
         print(Level.ERROR, "error: ", text, failure);
     }
@@ -65,7 +71,7 @@ public final class Log extends LegacyAbstractLogger {
         return shows(Level.DEBUG);
     }
 
-    /** A line break and the stack trace with {@code -v}; otherwise nothing. */
+    /** Returns a line break and the stack trace if {@code -v} is set, and otherwise an empty string. */
     private static String traceIfVerbose(@Nullable Throwable failure) {
         if (failure == null || !isVerbose()) {
             return "";

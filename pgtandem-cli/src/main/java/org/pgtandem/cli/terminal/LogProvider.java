@@ -18,9 +18,9 @@ public final class LogProvider implements SLF4JServiceProvider {
     }
 
     /**
-     * Kafka's clients warn of each attempt to connect, and we report what fails, so their log appears only with {@code -v}.
-     * What could hold a secret never appears: their lists of settings, the log of their login modules, and their debug
-     * log, which prints requests.
+     * Returns the logger for a Kafka class. Kafka's log appears only with {@code -v}, because its clients warn at every
+     * connection attempt and pgtandem reports failures itself. Output that could contain a secret never appears: the
+     * lists of settings, the log of the login modules, and the debug log, which prints requests.
      */
     private static Logger kafkaLogger(String name) {
         boolean aboutConnections =

@@ -5,7 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.io.ByteArrayOutputStream;
 import java.io.OutputStream;
 
-/** Makes a log entry of each line that somebody else prints, such as a plugin or an installer. Any thread may write. */
+/** Turns each line that other code prints, such as a plugin or an installer, into a log entry. Any thread may write. */
 final class LoggedLines extends OutputStream {
     private static final int LONGEST_LINE = 64 << 10;
 

@@ -6,7 +6,7 @@ import java.util.Deque;
 import java.util.Optional;
 import java.util.OptionalLong;
 
-/** How fast one copy goes, judged by its last few samples. */
+/** Estimates the rate and the remaining time of one copy from its last few samples. */
 final class Pace {
     private static final int MOST_SAMPLES = 10;
 
@@ -16,7 +16,7 @@ final class Pace {
 
     void record(Duration time, long rows, double fraction) {
         if (!samples.isEmpty() && rows < samples.getLast().rows()) {
-            samples.clear(); // the copy has begun again
+            samples.clear(); // The copy has restarted.
         }
         if (samples.size() == MOST_SAMPLES) {
             samples.removeFirst();

@@ -22,7 +22,11 @@ final class ProgressBars {
     private final Pace totalPace = new Pace();
     private final Map<String, Pace> tablePaces = new HashMap<>();
 
-    /** Takes the time since any fixed moment. */
+    /**
+     * Returns the lines for a status.
+     *
+     * @param time the time since any fixed origin
+     */
     List<String> lines(Status status, Duration time, Window window) {
         List<TableStatus> tables = status.tables();
         List<TableStatus> copying = inState(tables, TableStatus.State.COPYING);
@@ -66,7 +70,7 @@ final class ProgressBars {
                     .stripTrailing();
         }
 
-        /** Keeps the end of a long name, where partitions differ. */
+        /** Pads or shortens a name. A long name keeps its end, because that is where the names of partitions differ. */
         private static String fit(String name) {
             return name.length() <= NAME_WIDTH
                     ? name + " ".repeat(NAME_WIDTH - name.length())

@@ -11,11 +11,12 @@ import org.pgtandem.model.Status;
 import org.pgtandem.model.TableStatus;
 
 /**
- * Shows progress bars on stderr until every table is ready. If stderr is no terminal, it shows and asks nothing, or prints a plain line now and then.
+ * Shows progress bars on stderr until every table is ready. If stderr is not a terminal, it either does nothing or logs
+ * progress every ten seconds, depending on how it was started.
  *
- * <p>A daemon thread asks for the status once a second, and ends by itself when nothing is left to copy. {@link #close}
- * does not wait for it, since it may be stuck on a server that does not answer. Drawing and closing share the monitor,
- * so nothing is drawn after {@code close} has returned.
+ * <p>A daemon thread reads the status once a second, and ends by itself when nothing is left to copy. {@link #close}
+ * does not wait for that thread, which may be blocked on a server that does not respond. Drawing and closing both hold
+ * this object's monitor, so nothing is drawn after {@code close} has returned.
  */
 public final class ProgressDisplay implements AutoCloseable {
     private static final int SECONDS_BETWEEN_LINES = 10;
@@ -30,11 +31,12 @@ public final class ProgressDisplay implements AutoCloseable {
         this.statuses = statuses;
     }
 
-    /** For a run, which logs its own progress. */
+    /** Starts a display that does nothing without a terminal. It suits {@code run}, which logs its own progress. */
     public static ProgressDisplay start(Supplier<Status> statuses) {
         return start(new ProgressDisplay(statuses, false));
     }
 
+    /** Starts a display that logs progress if there is no terminal. */
     public static ProgressDisplay startOrLog(Supplier<Status> statuses) {
         return start(new ProgressDisplay(statuses, true));
     }
@@ -46,7 +48,7 @@ public final class ProgressDisplay implements AutoCloseable {
         return display;
     }
 
-    /** Whether the target has every table, index and foreign key, and follows the source. */
+    /** Returns whether the target has every table, index and foreign key, and changes are streaming. */
     public static boolean isComplete(Status status) {
         return status.state() == Status.State.STREAMING && !hasWorkLeft(status);
     }
@@ -95,7 +97,10 @@ public final class ProgressDisplay implements AutoCloseable {
         draw(lines, window);
     }
 
-    /** There is no status until the subscription exists, and the run itself logs any other failure. */
+    /**
+     * Reads the status, ignoring failures. There is no status until the subscription exists, and the run itself logs
+     * any other failure.
+     */
     private Optional<Status> ask() {
         try {
             return Optional.of(statuses.get());
@@ -110,7 +115,7 @@ public final class ProgressDisplay implements AutoCloseable {
         }
     }
 
-    /** Takes the bars off the screen. Any thread may call this, repeatedly. */
+    /** Removes the bars from the screen. Any thread may call this, any number of times. */
     @Override
     public synchronized void close() {
         if (closed.getCount() > 0) {

@@ -11,16 +11,17 @@ import java.util.List;
 /**
  * An output stream whose last lines, the footer, can be redrawn in place.
  *
- * <p>Any thread may call. Between calls the cursor rests on the line below the footer. Each call holds the monitor and
- * makes one write that erases the footer, adds any text, and draws the footer again, so a log line never lands inside
- * it. Without a footer, no control sequence is ever written.
+ * <p>Any thread may call these methods. Between calls, the cursor is on the line below the footer. Each call holds this
+ * object's monitor and makes a single write that erases the footer, adds any text and redraws the footer, so a log line
+ * never appears inside the footer. Without a footer, no control sequence is written.
  */
 public final class Screen {
     public static final Screen STDOUT = new Screen(new FileOutputStream(FileDescriptor.out));
     public static final Screen STDERR = new Screen(new FileOutputStream(FileDescriptor.err));
 
     private static final String UP_AND_ERASE = "\r\033[%dA\033[J";
-    // A wrapped line would spoil the count of lines to erase, and clipping alone misjudges wide characters.
+    // Line wrapping is off while the footer is drawn, because a wrapped line would make the count of lines to erase
+    // wrong. Clipping the lines is not enough, since some characters are two columns wide.
     private static final String WRAPPING_OFF = "\033[?7l";
     private static final String WRAPPING_ON = "\033[?7h";
 
@@ -57,7 +58,7 @@ public final class Screen {
         muted = true;
     }
 
-    /** Whether a write has failed, as it does when the reader of a pipe has gone. */
+    /** Returns whether a write has failed, as it does when a pipe's reader has exited. */
     public boolean isBroken() {
         return stream.checkError();
     }

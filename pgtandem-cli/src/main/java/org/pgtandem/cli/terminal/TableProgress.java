@@ -4,7 +4,7 @@ import java.util.Comparator;
 import java.util.List;
 import org.pgtandem.model.TableStatus;
 
-/** How far tables are, and which to show first. */
+/** Computes the copy progress of tables, and the order in which to list them. */
 public final class TableProgress {
     private static final List<TableStatus.State> BY_URGENCY = List.of(
             TableStatus.State.BLOCKED,
@@ -26,7 +26,7 @@ public final class TableProgress {
         return table.state() == TableStatus.State.READY ? 1 : Math.max(0, Math.min(1, table.copiedFraction()));
     }
 
-    /** Weighted by size. */
+    /** Returns the copied fraction of all tables, weighted by their sizes. */
     public static double totalFraction(List<TableStatus> tables) {
         double all = 0;
         double done = 0;

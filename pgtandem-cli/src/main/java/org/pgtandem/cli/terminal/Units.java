@@ -4,7 +4,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
 
-/** Writes figures for people, the same in every locale. */
+/** Formats counts, sizes and durations for display, the same way in every locale. */
 public final class Units {
     private static final List<String> BYTE_UNITS = List.of("B", "kB", "MB", "GB", "TB");
 
@@ -14,7 +14,7 @@ public final class Units {
         return String.format(Locale.ROOT, "%,d", count);
     }
 
-    /** Such as {@code 1 table} or {@code 1,200 tables}. */
+    /** Returns a count with its noun, such as {@code 1 table} or {@code 1,200 tables}. */
     public static String count(long count, String noun) {
         return count(count) + " " + noun + (count == 1 ? "" : "s");
     }

@@ -10,17 +10,20 @@ import java.util.function.Function;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** The size of a terminal. Java 17 cannot tell whether one stream alone is a terminal, so {@code stty} is asked. */
+/**
+ * The size of a terminal. It comes from {@code stty}, because Java 17 cannot test whether a single stream is a
+ * terminal.
+ */
 public record Window(int rows, int columns) {
     private static final Pattern SIZE = Pattern.compile("(\\d+) (\\d+)");
     private static final Window USUAL = new Window(24, 80);
 
-    /** Empty unless stderr is a terminal that can move its cursor. */
+    /** Returns the size, or empty unless stderr is a terminal that can move its cursor. */
     static Optional<Window> ofStderr() {
         return ask(shell("stty size <&2 2>/dev/null").redirectError(Redirect.INHERIT), Process::getInputStream);
     }
 
-    /** Empty unless stdout is a terminal that can move its cursor. */
+    /** Returns the size, or empty unless stdout is a terminal that can move its cursor. */
     public static Optional<Window> ofStdout() {
         return ask(shell("stty size <&1 >&2 2>/dev/null").redirectOutput(Redirect.INHERIT), Process::getErrorStream);
     }

@@ -1,4 +1,4 @@
-/** What a person sees on stderr: log lines and progress bars. */
+/** Terminal output: log lines, progress bars and the formatting of figures. */
 @NullMarked
 package org.pgtandem.cli.terminal;
 

@@ -32,7 +32,7 @@ CREATE TABLE order_lines (
     PRIMARY KEY (order_id, product_id)
 );
 
--- No key, and some rows are alike.
+-- This table has no key, and some of its rows are duplicates.
 CREATE TABLE page_views (
     path text NOT NULL,
     day  date NOT NULL DEFAULT current_date
@@ -60,7 +60,7 @@ SELECT id, 1 + (id + line * 131) % 500, line FROM orders, generate_series(1, 2) 
 INSERT INTO page_views
 SELECT '/products/' || 1 + n % 500, current_date - n % 30 FROM generate_series(1, 50000) AS n;
 
--- After the rows, when each is checked in one pass.
+-- The foreign keys are added after the rows, so that each is validated in one pass.
 ALTER TABLE orders ADD FOREIGN KEY (customer_id) REFERENCES customers;
 ALTER TABLE order_lines ADD FOREIGN KEY (order_id) REFERENCES orders ON DELETE CASCADE;
 ALTER TABLE order_lines ADD FOREIGN KEY (product_id) REFERENCES products;

@@ -1,4 +1,4 @@
-// One figure over time. Where it was unknown, the line has a gap.
+// Draws one series over time. The line is broken where the value was unknown.
 
 import { bytes, clock, count, duration, shape, shortCount } from './text.js';
 
@@ -17,7 +17,7 @@ function durationAbove(seconds) {
   return decimalAbove(Math.max(0.1, seconds / unit)) * unit;
 }
 
-// How a kind of figure is written, in full and on the axis, and the round figure at which its axis ends.
+// For each unit: how to format a value in full and as an axis label, and how to round up the top of the axis.
 export const SECONDS = { text: duration, label: duration, top: durationAbove };
 export const RATE = { text: count, label: shortCount, top: (most) => decimalAbove(Math.max(10, most)) };
 export const BYTES = { text: bytes, label: bytes, top: (most) => 2 ** Math.ceil(Math.log2(Math.max(1024, most))) };
@@ -64,7 +64,7 @@ export class Chart {
     );
   }
 
-  /** The runs of points that have no gap between them. */
+  /** Returns the groups of consecutive points, each of which is drawn as one unbroken line. */
   stretches() {
     const stretches = [];
     this.points.forEach((point, index) => {

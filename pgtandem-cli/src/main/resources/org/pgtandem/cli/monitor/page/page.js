@@ -1,4 +1,4 @@
-// Asks for the view every second, and shows it. A figure that is not current is never shown as one.
+// Fetches /view every second and renders it. A stale value is never shown as current.
 
 import { BYTES, Chart, RATE, SECONDS } from './chart.js';
 import { bytes, clock, count, dateAndClock, duration, element, percent, withCommands } from './text.js';
@@ -36,7 +36,7 @@ async function fetchView() {
   return lastView;
 }
 
-/** Keeps only what is about the past. */
+/** Returns the view to show while the server is unreachable, which keeps only the historical data. */
 function viewWithoutServer() {
   const { kind, name, now, history, step_seconds, ddl } = lastView;
   const error = {
@@ -56,7 +56,7 @@ function show(view) {
   showList('ddl', view.ddl.length ? view.ddl : [null], ddlEntry);
 }
 
-// What has not changed is left alone, so that the reader's selection survives.
+// Updates a node only if its text has changed, so that the user's text selection survives.
 function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
@@ -217,6 +217,6 @@ onChoice('states', (state) => ({ state, page: 0 }));
 byId('filter').addEventListener('input', (event) => ask({ filter: event.target.value.trim(), page: 0 }));
 byId('previous').addEventListener('click', () => ask({ page: query.page - 1 }));
 byId('next').addEventListener('click', () => ask({ page: query.page + 1 }));
-// A browser slows the timers of a hidden tab.
+// Refresh at once when the tab is shown, because browsers slow the timers of a hidden tab.
 document.addEventListener('visibilitychange', refresh);
 refresh();

@@ -1,4 +1,4 @@
-// Figures as people read them, and elements whose strings are always text, never markup.
+// Formats figures for display, and builds elements whose strings are always text, never markup.
 
 export function element(tag, attributes, ...children) {
   return fill(document.createElement(tag), attributes, children);
@@ -14,7 +14,7 @@ function fill(node, attributes, children) {
   return node;
 }
 
-/** Messages put a command between backticks. */
+/** Splits a message, and turns each pgtandem command between backticks into a code element. */
 export function withCommands(text) {
   return text.split(/`(pgtandem [^`\n]*)`/).map((part, index) => (index % 2 ? element('code', {}, part) : part));
 }
