@@ -14,7 +14,7 @@ enum Plant {
 
     /** The source is told of commits that a crash of the target can still lose. */
     EARLY_CONFIRMATION(
-            "subscription/apply/Applier",
+            "subscription/apply/Checkpointer",
             "if (checkpoint.durable()) {\n            queue.confirm(",
             "if (true) {\n            queue.confirm("),
 

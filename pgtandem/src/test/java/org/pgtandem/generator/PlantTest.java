@@ -25,7 +25,7 @@ class PlantTest {
     void anEarlyConfirmationCanStillBePlanted(@TempDir Path folder) throws IOException {
         assertThat(Plant.EARLY_CONFIRMATION
                         .compileInto(folder)
-                        .resolve("org/pgtandem/internal/subscription/apply/Applier.class"))
+                        .resolve("org/pgtandem/internal/subscription/apply/Checkpointer.class"))
                 .exists();
     }
 }

@@ -28,7 +28,7 @@ final class FullResync {
         String id = subscription.id();
         SubscriptionState state = new SubscriptionState(target, id);
         target.inTransaction(() -> state.requests().serve(RequestStore.Kind.ALL, () -> {
-            state.tables().requeueAll();
+            state.lifecycle().fullResyncRequested();
             state.problems().clearAll();
             if (hasGap) {
                 new SubscriptionStore(target).markCreating(id);

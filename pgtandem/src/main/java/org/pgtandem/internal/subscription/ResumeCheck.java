@@ -133,11 +133,11 @@ public final class ResumeCheck {
             Stream.concat(
                             ahead.stream().map(CommittedPart::table),
                             tables.notReady().stream()
-                                    .filter(table -> table.snapshot() != null
-                                            && stored.lsn().isAfter(proved))
+                                    .filter(table ->
+                                            table.isLoaded() && stored.lsn().isAfter(proved))
                                     .map(StoredTable::oid))
                     .distinct()
-                    .forEach(oid -> tables.requeue(List.of(oid)));
+                    .forEach(subscription.state(target).lifecycle()::rowsOutdated);
             shares.forgetAll();
             parked.rewindTo(confirmed);
         });

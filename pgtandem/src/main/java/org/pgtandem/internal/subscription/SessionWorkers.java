@@ -1,93 +1,120 @@
 package org.pgtandem.internal.subscription;
 
-import java.util.List;
+import java.util.function.Function;
 import org.pgtandem.internal.pg.Endpoint;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.source.Watchdog;
+import org.pgtandem.internal.subscription.apply.ApplierControl;
+import org.pgtandem.internal.subscription.audit.Audit;
 import org.pgtandem.internal.subscription.audit.Auditor;
+import org.pgtandem.internal.subscription.audit.ComputedAudit;
+import org.pgtandem.internal.subscription.sync.CopyProgress;
 import org.pgtandem.internal.subscription.sync.CopyScheduler;
 import org.pgtandem.internal.subscription.sync.PostDataRunner;
-import org.pgtandem.internal.subscription.sync.SessionContext;
+import org.pgtandem.internal.subscription.sync.TableSync;
+import org.pgtandem.internal.subscription.sync.UnstreamedData;
+import org.pgtandem.internal.subscription.sync.WorkerPool;
+import org.pgtandem.internal.subscription.tables.RequestProcessor;
+import org.pgtandem.internal.subscription.tables.TablePublisher;
 import org.pgtandem.internal.subscription.tables.TableSetManager;
 import org.pgtandem.internal.target.sequence.SequenceFollower;
+import org.pgtandem.internal.target.sequence.SequenceMirror;
+import org.pgtandem.internal.target.store.ProblemReporter;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionState;
+import org.pgtandem.internal.target.store.TableLifecycle;
 import org.pgtandem.internal.util.Lazy;
-import org.pgtandem.internal.util.Signal;
+import org.pgtandem.model.RunOptions;
 
-/** The threads that work beside the applier in one session, and the signals between them. Any thread may call it. */
+/** Assembles and starts the threads that work beside the applier. Each opens its own connections. */
 final class SessionWorkers {
-    private final SessionContext sessionContext;
+    private final Scope scope;
+    private final CommandContext context;
+    private final StoredSubscription subscription;
+    private final ApplierControl applier;
+    private final SequenceMirror sequences;
+    private final ProblemReporter reporter;
     private final Watchdog watchdog;
-    private final Signal audit = new Signal();
-    private final Signal roster = new Signal();
-    private final Signal snapshots = new Signal();
-    private final PostDataRunner postDataRunner;
-    private final CopyScheduler scheduler;
+    private final SessionSignals signals;
 
-    SessionWorkers(SessionContext sessionContext, Watchdog watchdog) {
-        this.sessionContext = sessionContext;
+    SessionWorkers(
+            Scope scope,
+            CommandContext context,
+            StoredSubscription subscription,
+            ApplierControl applier,
+            SequenceMirror sequences,
+            ProblemReporter reporter,
+            Watchdog watchdog,
+            SessionSignals signals) {
+        this.scope = scope;
+        this.context = context;
+        this.subscription = subscription;
+        this.applier = applier;
+        this.sequences = sequences;
+        this.reporter = reporter;
         this.watchdog = watchdog;
-        this.postDataRunner = new PostDataRunner(sessionContext, () -> {
-            watchdog.setAlert(false);
-            audit.give();
-        });
-        this.scheduler = new CopyScheduler(sessionContext, postDataRunner::wake);
+        this.signals = signals;
     }
 
-    void start(Scope scope) {
-        Endpoint source = sessionContext.context().source();
-        Endpoint target = sessionContext.context().target();
-        String id = sessionContext.subscription().id();
-        String prefix = CommandContext.sessionPrefix(id);
-        SequenceFollower sequences = new SequenceFollower(
-                sessionContext.sequences(), id, sessionContext.applier()::position, sessionContext::catchUp);
-        sessionContext.applier().start(scope);
-        scope.spawn("snapshots", () -> new SnapshotExporter(sessionContext, scope).run(snapshots));
-        scope.spawn("schedule", () -> scheduler.run(scope, scope.open(target, prefix + "schedule")));
-        scope.spawn("finish", () -> postDataRunner.run(scope.open(target, prefix + "finish")));
-        scope.spawn("sequences", () -> sequences.run(new Lazy<>(() -> scope.open(target, prefix + "sequences"))));
+    void start(RunOptions options, CopyProgress progress) {
+        WorkerPool workers = new WorkerPool(scope, context, subscription, options.jobs(), options.maxCopyRate());
+        SequenceFollower follower =
+                new SequenceFollower(sequences, subscription.id(), applier::position, applier::catchUp);
         scope.spawn(
-                "roster",
-                () -> new TableSetManager(sessionContext, watchdog, roster, this::restartCopies)
-                        .run(scope, scope.open(source, prefix + "roster"), scope.open(target, prefix + "roster")));
-        scope.spawn(
-                "audit",
-                () -> new Auditor(
-                                sessionContext,
-                                scope,
-                                scope.open(source, prefix + "audit"),
-                                scope.open(target, prefix + "audit"),
-                                sequences,
-                                watchdog,
-                                this::restart)
-                        .run(audit));
+                "snapshots", () -> new SnapshotExporter(context, subscription, applier, scope).run(signals.snapshots));
+        scope.spawn("schedule", () -> scheduleCopies(workers, progress));
+        scope.spawn("finish", () -> runPostData(workers));
+        scope.spawn("sequences", () -> follower.run(new Lazy<>(() -> open(context.target(), "sequences"))));
+        scope.spawn("roster", this::manageTableSet);
+        scope.spawn("audit", () -> audit(workers, follower));
     }
 
-    /** Ends the attempts to copy these tables. */
-    void cancel(List<Long> oids) {
-        scheduler.restart(oids);
+    private void scheduleCopies(WorkerPool workers, CopyProgress progress) {
+        TableSync sync = new TableSync(context, applier, sequences, progress);
+        new CopyScheduler(subscription, applier, workers, sync, reporter, signals)
+                .run(
+                        scope,
+                        subscription.state(open(context.target(), "schedule")).tables());
     }
 
-    /** Call after a change to these tables' stored states, or to the steps. */
-    void restart(List<Long> oids) {
-        restartCopies(oids);
-        roster.give();
+    private void runPostData(WorkerPool workers) {
+        new PostDataRunner(context, subscription, applier, workers, reporter, signals)
+                .run(open(context.target(), "finish"), signals.postData);
     }
 
-    void hearOfRequest() {
-        // A cutover leaves steps, too.
-        postDataRunner.wake();
-        audit.give();
-        roster.give();
+    private void manageTableSet() {
+        BothSides<PgConnection> sides = openBoth("roster");
+        Function<Scope, TablePublisher> publishers =
+                job -> new TablePublisher(context, subscription, applier, sequences, job, watchdog);
+        new TableSetManager(applier, reporter, signals, watchdog, signals.tableSet, publishers)
+                .run(
+                        scope,
+                        requestProcessor(sides),
+                        subscription.state(sides.target()).tables());
     }
 
-    void exportSnapshots() {
-        snapshots.give();
+    private void audit(WorkerPool workers, SequenceFollower follower) {
+        BothSides<PgConnection> sides = openBoth("audit");
+        TableLifecycle lifecycle = subscription.state(sides.target()).lifecycle(applier);
+        Audit audit = new Audit(context, subscription, applier, sequences, sides, requestProcessor(sides), signals);
+        UnstreamedData unstreamed = new UnstreamedData(subscription, workers, lifecycle, sides, watchdog::whileAlert);
+        ComputedAudit computed = new ComputedAudit(context, subscription, applier, scope, sides, watchdog::whileAlert);
+        new Auditor(subscription, applier, reporter, sides, follower, audit, unstreamed, computed).run(signals.audit);
     }
 
-    private void restartCopies(List<Long> oids) {
-        watchdog.setAlert(true);
-        scheduler.restart(oids);
-        postDataRunner.wake();
+    private RequestProcessor requestProcessor(BothSides<PgConnection> sides) {
+        SubscriptionState state = subscription.state(sides.target());
+        return new RequestProcessor(context, subscription, sides.source(), state, state.lifecycle(applier), reporter);
+    }
+
+    private BothSides<PgConnection> openBoth(String purpose) {
+        return new BothSides<>(open(context.source(), purpose), open(context.target(), purpose));
+    }
+
+    private PgConnection open(Endpoint endpoint, String purpose) {
+        return scope.open(endpoint, CommandContext.sessionPrefix(subscription.id()) + purpose);
     }
 }

@@ -16,8 +16,10 @@ import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.source.Provisioner;
 import org.pgtandem.internal.source.SlotSnapshot;
+import org.pgtandem.internal.source.TableSizes;
 import org.pgtandem.internal.subscription.tables.SchemaPlanner;
 import org.pgtandem.internal.target.store.MemberStore;
+import org.pgtandem.internal.target.store.NewTable;
 import org.pgtandem.internal.target.store.RelationStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
@@ -94,7 +96,7 @@ final class SlotRecreation {
                                 .filter(Relation::isLeafTable)
                                 .isPresent())
                         .toList());
-        members.republish(present.keySet(), REQUEST);
+        state.lifecycle().unpublished(present.keySet(), REQUEST);
         Map<TableName, Relation> unlisted = relations.all().stream()
                 .filter(relation -> relation.isLeafTable() && !present.containsKey(relation.oid()))
                 .collect(Collectors.toMap(Relation::name, relation -> relation));
@@ -114,13 +116,12 @@ final class SlotRecreation {
         Filter filter = gone.mapping().filter();
         forget(gone);
         state.filters().save(filter.isNone() ? Map.of() : Map.of(oid, filter));
-        members.join(
-                table,
-                Mapping.of(context).table(table, reader.major(), filter),
-                gone.sizeBytes(),
-                gone.estimatedRows(),
-                REQUEST,
-                true);
+        TableSizes.Size size = new TableSizes.Size(gone.sizeBytes(), gone.estimatedRows());
+        state.lifecycle()
+                .added(
+                        new NewTable(table, Mapping.of(context).table(table, reader.major(), filter), size),
+                        REQUEST,
+                        true);
     }
 
     /**
@@ -135,9 +136,8 @@ final class SlotRecreation {
     }
 
     private void forget(StoredTable table) {
-        target.execute(
-                "DROP TABLE IF EXISTS " + state.tables().stagingTable(table).sql());
-        members.forgetDropped(List.of(table.oid()));
+        state.tables().dropStagingTable(table);
+        state.lifecycle().dropped(List.of(table.oid()));
         state.steps().forgetThoseThatNeed(List.of(table.oid()));
     }
 

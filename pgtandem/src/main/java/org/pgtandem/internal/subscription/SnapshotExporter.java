@@ -12,8 +12,9 @@ import org.pgtandem.internal.pg.catalog.Snapshot;
 import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.Scope;
-import org.pgtandem.internal.subscription.sync.SessionContext;
+import org.pgtandem.internal.subscription.apply.ApplierControl;
 import org.pgtandem.internal.target.store.RequestStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.util.Signal;
 import org.pgtandem.internal.util.Waits;
 import org.slf4j.Logger;
@@ -31,11 +32,15 @@ public final class SnapshotExporter {
     private static final long POLL_MILLIS = 10;
     private static final int POLLS_HELD = 500;
 
-    private final SessionContext sessionContext;
+    private final CommandContext context;
+    private final StoredSubscription subscription;
+    private final ApplierControl applier;
     private final Scope scope;
 
-    SnapshotExporter(SessionContext sessionContext, Scope scope) {
-        this.sessionContext = sessionContext;
+    SnapshotExporter(CommandContext context, StoredSubscription subscription, ApplierControl applier, Scope scope) {
+        this.context = context;
+        this.subscription = subscription;
+        this.applier = applier;
         this.scope = scope;
     }
 
@@ -46,10 +51,7 @@ public final class SnapshotExporter {
                 try (Scope serving = scope.child()) {
                     serve(
                             serving,
-                            sessionContext
-                                    .subscription()
-                                    .state(open(serving, Side.TARGET))
-                                    .requests());
+                            subscription.state(open(serving, Side.TARGET)).requests());
                 }
             }
         }
@@ -64,9 +66,7 @@ public final class SnapshotExporter {
                 () -> !Collections.disjoint(numbers, requests.numbersOf(RequestStore.Kind.SNAPSHOTS));
         try {
             List<String> names = export(
-                    sessionContext,
-                    new BothSides<>(open(serving, Side.SOURCE), open(serving, Side.TARGET)),
-                    stillAsked);
+                    applier, new BothSides<>(open(serving, Side.SOURCE), open(serving, Side.TARGET)), stillAsked);
             numbers.forEach(number -> requests.answer(number, names));
             for (int poll = 0; poll < POLLS_HELD && stillAsked.getAsBoolean(); poll++) {
                 Waits.sleep(POLL_MILLIS);
@@ -83,20 +83,17 @@ public final class SnapshotExporter {
      * @return the snapshots' names, the source's first; none if nobody wants them any more
      */
     public static List<String> export(
-            SessionContext sessionContext, BothSides<PgConnection> sides, BooleanSupplier stillAsked) {
+            ApplierControl applier, BothSides<PgConnection> sides, BooleanSupplier stillAsked) {
         // A snapshot taken at the start of a backlog would be held for all of it.
-        sessionContext.catchUp();
+        applier.catchUp();
         for (long pause = 0; stillAsked.getAsBoolean(); pause = Math.min(200, pause + 2)) {
             List<String> names = new ArrayList<>();
-            boolean aligned = sessionContext
-                    .applier()
-                    .atSnapshot(
-                            () -> {
-                                names.add(Snapshot.export(sides.source()));
-                                return Snapshot.current(sides.source());
-                            },
-                            () -> names.add(Snapshot.export(sides.target())),
-                            sessionContext::catchUp);
+            boolean aligned = applier.atSnapshot(
+                    () -> {
+                        names.add(Snapshot.export(sides.source()));
+                        return Snapshot.current(sides.source());
+                    },
+                    () -> names.add(Snapshot.export(sides.target())));
             if (aligned) {
                 return names;
             }
@@ -108,9 +105,8 @@ public final class SnapshotExporter {
     }
 
     private PgConnection open(Scope serving, Side side) {
-        CommandContext context = sessionContext.context();
         return serving.open(
                 side == Side.SOURCE ? context.source() : context.target(),
-                CommandContext.sessionPrefix(sessionContext.subscription().id()) + "snapshots");
+                CommandContext.sessionPrefix(subscription.id()) + "snapshots");
     }
 }

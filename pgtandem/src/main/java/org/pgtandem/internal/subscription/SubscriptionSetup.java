@@ -30,13 +30,14 @@ import org.pgtandem.internal.source.TableSizes;
 import org.pgtandem.internal.source.dump.AdoptedObjects;
 import org.pgtandem.internal.subscription.tables.SchemaPlanner;
 import org.pgtandem.internal.target.schema.Baseline;
+import org.pgtandem.internal.target.store.NewTable;
 import org.pgtandem.internal.target.store.OtherSubscriptions;
 import org.pgtandem.internal.target.store.SchemaStep;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
-import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.internal.target.store.TableLifecycle;
 import org.pgtandem.internal.target.store.Upstream;
 import org.pgtandem.model.PgtandemException;
 import org.slf4j.Logger;
@@ -180,15 +181,12 @@ final class SubscriptionSetup {
     private void storeTables(PgConnection reader, List<Table> tables, Map<Long, Long> memberships) {
         Map<Long, TableSizes.Size> sizes =
                 TableSizes.read(reader, tables.stream().map(Table::oid).toList());
-        TableStore store = state.tables();
+        TableLifecycle lifecycle = subscription.state(target).lifecycle();
         for (Table table : tables) {
             TableSizes.Size size = requireNonNull(sizes.get(table.oid()));
-            store.insert(
-                    table,
-                    mapping.table(table, source.major(), filterOf(table)),
-                    memberships.getOrDefault(table.oid(), 0L),
-                    size.bytes(),
-                    size.rows());
+            lifecycle.selected(
+                    new NewTable(table, mapping.table(table, source.major(), filterOf(table)), size),
+                    memberships.getOrDefault(table.oid(), 0L));
         }
     }
 

@@ -30,7 +30,7 @@ import org.slf4j.LoggerFactory;
  * <p>A skip names its transaction by commit position, which no other has. The tables are marked in the target
  * transaction that stores a position past it, so after a kill both are there or neither.
  */
-public final class ConflictHandler {
+final class ConflictHandler {
     private static final Logger LOG = LoggerFactory.getLogger(ConflictHandler.class);
 
     /** What the suspect, or the transaction that is dropped, holds for tables that are ready. */
@@ -64,8 +64,7 @@ public final class ConflictHandler {
      * @param target the applier's connection
      * @param suspect where the transaction at which the last session failed commits, or zero
      */
-    public ConflictHandler(
-            PgConnection target, StoredSubscription subscription, PositionStore.Position start, Lsn suspect) {
+    ConflictHandler(PgConnection target, StoredSubscription subscription, PositionStore.Position start, Lsn suspect) {
         this.target = target;
         this.subscription = subscription;
         this.start = start;
@@ -115,7 +114,7 @@ public final class ConflictHandler {
         }
         contents.complete = true;
         if (dropping) {
-            subscription.state(transaction.connection()).tables().markNeedsVerify(contents.tables, end);
+            subscription.state(transaction.connection()).verifyMarks().mark(contents.tables, end);
             LOG.warn("skipped the transaction at {}, as asked: {}", commit, String.join(", ", contents.describe()));
         }
         watched = null;
@@ -144,7 +143,7 @@ public final class ConflictHandler {
         target.execute("ROLLBACK");
         target.inTransaction(() -> {
             SubscriptionState state = new SubscriptionState(target, id);
-            rejection.tableToCopy().ifPresent(oid -> state.tables().requeue(List.of(oid)));
+            rejection.tableToCopy().ifPresent(state.lifecycle()::rowsOutdated);
             ConflictRecorder.recordRejected(rejection.conflict(), state);
             state.position().requireEpoch(start.epoch());
         });

@@ -24,7 +24,7 @@ final class ConflictRecorder {
             writer.pipeline().send();
             Set<Long> doubtful = conflicts.doubtfulTables();
             if (!doubtful.isEmpty()) {
-                state.tables().markNeedsVerify(doubtful, position.get());
+                state.verifyMarks().mark(doubtful, position.get());
             }
             conflicts
                     .counts()

@@ -9,6 +9,7 @@ import org.pgtandem.internal.runtime.RunCounters;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.ddl.DdlLog;
 import org.pgtandem.internal.source.decode.RowChange;
+import org.pgtandem.internal.subscription.SessionSignals;
 import org.pgtandem.internal.target.ddl.DdlReplay;
 import org.pgtandem.internal.target.sequence.SequenceMirror;
 
@@ -18,15 +19,25 @@ final class DdlHandler {
     private final TargetTransaction transaction;
     private final Router router;
     private final SequenceMirror sequences;
+    private final RunCounters counters;
+    private final SessionSignals signals;
     private final Deque<String> carried = new ArrayDeque<>();
     private @Nullable DdlLog log;
     private boolean replayed;
 
-    DdlHandler(DdlReplay replay, TargetTransaction transaction, Router router, SequenceMirror sequences) {
+    DdlHandler(
+            DdlReplay replay,
+            TargetTransaction transaction,
+            Router router,
+            SequenceMirror sequences,
+            RunCounters counters,
+            SessionSignals signals) {
         this.replay = replay;
         this.transaction = transaction;
         this.router = router;
         this.sequences = sequences;
+        this.counters = counters;
+        this.signals = signals;
     }
 
     void row(int xid, RowChange change) {
@@ -51,9 +62,10 @@ final class DdlHandler {
     }
 
     /** Call once the target has committed the transaction. */
-    void report(RunCounters counters, Instant time) {
+    void committed(Instant time) {
         carried.forEach(statement -> counters.addDdl(time, statement));
         carried.clear();
+        signals.workAdded();
     }
 
     private void run(DdlCommand command) {

@@ -18,12 +18,12 @@ import org.pgtandem.internal.target.store.CommittedPart;
 import org.pgtandem.internal.target.store.CommittedPartStore;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionState;
+import org.pgtandem.internal.target.store.TableState;
 import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.target.write.BatchBuilder;
 import org.pgtandem.internal.target.write.KeyPartitions;
 import org.pgtandem.internal.target.write.TableWriter;
 import org.pgtandem.internal.util.Lazy;
-import org.pgtandem.model.TableStatus;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -153,8 +153,9 @@ final class Router {
                     fits
                             ? "a row entered its filter without its large values"
                             : "its definition on the source has changed");
-            noteRequeued(
-                    new SubscriptionState(transaction.connection(), id).tables().requeue(List.of(relation.oid())));
+            noteRequeued(new SubscriptionState(transaction.connection(), id)
+                    .lifecycle()
+                    .rowsOutdated(relation.oid()));
         }
     }
 
@@ -213,7 +214,7 @@ final class Router {
     }
 
     private void route(StoredTable table) {
-        if (table.state() != TableStatus.State.QUEUED) {
+        if (table.state().route() != TableState.Route.DROP) {
             routes.put(table.oid(), new Route(table, sharesAhead.getOrDefault(table.oid(), List.of())));
         }
     }

@@ -19,7 +19,7 @@ import org.pgtandem.internal.target.write.TableWriter;
  * session began. The first change after a table was stored there removes it again, in that change's transaction. So after
  * a crash, which loses the keys, the whole table is compared.
  *
- * <p>Only the applier's thread uses it. Others do so {@link Applier#between} transactions, when all that it has noted is committed.
+ * <p>Only the applier's thread uses it. Others do so {@link ApplierControl#withUncompared in a pause}, when all that it has noted is committed.
  */
 public final class UncomparedRows {
     /**

@@ -3,23 +3,26 @@ package org.pgtandem.internal.subscription.audit;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
-import java.util.function.Consumer;
 import org.pgtandem.internal.mapping.Mapping;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Relation;
 import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.source.DdlMode;
 import org.pgtandem.internal.source.MissingDefaults;
-import org.pgtandem.internal.subscription.sync.SessionContext;
+import org.pgtandem.internal.subscription.SessionSignals;
+import org.pgtandem.internal.subscription.apply.ApplierControl;
 import org.pgtandem.internal.subscription.tables.RequestProcessor;
 import org.pgtandem.internal.target.constraints.ReplicatedConstraints;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
+import org.pgtandem.internal.target.sequence.SequenceMirror;
 import org.pgtandem.internal.target.sequence.SequenceSetManager;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
+import org.pgtandem.internal.target.store.TableLifecycle;
 import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.target.store.Upstream;
 import org.pgtandem.internal.util.Lists;
@@ -33,33 +36,45 @@ import org.slf4j.LoggerFactory;
  * <p>The catalog is read as it is now, and the stream may be behind. So what looks wrong is acted on only if it still
  * does once the applier has replayed all DDL up to that reading.
  */
-final class Audit {
+public final class Audit {
     private static final Logger LOG = LoggerFactory.getLogger(Audit.class);
 
-    private final SessionContext sessionContext;
+    private final CommandContext context;
+    private final ApplierControl applier;
+    private final SequenceMirror sequences;
     private final StoredSubscription subscription;
     private final SubscriptionSettings settings;
     private final PgConnection source;
     private final PgConnection target;
-    private final Consumer<List<Long>> onChange;
+    private final RequestProcessor requests;
+    private final TableLifecycle lifecycle;
     private final TableStore tables;
     private final TableDrift drift;
     private final SchemaAudit schema;
     private final MissingDefinitions definitions;
     private final List<String> warnings = new ArrayList<>();
 
-    /** @param onChange told of tables whose stored state has changed */
-    Audit(SessionContext sessionContext, PgConnection source, PgConnection target, Consumer<List<Long>> onChange) {
-        this.sessionContext = sessionContext;
-        this.subscription = sessionContext.subscription();
+    public Audit(
+            CommandContext context,
+            StoredSubscription subscription,
+            ApplierControl applier,
+            SequenceMirror sequences,
+            BothSides<PgConnection> sides,
+            RequestProcessor requests,
+            SessionSignals signals) {
+        this.context = context;
+        this.subscription = subscription;
+        this.applier = applier;
+        this.sequences = sequences;
         this.settings = subscription.settings();
-        this.source = source;
-        this.target = target;
-        this.onChange = onChange;
+        this.source = sides.source();
+        this.target = sides.target();
+        this.requests = requests;
+        this.lifecycle = subscription.state(target).lifecycle(applier);
         this.tables = subscription.state(target).tables();
         this.drift = new TableDrift(source, target, subscription);
-        this.definitions = new MissingDefinitions(sessionContext, source, target, () -> onChange.accept(List.of()));
-        this.schema = new SchemaAudit(sessionContext, source, target, () -> onChange.accept(List.of()));
+        this.definitions = new MissingDefinitions(context, subscription, applier, source, target, signals::workAdded);
+        this.schema = new SchemaAudit(context, subscription, applier, source, target, signals::workAdded);
     }
 
     /** Throws what needs a person. Returns false if some of the comparison has to wait for copies. */
@@ -69,13 +84,13 @@ final class Audit {
         setAsideTriggersMadeByHand();
         new SuspendedConstraints(target, subscription.id()).takeNew();
 
-        long commands = sessionContext.applier().ddlHistory().count();
+        long commands = applier.ddlHistory().count();
         List<StoredTable> changed = drift.changedTables();
         Relations relations = definitions.readRelations();
         List<Relation> unreplicated = drift.unreplicated(relations);
         boolean sequencesDiffer = sequenceSet(relations).differs();
         if (settings.capturesDdl() && (!changed.isEmpty() || !unreplicated.isEmpty() || sequencesDiffer)) {
-            sessionContext.catchUp();
+            applier.catchUp();
         }
         changed.forEach(this::requeueUnlessAltered);
         handleNewTables(unreplicated);
@@ -108,7 +123,7 @@ final class Audit {
             LOG.warn(
                     "set aside {}, which the source has too, and which may have acted on replicated rows",
                     Lists.some(late));
-            tables.markNeedsVerify(tables.oids(), sessionContext.applier().position());
+            subscription.state(target).verifyMarks().mark(tables.oids(), applier.position());
         }
     }
 
@@ -120,17 +135,8 @@ final class Audit {
     }
 
     private void requeueUnlessAltered(StoredTable table) {
-        List<Long> oids = List.of(table.oid());
-        boolean requeued = sessionContext.applier().between(oids, () -> {
-            boolean unaltered = tables.some(oids).equals(List.of(table));
-            if (unaltered) {
-                target.inTransaction(() -> tables.requeue(oids));
-            }
-            return unaltered;
-        });
-        if (requeued) {
+        if (lifecycle.driftFound(table)) {
             LOG.warn("table {} has changed on the source in a way that the stream does not carry", table.name());
-            onChange.accept(oids);
         }
     }
 
@@ -148,24 +154,22 @@ final class Audit {
                 .filter(table -> !listed.contains(table.oid()))
                 .toList();
         if (!missed.isEmpty()) {
-            onChange.accept(new RequestProcessor(
-                            sessionContext.context(), subscription, source, target, sessionContext.reporter())
-                    .adopt(missed, (oids, work) -> sessionContext.applier().between(oids, work)));
+            requests.adopt(missed);
         }
     }
 
     private SequenceSetManager sequenceSet(Relations relations) {
-        return new SequenceSetManager(source, target, subscription, Mapping.of(sessionContext.context()), relations);
+        return new SequenceSetManager(source, target, subscription, Mapping.of(context), relations);
     }
 
     /** Sequences are matched by name, which holds only while no DDL has come since the catalog was read. */
     private void updateSequences(Relations relations, long commands) {
         SequenceSetManager seen = sequenceSet(relations);
         if (seen.hasWork()) {
-            sessionContext.applier().between(List.of(), () -> {
-                if (sessionContext.applier().ddlHistory().count() == commands
+            applier.betweenTransactions(List.of(), () -> {
+                if (applier.ddlHistory().count() == commands
                         && sequenceSet(relations).update()) {
-                    sessionContext.sequences().reload(target);
+                    sequences.reload(target);
                 }
             });
         }
@@ -173,7 +177,7 @@ final class Audit {
             throw PgtandemException.blocked(claim.onSequence());
         });
         List<TableName> lacking = seen.lacking();
-        if (!lacking.isEmpty() && sessionContext.applier().ddlHistory().count() == commands) {
+        if (!lacking.isEmpty() && applier.ddlHistory().count() == commands) {
             warnings.add("the target lacks these sequences of the source: " + Lists.some(lacking));
         }
     }

@@ -2,21 +2,19 @@ package org.pgtandem.internal.subscription.audit;
 
 import java.util.List;
 import java.util.function.BooleanSupplier;
-import java.util.function.Consumer;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Side;
 import org.pgtandem.internal.runtime.BothSides;
-import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.source.SlotContinuity;
-import org.pgtandem.internal.source.Watchdog;
 import org.pgtandem.internal.source.ddl.DdlCapture;
-import org.pgtandem.internal.subscription.sync.SessionContext;
+import org.pgtandem.internal.subscription.apply.ApplierControl;
 import org.pgtandem.internal.subscription.sync.UnstreamedData;
 import org.pgtandem.internal.target.extension.ExtensionData;
 import org.pgtandem.internal.target.sequence.SequenceFollower;
 import org.pgtandem.internal.target.sequence.SequenceProblem;
+import org.pgtandem.internal.target.store.ProblemReporter;
 import org.pgtandem.internal.target.store.ProblemStore;
 import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
@@ -49,7 +47,8 @@ public final class Auditor {
         DatabaseException.UNDEFINED_TABLE, DatabaseException.UNDEFINED_SCHEMA, "XX000"
     };
 
-    private final SessionContext sessionContext;
+    private final ApplierControl applier;
+    private final ProblemReporter reporter;
     private final StoredSubscription subscription;
     private final PgConnection source;
     private final PgConnection target;
@@ -64,25 +63,25 @@ public final class Auditor {
     private List<String> warned = List.of();
 
     public Auditor(
-            SessionContext sessionContext,
-            Scope scope,
-            PgConnection source,
-            PgConnection target,
+            StoredSubscription subscription,
+            ApplierControl applier,
+            ProblemReporter reporter,
+            BothSides<PgConnection> sides,
             SequenceFollower sequences,
-            Watchdog watchdog,
-            Consumer<List<Long>> onChange) {
-        this.sessionContext = sessionContext;
-        this.subscription = sessionContext.subscription();
-        this.source = source;
-        this.target = target;
+            Audit audit,
+            UnstreamedData unstreamed,
+            ComputedAudit computed) {
+        this.subscription = subscription;
+        this.applier = applier;
+        this.reporter = reporter;
+        this.source = sides.source();
+        this.target = sides.target();
         this.state = subscription.state(target);
         this.sequences = sequences;
-        this.audit = new Audit(sessionContext, source, target, onChange);
-        this.unstreamed =
-                new UnstreamedData(sessionContext, new BothSides<>(source, target), watchdog::whileAlert, onChange);
+        this.audit = audit;
+        this.unstreamed = unstreamed;
         this.extensions = new ExtensionData(source, target, subscription);
-        this.computed = new ComputedAudit(
-                sessionContext, scope, new BothSides<>(source, target), watchdog::whileAlert, onChange);
+        this.computed = computed;
         this.requests = state.requests();
     }
 
@@ -91,7 +90,7 @@ public final class Auditor {
         while (!Thread.currentThread().isInterrupted()) {
             wake.await(pause);
             pause = SHORTEST_PAUSE_MILLIS;
-            long lastRequest = sessionContext.reporter().lastRequest();
+            long lastRequest = reporter.lastRequest();
             requireContinuity();
             computed.watch();
             requests.serve(RequestStore.Kind.SEQUENCES, () -> sequences.settle(target));
@@ -100,7 +99,7 @@ public final class Auditor {
                 pause = answerWaits(lastRequest) ? pause : RETRY_MILLIS;
             } else if (System.nanoTime() - nextAuditAt >= 0) {
                 long began = System.nanoTime();
-                attempt(lastRequest, () -> extensions.synchronize(false, sessionContext::catchUp) && audit());
+                attempt(lastRequest, () -> extensions.synchronize(false, applier::catchUp) && audit());
                 nextAuditAt =
                         System.nanoTime() + Math.min(60_000_000_000L, (System.nanoTime() - began) * PAUSE_TO_WORK);
             }
@@ -108,13 +107,13 @@ public final class Auditor {
     }
 
     private boolean answerWaits(long lastRequest) {
-        sessionContext.catchUp();
+        applier.catchUp();
         requireContinuity();
         if (!isSettled(lastRequest)) {
             return false;
         }
         boolean allWell = attempt(lastRequest, () -> {
-            boolean complete = extensions.synchronize(true, sessionContext::catchUp) && audit();
+            boolean complete = extensions.synchronize(true, applier::catchUp) && audit();
             if (complete) {
                 unstreamed.refresh(lastRequest);
                 SequenceProblem.requireNone(sequences.settle(target));
@@ -124,7 +123,7 @@ public final class Auditor {
         if (!allWell || !isSettled(lastRequest)) {
             return false;
         }
-        sessionContext.reporter().clear(ProblemStore.STREAM);
+        reporter.clear(ProblemStore.STREAM);
         requests.finishWaitsUpTo(unstreamed.refreshedUpTo());
         return unstreamed.refreshedUpTo() == lastRequest;
     }
@@ -152,7 +151,7 @@ public final class Auditor {
     private boolean attempt(long lastRequest, BooleanSupplier work) {
         try {
             boolean allWell = work.getAsBoolean();
-            sessionContext.reporter().clear(SUBJECT);
+            reporter.clear(SUBJECT);
             return allWell;
         } catch (DatabaseException | PgtandemException failure) {
             if (failure instanceof DatabaseException database && database.isConnectionLostOrCancelled()) {
@@ -162,7 +161,7 @@ public final class Auditor {
                     && database.side() == Side.SOURCE
                     && database.hasState(OVERTAKEN);
             ProblemStore.Entry entry = ProblemStore.Entry.of(SUBJECT, "compare the catalogs", failure, lastRequest);
-            sessionContext.reporter().record(overtaken ? entry.asTransient() : entry);
+            reporter.record(overtaken ? entry.asTransient() : entry);
             return false;
         }
     }

@@ -17,13 +17,16 @@ import org.pgtandem.internal.pg.catalog.EffectiveSettings;
 import org.pgtandem.internal.pg.catalog.GeneratedColumns;
 import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.subscription.apply.ApplierControl;
 import org.pgtandem.internal.subscription.apply.UncomparedRows;
-import org.pgtandem.internal.subscription.sync.SessionContext;
 import org.pgtandem.internal.target.store.ComparedStore;
 import org.pgtandem.internal.target.store.DifferenceStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionState;
+import org.pgtandem.internal.target.store.TableLifecycle;
 import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.target.write.ChangedKeys;
 import org.pgtandem.model.PgtandemException;
@@ -50,11 +53,11 @@ public final class ComputedAudit {
 
     private static final long PAUSE_TO_WHOLE_TABLE = 100;
 
-    private final SessionContext sessionContext;
+    private final ApplierControl applier;
     private final PgConnection source;
     private final PgConnection target;
     private final ComputedComparison comparison;
-    private final Consumer<List<Long>> onChange;
+    private final TableLifecycle lifecycle;
     private final TableStore tables;
     private final ComparedStore store;
     private final DifferenceStore differences;
@@ -66,19 +69,19 @@ public final class ComputedAudit {
     private long nextRoundAt = System.nanoTime();
     private @Nullable EffectiveSettings settings;
 
-    ComputedAudit(
-            SessionContext sessionContext,
+    public ComputedAudit(
+            CommandContext context,
+            StoredSubscription subscription,
+            ApplierControl applier,
             Scope scope,
             BothSides<PgConnection> sides,
-            Consumer<Runnable> whileAlert,
-            Consumer<List<Long>> onChange) {
-        this.onChange = onChange;
-        String id = sessionContext.subscription().id();
-        this.sessionContext = sessionContext;
+            Consumer<Runnable> whileAlert) {
+        this.applier = applier;
         this.source = sides.source();
         this.target = sides.target();
-        this.comparison = new ComputedComparison(sessionContext, scope, whileAlert);
-        SubscriptionState state = new SubscriptionState(target, id);
+        this.comparison = new ComputedComparison(context, subscription, applier, scope, whileAlert);
+        SubscriptionState state = subscription.state(target);
+        this.lifecycle = state.lifecycle(applier);
         this.tables = state.tables();
         this.store = state.compared();
         this.differences = state.differences();
@@ -121,10 +124,8 @@ public final class ComputedAudit {
                 doubtful.keySet().stream().filter(StoredTable::isReady).toList();
         Map<Long, UncomparedRows.Changes> changes = ready.isEmpty()
                 ? Map.of()
-                : sessionContext
-                        .applier()
-                        .withUncompared(rows ->
-                                rows.take(ready.stream().map(StoredTable::oid).collect(Collectors.toSet())));
+                : applier.withUncompared(
+                        rows -> rows.take(ready.stream().map(StoredTable::oid).collect(Collectors.toSet())));
         List<ComputedComparison.Task> tasks = new ArrayList<>();
         List<StoredTable> changed = new ArrayList<>();
         for (StoredTable table : ready) {
@@ -151,7 +152,8 @@ public final class ComputedAudit {
         }
         if (settingsHaveChanged()) {
             // Their latest rows may have been written under the new settings, and computed here under the old.
-            mend(changed);
+            lifecycle.sourceSettingsChanged(
+                    changed.stream().map(StoredTable::oid).toList());
             throw Failures.transientFailure(SETTINGS_CHANGED);
         }
         return tasks.isEmpty() || compare(tasks, awaited, open.keySet());
@@ -181,7 +183,7 @@ public final class ComputedAudit {
             }
             LOG.debug("could not compare generated columns", failure);
         }
-        sessionContext.applier().withUncompared(rows -> {
+        applier.withUncompared(rows -> {
             done.forEach(table -> rows.storeIfUnchanged(table.oid(), () -> store.save(table)));
             return true;
         });
@@ -222,7 +224,8 @@ public final class ComputedAudit {
         List<StoredTable> remaining = tables.all().stream()
                 .filter(table -> outdated.contains(DifferenceStore.rowsOf(table.name())))
                 .toList();
-        onChange.accept(mend(remaining));
+        lifecycle.generatedValuesOutdated(
+                remaining.stream().map(StoredTable::oid).toList());
         differences.clear(KIND, outdated);
         return !remaining.isEmpty();
     }
@@ -231,22 +234,5 @@ public final class ComputedAudit {
         EffectiveSettings now = settings == null ? EffectiveSettings.read(source) : settings.refreshed(source);
         settings = now;
         return !now.values().equals(target.codeSettings().wanted());
-    }
-
-    /** Has the rows that differ copied again, as by {@code verify --repair}. Returns the tables' OIDs. */
-    private List<Long> mend(List<StoredTable> some) {
-        List<Long> oids = some.stream().map(StoredTable::oid).toList();
-        sessionContext
-                .applier()
-                .between(
-                        oids,
-                        () -> target.inTransaction(() -> {
-                            for (StoredTable table : tables.some(oids)) {
-                                if (table.isReady()) {
-                                    tables.markToBeMended(tables.requeue(List.of(table.oid())));
-                                }
-                            }
-                        }));
-        return oids;
     }
 }

@@ -20,10 +20,11 @@ import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.source.Publication;
 import org.pgtandem.internal.subscription.SnapshotExporter;
-import org.pgtandem.internal.subscription.sync.SessionContext;
+import org.pgtandem.internal.subscription.apply.ApplierControl;
 import org.pgtandem.internal.target.compare.ComputedValues;
 import org.pgtandem.internal.target.compare.HashedRows;
 import org.pgtandem.internal.target.store.DifferenceStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.write.ChangedKeys;
 import org.pgtandem.internal.util.Lists;
@@ -37,13 +38,22 @@ final class ComputedComparison {
     /** @param nanos how long it took */
     record Result(StoredTable table, Optional<DifferenceStore.Entry> difference, long nanos) {}
 
-    private final SessionContext sessionContext;
+    private final CommandContext context;
+    private final StoredSubscription subscription;
+    private final ApplierControl applier;
     private final Scope scope;
     private final Consumer<Runnable> whileAlert;
 
     /** @param whileAlert runs work whose locks on the source must give way at once */
-    ComputedComparison(SessionContext sessionContext, Scope scope, Consumer<Runnable> whileAlert) {
-        this.sessionContext = sessionContext;
+    ComputedComparison(
+            CommandContext context,
+            StoredSubscription subscription,
+            ApplierControl applier,
+            Scope scope,
+            Consumer<Runnable> whileAlert) {
+        this.context = context;
+        this.subscription = subscription;
+        this.applier = applier;
         this.scope = scope;
         this.whileAlert = whileAlert;
     }
@@ -59,14 +69,13 @@ final class ComputedComparison {
 
     /** @param results is given each as soon as it is known */
     void run(List<Task> tasks, Consumer<Result> results) {
-        CommandContext context = sessionContext.context();
-        String id = sessionContext.subscription().id();
+        String id = subscription.id();
         try (Scope comparing = scope.child()) {
             BothSides<PgConnection> sides = new BothSides<>(
                     comparing.open(context.source(), CommandContext.readerName(id)),
                     comparing.open(context.target(), CommandContext.sessionPrefix(id) + "compare"));
             whileAlert.accept(() -> {
-                SnapshotExporter.export(sessionContext, sides, () -> true);
+                SnapshotExporter.export(applier, sides, () -> true);
                 for (Task task : tasks) {
                     long began = System.nanoTime();
                     Optional<DifferenceStore.Entry> difference = compare(sides, task);
@@ -92,8 +101,8 @@ final class ComputedComparison {
                         .filter(table -> hasColumnsOf(stored, table))
                         .orElseThrow(() -> altered(stored)));
         both(sides).forEach(side -> PlannerCalls.requireNone(side, tables.on(side.side())));
-        String condition = stored.mapping()
-                .condition(new Publication(sides.source(), sessionContext.subscription()), stored.membership());
+        String condition =
+                stored.mapping().condition(new Publication(sides.source(), subscription), stored.membership());
         ComputedValues values = new ComputedValues(sides, tables, stored.mapping(), condition);
         Optional<String> finding;
         if (!HashedRows.areComparable(sides)) {

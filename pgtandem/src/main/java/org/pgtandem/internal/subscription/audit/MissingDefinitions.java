@@ -16,10 +16,11 @@ import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.pg.catalog.Snapshot;
 import org.pgtandem.internal.pg.storage.UserEventTriggers;
+import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.source.DdlMode;
 import org.pgtandem.internal.source.dump.AdoptedObjects;
 import org.pgtandem.internal.source.dump.ObjectAddress;
-import org.pgtandem.internal.subscription.sync.SessionContext;
+import org.pgtandem.internal.subscription.apply.ApplierControl;
 import org.pgtandem.internal.subscription.tables.SchemaPlanner;
 import org.pgtandem.internal.target.schema.ExcludedObjects;
 import org.pgtandem.internal.target.schema.StepRunner;
@@ -36,7 +37,8 @@ import org.pgtandem.internal.target.store.SubscriptionState;
  * and in a subscription that an earlier release created.
  */
 final class MissingDefinitions {
-    private final SessionContext sessionContext;
+    private final CommandContext context;
+    private final ApplierControl applier;
     private final StoredSubscription subscription;
     private final PgConnection source;
     private final PgConnection target;
@@ -50,9 +52,16 @@ final class MissingDefinitions {
 
     private List<Long> unobtainableWith = List.of();
 
-    MissingDefinitions(SessionContext sessionContext, PgConnection source, PgConnection target, Runnable onNewSteps) {
-        this.sessionContext = sessionContext;
-        this.subscription = sessionContext.subscription();
+    MissingDefinitions(
+            CommandContext context,
+            StoredSubscription subscription,
+            ApplierControl applier,
+            PgConnection source,
+            PgConnection target,
+            Runnable onNewSteps) {
+        this.context = context;
+        this.subscription = subscription;
+        this.applier = applier;
         this.source = source;
         this.target = target;
         this.state = subscription.state(target);
@@ -95,8 +104,8 @@ final class MissingDefinitions {
         missing.removeAll(ExcludedObjects.of(source, chosen).objects());
         chosen.leftOut().forEach(relation -> missing.remove(ObjectAddress.ofRelation(relation.oid())));
         if (!missing.isEmpty()) {
-            sessionContext.catchUp();
-            if (sessionContext.applier().ddlHistory().count() != commands) {
+            applier.catchUp();
+            if (applier.ddlHistory().count() != commands) {
                 return false;
             }
         }
@@ -123,15 +132,15 @@ final class MissingDefinitions {
             source.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY");
             String exported = Snapshot.export(source);
             Snapshot snapshot = Snapshot.current(source);
-            sessionContext.catchUp();
-            SchemaPlanner schema = new SchemaPlanner(sessionContext.context(), subscription, source, source, target);
+            applier.catchUp();
+            SchemaPlanner schema = new SchemaPlanner(context, subscription, source, source, target);
             Selection.Chosen chosen = schema.chosenWith(Set.of());
             steps.addAll(schema.forMissing(exported, missing, chosen));
             Map<Long, TargetName> others = schema.otherRelations(chosen);
-            sessionContext.catchUp();
-            sessionContext.applier().between(List.of(), () -> {
+            applier.catchUp();
+            applier.betweenTransactions(List.of(), () -> {
                 Set<Long> oids = missing.stream().map(ObjectAddress::oid).collect(toSet());
-                if (sessionContext.applier().ddlHistory().outdates(snapshot, oids)) {
+                if (applier.ddlHistory().outdates(snapshot, oids)) {
                     throw Failures.transientFailure("DDL has changed the source's schema since it was read");
                 }
                 target.inTransaction(() -> store(steps, others));

@@ -18,10 +18,11 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.FailureOrigin;
 import org.pgtandem.internal.source.ddl.DdlCapture;
 import org.pgtandem.internal.source.ddl.DdlLog;
-import org.pgtandem.internal.subscription.sync.SessionContext;
+import org.pgtandem.internal.subscription.apply.ApplierControl;
 import org.pgtandem.internal.subscription.tables.SchemaPlanner;
 import org.pgtandem.internal.target.schema.ObjectMismatch;
 import org.pgtandem.internal.target.schema.SchemaComparison;
@@ -45,7 +46,8 @@ public final class SchemaAudit {
     private static final String VIEW_VERSIONS =
             "SELECT oid, xmin::text FROM pg_class WHERE relkind = 'm' AND relispopulated ORDER BY oid";
 
-    private final SessionContext sessionContext;
+    private final CommandContext context;
+    private final ApplierControl applier;
     private final StoredSubscription subscription;
     private final PgConnection source;
     private final PgConnection target;
@@ -56,9 +58,16 @@ public final class SchemaAudit {
     /** What the last comparison found. A difference counts when two in a row find it, since DDL can come during one. */
     private Set<DifferenceStore.Entry> suspected = Set.of();
 
-    SchemaAudit(SessionContext sessionContext, PgConnection source, PgConnection target, Runnable onNewSteps) {
-        this.sessionContext = sessionContext;
-        this.subscription = sessionContext.subscription();
+    SchemaAudit(
+            CommandContext context,
+            StoredSubscription subscription,
+            ApplierControl applier,
+            PgConnection source,
+            PgConnection target,
+            Runnable onNewSteps) {
+        this.context = context;
+        this.subscription = subscription;
+        this.applier = applier;
         this.source = source;
         this.target = target;
         this.state = subscription.state(target);
@@ -110,11 +119,11 @@ public final class SchemaAudit {
 
     /** Returns false if it has found something for the first time. */
     private boolean compare() {
-        long commands = sessionContext.applier().ddlHistory().count();
+        long commands = applier.ddlHistory().count();
         SchemaDrift drift = new SchemaDrift(new BothSides<>(source, target), subscription);
         List<ObjectMismatch> drifted = List.of();
         if (drift.hasChanged()) {
-            sessionContext.catchUp();
+            applier.catchUp();
             if (drift.isAfterGap()) {
                 listWhatWasMadeByHand(commands);
             }
@@ -149,8 +158,8 @@ public final class SchemaAudit {
     /** Returns false if DDL has come since the source was read. */
     private boolean repair(Runnable work, long commands) {
         // The applier must look at the tables again, since a new owner changes how one is written to.
-        return sessionContext.applier().between(state.tables().oids(), () -> {
-            if (sessionContext.applier().ddlHistory().count() != commands) {
+        return applier.betweenTransactions(state.tables().oids(), () -> {
+            if (applier.ddlHistory().count() != commands) {
                 return false;
             }
             target.inTransaction(() -> {
@@ -224,10 +233,10 @@ public final class SchemaAudit {
                 .exactly(
                         new Relations(source),
                         state.members().withParents(state.tables().oids()));
-        Map<Long, TargetName> others = new SchemaPlanner(sessionContext.context(), subscription, source, source, target)
-                .otherRelations(chosen);
-        sessionContext.catchUp();
-        if (sessionContext.applier().ddlHistory().count() != commands) {
+        Map<Long, TargetName> others =
+                new SchemaPlanner(context, subscription, source, source, target).otherRelations(chosen);
+        applier.catchUp();
+        if (applier.ddlHistory().count() != commands) {
             throw Failures.transientFailure("the source's schema has just changed");
         }
         state.relations().add(others);
@@ -240,7 +249,7 @@ public final class SchemaAudit {
         if (versions.isEmpty()) {
             return;
         }
-        sessionContext.catchUp();
+        applier.catchUp();
         List<String> changed = new ArrayList<>();
         target.inTransaction(() -> {
             changed.addAll(state.relations().saveRowsVersions(versions));

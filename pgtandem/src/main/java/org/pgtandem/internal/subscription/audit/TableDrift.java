@@ -64,7 +64,7 @@ public final class TableDrift {
         List<StoredTable> changed = new ArrayList<>();
         for (List<StoredTable> some : Lists.split(
                 stored.stream()
-                        .filter(table -> table.streams() && table.standing() == StoredTable.Standing.MEMBER)
+                        .filter(table -> table.streams() && table.isMember())
                         .toList(),
                 Tables.AT_ONCE)) {
             Map<Long, Table> current =
@@ -132,7 +132,7 @@ public final class TableDrift {
             return true;
         }
         if (changes.contains(Change.STORAGE_CHANGED)) {
-            tables.saveStorage(table, now.storage());
+            subscription.state(target).lifecycle().storageChanged(table, now.storage());
         }
         return false;
     }

@@ -143,7 +143,7 @@ public final class StatusReader {
                 List.copyOf(warnings),
                 withRequests(tables, requests, table -> report(table, problems, view)),
                 conflicts,
-                stored.tables().needingVerify().stream()
+                stored.verifyMarks().marked().stream()
                         .map(table -> table.name().toString())
                         .toList(),
                 Stream.concat(
@@ -289,7 +289,7 @@ public final class StatusReader {
         }
         return new TableReport(
                 table.name().toString(),
-                error.isPresent() ? TableStatus.State.BLOCKED : table.state(),
+                error.isPresent() ? TableStatus.State.BLOCKED : table.state().status(),
                 table.copiedRows(),
                 table.copiedFraction(),
                 table.sizeBytes(),

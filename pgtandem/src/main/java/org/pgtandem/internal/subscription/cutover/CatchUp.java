@@ -79,7 +79,7 @@ final class CatchUp {
     /** What would leave the new primary without rows that the user expects there. */
     List<Problem> gaps() {
         List<Problem> gaps = new ArrayList<>();
-        List<TableName> doubtful = sides.state().tables().needingVerify().stream()
+        List<TableName> doubtful = sides.state().verifyMarks().marked().stream()
                 .map(StoredTable::name)
                 .toList();
         if (!doubtful.isEmpty()) {

@@ -34,10 +34,12 @@ import org.pgtandem.internal.source.ddl.DdlCapture;
 import org.pgtandem.internal.target.extension.ExtensionData;
 import org.pgtandem.internal.target.schema.Baseline;
 import org.pgtandem.internal.target.store.MemberStore;
+import org.pgtandem.internal.target.store.NewTable;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
+import org.pgtandem.internal.target.store.TableLifecycle;
 import org.pgtandem.internal.target.store.TableStore;
 
 /**
@@ -122,7 +124,7 @@ final class ReverseSubscription {
         provisioner.register();
         provisioner.createEmptyPublication();
         // With no table listed yet, this only records that there has been no crash.
-        tables.requeueUnloggedAfterCrash();
+        state.lifecycle().targetMayHaveCrashed();
         listTables();
         baseline().leaveToOthers();
         if (Baseline.isKept(subscription.settings())) {
@@ -188,12 +190,13 @@ final class ReverseSubscription {
         }
         Map<Long, TableSizes.Size> sizes = TableSizes.read(newPrimary, wanted.keySet());
         oldPrimary.inTransaction(() -> {
-            state.members().forgetDropped(outdated);
+            TableLifecycle lifecycle = state.lifecycle();
+            lifecycle.dropped(outdated);
             sizes.forEach((oid, size) -> {
                 Table table = requireNonNull(wanted.get(oid));
-                tables.insert(table, mappingOf(table), memberships.getOrDefault(oid, 0L), size.bytes(), size.rows());
+                lifecycle.selectedAsEqual(
+                        new NewTable(table, mappingOf(table), size), memberships.getOrDefault(oid, 0L));
             });
-            tables.markReady(sizes.keySet());
         });
         return oids;
     }

@@ -10,6 +10,7 @@ import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.catalog.HashPartitions;
 import org.pgtandem.internal.pg.catalog.PlannerCalls;
 import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.source.Publication;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.model.PgtandemException;
@@ -18,36 +19,34 @@ import org.pgtandem.model.PgtandemException;
 record AgreedDefinitions(StoredTable stored, Table source, TableMapping mapping, Table target, String condition) {
     /** Blocks the table if its rows could not be carried, or its changes would not follow. */
     static AgreedDefinitions verify(
-            SessionContext sessionContext, CopyWorker worker, StoredTable stored, SourceSnapshot snapshot) {
+            CommandContext context, CopyWorker worker, StoredTable stored, SourceSnapshot snapshot) {
         Table source = snapshot.table(stored.oid()).orElseThrow(stored::blockedAsDropped);
         PlannerCalls.requireNone(worker.source(), source);
-        String condition = condition(sessionContext, worker, stored);
+        String condition = condition(worker, stored);
         if (stored.streams() && !source.hasUsableIdentity()) {
             throw stored.blocked(
                     "has lost its key on the source",
                     "Its UPDATEs and DELETEs fail there while it is published.",
                     "Give it a primary key, or run with --keyless full.");
         }
-        TableMapping mapping = Mapping.of(sessionContext.context())
+        TableMapping mapping = Mapping.of(context)
                 .table(source, worker.source().major(), stored.mapping().filter());
         boolean renamed = !mapping.targetName().equals(stored.targetName());
         if (!renamed) {
-            new NewColumns(sessionContext, worker, stored).add(source);
+            new NewColumns(context, worker, stored).add(source);
         }
         Optional<Table> target = TargetTables.find(worker.target(), mapping.targetName());
         List<String> obstacles =
                 new ArrayList<>(target.map(found -> TableMatch.obstacles(source, mapping.layout(), found))
                         .orElse(List.of("The target has no table " + mapping.targetName() + ".")));
         boolean changed = !mapping.equals(stored.mapping());
-        if (changed
-                && target.isPresent()
-                && !sessionContext.subscription().settings().noSchema()) {
+        if (changed && target.isPresent() && !worker.subscription().settings().noSchema()) {
             obstacles.addAll(TableMatch.differences(source, target.get()));
         }
         // The new name may be that of a table which is none of ours, and whose rows must not be replaced.
         if (renamed
                 && (TargetTables.find(worker.target(), stored.targetName()).isPresent()
-                        || sessionContext.tables(worker.target()).hasName(mapping.targetName()))) {
+                        || worker.state().tables().hasName(mapping.targetName()))) {
             obstacles.add("It is now called " + source.name() + ", and the target's table must be renamed likewise.");
         }
         if (!obstacles.isEmpty()) {
@@ -63,11 +62,11 @@ record AgreedDefinitions(StoredTable stored, Table source, TableMapping mapping,
     }
 
     /** The copy picks its rows by the publication's own condition, so that it cannot disagree with the stream. */
-    private static String condition(SessionContext sessionContext, CopyWorker worker, StoredTable stored) {
+    private static String condition(CopyWorker worker, StoredTable stored) {
         if (!stored.streams()) {
             return stored.mapping().condition();
         }
-        return new Publication(worker.source(), sessionContext.subscription())
+        return new Publication(worker.source(), worker.subscription())
                 .condition(stored.membership())
                 .orElseThrow(() -> stored.blocked(
                         "was taken out of our publication on the source",

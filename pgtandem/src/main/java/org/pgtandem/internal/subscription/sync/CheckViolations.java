@@ -12,6 +12,7 @@ import org.pgtandem.internal.target.constraints.ReplicatedConstraints;
 import org.pgtandem.internal.target.constraints.ViolatedChecks;
 import org.pgtandem.internal.target.store.SchemaStep;
 import org.pgtandem.internal.target.store.StepStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.util.Waits;
 
 /**
@@ -19,13 +20,15 @@ import org.pgtandem.internal.util.Waits;
  * readers are not locked out while the rows load. A step that commits with it puts them back when all tables are ready.
  */
 final class CheckViolations {
-    private final SessionContext sessionContext;
+    private final StoredSubscription subscription;
+    private final WorkerPool workers;
 
     /** What was set aside when each group last failed. Any attempt's thread may use it. */
     private final Map<List<Long>, List<BypassedConstraints.Entry>> atLastFailure = new ConcurrentHashMap<>();
 
-    CheckViolations(SessionContext sessionContext) {
-        this.sessionContext = sessionContext;
+    CheckViolations(StoredSubscription subscription, WorkerPool workers) {
+        this.subscription = subscription;
+        this.workers = workers;
     }
 
     /** Returns whether the copy is worth starting again at once. Another partition's may have set the cause aside first. */
@@ -34,12 +37,11 @@ final class CheckViolations {
             return false;
         }
         AtomicBoolean any = new AtomicBoolean();
-        WorkerGroup workerGroup = new WorkerGroup(
-                sessionContext.workers(), sessionContext.workers().take());
+        WorkerGroup workerGroup = workers.newGroup();
         workerGroup.lead(() -> {
             boolean found = setAside(workerGroup.leader(), refusal, oids);
             List<BypassedConstraints.Entry> now =
-                    new BypassedConstraints(workerGroup.leader().target(), sessionContext.id()).all();
+                    new BypassedConstraints(workerGroup.leader().target(), subscription.id()).all();
             List<BypassedConstraints.Entry> before = atLastFailure.put(oids, now);
             any.set(found || !now.equals(before == null ? List.of() : before));
         });
@@ -52,7 +54,7 @@ final class CheckViolations {
         AtomicBoolean any = new AtomicBoolean();
         while (true) {
             try {
-                new ReplicatedConstraints(target, sessionContext.id()).matchWith(worker.source(), false);
+                new ReplicatedConstraints(target, subscription.id()).matchWith(worker.source(), false);
                 target.inTransaction(() -> any.set(setAsideBriefly(target, refusal, oids)));
                 return any.get();
             } catch (DatabaseException failure) {
@@ -66,13 +68,13 @@ final class CheckViolations {
 
     private boolean setAsideBriefly(PgConnection target, DatabaseException refusal, List<Long> oids) {
         target.execute("SET LOCAL lock_timeout = '500ms'");
-        List<String> names = sessionContext.tables(target).some(oids).stream()
+        List<String> names = subscription.state(target).tables().some(oids).stream()
                 .map(table -> table.targetName().sql())
                 .toList();
-        if (!new ViolatedChecks(target, sessionContext.id()).setAsideSuspectsOf(refusal, names)) {
+        if (!new ViolatedChecks(target, subscription.id()).setAsideSuspectsOf(refusal, names)) {
             return false;
         }
-        StepStore steps = sessionContext.subscription().state(target).steps();
+        StepStore steps = subscription.state(target).steps();
         steps.insert(List.of(new SchemaStep(
                 steps.unusedNumbers(),
                 SchemaStep.Stage.LAST,

@@ -6,7 +6,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
 import org.pgtandem.internal.runtime.RunCounters;
 import org.pgtandem.internal.target.store.StoredTable;
-import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.util.ByteCounts;
 import org.pgtandem.internal.util.Deadline;
 import org.pgtandem.internal.util.Lists;
@@ -45,12 +45,12 @@ public final class CopyProgress {
         counters.remove(oid);
     }
 
-    public void publish(TableStore store) {
-        counters.forEach((oid, counter) ->
-                store.saveProgress(oid, counter.rows().get(), counter.bytes().get()));
+    public void publish(SubscriptionState state) {
+        counters.forEach((oid, counter) -> state.lifecycle()
+                .copyProgressed(oid, counter.rows().get(), counter.bytes().get()));
         if (!counters.isEmpty() && nextLog.hasPassed()) {
             nextLog = Deadline.afterMillis(LOG_MILLIS);
-            List<StoredTable> tables = store.all();
+            List<StoredTable> tables = state.tables().all();
             double total = tables.stream().mapToDouble(StoredTable::sizeBytes).sum();
             double done = tables.stream()
                     .mapToDouble(table -> table.sizeBytes() * table.copiedFraction())

@@ -1,5 +1,6 @@
 package org.pgtandem.internal.subscription.sync;
 
+import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CancellationException;
 import java.util.stream.Stream;
@@ -7,22 +8,33 @@ import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.target.constraints.SuspendedConstraints;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.SubscriptionState;
+import org.pgtandem.internal.target.write.TableOwnerSandbox;
 import org.pgtandem.internal.target.write.WriteConnections;
 
 /** A pair of connections that does one job at a time. Its holder uses it; any thread may {@link #disconnect} it. */
 final class CopyWorker {
     private final Scope scope;
     private final CommandContext context;
+    private final StoredSubscription subscription;
     private final String id;
     private final Throttle throttle;
     private volatile @Nullable PgConnection source;
     private volatile @Nullable PgConnection target;
 
-    CopyWorker(Scope scope, CommandContext context, String id, Throttle throttle) {
+    CopyWorker(Scope scope, CommandContext context, StoredSubscription subscription, Throttle throttle) {
         this.throttle = throttle;
         this.scope = scope;
         this.context = context;
-        this.id = id;
+        this.subscription = subscription;
+        this.id = subscription.id();
+    }
+
+    StoredSubscription subscription() {
+        return subscription;
     }
 
     /** All workers have the same. */
@@ -51,6 +63,20 @@ final class CopyWorker {
             WriteConnections.prepare(open, id).configure("SET synchronous_commit = off");
         }
         return open;
+    }
+
+    /** The stored state, through this worker's connection. */
+    SubscriptionState state() {
+        return subscription.state(target());
+    }
+
+    /** Runs a transaction on the target that commits only if no later attempt has taken these tables over. */
+    void write(List<StoredTable> tables, Runnable work) {
+        PgConnection connection = target();
+        connection.execute("BEGIN;" + SuspendedConstraints.unlessReplica(SuspendedConstraints.DEFER));
+        work.run();
+        tables.forEach(state().tables()::requireAttempt);
+        connection.execute(SuspendedConstraints.GUARD + ";" + TableOwnerSandbox.CODES_PATH + "; COMMIT");
     }
 
     /** Fails the job in progress, if any. The connections stay closed until {@link #reset}. */

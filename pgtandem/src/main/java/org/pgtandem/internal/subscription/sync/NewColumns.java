@@ -12,6 +12,7 @@ import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.pg.catalog.ExpressionSettings;
 import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.source.DdlMode;
 import org.pgtandem.internal.target.ddl.Dialect;
 import org.pgtandem.internal.target.schema.CodeOwner;
@@ -43,19 +44,19 @@ final class NewColumns {
 
     private record Definition(String table, String type, boolean notNull, Optional<String> sequence) {}
 
-    private final SessionContext sessionContext;
+    private final CommandContext context;
     private final CopyWorker worker;
     private final StoredTable stored;
 
-    NewColumns(SessionContext sessionContext, CopyWorker worker, StoredTable stored) {
-        this.sessionContext = sessionContext;
+    NewColumns(CommandContext context, CopyWorker worker, StoredTable stored) {
+        this.context = context;
         this.worker = worker;
         this.stored = stored;
     }
 
     /** Does nothing if a column has gone as well, since that may have been a rename. */
     void add(Table source) {
-        SubscriptionSettings settings = sessionContext.subscription().settings();
+        SubscriptionSettings settings = worker.subscription().settings();
         if (settings.ddl() == DdlMode.OFF || settings.noSchema()) {
             return;
         }
@@ -78,7 +79,7 @@ final class NewColumns {
                                 .forConstantsIn(script)
                                 .without("standard_conforming_strings")
                                 .values());
-        if (sessionContext.subscription().settings().noOwner()
+        if (worker.subscription().settings().noOwner()
                 && MAY_HAVE_CODE.matcher(definition.type()).find()) {
             CodeOwner codeOwner = new CodeOwner(worker.source(), target);
             if (codeOwner.replaces(worker.source().queryString(OWNER, definition.table()))) {
@@ -122,21 +123,19 @@ final class NewColumns {
                         .sequence()
                         .map(sequence -> "ALTER SEQUENCE " + sequence + " OWNED BY " + definition.table() + "." + name)
                         .orElse("");
-        String mapped = Mapping.of(sessionContext.context())
+        String mapped = Mapping.of(context)
                 .ddl(script)
                 .orElseThrow(() -> stored.blocked(
                         "has a new column " + Sql.readable(column.name()) + " that the target cannot be given",
                         "The target's tables have other names.",
                         "Add the column on the target by hand."));
-        sessionContext.write(target, List.of(stored), () -> {
+        worker.write(List.of(stored), () -> {
             // Waiting for longer could end in a deadlock with the applier.
             target.execute("SET LOCAL lock_timeout = '500ms'");
             runAsOwner(dialect.translate(mapped), definition);
 
             if (definition.notNull()) {
-                sessionContext
-                        .subscription()
-                        .state(target)
+                worker.state()
                         .steps()
                         .append(
                                 SchemaStep.Stage.LAST,

@@ -16,13 +16,18 @@ import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.ExpressionSettings;
 import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.FaultPoint;
+import org.pgtandem.internal.subscription.SessionSignals;
+import org.pgtandem.internal.subscription.apply.ApplierControl;
 import org.pgtandem.internal.target.constraints.BypassedConstraints;
 import org.pgtandem.internal.target.largeobject.LargeObjectMirror;
 import org.pgtandem.internal.target.schema.StepRunner;
+import org.pgtandem.internal.target.store.ProblemReporter;
 import org.pgtandem.internal.target.store.ProblemStore;
 import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.SchemaStep;
+import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.internal.util.Signal;
@@ -51,32 +56,40 @@ public final class PostDataRunner {
     private static final int MOST_REPAIRS = 5;
     private static final long RETRY_MILLIS = 2000;
 
-    private final SessionContext sessionContext;
-    private final Runnable onFinished;
+    private final CommandContext context;
+    private final StoredSubscription subscription;
+    private final ApplierControl applier;
+    private final WorkerPool workers;
+    private final ProblemReporter reporter;
+    private final SessionSignals signals;
     private final Map<Long, Integer> repairsByStep = new ConcurrentHashMap<>();
-    private final Signal wake = new Signal();
 
-    public PostDataRunner(SessionContext sessionContext, Runnable onFinished) {
-        this.sessionContext = sessionContext;
-        this.onFinished = onFinished;
-    }
-
-    public void wake() {
-        wake.give();
+    public PostDataRunner(
+            CommandContext context,
+            StoredSubscription subscription,
+            ApplierControl applier,
+            WorkerPool workers,
+            ProblemReporter reporter,
+            SessionSignals signals) {
+        this.context = context;
+        this.subscription = subscription;
+        this.applier = applier;
+        this.workers = workers;
+        this.reporter = reporter;
+        this.signals = signals;
     }
 
     /** The finishing thread's work. */
-    public void run(PgConnection target) {
+    public void run(PgConnection target, Signal wake) {
         while (!Thread.currentThread().isInterrupted()) {
             long began = System.nanoTime();
-            List<SchemaStep> pending =
-                    sessionContext.subscription().state(target).steps().all();
-            Set<Long> notReady = Set.copyOf(sessionContext.tables(target).notReadyOids());
+            List<SchemaStep> pending = subscription.state(target).steps().all();
+            Set<Long> notReady = Set.copyOf(subscription.state(target).tables().notReadyOids());
             List<SchemaStep> runnable = runnable(pending, notReady);
             long lookingMillis = (System.nanoTime() - began) / 1_000_000;
             if (pending.isEmpty() && notReady.isEmpty()) {
-                sessionContext.workers().rest();
-                onFinished.run();
+                workers.rest();
+                signals.allFinished();
             }
             if (runnable.isEmpty()) {
                 wake.await(60_000);
@@ -106,10 +119,9 @@ public final class PostDataRunner {
     /** Returns how many steps were done. */
     private int runWave(List<SchemaStep> steps) {
         AtomicInteger done = new AtomicInteger();
-        WorkerGroup workerGroup = new WorkerGroup(
-                sessionContext.workers(), sessionContext.workers().take());
+        WorkerGroup workerGroup = workers.newGroup();
         // A view's rows and a key's validity are worked out from what the other tables show.
-        workerGroup.lead(() -> sessionContext.applier().withWholeTransactions(() -> runWave(workerGroup, steps, done)));
+        workerGroup.lead(() -> applier.withWholeTransactions(() -> runWave(workerGroup, steps, done)));
         return done.get();
     }
 
@@ -123,8 +135,7 @@ public final class PostDataRunner {
                         .filter(step -> !BESIDE_APPLY.contains(step.kind()))
                         .toList(),
                 STEPS_IN_ONE_PAUSE)) {
-            done.addAndGet(
-                    sessionContext.applier().between(tablesOf(some), () -> runInPause(workerGroup.leader(), some)));
+            done.addAndGet(applier.betweenTransactions(tablesOf(some), () -> runInPause(workerGroup.leader(), some)));
         }
         workerGroup.share(steps.stream()
                 .filter(step -> BESIDE_APPLY.contains(step.kind()))
@@ -165,7 +176,7 @@ public final class PostDataRunner {
 
     private boolean attempt(CopyWorker worker, SchemaStep step) {
         String subject = ProblemStore.ofStep(step.number());
-        long afterRequest = sessionContext.reporter().lastRequest();
+        long afterRequest = reporter.lastRequest();
         try {
             perform(worker, step);
         } catch (DatabaseException | PgtandemException failure) {
@@ -174,18 +185,18 @@ public final class PostDataRunner {
             if (Failures.isTransient(failure) || wasOvertaken(worker, step)) {
                 LOG.info("{} was put off: {}", step, failure.getMessage());
             } else {
-                sessionContext.reporter().record(ProblemStore.Entry.of(subject, "make " + step, failure, afterRequest));
+                reporter.record(ProblemStore.Entry.of(subject, "make " + step, failure, afterRequest));
             }
             return false;
         }
-        sessionContext.context().reached(FaultPoint.STEP_FINISHED);
-        sessionContext.reporter().clear(subject);
+        context.reached(FaultPoint.STEP_FINISHED);
+        reporter.clear(subject);
         return true;
     }
 
     /** DDL may have emptied one of its tables since it was found runnable. */
     private boolean wasOvertaken(CopyWorker worker, SchemaStep step) {
-        List<Long> notReady = sessionContext.tables(worker.target()).notReadyOids();
+        List<Long> notReady = subscription.state(worker.target()).tables().notReadyOids();
         return step.stage() == SchemaStep.Stage.LAST
                 ? !notReady.isEmpty()
                 : !Collections.disjoint(notReady, step.tables());
@@ -193,7 +204,7 @@ public final class PostDataRunner {
 
     private void perform(CopyWorker worker, SchemaStep step) {
         PgConnection target = worker.target();
-        StepRunner runner = new StepRunner(target, sessionContext.id());
+        StepRunner runner = new StepRunner(target, subscription.id());
         switch (step.kind()) {
             case SchemaStep.ANALYZE ->
                 runner.run(
@@ -202,15 +213,11 @@ public final class PostDataRunner {
             case SchemaStep.REFRESH -> runner.run(step, () -> refresh(target, step));
 
             case SchemaStep.LARGE_OBJECTS -> {
-                new LargeObjectMirror(
-                                worker.source(),
-                                target,
-                                sessionContext.subscription().settings())
-                        .synchronize();
+                new LargeObjectMirror(worker.source(), target, subscription.settings()).synchronize();
                 runner.run(step, () -> {});
             }
             case SchemaStep.RETURN -> {
-                new BypassedConstraints(target, sessionContext.id()).putBackWhereRowsAllow();
+                new BypassedConstraints(target, subscription.id()).putBackWhereRowsAllow();
                 runner.run(step, () -> {});
             }
             default -> runScript(runner, target, step);
@@ -223,7 +230,8 @@ public final class PostDataRunner {
             runner.run(step, BESIDE_APPLY.contains(step.kind()) ? "" : "SET LOCAL lock_timeout = '1500ms'");
         } catch (PgtandemException failure) {
             boolean brokenKey = failure.getCause() instanceof DatabaseException cause && cause.hasState("23503");
-            List<StoredTable> tables = brokenKey ? sessionContext.tables(target).some(step.tables()) : List.of();
+            List<StoredTable> tables =
+                    brokenKey ? subscription.state(target).tables().some(step.tables()) : List.of();
             boolean filtered =
                     tables.stream().anyMatch(table -> !table.mapping().filter().isNone());
             Map<Long, TableName> unlogged = tables.stream()
@@ -244,7 +252,7 @@ public final class PostDataRunner {
 
     /** Returns false once that has been tried too often, as when the source keeps deleting the rows that are referred to. */
     private boolean requestRepair(PgConnection target, SchemaStep step, Map<Long, TableName> unlogged) {
-        RequestStore requests = sessionContext.subscription().state(target).requests();
+        RequestStore requests = subscription.state(target).requests();
         if (requests.has(RequestStore.Kind.REPAIR)) {
             return true;
         }
@@ -257,7 +265,7 @@ public final class PostDataRunner {
 
     /** A view's rows are computed as its owner, who is subject to row security as on the source. */
     private void refresh(PgConnection target, SchemaStep step) {
-        Optional<Long> before = sessionContext.tables(target).readyVersion();
+        Optional<Long> before = subscription.state(target).tables().readyVersion();
         String script = "REFRESH MATERIALIZED VIEW " + step.script() + "; ANALYZE " + step.script();
         if (before.isPresent()
                 && !target.tryInSavepoint(
@@ -266,7 +274,8 @@ public final class PostDataRunner {
                         "55000")) {
             LOG.warn("left materialized view {} unpopulated, because it reads one that is", step.name());
         }
-        if (before.isEmpty() || !before.equals(sessionContext.tables(target).readyVersion())) {
+        if (before.isEmpty()
+                || !before.equals(subscription.state(target).tables().readyVersion())) {
             throw Failures.transientFailure("a table is being copied again");
         }
     }

@@ -30,7 +30,7 @@ import org.pgtandem.internal.target.write.CopyText;
 final class RangeRefresh {
     private static final int KEYS_AT_ONCE = 5000;
 
-    private final SessionContext sessionContext;
+    private final String id;
     private final StoredTable table;
     private final Table source;
     private final TargetName destination;
@@ -38,9 +38,8 @@ final class RangeRefresh {
     private final List<Column> key;
     private final String keys;
 
-    RangeRefresh(
-            SessionContext sessionContext, StoredTable table, Table source, TargetName destination, Snapshot snapshot) {
-        this.sessionContext = sessionContext;
+    RangeRefresh(String id, StoredTable table, Table source, TargetName destination, Snapshot snapshot) {
+        this.id = id;
         this.table = table;
         this.source = source;
         this.destination = destination;
@@ -48,7 +47,7 @@ final class RangeRefresh {
         this.key = source.columns().stream()
                 .filter(column -> source.key().contains(column.name()))
                 .toList();
-        this.keys = "pgtandem." + Sql.identifier("touched_" + sessionContext.id() + "_" + table.oid());
+        this.keys = "pgtandem." + Sql.identifier("touched_" + id + "_" + table.oid());
     }
 
     /** Call inside a transaction, before more ranges are loaded: a unique index might object to a row's two versions. */
@@ -84,7 +83,7 @@ final class RangeRefresh {
         int[] places = table.layout().identifyingPlaces();
         List<Tuple> waiting = new ArrayList<>();
         AtomicLong weight = new AtomicLong();
-        new BufferedChanges(target, sessionContext.id()).forEachSeenBy(snapshot, table, change -> {
+        new BufferedChanges(target, id).forEachSeenBy(snapshot, table, change -> {
             waiting.add(change.identifying());
             Tuple after = change.after();
             if (change.before() != null && after != null) {

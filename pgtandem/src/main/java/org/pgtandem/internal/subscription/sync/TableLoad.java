@@ -12,11 +12,14 @@ import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.storage.OwnSchema;
 import org.pgtandem.internal.pg.storage.UserEventTriggers;
+import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.target.constraints.ReplicatedConstraints;
 import org.pgtandem.internal.target.store.RangeStore;
 import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.TableLifecycle;
+import org.pgtandem.internal.target.store.TableState;
 import org.pgtandem.internal.target.write.TableOwnerSandbox;
 import org.pgtandem.internal.target.write.TruncateCommand;
 import org.slf4j.Logger;
@@ -32,7 +35,8 @@ import org.slf4j.LoggerFactory;
 final class TableLoad {
     private static final Logger LOG = LoggerFactory.getLogger(TableLoad.class);
 
-    private final SessionContext sessionContext;
+    private final CommandContext context;
+    private final String id;
     private final SourceSnapshot snapshot;
     private final StoredTable table;
     private final Table from;
@@ -50,8 +54,14 @@ final class TableLoad {
 
     /** Decides how to load the table, and makes the target ready for its ranges. */
     TableLoad(
-            SessionContext sessionContext, CopyWorker worker, SourceSnapshot snapshot, AgreedDefinitions definitions) {
-        this.sessionContext = sessionContext;
+            CommandContext context,
+            CopyProgress progress,
+            WorkerGroup workers,
+            SourceSnapshot snapshot,
+            AgreedDefinitions definitions) {
+        CopyWorker worker = workers.leader();
+        this.context = context;
+        this.id = worker.subscription().id();
         this.snapshot = snapshot;
         this.table = definitions.stored();
         this.from = definitions.source();
@@ -59,22 +69,22 @@ final class TableLoad {
         this.to = definitions.target();
         if (to.firesForReplicas()) {
             // The table was there before it was added, perhaps with the source's triggers.
-            new ReplicatedConstraints(worker.target(), sessionContext.id()).matchWith(worker.source(), false);
+            new ReplicatedConstraints(worker.target(), id).matchWith(worker.source(), false);
         }
         this.code = new TableOwnerSandbox(worker.target(), to, layout.written());
-        this.staging = sessionContext.tables(worker.target()).stagingTable(table);
+        this.staging = worker.state().tables().stagingTable(table);
         this.definitions = definitions;
-        this.mending =
-                table.hasReaders() && sessionContext.tables(worker.target()).isToBeMended(table.oid());
-        RangeStore store = sessionContext.subscription().state(worker.target()).ranges();
+        this.mending = table.state() instanceof TableState.NeedsCopy copy
+                && copy.plan().mode() == TableState.LoadMode.REPAIR;
+        RangeStore store = worker.state().ranges();
         this.resumed = canResume(store.of(table.oid()));
         if (!resumed) {
-            startAfresh(worker, store);
+            startAfresh(worker, store, workers.jobs());
         }
         this.ranges = store.of(table.oid());
         this.rows = new AtomicLong(
                 ranges.stream().mapToLong(RangeStore.Range::copiedRows).sum());
-        this.pump = new RowCopier(definitions, code, sessionContext.progress().start(table.oid(), rows.get()));
+        this.pump = new RowCopier(definitions, code, progress.start(table.oid(), rows.get()));
     }
 
     /** The ranges that are left, as tasks. Call on the leader's thread. */
@@ -85,7 +95,7 @@ final class TableLoad {
                     layout.name(),
                     ranges.stream().filter(RangeStore.Range::finished).count(),
                     ranges.size());
-            sessionContext.write(leader.target(), List.of(table), () -> {
+            leader.write(List.of(table), () -> {
                 code.requireCurrent(layout.written());
                 rangeRefresh().delete(leader.target());
             });
@@ -124,8 +134,8 @@ final class TableLoad {
         }
     }
 
-    void markLoaded(PgConnection target) {
-        sessionContext.tables(target).markLoaded(table.oid(), snapshot.snapshot(), rows.get());
+    void markLoaded(TableLifecycle lifecycle) {
+        lifecycle.rowsLoaded(table, snapshot.snapshot(), rows.get());
     }
 
     /** Rows are matched by key, and ranges of pages mean nothing once the table's file has been replaced. */
@@ -147,17 +157,13 @@ final class TableLoad {
                                 BinaryType.named(layout.types().get(place)).isPresent());
     }
 
-    private void startAfresh(CopyWorker worker, RangeStore store) {
+    private void startAfresh(CopyWorker worker, RangeStore store, int jobs) {
         PgConnection target = worker.target();
         // The owner of a confined table has no way to a staging table.
         List<String> conditions = mending || (code.isConfined() && table.hasReaders())
                 ? List.of()
-                : CopyRanges.plan(
-                        worker.source(),
-                        from,
-                        sessionContext.workers().size(),
-                        sessionContext.context().smallestRangeBytes());
-        sessionContext.write(target, List.of(table), () -> {
+                : CopyRanges.plan(worker.source(), from, jobs, context.smallestRangeBytes());
+        worker.write(List.of(table), () -> {
             UserEventTriggers.executeUnseen(target, "DROP TABLE IF EXISTS " + staging.sql());
             if (!conditions.isEmpty() && table.hasReaders()) {
                 UserEventTriggers.executeUnseen(
@@ -168,7 +174,7 @@ final class TableLoad {
             } else if (!conditions.isEmpty()) {
                 emptyTarget(target);
             }
-            sessionContext.tables(target).saveLayout(table.oid(), definitions.mapping(), from.storage());
+            worker.state().lifecycle().definitionChanged(table.oid(), definitions.mapping(), from.storage());
             store.replace(table.oid(), conditions);
         });
     }
@@ -178,14 +184,14 @@ final class TableLoad {
         snapshot.read(
                 worker.source(),
                 from,
-                () -> sessionContext.write(target, List.of(table), () -> {
+                () -> worker.write(List.of(table), () -> {
                     long copied = pump.copy(worker, range.condition(), destination(), false);
                     // The table's row is locked before the range's, as by whoever requeues the table.
-                    sessionContext.tables(target).requireAttempt(table);
-                    sessionContext.subscription().state(target).ranges().markFinished(table.oid(), range, copied);
+                    worker.state().tables().requireAttempt(table);
+                    worker.state().ranges().markFinished(table.oid(), range, copied);
                     rows.addAndGet(copied);
                 }));
-        sessionContext.context().reached(FaultPoint.RANGE_COPIED);
+        context.reached(FaultPoint.RANGE_COPIED);
     }
 
     private boolean emptyTarget(PgConnection target) {
@@ -205,6 +211,6 @@ final class TableLoad {
     }
 
     private RangeRefresh rangeRefresh() {
-        return new RangeRefresh(sessionContext, table, from, destination(), snapshot.snapshot());
+        return new RangeRefresh(id, table, from, destination(), snapshot.snapshot());
     }
 }

@@ -1,7 +1,6 @@
 package org.pgtandem.internal.subscription.sync;
 
-import static java.util.Objects.requireNonNull;
-
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.atomic.AtomicLong;
@@ -11,20 +10,27 @@ import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.ExpressionSettings;
+import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.FaultPoint;
+import org.pgtandem.internal.subscription.apply.ApplierControl;
 import org.pgtandem.internal.subscription.apply.BufferedChanges;
 import org.pgtandem.internal.subscription.apply.RecentTransactions;
 import org.pgtandem.internal.subscription.apply.StaleCopyException;
 import org.pgtandem.internal.target.schema.StepRunner;
+import org.pgtandem.internal.target.sequence.SequenceMirror;
 import org.pgtandem.internal.target.store.BufferStore;
 import org.pgtandem.internal.target.store.SchemaStep;
+import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.TableLifecycle;
+import org.pgtandem.internal.target.store.TableState;
 import org.pgtandem.model.PgtandemException;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * One attempt to take a group of tables to ready. First copy, resumed copy and resync are all this.
+ * Copies a group of tables and makes them ready. A first copy, a resumed copy and a resync all take these steps, each
+ * on a thread of its own. The object has no state, so those threads share it. {@link TableLifecycle} has the states.
  *
  * <ol>
  *   <li>The applier starts keeping the tables' changes aside, durably, under a new attempt number.
@@ -39,7 +45,7 @@ import org.slf4j.LoggerFactory;
  * <p>Every commit checks the attempt number. So when a table is requeued during step 3, say, this attempt's rows are
  * rolled back even if it has not heard of it yet.
  */
-final class TableSync {
+public final class TableSync {
     private static final Logger LOG = LoggerFactory.getLogger(TableSync.class);
 
     /** With no more than this left to catch up on, pausing the applier for it is cheaper than another round. */
@@ -50,137 +56,131 @@ final class TableSync {
 
     private record Begun(List<StoredTable> tables, RecentTransactions streamed) {}
 
-    private final SessionContext sessionContext;
-    private final WorkerGroup workerGroup;
-    private final CopyWorker worker;
-    private final List<Long> oids;
-    private final long group;
+    private final CommandContext context;
+    private final ApplierControl applier;
+    private final SequenceMirror sequences;
+    private final CopyProgress progress;
 
-    TableSync(SessionContext sessionContext, WorkerGroup workerGroup, long group, List<Long> oids) {
-        this.sessionContext = sessionContext;
-        this.workerGroup = workerGroup;
-        this.worker = workerGroup.leader();
-        this.group = group;
-        this.oids = oids;
+    public TableSync(CommandContext context, ApplierControl applier, SequenceMirror sequences, CopyProgress progress) {
+        this.context = context;
+        this.applier = applier;
+        this.sequences = sequences;
+        this.progress = progress;
     }
 
-    void run() {
-        PgConnection target = worker.target();
-        Begun begun = sessionContext
-                .applier()
-                .between(
-                        oids,
-                        () -> new Begun(
-                                sessionContext.tables(target).beginAttempt(group, oids),
-                                sessionContext.applier().recentTransactions()));
-        sessionContext.context().reached(FaultPoint.COPY_BEGUN);
+    /** Makes one attempt at a group, on the thread of the workers' leader. */
+    void run(WorkerGroup workers, long group, List<Long> oids) {
+        CopyWorker worker = workers.leader();
+        Begun begun =
+                lifecycle(worker).copyBegun(group, oids, tables -> new Begun(tables, applier.recentTransactions()));
+        context.reached(FaultPoint.COPY_BEGUN);
         try {
-            List<StoredTable> tables =
-                    begun.tables().stream().allMatch(table -> table.snapshot() != null) ? begun.tables() : load(begun);
-            index(tables);
-            catchUp(tables);
+            List<StoredTable> loaded =
+                    begun.tables().stream().allMatch(StoredTable::isLoaded) ? begun.tables() : load(workers, begun);
+            catchUp(workers, index(workers, loaded));
         } catch (StaleCopyException stale) {
-            target.execute("ROLLBACK");
-            requeue(begun.tables());
+            worker.target().execute("ROLLBACK");
+            lifecycle(worker).copyAbandoned(begun.tables());
             throw Failures.transientFailure(String.valueOf(stale.getMessage()));
         } finally {
-            oids.forEach(sessionContext.progress()::stop);
+            oids.forEach(progress::stop);
         }
     }
 
-    private List<StoredTable> load(Begun begun) {
+    private List<StoredTable> load(WorkerGroup workers, Begun begun) {
+        CopyWorker worker = workers.leader();
         PgConnection target = worker.target();
+        List<Long> oids = oidsOf(begun.tables());
         SourceSnapshot snapshot = SourceSnapshot.take(worker.source(), oids, begun.streamed());
-        Lsn marker = sessionContext.catchUp();
-        List<AgreedDefinitions> definitions = verify(begun.tables(), snapshot);
+        Lsn marker = applier.catchUp();
+        List<AgreedDefinitions> definitions = verify(worker, begun.tables(), snapshot);
         List<TargetName> names =
                 definitions.stream().map(each -> each.mapping().targetName()).toList();
         if (begun.tables().stream().anyMatch(StoredTable::hasReaders)) {
-            sessionContext.sequences().cover(() -> target, names, marker);
+            sequences.cover(() -> target, names, marker);
         } else {
-            sessionContext.sequences().coverFirstCopy(target, names, marker);
+            sequences.coverFirstCopy(target, names, marker);
         }
         List<TableLoad> loads = definitions.stream()
-                .map(each -> new TableLoad(sessionContext, worker, snapshot, each))
+                .map(each -> new TableLoad(context, progress, workers, snapshot, each))
                 .toList();
-        workerGroup.share(
+        workers.share(
                 loads.stream().flatMap(load -> load.rangeTasks(worker).stream()).toList());
-        sessionContext.write(target, begun.tables(), () -> {
+        worker.write(begun.tables(), () -> {
             loads.forEach(load -> load.readRest(worker));
             snapshot.release();
             loads.forEach(load -> load.complete(target));
-            loads.forEach(load -> load.markLoaded(target));
+            loads.forEach(load -> load.markLoaded(lifecycle(worker)));
         });
-        sessionContext.context().reached(FaultPoint.ROWS_LOADED);
-        List<StoredTable> loaded = sessionContext.tables(target).some(oids);
+        context.reached(FaultPoint.ROWS_LOADED);
+        List<StoredTable> loaded = worker.state().tables().some(oids);
         if (!attemptsOf(loaded).equals(attemptsOf(begun.tables()))) {
             throw new CancellationException("a later copy has taken over");
         }
         return loaded;
     }
 
-    private List<AgreedDefinitions> verify(List<StoredTable> tables, SourceSnapshot snapshot) {
+    private List<AgreedDefinitions> verify(CopyWorker worker, List<StoredTable> tables, SourceSnapshot snapshot) {
         try {
             return tables.stream()
-                    .map(table -> AgreedDefinitions.verify(sessionContext, worker, table, snapshot))
+                    .map(table -> AgreedDefinitions.verify(context, worker, table, snapshot))
                     .toList();
         } catch (PgtandemException blocked) {
-            // The wait for a person can be long, and there is no use in keeping changes meanwhile.
+            // The wait for a person can be long, and there is no use in buffering changes meanwhile.
             snapshot.release();
-            requeue(tables);
+            lifecycle(worker).copyAbandoned(tables);
             throw blocked;
         }
     }
 
-    private void index(List<StoredTable> tables) {
-        PgConnection target = worker.target();
+    /** Returns the tables in their new state. */
+    private List<StoredTable> index(WorkerGroup workers, List<StoredTable> tables) {
+        CopyWorker worker = workers.leader();
         for (StoredTable table : tables) {
-            List<SchemaStep> steps =
-                    sessionContext.subscription().state(target).steps().indexesOf(table.oid());
+            List<SchemaStep> steps = worker.state().steps().indexesOf(table.oid());
+            // Our own jobs keep the target busy. Its parallel sort goes through files, which pays only for a large
+            // table.
+            boolean serialSort = table.sizeBytes() < PARALLEL_SORT_BYTES && workers.jobs() > 1;
             // Plain indexes can be built side by side, but adding a constraint locks the whole table.
-            workerGroup.share(steps.stream()
+            workers.share(steps.stream()
                     .filter(step -> !step.kind().equals("CONSTRAINT"))
                     .sorted(IndexCost.highestFirst(table.layout()))
-                    .<Consumer<CopyWorker>>map(step -> helper -> build(helper, table, step))
+                    .<Consumer<CopyWorker>>map(step -> helper -> build(helper, step, serialSort))
                     .toList());
-            steps.stream().filter(step -> step.kind().equals("CONSTRAINT")).forEach(step -> build(worker, table, step));
+            steps.stream()
+                    .filter(step -> step.kind().equals("CONSTRAINT"))
+                    .forEach(step -> build(worker, step, serialSort));
         }
-        sessionContext.write(target, tables, () -> {
-            tables.forEach(table ->
-                    ExpressionSettings.analyze(target, "", table.targetName().sql()));
-            sessionContext.tables(target).markCatchingUp(oids);
+        List<StoredTable> indexed = new ArrayList<>();
+        worker.write(tables, () -> {
+            tables.forEach(table -> ExpressionSettings.analyze(
+                    worker.target(), "", table.targetName().sql()));
+            indexed.addAll(lifecycle(worker).indexesBuilt(tables));
         });
+        return indexed;
     }
 
-    private void build(CopyWorker builder, StoredTable table, SchemaStep step) {
-        // Our own jobs keep the target busy. Its parallel sort goes through files, which pays only for a large table.
-        boolean alone = table.sizeBytes() < PARALLEL_SORT_BYTES
-                && sessionContext.workers().size() > 1;
-        new StepRunner(builder.target(), sessionContext.id())
-                .run(step, alone ? "SET LOCAL max_parallel_maintenance_workers = 0" : "");
-        sessionContext.context().reached(FaultPoint.INDEX_BUILT);
+    private void build(CopyWorker builder, SchemaStep step, boolean serialSort) {
+        new StepRunner(builder.target(), builder.subscription().id())
+                .run(step, serialSort ? "SET LOCAL max_parallel_maintenance_workers = 0" : "");
+        context.reached(FaultPoint.INDEX_BUILT);
     }
 
-    private void catchUp(List<StoredTable> tables) {
-        PgConnection target = worker.target();
+    private void catchUp(WorkerGroup workers, List<StoredTable> tables) {
+        CopyWorker worker = workers.leader();
         long backlog = Long.MAX_VALUE;
         for (int round = 0; round < MOST_ROUNDS && backlog > LAST_ROUND_BYTES; round++) {
-            backlog = applyKept(target, tables, () -> {});
-            sessionContext.context().reached(FaultPoint.KEPT_CHANGES_APPLIED);
+            backlog = applyBuffered(workers, tables, () -> {});
+            context.reached(FaultPoint.KEPT_CHANGES_APPLIED);
         }
-        sessionContext
-                .applier()
-                .between(
-                        oids,
-                        () -> applyKept(target, tables, () -> {
-                            sessionContext.tables(target).markReady(oids);
-                            sessionContext
-                                    .subscription()
-                                    .state(target)
-                                    .rowDifferences()
-                                    .clear(oids);
+        lifecycle(worker)
+                .caughtUp(
+                        tables,
+                        markReady -> applyBuffered(workers, tables, () -> {
+                            markReady.run();
+                            worker.state().rowDifferences().clear(oidsOf(tables));
                         }));
-        sessionContext.context().reached(FaultPoint.TABLE_READY);
+        context.reached(FaultPoint.TABLE_READY);
         tables.forEach(table -> LOG.info(
                 "table {} is {}: {} rows copied",
                 table.name(),
@@ -189,36 +189,34 @@ final class TableSync {
     }
 
     /** Applies whole transactions, to all of the group at once. Returns their size. */
-    private long applyKept(PgConnection target, List<StoredTable> tables, Runnable then) {
-        BufferStore kept = sessionContext.subscription().state(target).bufferedChanges();
-        long last = kept.last(oids);
+    private static long applyBuffered(WorkerGroup workers, List<StoredTable> tables, Runnable inSameTransaction) {
+        CopyWorker worker = workers.leader();
+        StoredSubscription subscription = worker.subscription();
+        BufferStore buffered = worker.state().bufferedChanges();
+        long last = buffered.last(oidsOf(tables));
         AtomicLong bytes = new AtomicLong();
-        sessionContext.write(target, tables, () -> {
-            tables.forEach(table -> bytes.addAndGet(new BufferedChanges(target, sessionContext.id())
+        worker.write(tables, () -> {
+            tables.forEach(table -> bytes.addAndGet(new BufferedChanges(worker.target(), subscription.id())
                     .apply(
                             table,
-                            requireNonNull(table.snapshot()),
+                            ((TableState.CatchingUp) table.state()).snapshot(),
                             last,
-                            sessionContext.workers().size(),
-                            sessionContext.subscription().settings().onConflict())));
-            // The tables' rows are locked before the blocks, as by whoever requeues them.
-            tables.forEach(sessionContext.tables(target)::requireAttempt);
-            oids.forEach(oid -> kept.discard(oid, last));
-            then.run();
+                            workers.jobs(),
+                            subscription.settings().onConflict())));
+            // The tables' rows are locked before the blocks, as in a requeue.
+            tables.forEach(worker.state().tables()::requireAttempt);
+            tables.forEach(table -> buffered.discard(table.oid(), last));
+            inSameTransaction.run();
         });
         return bytes.get();
     }
 
-    private void requeue(List<StoredTable> tables) {
-        PgConnection target = worker.target();
-        sessionContext
-                .applier()
-                .between(
-                        oids,
-                        () -> target.inTransaction(() -> {
-                            tables.forEach(sessionContext.tables(target)::requireAttempt);
-                            sessionContext.tables(target).requeue(oids);
-                        }));
+    private TableLifecycle lifecycle(CopyWorker worker) {
+        return worker.state().lifecycle(applier);
+    }
+
+    private static List<Long> oidsOf(List<StoredTable> tables) {
+        return tables.stream().map(StoredTable::oid).toList();
     }
 
     private static List<Long> attemptsOf(List<StoredTable> tables) {

@@ -33,13 +33,13 @@ final class UnloggedComparison {
 
     private static final String THIS_TABLE = " WHERE subscription = ? AND source_oid = ?::oid";
 
-    private final SessionContext sessionContext;
+    private final String id;
     private final BothSides<PgConnection> sides;
     private final StoredTable stored;
     private final String condition;
 
-    UnloggedComparison(SessionContext sessionContext, CopyWorker worker, StoredTable stored) {
-        this.sessionContext = sessionContext;
+    UnloggedComparison(String id, CopyWorker worker, StoredTable stored) {
+        this.id = id;
         this.sides = new BothSides<>(worker.source(), worker.target());
         this.stored = stored;
         this.condition = stored.mapping().condition();
@@ -97,7 +97,7 @@ final class UnloggedComparison {
                 .queryBoolean(
                         "SELECT equal_fingerprint = ? FROM pgtandem.tables" + THIS_TABLE,
                         fingerprint,
-                        sessionContext.id(),
+                        id,
                         stored.oid());
     }
 
@@ -105,10 +105,6 @@ final class UnloggedComparison {
         // Until the source has flushed its WAL, a crash could hand out the same transaction ids again.
         Marker.write(sides.source());
         sides.target()
-                .update(
-                        "UPDATE pgtandem.tables SET equal_fingerprint = ?" + THIS_TABLE,
-                        fingerprint,
-                        sessionContext.id(),
-                        stored.oid());
+                .update("UPDATE pgtandem.tables SET equal_fingerprint = ?" + THIS_TABLE, fingerprint, id, stored.oid());
     }
 }

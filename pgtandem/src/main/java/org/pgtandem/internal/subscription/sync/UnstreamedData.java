@@ -11,8 +11,10 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.target.largeobject.LargeObjectMirror;
 import org.pgtandem.internal.target.store.RequestStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
+import org.pgtandem.internal.target.store.TableLifecycle;
 import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.model.PgtandemException;
 import org.slf4j.Logger;
@@ -35,26 +37,29 @@ public final class UnstreamedData {
             WHERE to_regclass(name) IN (SELECT unnest(ARRAY[conrelid, confrelid]) FROM pg_constraint WHERE contype = 'f')
             """;
 
-    private final SessionContext sessionContext;
+    private final StoredSubscription subscription;
+    private final WorkerPool workers;
+    private final TableLifecycle lifecycle;
     private final BothSides<PgConnection> sides;
     private final Consumer<Runnable> givingWay;
-    private final Consumer<List<Long>> onRequeued;
+
     private long refreshedUpTo;
 
     /**
      * @param sides connections of the calling thread, for brief queries
      * @param givingWay runs work that must give up its locks on the source to anyone who waits for them
-     * @param onRequeued told of the tables that are to be repaired
      */
     public UnstreamedData(
-            SessionContext sessionContext,
+            StoredSubscription subscription,
+            WorkerPool workers,
+            TableLifecycle lifecycle,
             BothSides<PgConnection> sides,
-            Consumer<Runnable> givingWay,
-            Consumer<List<Long>> onRequeued) {
-        this.sessionContext = sessionContext;
+            Consumer<Runnable> givingWay) {
+        this.subscription = subscription;
+        this.workers = workers;
+        this.lifecycle = lifecycle;
         this.sides = sides;
         this.givingWay = givingWay;
-        this.onRequeued = onRequeued;
     }
 
     /** The last request for which this data is up to date, as soon as all tables are ready. */
@@ -64,7 +69,7 @@ public final class UnstreamedData {
 
     /** Call once all tables have been ready, and the applier has caught up, after that request was made. */
     public void refresh(long lastRequest) {
-        if (sessionContext.subscription().state(sides.target()).requests().numbersOf(RequestStore.Kind.WAIT).stream()
+        if (subscription.state(sides.target()).requests().numbersOf(RequestStore.Kind.WAIT).stream()
                 .noneMatch(number -> number <= refreshedUpTo)) {
             refreshLargeObjects();
             refreshUnloggedTables();
@@ -73,7 +78,7 @@ public final class UnstreamedData {
     }
 
     private void refreshLargeObjects() {
-        SubscriptionSettings settings = sessionContext.subscription().settings();
+        SubscriptionSettings settings = subscription.settings();
         if (!LargeObjectMirror.isCarried(settings) || !LargeObjectMirror.hasAny(sides.source(), sides.target())) {
             return;
         }
@@ -92,22 +97,12 @@ public final class UnstreamedData {
     }
 
     private void refreshUnloggedTables() {
-        TableStore tables = sessionContext.tables(sides.target());
+        TableStore tables = subscription.state(sides.target()).tables();
         List<StoredTable> stale = tables.all().stream()
                 .filter(table -> !table.streams() && table.isReady() && !isEqual(table))
                 .toList();
         if (!stale.isEmpty()) {
-            List<Long> oids = stale.stream().map(StoredTable::oid).toList();
-            List<List<Long>> groups = groups(stale);
-            sessionContext
-                    .applier()
-                    .between(
-                            oids,
-                            () -> sides.target().inTransaction(() -> {
-                                groups.forEach(tables::requeue);
-                                tables.markToBeMended(oids);
-                            }));
-            onRequeued.accept(oids);
+            lifecycle.unloggedRowsDiffer(groups(stale));
         }
     }
 
@@ -131,7 +126,7 @@ public final class UnstreamedData {
     private boolean isEqual(StoredTable table) {
         AtomicBoolean equal = new AtomicBoolean();
         try {
-            onWorker(worker -> equal.set(new UnloggedComparison(sessionContext, worker, table).isEqual()));
+            onWorker(worker -> equal.set(new UnloggedComparison(subscription.id(), worker, table).isEqual()));
         } catch (DatabaseException | PgtandemException failure) {
             CopyWorker.requireNotCancelled();
             LOG.debug("could not compare unlogged table {}", table.name(), failure);
@@ -140,8 +135,7 @@ public final class UnstreamedData {
     }
 
     private void onWorker(Consumer<CopyWorker> work) {
-        WorkerGroup workerGroup = new WorkerGroup(
-                sessionContext.workers(), sessionContext.workers().take());
+        WorkerGroup workerGroup = workers.newGroup();
         workerGroup.lead(() -> givingWay.accept(() -> work.accept(workerGroup.leader())));
     }
 }

@@ -34,6 +34,11 @@ final class WorkerGroup {
         return leader;
     }
 
+    /** How many workers the group can have at most. */
+    int jobs() {
+        return pool.size();
+    }
+
     /** Runs the work on the calling thread, and returns the leader to the pool. */
     void lead(Runnable work) {
         try {

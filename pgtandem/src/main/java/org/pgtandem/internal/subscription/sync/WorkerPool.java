@@ -6,6 +6,7 @@ import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.util.Waits;
 
 /** The {@code --jobs} workers. They are handed out in the order in which they are asked for. */
@@ -13,17 +14,23 @@ public final class WorkerPool {
     private final int size;
     private final BlockingQueue<CopyWorker> idle;
 
-    public WorkerPool(Scope scope, CommandContext context, String id, int size, long maxCopyRate) {
+    public WorkerPool(
+            Scope scope, CommandContext context, StoredSubscription subscription, int size, long maxCopyRate) {
         Throttle throttle = new Throttle(maxCopyRate);
         this.size = size;
         this.idle = new ArrayBlockingQueue<>(size, true);
         for (int count = 0; count < size; count++) {
-            idle.add(new CopyWorker(scope, context, id, throttle));
+            idle.add(new CopyWorker(scope, context, subscription, throttle));
         }
     }
 
     int size() {
         return size;
+    }
+
+    /** Waits for a free worker, and makes it the leader of a new group. */
+    WorkerGroup newGroup() {
+        return new WorkerGroup(this, take());
     }
 
     CopyWorker take() {

@@ -19,17 +19,21 @@ import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.pg.catalog.Snapshot;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.source.Publication;
-import org.pgtandem.internal.subscription.sync.SessionContext;
+import org.pgtandem.internal.subscription.apply.ApplierControl;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 import org.pgtandem.internal.target.schema.Baseline;
 import org.pgtandem.internal.target.schema.StepRunner;
+import org.pgtandem.internal.target.sequence.SequenceMirror;
 import org.pgtandem.internal.target.sequence.StaleDefinitions;
 import org.pgtandem.internal.target.store.OtherSubscriptions;
 import org.pgtandem.internal.target.store.RelationStore;
 import org.pgtandem.internal.target.store.SchemaStep;
+import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionState;
+import org.pgtandem.internal.target.store.TableState;
 import org.pgtandem.internal.target.write.WriteConnections;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
@@ -41,7 +45,9 @@ import org.pgtandem.model.Problem;
  * applier pauses at a point where it has passed over all DDL that the snapshot sees, and none that it does not.
  */
 final class AddedTableSchema {
-    private final SessionContext sessionContext;
+    private final StoredSubscription subscription;
+    private final ApplierControl applier;
+    private final SequenceMirror sequences;
     private final String id;
     private final PgConnection reader;
     private final PgConnection target;
@@ -52,38 +58,42 @@ final class AddedTableSchema {
 
     /** @param reader a source connection in a transaction that has no snapshot yet */
     AddedTableSchema(
-            SessionContext sessionContext,
+            CommandContext context,
+            StoredSubscription subscription,
+            ApplierControl applier,
+            SequenceMirror sequences,
             PgConnection source,
             PgConnection reader,
             PgConnection target,
             List<StoredTable> tables) {
-        this.sessionContext = sessionContext;
-        this.id = sessionContext.subscription().id();
+        this.subscription = subscription;
+        this.applier = applier;
+        this.sequences = sequences;
+        this.id = subscription.id();
         this.reader = reader;
         this.target = WriteConnections.prepare(target, id);
         this.state = new SubscriptionState(target, id);
         this.tables = tables;
-        this.mapping = Mapping.of(sessionContext.context());
-        this.schema =
-                new SchemaPlanner(sessionContext.context(), sessionContext.subscription(), source, reader, target);
+        this.mapping = Mapping.of(context);
+        this.schema = new SchemaPlanner(context, subscription, source, reader, target);
     }
 
     void run() {
         String exported = reader.queryString("SELECT pg_export_snapshot()");
         Snapshot snapshot = Snapshot.current(reader);
-        sessionContext.catchUp();
+        applier.catchUp();
         Map<Long, Table> current = TablePublisher.read(reader, tables);
         Set<Long> joining = tables.stream()
-                .filter(AddedTableSchema::isJoining)
+                .filter(StoredTable::isJoining)
                 .map(StoredTable::oid)
                 .collect(toSet());
         Selection.Chosen chosen = schema.chosenWith(joining);
         List<SchemaStep> steps = joining.isEmpty() ? List.of() : schema.forAdded(exported, joining, chosen);
         Map<Long, TargetName> others = joining.isEmpty() ? Map.of() : schema.otherRelations(chosen);
-        Map<Long, Long> memberships = new Publication(reader, sessionContext.subscription()).memberships();
-        sessionContext.applier().between(List.of(), () -> {
+        Map<Long, Long> memberships = new Publication(reader, subscription).memberships();
+        applier.betweenTransactions(List.of(), () -> {
             // Whatever DDL does to a table that is being published again, the applier has recorded itself.
-            if (!joining.isEmpty() && sessionContext.applier().ddlHistory().outdates(snapshot, joining)) {
+            if (!joining.isEmpty() && applier.ddlHistory().outdates(snapshot, joining)) {
                 throw Failures.transientFailure("DDL has changed the source's schema since it was read");
             }
             AtomicBoolean ceded = new AtomicBoolean();
@@ -96,20 +106,20 @@ final class AddedTableSchema {
             if (ceded.get()) {
                 throw Failures.transientFailure("another subscription from the same source has taken a new table");
             }
-            sessionContext.sequences().reload(target, others.keySet());
+            sequences.reload(target, others.keySet());
         });
     }
 
     /** A new table that two subscriptions select goes to the one that reaches it first. Returns whether any did. */
     private boolean cedeToSiblings() {
-        OtherSubscriptions otherSubscriptions = new OtherSubscriptions(target, sessionContext.subscription());
+        OtherSubscriptions otherSubscriptions = new OtherSubscriptions(target, subscription);
         otherSubscriptions.lock();
         List<Long> taken = otherSubscriptions.replicatedBySiblings(tables.stream()
-                .filter(table -> isJoining(table) && table.request() <= 0)
+                .filter(table -> table.state() instanceof TableState.Joining joining && joining.request() <= 0)
                 .map(StoredTable::oid)
                 .toList());
         if (!taken.isEmpty()) {
-            state.members().leave(taken, 0);
+            state.lifecycle().removed(taken, 0);
         }
         return !taken.isEmpty();
     }
@@ -120,9 +130,9 @@ final class AddedTableSchema {
             List<SchemaStep> steps,
             Map<Long, TargetName> others,
             Map<Long, Long> memberships) {
-        new OtherSubscriptions(target, sessionContext.subscription())
+        new OtherSubscriptions(target, subscription)
                 .requireUnclaimed(tables.stream()
-                        .filter(AddedTableSchema::isJoining)
+                        .filter(StoredTable::isJoining)
                         .map(table -> targetName(current, table))
                         .toList());
         target.execute("SET LOCAL lock_timeout = '500ms'");
@@ -139,31 +149,26 @@ final class AddedTableSchema {
         for (StoredTable table : tables) {
             Table now = requireNonNull(current.get(table.oid()));
             Table onTarget = present.get(targetName(current, table));
-            if (isJoining(table)) {
+            if (table.isJoining()) {
                 requireReplaceable(table, onTarget);
-                state.tables()
-                        .saveLayout(
+                state.lifecycle()
+                        .definitionChanged(
                                 table.oid(),
                                 mapping.table(
                                         now, reader.major(), table.mapping().filter()),
                                 now.storage());
             }
-            state.members()
-                    .admit(
-                            table,
-                            now,
-                            memberships.getOrDefault(table.oid(), 0L),
-                            table.hasReaders() && (onTarget != null || !isJoining(table)));
+            state.lifecycle().admitted(table, now, memberships.getOrDefault(table.oid(), 0L), onTarget != null);
         }
         new SuspendedConstraints(target, id).take();
         Set<Long> ownForm = tables.stream()
-                .filter(table -> isJoining(table) && present.containsKey(targetName(current, table)))
+                .filter(table -> table.isJoining() && present.containsKey(targetName(current, table)))
                 .map(StoredTable::oid)
                 .collect(Collectors.toCollection(HashSet::new));
-        if (!ownForm.isEmpty() && Baseline.isKept(sessionContext.subscription().settings())) {
+        if (!ownForm.isEmpty() && Baseline.isKept(subscription.settings())) {
             // A table that the target has already keeps its definition, and so do its sequences and parents.
             ownForm.addAll(unlisted);
-            new Baseline(new BothSides<>(reader, target), sessionContext.subscription()).acceptRelations(ownForm);
+            new Baseline(new BothSides<>(reader, target), subscription).acceptRelations(ownForm);
         }
     }
 
@@ -179,7 +184,7 @@ final class AddedTableSchema {
         unlisted.removeAll(relations.among(others.keySet()));
         relations.expect(others);
         relations.resolve();
-        StaleDefinitions.updateDefinitions(reader, target, sessionContext.subscription(), unlisted);
+        StaleDefinitions.updateDefinitions(reader, target, subscription, unlisted);
         return unlisted;
     }
 
@@ -192,9 +197,5 @@ final class AddedTableSchema {
                             "Empty it, or remove it and add it with --replace.")
                     .at(table.name().toString(), null, null));
         }
-    }
-
-    private static boolean isJoining(StoredTable table) {
-        return table.standing() == StoredTable.Standing.JOINING;
     }
 }

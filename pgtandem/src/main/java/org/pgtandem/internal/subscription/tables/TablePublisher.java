@@ -19,10 +19,10 @@ import org.pgtandem.internal.source.LivePublisher;
 import org.pgtandem.internal.source.Publication;
 import org.pgtandem.internal.source.PublishedTable;
 import org.pgtandem.internal.source.Watchdog;
-import org.pgtandem.internal.subscription.sync.SessionContext;
+import org.pgtandem.internal.subscription.apply.ApplierControl;
 import org.pgtandem.internal.target.constraints.BypassedConstraints;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
-import org.pgtandem.internal.target.store.MemberStore;
+import org.pgtandem.internal.target.sequence.SequenceMirror;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionState;
@@ -34,13 +34,14 @@ import org.slf4j.LoggerFactory;
  * Adds tables to a running subscription, or removes them. It has the {@link LivePublisher} publish them and then gives
  * them their schema on the target, or it undoes what was done for them on both sides. Every step can be repeated.
  */
-final class TablePublisher implements AutoCloseable {
+public final class TablePublisher implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(TablePublisher.class);
 
     /** Each table's definition takes a few locks, and those of one dump are all made in one transaction. */
     private static final int TABLES_AT_ONCE = 200;
 
-    private final SessionContext sessionContext;
+    private final ApplierControl applier;
+    private final SequenceMirror sequences;
     private final CommandContext context;
     private final StoredSubscription subscription;
     private final Scope scope;
@@ -50,12 +51,18 @@ final class TablePublisher implements AutoCloseable {
     private final SubscriptionState state;
     private final Publication publication;
     private final FullIdentities identities;
-    private final MemberStore members;
 
-    TablePublisher(SessionContext sessionContext, Scope scope, Watchdog watchdog) {
-        this.sessionContext = sessionContext;
-        this.context = sessionContext.context();
-        this.subscription = sessionContext.subscription();
+    public TablePublisher(
+            CommandContext context,
+            StoredSubscription subscription,
+            ApplierControl applier,
+            SequenceMirror sequences,
+            Scope scope,
+            Watchdog watchdog) {
+        this.context = context;
+        this.subscription = subscription;
+        this.applier = applier;
+        this.sequences = sequences;
         this.scope = scope;
         this.watchdog = watchdog;
         String name = CommandContext.sessionPrefix(subscription.id()) + "roster";
@@ -64,7 +71,6 @@ final class TablePublisher implements AutoCloseable {
         this.state = subscription.state(target);
         this.publication = new Publication(source, subscription);
         this.identities = new FullIdentities(source, subscription.id());
-        this.members = state.members();
     }
 
     /** @param onStepForgotten told the number of each step that will now never run */
@@ -87,7 +93,7 @@ final class TablePublisher implements AutoCloseable {
         new SuspendedConstraints(target, subscription.id()).release();
         for (StoredTable table : tables) {
             identities.release(table.oid()).ifPresent(LOG::info);
-            members.forget(table);
+            subscription.state(target).lifecycle().left(table);
         }
     }
 
@@ -98,7 +104,7 @@ final class TablePublisher implements AutoCloseable {
         for (List<StoredTable> some : Lists.split(tables, TABLES_AT_ONCE)) {
             try (PgConnection reader = scope.open(context.source(), CommandContext.readerName(subscription.id()))) {
                 reader.execute(Snapshot.BEGIN);
-                new AddedTableSchema(sessionContext, source, reader, target, some).run();
+                new AddedTableSchema(context, subscription, applier, sequences, source, reader, target, some).run();
                 reader.execute("COMMIT");
             }
             context.reached(FaultPoint.TABLE_ADMITTED);

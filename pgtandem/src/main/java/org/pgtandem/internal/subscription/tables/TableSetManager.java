@@ -1,21 +1,23 @@
 package org.pgtandem.internal.subscription.tables;
 
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.Predicate;
-import java.util.stream.Collectors;
 import org.pgtandem.internal.pg.Failures;
-import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.source.Watchdog;
-import org.pgtandem.internal.subscription.sync.SessionContext;
+import org.pgtandem.internal.subscription.SessionSignals;
+import org.pgtandem.internal.subscription.apply.ApplierControl;
+import org.pgtandem.internal.target.store.ProblemReporter;
 import org.pgtandem.internal.target.store.ProblemStore;
 import org.pgtandem.internal.target.store.StoredTable;
+import org.pgtandem.internal.target.store.TableState;
 import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.internal.util.Signal;
@@ -29,7 +31,7 @@ import org.slf4j.LoggerFactory;
  * <p>Its own thread takes the requests, each in one pause of the applier. The tables of one request then have a thread
  * to themselves, since joining can mean a long wait for a lock or an open transaction. When a later request names one
  * of them, that thread is stopped and awaited before another starts, so a table's entry in the publication has only one
- * thread working on it. What is left to do is read from the stored standings, so a crash loses nothing.
+ * thread working on it. What is left to do is read from the stored states, so a crash loses nothing.
  */
 public final class TableSetManager {
     private static final Logger LOG = LoggerFactory.getLogger(TableSetManager.class);
@@ -38,37 +40,45 @@ public final class TableSetManager {
 
     private record Job(List<Long> oids, Scope scope, AtomicBoolean ended) {}
 
-    private final SessionContext sessionContext;
+    private final ApplierControl applier;
+    private final ProblemReporter reporter;
+    private final SessionSignals signals;
     private final Watchdog watchdog;
-    private final Consumer<List<Long>> onChange;
+    private final Function<Scope, TablePublisher> publishers;
     private final Signal wake;
     private final Map<Long, Job> jobs = new HashMap<>();
 
-    /** @param onChange told of tables whose stored state has changed */
+    /** @param publishers opens a publisher's connections in a job's scope */
     public TableSetManager(
-            SessionContext sessionContext, Watchdog watchdog, Signal wake, Consumer<List<Long>> onChange) {
-        this.sessionContext = sessionContext;
+            ApplierControl applier,
+            ProblemReporter reporter,
+            SessionSignals signals,
+            Watchdog watchdog,
+            Signal wake,
+            Function<Scope, TablePublisher> publishers) {
+        this.applier = applier;
+        this.reporter = reporter;
+        this.signals = signals;
         this.watchdog = watchdog;
         this.wake = wake;
-        this.onChange = onChange;
+        this.publishers = publishers;
     }
 
-    /** The roster thread's work. */
-    public void run(Scope scope, PgConnection source, PgConnection target) {
-        RequestProcessor requestProcessor = new RequestProcessor(
-                sessionContext.context(), sessionContext.subscription(), source, target, sessionContext.reporter());
-        TableStore tables = sessionContext.subscription().state(target).tables();
+    /** The managing thread's work. */
+    public void run(Scope scope, RequestProcessor requests, TableStore tables) {
         try {
             while (!Thread.currentThread().isInterrupted()) {
-                List<Long> changed = requestProcessor.takeAll(
-                        (oids, work) -> sessionContext.applier().between(oids, work));
+                List<Long> changed = requests.takeAll();
                 endJobs(job -> job.ended().get() || !Collections.disjoint(job.oids(), changed));
-                if (!changed.isEmpty()) {
-                    onChange.accept(changed);
+                Map<Long, List<StoredTable>> byRequest = new TreeMap<>();
+                for (StoredTable table : tables.inTransit()) {
+                    if (table.state() instanceof TableState.InTransit moving) {
+                        byRequest
+                                .computeIfAbsent(moving.request(), unused -> new ArrayList<>())
+                                .add(table);
+                    }
                 }
-                tables.inTransit().stream()
-                        .collect(Collectors.groupingBy(StoredTable::request, TreeMap::new, Collectors.toList()))
-                        .forEach((request, some) -> start(scope, request, some));
+                byRequest.forEach((request, some) -> start(scope, request, some));
                 wake.await(60_000);
             }
         } finally {
@@ -83,7 +93,7 @@ public final class TableSetManager {
     }
 
     private void start(Scope parent, long request, List<StoredTable> tables) {
-        boolean leaving = tables.get(0).standing() == StoredTable.Standing.LEAVING;
+        boolean leaving = tables.get(0).state() instanceof TableState.Leaving;
         // A removal may be the way out for the tables that fill the other places.
         if (jobs.containsKey(request) || (jobs.size() >= MOST_AT_ONCE && !leaving)) {
             return;
@@ -101,17 +111,17 @@ public final class TableSetManager {
     }
 
     private void attempt(Job job, List<StoredTable> tables, boolean leaving) {
-        long afterRequest = sessionContext.reporter().lastRequest();
-        long commands = sessionContext.applier().ddlHistory().count();
+        long afterRequest = reporter.lastRequest();
+        long commands = applier.ddlHistory().count();
         watchdog.setAlert(true);
-        try (TablePublisher tablePublisher = new TablePublisher(sessionContext, job.scope(), watchdog)) {
+        try (TablePublisher tablePublisher = publishers.apply(job.scope())) {
             if (leaving) {
-                tablePublisher.seeOut(tables, step -> sessionContext.reporter().clear(ProblemStore.ofStep(step)));
+                tablePublisher.seeOut(tables, step -> reporter.clear(ProblemStore.ofStep(step)));
             } else {
                 tablePublisher.seeIn(tables);
             }
-            job.oids().forEach(oid -> sessionContext.reporter().clear(ProblemStore.ofTable(oid)));
-            onChange.accept(job.oids());
+            job.oids().forEach(oid -> reporter.clear(ProblemStore.ofTable(oid)));
+            signals.tablesChanged(job.oids());
         } catch (RuntimeException failure) {
             LOG.debug("a change to the set of tables failed", failure);
             boolean passing = Failures.isTransient(failure)
@@ -121,20 +131,18 @@ public final class TableSetManager {
                 String action = (leaving ? "remove " : "add ")
                         + Lists.some(tables.stream().map(StoredTable::name).toList());
                 job.oids()
-                        .forEach(oid -> sessionContext
-                                .reporter()
-                                .record(ProblemStore.Entry.of(
-                                        ProblemStore.ofTable(oid), action, failure, afterRequest)));
+                        .forEach(oid -> reporter.record(
+                                ProblemStore.Entry.of(ProblemStore.ofTable(oid), action, failure, afterRequest)));
             }
             // Some of the tables may have been admitted before the failure.
-            onChange.accept(List.of());
+            signals.workAdded();
             Waits.sleep(passing ? RETRY_MILLIS / 10 : RETRY_MILLIS);
         }
     }
 
     /** A table that is renamed or dropped under our hands needs nobody's help, once the applier has heard of it. */
     private boolean hasDdlComeSince(long commands) {
-        sessionContext.catchUp();
-        return sessionContext.applier().ddlHistory().count() != commands;
+        applier.catchUp();
+        return applier.ddlHistory().count() != commands;
     }
 }

@@ -29,7 +29,7 @@ import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.source.TableSizes;
 import org.pgtandem.internal.target.store.DifferenceStore;
 import org.pgtandem.internal.target.store.StoredTable;
-import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.internal.target.store.VerifyMarkStore;
 import org.pgtandem.internal.util.ByteCounts;
 import org.pgtandem.internal.util.Lazy;
 import org.pgtandem.internal.util.Lists;
@@ -239,9 +239,9 @@ final class ComparisonRounds {
 
     /** One row at a time, so that no lock is held while the applier's is waited for. */
     private void clearMarks(SnapshotPair snapshots, Set<Long> proven) {
-        TableStore store = job.state().tables();
-        store.needingVerify().stream()
+        VerifyMarkStore marks = job.state().verifyMarks();
+        marks.marked().stream()
                 .filter(table -> proven.contains(table.oid()))
-                .forEach(table -> store.clearNeedsVerify(List.of(table.oid()), snapshots.position()));
+                .forEach(table -> marks.clear(List.of(table.oid()), snapshots.position()));
     }
 }

@@ -330,8 +330,7 @@ final class CommandExecution {
         return names.isEmpty()
                 ? List.of()
                 : state.tables().all().stream()
-                        .filter(table ->
-                                names.contains(table.targetName()) && table.standing() != StoredTable.Standing.JOINING)
+                        .filter(table -> names.contains(table.targetName()) && !table.isJoining())
                         .toList();
     }
 }

@@ -10,6 +10,7 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionState;
+import org.pgtandem.internal.target.store.TableLifecycle;
 import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.target.write.TruncateCommand;
 
@@ -17,6 +18,7 @@ import org.pgtandem.internal.target.write.TruncateCommand;
 final class CopyRequests {
     private final PgConnection target;
     private final TableStore tables;
+    private final TableLifecycle lifecycle;
     private final Consumer<List<Long>> cancel;
     private final Set<Long> requeued = new HashSet<>();
     private final Set<Long> emptied = new HashSet<>();
@@ -24,7 +26,9 @@ final class CopyRequests {
     /** @param cancel ends the attempts at these tables, whose locks would otherwise be in our way */
     CopyRequests(PgConnection target, String id, Consumer<List<Long>> cancel) {
         this.target = target;
-        this.tables = new SubscriptionState(target, id).tables();
+        SubscriptionState state = new SubscriptionState(target, id);
+        this.tables = state.tables();
+        this.lifecycle = state.lifecycle();
         this.cancel = cancel;
     }
 
@@ -32,10 +36,10 @@ final class CopyRequests {
         for (StoredTable table : some) {
             if (!requeued.contains(table.oid())) {
                 cancel.accept(List.of(table.oid()));
-                requeued.addAll(tables.requeue(List.of(table.oid())));
+                requeued.addAll(lifecycle.rowsOutdated(table.oid()));
             }
             // It has the table's types, and would keep them from being changed.
-            target.execute("DROP TABLE IF EXISTS " + tables.stagingTable(table).sql());
+            tables.dropStagingTable(table);
         }
     }
 

@@ -53,9 +53,7 @@ final class DdlScope {
 
     /** A table that is still joining is not ours yet: its definition comes from a later snapshot. */
     Optional<StoredTable> member(long oid) {
-        return Optional.ofNullable(listed.get(oid))
-                .filter(table -> table.standing() == StoredTable.Standing.MEMBER
-                        || table.standing() == StoredTable.Standing.REPUBLISHING);
+        return Optional.ofNullable(listed.get(oid)).filter(StoredTable::isAdmitted);
     }
 
     List<StoredTable> membersAmong(Collection<Long> oids) {

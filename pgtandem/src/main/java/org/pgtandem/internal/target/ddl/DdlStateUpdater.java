@@ -13,13 +13,14 @@ import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.HashPartitions;
 import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.source.TableSizes;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.ddl.RelationInfo;
-import org.pgtandem.internal.target.store.MemberStore;
+import org.pgtandem.internal.target.store.NewTable;
 import org.pgtandem.internal.target.store.RelationStore;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionState;
-import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.internal.target.store.TableLifecycle;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -35,8 +36,7 @@ final class DdlStateUpdater {
     private final DdlScope scope;
     private final CopyRequests copyRequests;
     private final ChangedTables changed;
-    private final TableStore tables;
-    private final MemberStore members;
+    private final TableLifecycle lifecycle;
 
     DdlStateUpdater(
             PgConnection target,
@@ -55,14 +55,13 @@ final class DdlStateUpdater {
         this.command = command;
         this.scope = scope;
         this.copyRequests = copyRequests;
-        this.tables = state.tables();
-        this.members = state.members();
+        this.lifecycle = state.lifecycle();
     }
 
     void record(ReplayOutcome outcome, CommandExecution execution) {
         RelationStore relations = state.relations();
         if (!command.dropped().isEmpty()) {
-            members.forgetDropped(command.droppedRelations());
+            lifecycle.dropped(command.droppedRelations());
             relations.forget(command.droppedRelations());
             state.steps().forgetThoseThatNeed(command.droppedRelations());
             state.problems().clearThoseOfFinishedWork();
@@ -79,7 +78,7 @@ final class DdlStateUpdater {
                 others.put(relation.oid(), mapping.targetName(relation.name()));
             }
             if (relation.kind() == 'p' && relation.created() && relation.selected()) {
-                members.saveAddedParents(List.of(relation.oid()));
+                state.members().saveAddedParents(List.of(relation.oid()));
             }
         }
         if (execution.ranBySibling()) {
@@ -98,23 +97,26 @@ final class DdlStateUpdater {
             return;
         }
         Filter filter = mapping.withFilters(state.filters().all()).filterOf(relation.lineage());
-        TableMapping mapped = mapping.table(table, sourceMajor, filter);
+        NewTable added = new NewTable(
+                table,
+                mapping.table(table, sourceMajor, filter),
+                new TableSizes.Size(relation.size().bytes(), 0));
         if (!created) {
             LOG.info("table {} is new, and takes its definition from the source's catalog", table.name());
-            members.join(table, mapped, relation.size().bytes(), 0, request(), false);
+            lifecycle.added(added, request(), false);
             copyRequests.add(table.oid());
             return;
         }
-        tables.insert(table, mapped, relation.membership(), relation.size().bytes(), 0);
         // The trigger knows nothing of filters, and gives up where it would have to wait.
         boolean published = relation.membership() != 0 && filter.isNone();
         if (published && !relation.createdWithRows() && !command.nested() && !isMisrouted(table)) {
-            tables.markReady(List.of(table.oid()));
+            lifecycle.selectedAsEqual(added, relation.membership());
             return;
         }
+        lifecycle.selected(added, relation.membership());
         copyRequests.add(table.oid());
         if (!published && !table.unlogged()) {
-            members.republish(List.of(table.oid()), request());
+            lifecycle.unpublished(List.of(table.oid()), request());
         }
     }
 
@@ -125,21 +127,21 @@ final class DdlStateUpdater {
         boolean trusted = mapped.targetName()
                 .equals(changed.nameOnTarget(stored).orElse(carried ? mapped.targetName() : stored.targetName()));
         if (trusted) {
-            tables.saveLayout(table.oid(), mapped, table.storage());
+            lifecycle.definitionChanged(table.oid(), mapped, table.storage());
         } else if (carried) {
             changed.nameOnTarget(stored)
-                    .ifPresent(name ->
-                            tables.saveLayout(table.oid(), stored.mapping().renamedByDdl(name), stored.storage()));
+                    .ifPresent(name -> lifecycle.definitionChanged(
+                            table.oid(), stored.mapping().renamedByDdl(name), stored.storage()));
         }
         if (table.unlogged() == stored.streams()) {
-            members.saveStreams(table.oid(), !table.unlogged());
+            lifecycle.persistenceChanged(table.oid(), !table.unlogged());
         }
         boolean unpublished =
                 !table.unlogged() && (relation.membership() == 0 || relation.membership() != stored.membership());
         // Publishing a table again also waits for the open writers, so that its copy has their rows.
-        if ((unpublished || command.rewordsValues()) && stored.standing() == StoredTable.Standing.MEMBER) {
+        if ((unpublished || command.rewordsValues()) && stored.isMember()) {
             copyRequests.restart(List.of(stored));
-            members.republish(List.of(table.oid()), request());
+            lifecycle.unpublished(List.of(table.oid()), request());
         } else if (!trusted || (!mapped.equals(stored.mapping()) && (!stored.isReady() || !matches(table, mapped)))) {
             copyRequests.restart(List.of(stored));
         }

@@ -86,7 +86,7 @@ final class PendingSteps {
                                 .flatMap(step -> step.tables().stream())
                                 .collect(toSet()))
                         .stream()
-                        .filter(table -> !table.isReady() && table.standing() != StoredTable.Standing.JOINING)
+                        .filter(table -> !table.isReady() && !table.isJoining())
                         .toList();
         copyRequests.restart(unfinished);
         copyRequests.empty(

@@ -1,56 +1,35 @@
 package org.pgtandem.internal.target.store;
 
+import java.util.concurrent.CancellationException;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.mapping.TableMapping;
 import org.pgtandem.internal.mapping.TargetName;
-import org.pgtandem.internal.pg.catalog.Snapshot;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
-import org.pgtandem.model.TableStatus;
 
 /**
- * A table's row.
+ * A table's row in {@code pgtandem.tables}.
  *
  * @param oid its OID on the source
  * @param membership the OID of its row in {@code pg_publication_rel}, or 0
- * @param group tables with the same number are copied under one snapshot and become ready together
- * @param attempt the number of the only copy that may write to it
- * @param hasReaders whether the target's table has been in use, so that it may never look empty or half filled
  * @param streams false for an unlogged table, which is only copied
- * @param request the last request that changed its standing
- * @param snapshot the snapshot as of which all its rows are loaded; null until they are
+ * @param attempt the number under which work on the table may commit; see {@link TableLifecycle}
  */
 public record StoredTable(
         long oid,
         TableMapping mapping,
         Table.Storage storage,
         long membership,
+        boolean streams,
         long sizeBytes,
         long estimatedRows,
-        TableStatus.State state,
-        long group,
+        TableState state,
         long attempt,
-        boolean hasReaders,
-        @Nullable Snapshot snapshot,
         long copiedRows,
-        long copiedBytes,
-        boolean streams,
-        Standing standing,
-        long request) {
-    /** Where a table stands with the publication. Only a member is copied. */
-    public enum Standing {
-        MEMBER,
-        /** Still to be published and given its schema. */
-        JOINING,
-        /** Still to be published again, after someone took it out. */
-        REPUBLISHING,
-        /** Removed; what we did for it on the source is still to be undone. */
-        LEAVING
-    }
-
+        long copiedBytes) {
     /** The table's name on the source, by which messages and commands know it. */
     public TableName name() {
         return mapping.sourceName();
@@ -77,16 +56,59 @@ public record StoredTable(
     }
 
     public boolean isReady() {
-        return state == TableStatus.State.READY;
+        return state instanceof TableState.Ready;
+    }
+
+    /** Whether its entry in the publication is settled. Only such a table is copied. */
+    public boolean isMember() {
+        return !(state instanceof TableState.InTransit);
+    }
+
+    public boolean isJoining() {
+        return state instanceof TableState.Joining;
+    }
+
+    /** Whether the target has been given the table, so that DDL on it is replayed. */
+    public boolean isAdmitted() {
+        return isMember() || state instanceof TableState.Republishing;
+    }
+
+    /** Whether a copy has loaded all its rows, and has still to catch up. */
+    public boolean isLoaded() {
+        return state instanceof TableState.HasSnapshot;
+    }
+
+    public boolean hasReaders() {
+        return state.hasReaders();
     }
 
     /** An estimate, which stays short of 1 until the rows are all there. */
     public double copiedFraction() {
-        if (isReady() || snapshot != null) {
+        if (isReady() || isLoaded()) {
             return 1;
         }
         double fraction =
                 estimatedRows > 0 ? (double) copiedRows / estimatedRows : (double) copiedBytes / Math.max(1, sizeBytes);
         return Math.min(0.99, fraction);
+    }
+
+    StoredTable with(TableState next, long nextAttempt) {
+        return new StoredTable(
+                oid,
+                mapping,
+                storage,
+                membership,
+                streams,
+                sizeBytes,
+                estimatedRows,
+                next,
+                nextAttempt,
+                copiedRows,
+                copiedBytes);
+    }
+
+    /** The failure of work whose attempt number is no longer the table's. */
+    CancellationException superseded() {
+        return new CancellationException("a later copy of " + name() + " has taken over");
     }
 }

@@ -28,7 +28,22 @@ public final class SubscriptionState {
         return new TableStore(target, id);
     }
 
-    /** Which tables are joining or leaving the subscription. */
+    /** Changes the tables' states, for the applier's thread or while no applier runs. */
+    public TableLifecycle lifecycle() {
+        return new TableLifecycle(target, id, null);
+    }
+
+    /** Changes the tables' states, for a thread that works beside the applier. */
+    public TableLifecycle lifecycle(TableLifecycle.Session session) {
+        return new TableLifecycle(target, id, session);
+    }
+
+    /** The tables that may differ from the source's. */
+    public VerifyMarkStore verifyMarks() {
+        return new VerifyMarkStore(target, id);
+    }
+
+    /** The tables that were removed, and the partitioned tables that were added as a whole. */
     public MemberStore members() {
         return new MemberStore(target, id);
     }

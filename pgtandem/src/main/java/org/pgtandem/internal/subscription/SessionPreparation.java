@@ -1,0 +1,110 @@
+package org.pgtandem.internal.subscription;
+
+import java.util.Optional;
+import java.util.concurrent.CancellationException;
+import java.util.function.Supplier;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.runtime.CommandContext;
+import org.pgtandem.internal.runtime.FaultPoint;
+import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.source.SlotContinuity;
+import org.pgtandem.internal.source.SourceCleanup;
+import org.pgtandem.internal.source.Watchdog;
+import org.pgtandem.internal.subscription.parking.Parker;
+import org.pgtandem.internal.target.constraints.SuspendedConstraints;
+import org.pgtandem.internal.target.store.PositionStore;
+import org.pgtandem.internal.target.store.RequestStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionState;
+import org.pgtandem.internal.target.store.SubscriptionStore;
+import org.pgtandem.model.PgtandemException;
+import org.pgtandem.model.Problem;
+
+/**
+ * What a replication session does before it starts any thread. It ends what earlier ones have left running, finishes the
+ * subscription's creation, raises the epoch, and checks that the stream continues where the target has stopped.
+ */
+final class SessionPreparation {
+    /** The subscription as it is once it runs, and the position from which to continue in the new epoch. */
+    record Prepared(StoredSubscription subscription, PositionStore.Position position) {}
+
+    private final CommandContext context;
+    private final Scope scope;
+    private final PgConnection source;
+    private final PgConnection control;
+    private final Watchdog watchdog;
+    private final Parker parker;
+
+    SessionPreparation(
+            CommandContext context,
+            Scope scope,
+            PgConnection source,
+            PgConnection control,
+            Watchdog watchdog,
+            Parker parker) {
+        this.context = context;
+        this.scope = scope;
+        this.source = source;
+        this.control = control;
+        this.watchdog = watchdog;
+        this.parker = parker;
+    }
+
+    /**
+     * @param target the applier's connection, which is opened only once the earlier ones have been ended
+     * @return nothing if the slot has to be created again, which the next replication session does
+     */
+    Optional<Prepared> run(StoredSubscription intended, Supplier<PgConnection> target) {
+        String id = intended.id();
+        SubscriptionState state = intended.state(control);
+        SlotContinuity.requirePrimary(source);
+        SourceCleanup.endSessions(control, id, parker.isRunning());
+        ResumeCheck.endEarlierSessions(source, control, intended, parker.isRunning());
+        new SuspendedConstraints(control, id).beginIfNeeded();
+        watchdog.setAlert(true);
+        if (intended.phase() == StoredSubscription.Phase.CREATING) {
+            createSlot(intended, target);
+        }
+        new SuspendedConstraints(control, id).takeNew();
+        PositionStore.Position begun = state.position().beginEpoch();
+        // A `pause` that comes after this check ends the epoch.
+        StoredSubscription subscription = requireNotPaused(context, control);
+        // The leader has just checked a parker that runs.
+        Optional<Problem> gap = parker.isRunning()
+                ? Optional.empty()
+                : new ResumeCheck(scope, context, subscription, source, control).prepare(begun);
+        if (state.requests().has(RequestStore.Kind.ALL)) {
+            gap = gap.or(() -> state.parked().damage(subscription));
+            FullResync.take(source, control, subscription, gap.isPresent());
+            context.reached(FaultPoint.REQUEST_TAKEN);
+            if (gap.isPresent()) {
+                return Optional.empty();
+            }
+        }
+        gap.or(() -> SlotContinuity.synchronousStandby(source)).ifPresent(problem -> {
+            throw PgtandemException.blocked(problem);
+        });
+        state.lifecycle().targetMayHaveCrashed();
+        state.problems().clearThoseOfFinishedWork();
+        return Optional.of(new Prepared(subscription, state.position().readIn(begun.epoch())));
+    }
+
+    /** Reads the subscription again, and ends the replication session if it has been paused or cut over. */
+    static StoredSubscription requireNotPaused(CommandContext context, PgConnection control) {
+        StoredSubscription subscription = new SubscriptionStore(control).require(context.name());
+        if (subscription.paused() || subscription.isDormant()) {
+            throw new CancellationException("paused");
+        }
+        return subscription;
+    }
+
+    private void createSlot(StoredSubscription intended, Supplier<PgConnection> target) {
+        watchdog.forgetGivenUp();
+        if (intended.state(control).position().read().lsn().equals(Lsn.ZERO)) {
+            new SubscriptionSetup(context, intended, scope, source, target.get()).run();
+        } else {
+            new SlotRecreation(context, intended, source, target.get()).run(scope);
+        }
+    }
+}

@@ -1,0 +1,159 @@
+package org.pgtandem.internal.subscription.apply;
+
+import java.time.Instant;
+import java.util.List;
+import org.pgtandem.internal.pg.Lsn;
+import org.pgtandem.internal.runtime.RunCounters;
+import org.pgtandem.internal.source.LastCommit;
+import org.pgtandem.internal.source.decode.ChangeQueue;
+import org.pgtandem.internal.subscription.SessionSignals;
+import org.pgtandem.internal.target.store.PositionStore;
+import org.pgtandem.internal.util.Deadline;
+
+/**
+ * Decides when the applier's transaction commits, and with which position. The applier's thread calls it, between source
+ * transactions; only {@link #onCommit} may run on the writer thread.
+ *
+ * <p>Many source transactions become one target transaction, which ends on a source commit and stores that position.
+ * It ends at once when no more is on its way, and otherwise after a fraction of a second. About one commit in a second
+ * waits for the disk, and only those are confirmed to the source, so a crash at any point repeats nothing and loses
+ * nothing. Whatever others write to the target after a commit comes later in its WAL, and so cannot outlast that commit.
+ */
+final class Checkpointer {
+    private static final long BACKLOG_POLL_MILLIS = 25;
+
+    /** How often a position is made durable, also when only WAL of other tables moves it. */
+    private static final long FLUSH_MILLIS = 1000;
+
+    private final ChangeQueue queue;
+    private final TargetTransaction transaction;
+    private final Router router;
+    private final AppliedPosition position;
+    private final RunCounters counters;
+    private final SessionSignals signals;
+
+    /** The end of what has been read from the stream. */
+    private Lsn reached;
+
+    /** The position of the last commit that was sent, which may still be under way. */
+    private Lsn stored;
+
+    /** The same for the last commit that waits for the disk. */
+    private Lsn flushed;
+
+    private Deadline nextFlush = Deadline.afterMillis(FLUSH_MILLIS);
+    private Instant reachedTime;
+    private LastCommit lastCommit;
+    private long unstoredChanges;
+
+    Checkpointer(
+            PositionStore.Position start,
+            ChangeQueue queue,
+            TargetTransaction transaction,
+            Router router,
+            AppliedPosition position,
+            RunCounters counters,
+            SessionSignals signals) {
+        this.queue = queue;
+        this.transaction = transaction;
+        this.router = router;
+        this.position = position;
+        this.counters = counters;
+        this.signals = signals;
+        this.reached = start.lsn();
+        this.stored = start.lsn();
+        this.flushed = start.lsn();
+        this.reachedTime = start.sourceTime();
+        this.lastCommit = start.lastCommit();
+    }
+
+    void countChange() {
+        unstoredChanges++;
+    }
+
+    void rolledBack() {
+        unstoredChanges = 0;
+    }
+
+    /** Call at the commit of a source transaction that had changes, before {@link #advance}. */
+    void noteSourceCommit(Lsn end, Instant time) {
+        lastCommit = LastCommit.of(reached, end, time);
+    }
+
+    /** Returns whether the position is a new one. */
+    boolean advance(Lsn read, Instant time) {
+        if (!read.isAfter(reached)) {
+            return false;
+        }
+        reached = read;
+        reachedTime = time.isAfter(reachedTime) ? time : reachedTime;
+        return true;
+    }
+
+    /** How long the applier may wait for more changes before it checks again whether to commit. */
+    long pollMillis(boolean inSourceTransaction, boolean backlog) {
+        if (inSourceTransaction || !transaction.isOpen()) {
+            return stored.isAfter(position.committed()) ? BACKLOG_POLL_MILLIS : FLUSH_MILLIS;
+        }
+        return backlog ? BACKLOG_POLL_MILLIS : 0;
+    }
+
+    /**
+     * @param urgent whether the reader waits for a confirmation
+     * @param idle whether the last poll brought no changes
+     */
+    void commitIfDue(boolean urgent, boolean idle) {
+        if (urgent || isDue(idle)) {
+            commit(urgent, idle);
+        }
+    }
+
+    void commitIfLargeOrOld() {
+        if (transaction.isNearlyFull() || transaction.isOld()) {
+            commit();
+        }
+    }
+
+    /** Sends the commit, and does not wait for it. */
+    void commit() {
+        commit(false, false);
+    }
+
+    private boolean isDue(boolean idle) {
+        Lsn awaited = position.awaited();
+        if (awaited.isAfter(stored) && !awaited.isAfter(reached)) {
+            return true;
+        }
+        return transaction.isOpen() ? idle || transaction.isOld() : nextFlush.hasPassed();
+    }
+
+    /** Even a position that no change comes with is stored before it is confirmed, so the slot is never ahead. */
+    private void commit(boolean urgent, boolean idle) {
+        boolean flush = urgent || nextFlush.hasPassed();
+        if (!transaction.isOpen() && !reached.isAfter(flush ? flushed : stored)) {
+            return;
+        }
+        Committer.Checkpoint checkpoint =
+                new Committer.Checkpoint(stored, reached, reachedTime, lastCommit, flush || !transaction.isOpen());
+        List<Long> requeued = router.takeRequeued();
+        long changes = unstoredChanges;
+        unstoredChanges = 0;
+        transaction.commit(checkpoint, idle, () -> onCommit(checkpoint, requeued, changes));
+        stored = reached;
+        if (checkpoint.durable()) {
+            flushed = reached;
+            nextFlush = Deadline.afterMillis(FLUSH_MILLIS);
+        }
+    }
+
+    private void onCommit(Committer.Checkpoint checkpoint, List<Long> requeued, long changes) {
+        counters.addChanges(changes);
+        if (checkpoint.durable()) {
+            queue.confirm(checkpoint.position());
+        }
+        position.advanceTo(checkpoint.position());
+        if (!requeued.isEmpty()) {
+            signals.tablesChanged(requeued);
+        }
+    }
+}

@@ -1,0 +1,90 @@
+package org.pgtandem.internal.target.store;
+
+import static java.util.Objects.requireNonNull;
+
+import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.catalog.Snapshot;
+import org.pgtandem.internal.target.store.TableState.CatchingUp;
+import org.pgtandem.internal.target.store.TableState.CopyPlan;
+import org.pgtandem.internal.target.store.TableState.Copying;
+import org.pgtandem.internal.target.store.TableState.HasSnapshot;
+import org.pgtandem.internal.target.store.TableState.InTransit;
+import org.pgtandem.internal.target.store.TableState.Joining;
+import org.pgtandem.internal.target.store.TableState.Leaving;
+import org.pgtandem.internal.target.store.TableState.LoadMode;
+import org.pgtandem.internal.target.store.TableState.Loaded;
+import org.pgtandem.internal.target.store.TableState.NeedsCopy;
+import org.pgtandem.internal.target.store.TableState.Queued;
+import org.pgtandem.internal.target.store.TableState.Ready;
+import org.pgtandem.internal.target.store.TableState.Republishing;
+import org.pgtandem.model.TableStatus;
+
+/**
+ * A {@link TableState} as the columns of {@code pgtandem.tables} hold it. The components have the columns' names.
+ *
+ * @param request null if the state has no use for the column, which then keeps its value
+ * @param copyGroup likewise
+ */
+record StateColumns(
+        Standing standing,
+        TableStatus.State state,
+        @Nullable Long request,
+        @Nullable Long copyGroup,
+        boolean hasReaders,
+        boolean mend,
+        @Nullable Snapshot snapshot) {
+    /** The values of the column {@code standing}. Any but {@code MEMBER} comes with the state {@code QUEUED}. */
+    enum Standing {
+        MEMBER,
+        JOINING,
+        REPUBLISHING,
+        LEAVING
+    }
+
+    /** No table has the OID 0, so no copy takes in a table of this group. */
+    private static final Long NO_GROUP = 0L;
+
+    static StateColumns of(TableState state) {
+        CopyPlan plan = state instanceof NeedsCopy copy ? copy.plan() : null;
+        Long withoutPlan = state instanceof Leaving ? NO_GROUP : null;
+        return new StateColumns(
+                standingOf(state),
+                state.status(),
+                state instanceof InTransit moving ? moving.request() : null,
+                plan == null ? withoutPlan : Long.valueOf(plan.group()),
+                state.hasReaders(),
+                plan != null && plan.mode() == LoadMode.REPAIR,
+                state instanceof HasSnapshot loaded ? loaded.snapshot() : null);
+    }
+
+    TableState toState() {
+        return switch (standing) {
+            case JOINING -> new Joining(requireNonNull(request), plan());
+            case REPUBLISHING -> new Republishing(requireNonNull(request), plan());
+            case LEAVING -> new Leaving(requireNonNull(request), hasReaders);
+            case MEMBER ->
+                switch (state) {
+                    case QUEUED -> new Queued(plan());
+                    case COPYING -> snapshot == null ? new Copying(plan()) : new Loaded(plan(), snapshot);
+                    case CATCHING_UP -> snapshot == null ? new Copying(plan()) : new CatchingUp(plan(), snapshot);
+                    case READY -> new Ready();
+                    case BLOCKED -> throw new IllegalStateException("the state BLOCKED is never stored");
+                };
+        };
+    }
+
+    private CopyPlan plan() {
+        LoadMode withReaders = mend ? LoadMode.REPAIR : LoadMode.REPLACE;
+        return new CopyPlan(requireNonNull(copyGroup), hasReaders ? withReaders : LoadMode.FILL);
+    }
+
+    private static Standing standingOf(TableState state) {
+        if (state instanceof Joining) {
+            return Standing.JOINING;
+        }
+        if (state instanceof Republishing) {
+            return Standing.REPUBLISHING;
+        }
+        return state instanceof Leaving ? Standing.LEAVING : Standing.MEMBER;
+    }
+}

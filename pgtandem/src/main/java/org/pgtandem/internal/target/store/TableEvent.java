@@ -1,0 +1,139 @@
+package org.pgtandem.internal.target.store;
+
+import java.util.Optional;
+import org.pgtandem.internal.pg.catalog.Snapshot;
+import org.pgtandem.internal.target.store.TableState.CatchingUp;
+import org.pgtandem.internal.target.store.TableState.CopyPlan;
+import org.pgtandem.internal.target.store.TableState.Copying;
+import org.pgtandem.internal.target.store.TableState.HasSnapshot;
+import org.pgtandem.internal.target.store.TableState.InTransit;
+import org.pgtandem.internal.target.store.TableState.Joining;
+import org.pgtandem.internal.target.store.TableState.Leaving;
+import org.pgtandem.internal.target.store.TableState.LoadMode;
+import org.pgtandem.internal.target.store.TableState.Loaded;
+import org.pgtandem.internal.target.store.TableState.Queued;
+import org.pgtandem.internal.target.store.TableState.Ready;
+import org.pgtandem.internal.target.store.TableState.Republishing;
+
+/** The transitions between {@link TableState}s, as pure functions. {@link TableLifecycle} stores their results. */
+sealed interface TableEvent {
+    /** Returns the next state, or nothing if this event cannot happen in the given one. */
+    Optional<TableState> applyTo(TableState state);
+
+    /** Whether the table's attempt number is raised, after which no earlier work on the table can commit. */
+    default boolean raisesAttempt() {
+        return false;
+    }
+
+    /**
+     * The table has to be copied from the start, in this group.
+     *
+     * @param repair whether rows that are right may stay, which matters only to a table that has readers
+     */
+    record Requeued(long group, boolean repair) implements TableEvent {
+        @Override
+        public Optional<TableState> applyTo(TableState state) {
+            LoadMode withReaders = repair ? LoadMode.REPAIR : LoadMode.REPLACE;
+            CopyPlan plan = new CopyPlan(group, state.hasReaders() ? withReaders : LoadMode.FILL);
+            if (state instanceof Joining joining) {
+                return Optional.of(new Joining(joining.request(), plan));
+            }
+            if (state instanceof Republishing republishing) {
+                return Optional.of(new Republishing(republishing.request(), plan));
+            }
+            return state instanceof Leaving ? Optional.empty() : Optional.of(new Queued(plan));
+        }
+
+        @Override
+        public boolean raisesAttempt() {
+            return true;
+        }
+    }
+
+    /** The publication lacks the table. The stream has then missed changes, so the table must be requeued first. */
+    record Unpublished(long request) implements TableEvent {
+        @Override
+        public Optional<TableState> applyTo(TableState state) {
+            if (state instanceof Queued queued) {
+                return Optional.of(new Republishing(request, queued.plan()));
+            }
+            return state instanceof InTransit ? Optional.of(state) : Optional.empty();
+        }
+    }
+
+    /**
+     * The table is published, and the target has its definition.
+     *
+     * @param existed whether the target had the table before; one that was just created has no readers
+     */
+    record Admitted(boolean existed) implements TableEvent {
+        @Override
+        public Optional<TableState> applyTo(TableState state) {
+            if (state instanceof Joining joining) {
+                CopyPlan plan = joining.plan();
+                return Optional.of(new Queued(existed ? plan : new CopyPlan(plan.group(), LoadMode.FILL)));
+            }
+            return state instanceof Republishing republishing
+                    ? Optional.of(new Queued(republishing.plan()))
+                    : Optional.empty();
+        }
+    }
+
+    /** A worker has taken the table. What an earlier attempt committed stays. */
+    record CopyBegun() implements TableEvent {
+        @Override
+        public Optional<TableState> applyTo(TableState state) {
+            if (state instanceof Queued queued) {
+                return Optional.of(new Copying(queued.plan()));
+            }
+            return state.route() == TableState.Route.BUFFER ? Optional.of(state) : Optional.empty();
+        }
+
+        @Override
+        public boolean raisesAttempt() {
+            return true;
+        }
+    }
+
+    /** All rows are loaded. A table that had its rows is loaded again if another of its group had not. */
+    record RowsLoaded(Snapshot snapshot) implements TableEvent {
+        @Override
+        public Optional<TableState> applyTo(TableState state) {
+            if (state instanceof Copying copying) {
+                return Optional.of(new Loaded(copying.plan(), snapshot));
+            }
+            return state instanceof HasSnapshot earlier
+                    ? Optional.of(new Loaded(earlier.plan(), snapshot))
+                    : Optional.empty();
+        }
+    }
+
+    record IndexesBuilt() implements TableEvent {
+        @Override
+        public Optional<TableState> applyTo(TableState state) {
+            return state instanceof HasSnapshot loaded
+                    ? Optional.of(new CatchingUp(loaded.plan(), loaded.snapshot()))
+                    : Optional.empty();
+        }
+    }
+
+    /** The last buffered change has been applied. */
+    record CaughtUp() implements TableEvent {
+        @Override
+        public Optional<TableState> applyTo(TableState state) {
+            return state instanceof CatchingUp ? Optional.of(new Ready()) : Optional.empty();
+        }
+    }
+
+    record Removed(long request) implements TableEvent {
+        @Override
+        public Optional<TableState> applyTo(TableState state) {
+            return Optional.of(new Leaving(request, state.hasReaders()));
+        }
+
+        @Override
+        public boolean raisesAttempt() {
+            return true;
+        }
+    }
+}

@@ -1,0 +1,93 @@
+package org.pgtandem.internal.target.store;
+
+import org.pgtandem.internal.pg.catalog.Snapshot;
+import org.pgtandem.model.TableStatus;
+
+/**
+ * Where a table is in its life cycle, with the data that exists only in that state. {@link TableLifecycle} describes
+ * the protocol, {@link TableEvent} has the transitions, and {@link StateColumns} the stored form.
+ */
+public sealed interface TableState {
+    /** What the applier does with a change to a table. */
+    enum Route {
+        /** Drops it, because the snapshot of a later copy will see it. */
+        DROP,
+        /** Stores it on the target, for the running copy to apply. */
+        BUFFER,
+        APPLY
+    }
+
+    /** How a copy treats the target's table. */
+    enum LoadMode {
+        /** The table has never been in use, so the copy may truncate it and fill it in several transactions. */
+        FILL,
+        /** The table has readers, so the copy replaces all rows in one transaction. */
+        REPLACE,
+        /** Like {@link #REPLACE}, but the copy rewrites only the rows that differ. */
+        REPAIR
+    }
+
+    /** @param group tables with the same number are copied under one snapshot and become ready together */
+    record CopyPlan(long group, LoadMode mode) {}
+
+    /** The table has a copy ahead of it or under way. */
+    sealed interface NeedsCopy extends TableState {
+        CopyPlan plan();
+    }
+
+    /** The table's entry in the source's publication has still to be made or removed. */
+    sealed interface InTransit extends TableState {
+        /** Tables with the same number are handled together. A user's request has a positive one. */
+        long request();
+    }
+
+    /** All the table's rows are on the target, as a snapshot of the source sees them. */
+    sealed interface HasSnapshot extends NeedsCopy {
+        Snapshot snapshot();
+    }
+
+    /** The table was added, and has still to be published and created on the target. */
+    record Joining(long request, CopyPlan plan) implements NeedsCopy, InTransit {}
+
+    /** The target has the table, but it is missing from the publication or has the wrong entry there. */
+    record Republishing(long request, CopyPlan plan) implements NeedsCopy, InTransit {}
+
+    /** The table is published, and waits for a copy worker. */
+    record Queued(CopyPlan plan) implements NeedsCopy {}
+
+    /** The table's rows are being loaded. */
+    record Copying(CopyPlan plan) implements NeedsCopy {}
+
+    /** The rows have committed, and the indexes are being built. */
+    record Loaded(CopyPlan plan, Snapshot snapshot) implements HasSnapshot {}
+
+    /** The buffered changes that the snapshot did not see are being applied. */
+    record CatchingUp(CopyPlan plan, Snapshot snapshot) implements HasSnapshot {}
+
+    /** The applier keeps the table up to date. */
+    record Ready() implements TableState {}
+
+    /** The table was removed, and what was done for it on the source has still to be undone. */
+    record Leaving(long request, boolean hasReaders) implements InTransit {}
+
+    /** Whether the target's table has been in use, so that it must never look empty or half filled. */
+    default boolean hasReaders() {
+        return !(this instanceof NeedsCopy copy) || copy.plan().mode() != LoadMode.FILL;
+    }
+
+    default Route route() {
+        if (this instanceof Ready) {
+            return Route.APPLY;
+        }
+        return this instanceof Copying || this instanceof HasSnapshot ? Route.BUFFER : Route.DROP;
+    }
+
+    /** The coarser state that users see. */
+    default TableStatus.State status() {
+        return switch (route()) {
+            case DROP -> TableStatus.State.QUEUED;
+            case BUFFER -> this instanceof CatchingUp ? TableStatus.State.CATCHING_UP : TableStatus.State.COPYING;
+            case APPLY -> TableStatus.State.READY;
+        };
+    }
+}
