@@ -25,6 +25,7 @@ import org.pgtandem.internal.target.ddl.Dialect;
 import org.pgtandem.internal.target.ddl.ForeignKeyValidation;
 import org.pgtandem.internal.target.ddl.StreamedScript;
 import org.pgtandem.internal.target.write.TableOwnerSandbox;
+import org.pgtandem.internal.target.write.TableStatement;
 import org.pgtandem.internal.target.write.TruncateCommand;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
@@ -114,7 +115,7 @@ final class SchemaReplay {
         new ReplicatedConstraints(target, id).assumeFor(ddl.texts("relations"));
     }
 
-    private void update(Table table, String statement) {
+    private void update(Table table, TableStatement statement) {
         if (new ViolatedChecks(target, id)
                 .despite(table.name().sql(), () -> TableOwnerSandbox.execute(target, table, statement))) {
             withChecksSetAside.add(table.name().sql());
@@ -135,11 +136,11 @@ final class SchemaReplay {
                 || !target.queryBoolean("SELECT true FROM " + table.rows() + differs + " LIMIT 1")) {
             return;
         }
-        String update = "UPDATE " + table.rows() + " SET " + name + " = " + Sql.literal(value);
+        TableStatement update = updated -> "UPDATE " + updated.rows() + " SET " + name + " = " + Sql.literal(value);
         if (table.firesForReplicas()) {
-            throw blocked(observed(table), "Run this there: " + update);
+            throw blocked(observed(table), "Run this there: " + update.sqlFor(table));
         }
-        update(table, update + differs);
+        update(table, updated -> update.sqlFor(updated) + differs);
     }
 
     /** Returns a new column's value, with any money in it converted to the C locale that pgtandem's sessions use. */
@@ -251,7 +252,7 @@ final class SchemaReplay {
         if (table.firesForReplicas()) {
             throw blocked(observed(table), waysOut + " The values are: " + String.join(", ", assignments));
         }
-        update(table, "UPDATE " + table.rows() + " SET " + String.join(", ", assignments));
+        update(table, updated -> "UPDATE " + updated.rows() + " SET " + String.join(", ", assignments));
     }
 
     private Collection<Table> tables(List<String> names) {

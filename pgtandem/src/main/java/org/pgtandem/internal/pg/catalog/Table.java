@@ -58,6 +58,10 @@ public record Table(
         return new Table(oid, name, partitioned, unlogged, identity, others, key, parents, firesForReplicas, storage);
     }
 
+    public Table renamed(TableName other) {
+        return new Table(oid, other, partitioned, unlogged, identity, columns, key, parents, firesForReplicas, storage);
+    }
+
     public Optional<Column> findColumn(String columnName) {
         return columns.stream()
                 .filter(column -> column.name().equals(columnName))

@@ -17,7 +17,7 @@ import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.storage.UserEventTriggers;
 import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.target.write.CopyText;
-import org.pgtandem.internal.target.write.TableOwnerSandbox;
+import org.pgtandem.internal.target.write.TableCode;
 import org.pgtandem.internal.util.HeapLimits;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
@@ -32,12 +32,12 @@ final class RowCopier {
     private final TableMapping mapping;
     private final TableLayout layout;
     private final Table to;
-    private final TableOwnerSandbox code;
+    private final TableCode code;
     private final String filter;
     private final boolean sameSimpleTypes;
     private final CopyProgress.Counter counter;
 
-    RowCopier(AgreedDefinitions definitions, TableOwnerSandbox code, CopyProgress.Counter counter) {
+    RowCopier(AgreedDefinitions definitions, TableCode code, CopyProgress.Counter counter) {
         this.code = code;
         this.to = code.table();
         this.from = definitions.source();
@@ -63,7 +63,8 @@ final class RowCopier {
     long copy(CopyWorker worker, String condition, TargetName destination, boolean freeze) {
         PgConnection source = worker.source();
         if (code.isConfined()) {
-            return copyThroughLanding(worker, condition, destination);
+            // A confined table is never staged, so it is the destination itself.
+            return copyThroughLanding(worker, condition);
         }
         code.on(worker.target()).requireCurrent(layout.written());
         // Text in binary form would be converted to the connection's encoding and back.
@@ -77,7 +78,7 @@ final class RowCopier {
     }
 
     /** COPY would run the table's code as us. So the rows land as text, and its owner inserts them. */
-    private long copyThroughLanding(CopyWorker worker, String condition, TargetName destination) {
+    private long copyThroughLanding(CopyWorker worker, String condition) {
         PgConnection target = worker.target();
         Map<String, Column> columns = to.columnsByName();
         List<String> written = layout.written();
@@ -91,7 +92,7 @@ final class RowCopier {
                         + "; GRANT SELECT ON " + LANDING + " TO PUBLIC");
         long landed = pump(worker, condition, LANDING, CopyText.options(target), false);
         long inserted = code.on(target)
-                .change("INSERT INTO " + destination.sql() + layout.columnList()
+                .change(into -> "INSERT INTO " + into.name().sql() + layout.columnList()
                         + " OVERRIDING SYSTEM VALUE SELECT "
                         + written.stream()
                                 .map(name -> fromLanding(requireNonNull(columns.get(name))))

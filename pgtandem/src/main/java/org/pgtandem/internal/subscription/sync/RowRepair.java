@@ -78,7 +78,9 @@ public final class RowRepair {
     private void delete(List<RowLocation> places) {
         Table table = definitions.target();
         TableOwnerSandbox.execute(
-                worker.target(), table, "DELETE FROM " + table.rows() + " WHERE " + RowLocation.condition(places));
+                worker.target(),
+                table,
+                from -> "DELETE FROM " + from.rows() + " WHERE " + RowLocation.condition(places));
         places.clear();
     }
 

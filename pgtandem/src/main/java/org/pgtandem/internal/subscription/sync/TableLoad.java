@@ -20,6 +20,7 @@ import org.pgtandem.internal.target.store.RangeStore;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.TableLifecycle;
 import org.pgtandem.internal.target.store.TableState;
+import org.pgtandem.internal.target.write.TableCode;
 import org.pgtandem.internal.target.write.TableOwnerSandbox;
 import org.pgtandem.internal.target.write.TruncateCommand;
 import org.slf4j.Logger;
@@ -42,7 +43,7 @@ final class TableLoad {
     private final Table from;
     private final TableLayout layout;
     private final Table to;
-    private final TableOwnerSandbox code;
+    private final TableCode code;
     private final TargetName staging;
     private final List<RangeStore.Range> ranges;
     private final boolean resumed;
@@ -71,7 +72,7 @@ final class TableLoad {
             // The table was there before it was added, perhaps with the source's triggers.
             new ReplicatedConstraints(worker.target(), id).matchWith(worker.source(), false);
         }
-        this.code = new TableOwnerSandbox(worker.target(), to, layout.written());
+        this.code = TableCode.read(worker.target(), to, layout.written());
         this.staging = worker.state().tables().stagingTable(table);
         this.definitions = definitions;
         this.mending = table.state() instanceof TableState.NeedsCopy copy
@@ -96,7 +97,7 @@ final class TableLoad {
                     ranges.stream().filter(RangeStore.Range::finished).count(),
                     ranges.size());
             leader.write(List.of(table), () -> {
-                code.requireCurrent(layout.written());
+                code.on(leader.target()).requireCurrent(layout.written());
                 rangeRefresh().delete(leader.target());
             });
         }
@@ -118,7 +119,7 @@ final class TableLoad {
             boolean truncated = emptyTarget(worker.target());
             rows.set(pump.copy(worker, "true", definitions.mapping().targetName(), truncated && !to.partitioned()));
         } else if (resumed) {
-            code.requireCurrent(layout.written());
+            code.on(worker.target()).requireCurrent(layout.written());
             rangeRefresh().readAgain(worker, pump);
         }
     }
@@ -127,8 +128,9 @@ final class TableLoad {
     void complete(PgConnection target) {
         if (isStaged()) {
             emptyTarget(target);
-            code.requireCurrent(layout.written());
-            code.change("INSERT INTO " + to.name().sql() + layout.columnList()
+            TableOwnerSandbox sandbox = code.on(target);
+            sandbox.requireCurrent(layout.written());
+            sandbox.change(into -> "INSERT INTO " + into.name().sql() + layout.columnList()
                     + " OVERRIDING SYSTEM VALUE SELECT * FROM " + staging.sql());
             UserEventTriggers.executeUnseen(target, "DROP TABLE " + staging.sql());
         }
@@ -196,7 +198,7 @@ final class TableLoad {
 
     private boolean emptyTarget(PgConnection target) {
         if (table.hasReaders()) {
-            TableOwnerSandbox.execute(target, to, "DELETE FROM " + to.rows());
+            TableOwnerSandbox.execute(target, to, emptied -> "DELETE FROM " + emptied.rows());
             return false;
         }
         return TruncateCommand.empty(target, List.of(to));

@@ -19,6 +19,7 @@ import org.pgtandem.internal.source.ddl.RelationInfo;
 import org.pgtandem.internal.target.constraints.ViolatedChecks;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.write.TableOwnerSandbox;
+import org.pgtandem.internal.target.write.TableStatement;
 
 /** The replicated tables that a command changes, followed on the target from before it to after. */
 final class ChangedTables {
@@ -107,7 +108,7 @@ final class ChangedTables {
                         .collect(joining(", "));
         if (!assignments.isEmpty() && !found.observed()) {
             Table altered = Tables.read(target, found.oid()).orElseThrow();
-            String update = "UPDATE " + altered.rows() + " SET " + assignments;
+            TableStatement update = updated -> "UPDATE " + updated.rows() + " SET " + assignments;
             if (checks.despite(altered.name().sql(), () -> TableOwnerSandbox.execute(target, altered, update))) {
                 withChecksSetAside.add(altered.name().sql());
             }

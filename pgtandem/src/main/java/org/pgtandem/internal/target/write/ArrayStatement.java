@@ -5,6 +5,7 @@ import java.util.function.Function;
 import java.util.function.LongConsumer;
 import java.util.stream.Stream;
 import org.pgtandem.internal.pg.BinaryType;
+import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Pipeline;
 import org.pgtandem.internal.pg.Row;
 import org.pgtandem.internal.source.decode.Tuple;
@@ -36,7 +37,7 @@ final class ArrayStatement {
     }
 
     /** @param onMissing told how many of the rows the target does not have, if any */
-    void addTo(Pipeline pipeline, TableOwnerSandbox code, LongConsumer onMissing) {
+    void addTo(Pipeline pipeline, TableCode code, LongConsumer onMissing) {
         addExpecting(pipeline, code, rows, changed -> {
             if (changed > rows) {
                 throw new RowCountException("The target has several rows with this key.");
@@ -45,19 +46,21 @@ final class ArrayStatement {
         });
     }
 
-    void addExpecting(Pipeline pipeline, TableOwnerSandbox code, long expected, LongConsumer onOtherCount) {
+    void addExpecting(Pipeline pipeline, TableCode code, long expected, LongConsumer onOtherCount) {
         if (rows > 0) {
-            code.change(pipeline, sql, expected, onOtherCount, columns);
+            TableOwnerSandbox.change(pipeline, code, sql, expected, onOtherCount, columns);
         }
     }
 
     /** For the queries of {@link StatementBuilder} that find where rows lie. */
-    <T> List<T> locate(TableOwnerSandbox code, Function<Row, T> reader) {
-        return code.locate(
-                sql,
-                code.isConfined()
-                        ? columns
-                        : Stream.concat(Stream.of(rows), Stream.of(columns)).toArray(),
-                reader);
+    <T> List<T> locate(PgConnection target, TableCode code, Function<Row, T> reader) {
+        return code.on(target)
+                .locate(
+                        sql,
+                        code.isConfined()
+                                ? columns
+                                : Stream.concat(Stream.of(rows), Stream.of(columns))
+                                        .toArray(),
+                        reader);
     }
 }

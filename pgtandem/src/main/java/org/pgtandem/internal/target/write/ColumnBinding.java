@@ -25,7 +25,7 @@ final class ColumnBinding {
 
     final TableLayout layout;
     final Table table;
-    final TableOwnerSandbox code;
+    final TableCode code;
     final StatementBuilder statements;
 
     /** The target's column for each place in a change. */
@@ -47,11 +47,11 @@ final class ColumnBinding {
     private final Map<List<Integer>, String> updates = new ConcurrentHashMap<>();
     private final Map<Change, String> texts = new ConcurrentHashMap<>();
 
-    ColumnBinding(TableLayout layout, Table table, TableOwnerSandbox code, String encoding, boolean binary) {
+    ColumnBinding(TableLayout layout, TableCode code, String encoding, boolean binary) {
         this.code = code;
         this.binary = binary;
         this.layout = layout;
-        this.table = table;
+        this.table = code.table();
         this.probes = !table.partitioned()
                 && !code.exists()
                 && !table.key().isEmpty()
@@ -59,7 +59,7 @@ final class ColumnBinding {
                 && IntStream.of(layout.identifyingPlaces())
                         .allMatch(place ->
                                 BinaryType.named(layout.types().get(place)).isPresent());
-        this.statements = new StatementBuilder(table, encoding, code.isConfined(), probes, binary);
+        this.statements = new StatementBuilder(code.addressed(), encoding, code.isConfined(), probes, binary);
         Map<String, Column> byName = table.columnsByName();
         this.columns = layout.columns().stream()
                 .map(name -> requireNonNull(byName.get(name)))

@@ -85,7 +85,7 @@ final class ConflictingRows {
         try {
             target.inSavepoint(() -> {
                 List<List<String>> locations =
-                        eligible.apply(statement.locate(shape.code, hit -> List.of(hit.text(2), hit.text(3))));
+                        eligible.apply(statement.locate(target, shape.code, hit -> List.of(hit.text(2), hit.text(3))));
                 if (!locations.isEmpty()) {
                     found.addAll(read(locations.get(0).get(0), locations.get(0).get(1)));
                 }

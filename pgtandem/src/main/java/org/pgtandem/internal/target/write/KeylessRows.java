@@ -32,7 +32,8 @@ final class KeylessRows {
         // A loop inside a loop, chosen on a poor estimate, would take the square of the time.
         pipeline.add("SET LOCAL enable_nestloop = off");
         List<Map.Entry<NetChanges.NetRow, Tuple>> found = locate.locate(
-                shape.code.on(pipeline.direct()),
+                pipeline.direct(),
+                shape.code,
                 row -> Map.entry(rows.get((int) row.number(1) - 1), Tuple.of(row.text(2), row.text(3))));
         pipeline.add("SET LOCAL enable_nestloop = on");
         if (found.stream().filter(entry -> entry.getKey().values != null).count()

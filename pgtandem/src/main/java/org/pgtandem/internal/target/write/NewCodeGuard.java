@@ -11,7 +11,7 @@ import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.UserCode;
 
 /**
- * Proves that a table which we write as ourselves has gained no code since {@link TableOwnerSandbox} looked at it. Its owner can
+ * Proves that a table which we write as ourselves has gained no code since its {@link TableCode} was read. Its owner can
  * add some at any time: from a session on the target, or from its code in another table. The proof is a fingerprint of
  * the catalog rows by which code is attached, and one statement checks it for all the tables of a batch.
  *

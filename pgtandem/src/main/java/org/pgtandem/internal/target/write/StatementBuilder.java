@@ -41,7 +41,7 @@ final class StatementBuilder {
 
     /**
      * @param confined whether the arrays come as the rows of one parameter, as {@link TableOwnerSandbox} passes them on
-     * @param probes whether a unique index finds a row by the matched columns
+     * @param probes whether a unique index finds a row by the matched columns, none of which may be an array
      */
     StatementBuilder(Table table, String encoding, boolean confined, boolean probes, boolean binary) {
         this.binary = binary;

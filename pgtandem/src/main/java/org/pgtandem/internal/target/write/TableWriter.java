@@ -55,7 +55,7 @@ public final class TableWriter {
             return shape.table.oid();
         }
 
-        TableOwnerSandbox code() {
+        TableCode code() {
             return shape.code;
         }
 
@@ -95,7 +95,7 @@ public final class TableWriter {
                             "Make the target's table match again.")
                     .at(layout.name().toString(), null, null));
         }
-        return of(target, mapping, new TableOwnerSandbox(target, table.orElseThrow(), layout.written()));
+        return of(target, mapping, TableCode.read(target, table.orElseThrow(), layout.written()));
     }
 
     /** Opens many in the round trips that one takes, and leaves out those that would block. */
@@ -110,7 +110,7 @@ public final class TableWriter {
             }
         }
         Map<TargetName, TableWriter> writers = new HashMap<>();
-        TableOwnerSandbox.ofAll(
+        TableCode.readAll(
                         target,
                         fitting.keySet(),
                         table -> requireNonNull(fitting.get(table)).layout().written())
@@ -121,17 +121,14 @@ public final class TableWriter {
         return writers;
     }
 
-    private static TableWriter of(PgConnection target, TableMapping mapping, TableOwnerSandbox code) {
+    private static TableWriter of(PgConnection target, TableMapping mapping, TableCode code) {
         return new TableWriter(
-                mapping,
-                target.encoding(),
-                new ColumnBinding(mapping.layout(), code.table(), code, target.encoding(), false));
+                mapping, target.encoding(), new ColumnBinding(mapping.layout(), code, target.encoding(), false));
     }
 
     /** The writer for the same table's changes in binary form. */
     public TableWriter forBinary() {
-        return new TableWriter(
-                mapping, encoding, new ColumnBinding(shape.layout, shape.table, shape.code, encoding, true));
+        return new TableWriter(mapping, encoding, new ColumnBinding(shape.layout, shape.code, encoding, true));
     }
 
     /** This one, or the one that has replaced it since the table was altered on the target. */

@@ -1,7 +1,5 @@
 package org.pgtandem.internal.target.write;
 
-import static java.util.stream.Collectors.joining;
-
 import java.util.List;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.Lsn;
@@ -18,17 +16,14 @@ public record TruncateCommand(List<TableWriter> writers, Lsn commit, long place)
     /** Empties tables. Returns false if it took DELETE, as it does when another table has a foreign key to one. */
     public static boolean empty(PgConnection target, List<Table> tables) {
         try {
-            target.inSavepoint(() -> TableOwnerSandbox.truncate(
-                    target,
-                    tables,
-                    "TRUNCATE " + tables.stream().map(Table::rows).collect(joining(", "))));
+            target.inSavepoint(() -> TableOwnerSandbox.truncate(target, tables));
             return true;
         } catch (DatabaseException failure) {
             if (!failure.hasState("0A000", "55006", DatabaseException.INSUFFICIENT_PRIVILEGE)) {
                 throw failure;
             }
         }
-        tables.forEach(table -> TableOwnerSandbox.execute(target, table, "DELETE FROM " + table.rows()));
+        tables.forEach(table -> TableOwnerSandbox.execute(target, table, from -> "DELETE FROM " + from.rows()));
         return false;
     }
 

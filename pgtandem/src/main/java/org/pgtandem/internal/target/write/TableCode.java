@@ -1,0 +1,208 @@
+package org.pgtandem.internal.target.write;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
+
+import java.math.BigInteger;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Row;
+import org.pgtandem.internal.pg.catalog.ExpressionSettings;
+import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.pg.catalog.UserCode;
+import org.pgtandem.internal.util.Lazy;
+
+/**
+ * What the catalog says about the code that writing to a target table runs: in its checks, indexes, partition keys,
+ * generated columns, domains and triggers. It is immutable and has no connection, so threads may share it.
+ *
+ * <p>Code that a role without all our privileges can change confines the table: a {@link TableOwnerSandbox} then writes it
+ * as its owner. If the owner has all our privileges, the sandbox writes it as the role whose code it is.
+ *
+ * <p>Its expressions run under the source's settings ({@link WriteSettings}). Where COPY cannot run under those, the table
+ * is confined to our own role.
+ */
+public final class TableCode {
+    private static final String FACTS = """
+            SELECT table_oid, runs, fires, actor, pg_get_userbyid(actor),
+                relrowsecurity AND (relforcerowsecurity OR actor <> relowner) OR NOT has_schema_privilege(actor, relnamespace, 'USAGE')
+                    OR EXISTS (SELECT FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) needed WHERE NOT has_table_privilege(actor, c.oid, needed)),
+                alterable, catalogs, objects, fingerprint::text, computes, (SELECT oid FROM pg_roles WHERE rolname = current_user), current_user
+            FROM unnest(?::oid[], ?::text[]) wanted (table_oid, written) JOIN pg_class c ON c.oid = table_oid, LATERAL (
+                @REACHED@, watched AS (@WATCHED@)
+                SELECT EXISTS (TABLE code) AS runs,
+                    EXISTS (SELECT FROM code WHERE catalog IN ('pg_trigger'::regclass, 'pg_rewrite'::regclass)) AS fires,
+                    (SELECT role FROM code, unnest(ARRAY[c.relowner, author]) role WHERE @UNTRUSTED_ROLE@ ORDER BY role <> c.relowner, role LIMIT 1) AS actor,
+                    bool_or(@UNTRUSTED_OWNER@) AS alterable, array_agg(catalog::text) AS catalogs, array_agg(object::text) AS objects,
+                    @FINGERPRINT@ AS fingerprint, @COMPUTES@ AS computes
+                FROM watched) found
+            """.replace(
+                    "@REACHED@",
+                    UserCode.reachedFrom(
+                            "SELECT 'pg_class'::regclass, table_oid",
+                            "adrelid <> table_oid OR adnum <> ALL (written::int2[])"))
+            .replace("@COMPUTES@", WriteSettings.DEPEND_ON_SETTINGS)
+            .replace("@WATCHED@", NewCodeGuard.WATCHED)
+            .replace("@FINGERPRINT@", NewCodeGuard.fingerprintOf("watched"))
+            .replace("@UNTRUSTED_ROLE@", UserCode.isUntrusted("role"))
+            .replace("@UNTRUSTED_OWNER@", UserCode.isUntrusted("owner"));
+
+    /** The temporary view through which a restricted role writes a table. */
+    private static final TableName VIEW = new TableName("pg_temp", "pgtandem_stand_in");
+
+    /**
+     * A role as which a table is written.
+     *
+     * @param restricted whether row security or a missing privilege keeps it from some of the table
+     */
+    record Actor(long oid, String name, boolean restricted) {}
+
+    /**
+     * @param computes whether an expression could depend on a setting, even if it calls only the server's own functions
+     * @param fires whether some of the code is in triggers or rules
+     * @param actor the role that writes the table, if that is confined
+     * @param guard for a table that is not confined, if such a role could give it code
+     */
+    private record Facts(
+            Table table,
+            boolean runs,
+            boolean computes,
+            boolean fires,
+            Optional<Actor> actor,
+            Actor ourselves,
+            Optional<NewCodeGuard> guard) {
+        static Facts read(Row row, Table table) {
+            Optional<Actor> actor =
+                    Optional.ofNullable(row.textOrNull(5)).map(name -> new Actor(row.number(4), name, row.flag(6)));
+            return new Facts(
+                    table,
+                    row.flag(2),
+                    row.flag(2) || row.flag(11),
+                    row.flag(3),
+                    actor,
+                    new Actor(row.number(12), row.text(13), false),
+                    actor.isEmpty() && row.flag(7)
+                            ? Optional.of(
+                                    new NewCodeGuard(table, row.texts(8), row.texts(9), new BigInteger(row.text(10))))
+                            : Optional.empty());
+        }
+    }
+
+    private final Facts facts;
+    private final WriteSettings expressions;
+
+    private TableCode(Facts facts, WriteSettings expressions) {
+        this.facts = facts;
+        this.expressions = expressions;
+    }
+
+    /** @param written the columns that get their values from us, so that their defaults never run */
+    public static TableCode read(PgConnection target, Table table, List<String> written) {
+        return requireNonNull(readAll(target, List.of(table), unused -> written).get(table));
+    }
+
+    /** The same for many tables, in one round trip. */
+    static Map<Table, TableCode> readAll(
+            PgConnection target, Collection<Table> tables, Function<Table, List<String>> written) {
+        Map<Long, Table> byOid = tables.stream().collect(Collectors.toMap(Table::oid, table -> table));
+        List<Facts> found = target.query(
+                FACTS,
+                row -> Facts.read(row, requireNonNull(byOid.get(row.number(1)))),
+                tables.stream().map(Table::oid).toList(),
+                tables.stream()
+                        .map(table -> numbersOf(table, Set.copyOf(written.apply(table))))
+                        .toList());
+        if (found.size() < byOid.size()) {
+            throw Failures.transientFailure("a table on the target was dropped while we were reading its definition");
+        }
+        Supplier<ExpressionSettings> forOurRole = new Lazy<>(() -> ExpressionSettings.forOurRole(target));
+        Supplier<ExpressionSettings> forOthers = new Lazy<>(() -> ExpressionSettings.forUntrustedRole(target));
+        Map<Table, TableCode> codes = new HashMap<>();
+        for (Facts each : found) {
+            WriteSettings expressions = WriteSettings.none(each.table());
+            if (each.runs()) {
+                expressions = WriteSettings.under(
+                        (each.actor().isPresent() ? forOthers : forOurRole).get(), target, each.table());
+            } else if (each.computes()) {
+                expressions = WriteSettings.under(ExpressionSettings.withoutPath(target), target, each.table());
+            }
+            codes.put(each.table(), new TableCode(each, expressions));
+        }
+        return codes;
+    }
+
+    private static String numbersOf(Table table, Set<String> names) {
+        return table.columns().stream()
+                .filter(column -> names.contains(column.name()))
+                .map(column -> String.valueOf(column.number()))
+                .collect(joining(",", "{", "}"));
+    }
+
+    /** Returns the sandbox that writes the table through this connection. */
+    public TableOwnerSandbox on(PgConnection connection) {
+        return new TableOwnerSandbox(connection, this, settings());
+    }
+
+    /** The table, with columns whose {@code fromText} holds under the settings in which it is written. */
+    public Table table() {
+        return expressions.table();
+    }
+
+    /** If so, only a {@link TableOwnerSandbox} may write to the table, and that rules out COPY. */
+    public boolean isConfined() {
+        return facts.actor().isPresent() || expressions.needsFunction();
+    }
+
+    /** The table as statements for its sandbox must name it: by its own name, or by that of the view if it needs one. */
+    Table addressed() {
+        return needsView() ? table().renamed(VIEW) : table();
+    }
+
+    /** Whether the role that writes the table cannot reach all of its rows directly. */
+    boolean needsView() {
+        return actor().restricted();
+    }
+
+    /** Whether it has code, or is written as if it had. */
+    boolean exists() {
+        return facts.runs() || isConfined();
+    }
+
+    /** Whether some of the code is in triggers or rules. */
+    boolean fires() {
+        return facts.fires();
+    }
+
+    /** Whether a role without all our privileges can change the code. */
+    boolean isUntrusted() {
+        return facts.actor().isPresent();
+    }
+
+    /** The role that writes the table if it is confined. */
+    Actor actor() {
+        return facts.actor().orElse(facts.ourselves());
+    }
+
+    ExpressionSettings settings() {
+        return expressions.settings();
+    }
+
+    /** Whether writing needs other settings than the connection's. */
+    boolean needsSettings() {
+        return !settings().values().isEmpty();
+    }
+
+    Optional<NewCodeGuard> guard() {
+        return facts.guard();
+    }
+}
