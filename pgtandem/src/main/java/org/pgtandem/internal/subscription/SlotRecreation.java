@@ -25,6 +25,7 @@ import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.internal.target.store.SubscriptionState;
+import org.pgtandem.internal.target.store.TransitCause;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -37,9 +38,6 @@ import org.slf4j.LoggerFactory;
  */
 final class SlotRecreation {
     private static final Logger LOG = LoggerFactory.getLogger(SlotRecreation.class);
-
-    /** The tables are published together, under a number that no user's request has. */
-    private static final long REQUEST = 0;
 
     private final CommandContext context;
     private final StoredSubscription subscription;
@@ -96,7 +94,7 @@ final class SlotRecreation {
                                 .filter(Relation::isLeafTable)
                                 .isPresent())
                         .toList());
-        state.lifecycle().unpublished(present.keySet(), REQUEST);
+        state.lifecycle().unpublished(present.keySet(), TransitCause.RUN);
         Map<TableName, Relation> unlisted = relations.all().stream()
                 .filter(relation -> relation.isLeafTable() && !present.containsKey(relation.oid()))
                 .collect(Collectors.toMap(Relation::name, relation -> relation));
@@ -120,7 +118,7 @@ final class SlotRecreation {
         state.lifecycle()
                 .added(
                         new NewTable(table, Mapping.of(context).table(table, reader.major(), filter), size),
-                        REQUEST,
+                        TransitCause.RUN,
                         true);
     }
 

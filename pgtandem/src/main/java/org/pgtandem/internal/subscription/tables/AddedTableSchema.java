@@ -34,6 +34,7 @@ import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableState;
+import org.pgtandem.internal.target.store.TransitCause;
 import org.pgtandem.internal.target.write.WriteConnections;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
@@ -115,11 +116,12 @@ final class AddedTableSchema {
         OtherSubscriptions otherSubscriptions = new OtherSubscriptions(target, subscription);
         otherSubscriptions.lock();
         List<Long> taken = otherSubscriptions.replicatedBySiblings(tables.stream()
-                .filter(table -> table.state() instanceof TableState.Joining joining && joining.request() <= 0)
+                .filter(table -> table.state() instanceof TableState.Joining joining
+                        && !joining.cause().isRequest())
                 .map(StoredTable::oid)
                 .toList());
         if (!taken.isEmpty()) {
-            state.lifecycle().removed(taken, 0);
+            state.lifecycle().removed(taken, TransitCause.RUN);
         }
         return !taken.isEmpty();
     }

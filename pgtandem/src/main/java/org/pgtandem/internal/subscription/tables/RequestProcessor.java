@@ -27,6 +27,7 @@ import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableLifecycle;
+import org.pgtandem.internal.target.store.TransitCause;
 import org.pgtandem.internal.util.Lists;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -89,7 +90,8 @@ public final class RequestProcessor {
         Consumer<TableLifecycle> events = switch (request.kind()) {
             case RESYNC, REPAIR -> resync(request);
             case ADD, REPLACE -> add(request);
-            case REMOVE -> paused -> paused.removed(request.tables().keySet(), request.number());
+            case REMOVE ->
+                paused -> paused.removed(request.tables().keySet(), TransitCause.ofRequest(request.number()));
             case WAIT, ALL, SEQUENCES, SNAPSHOTS -> paused -> {};
         };
         lifecycle.requestTaken(
@@ -119,7 +121,7 @@ public final class RequestProcessor {
                                     table.streams() && memberships.getOrDefault(table.oid(), 0L) != table.membership())
                             .map(StoredTable::oid)
                             .toList(),
-                    request.number());
+                    TransitCause.ofRequest(request.number()));
         };
     }
 
@@ -141,7 +143,8 @@ public final class RequestProcessor {
                     wanted.add(new NewTable(table, mapping.table(table, source.major(), filter), size));
                 }
             });
-            paused.addRequested(wanted, request.number(), request.kind() == RequestStore.Kind.REPLACE);
+            paused.addRequested(
+                    wanted, TransitCause.ofRequest(request.number()), request.kind() == RequestStore.Kind.REPLACE);
         };
     }
 }

@@ -19,6 +19,7 @@ import org.pgtandem.internal.target.store.ProblemStore;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.TableState;
 import org.pgtandem.internal.target.store.TableStore;
+import org.pgtandem.internal.target.store.TransitCause;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.internal.util.Signal;
 import org.pgtandem.internal.util.Waits;
@@ -46,7 +47,7 @@ public final class TableSetManager {
     private final Watchdog watchdog;
     private final Function<Scope, TablePublisher> publishers;
     private final Signal wake;
-    private final Map<Long, Job> jobs = new HashMap<>();
+    private final Map<TransitCause, Job> jobs = new HashMap<>();
 
     /** @param publishers opens a publisher's connections in a job's scope */
     public TableSetManager(
@@ -70,15 +71,14 @@ public final class TableSetManager {
             while (!Thread.currentThread().isInterrupted()) {
                 List<Long> changed = requests.takeAll();
                 endJobs(job -> job.ended().get() || !Collections.disjoint(job.oids(), changed));
-                Map<Long, List<StoredTable>> byRequest = new TreeMap<>();
+                Map<TransitCause, List<StoredTable>> byCause = new TreeMap<>();
                 for (StoredTable table : tables.inTransit()) {
                     if (table.state() instanceof TableState.InTransit moving) {
-                        byRequest
-                                .computeIfAbsent(moving.request(), unused -> new ArrayList<>())
+                        byCause.computeIfAbsent(moving.cause(), unused -> new ArrayList<>())
                                 .add(table);
                     }
                 }
-                byRequest.forEach((request, some) -> start(scope, request, some));
+                byCause.forEach((cause, some) -> start(scope, cause, some));
                 wake.await(60_000);
             }
         } finally {
@@ -92,14 +92,14 @@ public final class TableSetManager {
         jobs.values().removeAll(ending);
     }
 
-    private void start(Scope parent, long request, List<StoredTable> tables) {
+    private void start(Scope parent, TransitCause cause, List<StoredTable> tables) {
         boolean leaving = tables.get(0).state() instanceof TableState.Leaving;
         // A removal may be the way out for the tables that fill the other places.
-        if (jobs.containsKey(request) || (jobs.size() >= MOST_AT_ONCE && !leaving)) {
+        if (jobs.containsKey(cause) || (jobs.size() >= MOST_AT_ONCE && !leaving)) {
             return;
         }
         Job job = new Job(tables.stream().map(StoredTable::oid).toList(), parent.child(), new AtomicBoolean());
-        jobs.put(request, job);
+        jobs.put(cause, job);
         job.scope().spawn("roster", () -> {
             try {
                 attempt(job, tables, leaving);

@@ -21,6 +21,7 @@ import org.pgtandem.internal.target.store.RelationStore;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableLifecycle;
+import org.pgtandem.internal.target.store.TransitCause;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -103,7 +104,7 @@ final class DdlStateUpdater {
                 new TableSizes.Size(relation.size().bytes(), 0));
         if (!created) {
             LOG.info("table {} is new, and takes its definition from the source's catalog", table.name());
-            lifecycle.added(added, request(), false);
+            lifecycle.added(added, cause(), false);
             copyRequests.add(table.oid());
             return;
         }
@@ -116,7 +117,7 @@ final class DdlStateUpdater {
         lifecycle.selected(added, relation.membership());
         copyRequests.add(table.oid());
         if (!published && !table.unlogged()) {
-            lifecycle.unpublished(List.of(table.oid()), request());
+            lifecycle.unpublished(List.of(table.oid()), cause());
         }
     }
 
@@ -141,7 +142,7 @@ final class DdlStateUpdater {
         // Publishing a table again also waits for the open writers, so that its copy has their rows.
         if ((unpublished || command.rewordsValues()) && stored.isMember()) {
             copyRequests.restart(List.of(stored));
-            lifecycle.unpublished(List.of(table.oid()), request());
+            lifecycle.unpublished(List.of(table.oid()), cause());
         } else if (!trusted || (!mapped.equals(stored.mapping()) && (!stored.isReady() || !matches(table, mapped)))) {
             copyRequests.restart(List.of(stored));
         }
@@ -178,8 +179,8 @@ final class DdlStateUpdater {
                 : filter;
     }
 
-    /** The tables of one transaction are published together. No request by a user has a negative number. */
-    private long request() {
-        return -Integer.toUnsignedLong(command.xid());
+    /** The tables of one transaction are published together. */
+    private TransitCause cause() {
+        return TransitCause.ofDdl(command.xid());
     }
 }

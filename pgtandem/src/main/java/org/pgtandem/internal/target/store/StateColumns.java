@@ -50,7 +50,7 @@ record StateColumns(
         return new StateColumns(
                 standingOf(state),
                 state.status(),
-                state instanceof InTransit moving ? moving.request() : null,
+                state instanceof InTransit moving ? moving.cause().stored() : null,
                 plan == null ? withoutPlan : Long.valueOf(plan.group()),
                 state.hasReaders(),
                 plan != null && plan.mode() == LoadMode.REPAIR,
@@ -59,9 +59,9 @@ record StateColumns(
 
     TableState toState() {
         return switch (standing) {
-            case JOINING -> new Joining(requireNonNull(request), plan());
-            case REPUBLISHING -> new Republishing(requireNonNull(request), plan());
-            case LEAVING -> new Leaving(requireNonNull(request), hasReaders);
+            case JOINING -> new Joining(new TransitCause(requireNonNull(request)), plan());
+            case REPUBLISHING -> new Republishing(new TransitCause(requireNonNull(request)), plan());
+            case LEAVING -> new Leaving(new TransitCause(requireNonNull(request)), hasReaders);
             case MEMBER ->
                 switch (state) {
                     case QUEUED -> new Queued(plan());

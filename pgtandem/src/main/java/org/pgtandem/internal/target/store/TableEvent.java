@@ -36,10 +36,10 @@ sealed interface TableEvent {
             LoadMode withReaders = repair ? LoadMode.REPAIR : LoadMode.REPLACE;
             CopyPlan plan = new CopyPlan(group, state.hasReaders() ? withReaders : LoadMode.FILL);
             if (state instanceof Joining joining) {
-                return Optional.of(new Joining(joining.request(), plan));
+                return Optional.of(new Joining(joining.cause(), plan));
             }
             if (state instanceof Republishing republishing) {
-                return Optional.of(new Republishing(republishing.request(), plan));
+                return Optional.of(new Republishing(republishing.cause(), plan));
             }
             return state instanceof Leaving ? Optional.empty() : Optional.of(new Queued(plan));
         }
@@ -51,11 +51,11 @@ sealed interface TableEvent {
     }
 
     /** The publication lacks the table. The stream has then missed changes, so the table must be requeued first. */
-    record Unpublished(long request) implements TableEvent {
+    record Unpublished(TransitCause cause) implements TableEvent {
         @Override
         public Optional<TableState> applyTo(TableState state) {
             if (state instanceof Queued queued) {
-                return Optional.of(new Republishing(request, queued.plan()));
+                return Optional.of(new Republishing(cause, queued.plan()));
             }
             return state instanceof InTransit ? Optional.of(state) : Optional.empty();
         }
@@ -125,10 +125,10 @@ sealed interface TableEvent {
         }
     }
 
-    record Removed(long request) implements TableEvent {
+    record Removed(TransitCause cause) implements TableEvent {
         @Override
         public Optional<TableState> applyTo(TableState state) {
-            return Optional.of(new Leaving(request, state.hasReaders()));
+            return Optional.of(new Leaving(cause, state.hasReaders()));
         }
 
         @Override

@@ -157,23 +157,23 @@ public final class TableLifecycle {
      * @param replace whether the target's table may have rows and readers
      * @return false if the table is listed already, in which case nothing changes
      */
-    public boolean added(NewTable table, long request, boolean replace) {
+    public boolean added(NewTable table, TransitCause cause, boolean replace) {
         updates.deleteIfLeaving(table.oid());
         if (!tables.some(List.of(table.oid())).isEmpty()) {
             return false;
         }
         noteChanged(List.of(table.oid()));
         CopyPlan plan = new CopyPlan(table.oid(), replace ? LoadMode.REPLACE : LoadMode.FILL);
-        updates.insert(table, 0, new TableState.Joining(request, plan));
+        updates.insert(table, 0, new TableState.Joining(cause, plan));
         members.forgetRemoved(table.oid());
         return true;
     }
 
     /** Adds the tables of one request. Those whose rows are replaced become ready together, as in a resync. */
-    public void addRequested(List<NewTable> wanted, long request, boolean replace) {
+    public void addRequested(List<NewTable> wanted, TransitCause cause, boolean replace) {
         List<Long> joined = new ArrayList<>();
         for (NewTable table : wanted) {
-            if (added(table, request, replace)) {
+            if (added(table, cause, replace)) {
                 joined.add(table.oid());
                 if (!replace) {
                     // A group that this table left may still have the table's OID as its number.
@@ -211,14 +211,14 @@ public final class TableLifecycle {
     }
 
     /** Has queued tables published again. One that is joining or leaving already stays as it is. */
-    public void unpublished(Collection<Long> oids, long request) {
-        apply(updates.lock(oids), table -> new TableEvent.Unpublished(request));
+    public void unpublished(Collection<Long> oids, TransitCause cause) {
+        apply(updates.lock(oids), table -> new TableEvent.Unpublished(cause));
     }
 
     /** Starts to take the tables out of the subscription, and records that they are not to be added by themselves. */
-    public void removed(Collection<Long> oids, long request) {
+    public void removed(Collection<Long> oids, TransitCause cause) {
         noteChanged(oids);
-        apply(updates.lock(oids), table -> new TableEvent.Removed(request));
+        apply(updates.lock(oids), table -> new TableEvent.Removed(cause));
         members.saveRemoved(oids);
     }
 

@@ -37,8 +37,7 @@ public sealed interface TableState {
 
     /** The table's entry in the source's publication has still to be made or removed. */
     sealed interface InTransit extends TableState {
-        /** Tables with the same number are handled together. A user's request has a positive one. */
-        long request();
+        TransitCause cause();
     }
 
     /** All the table's rows are on the target, as a snapshot of the source sees them. */
@@ -47,10 +46,10 @@ public sealed interface TableState {
     }
 
     /** The table was added, and has still to be published and created on the target. */
-    record Joining(long request, CopyPlan plan) implements NeedsCopy, InTransit {}
+    record Joining(TransitCause cause, CopyPlan plan) implements NeedsCopy, InTransit {}
 
     /** The target has the table, but it is missing from the publication or has the wrong entry there. */
-    record Republishing(long request, CopyPlan plan) implements NeedsCopy, InTransit {}
+    record Republishing(TransitCause cause, CopyPlan plan) implements NeedsCopy, InTransit {}
 
     /** The table is published, and waits for a copy worker. */
     record Queued(CopyPlan plan) implements NeedsCopy {}
@@ -68,7 +67,7 @@ public sealed interface TableState {
     record Ready() implements TableState {}
 
     /** The table was removed, and what was done for it on the source has still to be undone. */
-    record Leaving(long request, boolean hasReaders) implements InTransit {}
+    record Leaving(TransitCause cause, boolean hasReaders) implements InTransit {}
 
     /** Whether the target's table has been in use, so that it must never look empty or half filled. */
     default boolean hasReaders() {

@@ -42,24 +42,24 @@ class TableEventTest {
     private static final int WALKS = 500;
 
     private static final List<TableState> STATES = List.of(
-            new Joining(3, FILL),
-            new Republishing(3, FILL),
+            new Joining(TransitCause.ofRequest(3), FILL),
+            new Republishing(TransitCause.ofRequest(3), FILL),
             new Queued(FILL),
             new Copying(FILL),
             new Loaded(FILL, SNAPSHOT),
             new CatchingUp(FILL, SNAPSHOT),
             new Ready(),
-            new Leaving(3, false));
+            new Leaving(TransitCause.ofRequest(3), false));
 
     private static final List<TableEvent> EVENTS = List.of(
             new Requeued(9, false),
-            new Unpublished(4),
+            new Unpublished(TransitCause.ofRequest(4)),
             new Admitted(true),
             new CopyBegun(),
             new RowsLoaded(SNAPSHOT),
             new IndexesBuilt(),
             new CaughtUp(),
-            new Removed(4));
+            new Removed(TransitCause.ofRequest(4)));
 
     private record Step(TableState before, TableEvent event, TableState after) {}
 
@@ -97,15 +97,20 @@ class TableEventTest {
 
     @Test
     void aTableInTransitKeepsItsRequest() {
-        assertThat(new Unpublished(4).applyTo(new Joining(3, FILL))).contains(new Joining(3, FILL));
-        assertThat(new Requeued(7, false).applyTo(new Republishing(3, FILL))).contains(new Republishing(3, FILL));
+        assertThat(new Unpublished(TransitCause.ofRequest(4)).applyTo(new Joining(TransitCause.ofRequest(3), FILL)))
+                .contains(new Joining(TransitCause.ofRequest(3), FILL));
+        assertThat(new Requeued(7, false).applyTo(new Republishing(TransitCause.ofRequest(3), FILL)))
+                .contains(new Republishing(TransitCause.ofRequest(3), FILL));
     }
 
     @Test
     void aJoiningTableThatHadToBeCreatedHasNoReaders() {
-        assertThat(new Admitted(false).applyTo(new Joining(3, REPAIR))).contains(new Queued(FILL));
-        assertThat(new Admitted(true).applyTo(new Joining(3, REPAIR))).contains(new Queued(REPAIR));
-        assertThat(new Admitted(false).applyTo(new Republishing(3, REPAIR))).contains(new Queued(REPAIR));
+        assertThat(new Admitted(false).applyTo(new Joining(TransitCause.ofRequest(3), REPAIR)))
+                .contains(new Queued(FILL));
+        assertThat(new Admitted(true).applyTo(new Joining(TransitCause.ofRequest(3), REPAIR)))
+                .contains(new Queued(REPAIR));
+        assertThat(new Admitted(false).applyTo(new Republishing(TransitCause.ofRequest(3), REPAIR)))
+                .contains(new Queued(REPAIR));
     }
 
     /** These values are part of the stored format. */
@@ -209,8 +214,8 @@ class TableEventTest {
         TableState state = List.of(
                         new Queued(FILL),
                         new Ready(),
-                        new Joining(1, FILL),
-                        new Joining(1, new CopyPlan(7, LoadMode.REPLACE)))
+                        new Joining(TransitCause.ofRequest(1), FILL),
+                        new Joining(TransitCause.ofRequest(1), new CopyPlan(7, LoadMode.REPLACE)))
                 .get(random.nextInt(4));
         List<Step> steps = new ArrayList<>();
         for (int count = 0; count < 100; count++) {
@@ -226,8 +231,11 @@ class TableEventTest {
 
     private static TableEvent randomEvent(Random random, int time) {
         return switch (random.nextInt(12)) {
-            case 0 -> random.nextInt(10) == 0 ? new Removed(time) : new Requeued(time + 1, random.nextBoolean());
-            case 1 -> new Unpublished(time);
+            case 0 ->
+                random.nextInt(10) == 0
+                        ? new Removed(TransitCause.ofRequest(time))
+                        : new Requeued(time + 1, random.nextBoolean());
+            case 1 -> new Unpublished(TransitCause.ofRequest(time));
             case 2, 3 -> new Admitted(random.nextBoolean());
             case 4, 5 -> new CopyBegun();
             case 6, 7 -> new RowsLoaded(new Snapshot(time + ":" + time + ":"));
