@@ -75,7 +75,7 @@ final class CutoverCommand extends Subcommand {
 
     @Option(
             names = "--abort",
-            description = "Undo a cutover that was cut short before it was decided, and run --on-abort.")
+            description = "Undo a cutover that was interrupted before it was decided, and run --on-abort.")
     boolean abort;
 
     @Override
@@ -151,8 +151,8 @@ final class CutoverCommand extends Subcommand {
                         .map(pause -> " Writes paused for " + Units.duration(pause) + ".")
                         .orElse("")
                 + (result.hasWayBack()
-                        ? "\nWhat has moved is fenced on the old primary, which follows while `run` is up. `cutover"
+                        ? "\nThe replicated data is fenced on the old primary, which gets the new primary's changes while `run` is up. `cutover"
                                 + (failback ? "" : " --failback") + "` goes back."
-                        : "\nWhat has moved is fenced on the old primary, which gets no more changes."));
+                        : "\nThe replicated data is fenced on the old primary, which gets no more changes."));
     }
 }

@@ -43,7 +43,7 @@ final class DropCommand extends Subcommand {
         } else if (removed.isEmpty() && invocation.stream().sourceHasSubscribers()) {
             throw PgtandemException.refused(
                     "no target database given",
-                    "The source has no stream that answers to this name, so it is taken for a subscription.",
+                    "The source has no stream that clearly matches this name, so the name is assumed to be a subscription's.",
                     "Pass --target for a subscription. For a stream, check --name and pass --stream.");
         }
 

@@ -5,7 +5,7 @@ import picocli.CommandLine.Command;
 
 @Command(
         name = "resume",
-        description = "Go on after a pause.",
+        description = "Continue applying changes after a pause.",
         footer = {"  pgtandem resume", "  pgtandem resume && pgtandem wait"})
 final class ResumeCommand extends Subcommand {
     @Override

@@ -26,7 +26,7 @@ final class ResyncCommand extends TablesCommand {
 
     @Option(
             names = "--all",
-            description = "Copy everything again, each table by itself. Makes a new slot if the old one is of no use.")
+            description = "Copy everything again, each table by itself. Makes a new slot if the old one is unusable.")
     boolean all;
 
     @Override

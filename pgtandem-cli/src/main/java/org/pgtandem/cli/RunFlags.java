@@ -34,29 +34,29 @@ final class RunFlags {
     @Option(
             names = "--max-parked",
             paramLabel = "SIZE",
-            description = "Keep at most this much on the target while it cannot be applied. Default: 10GB.")
+            description = "Park at most this much on the target while changes cannot be applied. Default: 10GB.")
     @Nullable
     String maxParked;
 
     @Option(
             names = "--on-conflict",
             paramLabel = "stop|source-wins",
-            description = "When the target's rows are in the way of a change: block, or overwrite and log them. It is"
+            description = "When the target's rows conflict with a change: block, or overwrite and log them. The choice is"
                     + " stored. Default: stop.")
     @Nullable
     String onConflict;
 
     @Option(
             names = "--only-sequences",
-            description = "Follow the sequences and nothing else. Needs no replication slot.")
+            description = "Replicate the sequences and nothing else. Needs no replication slot.")
     boolean onlySequences;
 
     @Option(names = "--no-schema", description = "Use the empty tables that the target already has.")
     boolean noSchema;
 
-    @Option(names = "--no-owner", description = "Do not carry the owners of objects.")
+    @Option(names = "--no-owner", description = "Do not copy the owners of objects.")
     boolean noOwner;
 
-    @Option(names = "--no-privileges", description = "Do not carry grants.")
+    @Option(names = "--no-privileges", description = "Do not copy grants.")
     boolean noPrivileges;
 }

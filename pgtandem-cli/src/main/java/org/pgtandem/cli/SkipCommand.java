@@ -10,7 +10,7 @@ import picocli.CommandLine.Parameters;
 @Command(
         name = "skip",
         description =
-                "Drop the transaction that conflicts, pass over the DDL statement that blocks, or accept a difference.",
+                "Drop the transaction that conflicts, skip the DDL statement that blocks, or accept a difference.",
         footer = {"  pgtandem skip", "  pgtandem skip 'index public.orders_day'"})
 final class SkipCommand extends Subcommand {
     @Parameters(paramLabel = "DIFFERENCE", description = "The known differences to accept, by name.")

@@ -28,7 +28,7 @@ final class SourceFlags {
     @Option(
             names = "--ddl",
             paramLabel = "on|off",
-            description = "Carry later changes to the schema, by event triggers on the source. Default: on.")
+            description = "Replicate later changes to the schema, by event triggers on the source. Default: on.")
     @Nullable
     String ddl;
 

@@ -77,7 +77,7 @@ final class StandardOutput extends OutputStream implements UnreadBytes {
         if (!written && kind == Kind.SOCKET) {
             LoggerFactory.getLogger(StandardOutput.class)
                     .warn(
-                            "stdout is a socket, which does not tell what its reader has read, so what is written counts as"
+                            "stdout is a socket, which does not report what its reader has read, so what is written counts as"
                                     + " delivered; a pipe or --to loses nothing when the reader ends");
         }
         written = true;

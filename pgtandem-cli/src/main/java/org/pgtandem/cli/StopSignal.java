@@ -63,13 +63,13 @@ final class StopSignal implements AutoCloseable {
                     .join();
         } catch (CompletionException e) {
             Log.failure(
-                    "could not stop in good order: " + e.getCause()
-                            + "\n  hint: Nothing is lost. Run the same command to go on.",
+                    "could not stop cleanly: " + e.getCause()
+                            + "\n  hint: Nothing is lost. Run the same command to resume.",
                     e);
             return ExitCode.NO;
         }
         if (once) {
-            Log.failure("stopped before it had caught up\n  hint: Run the same command to go on.", null);
+            Log.failure("stopped before it had caught up\n  hint: Run the same command to resume.", null);
             return ExitCode.NO;
         }
         return ExitCode.DONE;

@@ -37,7 +37,7 @@ final class StreamFlags {
     @Option(
             names = "--kafka-option",
             paramLabel = "NAME=VALUE",
-            description = "A Kafka client setting, which beats the file's. Repeatable.")
+            description = "A Kafka client setting, which overrides the file's. Repeatable.")
     @Nullable
     List<String> kafkaOptions;
 

@@ -22,7 +22,7 @@ final class VerifyCommand extends Subcommand {
     @Parameters(paramLabel = "TABLE", description = TablesCommand.TABLE_HELP + " Default: everything.")
     List<String> tables = new ArrayList<>();
 
-    @Option(names = "--repair", description = "Put the target right, and compare again.")
+    @Option(names = "--repair", description = "Repair the target, and compare again.")
     boolean repair;
 
     @Option(names = "--json", description = "Print one JSON object on one line.")

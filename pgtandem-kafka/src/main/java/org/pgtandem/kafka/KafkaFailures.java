@@ -89,7 +89,7 @@ final class KafkaFailures {
         }
         return isPassing(failure)
                 ? "Check the address, that the brokers are up, and that security.protocol is theirs."
-                : "Remove the cause, and run the same command. It goes on from what was last committed.";
+                : "Remove the cause, and run the same command. It resumes from the last commit.";
     }
 
     private static Stream<Throwable> causes(Throwable failure) {

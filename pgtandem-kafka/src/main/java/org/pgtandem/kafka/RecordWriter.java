@@ -242,7 +242,7 @@ final class RecordWriter implements OutputPlugin {
                 throw PgtandemException.refused(
                         stream + " has delivered changes already, and " + transport.place() + " has no position for it",
                         "The records would begin after a gap.",
-                        "Write to where it wrote before. For a new stream, use another name or drop this one.");
+                        "Give the same Kafka cluster and topic as before. For a new stream, use another name or drop this one.");
             }
         } else if (!context.streamId()
                 .equals(Optional.of(stored.get().resumePosition().streamId()))) {

@@ -164,7 +164,7 @@ final class SourceSettings {
         // were streamed.
         for (String plural : List.of("tables", "excludes")) {
             if (given.containsKey(plural)) {
-                throw new ConfigException("There is no setting " + plural + ". Leave out the last letter.");
+                throw new ConfigException("There is no setting " + plural + ". Use the singular, without the final s.");
             }
         }
         StrayMasks.among(given.keySet().stream()

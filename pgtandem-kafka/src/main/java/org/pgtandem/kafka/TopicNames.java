@@ -98,7 +98,7 @@ final class TopicNames {
                 return name;
             }
             suffixed = Stream.concat(suffixed.stream(), Stream.of(name)).collect(Collectors.toUnmodifiableSet());
-            LOG.warn("Kafka takes topic {} for {}, so its records go to {}", name, holder, withSuffix(name));
+            LOG.warn("topic name {} collides with {} in Kafka, so its records go to {}", name, holder, withSuffix(name));
         }
         return withSuffix(name);
     }

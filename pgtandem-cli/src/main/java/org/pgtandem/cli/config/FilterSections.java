@@ -47,7 +47,7 @@ final class FilterSections {
 
     private void section(String table, String key, JsonNode section) {
         if (!section.isObject()) {
-            throw invalid(key, "is under no table");
+            throw invalid(key, "is not inside a table's section");
         }
         // Without quotes, TOML reads schema.table as one section inside another.
         if (!section.isEmpty() && section.valueStream().allMatch(JsonNode::isObject)) {

@@ -44,7 +44,7 @@ final class KafkaSettings {
         if (settings.value(Setting.TEMPORARY).map(Value::asBoolean).orElse(false)) {
             throw PgtandemException.refused(
                     "a temporary stream cannot write to Kafka",
-                    "A topic's records go on with no gap, and a temporary stream cannot be resumed.",
+                    "A topic must hold every change, and a temporary stream cannot be resumed.",
                     "Leave out --temporary.");
         }
         return KafkaOutput.to(address.get().text(), ofClients(), format);

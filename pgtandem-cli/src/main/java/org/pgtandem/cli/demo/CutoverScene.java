@@ -25,7 +25,7 @@ final class CutoverScene implements Scene {
         long commits = stage.load().letRun(Duration.ofSeconds(1));
         stage.catchUp();
         stage.say("In the next second the customers commit " + Units.count(commits, "transaction") + " there.");
-        stage.say("The run has turned round, and has brought "
+        stage.say("Replication now runs in reverse, and has brought "
                 + Units.count(stage.source().orders() - ordersBefore, "new order") + " back to the old primary.");
     }
 }

@@ -70,7 +70,7 @@ public final class Demo {
                 Shell.line(List.of(psql, from)),
                 Shell.line(List.of(psql, to)));
         advise(
-                "Go on replicating back:",
+                "Resume the reverse subscription:",
                 Shell.line(List.of(launcher, "run", "--source", from, "--target", to, "--pg-bin", bin)));
         advise("Stop and remove them:", source.removalCommand(), target.removalCommand());
     }

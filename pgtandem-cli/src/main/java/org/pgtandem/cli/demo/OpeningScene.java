@@ -19,6 +19,6 @@ final class OpeningScene implements Scene {
                 + " in a partitioned table, foreign keys, a view,");
         stage.say("a sequence, and a table without a key.");
         stage.load().start();
-        stage.say("Customers now browse, order and cancel, and go on until the last scene.");
+        stage.say("Customers now browse, order and cancel, and continue until the last scene.");
     }
 }

@@ -19,6 +19,6 @@ final class RestartScene implements Scene {
         stage.say(status.state() + ": the source has committed " + Units.count(missed, "transaction") + " since.");
         status.retainedWalBytes().ifPresent(bytes -> stage.say("It holds " + Units.bytes(bytes) + " of WAL for us."));
         stage.startRun();
-        stage.say("Started again, the run goes on where it stopped and catches up in " + stage.catchUp() + ".");
+        stage.say("Started again, the run resumes where it stopped and catches up in " + stage.catchUp() + ".");
     }
 }

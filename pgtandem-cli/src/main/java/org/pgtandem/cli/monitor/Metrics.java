@@ -63,7 +63,7 @@ final class Metrics {
                 "Whether /ready answers 200",
                 reading -> flag(reading.obstacle().isEmpty()));
         gauge("standby", "Whether another process does the work", reading -> flag(isStandby()));
-        counter("changes", "Inserts, updates and deletes that this process has carried", Activity::changes);
+        counter("changes", "Inserts, updates and deletes that this process has replicated", Activity::changes);
         counter("copied.rows", "Existing rows that this process has read", Activity::copiedRows);
     }
 
@@ -74,7 +74,7 @@ final class Metrics {
                 status -> each("state", Status.State.values(), state -> state == status.state() ? 1 : 0));
         ofStatus(
                 "error",
-                "Whether an error stands",
+                "Whether there is an unresolved error",
                 status -> flag(status.error().isPresent()));
         ofStatus(
                 "warnings",

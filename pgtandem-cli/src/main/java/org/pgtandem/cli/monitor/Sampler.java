@@ -31,7 +31,7 @@ final class Sampler {
     private static final int PAUSE_IN_READINGS = 9;
 
     private static final Problem OVERDUE = Problem.of(
-            "a database is slow to tell the status, or does not answer", null, "Run `pgtandem status` to see which.");
+            "a database is slow to report the status, or does not answer", null, "Run `pgtandem status` to see which.");
 
     /** @param failure the failure of a later read, if there was one */
     private record Sample(@Nullable Status status, long readAt, long expiresAt, Optional<Problem> failure) {}

@@ -54,7 +54,7 @@ public final class PgtandemSinkConnector extends SinkConnector {
     @Override
     public boolean alterOffsets(Map<String, String> given, Map<TopicPartition, Long> offsets) {
         throw new ConnectException(
-                "The offsets that count are in pgtandem.sinks on the target, and belong to its rows.");
+                "The offsets cannot be altered: the sink resumes from those in pgtandem.sinks on the target, which match the rows applied there.");
     }
 
     @Override

@@ -108,7 +108,7 @@ public final class PgtandemSinkTask extends SinkTask {
         } catch (PgtandemException failure) {
             throw new ConnectException(
                     failure.problem() + "\nThen restart the task. Topic " + partition.topic()
-                            + " goes on where it stopped.",
+                            + " resumes where it stopped.",
                     failure);
         }
     }

@@ -97,7 +97,7 @@ public final class Failures {
         if (failure.mayLackSearchPath()) {
             return "If a function relies on the search path, give it its own on the source, with ALTER FUNCTION ... SET search_path."
                     + " If the stream is blocked too, run the same on the target."
-                    + " Code that runs as our role gets no schema that ordinary roles can fill, and from version 17 index builds and refreshes get none at all.";
+                    + " For code that runs as our role, the search path omits schemas in which ordinary roles can create objects. From version 17, index builds and refreshes ignore the search path.";
         }
         if (failure.hasState("40P01")) {
             return "See the " + failure.side() + "'s log for the other session of the deadlock.";

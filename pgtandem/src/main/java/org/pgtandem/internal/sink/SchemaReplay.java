@@ -69,7 +69,7 @@ final class SchemaReplay {
         String script = ddl.textOrNull("script");
         if (script == null) {
             throw blocked(
-                    "The stream does not have its text. One with masks withholds a text that has literals, unless it has --allow-clear-ddl.",
+                    "The stream does not have the statement's text. A stream with masks omits DDL text that has literals, unless it has --allow-clear-ddl.",
                     waysOut);
         }
         String mapped =

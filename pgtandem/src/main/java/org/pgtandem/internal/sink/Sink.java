@@ -168,9 +168,9 @@ public final class Sink implements AutoCloseable {
                     "topic " + topic + " has record " + entry.number() + " at offset " + entry.offset()
                             + ", where the target needs record " + next.number(),
                     entry.number() > next.number()
-                            ? "Those between are gone, as by retention or compaction, or were filtered out."
-                            : "It comes a second time, so the topic was not written or read exactly once.",
-                    "Replace the target by a copy of one that is further on, or start a new stream on a new topic."));
+                            ? "The records in between were deleted, as by retention or compaction, or were filtered out."
+                            : "The record has arrived a second time, so the topic was not written or read exactly once.",
+                    "Replace the target with a copy of a target that has applied more of the topic, or start a new stream on a new topic."));
         }
     }
 

@@ -139,7 +139,7 @@ final class SinkTables {
         if (table(name).hasRows(target.get())) {
             throw PgtandemException.blocked(Problem.of(
                     "table " + name + " on the target already has rows",
-                    "The topic holds all of the source's.",
+                    "The topic delivers all of the source's rows, so the table must start empty.",
                     "Empty the table."));
         }
     }

@@ -33,7 +33,7 @@ public record Host(String name, String address, int port) {
         if (!name.startsWith("/") && !name.matches("[\\p{L}\\p{N}_.-]*") && !isNumeric(name)) {
             throw new InvalidSettingException(
                     "the value of host is not valid",
-                    "Use a host name, an IP address or the absolute path of a socket's directory. Give the port apart.");
+                    "Use a host name, an IP address or the absolute path of a socket's directory. Give the port separately.");
         }
         if (!address.isEmpty() && !isNumeric(address)) {
             throw new InvalidSettingException(
