@@ -23,12 +23,14 @@ import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.internal.util.HeapLimits;
 import org.pgtandem.model.CheckReport;
 
-/** The checks for tables that are added to a subscription. */
+/** Checks the tables that are about to be added to a subscription. */
 public final class AddChecks {
     private AddChecks() {}
 
     /**
-     * @param mapping has the filters of the added tables
+     * Runs the checks on both sides, and returns what they found.
+     *
+     * @param mapping includes the filters of the added tables
      * @param after all tables of the subscription, the added ones included
      */
     public static CheckReport run(

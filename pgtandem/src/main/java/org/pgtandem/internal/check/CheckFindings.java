@@ -20,7 +20,9 @@ import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
-/** What the checks have found so far. */
+/**
+ * Collects the results of checks: obstacles, which prevent the command, warnings, and the plan of what it would change.
+ */
 public final class CheckFindings implements CheckReport {
     private final List<Problem> obstacles = new ArrayList<>();
     private final List<Problem> warnings = new ArrayList<>();
@@ -28,7 +30,10 @@ public final class CheckFindings implements CheckReport {
 
     private boolean swapped;
 
-    /** For checks of a way back. Statements are then told for the sides as the user has named them. */
+    /**
+     * Returns empty findings for the checks of a reverse subscription. Its source is the user's target, so the hints
+     * swap the sides back and name them as the user does.
+     */
     static CheckFindings swapped() {
         CheckFindings findings = new CheckFindings();
         findings.swapped = true;
@@ -47,14 +52,16 @@ public final class CheckFindings implements CheckReport {
         warnings.add(Problem.of(message, detail, fix));
     }
 
-    /** A warning that names things, if there are any. */
+    /** Adds a warning that lists the given things, unless there are none. */
     public void warnOf(Collection<?> things, String message, @Nullable String detail, @Nullable String fix) {
         if (!things.isEmpty()) {
             warning(message + ": " + things.stream().map(String::valueOf).collect(joining(", ")), detail, fix);
         }
     }
 
-    /** In the words that verify and cutover use. */
+    /**
+     * Warns of what is left out and will still be missing after a cutover, in the words that verify and cutover use.
+     */
     void warnOfOmissions(Map<Omission, List<String>> omissions) {
         omissions.forEach((reason, names) -> {
             if (reason.outlastsCutover()) {
@@ -63,21 +70,24 @@ public final class CheckFindings implements CheckReport {
         });
     }
 
-    /** An obstacle that statements remove, if there are any. */
+    /** Adds an obstacle that asks an administrator to run the statements, unless there are none. */
     public void require(Side side, String what, Collection<String> statements) {
         if (!statements.isEmpty()) {
             obstacle("our role on the " + side + " cannot " + what, null, asAdministrator(side, statements));
         }
     }
 
-    /** A warning that statements remove, if there are any. */
+    /** Adds a warning that asks an administrator to run the statements, unless there are none. */
     void advise(Side side, String message, @Nullable String detail, Collection<String> statements) {
         if (!statements.isEmpty()) {
             warning(message, detail, asAdministrator(side, statements));
         }
     }
 
-    /** An obstacle if our role lacks memberships: one for those that can be granted, and one for those that must not be. */
+    /**
+     * Adds up to two obstacles for the role memberships that our role lacks: one for the roles that can be granted, and
+     * one for those that would make it a superuser.
+     */
     void require(Side side, String what, MissingMemberships lacking) {
         require(side, what, lacking.statements());
         if (!lacking.superusers().isEmpty()) {
@@ -85,7 +95,10 @@ public final class CheckFindings implements CheckReport {
         }
     }
 
-    /** The same, as warnings. */
+    /**
+     * Adds up to two warnings for the role memberships that our role lacks: one for the roles that can be granted, and
+     * one for those that would make it a superuser.
+     */
     void advise(Side side, String message, @Nullable String detail, MissingMemberships lacking) {
         advise(side, message, detail, lacking.statements());
         if (!lacking.superusers().isEmpty()) {
@@ -97,7 +110,7 @@ public final class CheckFindings implements CheckReport {
         return "On the " + named(side) + ", " + lacking.alternative() + "; or connect there as a superuser.";
     }
 
-    /** What the user calls a side. */
+    /** Returns the side as the user names it, which for a reverse subscription is the opposite one. */
     Side named(Side side) {
         return (side == Side.SOURCE) != swapped ? Side.SOURCE : Side.TARGET;
     }
@@ -114,7 +127,7 @@ public final class CheckFindings implements CheckReport {
         plan.add(line);
     }
 
-    /** A server that cannot be reached is an obstacle. */
+    /** Opens a connection for checks. If the server cannot be reached, adds an obstacle and returns empty. */
     Optional<PgConnection> connect(Scope scope, Endpoint endpoint) {
         try {
             PgConnection connection = scope.open(endpoint, "pgtandem check");
@@ -126,7 +139,7 @@ public final class CheckFindings implements CheckReport {
         }
     }
 
-    /** Runs a check. One that cannot be completed is an obstacle, and does not keep the others from running. */
+    /** Runs a check. If it fails, the failure becomes an obstacle, so that the other checks still run. */
     public void attempt(String action, Runnable check) {
         attemptFor(action, () -> {
             check.run();

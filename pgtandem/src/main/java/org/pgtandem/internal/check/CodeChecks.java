@@ -17,7 +17,9 @@ import org.pgtandem.internal.target.schema.ExcludedObjects;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.internal.util.Lists;
 
-/** Whether the target can run the code that the source's ordinary roles wrote without giving it our privileges. */
+/**
+ * Checks that the target can run code written by the source's ordinary roles without giving that code our privileges.
+ */
 final class CodeChecks {
     private static final String SCHEMAS_WITHOUT_GRANT_OPTION = """
             SELECT format('GRANT USAGE, CREATE ON SCHEMA %I TO %I WITH GRANT OPTION', nspname, current_user) FROM pg_namespace

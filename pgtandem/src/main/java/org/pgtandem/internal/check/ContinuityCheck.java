@@ -9,7 +9,9 @@ import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.model.Problem;
 
-/** Checks, for {@code check} and {@code status}, that a subscription can go on from the position on its target. */
+/**
+ * Checks, for {@code check} and {@code status}, that a subscription can resume from the position stored on its target.
+ */
 public final class ContinuityCheck {
     private ContinuityCheck() {}
 

@@ -16,9 +16,12 @@ import org.pgtandem.internal.target.schema.SchemaRoles;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.internal.util.Lists;
 
-/** Whether our role on the target can create the source's schema. It is tried where a managed service may differ. */
+/**
+ * Checks that our role on the target can create the source's schema. Managed services have rules of their own for
+ * extensions and roles, so those statements are tried and rolled back.
+ */
 final class CreationChecks {
-    /** With what it requires, in a schema that is surely ours. */
+    /** Creates an extension, and those that it requires, in a new schema on which our role has every privilege. */
     private static final String EXTENSION_PROBE =
             "CREATE SCHEMA pgtandem_probe; SET LOCAL search_path = pgtandem_probe; SET LOCAL lock_timeout = '3s'; CREATE EXTENSION %s CASCADE";
 
@@ -33,7 +36,7 @@ final class CreationChecks {
             WHERE oid >= 16384 AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = objects.tableoid AND objid = objects.oid AND deptype IN ('e', 'i'))
             """ + " AND (tableoid, oid) NOT IN (" + CloudProviders.OBJECTS + ")";
 
-    /** Those that foreign servers use, and that an extension brings. */
+    /** Lists the foreign-data wrappers that belong to an extension and are used by a foreign server. */
     private static final String WRAPPERS = """
             SELECT DISTINCT fdwname FROM pg_foreign_data_wrapper w JOIN pg_foreign_server ON srvfdw = w.oid
             JOIN pg_depend ON classid = w.tableoid AND objid = w.oid AND deptype = 'e'
@@ -103,7 +106,8 @@ final class CreationChecks {
                         target, "SELECT oid FROM pg_roles WHERE rolname = ANY (?::name[])", owners)
                 .withAlternative("do without owners and privileges, with --no-owner --no-privileges");
         if (!Collections.disjoint(owners, missing)) {
-            // We join the owners that we create, which gives nothing to a role that does not inherit.
+            // Our role makes itself a member of the owner roles that it creates. That gives it their privileges only if
+            // it has INHERIT.
             lacking = lacking.withStatements(
                     target.queryStrings(
                             "SELECT format('ALTER ROLE %I INHERIT', rolname) FROM pg_roles WHERE rolname = current_user AND NOT rolinherit"));
@@ -181,7 +185,8 @@ final class CreationChecks {
             return true;
         }
         if (!target.queryBoolean("SELECT has_database_privilege(current_database(), 'CREATE')")) {
-            // That is asked for by itself, and until then only the catalog can tell.
+            // The probe needs CREATE on the database, which another check asks for. Until that is granted, only the
+            // catalog can tell whether the extension needs a superuser.
             return target.queryBoolean(
                     "SELECT trusted OR NOT superuser FROM pg_available_extensions e JOIN pg_available_extension_versions v ON v.name = e.name AND version = default_version WHERE e.name = ?",
                     extension);

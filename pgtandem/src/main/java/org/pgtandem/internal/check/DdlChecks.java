@@ -8,9 +8,12 @@ import org.pgtandem.internal.source.ddl.DdlCapture;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.model.Problem;
 
-/** Whether later DDL can be recorded on the source and replayed on the target. */
+/** Checks that later DDL can be recorded on the source and replayed on the target. */
 final class DdlChecks {
-    /** Neither a database's own privileges nor its owner are part of its schema, so they are not carried. */
+    /**
+     * Lists the ordinary roles that may create schemas in the database. They may lack that privilege on the target,
+     * because a database's grants and owner are not part of its schema and are not copied with it.
+     */
     private static final String CREATORS = """
             SELECT rolname FROM pg_roles WHERE rolcanlogin AND NOT rolsuper AND rolname <> current_user
                 AND has_database_privilege(oid, current_database(), 'CREATE')
@@ -39,7 +42,9 @@ final class DdlChecks {
         }
     }
 
-    /** Returns whether a publication is why DDL cannot be recorded. */
+    /**
+     * Warns of the FOR ALL TABLES publications that prevent DDL from being recorded, and returns whether there are any.
+     */
     static boolean warnOfAllTables(CheckFindings findings, PgConnection source) {
         List<String> publications = DdlCapture.publicationsInTheWay(source);
         Problem problem = DdlCapture.NO_LOG_TABLE;

@@ -7,11 +7,13 @@ import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.CloudProviders;
 
 /**
- * Default privileges come with the schema, and hold for all that a role creates later. If that role has objects of its
- * own on the target, the source's would give away, or withhold, another application's future objects.
+ * Checks that copying the source's default privileges does not affect other users of the target.
+ *
+ * <p>Default privileges are copied with the schema, and apply to everything that a role creates later. If that role
+ * already owns objects on the target, they would also grant or withhold access to another application's future objects.
  */
 final class DefaultPrivilegeChecks {
-    /** MAINTAIN is left out because older servers lack it. */
+    /** Lists all default privileges. MAINTAIN is left out because older servers lack it. */
     private static final String ALL = """
             SELECT pg_get_userbyid(defaclrole), coalesce(nspname, ''), defaclobjtype, ARRAY(
                 SELECT concat_ws(' ', privilege_type, is_grantable, CASE grantee WHEN 0 THEN '' ELSE pg_get_userbyid(grantee)::text END)
@@ -28,9 +30,16 @@ final class DefaultPrivilegeChecks {
                 AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = catalog AND objid = object AND deptype IN ('e', 'i')) LIMIT 1
             """;
 
-    /** @param schema empty for the whole database */
+    /**
+     * The default privileges of one role for one kind of object.
+     *
+     * @param schema empty if they apply to the whole database
+     */
     private record Entry(String role, String schema, String kind, Set<String> grants) {
-        /** Those for a schema only add to others; those for the database replace the built-in ones. */
+        /**
+         * Returns whether copying this entry would change nothing where the other exists. A schema's entry only adds
+         * privileges, so a subset is enough. A database's entry replaces the built-in defaults, so it must be equal.
+         */
         boolean isPartOf(Entry other) {
             return role.equals(other.role)
                     && schema.equals(other.schema)
@@ -45,7 +54,7 @@ final class DefaultPrivilegeChecks {
 
     private DefaultPrivilegeChecks() {}
 
-    /** Call before the target has any of the source's objects. */
+    /** Runs the check. Call it before the target has any of the source's objects. */
     static void check(CheckFindings findings, PgConnection source, PgConnection target) {
         List<Entry> present = read(target);
         List<String> reaching = read(source).stream()

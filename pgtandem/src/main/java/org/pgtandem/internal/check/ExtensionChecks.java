@@ -8,7 +8,7 @@ import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.Problem;
 
-/** What becomes of the things that the source's extensions own. */
+/** Reports which objects and rows of the source's extensions will be copied, and which will not. */
 final class ExtensionChecks {
     private ExtensionChecks() {}
 

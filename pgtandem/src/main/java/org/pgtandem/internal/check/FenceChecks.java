@@ -12,7 +12,7 @@ import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.source.ddl.DdlCapture;
 import org.pgtandem.internal.util.Lists;
 
-/** What a cutover's fence cannot stop with the privileges that our roles have. */
+/** Reports the writes that a cutover's fence cannot stop with the privileges that our roles have. */
 public final class FenceChecks {
     private static final String DATABASE_OWNER = "SELECT datdba FROM pg_database WHERE datname = current_database()";
     private static final String SIGNALLER = "SELECT 'pg_signal_backend'::regrole::oid";
@@ -29,10 +29,11 @@ public final class FenceChecks {
     }
 
     /**
-     * For a cutover, which must not lose a write to a replicated table.
+     * Runs the checks as a cutover starts. A replicated table that cannot be fenced is an obstacle, because a write to
+     * it could be lost.
      *
-     * @param wholeSource whether it closes all of the source, and not only the selection
-     * @param wholeTarget the same of the target, for the pause
+     * @param wholeSource whether the cutover closes the whole source database, and not only the selected tables
+     * @param wholeTarget whether it closes the whole target database during the pause
      */
     public void require(Selection.Chosen chosen, boolean wholeSource, boolean wholeTarget) {
         findings.require(
@@ -53,7 +54,10 @@ public final class FenceChecks {
         }
     }
 
-    /** For the first check, so that one request to an administrator covers the cutover too. */
+    /**
+     * Warns, before the subscription is created, of the privileges that a cutover will need, so that the user has to
+     * ask an administrator only once.
+     */
     void foresee(Selection.Chosen chosen) {
         List<Long> unpublished = source.queryLongs(
                 "SELECT oid FROM pg_class WHERE oid = ANY (?::oid[]) AND (relpersistence <> 'p' OR oid <> ALL (?::oid[]))",

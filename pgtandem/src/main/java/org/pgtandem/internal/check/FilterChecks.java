@@ -22,11 +22,16 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.pgtandem.model.TableFilter;
 
-/** Whether filters name real tables and columns, and can be published without making the source's writes fail. */
+/**
+ * Checks that filters name existing tables and columns, and can be published without making writes on the source fail.
+ */
 public final class FilterChecks {
     private static final String TRIAL = "pgtandem_trial";
 
-    /** Before this release, an old row also has the columns that a list leaves out, so its key is not where described. */
+    /**
+     * Earlier releases ignore a column list in old rows. Such a row has more columns than its relation message
+     * describes, so its key would be read from the wrong columns.
+     */
     private static final int FIRST_WITH_SOUND_COLUMN_LISTS = 150_002;
 
     private static final String INPUTS_OF_GENERATED = """
@@ -38,7 +43,10 @@ public final class FilterChecks {
 
     private FilterChecks() {}
 
-    /** The filters by the OIDs of the tables that they name. Refuses a misspelt name, which would let everything through. */
+    /**
+     * Returns the filters by the OIDs of the tables that they name. Refuses a name that matches no table, because a
+     * misspelt filter would let all rows and columns be replicated.
+     */
     public static Map<Long, Filter> resolve(Relations relations, List<TableFilter> given) {
         Map<Long, Filter> filters = new HashMap<>();
         for (TableFilter each : given) {
@@ -62,7 +70,7 @@ public final class FilterChecks {
         return filters;
     }
 
-    /** Refuses a later run whose filters are not those under which the tables were copied. */
+    /** Refuses a later run whose filters differ from those with which the tables were copied. */
     public static void requireAgreement(PgConnection source, TableStore tables, List<TableFilter> given) {
         if (given.isEmpty()) {
             return;
@@ -83,14 +91,16 @@ public final class FilterChecks {
         }
     }
 
-    /** Blocks if the table has changed since its filter was checked. */
+    /**
+     * Blocks replication if the table has changed since its filter was checked, and can no longer be published with it.
+     */
     public static void requirePublishable(PgConnection source, Table table, Filter filter) {
         obstacle(source, table, filter).ifPresent(problem -> {
             throw PgtandemException.blocked(problem);
         });
     }
 
-    /** Why the table cannot be published with this filter, if it cannot. */
+    /** Returns why the table cannot be published with this filter, or empty if it can. */
     static Optional<Problem> obstacle(PgConnection source, Table table, Filter filter) {
         if (filter.isNone()) {
             return Optional.empty();
@@ -146,7 +156,10 @@ public final class FilterChecks {
                         "Add them to the list.");
     }
 
-    /** The server is the judge of a condition, in a transaction that is rolled back. */
+    /**
+     * Returns what is wrong with a row filter. The server validates it: we create a publication with it, and roll that
+     * back.
+     */
     private static Optional<Problem> conditionObstacle(PgConnection source, Table table, Filter filter) {
         List<String> used;
         String name = TRIAL + "_" + source.driver().getBackendPID();

@@ -7,7 +7,10 @@ import org.pgtandem.internal.source.Publication;
 import org.pgtandem.internal.source.ddl.CaptureTriggers;
 import org.pgtandem.internal.util.Lists;
 
-/** What our own objects mean for whatever else uses a database: its other readers, its backups and its publications. */
+/**
+ * Reports how pgtandem's own objects affect other uses of a database: other replication slots, backups and
+ * publications.
+ */
 final class FootprintChecks {
     private static final String OTHER_READERS =
             "SELECT slot_name FROM pg_replication_slots WHERE database = current_database() AND NOT starts_with(slot_name, 'pgtandem_')";
@@ -17,7 +20,10 @@ final class FootprintChecks {
                 AND pg_has_role(oid, to_regrole('pg_read_all_data'), 'MEMBER') ORDER BY 1
             """;
 
-    /** The ordinary roles whose pg_dump of the database works today, and that have something in it. */
+    /**
+     * Lists the ordinary roles that can dump the database today and could not read our tables. It lists none if the
+     * database has no tables.
+     */
     private static final String DUMPERS = """
             WITH relations AS (
                 SELECT c.oid, relowner FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p') AND %s)
@@ -35,7 +41,11 @@ final class FootprintChecks {
         this.connection = connection;
     }
 
-    /** @param withTriggers whether DDL is to be recorded */
+    /**
+     * Reports what we will create on the source, and who would notice.
+     *
+     * @param withTriggers whether event triggers will record DDL
+     */
     void checkSource(boolean withTriggers) {
         findings.plan(
                 "source: create schema pgtandem, and a publication and a replication slot named pgtandem_<id>, with a temporary copy while a backlog is read");
@@ -73,7 +83,7 @@ final class FootprintChecks {
         }
     }
 
-    /** For a database that is to get our tables. */
+    /** Checks a database in which our state tables will be created. */
     void checkTarget() {
         List<String> publications = Publication.ofAllTables(connection);
         String fix = "List its tables by name, or from version 15 by TABLES IN SCHEMA, until `pgtandem drop`.";

@@ -7,7 +7,7 @@ import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.source.store.SourceFormat;
 import org.pgtandem.internal.util.ByteCounts;
 
-/** Our slots that nobody is reading, each of which makes the source keep WAL. */
+/** Warns of pgtandem's replication slots that nobody is reading, since each makes the source retain WAL. */
 final class InactiveSlots {
     private static final String IDLE = """
             SELECT slot_name, database, coalesce((pg_current_wal_lsn() - restart_lsn)::int8, 0) FROM pg_replication_slots

@@ -10,9 +10,15 @@ import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.target.globals.PublicSchema;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 
-/** What the target must have in common with the source. */
+/**
+ * Checks that the target is compatible with the source: its version, encoding, locale and settings, and whether it can
+ * take the source's schema.
+ */
 final class MatchChecks {
-    /** The columns for the locale's provider and version differ between versions, so they are read by name. */
+    /**
+     * Reads the database's locale and collation version. The columns of {@code pg_database} differ between major
+     * versions, so they are read through JSON, where a missing one is null.
+     */
     private static final String LOCALE = """
             SELECT concat_ws(', ', 'collate ' || datcollate, 'ctype ' || datctype, 'provider ' || nullif(row ->> 'datlocprovider', 'c'),
                              'locale ' || coalesce(row ->> 'datlocale', row ->> 'daticulocale')), row ->> 'datcollversion'

@@ -9,14 +9,17 @@ import org.pgtandem.internal.pg.catalog.Superusers;
 import org.pgtandem.internal.util.Lists;
 
 /**
- * What our role lacks to act for others.
+ * The role memberships that our role needs in order to act for objects' owners, and does not have.
  *
- * @param statements these grant it the ordinary roles
+ * @param statements the statements that grant it the ordinary roles
  * @param superusers the roles that it must not be granted, since they would make it a superuser
- * @param alternative what to do about those instead, as a clause
+ * @param alternative what the user can do about those instead, as a clause for a hint
  */
 record MissingMemberships(List<String> statements, List<String> superusers, String alternative) {
-    /** From 16 a membership can lack the right to SET ROLE, without which nothing can be given to the role. */
+    /**
+     * Lists the owners for which our role cannot act, each with its GRANT. From PostgreSQL 16 a membership can lack the
+     * SET option, without which our role cannot make that role the owner of an object.
+     */
     private static final String LACKING = """
             SELECT rolname, format('GRANT %I TO %I', rolname, current_user) FROM pg_roles
             WHERE oid IN (SELECT CASE WHEN owner = to_regrole('pg_database_owner') THEN datdba ELSE owner END
@@ -27,7 +30,11 @@ record MissingMemberships(List<String> statements, List<String> superusers, Stri
 
     private record Lacking(String role, String grant) {}
 
-    /** @param owners a query for the roles' OIDs */
+    /**
+     * Finds the memberships that our role lacks on a server.
+     *
+     * @param owners a query for the OIDs of the roles that it must act for
+     */
     static MissingMemberships in(PgConnection server, String owners, Object... parameters) {
         boolean hasOptions = server.major() >= 16;
         String right = hasOptions && server.side() == Side.TARGET ? "SET" : "USAGE";
@@ -42,7 +49,8 @@ record MissingMemberships(List<String> statements, List<String> superusers, Stri
             if (unsafe.contains(each.role())) {
                 superusers.add(Sql.readable(each.role()));
             } else {
-                // Granting a role again changes only the options that are named, and its creator has it without any.
+                // The options are spelled out because a role's creator is already a member without them, and a repeated
+                // GRANT changes only the options that it names.
                 statements.add(each.grant() + (hasOptions ? " WITH INHERIT TRUE, SET TRUE" : ""));
             }
         }
@@ -55,7 +63,10 @@ record MissingMemberships(List<String> statements, List<String> superusers, Stri
                 statements, superusers, "give what it owns there to an ordinary role, with ALTER ... OWNER TO");
     }
 
-    /** For a table that forces row security, which binds its owner too. */
+    /**
+     * Returns the statement that gives our role BYPASSRLS, if it lacks that. Membership in the owner is not enough for
+     * a table with FORCE ROW LEVEL SECURITY.
+     */
     static List<String> bypassingRowSecurity(PgConnection server) {
         return server.queryStrings(
                 "SELECT format('ALTER ROLE %I BYPASSRLS', rolname) FROM pg_roles WHERE rolname = current_user AND NOT rolsuper AND NOT rolbypassrls");
@@ -71,7 +82,7 @@ record MissingMemberships(List<String> statements, List<String> superusers, Stri
         return new MissingMemberships(all, superusers, alternative);
     }
 
-    /** Why there is no statement for {@link #superusers}. */
+    /** Explains why no GRANT is suggested for {@link #superusers}. */
     String whyNotGranted() {
         return "The owner is a superuser, or a role that can become one: " + Lists.some(superusers)
                 + ". Do not grant such a role to ours.";

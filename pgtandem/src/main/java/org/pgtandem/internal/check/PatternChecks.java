@@ -11,7 +11,11 @@ import org.pgtandem.internal.pg.catalog.Selection;
 final class PatternChecks {
     private PatternChecks() {}
 
-    /** @param selectable the relations that a pattern may name */
+    /**
+     * Adds an obstacle for each {@code --table}, and a warning for each {@code --exclude}, that matches nothing.
+     *
+     * @param selectable the relations that a pattern may name
+     */
     static void check(CheckFindings findings, Selection selection, List<Relations> selectable) {
         for (String pattern : selection.includes()) {
             if (matching(selectable, pattern).noneMatch(Relation::isTable)) {

@@ -31,7 +31,7 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.pgtandem.model.RunOptions;
 
-/** Runs all checks in one pass. It changes nothing. */
+/** Runs all checks for a new or existing subscription in one pass. It changes nothing. */
 public final class Preflight {
     private final CommandContext context;
     private final RunOptions options;
@@ -44,7 +44,7 @@ public final class Preflight {
         this.settings = SubscriptionSettings.of(options);
     }
 
-    /** Refuses with all obstacles at once, if there are any. */
+    /** Throws one refusal that lists all the obstacles, unless there are none. */
     public static void refuse(List<Problem> obstacles) {
         if (obstacles.size() == 1) {
             throw new PgtandemException(PgtandemException.Kind.REFUSED, obstacles.get(0), null);
@@ -164,7 +164,10 @@ public final class Preflight {
         return PgDump.find(context.pgBin(), context.source().pinnedTo(source), source.major(), target.major());
     }
 
-    /** A subscription that has its schema runs without pg_dump. */
+    /**
+     * Warns if no suitable pg_dump is found. This is no obstacle, because a subscription whose schema has been copied
+     * runs without pg_dump.
+     */
     private void warnOfPgDump(PgConnection source, PgConnection target) {
         try {
             findPgDump(source, target);
@@ -177,7 +180,10 @@ public final class Preflight {
         }
     }
 
-    /** An error about a privilege sends people here, and one can be revoked, or row security forced, at any time. */
+    /**
+     * Checks our roles' privileges for an existing subscription. A privilege can be revoked, or row security forced, at
+     * any time, and the resulting error tells the user to run {@code check}.
+     */
     private void checkPrivileges(StoredSubscription subscription, PgConnection source, PgConnection target) {
         List<StoredTable> tables = subscription.state(target).tables().all();
         List<Long> oids = tables.stream().map(StoredTable::oid).toList();

@@ -25,7 +25,7 @@ import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.Problem;
 
-/** Whether a cutover's target can be replicated back to its source. */
+/** Checks that a reverse subscription could replicate a cutover's target back to its source. */
 public final class ReverseChecks {
     private static final String PREFACE = "for --reverse, whose source is today's target: ";
 
@@ -34,7 +34,11 @@ public final class ReverseChecks {
     private final SubscriptionSettings settings;
     private final List<StoredTable> tables;
 
-    /** @param tables those of the subscription that is to be cut over */
+    /**
+     * Prepares the checks.
+     *
+     * @param tables the tables of the subscription that is to be cut over
+     */
     public ReverseChecks(CommandContext context, SubscriptionSettings settings, List<StoredTable> tables) {
         this.reversed = context.reversed();
         this.settings = settings;

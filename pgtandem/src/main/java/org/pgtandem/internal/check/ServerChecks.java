@@ -14,15 +14,17 @@ import org.pgtandem.internal.source.SlotContinuity;
 import org.pgtandem.internal.source.decode.SlotReader;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 
-/** What one server must offer, whatever it holds. */
+/**
+ * Checks one server's version, settings and free capacity, and our role's privileges there, regardless of its tables.
+ */
 final class ServerChecks {
     private static final int OLDEST = 13;
     private static final int NEWEST = 18;
 
-    /** Connections that a run needs beside one for each job. */
+    /** The connections that {@code run} needs in addition to one for each job. */
     private static final int FIXED_CONNECTIONS = 9;
 
-    /** By how the names of a service's roles begin. */
+    /** How to turn on logical decoding on each managed service, by the prefix of that service's role names. */
     private static final List<Map.Entry<String, String>> WAL_LEVEL_FIXES = List.of(
             Map.entry("rds", "Set rds.logical_replication = 1 in the parameter group"),
             Map.entry("alloydb", "Set the flag alloydb.logical_decoding = on"),
@@ -41,12 +43,19 @@ final class ServerChecks {
         return server.major() >= OLDEST;
     }
 
-    /** From 19, the first logical slot raises effective_wal_level to logical, unless wal_level is minimal. */
+    /**
+     * Returns whether a logical slot can be created at this wal_level. From PostgreSQL 19, the first logical slot
+     * raises effective_wal_level to logical, unless wal_level is minimal.
+     */
     static boolean allowsDecoding(String walLevel, int major) {
         return walLevel.equals("logical") || (walLevel.equals("replica") && major >= 19);
     }
 
-    /** @param slots how many slots and senders are needed at once */
+    /**
+     * Checks the server as a source.
+     *
+     * @param slots how many replication slots and WAL senders are needed at once
+     */
     void checkSource(Scope scope, Endpoint endpoint, int jobs, int slots) {
         if (!checkEither(jobs)) {
             return;
@@ -69,7 +78,9 @@ final class ServerChecks {
         checkActivity();
     }
 
-    /** For a subscription that has only sequences, and creates nothing on the source. */
+    /**
+     * Checks either side of a subscription that has only sequences. Such a subscription creates nothing on the source.
+     */
     void checkForSequences() {
         if (checkEither(0) && server.side() == Side.TARGET) {
             checkOwnSchema();
@@ -114,7 +125,7 @@ final class ServerChecks {
                 "target: drop the replicated tables' foreign keys and disable their triggers and rules, until `cutover` or `drop`");
     }
 
-    /** Returns whether further checks make sense. */
+    /** Runs the checks that apply to both sides. Returns false if the server is too old for further checks. */
     private boolean checkEither(int jobs) {
         Side side = server.side();
         if (!isSupported(server)) {
@@ -179,7 +190,10 @@ final class ServerChecks {
         return free;
     }
 
-    /** Tries it, since managed servers grant the right in ways of their own. */
+    /**
+     * Opens a replication connection as a test. Managed services grant the right in their own ways, so the catalog
+     * cannot tell whether our role has it.
+     */
     private void checkReplicationConnection(Scope scope, Endpoint endpoint) {
         try {
             SlotReader.connectForCommands(scope, endpoint, "pgtandem check").close();
@@ -223,7 +237,10 @@ final class ServerChecks {
         }
     }
 
-    /** Recent minor releases have the setting. It is hidden from most roles, who learn of it when the slot is made. */
+    /**
+     * Checks that output_plugin_libraries, which recent minor releases have, allows pgoutput. Most roles cannot see the
+     * setting; for them the error comes only when the slot is created.
+     */
     void checkOutputPlugin() {
         server.queryStrings(
                         "SELECT setting FROM pg_settings WHERE name = 'output_plugin_libraries' AND setting !~ '(^|,)\\s*\"?pgoutput\"?\\s*(,|$)'")
@@ -233,7 +250,9 @@ final class ServerChecks {
                         Failures.ALLOW_PGOUTPUT));
     }
 
-    /** A managed service refuses ALTER SYSTEM, and is known by its roles. */
+    /**
+     * Returns the hint on how to set wal_level. A managed service refuses ALTER SYSTEM, and is recognized by its roles.
+     */
     private String fixForWalLevel() {
         List<String> roles = CloudProviders.roles(server);
         return WAL_LEVEL_FIXES.stream()

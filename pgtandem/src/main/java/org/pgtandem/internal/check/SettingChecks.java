@@ -6,7 +6,10 @@ import org.pgtandem.internal.pg.AcceptedSettings;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.EffectiveSettings;
 
-/** Whether the target can compute under the source database's effective settings. */
+/**
+ * Checks that the target accepts the source database's effective settings, under which it must compute generated
+ * columns and materialized views.
+ */
 final class SettingChecks {
     private final CheckFindings findings;
     private final PgConnection source;
@@ -21,7 +24,7 @@ final class SettingChecks {
     void run() {
         Map<String, String> wanted = EffectiveSettings.read(source).values();
         Map<String, String> taken = new AcceptedSettings(wanted).takenBy(target);
-        // A text search configuration comes with the schema.
+        // The text search configuration may not exist on the target yet, since it is created with the schema.
         List<String> refused = wanted.keySet().stream()
                 .filter(name -> !name.equals("default_text_search_config") && !taken.containsKey(name))
                 .sorted()

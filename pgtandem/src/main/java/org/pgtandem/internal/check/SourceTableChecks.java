@@ -18,7 +18,7 @@ import org.pgtandem.internal.source.MissingDefaults;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.RunOptions;
 
-/** Whether tables can be published and read without harm. */
+/** Checks that the source's tables can be read, and can be published without making the application's writes fail. */
 final class SourceTableChecks {
     private SourceTableChecks() {}
 
@@ -69,7 +69,10 @@ final class SourceTableChecks {
         checkPrivileges(findings, source, tables.stream().map(Table::oid).toList(), chosen);
     }
 
-    /** The ownership that publishing takes also lifts row security, unless that is forced. */
+    /**
+     * Checks that our role may publish and read the tables. Publishing requires ownership, which also exempts from row
+     * security unless that is forced.
+     */
     static void checkPrivileges(CheckFindings findings, PgConnection source, List<Long> oids, Selection.Chosen chosen) {
         PlannerCalls.problem(source, oids).ifPresent(findings::obstacle);
         findings.require(
@@ -120,7 +123,10 @@ final class SourceTableChecks {
         }
     }
 
-    /** pg_dump locks every table that it describes, parents included. What ownership will bring is not asked twice. */
+    /**
+     * Checks that our role may read the tables, their sequences and their parents, since pg_dump locks every table that
+     * it describes. A privilege that will come with membership in an owner is not asked for separately.
+     */
     private static void checkReading(CheckFindings findings, PgConnection source, Selection.Chosen chosen) {
         List<Long> read = Stream.concat(
                         chosen.tables().stream()

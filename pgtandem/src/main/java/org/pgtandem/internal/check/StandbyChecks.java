@@ -4,7 +4,7 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.source.PhysicalStandbys;
 import org.pgtandem.internal.source.Slot;
 
-/** What a failover of the source would do to the slot. */
+/** Warns of standby setups in which a failover of the source would lose the slot, or which stall the stream. */
 final class StandbyChecks {
     private static final String SET_UP = "On each standby set primary_slot_name, hot_standby_feedback = on,"
             + " sync_replication_slots = on and a dbname in primary_conninfo. On the source, list their slots in"

@@ -35,7 +35,7 @@ public final class StreamPreflight {
         this.options = options;
     }
 
-    /** Refuses a later start that asks for something other than what was set up. */
+    /** Refuses to resume a stream with options that differ from those with which it was created. */
     public static void requireAgreement(StoredStream stream, StreamOptions options) {
         stream.requireNotDropping();
         SourceOptions stored = stream.sourceOptions();
@@ -48,7 +48,10 @@ public final class StreamPreflight {
         }
     }
 
-    /** Refuses a misspelt mask, which would let everything through. Returns the tables that have the column. */
+    /**
+     * Returns the tables that a mask applies to. Refuses a mask that matches no column, because a misspelt mask would
+     * let the values through unmasked.
+     */
     public static List<Table> tablesOf(PgConnection source, Relations relations, Mask mask) {
         List<Long> oids = relations.matching(new NamePattern(mask.table())).stream()
                 .map(Relation::oid)
@@ -97,7 +100,10 @@ public final class StreamPreflight {
         }
     }
 
-    /** A stored mask follows its column, whose name may have changed. */
+    /**
+     * Returns whether the stream already has this mask. A stored mask follows its column through renames, so its name
+     * need not match any more.
+     */
     private static boolean isStored(PgConnection source, StoredStream stream, Mask mask) {
         return source.queryBoolean(
                 "SELECT true FROM pgtandem.stream_masks WHERE stream = ? AND pattern = ? AND column_name = ?",

@@ -29,9 +29,12 @@ import org.pgtandem.internal.util.HeapLimits;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.TableFilter;
 
-/** What the selected tables must be like, and what our roles must be allowed to do with them. */
+/** Checks the tables that a new subscription selects, and our roles' privileges on them, on both sides. */
 final class TableChecks {
-    /** Sequences that an indexed column owns, so that its largest value is cheap to read. */
+    /**
+     * Builds one query for each sequence, which returns its name if it is behind its column. Only columns that lead a
+     * unique index are included, because their largest value is cheap to read.
+     */
     private static final String BEHIND_QUERIES = """
             SELECT format('SELECT %L FROM %s WHERE last_value < (SELECT max(%I) FROM %s)', seqrelid::regclass, seqrelid::regclass, attname, attrelid::regclass)
             FROM pg_sequence JOIN pg_depend ON classid = 'pg_class'::regclass AND objid = seqrelid AND deptype IN ('a', 'i')
@@ -181,8 +184,9 @@ final class TableChecks {
             try {
                 behind.addAll(source.queryOnce(String.join(" UNION ALL ", some), row -> row.text(1)));
             } catch (DatabaseException failure) {
-                // Missing privileges are reported by themselves, and a table that DDL has locked is not worth a wait.
-                // Nor is this warning worth planning a table whose index needs the search path.
+                // This is only a warning, so these sequences are skipped if a privilege is missing (another check
+                // reports that), if DDL has locked a table, or if a table's index cannot be planned without a search
+                // path.
                 if (!failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE, DatabaseException.LOCK_NOT_AVAILABLE)
                         && !failure.mayLackSearchPath()) {
                     throw failure;

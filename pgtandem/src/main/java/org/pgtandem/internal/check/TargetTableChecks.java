@@ -14,7 +14,7 @@ import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 import org.pgtandem.internal.util.Lists;
 
-/** What a table that the target has already must be like. */
+/** Checks that tables on the target match the source's, and that our role can write to them. */
 final class TargetTableChecks {
     private static final String MISSING_PRIVILEGES = """
             SELECT statement FROM pg_class c, LATERAL (
@@ -29,7 +29,10 @@ final class TargetTableChecks {
               AND NOT (has_sequence_privilege(seqrelid, 'SELECT') AND has_sequence_privilege(seqrelid, 'UPDATE'))
             """;
 
-    /** Those of the tables with a trigger or rule, and of those with a foreign key from or to one. */
+    /**
+     * Lists the owners of the tables that we must alter to suspend constraints: the given tables that have a trigger or
+     * rule, and the tables that have a foreign key from or to a given one.
+     */
     private static final String OWNERS_OF_HELD = """
             SELECT relowner FROM pg_class c, (SELECT ?::oid[]) given (tables) WHERE c.oid IN (
                 SELECT coalesce(conrelid, tgrelid) FROM pg_trigger LEFT JOIN pg_constraint k ON k.oid = tgconstraint
@@ -45,7 +48,11 @@ final class TargetTableChecks {
         this.target = target;
     }
 
-    /** @param fixForRows what to advise if the target's table has rows; null if it may have them */
+    /**
+     * Checks a table that must already exist on the target.
+     *
+     * @param fixForRows what to advise if the target's table has rows; null if it may have them
+     */
     void checkPresent(Table table, TableMapping mapping, @Nullable Table present, @Nullable String fixForRows) {
         if (present == null) {
             findings.obstacle(
@@ -83,7 +90,9 @@ final class TargetTableChecks {
         }
     }
 
-    /** For tables that are still to be created here. */
+    /**
+     * Checks that our role can write to tables that are still to be created on the target, and will force row security.
+     */
     void checkRowSecurity(PgConnection source, Collection<Long> oids) {
         List<String> forcing = source.queryStrings(
                 "SELECT oid::regclass::text FROM pg_class WHERE oid = ANY (?::oid[]) AND relrowsecurity AND relforcerowsecurity ORDER BY 1",

@@ -6,7 +6,7 @@ import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import org.pgtandem.internal.util.ByteCounts;
 
-/** Tries the folder in which a large transaction waits for its commit. */
+/** Checks the folder for temporary files, where a large transaction is stored until it commits. */
 final class TemporaryFolderCheck {
     private static final int PROBE_BYTES = 1 << 20;
     private static final long LITTLE_SPACE = 100L << 20;
@@ -33,7 +33,7 @@ final class TemporaryFolderCheck {
             return;
         }
         long free = folder.toFile().getUsableSpace();
-        // Zero stands for unknown, since the probe has found room.
+        // The write above has succeeded, so zero means that the free space is unknown.
         if (free > 0 && free < LITTLE_SPACE) {
             findings.warning(name + " has only " + ByteCounts.describe(free) + " free", WHY, FIX);
         }

@@ -5,7 +5,10 @@ import java.util.stream.Collectors;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.util.Lists;
 
-/** What a newer target would refuse, or read otherwise, of the source's schema, and no translation can mend. */
+/**
+ * Finds the parts of the source's schema that a newer target would refuse or interpret differently, and that we cannot
+ * translate.
+ */
 final class VersionChecks {
     private static final int FIRST_WITH_COMPATIBLE_ARRAYS = 14;
     private static final int FIRST_TO_BUILD_WITHOUT_PATH = 17;
@@ -13,7 +16,10 @@ final class VersionChecks {
     private static final String NOT_IN_EXTENSION =
             " AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = o.tableoid AND objid = o.oid AND deptype = 'e')";
 
-    /** Version 14 has no postfix operators, and these array functions take anycompatiblearray there. */
+    /**
+     * Lists the aggregates and operators that PostgreSQL 14 and later cannot create. They have no postfix operators,
+     * and the array functions named here take anycompatiblearray instead of anyarray.
+     */
     private static final String REFUSED_BY_14 = """
             WITH changed AS (
                 SELECT oid FROM pg_proc WHERE pronamespace = 'pg_catalog'::regnamespace AND 'anyarray'::regtype = ANY (proargtypes)
@@ -32,8 +38,8 @@ final class VersionChecks {
             """ + NOT_IN_EXTENSION;
 
     /**
-     * Those that an index or a materialized view calls, that have no path of their own, and whose bodies seem to name a
-     * function or a relation outside pg_catalog without its schema.
+     * Lists the functions that an index or a materialized view calls, that set no search_path, and whose bodies seem to
+     * name a function or a relation outside pg_catalog without its schema.
      */
     private static final String NEED_SEARCH_PATH = USERS_FUNCTIONS + """
              AND NOT EXISTS (SELECT FROM unnest(proconfig) setting WHERE starts_with(setting, 'search_path='))

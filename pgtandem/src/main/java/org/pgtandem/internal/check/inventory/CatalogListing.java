@@ -17,17 +17,18 @@ import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.util.Resources;
 
 /**
- * All that one database has beyond what initdb made. Reading it locks no user's table.
+ * A list of all objects that one database has beyond those that initdb creates. Reading it locks no user table.
  *
- * @param items with the relations among them
- * @param relations by OID
- * @param extensions their versions, by name
+ * @param items all objects, relations included
+ * @param relations the relations, by OID
+ * @param extensions the version of each extension, by name
  */
 record CatalogListing(List<InventoryItem> items, Map<Long, RelationItem> relations, Map<String, String> extensions) {
     /**
-     * A query for each catalog that objects.sql does not read by name. The server is asked which it has, so that a kind of
-     * object which we have never heard of is listed too. The rows of the last few are parts of other objects, and large
-     * objects are compared with their contents.
+     * Builds a query for each catalog that objects.sql does not read by name. The server is asked which catalogs it
+     * has, so that a kind of object added by a later version is listed too. The catalogs from pg_attrdef on are
+     * skipped, because their rows are parts of other objects, or large objects, which are compared with their contents
+     * elsewhere.
      */
     private static final String OTHER_CATALOGS = """
             SELECT format('SELECT tableoid, oid, %s FROM pg_catalog.%I WHERE oid >= 16384', coalesce(
@@ -76,7 +77,7 @@ record CatalogListing(List<InventoryItem> items, Map<Long, RelationItem> relatio
         return new CatalogListing(List.copyOf(items.values()), relations, extensions);
     }
 
-    /** Its parents, theirs, and so on. */
+    /** Returns the relation's parents, their parents, and so on. */
     List<RelationItem> ancestors(RelationItem relation) {
         List<RelationItem> ancestors = new ArrayList<>();
         for (long oid : relation.parents()) {
@@ -89,7 +90,10 @@ record CatalogListing(List<InventoryItem> items, Map<Long, RelationItem> relatio
         return ancestors;
     }
 
-    /** The relation, and the partitioned tables that stand for it. */
+    /**
+     * Returns the relation and, if it is a partition, the partitioned tables above it. Selecting any of those selects
+     * it.
+     */
     List<RelationItem> withPartitionedParents(RelationItem relation) {
         return relation.partition()
                 ? Stream.concat(Stream.of(relation), ancestors(relation).stream())

@@ -12,9 +12,13 @@ import java.util.Set;
 import java.util.function.Predicate;
 import org.pgtandem.internal.pg.PgConnection;
 
-/** Which of a database's objects need which. */
+/** The dependency graph of a database's objects, read from {@code pg_depend}. */
 final class Dependencies {
-    /** A view needs what its query's rule needs, and a composite type what its attributes do. NOT NULL constraints and TOAST tables are many, and nothing needs them. */
+    /**
+     * Lists each dependency, and whether the dependent object is a part of the other. The dependencies of a view's rule
+     * count as the view's, and a composite type depends on the relation that has its attributes. NOT NULL constraints
+     * and TOAST tables are skipped, because they are many and nothing depends on them.
+     */
     private static final String EDGES = """
             SELECT CASE WHEN ev_type = '1' THEN 'pg_class'::regclass::oid ELSE classid END, CASE WHEN ev_type = '1' THEN ev_class ELSE objid END,
                 refclassid, refobjid, bool_or(deptype <> 'n')
@@ -55,19 +59,25 @@ final class Dependencies {
                 .forEach(use -> link(drawers, use.getKey(), use.getValue()));
     }
 
-    /** What an object is part of, and would be dropped with: an index's table or constraint, a serial sequence's table. */
+    /**
+     * Returns the objects that an object is part of and would be dropped with, such as an index's table or constraint,
+     * or a serial sequence's table.
+     */
     List<DependencyAddress> wholesOf(DependencyAddress part) {
         return wholes.getOrDefault(part, List.of());
     }
 
-    /** The relations that own a sequence, or have a default that draws from it. */
+    /** Returns the relations that own a sequence, or use it in a column default. */
     List<DependencyAddress> usersOf(DependencyAddress sequence) {
         List<DependencyAddress> users = new ArrayList<>(wholesOf(sequence));
         users.addAll(drawers.getOrDefault(sequence, List.of()));
         return users;
     }
 
-    /** These objects and all that need them, however indirectly. The search does not enter an object that is exempt. */
+    /**
+     * Returns the roots and all objects that depend on them, directly or not. An exempt object is neither included nor
+     * followed.
+     */
     Set<DependencyAddress> withDependents(Collection<DependencyAddress> roots, Predicate<DependencyAddress> exempt) {
         Set<DependencyAddress> found = new HashSet<>(roots);
         Queue<DependencyAddress> waiting = new ArrayDeque<>(roots);

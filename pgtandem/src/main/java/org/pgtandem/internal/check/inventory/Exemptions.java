@@ -15,8 +15,8 @@ import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 
 /**
- * Decides which of the source's objects the target need not have. All others it must have: an object is left out only for
- * a reason that is found here, and never because nothing asked for it.
+ * Decides which of the source's objects the target need not have. The target must have every object for which no reason
+ * is found here, so an object that the rest of the code overlooks is reported as missing.
  */
 final class Exemptions {
     private final CatalogListing source;
@@ -25,18 +25,20 @@ final class Exemptions {
     private final SelectionPatterns patterns;
     private final Supplier<Dependencies> dependencies;
 
-    /** The relations whose rows, values or definitions are not wanted, and why. */
+    /** The relations whose rows, values or definitions are left out, each with the reason. */
     private final Map<DependencyAddress, Omission> unwanted = new HashMap<>();
 
-    /** The tables and sequences that the target must have, whatever they depend on. */
+    /** The tables and sequences that the target must have, even if they depend on something that is left out. */
     private final Set<DependencyAddress> required = new HashSet<>();
 
     private final Set<DependencyAddress> dependent;
     private final Set<DependencyAddress> incomplete;
 
     /**
-     * @param dependencies asked only if something is left out or filtered
-     * @param absent whether the target is known to lack an object
+     * Classifies all of the source's relations.
+     *
+     * @param dependencies called only if something is left out or filtered
+     * @param absent tells whether the target is known to lack an object
      */
     Exemptions(
             CatalogListing source,
@@ -59,7 +61,10 @@ final class Exemptions {
         this.incomplete = findIncomplete();
     }
 
-    /** Why a table's rows or a sequence's value are not to be carried. The target may have the relation all the same. */
+    /**
+     * Returns why a relation's rows or a sequence's value are not replicated. The target may still have the relation
+     * itself.
+     */
     Optional<Omission> ofContents(RelationItem relation) {
         DependencyAddress address = relation.item().address();
         if (relation.kind() != 'm' || unwanted.containsKey(address)) {
@@ -71,7 +76,7 @@ final class Exemptions {
         return Optional.of(Omission.PARTIAL_VIEW).filter(unused -> incomplete.contains(address));
     }
 
-    /** Why the target may lack an object. */
+    /** Returns why the target may lack an object, or empty if it must have it. */
     Optional<Omission> ofObject(InventoryItem item) {
         DependencyAddress address = item.address();
         if (required.contains(address)) {
@@ -105,7 +110,7 @@ final class Exemptions {
     private void judgeRelation(RelationItem relation) {
         Optional<Omission> reason = relation.isTable() ? reasonAgainstTable(relation) : reasonAgainst(relation);
         reason.ifPresent(why -> unwanted.put(relation.item().address(), why));
-        // A table cannot be made without its parents, so those come too, though without their rows.
+        // A table cannot be created without its parents, so the target needs those too, though not their rows.
         if (reason.isEmpty() && relation.kind() == 'r') {
             required.add(relation.item().address());
             source.ancestors(relation)
@@ -152,7 +157,10 @@ final class Exemptions {
                         || own.contains(InventoryItem.keyOf("extension " + Sql.identifier(item.extension()))));
     }
 
-    /** A sequence is left out with the table that owns it, or by its own name, unless a table that is carried draws from it. */
+    /**
+     * Decides whether a sequence is left out. It is left out with the table that owns it, or by its own name, unless
+     * the subscription already sets its value or a required table uses it.
+     */
     private void judgeSequence(RelationItem sequence, boolean anyUnwanted) {
         DependencyAddress address = sequence.item().address();
         Optional<Omission> reason = reasonAgainst(sequence);
@@ -171,7 +179,8 @@ final class Exemptions {
     private Set<DependencyAddress> findDependent(Predicate<InventoryItem> absent) {
         List<DependencyAddress> roots = source.items().stream()
                 .filter(item -> !required.contains(item.address()))
-                // An extension's script makes its relations on the target, chosen or not.
+                // An extension's script creates its relations on the target whether they are selected or not, so
+                // objects that depend on them can still be created.
                 .filter(item -> item.trait() == InventoryItem.Trait.PROVIDERS
                         || isOthersOwn(item)
                         || (unwanted.containsKey(item.address()) && (!item.isInExtension() || absent.test(item))))
@@ -180,7 +189,7 @@ final class Exemptions {
         return roots.isEmpty() ? Set.of() : dependencies.get().withDependents(roots, required::contains);
     }
 
-    /** All that reads a table of which the target has not every row and column. */
+    /** Returns the tables of which the target lacks some rows or columns, and all objects that read them. */
     private Set<DependencyAddress> findIncomplete() {
         if (source.relations().values().stream().noneMatch(relation -> relation.kind() == 'm')) {
             return Set.of();
@@ -188,7 +197,8 @@ final class Exemptions {
         List<RelationItem> partial = new ArrayList<>();
         for (RelationItem relation : source.relations().values()) {
             Omission reason = unwanted.get(relation.item().address());
-            // A partitioned table has no rows but its partitions', and an extension's script may have filled a table.
+            // A partitioned table has no rows of its own, and an extension's script may have filled its table on the
+            // target.
             boolean lacksRows =
                     reason != null && relation.kind() != 'p' && !relation.item().isInExtension();
             if (lacksRows || replicatedRelations.filtered().contains(relation.oid())) {

@@ -4,11 +4,14 @@ import java.util.Map;
 import java.util.stream.Collectors;
 import org.pgtandem.internal.pg.PgConnection;
 
-/** The tables and sequences in which extensions keep their users' data, as {@code pg_extension_config_dump} has marked them. */
+/** Reads which tables and sequences of extensions hold user data, as marked by {@code pg_extension_config_dump}. */
 public final class ExtensionConfiguration {
     private ExtensionConfiguration() {}
 
-    /** By OID, the condition that picks the user's rows. The other rows come from the extension's script, and vary with its version. */
+    /**
+     * Returns, by relation OID, the condition that selects the user's rows. The other rows come from the extension's
+     * script, and vary with its version.
+     */
     public static Map<Long, String> conditions(PgConnection connection) {
         return connection
                 .query(
@@ -18,7 +21,7 @@ public final class ExtensionConfiguration {
                 .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue, (one, other) -> one));
     }
 
-    /** The clause may end in a comment. */
+    /** Turns a WHERE clause into a condition. A newline is appended because the clause may end in a comment. */
     private static String conditionOf(String clause) {
         return clause.isBlank() ? "true" : clause.replaceFirst("(?i)^\\s*WHERE\\b", "") + "\n";
     }

@@ -23,10 +23,11 @@ import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.internal.util.Lazy;
 
 /**
- * Ends each object of the source in one of three ways: it is carried, it is left out for a reason, or it is a {@link UnreplicatedObject}.
- * It looks at which objects there are, and not at their definitions or rows.
+ * Puts each object of the source into one of three classes: replicated, left out for a reason ({@link Omission}), or
+ * missing without one ({@link UnreplicatedObject}). It looks only at which objects exist, not at their definitions or
+ * rows.
  *
- * <p>A part, such as an index, is not named beside its table if both are missing or both left out.
+ * <p>A part, such as an index, is not listed in addition to its table if both are missing or both left out.
  */
 public final class Inventory {
     private final CatalogListing source;
@@ -47,7 +48,7 @@ public final class Inventory {
     private final Map<Omission, List<String>> namedOmissions = new EnumMap<>(Omission.class);
 
     /**
-     * What the target has.
+     * The objects that the target has.
      *
      * @param sameVersions the extensions that it has in the source's version
      */
@@ -87,7 +88,10 @@ public final class Inventory {
         }
     }
 
-    /** Both connections should be under snapshots of one point in the stream. Otherwise recent DDL shows as gaps. */
+    /**
+     * Takes the inventory of an existing subscription. Both connections should use snapshots of the same position in
+     * the stream. Otherwise objects from recent DDL are reported as unreplicated.
+     */
     public static Inventory take(BothSides<PgConnection> sides, StoredSubscription subscription) {
         BothSides<CatalogListing> listings = BothSides.ask(sides, CatalogListing::of);
         Set<String> sameVersions = listings.source().extensions().entrySet().stream()
@@ -110,13 +114,13 @@ public final class Inventory {
                         sides.source().major() == sides.target().major())));
     }
 
-    /** The names of what a new subscription with these settings would leave out. */
+    /** Returns the names of what a new subscription with these settings would leave out. */
     public static Map<Omission, List<String>> foresee(PgConnection source, SubscriptionSettings settings) {
         return new Inventory(source, CatalogListing.of(source), settings, ReplicatedRelations.NONE, Optional.empty())
                 .omissions();
     }
 
-    /** How many objects the source has. */
+    /** Returns how many objects the source has. */
     public int count() {
         return items.size();
     }
@@ -125,20 +129,22 @@ public final class Inventory {
         return Collections.unmodifiableList(namedGaps);
     }
 
-    /** The names of what is left out, for each reason that applies, other than {@link Omission#OURS}. */
+    /** Returns the names of what is left out, for each reason that applies, other than {@link Omission#OURS}. */
     public Map<Omission, List<String>> omissions() {
         return Collections.unmodifiableMap(namedOmissions);
     }
 
     /**
-     * By source OID, the relations whose rows should be equal though nothing replicates them, since the target makes its
-     * own: materialized views, and tables that an extension's script fills.
+     * Returns, by source OID, the relations whose rows are not replicated but should be equal, since the target
+     * computes them itself: materialized views, and tables that an extension's script fills.
      */
     public Map<Long, TableName> computedRelations() {
         return Collections.unmodifiableMap(computedRelations);
     }
 
-    /** By source OID, the sequences that the target has and that nothing sets. */
+    /**
+     * Returns, by source OID, the sequences that exist on the target but whose values the subscription does not set.
+     */
     public Map<Long, TableName> unfollowedSequences() {
         return Collections.unmodifiableMap(unfollowedSequences);
     }
@@ -167,7 +173,10 @@ public final class Inventory {
         }
     }
 
-    /** That the target has a relation of the same name says nothing of its rows or its value. */
+    /**
+     * Classifies the rows or value of a relation that the target has. Its existence does not show that they are
+     * replicated.
+     */
     private void judgeContents(RelationItem relation) {
         if ("rmS".indexOf(relation.kind()) < 0) {
             return;
@@ -211,7 +220,11 @@ public final class Inventory {
         }
     }
 
-    /** Nothing tells what an extension has adopted from what its script made, and another version's script makes other things. */
+    /**
+     * Returns whether an object belongs to an extension that the target has in another version, or on another major
+     * version. Such an object may be missing: another version's script creates other objects, and the catalog does not
+     * distinguish those from objects added with ALTER EXTENSION.
+     */
     private boolean isOfUnlikeExtension(InventoryItem item) {
         Set<String> same = target.filter(Counterpart::sameMajor)
                 .map(Counterpart::sameVersions)
@@ -252,7 +265,10 @@ public final class Inventory {
                 .orElse(item.identity());
     }
 
-    /** A partition is a table in its own right, and so is no part of its parent. */
+    /**
+     * Returns whether an object is a part, directly or not, of an object that passes the test. A partition counts as a
+     * table of its own, not as a part of its parent.
+     */
     private boolean isPartOf(DependencyAddress part, Predicate<InventoryItem> test) {
         return !isTable(part)
                 && dependencies.get().wholesOf(part).stream().anyMatch(whole -> {

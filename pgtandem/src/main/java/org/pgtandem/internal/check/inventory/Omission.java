@@ -1,6 +1,9 @@
 package org.pgtandem.internal.check.inventory;
 
-/** Why the target is not meant to have an object, or its rows. {@code check}, {@code verify} and {@code cutover} all use these words. */
+/**
+ * A reason why the target is not meant to have an object, or its rows. {@code check}, {@code verify} and
+ * {@code cutover} all print these descriptions.
+ */
 public enum Omission {
     NOT_CHOSEN("tables that --table does not choose"),
     EXCLUDED("relations that --exclude names"),
@@ -34,7 +37,10 @@ public enum Omission {
         this.words = words;
     }
 
-    /** Whether the new primary will lack something for this reason, which is then worth a warning. */
+    /**
+     * Returns whether the new primary will still lack something for this reason after a cutover, which deserves a
+     * warning.
+     */
     public boolean outlastsCutover() {
         return switch (this) {
             case HELD_BACK, JOINING, EXTENSION_SEQUENCE, JOB_LOG, OURS -> false;
@@ -42,7 +48,7 @@ public enum Omission {
         };
     }
 
-    /** Whether all that it applies to are relations, which then need no word for their type. */
+    /** Returns whether this reason applies only to relations, which are then listed without their type. */
     boolean isOfRelations() {
         return switch (this) {
             case NOT_CHOSEN, EXCLUDED, REMOVED, OTHER_SUBSCRIPTION, JOINING -> true;

@@ -4,10 +4,10 @@ import java.util.List;
 import org.pgtandem.internal.pg.catalog.TableName;
 
 /**
- * A table, view or sequence, with what the inventory needs to know of it beyond its name.
+ * A table, view or sequence, with what the inventory needs to know about it beyond its name.
  *
  * @param kind {@code pg_class.relkind}
- * @param parents what it inherits from or is a partition of
+ * @param parents the OIDs of the tables that it inherits from or is a partition of
  */
 record RelationItem(InventoryItem item, TableName name, char kind, boolean partition, List<Long> parents) {
     long oid() {

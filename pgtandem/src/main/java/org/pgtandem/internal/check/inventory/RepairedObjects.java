@@ -9,11 +9,17 @@ import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.target.store.DifferenceStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 
-/** Lets {@code wait} go on, with no second {@code verify}, once the run or the user has closed a recorded {@link UnreplicatedObject}. */
+/**
+ * Clears the recorded difference for an {@link UnreplicatedObject} once {@code run} or the user has repaired it, so
+ * that {@code wait} can succeed without a second {@code verify}.
+ */
 public final class RepairedObjects {
     private RepairedObjects() {}
 
-    /** Takes an inventory only if such a difference is open. It records none, since the sides are not at one point of the stream. */
+    /**
+     * Clears the differences that a new inventory no longer finds. The inventory is taken only if such a difference is
+     * open. No new ones are recorded, since the two sides are not read at the same position in the stream.
+     */
     public static void clear(BothSides<PgConnection> sides, StoredSubscription subscription) {
         DifferenceStore store = subscription.state(sides.target()).differences();
         List<String> open = store.open().stream()

@@ -17,17 +17,18 @@ import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableStore;
 
 /**
- * What a subscription's stored state says of the source's relations, by their OIDs.
+ * What a subscription's stored state says about the source's relations, by their OIDs.
  *
- * @param replicated the tables whose rows it carries, once all requests are done
- * @param joining those of them that the target has not been given yet
- * @param filtered those of them with a row filter or a column list
- * @param followed the other relations that have a counterpart, such as the sequences whose values it sets
+ * @param replicated the tables whose rows it replicates, once all pending requests are done
+ * @param joining the replicated tables that are still being added
+ * @param filtered the replicated tables with a row filter or a column list
+ * @param followed the other relations that are mapped to one on the target, such as the sequences whose values it sets
  * @param removed the tables that the user has removed
- * @param addedWhole the partitioned tables whose later partitions the user wants too
+ * @param addedWhole the partitioned tables that were added as a whole, so that later partitions are replicated too
  * @param ofSiblings the tables that another subscription replicates from this source
- * @param heldBack the keys of the objects that were dropped on the target for the time being
- * @param othersOwn on a way back, the keys of the objects that only the new primary had. A schema stands for all in it
+ * @param heldBack the normalized identities of the foreign keys that are suspended on the target
+ * @param othersOwn for a reverse subscription, the normalized identities of the objects that only the new primary had.
+ *     A schema stands for all objects in it
  */
 record ReplicatedRelations(
         Set<Long> replicated,
@@ -39,7 +40,7 @@ record ReplicatedRelations(
         Set<Long> ofSiblings,
         Set<String> heldBack,
         Set<String> othersOwn) {
-    /** Before there is a subscription. */
+    /** The state before a subscription exists. */
     static final ReplicatedRelations NONE = new ReplicatedRelations(
             Set.of(), Set.of(), Set.of(), Set.of(), Set.of(), Set.of(), Set.of(), Set.of(), Set.of());
 

@@ -15,7 +15,7 @@ final class SelectionPatterns {
     private final List<NamePattern> includes;
     private final List<NamePattern> excludes;
 
-    /** For each name that the role's search path finds, the schema in which it does. */
+    /** For each relation name that is visible in the role's search path, the first schema that has it. */
     private final Map<String, String> visibleIn = new HashMap<>();
 
     SelectionPatterns(PgConnection connection, CatalogListing source, SubscriptionSettings settings) {
@@ -47,7 +47,7 @@ final class SelectionPatterns {
                                         || name.schema().equals(visibleIn.get(name.name())))));
     }
 
-    /** The role's own, which our sessions do not use. */
+    /** Returns the role's default search path, which our sessions otherwise override. */
     private static List<String> searchPath(PgConnection connection) {
         List<String> path = new ArrayList<>();
         connection.runAndRollBack(() -> {

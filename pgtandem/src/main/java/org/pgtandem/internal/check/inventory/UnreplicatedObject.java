@@ -4,12 +4,12 @@ import org.pgtandem.internal.target.store.DifferenceStore;
 import org.pgtandem.model.Difference;
 
 /**
- * Something of the source's that is not carried, with no reason why it should not be.
+ * An object of the source, or its rows or value, that is not replicated although there is no reason to leave it out.
  *
  * @param identity its type and name, such as {@code view public.v}
  */
 public record UnreplicatedObject(Kind kind, String identity) {
-    /** What is not carried. */
+    /** Which part of the object is not replicated. */
     public enum Kind {
         OBJECT("only on the source", "Create it on the target."),
         ROWS("nothing replicates its rows", "Run `pgtandem add` for the table."),

@@ -38,9 +38,15 @@ import org.pgtandem.model.Comparison;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Compares whatever has an open verdict, at one moment after another, until nothing has. */
+/**
+ * Runs rounds of comparison until every {@link Verdict} has a result. Each round takes a new {@link SnapshotPair}, and
+ * compares what is still open.
+ */
 final class ComparisonRounds {
-    /** A round's snapshots keep both servers from removing old rows, so it takes on no more than this, or one table. */
+    /**
+     * A round takes no further table once its tables have reached this size, because its snapshots keep both servers
+     * from vacuuming old rows.
+     */
     private static final long BYTES_IN_A_ROUND = 4L << 30;
 
     private static final Logger LOG = LoggerFactory.getLogger(ComparisonRounds.class);
@@ -51,7 +57,7 @@ final class ComparisonRounds {
     private final VerifyFindings findings;
     private final ReaderPool readers;
 
-    /** By source OID, which copy of each replicated table was last compared. */
+    /** The attempt number that each replicated table had when it was last compared, by source OID. */
     private final Map<Long, Long> attempts = new HashMap<>();
 
     private Map<Long, TableName> unfollowedSequences = Map.of();
@@ -64,7 +70,10 @@ final class ComparisonRounds {
         this.readers = new ReaderPool(job, scope);
     }
 
-    /** Records the differences, and returns what kept the run from applying in the last round. */
+    /**
+     * Runs rounds until no verdict is open, and records the differences. Returns why {@code run} was not applying
+     * changes in the last round, or empty if it was.
+     */
     Optional<NotApplyingReason> finish() {
         while (findings.all().anyMatch(Verdict::isOpen)) {
             Waits.sleep(SETBACK_PAUSE_MILLIS
@@ -119,7 +128,10 @@ final class ComparisonRounds {
         return inventory;
     }
 
-    /** At the first moment, since the target may not have had the newest tables when the command began. */
+    /**
+     * Completes the list of relations to compare, from the first round's snapshots. The target may not have had the
+     * newest tables when the command began.
+     */
     private void list(SnapshotPair snapshots, Inventory inventory) {
         if (!job.forCutover()) {
             Map<Long, TableName> members = job.state()
@@ -145,7 +157,10 @@ final class ComparisonRounds {
         findings.markListed();
     }
 
-    /** The largest first, so that the readers finish together. */
+    /**
+     * Chooses the open tables for this round. The largest come first, so that the readers finish at about the same
+     * time.
+     */
     private List<Long> choose(PgConnection source) {
         List<Long> open = findings.tables().keySet().stream()
                 .filter(oid -> findings.verdictOf(oid).isOpen())
@@ -201,7 +216,7 @@ final class ComparisonRounds {
                             Comparison.Outcome.NOT_COMPARED,
                             "The run has not taken it in. `pgtandem wait` waits for that.");
                 } else {
-                    // It has been dropped on both sides since it was listed.
+                    // The table has been dropped on both sides since it was listed.
                     findings.tables().remove(oid);
                 }
             }
@@ -237,7 +252,10 @@ final class ComparisonRounds {
         return open;
     }
 
-    /** One row at a time, so that no lock is held while the applier's is waited for. */
+    /**
+     * Clears the verify marks of the tables that were found equal. Each is cleared by itself, so that we hold no row
+     * lock while we wait for one of the applier's.
+     */
     private void clearMarks(SnapshotPair snapshots, Set<Long> proven) {
         VerifyMarkStore marks = job.state().verifyMarks();
         marks.marked().stream()

@@ -19,14 +19,17 @@ import org.pgtandem.internal.target.compare.HashedRows;
 import org.pgtandem.internal.target.extension.BackgroundWork;
 import org.pgtandem.model.Comparison;
 
-/** Prepares the comparison of rows that the target makes for itself: a materialized view's, or those of an extension's script. */
+/**
+ * Prepares the comparison of rows that the target computes itself: those of a materialized view, or those that an
+ * extension's script writes.
+ */
 final class ComputedRelations {
     private static final String FIND = """
             SELECT c.oid, nspname, relname, relkind = 'm', relispopulated FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
             WHERE relkind IN ('m', 'r') AND
             """;
 
-    /** No table has this for its replica identity. */
+    /** Marks a {@link Table} as a materialized view. No real table has this replica identity. */
     private static final char NO_IDENTITY = '-';
 
     private record Found(long oid, TableName name, boolean view, boolean populated) {}
@@ -43,17 +46,20 @@ final class ComputedRelations {
         this.catalogs = snapshots.catalogs();
     }
 
-    /** Whether a description is that of a materialized view. */
+    /** Returns whether a {@link Table} describes a materialized view. */
     static boolean isView(Table table) {
         return table.identity() == NO_IDENTITY;
     }
 
-    /** Whether the source still has it. */
+    /** Returns whether the source still has the relation. */
     boolean exists(long oid) {
         return find(catalogs.source(), "c.oid = ?::oid", oid).isPresent();
     }
 
-    /** Empty if the verdict is decided, or put off, with no need to read rows. */
+    /**
+     * Returns the comparison of a relation's rows, or empty if the verdict was decided or postponed without reading
+     * them.
+     */
     Optional<TableCheck> check(long oid, Verdict verdict) {
         Found original = find(catalogs.source(), "c.oid = ?::oid", oid).orElseThrow();
         verdict.rename(original.name().toString());
@@ -83,7 +89,8 @@ final class ComputedRelations {
     }
 
     private Optional<TableCheck> check(BothSides<Table> tables, Verdict verdict, TableCheck.Mismatch mismatch) {
-        // Types may differ, as another version's can for the same query. The values' text decides.
+        // Only the columns' names must match, because another major version can give the same query other types. The
+        // values are compared as text.
         Optional<Column> lacking = tables.source().columns().stream()
                 .filter(column -> tables.target().findColumn(column.name()).isEmpty())
                 .findFirst();
@@ -104,7 +111,7 @@ final class ComputedRelations {
                 mismatch);
     }
 
-    /** All but those that keep an extension's work paused on the target. */
+    /** Returns a filter that leaves out the columns that we change on the target to pause an extension's work. */
     private Filter comparedColumns(Table table) {
         Set<String> paused = BackgroundWork.pausingColumns(catalogs.source(), table.oid());
         return paused.isEmpty()
@@ -133,7 +140,7 @@ final class ComputedRelations {
                         : "It belongs to an extension, so its changes do not stream. Run `pgtandem wait`, which copies them or says why not, and `pgtandem verify` again.");
     }
 
-    /** A materialized view reads like a table without a key. */
+    /** Describes a relation as a {@link Table}. A materialized view is read like a table without a key. */
     private static Table describe(PgConnection connection, Found found) {
         if (!found.view()) {
             return Tables.read(connection, found.oid()).orElseThrow();

@@ -14,23 +14,25 @@ import org.pgtandem.model.VerifyOptions;
 import org.pgtandem.model.VerifyReport;
 
 /**
- * The part of a verify that every cutover does while the application still writes: the inventory, and the rows
- * that the target computes. It reads no replicated table. What differs goes to the {@link DifferenceStore}.
+ * The part of a verify that every cutover does while the application is still writing: it takes the inventory, and
+ * compares the rows that the target computes itself. It reads no replicated table. Differences are recorded in the
+ * {@link DifferenceStore}.
  *
  * @param failure present if the comparison could not be made
  * @param leftOut a line for each reason to leave objects out, as in a verify's report
  */
 public record CutoverComparison(Optional<Problem> failure, List<String> leftOut) {
     /**
-     * Needs a run that is applying.
+     * Compares, and if anything differs, catches up and compares once more. A {@code run} must be applying changes.
      *
-     * @param catchUp does what {@code wait} does. Some objects come only with the run's next look at the catalogs
+     * @param catchUp does what {@code wait} does. Some objects reach the target only when {@code run} next reads the
+     *     catalogs
      */
     public static CutoverComparison run(CommandContext context, Scope scope, Runnable catchUp) {
         return run(context, scope, VerifyOptions.defaults(), catchUp);
     }
 
-    /** The same for nothing but the rows of some materialized views, of which there must be at least one. */
+    /** Compares only the rows of the given materialized views, of which there must be at least one. */
     public static CutoverComparison ofViews(
             CommandContext context, Scope scope, List<TableName> views, Runnable catchUp) {
         return run(

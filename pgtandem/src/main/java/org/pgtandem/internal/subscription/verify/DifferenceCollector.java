@@ -10,7 +10,7 @@ import org.pgtandem.model.Difference;
 
 /** Counts differences, and keeps the first few. */
 final class DifferenceCollector {
-    /** Numbers within keys then sort as numbers. */
+    /** Shorter keys sort first, so that numbers within keys sort numerically. */
     private static final Comparator<Difference> ORDER = Comparator.comparing(Difference::kind)
             .thenComparing(difference -> difference.key().length())
             .thenComparing(Difference::key);

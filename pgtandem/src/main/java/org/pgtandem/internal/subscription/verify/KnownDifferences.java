@@ -18,10 +18,11 @@ import org.pgtandem.model.Difference;
 import org.pgtandem.model.VerifyReport;
 
 /**
- * Keeps the {@link DifferenceStore} in step with a verify's findings, and tells which of those the user has accepted.
+ * Updates the {@link DifferenceStore} from a verify's findings, and marks the findings that the user has accepted.
  *
- * <p>Sequences' values, large objects, unlogged tables and the extensions' tables that we copy are not recorded. They do not stream, so they differ whenever
- * the source is being written, and each {@code wait} and {@code cutover} brings them up to date.
+ * <p>Differences in sequences' values, large objects, unlogged tables and the extensions' tables that we copy are not
+ * recorded. Those do not stream, so they differ whenever the source is being written, and each {@code wait} and
+ * {@code cutover} brings them up to date.
  */
 final class KnownDifferences {
     private final VerifyContext job;
@@ -35,12 +36,12 @@ final class KnownDifferences {
     }
 
     /**
-     * Call when no verdict is open.
+     * Records new differences, and clears those that are gone. Call it when no verdict is open.
      *
-     * @param attempts by source OID, which copy of each replicated table was compared
+     * @param attempts the attempt number that each replicated table had when it was compared, by source OID
      */
     void update(Map<Long, Long> attempts) {
-        // After a cutover the target moves on, and is meant to.
+        // After a cutover the application writes to the target, so differences are expected.
         if (job.subscription().isDormant()) {
             return;
         }
@@ -52,7 +53,7 @@ final class KnownDifferences {
         });
     }
 
-    /** The report, with what the user has accepted marked as such. */
+    /** Returns the report, with the differences that the user has accepted marked as such. */
     VerifyReport marking(VerifyReport report) {
         Set<String> open =
                 store.open().stream().map(DifferenceStore.Entry::name).collect(toSet());
@@ -107,7 +108,8 @@ final class KnownDifferences {
         RowDifferences rows = job.state().rowDifferences();
         rows.clear(equal);
         rows.record(job.state().tables().some(different).stream()
-                // One that has been copied again meanwhile is no longer the table that differed.
+                // If a table's attempt number has changed, it is being copied again, and the difference no longer
+                // applies.
                 .filter(table ->
                         table.streams() && Long.valueOf(table.attempt()).equals(attempts.get(table.oid())))
                 .map(this::entryOf)
@@ -126,7 +128,10 @@ final class KnownDifferences {
                         : "Make the target's table match, and run `pgtandem resync " + name + "`.");
     }
 
-    /** A cutover must not pass over a view that it could not read, so it records that too, for the user to accept. */
+    /**
+     * Records and clears the differences of materialized views and extensions' tables. For a cutover, a view that could
+     * not be read is recorded too, so that the cutover proceeds only if the user accepts that.
+     */
     private void updateComputedRelations() {
         List<DifferenceStore.Entry> different = new ArrayList<>();
         Set<String> undecided = new HashSet<>();

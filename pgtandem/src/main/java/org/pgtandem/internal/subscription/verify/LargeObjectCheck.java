@@ -12,7 +12,10 @@ import org.pgtandem.internal.target.largeobject.UnrelatedLargeObjects;
 import org.pgtandem.model.Comparison;
 import org.pgtandem.model.Difference;
 
-/** Compares large objects at one moment. They do not stream, so one that was written since the copy differs. */
+/**
+ * Compares large objects under one pair of snapshots. Their changes do not stream, so an object that was written since
+ * it was copied differs.
+ */
 final class LargeObjectCheck {
     private final VerifyContext job;
     private final SnapshotPair snapshots;

@@ -4,12 +4,12 @@ import java.util.Optional;
 import org.pgtandem.model.Problem;
 
 /**
- * Why the target is not following the source just now.
+ * Why the source's changes are not being applied to the target just now.
  *
- * @param problem what blocks the run, or makes it fail
+ * @param problem the error that blocks {@code run}, or makes it fail
  */
 record NotApplyingReason(Cause cause, Optional<Problem> problem) {
-    /** Each with the words for it. */
+    /** The possible causes, each with its description for messages. */
     enum Cause {
         NO_RUN("no `run` is up"),
         PAUSED("the subscription is paused"),
@@ -24,7 +24,7 @@ record NotApplyingReason(Cause cause, Optional<Problem> problem) {
         }
     }
 
-    /** The table with a row that cannot be applied. */
+    /** Returns the table whose conflicting row blocks {@code run}, if that is the cause. */
     Optional<String> conflictingTable() {
         return problem.filter(each -> cause == Cause.BLOCKED && each.key().isPresent())
                 .flatMap(Problem::table);

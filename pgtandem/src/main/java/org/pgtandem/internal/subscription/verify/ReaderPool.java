@@ -14,13 +14,18 @@ import org.pgtandem.internal.util.Lazy;
 import org.pgtandem.internal.util.Waits;
 
 /**
- * Pairs of connections that work through lists of tasks side by side.
+ * Runs lists of tasks in parallel, each task on a pair of connections to the source and the target.
  *
- * <p>For the length of one call each pair belongs to one thread. A task that fails may leave its connections in any
- * state, so they are closed, and new ones are opened for the next.
+ * <p>One thread calls {@link #run}, which starts a thread for each pair; only that thread uses the pair until the call
+ * returns. A task that fails may leave its connections in any state, so they are closed, and new ones are opened for
+ * the next task.
  */
 final class ReaderPool {
-    /** @param work must leave both connections outside a transaction */
+    /**
+     * One piece of work toward a verdict.
+     *
+     * @param work must leave both connections outside a transaction
+     */
     record Task(Verdict verdict, Consumer<BothSides<PgConnection>> work) {}
 
     private final Scope scope;
@@ -33,7 +38,10 @@ final class ReaderPool {
                 .toList();
     }
 
-    /** Returns when all are done. A server's error is a setback for that task's verdict, whose other tasks are dropped. */
+    /**
+     * Runs the tasks, and returns when all are done. An error from a server takes that task's verdict out of the round,
+     * and its remaining tasks are skipped.
+     */
     void run(List<Task> tasks) {
         Queue<Task> waiting = new ConcurrentLinkedQueue<>(tasks);
         List<FutureTask<Boolean>> threads = pairs.stream()

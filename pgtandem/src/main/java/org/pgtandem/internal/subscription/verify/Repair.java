@@ -29,10 +29,11 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Puts right what a verify found, and has it compared again.
+ * Repairs the differences that a verify found, and compares again.
  *
- * <p>Rows are the run's to write: a table goes through the life cycle once more, and keeps the rows that are right. So a
- * repair cannot race the applier, gets past a change that blocks it, and is finished even if this process is killed.
+ * <p>This class writes no table rows itself. It asks {@code run} to requeue the table, and the repair then keeps the
+ * rows that are right. So a repair cannot race the applier, gets past a change that blocks the applier, and is finished
+ * even if this process is killed.
  */
 final class Repair {
     private static final Logger LOG = LoggerFactory.getLogger(Repair.class);
@@ -43,7 +44,7 @@ final class Repair {
     private final VerifyFindings findings;
     private final ComparisonRounds rounds;
 
-    /** Each table is repaired once at most, so that this ends. */
+    /** The tables whose repair has been requested. Each is repaired at most once, so that the command terminates. */
     private final Set<Long> treated = new HashSet<>();
 
     Repair(VerifyContext job, Scope scope, VerifyFindings findings, ComparisonRounds rounds) {
@@ -53,7 +54,11 @@ final class Repair {
         this.rounds = rounds;
     }
 
-    /** @param standstill that of the comparison so far */
+    /**
+     * Repairs what differs. If no {@code run} is up, this process replicates until the repair is done.
+     *
+     * @param standstill why changes were not being applied during the comparison so far, if they were not
+     */
     void run(Optional<NotApplyingReason> standstill) {
         if (findings.report().isEqual()
                 && standstill.flatMap(NotApplyingReason::conflictingTable).isEmpty()) {
@@ -84,7 +89,10 @@ final class Repair {
         findings.of(Comparison.Subject.LARGE_OBJECTS).filter(Repair::isWrong).ifPresent(this::repairLargeObjects);
     }
 
-    /** The tables with wrong rows, and the one that blocks the run, which may have none yet. */
+    /**
+     * Returns the tables still to repair: those with wrong rows, and the one whose conflict blocks {@code run}, which
+     * may have no wrong rows yet.
+     */
     private List<Long> due(Optional<NotApplyingReason> standstill) {
         Optional<String> blocking = standstill.flatMap(NotApplyingReason::conflictingTable);
         return findings.tables().entrySet().stream()
@@ -95,7 +103,11 @@ final class Repair {
                 .toList();
     }
 
-    /** Once past one conflict the run may block on another table's, and finishes no repair until that has one too. */
+    /**
+     * Requests the repair of these tables, waits for it, and returns their verdicts. Once past one conflict,
+     * {@code run} may block on another table. It then finishes no repair until that table's is requested too, hence the
+     * loop.
+     */
     private List<Verdict> repairTables(List<Long> first) {
         List<Long> all = new ArrayList<>();
         for (List<Long> due = first; !due.isEmpty(); ) {
@@ -145,10 +157,14 @@ final class Repair {
         compareAgain(List.of(verdict));
     }
 
-    /** Returns when all requests so far are taken and these tables are ready, or with what prevents that. */
+    /**
+     * Waits until {@code run} has taken all requests so far and these tables are ready. Returns early with the reason
+     * if it cannot get there.
+     */
     private Optional<NotApplyingReason> awaitRequests(List<Long> tables) {
         RequestStore requests = job.state().requests();
-        // Errors are dated by the requests that were pending, and this one stays so for as long as we wait.
+        // An error is stored with the number of the newest request that was pending when the failed work began. This
+        // request stays pending while we wait, so it tells new errors from old ones.
         long probe = requests.add(RequestStore.Kind.WAIT, Map.of());
         RunWatch watch = new RunWatch(job);
         try {

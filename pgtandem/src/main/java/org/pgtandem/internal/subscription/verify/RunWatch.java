@@ -13,7 +13,10 @@ import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.internal.util.Deadline;
 import org.pgtandem.internal.util.Waits;
 
-/** Tells, over one wait for the run, whether that wait is in vain. */
+/**
+ * Detects that waiting for {@code run} is pointless, because it is absent, blocked or keeps failing. An instance is for
+ * one wait.
+ */
 final class RunWatch {
     static final long POLL_MILLIS = 15;
 
@@ -26,7 +29,10 @@ final class RunWatch {
         this.job = job;
     }
 
-    /** Whether no run is even trying. */
+    /**
+     * Returns the reason if no {@code run} is even trying to apply changes: none is up, or the subscription is paused
+     * or cut over.
+     */
     Optional<NotApplyingReason> absence() {
         SubscriptionStore store = new SubscriptionStore(job.control());
         StoredSubscription now = store.require(job.context().name());
@@ -37,7 +43,7 @@ final class RunWatch {
         return store.leader(now.name()).isEmpty() ? because(NotApplyingReason.Cause.NO_RUN) : Optional.empty();
     }
 
-    /** Allows for a run that is just starting, or being restarted. */
+    /** Waits up to the given time for a {@code run} that is starting or restarting, and returns whether one is up. */
     boolean comesWithin(Duration patience) {
         Deadline deadline = Deadline.after(patience);
         while (absence().isPresent()) {
@@ -50,8 +56,11 @@ final class RunWatch {
     }
 
     /**
-     * @param request a pending one. An error of an attempt that began before it may have lost its cause since
-     * @param tables those whose copies are waited for, as well as the stream
+     * Returns why {@code run} is not making progress, or empty if it is worth waiting longer.
+     *
+     * @param request the number of a pending request. Errors of work that began before it are ignored, since their
+     *     cause may be gone
+     * @param tables the tables whose copies the caller waits for, in addition to the stream
      */
     Optional<NotApplyingReason> standstill(long request, Collection<Long> tables) {
         return absence().or(() -> trouble(request, tables));
@@ -64,7 +73,8 @@ final class RunWatch {
                 .collect(toSet());
         Optional<ProblemStore.Entry> worst = job.state().problems().all().stream()
                 .filter(entry -> subjects.contains(entry.subject()) && entry.afterRequest() >= request)
-                // A copy that gave way keeps its error for as long as its next attempt takes.
+                // A copy's transient error is ignored. A copy that was ended to let DDL pass keeps that error for as
+                // long as its next attempt takes.
                 .filter(entry -> entry.blocking() || entry.subject().equals(ProblemStore.STREAM))
                 .findFirst();
         if (worst.isEmpty()) {

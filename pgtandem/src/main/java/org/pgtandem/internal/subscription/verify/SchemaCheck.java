@@ -20,8 +20,11 @@ import org.pgtandem.model.Comparison;
 import org.pgtandem.model.Difference;
 
 /**
- * Compares the two catalogs at one moment: the definitions of what the copy means to carry, and the inventory for all else.
- * A missing object that both find is the former's, as it is when {@code wait} finds it, so that it is accepted only once.
+ * Compares the two catalogs under one pair of snapshots. Definitions are compared for the objects that the schema copy
+ * covers, and the inventory checks that all other objects exist.
+ *
+ * <p>A missing object that both find is recorded as a differing definition, as {@code wait} records it, so that the
+ * user has to accept it only once.
  */
 final class SchemaCheck {
     private final VerifyContext job;
@@ -31,7 +34,7 @@ final class SchemaCheck {
     private final Verdict verdict;
     private final Map<Difference, Entry> found = new LinkedHashMap<>();
 
-    /** For each kind that is compared, the names that were recorded at the moment. */
+    /** For each kind of difference that is compared, the names that were already recorded as of the snapshot. */
     private final Map<Kind, Set<String>> recorded = new LinkedHashMap<>();
 
     SchemaCheck(
@@ -65,7 +68,10 @@ final class SchemaCheck {
         conclude(compared);
     }
 
-    /** Without event triggers, the run lists a sequence some seconds late. Its value is compared meanwhile. */
+    /**
+     * Returns whether an unreplicated object is reported as a difference. Without event triggers, {@code run} notices a
+     * new sequence only after some seconds, so that is not reported; its value is still compared.
+     */
     private boolean counts(UnreplicatedObject unreplicatedObject, Set<String> reported) {
         return switch (unreplicatedObject.kind()) {
             case OBJECT -> !reported.contains(unreplicatedObject.identity());
@@ -74,7 +80,7 @@ final class SchemaCheck {
         };
     }
 
-    /** Returns how many there are. */
+    /** Compares the definitions, and returns how many there are. */
     private int compareDefinitions(BothSides<PgConnection> sides) {
         SchemaComparison comparison = new SchemaComparison(sides, job.settings(), job.id());
         findings.leaveOut("objects that only the target has", comparison.targetsOwn());
@@ -85,7 +91,10 @@ final class SchemaCheck {
         return comparison.count();
     }
 
-    /** The server words definitions by its newest catalog, whatever the snapshot. So a difference must be seen twice. */
+    /**
+     * Decides or postpones the verdict. A difference counts only if two rounds find it, because the server prints
+     * definitions from its newest catalog, whatever the snapshot.
+     */
     private void conclude(long compared) {
         Set<Difference> earlier = verdict.suspicion()
                 .map(first -> Set.copyOf(first.differences()))

@@ -26,20 +26,26 @@ import org.pgtandem.model.Comparison;
 import org.pgtandem.model.Difference;
 
 /**
- * Compares sequences. No snapshot covers them, and the run follows them a round behind. So the target's is right if it
- * has a value that the source's had during the comparison, and wrong if the run has had its chance to give it one.
+ * Compares the values of sequences.
+ *
+ * <p>No snapshot covers a sequence, and {@code run} copies the values periodically, so the target lags. A target's
+ * value is therefore right if it lies among the values that the source had during the comparison. It is wrong only once
+ * {@code run} has had time to update it.
  */
 final class SequenceCheck {
-    /** Each read takes a lock, and a server has room for only some thousands. */
+    /** How many sequences are read at once. Each read takes a lock, and a server has room for only some thousands. */
     private static final int AT_ONCE = 200;
 
-    /** A sequence that was set back follows only when the rows have, a round or two later. */
+    /**
+     * The extra time that {@code run} is given. A sequence that was set to a lower value is copied only after the rows
+     * have caught up, a round or two later.
+     */
     private static final Duration GRACE = Duration.ofMillis(1500);
 
     private static final Duration PATIENCE = Duration.ofSeconds(30);
     private static final long POLL_MILLIS = 100;
 
-    /** What the source's sequence has been seen to hold, and what the target's holds. */
+    /** The values that the source's sequence has been seen to hold, and the target's latest value. */
     private static final class Watched {
         final long sourceOid;
         final long targetOid;
@@ -55,7 +61,10 @@ final class SequenceCheck {
             this.name = name;
         }
 
-        /** One that either side has dropped is the schema's matter. */
+        /**
+         * Returns whether the target's value is outside the range seen on the source. A sequence that either side has
+         * dropped is left to the schema comparison.
+         */
         boolean isWrong() {
             SequenceValue value = onTarget;
             return value != null
@@ -83,7 +92,11 @@ final class SequenceCheck {
     private final Map<Long, TableName> unfollowed;
     private final Verdict verdict;
 
-    /** @param unfollowed by source OID, the sequences that the inventory expects and the run has not listed */
+    /**
+     * Prepares the comparison.
+     *
+     * @param unfollowed the sequences that the inventory expects and that {@code run} does not track yet, by source OID
+     */
     SequenceCheck(
             VerifyContext job,
             Optional<NotApplyingReason> standstill,
@@ -98,7 +111,8 @@ final class SequenceCheck {
     void run(BothSides<PgConnection> sides) {
         long began = System.nanoTime();
         List<TableName> lacking = awaitLacking(sides, began);
-        // Read in this order, one that the run lists meanwhile is found twice, and never not at all.
+        // The untracked sequences are read first. One that {@code run} starts to track meanwhile is then found twice,
+        // and not missed.
         Map<Long, Watched> bySource = new LinkedHashMap<>();
         Stream.concat(unlisted(sides).stream(), listed(sides.target()).stream())
                 .forEach(sequence -> bySource.put(sequence.sourceOid, sequence));
@@ -122,7 +136,10 @@ final class SequenceCheck {
                         () -> verdict.reach(differences, Comparison.Outcome.DIFFERENT, ""));
     }
 
-    /** The sequences that the target must have and has not, where no comparison of the schema would tell. */
+    /**
+     * Returns the sequences that the target still lacks after {@code run} has had time to create them. This is only for
+     * a subscription of only sequences, whose schema is not compared.
+     */
     private List<TableName> awaitLacking(BothSides<PgConnection> sides, long began) {
         if (!job.settings().onlySequences()) {
             return List.of();
@@ -144,7 +161,10 @@ final class SequenceCheck {
                 job.id());
     }
 
-    /** Those that both sides have and the run has not matched. A subscription of only sequences takes no inventory. */
+    /**
+     * Returns the sequences that both sides have and that {@code run} does not track yet. A subscription of only
+     * sequences takes no inventory, so they are looked up here.
+     */
     private List<Watched> unlisted(BothSides<PgConnection> sides) {
         Map<Long, TableName> names = job.settings().onlySequences()
                 ? roster(sides).unlisted().stream().collect(Collectors.toMap(Relation::oid, Relation::name))

@@ -24,17 +24,24 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A snapshot of each side, which any number of connections can read under.
+ * An exported snapshot of each side, which any number of connections can import.
  *
- * <p>A run that is applying exports both at one point of the stream. Otherwise the two sides are taken as they are, and
- * a {@link UnappliedTables} says which tables that is unfair to. Either way the snapshots last as long as the scope that they
- * were taken in, unless their two connections have to give way; reading then fails, and is repeated at a later moment.
+ * <p>If {@code run} is applying changes, it exports both at the same position in the stream. Otherwise the two sides
+ * are taken as they are, and {@link UnappliedTables} tells which tables may differ only because the target is behind.
+ * Either way the snapshots last as long as the scope in which they were taken, unless their two connections are ended
+ * to let DDL pass. Reading then fails, and is repeated in a later round.
+ *
+ * <p>Any thread may call {@code enter} with its own connection. The methods that use the two exporting connections are
+ * only for the thread that took the snapshots.
  */
 final class SnapshotPair {
     private static final Logger LOG = LoggerFactory.getLogger(SnapshotPair.class);
     private static final long POLLS_BETWEEN_WORDS = 600;
 
-    /** Under an older snapshot a rewritten table reads as empty, and names mean what they mean now. */
+    /**
+     * Checks that a table has not been rewritten or renamed, and no column renamed, since the snapshot. Under an older
+     * snapshot a rewritten table reads as empty, and names are resolved in the newest catalog.
+     */
     private static final String UNALTERED = """
             SELECT to_regclass(?) = ?::oid
                AND NOT EXISTS (SELECT FROM pg_class WHERE oid = ANY (?::oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(?::oid)))
@@ -82,7 +89,7 @@ final class SnapshotPair {
             standstill = importFromRun(job, watch, holders);
         }
         if (standstill.isPresent() || job.settings().onlySequences()) {
-            // The target's first, so that it has nothing which the source's does not see.
+            // The target's snapshot is taken first, so that it contains no change that the source's snapshot lacks.
             String ofTarget = Snapshot.export(holders.target());
             return new SnapshotPair(
                     job, scope, holders, new BothSides<>(Snapshot.export(holders.source()), ofTarget), standstill);
@@ -95,17 +102,20 @@ final class SnapshotPair {
                 standstill);
     }
 
-    /** For the calling thread to read the catalogs and our own tables with. A failure here ends the moment. */
+    /**
+     * Returns the connections that hold the snapshots, for reading the catalogs and our own tables. They are only for
+     * the thread that took the snapshots. An error on them ends the round.
+     */
     BothSides<PgConnection> catalogs() {
         return holders;
     }
 
-    /** Empty if the run was applying. */
+    /** Returns why {@code run} was not applying changes, or empty if it was. */
     Optional<NotApplyingReason> standstill() {
         return standstill;
     }
 
-    /** How far the target had applied. */
+    /** Returns the position that the target had applied as of its snapshot. */
     Lsn position() {
         return position;
     }
@@ -114,12 +124,18 @@ final class SnapshotPair {
         return unappliedTables;
     }
 
-    /** Picks a source table's rows, except those that an extension's script has put there. For the calling thread. */
+    /**
+     * Returns the condition that selects a source table's rows, except those that an extension's script has written.
+     * Only for the thread that took the snapshots.
+     */
     String usersRows(long table) {
         return extensionConditions.get().getOrDefault(table, "true");
     }
 
-    /** Whether no step of the schema is left to do. If one is, the verdict leaves the round. For the calling thread. */
+    /**
+     * Returns whether all schema steps are done. If not, the verdict is postponed, or is decided as not compared if
+     * tables are still being copied. Only for the thread that took the snapshots.
+     */
     boolean isBuilt(Verdict verdict) {
         if (!hasSteps.get()) {
             return true;
@@ -133,15 +149,19 @@ final class SnapshotPair {
         return false;
     }
 
-    /** Begins a transaction that sees this moment. */
+    /** Begins a transaction that uses this side's snapshot. */
     void enter(PgConnection connection) {
         connection.execute(Snapshot.BEGIN + Snapshot.importing(names.on(connection.side())));
     }
 
-    /** The same, for reading a table, which is locked and must not have been altered since. */
+    /**
+     * Begins a transaction that uses this side's snapshot, and locks a table. Fails with a retryable error if the table
+     * has been altered since the snapshot.
+     */
     void enter(PgConnection connection, Table table) {
-        // LOCK refuses a materialized view, and a query, which locks it too, may not precede the snapshot.
-        // An unused WITH query takes the lock without planning, for which the view's indexes may need a search path.
+        // LOCK refuses a materialized view, so a query must lock it, and a query may only come after the snapshot is
+        // imported. An unused WITH query takes the lock without being planned; planning may need a search path for the
+        // view's indexes.
         String snapshot = Snapshot.importing(names.on(connection.side()));
         connection.execute(Snapshot.BEGIN
                 + (ComputedRelations.isView(table)

@@ -28,11 +28,12 @@ import org.pgtandem.model.Difference;
 import org.pgtandem.model.Problem;
 
 /**
- * Compares one table's rows at one moment, in three stages: its ranges are planned, each is summed, and if the two
- * sides' totals differ, the rows are found. The stages follow each other; only ranges are summed on several threads.
+ * Compares one table's rows under one pair of snapshots, in three stages: it splits the table into ranges, sums the row
+ * hashes of each, and finds the differing rows if the two sides' totals differ. The stages run one after another; only
+ * the ranges are summed on several threads.
  */
 final class TableCheck {
-    /** What the verdict is to be if rows differ. */
+    /** The outcome and reason that the verdict gets if rows differ. */
     record Mismatch(Comparison.Outcome outcome, String reason) {}
 
     private final VerifyContext job;
@@ -52,7 +53,10 @@ final class TableCheck {
         this.rows = rows;
     }
 
-    /** Empty if the table's state or its definitions already decide the verdict. */
+    /**
+     * Returns the comparison of a replicated table, or empty if its state or its definitions already decide the
+     * verdict.
+     */
     static Optional<TableCheck> of(
             VerifyContext job,
             SnapshotPair snapshots,
@@ -92,7 +96,10 @@ final class TableCheck {
                 new Mismatch(outcome(snapshots, stored), reason(snapshots, stored)));
     }
 
-    /** Empty if the rows cannot be read safely. */
+    /**
+     * Returns the comparison of the given rows. If they cannot be read safely, decides the verdict as not compared and
+     * returns empty.
+     */
     static Optional<TableCheck> of(
             VerifyContext job, SnapshotPair snapshots, Verdict verdict, HashedRows rows, Mismatch mismatch) {
         Optional<Problem> unsafe = Stream.of(Side.values())
@@ -112,7 +119,9 @@ final class TableCheck {
         return Optional.of(new TableCheck(job, snapshots, verdict, rows, mismatch));
     }
 
-    /** A table that is too small to cut is summed at once. */
+    /**
+     * Returns the task that splits the table into ranges. A table that is too small to split is summed in this task.
+     */
     Stream<ReaderPool.Task> planning() {
         return Stream.of(new ReaderPool.Task(
                 verdict,
@@ -131,7 +140,10 @@ final class TableCheck {
                         }))));
     }
 
-    /** Each side has ranges of its own, since the same rows lie in other places. */
+    /**
+     * Returns the tasks that sum the ranges. Each side has its own ranges, since the same rows have different ctids
+     * there.
+     */
     Stream<ReaderPool.Task> summing() {
         return IntStream.range(
                         0, Math.max(ranges.source().size(), ranges.target().size()))
@@ -149,7 +161,7 @@ final class TableCheck {
         return Stream.of(new ReaderPool.Task(verdict, this::conclude));
     }
 
-    /** Whether the table is known to have been right at the moment's position. */
+    /** Returns whether the table is known to have been right at the snapshots' position. */
     boolean isProven() {
         return verdict.is(Comparison.Outcome.EQUAL)
                 && !snapshots.unappliedTables().mayChange(oid());
@@ -210,7 +222,10 @@ final class TableCheck {
         }
     }
 
-    /** No snapshot covers the text of an enum's label, a composite value or a regclass: it follows the newest DDL. */
+    /**
+     * Returns whether a column may have a type whose text no snapshot covers. The text of an enum label, a composite
+     * value or a regclass follows the newest DDL.
+     */
     private boolean mayReadDifferentlyLater() {
         return rows.table(Side.SOURCE).columns().stream()
                 .anyMatch(column -> column.type().contains(".") || column.type().startsWith("reg"));

@@ -10,7 +10,7 @@ import org.pgtandem.model.PgtandemException;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The tables that have changes in the stream which the target has not been given. */
+/** The tables that have changes in the stream which the target has not applied yet. */
 final class UnappliedTables {
     static final UnappliedTables NONE = new UnappliedTables(Set.of(), false);
 
@@ -25,7 +25,10 @@ final class UnappliedTables {
         this.anything = anything;
     }
 
-    /** Reads from a position to the present, and leaves the slot to the run. */
+    /**
+     * Finds the tables that were changed after a position, without advancing the slot. If that cannot be told, every
+     * table counts as changed.
+     */
     static UnappliedTables after(Lsn position, VerifyContext job, Scope scope) {
         try {
             return PendingChanges.after(position, scope, job.context().source(), job.control(), job.subscription())

@@ -10,16 +10,21 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * How the comparison of one thing stands. Any thread may call it.
+ * The state of the comparison of one table, or of the schema, the sequences or the large objects. Any thread may call
+ * it.
  *
- * <p>It is open until it has a result. While open, it takes part in one round after another, each at a new moment, and
- * leaves the round with a result or a setback. After too many setbacks the result is that it was not compared.
+ * <p>A verdict is open until it has a result. While open, it takes part in one round after another, each under new
+ * snapshots, and leaves the round either decided or postponed. After too many postponements the result is that it was
+ * not compared.
  */
 final class Verdict {
     private static final Logger LOG = LoggerFactory.getLogger(Verdict.class);
     private static final int MOST_SETBACKS = 8;
 
-    /** Missing privileges, and limits on space or size: another try would only cost as much again. */
+    /**
+     * The SQLSTATEs that are not retried: missing privileges, and limits on space or size. Another try would cost as
+     * much and fail again.
+     */
     private static final String[] LASTING = {DatabaseException.INSUFFICIENT_PRIVILEGE, "53100", "53400", "54"};
 
     private final Comparison.Subject subject;
@@ -67,18 +72,18 @@ final class Verdict {
         return result != null && result.outcome() == outcome;
     }
 
-    /** Equal if the tally is empty, and otherwise of this outcome, for this reason. */
+    /** Decides the verdict: equal if there are no differences, and otherwise the given outcome and reason. */
     synchronized void reach(DifferenceCollector differences, Comparison.Outcome otherwise, String reason) {
         boolean equal = differences.isEmpty();
         end(differences.toComparison(subject, name, equal ? Comparison.Outcome.EQUAL : otherwise, equal ? "" : reason));
     }
 
-    /** For what could not be counted. */
+    /** Decides the verdict without counts, when no rows or objects were compared. */
     synchronized void reach(Comparison.Outcome outcome, String reason) {
         end(new DifferenceCollector(0).toComparison(subject, name, outcome, reason));
     }
 
-    /** Leaves the round with differences that count only if the next finds them too. */
+    /** Postpones the verdict, and stores differences that count only if the next round finds them too. */
     synchronized void suspect(DifferenceCollector differences) {
         suspicion = differences.toComparison(subject, name, Comparison.Outcome.DIFFERENT, "");
         setBack("It kept changing while it was compared.");
@@ -111,7 +116,10 @@ final class Verdict {
         setbacks = 0;
     }
 
-    /** If it is found equal from now on, it is reported as repaired, with what was wrong. */
+    /**
+     * Saves the current result. If a later comparison finds no difference, the verdict is reported as repaired, with
+     * what was wrong.
+     */
     synchronized void noteRepair() {
         beforeRepair = result;
     }

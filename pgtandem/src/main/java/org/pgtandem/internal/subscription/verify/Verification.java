@@ -33,10 +33,11 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The {@code verify} command. It runs in any process, and deals with the run only through the target.
+ * The {@code verify} command. It runs in any process, and communicates with {@code run} only through the target.
  *
- * <p>The calling thread leads it, and {@link ReaderPool} do the reading. One more thread for each side ends those of our
- * sessions that somebody waits for: on the source that is the application's DDL, and on the target the applier's.
+ * <p>The calling thread leads the comparison, and the threads of a {@link ReaderPool} read the rows. One more thread
+ * for each side ends those of our sessions whose locks another session waits for: on the source that is the
+ * application's DDL, and on the target the applier's.
  */
 public final class Verification {
     private static final Logger LOG = LoggerFactory.getLogger(Verification.class);
@@ -166,7 +167,7 @@ public final class Verification {
                 .filter(relation -> relation.kind() == 'm')
                 .forEach(view -> comparable.put(view.oid(), view.name()));
         TableArguments names = new TableArguments(relations, comparable);
-        // A pattern such as 'sales.*' means tables. A materialized view must be named by itself.
+        // A pattern such as 'sales.*' selects only tables. A materialized view must be named without wildcards.
         for (String name : job.options().tables()) {
             names.members(List.of(name), true).forEach((oid, found) -> {
                 if (members.containsKey(oid)) {

@@ -15,8 +15,10 @@ import org.pgtandem.model.VerifyOptions;
 /**
  * What the parts of one verify share.
  *
- * @param control a connection to the target, for the calling thread's requests and looks at the run
- * @param readerName the application name of the sessions that take locks or hold snapshots, and so must give way
+ * @param control a connection to the target, on which the calling thread makes requests and reads the state of
+ *     {@code run}
+ * @param readerName the application_name of the sessions that take locks or hold snapshots, and are ended if they block
+ *     others
  * @param forCutover whether this is a {@link CutoverComparison}
  */
 record VerifyContext(
@@ -38,20 +40,24 @@ record VerifyContext(
         return subscription.state(control);
     }
 
-    /** Refuses a repair once a cutover has begun. That ends the subscription before its claim, hence the order. */
+    /**
+     * Refuses a repair once a cutover has begun. The claim is checked first, because a cutover ends the subscription
+     * before it gives up its claim, so one of the two checks sees it.
+     */
     void requireNoCutover() {
         new Fence(control).requireNoCutoverOf(id());
         new SubscriptionStore(control).require(context.name()).requireActive();
     }
 
-    /** A new connection to each side, which waits for no lock for long. */
+    /** Opens a new connection to each side, with a short lock_timeout. */
     BothSides<PgConnection> connect(Scope scope) {
         return new BothSides<>(connect(scope, context.source()), connect(scope, context.target()));
     }
 
     private PgConnection connect(Scope scope, Endpoint endpoint) {
         PgConnection connection = scope.open(endpoint, readerName);
-        // Our own jobs keep the server busy. And a scan should not go on, under its lock, for a verify that was killed.
+        // Parallel query is off because our own jobs already keep the server busy. The connection check ends a scan,
+        // and releases its lock, if this process is killed.
         connection.execute(
                 "SET lock_timeout = '1s'; SET max_parallel_workers_per_gather = 0;"
                         + (connection.major() < 14

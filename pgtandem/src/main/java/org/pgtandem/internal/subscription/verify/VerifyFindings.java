@@ -25,7 +25,11 @@ import org.pgtandem.model.VerifyReport;
 
 /** The verdicts of one verify, and what it leaves out. Only {@link #leaveOut} and {@link #noteSchema} may be called by other threads. */
 final class VerifyFindings {
-    /** @param repaired the names of differences that were recorded, and are gone */
+    /**
+     * What a round found for one kind of schema difference.
+     *
+     * @param repaired the names of differences that were recorded, and are gone
+     */
     record SchemaNews(List<DifferenceStore.Entry> different, Set<String> repaired) {}
 
     private final Map<Long, Verdict> tables = new LinkedHashMap<>();
@@ -36,7 +40,7 @@ final class VerifyFindings {
     private final Map<DifferenceStore.Kind, SchemaNews> schemaNews = new ConcurrentHashMap<>();
     private boolean listed;
 
-    /** By source OID, with the computed relations. */
+    /** Returns the verdicts of the tables and of the computed relations, by source OID. */
     Map<Long, Verdict> tables() {
         return tables;
     }
@@ -49,7 +53,7 @@ final class VerifyFindings {
         return requireNonNull(tables.get(oid));
     }
 
-    /** For one whose rows the target makes for itself. */
+    /** Adds a relation whose rows the target computes itself. */
     void addComputedRelation(long oid, TableName name) {
         computed.add(oid);
         addTable(oid, name);
@@ -63,7 +67,7 @@ final class VerifyFindings {
         return computed.stream().map(tables::get).filter(Objects::nonNull).toList();
     }
 
-    /** Whether the relations are all that an inventory calls for. */
+    /** Returns whether the list of relations has been completed from an inventory. */
     boolean isListed() {
         return listed;
     }
@@ -76,7 +80,7 @@ final class VerifyFindings {
         schemaNews.put(kind, news);
     }
 
-    /** Has no key for a kind that was not compared to the end. */
+    /** Returns the schema's results by kind of difference. A kind whose comparison did not finish has no entry. */
     Map<DifferenceStore.Kind, SchemaNews> schemaNews() {
         return schemaNews;
     }
@@ -97,7 +101,7 @@ final class VerifyFindings {
         leftOut.put(what, what);
     }
 
-    /** Replaces what an earlier round said under the same heading. */
+    /** Lists what is left out under a heading, replacing an earlier round's list. */
     void leaveOut(String heading, Collection<?> names) {
         if (names.isEmpty()) {
             leftOut.remove(heading);
@@ -106,7 +110,7 @@ final class VerifyFindings {
         }
     }
 
-    /** Replaces what an earlier inventory left out. */
+    /** Lists what an inventory leaves out, replacing an earlier inventory's lists. */
     void leaveOut(Inventory inventory) {
         for (Omission reason : Omission.values()) {
             leaveOut(reason.toString(), inventory.omissions().getOrDefault(reason, List.of()));

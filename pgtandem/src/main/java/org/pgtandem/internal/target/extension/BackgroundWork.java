@@ -9,16 +9,18 @@ import org.pgtandem.model.Problem;
 /**
  * Moves pg_cron's jobs and pg_partman's maintenance to the new primary.
  *
- * <p>The source's jobs stop in the transaction that decides a cutover. Just before that commits, the target notes which of
- * its copies are to start, and they do when it opens. So a job is never active on both sides, and an abort has nothing to undo.
+ * <p>The source's jobs are deactivated in the transaction that decides a cutover. Just before that transaction commits,
+ * the target records which copied jobs are to start, and it activates them when it opens for writes. So a job is never
+ * active on both sides, and an aborted cutover has nothing to undo.
  */
 public final class BackgroundWork {
     private BackgroundWork() {}
 
     /**
-     * Call in the source's deciding transaction. Returns what is left to do by hand.
+     * Deactivates the source's jobs, and marks their copies to be started. Call it in the source's transaction that
+     * decides the cutover. Returns what the user must still do by hand.
      *
-     * @param leavesSource false if the source stays the primary of other work, and so keeps its jobs
+     * @param leavesSource false if the source stays the primary for other work, and so keeps its jobs
      */
     public static Optional<Problem> handOver(
             PgConnection source, PgConnection target, StoredSubscription subscription, boolean leavesSource) {
@@ -35,7 +37,10 @@ public final class BackgroundWork {
         return left;
     }
 
-    /** The columns of a source's table whose values are others on the target, so that no work starts there. */
+    /**
+     * Returns the columns of a source table whose values we change on the target, so that the extension starts no work
+     * there.
+     */
     public static Set<String> pausingColumns(PgConnection source, long table) {
         return ExtensionRelation.all(source).stream()
                 .filter(relation -> relation.oid() == table)
@@ -44,13 +49,19 @@ public final class BackgroundWork {
                 .orElse(Set.of());
     }
 
-    /** On a target that has become the primary. May be repeated. Returns what is left to do by hand. */
+    /**
+     * Starts the jobs and the maintenance on a target that has become the primary. It is safe to repeat. Returns what
+     * the user must still do by hand.
+     */
     public static Optional<Problem> start(PgConnection target, String id) {
         startMaintenance(target, id);
         return new CronJobs(target).resume(new CopiedRows(target, id));
     }
 
-    /** Starts only the work that acts on its own database alone, as when a subscription ends without a cutover. */
+    /**
+     * Starts only pg_partman's maintenance, which affects nothing outside its own database. That is safe even when a
+     * subscription ends without a cutover.
+     */
     public static void startMaintenance(PgConnection target, String id) {
         PartmanMaintenance.resume(target, new CopiedRows(target, id));
     }

@@ -12,9 +12,10 @@ import org.pgtandem.model.Problem;
 /**
  * Lets pg_cron's jobs run only on the primary.
  *
- * <p>Elsewhere a job is inactive, and a comment at the start of its command says that we made it so. That record is in
- * the job's own row, so it outlasts the subscription. A job that connects to its own database is pointed at the one that
- * it is copied to. A job for another database of the same server stays where it is.
+ * <p>On the other side a job is inactive, and a comment at the start of its command shows that we deactivated it. That
+ * comment is in the job's own row, so it remains after the subscription is dropped. A job that connects to its own
+ * database is changed to connect to the database that it is copied to. A job for another database of the same server is
+ * not copied.
  */
 public final class CronJobs {
     public static final TableName JOBS = new TableName("cron", "job");
@@ -24,7 +25,10 @@ public final class CronJobs {
     private static final String RESUME = "UPDATE cron.job SET active = true, command = substr(command, "
             + (MARK.length() + 1) + ") WHERE " + IS_PAUSED;
 
-    /** The host that new jobs get. Only some roles may read the setting. */
+    /**
+     * The expression for the host that pg_cron gives new jobs. Only some roles may read the setting, so it falls back
+     * to the default.
+     */
     private static final String HOST =
             "coalesce((SELECT setting FROM pg_catalog.pg_settings WHERE name = 'cron.host'), 'localhost')";
 
@@ -32,7 +36,7 @@ public final class CronJobs {
             "(nodeport = current_setting('port')::int AND (nodename IN ('localhost', '127.0.0.1', '::1', '', " + HOST
                     + ", coalesce(host(inet_server_addr()), '')) OR starts_with(nodename, '/')))";
 
-    /** The jobs that move with the database. */
+    /** The condition for the jobs that are copied with the database. */
     private static final String CARRIED = "(database = current_database() OR NOT " + ON_THIS_SERVER + ")";
 
     private final PgConnection connection;
@@ -41,7 +45,7 @@ public final class CronJobs {
         this.connection = connection;
     }
 
-    /** What the target's rows are, in terms of the source's. */
+    /** Returns how a job's row is changed as it is copied to the target. */
     static RowAdjustment mapping(PgConnection target) {
         String host = Sql.literal(target.queryString("SELECT " + HOST));
         return new RowAdjustment(
@@ -61,17 +65,17 @@ public final class CronJobs {
                         ifOnThisServer("database", Sql.literal(target.queryString("SELECT current_database()")))));
     }
 
-    /** The jobs for other databases of this server, for people. Call only if our role may read them. */
+    /** Describes the jobs for other databases of this server, for a message. Call it only if our role may read them. */
     List<String> forOtherDatabases() {
         return describe("NOT " + CARRIED);
     }
 
-    /** The jobs that connect to another host or port, as far as we can tell. */
+    /** Describes the jobs that seem to connect to another host or port, for a message. */
     List<String> forOtherServers() {
         return describe("NOT " + ON_THIS_SERVER);
     }
 
-    /** On the old primary. Returns what is left to do by hand. */
+    /** Deactivates the jobs on the old primary. Returns what the user must still do by hand. */
     Optional<Problem> pause() {
         return change(
                 "UPDATE cron.job SET active = false, command = " + Sql.literal(MARK) + " || replace(command, "
@@ -80,7 +84,9 @@ public final class CronJobs {
                 "Have a role that may do so deactivate them there, and then run on the new primary: " + RESUME);
     }
 
-    /** On the new primary: starts the jobs that have been handed over. Returns what is left to do by hand. */
+    /**
+     * Activates, on the new primary, the jobs that have been handed over. Returns what the user must still do by hand.
+     */
     Optional<Problem> resume(CopiedRows copied) {
         if (!isInstalled() || !copied.hasAny(JOBS)) {
             return Optional.empty();
@@ -91,7 +97,7 @@ public final class CronJobs {
                 "Have a role that may do so run there: " + RESUME);
     }
 
-    /** What to tell whoever ends a subscription, if jobs stay paused here. */
+    /** Returns a note for the user who ends a subscription, if jobs stay paused in this database. */
     public Optional<String> pausedNote() {
         boolean readable = ExtensionRelation.all(connection).stream()
                 .anyMatch(table -> table.is("pg_cron", JOBS.name()) && table.readable());
@@ -102,7 +108,10 @@ public final class CronJobs {
                         + "); if this database is to be the primary, start them with: " + RESUME);
     }
 
-    /** Runs a statement on the jobs so that their trigger fires, without which the scheduler would not notice. */
+    /**
+     * Runs work on the jobs table with its trigger enabled, because the scheduler learns of changes only through that
+     * trigger.
+     */
     static void notifyingScheduler(PgConnection connection, Runnable work) {
         String role = connection.queryString("SHOW session_replication_role");
         boolean muted = role.equals("replica");

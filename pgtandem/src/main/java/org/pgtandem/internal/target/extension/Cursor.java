@@ -8,7 +8,10 @@ import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Row;
 
-/** Reads a query's rows a few at a time, inside a transaction. A connection has one at a time. */
+/**
+ * Reads a query's rows a few at a time, inside a transaction. The cursor's name is fixed, so a connection can have only
+ * one open.
+ */
 final class Cursor<T> {
     private final PgConnection connection;
     private final long atOnce;
@@ -23,7 +26,7 @@ final class Cursor<T> {
         connection.execute("DECLARE pgtandem_rows NO SCROLL CURSOR FOR " + query);
     }
 
-    /** Null after the last row, by when the cursor is closed. */
+    /** Returns the next row, or null after the last. The cursor is closed by then. */
     @Nullable
     T next() {
         if (fetched.isEmpty() && !ended) {

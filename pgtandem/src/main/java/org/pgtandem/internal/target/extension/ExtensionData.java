@@ -28,25 +28,31 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Keeps the tables and sequences that extensions' scripts make equal to the source's, and records what it cannot as
- * known differences. One thread uses an instance.
+ * Keeps the tables and sequences that extensions' scripts create equal to the source's, and records what it cannot copy
+ * as known differences. An instance is for one thread.
  *
- * <p>They are compared and not streamed. Publishing them would take their owner's rights and a replica identity, and the rows
- * that a script writes would arrive a second time when its {@code CREATE EXTENSION} or {@code ALTER EXTENSION} is replayed.
+ * <p>These relations are compared and copied, not streamed. Publishing them would require their owner's privileges and
+ * a replica identity, and the rows that a script writes would arrive a second time when its {@code CREATE EXTENSION} or
+ * {@code ALTER EXTENSION} is replayed.
  */
 public final class ExtensionData {
     private static final Logger LOG = LoggerFactory.getLogger(ExtensionData.class);
 
-    /** A larger table is compared only for {@code wait}. */
+    /** A table that is larger than this is compared only for {@code wait}. */
     private static final long SMALL_BYTES = 16 << 20;
 
-    /** Two subscriptions must not insert one row at once. */
+    /** Serializes the writers, so that two subscriptions do not insert the same row at once. */
     private static final String LOCK =
             "SELECT pg_advisory_xact_lock(" + OwnSchema.LOCK_CLASS + ", hashtext('extension data') & 2147483647)";
 
     private static final String[] UNFIT_ROWS = {"21", "22", "23", "27", "2F", "0A", "42", "44", "55", "P0"};
 
-    /** @param versions both sides' when it was last compared */
+    /**
+     * The result of a relation's last comparison.
+     *
+     * @param versions the table's fingerprints on both sides at that time. If they are unchanged and nothing differed,
+     *     it is not compared again
+     */
     private record Outcome(String versions, List<String> differences, boolean foreignRows) {}
 
     private final PgConnection source;
@@ -65,8 +71,9 @@ public final class ExtensionData {
     }
 
     /**
-     * Copies what definitions and rows may need before the stream has caught up, such as a spatial reference system. Where
-     * the versions differ, an update may be waiting in the stream, so rows that its script may write are left for later.
+     * Copies small tables before the stream has caught up, because definitions and rows may need their contents, such
+     * as a spatial reference system. If an extension's versions differ, an update may be waiting in the stream, so
+     * tables whose rows its script may write are left for later.
      */
     public void copyEarly() {
         try {
@@ -84,9 +91,11 @@ public final class ExtensionData {
     }
 
     /**
+     * Compares and copies the tables and sequences, and records what still differs.
+     *
      * @param all whether large tables are compared too
      * @param catchUp returns once the target has all DDL that the source has committed
-     * @return false if an extension has changed meanwhile, so that nothing was done
+     * @return false if an extension has changed meanwhile, in which case nothing was done
      */
     public boolean synchronize(boolean all, Runnable catchUp) {
         List<RelationPair> found = counterparts();
@@ -104,16 +113,20 @@ public final class ExtensionData {
         return true;
     }
 
-    /** Has the next comparison replace the rows that the target has of its own. Returns the names of the tables. */
+    /**
+     * Records all of the target's rows in these tables as copies, so that the next comparison may replace them. Returns
+     * the names of the tables.
+     */
     public List<TableName> claim(Set<Long> sourceOids) {
         return claim(each -> sourceOids.contains(each.original().oid()));
     }
 
     /**
-     * For a way back, when both sides are equal: the old primary's rows count as copies from now on. A table is not carried
-     * back if it was not carried here in full.
+     * Prepares a reverse subscription, while both sides are equal: the old primary's rows count as copies from now on.
+     * A table that the forward subscription did not copy in full is not copied back.
      *
-     * @param left whether the old primary has been left. If it goes on with other work, its extensions' tables stay its own
+     * @param left whether the application has left the old primary. If that is still used for other work, its
+     *     extensions' tables are not changed
      */
     public void takeOverFrom(String forwardId, boolean left) {
         List<String> removed = target.queryStrings(
@@ -134,7 +147,10 @@ public final class ExtensionData {
         claim(each -> forward.hasAny(each.name()));
     }
 
-    /** The names of the tables to which a subscription has copied rows. It records what still differs in them. */
+    /**
+     * Returns the names of the tables to which a subscription has copied rows. This class records what still differs in
+     * them, so {@code verify} need not.
+     */
     public static Set<String> copiedTables(PgConnection target, String id) {
         CopiedRows copied = new CopiedRows(target, id);
         return ExtensionRelation.all(target).stream()
@@ -144,7 +160,9 @@ public final class ExtensionData {
                 .collect(toSet());
     }
 
-    /** Whether the subscription carries a table, as far as our role may. */
+    /**
+     * Returns whether a table is selected, belongs to an extension that the target has, and is not empty on the source.
+     */
     boolean covers(TableName table) {
         return counterparts().stream()
                 .anyMatch(each -> each.name().equals(table) && !each.original().isEmpty(source));
@@ -183,14 +201,17 @@ public final class ExtensionData {
         return source.queryStrings("SELECT concat_ws('/', oid, extversion) FROM pg_extension ORDER BY oid");
     }
 
-    /** Sequences come after the rows, so that they are not behind them, and commit no later. */
+    /**
+     * Compares and copies the relations that are due, in one transaction on each side. Sequences are copied after the
+     * rows, so that they are never behind them, and commit with them at the latest.
+     */
     private void copy(List<RelationPair> found, Predicate<RelationPair> due) {
         if (found.stream().noneMatch(due)) {
             return;
         }
         Map<TableName, Outcome> now = new HashMap<>();
         source.atomically(() -> target.atomically(() -> {
-            // Under this name a read gives way to DDL that waits for it.
+            // A session with this application_name is ended if DDL waits for its locks.
             String name = source.queryString("SHOW application_name");
             source.execute("SET LOCAL application_name = " + Sql.literal(CommandContext.readerName(subscription.id())));
             copyTables(
@@ -246,7 +267,7 @@ public final class ExtensionData {
         Map<RelationPair, ExtensionTableMirror> mirrors = new LinkedHashMap<>();
         changed.keySet().forEach(table -> mirrors.put(table, new ExtensionTableMirror(source, target, table, copied)));
         mirrors.values().forEach(ExtensionTableMirror::compare);
-        // The rows' triggers and foreign keys have had their say on the source.
+        // Triggers and foreign keys have already acted on these rows on the source, and must not act again.
         OwnSchema.withoutEventTriggers(target, () -> {
             List<ExtensionTableMirror> lastFirst = new ArrayList<>(mirrors.values());
             Collections.reverse(lastFirst);
@@ -261,11 +282,12 @@ public final class ExtensionData {
         });
     }
 
-    /** How a table differs that cannot be compared. */
+    /** Returns how a table differs if its rows cannot be compared, or empty if they can. */
     private Optional<List<String>> withoutComparing(RelationPair table) {
         ExtensionRelation original = table.original();
         if (table.copy().isEmpty()) {
-            // Any other has been adopted, and is replicated as a user's table.
+            // A table that is not configuration, and that the target's script did not create, was added with ALTER
+            // EXTENSION. It is replicated as a user table.
             boolean lost = original.isConfiguration() && !original.isEmpty(source);
             return Optional.of(
                     lost
@@ -282,7 +304,7 @@ public final class ExtensionData {
                                 + (original.readable() ? "target" : "source")));
     }
 
-    /** Returns why the target refused. */
+    /** Runs the work in a savepoint. If the target refuses the rows, rolls back and returns the reason. */
     private Optional<String> attempt(Runnable work) {
         try {
             source.inSavepoint(() -> target.inSavepoint(() -> {
@@ -322,7 +344,8 @@ public final class ExtensionData {
                 .filter(entry -> entry.kind() == DifferenceStore.Kind.EXTENSION_DATA && unseen.contains(entry.name()))
                 .forEach(entries::add);
         store.replace(DifferenceStore.Kind.EXTENSION_DATA, entries);
-        // What `verify` found before a table's first rows were copied is either repaired or among these now.
+        // {@code verify} may have recorded a difference before a table's first rows were copied. That difference is now
+        // either repaired or among the entries above.
         Set<String> verified = Set.copyOf(store.names(DifferenceStore.Kind.VIEW_ROWS));
         List<String> superseded = found.stream()
                 .filter(each -> verified.contains(differenceName(each)) && due.test(each) && copied.hasAny(each.name()))

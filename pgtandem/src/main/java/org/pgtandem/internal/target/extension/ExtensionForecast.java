@@ -12,7 +12,7 @@ import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.Problem;
 
-/** What {@link ExtensionData} will carry and what it will not, as {@code check} can tell beforehand. */
+/** Predicts, for {@code check}, what {@link ExtensionData} will copy and what it will not. */
 public final class ExtensionForecast {
     private static final String KNOWN_DIFFERENCE =
             "`wait` and `cutover` refuse while they differ, until `pgtandem skip` accepts that.";
@@ -24,7 +24,12 @@ public final class ExtensionForecast {
     private final List<ExtensionRelation> unselected;
     private final List<RelationPair> installed;
 
-    /** @param adopted the relations that are replicated as a user's */
+    /**
+     * Reads the extensions' relations on both sides.
+     *
+     * @param adopted the relations that were added to an extension with ALTER EXTENSION, and are replicated as user
+     *     tables
+     */
     public ExtensionForecast(PgConnection source, PgConnection target, Selection selection, Set<Long> adopted) {
         this.source = source;
         this.target = target;
@@ -107,7 +112,10 @@ public final class ExtensionForecast {
         return warnings;
     }
 
-    /** pg_cron can be created in one database of a server. Only a privileged role sees which. */
+    /**
+     * Returns an obstacle if pg_cron cannot be created on the target. It can exist in only one database of a server,
+     * and only a privileged role can see which, so for other roles nothing is reported.
+     */
     public Optional<Problem> obstacle() {
         String isInstalled = "SELECT true FROM pg_extension WHERE extname = 'pg_cron'";
         if (!source.queryBoolean(isInstalled)

@@ -11,11 +11,11 @@ import org.pgtandem.internal.pg.catalog.UserCode;
 /**
  * A table or sequence that is a member of an extension.
  *
- * @param version the extension's
+ * @param version the extension's version
  * @param isConfiguration whether the extension has marked it with {@code pg_extension_config_dump}
- * @param condition the WHERE clause that picks the user's rows of a configuration table; empty for all rows
- * @param bytes the size of its main file
- * @param untrustedOwner the owner, if that is a role whose code must not run as ours; otherwise empty
+ * @param condition the WHERE clause that selects the user's rows of a configuration table; empty for all rows
+ * @param bytes the size of its main fork
+ * @param untrustedOwner the owner, if that role's code must not run with our privileges; otherwise empty
  */
 record ExtensionRelation(
         long oid,
@@ -29,7 +29,10 @@ record ExtensionRelation(
         boolean readable,
         boolean writable,
         String untrustedOwner) {
-    /** Their rows describe one server, its replication or its outgoing requests. A copy would act in that server's name. */
+    /**
+     * The extensions whose rows describe one server, its replication or its outgoing requests. They are never copied,
+     * because the target would then act in the source's name.
+     */
     private static final Set<String> SERVER_BOUND = Set.of(
             "bdr",
             "citus",
@@ -42,7 +45,10 @@ record ExtensionRelation(
             "spock",
             "timescaledb");
 
-    /** The size is the catalog's, since asking for the file's would wait for a lock. */
+    /**
+     * Lists the relations. The size comes from {@code relpages}, because {@code pg_relation_size} would wait for a
+     * lock.
+     */
     private static final String QUERY = """
             SELECT c.oid, nspname, relname, relkind = 'S', extname, extversion, coalesce(c.oid = ANY (extconfig), false),
                    coalesce(extcondition[array_position(extconfig, c.oid)], ''), relpages::int8 * current_setting('block_size')::int,
@@ -56,7 +62,10 @@ record ExtensionRelation(
             WHERE relkind IN ('r', 'S') AND nspname !~ '^pg_' AND extname !~ ? ORDER BY c.oid
             """.replace("@UNTRUSTED@", UserCode.isUntrusted("relowner"));
 
-    /** In the order in which they were created, so a table follows those that its foreign keys refer to. */
+    /**
+     * Returns all such relations in OID order. That is the order of creation, so a table follows those that its foreign
+     * keys refer to.
+     */
     static List<ExtensionRelation> all(PgConnection connection) {
         return connection.query(
                 QUERY,
@@ -83,12 +92,15 @@ record ExtensionRelation(
         return SERVER_BOUND.contains(extension);
     }
 
-    /** For one that we may not read. A sequence's file is never empty. */
+    /**
+     * Returns whether the relation's file is empty, which works even if our role may not read it. A sequence's file is
+     * never empty.
+     */
     boolean isEmpty(PgConnection connection) {
         return connection.queryBoolean("SELECT pg_relation_size(?::oid) = 0", oid);
     }
 
-    /** An SQL expression for the transaction that last ran a script of the extension. */
+    /** Returns an SQL expression for the ID of the transaction that last ran a script of the extension. */
     String scriptTransaction() {
         return "(SELECT xmin FROM pg_catalog.pg_extension WHERE extname = " + Sql.literal(extension) + ")";
     }

@@ -61,7 +61,7 @@ final class ExtensionRowWriter {
         count(rowKey);
     }
 
-    /** For a row that is right as it is. */
+    /** Records a row as a copy, without writing to it. */
     void keep(String rowKey) {
         addedKeys.add(rowKey);
         count(rowKey);

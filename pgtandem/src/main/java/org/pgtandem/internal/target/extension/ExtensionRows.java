@@ -10,21 +10,28 @@ import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.TableName;
 
 /**
- * One side's rows of an extension's table, in a form that can be compared with the other's. Values are SQL literals, so
- * they pass through their types' output and input functions and through no cast.
+ * One side's rows of an extension's table, in a form that can be compared with the other side's. Values are SQL
+ * literals, so they pass only through their types' output and input functions, and never through a cast.
  *
- * @param query gives each row's {@code place}, {@code writer}, {@code literals}, {@code key} and {@code hash}
+ * @param query returns each row's {@code place} (its ctid), {@code writer} (its xmin), {@code literals}, {@code key}
+ *     and {@code hash}
  */
 record ExtensionRows(PgConnection connection, String query) {
     /** The first three digits of a key's hash, which put the rows into 4,096 buckets. */
     static final String BUCKET = "left(key, 3)";
 
-    /** @param widest the length of its longest row */
+    /**
+     * The row count and the sum of the row hashes of one bucket.
+     *
+     * @param widest the length of its longest row
+     */
     record Bucket(long rows, String sum, long widest) {}
 
     /**
-     * @param key the columns of the primary key. With none, equal rows are told apart by a number
-     * @param where a WHERE clause as an extension gives it, or nothing
+     * Builds the query for a table's rows.
+     *
+     * @param key the columns of the primary key. If there are none, equal rows are numbered to tell them apart
+     * @param where a WHERE clause as an extension gives it, or an empty string
      */
     static ExtensionRows of(
             PgConnection connection,
@@ -47,12 +54,15 @@ record ExtensionRows(PgConnection connection, String query) {
                         + hash("literals") + " AS hash FROM (" + rows + "\n) found WHERE wanted");
     }
 
-    /** The expression for the hash of a row's key. */
+    /** Returns the expression for the hash of a row's key. */
     static String key(List<String> columns) {
         return hash(literals(columns.stream().map(Sql::identifier).toList()));
     }
 
-    /** A value that changes with each write to a table, and takes no reading of its values. */
+    /**
+     * Returns a fingerprint that changes with each write to a table. It reads only system columns, not the rows'
+     * values.
+     */
     static String version(PgConnection connection, TableName table) {
         return connection
                 .queryOnce(
@@ -73,7 +83,10 @@ record ExtensionRows(PgConnection connection, String query) {
                 .collect(toMap(Map.Entry::getKey, Map.Entry::getValue));
     }
 
-    /** The buckets that have a row for which a condition holds, in which the query is called {@code rows}. */
+    /**
+     * Returns the buckets that have a row for which a condition holds. The condition refers to the query as
+     * {@code rows}.
+     */
     List<String> bucketsWhere(String condition) {
         return connection.queryOnce(
                 "SELECT DISTINCT " + BUCKET + " FROM (" + query + ") rows WHERE " + condition, row -> row.text(1));

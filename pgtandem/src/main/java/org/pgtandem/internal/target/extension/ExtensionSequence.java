@@ -17,9 +17,10 @@ final class ExtensionSequence {
     private ExtensionSequence() {}
 
     /**
-     * Call inside a transaction on the target. Returns how it still differs, in words.
+     * Sets the target's sequence, and describes how it still differs. Call it inside a transaction on the target.
      *
-     * @param shared whether the target has rows of its own that may have drawn from it, so that it is not set back
+     * @param shared whether the target has rows of its own that may have used the sequence. If so, it is never set to a
+     *     lower value
      */
     static List<String> copy(PgConnection source, PgConnection target, RelationPair sequences, boolean shared) {
         if (sequences.copy().isEmpty() || sequences.original().isServerBound()) {
@@ -31,7 +32,8 @@ final class ExtensionSequence {
         }
         Value wanted = read(source, sequences.original());
         Value present = read(target, copy);
-        // The script of another version may have drawn more values.
+        // A sequence that is ahead also stays so if the versions differ, because the target's script may have used more
+        // values.
         if (wanted.equals(present) || ((shared || !sequences.haveSameVersion()) && present.isAheadOf(wanted))) {
             return List.of();
         }

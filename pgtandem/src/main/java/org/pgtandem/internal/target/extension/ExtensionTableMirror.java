@@ -19,21 +19,26 @@ import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.util.Lists;
 
 /**
- * Makes one table of an extension equal to the source's, by comparing them. Call inside a transaction on each side.
+ * Makes one table of an extension equal to the source's, by comparing the two. Call it inside a transaction on each
+ * side.
  *
- * <p>Both sides hash their rows into buckets, and only the rows of buckets that differ are read. With the same version of the
- * extension on both sides, the whole table counts. Otherwise the rows that each version's script has made stay as they are.
- * A row on the target that neither we nor a script have written is never changed.
+ * <p>Both sides hash their rows into buckets, and only the rows of buckets that differ are read. If both have the same
+ * version of the extension, the whole table is compared. Otherwise the rows that each version's script has written stay
+ * as they are. A row on the target that neither we nor a script have written is never changed.
  */
 final class ExtensionTableMirror {
     private static final long FETCH_BYTES = 1 << 20;
 
     private record Original(String key, String hash, List<String> literals) {}
 
-    /** @param scripted whether the extension's script has made it */
+    /**
+     * A row on the target.
+     *
+     * @param scripted whether the extension's script has written it
+     */
     private record Present(String key, String hash, String place, boolean copied, boolean scripted) {}
 
-    /** What a pass over the rows may do to them. */
+    /** What a pass over the differing rows does with them. */
     private enum Pass {
         COUNT,
         DELETE,
@@ -87,7 +92,7 @@ final class ExtensionTableMirror {
         this.targetRows = ExtensionRows.of(target, copy.name(), columns, key, "", mapping.condition(), Map.of());
     }
 
-    /** Finds where the two differ. */
+    /** Finds the buckets in which the two tables differ. */
     void compare() {
         Map<String, ExtensionRows.Bucket> from = sourceRows.buckets();
         Map<String, ExtensionRows.Bucket> to = targetRows.buckets();
@@ -95,21 +100,25 @@ final class ExtensionTableMirror {
         buckets.addAll(to.keySet());
         buckets.removeIf(bucket -> Objects.equals(from.get(bucket), to.get(bucket)));
         if (mayWrite()) {
-            // An equal row is read too until it is noted as a copy. Another subscription may have written it.
+            // Equal rows are read too until they are recorded as this subscription's copies. Another subscription may
+            // have written them.
             buckets.addAll(targetRows.bucketsWhere(copied.isUnnoted(copy.name(), "rows.key")));
         }
         from.values().forEach(bucket -> widest = Math.max(widest, bucket.widest()));
         hasRows = !from.isEmpty();
     }
 
-    /** Comes before any table's {@link #write}, for the sake of foreign keys and unique values. */
+    /**
+     * Deletes the rows that the source no longer has. Call it for all tables before any table's {@link #write}, so that
+     * old rows do not violate foreign keys or unique constraints.
+     */
     void delete() {
         if (mayWrite()) {
             pass(Pass.DELETE);
         }
     }
 
-    /** Returns how the tables still differ, in words. */
+    /** Inserts and updates rows, and describes how the tables still differ. */
     List<String> write() {
         pass(mayWrite() ? Pass.WRITE : Pass.COUNT);
         if (mayWrite() && PartmanMaintenance.isSetIn(original)) {
@@ -119,7 +128,8 @@ final class ExtensionTableMirror {
         if (outdated > 0) {
             left.add(outdated + " rows are not carried, because " + whyUnwritten());
         }
-        // The scheduler of a fenced database logs its last jobs under numbers that the new primary uses again.
+        // pg_cron's log is exempt, because the scheduler of a fenced database logs its last jobs under run IDs that the
+        // new primary uses again.
         if (foreign > 0 && !copy.name().equals(CronObjects.LOG)) {
             left.add(foreign
                     + " rows on the target are its own or another source's, and are not on the source or differ there");
@@ -141,7 +151,7 @@ final class ExtensionTableMirror {
         return foreign > 0;
     }
 
-    /** Takes all of the target's rows for copies, so that the next comparison replaces those that differ. */
+    /** Records all of the target's rows as copies, so that the next comparison replaces those that differ. */
     void claimAll() {
         copied.addAll(copy.name(), targetRows.query());
     }
@@ -167,7 +177,7 @@ final class ExtensionTableMirror {
         return original.isConfiguration() ? original.condition() : "WHERE NOT xmin = " + original.scriptTransaction();
     }
 
-    /** Merges both sides' rows in the order of their keys. */
+    /** Merges both sides' rows of the differing buckets in key order, and counts, deletes or writes them. */
     private void pass(Pass pass) {
         outdated = 0;
         foreign = 0;
@@ -242,7 +252,10 @@ final class ExtensionTableMirror {
         }
     }
 
-    /** A configuration table's condition leaves out the script's rows. */
+    /**
+     * Returns the condition for a target row that the script has written: its xmin is the script's transaction, or the
+     * configuration table's condition excludes it.
+     */
     private String isScripted() {
         return "writer = " + copy.scriptTransaction()
                 + (copy.condition().isEmpty()

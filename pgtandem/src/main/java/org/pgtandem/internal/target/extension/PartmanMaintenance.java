@@ -5,13 +5,17 @@ import java.util.Map;
 import org.pgtandem.internal.pg.PgConnection;
 
 /**
- * Keeps pg_partman's background worker from creating and dropping partitions on the target, where they come from the
- * source. {@code automatic_maintenance} is off in the copied rows, and {@link CopiedRows} notes where it is on at the source.
+ * Keeps pg_partman's background worker from creating and dropping partitions on the target, which gets them from the
+ * source. {@code automatic_maintenance} is off in the copied rows, and {@link CopiedRows} records the rows in which it
+ * is on at the source.
  */
 final class PartmanMaintenance {
     static final RowAdjustment MAPPING = new RowAdjustment("true", Map.of("automatic_maintenance", "'off'"));
 
-    /** A row for a table that was not selected would make {@code run_maintenance()} fail for all the others too. */
+    /**
+     * Limits maintenance to tables that exist. A row for a table that was not selected would make
+     * {@code run_maintenance()} fail for all the others too.
+     */
     private static final String TABLE_EXISTS = """
             parent_table IN (SELECT nspname || '.' || relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace)
             """;
@@ -22,7 +26,9 @@ final class PartmanMaintenance {
         return table.is("pg_partman", "part_config");
     }
 
-    /** Call in the transaction that copies the table's rows. */
+    /**
+     * Records the rows whose maintenance is on at the source. Call it in the transaction that copies the table's rows.
+     */
     static void noteMaintained(PgConnection source, ExtensionRelation table, CopiedRows copied) {
         copied.savePaused(
                 table.name(),

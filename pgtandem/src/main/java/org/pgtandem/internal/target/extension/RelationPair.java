@@ -12,9 +12,15 @@ import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.pg.catalog.TableName;
 
-/** An extension's table or sequence on the source, and the one that the target's extension has made. */
+/**
+ * An extension's table or sequence on the source, and the relation of the same name that the target's extension has
+ * created, if any.
+ */
 record RelationPair(ExtensionRelation original, Optional<ExtensionRelation> copy) {
-    /** Those that a selection chooses. A sequence goes with the tables of its extension. */
+    /**
+     * Returns the selected relations of the extensions that the target has. A sequence is selected if any relation of
+     * its extension is.
+     */
     static List<RelationPair> selected(
             PgConnection source, PgConnection target, Selection selection, Set<Long> except) {
         List<ExtensionRelation> originals = selected(source, selection, except);

@@ -4,9 +4,10 @@ import java.util.Map;
 import org.pgtandem.internal.pg.PgConnection;
 
 /**
- * How the rows of an extension's table are changed on their way, so that the extension does no work on the target.
+ * How the rows of an extension's table are changed as they are copied, so that the extension does no work on the
+ * target.
  *
- * @param condition picks the rows that are carried, on either side
+ * @param condition selects the rows that are compared and copied, on either side
  * @param values expressions over a source row, by the column that they replace
  */
 record RowAdjustment(String condition, Map<String, String> values) {
