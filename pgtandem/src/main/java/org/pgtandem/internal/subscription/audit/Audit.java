@@ -31,10 +31,10 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Compares the source's catalog with the subscription, and acts on what it finds. Only the auditor's thread uses it.
+ * Compares the source's catalog with the subscription, and acts on the differences. Only the auditor's thread uses it.
  *
- * <p>The catalog is read as it is now, and the stream may be behind. So what looks wrong is acted on only if it still
- * does once the applier has replayed all DDL up to that reading.
+ * <p>The catalog is read as it is now, while the stream may be behind. So a difference is acted on only if it remains
+ * after the applier has replayed all DDL up to the time of the reading.
  */
 public final class Audit {
     private static final Logger LOG = LoggerFactory.getLogger(Audit.class);
@@ -77,7 +77,10 @@ public final class Audit {
         this.schema = new SchemaAudit(context, subscription, applier, source, target, signals::workAdded);
     }
 
-    /** Throws what needs a person. Returns false if some of the comparison has to wait for copies. */
+    /**
+     * Runs one audit, and throws if it finds a problem that needs the user. Returns false if the audit is incomplete
+     * and must be repeated, for example because copies are still running.
+     */
     boolean run() {
         warnings.clear();
         Upstream.note(source, target, subscription.id());
@@ -115,7 +118,11 @@ public final class Audit {
         return List.copyOf(warnings);
     }
 
-    /** Such a trigger may have fired for some rows already, and nothing tells which tables it wrote to. */
+    /**
+     * Bypasses the triggers and rules that were created by hand on the target and that the source has too. They may
+     * have fired for replicated rows already, and we cannot tell which tables they wrote to, so all tables are marked
+     * for verification.
+     */
     private void setAsideTriggersMadeByHand() {
         List<String> late =
                 new ReplicatedConstraints(target, subscription.id()).matchWith(source, !settings.capturesDdl());
@@ -162,7 +169,10 @@ public final class Audit {
         return new SequenceSetManager(source, target, subscription, Mapping.of(context), relations);
     }
 
-    /** Sequences are matched by name, which holds only while no DDL has come since the catalog was read. */
+    /**
+     * Updates the set of replicated sequences. They are matched by name, which is valid only if no DDL has been
+     * replayed since the catalog was read.
+     */
     private void updateSequences(Relations relations, long commands) {
         SequenceSetManager seen = sequenceSet(relations);
         if (seen.hasWork()) {

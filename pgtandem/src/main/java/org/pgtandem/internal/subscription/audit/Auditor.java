@@ -26,12 +26,12 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Looks, now and then, for what the stream does not tell; and answers {@code wait}, which must not succeed over any of
- * it.
+ * Periodically looks for changes that the stream does not report. It also answers {@code wait} requests, which must not
+ * succeed while such a change is unhandled.
  *
- * <p>It has a thread of its own. A {@code wait} is answered only by a round that began after it was heard: the applier
- * passes a fresh marker, the catalogs are compared, large objects and unlogged tables are refreshed,
- * nothing is left to copy, the sequences are set, and generated columns are compared.
+ * <p>The auditor runs on its own thread. A {@code wait} is answered only by a round that began after the request was
+ * seen. In that round the applier passes a new marker, the catalogs are compared, large objects and unlogged tables are
+ * refreshed, the sequences are set, and generated columns are compared. Nothing may be left to copy at its end.
  */
 public final class Auditor {
     private static final Logger LOG = LoggerFactory.getLogger(Auditor.class);
@@ -39,10 +39,13 @@ public final class Auditor {
     private static final long SHORTEST_PAUSE_MILLIS = 2000;
     private static final long RETRY_MILLIS = 200;
 
-    /** Keeps the audit of a large catalog to a small share of the servers' time. */
+    /**
+     * The pause after an audit, as a multiple of the audit's duration. It limits the audit of a large catalog to a
+     * small share of the servers' time.
+     */
     private static final long PAUSE_TO_WORK = 200;
 
-    /** What reading a catalog can fail with while DDL changes it. */
+    /** The SQLSTATEs with which a catalog query can fail during concurrent DDL. */
     private static final String[] OVERTAKEN = {
         DatabaseException.UNDEFINED_TABLE, DatabaseException.UNDEFINED_SCHEMA, "XX000"
     };
@@ -130,7 +133,7 @@ public final class Auditor {
 
     private void requireContinuity() {
         if (new DdlCapture(source, subscription).mustEnd()) {
-            // The next session goes on without event triggers.
+            // The next replication session continues without event triggers.
             throw Failures.transientFailure(DdlCapture.NO_LOG_TABLE.message());
         }
         SlotContinuity.problem(source, subscription, state.parked()::received).ifPresent(problem -> {
@@ -138,7 +141,10 @@ public final class Auditor {
         });
     }
 
-    /** Requests are looked at first: one that is taken meanwhile has left its mark on the tables. */
+    /**
+     * Returns whether no request up to this number, no table copy and no schema step is pending. Requests are read
+     * first, because a request that is handled in between shows up in the tables' states.
+     */
     private boolean isSettled(long lastRequest) {
         return requests.pending().stream()
                         .noneMatch(request -> request.number() <= lastRequest
@@ -147,7 +153,7 @@ public final class Auditor {
                 && state.steps().count() == 0;
     }
 
-    /** Returns whether all is well. */
+    /** Runs the work, and records or clears the audit's error. Returns the work's result, or false if it failed. */
     private boolean attempt(long lastRequest, BooleanSupplier work) {
         try {
             boolean allWell = work.getAsBoolean();

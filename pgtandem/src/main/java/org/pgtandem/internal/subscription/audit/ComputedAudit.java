@@ -34,12 +34,13 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Decides when generated columns are compared with the source's, and ends the session when the source's settings have
- * changed. Only the auditor's thread uses it.
+ * Decides when the target's generated columns are compared with the source's, and ends the replication session when the
+ * source's settings have changed. Only the auditor's thread uses it.
  *
- * <p>A table is read whole after each copy. After that only the rows that the stream has changed are, by their keys; and
- * the whole again if those keys are not known, or while it differs. A round first takes the keys and then a snapshot of
- * each side, so every change is seen by the round that takes its key.
+ * <p>A table is scanned in full after each copy. After that, only the rows that the stream has changed are compared, by
+ * key. The table is scanned in full again if those keys are not known, or for as long as it differs. A round takes the
+ * changed keys first and the snapshots of both sides afterwards, so every change is visible to the round that takes its
+ * key.
  */
 public final class ComputedAudit {
     public static final String SETTINGS_CHANGED =
@@ -48,7 +49,10 @@ public final class ComputedAudit {
     private static final Logger LOG = LoggerFactory.getLogger(ComputedAudit.class);
     private static final DifferenceStore.Kind KIND = DifferenceStore.Kind.COMPUTED;
 
-    /** Keeps the rounds that nobody waits for to a small share of the servers' time. */
+    /**
+     * The pause after a background round, as a multiple of its duration. It limits those rounds to a small share of the
+     * servers' time.
+     */
     private static final long PAUSE_TO_WORK = 10;
 
     private static final long PAUSE_TO_WHOLE_TABLE = 100;
@@ -62,7 +66,10 @@ public final class ComputedAudit {
     private final ComparedStore store;
     private final DifferenceStore differences;
 
-    /** The version of each table for which all is compared but the changes that the applier has noted since. */
+    /**
+     * For each table OID, the version of the table that has been compared, except for the changes that the applier has
+     * recorded since.
+     */
     private final Map<Long, String> compared;
 
     private final Map<Long, Long> nextWholeAt = new HashMap<>();
@@ -88,7 +95,10 @@ public final class ComputedAudit {
         this.compared = new HashMap<>(store.all());
     }
 
-    /** Call every few seconds. A failure to compare is left for {@link #settle} to report. */
+    /**
+     * Runs a background round if one is due. Call this every few seconds. A failure to compare is ignored here, and
+     * left for {@link #settle} to report.
+     */
     void watch() {
         long began = System.nanoTime();
         try {
@@ -98,12 +108,16 @@ public final class ComputedAudit {
                 nextRoundAt = ended + Math.min(10_000_000_000L, (ended - began) * PAUSE_TO_WORK);
             }
         } catch (DatabaseException failure) {
-            // It may only have found no free connection. If the auditor's own are lost, its next statement says so.
+            // The cause may only be that no connection was free. If the auditor's own connections are lost, its next
+            // statement will fail.
             LOG.debug("could not look at the source's settings and the generated columns", failure);
         }
     }
 
-    /** Compares all that has been applied. Returns false if it was disturbed or a copy is under way, and must be called again. */
+    /**
+     * Compares everything that has been applied. Returns false, and must be called again, if the comparison failed
+     * transiently or a copy is in progress.
+     */
     boolean settle() {
         return round(true)
                 && doubtfulTables().keySet().stream().allMatch(table -> table.isReady() && isCompared(table));
@@ -132,7 +146,7 @@ public final class ComputedAudit {
             UncomparedRows.Changes since = changes.get(table.oid());
             boolean known = isCompared(table);
             String name = DifferenceStore.rowsOf(table.name());
-            // Somebody may have repaired it by hand on the target.
+            // Compare a differing table again, since the user may have repaired it by hand on the target.
             boolean again = awaited && open.containsKey(name);
             if (since == null || (known && !since.any() && !again)) {
                 continue;
@@ -151,7 +165,8 @@ public final class ComputedAudit {
             }
         }
         if (settingsHaveChanged()) {
-            // Their latest rows may have been written under the new settings, and computed here under the old.
+            // These tables' latest rows may have been written under the new settings, but computed on the target under
+            // the old ones.
             lifecycle.sourceSettingsChanged(
                     changed.stream().map(StoredTable::oid).toList());
             throw Failures.transientFailure(SETTINGS_CHANGED);
@@ -208,8 +223,9 @@ public final class ComputedAudit {
     }
 
     /**
-     * Clears what was found of a table that has left, or whose expressions are other ones now. The latter is repaired
-     * first, since a column that has lost its expression keeps its values. Returns whether any is.
+     * Clears the recorded differences of tables that have left the subscription, or whose generation expressions have
+     * changed. A table of the second kind is requeued for repair first, because a column keeps its values when its
+     * expression is dropped. Returns whether there was such a table.
      */
     private boolean clearOutdated(Map<StoredTable, GeneratedColumns> doubtful, Stream<DifferenceStore.Entry> recorded) {
         Map<String, String> fingerprints = new HashMap<>();

@@ -30,12 +30,23 @@ import org.pgtandem.internal.target.write.ChangedKeys;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.internal.util.ShellQuoting;
 
-/** Compares some tables' generated columns at one point of the stream, on connections of its own, and says why they may differ. */
+/**
+ * Compares the generated columns of some tables at one position of the stream, on its own connections, and suggests
+ * causes for the differences.
+ */
 final class ComputedComparison {
-    /** @param keys the rows to compare; all if it is empty */
+    /**
+     * One table to compare.
+     *
+     * @param keys the rows to compare, or empty to compare all rows
+     */
     record Task(StoredTable table, GeneratedColumns columns, Optional<List<ChangedKeys>> keys) {}
 
-    /** @param nanos how long it took */
+    /**
+     * The outcome for one table.
+     *
+     * @param nanos how long the comparison took
+     */
     record Result(StoredTable table, Optional<DifferenceStore.Entry> difference, long nanos) {}
 
     private final CommandContext context;
@@ -44,7 +55,12 @@ final class ComputedComparison {
     private final Scope scope;
     private final Consumer<Runnable> whileAlert;
 
-    /** @param whileAlert runs work whose locks on the source must give way at once */
+    /**
+     * Prepares comparisons for a subscription.
+     *
+     * @param withWatchdog runs work with the watchdog on alert, so that its locks on the source yield to the
+     *     application at once
+     */
     ComputedComparison(
             CommandContext context,
             StoredSubscription subscription,
@@ -58,7 +74,10 @@ final class ComputedComparison {
         this.whileAlert = whileAlert;
     }
 
-    /** Whether it had to give way, or DDL came after its snapshots. */
+    /**
+     * Returns whether a comparison failed only transiently, for example because it had to yield a lock or because DDL
+     * ran after its snapshots were taken.
+     */
     static boolean wasDisturbed(RuntimeException failure) {
         return Failures.isTransient(failure)
                 || (failure instanceof DatabaseException database
@@ -67,7 +86,11 @@ final class ComputedComparison {
                                 DatabaseException.UNDEFINED_TABLE, DatabaseException.UNDEFINED_SCHEMA, "42703"));
     }
 
-    /** @param results is given each as soon as it is known */
+    /**
+     * Compares the tables under one pair of snapshots.
+     *
+     * @param results receives each result as soon as it is known
+     */
     void run(List<Task> tasks, Consumer<Result> results) {
         String id = subscription.id();
         try (Scope comparing = scope.child()) {
@@ -87,7 +110,7 @@ final class ComputedComparison {
 
     private Optional<DifferenceStore.Entry> compare(BothSides<PgConnection> sides, Task task) {
         StoredTable stored = task.table();
-        // Rolling back to it releases this table's locks.
+        // Rolling back to the savepoint below releases this table's locks.
         BothSides<String> names =
                 new BothSides<>(stored.name().sql(), stored.targetName().sql());
         both(sides)

@@ -32,9 +32,10 @@ import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionState;
 
 /**
- * The part of an {@link Audit} that creates what comes with no table's rows: partitioned tables that have no partitions,
- * and objects that an extension has adopted. They are missing after an {@code add}, where no event trigger reports them,
- * and in a subscription that an earlier release created.
+ * The part of an {@link Audit} that creates the objects which no table copy creates: partitioned tables without
+ * partitions, and objects that were added to an extension with {@code ALTER EXTENSION ... ADD}
+ * ({@link AdoptedObjects}). They can be missing after an {@code add}, when no event trigger reports them, and in a
+ * subscription that an earlier release created.
  */
 final class MissingDefinitions {
     private final CommandContext context;
@@ -47,7 +48,10 @@ final class MissingDefinitions {
     private AdoptedObjects adopted = AdoptedObjects.NONE;
     private String adoptedVersion = "";
 
-    /** What was missing after the last attempt. No dump is made for it again, since it needs what is not replicated. */
+    /**
+     * The objects that the last attempt tried to create. If they are still missing, they depend on something that is
+     * not replicated, so they are not dumped again until the table set changes.
+     */
     private Set<ObjectAddress> unobtainable = Set.of();
 
     private List<Long> unobtainableWith = List.of();
@@ -68,7 +72,10 @@ final class MissingDefinitions {
         this.onNewSteps = onNewSteps;
     }
 
-    /** The source's relations, with those that its extensions have adopted and the target's have not. */
+    /**
+     * Reads the source's relations, including those that were added to an extension on the source but not on the
+     * target.
+     */
     Relations readRelations() {
         String version = AdoptedObjects.version(source) + " " + AdoptedObjects.version(target);
         if (!version.equals(adoptedVersion)) {
@@ -78,7 +85,10 @@ final class MissingDefinitions {
         return new Relations(source, adopted.relations());
     }
 
-    /** Returns false if the rest of the audit has to wait, since steps are left or DDL has come since the relations were read. */
+    /**
+     * Creates the missing objects. Returns false if the rest of the audit has to wait, because schema steps were queued
+     * or DDL has been replayed since the relations were read.
+     */
     boolean create(Relations relations, long commands) {
         if (subscription.settings().noSchema()) {
             return true;
@@ -91,7 +101,7 @@ final class MissingDefinitions {
             recordDifferences(List.of());
             return true;
         }
-        // A table that is on its way brings its parents along.
+        // Wait for pending copies, because a table's copy also creates its parents.
         if (!state.tables().notReadyOids().isEmpty() || state.steps().count() > 0) {
             return true;
         }
@@ -125,7 +135,12 @@ final class MissingDefinitions {
         return true;
     }
 
-    /** Like an {@link org.pgtandem.internal.subscription.tables.AddedTableSchema}, it acts where the applier has passed all DDL that the dump sees, and no other. */
+    /**
+     * Dumps the missing objects and creates them on the target. Like
+     * {@link org.pgtandem.internal.subscription.tables.AddedTableSchema}, it does so when the applier has replayed all
+     * DDL that the dump sees, and no later DDL that affects these objects. Returns whether schema steps remain to be
+     * run.
+     */
     private boolean define(Set<ObjectAddress> missing) {
         List<SchemaStep> steps = new ArrayList<>();
         source.inTransaction(() -> {
@@ -158,7 +173,7 @@ final class MissingDefinitions {
                                 .filter(step -> step.stage() == SchemaStep.Stage.DEFINITION)
                                 .toList(),
                         () -> source);
-        // Sequences are listed by the audit, which also starts to follow them.
+        // Sequences are left to the audit, which registers them and also starts to follow them.
         RelationStore relations = state.relations();
         Set<Long> sequences = Set.copyOf(source.queryLongs("SELECT seqrelid FROM pg_sequence"));
         others.keySet().removeAll(sequences);
@@ -166,7 +181,12 @@ final class MissingDefinitions {
         relations.resolve();
     }
 
-    /** @param strays adopted objects that were no members on the target, which may have them all the same */
+    /**
+     * Adds objects to their extensions on the target, and records a difference for each that cannot be added.
+     *
+     * @param nonMembers objects that are extension members only on the source. The target may have them outside the
+     *     extension
+     */
     private void recordDifferences(List<AdoptedObjects.Member> strays) {
         List<DifferenceStore.Entry> found = new ArrayList<>();
         for (AdoptedObjects.Member member : strays) {

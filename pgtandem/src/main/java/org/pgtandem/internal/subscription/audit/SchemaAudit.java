@@ -37,12 +37,18 @@ import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
-/** The part of an {@link Audit} that looks for changes to the schema which the stream has not brought. */
+/** The part of an {@link Audit} that looks for schema changes which did not arrive through the stream. */
 public final class SchemaAudit {
-    /** A problem's key tells programs that {@code skip} can pass over it. With this one, that accepts a difference. */
+    /**
+     * The key of the problem that reports schema differences. Its prefix tells programs that {@code skip} applies,
+     * which in this case accepts a difference.
+     */
     private static final String DIFFERENCES_KEY = DdlLog.KEY_PREFIX + "differences";
 
-    /** Each refresh writes the view's row in pg_class, a concurrent one too. */
+    /**
+     * Reads a version for each populated view. Every refresh, even a concurrent one, changes the xmin of the view's row
+     * in pg_class.
+     */
     private static final String VIEW_VERSIONS =
             "SELECT oid, xmin::text FROM pg_class WHERE relkind = 'm' AND relispopulated ORDER BY oid";
 
@@ -55,7 +61,10 @@ public final class SchemaAudit {
     private final Runnable onNewSteps;
     private final DifferenceStore differences;
 
-    /** What the last comparison found. A difference counts when two in a row find it, since DDL can come during one. */
+    /**
+     * The differences that the last comparison found. A difference counts only when two consecutive comparisons find
+     * it, because DDL can run during a comparison.
+     */
     private Set<DifferenceStore.Entry> suspected = Set.of();
 
     SchemaAudit(
@@ -76,7 +85,8 @@ public final class SchemaAudit {
     }
 
     /**
-     * Returns false if it could not compare, because the target is still being filled, or if it has to compare again.
+     * Audits the schema. Returns false if it could not compare because the target is still being filled, or if it has
+     * to compare again.
      */
     boolean run() {
         SubscriptionSettings settings = subscription.settings();
@@ -117,7 +127,10 @@ public final class SchemaAudit {
         });
     }
 
-    /** Returns false if it has found something for the first time. */
+    /**
+     * Compares the schemas, repairs what it can, and throws if a confirmed difference needs the user. Returns true only
+     * if it found no difference.
+     */
     private boolean compare() {
         long commands = applier.ddlHistory().count();
         SchemaDrift drift = new SchemaDrift(new BothSides<>(source, target), subscription);
@@ -155,9 +168,12 @@ public final class SchemaAudit {
         return drifted.isEmpty();
     }
 
-    /** Returns false if DDL has come since the source was read. */
+    /**
+     * Runs a repair on the target between two of the applier's transactions. Returns false, without running it, if DDL
+     * has been replayed since the source was read.
+     */
     private boolean repair(Runnable work, long commands) {
-        // The applier must look at the tables again, since a new owner changes how one is written to.
+        // The applier must reload the tables, because a new owner changes how a table is written to.
         return applier.betweenTransactions(state.tables().oids(), () -> {
             if (applier.ddlHistory().count() != commands) {
                 return false;
@@ -171,7 +187,10 @@ public final class SchemaAudit {
         });
     }
 
-    /** Returns those that the user has yet to decide on. */
+    /**
+     * Stores the differences, and accepts those that come from skipped DDL. Returns the others, on which the user has
+     * yet to decide.
+     */
     private List<DifferenceStore.Entry> record(List<ObjectMismatch> lasting, SchemaDrift drift) {
         if (!lasting.isEmpty()) {
             target.inTransaction(() -> {
@@ -189,9 +208,10 @@ public final class SchemaAudit {
     }
 
     /**
-     * Forgets the open differences in definitions that are gone, whoever found them, and describes the rest as they are now.
+     * Clears the open differences in definitions that no longer exist, whichever command found them, and updates the
+     * descriptions of the rest.
      *
-     * @param standing those that are known to be still there
+     * @param stillPresent the differences that are known to remain, and need no new comparison
      */
     static void clearRepaired(
             BothSides<PgConnection> sides, StoredSubscription subscription, Set<DifferenceStore.Entry> standing) {
@@ -225,7 +245,9 @@ public final class SchemaAudit {
                         : "cannot be carried without event triggers");
     }
 
-    /** What the user has made by hand is ours from now on, so that later DDL on it is carried. */
+    /**
+     * Registers the relations that the user has created by hand on the target, so that later DDL on them is replicated.
+     */
     private void listWhatWasMadeByHand(long commands) {
         Selection.Chosen chosen = subscription
                 .settings()
@@ -261,7 +283,12 @@ public final class SchemaAudit {
         }
     }
 
-    /** @param finding tells this problem from a later one, so that one {@code skip} passes over no more */
+    /**
+     * Blocks with the problem unless the user has skipped it.
+     *
+     * @param finding distinguishes this occurrence from later ones, so that one {@code skip} covers only this
+     *     occurrence
+     */
     private void requireSkipped(Object finding, Problem problem) {
         String skipId = DdlLog.KEY_PREFIX + Integer.toHexString(finding.hashCode());
         if (!new SubscriptionStore(target).skipsDdl(subscription.id(), skipId)) {

@@ -54,7 +54,10 @@ public final class TableDrift {
         this.tables = state.tables();
     }
 
-    /** The ready tables that were altered, rewritten, dropped on either side, or taken out of the publication. */
+    /**
+     * Returns the ready tables that were altered, rewritten, dropped on either side, or removed from the publication.
+     * It first repairs replica identities on the source.
+     */
     List<StoredTable> changedTables() {
         List<StoredTable> stored = tables.all();
         new ReplicaIdentityRepair(
@@ -83,7 +86,11 @@ public final class TableDrift {
         return changed;
     }
 
-    /** For when DDL is not carried: blocks on what makes replicated tables read differently on the two sides. */
+    /**
+     * Blocks the subscription if a replicated table has an unreplicated partition or child table, or uses an enum whose
+     * labels differ. Both would make queries give different results on the two sides. This is for subscriptions that do
+     * not replicate DDL.
+     */
     void requireNoneThatBlocks(Relations relations) {
         Set<Long> replicated = Set.copyOf(tables.oids());
         Set<Relation> parents = relations.all().stream()
@@ -119,7 +126,10 @@ public final class TableDrift {
         });
     }
 
-    /** Also stores a change of storage that has kept the values, so that a later one is not taken for a rewrite. */
+    /**
+     * Returns whether the table has changed so that it must be copied again. A change of storage that preserved the
+     * values is stored, so that a later change is not mistaken for a rewrite.
+     */
     private boolean needsCopy(StoredTable table, @Nullable Table now, Map<Long, Long> memberships) {
         if (now == null) {
             return true;
@@ -137,7 +147,7 @@ public final class TableDrift {
         return false;
     }
 
-    /** The tables that the user would expect to be replicated, and that are not. */
+    /** Returns the leaf tables that the user would expect to be replicated, but that are not. */
     public List<Relation> unreplicated(Relations relations) {
         Set<Long> accountedFor = new HashSet<>();
         state.requests()
@@ -147,7 +157,10 @@ public final class TableDrift {
         return expected(relations, table -> table.isLeafTable() && !accountedFor.contains(table.oid()));
     }
 
-    /** The same for partitioned tables. Where DDL is not carried, a new one is not expected. */
+    /**
+     * Like {@link #unreplicated}, for partitioned tables. If DDL is not replicated, only those that the user has added
+     * are expected.
+     */
     List<Relation> unreplicatedParents(Relations relations) {
         Set<Long> listed = state.relations().targets().keySet();
         Set<Long> added = state.members().addedParents();

@@ -17,9 +17,15 @@ import org.pgtandem.internal.target.store.CutoverStore;
 import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.model.RunOptions;
 
-/** Removes our objects from a clone, a restored dump or an upgraded server. It touches no other database. */
+/**
+ * Removes pgtandem's objects from a copy of a database: a clone, a restored dump or an upgraded server. It touches no
+ * other database.
+ */
 public final class CloneCleanup {
-    /** A dump that left out our schema, or its comments, still has the publications. */
+    /**
+     * Finds the subscriber IDs of our publications that have no slot. A dump that left out our schema, or its comments,
+     * still contains the publications.
+     */
     private static final String PUBLISHERS = """
             SELECT DISTINCT id[1] FROM pg_publication, regexp_match(pubname, '^pgtandem_([0-9a-f]{16})(_was_[a-z]+)?$') id
             WHERE id IS NOT NULL
@@ -32,15 +38,19 @@ public final class CloneCleanup {
         this.source = source;
     }
 
-    /** Returns a line for each thing that was removed or undone, and none if the database is no copy. */
+    /**
+     * Cleans the database, and returns a line for each thing that was removed or undone. The list is empty if the
+     * database is not a copy.
+     */
     public List<String> clean() {
-        // In this order, since a subscriber registers before it makes its publication.
+        // Read the publications before the registry, because a subscriber that is starting registers before it creates
+        // its publication.
         List<String> unregistered = new ArrayList<>(source.queryStrings(PUBLISHERS));
         List<SourceRegistry.Subscriber> subscribers = SourceRegistry.subscribers(source);
         subscribers.forEach(subscriber -> unregistered.remove(subscriber.id()));
         List<String> ids =
                 Stream.concat(unregistered.stream(), inherited(subscribers)).toList();
-        // The record is what lets a drop that is cut short be repeated.
+        // Register them first, so that an interrupted cleanup can find them again.
         unregistered.forEach(id -> new SourceRegistry(source, id).register("", "", RunOptions.Keyless.REFUSE));
         List<String> done = new ArrayList<>();
         for (String id : ids) {
@@ -60,7 +70,10 @@ public final class CloneCleanup {
         return done;
     }
 
-    /** A new primary keeps its subscription's state until {@code drop}, and so do its copies. */
+    /**
+     * Returns the names of finished cutovers whose target was another database. A new primary stores its subscription's
+     * state until {@code drop}, so copies of the new primary inherit that state.
+     */
     private List<String> finishedCutovers() {
         return OwnSchema.ON_TARGET.exists(source)
                 ? source.queryStrings(
@@ -70,9 +83,11 @@ public final class CloneCleanup {
     }
 
     /**
-     * A base backup has the original's identity, and shows only by having none of our slots. So does a source that has lost
-     * them, where {@code resync --all} registers a subscription again. A stream is then dropped only by its name, since
-     * its masks would go with it.
+     * Returns the subscribers that this database inherited from its original.
+     *
+     * <p>A base backup has the original's identity, and can be recognized only by having none of our slots. A source
+     * that has lost its slots looks the same, but there {@code resync --all} can register a subscription again. A
+     * stream would lose its masks for good, so in this case it is left to be dropped by name.
      */
     private Stream<String> inherited(List<SourceRegistry.Subscriber> subscribers) {
         boolean inUse = subscribers.stream()

@@ -7,7 +7,7 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Side;
 import org.pgtandem.internal.target.store.CutoverStore;
 
-/** What {@code status} says of a cutover that is not over. */
+/** Builds the warning that {@code status} shows for an unfinished cutover. */
 final class CutoverNotes {
     private static final String FINISH = "`pgtandem cutover --yes` finishes it (with --failback if it had that)";
 

@@ -29,7 +29,7 @@ import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.model.PgtandemException;
 
-/** The steps of {@code drop}, and the lines that tell of them. Each can be repeated. */
+/** The steps of {@code drop}, and the output lines that report them. Each step is idempotent. */
 final class DropSteps {
     static final String SESSION = "pgtandem drop";
 
@@ -48,7 +48,7 @@ final class DropSteps {
         return List.copyOf(done);
     }
 
-    /** Keeps runs and cutovers away for as long as the connection lasts. */
+    /** Takes the leader lock, which keeps {@code run} and cutovers out for as long as the connection stays open. */
     void takeOver(PgConnection target) {
         LeaderLock leaderLock = new LeaderLock(target, name);
         if (!leaderLock.takeSoon()) {
@@ -67,7 +67,10 @@ final class DropSteps {
         }
     }
 
-    /** The target's record goes last, so a drop that is cut short can be repeated. */
+    /**
+     * Drops the subscription from both databases. Its row on the target is deleted last, so that an interrupted drop
+     * can be repeated.
+     */
     void drop(CommandContext context, StoredSubscription subscription, PgConnection source, PgConnection target) {
         SourceCleanup.endSessions(target, subscription.id());
         SourceCleanup.endSessions(source, subscription.id());
@@ -95,14 +98,21 @@ final class DropSteps {
                 + (unfinished > 0 ? ", but their copy was not complete" : ""));
     }
 
-    /** @param original the words that name the target which has the slot */
+    /**
+     * Cleans only the target, which is a copy of the real target. The slot on the source is left for the real target.
+     *
+     * @param original the description of the target that owns the slot
+     */
     void cleanCopyOfTarget(StoredSubscription subscription, PgConnection target, String original) {
         cleanTarget(subscription, target);
         done.add("source: left as it is, because this target is a copy, and slot " + subscription.objectName()
                 + " belongs to " + original + "; if that one is gone, run drop again with it as --target");
     }
 
-    /** For a target that is out of reach or has lost its record. The source knows it only by the words that named it. */
+    /**
+     * Cleans the source when the target is unreachable or has lost the subscription's row. The subscriber is matched by
+     * its name and its target's address, since the source stores nothing else about the target.
+     */
     void cleanOrphans(CommandContext context, PgConnection source) {
         for (SourceRegistry.Subscriber subscriber : SourceRegistry.subscribers(source)) {
             if (!subscriber.name().equals(name)
@@ -119,7 +129,7 @@ final class DropSteps {
         }
     }
 
-    /** Gives up the claims that pass a test, except that a fenced source stays so unless the user has said otherwise. */
+    /** Releases the matching claims. A fenced source stays fenced unless the user gave --unfence. */
     void releaseFence(PgConnection connection, Predicate<FenceClaim> ours) {
         Fence fence = new Fence(connection);
         List<FenceClaim> released = fence.release(
@@ -139,7 +149,10 @@ final class DropSteps {
         aside.validate(false).forEach(problem -> done.add(target.side() + ": " + problem));
     }
 
-    /** Nothing tells whether the database is to be a primary or a copy, and a job that runs twice cannot be undone. */
+    /**
+     * Reports the cron jobs that are paused, without resuming them. We cannot tell whether the database will serve as a
+     * primary or as a copy, and a job that has run on both cannot be undone.
+     */
     void notePausedJobs(PgConnection connection) {
         new CronJobs(connection).pausedNote().ifPresent(note -> done.add(connection.side() + ": " + note));
     }
@@ -153,7 +166,12 @@ final class DropSteps {
         held.release().forEach(problem -> done.add(target.side() + ": " + problem));
     }
 
-    /** @param side what the user calls the database; a way back's source is the given target */
+    /**
+     * Removes a subscriber's objects from its source.
+     *
+     * @param side the database's side as the user gave it, for the output. The source of a reverse subscription is the
+     *     given target
+     */
     private void cleanSource(CommandContext context, String id, Watchdog watchdog, Side side) {
         try (Scope cleaning = scope.child()) {
             PgConnection source = cleaning.open(context.source(), CommandContext.sessionPrefix(id) + "drop");

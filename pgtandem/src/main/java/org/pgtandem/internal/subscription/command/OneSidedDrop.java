@@ -19,9 +19,12 @@ import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
-/** {@code drop} with one database out of reach: cleans the other, and tells the SQL that remains. */
+/**
+ * Runs {@code drop} when one database is unreachable. It cleans the reachable database, and reports the SQL that
+ * remains to be run on the other.
+ */
 final class OneSidedDrop {
-    /** Lets psql past the fence. */
+    /** The statements that let a psql session through the fence. */
     private static final String PREAMBLE = "SET application_name = " + Sql.literal(DropSteps.SESSION)
             + ";\nSET default_transaction_read_only = off;\n";
 
@@ -30,7 +33,7 @@ final class OneSidedDrop {
     private final DropSteps dropSteps;
     private final boolean unfence;
 
-    /** The direction in which the reached database is the source. */
+    /** The context in which the reachable database is the source. */
     private final CommandContext outward;
 
     private final StringBuilder remaining = new StringBuilder();
@@ -43,7 +46,10 @@ final class OneSidedDrop {
         this.outward = reached.side() == Side.SOURCE ? context : context.reversed();
     }
 
-    /** Throws unless nothing remains. */
+    /**
+     * Cleans the reachable database. Throws, with the remaining SQL in the hint, if the other database needs cleaning
+     * too.
+     */
     void run(Problem unreachable) {
         dropSteps.keepCutoversOut(reached);
         List<FenceClaim> holders = new Fence(reached)

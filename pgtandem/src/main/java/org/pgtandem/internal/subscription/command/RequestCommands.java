@@ -20,7 +20,10 @@ import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
-/** The commands that need only the target: each leaves word for the run, and returns. */
+/**
+ * The commands that need only the target. Each stores a request for the {@code run} process, and returns without
+ * waiting.
+ */
 public final class RequestCommands {
     private final PgConnection target;
     private final SubscriptionStore store;
@@ -44,11 +47,14 @@ public final class RequestCommands {
         state.requests().add(RequestStore.Kind.SEQUENCES, Map.of());
     }
 
-    /** Returns the tables. It needs no source, so it can be asked for while a failover is still under way. */
+    /**
+     * Requests a new copy of all tables, and returns their names. This needs no source, so it works while a failover is
+     * still in progress.
+     */
     public List<String> resyncAll() {
         resyncSequences();
         RequestStore requests = state.requests();
-        // While a slot is being made, everything is yet to be copied anyway.
+        // While the slot is being created, everything is still to be copied anyway.
         if (subscription.phase() == StoredSubscription.Phase.RUNNING
                 && !subscription.settings().onlySequences()) {
             target.inTransaction(() -> {
@@ -61,7 +67,10 @@ public final class RequestCommands {
                 .toList();
     }
 
-    /** Returns what is passed over: what blocks the stream, or else the first open difference. */
+    /**
+     * Skips the DDL or conflict that blocks the stream, or else accepts the first open difference. Returns what was
+     * skipped or accepted.
+     */
     public Problem skip() {
         return state.problems().all().stream()
                 .filter(ProblemStore.Entry::blocking)
@@ -72,7 +81,7 @@ public final class RequestCommands {
                 .orElseGet(this::acceptFirst);
     }
 
-    /** Accepts one difference for each name, or none if a name is wrong. Returns them. */
+    /** Accepts the differences with these names, and returns them. If any name is wrong, none is accepted. */
     public List<Problem> accept(List<String> names) {
         DifferenceStore differences = state.differences();
         List<DifferenceStore.Entry> known = Stream.concat(differences.open().stream(), differences.accepted().stream())
@@ -93,7 +102,10 @@ public final class RequestCommands {
         return accept(List.of(first.name())).get(0);
     }
 
-    /** The whole name of a difference. Its end is enough where that tells it from the others, as in {@code public.orders}. */
+    /**
+     * Returns the full name of the difference that the user means. A suffix such as {@code public.orders} is enough if
+     * it is unambiguous.
+     */
     private static String resolve(String given, List<DifferenceStore.Entry> known) {
         List<String> all =
                 known.stream().map(DifferenceStore.Entry::name).distinct().toList();
@@ -123,13 +135,16 @@ public final class RequestCommands {
         return entry.problem();
     }
 
-    /** Returns false if the run has got past the transaction since the error was stored. */
+    /**
+     * Marks the conflicting transaction to be skipped. Returns false if the applier has passed it since the error was
+     * stored.
+     */
     private boolean skipTransaction(ProblemStore.Entry entry) {
         FailureOrigin origin = entry.origin();
         if (origin.hasCommit()) {
             return state.position().skip(origin.commit());
         }
-        // The commit of a buffered change is not known, so its transaction goes by its xid.
+        // The commit LSN of a buffered change is not known, so its transaction is identified by its xid.
         OptionalLong table = origin.bufferedTable();
         long xid = entry.problem().conflict().orElseThrow().transaction();
         return table.isPresent()

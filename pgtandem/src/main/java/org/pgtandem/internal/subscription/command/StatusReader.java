@@ -37,7 +37,7 @@ import org.pgtandem.model.Problem;
 import org.pgtandem.model.Status;
 import org.pgtandem.model.TableStatus;
 
-/** The {@code status} command. It needs no run, and makes do without the source. */
+/** The {@code status} command. It works without a {@code run} process, and reports what it can without the source. */
 public final class StatusReader {
     private record TableReport(
             String name,
@@ -69,7 +69,7 @@ public final class StatusReader {
             Optional<Duration> sequenceAge)
             implements Status {}
 
-    /** What only the source can tell. */
+    /** The part of the status that is read from the source. */
     private record SourceView(
             Optional<Slot.State> slot, Instant now, Optional<Problem> problem, Map<Long, Long> memberships) {}
 
@@ -86,7 +86,11 @@ public final class StatusReader {
         return read(name, false);
     }
 
-    /** @param reversed whether this is a way back, seen from the databases as the user gave them */
+    /**
+     * Reads the status of a subscription.
+     *
+     * @param reversed whether it is a reverse subscription, which runs from the user's target to the user's source
+     */
     public Status read(String name, boolean reversed) {
         SubscriptionStore store = new SubscriptionStore(target);
         StoredSubscription subscription = store.require(name);
@@ -177,7 +181,10 @@ public final class StatusReader {
         }
     }
 
-    /** The stored errors, and what the source shows now, since no run may be up to notice it. */
+    /**
+     * Returns the stored errors, together with any problem that the source shows now, since no {@code run} process may
+     * be up to notice it.
+     */
     private List<ProblemStore.Entry> problems(String id, Optional<SourceView> view) {
         List<ProblemStore.Entry> problems =
                 new ArrayList<>(new SubscriptionState(target, id).problems().all());
@@ -250,7 +257,10 @@ public final class StatusReader {
         return copying ? Status.State.COPYING : Status.State.STREAMING;
     }
 
-    /** A table is queued, or gone, from the moment of the request, whether or not a run has taken that. */
+    /**
+     * Returns the tables' statuses with the pending requests applied. A table shows as queued, or disappears, as soon
+     * as the request is made, even if no {@code run} process has handled it yet.
+     */
     private static List<TableStatus> withRequests(
             List<StoredTable> tables, List<RequestStore.Request> requests, Function<StoredTable, TableStatus> report) {
         Map<Long, TableName> members = new LinkedHashMap<>();
@@ -296,7 +306,10 @@ public final class StatusReader {
                 error);
     }
 
-    /** An error that stops the stream and names no table is every table's. */
+    /**
+     * Returns whether an error affects the table. An error that stops the stream and names no table affects every
+     * table.
+     */
     private static boolean concerns(ProblemStore.Entry entry, StoredTable table) {
         if (entry.subject().equals(ProblemStore.STREAM)) {
             return entry.problem().table().map(table.name().toString()::equals).orElse(true);

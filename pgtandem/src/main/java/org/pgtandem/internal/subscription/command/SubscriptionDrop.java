@@ -21,7 +21,10 @@ import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
-/** The {@code drop} command. After a cutover it removes both directions, whichever way round the databases are given. */
+/**
+ * The {@code drop} command. After a cutover it removes the subscriptions in both directions, in whichever order the
+ * databases are given.
+ */
 public final class SubscriptionDrop {
     private final CommandContext context;
     private final String name;
@@ -37,7 +40,7 @@ public final class SubscriptionDrop {
         this.dropSteps = dropSteps;
     }
 
-    /** Returns a line for each thing that was removed or undone. */
+    /** Drops the subscription, and returns a line for each thing that was removed or undone. */
     public static List<String> drop(CommandContext context, Scope scope, boolean unfence) {
         DropSteps dropSteps = new DropSteps(context.name(), scope, unfence);
         List<Problem> unreachable = new ArrayList<>();
@@ -80,12 +83,15 @@ public final class SubscriptionDrop {
         forward.ifPresentOrElse(
                 subscription -> dropSteps.drop(context, subscription, source, target),
                 () -> dropSteps.cleanOrphans(context, source));
-        // These go last, since they are what ties the two directions together.
+        // The cutover's records are removed last, because a repeated drop needs them to find the other direction.
         forgetCutover(source, target);
         forgetCutover(target, source);
     }
 
-    /** Whether a database has a trace of a cutover with the other. Without one, a namesake there is somebody's own. */
+    /**
+     * Returns whether a database has a record of a cutover with the other database. Without such a record, a
+     * subscription of the same name there is unrelated, and must not be dropped.
+     */
     private boolean hasMet(PgConnection connection, PgConnection other) {
         return new CutoverStore(connection, name).findFrom(() -> other).isPresent()
                 || new Fence(connection).holdersNamed(name).stream().anyMatch(isWith(other))

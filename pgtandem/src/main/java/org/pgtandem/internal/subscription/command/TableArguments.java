@@ -18,22 +18,30 @@ import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
-/** Finds the tables that the names in a command stand for. All bad names are refused together. */
+/**
+ * Resolves the table names and patterns given to a command. Problems are collected, so that all bad names can be
+ * reported together.
+ */
 public final class TableArguments {
     private final Relations relations;
     private final Map<Long, TableName> members;
     private final List<Problem> bad = new ArrayList<>();
 
-    /** @param members the subscription's tables, once all earlier requests are done */
+    /**
+     * Prepares to resolve names against the source's relations.
+     *
+     * @param members the subscription's tables, as they will be once all earlier requests are done
+     */
     public TableArguments(Relations relations, Map<Long, TableName> members) {
         this.relations = relations;
         this.members = members;
     }
 
     /**
-     * The subscription's tables that the names match.
+     * Returns the subscription's tables that match the names.
      *
-     * @param evenIfGone whether a table can also be named as we knew it, since it may have been dropped or renamed
+     * @param evenIfGone whether to match a table's stored name too, since it may have been dropped or renamed on the
+     *     source
      */
     public Map<Long, TableName> members(List<String> names, boolean evenIfGone) {
         Map<Long, TableName> found = new LinkedHashMap<>();
@@ -59,7 +67,10 @@ public final class TableArguments {
         return found;
     }
 
-    /** The tables, partitioned or not, that the names match. A pattern with wildcards passes over the excluded ones. */
+    /**
+     * Returns the source's tables, partitioned or not, that match the names. A pattern with wildcards skips the tables
+     * that the selection excludes.
+     */
     Set<Relation> onSource(List<String> names, Selection selection) {
         Set<Relation> excluded = selection.excluded(relations);
         Set<Relation> found = new LinkedHashSet<>();
@@ -74,7 +85,7 @@ public final class TableArguments {
         return found;
     }
 
-    /** What was wrong with the names so far. */
+    /** Returns the problems found with the names so far. */
     public List<Problem> problems() {
         return bad;
     }

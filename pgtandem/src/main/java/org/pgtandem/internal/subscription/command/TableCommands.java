@@ -41,7 +41,10 @@ import org.pgtandem.model.Problem;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The {@code add}, {@code remove} and {@code resync} commands. Each validates, leaves a request, and returns. */
+/**
+ * The {@code add}, {@code remove} and {@code resync} commands. Each validates its arguments, stores a request for the
+ * {@code run} process, and returns without waiting.
+ */
 public final class TableCommands {
     private static final Logger LOG = LoggerFactory.getLogger(TableCommands.class);
 
@@ -108,14 +111,14 @@ public final class TableCommands {
         return requested;
     }
 
-    /** Whether a pattern matches tables that an extension's script has made, and no others. */
+    /** Returns whether a pattern matches tables that an extension's script created, and no other tables. */
     private boolean namesOnly(Relations ofExtensions, String text) {
         try {
             NamePattern pattern = new NamePattern(text);
             return ofExtensions.matching(pattern).stream().anyMatch(Relation::isTable)
                     && relations.matching(pattern).stream().noneMatch(Relation::isTable);
         } catch (PgtandemException invalid) {
-            // It is refused together with the other bad names.
+            // The invalid pattern is reported later, together with the other bad names.
             return false;
         }
     }
@@ -145,7 +148,7 @@ public final class TableCommands {
                         .flatMap(table -> Stream.concat(Stream.of(table), relations.ancestors(table).stream()))
                         .map(Relation::oid)
                         .collect(toSet()));
-        // A filter given for a parent also replaces those that its partitions had of their own.
+        // A filter given for a parent also replaces the filters that its partitions had of their own.
         added.stream()
                 .filter(table -> table.partition()
                         && relations.ancestors(table).stream().anyMatch(parent -> given.containsKey(parent.oid())))
@@ -171,7 +174,10 @@ public final class TableCommands {
         return requested;
     }
 
-    /** The names of those partitioned tables that no partition stands for in a command's answer. */
+    /**
+     * Returns the names of the partitioned tables that have no partitions. A command's output lists partitions, so it
+     * would otherwise not mention these tables.
+     */
     private List<String> withoutPartitions(List<Long> parents) {
         return parents.stream()
                 .flatMap(oid -> relations.find(oid).stream())

@@ -27,7 +27,10 @@ import org.pgtandem.model.Problem;
 import org.pgtandem.model.Status;
 import org.pgtandem.model.TableStatus;
 
-/** The {@code wait} command: leaves a request for the run, and watches the target until that has answered it. */
+/**
+ * The {@code wait} command. It stores a request on the target, and polls until the {@code run} process has answered by
+ * deleting the request.
+ */
 public final class Waiter {
     private static final long FIRST_POLL_MILLIS = 10;
     private static final long LONGEST_POLL_MILLIS = 100;
@@ -37,7 +40,10 @@ public final class Waiter {
     private @Nullable String id;
     private long request;
 
-    /** A target that has failed over may never have had the request, whose absence would pass for an answer. */
+    /**
+     * Set after a lost connection. If the target has failed over, the new server may never have received the request,
+     * and its absence would look like an answer.
+     */
     private boolean mustAskAgain;
 
     private String standing = "The target has no such subscription.";
@@ -47,13 +53,19 @@ public final class Waiter {
         this.name = name;
     }
 
-    /** Also fails if the target, once it has caught up, is known to differ. */
+    /**
+     * Waits until the target has caught up, and reconnects after transient failures. Also throws if the target is then
+     * known to differ from the source.
+     */
     public void await(Scope scope, Optional<Duration> timeout) {
         Lazy<PgConnection> target = new Lazy<>(() -> scope.open(endpoint, "pgtandem wait"));
         await(target, timeout, () -> isAnswered(target));
     }
 
-    /** Waits on the caller's connection, whose loss ends the wait. Known differences are the caller's to look at. */
+    /**
+     * Waits on the caller's connection, and fails if that connection is lost. The caller must check for known
+     * differences itself.
+     */
     public void await(PgConnection target, Optional<Duration> timeout) {
         await(() -> target, timeout, () -> isAnswered(target));
     }
@@ -124,7 +136,11 @@ public final class Waiter {
         return false;
     }
 
-    /** A cutover has brought all that the source ever committed. What has been written since is the way back's to carry. */
+    /**
+     * Answers a wait on a subscription that was cut over, whose target has everything that the source ever committed.
+     * If a reverse subscription exists and the wait began after the cutover, this throws, because later writes are
+     * replicated in the other direction.
+     */
     private boolean isComplete(StoredSubscription subscription, PgConnection target) {
         if (id == null
                 && new CutoverStore(target, name)
@@ -140,7 +156,7 @@ public final class Waiter {
         String known = id;
         if (known != null) {
             try {
-                // After a failover the number may be that of somebody else's request.
+                // After a failover, the number may belong to somebody else's request.
                 if (!mustAskAgain) {
                     new SubscriptionState(target.get(), known).requests().remove(request);
                 }

@@ -27,7 +27,10 @@ import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
-/** {@code cutover --abort}. It goes by the claims on the fences, so that it can open a source whose target is gone. */
+/**
+ * The {@code cutover --abort} command. It works from the claims in the fences rather than from the subscription's
+ * state, so that it can reopen a source whose target is unreachable.
+ */
 public final class AbortCommand {
     private static final String SESSION = "pgtandem abort";
 
@@ -44,16 +47,16 @@ public final class AbortCommand {
         this.scope = scope;
     }
 
-    /** Returns a line for each thing that was undone. */
+    /** Aborts the cutover, and returns a line for each thing that was undone. */
     public List<String> run() {
-        // Either may be the source: a failback runs from the given target.
+        // Either database may be the cutover's source, because a failback runs from the given target.
         Map<PgConnection, Set<String>> lifted = new HashMap<>();
         connect(given.source())
                 .ifPresent(source -> lifted.put(source, lift(source, claim -> claim.mayBeWith(given.target()))));
         connect(given.target())
                 .ifPresent(target -> lifted.put(target, lift(target, claim -> claim.mayBeWith(given.source()))));
         if (unreachable != null) {
-            // Only the target knows whether --before-fence has started, so it is taken to have.
+            // Only the target records whether --before-fence has started, so assume that it has.
             if (options.onAbort().isPresent()
                     && lifted.values().stream().anyMatch(subscriptions -> !subscriptions.isEmpty())) {
                 runOnAbort();
@@ -66,7 +69,8 @@ public final class AbortCommand {
                             "Run `pgtandem cutover --abort` again when it is back."),
                     null);
         }
-        // Now a selection's claim can be told whatever address it was made under.
+        // With both databases connected, a selection's claim can be matched by database identity, whatever address it
+        // was made under.
         lifted.forEach((connection, subscriptions) -> subscriptions.addAll(lift(connection, isOurs(connection))));
         if (Stream.concat(abandoned(reached.get(0), reached.get(1)), abandoned(reached.get(1), reached.get(0)))
                 .anyMatch(claim -> claim.stage() == FenceClaim.Stage.RAISED)) {
@@ -92,7 +96,7 @@ public final class AbortCommand {
         }
     }
 
-    /** Returns the subscriptions whose undecided claims it gave up. */
+    /** Releases the matching undecided claims on a source's fence, and returns the IDs of their subscriptions. */
     private Set<String> lift(PgConnection connection, Predicate<FenceClaim> ours) {
         Set<String> lifted = new HashSet<>();
         for (FenceClaim claim : new Fence(connection).holdersNamed(given.name())) {
@@ -110,7 +114,10 @@ public final class AbortCommand {
         return lifted;
     }
 
-    /** Tenants that move to different targets may use one name. Call once both databases are reached. */
+    /**
+     * Returns a test for the claims that belong to this pair of databases. The subscription name is not enough, because
+     * tenants that move to different targets may share a name. Both databases must be connected.
+     */
     private Predicate<FenceClaim> isOurs(PgConnection connection) {
         String peer = DatabaseIdentity.of(reached.get(1 - reached.indexOf(connection)))
                 .key();
@@ -135,7 +142,7 @@ public final class AbortCommand {
                         : "no --on-abort was given: if --before-fence has paused something, resume it yourself");
     }
 
-    /** The claims on the target whose counterparts on the source have been given up. */
+    /** Returns the claims on the target whose counterparts on the source have been released. */
     private Stream<FenceClaim> abandoned(PgConnection source, PgConnection target) {
         String peer = DatabaseIdentity.of(source).key();
         return new Fence(target)
@@ -156,7 +163,10 @@ public final class AbortCommand {
         }
     }
 
-    /** A frozen command may be holding locks. One that is alive finds its connections gone, and retreats too. */
+    /**
+     * Terminates the sessions of the subscription's cutover command, which may be frozen while holding locks. A command
+     * that is still alive finds its connections closed, and rolls back too.
+     */
     private static void endCutoverSessions(PgConnection connection, String id) {
         connection.queryStrings(
                 "SELECT pg_terminate_backend(pid)::text FROM pg_stat_activity WHERE application_name = ? AND datname = current_database() AND usename = current_user",

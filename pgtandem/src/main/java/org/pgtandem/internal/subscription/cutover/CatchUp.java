@@ -22,9 +22,12 @@ import org.pgtandem.internal.util.Lists;
 import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.Problem;
 
-/** Asks the run, which may be anywhere, to catch up, and waits for it. */
+/**
+ * Checks whether the target is ready for a cutover, and waits for it to catch up. The {@code run} process does the work
+ * and may be on another machine, so all communication goes through the databases.
+ */
 final class CatchUp {
-    /** The most lag with which a fence goes up. */
+    /** The largest lag at which the fence may be raised. */
     private static final Duration SMALL_LAG = Duration.ofSeconds(5);
 
     private final CutoverSides sides;
@@ -33,7 +36,9 @@ final class CatchUp {
         this.sides = sides;
     }
 
-    /** A problem unless what the source has committed by now is applied within a few seconds. */
+    /**
+     * Returns a problem unless everything that the source has committed by now is applied within {@link #SMALL_LAG}.
+     */
     Optional<Problem> largeLag() {
         Lsn marker = Marker.write(sides.source());
         PositionStore positions = sides.state().position();
@@ -48,14 +53,19 @@ final class CatchUp {
                         "Run `pgtandem wait`, and try again."));
     }
 
-    /** Does what {@code wait} does: rows, schema and sequences. Returns how long that took. */
+    /**
+     * Waits, as the {@code wait} command does, until rows, schema and sequences have caught up. Returns how long that
+     * took.
+     */
     Duration awaitAll(Optional<Duration> timeout) {
         long began = System.nanoTime();
         new Waiter(sides.context().target(), sides.context().name()).await(sides.target(), timeout);
         return Duration.ofNanos(System.nanoTime() - began);
     }
 
-    /** A problem unless every table is ready and nothing is about to change that. */
+    /**
+     * Returns a problem unless every table is ready, no schema step is left, and no pending request would change that.
+     */
     Optional<Problem> unsettled() {
         boolean asked = sides.state().requests().pending().stream()
                 .anyMatch(request -> !request.tables().isEmpty() || request.kind() == RequestStore.Kind.ALL);
@@ -76,7 +86,7 @@ final class CatchUp {
                 "Run `pgtandem wait`, and try again."));
     }
 
-    /** What would leave the new primary without rows that the user expects there. */
+    /** Returns the problems that would leave the new primary without data that the user expects there. */
     List<Problem> gaps() {
         List<Problem> gaps = new ArrayList<>();
         List<TableName> doubtful = sides.state().verifyMarks().marked().stream()

@@ -34,11 +34,15 @@ import org.slf4j.LoggerFactory;
 /**
  * The {@code cutover} command.
  *
- * <p>One commit on the source decides it. Until then a {@link CutoverPreparation} works on a thread of its own, while the calling
- * thread only keeps the time, so a server that hangs cannot stretch the pause. If the switch fails, the time is up or the
- * caller is interrupted, the source is opened again; unless that finds the decision made, in which case the
- * {@link CutoverCompletion} follows as if nothing had happened. A lock on the source, held by an idle connection, keeps other
- * cutovers of the subscription out. {@link Hooks} has the protocol of the user's commands.
+ * <p>One commit on the source decides the cutover. Until then, a {@link CutoverPreparation} works on its own thread
+ * while the calling thread only watches the time limit, so that a server that hangs cannot lengthen the pause in
+ * writes. If the preparation fails, the time runs out or the caller is interrupted, the calling thread reopens the
+ * source. If it finds there that the deciding commit went through after all, it runs the {@link CutoverCompletion} as
+ * after a success.
+ *
+ * <p>A lock on the source, held by an idle connection, excludes other cutovers of the subscription. A killed command
+ * leaves its claims in the fences, from which {@link CutoverHistory} tells the next command where to continue.
+ * {@link Hooks} describes when the user's commands run.
  */
 public final class Cutover {
     private static final Logger LOG = LoggerFactory.getLogger(Cutover.class);
@@ -55,7 +59,10 @@ public final class Cutover {
     private final CutoverHistory history;
     private final Hooks hooks;
 
-    /** When this command began, if an earlier one that was cut short has paused writes. */
+    /**
+     * The {@link System#nanoTime} at which this command began, if an earlier, interrupted command may have paused
+     * writes already.
+     */
     private final OptionalLong pausedSince;
 
     private final List<Problem> warnings = new ArrayList<>();
@@ -82,7 +89,10 @@ public final class Cutover {
         this.hooks = new Hooks(options, pausedSince.isPresent());
     }
 
-    /** Keeps other cutovers of the subscription out, and returns it as the last of them has left it. */
+    /**
+     * Takes the lock that excludes other cutovers of the subscription. Returns the subscription as read under that
+     * lock, since another cutover may have changed it until then.
+     */
     private static StoredSubscription takeOver(PgConnection source, PgConnection target, String name) {
         SubscriptionStore store = new SubscriptionStore(target);
         String id = store.require(name).id();
@@ -103,7 +113,7 @@ public final class Cutover {
         }
     }
 
-    /** Changes nothing. */
+    /** Returns the checks and steps of a cutover, without performing it. */
     public CheckReport plan() {
         CheckFindings findings = new CheckFindings();
         Optional<CutoverHistory.Finished> finished = history.finished();
@@ -148,13 +158,17 @@ public final class Cutover {
         warnings.addAll(report.warnings());
     }
 
-    /** Returns when writes paused. */
+    /**
+     * Runs the preparation up to the deciding commit, or rolls it back and throws. Returns the {@link System#nanoTime}
+     * at which writes paused.
+     */
     private OptionalLong decide(FenceClaims claims, RefreshedViews views) {
         try (Scope working = scope.child()) {
             CutoverSides sides = control.again(working);
             CutoverPreparation steps = new CutoverPreparation(sides, claims, views, hooks::beforeFence);
             Thread worker = working.spawn("cutover", () -> {
-                // With writes paused already, the checks are timed too, and an obstacle must end the pause.
+                // Writes are paused already, so the checks count against the time limit, and an obstacle must end the
+                // pause.
                 if (pausedSince.isPresent()) {
                     check(sides);
                 }
@@ -172,7 +186,10 @@ public final class Cutover {
         }
     }
 
-    /** A command that was frozen may find another's decision, which has its own way back and is that one's to finish. */
+    /**
+     * Throws unless this attempt made the decision. A command that was frozen may find that another command has decided
+     * the cutover. That decision has its own reverse subscription, and the other command must finish it.
+     */
     private void requireOwnDecision(FenceClaims claims) {
         AtomicBoolean own = new AtomicBoolean();
         uninterruptibly(() -> afterDecision(
@@ -186,7 +203,7 @@ public final class Cutover {
         if (own.get()) {
             return;
         }
-        // Our --before-fence may have come after the other command's --on-ready.
+        // Our --before-fence may have run after the other command's --on-ready, and paused the application again.
         if (hooks.hasPauseBegun() && options.onReady().isPresent()) {
             AtomicBoolean open = new AtomicBoolean();
             uninterruptibly(() -> retrying(
@@ -230,7 +247,10 @@ public final class Cutover {
         }
     }
 
-    /** Throws the failure, with how things stand. Returns only if the cutover turns out to be decided. */
+    /**
+     * Reopens the source, undoes the preparation, and throws the failure with the resulting state added. Returns
+     * normally only if the cutover turns out to be decided.
+     */
     private void retreat(PgtandemException failure, CutoverPreparation steps, Scope working) {
         AtomicBoolean opened = new AtomicBoolean();
         try {
@@ -238,7 +258,7 @@ public final class Cutover {
                     fresh -> opened.set(retreatOn(fresh.open(control.context().source(), CutoverSides.SESSION))
                             .openSource())));
         } catch (RuntimeException unknown) {
-            // Once the deciding commit has been sent, only the source knows which hook is the right one.
+            // Once the deciding commit has been sent, only the source knows whether --on-abort or --on-ready is due.
             String hookFailure = steps.hasBegunToDecide() ? "" : runOnAbort().orElse("");
             throw amended(
                     failure,
@@ -265,7 +285,7 @@ public final class Cutover {
                 unfinished.isEmpty() ? "" : "Run the same command with --abort to finish undoing the cutover.");
     }
 
-    /** Returns why it failed, if it did. */
+    /** Runs --on-abort, and returns the reason if it failed. */
     private Optional<String> runOnAbort() {
         try {
             hooks.onAbort();
@@ -276,7 +296,12 @@ public final class Cutover {
         }
     }
 
-    /** @param wholly if not, the target's claim stays as the record that --on-abort is due, and only the slot that would hold WAL goes */
+    /**
+     * Removes what the preparation has created.
+     *
+     * @param completely if false, only the reverse subscription is removed, because its slot would retain WAL. The
+     *     target's claim then stays as the record that --on-abort is still due
+     */
     private void cleanUp(Scope working, boolean wholly) {
         working.close();
         try (Scope fresh = scope.child()) {
@@ -301,7 +326,7 @@ public final class Cutover {
         try {
             afterDecision("run --on-ready, though the target takes writes", hooks::onReady);
         } finally {
-            // The old slot must not go on holding WAL for the sake of a failed hook.
+            // Clean up even if the hook has failed, so that the old slot does not keep retaining WAL.
             afterDecision(
                     "clean up, though the target takes writes",
                     () -> retrying(
@@ -338,7 +363,10 @@ public final class Cutover {
         }
     }
 
-    /** Outlasts a lost connection. */
+    /**
+     * Runs the work in a new scope, and retries it for a few seconds after a transient failure such as a lost
+     * connection.
+     */
     private void retrying(Consumer<Scope> work) {
         Deadline deadline = Deadline.after(RETRIES);
         while (true) {
@@ -354,7 +382,10 @@ public final class Cutover {
         }
     }
 
-    /** For work that ends a pause in writes, which a signal must not cut short. */
+    /**
+     * Runs the work on another thread and waits for it, ignoring interruption. A signal must not cut short the work
+     * that ends a pause in writes.
+     */
     private static void uninterruptibly(Runnable work) {
         try (Scope alone = new Scope()) {
             Waits.joinUninterruptibly(alone.spawn("cutover-end", work));

@@ -25,11 +25,17 @@ import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.Problem;
 
-/** Lists what stands in the way of a cutover, and what it would do. It stores the differences that it finds. */
+/**
+ * Lists the obstacles to a cutover, and the steps that it would take. Differences between the databases that the checks
+ * find are stored on the target.
+ */
 final class CutoverChecks {
     private static final Duration LONGEST_REHEARSAL = Duration.ofMinutes(2);
 
-    /** What the pause takes beside the drain: the fence, the mirrors and the handover. */
+    /**
+     * The estimated part of the pause that does not depend on the drain: raising the fence, synchronizing sequences and
+     * large objects, and opening the target.
+     */
     private static final Duration FIXED_PAUSE = Duration.ofMillis(300);
 
     /** A cautious rate for copying and indexing an unlogged table. */
@@ -53,9 +59,10 @@ final class CutoverChecks {
     }
 
     /**
-     * The obstacles and warnings.
+     * Runs the checks, and returns the obstacles and warnings.
      *
-     * @param paused whether an earlier command, which has taken the inventory, has paused writes already
+     * @param paused whether an earlier command has paused writes already. That command took the inventory, so it is not
+     *     taken again
      */
     CheckReport run(boolean paused) {
         return check(() -> {
@@ -103,7 +110,7 @@ final class CutoverChecks {
         return findings;
     }
 
-    /** The same with the steps, and the pause as a rehearsal of the drain suggests it. */
+    /** Like {@link #run}, but also lists the steps, and estimates the pause by timing a catch-up. */
     CheckReport withPlan() {
         check(() -> takeInventory(this::catchUp));
         if (new Fence(source)
@@ -189,7 +196,8 @@ final class CutoverChecks {
             catchUp.unsettled().or(catchUp::largeLag).ifPresent(findings::obstacle);
         }
         if (!problems.isEmpty() && findings.obstacles().isEmpty()) {
-            // Audits can be a minute apart, so what the last one found may have been repaired or accepted since.
+            // Audits can be a minute apart, so force a new audit: what the last one found may have been repaired or
+            // accepted since.
             findings.attempt("compare the catalogs", this::catchUp);
         }
     }

@@ -26,7 +26,10 @@ import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
-/** The steps that follow the decision. Each can be repeated, so a later call finishes what a killed one began. */
+/**
+ * The steps of a cutover that follow the decision. Each is idempotent, so a later command can finish what a killed
+ * command began.
+ */
 final class CutoverCompletion {
     private static final Duration TIME_TO_STOP = Duration.ofSeconds(1);
 
@@ -35,7 +38,12 @@ final class CutoverCompletion {
     private final Optional<String> wayBack;
     private final Consumer<Problem> warnings;
 
-    /** @param warnings told of what was held back and cannot be finished */
+    /**
+     * Prepares to complete a decided cutover.
+     *
+     * @param warnings receives the problems that do not stop the cutover, such as a suspended or bypassed constraint
+     *     that cannot be restored or validated
+     */
     CutoverCompletion(CutoverSides sides, Optional<String> wayBack, Consumer<Problem> warnings) {
         this.warnings = warnings;
         this.sides = sides;
@@ -43,7 +51,10 @@ final class CutoverCompletion {
         this.wayBack = wayBack;
     }
 
-    /** Once this returns, the new primary takes writes. */
+    /**
+     * Ends the subscription, restores the target's constraints and lifts its fence. When this returns, the new primary
+     * accepts writes.
+     */
     void openTarget() {
         if (isReplicating()) {
             record();
@@ -55,7 +66,7 @@ final class CutoverCompletion {
         held.end();
         held.restore(this::endLockHolders).forEach(warnings);
         startExtensions();
-        // An earlier attempt of another subscription may have left the whole database closed.
+        // An earlier cutover attempt of another subscription may have left the whole database fenced.
         new Fence(target)
                 .release(claim -> claim.side() == Side.TARGET
                         && (claim.isForDatabase() || claim.subscription().equals(sides.id())));
@@ -68,9 +79,11 @@ final class CutoverCompletion {
                 .filter(FenceClaim::isForDatabase)
                 .isPresent();
         if (wayBack.isPresent()) {
-            // A row that a trigger added here would collide with one from the new primary.
+            // A row that an event trigger inserted on the old primary would collide with a row replicated from the new
+            // primary.
             UserEventTriggers.muteSession(sides.source());
-            // Where others go on working, a large object may be theirs, and a failback must not overwrite it.
+            // If other applications still use the old primary, a large object may be theirs, and a failback must not
+            // overwrite it.
             if (closedWhole) {
                 new LargeObjectMirror(/* source= */ target, /* target= */ sides.source(), sides.settings()).adoptAll();
             }
@@ -83,12 +96,16 @@ final class CutoverCompletion {
         }
         sides.context().reached(FaultPoint.CUTOVER_SOURCE_CLEANED);
         FenceRemoval.removeFence(target);
-        // Last, since it reads every row that has a key which was held back, or a constraint which was set aside.
+        // Validation comes last, because it reads every row of the tables that had a suspended foreign key or a
+        // bypassed constraint.
         new SuspendedConstraints(target, sides.id()).validate().forEach(warnings);
         new BypassedConstraints(target, sides.id()).validate(true).forEach(warnings);
     }
 
-    /** Only while our claim stands, since without it a later cutover may have left the target again. */
+    /**
+     * Starts the background work of the target's extensions, but only while our claim exists. Once the claim is gone, a
+     * later cutover may have moved the application off the target again.
+     */
     private void startExtensions() {
         if (new Fence(target).holder(sides.id()).isPresent()) {
             BackgroundWork.start(target, sides.id()).ifPresent(warnings);
@@ -96,12 +113,12 @@ final class CutoverCompletion {
     }
 
     private void record() {
-        // Since the decision, a crash of the target may have sent its unlogged tables back to be copied.
+        // If the target has crashed since the decision, its unlogged tables may have been requeued.
         new CatchUp(sides).unsettled().ifPresent(problem -> {
             throw PgtandemException.blocked(problem);
         });
-        // In a failback, the fence of the cutover before gives way to our own claim. Once the subscription has ended,
-        // such a fence may be a later cutover's.
+        // In a failback, our own claim replaces the claim of the previous cutover. That is safe only while the
+        // subscription is active: afterwards such a claim may belong to a later cutover.
         String origin = sides.subscription().source().key();
         new Fence(target).release(claim -> claim.closesTargetOf(sides.context().name(), origin) && isReplicating());
         target.inTransaction(() -> {
@@ -113,7 +130,10 @@ final class CutoverCompletion {
         });
     }
 
-    /** Where the database has other users, only those who are in the replicated tables. */
+    /**
+     * Terminates the application's sessions on the target. If only a selection is fenced, the database has other users,
+     * so only the sessions that use the replicated tables are terminated.
+     */
     private void endLockHolders() {
         ApplicationSessions sessions = new ApplicationSessions(target);
         if (new Fence(target)
@@ -135,7 +155,11 @@ final class CutoverCompletion {
                 .isPresent();
     }
 
-    /** Its rows can no longer commit, but sequences know no transactions: a late one would be set back under the application. */
+    /**
+     * Waits for the {@code run} process's sessions on the target to end, and terminates them after
+     * {@link #TIME_TO_STOP}. Their row changes can no longer commit, but {@code setval} is not transactional, so a late
+     * call could set a sequence back while the application uses it.
+     */
     private void stopRun() {
         Deadline deadline = Deadline.after(TIME_TO_STOP);
         Waits.until(

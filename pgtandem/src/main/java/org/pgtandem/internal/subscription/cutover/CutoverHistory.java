@@ -14,35 +14,43 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
 /**
- * What earlier commands have done of the cutover that is asked for. A command names the side that is to be the primary:
- * the given target, or with --failback the given source. So repeating one never turns the subscription round.
+ * Finds out how far earlier commands got with the requested cutover. A command names the side that is to become the
+ * primary: the given target, or with --failback the given source. So repeating a command never reverses the direction
+ * of replication.
  */
 final class CutoverHistory {
-    /** Nothing is left to do. */
+    /** A cutover with nothing left to do. */
     record Finished(Endpoint primary, boolean hasWayBack, List<Problem> warnings) {}
 
-    /** The commit on the source has been made, and the rest has not. */
+    /** A cutover whose deciding commit on the source has been made, but whose remaining steps are unfinished. */
     record Decision(Optional<String> wayBack) {}
 
     private final CutoverSides sides;
     private final CutoverOptions options;
     private final boolean reversed;
 
-    /** @param reversed whether the current subscription runs from the given target to the given source */
+    /**
+     * Prepares to read the history of the given subscription.
+     *
+     * @param reversed whether the current subscription runs from the given target to the given source
+     */
     CutoverHistory(CutoverSides sides, CutoverOptions options, boolean reversed) {
         this.sides = sides;
         this.options = options;
         this.reversed = reversed;
     }
 
-    /** Refuses a direction in which no cutover can be made now. */
+    /**
+     * Returns the requested cutover if it is finished already. Throws if no cutover can be made in the requested
+     * direction now.
+     */
     Optional<Finished> finished() {
         if (reversed == options.failback()) {
             return recorded()
                     .filter(CutoverStore.Entry::finished)
                     .map(entry -> finished(sides.context().target(), sides.target(), entry));
         }
-        // The current subscription leads away from the side that is asked for.
+        // The current subscription replicates away from the side that is to become the primary.
         if (recorded().filter(CutoverStore.Entry::finished).isPresent()) {
             throw PgtandemException.refused(
                     "cannot " + (reversed ? "cut over" : "fail back") + ", since nothing replicates to "
@@ -69,7 +77,10 @@ final class CutoverHistory {
         return Optional.of(finished(sides.context().source(), sides.source(), last));
     }
 
-    /** Call if the cutover is not {@link #finished}. Refuses a subscription that has none to come. */
+    /**
+     * Returns the decision that an earlier command made, if any. Throws if the subscription can no longer be cut over.
+     * Call this only if the cutover is not {@link #finished}.
+     */
     Optional<Decision> decision() {
         Optional<CutoverStore.Entry> recorded = recorded();
         if (recorded.isPresent() && hasBeenLeft(sides.target())) {
@@ -87,7 +98,7 @@ final class CutoverHistory {
         return decision;
     }
 
-    /** Whether a command that was cut short has got as far as --before-fence, so that writes may be paused. */
+    /** Returns whether an interrupted command got as far as --before-fence, so that writes may be paused. */
     boolean hasPauseBegun() {
         return claims().anyMatch(claim -> claim.stage() != FenceClaim.Stage.PREPARING);
     }
@@ -117,7 +128,7 @@ final class CutoverHistory {
     }
 
     private boolean hasBeenLeft(PgConnection connection) {
-        // A selection that has moved on under another name is not ours.
+        // Ignore the fence of a selection that was cut over under another subscription name.
         return new Fence(connection)
                 .holders().stream()
                         .anyMatch(claim -> claim.closesSource()

@@ -15,10 +15,11 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The steps from the first claim to the decision, all of which {@link CutoverRollback} can undo.
+ * The steps of a cutover from the first claim to the decision. Until the deciding commit, {@link CutoverRollback} can
+ * undo all of them.
  *
- * <p>One thread runs them. Another, which keeps the time, may read {@link #fencedAt} and {@link #activity}, and ends the
- * first by closing its connections.
+ * <p>One thread calls {@link #run}. Another thread, which enforces the time limit, may call the getters such as
+ * {@link #fencedAt} and {@link #activity}, and stops the first thread by closing its connections.
  */
 final class CutoverPreparation {
     private static final Logger LOG = LoggerFactory.getLogger(CutoverPreparation.class);
@@ -51,17 +52,17 @@ final class CutoverPreparation {
         this.onTarget = new WriteStop(sides, claims.onTarget(), now -> activity = now);
     }
 
-    /** When writes stopped, by {@link System#nanoTime}. */
+    /** Returns the {@link System#nanoTime} at which the pause in writes began, if it has. */
     OptionalLong fencedAt() {
         return fencedAt;
     }
 
-    /** What the pause is being spent on, to follow "it was". */
+    /** Returns the current step, as a phrase that completes "It was ..." in the timeout message. */
     String activity() {
         return activity;
     }
 
-    /** Whether the deciding commit may have been sent. */
+    /** Returns whether the deciding commit may have been sent. */
     boolean hasBegunToDecide() {
         return begunToDecide;
     }
@@ -107,15 +108,15 @@ final class CutoverPreparation {
         WarmUp warmUp = new WarmUp(sides);
         warmUp.requestRefreshes();
         catchUp.awaitAll(Optional.empty());
-        // What is compared now need not be in the pause.
+        // Views that are compared now need no comparison during the pause, unless they are refreshed again.
         views.compare(sides);
         requireNone(sides.state().differences().problem().stream().toList());
         warmUp.analyze();
         globals.synchronize();
         onTarget.prepare();
         onSource.prepare();
-        // A table's first trigger writes its row in pg_class, so the run compares its definition again. That must not
-        // fall into the pause.
+        // Creating a table's first trigger updates its row in pg_class, so the auditor compares its definition again.
+        // Wait for that now, so that it does not happen during the pause.
         catchUp.awaitAll(Optional.empty());
         sides.context().reached(FaultPoint.CUTOVER_ARMED);
         Optional<ReverseSubscription> wayBack = claims.onSource().wayBack().map(id -> {
@@ -128,9 +129,12 @@ final class CutoverPreparation {
         return wayBack;
     }
 
-    /** The target closes first, or a driver with a list of hosts would move there before it is complete. */
+    /**
+     * Fences both databases. The target is fenced first, because otherwise a driver with a list of hosts would switch
+     * to the target before it has all the data.
+     */
     private void fence() {
-        // This raised claim is also the record that --before-fence may have run, so it must come first.
+        // The raised claim on the target also records that --before-fence may have run, so it must precede the hook.
         onTarget.raise();
         LOG.info("fencing {}", sides.context().source());
         activity = "running --before-fence";
@@ -145,7 +149,7 @@ final class CutoverPreparation {
         activity = "waiting for the run to apply the rest";
         catchUp.awaitAll(Optional.empty());
         if (!Baseline.isKept(sides.settings())) {
-            // The run does not look for changes to the schema.
+            // With these settings the auditor does not look for schema changes, so compare the schemas here.
             activity = "comparing the schemas";
             new SchemaMatch(sides).record(() -> {});
         }

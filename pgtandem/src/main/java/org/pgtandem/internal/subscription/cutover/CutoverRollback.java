@@ -5,7 +5,10 @@ import org.pgtandem.internal.fence.FenceRemoval;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.storage.UserEventTriggers;
 
-/** Undoes a cutover that is not decided. The source opens first, and needs no target for that. Each step can be repeated. */
+/**
+ * Undoes a cutover that is not decided. The source is reopened first, which needs no connection to the target. Each
+ * step is idempotent.
+ */
 final class CutoverRollback {
     private final String name;
     private final String id;
@@ -17,7 +20,7 @@ final class CutoverRollback {
         this.source = source;
     }
 
-    /** Returns false, and changes nothing, if the cutover is decided. */
+    /** Releases the cutover's claim on the source. Returns false, and changes nothing, if the cutover is decided. */
     boolean openSource() {
         Fence fence = new Fence(source);
         fence.release(claim -> claim.subscription().equals(id) && !claim.isDecided());

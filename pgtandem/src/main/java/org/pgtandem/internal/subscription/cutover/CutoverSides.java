@@ -11,7 +11,10 @@ import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.internal.target.store.SubscriptionState;
 
-/** A subscription that is being cut over, and a connection to each of its databases. For one thread at a time. */
+/**
+ * A subscription that is being cut over, with a connection to each of its databases. Only one thread at a time may use
+ * an instance.
+ */
 record CutoverSides(
         CommandContext context,
         StoredSubscription subscription,
@@ -20,7 +23,7 @@ record CutoverSides(
         PgConnection target) {
     static final String SESSION = "pgtandem cutover";
 
-    /** New connections, which end with the scope. */
+    /** Returns a copy with new connections, which close with the given scope. */
     CutoverSides again(Scope other) {
         return new CutoverSides(
                 context,
@@ -30,7 +33,10 @@ record CutoverSides(
                 other.open(context.target(), sessionOf(id())));
     }
 
-    /** The name of one cutover's sessions, by which an abort ends them and spares those of other cutovers. */
+    /**
+     * Returns the application_name of one subscription's cutover sessions. An abort uses it to terminate those sessions
+     * and no other cutover's.
+     */
     static String sessionOf(String id) {
         return SESSION + " " + id;
     }
@@ -44,8 +50,8 @@ record CutoverSides(
     }
 
     /**
-     * Whether this cutover moves all of the source's work, or undoes one that did. Otherwise the source stays the primary of
-     * what is not selected. Call between the claims and the decision.
+     * Returns whether this cutover moves the whole database, or is the failback of a cutover that did. Otherwise the
+     * source stays the primary for what is not selected. Call this after the claims are made and before the decision.
      */
     boolean leavesSource() {
         return new Fence(target)

@@ -9,7 +9,7 @@ import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
 import org.pgtandem.internal.util.RandomIds;
 import org.pgtandem.model.CutoverOptions;
 
-/** One attempt's claims on the two fences. */
+/** The claims of one cutover attempt on the source's fence and on the target's. */
 record FenceClaims(FenceClaim onSource, FenceClaim onTarget) {
     static FenceClaims of(CutoverSides sides, CutoverOptions options) {
         String attempt = RandomIds.next();

@@ -21,14 +21,20 @@ import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.CutoverOptions;
 
-/** Lists what a cutover's fence would close, what it would leave open, and what could write past it. It changes nothing. */
+/**
+ * Reports what a cutover's fence would close, what it would leave open, and which writers it would not stop. It changes
+ * nothing.
+ */
 final class FencePlan {
     private static final String PREPARED = """
             SELECT quote_literal(gid) FROM pg_prepared_xacts
             WHERE database = current_database() AND (prepared < now() - interval '30 s') = ? AND (? OR transaction::text = ANY (?))
             """;
 
-    /** On 13 only a superuser may read a subscription's OID from its catalog. */
+    /**
+     * Finds enabled built-in subscriptions that write to the fenced tables. It joins by name, because on PostgreSQL 13
+     * only a superuser may read pg_subscription.oid.
+     */
     private static final String SUBSCRIPTIONS = """
             SELECT quote_ident(subname) FROM pg_subscription s JOIN pg_database d ON d.oid = subdbid
             WHERE subenabled AND datname = current_database()
@@ -95,7 +101,10 @@ final class FencePlan {
         findings.plan("source: wait for the transactions that have changed those, and end no connection");
     }
 
-    /** Our own replication passes the fence, and what came that way after the drain would be lost. */
+    /**
+     * Reports subscriptions that write into the source. The fence lets pgtandem's own replication through, and rows
+     * that arrived that way after the drain would be lost.
+     */
     private void checkOtherWriters() {
         SubscriptionStore store = new SubscriptionStore(source);
         Set<TableName> names = Set.copyOf(names());
@@ -120,7 +129,10 @@ final class FencePlan {
         }
     }
 
-    /** Only this subscription is drained and ended. Under the fence of a selection, one that shares no sequence goes on. */
+    /**
+     * Reports other subscriptions between the same two databases, since a cutover drains and ends only its own. If only
+     * a selection is fenced, a subscription that shares no sequence with ours may keep running.
+     */
     private void checkSiblings() {
         SubscriptionStore store = new SubscriptionStore(sides.target());
         List<String> siblings = store.writers().stream()

@@ -10,12 +10,12 @@ import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.model.CutoverOptions;
 
 /**
- * What a cutover closes on each side. The source's is the user's choice. The target is closed whole for the pause only
- * if nobody else uses it.
+ * Whether a cutover fences the whole database or only the selection, on each side. The user chooses for the source. The
+ * whole target is fenced during the pause only if nobody else uses it.
  */
 record FenceScopes(CutoverOptions.Fence source, CutoverOptions.Fence target) {
     static FenceScopes of(CutoverSides sides, CutoverOptions options) {
-        // A failback closes no more of either database than the cutover did that it undoes.
+        // A failback fences no more of either database than the cutover that it undoes.
         Optional<FenceClaim> undone = new Fence(sides.target())
                 .holders().stream()
                         .filter(claim -> claim.closesSource() && claim.wayBack().equals(Optional.of(sides.id())))
@@ -30,8 +30,8 @@ record FenceScopes(CutoverOptions.Fence source, CutoverOptions.Fence target) {
     }
 
     /**
-     * Whether the new primary may have gained other users since the cutover found it empty. Where one selection has
-     * gone, others follow.
+     * Returns whether the new primary may have gained other users since the cutover found none. If one selection was
+     * moved there, others are likely to have followed.
      */
     private static boolean mayHaveBeenJoined(CutoverSides sides, CutoverOptions options, FenceClaim undone) {
         return (options.failback() && !undone.isForDatabase())

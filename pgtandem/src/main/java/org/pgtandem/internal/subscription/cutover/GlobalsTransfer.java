@@ -7,7 +7,10 @@ import org.pgtandem.internal.target.globals.Globals;
 import org.pgtandem.internal.target.store.SharedSource;
 import org.pgtandem.model.Problem;
 
-/** Roles, and the settings and privileges of the database and the server, which no stream carries. */
+/**
+ * Copies the globals for a cutover: roles, and the settings and privileges of the database and the server. Logical
+ * replication does not stream these.
+ */
 final class GlobalsTransfer {
     private final CutoverSides sides;
     private final Globals globals;
@@ -22,7 +25,7 @@ final class GlobalsTransfer {
                 SharedSource.read(sides.target(), sides.id()));
     }
 
-    /** Returns what could not be carried. A second call is quick. */
+    /** Copies the globals to the target, and returns what could not be copied. A second call is fast. */
     List<Problem> synchronize() {
         return globals.synchronize();
     }
@@ -31,12 +34,15 @@ final class GlobalsTransfer {
         return globals.hasTargetOtherUsers();
     }
 
-    /** Tells the way back what has been left to the target's other users. Call after {@link #synchronize}. */
+    /**
+     * Stores, for the reverse subscription, which globals were left to the target's other users. Call this after
+     * {@link #synchronize}.
+     */
     void noteForWayBack(String id) {
         globals.sharedOnTarget().save(sides.source(), id);
     }
 
-    /** Lists what {@link #synchronize} would do to roles, settings and privileges, and what it would not carry. */
+    /** Lists what {@link #synchronize} would do to roles, settings and privileges, and what it could not copy. */
     void plan(CheckFindings findings) {
         Globals.Rehearsal rehearsal = globals.rehearse();
         rehearsal.changes().forEach(change -> findings.plan("target: " + change));

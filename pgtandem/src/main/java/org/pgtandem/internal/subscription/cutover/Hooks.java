@@ -15,15 +15,17 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Runs the user's --before-fence, --on-ready and --on-abort.
+ * Runs the user's --before-fence, --on-ready and --on-abort commands.
  *
- * <p>The {@link CutoverPreparation}'s thread calls {@link #beforeFence}, which runs the hook on a thread of its own, so that one that
- * hangs holds up nothing else. The command's thread calls the rest. After {@link #stopBeforeFence} that hook cannot
- * start, and {@link #onAbort} waits for its end: a pooler that was paused after its resume would stay paused.
+ * <p>The {@link CutoverPreparation}'s thread calls {@link #beforeFence}, which runs the hook on a separate thread, so
+ * that a hook that hangs cannot block the rollback. The command's thread calls the other methods. After
+ * {@link #stopBeforeFence}, --before-fence can no longer start, and {@link #onAbort} waits a few seconds for it to end.
+ * Otherwise a connection pooler could be paused after it was resumed, and would stay paused.
  *
- * <p>What survives a kill is the claim on the target's fence. It is raised before --before-fence starts, and an aborted
- * cutover gives it up only once --on-abort has succeeded. The commands are never stored, since they may hold passwords
- * and whoever could write to our tables could have them run.
+ * <p>If the process is killed, the claim in the target's fence records that a hook is due. The claim is raised before
+ * --before-fence starts, and an aborted cutover releases it only after --on-abort has succeeded. The commands
+ * themselves are never stored: they may contain passwords, and anyone who could write to our tables could have commands
+ * run.
  */
 final class Hooks {
     private static final Logger LOG = LoggerFactory.getLogger(Hooks.class);
@@ -35,7 +37,11 @@ final class Hooks {
     private boolean stopped;
     private @Nullable Thread beforeFence;
 
-    /** @param pauseBegun whether an earlier command has got as far as --before-fence */
+    /**
+     * Prepares the hooks of one command.
+     *
+     * @param pauseBegun whether an earlier command got as far as --before-fence
+     */
     Hooks(CutoverOptions options, boolean pauseBegun) {
         this.options = options;
         this.pauseBegun = pauseBegun;
@@ -66,7 +72,7 @@ final class Hooks {
         }
     }
 
-    /** Whether --on-ready or --on-abort is due. */
+    /** Returns whether --before-fence may have started, in which case --on-ready or --on-abort is due. */
     synchronized boolean hasPauseBegun() {
         return pauseBegun;
     }
@@ -75,7 +81,7 @@ final class Hooks {
         uninterrupted(() -> run("--on-ready", options.onReady()));
     }
 
-    /** Does nothing if the cutover has not got as far as --before-fence. */
+    /** Runs --on-abort, unless the cutover never got as far as --before-fence. */
     void onAbort() {
         if (hasPauseBegun()) {
             awaitBeforeFence();
@@ -95,7 +101,10 @@ final class Hooks {
         return beforeFence == null ? CompletableFuture.completedFuture(true) : ended;
     }
 
-    /** The interruption that has stopped the cutover is not meant for the hook that ends the pause. */
+    /**
+     * Runs the work with the thread's interrupt flag cleared, and restores the flag afterwards. The interruption that
+     * stopped the cutover must not also stop the hook that ends the pause.
+     */
     private static void uninterrupted(Runnable work) {
         boolean interrupted = Thread.interrupted();
         try {

@@ -15,17 +15,24 @@ import org.pgtandem.internal.target.store.DifferenceStore;
 import org.pgtandem.model.PgtandemException;
 
 /**
- * Compares again the materialized views that either side has created or refreshed since a cutover's checks. The target
- * computes their rows for itself, so any refresh can make them differ. For one thread at a time.
+ * Compares again the materialized views that were created or refreshed on either side since a cutover's checks. The
+ * target computes their rows itself, so any refresh can make them differ. Only one thread at a time may use an
+ * instance.
  */
 final class RefreshedViews {
-    /** Each refresh writes the view's row in pg_class, a concurrent one too. */
+    /**
+     * Reads a version for each view. Every refresh, even a concurrent one, changes the xmin of the view's row in
+     * pg_class.
+     */
     private static final String VERSIONS =
             "SELECT nspname, relname, c.xmin::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'm'";
 
     private record Version(Side side, TableName view, String xmin) {}
 
-    /** As of the start. The checks end the acceptance of a view that is equal just then, and it may soon differ again. */
+    /**
+     * The differences that were accepted when the command began. The checks clear the acceptance of a view that happens
+     * to be equal at that moment, but the view may soon differ again.
+     */
     private final Set<String> accepted;
 
     private Set<Version> compared;
@@ -37,17 +44,26 @@ final class RefreshedViews {
         this.compared = compared;
     }
 
-    /** Call before the checks compare all views. */
+    /**
+     * Returns an instance that compares only the views refreshed from now on. Call this before the checks, which
+     * compare all views.
+     */
     static RefreshedViews sinceNow(CutoverSides sides) {
         return new RefreshedViews(sides, versions(sides));
     }
 
-    /** For a command that takes over from another, and cannot know what that one has compared. */
+    /**
+     * Returns an instance whose first comparison covers all views. A command that continues an interrupted cutover
+     * cannot know which views were compared.
+     */
     static RefreshedViews all(CutoverSides sides) {
         return new RefreshedViews(sides, Set.of());
     }
 
-    /** Records what differs in the {@link DifferenceStore}. Call when the run has just caught up. */
+    /**
+     * Compares the views refreshed since the last call, and records differences in the {@link DifferenceStore}. Call
+     * this right after the target has caught up.
+     */
     void compare(CutoverSides sides) {
         Set<Version> now = versions(sides);
         Set<TableName> refreshed = now.stream()

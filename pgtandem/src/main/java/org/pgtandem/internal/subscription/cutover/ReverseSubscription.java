@@ -43,10 +43,11 @@ import org.pgtandem.internal.target.store.TableLifecycle;
 import org.pgtandem.internal.target.store.TableStore;
 
 /**
- * The subscription that replicates from the new primary to the old, with no copy.
+ * The subscription that replicates from the new primary back to the old one. It needs no initial copy.
  *
- * <p>Its row on the old primary is written first, as a standby, and is the record of all else. Its slot is made while the
- * application still writes. Its position is taken after the drain, so nothing that came from the old primary goes back.
+ * <p>Its row on the old primary is written first, in phase {@code STANDBY}, so that a rollback can find everything else
+ * from that row. Its slot is created while the application still writes. Its start position is taken after the drain,
+ * so that no change that came from the old primary is sent back.
  */
 final class ReverseSubscription {
     private final CutoverSides sides;
@@ -66,7 +67,7 @@ final class ReverseSubscription {
         this.subscription = subscription;
         this.mapping = Mapping.of(sides.context().reversed());
         this.state = subscription.state(oldPrimary);
-        // A cutover has fault points of its own, and those of a first start do not apply.
+        // A cutover has its own fault points, and those of a first start do not apply.
         this.provisioner = new Provisioner(
                 newPrimary, subscription, sides.context().source().toString(), point -> {});
         this.publication = new Publication(newPrimary, subscription);
@@ -76,7 +77,7 @@ final class ReverseSubscription {
     static ReverseSubscription create(CutoverSides sides, String id) {
         String name = sides.context().name();
         SubscriptionStore store = new SubscriptionStore(sides.source());
-        // Before a failback, the name belongs to the subscription that made this database the primary.
+        // In a failback, the name is still used by the subscription that made this database the primary.
         store.find(name)
                 .filter(earlier -> earlier.phase() == StoredSubscription.Phase.CUT_OVER)
                 .ifPresent(earlier -> store.delete(earlier.id()));
@@ -94,7 +95,10 @@ final class ReverseSubscription {
         return reverse;
     }
 
-    /** The schemas that only the new primary has. The tables that their users create later stay there too. */
+    /**
+     * Returns the schemas that exist only on the new primary. They are excluded, so that tables created in them later
+     * are not replicated either.
+     */
     private static List<String> othersSchemas(CutoverSides sides) {
         String schemas = "SELECT nspname FROM pg_namespace WHERE nspname !~ '^(pg_|pgtandem$)'";
         Set<String> common = Set.copyOf(sides.source().queryStrings(schemas));
@@ -103,7 +107,7 @@ final class ReverseSubscription {
                 .toList();
     }
 
-    /** Removes one that was never decided, if there is one. */
+    /** Removes the reverse subscription of an undecided cutover, if there is one. */
     static void discard(String name, PgConnection oldPrimary, PgConnection newPrimary) {
         SubscriptionStore store = new SubscriptionStore(oldPrimary);
         store.find(name)
@@ -123,18 +127,22 @@ final class ReverseSubscription {
     private void build() {
         provisioner.register();
         provisioner.createEmptyPublication();
-        // With no table listed yet, this only records that there has been no crash.
+        // No table is registered yet, so this requeues nothing and only records that there has been no crash.
         state.lifecycle().targetMayHaveCrashed();
         listTables();
         baseline().leaveToOthers();
         if (Baseline.isKept(subscription.settings())) {
-            // The pause then reads only what has changed since.
+            // Take the baseline now, so that the pause only has to read what has changed since.
             baseline().acceptAll();
         }
         provisioner.createSlotWithoutCopy(sides.scope(), sides.context().target());
     }
 
-    /** Call when both sides are equal and nobody writes to either. Returns the work that makes it a running subscription. */
+    /**
+     * Brings the table set and baseline up to date, and takes the start position. Call this when both sides are equal
+     * and nobody writes to either. Returns the work that marks the subscription as running, to be run in the deciding
+     * transaction.
+     */
     Runnable complete() {
         List<Long> members = listTables();
         Relations relations = new Relations(newPrimary);
@@ -164,7 +172,10 @@ final class ReverseSubscription {
         };
     }
 
-    /** Publishes and lists the new primary's copies of the replicated tables. A second call touches only what DDL has changed. */
+    /**
+     * Publishes and registers the new primary's copies of the replicated tables, and returns their OIDs. A second call
+     * touches only the tables that DDL has changed.
+     */
     private List<Long> listTables() {
         Collection<Table> copies = TargetTables.findAll(
                         newPrimary,
@@ -214,7 +225,10 @@ final class ReverseSubscription {
         state.relations().add(others);
     }
 
-    /** Tables that the new primary has of its own stay there, and a table that came whole goes back with its later partitions. */
+    /**
+     * Stores which tables the reverse subscription follows. Tables that exist only on the new primary are excluded. A
+     * partitioned table that was replicated as a whole is replicated back with its future partitions.
+     */
     private void followSelection(Selection.Chosen chosen, List<Long> whole) {
 
         List<Relation> own = Stream.concat(chosen.leftOut().stream(), chosen.emptyParents().stream())

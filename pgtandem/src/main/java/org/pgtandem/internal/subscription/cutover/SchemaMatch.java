@@ -16,7 +16,12 @@ final class SchemaMatch {
         this.sides = sides;
     }
 
-    /** @param catchUp brings the target all DDL that was on its way, after which a difference must still be there to count */
+    /**
+     * Compares the schemas, and stores the differences.
+     *
+     * @param catchUp waits until the target has replayed all DDL in flight. A difference counts only if it is still
+     *     there afterwards
+     */
     void record(Runnable catchUp) {
         if (sides.settings().noSchema()) {
             return;

@@ -18,11 +18,14 @@ import org.pgtandem.internal.target.store.SchemaStep;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Makes the target fit for queries: materialized views with rows, and statistics. */
+/** Prepares the target for the application's queries, by populating materialized views and gathering statistics. */
 final class WarmUp {
     private static final Logger LOG = LoggerFactory.getLogger(WarmUp.class);
 
-    /** Autovacuum never analyzes a partitioned table. Analyzing the topmost covers those below it. */
+    /**
+     * Finds the relations that need ANALYZE. Autovacuum never analyzes a partitioned table, so each root is included,
+     * which covers the levels below it.
+     */
     private static final String STALE = """
             SELECT oid::regclass::text FROM pg_class WHERE oid = ANY (?::oid[]) AND CASE relkind
                 WHEN 'p' THEN NOT relispartition
@@ -42,8 +45,9 @@ final class WarmUp {
     }
 
     /**
-     * Has the run refresh the views that are populated only on the source, and where DDL is not carried, those that are known
-     * to differ. Any other must stay as it is: it may be meant to show older rows, as the source's does.
+     * Queues a refresh of the materialized views that are populated only on the source and, if DDL is not replicated,
+     * of those that are known to differ. Other views are left alone, because they may be meant to show older rows, as
+     * they do on the source.
      */
     void requestRefreshes() {
         Set<String> different = sides.state().differences().open().stream()

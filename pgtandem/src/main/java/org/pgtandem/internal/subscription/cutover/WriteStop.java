@@ -26,11 +26,11 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Stops the writes that one claim closes.
+ * Stops the writes to what one claim fences.
  *
- * <p>For a whole database, every session is ended, and a busy table gets its trigger in the pause. For a selection no
- * session is ended, so all triggers must be in place before. They then mark each transaction that changes the selection,
- * and the pause waits for those alone.
+ * <p>For a whole database, every application session is terminated, and a table that was too busy to lock gets its
+ * fence trigger during the pause. For a selection, no session is terminated, so all triggers must be installed before
+ * the pause. They mark each transaction that changes the selection, and the pause waits only for those transactions.
  */
 final class WriteStop {
     private static final Logger LOG = LoggerFactory.getLogger(WriteStop.class);
@@ -46,7 +46,11 @@ final class WriteStop {
     private final ApplicationSessions sessions;
     private final Consumer<String> activity;
 
-    /** @param activity told what is being waited for */
+    /**
+     * Prepares to stop writes on the claim's side.
+     *
+     * @param activity receives a description of each wait
+     */
     WriteStop(CutoverSides sides, FenceClaim claim, Consumer<String> activity) {
         this.sides = sides;
         this.claim = claim;
@@ -56,7 +60,9 @@ final class WriteStop {
         this.sessions = new ApplicationSessions(connection);
     }
 
-    /** Puts the triggers in place, while the application still writes. A target that is closed whole needs none. */
+    /**
+     * Installs the fence triggers while the application still writes. A target that is fenced as a whole needs none.
+     */
     void prepare() {
         if (claim.side() == Side.SOURCE) {
             triggers.installForDdl();
@@ -72,7 +78,7 @@ final class WriteStop {
         new Fence(connection).raise(claim);
     }
 
-    /** Returns once nothing that the raised claim closes can change any more. */
+    /** Waits until nothing that the raised claim fences can change any more. */
     void awaitWriters() {
         if (claim.isForDatabase()) {
             endAllWriters();
@@ -82,8 +88,8 @@ final class WriteStop {
     }
 
     /**
-     * Closes the tables that DDL has brought into the selection since {@link #prepare}, or has taken a trigger from.
-     * Returns whether there were any, which may then have taken writes until now.
+     * Fences the tables that DDL has added to the selection, or removed a fence trigger from, since {@link #prepare}.
+     * Returns whether there were any. Such tables may have been written to until now, so the caller must drain again.
      */
     boolean closeLateTables() {
         if (claim.isForDatabase() || !guardSelection()) {
@@ -102,7 +108,8 @@ final class WriteStop {
                 "waiting for the prepared transactions ",
                 () -> connection.queryStrings(
                         "SELECT quote_literal(gid)" + PREPARED + " AND transaction::text = ANY (?)", prepared));
-        // Only now can no transaction bring a table that we have not seen.
+        // Install the remaining triggers last: until now, an open transaction could still commit a table that we had
+        // not seen.
         awaitNone("waiting for a lock on ", () -> {
             List<TableName> unguarded = triggers.install(claim, List.of()).remaining();
             sessions.endWritersOf(unguarded);
@@ -110,7 +117,10 @@ final class WriteStop {
         });
     }
 
-    /** Returns whether a table lacked a trigger. */
+    /**
+     * Installs the fence triggers on every table of the selection, waiting for locks as needed. Returns whether any
+     * table lacked a trigger.
+     */
     private boolean guardSelection() {
         FenceTriggers.Attempt first = triggers.install(claim, selection());
         for (FenceTriggers.Attempt last = first;
@@ -121,7 +131,10 @@ final class WriteStop {
         return first.wasNeeded();
     }
 
-    /** Each try makes the tables' other writers queue for a moment, so the next comes only when it can succeed. */
+    /**
+     * Waits for the transactions that are writing to the tables now. Each attempt to lock a table briefly blocks its
+     * other writers, so the next attempt is made only when it can succeed.
+     */
     private void awaitLockHolders(List<TableName> tables) {
         List<String> open = sessions.writersOf(tables);
         List<String> prepared = sessions.preparedWritersOf(tables);
@@ -171,7 +184,10 @@ final class WriteStop {
         return Stream.concat(withRows, emptyParents()).toList();
     }
 
-    /** The source's partitioned tables that have no partitions yet. A filter's triggers go on the root, which passes them on. */
+    /**
+     * Returns the source's partitioned tables that have no partitions yet. The triggers for a row filter are created
+     * only on the root, from which partitions inherit them.
+     */
     private Stream<SelectedTable> emptyParents() {
         Set<Long> parents = sides.state().members().addedParents();
         if (parents.isEmpty()) {
