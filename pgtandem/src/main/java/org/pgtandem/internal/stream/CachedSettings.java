@@ -7,7 +7,9 @@ import java.util.TreeMap;
 import org.pgtandem.internal.pg.catalog.EffectiveSettings;
 import org.pgtandem.internal.util.Deadline;
 
-/** The source database's own settings, as of a few seconds ago at most. For the stream's own thread. */
+/**
+ * Caches the source database's own settings, and reads them again every few seconds. Only the stream's thread uses it.
+ */
 final class CachedSettings {
     private static final Duration BETWEEN_CHECKS = Duration.ofSeconds(2);
 
@@ -22,12 +24,12 @@ final class CachedSettings {
         this.values = builtInAmong(settings);
     }
 
-    /** In order of name. Custom settings can be secret, and are left out. */
+    /** Returns the settings, sorted by name. Custom settings are left out, because they can hold secrets. */
     Map<String, String> values() {
         return values;
     }
 
-    /** Reads them again if that is due, and returns whether they have changed. */
+    /** Reads the settings again if that is due, and returns whether they have changed. */
     boolean refresh() {
         if (!nextCheck.hasPassed()) {
             return false;

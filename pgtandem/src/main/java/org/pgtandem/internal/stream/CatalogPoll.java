@@ -26,9 +26,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * One reading of the source for what no event reports: the values of sequences, and what the {@link CatalogWatcher}
- * detects. It turns the differences into new entries of the stream's table history. The reading is ahead of the stream,
- * so those are stored only once the stream has passed it.
+ * One reading of the source for changes that no event reports: the values of sequences, and what the
+ * {@link CatalogWatcher} detects. The differences become new entries in the {@link TableHistory}. The reading is ahead
+ * of the stream, so the entries are stored only after the stream has caught up with it.
  */
 final class CatalogPoll {
     private static final Logger LOG = LoggerFactory.getLogger(CatalogPoll.class);
@@ -50,7 +50,7 @@ final class CatalogPoll {
         Relations relations = Relations.withOnlyAdopted(
                 source, book.all().stream().map(StreamTable::oid).toList());
         Selection selection = stream.sourceOptions().selection();
-        // A table that is recorded as dropped is not among these, and so can appear again.
+        // A table that is recorded as dropped is not in this set, so it can appear again.
         Set<Long> recorded = book.all().stream().map(StreamTable::oid).collect(toSet());
         wanted = new HashSet<>(recorded);
         CatalogWatcher.appeared(
@@ -73,7 +73,10 @@ final class CatalogPoll {
         return !differences(began).isEmpty();
     }
 
-    /** Call once the stream has passed all that was committed when the look was taken. */
+    /**
+     * Stores the differences in the table history. Call this once the stream has passed everything that was committed
+     * at the time of the reading.
+     */
     void record(Lsn since) {
         List<StreamTable> entries = differences(since);
         for (StreamTable entry : entries) {
@@ -99,7 +102,8 @@ final class CatalogPoll {
                 Optional.ofNullable(fresh.get(oid))
                         .ifPresent(table -> entries.add(StreamTable.of(table, sourceMajor, since, ofNewTables, 0, 0)));
             } else if (!known.get().since().isAfter(began.next())) {
-                // DDL that committed while we looked knows better.
+                // An entry from DDL that committed during or after the reading is newer than the reading, and is left
+                // alone.
                 difference(known.get(), since).ifPresent(entries::add);
             }
         }
@@ -109,8 +113,8 @@ final class CatalogPoll {
     private Optional<StreamTable> difference(StreamTable known, Lsn since) {
         Reading now = seen.get(known.oid());
         if (known.standing() == StreamTable.Standing.DROPPED) {
-            // The stream has a commit before other sessions do, by as long as a synchronous standby takes. So an
-            // earlier look may have missed a new table.
+            // With a synchronous standby, a commit reaches the stream before it is visible to other sessions. So an
+            // earlier poll may have missed a new table, and recorded it as dropped.
             return Optional.ofNullable(now).map(unused -> known.with(since, ofNewTables, 0));
         }
         if (now == null) {

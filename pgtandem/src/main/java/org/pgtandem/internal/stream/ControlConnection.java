@@ -18,8 +18,9 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
 /**
- * The connection that holds a stream's leader lock, and on which its state is read and written. If it is lost, work
- * waits for a new one and is done again, so work must be fit to repeat. For the stream's own thread.
+ * The connection that holds a stream's leader lock, and on which the stream's state is read and written. If the
+ * connection is lost, the work is retried on a new one, so all work must be idempotent. Only the stream's thread uses
+ * it.
  */
 final class ControlConnection {
     private final Supervisor supervisor;
@@ -28,7 +29,11 @@ final class ControlConnection {
     private PgConnection source;
     private Runnable onLoss = () -> {};
 
-    /** @param source has the leader lock already */
+    /**
+     * Wraps the stream's first connection.
+     *
+     * @param source a connection that holds the leader lock already
+     */
     ControlConnection(Supervisor supervisor, Endpoint endpoint, PgConnection source, StoredStream stream) {
         this.supervisor = supervisor;
         this.endpoint = endpoint;
@@ -44,22 +49,25 @@ final class ControlConnection {
         return owner.open(endpoint(), CommandContext.sessionPrefix(stream.id()) + purpose);
     }
 
-    /** Reaches only the server on which this process has the leader lock. */
+    /** Returns an endpoint that connects only to the server on which this process holds the leader lock. */
     Endpoint endpoint() {
         return ask(this::endpointOf);
     }
 
-    /** The same inside work. */
+    /** Like {@link #endpoint()}, for work that is already running on the control connection. */
     Endpoint endpointOf(PgConnection connection) {
         return endpoint.pinnedTo(connection);
     }
 
-    /** What to do when the connection is lost, before waiting for another. It replaces what was given before. */
+    /** Sets the action to run when the connection is lost, before reconnecting. It replaces the previous action. */
     void onLoss(Runnable action) {
         onLoss = action;
     }
 
-    /** Returns only if no other process has taken the stream over. */
+    /**
+     * Checks that the connection, and so the leader lock, is still held, and reconnects if not. Throws if another
+     * process has taken the stream over.
+     */
     void requireLeadership() {
         run(PgConnection::requireAlive);
     }
@@ -71,7 +79,10 @@ final class ControlConnection {
         });
     }
 
-    /** Runs work that changes the stream's state. The plugin must not get ahead of the state that a failover would leave. */
+    /**
+     * Runs work that changes the stream's state, and waits until the physical standbys have the change. The plugin must
+     * not get ahead of the state that a failover would leave.
+     */
     void store(Consumer<PgConnection> work) {
         run(connection -> {
             work.accept(connection);
@@ -83,7 +94,7 @@ final class ControlConnection {
 
     <T> T ask(Function<PgConnection, T> work) {
         if (stream.temporary()) {
-            // Another process may remove a temporary stream as soon as its lock is free.
+            // Do not retry: another process may remove a temporary stream as soon as its lock is free.
             return work.apply(connection());
         }
         return supervisor.retry(() -> work.apply(connection()), () -> {
@@ -95,7 +106,7 @@ final class ControlConnection {
     private PgConnection connection() {
         if (source.isClosed()) {
             source = supervisor.scope().open(endpoint, "pgtandem stream");
-            // A name or an address can lead to a standby for as long as a failover takes.
+            // During a failover, the host name or address can lead to a standby.
             if (source.queryBoolean("SELECT pg_is_in_recovery()")) {
                 throw new DatabaseException(Side.SOURCE, new SQLException("it is a standby now", "08001"));
             }
@@ -115,7 +126,7 @@ final class ControlConnection {
                     "stream " + Sql.literal(name)
                             + " was dropped, or run by another process, while we had no connection",
                     null,
-                    "Start it again to go on from what was last flushed."));
+                    "Start it again to resume from what was last flushed."));
         }
     }
 }

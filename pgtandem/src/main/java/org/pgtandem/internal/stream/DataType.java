@@ -6,8 +6,11 @@ import org.pgtandem.internal.pg.ArrayText;
 import org.pgtandem.output.ColumnType;
 
 /**
- * @param beneath the base type, if it is a domain
- * @param mayHoldMoney also true of any composite or range of the user's, whose parts may have been others at a change
+ * A column's type, as a plugin sees it.
+ *
+ * @param domainBase the base type, if this type is a domain
+ * @param mayHoldMoney whether values may contain {@code money}. This is true for every user-defined composite or range
+ *     type, because its parts may have had other types at the time of a change
  */
 record DataType(
         long oid,
@@ -22,7 +25,7 @@ record DataType(
         implements ColumnType {
     static final DataType TEXT = plain(25, -1, "text", "text", false);
 
-    /** The OIDs below this are assigned when the server is built. */
+    /** OIDs below this value are assigned when PostgreSQL is built. */
     static final long FIRST_USERS_OID = 10_000;
 
     static DataType plain(long oid, int modifier, String name, String catalogName, boolean mayHoldMoney) {

@@ -22,14 +22,18 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
 /**
- * Keeps masked values from leaving through a new table that was made from a masked one.
+ * Prevents masked values from leaking through a new table that was created from a masked table.
  *
- * <p>Such a table enters the book as {@code UNDECIDED}, or as {@code UNCHECKED} if we did not see how it was made. None of its
- * changes is delivered. The decision is taken at its snapshot, so it is about the table as the user can name it now, and one
- * that has been dropped by then needs none. Without a decision the snapshot leaves the table out, and the stream then ends.
+ * <p>Such a table enters the {@link TableHistory} as {@code UNDECIDED}, or as {@code UNCHECKED} if we did not see how
+ * it was created. None of its changes is delivered until the user decides, with a mask or with --allow-clear. The
+ * decision is looked up when the table's snapshot is taken, so it uses the table's current name, and a table that has
+ * been dropped by then needs none. Without a decision the snapshot leaves the table out, and the stream then stops with
+ * an error.
  */
 final class DerivedTables {
-    /** The relations of these names, with their partitions and heirs, and whether each is a mere parent. */
+    /**
+     * Finds the relations with this name, their partitions and child tables, and whether each is a partitioned table.
+     */
     private static final String RELATIONS = """
             WITH RECURSIVE family (member) AS (
                 SELECT oid FROM pg_class WHERE relname = ?::name AND relkind NOT IN ('i', 'I')
@@ -37,7 +41,10 @@ final class DerivedTables {
             SELECT oid, relkind = 'p' FROM family JOIN pg_class ON oid = member
             """;
 
-    /** Those of the words that may be a function which reads tables: a user's, one that runs a query, or one that has gone. */
+    /**
+     * Finds which of the given names may be a function that reads tables: a user-defined function, a function that runs
+     * a query, or a function that no longer exists.
+     */
     private static final String READERS = """
             SELECT name FROM unnest(?::name[]) name
             WHERE name ~ '_to_xml|^(ts_stat|ts_rewrite|dblink|crosstab|connectby|xpath_table|get_raw_page)'
@@ -47,7 +54,10 @@ final class DerivedTables {
                     AND NOT EXISTS (SELECT FROM pg_proc WHERE proname = name) AND NOT EXISTS (SELECT FROM pg_type WHERE typname = name)
             """;
 
-    /** The dependency of a table's row type on it is written when the table is created, and never again. */
+    /**
+     * Checks whether sampled rows were written by the transaction that created the table. That transaction is the xmin
+     * of the dependency of the row type on the table, which is never updated.
+     */
     private static final String FILLED_AT_CREATION = """
             SELECT true FROM (SELECT xmin FROM ONLY %s LIMIT 1000) sample WHERE xmin = (
                 SELECT xmin FROM pg_depend WHERE classid = 'pg_type'::regclass AND refclassid = 'pg_class'::regclass
@@ -72,12 +82,15 @@ final class DerivedTables {
         this.allowedClear = allowedClear.stream().map(NamePattern::new).toList();
     }
 
-    /** For a table that turns up with no DDL that made it. */
+    /** Returns the state for a table that appears without DDL that shows how it was created. */
     static Standing ofUnknownOrigin(Masks masks) {
         return masks.isEmpty() ? Standing.STALE : Standing.UNCHECKED;
     }
 
-    /** How a table that this command brings into the stream has to wait, if it has to. The masks must know of the table. */
+    /**
+     * Returns the state in which a table that this command adds to the stream must wait, or empty if it may be
+     * delivered. The masks must have been updated for the table.
+     */
     Optional<Standing> restriction(DdlEventBuilder eventBuilder, Table table, boolean created) {
         if (masks.isEmpty() || isDecided(table)) {
             return Optional.empty();
@@ -85,13 +98,18 @@ final class DerivedTables {
         if (!created || (eventBuilder.sources().isEmpty() && !eventBuilder.fillsFromQuery())) {
             return Optional.of(Standing.UNCHECKED);
         }
-        // LIKE keeps the columns' names, so a pattern such as *.email is enough for it.
+        // LIKE preserves the column names, so a pattern such as *.email is enough to cover the new table.
         boolean safe = (!eventBuilder.fillsFromQuery() && isCovered(table))
                 || eventBuilder.sources().filter(this::areClear).isPresent();
         return safe ? Optional.empty() : Optional.of(Standing.UNDECIDED);
     }
 
-    /** @param reader is under the snapshot, and has locked the table */
+    /**
+     * Returns whether a snapshot may send the table's rows. If not, the table is remembered for
+     * {@link #requireDecisions}.
+     *
+     * @param reader a connection that uses the snapshot, and has locked the table
+     */
     boolean maySend(StreamTable known, Table table, PgConnection reader) {
         if (!known.mayHoldMaskedValues()) {
             return true;
@@ -107,7 +125,10 @@ final class DerivedTables {
         return safe;
     }
 
-    /** Call after a snapshot has been flushed. */
+    /**
+     * Throws if a snapshot has left out tables that wait for the user's decision. Call this after the snapshot has been
+     * flushed.
+     */
     void requireDecisions() {
         if (waiting.isEmpty()) {
             return;
@@ -129,7 +150,10 @@ final class DerivedTables {
                         + " A Kafka connector has the settings mask and allow.clear."));
     }
 
-    /** A mask that merely happens to match the table's name is no decision: the query may have renamed a column. */
+    /**
+     * Returns whether the user has decided on the table. A mask that only happens to match the table's name does not
+     * count, because the query that filled the table may have renamed a column.
+     */
     private boolean isDecided(Table table) {
         return allowedClear.stream().anyMatch(pattern -> pattern.matchesInAnySchema(table.name()))
                 || (isCovered(table) && (!table.parents().isEmpty() || masks.wereGivenFor(table)));
@@ -139,7 +163,7 @@ final class DerivedTables {
         return masks.hasColumnIn(table.oid()) && lackingMasks(table).isEmpty();
     }
 
-    /** Its columns that are not masked, though they are named like one that is. */
+    /** Returns the table's unmasked columns that have the same name as a masked column. */
     private List<String> lackingMasks(Table table) {
         return names(table).stream()
                 .filter(column -> masks.isNameOfMasked(column) && !masks.covers(table.oid(), column))
@@ -155,8 +179,8 @@ final class DerivedTables {
     }
 
     /**
-     * Whether all that has this name, in any schema, now or at the stream's position, is a table that we send unmasked. A view
-     * never is, since it may have been replaced since.
+     * Returns whether every relation with this name, in any schema, now or at the stream's position, is a table that we
+     * send unmasked. A view never qualifies, because its definition may have been replaced since.
      */
     private boolean isClear(String name, boolean mayBeSubquery) {
         Set<Member> members = new HashSet<>(control.ask(

@@ -19,9 +19,11 @@ import org.pgtandem.output.Transaction;
 import org.pgtandem.output.Values;
 import org.pgtandem.output.WalPosition;
 
-/** A table as a plugin sees it. It makes the plugin's events from the source's rows, so none can bypass the mapping. */
+/**
+ * A table as a plugin sees it. All row events are built here from the source's rows, so that none can bypass the
+ * mapping.
+ */
 final class DescribedTable implements TableDefinition {
-    /** One column. */
     record Field(String name, DataType type, boolean isGenerated, boolean isAlwaysIdentity, boolean isMasked)
             implements ColumnDefinition {}
 
@@ -125,7 +127,7 @@ final class DescribedTable implements TableDefinition {
         return inIdentity.get(column);
     }
 
-    /** The event for a change from the stream. */
+    /** Returns the event for a change from the stream. */
     Events.Changed changed(Transaction transaction, RowChange received, boolean superseded) {
         RowChange change = rows.apply(received);
         return new Events.Changed(
@@ -138,7 +140,7 @@ final class DescribedTable implements TableDefinition {
                 superseded);
     }
 
-    /** The event for a row of a snapshot. */
+    /** Returns the event for a row of a snapshot. */
     Events.Changed copied(Transaction transaction, WalPosition position, Tuple row) {
         return new Events.Changed(
                 Change.Kind.SNAPSHOT,
@@ -150,7 +152,12 @@ final class DescribedTable implements TableDefinition {
                 false);
     }
 
-    /** @param wholeRow false for an old key, which has NULL for the other columns */
+    /**
+     * Wraps a tuple for the plugin.
+     *
+     * @param wholeRow false for an old row, in which NULL outside the replica identity means that the column was not
+     *     sent
+     */
     private Optional<Values> values(@Nullable Tuple tuple, boolean wholeRow) {
         return tuple == null ? Optional.empty() : Optional.of(new TupleValues(this, tuple, wholeRow));
     }

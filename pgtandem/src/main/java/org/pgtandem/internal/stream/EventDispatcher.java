@@ -21,19 +21,20 @@ import org.pgtandem.output.Transaction;
 import org.pgtandem.output.Truncation;
 
 /**
- * Hands the stream's transactions to the plugin. It outlasts connections: after one is lost the source sends again all
- * that was not confirmed, in the same order, and what the plugin has had of that is passed over here.
+ * Delivers the stream's transactions to the plugin. One instance serves across reconnections. After a connection is
+ * lost, the source resends everything that was not confirmed, in the same order, and this class skips what the plugin
+ * has received already.
  */
 final class EventDispatcher implements ChangeHandler {
-    /** What happens between transactions. */
+    /** Callbacks through which the caller does its own work between transactions. */
     interface Gaps {
-        /** Nothing more commits before this position. */
+        /** Called when everything that commits before this position has been delivered. */
         void before(Lsn next);
 
-        /** The position has moved. */
+        /** Called after a commit has advanced the position. */
         void after();
 
-        /** DDL is being delivered. */
+        /** Called before each DDL event is delivered. */
         void schemaChanged();
     }
 
@@ -66,17 +67,19 @@ final class EventDispatcher implements ChangeHandler {
         this.lastCommit = start.lastCommit();
     }
 
-    /** The plugin has had all that committed before this. */
+    /** Returns the position before which every committed transaction has been delivered. */
     Lsn position() {
         return position;
     }
 
-    /** The position, and the last transaction that has begun, which may be half delivered. */
+    /**
+     * Returns the position, with the last transaction that has begun. That transaction may be only partly delivered.
+     */
     PluginInvoker.Place place() {
         return new PluginInvoker.Place(position, lastCommit);
     }
 
-    /** For a snapshot, which belongs at a position of its own. */
+    /** Moves the position to that of a snapshot which has just been delivered. */
     void moveTo(Lsn next) {
         position = next;
     }
@@ -190,7 +193,7 @@ final class EventDispatcher implements ChangeHandler {
         }
     }
 
-    /** Counts a call of the open transaction, and says whether it comes for the first time. */
+    /** Counts a call within the open transaction. Returns false if the same call was handled before a reconnection. */
     private boolean isFresh() {
         if (repeated || ++callsSeen <= callsHandled) {
             return false;
@@ -206,7 +209,10 @@ final class EventDispatcher implements ChangeHandler {
         }
     }
 
-    /** A transaction begins with its first event, so the plugin never sees an empty one. */
+    /**
+     * Sends an event, preceded by the transaction's begin if it is the first. So the plugin never sees an empty
+     * transaction.
+     */
     private void send(PluginInvoker.Call event) {
         if (!announced) {
             announced = true;

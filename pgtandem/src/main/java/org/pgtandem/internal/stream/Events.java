@@ -22,7 +22,10 @@ import org.pgtandem.output.Truncation;
 import org.pgtandem.output.Values;
 import org.pgtandem.output.WalPosition;
 
-/** What plugins are handed. The frequent ones are their own callbacks, which spares a lambda for each. */
+/**
+ * The event objects that plugins receive. The frequent ones implement {@link PluginInvoker.Call} themselves, which
+ * saves allocating a lambda for each event.
+ */
 final class Events {
     private Events() {}
 

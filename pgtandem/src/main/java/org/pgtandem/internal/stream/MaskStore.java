@@ -17,16 +17,19 @@ import org.pgtandem.model.Mask;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
-/** A stream's masks, as the source keeps them. */
+/** Reads and writes a stream's masks, which are stored on the source. */
 final class MaskStore {
     private MaskStore() {}
 
-    /** Adds masks to those that a stream has. */
+    /** Adds masks to the stream's stored masks. */
     static void add(PgConnection source, String id, List<Mask> given) {
         given.forEach(mask -> add(source, id, mask));
     }
 
-    /** Reads the stream's masks. What they learn from now on is stored through the same connection. */
+    /**
+     * Reads the stream's masks. When they are later extended to other tables or columns, the changes are stored through
+     * the same connection.
+     */
     static MaskTracker open(ControlConnection control) {
         String id = control.stream().id();
         Masks masks = new Masks(

@@ -14,8 +14,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The source database's {@code lc_monetary}, under which a stream's values are written. Our other sessions use C, which
- * keeps the stored number but takes every currency for dollars and cents. For the stream's own thread.
+ * Tracks the source database's {@code lc_monetary}, under which a stream's values are printed. Our other sessions use
+ * the C locale, which preserves the stored number but prints every currency as dollars and cents. Only the stream's
+ * thread uses it.
  */
 final class MoneyLocale {
     private static final Logger LOG = LoggerFactory.getLogger(MoneyLocale.class);
@@ -36,18 +37,18 @@ final class MoneyLocale {
         this.format = latest;
     }
 
-    /** That of the values which are being read. */
+    /** Returns the format of the values that are being read now. */
     MoneyFormat format() {
         return format;
     }
 
-    /** Whether the settings give another format now, for which the slot must be read on a new connection. */
+    /** Returns whether the settings now give a different format. If so, the slot must be read on a new connection. */
     boolean hasChanged() {
         latest = formatOf(locale());
         return !latest.equals(format);
     }
 
-    /** Takes the latest format. Call before a connection starts to read the slot. */
+    /** Switches to the latest format. Call this before a connection starts to read the slot. */
     void applyToSlotReader(PgConnection replication) {
         format = latest;
         applyTo(replication);
@@ -57,14 +58,21 @@ final class MoneyLocale {
         reader.execute("SET lc_monetary = " + Sql.literal(format.locale()));
     }
 
-    /** Rewrites a value that our triggers have written under C. Empty if its type has no money. */
+    /**
+     * Converts a value that our triggers printed under the C locale to the current format. Returns empty if the type
+     * contains no money.
+     */
     Optional<String> fromC(long type, String text) {
-        // A composite's fields may have moved since the value was written, so only what looks like money is replaced.
+        // A composite type's fields may have moved since the value was written, so only text that looks like money is
+        // replaced.
         return placesIn(type)
                 .map(places -> places.replace(text, money -> money.matches(MONEY_IN_C) ? print(money) : money));
     }
 
-    /** Turns values of a type into their text under C, which does not depend on the database's settings. */
+    /**
+     * Returns a function that converts values of the type to their text under the C locale, which does not depend on
+     * the database's settings.
+     */
     UnaryOperator<byte[]> toC(long type) {
         Optional<MoneyText> places = format.equals(MoneyFormat.C) ? Optional.empty() : placesIn(type);
         return places.<UnaryOperator<byte[]>>map(found -> value ->
@@ -97,7 +105,8 @@ final class MoneyLocale {
             if (!failure.hasState("22")) {
                 throw failure;
             }
-            // As when the currency's sign is not in the database's encoding. The application cannot use money either.
+            // This happens when the currency symbol is not in the database's encoding. The application cannot use money
+            // then either.
             LOG.warn(
                     "the source cannot write money under {}, so it is written under C: {}",
                     locale,
@@ -106,7 +115,7 @@ final class MoneyLocale {
         }
     }
 
-    /** The first value of each row. */
+    /** Runs a query under the given {@code lc_monetary}, and returns the first column of each row. */
     private List<String> under(String locale, String query) {
         return control.ask(source -> {
             List<String> values = new ArrayList<>();

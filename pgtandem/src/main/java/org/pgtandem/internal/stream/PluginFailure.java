@@ -7,7 +7,7 @@ import java.io.UncheckedIOException;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
-/** What a plugin threw. It ends the stream, whatever it is. */
+/** Wraps an exception that a plugin threw. Any such exception ends the stream, and is never retried. */
 final class PluginFailure extends RuntimeException {
     private static final long serialVersionUID = 1;
 
@@ -26,7 +26,7 @@ final class PluginFailure extends RuntimeException {
                 Problem.of(
                         writing ? "could not write the output" : "output plugin " + getMessage() + " failed",
                         cause.toString(),
-                        "Remove the cause, and run the same command. It goes on from what was last flushed."),
+                        "Remove the cause, and run the same command. It resumes from what was last flushed."),
                 cause);
     }
 }

@@ -16,23 +16,26 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.output.OutputPlugin;
 import org.pgtandem.output.PluginContext;
 
-/** The plugin, with its failures told as its own and never taken for ours, and with the time of its next flush. */
+/**
+ * Calls the plugin, and wraps its exceptions in {@link PluginFailure} so that they are never mistaken for ours. It also
+ * decides when a flush is due, and tracks which flushed bytes the output's consumer has read.
+ */
 final class PluginInvoker {
     private static final long LONGEST_WAIT_NANOS = 1_000_000_000;
 
-    /** One callback. */
+    /** A call of one of the plugin's methods. */
     interface Call {
         void on(OutputPlugin plugin) throws IOException;
     }
 
-    /** A position, with what tells the history that it belongs to. */
+    /** A position, with the last commit before it, which identifies the WAL history that the position belongs to. */
     record Place(Lsn position, LastCommit lastCommit) {
         static Place startingAt(Lsn position) {
             return new Place(position, LastCommit.none(position));
         }
     }
 
-    /** A position that was flushed, and how many bytes the output had been sent by then. */
+    /** A flushed position, and the number of bytes that had been sent to the output by then. */
     private record Flushed(Lsn position, long bytes) {}
 
     private final Destination plugin;
@@ -53,7 +56,7 @@ final class PluginInvoker {
         return new PositionToken(id, place.position(), place.lastCommit(), false).toString();
     }
 
-    /** Returns empty if the token is damaged or belongs to another stream. */
+    /** Parses a position token. Returns empty if the token is damaged or belongs to another stream. */
     static Optional<Place> placeIn(String token, String id) {
         return PositionToken.parse(token)
                 .filter(parsed -> parsed.streamId().equals(id))
@@ -78,7 +81,7 @@ final class PluginInvoker {
         return stored.stream().findFirst();
     }
 
-    /** Those who send count what they have sent. */
+    /** Returns the counters, which the callers of {@link #send} update themselves. */
     RunCounters counters() {
         return counters;
     }
@@ -91,7 +94,11 @@ final class PluginInvoker {
         call(event);
     }
 
-    /** @param idle whether nothing more is on its way */
+    /**
+     * Returns whether the plugin should be flushed now.
+     *
+     * @param idle whether no more events are waiting
+     */
     boolean isFlushDue(boolean idle) {
         long now = System.nanoTime();
         return unflushed
@@ -109,7 +116,10 @@ final class PluginInvoker {
         untaken.add(new Flushed(place.position(), plugin.bytesSent()));
     }
 
-    /** The last flushed position whose bytes the output's reader has taken, if there is a new one. */
+    /**
+     * Returns the last flushed position whose bytes the output's consumer has read, or empty if there is no new one
+     * since the previous call.
+     */
     Optional<Lsn> newlyTaken() {
         if (!untaken.isEmpty() && untaken.getLast().bytes() > bytesTaken) {
             call(unused -> bytesTaken = Math.max(bytesTaken, plugin.bytesTaken()));
@@ -121,7 +131,7 @@ final class PluginInvoker {
         return taken;
     }
 
-    /** How many flushed bytes the reader had not taken at the last {@link #newlyTaken}. */
+    /** Returns how many flushed bytes the consumer had not read at the last {@link #newlyTaken}. */
     long bytesUntaken() {
         return untaken.isEmpty() ? 0 : untaken.getLast().bytes() - bytesTaken;
     }

@@ -7,10 +7,11 @@ import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.source.LastCommit;
 
 /**
- * The text that a plugin is given at each flush and returns at its next start. Plugins store it, so its format must not
- * change. {@link org.pgtandem.output.ResumePosition} is its public form.
+ * The text that a plugin is given at each flush, and returns at its next start. Plugins store it, so its format must
+ * not change. {@link org.pgtandem.output.ResumePosition} is its public form.
  *
- * @param streamId keeps a stream from resuming at the position of another, or of one that was dropped
+ * @param streamId prevents a stream from resuming at the position of another stream, or of a dropped stream of the same
+ *     name
  * @param partialSnapshot whether the plugin also holds part of a snapshot that began after the position
  */
 public record PositionToken(String streamId, Lsn position, LastCommit lastCommit, boolean partialSnapshot) {
@@ -19,7 +20,10 @@ public record PositionToken(String streamId, Lsn position, LastCommit lastCommit
     private static final Pattern FORMAT = Pattern.compile(
             VERSION + "(\\w+):(" + Lsn.PATTERN + "):(" + LastCommit.PATTERN + ")(" + PARTIAL_SNAPSHOT + ")?");
 
-    /** Returns empty if the text is not a token. White space around it is ignored, since a file may add a line end. */
+    /**
+     * Parses a token, or returns empty if the text is not one. Surrounding white space is ignored, because a file may
+     * add a line ending.
+     */
     public static Optional<PositionToken> parse(String text) {
         return Optional.of(FORMAT.matcher(text.strip()))
                 .filter(Matcher::matches)

@@ -28,7 +28,9 @@ import org.pgtandem.output.Transaction;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Turns the rows of the log table into events, and keeps the book and the masks up with what DDL did. */
+/**
+ * Turns the rows of the DDL log table into events, and updates the {@link TableHistory} and the masks for each command.
+ */
 final class SchemaChanges {
     private static final Logger LOG = LoggerFactory.getLogger(SchemaChanges.class);
 
@@ -73,7 +75,7 @@ final class SchemaChanges {
         return follow(transaction, log.accept(change.identifying()));
     }
 
-    /** Call at each commit. */
+    /** Returns the transaction's remaining DDL events. Call this at each commit. */
     List<SchemaChange> finish(Transaction transaction) {
         DdlLog ended = log;
         log = null;
@@ -83,7 +85,8 @@ final class SchemaChanges {
     private List<SchemaChange> follow(Transaction transaction, List<DdlCommand> commands) {
         List<SchemaChange> events = new ArrayList<>();
         for (DdlCommand command : commands) {
-            // Only the mapped command may reach the output or the log. The source's own serves to follow its tables.
+            // Only the mapped command may reach the output or the log. The original command is used only to update the
+            // history and the masks.
             MappedDdl mapped = mapping.ddl(command);
             DdlEventBuilder eventBuilder = new DdlEventBuilder(mapped.command());
             mapped.command()
@@ -148,7 +151,10 @@ final class SchemaChanges {
                 .toList();
     }
 
-    /** A position that equals the start of the commit record does not include the transaction. */
+    /**
+     * Updates the masks and the table history for a command. The entries start one byte after the commit LSN, because a
+     * position at the start of the commit record does not include the transaction.
+     */
     private void record(DdlCommand command) {
         DdlEventBuilder eventBuilder = new DdlEventBuilder(command);
         Lsn since = command.commit().next();

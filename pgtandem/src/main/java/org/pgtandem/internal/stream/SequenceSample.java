@@ -14,7 +14,10 @@ import org.pgtandem.internal.pg.catalog.SequenceValue;
 import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.util.Lists;
 
-/** Reads sequences for a stream. One that cannot be read just now is left for the next sample. */
+/**
+ * Reads sequence values for a stream. A batch with a sequence that cannot be read right now is left for the next
+ * sample.
+ */
 final class SequenceSample {
     private static final int AT_ONCE = 200;
 

@@ -34,10 +34,10 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Sends tables' rows from one snapshot, when the stream has reached its place.
+ * Sends the rows of tables from one snapshot, once the stream has reached the snapshot's position.
  *
- * <p>A table is locked only while it is read, and the watchdog ends our connection if that is in the application's way.
- * A table that could not be read, or not to its end, keeps its need for a snapshot and gets a later one.
+ * <p>A table is locked only while it is read, and the watchdog terminates our connection if that lock blocks the
+ * application. A table that could not be read to its end still needs a snapshot, and gets a later one.
  */
 final class SnapshotLoad {
     private static final Logger LOG = LoggerFactory.getLogger(SnapshotLoad.class);
@@ -56,7 +56,11 @@ final class SnapshotLoad {
     private Instant time = Instant.EPOCH;
     private long partBytes;
 
-    /** @param mayRepeat whether the plugin may hold rows of a first snapshot that was cut short */
+    /**
+     * Prepares to send one snapshot.
+     *
+     * @param mayRepeat whether the plugin may hold rows of an interrupted first snapshot
+     */
     SnapshotLoad(
             ControlConnection control,
             TableHistory book,
@@ -115,8 +119,10 @@ final class SnapshotLoad {
     }
 
     /**
-     * The query for the rows as the snapshot has them. Statements go by the newest catalog, in which the table and its
-     * columns may have other names. Empty if a column has gone, or if the table was rewritten and would read as empty.
+     * Locks the table, and returns the query that reads its rows under the snapshot. PostgreSQL resolves names in the
+     * newest catalog, so the query uses the current names of the table and its columns. Returns empty if the lock is
+     * not available, if a column was dropped or changed its type, or if the table was rewritten and would read as
+     * empty.
      */
     private Optional<String> lockAndSelect(Table then, TableLayout layout) {
         if (!TableLocks.tryLock(reader, then.oid())) {
@@ -178,7 +184,10 @@ final class SnapshotLoad {
         return reader.call(() -> Optional.ofNullable(rows.readFromCopy())).orElse(null);
     }
 
-    /** The transaction for the next event. A snapshot comes in parts, so that files can end between them. */
+    /**
+     * Returns the transaction for the next event. A snapshot is split into several transactions, so that an output file
+     * can end between them.
+     */
     private Transaction part() {
         if (partBytes >= PART_BYTES) {
             endPart(true);

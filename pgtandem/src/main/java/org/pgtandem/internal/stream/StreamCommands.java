@@ -13,7 +13,7 @@ import org.pgtandem.model.Status;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** {@code status} and {@code drop} for a stream. */
+/** The {@code status} and {@code drop} commands for a stream. */
 public final class StreamCommands {
     private static final Logger LOG = LoggerFactory.getLogger(StreamCommands.class);
 
@@ -27,7 +27,9 @@ public final class StreamCommands {
         this.name = name;
     }
 
-    /** Removes what temporary streams left when their processes were killed. */
+    /**
+     * Removes the temporary streams whose processes were killed, and returns a line for each thing that was removed.
+     */
     static List<String> sweepTemporaryOnes(PgConnection source) {
         StreamStore store = new StreamStore(source);
         List<String> done = new ArrayList<>();
@@ -41,7 +43,7 @@ public final class StreamCommands {
         return done;
     }
 
-    /** The stream's row goes last, so a drop that is cut short can be repeated. */
+    /** Removes a stream from the source. Its row is deleted last, so that an interrupted drop can be repeated. */
     static List<String> remove(PgConnection source, StoredStream stream) {
         StreamStore store = new StreamStore(source);
         SourceCleanup.endSessions(source, stream.id());
@@ -52,7 +54,10 @@ public final class StreamCommands {
         return done.stream().map(action -> "source: " + action).toList();
     }
 
-    /** Whether a command that finds no subscription of this name means the stream. */
+    /**
+     * Returns whether a command that finds no subscription of this name should act on the stream. It should not if a
+     * subscription of the same name was dropped, because the command may be a repeat of that drop.
+     */
     public boolean existsUnambiguously() {
         return store.find(name).filter(stream -> !stream.hadNamesake()).isPresent();
     }
@@ -73,7 +78,7 @@ public final class StreamCommands {
             throw PgtandemException.refused(
                     "stream " + Sql.literal(name) + " is running",
                     "Its session on the source has pid " + leaderLock.holder().orElse(0L) + ".",
-                    "Stop `pgtandem stream` and its standbys first.");
+                    "Stop `pgtandem stream` and its waiting processes first.");
         }
         List<String> done = sweepTemporaryOnes(source);
         store.find(name).ifPresent(stream -> done.addAll(remove(source, stream)));

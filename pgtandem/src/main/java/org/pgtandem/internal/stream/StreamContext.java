@@ -6,9 +6,9 @@ import java.util.Optional;
 import org.pgtandem.output.PluginContext;
 
 /**
- * What a plugin starts with.
+ * The context that a plugin receives when it starts.
  *
- * @param streamId empty if the stream is still to be created
+ * @param streamId empty if the stream has not been created yet
  */
 record StreamContext(
         String streamName,

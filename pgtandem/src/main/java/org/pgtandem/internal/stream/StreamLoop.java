@@ -25,29 +25,38 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A stream that is set up, from its start to its end.
+ * Runs a stream that has been set up, until it stops.
  *
- * <p>One thread reads the slot, and this one calls the plugin and does all else; they meet in a {@link ChangeQueue}, which is
- * bounded. The source is told of a position only after the plugin's flush has returned, and the bytes up to it have
- * been taken from the output, if that is a pipe. If the slot's reader fails, another starts from that position.
+ * <p>A reader thread reads the slot into a bounded {@link ChangeQueue}. The thread that calls {@link #run} takes from
+ * the queue, calls the plugin, and does everything else. A position is confirmed to the source only after the plugin's
+ * flush has returned and, if the output is a pipe, its consumer has read the bytes up to that position. If the reader
+ * fails, a new reader starts from the confirmed position.
  *
- * <p>When the control connection is lost, the reader is cut off too. A source that is shutting down refuses new
- * connections and waits for its readers to confirm, so each of us would otherwise wait for the other.
+ * <p>When the control connection is lost, the reader is cancelled too. A source that is shutting down refuses new
+ * connections and waits for its readers to confirm, so otherwise we would wait to reconnect while the source waited for
+ * us.
  */
 final class StreamLoop implements EventDispatcher.Gaps {
     private static final Logger LOG = LoggerFactory.getLogger(StreamLoop.class);
     private static final long TICK_MILLIS = 50;
 
-    /** At the end, how long the output's reader may take nothing before its bytes are left to come again. */
+    /**
+     * When the stream ends, how long to wait for a consumer that reads nothing from the output. Unread events are sent
+     * again at the next start.
+     */
     private static final Duration PATIENCE_WITH_OUTPUT = Duration.ofSeconds(30);
 
-    /** How long it has in all after a request to stop, which must be met within a few seconds. */
+    /** How long to wait for the consumer in total after a request to stop, which must be met within a few seconds. */
     private static final Duration PATIENCE_WHEN_STOPPING = Duration.ofSeconds(2);
 
-    /** @param mayRepeat whether the plugin may hold rows of a first snapshot that was cut short */
+    /**
+     * Where the loop starts, and with which options.
+     *
+     * @param mayRepeat whether the plugin may hold rows of an interrupted first snapshot
+     */
     record Terms(PluginInvoker.Place start, StreamOptions options, boolean mayRepeat) {}
 
-    /** Thrown between transactions, to leave the rest of a delivery unread. */
+    /** Thrown between transactions to end the loop, leaving the rest of a delivery unread. */
     private static final class Finished extends RuntimeException {
         private static final long serialVersionUID = 1;
     }
@@ -104,25 +113,29 @@ final class StreamLoop implements EventDispatcher.Gaps {
                 this::load);
     }
 
-    /** Whether a request to stop will be met soon. Any thread may ask. */
+    /**
+     * Returns whether the loop will soon notice a request to stop, which it does not while it takes or sends a
+     * snapshot. Any thread may call this.
+     */
     boolean canStopInGoodOrder() {
         return !loading;
     }
 
-    /** Returns when it was asked to stop, or has caught up once. */
+    /** Runs the stream until it is asked to stop or, with --once, until it has caught up. */
     void run() {
-        // The end of a slice could not be confirmed while a transaction is half delivered.
+        // Read in slices only between transactions, because the end of a slice cannot be confirmed while a transaction
+        // is partly delivered.
         withReader((session, reader) -> read(session, reader, dispatcher.isBetweenTransactions()));
         withReader(this::moveSlot);
     }
 
-    /** Repeats the work with a new reader until it succeeds. */
+    /** Runs the work, and retries it with a new reader after each transient failure. */
     private void withReader(BiConsumer<Scope, SlotReader> work) {
         supervisor.forgetFailures();
         supervisor.repeat(() -> tryWithReader(work), Waits::sleep);
     }
 
-    /** Returns false after a transient failure. */
+    /** Runs the work once with a new reader. Returns false after a transient failure. */
     private boolean tryWithReader(BiConsumer<Scope, SlotReader> work) {
         Lsn before = confirmed;
         supervisor.noteSessionStart();
@@ -154,7 +167,10 @@ final class StreamLoop implements EventDispatcher.Gaps {
         }
     }
 
-    /** The same for a temporary slot, which goes with its reader's connection. */
+    /**
+     * Like {@link #run}, for a temporary slot. There is no retry, because the slot is dropped with its reader's
+     * connection.
+     */
     void runOn(Scope session, SlotReader reader) {
         read(session, reader, false);
     }
@@ -271,7 +287,10 @@ final class StreamLoop implements EventDispatcher.Gaps {
         });
     }
 
-    /** Frees the slot, which the last reader's session may still hold. Returns the server that was found fit to go on. */
+    /**
+     * Checks that the stream can continue from its position, and frees the slot, which the previous reader's session
+     * may still hold. Returns an endpoint pinned to the server that was checked.
+     */
     private Endpoint prepareSlot(Scope session) {
         return control.ask(source -> {
             Endpoint server = control.endpointOf(source);
@@ -289,7 +308,10 @@ final class StreamLoop implements EventDispatcher.Gaps {
         });
     }
 
-    /** A reader tells the source of its position first thing, so one is started for just that. */
+    /**
+     * Advances the slot to the confirmed position. A reader reports its position as soon as it starts, so one is
+     * started for that alone.
+     */
     private void moveSlot(Scope session, SlotReader reader) {
         session.spawn("read", () -> reader.run(new ChangeQueue(confirmed), false, false, () -> false));
         Waits.until(

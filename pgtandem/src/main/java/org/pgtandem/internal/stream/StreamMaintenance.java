@@ -23,15 +23,19 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * What is done between transactions, apart from flushing. It goes round: survey the source, wait for the stream to pass
- * that, take a snapshot if a table needs one, wait for the stream to reach it, and send its rows.
+ * The work that a stream does between transactions, apart from flushing. It repeats a cycle: poll the source's catalog,
+ * wait for the stream to catch up with the poll, take a snapshot if a table needs one, wait for the stream to reach the
+ * snapshot's position, and send its rows.
  */
 final class StreamMaintenance {
     private static final Logger LOG = LoggerFactory.getLogger(StreamMaintenance.class);
     private static final long SHORTEST_PAUSE_NANOS = 2_000_000_000L;
     private static final long RETRY_PAUSE_NANOS = 200_000_000;
 
-    /** With many tables a survey is slow. Pausing this many times as long keeps its cost to the source small. */
+    /**
+     * The pause after a poll, as a multiple of the poll's duration. With many tables a poll is slow, and this keeps its
+     * cost to the source small.
+     */
     private static final int PAUSE_FACTOR = 50;
 
     private record Due(CatalogPoll poll, Lsn position) {}
@@ -51,7 +55,11 @@ final class StreamMaintenance {
     private long pauseNanos;
     private boolean surveyed;
 
-    /** @param beforeWaiting called before anything that may take long */
+    /**
+     * Prepares the first cycle.
+     *
+     * @param beforeWaiting called before a snapshot is taken, which may take long
+     */
     StreamMaintenance(
             ControlConnection control,
             TableHistory book,
@@ -71,17 +79,23 @@ final class StreamMaintenance {
         this.load = load;
     }
 
-    /** Whether the plugin has had all that was committed before the start. */
+    /** Returns whether the plugin has received everything that was committed before the stream started. */
     boolean hasCaughtUp() {
         return surveyed && snapshot == null && book.needingSnapshot().isEmpty();
     }
 
-    /** DDL can restart a sequence or make it anew, and it may be back at the value last sent by the next sample. */
+    /**
+     * Makes the next sample send every sequence. DDL can restart or recreate a sequence, which may then be back at the
+     * last sent value by the next sample.
+     */
     void forgetSequences() {
         sentSequences = Map.of();
     }
 
-    /** A commit record that starts exactly at a snapshot's place is not in it. */
+    /**
+     * Sends the pending snapshot if the stream has reached its position. A transaction whose commit record starts
+     * exactly at that position is not in the snapshot, so it must be delivered afterwards.
+     */
     void before(Lsn next) {
         StreamSnapshots.Taken reached = snapshot;
         if (reached != null && !reached.position().isAfter(next)) {
@@ -138,7 +152,7 @@ final class StreamMaintenance {
                 throw PgtandemException.blocked(Problem.of(
                         DdlCapture.NO_LOG_TABLE.message(),
                         DdlCapture.NO_LOG_TABLE.detail().orElseThrow(),
-                        "Start the stream again to go on without DDL events."));
+                        "Start the stream again to continue without DDL events."));
             }
             capture.problem().ifPresent(problem -> {
                 throw PgtandemException.blocked(problem);

@@ -38,11 +38,12 @@ import org.slf4j.LoggerFactory;
 import org.slf4j.event.Level;
 
 /**
- * The {@code stream} command: takes the leader lock, starts the plugin, creates the stream if need be, and runs its loop.
+ * The {@code stream} command. It takes the leader lock, starts the plugin, creates the stream if necessary, and runs
+ * the {@link StreamLoop}.
  *
- * <p>It is the job of a {@link Supervisor}, on whose one thread all of the plugin's callbacks run. {@link #close} asks
- * the loop to flush and end at the next commit, and the supervisor cancels a loop that cannot. Afterwards, with no more
- * interruptions, the plugin is closed and a temporary stream is removed.
+ * <p>It runs as the job of a {@link Supervisor}, whose single thread makes all calls to the plugin. {@link #close} asks
+ * the loop to flush and end at the next commit, and the supervisor cancels a loop that cannot. Afterwards, without
+ * further interruption, the plugin is closed and a temporary stream is removed.
  */
 public final class StreamRunner implements SupervisedJob, AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(StreamRunner.class);
@@ -58,7 +59,7 @@ public final class StreamRunner implements SupervisedJob, AutoCloseable {
     private final Scope scope;
     private volatile @Nullable StreamLoop loop;
     private boolean pluginStarted;
-    /** Which start of the stream this is; zero until it has been counted. */
+    /** The number of this start of the stream, or zero until it is known. */
     private long startNumber;
 
     public StreamRunner(Endpoint endpoint, String name, StreamOptions options, OutputPlugin plugin) {
@@ -71,7 +72,7 @@ public final class StreamRunner implements SupervisedJob, AutoCloseable {
         this.scope = supervisor.scope();
     }
 
-    /** The name under which the source knows it, which for a temporary stream is not the one given. */
+    /** Returns the stream's name on the source. For a temporary stream, that is the given name with a random suffix. */
     public String name() {
         return name;
     }
@@ -104,7 +105,10 @@ public final class StreamRunner implements SupervisedJob, AutoCloseable {
         return failure instanceof PluginFailure ofPlugin ? ofPlugin.forCaller() : Failures.failed("stream", failure);
     }
 
-    /** The plugin is closed under the leader lock, so that no waiting process starts beside it. */
+    /**
+     * Closes the plugin while the leader lock is still held, so that no waiting process starts while the plugin is
+     * open.
+     */
     @Override
     public void beforeRelease() {
         if (pluginStarted) {
@@ -122,7 +126,8 @@ public final class StreamRunner implements SupervisedJob, AutoCloseable {
     @Override
     public void run() {
         PgConnection first = connect();
-        // Before we take the lock, or another stream that starts now would take us for the earlier release.
+        // Migrate the stored formats before taking the lock. Otherwise a stream that starts now would mistake us for a
+        // process of the earlier release.
         SourceFormat.migrate(first);
         StreamFormat.FORMAT.exists(first);
         PgConnection source = supervisor.awaitLeadership(
@@ -164,7 +169,11 @@ public final class StreamRunner implements SupervisedJob, AutoCloseable {
                         .orElse(true));
     }
 
-    /** @param keepsParts whether the output may have kept what came after its last flush */
+    /**
+     * Sets the stream up if necessary, and runs its loop.
+     *
+     * @param keepsParts whether the output may still hold events from after its last flush
+     */
     private void flow(PgConnection source, Optional<PluginInvoker.Place> stored, boolean keepsParts) {
         StreamStore store = new StreamStore(source);
         StoredStream intended = store.find(name).orElseThrow();
@@ -229,7 +238,7 @@ public final class StreamRunner implements SupervisedJob, AutoCloseable {
         SourceOptions wanted = SourceOptions.of(options.source());
         SourceOptions settings =
                 wanted.withTriggersIf(wanted.capturesDdl() && !options.temporary() && DdlCapture.isAllowed(source));
-        // A later start may leave the masks out, so the stream must never exist without them.
+        // A later start may omit the masks, so the stream must never exist without them.
         return new StreamStore(source)
                 .create(
                         name,
@@ -242,7 +251,7 @@ public final class StreamRunner implements SupervisedJob, AutoCloseable {
     private PgtandemException foreignPosition() {
         return PgtandemException.refused(
                 "the output has a position that does not belong to stream " + Sql.literal(name) + " on this source",
-                "It was written by another stream, or by one that has been dropped. Going on from it would leave a gap.",
+                "It was written by another stream, or by one that has been dropped. Resuming from it would leave a gap.",
                 "Check --source and --name, or start with an empty output.");
     }
 
@@ -250,7 +259,7 @@ public final class StreamRunner implements SupervisedJob, AutoCloseable {
         try (PgConnection source = PgConnection.open(endpoint, "pgtandem stream")) {
             StreamStore store = new StreamStore(source);
             if (options.temporary()) {
-                // Since our connection closed, another process may be sweeping it away.
+                // Our connection has closed, so another process may be removing the stream as abandoned.
                 store.leaderLock(name).takeSoon();
                 store.find(name).ifPresent(stream -> StreamCommands.remove(source, stream));
             } else if (!supervisor.isStopping()) {

@@ -17,9 +17,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Takes a stream from its recorded intent to running. The {@link Provisioner} prepares the source, and this class stores
- * the tables and the position that belong to the new slot. The plugin gets no event until the last step has marked the
- * stream as running; after a crash before that, all is done again with a new slot.
+ * Takes a stream that has only been recorded to the running state. The {@link Provisioner} prepares the source, and
+ * this class stores the tables and the position that belong to the new slot. The plugin receives no event until the
+ * last step has marked the stream as running. After a crash before that step, everything is repeated with a new slot.
  */
 final class StreamSetup {
     private static final Logger LOG = LoggerFactory.getLogger(StreamSetup.class);
@@ -32,7 +32,7 @@ final class StreamSetup {
         this.stream = stream;
     }
 
-    /** Returns where the stream begins. */
+    /** Sets the stream up, and returns the position at which it begins. */
     Lsn run(PgConnection replication, PgConnection reader, PluginInvoker invoker) {
         Provisioner provisioner = new Provisioner(source, stream, "an output plugin", point -> {});
         provisioner.register();
@@ -51,7 +51,10 @@ final class StreamSetup {
         return start.consistentPoint();
     }
 
-    /** A table that was created just now, and is not published, gets a snapshot in any case. */
+    /**
+     * Returns the selected tables as of the slot's snapshot. A table that was created too late to be published needs a
+     * snapshot, even if the stream has no initial snapshot.
+     */
     private List<StreamTable> tablesUnder(SlotSnapshot snapshot) {
         PgConnection reader = snapshot.reader();
         Lsn start = snapshot.consistentPoint();

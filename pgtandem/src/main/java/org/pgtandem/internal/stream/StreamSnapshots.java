@@ -15,18 +15,23 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Takes a snapshot for the tables whose rows must be sent. It comes from a temporary slot, which tells the exact place in
- * the stream that it belongs at; so nothing has to be kept aside or filtered.
+ * Takes a snapshot for the tables whose rows must be sent. The snapshot comes from a temporary slot, which gives its
+ * exact position in the stream, so no change has to be buffered or filtered.
  *
- * <p>The stream must not pass that place before it is known, and so stands still while the slot is made. That waits for
- * every open transaction. Hence, unless nothing is flowing yet, those that were open are awaited first, and the wait is
- * cut short and tried later.
+ * <p>The stream must not pass that position before it is known, so delivery stops while the slot is created. Creating a
+ * slot waits for every open transaction. To keep that stop short, this class first lets the transactions that are open
+ * now end, and then creates the slot with a timeout and retries later. Neither is needed while no table is being
+ * delivered yet.
  */
 final class StreamSnapshots {
     private static final Logger LOG = LoggerFactory.getLogger(StreamSnapshots.class);
     private static final int LONGEST_PATIENCE_SECONDS = 64;
 
-    /** @param reader is under the snapshot */
+    /**
+     * A snapshot, and its position in the stream.
+     *
+     * @param reader a connection that has imported the snapshot
+     */
     record Taken(Lsn position, PgConnection reader) {}
 
     private final Scope scope;
@@ -41,7 +46,7 @@ final class StreamSnapshots {
         this.book = book;
     }
 
-    /** Empty if it is to be tried again later. */
+    /** Publishes the tables that need a snapshot, and takes one. Returns empty if the caller should try again later. */
     Optional<Taken> take(Lsn position) {
         book.needingSnapshot().stream()
                 .filter(table -> table.membership() == 0)

@@ -18,7 +18,7 @@ import org.pgtandem.model.Problem;
 import org.pgtandem.model.Status;
 import org.pgtandem.model.TableStatus;
 
-/** A stream at one moment, as the source knows it. */
+/** The status of a stream at one moment, as read from the source. */
 record StreamStatus(
         String name,
         Status.State state,
@@ -70,7 +70,10 @@ record StreamStatus(
                 tables);
     }
 
-    /** The source measures it only while the slot is followed, and forgets it when there is none. */
+    /**
+     * Returns the flush lag. PostgreSQL measures it only while the slot is being streamed, and resets it to NULL when
+     * there is no lag.
+     */
     private static Optional<Duration> lag(PgConnection source, StoredStream stream) {
         return source.queryFirst(
                 "SELECT (extract(epoch FROM flush_lag) * 1000)::int8 FROM pg_stat_replication JOIN pg_replication_slots ON pid = active_pid WHERE slot_name = ? AND state = 'streaming'",

@@ -10,11 +10,12 @@ import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.source.TableLayout;
 
 /**
- * What a stream knows of a table, from one position on.
+ * What a stream knows about a table, from one position on.
  *
- * @param since the first position at which this holds
- * @param membership the OID of its entry in our publication; zero if it has none, or one that we cannot vouch for
- * @param numbers those of the layout's columns, in its order
+ * @param since the first position at which this entry is valid
+ * @param membership the OID of the table's entry in our publication. Zero if it has none, or if we cannot be sure that
+ *     the entry has covered all its changes
+ * @param numbers the attnum of each column in the layout, in the layout's order
  */
 record StreamTable(
         long oid,
@@ -26,15 +27,21 @@ record StreamTable(
         List<Long> numbers,
         List<String> alwaysIdentity,
         long copiedRows) {
-    /** How what was delivered compares with the table. */
+    /** How the rows that the plugin has received compare with the table. */
     enum Standing {
-        /** Its first snapshot is still to come, and will hold its changes until then. */
+        /**
+         * The table's first snapshot is still to come. Its changes are not delivered, because the snapshot will contain
+         * them.
+         */
         AWAITED,
-        /** Its changes are delivered, but its rows must be sent again. */
+        /** The table's changes are delivered, but its rows must be sent again. */
         STALE,
-        /** It was made from a masked table. Nothing of it is delivered until the user has decided; see {@link DerivedTables}. */
+        /**
+         * The table was created from a masked table. Nothing of it is delivered until the user has decided; see
+         * {@link DerivedTables}.
+         */
         UNDECIDED,
-        /** The same for one of unknown origin, until its snapshot has looked at it. */
+        /** Like {@link #UNDECIDED}, for a table of unknown origin. The table is checked when its snapshot is taken. */
         UNCHECKED,
         CURRENT,
         DROPPED
@@ -79,7 +86,7 @@ record StreamTable(
         return standing == Standing.UNDECIDED || standing == Standing.UNCHECKED;
     }
 
-    /** The standing that it gets when its rows can no longer be vouched for. */
+    /** Returns the state that the table gets when the delivered rows may no longer match it. */
     Standing outdated() {
         return awaitsFirstSnapshot() ? standing : Standing.STALE;
     }

@@ -21,8 +21,8 @@ import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.source.decode.RelationMessage;
 
 /**
- * Describes tables to the plugin. Names, types and the identity come with each change. What the stream does not say is
- * taken from what we knew at its position, and failing that from the catalog as it is now.
+ * Describes tables to the plugin. Names, types and the replica identity come from the stream's relation messages.
+ * Everything else comes from the table history at the stream's position or, failing that, from the current catalog.
  */
 final class TableDescriber {
     private static final String ATTRIBUTES = """
@@ -37,7 +37,10 @@ final class TableDescriber {
             ORDER BY place
             """;
 
-    /** Whether writing a row computes anything: a generated column, a constraint, or an index's or a partition key's expression. */
+    /**
+     * Checks whether writing a row evaluates an expression: a generated column, a domain or CHECK constraint, or an
+     * expression in an index or a partition key.
+     */
     private static final String HAS_EXPRESSIONS = """
             SELECT EXISTS (
                     SELECT FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
@@ -80,7 +83,10 @@ final class TableDescriber {
         return money;
     }
 
-    /** Call after DDL, which can change a type without the source describing its tables again. */
+    /**
+     * Discards the cached user-defined types, and the tables that use them. Call this after DDL, which can change a
+     * type without the source sending new relation messages.
+     */
     void forget() {
         types.forget();
         cache.values()
@@ -88,12 +94,12 @@ final class TableDescriber {
                         .anyMatch(column -> !column.type().isBuiltIn()));
     }
 
-    /** Call when the settings have changed. */
+    /** Discards all cached tables. Call this when the settings have changed. */
     void forgetAll() {
         cache.clear();
     }
 
-    @SuppressWarnings("ReferenceEquality") // The decoder passes the same object until the source sends another.
+    @SuppressWarnings("ReferenceEquality") // The decoder reuses the object until the source sends a new one.
     DescribedTable of(RelationMessage relation) {
         Cached cached = cache.get(relation.oid());
         if (cached == null || cached.relation() != relation) {
@@ -105,7 +111,7 @@ final class TableDescriber {
         return cached.definition();
     }
 
-    /** For a snapshot, under which the table was read. */
+    /** Describes a table that was read under a snapshot. */
     DescribedTable of(Table table, StreamTable known) {
         TableLayout layout = known.layout();
         Map<String, Column> columns = table.columnsByName();
@@ -139,7 +145,7 @@ final class TableDescriber {
         Set<String> seen = new HashSet<>(namesOf(now, any -> true));
         known.ifPresent(followed -> seen.addAll(followed.layout().columns()));
         Map<Integer, String> earlier = known.map(StreamTable::numberedColumns).orElse(Map.of());
-        // A money value is hashed as the C locale prints it, so that it keeps its hash when lc_monetary changes.
+        // A money value is hashed as the C locale prints it, so that its hash stays the same when lc_monetary changes.
         RowTransform rows = mapping.rows(
                 new TableVersion(oid, table.name(), names, earlier, seen, untraceable(names, known, now, seen)),
                 index -> money.toC(table.fields().get(index).type()));
@@ -181,7 +187,10 @@ final class TableDescriber {
                 control.ask(source -> source.queryBoolean(HAS_EXPRESSIONS, oid)) ? settings.values() : Map.of());
     }
 
-    /** The columns that were generated, or may have been, and whose expression has gone with them. */
+    /**
+     * Returns the columns that were or may have been generated, and have since been dropped along with their
+     * expressions.
+     */
     private Set<String> untraceable(
             List<String> names, Optional<StreamTable> known, List<Attribute> now, Set<String> seen) {
         Set<String> columns = new HashSet<>();
@@ -196,7 +205,10 @@ final class TableDescriber {
         return columns;
     }
 
-    /** Only the catalog knows a key's order. */
+    /**
+     * Returns the indexes of the key's columns, or none if a column is missing. Only the catalog knows their order, so
+     * the current key is used if it has the same columns.
+     */
     private static List<Integer> keyPlaces(List<String> names, List<String> keyThen, List<String> keyNow) {
         List<String> key = Set.copyOf(keyThen).equals(Set.copyOf(keyNow)) ? keyNow : keyThen;
         return names.containsAll(key) ? key.stream().map(names::indexOf).toList() : List.of();

@@ -21,8 +21,9 @@ import org.pgtandem.internal.source.store.StreamStore;
 import org.pgtandem.internal.util.Lists;
 
 /**
- * A stream's tables. The plugin's position and our state cannot be stored together, so the state is a history: each entry
- * is written before its position can be flushed, and a start forgets those after the position that it goes on from.
+ * Stores what a stream knows about its tables. The plugin's position and our state cannot be committed together, so the
+ * state is a history by position. Each entry is written before its position can be flushed, and a start deletes the
+ * entries after the position from which it resumes.
  */
 final class TableHistory {
     private static final String LATEST = """
@@ -31,7 +32,10 @@ final class TableHistory {
             FROM pgtandem.stream_tables WHERE stream = ? ORDER BY table_oid, since DESC
             """;
 
-    /** A slot can fall back in a crash of the source, but never behind its restart point. */
+    /**
+     * Matches the entries after the resume position, and those that are obsolete at the slot's restart_lsn. A crash of
+     * the source can move a slot back, but never before its restart_lsn.
+     */
     private static final String OBSOLETE = """
             since > ?::pg_lsn OR (table_oid, since) IN (
                 SELECT table_oid, since FROM (
@@ -90,7 +94,7 @@ final class TableHistory {
 
     private static void writePart(PgConnection source, String id, List<StreamTable> entries) {
         CommentTable part = StreamFormat.TABLES.partFor(entries.get(0).oid());
-        // Of two entries for one table, the later one replaces the other.
+        // If there are two entries for one table, the later one wins.
         Collection<StreamTable> latest = entries.stream()
                 .collect(Collectors.toMap(StreamTable::oid, entry -> entry, (earlier, later) -> later))
                 .values();
@@ -148,7 +152,7 @@ final class TableHistory {
                 .toList();
     }
 
-    /** In order of name. */
+    /** Returns the tables that need a snapshot, sorted by name. */
     List<StreamTable> needingSnapshot() {
         return tables.values().stream()
                 .filter(StreamTable::needsSnapshot)

@@ -11,7 +11,7 @@ import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.source.decode.Tuple;
 import org.pgtandem.output.Values;
 
-/** A row's values, read where they arrived. */
+/** A row's values, read directly from the received tuple. */
 final class TupleValues implements Values {
     private final DescribedTable table;
     private final Tuple tuple;

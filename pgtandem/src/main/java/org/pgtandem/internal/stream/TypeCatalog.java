@@ -8,7 +8,7 @@ import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.source.MoneyText;
 import org.pgtandem.output.ColumnType;
 
-/** Looks types up in the source's catalog, as it is now. */
+/** Looks up types in the source's current catalog, and caches them. */
 final class TypeCatalog {
     private static final String QUERY = """
             SELECT format_type(t.oid, ?), t.typname, t.typbasetype, t.typtypmod, e.oid, coalesce(e.typdelim, ','), t.typtype = 'e',
@@ -36,12 +36,12 @@ final class TypeCatalog {
         this.control = control;
     }
 
-    /** The stream's own name for a type serves if the type has been dropped since. */
+    /** Remembers the name that the stream gave for a type, to be used if the type has been dropped since. */
     void noteName(long oid, TableName name) {
         streamedNames.put(oid, name);
     }
 
-    /** Call after DDL. */
+    /** Discards the cached user-defined types. Call this after DDL. */
     void forget() {
         known.values().removeIf(type -> !type.isBuiltIn());
     }

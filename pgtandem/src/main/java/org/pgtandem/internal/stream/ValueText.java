@@ -11,7 +11,7 @@ import java.util.HexFormat;
 import java.util.Optional;
 import java.util.UUID;
 
-/** Reads the server's text for built-in types, as it is written under our sessions' settings. */
+/** Parses PostgreSQL's text output for built-in types, as it is printed under our sessions' settings. */
 final class ValueText {
     private static final String BEFORE_CHRIST = " BC";
 
@@ -51,7 +51,9 @@ final class ValueText {
         return text.endsWith("infinity") ? Optional.of(text.startsWith("-") ? least : greatest) : Optional.empty();
     }
 
-    /** The year may have more than four digits. There is no year zero: 1 BC comes just before 1. */
+    /**
+     * Parses a date. The year may have more than four digits. PostgreSQL has no year zero, so 1 BC is Java's year 0.
+     */
     private static LocalDate date(String text) {
         int dash = text.indexOf('-');
         int year = Integer.parseInt(text, 0, dash, 10);

@@ -1,4 +1,7 @@
-/** Assembles source and mapping into the {@code stream} command, which hands changes to an output plugin. */
+/**
+ * The {@code stream} command, which reads changes from the source, applies the mapping, and passes them to an output
+ * plugin.
+ */
 @NullMarked
 package org.pgtandem.internal.stream;
 

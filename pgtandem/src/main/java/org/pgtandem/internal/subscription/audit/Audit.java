@@ -128,7 +128,7 @@ public final class Audit {
                 new ReplicatedConstraints(target, subscription.id()).matchWith(source, !settings.capturesDdl());
         if (!late.isEmpty()) {
             LOG.warn(
-                    "set aside {}, which the source has too, and which may have acted on replicated rows",
+                    "bypassed {}, which the source has too, and which may have acted on replicated rows",
                     Lists.some(late));
             subscription.state(target).verifyMarks().mark(tables.oids(), applier.position());
         }
@@ -143,7 +143,7 @@ public final class Audit {
 
     private void requeueUnlessAltered(StoredTable table) {
         if (lifecycle.driftFound(table)) {
-            LOG.warn("table {} has changed on the source in a way that the stream does not carry", table.name());
+            LOG.warn("table {} has changed on the source in a way that the stream does not show", table.name());
         }
     }
 

@@ -44,7 +44,7 @@ import org.slf4j.LoggerFactory;
  */
 public final class ComputedAudit {
     public static final String SETTINGS_CHANGED =
-            "the source database's settings have changed; going on under the new ones";
+            "the source database's settings have changed; continuing under the new ones";
 
     private static final Logger LOG = LoggerFactory.getLogger(ComputedAudit.class);
     private static final DifferenceStore.Kind KIND = DifferenceStore.Kind.COMPUTED;

@@ -242,7 +242,7 @@ public final class SchemaAudit {
         return "the source's schema has changed in a way that "
                 + (subscription.settings().capturesDdl()
                         ? "the stream has not brought"
-                        : "cannot be carried without event triggers");
+                        : "cannot be replicated without event triggers");
     }
 
     /**

@@ -104,7 +104,7 @@ public final class TableDrift {
                     .ifPresent(parent -> {
                         throw PgtandemException.blocked(Problem.of(
                                         "table " + parent.name() + " has a new "
-                                                + (table.partition() ? "partition" : "heir") + " on the source, "
+                                                + (table.partition() ? "partition" : "child table") + " on the source, "
                                                 + table.name() + ", which is not replicated",
                                         null,
                                         "Run `pgtandem add " + table.name() + "`.")

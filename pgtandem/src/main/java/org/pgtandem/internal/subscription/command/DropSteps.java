@@ -144,7 +144,7 @@ final class DropSteps {
 
     private void putBackSetAside(PgConnection target, String id) {
         BypassedConstraints aside = new BypassedConstraints(target, id);
-        aside.all().forEach(entry -> done.add(target.side() + ": put back " + entry.what() + ", which was set aside"));
+        aside.all().forEach(entry -> done.add(target.side() + ": put back " + entry.what() + ", which was bypassed"));
         aside.restore(() -> {});
         aside.validate(false).forEach(problem -> done.add(target.side() + ": " + problem));
     }
@@ -160,7 +160,7 @@ final class DropSteps {
     private void releaseHeldBack(PgConnection target, String id) {
         SuspendedConstraints held = new SuspendedConstraints(target, id);
         if (held.count() > 0) {
-            done.add(target.side() + ": put back the foreign keys, triggers and rules that were held back");
+            done.add(target.side() + ": put back the foreign keys, triggers and rules that were suspended");
         }
         held.end();
         held.release().forEach(problem -> done.add(target.side() + ": " + problem));
@@ -186,6 +186,6 @@ final class DropSteps {
         return PgtandemException.refused(
                 "subscription " + Sql.literal(name) + " is running",
                 detail,
-                "Stop `pgtandem run` and its standbys first.");
+                "Stop `pgtandem run` and its waiting processes first.");
     }
 }

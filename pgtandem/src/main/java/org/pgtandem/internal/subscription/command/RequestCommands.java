@@ -116,7 +116,7 @@ public final class RequestCommands {
                         .toList();
         if (fitting.size() != 1) {
             throw PgtandemException.refused(
-                    (fitting.isEmpty() ? "no known difference is called " : "several differences go by ")
+                    (fitting.isEmpty() ? "no known difference is called " : "several differences match ")
                             + Sql.literal(given),
                     all.isEmpty() ? null : Lists.lines(fitting.isEmpty() ? all : fitting),
                     all.isEmpty() ? "`pgtandem verify` looks for differences." : "Give one of these names, in quotes.");

@@ -112,13 +112,13 @@ public final class StatusReader {
         int steps = stored.steps().count();
         List<BypassedConstraints.Entry> aside = new BypassedConstraints(target, id).all();
         if (!aside.isEmpty()) {
-            warnings.add("set aside on the target, until `pgtandem cutover` or `pgtandem drop`: " + Lists.some(aside));
+            warnings.add("bypassed on the target, until `pgtandem cutover` or `pgtandem drop`: " + Lists.some(aside));
         }
         long held = new SuspendedConstraints(target, id).count();
         if (held > 0) {
             warnings.add(
                     held
-                            + " foreign keys, triggers and rules are held back on the target, until `pgtandem cutover` or `pgtandem drop`");
+                            + " foreign keys, triggers and rules are suspended on the target, until `pgtandem cutover` or `pgtandem drop`");
         }
         Optional<Slot.State> slot = view.flatMap(SourceView::slot);
         Optional<Long> lagBytes = slot.map(
@@ -210,7 +210,7 @@ public final class StatusReader {
         if (subscription.paused()) {
             warnings.add(
                     (running ? "paused" : "paused, and no `run` is up to park the changes, so the source keeps its WAL")
-                            + "; `pgtandem resume` goes on");
+                            + "; `pgtandem resume` continues");
         }
         SubscriptionState stored = subscription.state(target);
         if (running) {

@@ -159,7 +159,7 @@ public final class AbortCommand {
         for (String id : abandoned) {
             endCutoverSessions(target, id);
             new CutoverRollback(given.name(), id, source).cleanUp(target);
-            done.add("removed all that the cutover had made; the subscription goes on as before");
+            done.add("removed all that the cutover had made; the subscription continues as before");
         }
     }
 
@@ -179,7 +179,7 @@ public final class AbortCommand {
             throw PgtandemException.refused(
                     "the cutover is decided, and cannot be aborted",
                     "The new primary may have taken writes.",
-                    "If it is unfinished, run it again without --abort. With a way back, `pgtandem cutover --failback` then goes back. `pgtandem drop --yes --unfence` opens the old primary as it is.");
+                    "If it is unfinished, run it again without --abort. With a reverse subscription, `pgtandem cutover --failback` then goes back. `pgtandem drop --yes --unfence` opens the old primary as it is.");
         }
     }
 }

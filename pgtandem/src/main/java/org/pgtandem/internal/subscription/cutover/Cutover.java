@@ -352,7 +352,7 @@ public final class Cutover {
         try {
             work.run();
         } catch (RuntimeException failure) {
-            Problem cause = Failures.describe("go on", failure);
+            Problem cause = Failures.describe("continue", failure);
             throw Failures.causedBy(
                     PgtandemException.Kind.FAILED,
                     Problem.of(

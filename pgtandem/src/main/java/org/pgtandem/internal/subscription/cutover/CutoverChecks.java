@@ -129,7 +129,7 @@ final class CutoverChecks {
         }
         fence.planTriggers();
         if (options.reverse()) {
-            findings.plan("target: create a publication, a slot and event triggers for the way back");
+            findings.plan("target: create a publication, a slot and event triggers for the reverse subscription");
         }
         options.beforeFence().ifPresent(unused -> findings.plan("run the --before-fence command"));
         findings.plan("source: raise the fence, for at most " + seconds(options.maxDowntime())
@@ -139,7 +139,7 @@ final class CutoverChecks {
         findings.plan("target: apply the rest, and make sequences, roles and large objects exact");
         if (new SuspendedConstraints(sides.target(), sides.id()).isOn()) {
             findings.plan(
-                    "target: put back the foreign keys, triggers and rules that are held back; the keys are validated after the pause");
+                    "target: put back the suspended foreign keys, triggers and rules; the foreign keys are validated after the pause");
         }
         findings.plan("target: open " + sides.context().target() + " as the new primary");
         options.onReady().ifPresent(unused -> findings.plan("run the --on-ready command"));
@@ -213,7 +213,7 @@ final class CutoverChecks {
                         .isPresent()) {
             findings.obstacle(
                     "the source has an earlier subscription of this name, whose cutover or drop is unfinished",
-                    "The way back needs the name.",
+                    "The reverse subscription needs the name.",
                     "Finish that first.");
         }
         new ReverseChecks(sides.context(), sides.settings(), tables).addTo(findings, sides.scope());

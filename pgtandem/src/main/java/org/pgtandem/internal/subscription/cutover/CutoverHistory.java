@@ -86,7 +86,7 @@ final class CutoverHistory {
         if (recorded.isPresent() && hasBeenLeft(sides.target())) {
             throw PgtandemException.refused(
                     "the cutover cannot be finished, since a later cutover has fenced the target",
-                    sides.context().target() + " has been left in its turn.",
+                    sides.context().target() + " is no longer the primary.",
                     "`pgtandem drop --yes` removes what is left of this one.");
         }
         Optional<Decision> decision = recorded.map(entry -> new Decision(entry.wayBack()))

@@ -78,7 +78,7 @@ final class CutoverPreparation {
         do {
             drain();
         } while (onSource.closeLateTables());
-        activity = "completing the way back";
+        activity = "completing the reverse subscription";
         Runnable startWayBack = wayBack.map(ReverseSubscription::complete).orElse(() -> {});
         sides.context().reached(FaultPoint.CUTOVER_DRAINED);
         activity = "deciding";
@@ -120,7 +120,7 @@ final class CutoverPreparation {
         catchUp.awaitAll(Optional.empty());
         sides.context().reached(FaultPoint.CUTOVER_ARMED);
         Optional<ReverseSubscription> wayBack = claims.onSource().wayBack().map(id -> {
-            LOG.info("making the way back, whose slot waits for the transactions that are open on the target");
+            LOG.info("creating the reverse subscription, whose slot waits for the transactions that are open on the target");
             return ReverseSubscription.create(sides, id);
         });
         claims.onSource().wayBack().ifPresent(globals::noteForWayBack);

@@ -162,7 +162,7 @@ final class ReverseSubscription {
         }
         String version = publication
                 .version()
-                .orElseThrow(() -> Failures.transientFailure("the way back's publication was dropped"));
+                .orElseThrow(() -> Failures.transientFailure("the reverse subscription's publication was dropped"));
         Lsn start = Marker.write(newPrimary);
         return () -> {
             state.position().startAt(start, Instant.now());
