@@ -7,7 +7,7 @@ import java.util.stream.Stream;
 
 /** One line of a script. Any steps may be left out, and what remains can still be played. */
 record Step(Verb verb, String argument) {
-    /** What a step does. docs/testing.md describes each. */
+    /** What a step does. docs/internals/testing.md describes each. */
     enum Verb {
         SQL(Kind.WRITE),
         DDL(Kind.WRITE),

@@ -15,11 +15,26 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
-/** Checks the relative links of the README, the changelog and the pages under docs. */
-class LinksTest {
+/** Checks that what the README, the changelog and the pages under docs refer to exists. */
+class DocsTest {
     private static final Pattern CODE_BLOCK = Pattern.compile("(?ms)^ *```.*?^ *```");
     private static final Pattern RELATIVE_LINK = Pattern.compile("]\\((?!\\w+:)([^)#]*)(?:#([^)]*))?\\)");
     private static final Pattern HEADING = Pattern.compile("(?m)^#+ (.+)$");
+    private static final Pattern CLASS_NAME = Pattern.compile("`((?:[A-Z][a-z0-9]+)+)[`.]");
+    private static final Pattern DECLARATION = Pattern.compile("\\b(?:class|interface|enum|record) ([A-Z]\\w*)");
+
+    @Test
+    void everyClassThatTheInternalsPagesNameExists() throws IOException {
+        List<String> named = matches(CLASS_NAME, "../docs/internals", ".md");
+        List<String> declared = new ArrayList<>();
+        for (String module : List.of("", "-cli", "-kafka", "-sandbox", "-dist")) {
+            declared.addAll(matches(DECLARATION, "../pgtandem" + module + "/src", ".java"));
+        }
+
+        assertThat(named).isNotEmpty();
+        named.removeAll(Set.copyOf(declared));
+        assertThat(named).isEmpty();
+    }
 
     @Test
     void everyLinkLeadsToAFileAndEveryAnchorToAHeading() throws IOException {
@@ -43,6 +58,17 @@ class LinksTest {
         }
         assertThat(links).isPositive();
         assertThat(broken).isEmpty();
+    }
+
+    /** Returns the first group of each match, in all the folder's files that have this extension. */
+    private static List<String> matches(Pattern pattern, String folder, String extension) throws IOException {
+        List<String> found = new ArrayList<>();
+        try (Stream<Path> files = Files.walk(Path.of(folder))) {
+            for (Path file : files.filter(each -> each.toString().endsWith(extension)).toList()) {
+                pattern.matcher(Files.readString(file)).results().forEach(match -> found.add(match.group(1)));
+            }
+        }
+        return found;
     }
 
     /** Returns the anchors that GitHub derives from the page's headings. */
