@@ -24,19 +24,24 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A session's reading thread. It gives the applier what is parked on the target, and then the slot itself.
+ * Feeds the applier, on a replication session's reading thread: first the changes that are parked on the target, and
+ * then the changes in the slot.
  *
- * <p>While parked changes are applied, the {@link org.pgtandem.internal.subscription.parking.Parker} keeps the slot moving. It is stopped once the applier has
- * committed all but a little of what the source has written; that rest is applied, and the slot is read from the parked
- * position. If the applier later stalls, as behind a lock on the target, the slot goes back to the parker.
+ * <p>While parked changes are applied, the {@link org.pgtandem.internal.subscription.parking.Parker} continues to read
+ * the slot. The parker is stopped once the applier has nearly caught up with the source. The remaining parked changes
+ * are then applied, and the slot is read from the parked position. If the applier stalls later, for example behind a
+ * lock on the target, the parker takes over the slot again.
  */
 final class ChangeFeed {
     private static final Logger LOG = LoggerFactory.getLogger(ChangeFeed.class);
 
-    /** Compressed. The slot stands still while this much is applied. */
+    /**
+     * The parker is stopped when no more than this many compressed bytes are left. The slot does not advance while
+     * those are applied.
+     */
     private static final long LAST_PARKED_BYTES = 1 << 20;
 
-    /** A stalled applier may hold this much WAL. */
+    /** How much WAL the slot may retain for a stalled applier before the parker takes over. */
     private static final long STALLED_WAL_BYTES = 16 << 20;
 
     private static final long POLL_MILLIS = 50;
@@ -56,10 +61,10 @@ final class ChangeFeed {
     }
 
     /**
-     * Ends only by an exception. Unless the parker runs, the slot must be free.
+     * Reads until an exception is thrown. Unless the parker is running, no other reader may be using the slot.
      *
-     * @param parked what the target had when the session began
-     * @param reading runs a slot's reader on the handoff
+     * @param parked what was parked on the target when the replication session began
+     * @param reading runs the given slot reader, delivering to the queue
      */
     void run(ParkStore.State parked, Consumer<SlotReader> reading) {
         boolean hasParked =
@@ -80,7 +85,7 @@ final class ChangeFeed {
         }
     }
 
-    /** It is asked rarely, and so keeps no connection. */
+    /** Returns whether the slot retains too much WAL. This is called rarely, so it opens a connection each time. */
     private boolean holdsMuchWal() {
         try (PgConnection source = open(context.source())) {
             return new Slot(source, subscription)
@@ -88,13 +93,13 @@ final class ChangeFeed {
                     .filter(slot -> slot.current().value() - slot.confirmed().value() > STALLED_WAL_BYTES)
                     .isPresent();
         } catch (DatabaseException failure) {
-            // A source with no connection to spare is no reason to end the session.
+            // The source may be out of connections, which is no reason to end the replication session.
             LOG.debug("could not look at the slot", failure);
             return false;
         }
     }
 
-    /** Returns with all that is parked applied and confirmed, and the slot free. */
+    /** Applies and confirms all parked changes, and then frees the slot for this thread to read. */
     private void applyParked(boolean needsParker) {
         try (PgConnection source = open(context.source());
                 PgConnection target = open(context.target())) {
@@ -103,7 +108,7 @@ final class ChangeFeed {
             }
             if (!queue.changeReader()) {
                 throw Failures.transientFailure(
-                        "a large transaction has to be applied again, because the target held it up");
+                        "a large transaction has to be applied again, because it stalled on the target");
             }
             ParkStore store = subscription.state(target).parked();
             try (ParkReader parked = new ParkReader(target, subscription, queue, context.faults())) {
@@ -126,7 +131,10 @@ final class ChangeFeed {
         }
     }
 
-    /** Going as far as a new marker makes sure that whatever blocked has been tried. */
+    /**
+     * Applies the parked changes up to a marker, or as far as they go if the parker is failing. A new marker lies past
+     * the change that blocked, so that change is sure to be tried again.
+     */
     private void catchUp(ParkReader parked, Lsn marker) {
         while (marker.isAfter(parked.read()) && !parker.isFailing()) {
             Waits.sleep(POLL_MILLIS);

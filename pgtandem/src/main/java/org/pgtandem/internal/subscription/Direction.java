@@ -11,13 +11,17 @@ import org.pgtandem.internal.target.store.CutoverStore;
 import org.pgtandem.internal.util.Lazy;
 
 /**
- * Which way a subscription runs now. After a cutover with a way back, the same --source and --target go on working,
- * and mean the subscription that runs from the second to the first.
+ * The direction in which a subscription currently runs. After a cutover with a reverse subscription, the same
+ * {@code --source} and {@code --target} still work: they then select the reverse subscription, which runs from the old
+ * target to the old source.
  *
- * @param reversed whether the context has the given databases in each other's places
+ * @param reversed whether the context has the given source and target swapped
  */
 public record Direction(CommandContext context, boolean reversed) {
-    /** A side that cannot be reached leaves the direction as given, and the command will report it. */
+    /**
+     * Finds the direction. If a database cannot be reached, this returns the direction as given, and leaves it to the
+     * command to report the failure.
+     */
     public static Direction find(CommandContext given, Scope scope) {
         try (Scope looking = scope.child()) {
             return find(given, looking.open(given.target(), "pgtandem lookup"), looking);
@@ -26,7 +30,10 @@ public record Direction(CommandContext context, boolean reversed) {
         }
     }
 
-    /** Connects to the source only if the target has been through a cutover. */
+    /**
+     * Finds the direction, using an open connection to the target. This connects to the source only if the target has
+     * been through a cutover.
+     */
     public static Direction find(CommandContext given, PgConnection target, Scope scope) {
         try (Scope looking = scope.child()) {
             return of(given, target, new Lazy<>(() -> looking.open(given.source(), "pgtandem lookup")), false);
@@ -38,7 +45,10 @@ public record Direction(CommandContext context, boolean reversed) {
         }
     }
 
-    /** For {@code cutover}, which must finish the last one before it turns round. */
+    /**
+     * Finds the direction for {@code cutover}. An unfinished cutover keeps its direction, because it must be finished
+     * before a cutover the other way can begin.
+     */
     public static Direction ofCutover(CommandContext given, PgConnection target, PgConnection source) {
         Optional<CutoverStore.Entry> back = new CutoverStore(source, given.name()).findFrom(() -> target);
         boolean unfinishedBack = back.filter(entry -> !entry.finished()).isPresent();

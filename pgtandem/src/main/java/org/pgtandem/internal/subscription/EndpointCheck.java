@@ -14,8 +14,9 @@ import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.model.PgtandemException;
 
 /**
- * Whether two databases are the ones that a subscription runs between. A restored copy of either has the subscription's
- * id, and a command that is given one must not take anything from the originals.
+ * Checks whether two databases really are a subscription's source and target. A restored copy of either database
+ * contains the subscription's id too, and a command that is pointed at such a copy must not take the slot or anything
+ * else from the originals.
  */
 public final class EndpointCheck {
     private static final String ADDRESS = "SELECT " + DatabaseIdentity.KEY
@@ -38,7 +39,10 @@ public final class EndpointCheck {
         this.registry = new SourceRegistry(source, subscription.id());
     }
 
-    /** Tells the source that this target has the slot now. Call once the stream is known to go on from its position. */
+    /**
+     * Records on the source that this target now uses the slot. Call this only after checking that the slot can
+     * continue from the target's position.
+     */
     void claim() {
         Provisioner.of(context, source, subscription).registerIfMissing();
         registry.noteRun(
@@ -47,7 +51,9 @@ public final class EndpointCheck {
                 subscription.settings().keyless());
     }
 
-    /** The words that named the target which last used the slot, if the given target is only a copy of that one. */
+    /**
+     * Returns the description of the target that last used the slot, if the given target is only a copy of that target.
+     */
     public Optional<String> originalTarget() {
         return registry.find()
                 .filter(subscriber -> subscriber.isOwn() && subscriber.hasSlot())
@@ -56,8 +62,8 @@ public final class EndpointCheck {
     }
 
     /**
-     * Refuses a source that is not the subscription's, unless that one has become this one by pg_upgrade, or both databases
-     * are copies.
+     * Refuses to drop the subscription through a database that is not its source. There are two exceptions: the
+     * database is the source after a pg_upgrade, or the source and the target are both copies.
      */
     public void requireSourceToDrop() {
         if (DatabaseIdentity.of(source).equals(subscription.source())) {
@@ -75,8 +81,9 @@ public final class EndpointCheck {
     }
 
     /**
-     * A restored dump has another identity. A physical copy has the same, and counts as another target only if both its name
-     * and its address differ: one server can have many names, and one name can lead to a new server after a failover.
+     * Returns whether a different target last used the slot. A restored dump is recognized by its database identity. A
+     * physical copy has the same identity, and counts as a different target only if both its name and its address
+     * differ: one server can have many names, and one name can lead to a new server after a failover.
      */
     private boolean isElsewhere(SourceRegistry.Subscriber subscriber) {
         return subscriber
@@ -87,7 +94,10 @@ public final class EndpointCheck {
                 .orElseGet(() -> !isFirstTarget());
     }
 
-    /** The caller holds the right to run on this target, so a reader that is past our position is not this target's. */
+    /**
+     * Returns whether another target is reading the slot. The caller holds this target's leader lock, so an active
+     * reader that is past this target's position must belong to another target.
+     */
     private boolean isReadByAnother() {
         return subscription.phase() == StoredSubscription.Phase.RUNNING
                 && source.queryBoolean(
@@ -103,7 +113,10 @@ public final class EndpointCheck {
                 subscription.id());
     }
 
-    /** pg_upgrade gives the cluster a new identifier and keeps the tables' OIDs. A template keeps both, and a dump neither. */
+    /**
+     * Returns whether the source is the result of a pg_upgrade, which changes the system identifier but preserves the
+     * tables' OIDs. A database created from a template preserves both, and a restored dump preserves neither.
+     */
     private boolean isUpgraded() {
         List<StoredTable> tables = state.tables().all();
         return !DatabaseIdentity.of(source)

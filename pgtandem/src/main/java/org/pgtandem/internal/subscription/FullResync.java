@@ -14,7 +14,10 @@ import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Takes a request to copy everything again. It is taken as a session starts, when nothing else is at work. */
+/**
+ * Processes a request to copy everything again. This happens as a replication session starts, before any of its threads
+ * run.
+ */
 final class FullResync {
     private static final Logger LOG = LoggerFactory.getLogger(FullResync.class);
 
@@ -23,7 +26,11 @@ final class FullResync {
 
     private FullResync() {}
 
-    /** @param hasGap whether the slot is of no more use, so that a {@link SlotRecreation} must follow */
+    /**
+     * Requeues all tables and removes the request, in one transaction.
+     *
+     * @param hasGap whether the slot is unusable, so that a {@link SlotRecreation} must follow
+     */
     static void take(PgConnection source, PgConnection target, StoredSubscription subscription, boolean hasGap) {
         String id = subscription.id();
         SubscriptionState state = new SubscriptionState(target, id);
@@ -39,7 +46,10 @@ final class FullResync {
         LOG.info("request to resync everything{}", hasGap ? ", with a new slot" : "");
     }
 
-    /** Has all that is not a table's rows brought up to date as well. Call inside a transaction. */
+    /**
+     * Stores the schema steps that update large objects and materialized views, which copying the tables does not
+     * cover. Call this inside a transaction.
+     */
     static void planTheRest(PgConnection source, PgConnection target, StoredSubscription subscription) {
         SubscriptionState state = subscription.state(target);
         StepStore steps = state.steps();

@@ -33,13 +33,13 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A run's work in one direction: takes the leader lock, creates the subscription if need be, and starts one replication
- * session after another. While they are paused or blocked, it has the {@link Parker} keep the slot moving. Only the
- * {@link Supervisor}'s thread uses it.
+ * Does the work of {@code run} in one direction: takes the leader lock, creates the subscription if necessary, and
+ * starts one replication session after another. While the subscription is paused or blocked, the {@link Parker}
+ * continues to read the slot. Only the {@link Supervisor}'s thread uses this class.
  *
- * <p>The leader lock is held by the control connection to the target. The sessions and the parker get new connections
- * to the target only while that connection has the lock. The watchdog outlasts the connection, and ends with {@link
- * #close}.
+ * <p>The control connection to the target holds the leader lock. The replication sessions and the parker can open new
+ * connections to the target only while that lock is held. The watchdog outlives the control connection, and ends with
+ * {@link #close}.
  */
 final class Leader implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Leader.class);
@@ -56,7 +56,7 @@ final class Leader implements AutoCloseable {
     private boolean paused;
     private @Nullable Watchdog watchdog;
 
-    /** @param onFound told whenever the subscription is seen to exist */
+    /** @param onFound called whenever the subscription is found to exist */
     Leader(CommandContext context, RunOptions options, Supervisor supervisor, Runnable onFound) {
         this.context = context;
         this.options = options;
@@ -69,7 +69,7 @@ final class Leader implements AutoCloseable {
         return context;
     }
 
-    /** Returns when the subscription has been cut over. */
+    /** Waits for the leader lock, and then replicates until the subscription has been cut over. */
     void lead(PgConnection control) {
         SubscriptionStore store = new SubscriptionStore(control);
         Runnable acceptIfFound = () -> store.find(context.name()).ifPresent(this::accept);
@@ -80,7 +80,7 @@ final class Leader implements AutoCloseable {
         }
         StoredSubscription found = store.require(context.name());
         accept(found);
-        // A predecessor's session may hold the very row that is written next.
+        // A session of the previous leader may still hold a lock on the row that is updated next.
         SourceCleanup.endSessions(control, found.id());
         sourceCleared = false;
         store.saveChangeableSettings(found.id(), found.settings().updatedBy(options));
@@ -157,7 +157,7 @@ final class Leader implements AutoCloseable {
             }
             sourceAccepted = true;
             if (!sourceCleared) {
-                // While paused, no session would do it.
+                // A replication session does this too, but none starts while the subscription is paused.
                 ResumeCheck.endEarlierSessions(source, control, subscription, false);
                 sourceCleared = true;
             }
@@ -172,7 +172,7 @@ final class Leader implements AutoCloseable {
 
             ProblemStore.Entry entry = ProblemStore.Entry.of(ProblemStore.STREAM, "replicate", failure, lastRequest);
             if (!entry.blocking() && entry.origin().hasCommit()) {
-                // A conflict has been found, and the next session has the transactions before it to apply.
+                // A conflict was found, and the next replication session still has to apply the transactions before it.
                 supervisor.retrySoon();
             }
             supervisor.noteFailure(entry.problem(), entry.blocking(), failure);
@@ -221,7 +221,10 @@ final class Leader implements AutoCloseable {
         }
     }
 
-    /** A migration may set a setting and rely on it at once, before the auditor has noticed. That failure needs no person. */
+    /**
+     * Returns whether the source's settings have changed. A migration may change a setting and rely on it at once,
+     * before the auditor has noticed. The resulting failure is transient.
+     */
     private boolean haveChanged(EffectiveSettings settings) {
         try (PgConnection source = scope.open(context.source(), "pgtandem lookup")) {
             return !settings.refreshed(source).values().equals(settings.values());

@@ -37,25 +37,26 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * One connected stretch of {@code run}, until something fails or the run is stopped. It assembles and starts these
- * threads, whose names begin with {@code pgtandem-}:
+ * One connected stretch of {@code run}, which lasts until something fails or the run is stopped. A replication session
+ * starts these threads, whose names begin with {@code pgtandem-}:
  *
  * <pre>
  * read       ChangeFeed         decodes the stream into a queue
  * apply      Applier            routes changes, replays DDL, and runs the other threads' work in pauses
  * write      WriterThread       sends the applier's batches and commits
- * share      ParallelApply      one for each of --apply-jobs, if there are several
- * schedule   CopyScheduler      starts a thread "copy" (TableSync) for each group of tables, which may add "helper"s
+ * share      ParallelApply      one thread for each of --apply-jobs, if there are several
+ * schedule   CopyScheduler      starts a "copy" thread (TableSync) per group of tables, which may add "helper" threads
  * finish     PostDataRunner     runs the schema steps that wait for rows, such as foreign keys
- * roster     TableSetManager    takes requests, and starts a thread for each that publishes or unpublishes tables
+ * tables     TableSetManager    processes requests, and starts a thread for each one that adds or removes tables
  * audit      Auditor            compares the catalogs, and answers `wait`
- * sequences  SequenceFollower   moves the target's sequences forward
+ * sequences  SequenceFollower   advances the target's sequences
  * snapshots  SnapshotExporter   exports snapshots for `verify`
  * </pre>
  *
- * <p>The calling thread then listens for requests and stores the copies' progress. The threads meet at the applier
- * ({@link ApplierControl}) and wake each other through {@link SessionSignals}. When any of them fails, all end, and the
- * next replication session starts from what the target has stored. There is no other way to recover.
+ * <p>The calling thread then listens for requests and stores the progress of the copies. The threads synchronize with
+ * the applier through {@link ApplierControl}, and wake each other through {@link SessionSignals}. When any thread
+ * fails, all of them end, and the next replication session starts from the state stored on the target. That is the only
+ * recovery mechanism.
  */
 final class ReplicationSession {
     private static final Logger LOG = LoggerFactory.getLogger(ReplicationSession.class);
@@ -84,14 +85,14 @@ final class ReplicationSession {
         this.parker = parker;
     }
 
-    /** Ends by an exception, or returns when a request needs a new replication session. */
+    /** Replicates until an exception is thrown, or returns when a request needs a new replication session. */
     void run(StoredSubscription intended, PgConnection source) {
         String id = intended.id();
         Lazy<PgConnection> target = new Lazy<>(() -> WriteConnections.prepare(open(context.target(), id, "apply"), id));
         new SessionPreparation(context, scope, source, control, watchdog, parker)
                 .run(intended, target)
                 .ifPresent(prepared -> replicate(prepared.subscription(), prepared.position(), source, target));
-        // The notification makes the leader start the next one without its back-off.
+        // The notification makes the leader start the next replication session without its back-off.
         intended.state(control).requests().announce();
     }
 
@@ -114,7 +115,7 @@ final class ReplicationSession {
         ProblemReporter reporter = new ProblemReporter(open(context.target(), id, "report"), id);
         RequestListener listener = new RequestListener(context, control, subscription, reporter, signals);
         listener.notePending();
-        // Requests are taken before anything is applied, since one may be the way past what blocks.
+        // Requests are processed before anything is applied, because a request may resolve what blocks the stream.
         new RequestProcessor(context, subscription, source, state, state.lifecycle(), reporter).takeAll();
         new EndpointCheck(context, subscription, source, control).claim();
 
@@ -126,7 +127,7 @@ final class ReplicationSession {
         new SessionWorkers(scope, context, subscription, applier, sequences, reporter, watchdog, signals)
                 .start(options, progress);
         LOG.info("streaming from {} to {}, from {}", context.source(), context.target(), from.lsn());
-        // Even an idle source then has something for the applier to get past.
+        // The marker advances the position even on an idle source, which lets the loop below clear an earlier error.
         applier.writeMarker();
 
         listener.passOnSnapshotRequests();
@@ -144,7 +145,8 @@ final class ReplicationSession {
 
     private ChangeQueue startReader(
             StoredSubscription subscription, ApplyThreads.Start start, RecoveryState recovery, int sourceMajor) {
-        // A transaction is known by its commit, so one that is to be dropped must not be applied before that.
+        // A transaction to skip, or one that was partly applied in parallel, is recognized by its commit LSN. So until
+        // those are passed, no transaction may be applied before its commit has been read.
         Lsn wholeUntil =
                 Collections.max(List.of(start.ahead().end(), start.position().pastSkip()));
         ChangeQueue queue = new ChangeQueue(start.position().lsn(), wholeUntil);
@@ -162,18 +164,22 @@ final class ReplicationSession {
         return queue;
     }
 
-    /** Gives the target what must be there before any change is applied. */
+    /** Creates the objects that the target needs before any change is applied. */
     private void createDefinitions(StoredSubscription subscription, BothSides<PgConnection> sides) {
         new StepRunner(sides.target(), subscription.id()).createDefinitions(sides::source);
         subscription.state(control).relations().resolve();
-        // The change that ended the last replication session may need one of these rows.
+        // The change that made the last replication session fail may need a row of an extension's table.
         new ExtensionData(sides.source(), sides.target(), subscription).copyEarly();
         new ReplicatedConstraints(control, subscription.id())
                 .matchWith(sides.source(), !subscription.settings().capturesDdl());
         context.reached(FaultPoint.DEFINITIONS_CREATED);
     }
 
-    /** The form is chosen for the whole stream, so every table must be able to take it. An older target would misread values that it does not know. */
+    /**
+     * Returns whether the stream can use the binary format. The format is chosen for the whole stream, so every table
+     * must support it. A target that is older than the source would misread binary values that its version does not
+     * know.
+     */
     private boolean takesBinary(StoredSubscription subscription, int sourceMajor) {
         try (PgConnection target = open(context.target(), subscription.id(), "lookup")) {
             return !subscription.settings().noSchema()

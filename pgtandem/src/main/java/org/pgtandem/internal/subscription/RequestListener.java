@@ -7,8 +7,8 @@ import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 
 /**
- * Listens for the requests that other commands store, on the control connection, and wakes the threads that serve them.
- * Only the replication session's own thread uses it.
+ * Listens on the control connection for the requests that other commands store, and wakes the threads that serve them.
+ * Only the replication session's own thread uses this class.
  */
 final class RequestListener {
     private final CommandContext context;
@@ -30,7 +30,7 @@ final class RequestListener {
         this.signals = signals;
     }
 
-    /** Shows the reporter the pending requests, so that an error from now on counts as an answer to them. */
+    /** Tells the reporter about the pending requests, so that any later error counts as an answer to them. */
     void notePending() {
         requests.pending().forEach(request -> reporter.sawRequest(request.number()));
     }

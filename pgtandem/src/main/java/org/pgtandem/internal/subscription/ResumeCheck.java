@@ -25,7 +25,10 @@ import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.model.Problem;
 
-/** Decides whether a session can go on from what the target has stored, on the source server that it has reached. */
+/**
+ * Checks whether a replication session can resume from the state stored on the target, given the source server that it
+ * has connected to.
+ */
 public final class ResumeCheck {
     private final PgConnection source;
     private final PgConnection target;
@@ -49,8 +52,9 @@ public final class ResumeCheck {
     }
 
     /**
-     * Ends what earlier runs have left on the source. A restored copy of the target has the original's id, so after a
-     * gap the sessions there may be those of the target that the slot is with now, and are left alone.
+     * Terminates the sessions that earlier runs have left on the source, unless the slot has a gap. A restored copy of
+     * the target has the same subscription id as the original. So a gap may mean that another target now uses the slot,
+     * and that the sessions belong to that target.
      */
     static void endEarlierSessions(
             PgConnection source, PgConnection target, StoredSubscription subscription, boolean sparesParker) {
@@ -66,10 +70,12 @@ public final class ResumeCheck {
         SourceCleanup.endSessions(source, subscription.id(), sparesParker);
     }
 
-    /** Frees the slot for a reader that starts at a position, or returns the gap that it would meet. */
+    /**
+     * Frees the slot for a reader that starts at the given position, or returns the gap that such a reader would meet.
+     */
     public static Optional<Problem> takeSlot(
             PgConnection source, StoredSubscription subscription, Supplier<Lsn> position) {
-        // A run on a restored copy of the target must not cut off the one that the slot is with.
+        // Check first: a run on a restored copy of the target must not disconnect the target that uses the slot.
         return SlotContinuity.gap(source, subscription, position).or(() -> {
             new Slot(source, subscription).release();
             return SlotContinuity.gap(source, subscription, position);
@@ -77,8 +83,8 @@ public final class ResumeCheck {
     }
 
     /**
-     * Returns why not. Otherwise the slot is free, and the stored positions, which may have moved, are the ones to use.
-     * The parker must not be running.
+     * Prepares to resume, or returns the problem that prevents it. On success the slot is free, and the caller must
+     * read the stored positions again, because they may have moved. The parker must not be running.
      */
     public Optional<Problem> prepare(PositionStore.Position stored) {
         parked.endEpoch();
@@ -92,7 +98,8 @@ public final class ResumeCheck {
         if (incarnation == stored.incarnation() && hasAllThatItSent(stored, received, state.confirmed())) {
             return Optional.empty();
         }
-        // The parker confirms only the ends of segments, so somebody else has moved a slot that is inside one.
+        // The parker confirms only the ends of segments. If the slot's position is inside a segment, something else has
+        // advanced the slot.
         Optional<Problem> changed = parked.isBetweenSegments(state.confirmed())
                 ? Optional.empty()
                 : SlotContinuity.gapInSlot(subscription, Optional.of(state), stored.lsn());
@@ -104,8 +111,9 @@ public final class ResumeCheck {
     }
 
     /**
-     * A server can go back without restarting, as a virtual machine does that is put back with its memory. Only proof of
-     * that counts: treating a server as new forgets a pending skip, and starts unfinished copies again.
+     * Returns whether the server still has all the WAL that it has sent. A server can lose WAL without restarting, for
+     * example when a virtual machine is restored together with its memory. This returns false only on proof of such a
+     * loss, because treating a server as new discards a pending skip and restarts unfinished copies.
      */
     private boolean hasAllThatItSent(PositionStore.Position stored, Lsn received, Lsn confirmed) {
         return !received.isAfter(confirmed)
@@ -115,9 +123,12 @@ public final class ResumeCheck {
     }
 
     /**
-     * Nothing was applied after the last commit, but from there on this server may have other WAL, with commits before our
-     * position and under transaction ids that a copy's snapshot counts as seen. Of what is parked, only what its slot has
-     * confirmed is known to be in its history, and the rest can be read from that slot again.
+     * Moves the stored state back to the position that is known to be in this server's history.
+     *
+     * <p>Nothing was applied after the last commit. But from there on this server may have different WAL, with commits
+     * that lie before the stored position, and with transaction ids that a copy's snapshot regards as visible. Parked
+     * changes are known to be in this server's history only as far as its slot has confirmed them. The later ones are
+     * discarded, and read from the slot again.
      */
     private void goBackToWhatIsProved(PositionStore.Position stored, long incarnation, Lsn confirmed) {
         String id = subscription.id();

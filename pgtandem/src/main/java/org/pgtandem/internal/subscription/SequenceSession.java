@@ -31,8 +31,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A {@link ReplicationSession} for a subscription that has only sequences. The follower has its thread; the calling thread keeps
- * the list of sequences and answers requests.
+ * The counterpart of {@link ReplicationSession} for a subscription that replicates only sequences. The follower runs on
+ * its own thread. The calling thread maintains the list of sequences and answers requests.
  */
 final class SequenceSession {
     private static final Logger LOG = LoggerFactory.getLogger(SequenceSession.class);
@@ -40,7 +40,10 @@ final class SequenceSession {
     private static final long SHORTEST_PAUSE_MILLIS = 500;
     private static final long PAUSE_TO_WORK = 20;
 
-    /** With no rows to wait for, a sequence that was set back follows at once. */
+    /**
+     * The applied position that the follower is given. There are no rows to wait for, so a sequence that was set back
+     * on the source is set back on the target at once.
+     */
     private static final Lsn EVERYTHING = new Lsn(-1);
 
     private final CommandContext context;
@@ -68,7 +71,7 @@ final class SequenceSession {
         this.follower = new SequenceFollower(mirror, subscription.id(), () -> EVERYTHING, () -> {});
     }
 
-    /** Ends only by an exception. */
+    /** Runs until an exception is thrown. */
     void run() {
         SubscriptionStore store = new SubscriptionStore(control);
         store.markRunning(subscription.id(), "", List.of());
@@ -96,7 +99,10 @@ final class SequenceSession {
         throw new CancellationException("stopping");
     }
 
-    /** Names the sequences that the target still lacks, or has in another form. */
+    /**
+     * Updates the list of sequences. Returns warnings about those that the target lacks or defines differently, or that
+     * another subscription sets.
+     */
     private List<String> updateList() {
         Upstream.note(source, control, subscription.id());
         SequenceSetManager roster =

@@ -22,11 +22,12 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
 /**
- * What a replication session does before it starts any thread. It ends what earlier ones have left running, finishes the
- * subscription's creation, raises the epoch, and checks that the stream continues where the target has stopped.
+ * Prepares a replication session before any of its threads start. This terminates the sessions that earlier replication
+ * sessions have left, finishes creating the subscription, raises the epoch, and checks that the stream continues at the
+ * target's position.
  */
 final class SessionPreparation {
-    /** The subscription as it is once it runs, and the position from which to continue in the new epoch. */
+    /** The subscription in its running phase, and the position from which to continue in the new epoch. */
     record Prepared(StoredSubscription subscription, PositionStore.Position position) {}
 
     private final CommandContext context;
@@ -52,8 +53,10 @@ final class SessionPreparation {
     }
 
     /**
-     * @param target the applier's connection, which is opened only once the earlier ones have been ended
-     * @return nothing if the slot has to be created again, which the next replication session does
+     * Runs the preparation.
+     *
+     * @param target the applier's connection, which is opened only after the earlier sessions have been terminated
+     * @return empty if the slot has to be created again, which the next replication session does
      */
     Optional<Prepared> run(StoredSubscription intended, Supplier<PgConnection> target) {
         String id = intended.id();
@@ -70,7 +73,7 @@ final class SessionPreparation {
         PositionStore.Position begun = state.position().beginEpoch();
         // A `pause` that comes after this check ends the epoch.
         StoredSubscription subscription = requireNotPaused(context, control);
-        // The leader has just checked a parker that runs.
+        // If the parker is running, the leader has just checked the slot and the server for it.
         Optional<Problem> gap = parker.isRunning()
                 ? Optional.empty()
                 : new ResumeCheck(scope, context, subscription, source, control).prepare(begun);

@@ -6,13 +6,14 @@ import org.pgtandem.internal.subscription.sync.RunningCopies;
 import org.pgtandem.internal.util.Signal;
 
 /**
- * Which threads of a replication session are woken by what. Any thread may call it, and no call waits.
+ * Defines which events wake which threads of a replication session. Any thread may call these methods, and none of them
+ * waits.
  *
- * <p>A signal carries no data. The woken thread reads from the target what there is to do, so a signal is given after
- * the commit that it announces, and a surplus one is harmless.
+ * <p>A signal has no data: the woken thread reads its work from the target. So a signal must be given after the commit
+ * that it announces, and an unnecessary signal is harmless.
  */
 public final class SessionSignals {
-    // The signals at which the threads wait.
+    // Each of these signals has one thread that waits for it.
     final Signal postData = new Signal();
     final Signal tableSet = new Signal();
     final Signal audit = new Signal();
@@ -29,7 +30,10 @@ public final class SessionSignals {
         return copies;
     }
 
-    /** These tables' states have changed. The watchdog is alerted, since copies take locks on the source. */
+    /**
+     * Announces that these tables' states have changed. This also alerts the watchdog, because copies take locks on the
+     * source.
+     */
     public void tablesChanged(List<Long> oids) {
         watchdog.setAlert(true);
         copies.restart(oids);
@@ -37,29 +41,35 @@ public final class SessionSignals {
         tableSet.give();
     }
 
-    /** DDL or the auditor may have stored schema steps, or a publishing job may have admitted some of its tables. */
+    /**
+     * Announces that DDL or the auditor may have stored schema steps, or that a publishing job may have admitted some
+     * of its tables.
+     */
     public void workAdded() {
         tablesChanged(List.of());
     }
 
-    /** Ends these tables' copies at once, before a commit, because their locks would block the caller. */
+    /**
+     * Cancels the copies of these tables at once, before the caller commits, because their locks would block the
+     * caller.
+     */
     public void cancelCopies(List<Long> oids) {
         copies.restart(oids);
     }
 
-    /** A group of tables has become ready, so schema steps that waited for it can run. */
+    /** Announces that a group of tables has become ready, so the schema steps that waited for it can run. */
     public void copyFinished() {
         postData.give();
     }
 
-    /** All tables are ready and no schema step is left, so {@code wait} can be answered. */
+    /** Announces that all tables are ready and no schema step is left, so {@code wait} can be answered. */
     public void allFinished() {
         watchdog.setAlert(false);
         audit.give();
     }
 
     void requestArrived() {
-        // A cutover stores schema steps, too.
+        // A cutover can store schema steps too.
         postData.give();
         audit.give();
         tableSet.give();

@@ -29,7 +29,7 @@ import org.pgtandem.internal.target.store.TableLifecycle;
 import org.pgtandem.internal.util.Lazy;
 import org.pgtandem.model.RunOptions;
 
-/** Assembles and starts the threads that work beside the applier. Each opens its own connections. */
+/** Creates and starts the threads that run alongside the applier. Each thread opens its own connections. */
 final class SessionWorkers {
     private final Scope scope;
     private final CommandContext context;
@@ -68,7 +68,7 @@ final class SessionWorkers {
         scope.spawn("schedule", () -> scheduleCopies(workers, progress));
         scope.spawn("finish", () -> runPostData(workers));
         scope.spawn("sequences", () -> follower.run(new Lazy<>(() -> open(context.target(), "sequences"))));
-        scope.spawn("roster", this::manageTableSet);
+        scope.spawn("tables", this::manageTableSet);
         scope.spawn("audit", () -> audit(workers, follower));
     }
 
@@ -86,7 +86,7 @@ final class SessionWorkers {
     }
 
     private void manageTableSet() {
-        BothSides<PgConnection> sides = openBoth("roster");
+        BothSides<PgConnection> sides = openBoth("tables");
         Function<Scope, TablePublisher> publishers =
                 job -> new TablePublisher(context, subscription, applier, sequences, job, watchdog);
         new TableSetManager(applier, reporter, signals, watchdog, signals.tableSet, publishers)

@@ -30,11 +30,12 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Gives a subscription whose stream has a gap a new publication and slot. The target's tables stay as they are.
+ * Creates a new publication and slot for a subscription whose stream has a gap. The target's tables are not changed.
  *
- * <p>All tables are queued before this begins. The publication starts empty, and they come into it as added ones do, so one
- * that cannot be published blocks no more than its copy, and can be removed. As in {@link SubscriptionSetup}, nothing depends on the
- * slot until the last transaction, and after a crash before it all is done again.
+ * <p>All tables have been queued before this begins. The publication starts empty, and the tables join it in the same
+ * way as added tables. So a table that cannot be published blocks only its own copy, and can be removed. As in
+ * {@link SubscriptionSetup}, nothing depends on the slot until the last transaction. After a crash before that
+ * transaction, everything is done again.
  */
 final class SlotRecreation {
     private static final Logger LOG = LoggerFactory.getLogger(SlotRecreation.class);
@@ -82,7 +83,10 @@ final class SlotRecreation {
         SubscriptionSetup.markRunning(target, subscription, start);
     }
 
-    /** Tables that are new in the gap are left to the audit, and other changes to a table to its copy. */
+    /**
+     * Matches the stored tables with those that the source has now. The auditor handles tables that were created during
+     * the gap, and a table's copy handles changes to its definition.
+     */
     private void matchTables(PgConnection reader, Relations relations) {
         List<StoredTable> listed = state.tables().all();
         Map<Long, Table> present = Tables.read(
@@ -108,7 +112,10 @@ final class SlotRecreation {
         }
     }
 
-    /** For a table that was dropped and made again. The filter stays, since it may be what keeps rows off the target. */
+    /**
+     * Replaces a table that was dropped and created again under the same name. The new table inherits the filter, which
+     * may be there to keep certain rows off the target.
+     */
     private void replace(PgConnection reader, StoredTable gone, long oid) {
         Table table = Tables.read(reader, oid).orElseThrow();
         Filter filter = gone.mapping().filter();
@@ -123,8 +130,9 @@ final class SlotRecreation {
     }
 
     /**
-     * The target's table is never dropped, since after a change of history it may hold the only copy of its rows. Either
-     * the comparison of the schemas names it, or its own copy blocks.
+     * Handles a table that the source no longer has. The target's table is never dropped, because after the source's
+     * history has changed it may hold the only copy of its rows. The schema comparison reports the table. If schemas
+     * are not compared, the table's copy blocks instead.
      */
     private void dropped(StoredTable table) {
         if (comparesSchemas()) {
@@ -139,7 +147,10 @@ final class SlotRecreation {
         state.steps().forgetThoseThatNeed(List.of(table.oid()));
     }
 
-    /** By name, since another history may have given an OID to another relation. */
+    /**
+     * Matches the relations other than replicated tables by name, because a different history may have assigned an OID
+     * to a different relation.
+     */
     private void matchOtherRelations(PgConnection reader, Relations relations) {
         RelationStore store = state.relations();
         store.forget(store.targets().keySet().stream()
@@ -150,7 +161,10 @@ final class SlotRecreation {
                         .exactly(relations, members.withParents(state.tables().oids()))));
     }
 
-    /** Without triggers the stream never had any DDL, so the audit misses no more than ever. */
+    /**
+     * Returns whether the schemas must be compared for DDL that was lost in the gap. Without event triggers the stream
+     * never contains DDL, so the gap hides nothing more from the auditor.
+     */
     private boolean comparesSchemas() {
         return settings.capturesDdl() && !settings.noSchema();
     }

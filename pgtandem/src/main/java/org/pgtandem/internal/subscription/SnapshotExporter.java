@@ -21,10 +21,12 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Gives a {@code verify} in another process a snapshot of each side, both at one point of the stream.
+ * Exports a snapshot of the source and a snapshot of the target, both at the same position in the stream, for a
+ * {@code verify} in another process.
  *
- * <p>It has a thread of its own. It answers a request with the snapshots' names, and keeps them open until the request
- * is removed, or for a few seconds. The applier never waits for the asker, so one that is killed holds nothing up.
+ * <p>The exporter runs on its own thread. It answers a request with the snapshots' names, and keeps the snapshots open
+ * until the request is removed, or for a few seconds at most. The applier never waits for the requesting process, so
+ * replication continues if that process is killed.
  */
 public final class SnapshotExporter {
     private static final Logger LOG = LoggerFactory.getLogger(SnapshotExporter.class);
@@ -44,7 +46,11 @@ public final class SnapshotExporter {
         this.scope = scope;
     }
 
-    /** @param asked set when a request for snapshots has been heard; until then this needs no connection */
+    /**
+     * Serves requests until the thread is interrupted.
+     *
+     * @param asked signalled when a request for snapshots arrives; no connection is opened before that
+     */
     void run(Signal asked) {
         while (!Thread.currentThread().isInterrupted()) {
             if (asked.await(IDLE_MILLIS)) {
@@ -78,13 +84,14 @@ public final class SnapshotExporter {
     }
 
     /**
-     * Leaves each connection in a transaction, both at one point of the stream.
+     * Exports both snapshots at the same position in the stream, and leaves each connection in the exporting
+     * transaction.
      *
-     * @return the snapshots' names, the source's first; none if nobody wants them any more
+     * @return the snapshots' names, with the source's first; empty if they are no longer requested
      */
     public static List<String> export(
             ApplierControl applier, BothSides<PgConnection> sides, BooleanSupplier stillAsked) {
-        // A snapshot taken at the start of a backlog would be held for all of it.
+        // Catch up first, or the source's snapshot would stay open until the whole backlog is applied.
         applier.catchUp();
         for (long pause = 0; stillAsked.getAsBoolean(); pause = Math.min(200, pause + 2)) {
             List<String> names = new ArrayList<>();

@@ -24,13 +24,14 @@ import org.slf4j.LoggerFactory;
 import org.slf4j.event.Level;
 
 /**
- * The {@code run} command: finds which way the subscription runs, which a cutover can change, and has a {@link Leader}
- * replicate it.
+ * Implements the {@code run} command: finds the subscription's direction, which a cutover can change, and has a
+ * {@link Leader} replicate it.
  *
- * <p>It is the job of a {@link Supervisor}, on whose thread all but {@link #start}, {@link #join} and {@link #close} runs.
+ * <p>This class is the job of a {@link Supervisor}. All methods except {@link #start}, {@link #join} and {@link #close}
+ * run on the supervisor's thread.
  *
- * <p>A failure ends the run only while the subscription is not known to exist, or when the run was started wrongly.
- * After that, whatever goes wrong is stored, and tried again for ever.
+ * <p>A failure ends the run only if the subscription is not yet known to exist, or if the run was started with the
+ * wrong arguments. Any other failure is stored and retried indefinitely.
  */
 public final class SubscriptionRunner implements SupervisedJob, AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(SubscriptionRunner.class);
@@ -80,7 +81,7 @@ public final class SubscriptionRunner implements SupervisedJob, AutoCloseable {
         return Failures.failed("replicate", failure);
     }
 
-    /** Returns false after a failure that is to be retried. */
+    /** Returns true when the subscription has been dropped, and false after a failure that should be retried. */
     private boolean serveUntilDropped() {
         while (!Thread.currentThread().isInterrupted()) {
             try (Scope connected = supervisor.scope().child()) {
@@ -98,7 +99,8 @@ public final class SubscriptionRunner implements SupervisedJob, AutoCloseable {
     }
 
     private void refuseUnlessCreated(DatabaseException failure) {
-        // The commit that creates the subscription may have gone through, and then nothing was refused.
+        // If the connection was lost, the commit that creates the subscription may have succeeded, so reporting a
+        // refusal could be wrong.
         boolean lostTarget = targetReached && failure.side() == Side.TARGET && failure.isConnectionLost();
         if (!subscriptionExists && !lostTarget) {
             throw Failures.causedBy(
@@ -110,7 +112,10 @@ public final class SubscriptionRunner implements SupervisedJob, AutoCloseable {
         }
     }
 
-    /** Returns false if nothing is left to do. */
+    /**
+     * Leads the subscription in its current direction, or waits a moment if it is cut over. Returns false if the
+     * subscription has been dropped.
+     */
     private boolean serve(Scope connected) {
         PgConnection control = connected.open(given.target(), "pgtandem run");
         targetReached = true;
@@ -143,7 +148,10 @@ public final class SubscriptionRunner implements SupervisedJob, AutoCloseable {
         return subscription.isDormant() || (idle && subscription.phase() == StoredSubscription.Phase.DROPPING);
     }
 
-    /** It holds no lock meanwhile, so that `drop` need not wait for it to be stopped. */
+    /**
+     * Waits a moment while there is nothing to replicate. No lock is held meanwhile, so {@code drop} does not have to
+     * wait for this run to be stopped.
+     */
     private void idle(CommandContext context, Optional<StoredSubscription> subscription, PgConnection control) {
         dismissLeader();
         noteFound(context);
@@ -155,7 +163,7 @@ public final class SubscriptionRunner implements SupervisedJob, AutoCloseable {
             LOG.info(
                     over && subscription.isPresent()
                             ? "cut over; nothing is replicated any more, and `pgtandem drop --yes` removes what is left"
-                            : "waiting for the way back of a cutover, which needs both databases");
+                            : "waiting for a cutover's reverse subscription, which needs both databases");
         }
         idle = true;
         control.close();

@@ -44,18 +44,18 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Takes a subscription from its recorded intent to running. The {@link Provisioner} prepares the source, and this class
- * chooses the tables and stores on the target what belongs to the new slot.
+ * Sets up a subscription that is stored but not yet running. The {@link Provisioner} prepares the source. This class
+ * chooses the tables, and stores on the target the state that belongs to the new slot.
  *
- * <p>Nothing depends on the slot until the last transaction, which stores the list of tables, the schema's steps and
- * the position together. After a crash before it, all this is done again with a new slot.
+ * <p>Nothing depends on the slot until the last transaction, which stores the list of tables, the schema steps and the
+ * position together. After a crash before that transaction, everything is done again with a new slot.
  */
 final class SubscriptionSetup {
     private static final Logger LOG = LoggerFactory.getLogger(SubscriptionSetup.class);
 
     /**
-     * The application's DDL can make a round fail, or create tables that it has missed. The last round blocks on a
-     * failure, and goes on without such tables.
+     * How often the setup is tried. The application's DDL can make a round fail, or create tables that the round has
+     * not published. In the last round a failure blocks, and such tables are left out.
      */
     private static final int MOST_ROUNDS = 3;
 
@@ -90,7 +90,8 @@ final class SubscriptionSetup {
 
     void run() {
         Upstream.note(source, target, subscription.id());
-        // Two runs that begin together both pass their checks.
+        // Check for a replication loop again: two runs in opposite directions that start together both pass the
+        // preflight checks.
         Upstream.loop(source, target).ifPresent(problem -> {
             throw PgtandemException.blocked(problem);
         });
@@ -115,14 +116,17 @@ final class SubscriptionSetup {
         return provisioner.withNewSlot(scope, context.source(), target::requireAlive, start -> tryStore(start, last));
     }
 
-    /** Returns false, having stored nothing, if tables were created too late to be published and a round remains. */
+    /**
+     * Stores the tables, the schema steps and the position. Returns false, having stored nothing, if some tables were
+     * created too late to be published and this is not the last round.
+     */
     private boolean tryStore(SlotSnapshot start, boolean last) {
         PgConnection reader = start.reader();
         Map<Long, Long> memberships = start.memberships();
         Selection.Chosen selected = settings.selection().apply(new Relations(reader, adopted));
         List<Table> tables = Tables.read(reader, selected.tableOids()).values().stream()
                 .filter(table -> table.unlogged() || memberships.containsKey(table.oid()))
-                // One that the triggers have published meanwhile would be without its parent's filter.
+                // A table that the event triggers have published meanwhile would lack its parent's filter.
                 .filter(table -> filters.containsKey(table.oid())
                         || filters.values().stream().allMatch(Filter::isNone))
                 .toList();
@@ -169,7 +173,10 @@ final class SubscriptionSetup {
         return tables.stream().map(table -> filterOf(table).appliedTo(table)).toList();
     }
 
-    /** The partitioned tables that are selected themselves, whose later partitions are wanted under any name. */
+    /**
+     * Returns the partitioned tables that are themselves selected. Their future partitions are replicated whatever
+     * their names.
+     */
     private List<Long> wholeParents(Relations relations) {
         Set<Relation> excluded = settings.selection().excluded(relations);
         return settings.selection().included(relations).stream()
@@ -190,7 +197,10 @@ final class SubscriptionSetup {
         }
     }
 
-    /** Makes the subscription depend on the new slot. Call inside a transaction on the target. */
+    /**
+     * Stores the new slot's start position and marks the subscription as running. Call this inside a transaction on the
+     * target.
+     */
     static void markRunning(PgConnection target, StoredSubscription subscription, SlotSnapshot start) {
         PgConnection reader = start.reader();
         String version = start.publicationVersion();

@@ -18,10 +18,10 @@ import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.Problem;
 
 /**
- * Stores on the target, for {@code status}, what the run is waiting for on either side and whether the
+ * Stores two things on the target for {@code status}: what the run is waiting for on either database, and whether the
  * {@link Watchdog} has dropped the slot.
  *
- * <p>It has its own thread and connection, so that a target that hangs cannot stop the watchdog.
+ * <p>The reporter has its own thread and connection, so that a target that hangs cannot stop the watchdog.
  */
 final class WatchdogReporter {
     private static final long PAUSE_MILLIS = 1000;
@@ -57,8 +57,9 @@ final class WatchdogReporter {
     }
 
     /**
-     * Locks the subscription's row first, as a request does, so the problem cannot be stored after the resync that
-     * resolves it. While the subscription is not running yet there is no problem, since setup creates a new slot.
+     * Records that the watchdog has dropped the slot. This locks the subscription's row first, as a request does, so
+     * the problem cannot be stored after the resync that resolves it. Nothing is recorded if the subscription is not
+     * running yet, because the setup then creates a new slot anyway.
      */
     private void recordGivenUp(PgConnection target, Problem problem) {
         SubscriptionState stored = new SubscriptionState(target, id);

@@ -1,4 +1,4 @@
-/** Assembles source, mapping and target into the {@code run} command. */
+/** Implements the {@code run} command from the source, mapping and target packages. */
 @NullMarked
 package org.pgtandem.internal.subscription;
 

@@ -5,8 +5,9 @@ import org.pgtandem.internal.source.decode.ChangeQueue;
 import org.pgtandem.internal.util.Waits;
 
 /**
- * The position up to which the target has committed the stream. The thread that commits advances it, and any thread
- * may wait for it, under this object's monitor. The applier commits early when it passes an awaited position.
+ * The position up to which the target has committed the stream. The committing thread advances the position, and any
+ * thread may wait for it, under this object's monitor. The applier commits sooner than usual when it reaches a position
+ * that a thread waits for.
  */
 final class AppliedPosition {
     private final ChangeQueue queue;

@@ -10,12 +10,13 @@ import org.pgtandem.internal.source.decode.RowChange;
 import org.pgtandem.internal.source.decode.Truncate;
 
 /**
- * The apply loop. One thread takes the decoded stream from the queue, and passes each message on: rows to the {@link
- * Router}, DDL to the {@link DdlHandler}, and source commits to the {@link Checkpointer}, which decides when the target
- * commits. A {@link WriterThread} sends one batch while this thread builds the next.
+ * The apply loop. One thread takes the decoded stream from the queue and dispatches each message: rows to the
+ * {@link Router}, DDL to the {@link DdlHandler}, and source commits to the {@link Checkpointer}, which decides when the
+ * target commits. A {@link WriterThread} sends one batch while this thread builds the next.
  *
- * <p>Between two source transactions it runs the pauses that other threads request through {@link ApplierControl}. It
- * ends only by an exception. The next replication session then continues from the position that the target has stored.
+ * <p>Between two source transactions, the applier runs the pauses that other threads request through
+ * {@link ApplierControl}. The loop ends only with an exception. The next replication session then continues from the
+ * position stored on the target.
  */
 final class Applier implements ChangeHandler {
     private final ChangeQueue queue;
@@ -31,10 +32,13 @@ final class Applier implements ChangeHandler {
     private int xid;
     private boolean inTransaction;
 
-    /** Whether it was begun before its commit was read, so that it may yet be withdrawn. */
+    /** Whether the transaction was begun before its commit was read, in which case it may still be withdrawn. */
     private boolean early;
 
-    /** Whether it has a change. One that has none is sent by some ways of reading and not by others. */
+    /**
+     * Whether the transaction has any change. Only some ways of reading the slot deliver empty transactions, so an
+     * empty one must not be stored as the last commit.
+     */
     private boolean hasChanges;
 
     Applier(
@@ -56,7 +60,7 @@ final class Applier implements ChangeHandler {
         this.control = control;
     }
 
-    /** The applying thread's work. */
+    /** Runs the apply loop on the calling thread. */
     void run() {
         router.warmUp();
         boolean backlog = false;
@@ -67,7 +71,8 @@ final class Applier implements ChangeHandler {
                 backlog = delivery.backlog();
             }
         } catch (RuntimeException failure) {
-            // It may yet be rolled back, and its position is not known. The next session waits for its commit.
+            // A transaction that was begun early may still roll back on the source, and its commit LSN is unknown. So
+            // its failure is transient, and the next replication session waits for the commit.
             throw early && !Failures.isTransient(failure)
                     ? Failures.transientFailure("a large transaction could not be applied before its commit")
                     : conflicts.conclude(failure);
@@ -120,7 +125,7 @@ final class Applier implements ChangeHandler {
     @Override
     public void truncate(Truncate truncate) {
         hasChanges = true;
-        // The flags are of no use: CASCADE has been expanded already, and sequences are replicated by value.
+        // The TRUNCATE options are not needed: the source has expanded CASCADE, and sequences are replicated by value.
         router.truncate(xid, truncate.oids());
     }
 
@@ -128,7 +133,8 @@ final class Applier implements ChangeHandler {
     public void commit(Lsn end, Instant time) {
         SnapshotBarrier barrier = control.barrier();
         if (barrier != null && early) {
-            // Its order among the commits is known only now. All before it was committed when it began.
+            // The order of an early transaction among the commits is known only now. All earlier transactions were
+            // committed on the target when it began, so there is nothing to commit here.
             barrier.before(xid, () -> {});
         }
         boolean heldDdl = ddl.finish();
@@ -141,7 +147,8 @@ final class Applier implements ChangeHandler {
         inTransaction = false;
         advance(end, time);
         if (heldDdl) {
-            // Its locks stop the target's readers, and an enum's new value cannot be used before it commits.
+            // Commit DDL at once: its locks block the target's readers, and a new enum value cannot be used before the
+            // commit.
             commitAndWait();
             ddl.committed(time);
         } else if (early) {

@@ -20,13 +20,13 @@ import org.pgtandem.internal.target.store.TableLifecycle;
 import org.pgtandem.internal.util.Waits;
 
 /**
- * How the other threads of a replication session deal with the {@link Applier}. Any thread may call the public methods;
- * the package-private ones are for the applier's own.
+ * Lets the other threads of a replication session synchronize with the {@link Applier}. Any thread may call the public
+ * methods. The package-private methods are for the applier's thread.
  *
- * <p>A thread can wait until the applier has committed a position, or have it pause. In a pause, the caller's work runs
- * on the applier's thread, while no source transaction is half applied and all before is committed. That makes the
- * applier's thread the lock of the session: work in a pause sees no DDL being replayed and no other pause. The caller
- * waits meanwhile, so the work may use the caller's connections. Nothing here survives a crash.
+ * <p>A thread can wait until the applier has committed a position, or request a pause. In a pause, the caller's work
+ * runs on the applier's thread, while no source transaction is partly applied and all earlier ones are committed. So a
+ * pause acts as the replication session's lock: it never overlaps with the replay of DDL or with another pause. The
+ * caller waits meanwhile, so the work may use the caller's connections. Nothing in this class survives a crash.
  */
 public final class ApplierControl implements TableLifecycle.Session {
     private final PgConnection source;
@@ -43,7 +43,7 @@ public final class ApplierControl implements TableLifecycle.Session {
     private final RecentTransactions recent = new RecentTransactions();
     private @Nullable SnapshotBarrier barrier;
 
-    /** @param source used for markers only, under its own monitor */
+    /** @param source used only to write markers, while synchronized on it */
     ApplierControl(
             PgConnection source,
             ChangeQueue queue,
@@ -66,14 +66,17 @@ public final class ApplierControl implements TableLifecycle.Session {
         return position.committed();
     }
 
-    /** Puts a {@link Marker} into the stream, after all that the source has committed. */
+    /** Writes a {@link Marker} into the stream, after every transaction that the source has committed. */
     public Lsn writeMarker() {
         synchronized (source) {
             return Marker.write(source);
         }
     }
 
-    /** Returns when the applier is past all that the source has committed, with the position that this took. */
+    /**
+     * Writes a marker and waits until the applier has committed past it, and so has applied all that the source had
+     * committed. Returns the marker's LSN.
+     */
     public Lsn catchUp() {
         Lsn marker = writeMarker();
         position.await(marker);
@@ -81,10 +84,11 @@ public final class ApplierControl implements TableLifecycle.Session {
     }
 
     /**
-     * Runs work in a pause, and returns its result or throws its exception. A change of a table's state goes through
+     * Runs work in a pause, and returns its result or throws its exception. To change a table's state, use
      * {@link TableLifecycle} instead.
      *
-     * @param changed the tables that the applier must then read again; read after the work has run, even if it fails
+     * @param changed the tables whose state the applier must reload; the collection is read after the work has run,
+     *     even if the work fails
      */
     public <T> T betweenTransactions(Collection<Long> changed, Supplier<T> work) {
         CompletableFuture<T> result = new CompletableFuture<>();
@@ -116,10 +120,11 @@ public final class ApplierControl implements TableLifecycle.Session {
     }
 
     /**
-     * Has a source snapshot taken, and work done when the target has committed exactly what that snapshot sees. The
-     * applier pauses for each of the two, and for nothing in between. Callers take turns.
+     * Takes a snapshot on the source, and runs work when the target has committed exactly the transactions that the
+     * snapshot sees. The applier pauses for each of these two actions, and continues between them. Only one caller runs
+     * at a time.
      *
-     * @return false if the stream has no such point; the work may have been done all the same, and is then worthless
+     * @return false if the stream has no such position; the work may have run anyway, and its result must be discarded
      */
     public boolean atSnapshot(Supplier<Snapshot> take, Runnable work) {
         Waits.on(() -> {
@@ -133,12 +138,15 @@ public final class ApplierControl implements TableLifecycle.Session {
         }
     }
 
-    /** Runs work on the rows that are still to be compared, in a pause. */
+    /** Runs work in a pause, on the record of the rows whose generated columns have not been compared yet. */
     public <T> T withUncompared(Function<UncomparedRows, T> work) {
         return betweenTransactions(List.of(), () -> work.apply(router.uncompared()));
     }
 
-    /** Runs work on the calling thread while the target shows only whole transactions, as with one connection it always does. */
+    /**
+     * Runs work on the calling thread while the target shows only whole source transactions. That is always the case
+     * without parallel apply.
+     */
     public void withWholeTransactions(Runnable work) {
         parallelApply.holdOffDuring(() -> {
             if (parallelApply.isOn()) {
@@ -153,7 +161,7 @@ public final class ApplierControl implements TableLifecycle.Session {
         return history;
     }
 
-    /** Returns a copy. Call it only in a pause. */
+    /** Returns a copy of the recently applied transactions. Call this only in a pause. */
     public RecentTransactions recentTransactions() {
         return recent.copy();
     }
@@ -164,7 +172,7 @@ public final class ApplierControl implements TableLifecycle.Session {
         return pauses.poll();
     }
 
-    /** The barrier that a thread waits at, which must be shown each transaction. */
+    /** Returns the barrier that a thread is waiting for, if any. The applier must pass each transaction to it. */
     @Nullable
     SnapshotBarrier barrier() {
         return barrier;

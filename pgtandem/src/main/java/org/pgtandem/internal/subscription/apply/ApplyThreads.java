@@ -18,9 +18,9 @@ import org.pgtandem.internal.util.Lazy;
 /** Assembles the {@link Applier} of one replication session, and starts its threads. */
 public final class ApplyThreads {
     /**
-     * Where applying continues.
+     * The point from which the applier continues.
      *
-     * @param ahead what parallel apply has committed past the position
+     * @param ahead the parts that parallel apply has committed past the position
      * @param suspect the commit LSN of the transaction at which the last replication session failed, or zero
      */
     public record Start(PositionStore.Position position, CommittedPartStore.Ahead ahead, Lsn suspect) {}
@@ -45,9 +45,10 @@ public final class ApplyThreads {
     }
 
     /**
-     * The threads end only by an exception.
+     * Starts the threads, which end only with an exception.
      *
-     * @param sides the applier's connection to the target, and one to the source that is from now on for markers only
+     * @param sides the applier's connection to the target, and a connection to the source that is used only for markers
+     *     from now on
      * @param jobs the value of {@code --apply-jobs}
      */
     public ApplierControl start(BothSides<PgConnection> sides, ChangeQueue queue, Start start, int jobs) {

@@ -24,9 +24,9 @@ import org.pgtandem.internal.target.write.TableWriter;
 import org.pgtandem.internal.util.Lazy;
 import org.pgtandem.model.RunOptions;
 
-/** Reads back what was put aside for a table. */
+/** Reads and applies the changes that were buffered while a table was being copied. */
 public final class BufferedChanges {
-    /** What all tables that are catching up may hold between them. */
+    /** The total weight of the batches that all tables that are catching up may hold in memory at once. */
     private static final long WEIGHT_OF_ALL = 24 << 20;
 
     private final PgConnection target;
@@ -42,9 +42,10 @@ public final class BufferedChanges {
     }
 
     /**
-     * Applies the blocks up to a number, less the transactions that the table's copy holds already. Call inside a
-     * transaction.
-     * @return the blocks' size
+     * Applies the buffered blocks up to number {@code last}, except for the transactions that the table's copy already
+     * contains. Call this inside a transaction.
+     *
+     * @return the size of the blocks in bytes
      */
     public long apply(StoredTable table, Snapshot copiedAsOf, long last, int jobs, RunOptions.OnConflict onConflict) {
         BatchWriter writer = new BatchWriter(target, id, onConflict);
@@ -86,14 +87,21 @@ public final class BufferedChanges {
         return bytes;
     }
 
-    /** Passes on every row change that a snapshot sees. A TRUNCATE among them makes what was copied before stale. */
+    /**
+     * Passes each buffered row change that a snapshot sees to the consumer.
+     *
+     * @throws StaleCopyException if the snapshot sees a TRUNCATE, which invalidates the rows that were copied earlier
+     */
     public void forEachSeenBy(Snapshot snapshot, StoredTable table, Consumer<RowChange> consumer) {
         read(table, store.last(List.of(table.oid())), snapshot::sees, consumer, xid -> {
             throw new StaleCopyException(table.name());
         });
     }
 
-    /** Binary values are asked for only while all tables are ready, so they are kept only if a copy begins meanwhile. */
+    /**
+     * Rejects a change in binary format, which restarts the copy. The stream uses that format only if all tables were
+     * ready when the reader started, so such a change is buffered only if a copy has begun since.
+     */
     private static RowChange asText(StoredTable table, RowChange change) {
         if (change.isBinary()) {
             throw new StaleCopyException(table.name());

@@ -14,7 +14,10 @@ final class ChangeBuffer {
 
     private static final int BLOCK_BYTES = 512 << 10;
 
-    /** Begins with a description of the table, so that it can be read without the blocks before it. */
+    /**
+     * The buffered changes to one table that are stored together. A block includes the table's relation message, so it
+     * can be read without the earlier blocks.
+     */
     private static final class Block {
         final Frames frames = new Frames();
 

@@ -11,18 +11,24 @@ import org.pgtandem.internal.target.store.PositionStore;
 import org.pgtandem.internal.util.Deadline;
 
 /**
- * Decides when the applier's transaction commits, and with which position. The applier's thread calls it, between source
- * transactions; only {@link #onCommit} may run on the writer thread.
+ * Decides when the applier's transaction commits, and with which position. The applier's thread calls this class, and
+ * commits only between source transactions. Only {@link #onCommit} may run on the writer thread.
  *
- * <p>Many source transactions become one target transaction, which ends on a source commit and stores that position.
- * It ends at once when no more is on its way, and otherwise after a fraction of a second. About one commit in a second
- * waits for the disk, and only those are confirmed to the source, so a crash at any point repeats nothing and loses
- * nothing. Whatever others write to the target after a commit comes later in its WAL, and so cannot outlast that commit.
+ * <p>Many source transactions are combined into one target transaction, which ends at a source commit and stores that
+ * position. The target transaction commits at once if no more changes are on their way, and otherwise after a fraction
+ * of a second.
+ *
+ * <p>About one commit per second waits for the disk, and only those commits are confirmed to the source. So a crash at
+ * any point neither repeats nor loses a change. Whatever other threads write after an asynchronous commit comes later
+ * in the target's WAL, and so cannot survive a crash that loses that commit.
  */
 final class Checkpointer {
     private static final long BACKLOG_POLL_MILLIS = 25;
 
-    /** How often a position is made durable, also when only WAL of other tables moves it. */
+    /**
+     * How often the position is made durable, even if it advances only because of WAL for tables that are not
+     * replicated.
+     */
     private static final long FLUSH_MILLIS = 1000;
 
     private final ChangeQueue queue;
@@ -32,13 +38,13 @@ final class Checkpointer {
     private final RunCounters counters;
     private final SessionSignals signals;
 
-    /** The end of what has been read from the stream. */
+    /** The position up to which the stream has been read. */
     private Lsn reached;
 
-    /** The position of the last commit that was sent, which may still be under way. */
+    /** The position of the last commit that was sent. That commit may still be in progress. */
     private Lsn stored;
 
-    /** The same for the last commit that waits for the disk. */
+    /** The position of the last durable commit that was sent. That commit may also still be in progress. */
     private Lsn flushed;
 
     private Deadline nextFlush = Deadline.afterMillis(FLUSH_MILLIS);
@@ -75,12 +81,15 @@ final class Checkpointer {
         unstoredChanges = 0;
     }
 
-    /** Call at the commit of a source transaction that had changes, before {@link #advance}. */
+    /**
+     * Remembers the last source commit. Call this at the commit of a source transaction that had changes, before
+     * {@link #advance}.
+     */
     void noteSourceCommit(Lsn end, Instant time) {
         lastCommit = LastCommit.of(reached, end, time);
     }
 
-    /** Returns whether the position is a new one. */
+    /** Records that the stream has been read up to a position. Returns whether that is further than before. */
     boolean advance(Lsn read, Instant time) {
         if (!read.isAfter(reached)) {
             return false;
@@ -99,8 +108,10 @@ final class Checkpointer {
     }
 
     /**
-     * @param urgent whether the reader waits for a confirmation
-     * @param idle whether the last poll brought no changes
+     * Commits if the reader needs a confirmation, or if a commit is due.
+     *
+     * @param urgent whether the reader is waiting for a confirmation
+     * @param idle whether the last poll returned no changes
      */
     void commitIfDue(boolean urgent, boolean idle) {
         if (urgent || isDue(idle)) {
@@ -127,7 +138,10 @@ final class Checkpointer {
         return transaction.isOpen() ? idle || transaction.isOld() : nextFlush.hasPassed();
     }
 
-    /** Even a position that no change comes with is stored before it is confirmed, so the slot is never ahead. */
+    /**
+     * Commits the open transaction, or stores only the position. Even a position without changes is stored before it is
+     * confirmed, so the slot is never ahead of the target.
+     */
     private void commit(boolean urgent, boolean idle) {
         boolean flush = urgent || nextFlush.hasPassed();
         if (!transaction.isOpen() && !reached.isAfter(flush ? flushed : stored)) {

@@ -22,12 +22,12 @@ import org.pgtandem.internal.target.write.TransactionEnd;
 import org.pgtandem.model.RunOptions;
 
 /**
- * Runs target transactions on the applier's connection: begins one when its first statement needs that, and commits it
- * together with the position that it has reached. So after a crash the target has both the rows and the position, or
- * neither. Storing the position fails if a newer replication session has raised the epoch.
+ * Runs the target transactions on the applier's connection. A transaction begins when its first statement is needed,
+ * and commits together with the position that it has reached. So after a crash the target has both the rows and the
+ * position, or neither. Storing the position fails if a newer replication session has raised the epoch.
  *
- * <p>It has no lock. The writer thread uses it while it runs a {@link WriterJob}, and the apply thread only after
- * {@link WriterThread#drain}.
+ * <p>This class has no lock. The writer thread uses it while running a {@link WriterJob}, and the applier's thread uses
+ * it only after {@link WriterThread#drain}.
  */
 final class Committer {
     /**
@@ -101,12 +101,12 @@ final class Committer {
         return writer().connection();
     }
 
-    /** Advances these tables' sequences, so that they are not behind the rows up to this position. */
+    /** Advances the sequences, so that they are not behind the rows that these tables have at this position. */
     void cover(List<TargetName> tables, Lsn position) {
         sequences.cover(this::connection, tables, position);
     }
 
-    /** Stores changes to tables that are being copied, by each table's OID on the source. */
+    /** Buffers changes to tables that are being copied. The map's keys are the tables' OIDs on the source. */
     void buffer(Map<Long, Frames> blocks) {
         BufferStore store = state.through(connection()).bufferedChanges();
         blocks.forEach((oid, frames) -> store.append(oid, frames.toBlock()));
@@ -115,7 +115,7 @@ final class Committer {
     /**
      * Writes the transaction's last batch, and commits.
      *
-     * @param tables those whose sequences must be advanced first
+     * @param tables the tables whose sequences must be advanced first
      */
     void commit(PreparedWrite batch, List<TargetName> tables, Checkpoint checkpoint) {
         BatchWriter inTransaction = writer();
@@ -125,7 +125,7 @@ final class Committer {
             Pipeline pipeline = writer.pipeline();
             pipeline.settle();
             ConflictRecorder.recordResolved(writer, state, checkpoint::position);
-            // Deferred triggers run at the COMMIT.
+            // Deferred triggers run at the COMMIT, so the search path must be set for them.
             pipeline.add(TableOwnerSandbox.CODES_PATH);
             end.addCommit();
             pipeline.send();
@@ -134,7 +134,7 @@ final class Committer {
         context.reached(FaultPoint.BATCH_COMMITTED);
     }
 
-    /** Stores a position that no change comes with. That is always durable. */
+    /** Stores a position without any changes. This write is always durable. */
     void store(Checkpoint checkpoint) {
         positions.store(epoch, checkpoint.position(), checkpoint.sourceTime(), checkpoint.lastCommit());
     }

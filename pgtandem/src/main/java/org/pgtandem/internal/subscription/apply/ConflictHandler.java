@@ -20,20 +20,23 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The applier's side of conflicts: where the stream stops, and which transaction is dropped. Only its thread uses this.
+ * Handles conflicts for the applier: decides at which transaction the stream blocks, and which transaction is skipped.
+ * Only the applier's thread uses this class.
  *
- * <p>A target transaction holds many of the source's, and a rejection rolls all of them back. So a conflict is first
- * reported as a transient failure, whose stored commit LSN makes that transaction the next session's suspect. All before
- * a suspect is committed on its own, and only a suspect blocks. Hence what {@code skip} is shown is always the next
- * transaction to apply.
+ * <p>A target transaction contains many source transactions, and a rejected change rolls back all of them. So a
+ * conflict is first reported as a transient failure, which stores the commit LSN of the failing source transaction. The
+ * next replication session calls that transaction the suspect. It commits everything before the suspect separately, and
+ * blocks only if the suspect itself fails. So the transaction that the user is offered for {@code skip} is always the
+ * next one to apply.
  *
- * <p>A skip names its transaction by commit position, which no other has. The tables are marked in the target
- * transaction that stores a position past it, so after a kill both are there or neither.
+ * <p>A skip identifies its transaction by the commit LSN, which is unique. The affected tables are marked for
+ * verification in the target transaction that stores a position past the skipped one. So after a crash the target has
+ * both the marks and that position, or neither.
  */
 final class ConflictHandler {
     private static final Logger LOG = LoggerFactory.getLogger(ConflictHandler.class);
 
-    /** What the suspect, or the transaction that is dropped, holds for tables that are ready. */
+    /** A summary of the changes that the suspect, or the skipped transaction, makes to tables that are ready. */
     private static final class Contents {
         final Map<String, Long> counts = new LinkedHashMap<>();
         final Set<Long> tables = new HashSet<>();
@@ -62,7 +65,7 @@ final class ConflictHandler {
 
     /**
      * @param target the applier's connection
-     * @param suspect where the transaction at which the last session failed commits, or zero
+     * @param suspect the commit LSN of the transaction at which the last replication session failed, or zero
      */
     ConflictHandler(PgConnection target, StoredSubscription subscription, PositionStore.Position start, Lsn suspect) {
         this.target = target;
@@ -75,7 +78,10 @@ final class ConflictHandler {
         return subscription.settings().onConflict();
     }
 
-    /** Returns whether all before this transaction must be committed first. */
+    /**
+     * Starts a source transaction. Returns whether it is the suspect, in which case the caller must first commit all
+     * earlier transactions.
+     */
     boolean begin(int xid, Lsn commit) {
         this.commit = commit;
         dropping = commit.equals(start.skipped());
@@ -87,17 +93,17 @@ final class ConflictHandler {
         return isSuspect;
     }
 
-    /** Where the last transaction that was begun commits. One that is begun early does not count. */
+    /** Returns the commit LSN of the last transaction that was begun, not counting one that was begun early. */
     Lsn commit() {
         return commit;
     }
 
-    /** Whether the current transaction's changes have to be shown to {@link #drops}. */
+    /** Whether the current transaction's changes must be passed to {@link #drops}. */
     boolean isWatching() {
         return watched != null;
     }
 
-    /** Notes a change to a table that is ready, and returns whether it is to be left out. */
+    /** Counts a change to a table that is ready, and returns whether the change must be skipped. */
     boolean drops(StoredTable table, String verb) {
         if (watched != null) {
             watched.counts.merge(verb + " " + table.name(), 1L, Long::sum);
@@ -106,7 +112,10 @@ final class ConflictHandler {
         return dropping;
     }
 
-    /** Call at the source's commit, before its position is stored. */
+    /**
+     * Ends a source transaction, and marks its tables for verification if it was skipped. Call this before the
+     * transaction's position is stored.
+     */
     void finish(TargetTransaction transaction, Lsn end) {
         Contents contents = watched;
         if (contents == null) {
@@ -121,7 +130,10 @@ final class ConflictHandler {
         dropping = false;
     }
 
-    /** What the session ends with. After a rejection the connection is idle, since nothing is sent after a failure. */
+    /**
+     * Records a rejected change where necessary, and returns the exception with which the replication session ends.
+     * After a rejection this method can use the connection, because the writer thread sends nothing after a failure.
+     */
     RuntimeException conclude(RuntimeException failure) {
         if (!(failure instanceof BatchRejectedException rejection)) {
             return failure;
@@ -129,7 +141,7 @@ final class ConflictHandler {
         ConflictDetail conflict = rejection.conflict();
         if (rejection.tableToCopy().isPresent()) {
             record(rejection);
-            return conflict.transientFailure("The source is to win, so the table is copied again.");
+            return conflict.transientFailure("The source wins conflicts, so the table is copied again.");
         }
         if (!conflict.commit().equals(suspect)) {
             return conflict.transientFailure("The transactions before it are applied, and it is then tried again.");

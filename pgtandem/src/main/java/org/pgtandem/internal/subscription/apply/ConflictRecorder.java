@@ -8,19 +8,20 @@ import org.pgtandem.internal.target.write.BatchWriter;
 import org.pgtandem.internal.target.write.ConflictCounts;
 import org.pgtandem.internal.target.write.ConflictDetail;
 
-/** Stores the conflicts that a {@link BatchWriter} has met in a subscription's state. */
+/** Stores the conflicts that a {@link BatchWriter} has found in the subscription's state on the target. */
 final class ConflictRecorder {
     private ConflictRecorder() {}
 
     /**
-     * Stores the conflicts that did not stop the writer's transaction. Call in that transaction, just before it commits.
+     * Stores the conflicts that did not stop the writer's transaction. Call this in that transaction, just before it
+     * commits.
      *
-     * @param state the state through the writer's connection
+     * @param state the subscription's state, accessed through the writer's connection
      */
     static void recordResolved(BatchWriter writer, SubscriptionState state, Supplier<Lsn> position) {
         ConflictCounts conflicts = writer.conflictCounts();
         if (!conflicts.isEmpty()) {
-            // The stores use the connection directly, so the statements that wait must go first.
+            // The stores use the connection directly, so the statements in the pipeline must be sent first.
             writer.pipeline().send();
             Set<Long> doubtful = conflicts.doubtfulTables();
             if (!doubtful.isEmpty()) {
@@ -33,7 +34,10 @@ final class ConflictRecorder {
         conflicts.logAndClear();
     }
 
-    /** Counts the conflict that stopped a transaction, unless an earlier attempt has. Call after the rollback. */
+    /**
+     * Counts the conflict that stopped a transaction, unless an earlier attempt has counted it. Call this after the
+     * rollback.
+     */
     static void recordRejected(ConflictDetail conflict, SubscriptionState state) {
         state.conflicts().add(conflict.table(), conflict.kind(), 1, conflict.identity());
     }

@@ -13,7 +13,10 @@ import org.pgtandem.internal.subscription.SessionSignals;
 import org.pgtandem.internal.target.ddl.DdlReplay;
 import org.pgtandem.internal.target.sequence.SequenceMirror;
 
-/** Where the rows of the log table go: they become commands, which are replayed in their place among the other rows. */
+/**
+ * Turns the rows of the source's DDL log table into commands, and replays them in order with the other changes. Only
+ * the applier's thread uses this class.
+ */
 final class DdlHandler {
     private final DdlReplay replay;
     private final TargetTransaction transaction;
@@ -49,7 +52,7 @@ final class DdlHandler {
         }
     }
 
-    /** Call at the source's commit. Returns whether the transaction held any DDL. */
+    /** Replays the remaining commands at the source's commit. Returns whether the transaction contained any DDL. */
     boolean finish() {
         if (log == null) {
             return false;
@@ -61,7 +64,10 @@ final class DdlHandler {
         return any;
     }
 
-    /** Call once the target has committed the transaction. */
+    /**
+     * Reports the replayed statements and wakes the other threads. Call this after the target has committed the
+     * transaction.
+     */
     void committed(Instant time) {
         carried.forEach(statement -> counters.addDdl(time, statement));
         carried.clear();

@@ -24,18 +24,20 @@ import org.pgtandem.model.RunOptions;
 /**
  * The connections of {@code --apply-jobs}, among which {@link ParallelWrite} divides a batch of whole transactions.
  *
- * <p>Each connection has a {@link WriterThread}. The thread that runs the batch leads them, and waits for all after each step:
+ * <p>Each connection has a {@link WriterThread}. The thread that writes the batch coordinates them, and waits for all
+ * of them after each step:
  *
  * <ol>
- *   <li>Each connection writes its parts and records them in the {@link CommittedPartStore}, and does not commit. If any
- *       meets a conflict, or waits for a lock as it may for another connection's, all roll back.
- *   <li>The leader stores the position on its own connection, which checks its epoch.
+ *   <li>Each connection writes its parts and records them in the {@link CommittedPartStore}, without committing. If any
+ *       connection meets a conflict or a lock timeout (it may be waiting for another of the connections), all of them
+ *       roll back.
+ *   <li>The coordinator stores the position on its own connection, which also checks the epoch.
  *   <li>The connections commit.
- *   <li>The leader deletes the records, and commits that with the position.
+ *   <li>The coordinator deletes the records, and commits the deletion together with the position.
  * </ol>
  *
- * <p>A crash after step 2 can leave parts committed without the position. The next replication session finds their records,
- * and leaves their changes out. Any thread may call {@link #holdOffDuring}, which changes only an atomic counter.
+ * <p>A crash after step 2 can leave parts committed without the position. The next replication session finds their
+ * records, and skips their changes. Any thread may call {@link #holdOffDuring}, which changes only an atomic counter.
  */
 public final class ParallelApply {
     private record Job(WriterThread writerThread, Supplier<BatchWriter> writer) {}
@@ -73,7 +75,7 @@ public final class ParallelApply {
         return ahead;
     }
 
-    /** Runs work, during which no new batch is applied in parallel. */
+    /** Runs work, and starts no parallel batch until the work has ended. */
     void holdOffDuring(Runnable work) {
         holds.incrementAndGet();
         try {
@@ -83,7 +85,10 @@ public final class ParallelApply {
         }
     }
 
-    /** Whether a batch that begins at this position may be divided. An unfinished one goes first, so that parts never overlap. */
+    /**
+     * Whether a batch that begins at this position may be divided. A partly committed batch must be completed first, so
+     * that the recorded parts of two batches never overlap.
+     */
     boolean isAvailableFrom(Lsn start) {
         return isOn() && holds.get() == 0 && !ahead.end().isAfter(start);
     }
@@ -95,7 +100,7 @@ public final class ParallelApply {
                 KeyOrderIndependence.among(target, batch.tables().keySet()));
     }
 
-    /** Runs step 1, and returns whether every part is written. If not, none is. */
+    /** Runs step 1, and returns whether every part was written. If not, all parts have been rolled back. */
     boolean write(List<Partitioner.Assignment> assignments, Lsn end) {
         AtomicBoolean clean = new AtomicBoolean(true);
         onEach(assignments, (writer, assignment) -> {
@@ -113,9 +118,9 @@ public final class ParallelApply {
     }
 
     /**
-     * Runs step 3, and adds step 4's deletion to the leader's pipeline.
+     * Runs step 3, and adds the deletion of step 4 to the coordinator's pipeline.
      *
-     * @param leader has stored the position, and will commit it next
+     * @param leader the pipeline that has stored the position, and will commit it next
      */
     void commit(List<Partitioner.Assignment> assignments, Pipeline leader, Lsn end) {
         onEach(assignments, (writer, assignment) -> {
@@ -137,7 +142,10 @@ public final class ParallelApply {
         jobs.forEach(job -> job.writerThread().drain());
     }
 
-    /** Parts commit without waiting for the disk. The position commits later in the WAL, so it is on disk only if they are. */
+    /**
+     * Prepares a connection whose commits do not wait for the disk. That is safe because the position commits later in
+     * the WAL, and so reaches the disk only after the parts.
+     */
     private static BatchWriter writerOn(PgConnection target, String id) {
         WriteConnections.prepare(target, id).configure("SET lock_timeout = '500ms'; SET synchronous_commit = off");
         return new BatchWriter(target, id, RunOptions.OnConflict.STOP);

@@ -10,12 +10,12 @@ import org.pgtandem.internal.target.write.TransactionEnd;
 import org.pgtandem.internal.target.write.WriteBatch;
 
 /**
- * Writes a large batch through the connections of {@link ParallelApply}. Their parts commit before the position does, so
- * the batch must be all that its transaction holds. If it cannot be divided, or a part is refused, {@link PipelinedWrite}
- * takes over.
+ * Writes a large batch through the connections of {@link ParallelApply}. The parts commit before the position does, so
+ * the batch must be the only content of its transaction. If the batch cannot be divided, or a part fails,
+ * {@link PipelinedWrite} writes it instead.
  */
 final class ParallelWrite implements PreparedWrite {
-    /** Fewer are written before other threads would have woken. */
+    /** A batch with fewer changes is written in less time than it takes to wake the other threads. */
     private static final int FEWEST_CHANGES = 500;
 
     private final ParallelApply connections;
@@ -28,7 +28,10 @@ final class ParallelWrite implements PreparedWrite {
         this.position = position;
     }
 
-    /** Empty if the batch is small or expendable, or the connections may not be used now. */
+    /**
+     * Prepares a parallel write. Returns empty if the batch is small or expendable, or if the connections may not be
+     * used now.
+     */
     static Optional<PreparedWrite> of(WriteBatch batch, Committer.Checkpoint checkpoint, ParallelApply connections) {
         return connections.isAvailableFrom(checkpoint.before()) && !batch.expendable() && batch.size() >= FEWEST_CHANGES
                 ? Optional.of(new ParallelWrite(connections, batch, checkpoint.position()))

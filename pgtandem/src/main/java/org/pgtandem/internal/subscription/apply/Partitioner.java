@@ -15,9 +15,12 @@ import org.pgtandem.internal.target.write.KeyPartitions;
 import org.pgtandem.internal.target.write.TableWriter;
 import org.pgtandem.internal.target.write.WriteBatch;
 
-/** Divides a batch among connections: a busy table by its keys, and the others whole, each to the least loaded. */
+/**
+ * Divides a batch among connections. A table with many changes is split by key, if that is safe. Every other table goes
+ * as a whole to the connection that has the fewest changes so far.
+ */
 final class Partitioner {
-    /** What one connection gets. */
+    /** The changes that one connection writes. */
     static final class Assignment {
         private final Map<TableWriter, List<RowChange>> tables = new LinkedHashMap<>();
         private final List<CommittedPart> committedParts = new ArrayList<>();

@@ -5,13 +5,16 @@ import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.catalog.Snapshot;
 
 /**
- * The ids of the last transactions that the stream delivered. The source streams a commit a moment before new
- * snapshots see it, so a copy must check that its snapshot misses none of them.
+ * The ids of the last transactions that the stream has delivered. The source streams a commit slightly before new
+ * snapshots can see it, so a copy must check that its snapshot sees all of these transactions.
  */
 public final class RecentTransactions {
     private static final int REMEMBERED = 16_384;
 
-    /** Ids that are 2^31 apart cannot be compared, and using up so many takes far more WAL than this. */
+    /**
+     * A transaction is forgotten after this much WAL. Transaction ids that are 2^31 apart cannot be compared, and using
+     * that many ids takes far more WAL than this.
+     */
     private static final long REMEMBERED_WAL_BYTES = 16L << 30;
 
     private final int[] xids;
@@ -36,7 +39,10 @@ public final class RecentTransactions {
         first = Math.max(first, count - REMEMBERED);
     }
 
-    /** The source's other tables and databases use ids too, while ours may be quiet. */
+    /**
+     * Forgets the transactions that lie too far behind a position. The source's other tables and databases use up
+     * transaction ids even while the replicated tables are idle.
+     */
     void advance(Lsn position) {
         while (first < count && position.value() - ends[slot(first)] > REMEMBERED_WAL_BYTES) {
             first++;

@@ -28,8 +28,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Sends each change where its table's state says: nowhere while the table is queued, aside while it is copied, and to
- * the batch once it is ready. Only the applier's thread uses it.
+ * Routes each change according to its table's state: the change is dropped while the table is queued, buffered while
+ * the table is being copied, and added to the batch once the table is ready. Only the applier's thread uses this class.
  */
 final class Router {
     private static final Logger LOG = LoggerFactory.getLogger(Router.class);
@@ -37,7 +37,7 @@ final class Router {
     private static final class Route {
         final StoredTable table;
 
-        /** What of the table an earlier session has applied past the stored position. */
+        /** The parts of this table that an earlier replication session has committed past the stored position. */
         final List<CommittedPart> ahead;
 
         final Supplier<KeyPartitions> keys;
@@ -93,7 +93,10 @@ final class Router {
         tables.all().forEach(this::route);
     }
 
-    /** Opens a writer in vain while the source is still decoding, since the first costs both sides the most. */
+    /**
+     * Opens one table writer and discards it. The first writer is the most expensive to open, for the JVM and for the
+     * target, so this pays that cost while the source is still decoding.
+     */
     void warmUp() {
         TableWriter.openAll(
                 transaction.catalog(),
@@ -108,7 +111,7 @@ final class Router {
         return uncompared;
     }
 
-    /** Says which tables' changes are about to come. */
+    /** Announces the tables whose changes are about to arrive, so that their writers can be opened together. */
     void expect(Supplier<Set<Long>> oids) {
         upcoming = () -> oids.get().stream()
                 .map(routes::get)
@@ -123,7 +126,7 @@ final class Router {
         if (route == null) {
             return;
         }
-        // This comes before the buffer, so that nothing of the source's own row is ever stored on the target.
+        // The row is mapped before it is buffered, so that the source's unmapped values are never stored on the target.
         RowChange change = route.table.mapping().rows().apply(received);
         if (route.touchedIn != transaction.stretch()) {
             route.touchedIn = transaction.stretch();
@@ -136,7 +139,8 @@ final class Router {
         if (conflicts.isWatching() && conflicts.drops(route.table, change.verb())) {
             return;
         }
-        // A transaction that is begun early has no position yet, and lies past the shares.
+        // Skip a change that parallel apply has already committed. A transaction that was begun early has no commit LSN
+        // yet, and always lies past the committed parts.
         if (sharesEnd.isAfter(change.commit()) && !change.commit().equals(Lsn.ZERO) && route.isInShareAhead(change)) {
             return;
         }
@@ -186,7 +190,10 @@ final class Router {
         }
     }
 
-    /** Reads these tables' states again, after any commit to them that is still in flight. The lane must be idle. */
+    /**
+     * Reads these tables' states again, after waiting for any transaction that is changing them. The writer thread must
+     * be idle.
+     */
     void reload(Collection<Long> oids) {
         for (long oid : oids) {
             routes.remove(oid);
@@ -196,7 +203,10 @@ final class Router {
         tables.settled(oids).forEach(this::route);
     }
 
-    /** DDL can change any table's owner or code, also through the functions that it calls. The batch must be empty. */
+    /**
+     * Discards all table writers, because DDL can change any table's owner or code, including the functions that the
+     * code calls. The batch must be empty.
+     */
     void forgetWriters() {
         writers.forgetAll();
     }
@@ -206,7 +216,7 @@ final class Router {
         requeued.addAll(oids);
     }
 
-    /** The tables that were sent back to the queue since the last call. */
+    /** Returns the tables that were requeued since the last call. */
     List<Long> takeRequeued() {
         List<Long> taken = List.copyOf(requeued);
         requeued.clear();
@@ -219,7 +229,7 @@ final class Router {
         }
     }
 
-    @SuppressWarnings("ReferenceEquality") // The decoder passes the same object until the source sends another.
+    @SuppressWarnings("ReferenceEquality") // The decoder passes the same object until the source sends a new one.
     private static boolean fits(Route route, RelationMessage relation) {
         if (route.checked != relation && relation.fits(route.table.layout())) {
             route.checked = relation;

@@ -5,11 +5,12 @@ import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.catalog.Snapshot;
 
 /**
- * The search for the point of the stream at which the target holds exactly what a source snapshot sees. Only the
- * applier's thread uses it.
+ * Finds the position in the stream at which the target contains exactly what a source snapshot sees, and runs an action
+ * there. Only the applier's thread uses this class.
  *
- * <p>That point is just before the first transaction that the snapshot does not see. But transactions do not always
- * become visible in the order of their commit records. If one that it sees comes later, there is no such point.
+ * <p>That position is just before the first transaction that the snapshot does not see. However, transactions do not
+ * always become visible in the order of their commit records. If a transaction that the snapshot sees comes later in
+ * the stream, no such position exists.
  */
 final class SnapshotBarrier {
     private final Snapshot snapshot;
@@ -24,7 +25,11 @@ final class SnapshotBarrier {
         this.spoiled = !applied.allSeenBy(snapshot);
     }
 
-    /** @param settle commits all that came before this transaction, and nothing of it */
+    /**
+     * Checks the next transaction, and runs the action if this is the first one that the snapshot does not see.
+     *
+     * @param settle commits all earlier transactions, and no part of this one
+     */
     void before(int xid, Runnable settle) {
         if (snapshot.sees(xid)) {
             spoiled |= passed;
@@ -34,7 +39,10 @@ final class SnapshotBarrier {
         }
     }
 
-    /** Call with all committed, past every transaction that the snapshot sees. Returns whether there was a point. */
+    /**
+     * Runs the action if it has not run yet, and returns whether the position exists. Call this when everything is
+     * committed, and the applier is past every transaction that the snapshot sees.
+     */
     boolean finish() {
         if (!passed && !spoiled) {
             pass();
@@ -50,7 +58,7 @@ final class SnapshotBarrier {
         try {
             atPoint.run();
         } catch (DatabaseException failed) {
-            // It is for whoever asked, and no reason to stop applying.
+            // The failure is passed to the thread that requested the action, and must not stop the applier.
             failure = failed;
         }
     }

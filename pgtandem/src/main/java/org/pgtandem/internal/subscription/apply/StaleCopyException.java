@@ -2,7 +2,10 @@ package org.pgtandem.internal.subscription.apply;
 
 import org.pgtandem.internal.pg.catalog.TableName;
 
-/** A kept change cannot be applied to a table's copy, as after a change of its definition, so the copy must start again. */
+/**
+ * Thrown when a buffered change cannot be applied to a table's copy, for example because the table's definition has
+ * changed. The copy must then start again.
+ */
 public final class StaleCopyException extends RuntimeException {
     private static final long serialVersionUID = 1;
 

@@ -12,8 +12,9 @@ import org.pgtandem.internal.util.Lazy;
 import org.pgtandem.internal.util.Lists;
 
 /**
- * The writers of the tables that are ready. One is opened when its first change comes, along with those that are about to
- * be needed: over a long link, opening hundreds one by one would take many seconds.
+ * Caches the writers of the tables that are ready. A writer is opened when its table's first change arrives, together
+ * with the writers that are about to be needed. With a distant target, opening hundreds of writers one by one would
+ * take many seconds.
  */
 final class TableWriters {
     private record Forms(TableWriter text, Supplier<TableWriter> binary) {}
@@ -25,7 +26,12 @@ final class TableWriters {
         this.transaction = transaction;
     }
 
-    /** @param upcoming asked only if this one has to be opened */
+    /**
+     * Returns a table's writer, and opens it if necessary.
+     *
+     * @param upcoming the tables whose writers are opened along with this one; called only if this writer is not open
+     *     yet
+     */
     TableWriter of(StoredTable table, boolean binary, Supplier<List<StoredTable>> upcoming) {
         Forms forms = open.get(table.oid());
         if (forms == null) {

@@ -16,24 +16,34 @@ import org.pgtandem.internal.target.write.TruncateCommand;
 import org.pgtandem.internal.target.write.WriteBatch;
 
 /**
- * The applier's open transaction on the target. It begins with its first change, and ends by storing a position.
+ * The applier's open transaction on the target. The transaction begins with its first change, and ends by storing a
+ * position.
  *
- * <p>Only the apply thread uses it. That thread collects changes, {@linkplain #choose chooses} the way to write each batch,
- * and hands the result to the {@link WriterThread} as a {@link WriterJob}. It then collects the next batch while the
- * {@link Committer} writes the last. The two threads share one connection, so a method that returns it first waits for
- * the writer thread to finish. Nothing here survives a crash, after which the stream resumes at the stored position.
+ * <p>Only the applier's thread uses this class. That thread collects changes, {@linkplain #choose chooses} how to write
+ * each batch, and hands the result to the {@link WriterThread} as a {@link WriterJob}. It then collects the next batch
+ * while the {@link Committer} writes the previous one. The two threads share one connection, so any method that returns
+ * the connection first waits for the writer thread to finish. Nothing in this class survives a crash, after which the
+ * stream resumes at the stored position.
  */
 final class TargetTransaction {
-    /** Larger batches are slower: the target cannot reuse the space of old row versions, nor our collector the heap. */
+    /**
+     * Larger batches are slower: the target cannot reuse the space of old row versions, and the garbage collector
+     * cannot reuse the heap.
+     */
     private static final long BATCH_WEIGHT = 16 << 20;
 
     private static final long LONGEST_NANOS = 200_000_000;
     private static final long FAR_NANOS = 2_000_000;
 
-    /** A commit costs a distant target a round trip, which this keeps to a small share of its time. */
+    /**
+     * A transaction may stay open for this many round trips, so that the round trip of its commit takes only a small
+     * share of the time with a distant target.
+     */
     private static final long ROUND_TRIPS_IN_A_TRANSACTION = 25;
 
-    /** Takes what must be written before the transaction ends. */
+    /**
+     * Sends the batches and truncations that must be written before the end of the transaction to the writer thread.
+     */
     private final class ToWriterThread implements BatchBuilder.Output {
         @Override
         public void write(WriteBatch batch) {
@@ -77,20 +87,22 @@ final class TargetTransaction {
         return buffer;
     }
 
-    /** The connection, inside the transaction, for the applier's own use until it next adds a change. */
+    /**
+     * Returns the connection, inside the transaction. The applier may use the connection until it adds the next change.
+     */
     PgConnection connection() {
         partlySent = true;
         return catalog();
     }
 
-    /** Like {@link #connection}, only for reading. */
+    /** Like {@link #connection}, but the caller may only read. */
     PgConnection catalog() {
         open();
         writerThread.drain();
         return committer.connection();
     }
 
-    /** Like {@link #connection}, with every change so far written. */
+    /** Like {@link #connection}, but first writes all changes so far and advances their sequences. */
     PgConnection flush(Lsn position) {
         buffer.flush();
         batch.flush();
@@ -99,12 +111,15 @@ final class TargetTransaction {
         return connection;
     }
 
-    /** Notes a table whose sequences must be advanced before this commits. */
+    /** Records a table whose sequences must be advanced before the transaction commits. */
     void touch(TargetName table) {
         touched.add(table);
     }
 
-    /** A number that changes whenever the tables that were touched are forgotten, and must be touched again. */
+    /**
+     * Returns a number that changes whenever the set of touched tables is cleared, after which a table must be touched
+     * again.
+     */
     long stretch() {
         return stretch;
     }
@@ -117,7 +132,10 @@ final class TargetTransaction {
         batch.setExpendable(expendable);
     }
 
-    /** Whether the batch is about to be written in any case. The first is small, so that the target starts at once. */
+    /**
+     * Whether the batch is so large that it would soon be written anyway. The first batch is kept small, so that the
+     * target starts working at once.
+     */
     boolean isNearlyFull() {
         if (!hasCommitted) {
             return batch.weight() >= BATCH_WEIGHT / 8;
@@ -136,10 +154,11 @@ final class TargetTransaction {
     }
 
     /**
-     * Has the changes and the position committed together.
+     * Commits the changes together with the position.
      *
-     * @param idle whether the caller has nothing else to do, and so may as well commit itself; else this returns at once
-     * @param onCommit runs on the thread that has committed
+     * @param idle whether the caller has nothing else to do, in which case it commits on its own thread; otherwise the
+     *     writer thread commits, and this method does not wait for that
+     * @param onCommit runs after the commit, on the thread that has committed
      */
     void commit(Committer.Checkpoint checkpoint, boolean idle, Runnable onCommit) {
         buffer.flush();
@@ -171,9 +190,9 @@ final class TargetTransaction {
     }
 
     /**
-     * Prepares a batch in the first way that accepts it.
+     * Prepares a batch with the first write method that accepts it.
      *
-     * @param whole where the transaction ends, if this batch is all that it holds
+     * @param whole the checkpoint that ends the transaction, if this batch is the transaction's only content
      */
     private PreparedWrite choose(WriteBatch batch, Optional<Committer.Checkpoint> whole) {
         return whole.flatMap(checkpoint -> SingleRoundTripWrite.of(batch))

@@ -13,23 +13,27 @@ import org.pgtandem.internal.target.write.ChangedKeys;
 import org.pgtandem.internal.target.write.TableWriter;
 
 /**
- * Which rows have been applied since their table's generated columns were last compared with the source's.
+ * Tracks which rows have been applied since their table's generated columns were last compared with the source's.
  *
- * <p>It follows the tables that have been {@link #take taken} once, and those that the {@link ComparedStore} had when the
- * session began. The first change after a table was stored there removes it again, in that change's transaction. So after
- * a crash, which loses the keys, the whole table is compared.
+ * <p>A table is tracked if it has been passed to {@link #take}, or if it was in the {@link ComparedStore} when the
+ * replication session began. The first change to a table in that store removes the table from the store, in the same
+ * transaction. So after a crash, which loses the tracked keys, the whole table is compared.
  *
- * <p>Only the applier's thread uses it. Others do so {@link ApplierControl#withUncompared in a pause}, when all that it has noted is committed.
+ * <p>Only the applier's thread uses this class. Other threads access it {@link ApplierControl#withUncompared in a
+ * pause}, when all tracked changes are committed.
  */
 public final class UncomparedRows {
     /**
-     * What one table has been through.
+     * The changes to one table.
      *
-     * @param keys those of all its new and updated rows; empty if they are not known
+     * @param keys the keys of all inserted and updated rows; empty if they are not known
      */
     public record Changes(boolean any, Optional<List<ChangedKeys>> keys) {}
 
-    /** For the keys of all tables. A row's location takes about ten times the room of a short key. */
+    /**
+     * The memory limit for the keys of all tables. A row's location needs about ten times as much memory as a short
+     * key.
+     */
     private static final long MOST_BYTES = 2 << 20;
 
     private static final class Followed {
@@ -44,13 +48,16 @@ public final class UncomparedRows {
     private final LongConsumer forget;
     private long bytes;
 
-    /** @param forget removes a table from the store, in the open transaction */
+    /** @param forget removes a table from the {@link ComparedStore}, in the open transaction */
     UncomparedRows(Set<Long> stored, LongConsumer forget) {
         this.forget = forget;
         stored.forEach(oid -> tables.put(oid, new Followed()));
     }
 
-    /** The changes to these tables since the last call. Other tables are no longer looked at, but for the store's sake. */
+    /**
+     * Returns the changes to these tables since the last call, and starts tracking them afresh. All other tables count
+     * as changed from now on, and are tracked only to remove them from the store.
+     */
     public Map<Long, Changes> take(Set<Long> oids) {
         Map<Long, Changes> taken = new HashMap<>();
         for (long oid : oids) {
@@ -76,7 +83,7 @@ public final class UncomparedRows {
         return taken;
     }
 
-    /** Has a table stored as compared, unless it has changed since it was taken. */
+    /** Runs {@code store}, which records the table as compared, unless the table has changed since {@link #take}. */
     public void storeIfUnchanged(long oid, Runnable store) {
         Followed table = tables.get(oid);
         if (table != null && !table.changed) {
@@ -103,7 +110,7 @@ public final class UncomparedRows {
         touch(oid);
     }
 
-    /** The removals from the store have been rolled back too. */
+    /** Records that the applier's transaction was rolled back, which has also undone its removals from the store. */
     void rolledBack() {
         tables.values().forEach(table -> table.mayBeStored = true);
     }

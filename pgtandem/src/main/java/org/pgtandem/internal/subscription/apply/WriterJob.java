@@ -9,13 +9,14 @@ import org.pgtandem.internal.target.write.TransactionEnd;
 import org.pgtandem.internal.target.write.TruncateCommand;
 
 /**
- * Work that the apply thread has prepared for the writer thread. The apply thread does not touch a job's contents after
- * handing it over. A transaction is any number of the first three kinds, and then a {@link Commit}.
+ * Work that the applier's thread has prepared for the writer thread. The applier does not touch a job's contents after
+ * handing it over. A transaction consists of any number of {@link Write}, {@link Truncate} and {@link Buffer} jobs,
+ * followed by a {@link Commit}.
  */
 sealed interface WriterJob {
     void runOn(Committer committer);
 
-    /** Writes a batch after which the transaction goes on. */
+    /** Writes a batch that is not the last of its transaction. */
     record Write(PreparedWrite batch) implements WriterJob {
         @Override
         public void runOn(Committer committer) {
@@ -31,7 +32,7 @@ sealed interface WriterJob {
         }
     }
 
-    /** Stores changes to tables that are being copied, by each table's OID on the source. */
+    /** Buffers changes to tables that are being copied. The map's keys are the tables' OIDs on the source. */
     record Buffer(Map<Long, Frames> blocks) implements WriterJob {
         @Override
         public void runOn(Committer committer) {
@@ -40,9 +41,9 @@ sealed interface WriterJob {
     }
 
     /**
-     * Writes a transaction's last batch, which may be empty, and commits it with its position.
+     * Writes a transaction's last batch, which may be empty, and commits it together with the position.
      *
-     * @param tables those whose sequences must be advanced first
+     * @param tables the tables whose sequences must be advanced first
      */
     record Commit(PreparedWrite batch, List<TargetName> tables, Committer.Checkpoint checkpoint, Runnable onCommit)
             implements WriterJob {
@@ -53,7 +54,7 @@ sealed interface WriterJob {
         }
     }
 
-    /** Stores a position that no change comes with, outside any transaction. */
+    /** Stores a position without any changes, when no transaction is open. */
     record StorePosition(Committer.Checkpoint checkpoint, Runnable onCommit) implements WriterJob {
         @Override
         public void runOn(Committer committer) {

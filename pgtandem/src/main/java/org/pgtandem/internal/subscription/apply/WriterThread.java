@@ -8,12 +8,13 @@ import java.util.concurrent.LinkedBlockingQueue;
 import org.pgtandem.internal.util.Waits;
 
 /**
- * The thread that uses one target connection, so that its owner can prepare one batch while the last is being written.
+ * A thread that writes to one target connection, so that its owner can prepare a batch while the previous one is being
+ * written.
  *
- * <p>One thread, the owner, calls every method but {@link #run}. Each call first waits for the previous job, so at most one
- * is under way and jobs run in order. That wait is the only synchronization: after {@link #drain} the owner sees all that
- * the job did, and may use the connection until it hands over the next. A job's exception is thrown by the next call, and
- * by every one after it, so nothing is ever sent after a failure.
+ * <p>One thread, the owner, calls every method except {@link #run}. Each call first waits for the previous job, so jobs
+ * run one at a time and in order. That wait is the only synchronization: after {@link #drain} the owner sees all
+ * effects of the job, and may use the connection until it hands over the next job. A job's exception is thrown by the
+ * next call and by every later call, so nothing is ever sent after a failure.
  */
 final class WriterThread {
     private final BlockingQueue<FutureTask<Boolean>> jobs = new LinkedBlockingQueue<>();
@@ -34,7 +35,7 @@ final class WriterThread {
         jobs.add(job);
     }
 
-    /** Runs a job on the calling thread, which saves waking the other. */
+    /** Runs a job on the calling thread, which avoids the cost of waking the writer thread. */
     void executeHere(Runnable work) {
         drain();
         FutureTask<Boolean> job = new FutureTask<>(work, true);

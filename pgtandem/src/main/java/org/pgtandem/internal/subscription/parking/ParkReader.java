@@ -12,8 +12,8 @@ import org.pgtandem.internal.target.store.ParkStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 
 /**
- * Passes on what a {@link ParkWriter} has stored, and deletes it once the consumer has confirmed it. It takes the place of
- * the slot's reader, on that reader's thread. The writer may go on adding segments meanwhile.
+ * Delivers the changes that a {@link ParkWriter} has parked, and deletes them once the applier has confirmed them. This
+ * class replaces the slot's reader, and runs on the same thread. The writer may continue to add segments meanwhile.
  */
 public final class ParkReader implements AutoCloseable {
     private final ParkStore store;
@@ -25,7 +25,7 @@ public final class ParkReader implements AutoCloseable {
     private Lsn lastRead = Lsn.ZERO;
     private Lsn discarded = Lsn.ZERO;
 
-    /** It goes on where the handoff's last reader has stopped, which must be between two transactions. */
+    /** Continues where the queue's previous reader has stopped, which must be between two transactions. */
     public ParkReader(
             PgConnection target, StoredSubscription subscription, ChangeQueue queue, Consumer<FaultPoint> faults) {
         this.store = subscription.state(target).parked();
@@ -36,7 +36,7 @@ public final class ParkReader implements AutoCloseable {
         this.segments = new ParkedSegments(store, subscription, store.state().firstOffset());
     }
 
-    /** Passes on all that is parked now, and returns the parked position. */
+    /** Delivers all changes that are parked now, and returns the parked position. */
     public Lsn read() {
         ParkStore.State state = store.state();
         while (segments.offset() < state.endOffset()) {
@@ -52,13 +52,13 @@ public final class ParkReader implements AutoCloseable {
         return state.lsn();
     }
 
-    /** Waits until the consumer has confirmed all that was passed on, and discards that. */
+    /** Waits until the applier has confirmed all delivered changes, and deletes them. */
     public void awaitApplied() {
         queue.awaitConfirmed();
         discardApplied();
     }
 
-    /** How much has been parked since the last {@link #read}. */
+    /** Returns how many compressed bytes have been parked since the last {@link #read}. */
     public long unreadBytes() {
         return store.state().endOffset() - segments.offset();
     }
@@ -68,7 +68,10 @@ public final class ParkReader implements AutoCloseable {
         decoder.close();
     }
 
-    /** Only what has been read is discarded, though the consumer may have had more from the slot. */
+    /**
+     * Deletes the segments that are confirmed and have been read. The applier may have confirmed more, having received
+     * it from the slot, but this reader still needs to read past those segments.
+     */
     private void discardApplied() {
         Lsn applied = Collections.min(List.of(lastRead, queue.confirmed()));
         if (applied.isAfter(discarded)) {

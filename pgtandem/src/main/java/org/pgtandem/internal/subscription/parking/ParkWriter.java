@@ -32,21 +32,28 @@ import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.util.Deadline;
 
 /**
- * Takes the stream in the applier's place, and stores it in the {@link ParkStore}. It confirms a position only after the
- * commit that stores it has reached the target's disk. For one thread.
+ * Consumes the stream instead of the applier, and stores it in the {@link ParkStore}. A position is confirmed only
+ * after the commit that stores it has reached the target's disk. An instance is for one thread.
  *
- * <p>A segment is one zlib stream of pgoutput messages, each after its length. It has only committed transactions, in
- * the form that is not streamed, and describes each table before its first change. So it can be read by itself.
+ * <p>A segment is one zlib stream of pgoutput messages, each preceded by its length. It contains only committed
+ * transactions, in pgoutput's non-streaming form, and has each table's relation message before that table's first
+ * change. So each segment can be read on its own.
  */
 public final class ParkWriter implements ChangeHandler, AutoCloseable {
-    /** A retry reads again what has been applied of one segment, so segments are small. Counted before compression. */
+    /**
+     * The size of a segment before compression. Segments are small, because a retry reads the applied part of a segment
+     * again.
+     */
     private static final int SEGMENT_BYTES = 4 << 20;
 
     private static final int CHUNK_BYTES = 256 << 10;
     private static final long STORE_MILLIS = 500;
     private static final long TICK_MILLIS = 100;
 
-    /** Cuts a segment's bytes into chunks. A full one is held back, since the last has to be marked. */
+    /**
+     * Splits a segment's bytes into chunks. A full chunk is sent only when more bytes follow, because the last chunk
+     * must be marked as the segment's end.
+     */
     private final class Chunks extends OutputStream {
         private final ByteBuffer chunk = ByteBuffer.allocate(CHUNK_BYTES);
 
@@ -98,12 +105,12 @@ public final class ParkWriter implements ChangeHandler, AutoCloseable {
     private Lsn reached;
     private Instant reachedTime;
 
-    /** Where the open transaction commits. */
+    /** The commit LSN of the current source transaction, or null between transactions. */
     private @Nullable Lsn commit;
 
     /**
-     * @param begun what {@link ParkStore#begin} returned
-     * @param limitBytes the most that the queue may hold, an unfinished segment included; zero for no limit
+     * @param begun the state that {@link ParkStore#begin} returned
+     * @param limitBytes the most bytes that may be parked, including an unfinished segment; zero for no limit
      */
     public ParkWriter(
             PgConnection target, String id, ParkStore.State begun, long limitBytes, Consumer<FaultPoint> faults) {
@@ -118,12 +125,12 @@ public final class ParkWriter implements ChangeHandler, AutoCloseable {
         this.reachedTime = begun.sourceTime();
     }
 
-    /** Where the slot's reader is to deliver. */
+    /** Returns the queue to which the slot's reader must deliver. */
     public ChangeQueue queue() {
         return queue;
     }
 
-    /** Takes one delivery, or waits a moment for one. Returns whether the parked position has moved. */
+    /** Processes one delivery, waiting briefly if there is none. Returns whether the parked position has advanced. */
     public boolean parkNext() {
         Lsn before = stored.lsn();
         ChangeQueue.Delivery delivery = queue.take(TICK_MILLIS);
@@ -196,13 +203,16 @@ public final class ParkWriter implements ChangeHandler, AutoCloseable {
         }
     }
 
-    /** A segment that is not stored yet goes with the connection. */
+    /** Frees the compressor. An uncommitted segment is rolled back when the connection closes. */
     @Override
     public void close() {
         deflater.end();
     }
 
-    /** The target is asked only at the limit, since the applier may have discarded segments meanwhile. */
+    /**
+     * Throws if parking up to this offset would exceed the limit. The target is queried only when the limit seems to be
+     * reached, to see whether applied segments have been deleted meanwhile.
+     */
     private void requireRoomUpTo(long end) {
         if (limitBytes > 0
                 && end - stored.firstOffset() > limitBytes
@@ -245,12 +255,12 @@ public final class ParkWriter implements ChangeHandler, AutoCloseable {
         segmentBytes = 0;
     }
 
-    /** A commit's time also identifies it, so no digit is lost. */
+    /** Converts a commit time with full microsecond precision, because the time also serves to identify the commit. */
     private static long micros(Instant time) {
         return Decoder.micros(time) + time.getLong(ChronoField.MICRO_OF_SECOND) % 1000;
     }
 
-    @SuppressWarnings("ReferenceEquality") // The decoder passes the same object until the source sends another.
+    @SuppressWarnings("ReferenceEquality") // The decoder passes the same object until the source sends a new one.
     private void describe(RelationMessage relation) {
         if (described.put(relation.oid(), relation) != relation) {
             write(relation.message());

@@ -18,7 +18,10 @@ import org.pgtandem.internal.target.store.ParkStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.model.PgtandemException;
 
-/** Reads the segments that a {@link ParkWriter} has stored, in order. It holds a few chunks and one message in memory. */
+/**
+ * Reads the segments that a {@link ParkWriter} has stored, in order. Only a few chunks and one message are in memory at
+ * a time.
+ */
 final class ParkedSegments {
     private static final int BUFFER_BYTES = 1 << 14;
 
@@ -63,12 +66,12 @@ final class ParkedSegments {
         this.offset = offset;
     }
 
-    /** Where the next segment begins. */
+    /** Returns the byte offset at which the next segment begins. */
     long offset() {
         return offset;
     }
 
-    /** Returns the position that the segment reaches. */
+    /** Passes the next segment's messages to the decoder, and returns the position at the segment's end. */
     Lsn readNext(Decoder decoder) {
         Segment segment = new Segment();
         try (DataInputStream input =

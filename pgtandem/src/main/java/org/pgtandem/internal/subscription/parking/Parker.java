@@ -18,30 +18,40 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Moves the stream from the slot to the target's {@link ParkStore} while it cannot be applied, so that the source need not
- * keep its WAL.
+ * Moves the stream from the slot to the target's {@link ParkStore} while it cannot be applied, so that the source does
+ * not have to retain its WAL.
  *
- * <p>It has threads and connections of its own, and outlasts the sessions that try the block again. While it {@linkplain
- * #isRunning runs} the slot is its own, and a session reads only what is parked. It is started only on a source server that
- * {@link org.pgtandem.internal.subscription.ResumeCheck} has accepted, and reaches no other. A failure, such as a full disk on the target, is tried again
- * from the parked position; nothing is confirmed meanwhile. At the limit on the parked size it waits for room instead.
+ * <p>The parker has its own threads and connections, and outlives the replication sessions that retry a blocked change.
+ * While the parker {@linkplain #isRunning runs}, it is the slot's only reader, and a replication session reads only
+ * parked changes. The parker is started only for a source server that
+ * {@link org.pgtandem.internal.subscription.ResumeCheck} has accepted, and never connects to another server.
  *
- * <p>The run's thread calls it between sessions, and a session's reading thread during one.
+ * <p>After a failure, such as a full disk on the target, the parker retries from the parked position, and confirms
+ * nothing meanwhile. When the parked changes reach their size limit, it waits until there is room.
+ *
+ * <p>The leader's thread calls this class between replication sessions, and the reading thread calls it during one.
  */
 public final class Parker implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Parker.class);
     private static final long FIRST_PAUSE_MILLIS = 200;
 
-    /** Each attempt may decode and write a large transaction in vain. */
+    /**
+     * The longest delay between retries. It is long because each attempt may decode and write a large transaction in
+     * vain.
+     */
     private static final long LONGEST_PAUSE_MILLIS = 30_000;
 
     private static final long ROOM_POLL_MILLIS = 500;
 
     private record Running(Scope scope, long incarnation) {}
 
-    /** What the target had when a segment did not fit. */
+    /** The state of the target at the moment when a segment did not fit. */
     private record Full(Lsn received, long parkedBytes) {
-        /** Trying sooner would write the same large transaction again and again, and leave it as dead rows each time. */
+        /**
+         * Returns whether to try again: the target has received more of the stream, or more than half of the parked
+         * bytes are gone. Trying sooner would write the same large transaction repeatedly, and leave dead rows each
+         * time.
+         */
         boolean isOver(ParkStore store) {
             return !store.received().equals(received) || 2 * store.state().bytes() < parkedBytes;
         }
@@ -54,8 +64,8 @@ public final class Parker implements AutoCloseable {
     private volatile boolean failing;
 
     /**
-     * @param scope is closed with this
-     * @param limitBytes the most that may be parked; zero for no limit
+     * @param scope closed when the parker is closed
+     * @param limitBytes the most bytes that may be parked; zero for no limit
      */
     public Parker(Scope scope, long limitBytes) {
         this.limitBytes = limitBytes;
@@ -66,14 +76,14 @@ public final class Parker implements AutoCloseable {
         return running != null;
     }
 
-    /** Whether its last attempt has failed or met the limit, and no later one has parked anything. */
+    /** Whether the parker has failed or reached the limit, and has not parked anything since. */
     public boolean isFailing() {
         return failing;
     }
 
     /**
-     * Starts it if the stream can go on from what the target has. Call between sessions. What keeps it from starting
-     * blocks a session too, and is reported by that.
+     * Starts the parker if the stream can continue from the target's position. Call this between replication sessions.
+     * Any problem that prevents the start also blocks a replication session, which reports it.
      */
     public void startIfPossible(
             CommandContext context, StoredSubscription subscription, PgConnection source, PgConnection control) {
@@ -89,7 +99,10 @@ public final class Parker implements AutoCloseable {
         }
     }
 
-    /** Stops it if it is for another server, or the stream can no longer be trusted. Call between sessions. */
+    /**
+     * Stops the parker if it was started for another server, or if the slot can no longer continue the stream. Call
+     * this between replication sessions.
+     */
     public void stopIfUnfit(StoredSubscription subscription, PgConnection source, PgConnection control) {
         Running current = running;
         if (current != null
@@ -104,7 +117,12 @@ public final class Parker implements AutoCloseable {
         }
     }
 
-    /** @param context pinned to the server that {@code source} is connected to, which has our history */
+    /**
+     * Starts the parker, unless it is running.
+     *
+     * @param context pinned to the server that {@code source} is connected to, whose history must match what the target
+     *     has received
+     */
     public void start(CommandContext context, StoredSubscription subscription, PgConnection source) {
         if (running == null) {
             Running started = new Running(scope.child(), ServerInstanceId.of(source));
@@ -115,7 +133,10 @@ public final class Parker implements AutoCloseable {
         }
     }
 
-    /** A commit of its last segment may still be in flight; {@link ParkStore#endEpoch} waits for that. */
+    /**
+     * Stops the parker. The commit of its last segment may still be in progress, and {@link ParkStore#endEpoch} waits
+     * for that commit.
+     */
     public void stop() {
         Running current = running;
         if (current != null) {
@@ -150,10 +171,10 @@ public final class Parker implements AutoCloseable {
         }
     }
 
-    /** Ends by an exception, or at the limit. */
+    /** Parks changes until an exception is thrown, or returns when the size limit is reached. */
     private void park(Scope attempt, CommandContext context, StoredSubscription subscription) {
         String name = CommandContext.parkingPrefix(subscription.id());
-        // The target comes first, since it refuses a run that has been replaced.
+        // Connect to the target first, because that fails if this process has lost the leader lock.
         PgConnection target = attempt.open(context.target(), name + "write");
         ParkStore store = subscription.state(target).parked();
         awaitRoom(store);

@@ -1,6 +1,9 @@
 package org.pgtandem.internal.subscription.parking;
 
-/** Ends a {@link ParkWriter} whose segment would take the parked changes past their limit. That segment is not stored. */
+/**
+ * Thrown by a {@link ParkWriter} when its segment would make the parked changes exceed their limit. That segment is not
+ * stored.
+ */
 public final class ParkingFullException extends RuntimeException {
     private static final long serialVersionUID = 1;
 

@@ -26,13 +26,13 @@ import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.util.RandomIds;
 
 /**
- * Finds the tables that have changes which are not applied yet, in what is parked and then in a temporary copy of the slot.
- * It changes nothing, and so can work beside a run.
+ * Finds the tables that have changes which are not applied yet, by reading the parked changes and then a temporary copy
+ * of the slot. This modifies nothing, so it can run while {@code run} is active.
  */
 public final class PendingChanges implements ChangeHandler {
     private static final int MOST_CHANGES = 500_000;
 
-    /** Ends the reading once any table may be concerned. */
+    /** Thrown to stop reading once any table may have pending changes. */
     private static final class AnyTable extends RuntimeException {
         private static final long serialVersionUID = 1;
     }
@@ -43,8 +43,8 @@ public final class PendingChanges implements ChangeHandler {
     private PendingChanges() {}
 
     /**
-     * The OIDs of the tables that are changed between a position and the present. Empty if that could be any: there is DDL,
-     * there are too many changes to read, or they are not kept any more.
+     * Returns the OIDs of the tables that have changed since a position. Returns empty if any table may have changed:
+     * the stream contains DDL, there are too many changes to read, or the changes are no longer available.
      */
     public static Optional<Set<Long>> after(
             Lsn position, Scope scope, Endpoint endpoint, PgConnection target, StoredSubscription subscription) {
@@ -56,7 +56,8 @@ public final class PendingChanges implements ChangeHandler {
             PgoutputOptions pgoutputOptions = new PgoutputOptions(subscription, true);
             decoder.passMessagesOf(pgoutputOptions);
             Lsn end = Marker.write(source);
-            // The copy comes first: what the slot has confirmed by then is parked, or applied.
+            // Copy the slot before reading the parked state. Everything that the slot has confirmed by then is parked
+            // or applied.
             SlotCopy copy = new SlotCopy(replication, pgoutputOptions, "pgtandem_verify_" + RandomIds.next());
             SubscriptionState state = subscription.state(target);
             ParkStore store = state.parked();

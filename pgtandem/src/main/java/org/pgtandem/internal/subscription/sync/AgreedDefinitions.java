@@ -15,9 +15,15 @@ import org.pgtandem.internal.source.Publication;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.model.PgtandemException;
 
-/** A table as it is stored, as a copy's snapshot sees it, and as the target has it, once these are known to agree. */
+/**
+ * Three definitions of a table that have been checked against each other: the stored one, the one that the copy's
+ * snapshot sees on the source, and the one on the target.
+ */
 record AgreedDefinitions(StoredTable stored, Table source, TableMapping mapping, Table target, String condition) {
-    /** Blocks the table if its rows could not be carried, or its changes would not follow. */
+    /**
+     * Checks the definitions, after adding new columns to the target's table. Blocks the table if its rows could not be
+     * copied, or if its later changes could not be replicated.
+     */
     static AgreedDefinitions verify(
             CommandContext context, CopyWorker worker, StoredTable stored, SourceSnapshot snapshot) {
         Table source = snapshot.table(stored.oid()).orElseThrow(stored::blockedAsDropped);
@@ -43,7 +49,7 @@ record AgreedDefinitions(StoredTable stored, Table source, TableMapping mapping,
         if (changed && target.isPresent() && !worker.subscription().settings().noSchema()) {
             obstacles.addAll(TableMatch.differences(source, target.get()));
         }
-        // The new name may be that of a table which is none of ours, and whose rows must not be replaced.
+        // The new name may belong to an unrelated table on the target, whose rows must not be replaced.
         if (renamed
                 && (TargetTables.find(worker.target(), stored.targetName()).isPresent()
                         || worker.state().tables().hasName(mapping.targetName()))) {
@@ -61,7 +67,10 @@ record AgreedDefinitions(StoredTable stored, Table source, TableMapping mapping,
         return new AgreedDefinitions(stored, source, mapping, target.orElseThrow(), condition);
     }
 
-    /** The copy picks its rows by the publication's own condition, so that it cannot disagree with the stream. */
+    /**
+     * Returns the condition that selects the rows to copy. For a published table this is the publication's own row
+     * filter, so that the copy cannot disagree with the stream.
+     */
     private static String condition(CopyWorker worker, StoredTable stored) {
         if (!stored.streams()) {
             return stored.mapping().condition();

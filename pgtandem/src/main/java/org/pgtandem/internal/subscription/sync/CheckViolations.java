@@ -16,14 +16,15 @@ import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.util.Waits;
 
 /**
- * Gets a copy past the source's constraints, once it has failed. They are set aside in a short transaction of their own, so
- * readers are not locked out while the rows load. A step that commits with it puts them back when all tables are ready.
+ * Bypasses the replicated constraints that have made a copy fail. They are bypassed in a separate short transaction, so
+ * that readers are not locked out while the rows load. The same transaction stores a schema step, which restores the
+ * constraints when all tables are ready.
  */
 final class CheckViolations {
     private final StoredSubscription subscription;
     private final WorkerPool workers;
 
-    /** What was set aside when each group last failed. Any attempt's thread may use it. */
+    /** The constraints that were bypassed when each group last failed. The threads of all copies share this map. */
     private final Map<List<Long>, List<BypassedConstraints.Entry>> atLastFailure = new ConcurrentHashMap<>();
 
     CheckViolations(StoredSubscription subscription, WorkerPool workers) {
@@ -31,7 +32,10 @@ final class CheckViolations {
         this.workers = workers;
     }
 
-    /** Returns whether the copy is worth starting again at once. Another partition's may have set the cause aside first. */
+    /**
+     * Bypasses the constraints that may have caused a failure, and returns whether the copy should be retried at once.
+     * That is also the case if the copy of another partition has bypassed them first.
+     */
     boolean setAsideCauseOf(RuntimeException failure, List<Long> oids) {
         if (!(failure instanceof DatabaseException refusal) || refusal.side() != Side.TARGET || refusal.isPassing()) {
             return false;
@@ -48,7 +52,10 @@ final class CheckViolations {
         return any.get();
     }
 
-    /** Another partition's copy holds a lock that this needs. Waiting for it in one go would queue readers behind us. */
+    /**
+     * Bypasses the constraints, retrying with a short lock timeout. The copy of another partition may hold a
+     * conflicting lock, and readers would queue up behind a long wait for it.
+     */
     private boolean setAside(CopyWorker worker, DatabaseException refusal, List<Long> oids) {
         PgConnection target = worker.target();
         AtomicBoolean any = new AtomicBoolean();

@@ -13,7 +13,10 @@ import org.pgtandem.internal.util.Lists;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** How far each running copy is. Workers count; the session's own thread stores and logs the counts. */
+/**
+ * The progress of each running copy. The workers update the counts, and the replication session's own thread stores and
+ * logs them.
+ */
 public final class CopyProgress {
     private static final Logger LOG = LoggerFactory.getLogger(CopyProgress.class);
     private static final long LOG_MILLIS = 10_000;

@@ -10,14 +10,20 @@ import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.pg.catalog.Table;
 
-/** Cuts a large table into ranges that can be copied side by side, and that a restart need not repeat. */
+/**
+ * Splits a large table into ranges that can be copied in parallel. A restarted copy does not repeat the ranges that are
+ * finished.
+ */
 public final class CopyRanges {
     private static final int LARGEST_TO_SMALLEST = 8;
     private static final Set<String> INTEGERS = Set.of("smallint", "integer", "bigint");
 
     private CopyRanges() {}
 
-    /** Conditions that together pick each row once; none if the table is too small to cut. */
+    /**
+     * Returns conditions that together select each row exactly once, or an empty list if the table is too small to
+     * split.
+     */
     public static List<String> plan(PgConnection source, Table table, int jobs, long smallestBytes) {
         long bytes = source.queryLong("SELECT pg_table_size(?::oid)", table.oid());
         long count =
@@ -28,7 +34,7 @@ public final class CopyRanges {
         if (source.major() >= 14) {
             return byPage(source, table, count);
         }
-        // Before 14, each range of pages costs a scan of the whole table.
+        // Before PostgreSQL 14, reading a range of pages scans the whole table.
         Optional<Column> key = table.key().stream()
                 .map(table::findColumn)
                 .flatMap(Optional::stream)

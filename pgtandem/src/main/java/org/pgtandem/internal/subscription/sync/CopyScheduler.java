@@ -22,10 +22,11 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Starts an attempt for each group of tables that is not ready, largest first, as workers become free.
+ * Starts a copy for each group of tables that is not ready, largest group first, as workers become free.
  *
- * <p>Its own thread reads the queue from the target, and each attempt has a thread that ends with it. Other threads reach
- * it only through {@link RunningCopies}. A failed attempt is reported and tried again after a delay, while the rest go on.
+ * <p>The scheduler's thread reads the queued tables from the target, and each copy attempt runs on a new thread. Other
+ * threads communicate with the scheduler only through {@link RunningCopies}. A failed attempt is reported and retried
+ * after a delay, while the other copies continue.
  */
 public final class CopyScheduler {
     private static final Logger LOG = LoggerFactory.getLogger(CopyScheduler.class);
@@ -59,7 +60,7 @@ public final class CopyScheduler {
         this.checkViolations = new CheckViolations(subscription, workers);
     }
 
-    /** The scheduling thread's work. */
+    /** Schedules copies on the calling thread until it is interrupted. */
     public void run(Scope scope, TableStore tables) {
         boolean caughtUp = false;
         while (!Thread.currentThread().isInterrupted()) {
@@ -71,7 +72,7 @@ public final class CopyScheduler {
                 continue;
             }
             if (!caughtUp) {
-                // A snapshot taken while the stream has a backlog would be held until that is gone.
+                // Catch up first, or the copy's snapshot would stay open until the stream's backlog is applied.
                 applier.catchUp();
                 caughtUp = true;
             }
@@ -79,7 +80,7 @@ public final class CopyScheduler {
         }
     }
 
-    /** A group waits until all its tables are in the publication. */
+    /** Reads the groups that need a copy. A group is left out until all of its tables have joined the publication. */
     private void readQueue(TableStore store) {
         Map<Long, List<StoredTable>> groups = new HashMap<>();
         for (StoredTable table : store.notReady()) {
@@ -135,7 +136,7 @@ public final class CopyScheduler {
             workerGroup.lead(() -> sync.run(workerGroup, group.number(), group.oids()));
         } catch (RuntimeException failure) {
             if (checkViolations.setAsideCauseOf(failure, group.oids())) {
-                throw Failures.transientFailure("a constraint had to be set aside");
+                throw Failures.transientFailure("a constraint had to be bypassed");
             }
             throw failure;
         }
@@ -149,7 +150,7 @@ public final class CopyScheduler {
             return;
         }
         if (retryable) {
-            LOG.info("the copy of {} was cut short and starts again: {}", group.names(), failure.getMessage());
+            LOG.info("the copy of {} was interrupted and starts again: {}", group.names(), failure.getMessage());
         } else {
             group.oids()
                     .forEach(oid -> reporter.record(ProblemStore.Entry.of(

@@ -15,7 +15,10 @@ import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.write.TableOwnerSandbox;
 import org.pgtandem.internal.target.write.WriteConnections;
 
-/** A pair of connections that does one job at a time. Its holder uses it; any thread may {@link #disconnect} it. */
+/**
+ * A source connection and a target connection that do one job at a time. Only the thread that has taken the worker from
+ * the pool uses it, except that any thread may call {@link #disconnect}.
+ */
 final class CopyWorker {
     private final Scope scope;
     private final CommandContext context;
@@ -37,7 +40,7 @@ final class CopyWorker {
         return subscription;
     }
 
-    /** All workers have the same. */
+    /** Returns the throttle, which all workers share. */
     Throttle throttle() {
         return throttle;
     }
@@ -58,14 +61,14 @@ final class CopyWorker {
             requireNotCancelled();
             open = scope.open(context.target(), CommandContext.sessionPrefix(id) + "load");
             target = open;
-            // The applier's and the auditor's commits come later in the WAL, and wait for the disk before anyone relies
-            // on these.
+            // Asynchronous commits are safe here. Before anyone relies on them, the applier or the auditor makes a
+            // durable commit, which comes later in the WAL.
             WriteConnections.prepare(open, id).configure("SET synchronous_commit = off");
         }
         return open;
     }
 
-    /** The stored state, through this worker's connection. */
+    /** Returns the subscription's state, accessed through this worker's target connection. */
     SubscriptionState state() {
         return subscription.state(target());
     }
@@ -79,12 +82,15 @@ final class CopyWorker {
         connection.execute(SuspendedConstraints.GUARD + ";" + TableOwnerSandbox.CODES_PATH + "; COMMIT");
     }
 
-    /** Fails the job in progress, if any. The connections stay closed until {@link #reset}. */
+    /** Closes the connections, which makes any job in progress fail. They stay closed until {@link #reset}. */
     void disconnect() {
         Stream.of(source, target).filter(Objects::nonNull).forEach(PgConnection::close);
     }
 
-    /** Drops the connections and whatever they were in the middle of. For the holder only. */
+    /**
+     * Closes the connections, abandoning their transactions, so that the next use opens new ones. Only the thread that
+     * has taken the worker may call this.
+     */
     void reset() {
         disconnect();
         source = null;

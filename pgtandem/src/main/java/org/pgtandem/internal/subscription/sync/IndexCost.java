@@ -8,7 +8,10 @@ import java.util.stream.IntStream;
 import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.target.store.SchemaStep;
 
-/** A guess at which of a table's indexes take longest to build. One that starts last would leave the workers idle. */
+/**
+ * Estimates which of a table's indexes take longest to build, so that those start first. A slow index that started last
+ * would leave the other workers idle.
+ */
 final class IndexCost {
     private static final Pattern SHORT_TYPE = Pattern.compile("smallint|integer|bigint|boolean|date|timestamp.*");
     private static final int LONG_VALUE_COST = 3;

@@ -20,9 +20,12 @@ import org.pgtandem.internal.target.store.SchemaStep;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 
-/** Gives a target table the columns that the source's has gained, where no statement has brought them. */
+/** Adds to a target table the columns that the source's table has gained, if no replayed DDL has added them. */
 final class NewColumns {
-    /** Of a partition or heir, the column has to be added to the topmost table that has it. */
+    /**
+     * Reads a column's definition. For a partition or a child table, the column must be added to the topmost ancestor
+     * that has it, so the query also returns that table.
+     */
     private static final String DEFINITION = """
             WITH RECURSIVE family (member, height) AS (
                 SELECT ?::oid, 0 UNION SELECT inhparent, height + 1 FROM pg_inherits JOIN family ON inhrelid = member)
@@ -39,7 +42,9 @@ final class NewColumns {
 
     private static final String OWNER = "SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = ?::regclass";
 
-    /** A call, or a name in a schema other than the server's. */
+    /**
+     * Matches a column definition that contains a function call or a schema-qualified name, and so may run user code.
+     */
     private static final Pattern MAY_HAVE_CODE = Pattern.compile("(DEFAULT|GENERATED) .*\\(|\\.", Pattern.DOTALL);
 
     private record Definition(String table, String type, boolean notNull, Optional<String> sequence) {}
@@ -54,7 +59,10 @@ final class NewColumns {
         this.stored = stored;
     }
 
-    /** Does nothing if a column has gone as well, since that may have been a rename. */
+    /**
+     * Adds the missing columns. Does nothing if the source has also lost a column, because the change may have been a
+     * rename.
+     */
     void add(Table source) {
         SubscriptionSettings settings = worker.subscription().settings();
         if (settings.ddl() == DdlMode.OFF || settings.noSchema()) {
@@ -69,7 +77,10 @@ final class NewColumns {
                         .forEach(this::add));
     }
 
-    /** A default, a generation expression or a domain is code, which under --no-owner must not run as the table's owner. */
+    /**
+     * Runs the script as the table's owner. A default, a generation expression or a domain can run code, so under
+     * {@code --no-owner} such a script may run as the {@link CodeOwner} role instead.
+     */
     private void runAsOwner(String script, Definition definition) {
         PgConnection target = worker.target();
         Consumer<String> asRole = role -> new SecurityDefiner(target, role)

@@ -37,11 +37,13 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Carries out the steps that wait for tables to be ready: foreign keys, triggers, views' rows and the like.
+ * Runs the schema steps that wait for tables to be ready, such as creating foreign keys and triggers, and refreshing
+ * materialized views.
  *
- * <p>Its own thread looks for steps that can run whenever it is woken, and runs them in a wave. Long steps that let
- * writes through run on the workers. The others lock writers out for a moment, so they run while the applier pauses
- * between transactions: otherwise each could hold a table that the other needs.
+ * <p>The runner has its own thread. Whenever that thread is woken, it finds the steps that can run and runs them as one
+ * round. Long steps that do not block writes run on the workers, alongside the applier. The other steps block writers
+ * briefly, so they run while the applier pauses between transactions. Otherwise a step and the applier could each lock
+ * a table that the other needs.
  */
 public final class PostDataRunner {
     private static final Logger LOG = LoggerFactory.getLogger(PostDataRunner.class);
@@ -79,7 +81,7 @@ public final class PostDataRunner {
         this.signals = signals;
     }
 
-    /** The finishing thread's work. */
+    /** Runs schema steps on the calling thread until it is interrupted. */
     public void run(PgConnection target, Signal wake) {
         while (!Thread.currentThread().isInterrupted()) {
             long began = System.nanoTime();
@@ -97,13 +99,17 @@ public final class PostDataRunner {
                 wake.await(RETRY_MILLIS);
             }
             if (!notReady.isEmpty()) {
-                // With thousands of tables, looking after each one would cost more than copying them.
+                // With thousands of tables, looking for steps after each finished copy would cost more than the copies
+                // themselves.
                 Waits.sleep(Math.min(5000, lookingMillis * Math.min(20, notReady.size() / 10)));
             }
         }
     }
 
-    /** An index is its table's copy's to build, unless an add planned it after that copy had read its list. */
+    /**
+     * Returns the steps that can run now. A table's copy normally builds its indexes. An index is left for this class
+     * only if {@code add} planned it after the copy had read its list of indexes.
+     */
     private static List<SchemaStep> runnable(List<SchemaStep> pending, Set<Long> notReady) {
         Set<Long> numbers = pending.stream().map(SchemaStep::number).collect(toSet());
         if (notReady.isEmpty() && pending.stream().allMatch(step -> step.stage() == SchemaStep.Stage.LAST)) {
@@ -120,7 +126,8 @@ public final class PostDataRunner {
     private int runWave(List<SchemaStep> steps) {
         AtomicInteger done = new AtomicInteger();
         WorkerGroup workerGroup = workers.newGroup();
-        // A view's rows and a key's validity are worked out from what the other tables show.
+        // Refreshing a materialized view and validating a foreign key read several tables, which must be consistent
+        // with each other.
         workerGroup.lead(() -> applier.withWholeTransactions(() -> runWave(workerGroup, steps, done)));
         return done.get();
     }
@@ -143,7 +150,10 @@ public final class PostDataRunner {
                 .toList());
     }
 
-    /** The applier must look at these again, since a new trigger changes how they are applied. */
+    /**
+     * Returns the tables that the applier must reload after these steps, because a new trigger or rule changes how
+     * their rows are applied.
+     */
     private static Set<Long> tablesOf(List<SchemaStep> steps) {
         return steps.stream()
                 .filter(step -> step.kind().equals("TRIGGER") || step.kind().equals("RULE"))
@@ -160,7 +170,11 @@ public final class PostDataRunner {
         }
     }
 
-    /** Steps that fail for a reader's lock would add up to a long pause, so the rest wait for the next wave. */
+    /**
+     * Runs steps while the applier pauses, and returns how many succeeded. After a step has failed slowly, as when it
+     * waited for a reader's lock, the rest are left for the next round. Several such waits would add up to a long
+     * pause.
+     */
     private int runInPause(CopyWorker worker, List<SchemaStep> steps) {
         int done = 0;
         for (SchemaStep step : steps) {
@@ -183,7 +197,7 @@ public final class PostDataRunner {
             CopyWorker.requireNotCancelled();
             worker.reset();
             if (Failures.isTransient(failure) || wasOvertaken(worker, step)) {
-                LOG.info("{} was put off: {}", step, failure.getMessage());
+                LOG.info("{} was postponed: {}", step, failure.getMessage());
             } else {
                 reporter.record(ProblemStore.Entry.of(subject, "make " + step, failure, afterRequest));
             }
@@ -194,7 +208,10 @@ public final class PostDataRunner {
         return true;
     }
 
-    /** DDL may have emptied one of its tables since it was found runnable. */
+    /**
+     * Returns whether a table that the step needs is no longer ready. DDL may have requeued and emptied the table after
+     * the step was found runnable.
+     */
     private boolean wasOvertaken(CopyWorker worker, SchemaStep step) {
         List<Long> notReady = subscription.state(worker.target()).tables().notReadyOids();
         return step.stage() == SchemaStep.Stage.LAST
@@ -224,7 +241,10 @@ public final class PostDataRunner {
         }
     }
 
-    /** A filter, or an unlogged table, can leave a foreign key without what it refers to. */
+    /**
+     * Runs a step's SQL. A filter or an unlogged table can leave a foreign key without its referenced rows. Unlogged
+     * tables are then repaired first. If that does not help, or if there is a filter, the step is left out.
+     */
     private void runScript(StepRunner runner, PgConnection target, SchemaStep step) {
         try {
             runner.run(step, BESIDE_APPLY.contains(step.kind()) ? "" : "SET LOCAL lock_timeout = '1500ms'");
@@ -244,13 +264,16 @@ public final class PostDataRunner {
                 throw Failures.transientFailure("its unlogged tables are first brought up to date");
             }
             LOG.warn(
-                    "left out {} on the target, because a filter, or an unlogged table, leaves rows without what they refer to",
+                    "left out {} on the target, because a filter or an unlogged table leaves referenced rows missing",
                     step);
             runner.run(step, () -> {});
         }
     }
 
-    /** Returns false once that has been tried too often, as when the source keeps deleting the rows that are referred to. */
+    /**
+     * Requests a repair of the unlogged tables. Returns false if that has been tried too often for this step, as
+     * happens when the source keeps deleting the referenced rows.
+     */
     private boolean requestRepair(PgConnection target, SchemaStep step, Map<Long, TableName> unlogged) {
         RequestStore requests = subscription.state(target).requests();
         if (requests.has(RequestStore.Kind.REPAIR)) {
@@ -263,7 +286,10 @@ public final class PostDataRunner {
         return true;
     }
 
-    /** A view's rows are computed as its owner, who is subject to row security as on the source. */
+    /**
+     * Refreshes a materialized view. Its query runs as the view's owner, who is subject to row security just as on the
+     * source.
+     */
     private void refresh(PgConnection target, SchemaStep step) {
         Optional<Long> before = subscription.state(target).tables().readyVersion();
         String script = "REFRESH MATERIALIZED VIEW " + step.script() + "; ANALYZE " + step.script();
@@ -272,7 +298,7 @@ public final class PostDataRunner {
                         ExpressionSettings.forMaintaining(target, step.script())
                                 .around("SET LOCAL row_security = on; " + script),
                         "55000")) {
-            LOG.warn("left materialized view {} unpopulated, because it reads one that is", step.name());
+            LOG.warn("left materialized view {} unpopulated, because it reads an unpopulated view", step.name());
         }
         if (before.isEmpty()
                 || !before.equals(subscription.state(target).tables().readyVersion())) {

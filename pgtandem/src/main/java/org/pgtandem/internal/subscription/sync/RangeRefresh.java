@@ -21,11 +21,11 @@ import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.write.CopyText;
 
 /**
- * Brings ranges that were copied under earlier snapshots up to the present one.
+ * Updates the ranges that were copied under earlier snapshots, so that they match the current snapshot.
  *
- * <p>A row that no change has touched since is the same under every snapshot, and lies in the same range. The kept
- * changes name the key of every other row. So those keys are deleted and read again, and the table is then exactly as
- * the present snapshot sees it. The steps can be repeated, which makes them safe against another crash.
+ * <p>A row that has not changed since is the same under every snapshot, and lies in the same range. The buffered
+ * changes contain the key of every other row. So the rows with those keys are deleted and copied again, after which the
+ * table is exactly as the current snapshot sees it. Both steps are idempotent, so another crash does no harm.
  */
 final class RangeRefresh {
     private static final int KEYS_AT_ONCE = 5000;
@@ -50,13 +50,19 @@ final class RangeRefresh {
         this.keys = "pgtandem." + Sql.identifier("touched_" + id + "_" + table.oid());
     }
 
-    /** Call inside a transaction, before more ranges are loaded: a unique index might object to a row's two versions. */
+    /**
+     * Deletes the changed rows. Call this inside a transaction, before more ranges are loaded, because two versions of
+     * a row could violate a unique index.
+     */
     void delete(PgConnection target) {
         collectAndDelete(target);
         UserEventTriggers.executeUnseen(target, "DROP TABLE " + keys);
     }
 
-    /** Call inside a transaction, after all ranges are loaded. */
+    /**
+     * Replaces the changed rows with the snapshot's versions. Call this inside a transaction, after all ranges are
+     * loaded.
+     */
     void readAgain(CopyWorker worker, RowCopier pump) {
         PgConnection target = worker.target();
         collectAndDelete(target);
@@ -111,7 +117,7 @@ final class RangeRefresh {
         tuples.clear();
     }
 
-    /** Each key as a row of VALUES. */
+    /** Fetches the next keys, each formatted as a row of a VALUES list. */
     private List<String> fetch(PgConnection target) {
         return target.queryOnce(
                 "FETCH " + KEYS_AT_ONCE + " FROM touched",

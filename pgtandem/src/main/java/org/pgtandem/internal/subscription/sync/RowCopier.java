@@ -23,7 +23,7 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.postgresql.copy.CopyOut;
 
-/** Moves one table's rows from a COPY on the source to a COPY on the target, without looking at them. */
+/** Streams one table's rows from a COPY on the source to a COPY on the target, without parsing them. */
 final class RowCopier {
 
     private static final String LANDING = "pg_temp.pgtandem_landing";
@@ -56,19 +56,22 @@ final class RowCopier {
     }
 
     /**
-     * @param freeze whether the destination was truncated in this transaction; its rows are then written once, and not
-     *     again by the first reader and the first vacuum
+     * Copies the rows that match a condition.
+     *
+     * @param freeze whether to use COPY FREEZE, which requires that the destination was truncated in this transaction;
+     *     the first reader and the first vacuum then do not have to write the pages again
      * @return the number of rows
      */
     long copy(CopyWorker worker, String condition, TargetName destination, boolean freeze) {
         PgConnection source = worker.source();
         if (code.isConfined()) {
-            // A confined table is never staged, so it is the destination itself.
+            // A confined table never uses a staging table, so the destination is the table itself.
             return copyThroughLanding(worker, condition);
         }
         code.on(worker.target()).requireCurrent(layout.written());
-        // Text in binary form would be converted to the connection's encoding and back.
-        // An older server would take an infinite interval in binary form for a finite one.
+        // The binary format needs a UTF8 source, because text would otherwise be converted to the connection's encoding
+        // and back. It also needs a target that is at least as new, because an older server would read an infinite
+        // interval as a finite one.
         boolean binary = sameSimpleTypes
                 && source.encoding().equals("UTF8")
                 && worker.target().major() >= source.major();
@@ -77,7 +80,10 @@ final class RowCopier {
                 .around(() -> pump(worker, condition, destination.sql() + layout.columnList(), options, freeze));
     }
 
-    /** COPY would run the table's code as us. So the rows land as text, and its owner inserts them. */
+    /**
+     * Copies the rows into a temporary table, from which the table's owner inserts them. A direct COPY would run the
+     * table's code with pgtandem's privileges.
+     */
     private long copyThroughLanding(CopyWorker worker, String condition) {
         PgConnection target = worker.target();
         Map<String, Column> columns = to.columnsByName();
@@ -102,7 +108,10 @@ final class RowCopier {
         return requireAll(inserted, landed);
     }
 
-    /** Numbers take more room as text, and a wide row of them might not fit in a page. */
+    /**
+     * Returns a column's type in the temporary table: text, except for simple built-in types. Numbers take more space
+     * as text, and a wide row of them might not fit in a page.
+     */
     private static String landingType(Column column) {
         return BinaryType.named(column.type()).isPresent() ? column.type() : "text";
     }
@@ -135,12 +144,16 @@ final class RowCopier {
         return written;
     }
 
-    /** The binary form ends with a message that is no row, so its first is not counted. No text goes on after a line end. */
+    /**
+     * Returns whether a message starts with the header of the binary COPY format. That format ends with a message that
+     * is not a row, so leaving the first message uncounted gives the right total. A text row cannot match, because it
+     * has no bytes after its newline.
+     */
     private static boolean hasBinaryHeader(byte[] message) {
         return message.length > 7 && message[6] == '\n' && message[7] == (byte) 0xFF && message[0] == 'P';
     }
 
-    /** Returns whether there are more rows. */
+    /** Copies about one of the throttle's pieces. Returns whether there are more rows. */
     private boolean pumpSome(CopyOut input, CopyWriter output, Throttle throttle) throws SQLException {
         long piece = throttle.pieceBytes();
         long rows = 0;

@@ -15,11 +15,14 @@ import org.pgtandem.internal.target.compare.RowLocation;
 import org.pgtandem.internal.target.write.TableOwnerSandbox;
 
 /**
- * Makes a target table equal to a copy's snapshot by replacing only the rows that differ. The rest of the life cycle
- * is a resync's, so the applier stays away from the table meanwhile, and its later changes are kept.
+ * Makes a target table equal to a copy's snapshot by replacing only the rows that differ. The table passes through the
+ * same states as in a resync, so the applier does not write to it meanwhile, and buffers its later changes.
  */
 public final class RowRepair {
-    /** The places of this many rows take 8 MB. Beyond it, copying the whole table is about as cheap. */
+    /**
+     * The most rows that are repaired one by one. Their ctids take 8 MB, and with more rows, copying the whole table is
+     * about as cheap.
+     */
     public static final int MOST_ROWS = 1_000_000;
 
     private static final int ROWS_AT_ONCE = 5000;
@@ -35,12 +38,13 @@ public final class RowRepair {
     }
 
     /**
-     * Call inside the target's transaction, with the source's connection at the snapshot.
+     * Repairs the table. Call this inside the target's transaction, while the source connection is at the snapshot.
      *
-     * @return how many rows were copied; empty if too many differ, and the table must be emptied and loaded
+     * @return how many rows were copied; empty if too many differ, so that the table must be emptied and loaded
      */
     OptionalLong run() {
-        // Rows are deleted by their places, which another writer could give to other rows. Readers go on.
+        // Rows are deleted by ctid, and another writer could reuse a ctid for a different row. This lock does not block
+        // readers.
         worker.target().execute("LOCK TABLE " + definitions.target().rows() + " IN SHARE ROW EXCLUSIVE MODE");
         PlannerCalls.requireNone(worker.target(), definitions.target());
         DifferingRows differingRows = new DifferingRows(
@@ -54,7 +58,10 @@ public final class RowRepair {
         return wanted.isPresent() ? OptionalLong.of(copy(wanted.get())) : OptionalLong.empty();
     }
 
-    /** All go before any is inserted, so no unique index can object. Returns where the source has the right rows. */
+    /**
+     * Deletes the rows that differ, and returns the ctids of the correct rows on the source, or empty if too many
+     * differ. All rows are deleted before any is inserted, so no unique index can be violated.
+     */
     private Optional<long[]> deleteWrongRows(DifferingRows differingRows) {
         LongStream.Builder wanted = LongStream.builder();
         List<RowLocation> wrong = new ArrayList<>();

@@ -11,8 +11,9 @@ import org.pgtandem.internal.util.Deadline;
 import org.pgtandem.internal.util.Signal;
 
 /**
- * Which groups of tables are being copied, and which wait for a retry. The {@link CopyScheduler} and its copies share
- * it under its monitor, and any thread may call {@link #restart}. It holds nothing that a crash could lose.
+ * Tracks which groups of tables are being copied, and which are waiting for a retry. The {@link CopyScheduler} and its
+ * copies share this object under its monitor, and any thread may call {@link #restart}. None of its state needs to
+ * survive a crash.
  */
 public final class RunningCopies {
     private record Running(List<Long> oids, WorkerGroup workers, Thread thread) {}
@@ -30,7 +31,7 @@ public final class RunningCopies {
                 copy.thread().interrupt();
             }
         }
-        // A group has the number of one of its tables.
+        // A group's number is the OID of one of its tables.
         oids.forEach(retries::remove);
         queueIsStale = true;
         wake.give();
@@ -53,8 +54,8 @@ public final class RunningCopies {
     }
 
     /**
-     * Starts a copy, unless the states have changed since the scheduler read them. A later change then finds the copy
-     * registered, and cancels it.
+     * Starts a copy and returns true, unless the tables' states have changed since the scheduler read them. The copy is
+     * registered under the same lock, so any later change finds it and cancels it.
      */
     synchronized boolean start(long group, List<Long> oids, WorkerGroup workers, Supplier<Thread> spawn) {
         if (queueIsStale) {
@@ -64,7 +65,7 @@ public final class RunningCopies {
         return true;
     }
 
-    /** Has a group whose copy did not finish tried again, after a delay. */
+    /** Schedules another attempt, after a delay, for a group whose copy did not finish. */
     synchronized void retryAfter(long group, long millis) {
         retries.put(group, Deadline.afterMillis(millis));
         queueIsStale = true;

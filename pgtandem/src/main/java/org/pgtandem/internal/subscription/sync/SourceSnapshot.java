@@ -21,18 +21,19 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * An open source transaction under which a group of tables is read.
+ * An open source transaction in which a group of tables is read.
  *
- * <p>The tables are locked before the snapshot is taken, because under an older snapshot a truncated or rewritten
- * table reads as empty. And the snapshot must see every transaction whose changes the stream has already dropped or
- * applied: those are not kept, so nothing else would bring them.
+ * <p>The tables are locked before the snapshot is taken, because a truncated or rewritten table appears empty to an
+ * older snapshot. The snapshot must also see every transaction whose changes the applier has already dropped or
+ * applied. Those changes are not buffered, so they would otherwise be lost.
  */
 final class SourceSnapshot {
     private static final Logger LOG = LoggerFactory.getLogger(SourceSnapshot.class);
 
     /**
-     * A commit that waits for a synchronous standby is streamed at once, but stays invisible for as long as it waits,
-     * even across our restarts. A session that we may not look into could be one.
+     * Finds the writers of these tables that may be waiting for a synchronous standby. Such a commit is streamed at
+     * once, but stays invisible for as long as it waits, even across restarts of pgtandem. A session whose state we
+     * have no privilege to see is included, because it could be such a writer.
      */
     private static final String UNSETTLED_WRITERS = """
             SELECT DISTINCT virtualtransaction FROM pg_locks l JOIN pg_database d ON d.oid = database AND datname = current_database()
@@ -53,7 +54,10 @@ final class SourceSnapshot {
         this.exported = new Lazy<>(() -> source.queryString("SELECT pg_export_snapshot()"));
     }
 
-    /** Call after the stream has begun to keep these tables' changes. Tables that no longer exist are left out. */
+    /**
+     * Locks the tables and takes the snapshot. Call this after the applier has begun to buffer the tables' changes.
+     * Tables that no longer exist are left out.
+     */
     static SourceSnapshot take(PgConnection source, List<Long> oids, RecentTransactions streamed) {
         awaitUnsettledWriters(source, oids);
         while (true) {
@@ -76,7 +80,10 @@ final class SourceSnapshot {
         return Optional.ofNullable(tables.get(oid));
     }
 
-    /** Lets other connections {@link #read}. For the thread that took the snapshot. */
+    /**
+     * Exports the snapshot, so that other connections can {@link #read}. Only the thread that took the snapshot may
+     * call this.
+     */
     void share() {
         exported.get();
     }
@@ -87,7 +94,8 @@ final class SourceSnapshot {
             work.run();
             return;
         }
-        // The import succeeds only while the first transaction lives, so the table has been locked throughout.
+        // The import succeeds only while the exporting transaction is open, so the table has been locked the whole
+        // time.
         try {
             connection.execute(
                     Snapshot.BEGIN + TableLocks.statement(List.of(table.rows())) + Snapshot.importing(exported.get()));

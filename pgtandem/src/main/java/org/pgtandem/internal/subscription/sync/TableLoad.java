@@ -29,9 +29,10 @@ import org.slf4j.LoggerFactory;
 /**
  * Loads one table's rows as one snapshot sees them.
  *
- * <p>A small table is loaded by its group's last transaction. A large one is loaded before that, range by range, each
- * in a transaction of its own. If the target's table has readers, the ranges go to a staging table, and that last
- * transaction replaces the rows with DELETE and INSERT: TRUNCATE would block readers, and a rename would strand views.
+ * <p>A small table is loaded in its group's last transaction. A large table is loaded before that, with one transaction
+ * for each range. If the target's table may have readers, the ranges go to a staging table, and the last transaction
+ * replaces the rows with DELETE and INSERT. TRUNCATE would block the readers, and swapping the tables by renaming them
+ * would leave views attached to the old table.
  */
 final class TableLoad {
     private static final Logger LOG = LoggerFactory.getLogger(TableLoad.class);
@@ -53,7 +54,7 @@ final class TableLoad {
     private final RowCopier pump;
     private final AtomicLong rows;
 
-    /** Decides how to load the table, and makes the target ready for its ranges. */
+    /** Decides how to load the table, and prepares the target for its ranges. */
     TableLoad(
             CommandContext context,
             CopyProgress progress,
@@ -69,7 +70,7 @@ final class TableLoad {
         this.layout = definitions.mapping().layout();
         this.to = definitions.target();
         if (to.firesForReplicas()) {
-            // The table was there before it was added, perhaps with the source's triggers.
+            // The table may have existed on the target before it was added, with copies of the source's triggers.
             new ReplicatedConstraints(worker.target(), id).matchWith(worker.source(), false);
         }
         this.code = TableCode.read(worker.target(), to, layout.written());
@@ -88,7 +89,10 @@ final class TableLoad {
         this.pump = new RowCopier(definitions, code, progress.start(table.oid(), rows.get()));
     }
 
-    /** The ranges that are left, as tasks. Call on the leader's thread. */
+    /**
+     * Returns a task for each unfinished range. A resumed copy first deletes the rows that have changed since. Call
+     * this on the thread of the group's first worker.
+     */
     List<Consumer<CopyWorker>> rangeTasks(CopyWorker leader) {
         if (resumed) {
             LOG.info(
@@ -110,7 +114,7 @@ final class TableLoad {
                 .toList();
     }
 
-    /** The part of the last transaction that needs the source. */
+    /** Does the part of the group's last transaction that reads from the source. */
     void readRest(CopyWorker worker) {
         OptionalLong mended = mending ? new RowRepair(worker, definitions, pump).run() : OptionalLong.empty();
         if (mended.isPresent()) {
@@ -124,7 +128,7 @@ final class TableLoad {
         }
     }
 
-    /** The rest of the last transaction. */
+    /** Does the rest of the group's last transaction: moves the rows from the staging table, if there is one. */
     void complete(PgConnection target) {
         if (isStaged()) {
             emptyTarget(target);
@@ -140,7 +144,10 @@ final class TableLoad {
         lifecycle.rowsLoaded(table, snapshot.snapshot(), rows.get());
     }
 
-    /** Rows are matched by key, and ranges of pages mean nothing once the table's file has been replaced. */
+    /**
+     * Returns whether the finished ranges of an earlier attempt can be reused. That requires a key, by which changed
+     * rows are replaced, and the same file on the source, because page ranges are meaningless after a rewrite.
+     */
     private boolean canResume(List<RangeStore.Range> earlier) {
         return earlier.stream().anyMatch(RangeStore.Range::finished)
                 && table.streams()
@@ -150,7 +157,10 @@ final class TableLoad {
                 && from.storage().file() == table.storage().file();
     }
 
-    /** Resuming deletes rows and casts keys, which for a confined table must run none of its code. */
+    /**
+     * Returns whether a confined table can be resumed without running any of its code. Resuming deletes rows and casts
+     * keys with pgtandem's privileges.
+     */
     private boolean canPatchAsOurselves() {
         return !table.hasReaders()
                 && !to.firesForReplicas()
@@ -161,7 +171,7 @@ final class TableLoad {
 
     private void startAfresh(CopyWorker worker, RangeStore store, int jobs) {
         PgConnection target = worker.target();
-        // The owner of a confined table has no way to a staging table.
+        // A confined table is written by its owner, who has no access to a staging table.
         List<String> conditions = mending || (code.isConfined() && table.hasReaders())
                 ? List.of()
                 : CopyRanges.plan(worker.source(), from, jobs, context.smallestRangeBytes());
@@ -188,7 +198,7 @@ final class TableLoad {
                 from,
                 () -> worker.write(List.of(table), () -> {
                     long copied = pump.copy(worker, range.condition(), destination(), false);
-                    // The table's row is locked before the range's, as by whoever requeues the table.
+                    // Lock the table's row before the range's row, in the same order as a requeue.
                     worker.state().tables().requireAttempt(table);
                     worker.state().ranges().markFinished(table.oid(), range, copied);
                     rows.addAndGet(copied);

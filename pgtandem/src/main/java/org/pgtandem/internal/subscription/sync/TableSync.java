@@ -29,26 +29,29 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Copies a group of tables and makes them ready. A first copy, a resumed copy and a resync all take these steps, each
- * on a thread of its own. The object has no state, so those threads share it. {@link TableLifecycle} has the states.
+ * Copies a group of tables and makes them ready. A first copy, a resumed copy and a resync all take the steps below.
+ * Each attempt runs on its own thread, and the threads share this object, which has no mutable state.
+ * {@link TableLifecycle} describes the tables' states.
  *
  * <ol>
- *   <li>The applier starts keeping the tables' changes aside, durably, under a new attempt number.
- *   <li>A snapshot is taken, and the applier is awaited past it. Everything that the snapshot sees has then been
- *       dropped or kept, so no later change needs to be tested against it, and the target has the definitions that it
- *       sees. DDL on one of the tables requeues it, whether it comes before the snapshot or after.
- *   <li>The rows are loaded, and commit together with the snapshot's description. A restart goes on from here.
- *   <li>Indexes are built, and the kept changes that the snapshot did not see are applied, in rounds.
- *   <li>The applier pauses between two transactions for the last round, which commits together with the state ready.
+ *   <li>The applier starts to buffer the tables' changes on the target, under a new attempt number.
+ *   <li>The copy takes a snapshot, and waits until the applier has passed it. Every change that the snapshot sees has
+ *       then been dropped or buffered, so later changes need no test against the snapshot. The target also has the
+ *       definitions that the snapshot sees. DDL on one of the tables requeues that table, whether the DDL comes before
+ *       or after the snapshot.
+ *   <li>The rows are loaded, and commit together with the snapshot's description. A restart resumes from here.
+ *   <li>The indexes are built. The buffered changes that the snapshot did not see are then applied, in rounds.
+ *   <li>The applier pauses between two transactions for the last round, which commits together with the state
+ *       {@code Ready}.
  * </ol>
  *
- * <p>Every commit checks the attempt number. So when a table is requeued during step 3, say, this attempt's rows are
- * rolled back even if it has not heard of it yet.
+ * <p>Every commit checks the attempt number. So if a table is requeued during step 3, for example, this attempt's rows
+ * are rolled back even if the attempt has not been cancelled yet.
  */
 public final class TableSync {
     private static final Logger LOG = LoggerFactory.getLogger(TableSync.class);
 
-    /** With no more than this left to catch up on, pausing the applier for it is cheaper than another round. */
+    /** If a round applies no more than this, pausing the applier for the rest is cheaper than another round. */
     private static final long LAST_ROUND_BYTES = 1 << 20;
 
     private static final int MOST_ROUNDS = 10;
@@ -68,7 +71,7 @@ public final class TableSync {
         this.progress = progress;
     }
 
-    /** Makes one attempt at a group, on the thread of the workers' leader. */
+    /** Makes one attempt to copy a group, on the thread of the first worker. */
     void run(WorkerGroup workers, long group, List<Long> oids) {
         CopyWorker worker = workers.leader();
         Begun begun =
@@ -126,22 +129,22 @@ public final class TableSync {
                     .map(table -> AgreedDefinitions.verify(context, worker, table, snapshot))
                     .toList();
         } catch (PgtandemException blocked) {
-            // The wait for a person can be long, and there is no use in buffering changes meanwhile.
+            // The table may stay blocked for a long time, and buffering its changes meanwhile would be useless.
             snapshot.release();
             lifecycle(worker).copyAbandoned(tables);
             throw blocked;
         }
     }
 
-    /** Returns the tables in their new state. */
+    /** Builds the tables' indexes and analyzes the tables. Returns the tables in their new state. */
     private List<StoredTable> index(WorkerGroup workers, List<StoredTable> tables) {
         CopyWorker worker = workers.leader();
         for (StoredTable table : tables) {
             List<SchemaStep> steps = worker.state().steps().indexesOf(table.oid());
-            // Our own jobs keep the target busy. Its parallel sort goes through files, which pays only for a large
-            // table.
+            // The other workers already keep the target busy. PostgreSQL's parallel sort uses temporary files, which
+            // pays off only for a large table.
             boolean serialSort = table.sizeBytes() < PARALLEL_SORT_BYTES && workers.jobs() > 1;
-            // Plain indexes can be built side by side, but adding a constraint locks the whole table.
+            // Plain indexes can be built concurrently with each other, but adding a constraint locks the whole table.
             workers.share(steps.stream()
                     .filter(step -> !step.kind().equals("CONSTRAINT"))
                     .sorted(IndexCost.highestFirst(table.layout()))
@@ -188,7 +191,10 @@ public final class TableSync {
                 table.copiedRows()));
     }
 
-    /** Applies whole transactions, to all of the group at once. Returns their size. */
+    /**
+     * Applies the buffered changes of all tables in the group in one transaction, so that source transactions stay
+     * whole. Returns the size of the changes in bytes.
+     */
     private static long applyBuffered(WorkerGroup workers, List<StoredTable> tables, Runnable inSameTransaction) {
         CopyWorker worker = workers.leader();
         StoredSubscription subscription = worker.subscription();
@@ -203,7 +209,7 @@ public final class TableSync {
                             last,
                             workers.jobs(),
                             subscription.settings().onConflict())));
-            // The tables' rows are locked before the blocks, as in a requeue.
+            // Lock the tables' rows before the buffered blocks, in the same order as a requeue.
             tables.forEach(worker.state().tables()::requireAttempt);
             tables.forEach(table -> buffered.discard(table.oid(), last));
             inSameTransaction.run();

@@ -2,11 +2,17 @@ package org.pgtandem.internal.subscription.sync;
 
 import org.pgtandem.internal.util.Waits;
 
-/** Holds all copies together to a number of bytes a second. Any thread may call it; each waits outside the monitor. */
+/**
+ * Limits the combined rate of all copies, in bytes per second. Any thread may call this class, and each thread sleeps
+ * outside the monitor.
+ */
 final class Throttle {
     private static final long LARGEST_PIECE_BYTES = 1 << 20;
 
-    /** Time that went unused is not saved up for longer, or a copy after an index build would start with a burst. */
+    /**
+     * The most unused time that is credited to later reads. Without this limit, a copy that follows an index build
+     * would start with a burst.
+     */
     private static final long MOST_CREDIT_NANOS = 100_000_000;
 
     private final long bytesPerSecond;
@@ -24,7 +30,7 @@ final class Throttle {
                 : Math.max(1, Math.min(LARGEST_PIECE_BYTES, bytesPerSecond / 20));
     }
 
-    /** Waits until these bytes, which have been read, are within the limit. */
+    /** Accounts for bytes that have been read, and sleeps until the rate is within the limit again. */
     void pay(long bytes) {
         if (bytesPerSecond > 0) {
             Waits.sleep(nanosToWait(bytes, System.nanoTime()) / 1_000_000);

@@ -17,12 +17,12 @@ import org.pgtandem.internal.target.compare.HashedRows;
 import org.pgtandem.internal.target.store.StoredTable;
 
 /**
- * Tells whether an unlogged table has the same rows on both sides.
+ * Checks whether an unlogged table has the same rows on the source and the target.
  *
- * <p>Values are hashed only if a side's fingerprint has changed since the two were last found equal. A fingerprint
- * covers each row's ctid and xmin, so any committed write changes it, and it reads no value. The statistics would be
- * cheaper still, but they lag and can be reset. Transaction ids mean nothing on another server, so the fingerprint
- * includes the server's {@link ServerInstanceId}.
+ * <p>The values are hashed only if either side's fingerprint has changed since the two were last found equal. A
+ * fingerprint covers each row's ctid and xmin, so any committed write changes it, and computing it reads no column
+ * values. The statistics views would be even cheaper, but they lag and can be reset. Transaction ids are meaningless on
+ * another server, so the fingerprint includes the server's {@link ServerInstanceId}.
  */
 final class UnloggedComparison {
     /** The difference of two ages gives xmin as a number, and is much faster than a cast through text. */
@@ -45,9 +45,12 @@ final class UnloggedComparison {
         this.condition = stored.mapping().condition();
     }
 
-    /** False also if the definition has changed. After a failure, the worker must be reset. */
+    /**
+     * Returns whether the rows are equal, and false also if the table's definition has changed. After a failure, the
+     * caller must reset the worker.
+     */
     boolean isEqual() {
-        // The lock comes first, since a truncated table reads as empty under an older snapshot.
+        // Lock before the snapshot is taken, because a truncated table appears empty to an older snapshot.
         BothSides<Optional<Table>> tables = BothSides.ask(sides, connection -> {
             boolean onSource = connection.side() == Side.SOURCE;
             String name = onSource ? stored.name().sql() : stored.targetName().sql();
@@ -102,7 +105,8 @@ final class UnloggedComparison {
     }
 
     private void remember(String fingerprint) {
-        // Until the source has flushed its WAL, a crash could hand out the same transaction ids again.
+        // The marker makes the source flush its WAL. Until then, the source could reuse the same transaction ids after
+        // a crash.
         Marker.write(sides.source());
         sides.target()
                 .update("UPDATE pgtandem.tables SET equal_fingerprint = ?" + THIS_TABLE, fingerprint, id, stored.oid());

@@ -21,13 +21,13 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Brings large objects and unlogged tables, whose changes are not in the stream, up to date for {@code wait}. Only the
- * thread that answers {@code wait} uses it.
+ * Brings large objects and unlogged tables up to date for {@code wait}, because their changes are not in the stream.
+ * Only the auditor's thread, which answers {@code wait}, uses this class.
  *
- * <p>One refresh serves all requests that were made before it began. The next does not begin until those are answered,
- * so a wait ends although the source keeps writing and other waits keep coming. An unlogged table that differs is
- * repaired by the table life cycle, in one transaction, so it keeps its foreign keys and readers see its old rows until
- * they see the new. A new session refreshes again.
+ * <p>One refresh serves all requests that were made before it began. The next refresh does not begin until those
+ * requests are answered, so a {@code wait} ends even if the source keeps writing and new requests keep arriving. An
+ * unlogged table that differs is queued for a repair, which runs in one transaction. So the table keeps its foreign
+ * keys, and readers see the old rows until the new ones commit. A new replication session refreshes again.
  */
 public final class UnstreamedData {
     private static final Logger LOG = LoggerFactory.getLogger(UnstreamedData.class);
@@ -46,8 +46,9 @@ public final class UnstreamedData {
     private long refreshedUpTo;
 
     /**
-     * @param sides connections of the calling thread, for brief queries
-     * @param givingWay runs work that must give up its locks on the source to anyone who waits for them
+     * @param sides the calling thread's connections, for short queries
+     * @param givingWay runs work under the watchdog, so that the work releases its locks on the source if another
+     *     session waits for them
      */
     public UnstreamedData(
             StoredSubscription subscription,
@@ -62,12 +63,18 @@ public final class UnstreamedData {
         this.givingWay = givingWay;
     }
 
-    /** The last request for which this data is up to date, as soon as all tables are ready. */
+    /**
+     * Returns the number of the last request that has been served. The data is up to date for that request as soon as
+     * all tables are ready.
+     */
     public long refreshedUpTo() {
         return refreshedUpTo;
     }
 
-    /** Call once all tables have been ready, and the applier has caught up, after that request was made. */
+    /**
+     * Refreshes the data, unless a {@code wait} that the previous refresh served is still unanswered. Call this only if
+     * all tables have been ready, and the applier has caught up, since {@code lastRequest} was made.
+     */
     public void refresh(long lastRequest) {
         if (subscription.state(sides.target()).requests().numbersOf(RequestStore.Kind.WAIT).stream()
                 .noneMatch(number -> number <= refreshedUpTo)) {
@@ -91,7 +98,7 @@ public final class UnstreamedData {
             });
         } catch (DatabaseException failure) {
             throw Failures.isTransient(failure)
-                    ? Failures.transientFailure("the copy of the large objects was cut short: " + failure.getMessage())
+                    ? Failures.transientFailure("the copy of the large objects was interrupted: " + failure.getMessage())
                     : PgtandemException.blocked(Failures.describe("copy the large objects", failure));
         }
     }
@@ -107,8 +114,8 @@ public final class UnstreamedData {
     }
 
     /**
-     * Tables with foreign keys share a snapshot. Each other goes by itself, since a copy starts again when anyone
-     * truncates one of its tables.
+     * Forms the copy groups. All tables with foreign keys form one group, so that they share a snapshot. Every other
+     * table is its own group, because a copy restarts whenever one of its tables is truncated.
      */
     private List<List<Long>> groups(List<StoredTable> tables) {
         Set<String> joined = Set.copyOf(sides.target()
@@ -122,7 +129,10 @@ public final class UnstreamedData {
                 .values());
     }
 
-    /** A table that cannot be compared counts as different. Its repair then succeeds, or reports the cause. */
+    /**
+     * Compares a table. A table that cannot be compared counts as different, and its repair then either succeeds or
+     * reports the cause.
+     */
     private boolean isEqual(StoredTable table) {
         AtomicBoolean equal = new AtomicBoolean();
         try {

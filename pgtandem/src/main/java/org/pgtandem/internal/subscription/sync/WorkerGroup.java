@@ -13,10 +13,12 @@ import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.util.Waits;
 
 /**
- * The workers on one piece of work: a leader throughout, and helpers while there are tasks to share and workers free.
+ * The workers that cooperate on one job. The first worker belongs to the group throughout, and runs on the calling
+ * thread. Helpers join, each on its own thread, while there are tasks left and workers are free.
  *
- * <p>The first failure cancels the whole crew, by cutting its connections, and is the one that the leader's thread
- * throws. A worker leaves {@code busy} before it goes back to the pool, so a late cancel cannot hit its next job.
+ * <p>Any thread may cancel the group. The first failure cancels it too, by closing the connections of all its workers,
+ * and the first worker's thread throws that failure. A worker is removed from {@code busy} before it returns to the
+ * pool, so a late cancellation cannot affect its next job.
  */
 final class WorkerGroup {
     private final WorkerPool pool;
@@ -39,7 +41,7 @@ final class WorkerGroup {
         return pool.size();
     }
 
-    /** Runs the work on the calling thread, and returns the leader to the pool. */
+    /** Runs the work on the calling thread, and then returns the first worker to the pool. */
     void lead(Runnable work) {
         try {
             work.run();
@@ -51,7 +53,10 @@ final class WorkerGroup {
         }
     }
 
-    /** Returns when all tasks are done. They start in the order given. */
+    /**
+     * Runs tasks on the first worker and on any free helpers, and returns when all are done. The tasks start in the
+     * given order.
+     */
     void share(List<Consumer<CopyWorker>> tasks) {
         Queue<Consumer<CopyWorker>> waiting = new ConcurrentLinkedQueue<>(tasks);
         CountDownLatch unfinished = new CountDownLatch(tasks.size());

@@ -9,7 +9,9 @@ import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.util.Waits;
 
-/** The {@code --jobs} workers. They are handed out in the order in which they are asked for. */
+/**
+ * The {@code --jobs} workers. Any thread may take one, and waiting threads are served in the order of their arrival.
+ */
 public final class WorkerPool {
     private final int size;
     private final BlockingQueue<CopyWorker> idle;
@@ -28,7 +30,7 @@ public final class WorkerPool {
         return size;
     }
 
-    /** Waits for a free worker, and makes it the leader of a new group. */
+    /** Waits for a free worker, and makes it the first worker of a new group. */
     WorkerGroup newGroup() {
         return new WorkerGroup(this, take());
     }

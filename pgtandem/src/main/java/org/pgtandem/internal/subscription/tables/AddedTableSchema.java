@@ -40,10 +40,12 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
 /**
- * Gives published tables their schema, as one snapshot sees it, and lets their copies begin.
+ * Creates the schema of newly published tables on the target, as one source snapshot sees it, and queues the tables for
+ * their copies.
  *
- * <p>Until then, DDL on a joining table is not replayed, since the snapshot will show it. So this happens while the
- * applier pauses at a point where it has passed over all DDL that the snapshot sees, and none that it does not.
+ * <p>DDL on a joining table is not replayed until then, because the snapshot includes its effect. So the schema is
+ * created in a pause, at a position where the applier has passed all DDL that the snapshot sees, and no relevant DDL
+ * that the snapshot does not see.
  */
 final class AddedTableSchema {
     private final StoredSubscription subscription;
@@ -93,7 +95,8 @@ final class AddedTableSchema {
         Map<Long, TargetName> others = joining.isEmpty() ? Map.of() : schema.otherRelations(chosen);
         Map<Long, Long> memberships = new Publication(reader, subscription).memberships();
         applier.betweenTransactions(List.of(), () -> {
-            // Whatever DDL does to a table that is being published again, the applier has recorded itself.
+            // Only joining tables need this check. For a table that is being published again, the applier records the
+            // effects of DDL itself.
             if (!joining.isEmpty() && applier.ddlHistory().outdates(snapshot, joining)) {
                 throw Failures.transientFailure("DDL has changed the source's schema since it was read");
             }
@@ -111,7 +114,11 @@ final class AddedTableSchema {
         });
     }
 
-    /** A new table that two subscriptions select goes to the one that reaches it first. Returns whether any did. */
+    /**
+     * Removes the automatically added tables that another subscription from the same source already replicates, and
+     * returns whether there were any. A new table that two subscriptions select belongs to the one that gets here
+     * first.
+     */
     private boolean cedeToSiblings() {
         OtherSubscriptions otherSubscriptions = new OtherSubscriptions(target, subscription);
         otherSubscriptions.lock();
@@ -126,7 +133,10 @@ final class AddedTableSchema {
         return !taken.isEmpty();
     }
 
-    /** The tables' definitions, the steps that follow their rows, and their new standing commit together. */
+    /**
+     * Creates the tables, and stores their remaining schema steps and their new states, all in the caller's
+     * transaction.
+     */
     private void store(
             Map<Long, Table> current,
             List<SchemaStep> steps,
@@ -168,18 +178,22 @@ final class AddedTableSchema {
                 .map(StoredTable::oid)
                 .collect(Collectors.toCollection(HashSet::new));
         if (!ownForm.isEmpty() && Baseline.isKept(subscription.settings())) {
-            // A table that the target has already keeps its definition, and so do its sequences and parents.
+            // A table that the target already has keeps its definition, and so do its sequences and parents. The
+            // auditor must not report their differences as drift.
             ownForm.addAll(unlisted);
             new Baseline(new BothSides<>(reader, target), subscription).acceptRelations(ownForm);
         }
     }
 
-    /** The name follows the snapshot, since the source's table may have been renamed after it was listed. */
+    /**
+     * Returns the target name for the name that the snapshot sees, because the source's table may have been renamed
+     * after it was listed.
+     */
     private TargetName targetName(Map<Long, Table> current, StoredTable table) {
         return mapping.targetName(requireNonNull(current.get(table.oid())).name());
     }
 
-    /** Returns those that were not listed before. */
+    /** Stores the relations that accompany the tables, and returns the OIDs of those that were not stored before. */
     private Set<Long> list(Map<Long, TargetName> others) {
         RelationStore relations = state.relations();
         Set<Long> unlisted = new HashSet<>(others.keySet());
@@ -190,7 +204,10 @@ final class AddedTableSchema {
         return unlisted;
     }
 
-    /** The request was checked when it was made, which may have been long ago. */
+    /**
+     * Blocks if the copy would overwrite rows on the target without permission. The request was checked when it was
+     * made, but that may have been long ago.
+     */
     private void requireReplaceable(StoredTable table, @Nullable Table onTarget) {
         if (onTarget != null && !table.hasReaders() && onTarget.hasRows(target)) {
             throw PgtandemException.blocked(Problem.of(

@@ -32,7 +32,10 @@ import org.pgtandem.internal.util.Lists;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Turns requests into changes of the tables' stored states, one at a time and in order, each in one transaction. */
+/**
+ * Turns requests into changes of the tables' stored states. Requests are processed in order, each in its own
+ * transaction.
+ */
 public final class RequestProcessor {
     private static final Logger LOG = LoggerFactory.getLogger(RequestProcessor.class);
 
@@ -44,7 +47,7 @@ public final class RequestProcessor {
     private final ProblemReporter reporter;
     private final TableLifecycle lifecycle;
 
-    /** @param lifecycle on the same connection as {@code state} */
+    /** @param lifecycle must use the same connection as {@code state} */
     public RequestProcessor(
             CommandContext context,
             StoredSubscription subscription,
@@ -60,7 +63,7 @@ public final class RequestProcessor {
         this.reporter = reporter;
     }
 
-    /** Returns the tables whose states have changed. */
+    /** Processes all pending requests that name tables, and returns the tables whose states have changed. */
     public List<Long> takeAll() {
         List<Long> all = new ArrayList<>();
         for (RequestStore.Request request : state.requests().pending()) {
@@ -71,7 +74,10 @@ public final class RequestProcessor {
         return all;
     }
 
-    /** Adds tables that no request has named, unless they have been removed. */
+    /**
+     * Adds tables that are new on the source, without a request. Tables that were removed from the subscription are
+     * left out.
+     */
     public void adopt(List<Relation> found) {
         Map<Long, TableName> named = found.stream().collect(Collectors.toMap(Relation::oid, Relation::name));
         Consumer<TableLifecycle> add = add(new RequestStore.Request(0, RequestStore.Kind.ADD, named));

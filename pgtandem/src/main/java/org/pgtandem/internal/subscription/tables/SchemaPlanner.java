@@ -69,7 +69,7 @@ public final class SchemaPlanner {
     private final Supplier<Map<ObjectAddress, String>> codeOwners;
     private final Supplier<AdoptedObjects> adopted;
 
-    /** @param reader a source connection that is under the snapshot */
+    /** @param reader a source connection whose transaction uses the snapshot */
     public SchemaPlanner(
             CommandContext context,
             StoredSubscription subscription,
@@ -102,7 +102,7 @@ public final class SchemaPlanner {
         return plan.steps();
     }
 
-    /** The tables that the target has been given, and these. */
+    /** Returns the selection that consists of the tables admitted so far and the added tables. */
     public Selection.Chosen chosenWith(Set<Long> added) {
         List<Long> before = state.members().admittedWithParents();
         return settings.selection()
@@ -138,7 +138,7 @@ public final class SchemaPlanner {
         return plan.steps();
     }
 
-    /** For objects that hold no replicated rows. */
+    /** Plans the steps that create missing objects, which must not contain replicated rows. */
     public List<SchemaStep> forMissing(String snapshot, Set<ObjectAddress> missing, Selection.Chosen chosen) {
         SchemaPlan plan = newPlan(chosen);
         List<DumpEntry> dump = dump(snapshot, chosen, ExcludedObjects.of(reader, chosen));
@@ -191,7 +191,10 @@ public final class SchemaPlanner {
         }
     }
 
-    /** The relations, other than the tables whose rows are replicated, that go to the target with those. */
+    /**
+     * Returns the relations that accompany the replicated tables to the target, such as views, sequences and
+     * partitioned tables.
+     */
     public Map<Long, TargetName> otherRelations(Selection.Chosen chosen) {
         Set<Relation> skipped = new HashSet<>(chosen.leftOut());
         skipped.addAll(chosen.tables());
@@ -238,7 +241,10 @@ public final class SchemaPlanner {
         }
     }
 
-    /** A column that is not replicated stays, since views and indexes may name it, but nothing fills it. */
+    /**
+     * Drops NOT NULL from the columns that a filter excludes. Such a column still exists on the target, because views
+     * and indexes may refer to it, but it receives no values.
+     */
     private void allowNulls(SchemaPlan plan, Relations relations, Relation table, Filter filter) {
         List<Relation> fromTop = new ArrayList<>(table.partition() ? relations.ancestors(table) : List.of());
         Collections.reverse(fromTop);

@@ -31,13 +31,17 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Adds tables to a running subscription, or removes them. It has the {@link LivePublisher} publish them and then gives
- * them their schema on the target, or it undoes what was done for them on both sides. Every step can be repeated.
+ * Adds tables to a running subscription, or removes them. To add tables, this class has the {@link LivePublisher}
+ * publish them, and then creates their schema on the target. To remove tables, it undoes what pgtandem has set up for
+ * them on both databases. Every step is idempotent.
  */
 public final class TablePublisher implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(TablePublisher.class);
 
-    /** Each table's definition takes a few locks, and those of one dump are all made in one transaction. */
+    /**
+     * Limits the locks in one transaction. All tables of one dump are created in one transaction, and each takes a few
+     * locks.
+     */
     private static final int TABLES_AT_ONCE = 200;
 
     private final ApplierControl applier;
@@ -65,7 +69,7 @@ public final class TablePublisher implements AutoCloseable {
         this.sequences = sequences;
         this.scope = scope;
         this.watchdog = watchdog;
-        String name = CommandContext.sessionPrefix(subscription.id()) + "roster";
+        String name = CommandContext.sessionPrefix(subscription.id()) + "tables";
         this.source = scope.open(context.source(), name);
         this.target = scope.open(context.target(), name);
         this.state = subscription.state(target);
@@ -73,7 +77,11 @@ public final class TablePublisher implements AutoCloseable {
         this.identities = new FullIdentities(source, subscription.id());
     }
 
-    /** @param onStepForgotten told the number of each step that will now never run */
+    /**
+     * Removes tables from the publication and from the subscription.
+     *
+     * @param onStepForgotten called with the number of each schema step that will now never run
+     */
     void seeOut(List<StoredTable> tables, Consumer<Long> onStepForgotten) {
         Map<Long, Long> memberships = publication.memberships();
         publication.remove(List.copyOf(Tables.read(
@@ -87,7 +95,8 @@ public final class TablePublisher implements AutoCloseable {
         state.steps()
                 .forgetThoseThatNeed(tables.stream().map(StoredTable::oid).toList())
                 .forEach(onStepForgotten);
-        // While the tables are still listed, so that `wait` covers this, and a failure repeats it.
+        // Release the constraints while the tables are still listed, so that `wait` covers this work and a failure
+        // repeats it.
         new BypassedConstraints(target, subscription.id())
                 .release(tables.stream().map(table -> table.targetName().sql()).toList());
         new SuspendedConstraints(target, subscription.id()).release();
@@ -99,7 +108,8 @@ public final class TablePublisher implements AutoCloseable {
 
     void seeIn(List<StoredTable> tables) {
         publish(tables);
-        // One at a time, until this connection closes: a key or view over tables of two requests comes with the later.
+        // This lock lets one job continue at a time, until its connection closes. So a foreign key or a view that spans
+        // the tables of two requests is created by the later job.
         OwnSchema.lockFor(target, subscription.id());
         for (List<StoredTable> some : Lists.split(tables, TABLES_AT_ONCE)) {
             try (PgConnection reader = scope.open(context.source(), CommandContext.readerName(subscription.id()))) {

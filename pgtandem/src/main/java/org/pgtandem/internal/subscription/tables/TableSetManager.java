@@ -27,12 +27,12 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Takes requests while the stream runs, and sees tables into and out of the publication.
+ * Processes requests while the stream runs, and starts the jobs that add tables to the publication or remove them.
  *
- * <p>Its own thread takes the requests, each in one pause of the applier. The tables of one request then have a thread
- * to themselves, since joining can mean a long wait for a lock or an open transaction. When a later request names one
- * of them, that thread is stopped and awaited before another starts, so a table's entry in the publication has only one
- * thread working on it. What is left to do is read from the stored states, so a crash loses nothing.
+ * <p>The manager's thread processes each request in one pause of the applier. The tables of one request then get their
+ * own thread, because publishing can wait a long time for a lock or an open transaction. If a later request names one
+ * of those tables, that thread is stopped and joined before another starts. So only one thread at a time works on a
+ * table's entry in the publication. The remaining work is read from the stored states, so a crash loses nothing.
  */
 public final class TableSetManager {
     private static final Logger LOG = LoggerFactory.getLogger(TableSetManager.class);
@@ -49,7 +49,7 @@ public final class TableSetManager {
     private final Signal wake;
     private final Map<TransitCause, Job> jobs = new HashMap<>();
 
-    /** @param publishers opens a publisher's connections in a job's scope */
+    /** @param publishers creates a publisher whose connections belong to a job's scope */
     public TableSetManager(
             ApplierControl applier,
             ProblemReporter reporter,
@@ -65,7 +65,7 @@ public final class TableSetManager {
         this.publishers = publishers;
     }
 
-    /** The managing thread's work. */
+    /** Processes requests on the calling thread until it is interrupted. */
     public void run(Scope scope, RequestProcessor requests, TableStore tables) {
         try {
             while (!Thread.currentThread().isInterrupted()) {
@@ -94,13 +94,13 @@ public final class TableSetManager {
 
     private void start(Scope parent, TransitCause cause, List<StoredTable> tables) {
         boolean leaving = tables.get(0).state() instanceof TableState.Leaving;
-        // A removal may be the way out for the tables that fill the other places.
+        // A removal is exempt from the limit, because it may be the only way to end the jobs that are stuck.
         if (jobs.containsKey(cause) || (jobs.size() >= MOST_AT_ONCE && !leaving)) {
             return;
         }
         Job job = new Job(tables.stream().map(StoredTable::oid).toList(), parent.child(), new AtomicBoolean());
         jobs.put(cause, job);
-        job.scope().spawn("roster", () -> {
+        job.scope().spawn("tables", () -> {
             try {
                 attempt(job, tables, leaving);
             } finally {
@@ -140,7 +140,10 @@ public final class TableSetManager {
         }
     }
 
-    /** A table that is renamed or dropped under our hands needs nobody's help, once the applier has heard of it. */
+    /**
+     * Waits for the applier to catch up, and returns whether it has seen DDL since the given count. If so, the failure
+     * counts as transient: a table may have been renamed or dropped during the job, which the applier has now recorded.
+     */
     private boolean hasDdlComeSince(long commands) {
         applier.catchUp();
         return applier.ddlHistory().count() != commands;
