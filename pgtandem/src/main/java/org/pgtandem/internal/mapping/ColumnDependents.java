@@ -5,9 +5,12 @@ import java.util.List;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.TableName;
 
-/** What else shows a column's values, by the catalog as it is now. */
+/** Finds the generated columns and sequences that reveal a column's values, according to the current catalog. */
 final class ColumnDependents {
-    /** Until 14 a generated column depends on its inputs itself, and from 15 its expression does. */
+    /**
+     * Selects generated columns with their inputs. Up to version 14 the dependency belongs to the column itself, and
+     * from 15 to its expression.
+     */
     private static final String GENERATED = """
             SELECT g.attrelid, g.attname, g.attnum, ARRAY(
                 SELECT attname FROM pg_depend JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid
@@ -17,7 +20,7 @@ final class ColumnDependents {
             WHERE g.attrelid = ANY (?::oid[]) AND g.attgenerated <> '' AND NOT g.attisdropped
             """;
 
-    /** A sequence that a column owns, or that its default draws from. */
+    /** Selects the sequences that a column owns, or that its default uses. */
     private static final String SEQUENCES = """
             SELECT attrelid, attname, nspname, relname FROM (
                 SELECT objid, refobjid, refobjsubid FROM pg_depend
@@ -28,7 +31,11 @@ final class ColumnDependents {
             JOIN pg_class s ON s.oid = sequence AND relkind = 'S' JOIN pg_namespace n ON n.oid = relnamespace
             """;
 
-    /** @param inputs the columns that its expression reads */
+    /**
+     * A generated column.
+     *
+     * @param inputs the columns that its expression reads
+     */
     record Generated(long table, String name, int number, List<String> inputs) {}
 
     record Sequence(long table, String column, TableName name) {}

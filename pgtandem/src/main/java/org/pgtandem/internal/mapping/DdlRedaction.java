@@ -9,7 +9,7 @@ import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.ddl.RelationInfo;
 import org.pgtandem.internal.source.ddl.WithoutConcurrently;
 
-/** Takes out of a DDL command whatever could show a masked value. */
+/** Removes everything that could reveal a masked value from a DDL command. */
 final class DdlRedaction {
     private DdlRedaction() {}
 
@@ -33,8 +33,9 @@ final class DdlRedaction {
     }
 
     /**
-     * Whether the script that replays the command would have a literal. A table that was made from a query is replayed from
-     * its definition, without the query. A concurrent detach is replayed with the CHECK constraints that it leaves behind.
+     * Returns whether the script that replays the command would contain a literal. A table that was created from a
+     * query is replayed from its definition, without the query. A concurrent detach is replayed with the CHECK
+     * constraints that it leaves behind.
      */
     static boolean needsLiterals(DdlCommand command) {
         return !command.is("CREATE TABLE AS", "SELECT INTO")

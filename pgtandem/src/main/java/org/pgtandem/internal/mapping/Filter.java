@@ -18,10 +18,13 @@ import org.pgtandem.model.TableFilter;
 public record Filter(String condition, List<String> columns) {
     public static final Filter NONE = new Filter("", List.of());
 
-    /** Constants and quoted names. A backslash before a quote would end a constant in one reading and not in another. */
+    /**
+     * Matches string constants and quoted names. A constant with a backslash before a quote does not match, because
+     * where it ends would depend on whether backslashes are escapes.
+     */
     private static final Pattern QUOTED = Pattern.compile("'(?:[^'\\\\]|\\\\[^'])*+'|\"[^\"]*+\"");
 
-    /** Refuses a condition that could be more than one expression. */
+    /** Converts the user's filter, and refuses a condition that could be more than one expression. */
     public static Filter of(TableFilter given) {
         String condition = given.condition().map(String::strip).orElse("");
         if (given.condition().isPresent() && !isOneExpression(condition)) {

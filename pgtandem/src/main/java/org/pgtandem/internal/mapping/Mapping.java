@@ -19,17 +19,17 @@ import org.pgtandem.internal.source.dump.DumpEntry;
 import org.pgtandem.model.PgtandemException;
 
 /**
- * Decides what the target or the output of one subscription, stream or sink gets: under which names, which rows and
+ * Decides what the target or the output of one subscription, stream or sink receives: under which names, which rows and
  * columns, and with which values.
  *
- * <p>It is immutable, except that its masks learn about their columns as the stream advances. So a mapping with masks is
- * for the stream's thread only, and any other is for any thread.
+ * <p>A mapping is immutable, except that its masks track their columns as the stream advances. So only the stream's
+ * thread may use a mapping with masks, and any thread may use one without.
  *
- * <p>Definitions and DDL are SQL text, in which names cannot be changed. A mapping that renames a table therefore lets
- * neither through: the text would create or alter whatever has the source's name on the target.
+ * <p>Definitions and DDL are SQL text, in which we cannot change names. A mapping that renames a table therefore allows
+ * neither to be replayed: the text would create or alter whatever object has the source's name on the target.
  */
 public final class Mapping {
-    /** Changes nothing, and hands back the objects that it is given. */
+    /** The mapping that changes nothing, and returns the objects that it is given. */
     public static final Mapping IDENTITY = renaming(Map.of());
 
     private final Map<TableName, TableName> renames;
@@ -57,12 +57,20 @@ public final class Mapping {
         return new Mapping(renames, Map.of(), Optional.empty(), false);
     }
 
-    /** @param given the filters, by the source OID of the table that each was given for */
+    /**
+     * Returns this mapping with other filters.
+     *
+     * @param given the filters, by the source OID of the table that each was given for
+     */
     public Mapping withFilters(Map<Long, Filter> given) {
         return new Mapping(renames, given, masks, allowsClearDdl);
     }
 
-    /** @param clearDdl whether DDL keeps its literals, although any of them could be a masked column's value */
+    /**
+     * Returns this mapping with the tracker's masks.
+     *
+     * @param clearDdl whether DDL keeps its literals, although any of them could be a masked column's value
+     */
     public Mapping withMasks(MaskTracker tracker, boolean clearDdl) {
         return tracker.masks().isEmpty() ? this : new Mapping(renames, filters, Optional.of(tracker), clearDdl);
     }
@@ -76,12 +84,15 @@ public final class Mapping {
         return source.stream().map(relation -> targetName(relation.name())).toList();
     }
 
-    /** How a source table becomes a target table. Only a stream has masks, and it gets their transform from {@link #rows}. */
+    /**
+     * Returns how a source table becomes a target table. The mapping must have no masks. Only a stream has masks, and
+     * it gets their transform from {@link #rows}.
+     */
     public TableMapping table(Table source, int sourceMajor, Filter filter) {
         return table(TableLayout.of(source, sourceMajor, filter.columns()), filter);
     }
 
-    /** The same for a table that is known only by its layout. */
+    /** Returns the table mapping for a table that is known only by its layout. */
     public TableMapping table(TableLayout source, Filter filter) {
         if (masks.isPresent()) {
             throw new IllegalStateException("masks are chosen for each version of a table, not for its layout");
@@ -89,7 +100,7 @@ public final class Mapping {
         return new TableMapping(source, targetName(source.name()), filter, RowTransform.IDENTITY);
     }
 
-    /** The filter of a table itself, or else of the nearest table that it is a partition of. */
+    /** Returns the table's own filter, or else that of the nearest partitioned table above it. */
     public Filter filterOf(Relations relations, Relation table) {
         return filterOf(Stream.concat(
                         Stream.of(table), table.partition() ? relations.ancestors(table).stream() : Stream.empty())
@@ -97,7 +108,11 @@ public final class Mapping {
                 .toList());
     }
 
-    /** @param tableAndAncestors the OID of a table, then that of the table that it is a partition of, and so on */
+    /**
+     * Returns the filter of the first of these tables that has one.
+     *
+     * @param tableAndAncestors the OID of a table, then that of the table that it is a partition of, and so on
+     */
     public Filter filterOf(List<Long> tableAndAncestors) {
         return tableAndAncestors.stream()
                 .map(filters::get)
@@ -107,17 +122,20 @@ public final class Mapping {
     }
 
     /**
-     * The transform for rows that have these columns.
+     * Returns the transform for the rows of one version of a table.
      *
-     * @param canonicalText for a column's index, what gives its values a text that depends on no setting; a hash is taken
-     *     of that text
+     * @param canonicalText for a column's index, the function that converts its values to a text that depends on no
+     *     setting. A hash mask hashes that text
      */
     public RowTransform rows(TableVersion table, IntFunction<UnaryOperator<byte[]>> canonicalText) {
         return masks.map(tracker -> RowTransform.masking(tracker.maskingsOf(table, canonicalText)))
                 .orElse(RowTransform.IDENTITY);
     }
 
-    /** The entries of the source's dump, as they are to be restored on the target. */
+    /**
+     * Returns the entries of the source's dump as they are to be restored on the target. Throws if the mapping renames
+     * a table.
+     */
     public List<DumpEntry> definitions(List<DumpEntry> entries) {
         if (!renames.isEmpty()) {
             throw PgtandemException.refused(
@@ -128,7 +146,7 @@ public final class Mapping {
         return entries;
     }
 
-    /** A command from the source's DDL log, on its way to the target or to a stream's output. */
+    /** Maps a command from the source's DDL log for the target or for a stream's output. */
     public MappedDdl ddl(DdlCommand command) {
         if (masks.isEmpty()) {
             return new MappedDdl(command, renames.isEmpty());
@@ -141,7 +159,7 @@ public final class Mapping {
                         DdlRedaction.withoutLiterals(shown), renames.isEmpty() && !DdlRedaction.needsLiterals(command));
     }
 
-    /** The script of a stream's DDL event, on its way to the sink's target. Empty if it cannot run there. */
+    /** Maps the script of a stream's DDL event for the sink's target. Returns empty if the script cannot run there. */
     public Optional<String> ddl(String script) {
         return renames.isEmpty() ? Optional.of(script) : Optional.empty();
     }

@@ -19,7 +19,7 @@ import org.pgtandem.internal.source.ddl.RelationInfo;
 
 /** Keeps {@link Masks} up to date with the source's catalog and its DDL. For one thread at a time. */
 public final class MaskTracker {
-    /** Runs queries on the source. It may run one again on a new connection. */
+    /** Runs queries on the source. A query may be repeated on a new connection. */
     public interface Source {
         <T> T query(Function<PgConnection, T> work);
     }
@@ -39,7 +39,10 @@ public final class MaskTracker {
     private final Masks masks;
     private final Source source;
 
-    /** Looks for child tables and generated columns at once, since one may be dropped before its changes are delivered. */
+    /**
+     * Reads the child tables and generated columns of the masked tables immediately, since one may be dropped before
+     * its changes are delivered.
+     */
     public MaskTracker(Masks masks, Source source) {
         this.masks = masks;
         this.source = source;
@@ -67,7 +70,10 @@ public final class MaskTracker {
         return family;
     }
 
-    /** Records a relation as a command has left it. The command must be the source's own, with its literals. */
+    /**
+     * Records a relation's definition after a DDL command. The command must be the source's original, with its
+     * literals.
+     */
     public void learnFromDdl(DdlCommand command, RelationInfo after) {
         if (!after.isTable() || masks.isEmpty()) {
             return;
@@ -75,8 +81,8 @@ public final class MaskTracker {
         Map<Integer, String> columns = after.table().map(TrackedMask::byNumber).orElse(Map.of());
         boolean inherits = after.lineage().size() == 1
                 && after.table().filter(table -> !table.parents().isEmpty()).isPresent();
-        // The log has a partition's ancestors. A child table's are in the catalog, or else among all that the command
-        // needs.
+        // The DDL log lists a partition's ancestors, but not those of an inheritance child. They are read from the
+        // catalog. If the catalog no longer has them, all relations that the command needs are treated as ancestors.
         boolean lostParents = inherits && learnFromCatalog(after.oid()).size() == 1;
         masks.learn(after.oid(), after.name(), lostParents ? command.needs() : after.lineage(), columns);
         new DdlEventBuilder(command).computedColumns().forEach((column, inputs) -> {
@@ -86,7 +92,7 @@ public final class MaskTracker {
         });
     }
 
-    /** The sequences whose last value is that of a masked column. */
+    /** Returns the sequences whose last value would reveal a masked column's value. */
     public Set<TableName> maskedSequences() {
         return masks.isEmpty()
                 ? Set.of()

@@ -4,8 +4,8 @@ import java.util.function.UnaryOperator;
 import org.pgtandem.model.Mask;
 
 /**
- * What is done to one column's values.
+ * How one column's values are masked.
  *
- * @param replace gives the text that takes a value's place; a NULL mask has no use for it
+ * @param replace returns the text that replaces a value; a NULL mask ignores the result
  */
 record Masking(Mask.Method method, UnaryOperator<byte[]> replace) {}

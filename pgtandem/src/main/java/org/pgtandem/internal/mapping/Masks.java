@@ -26,17 +26,20 @@ import org.pgtandem.internal.util.Lazy;
 import org.pgtandem.model.Mask;
 
 /**
- * Decides which columns are masked, from the definitions that it has been shown. It runs no query: {@link MaskTracker}
- * shows it the source's catalog and DDL. For one thread at a time.
+ * Decides which columns are masked, from the table definitions that it has been given. This class runs no query:
+ * {@link MaskTracker} feeds it from the source's catalog and DDL. Only one thread at a time may use it.
  *
- * <p>Changes name their columns and do not number them, so a mask remembers every name that its column has had, and every
- * table that it has been found in. A column that is computed from a masked one gets a mask of its own, which stays when the
- * expression is dropped. A column that might be a masked one is masked.
+ * <p>Changes identify their columns by name and not by number, so a mask remembers every name that its column has had,
+ * and every table in which it has been found. A column that is computed from a masked column gets a mask of its own,
+ * which stays when the expression is dropped. If it is uncertain whether a column is a masked one, it is masked.
  */
 public final class Masks {
     private static final String HMAC = "HmacSHA256";
 
-    /** Of several masks for a column, one that was given comes first, and then one that does not show which values are equal. */
+    /**
+     * Orders several masks for one column. A mask that the user gave comes before a derived mask. Within each group a
+     * hash comes last, because it reveals which values are equal.
+     */
     private static final Comparator<TrackedMask> PRECEDENCE =
             Comparator.comparing(TrackedMask::isDerived).thenComparing(mask -> mask.method() == Mask.Method.HASH);
 
@@ -45,6 +48,8 @@ public final class Masks {
     private final Supplier<Mac> hasher;
 
     /**
+     * Starts from the stored masks.
+     *
      * @param save stores a mask that is new or has changed, before any row is masked with it
      * @param hashKey is called once, when the first value is hashed
      */
@@ -71,7 +76,10 @@ public final class Masks {
         return masks.stream().anyMatch(mask -> mask.names().contains(column));
     }
 
-    /** Whether masks were given for just this table's name, without wildcards, and each has found its column in it. */
+    /**
+     * Returns whether the user gave masks for exactly this table's name, without wildcards, and each has found its
+     * column in the table.
+     */
     public boolean wereGivenFor(Table table) {
         List<TrackedMask> own = masks.stream()
                 .filter(mask -> mask.matches(table.name()) && new NamePattern(mask.pattern()).isPlainName())
@@ -84,7 +92,10 @@ public final class Masks {
         return masks.stream().flatMap(mask -> mask.tables().stream()).collect(Collectors.toSet());
     }
 
-    /** Records a table's columns by number, as they were at some time. The masks of its ancestors apply to it too. */
+    /**
+     * Records a table's columns by number, as they were at some time. The masks of its ancestors apply to the table
+     * too.
+     */
     void learn(long oid, TableName name, Collection<Long> ancestors, Map<Integer, String> columns) {
         for (TrackedMask mask : masks) {
             boolean applies = mask.tables().contains(oid)
@@ -96,7 +107,11 @@ public final class Masks {
         }
     }
 
-    /** @param withDescendants reads the tables that have these OIDs, and all that inherit from them */
+    /**
+     * Applies each mask to the descendants of its tables, and stores the mask.
+     *
+     * @param withDescendants reads the tables that have these OIDs, and all tables that inherit from them
+     */
     void learnDescendants(Function<Set<Long>, Collection<Table>> withDescendants) {
         for (TrackedMask mask : masks) {
             withDescendants.apply(mask.tables()).forEach(mask::track);
@@ -111,7 +126,9 @@ public final class Masks {
                 .ifPresent(save);
     }
 
-    /** Does the same for generated columns of many tables, and stores each changed mask once. */
+    /**
+     * Masks those of these generated columns that are computed from a masked column, and stores each changed mask once.
+     */
     void derive(List<ColumnDependents.Generated> generated) {
         List<TrackedMask> changed = new ArrayList<>();
         for (ColumnDependents.Generated column : generated) {
@@ -123,7 +140,10 @@ public final class Masks {
         changed.forEach(save);
     }
 
-    /** For each of the table's columns, how it is masked, if it is. See {@link Mapping#rows}. */
+    /**
+     * Returns the masking of each of the table's columns, or empty for a column that is not masked. See
+     * {@link Mapping#rows}.
+     */
     List<Optional<Masking>> maskingsOf(TableVersion table, IntFunction<UnaryOperator<byte[]>> canonicalText) {
         learn(table.oid(), table.name(), List.of(), table.earlier());
         List<TrackedMask> own = masks.stream()
@@ -149,7 +169,10 @@ public final class Masks {
                         .findFirst());
     }
 
-    /** The mask that a computed column gets from its inputs, unless it has been given its own. */
+    /**
+     * Returns the mask that a computed column gets from its inputs. Empty if no input is masked, or the user gave the
+     * column its own mask.
+     */
     private Optional<TrackedMask> derivedMask(long oid, String column, Collection<String> inputs) {
         if (masks.stream().anyMatch(mask -> !mask.isDerived() && mask.covers(oid, column))) {
             return Optional.empty();

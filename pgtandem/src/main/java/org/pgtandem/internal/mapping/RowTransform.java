@@ -16,15 +16,17 @@ import org.pgtandem.internal.source.decode.TupleBuilder;
 import org.pgtandem.model.Mask;
 
 /**
- * Turns one table's source rows into the rows that the target or the output gets. Columns keep their number and order.
+ * Turns one table's source rows into the rows that the target or the output receives. The number and order of the
+ * columns do not change.
  *
- * <p>Rows that this process reads go through {@link #apply}. Rows that pass from server to server unread are selected with
- * {@link #selectList}. The identity returns the object that it is given, and copies nothing.
+ * <p>Rows that this process parses go through {@link #apply}. Rows that are copied from server to server without
+ * parsing are selected with {@link #selectList}. The identity transform returns the object that it is given, and copies
+ * nothing.
  */
 public final class RowTransform {
     public static final RowTransform IDENTITY = new RowTransform(List.of());
 
-    /** One for each column, or none at all for the identity. */
+    /** One entry for each column, or an empty list for the identity transform. */
     private final List<Optional<Masking>> maskings;
 
     private final boolean identity;
@@ -47,7 +49,10 @@ public final class RowTransform {
         return masks(column) && maskings.get(column).orElseThrow().method() != Mask.Method.NULL;
     }
 
-    /** Transforms a change from the stream. The result has a message of its own, so it holds no masked value's bytes. */
+    /**
+     * Transforms a change from the stream. A masked result has a new message, so it does not hold the original bytes of
+     * any masked value.
+     */
     public RowChange apply(RowChange change) {
         return identity ? change : mask(change);
     }
@@ -61,7 +66,10 @@ public final class RowTransform {
         return masked.addTo(new TupleBuilder(row.size(), masked.valueBytes));
     }
 
-    /** The select list that has the source produce these columns. Fails for masks, which no query applies. */
+    /**
+     * Returns the select list for reading these columns from the source. Throws if there are masks, because they cannot
+     * be applied in SQL.
+     */
     public String selectList(List<String> columns) {
         if (!identity) {
             throw new IllegalStateException("masked rows cannot be read by a query alone");
@@ -75,7 +83,8 @@ public final class RowTransform {
                 .map(MaskedRow::new)
                 .toList();
         Message original = change.message();
-        // The message has the table's OID, and then each row behind a letter. A second row is always the new one, N.
+        // The message has the table's OID, and then each row preceded by a letter. A second row is always the new row,
+        // with the letter N.
         ByteBuffer body = ByteBuffer.allocate(Integer.BYTES
                 + rows.stream()
                         .mapToInt(row -> 1 + TupleBuilder.bytesFor(maskings.size(), row.valueBytes))

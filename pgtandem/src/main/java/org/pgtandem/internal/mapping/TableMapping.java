@@ -8,8 +8,8 @@ import org.pgtandem.internal.source.Publication;
 import org.pgtandem.internal.source.TableLayout;
 
 /**
- * How one source table becomes a target table. A subscription stores it with the table, so that every process goes by the
- * same one, until the table is copied again or DDL changes it.
+ * Describes how one source table becomes a target table. A subscription stores the mapping with the table, so that
+ * every process uses the same one, until the table is copied again or DDL changes it.
  *
  * @param layout the source table, with the columns that the filter keeps
  */
@@ -22,35 +22,41 @@ public record TableMapping(TableLayout layout, TargetName targetName, Filter fil
         return !filter.condition().isEmpty();
     }
 
-    /** Whether the source's table still has the name and the definition that this was made for. */
+    /** Returns whether the source's table still has the name and the definition that this mapping was made for. */
     public boolean describes(Table source, int sourceMajor) {
         return withLayoutOf(source, sourceMajor).equals(this);
     }
 
-    /** The same target table and filter, for the source's table as it is now. */
+    /** Returns a mapping with the same target table and filter, for the source's table as it is now. */
     public TableMapping withLayoutOf(Table source, int sourceMajor) {
         return new TableMapping(TableLayout.of(source, sourceMajor, filter.columns()), targetName, filter, rows);
     }
 
-    /** The same after replayed DDL has renamed the target's table. The statement gave the source's the same name. */
+    /**
+     * Returns the mapping after replayed DDL has renamed the target's table. The same statement gave the source's table
+     * that name too.
+     */
     public TableMapping renamedByDdl(TargetName name) {
         return new TableMapping(layout.renamed(name.inCatalog()), name, filter, rows);
     }
 
-    /** The condition that picks the source's rows, as the user gave it. It serves for a table that is not published. */
+    /**
+     * Returns the row filter as the user gave it, or {@code true} if there is none. Use it for a table that is not
+     * published.
+     */
     public String condition() {
         return filtersRows() ? filter.condition() : "true";
     }
 
     /**
-     * The condition of the table's entry in the publication, if it still has that entry. Only that one follows a column's
-     * rename, and has its constants as the stream reads them.
+     * Returns the row filter of the table's entry in the publication, or the user's text if that entry is gone. Only
+     * the publication's filter follows a column's rename, and has its constants as the stream evaluates them.
      */
     public String condition(Publication publication, long membership) {
         return filtersRows() ? publication.condition(membership).orElseGet(this::condition) : "true";
     }
 
-    /** The source's query for what is written to the target, from the rows that meet a condition. */
+    /** Returns the query that reads the written columns from the source, for the rows that meet a condition. */
     public String query(Table source, String condition) {
         return "SELECT " + rows.selectList(layout.written()) + " FROM " + source.rows() + " WHERE " + condition;
     }

@@ -19,7 +19,7 @@ public final class TableMatch {
 
     private TableMatch() {}
 
-    /** What keeps the target's table from taking the rows. Columns are matched by name. */
+    /** Returns the reasons why the target's table cannot hold rows of this layout. Columns are matched by name. */
     public static List<String> obstacles(TableLayout layout, Table target) {
         List<String> found = new ArrayList<>();
         Map<String, Column> unmatched = new HashMap<>(target.columnsByName());
@@ -43,7 +43,10 @@ public final class TableMatch {
         return found;
     }
 
-    /** The same for a table as it is on the source now, whose generated columns the target must compute as well. */
+    /**
+     * Returns the reasons why the target's table cannot hold the rows of the source's current table. In addition, the
+     * target's table must be logged if the source's is, and must compute the same generated columns.
+     */
     public static List<String> obstacles(Table source, TableLayout layout, Table target) {
         List<String> found = obstacles(layout, target);
         if (target.unlogged() && !source.unlogged()) {
@@ -61,7 +64,10 @@ public final class TableMatch {
         return found;
     }
 
-    /** What else must hold for a target table that is meant to be the source's twin. */
+    /**
+     * Returns the further differences that matter if the target's table is meant to be identical to the source's: extra
+     * columns and other parents.
+     */
     public static List<String> differences(Table source, Table target) {
         List<String> found = new ArrayList<>();
         Map<String, Column> sourceColumns = source.columnsByName();
@@ -75,7 +81,10 @@ public final class TableMatch {
         return found;
     }
 
-    /** Other conversions can round or cut a value without an error. */
+    /**
+     * Returns whether the target type is known to hold every value of the source type. Other conversions can round or
+     * truncate a value without an error.
+     */
     private static boolean holdsEveryValue(String targetType, String sourceType) {
         if (Keywords.comparable(targetType).equals(Keywords.comparable(sourceType))
                 || targetType.equals("text")

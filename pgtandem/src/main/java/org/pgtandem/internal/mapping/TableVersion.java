@@ -6,13 +6,14 @@ import java.util.Set;
 import org.pgtandem.internal.pg.catalog.TableName;
 
 /**
- * A source table as some of its rows describe it, with what helps to recognize a masked column among its columns. Changes
- * name their columns and do not number them, and the catalog may be far ahead of them.
+ * A source table as it was when some of its rows were written, with the facts needed to recognize a masked column.
+ * Changes identify their columns by name and not by number, and the catalog may be far ahead of them.
  *
  * @param columns the names of the rows' columns, in their order
  * @param earlier the table's columns by number, as the stream last knew them
- * @param known the names that its columns are known to have had; any other may be that of a masked column in between
- * @param untraceable the columns that may have been generated from any other
+ * @param known the names that the table's columns are known to have had. Any other name may be one that a masked column
+ *     had between two renames
+ * @param untraceable the columns that may have been generated from any other column
  */
 public record TableVersion(
         long oid,

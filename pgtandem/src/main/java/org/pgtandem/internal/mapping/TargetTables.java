@@ -9,7 +9,10 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.Tables;
 
-/** Reads tables from the target's catalog by name. It is the only lookup by name, so a source's name cannot be used there. */
+/**
+ * Reads tables from the target's catalog by name. This is the only lookup by name, and it takes a {@link TargetName},
+ * so a source name cannot be used on the target by mistake.
+ */
 public final class TargetTables {
     private TargetTables() {}
 
@@ -17,7 +20,7 @@ public final class TargetTables {
         return Optional.ofNullable(findAll(target, List.of(name)).get(name));
     }
 
-    /** The tables that exist among these. */
+    /** Reads the tables with these names, and omits those that do not exist. */
     public static Map<TargetName, Table> findAll(PgConnection target, Collection<TargetName> names) {
         List<Long> oids = target.queryLongs(
                 """

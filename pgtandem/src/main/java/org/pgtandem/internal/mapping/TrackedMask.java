@@ -12,13 +12,13 @@ import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.model.Mask;
 
 /**
- * A mask, with all that has been learnt of its column. The three sets only grow.
+ * A mask, with everything that has been learnt about its column. The three sets only grow.
  *
- * @param pattern empty for a mask that nobody gave: that of a column which is computed from a masked one
- * @param column with the pattern, the key under which it is stored
+ * @param pattern the user's table pattern; empty for a derived mask, whose column is computed from a masked column
+ * @param column together with the pattern, identifies the mask in storage
  * @param names every name that the column has had
  * @param tables every table that the mask applies to, whether it has the column or not
- * @param columns each a table's OID, a colon and a column's number
+ * @param columns the masked columns, each as a table's OID, a colon and a column's number
  */
 public record TrackedMask(
         String pattern,
@@ -38,7 +38,10 @@ public record TrackedMask(
                 pattern, column, method, replacement, new HashSet<>(Set.of(name)), new HashSet<>(), new HashSet<>());
     }
 
-    /** The same masking, for columns of this name that are computed from ours. */
+    /**
+     * Returns a derived mask with the same method and replacement, for columns of this name that are computed from this
+     * mask's column.
+     */
     TrackedMask derivedFor(String name) {
         return untracked("", name + "=" + method + ":" + replacement, method, replacement, name);
     }
@@ -64,7 +67,10 @@ public record TrackedMask(
         return columns.stream().filter(each -> each.startsWith(prefix)).count();
     }
 
-    /** Whether one of the table's masked columns may be among these under a name that we have never seen. */
+    /**
+     * Returns whether one of the table's masked columns is not among the present columns under any known name. It may
+     * then be there under a name that we have never seen.
+     */
     boolean isMissingFrom(long oid, List<String> present) {
         return present.stream().filter(names::contains).count() < Math.max(1, columnsIn(oid));
     }
@@ -79,7 +85,7 @@ public record TrackedMask(
         track(table.oid(), byNumber(table));
     }
 
-    /** The same from the columns' names by their numbers. Returns whether any of that was new. */
+    /** Applies the mask to a table whose column names are given by number. Returns whether the mask has changed. */
     boolean track(long oid, Map<Integer, String> numbered) {
         boolean learnt = tables.add(oid);
         for (Map.Entry<Integer, String> each : numbered.entrySet()) {

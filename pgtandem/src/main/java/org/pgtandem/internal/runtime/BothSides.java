@@ -6,9 +6,15 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Side;
 import org.pgtandem.internal.util.Waits;
 
-/** The answers of the source and of the target to the same question. */
+/**
+ * A pair of values, one for the source and one for the target, such as their connections or their results for one
+ * query.
+ */
 public record BothSides<T>(T source, T target) {
-    /** Asks both at once. If either fails, a connection may be left closed. */
+    /**
+     * Runs a function on both connections concurrently, and returns both results. If either call fails, the source
+     * connection may be left closed.
+     */
     public static <T> BothSides<T> ask(BothSides<PgConnection> sides, Function<PgConnection, T> question) {
         FutureTask<T> ofSource = new FutureTask<>(() -> question.apply(sides.source()));
         try (Scope scope = new Scope()) {

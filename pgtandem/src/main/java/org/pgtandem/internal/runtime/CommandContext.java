@@ -12,11 +12,11 @@ import org.pgtandem.internal.pg.catalog.EffectiveSettings;
 import org.pgtandem.internal.pg.catalog.TableName;
 
 /**
- * What every part of one command shares.
+ * The settings and counters that all parts of one command share.
  *
  * @param smallestRangeBytes a table of twice this size or more is copied in ranges
  * @param renames the target's name for each source relation that has another name there; empty outside tests
- * @param faults told of each fault point that is reached; does nothing outside tests
+ * @param faults is called at each fault point that is reached; does nothing outside tests
  */
 public record CommandContext(
         Endpoint source,
@@ -31,7 +31,7 @@ public record CommandContext(
         this(source, target, name, pgBin, 32 << 20, Map.of(), point -> {}, new RunCounters());
     }
 
-    /** The same databases, having changed places. */
+    /** Returns a context in which source and target are swapped. */
     public CommandContext reversed() {
         Map<TableName, TableName> inverse =
                 renames.entrySet().stream().collect(Collectors.toMap(Map.Entry::getValue, Map.Entry::getKey));
@@ -39,13 +39,18 @@ public record CommandContext(
                 target.opposite(), source.opposite(), name, pgBin, smallestRangeBytes, inverse, faults, counters);
     }
 
-    /** The same with only the source server that a connection is to, until that restarts. */
+    /**
+     * Returns a context whose source endpoint reaches only the server of the given connection, and only until that
+     * server restarts.
+     */
     public CommandContext pinnedTo(PgConnection sourceServer) {
         return new CommandContext(
                 source.pinnedTo(sourceServer), target, name, pgBin, smallestRangeBytes, renames, faults, counters);
     }
 
-    /** The same with connections that compute the source's expressions under these settings. */
+    /**
+     * Returns a context whose connections, on both sides, evaluate the source's expressions under the given settings.
+     */
     public CommandContext computingUnder(EffectiveSettings ofSource) {
         return new CommandContext(
                 source.computingUnder(new AcceptedSettings(ofSource.values())),
@@ -62,17 +67,23 @@ public record CommandContext(
         faults.accept(point);
     }
 
-    /** The start of the application name of each session that works for a subscription. */
+    /** Returns the prefix of the {@code application_name} of every session that works for a subscription. */
     public static String sessionPrefix(String id) {
         return "pgtandem " + id + " ";
     }
 
-    /** The same for the sessions that park the stream, which outlast a run's other sessions. */
+    /**
+     * Returns the {@code application_name} prefix of the sessions that park changes. They outlive the other sessions of
+     * a run.
+     */
     public static String parkingPrefix(String id) {
         return sessionPrefix(id) + "park ";
     }
 
-    /** The application name of the source sessions that hold a snapshot, and are ended when they are in the way. */
+    /**
+     * Returns the {@code application_name} of the source sessions that hold a snapshot. They are terminated when they
+     * block another session.
+     */
     public static String readerName(String id) {
         return sessionPrefix(id) + "copy";
     }

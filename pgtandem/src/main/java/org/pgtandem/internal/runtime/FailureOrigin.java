@@ -7,16 +7,17 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
 /**
- * The part of the source's changes at which replication failed. The next replication session and {@code skip} go by
- * this, while the failure's {@link Problem} is only shown to the user. It travels as the cause of the exception, and is
- * stored beside the problem.
+ * Identifies the source transaction, DDL statement or buffered change at which replication failed. The next replication
+ * session and {@code skip} act on the origin, whereas the failure's {@link Problem} is only shown to the user. The
+ * origin is attached to the exception as its cause, and is stored beside the problem.
  *
- * @param commit where the source transaction commits, or zero if that is not known
- * @param ddlSkipId the id under which {@code skip} records that a DDL statement or a changed definition is to be passed over
- * @param bufferedTable the source OID of the table, if the change was one that had been buffered during its copy
+ * @param commit the commit LSN of the source transaction, or zero if it is not known
+ * @param ddlSkipId the id under which {@code skip} records that a DDL statement or a changed definition is to be
+ *     skipped
+ * @param bufferedTable the source OID of the table, if the change had been buffered during that table's copy
  */
 public record FailureOrigin(Lsn commit, Optional<String> ddlSkipId, OptionalLong bufferedTable) {
-    /** For a failure that no particular change caused. */
+    /** The origin of a failure that no particular change caused. */
     public static final FailureOrigin NONE = ofTransaction(Lsn.ZERO);
 
     private static final class Cause extends RuntimeException {
@@ -41,7 +42,7 @@ public record FailureOrigin(Lsn commit, Optional<String> ddlSkipId, OptionalLong
         return new FailureOrigin(Lsn.ZERO, Optional.empty(), OptionalLong.of(table));
     }
 
-    /** The origin that made the exception, or {@link #NONE}. */
+    /** Returns the origin that is attached to an exception, or {@link #NONE}. */
     public static FailureOrigin of(Throwable failure) {
         return failure.getCause() instanceof Cause cause ? cause.origin : NONE;
     }

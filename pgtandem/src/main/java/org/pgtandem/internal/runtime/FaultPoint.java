@@ -1,6 +1,8 @@
 package org.pgtandem.internal.runtime;
 
-/** The places between two durable steps. A test kills the process at each, and the next run must go on. */
+/**
+ * The points between two durable steps. A test kills the process at each point, and checks that the next run resumes.
+ */
 public enum FaultPoint {
     INTENT_STORED,
     SUBSCRIBER_REGISTERED,

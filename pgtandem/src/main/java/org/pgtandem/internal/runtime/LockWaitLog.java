@@ -8,8 +8,11 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Whom we wait for on one side. A wait counts once it has been seen for a second, and lasts through the pauses between
- * tries for a lock. One thread samples; any may read.
+ * Tracks and logs what our sessions on one server are waiting for. A wait is reported once it has been seen for about a
+ * second. It stays reported for 2.5 seconds after it was last seen, which bridges the pauses between attempts to get a
+ * lock.
+ *
+ * <p>One thread records the samples, and any thread may call {@link #current}.
  */
 public final class LockWaitLog {
     private static final Logger LOG = LoggerFactory.getLogger(LockWaitLog.class);

@@ -7,7 +7,10 @@ import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 import org.pgtandem.model.Activity;
 
-/** Counts a run's work across its sessions. Any thread may write or read; only the list of DDL needs the monitor. */
+/**
+ * Counts a run's work across its replication sessions. Any thread may write or read; only the list of DDL needs the
+ * monitor.
+ */
 public final class RunCounters implements Activity {
     public static final int DDL_REMEMBERED = 50;
 

@@ -12,12 +12,14 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.util.Waits;
 
 /**
- * Threads and connections that end together.
+ * A group of threads and connections that end together.
  *
- * <p>Whatever is started or opened through a scope is stopped by {@link #close}: threads are interrupted and
- * connections cut, which frees a thread that is blocked on a socket; then the threads are awaited. After that, or after
- * {@link #cancel}, nothing more can be started, so a thread that was just connecting cannot leave a connection behind.
- * The first exception of any thread is kept for the owner, who decides what to do about it.
+ * <p>{@link #close} stops everything that was started or opened through the scope. It interrupts the threads, closes
+ * the connections, which frees a thread that is blocked on a socket, and then joins the threads. After {@code close} or
+ * {@link #cancel} nothing more can be started, so a thread that was just connecting cannot leak a connection.
+ *
+ * <p>Any thread may spawn threads, open connections or cancel. The first exception of any spawned thread is saved for
+ * the scope's owner, who collects it with {@link #throwFailure}.
  */
 public final class Scope implements AutoCloseable {
     private final Set<Thread> threads = new HashSet<>();
@@ -50,12 +52,17 @@ public final class Scope implements AutoCloseable {
         }
     }
 
-    /** A scope that is cancelled with this one. Its owner still closes it. */
+    /** Returns a new scope that is cancelled when this scope is. The caller must still close it. */
     public Scope child() {
         return child(admission);
     }
 
-    /** @param admission sees each new connection of the child and its children first, and throws to refuse it */
+    /**
+     * Returns a child scope that checks its new connections.
+     *
+     * @param admission is called with each new connection of the child and its descendants before use, and throws to
+     *     refuse the connection
+     */
     public synchronized Scope child(Consumer<PgConnection> admission) {
         if (cancelled) {
             throw new CancellationException("stopping");
@@ -78,7 +85,7 @@ public final class Scope implements AutoCloseable {
         return thread;
     }
 
-    /** Throws what the first failed thread threw, if one has. */
+    /** Rethrows the exception of the first thread that failed, if there is one. */
     public synchronized void throwFailure() {
         if (failure instanceof Error error) {
             throw error;
@@ -88,7 +95,10 @@ public final class Scope implements AutoCloseable {
         }
     }
 
-    /** Stops everything, and does not wait. */
+    /**
+     * Interrupts the threads, closes the connections and cancels the child scopes, without waiting for the threads to
+     * end.
+     */
     public void cancel() {
         List<PgConnection> open;
         List<Scope> inner;

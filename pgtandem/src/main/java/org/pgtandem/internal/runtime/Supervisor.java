@@ -23,16 +23,17 @@ import org.slf4j.LoggerFactory;
 import org.slf4j.event.Level;
 
 /**
- * Runs one subscription or stream in this process. It owns the job's thread and outcome, waits for the leader lock, and
- * retries what fails, with a back-off.
+ * Runs one subscription or stream in this process. The supervisor owns the job's thread and outcome, waits for the
+ * leader lock, and retries failures with a back-off.
  *
- * <p>The job runs on one thread, in two phases. In the first it works, and {@link #close} asks it to stop. If it cannot
- * stop soon, it is cancelled: its thread is interrupted and the connections of the {@link #scope} are closed. In the
- * second phase the job cleans up and the scope is closed. This object's monitor keeps an interruption out of that phase.
+ * <p>The job runs on one thread, in two phases. In the first phase it works, until {@link #close} asks it to stop. If
+ * it cannot stop soon, it is cancelled: its thread is interrupted and the connections of the {@link #scope} are closed.
+ * In the second phase the job cleans up and the scope is closed. This object's monitor ensures that a cancellation
+ * cannot interrupt the second phase.
  *
- * <p>Any thread may call {@link #join}, {@link #close} and {@link #isStopping}. The methods for the lock and for retries
- * belong to the job's thread. Nothing here is stored: the leader lock is an advisory lock, so it passes to a waiting
- * process when this process or its connection dies.
+ * <p>Any thread may call {@link #join}, {@link #close} and {@link #isStopping}. The methods for the lock and for
+ * retries belong to the job's thread. Nothing here is stored: the leader lock is an advisory lock, so it passes to a
+ * waiting process when this process or its connection dies.
  */
 public final class Supervisor implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Supervisor.class);
@@ -40,18 +41,22 @@ public final class Supervisor implements AutoCloseable {
     private static final long LOCK_POLL_MILLIS = 200;
     private static final long RECONNECT_MILLIS = 500;
 
-    /** A replication session that lasts this long has got past what the earlier ones failed at. */
+    /** A replication session that lasts this long is assumed to have got past the cause of earlier failures. */
     private static final Duration LASTING_SESSION = Duration.ofMillis(2 * Backoff.LONGEST_MILLIS);
 
-    /** Longer than the pause between a leader's attempts to connect. */
+    /**
+     * How long a waiting process that has reconnected leaves the lock to the leader. It exceeds the pause between a
+     * leader's attempts to connect.
+     */
     private static final Duration LEADERS_HEAD_START = Duration.ofMillis(2 * Backoff.LONGEST_MILLIS);
 
     /**
-     * What differs between kinds of job.
+     * The settings that differ between kinds of job.
      *
-     * @param command names the thread
-     * @param lockHeld what is logged when another process has the leader lock
-     * @param lockGrace how long the lock is awaited without a log line, since a process that was just killed can keep it for a moment
+     * @param command the command's name, which is used for the thread
+     * @param lockHeld the text to log when another process has the leader lock
+     * @param lockGrace how long to wait for the lock before logging that text, since the session of a process that was
+     *     just killed can hold the lock for a moment
      * @param failureLevel the level at which a failure that will be retried is logged
      */
     public record Policy(String command, String lockHeld, Duration lockGrace, Level failureLevel) {}
@@ -64,7 +69,7 @@ public final class Supervisor implements AutoCloseable {
     private volatile boolean stopping;
     private volatile Optional<PgtandemException> outcome = Optional.empty();
 
-    // These two are guarded by the monitor.
+    // Whether the first phase has a result yet, and that result. Both fields are guarded by the monitor.
     private boolean decided;
     private Optional<PgtandemException> decision = Optional.empty();
 
@@ -79,7 +84,7 @@ public final class Supervisor implements AutoCloseable {
         this.thread = new Thread(this::work, "pgtandem-" + policy.command());
     }
 
-    /** The job's threads and connections. */
+    /** Returns the scope of the job's threads and connections. */
     public Scope scope() {
         return scope;
     }
@@ -88,12 +93,17 @@ public final class Supervisor implements AutoCloseable {
         thread.start();
     }
 
-    /** Starts a second thread whose return or failure cancels the job and becomes its outcome. */
+    /**
+     * Runs work on a second thread. When the work returns or fails, the job is cancelled, and the work's result becomes
+     * the job's outcome.
+     */
     public void endAfter(String threadName, Runnable work) {
         scope.spawn(threadName, () -> cancel(attempt(work)));
     }
 
-    /** Returns when the job has ended and its threads and connections are gone, or throws what it failed with. */
+    /**
+     * Waits until the job has ended and its threads and connections are gone. Throws the job's failure, if it had one.
+     */
     public void join() throws InterruptedException {
         thread.join();
         if (outcome.isPresent()) {
@@ -122,7 +132,7 @@ public final class Supervisor implements AutoCloseable {
     }
 
     /**
-     * Takes the leader lock, and waits for as long as another process has it.
+     * Takes the leader lock, waiting for as long as another process holds it.
      *
      * @param check runs after each attempt, and throws to end the wait
      */
@@ -132,7 +142,7 @@ public final class Supervisor implements AutoCloseable {
             if (grace.hasPassed()) {
                 counters.setStandby(true);
                 LOG.info(
-                        "{} (pid {} on the {}); waiting as its standby",
+                        "{} (pid {} on the {}); waiting to take over",
                         policy.lockHeld(),
                         lock.holder().orElse(0L),
                         lock.side());
@@ -144,7 +154,10 @@ public final class Supervisor implements AutoCloseable {
         counters.setStandby(false);
     }
 
-    /** The same through lost connections. Returns the connection that has the lock: the first, or one that replaced it. */
+    /**
+     * Takes the leader lock, and reconnects if the connection is lost during the wait. Returns the connection that
+     * holds the lock, which is {@code first} or a replacement.
+     */
     public PgConnection awaitLeadership(
             PgConnection first, Supplier<PgConnection> reconnect, Function<PgConnection, LeaderLock> lockOn) {
         for (PgConnection current = first; ; ) {
@@ -164,15 +177,18 @@ public final class Supervisor implements AutoCloseable {
         }
     }
 
-    /** For a leader that has lost its connection, whose earlier session may still have the lock. It is not shown as waiting. */
+    /**
+     * Takes the leader lock without reporting this process as waiting. This is for a leader that has lost its
+     * connection, whose earlier session may still hold the lock.
+     */
     public void awaitLeadershipQuietly(LeaderLock lock, Runnable check) {
         Waits.until(() -> tryTake(lock, check), LOCK_POLL_MILLIS);
     }
 
     /**
-     * A child scope that refuses a new connection to the lock's side unless {@code control} still has the lock once that
-     * connection is open. A process that was frozen does not notice at once that it has been replaced. Its successor ends
-     * the connections that it had, and this keeps it from opening others.
+     * Returns a child scope that refuses a new connection to the lock's server unless {@code control} still holds the
+     * leader lock once that connection is open. A process that was frozen does not notice at once that it has been
+     * replaced. Its successor terminates its existing connections, and this check keeps it from opening new ones.
      */
     public static Scope whileLeader(Scope parent, PgConnection control, Function<PgConnection, LeaderLock> lockOn) {
         return parent.child(opened -> {
@@ -199,17 +215,20 @@ public final class Supervisor implements AutoCloseable {
         }
     }
 
-    /** Makes the next of the growing pauses. */
+    /** Waits for the next back-off interval. The intervals grow with each call. */
     public void backOff(LongConsumer pause) {
         pause.accept(backoff.nextMillis());
     }
 
-    /** Call as a replication session begins. If it lasts, its failure counts as a first one. */
+    /**
+     * Records that a replication session is beginning. If that session lasts long enough, its failure resets the
+     * back-off and is logged like a first failure.
+     */
     public void noteSessionStart() {
         sessionLasted = Deadline.after(LASTING_SESSION);
     }
 
-    /** Logs a failure that will be retried. One that repeats is logged once. */
+    /** Logs a failure that will be retried, unless it repeats the failure that was logged last. */
     public void noteFailure(Problem problem, boolean blocking, Throwable failure) {
         if (sessionLasted != null && sessionLasted.hasPassed()) {
             forgetFailures();
@@ -227,7 +246,7 @@ public final class Supervisor implements AutoCloseable {
         backoff.reset();
     }
 
-    /** Call after progress. The next failure is then logged, and followed by the shortest pause. */
+    /** Resets the back-off after progress. The next failure is then logged, and followed by the shortest pause. */
     public void forgetFailures() {
         backoff.reset();
         lastLogged = "";
@@ -239,8 +258,8 @@ public final class Supervisor implements AutoCloseable {
     }
 
     /**
-     * Repeats short work inside a replication session until no transient database error ends it. It has a back-off of
-     * its own, since its success says nothing about the session's.
+     * Runs a short piece of work inside a replication session, and repeats it after each transient database error. The
+     * work has a back-off of its own, since its success does not show that the replication session is making progress.
      *
      * @param afterFailure runs before each pause
      */
@@ -274,7 +293,7 @@ public final class Supervisor implements AutoCloseable {
         }
     }
 
-    /** Ends the first phase with the given result, unless it has one already. */
+    /** Cancels the job and gives the first phase this result. Does nothing if the first phase already has a result. */
     private synchronized void cancel(Optional<PgtandemException> result) {
         if (!decided) {
             decided = true;
@@ -284,7 +303,10 @@ public final class Supervisor implements AutoCloseable {
         }
     }
 
-    /** Returns the first phase's result. What a cancelled job throws is only an effect of the cancellation. */
+    /**
+     * Ends the first phase and returns its result. The exception of a cancelled job is ignored, because it is only an
+     * effect of the cancellation.
+     */
     private synchronized Optional<PgtandemException> endFirstPhase(Optional<PgtandemException> thrown) {
         Thread.interrupted();
         if (!decided) {
@@ -300,7 +322,10 @@ public final class Supervisor implements AutoCloseable {
         return taken;
     }
 
-    /** What cut this process off has probably cut the leader off too, and a takeover would end the leader for nothing. */
+    /**
+     * Waits until another process holds the leader lock, or the leader has had time to reconnect. Whatever disconnected
+     * this process has probably disconnected the leader too, and taking over would end the leader needlessly.
+     */
     private static void giveHeadStart(LeaderLock lock) {
         Deadline deadline = Deadline.after(LEADERS_HEAD_START);
         Waits.until(() -> lock.holder().isPresent() || deadline.hasPassed(), LOCK_POLL_MILLIS);

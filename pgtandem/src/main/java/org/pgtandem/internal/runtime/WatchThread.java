@@ -10,8 +10,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A thread that repeats a check of one server until its scope closes. It has a connection of its own, which it
- * replaces quietly after a database error: the command's other connections report that the server is unreachable.
+ * A thread that repeats a check of one server until its scope closes. The thread has a connection of its own, and
+ * reconnects after a database error with only a debug log line, because the command's other connections already report
+ * an unreachable server.
  */
 public final class WatchThread {
     private static final Logger LOG = LoggerFactory.getLogger(WatchThread.class);
@@ -20,7 +21,11 @@ public final class WatchThread {
 
     private WatchThread() {}
 
-    /** @param pass one pass of the check, including the pause before the next */
+    /**
+     * Starts the thread.
+     *
+     * @param pass runs the check once, and pauses before the next run
+     */
     public static void start(Scope scope, String threadName, Endpoint endpoint, Consumer<PgConnection> pass) {
         scope.spawn(threadName, () -> repeat(scope, endpoint, pass));
     }

@@ -11,16 +11,16 @@ import org.pgtandem.internal.util.Waits;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Changes to source tables that never keep the application waiting for as long as a second. */
+/** Changes source tables under short lock timeouts, so that the application never waits for as long as a second. */
 public final class BriefLocks {
     private static final Logger LOG = LoggerFactory.getLogger(BriefLocks.class);
 
     private BriefLocks() {}
 
     /**
-     * Like {@link #change} for work that takes ACCESS EXCLUSIVE. It does not ask for that lock while a backup or another
-     * long transaction holds the table: each try would stall the writers in vain, and a parallel pg_dump fails if it meets
-     * a waiting request.
+     * Like {@link #change}, for work that takes an ACCESS EXCLUSIVE lock. The lock is not requested while a backup or
+     * another long transaction holds the table: each attempt would stall the writers in vain, and a parallel pg_dump
+     * fails if it meets a waiting lock request.
      */
     static void changeExclusively(PgConnection source, Table table, Runnable work) {
         List<String> told = new ArrayList<>();
@@ -36,7 +36,10 @@ public final class BriefLocks {
                 1000);
     }
 
-    /** The sessions of pg_dump, and the transactions of over a minute, that hold a lock on a table. For people. */
+    /**
+     * Describes, for a log line, the pg_dump sessions and the transactions older than a minute that hold a lock on a
+     * table.
+     */
     static List<String> longReaders(PgConnection source, Table table) {
         return source.queryStrings("""
                 SELECT DISTINCT format('pid %s (%s)', pid, concat_ws(', ', usename, nullif(application_name, '')))
@@ -47,16 +50,17 @@ public final class BriefLocks {
                 """, table.oid());
     }
 
-    /** Runs a change to one table in a transaction, again and again until it gets its locks. */
+    /** Runs a change to one table in a transaction, and retries until the change gets its locks. */
     static void change(PgConnection source, TableName table, Runnable work) {
         Waits.until(() -> tryChange(source, table, work), 1000);
     }
 
     /**
-     * Runs a change to one table in a transaction. False if it did not get its locks.
+     * Runs a change to one table in a transaction. Returns false if the change did not get its locks.
      *
-     * <p>The first lock stops no reader or writer, so it can be awaited long enough to make autovacuum yield. Writers queue
-     * behind a wait for any stronger one, so that is cut short.
+     * <p>The table is first locked in SHARE UPDATE EXCLUSIVE mode. That blocks no reader or writer, so we can wait long
+     * enough for autovacuum to be cancelled. Writers queue behind a request for any stronger lock, so later locks get a
+     * short timeout.
      */
     public static boolean tryChange(PgConnection source, TableName table, Runnable work) {
         return tryChange(source, () -> {
@@ -66,7 +70,10 @@ public final class BriefLocks {
         });
     }
 
-    /** Runs a change in a transaction, with no event trigger firing. False if a lock was not free almost at once. */
+    /**
+     * Runs a change in a transaction, without firing our event triggers. Returns false if a lock was not free almost at
+     * once.
+     */
     public static boolean tryChange(PgConnection source, Runnable work) {
         try {
             source.inTransaction(() -> {

@@ -17,23 +17,27 @@ import org.pgtandem.internal.pg.catalog.Table;
 
 /**
  * Detects what has happened to the source's tables without an event in the stream: tables that appeared, were dropped,
- * were rewritten, or left the publication. It compares the catalog with what a subscriber has recorded, and changes
- * nothing. The subscriber decides how often to check and how to react.
+ * were rewritten, or left the publication. This class compares the catalog with what a subscriber has recorded, and
+ * changes nothing. The subscriber decides how often to check and how to react.
  *
  * <p>The catalog is ahead of the stream, so a difference may come from DDL whose event has not arrived yet. A
- * subscriber therefore reacts only to what still differs once its stream has passed the time of the reading.
+ * subscriber therefore reacts only to what still differs once its stream has passed the moment at which the catalog was
+ * read.
  */
 public final class CatalogWatcher {
     /** A way in which a table in the catalog differs from its record. */
     public enum Change {
         DROPPED,
-        /** Its entry in the publication was removed, replaced or added, so the stream may lack changes. */
+        /** The table's entry in the publication was removed, replaced or added, so the stream may lack changes. */
         ENTRY_CHANGED,
-        /** It is a logged table and has no entry in the publication, whether or not it had one. */
+        /** The table is logged and has no entry in the publication, whether or not it had one before. */
         UNPUBLISHED,
-        /** Its file or its columns' catalog rows have changed. VACUUM FULL and GRANT do that, and keep the values. */
+        /**
+         * The table's relfilenode or its {@code pg_attribute} rows have changed. VACUUM FULL and GRANT do that without
+         * changing any values.
+         */
         STORAGE_CHANGED,
-        /** DDL may have changed its values, which logical decoding does not report. */
+        /** DDL may have changed the table's values, which logical decoding does not report. */
         REWRITTEN
     }
 
@@ -43,29 +47,32 @@ public final class CatalogWatcher {
      * @param membership the OID of its entry in the publication, or zero
      */
     public record Observed(long membership, Table.Storage storage, boolean unlogged) {
-        /** For a caller that has read the table's whole definition anyway. */
+        /** Builds the observation from a table whose whole definition the caller has already read. */
         public static Observed of(Table table, Map<Long, Long> memberships) {
             return new Observed(memberships.getOrDefault(table.oid(), 0L), table.storage(), table.unlogged());
         }
     }
 
     /**
-     * What {@link #read} finds of a table.
+     * The result of {@link #read} for one table.
      *
-     * @param lastFilled the number of the last column that was added with a default and no rewrite, or zero
+     * @param lastFilled the number of the last column that was added with a default and without a rewrite, or zero
      */
     public record Reading(Observed table, long lastFilled) {
-        /** Whether a column was added after these, and gave the existing rows a value that no event has reported. */
+        /**
+         * Returns whether a column was added after the given columns, with a default that gave the existing rows a
+         * value. No event in the stream reports such values.
+         */
         public boolean hasFilledColumnAfter(Set<Integer> columnNumbers) {
             return lastFilled > 0 && columnNumbers.stream().allMatch(number -> number < lastFilled);
         }
     }
 
     /**
-     * What {@code add} and {@code remove} have changed in a selection, by OID.
+     * The changes that the {@code add} and {@code remove} commands have made to a selection, by OID.
      *
-     * @param addedParents tables whose partitions and child tables are selected under any name
-     * @param removed tables that are not selected, and whose partitions are not
+     * @param addedParents tables whose partitions and child tables are selected, whatever their names
+     * @param removed tables that are not selected, nor are their partitions
      */
     public record Overrides(Set<Long> addedParents, Set<Long> removed) {
         public static final Overrides NONE = new Overrides(Set.of(), Set.of());
@@ -83,7 +90,10 @@ public final class CatalogWatcher {
 
     private CatalogWatcher() {}
 
-    /** Reads those of these tables that exist, by OID. It takes one query, and costs far less than their definitions. */
+    /**
+     * Reads the current state of these tables, by OID, and omits those that no longer exist. This takes one query, and
+     * costs far less than reading their definitions.
+     */
     public static Map<Long, Reading> read(PgConnection source, SourceSpec spec, Collection<Long> oids) {
         return source
                 .query(
@@ -103,7 +113,7 @@ public final class CatalogWatcher {
     }
 
     /**
-     * Returns every way in which a table differs from its recorded entry and storage.
+     * Returns every way in which a table differs from its recorded publication entry and storage.
      *
      * @param now null if the catalog has no such table
      */

@@ -23,18 +23,21 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The tables whose replica identity we have set to FULL for one subscription, and what it was before. An identity is put
- * back only when the last subscription that needs it goes.
+ * Sets REPLICA IDENTITY FULL on source tables for one subscription, and records each table's original identity. The
+ * original is restored only when the last subscription that needs FULL is gone.
  *
- * <p>Such a table is marked by being in a publication that publishes nothing, named {@code pgtandem_<id>_was_default},
- * {@code _was_nothing} or {@code _was_index}. That mark follows a rename, goes with the table, and is right again after a
- * dump and restore. The event triggers can add it inside users' transactions without making one wait for another.
+ * <p>The record is called a mark. It is the table's membership in a publication that publishes nothing, named
+ * {@code pgtandem_<id>_was_default}, {@code _was_nothing} or {@code _was_index}. Such a mark follows a rename, is
+ * dropped with the table, and survives a dump and restore. The event triggers can add it inside users' transactions
+ * without making one transaction wait for another.
  */
 public final class FullIdentities {
-    /** A pattern for the names of those publications, as an SQL constant. */
+    /** A regular expression for the names of the mark publications, as an SQL literal. */
     public static final String MARK = "'^pgtandem_([0-9a-f]+)_was_(default|nothing|index)$'";
 
-    /** Each marked table with its subscription, its mark, and what followed REPLICA IDENTITY before. */
+    /**
+     * Selects each marked table with its subscription, its mark publication, and its original REPLICA IDENTITY clause.
+     */
     static final String MARKED = """
             SELECT prrelid AS table_oid, part[1] AS subscription, pubname, CASE WHEN part[2] <> 'index' THEN upper(part[2]) ELSE coalesce((
                 SELECT 'USING INDEX ' || index_name FROM pgtandem.identity_indexes, pg_index JOIN pg_class i ON i.oid = indexrelid
@@ -62,7 +65,7 @@ public final class FullIdentities {
         this.id = id;
     }
 
-    /** For each table that some subscription has set to FULL, what followed REPLICA IDENTITY before. */
+    /** Returns the original REPLICA IDENTITY clause of each table that any subscription has set to FULL, by OID. */
     public static Map<Long, String> originals(PgConnection source) {
         Map<Long, String> originals = new HashMap<>();
         if (SourceFormat.FORMAT.exists(source)) {
@@ -72,7 +75,10 @@ public final class FullIdentities {
         return originals;
     }
 
-    /** Makes sure that publishing a table cannot make its UPDATEs and DELETEs fail. */
+    /**
+     * Makes sure that publishing a table cannot make its UPDATEs and DELETEs fail. Sets REPLICA IDENTITY FULL if that
+     * is needed and allowed, and throws if the table cannot be published safely.
+     */
     public void ensure(Table table, RunOptions.Keyless keyless) {
         if (table.cannotBePublished()) {
             throw PgtandemException.blocked(Problem.of(
@@ -94,11 +100,14 @@ public final class FullIdentities {
         BriefLocks.changeExclusively(source, table, () -> claim(table.oid()));
     }
 
-    /** Sets a table that has no usable key to FULL, or shares another subscription's mark. Call under {@link BriefLocks}. */
+    /**
+     * Sets a table that has no usable key to FULL. If another subscription has already done so, adds our own mark as
+     * well. Call under {@link BriefLocks}.
+     */
     void claim(long oid) {
         Optional<Table> keyless = Tables.read(source, oid).filter(table -> !table.hasUsableIdentity());
         if (keyless.isPresent()) {
-            // Any mark is from before the user chose another identity.
+            // Any existing mark is obsolete, because the user has chosen another identity since.
             marksOf(oid).forEach(mark -> unmark(oid, mark));
             mark(oid, source.queryString(ORIGINAL, oid));
             setIdentity(keyless.get(), "FULL");
@@ -113,7 +122,10 @@ public final class FullIdentities {
         }
     }
 
-    /** Gives up this subscription's claim on a table that it no longer publishes. Returns what was done, if anything. */
+    /**
+     * Removes this subscription's mark from a table that it no longer publishes, and restores the original identity
+     * unless another subscription needs FULL. Returns a description of what was done to the identity, if anything.
+     */
     public Optional<String> release(long oid) {
         AtomicReference<Optional<String>> done = new AtomicReference<>(Optional.empty());
         Optional<Table> table = Tables.read(source, oid);
@@ -123,7 +135,7 @@ public final class FullIdentities {
         return requireNonNull(done.get());
     }
 
-    /** The same for all its tables. */
+    /** Calls {@link #release} for all of this subscription's marked tables, and drops its mark publications. */
     public List<String> releaseAll() {
         List<String> done = new ArrayList<>();
         for (long oid : source.queryLongs("SELECT table_oid FROM (" + MARKED + ") marked WHERE subscription = ?", id)) {
@@ -140,7 +152,7 @@ public final class FullIdentities {
                 && source.queryBoolean("SELECT true FROM (" + MARKED + ") marked WHERE subscription = ? LIMIT 1", id);
     }
 
-    /** Call inside a transaction. */
+    /** Records a table's original identity for this subscription. Call inside a transaction. */
     public void mark(long oid, String original) {
         String table = nameOf(oid);
         boolean usedIndex = original.startsWith(USING_INDEX);

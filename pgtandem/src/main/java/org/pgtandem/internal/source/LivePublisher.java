@@ -12,13 +12,13 @@ import org.pgtandem.internal.runtime.FaultPoint;
  * Adds tables to a publication whose slot already exists, so that the stream has all their later changes.
  *
  * <p>{@code ALTER PUBLICATION} alone is not enough. Before 17.5 and the minor releases of the same date, a transaction
- * that is open at that time leaves the walsender's cache saying that the table is unpublished, for good. On later
+ * that is open at that time leaves the table marked as unpublished in the walsender's cache, permanently. On later
  * releases, that transaction's own rows can still be missing.
  *
- * <p>There are two ways around this, and neither can replace the other. {@link #publishAndWait} never delays a writer,
- * and works on a table that is never idle, but it blocks its thread until the oldest open transaction ends. A
- * subscription has a thread to spare for that. A stream does this work on the thread that delivers its events, so it
- * uses {@link #tryPublishUnderLock}, which returns promptly but needs an instant in which the table has no writer.
+ * <p>There are two workarounds, and neither can replace the other. {@link #publishAndWait} never delays a writer, and
+ * works on a table that is never idle, but it blocks its thread until the oldest open transaction ends. A subscription
+ * has a thread to spare for that. A stream does this work on the thread that delivers its events, so it uses
+ * {@link #tryPublishUnderLock}, which returns promptly but needs an instant in which the table has no writer.
  */
 public final class LivePublisher {
     private final PgConnection source;
@@ -33,7 +33,8 @@ public final class LivePublisher {
 
     /**
      * Publishes logged tables, waits for the transactions that were open then, and publishes the tables again, which
-     * invalidates the cache. A writer that is open across the second time loses nothing. It can be repeated.
+     * invalidates the walsender's cache. A transaction that is open during the second publishing loses no changes. This
+     * method is safe to repeat.
      */
     public void publishAndWait(List<PublishedTable> tables, Watchdog watchdog, Consumer<FaultPoint> faults) {
         tables.forEach(entry -> ensureIdentity(entry.table()));

@@ -8,13 +8,19 @@ import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.Problem;
 
 /**
- * A fault of releases 15.0 to 15.5, 16.0 and 16.1. Where a row is older than a column that was added with a default,
- * they send null as that column's old value. Without a key the row is then not found, and its DELETE is lost.
+ * Detects a bug in PostgreSQL 15.0 to 15.5, 16.0 and 16.1. If a row is older than a column that was added with a
+ * default, these releases send null as that column's old value. In a table without a key the row is then not found, and
+ * its DELETE is lost.
  */
 public final class MissingDefaults {
     private MissingDefaults() {}
 
-    /** @param keyless the OIDs of the tables whose rows are found by all their values; asked for only on such a release */
+    /**
+     * Returns a problem that names the affected tables, if there are any.
+     *
+     * @param keyless supplies the OIDs of the tables whose rows are identified by all their values; called only on an
+     *     affected release
+     */
     public static Optional<Problem> problem(PgConnection source, Supplier<List<Long>> keyless) {
         if (source.major() < 15
                 || source.major() > 16

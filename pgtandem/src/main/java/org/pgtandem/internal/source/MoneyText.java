@@ -9,13 +9,14 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.output.MoneyFormat;
 
 /**
- * Replaces the {@code money} values in the server's text for a type, through any domains, arrays, composites and ranges. The
- * result is quoted as the server would quote it, since rows without a key are found by their text. Immutable.
+ * Replaces the {@code money} values in the text form of a value, at any depth of domains, arrays, composites and
+ * ranges. The result is quoted as the server would quote it, since rows without a key are matched by their text.
+ * Instances are immutable.
  */
 public final class MoneyText {
     public static final long OID = 790;
 
-    /** A type's kind, and the types that its text is made of. Only version 14 and later have multiranges. */
+    /** Selects a type's kind and its component types. Only version 14 and later have multiranges. */
     private static final String PARTS = """
             SELECT CASE WHEN e.oid IS NULL THEN t.typtype::text ELSE 'a' END, CASE
                 WHEN e.oid IS NOT NULL THEN ARRAY[e.oid]
@@ -38,7 +39,7 @@ public final class MoneyText {
         RANGE("[](),"),
         MULTIRANGE("[](),");
 
-        /** What stands between the parts, and so is quoted inside one. */
+        /** The delimiters of this kind's text form. A part that contains one must be quoted. */
         final String punctuation;
 
         Kind(String punctuation) {
@@ -48,7 +49,10 @@ public final class MoneyText {
 
     private final Kind kind;
 
-    /** A composite's fields, or else the one type of all parts. Empty for one without money. */
+    /**
+     * One entry for each field of a composite, or else a single entry for the element type. An entry is empty if its
+     * type contains no money.
+     */
     private final List<Optional<MoneyText>> parts;
 
     private MoneyText(Kind kind, List<Optional<MoneyText>> parts) {
@@ -56,7 +60,7 @@ public final class MoneyText {
         this.parts = parts;
     }
 
-    /** Empty if the type has no money, or does not exist. */
+    /** Returns the replacer for a type, or empty if the type contains no money or does not exist. */
     public static Optional<MoneyText> of(PgConnection connection, long type) {
         record Found(String kind, List<Long> parts) {}
         if (type == OID) {
@@ -85,8 +89,8 @@ public final class MoneyText {
     }
 
     /**
-     * The same text as the C locale has it, whichever locale wrote it. The stored numbers stay the same. A part without a
-     * digit is no money, and is left for the server to refuse.
+     * Rewrites the money values in a text to the C locale's format, whichever locale wrote them. The integers that the
+     * server stores stay the same. A value without a digit is not valid money, and is left for the server to reject.
      */
     public String inC(String text) {
         return replace(text, money -> {
@@ -98,7 +102,11 @@ public final class MoneyText {
         });
     }
 
-    /** @param change is given the text of each money value */
+    /**
+     * Returns the text with each money value replaced.
+     *
+     * @param change maps the text of one money value to its replacement
+     */
     public String replace(String text, UnaryOperator<String> change) {
         if (kind == Kind.MONEY) {
             return change.apply(text);
@@ -130,7 +138,10 @@ public final class MoneyText {
         return result.append(text, position, text.length()).toString();
     }
 
-    /** Returns where it ends. */
+    /**
+     * Appends the unquoted text of the part that begins at {@code start} to {@code value}, and returns the index at
+     * which the part ends.
+     */
     private int readPart(String text, int start, StringBuilder value) {
         boolean inQuotes = false;
         int position = start;

@@ -4,9 +4,14 @@ import java.util.List;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.util.Waits;
 
-/** The source's physical standbys, as far as they bear on our slot. Any role can see all this. */
+/**
+ * Queries the state of the source's physical standbys, as far as it affects our slot. The queries need no privileges.
+ */
 public final class PhysicalStandbys {
-    /** The physical slots that the source keeps a failover slot's reader behind. Empty before version 17. */
+    /**
+     * Selects the physical slots in {@code synchronized_standby_slots}, called the awaited slots here. The source sends
+     * changes from a failover slot only after their standbys have received them. The result is empty before version 17.
+     */
     private static final String AWAITED = """
             SELECT coalesce(replace(entry[1], '""', '"'), lower(entry[2])) AS slot_name
             FROM pg_settings, regexp_matches(setting, '"((?:[^"]|"")+)"|([^\\s,]+)', 'g') entry
@@ -19,7 +24,7 @@ public final class PhysicalStandbys {
         this.source = source;
     }
 
-    /** A physical standby's session belongs to no database. */
+    /** Returns whether any physical standby is connected. Its walsender is recognized by having no database. */
     public boolean areConnected() {
         return source.queryBoolean("""
                 SELECT true FROM pg_stat_replication r JOIN pg_stat_activity USING (pid)
@@ -31,13 +36,16 @@ public final class PhysicalStandbys {
         return source.queryBoolean("SELECT EXISTS (" + AWAITED + ")");
     }
 
-    /** Those of the awaited slots that nothing moves, so that the source sends us nothing. */
+    /** Returns the awaited slots that are missing or inactive. While there is one, the source sends us nothing. */
     public List<String> stalling() {
         return source.queryStrings("SELECT slot_name FROM (" + AWAITED + ") awaited WHERE slot_name NOT IN"
                 + " (SELECT slot_name::text FROM pg_replication_slots WHERE slot_type = 'physical' AND active)");
     }
 
-    /** Returns when the awaited standbys have all that has been committed, as the source itself waits before it sends. */
+    /**
+     * Waits until the awaited standbys have received all WAL that is flushed now, just as the source waits before it
+     * sends changes.
+     */
     public void awaitCommitted() {
         if (areAwaited()) {
             String end = source.queryString("SELECT pg_current_wal_flush_lsn()::text");
@@ -50,7 +58,10 @@ public final class PhysicalStandbys {
         }
     }
 
-    /** Those of the awaited slots whose standbys send no feedback, without which they cannot keep a copy of ours. */
+    /**
+     * Returns the awaited slots whose standbys send no hot standby feedback. Without feedback, a standby cannot
+     * synchronize our slot.
+     */
     public List<String> withoutFeedback() {
         return source.queryStrings("SELECT s.slot_name FROM pg_replication_slots s JOIN (" + AWAITED
                 + ") awaited ON awaited.slot_name = s.slot_name WHERE active AND s.xmin IS NULL");

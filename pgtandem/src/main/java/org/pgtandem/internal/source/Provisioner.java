@@ -44,7 +44,11 @@ public final class Provisioner {
     private final Publication publication;
     private final Slot slot;
 
-    /** @param destination says where the changes go, for the source's record of the subscriber */
+    /**
+     * Creates the provisioner for one subscriber.
+     *
+     * @param destination says where the changes go, for the source's record of the subscriber
+     */
     public Provisioner(PgConnection source, SourceSpec spec, String destination, Consumer<FaultPoint> faults) {
         this.source = source;
         this.spec = spec;
@@ -69,11 +73,15 @@ public final class Provisioner {
         faults.accept(FaultPoint.SUBSCRIBER_REGISTERED);
     }
 
-    /** Registers a running subscriber again if its record is gone. The record is a comment, which a tool may remove. */
+    /**
+     * Registers a running subscriber again if its record is gone. The record is stored with SQL's COMMENT, so a tool
+     * that strips comments removes it.
+     */
     public void registerIfMissing() {
         if (new SourceRegistry(source, spec.id()).find().isEmpty()) {
             register();
-            // The triggers logged nothing for it meanwhile. An empty version makes that show as an interruption.
+            // The triggers logged no DDL for the subscriber while its record was gone. Storing an empty trigger version
+            // makes that show as an interruption of DDL capture.
             new DdlCapture(source, spec).acceptInterruption("");
         }
     }
@@ -81,7 +89,8 @@ public final class Provisioner {
     /**
      * Drops the slot and the publication of any earlier attempt, and publishes tables. Call after {@link #register}.
      *
-     * @param choose reads the tables, which must be logged, from the catalog. It is called once the earlier publication is gone
+     * @param choose reads the tables to publish, which must be logged, from the catalog. It is called once the earlier
+     *     publication is gone
      */
     public void publish(Supplier<List<PublishedTable>> choose) {
         slot.drop();
@@ -93,8 +102,8 @@ public final class Provisioner {
     }
 
     /**
-     * After a gap, drops the slot and replaces the publication with an empty one. That has a new version, so an older
-     * backup of the target cannot take the new slot for its own.
+     * After a gap, drops the slot and replaces the publication with an empty one. The new publication has a new
+     * version, so a target that is restored from an older backup cannot mistake the new slot for its own.
      */
     public void resetAfterGap() {
         slot.drop();
@@ -111,7 +120,7 @@ public final class Provisioner {
 
     /**
      * Publishes, without filters, those of these tables that are logged and not published yet. Call it before the slot
-     * is created or while no session writes; otherwise it takes a {@link LivePublisher}.
+     * is created or while no session writes; at other times use a {@link LivePublisher}.
      */
     public void publishMissing(Collection<Table> tables) {
         Set<Long> published = publication.memberships().keySet();
@@ -128,8 +137,8 @@ public final class Provisioner {
     /**
      * Creates the slot on connections that are closed afterwards, and runs work under its snapshot.
      *
-     * @param requireLeader fails if another process has taken over. It is called once the connections are open,
-     *     because a successor cannot end those that were not open yet
+     * @param requireLeader fails if another process has taken over. It is called once the connections are open, because
+     *     a new leader cannot terminate connections that did not exist when it took over
      */
     public <T> T withNewSlot(Scope scope, Endpoint endpoint, Runnable requireLeader, Function<SlotSnapshot, T> work) {
         String name = CommandContext.readerName(spec.id());

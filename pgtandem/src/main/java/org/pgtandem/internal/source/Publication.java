@@ -14,7 +14,7 @@ import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.storage.OwnSchema;
 import org.pgtandem.internal.util.Lists;
 
-/** Our publication, which lists leaf tables one by one. */
+/** Manages a subscriber's publication on the source, which lists each leaf table individually. */
 public final class Publication {
     private static final int TABLES_AT_ONCE = 100;
 
@@ -30,25 +30,30 @@ public final class Publication {
         this.name = SourceSpec.objectNameOf(id);
     }
 
-    /** The database's FOR ALL TABLES publications, which take in any table that we create there. */
+    /**
+     * Returns the names of the database's FOR ALL TABLES publications. They would also publish any table that we create
+     * there.
+     */
     public static List<String> ofAllTables(PgConnection connection) {
         return connection.queryStrings("SELECT pubname FROM pg_publication WHERE puballtables ORDER BY 1");
     }
 
     void create() {
-        // Without this option, 18 refuses updates to a table that has FULL identity and a generated column.
+        // Without this option, version 18 refuses updates to a table that has FULL identity and a generated column.
         OwnSchema.withoutEventTriggers(
                 source,
                 "CREATE PUBLICATION " + Sql.identifier(name)
                         + (source.major() >= 18 ? " WITH (publish_generated_columns = stored)" : ""));
     }
 
-    /** Each table must have a usable identity already. */
+    /** Adds tables to the publication. Each must already have a usable replica identity. */
     void add(List<PublishedTable> tables) {
         change(tables, this::addition);
     }
 
-    /** Replaces the tables' entries, with no moment at which they have none. */
+    /**
+     * Replaces the tables' entries. Each is dropped and added in one transaction, so the table is never unpublished.
+     */
     void addAgain(List<PublishedTable> tables) {
         change(tables, some -> removal(some) + addition(some));
     }
@@ -63,7 +68,7 @@ public final class Publication {
         change(tables.stream().map(PublishedTable::whole).toList(), this::removal);
     }
 
-    /** Returns whether there was one. */
+    /** Drops the publication, and returns whether it existed. */
     boolean drop() {
         boolean existed = version().isPresent();
         if (existed) {
@@ -72,9 +77,13 @@ public final class Publication {
         return existed;
     }
 
-    /** Changes when the publication is replaced, or its options are set, even if they are set back. */
+    /**
+     * Returns a value that changes when the publication is replaced or its options are set, even if they are set back.
+     * Empty if the publication does not exist.
+     */
     public Optional<String> version() {
-        // A whole schema in the publication would override its tables' filters.
+        // Published schemas are part of the version, because a whole schema in the publication would override its
+        // tables' filters.
         String schemas = source.major() >= 15
                 ? "(SELECT string_agg('/' || pnnspid, '') FROM pg_publication_namespace WHERE pnpubid = p.oid)"
                 : "''";
@@ -84,7 +93,10 @@ public final class Publication {
                 name);
     }
 
-    /** For each published table, the OID of its entry. A table that is dropped and added again gets a new one. */
+    /**
+     * Returns the OID of each table's {@code pg_publication_rel} entry, by table OID. A table that is removed from the
+     * publication and added again gets a new entry.
+     */
     public Map<Long, Long> memberships() {
         return source
                 .query(
@@ -95,7 +107,10 @@ public final class Publication {
                 .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
     }
 
-    /** The condition by which an entry picks rows, with its constants as the server read them. Empty if it is gone. */
+    /**
+     * Returns an entry's row filter, with its constants as the server parsed them, or {@code true} if it has no filter.
+     * Empty if the entry is gone.
+     */
     public Optional<String> condition(long membership) {
         return source.queryFirst(
                 "SELECT " + (source.major() >= 15 ? "coalesce(pg_get_expr(prqual, prrelid), 'true')" : "'true'")
@@ -104,7 +119,7 @@ public final class Publication {
                 membership);
     }
 
-    /** The columns that a publication's row filter for a table names. From version 15. */
+    /** Returns the columns that a publication's row filter for a table refers to. Requires version 15 or later. */
     public static List<String> columnsUsed(PgConnection source, String publication, Table table) {
         return source.queryStrings("""
                 SELECT attname FROM pg_publication p JOIN pg_publication_rel r ON prpubid = p.oid
@@ -113,7 +128,10 @@ public final class Publication {
                 """, publication, table.oid());
     }
 
-    /** Whether the publication, now at a version, still publishes what it did at an earlier one. */
+    /**
+     * Returns whether the publication, which is now at {@code version}, still publishes what it did at the
+     * {@code earlier} version.
+     */
     boolean isUnchanged(String version, String earlier) {
         return version.equals(earlier) || (withoutXid(version).equals(withoutXid(earlier)) && hasOnlyNewOwner());
     }
@@ -122,7 +140,11 @@ public final class Publication {
         return version.replaceFirst("/\\d+", "");
     }
 
-    /** A new owner is recorded in pg_shdepend by the same transaction. REASSIGN OWNED also takes our views along. */
+    /**
+     * Returns whether the last update of the publication's row was a change of owner, and the options are still ours.
+     * The transaction that changes the owner also writes {@code pg_shdepend} or, with REASSIGN OWNED, the
+     * {@code pg_class} rows of our views.
+     */
     private boolean hasOnlyNewOwner() {
         return source.queryBoolean("""
                 SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AND NOT pubviaroot AND (

@@ -16,12 +16,15 @@ public record PublishedTable(Table table, List<String> columns, String condition
         return new PublishedTable(table, List.of(), "");
     }
 
-    /** The entry as CREATE PUBLICATION and ALTER PUBLICATION take it. */
+    /** Returns the entry in the syntax of CREATE PUBLICATION and ALTER PUBLICATION. */
     public String sql() {
         return table.rows() + restrictions();
     }
 
-    /** What follows the table's name. Generated columns are not listed, because the target computes them. */
+    /**
+     * Returns the column list and WHERE clause that follow the table's name. Generated columns are not listed, because
+     * the target computes them.
+     */
     public String restrictions() {
         List<String> listed = table.columns().stream()
                 .filter(column -> columns.contains(column.name()) && !column.isGenerated())

@@ -9,15 +9,15 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Finds the published tables whose UPDATEs and DELETEs the source now refuses, and mends them.
+ * Finds the published tables whose UPDATEs and DELETEs the source now refuses, and makes them writable again.
  *
- * <p>The event triggers prevent that, except while an identity's index is being dropped CONCURRENTLY. Without them, it
- * follows whenever a published table loses its key, and the server offers no way to stop it.
+ * <p>The event triggers prevent that state, except while an identity's index is being dropped CONCURRENTLY. Without the
+ * triggers, it arises whenever a published table loses its key, and the server offers no way to prevent it.
  */
 public final class ReplicaIdentityRepair {
     private static final Logger LOG = LoggerFactory.getLogger(ReplicaIdentityRepair.class);
 
-    /** Each such table, and whether REPLICA IDENTITY FULL would not help. */
+    /** Selects each unwritable table, with a flag that is true if REPLICA IDENTITY FULL would not help. */
     private static final String UNWRITABLE = """
             SELECT c.oid, listed IS NOT NULL OR virtual
             FROM pg_publication p JOIN pg_publication_rel r ON prpubid = p.oid JOIN pg_class c ON c.oid = prrelid
@@ -46,7 +46,10 @@ public final class ReplicaIdentityRepair {
                 source.major() >= 15 ? "prattrs::int2[], prqual::text" : "NULL::int2[], NULL::text");
     }
 
-    /** A table that stays locked is left for the next call. */
+    /**
+     * Sets REPLICA IDENTITY FULL on each unwritable table where that is possible and allowed, and otherwise removes the
+     * table from the publication. A table that cannot be locked is left for the next call.
+     */
     public void mend() {
         record Unwritable(long oid, boolean fullIsUseless) {}
         for (Unwritable found : source.query(query, row -> new Unwritable(row.number(1), row.flag(2)), publication)) {
@@ -64,14 +67,17 @@ public final class ReplicaIdentityRepair {
 
     private boolean tryMend(Table table, Runnable work) {
         return BriefLocks.tryChange(source, table.name(), () -> {
-            // Whoever held the lock may have mended it.
+            // The session that held the lock may have repaired the table.
             if (source.queryLongs(query, publication).contains(table.oid())) {
                 work.run();
             }
         });
     }
 
-    /** This waits for no reader or writer. The subscriber notices, and copies the table again. */
+    /**
+     * Removes a table from the publication, which waits for no reader or writer. The subscriber notices, and copies the
+     * table again.
+     */
     private void unpublish(Table table) {
         source.execute("ALTER PUBLICATION " + Sql.identifier(publication) + " DROP TABLE " + table.rows());
         LOG.warn("took table {} out of our publication, in which the source refused its updates", table.name());

@@ -31,7 +31,11 @@ final class RetainedWalGuard {
     private Deadline idleFrom = Deadline.now();
     private boolean warned;
 
-    /** @param limitBytes zero for none */
+    /**
+     * Creates the guard for one subscriber's slot.
+     *
+     * @param limitBytes the value of {@code --max-retained-wal}; zero for no limit
+     */
     RetainedWalGuard(String id, SubscriberKind kind, long limitBytes) {
         this.id = id;
         this.kind = kind;
@@ -39,11 +43,11 @@ final class RetainedWalGuard {
         this.limit = new WalLimit(limitBytes);
     }
 
-    /** Reads the slot once, and acts on what it retains. */
+    /** Reads the slot's state once, and acts on the amount of WAL that the slot retains. */
     void check(PgConnection source) {
         Slot slot = new Slot(source, id);
         Optional<Slot.State> state = slot.state();
-        // A slot that is yet to be created starts below the limit.
+        // A missing slot is passed as zero bytes, so that the limit applies in full once the slot is created.
         if (limit.isExceededBy(state.map(Slot.State::retainedBytes).orElse(0L))) {
             giveUp(slot, state.orElseThrow());
         } else if (state.isPresent()) {
@@ -80,9 +84,9 @@ final class RetainedWalGuard {
     }
 
     /**
-     * Writes a marker on an idle source whose slot retains WAL that is already confirmed. The source frees WAL only up
-     * to a record of its running transactions, and ignores such records while it sends a backlog. It logs the next one
-     * only after something has been written.
+     * Writes a marker on an idle source whose slot retains WAL that is already confirmed. The slot's
+     * {@code restart_lsn} advances only to a running-transactions record, and the source ignores such records while it
+     * sends a backlog. The source logs the next such record only after something has been written.
      */
     private void moveRestartPoint(PgConnection source, Slot.State state) {
         long heldBehindConfirmed = state.retainedBytes()

@@ -9,19 +9,24 @@ import org.pgtandem.internal.pg.catalog.Snapshot;
 import org.pgtandem.internal.util.ByteCounts;
 import org.pgtandem.internal.util.Waits;
 
-/** Our replication slot. */
+/** Creates, inspects and drops a subscriber's logical replication slot. */
 public final class Slot {
-    /** The first version whose standbys can keep a copy of a slot. */
+    /** The first version whose standbys can synchronize a slot. */
     public static final int FIRST_WITH_FAILOVER = 17;
 
     /**
+     * The slot's state at one moment.
+     *
      * @param current the end of the source's WAL
-     * @param limitBytes {@code max_slot_wal_keep_size}, or a negative number if there is none
+     * @param limitBytes {@code max_slot_wal_keep_size}, or a negative number if there is no limit
      */
     public record State(Lsn confirmed, Lsn current, long retainedBytes, long limitBytes, boolean lost) {
         private static final long MUCH_BYTES = 1L << 30;
 
-        /** Warns from half of the nearer limit, and from a gigabyte in any case. */
+        /**
+         * Returns a warning if the slot retains more than a gigabyte, or more than half of the lower of the server's
+         * limit and ours.
+         */
         public Optional<String> warning(long ownLimitBytes) {
             long limit = LongStream.of(limitBytes, ownLimitBytes)
                     .filter(bytes -> bytes > 0)
@@ -38,7 +43,12 @@ public final class Slot {
         }
     }
 
-    /** @param snapshot can be imported until the next command on the connection that made the slot */
+    /**
+     * The result of creating a slot.
+     *
+     * @param snapshot the exported snapshot, which can be imported until the next command on the connection that
+     *     created the slot
+     */
     public record Created(Lsn consistentPoint, String snapshot) {
         /** Begins a transaction that sees exactly what committed before the consistent point. */
         public void importInto(PgConnection reader) {
@@ -58,7 +68,7 @@ public final class Slot {
         this.name = SourceSpec.objectNameOf(id);
     }
 
-    /** Waits for every transaction that is open in the cluster and has written. */
+    /** Creates the slot. The server first waits for every open transaction in the cluster that has written. */
     Created create(PgConnection replication) {
         return create(
                 replication,
@@ -66,7 +76,10 @@ public final class Slot {
                 replication.major() >= FIRST_WITH_FAILOVER ? "(SNAPSHOT 'export', FAILOVER true)" : "EXPORT_SNAPSHOT");
     }
 
-    /** The same for a slot that goes with its connection. */
+    /**
+     * Creates a temporary slot, which is dropped when its connection closes. The server waits as it does for a
+     * permanent slot.
+     */
     public static Created createTemporary(PgConnection replication, String name) {
         return create(replication, Sql.identifier(name) + " TEMPORARY", "EXPORT_SNAPSHOT");
     }
@@ -91,7 +104,10 @@ public final class Slot {
                 name);
     }
 
-    /** Ends the sessions that still hold the slot, or a temporary copy of it, for a run that has died or is stuck. */
+    /**
+     * Terminates the sessions that still hold the slot or a temporary copy of it, and waits until they are gone. A run
+     * that has died or is stuck can leave such sessions.
+     */
     public void release() {
         Waits.until(
                 () -> source.queryStrings(
@@ -101,7 +117,10 @@ public final class Slot {
                 20);
     }
 
-    /** Returns whether there was one. In a clone on the same server, the slot of this name is the original's and stays. */
+    /**
+     * Drops the slot, and returns whether it existed. Only the current database is searched: in a clone on the same
+     * server, the slot of this name belongs to the original database and must stay.
+     */
     boolean drop() {
         release();
         return !source.queryStrings(

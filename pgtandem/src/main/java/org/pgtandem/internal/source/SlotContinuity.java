@@ -10,9 +10,12 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.model.Problem;
 
-/** Whether the stream can still be trusted, and can be read without harming the source. */
+/**
+ * Checks that the slot still continues from the subscriber's position without a gap, and can be read without harming
+ * the source.
+ */
 public final class SlotContinuity {
-    /** Splits the list of standbys into its names. */
+    /** Matches one name in {@code synchronous_standby_names}. */
     private static final Pattern STANDBY = Pattern.compile("\"((?:[^\"]|\"\")*)\"|([^\\s,()\"]+)");
 
     private SlotContinuity() {}
@@ -20,7 +23,8 @@ public final class SlotContinuity {
     /**
      * Returns a gap, or a reason why reading the slot would harm the source.
      *
-     * @param position reads the subscriber's position; it is called after the slot was read, since both only grow
+     * @param position reads the subscriber's position. It is called after the slot was read: both only advance, so the
+     *     other order could make the slot appear to be ahead
      */
     public static Optional<Problem> problem(PgConnection source, SourceSpec spec, Supplier<Lsn> position) {
         return gap(source, spec, position).or(() -> synchronousStandby(source));
@@ -33,7 +37,8 @@ public final class SlotContinuity {
     }
 
     /**
-     * Returns why the slot cannot be read from a position. The server itself would silently start further on.
+     * Returns why the slot cannot be read from a position. The server would not report a slot that is ahead, and would
+     * silently start at the later position.
      *
      * @param state must have been read before the position was
      */
@@ -74,7 +79,10 @@ public final class SlotContinuity {
                 });
     }
 
-    /** From version 18 the server streams on past a missing publication, so we must check for ourselves. */
+    /**
+     * Returns a problem if the publication was dropped, replaced or altered. From version 18 the server keeps streaming
+     * when the publication is missing, so we must check for ourselves.
+     */
     private static Optional<Problem> gapInPublication(PgConnection source, SourceSpec spec) {
         Publication publication = new Publication(source, spec);
         Optional<String> version = publication.version();
@@ -88,7 +96,10 @@ public final class SlotContinuity {
                 spec.kind().gapHint()));
     }
 
-    /** Detects a changed history by the end of the WAL alone. That works until the source has written as much again. */
+    /**
+     * Returns a problem if the source's WAL ends before the position that we have read, which shows that its history
+     * has changed. This check works only until the source has written past that position again.
+     */
     public static Optional<Problem> behind(PgConnection source, SourceSpec spec, Lsn read) {
         Lsn end = Lsn.parse(source.queryString("SELECT pg_current_wal_insert_lsn()::text"));
         return read.isAfter(end)
@@ -103,7 +114,10 @@ public final class SlotContinuity {
                 spec.kind().gapHint());
     }
 
-    /** A name or an address can lead to a standby for as long as a failover takes. */
+    /**
+     * Throws a transient failure if the source is a standby. A host name or an address can lead to a standby for as
+     * long as a failover takes.
+     */
     public static void requirePrimary(PgConnection source) {
         if (source.queryBoolean("SELECT pg_is_in_recovery()")) {
             throw Failures.transientFailure(
@@ -111,7 +125,10 @@ public final class SlotContinuity {
         }
     }
 
-    /** The application's commits would wait for us, and count as safe on a standby that is none. */
+    /**
+     * Returns a problem if {@code synchronous_standby_names} matches our connections. The application's commits would
+     * then wait for us, and would count as safe although we are not a real standby.
+     */
     public static Optional<Problem> synchronousStandby(PgConnection source) {
         String setting = source.queryString("SELECT current_setting('synchronous_standby_names')");
         boolean namesUs = STANDBY.matcher(setting)

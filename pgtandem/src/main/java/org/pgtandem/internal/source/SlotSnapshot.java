@@ -5,7 +5,10 @@ import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 
-/** The source as it was where a new slot's stream begins. It lasts as long as the transaction of its reader. */
+/**
+ * The snapshot of the source at the point where a new slot's stream begins. It is valid as long as the transaction of
+ * {@link #reader} is open.
+ */
 public final class SlotSnapshot {
     private final Slot.Created slot;
     private final PgConnection reader;

@@ -17,12 +17,19 @@ import org.pgtandem.internal.util.Resources;
 public final class SourceCleanup {
     private SourceCleanup() {}
 
-    /** A killed run can leave sessions that are still building an index or waiting for a lock. */
+    /**
+     * Terminates a subscriber's other sessions in this database. A killed run can leave sessions that are still
+     * building an index or waiting for a lock.
+     */
     public static void endSessions(PgConnection connection, String id) {
         endSessions(connection, id, false);
     }
 
-    /** @param sparesParker whether the sessions that park the stream are those of this run, and stay */
+    /**
+     * Terminates a subscriber's other sessions in this database.
+     *
+     * @param sparesParker whether to leave the sessions that park changes, because they belong to this run
+     */
     public static void endSessions(PgConnection connection, String id, boolean sparesParker) {
 
         connection.queryStrings(
@@ -32,7 +39,7 @@ public final class SourceCleanup {
                 CommandContext.parkingPrefix(id));
     }
 
-    /** What does the work of {@link #removeFromSource} in psql, for a source that we cannot reach. */
+    /** Returns a psql script that does the work of {@link #removeFromSource}, for a source that we cannot reach. */
     public static String script(String id) {
         return Resources.read(SourceCleanup.class, "leave.sql")
                 .replace("@OBJECT@", Sql.literal(SourceSpec.objectNameOf(id)))
@@ -43,7 +50,10 @@ public final class SourceCleanup {
                 .replace("@DROP_FORMAT@", SourceFormat.FORMAT.dropBlock());
     }
 
-    /** Can be repeated. Returns a phrase for each thing that was removed or undone, to which the caller adds the side. */
+    /**
+     * Removes everything that a subscriber has on the source, and is safe to repeat. Returns a phrase for each thing
+     * that was removed or undone, to which the caller adds the side.
+     */
     public static List<String> removeFromSource(PgConnection source, String id, Consumer<FaultPoint> faults) {
         List<String> done = new ArrayList<>(stopPublishing(source, id, faults));
         done.addAll(new SourceRegistry(source, id).leave());
@@ -52,8 +62,9 @@ public final class SourceCleanup {
     }
 
     /**
-     * The same for a source whose tables are still in use. Putting a replica identity back waits for all of a table's
-     * transactions, so if there is any to put back, that and the record of it are left for {@link #removeFromSource}.
+     * Removes a subscriber from a source whose tables are still in use. Restoring a replica identity waits for all of a
+     * table's transactions. So if there is any to restore, that step and the subscriber's record are left for
+     * {@link #removeFromSource}.
      */
     public static void removeFromBusySource(PgConnection source, String id) {
         stopPublishing(source, id, point -> {});
@@ -71,7 +82,8 @@ public final class SourceCleanup {
         if (DdlCapture.leave(source, id)) {
             done.add("dropped our event triggers");
         }
-        // The publication goes first: while it lasts, a table without its identity could not be updated.
+        // The publication is dropped before the identities are restored, because a published table without an identity
+        // cannot be updated.
         if (new Publication(source, id).drop()) {
             done.add("dropped publication " + SourceSpec.objectNameOf(id));
         }

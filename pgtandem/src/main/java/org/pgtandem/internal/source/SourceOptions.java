@@ -49,7 +49,8 @@ public record SourceOptions(Selection selection, RunOptions.Keyless keyless, lon
     /** Whether a later start gives a selection that differs from the stored one. */
     public boolean hasOtherSelectionThan(RunOptions options) {
         boolean selects = !options.tables().isEmpty() || !options.excludes().isEmpty();
-        // The command line that created a subscription also resumes its reverse, which may exclude more schemas.
+        // The command line that created a subscription also resumes its reverse subscription, which may exclude more
+        // schemas.
         boolean same = Set.copyOf(options.tables()).equals(Set.copyOf(selection.includes()))
                 && selection.excludes().containsAll(options.excludes())
                 && selection.excludes().stream()

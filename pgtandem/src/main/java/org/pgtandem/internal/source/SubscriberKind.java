@@ -1,6 +1,8 @@
 package org.pgtandem.internal.source;
 
-/** The kinds of subscriber. The source half treats them alike, except in the words and the advice of its messages. */
+/**
+ * The kinds of subscriber. The source-side code treats them alike, except in the wording and the hints of its messages.
+ */
 public enum SubscriberKind {
     SUBSCRIPTION(
             "target", "Run `pgtandem resync --all`, which copies every table again while the target stays readable."),

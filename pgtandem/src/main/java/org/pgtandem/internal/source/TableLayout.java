@@ -14,16 +14,16 @@ import org.pgtandem.internal.pg.catalog.TableName;
 
 /**
  * The definition under which a source table's rows are copied and its changes are read. If the source's definition
- * stops being equal to it, the table has to be copied again. It says nothing about the target.
+ * stops matching the layout, the table has to be copied again. A layout says nothing about the target.
  *
  * @param name the table's name on the source
  * @param columns the names of the columns in a change, in the stream's order
- * @param types their types
+ * @param types the types of those columns
  * @param generated those among them that the target computes for itself
  * @param key the columns that identify a row; empty when only the whole row does
- * @param signature what a Relation message must match: {@link #signatureOf} the columns' signatures
- * @param lineage the columns' numbers and the table's parents, which tell a column from a later one of the same name,
- *     and a partition from a detached one
+ * @param signature what a Relation message must match: the columns' signatures, joined by {@link #signatureOf}
+ * @param lineage the columns' numbers and the table's parents, which distinguish a column from a later column of the
+ *     same name, and a partition from a detached table
  */
 public record TableLayout(
         TableName name,
@@ -35,7 +35,10 @@ public record TableLayout(
         String lineage) {
 
     /**
-     * @param sourceMajor from 18 the stream has stored generated columns, which FULL identity requires there
+     * Returns the layout of a table as it is defined now.
+     *
+     * @param sourceMajor the source's major version. From 18 the stream includes stored generated columns, because FULL
+     *     identity requires them there
      * @param listed the column list of the table's entry in the publication; empty for all columns
      */
     public static TableLayout of(Table table, int sourceMajor, List<String> listed) {
@@ -65,7 +68,7 @@ public record TableLayout(
         return new TableLayout(newName, columns, types, generated, key, signature, lineage);
     }
 
-    /** The same with other columns to identify a row. */
+    /** Returns this layout with other columns to identify a row. */
     public TableLayout withKey(List<String> newKey) {
         return new TableLayout(name, columns, types, generated, newKey, signature, lineage);
     }
@@ -83,7 +86,10 @@ public record TableLayout(
         return columns.stream().filter(column -> !generated.contains(column)).toList();
     }
 
-    /** The places in a change of the columns that identify a row: the key's, or all that are written. */
+    /**
+     * Returns the indexes, within a change, of the columns that identify a row: the key columns, or all written columns
+     * if there is no key.
+     */
     public int[] identifyingPlaces() {
         return places(key.isEmpty() ? written() : key);
     }
@@ -95,7 +101,7 @@ public record TableLayout(
                 .toArray();
     }
 
-    /** The written columns as COPY and INSERT take them. A table may have none. */
+    /** Returns the written columns as a column list for COPY and INSERT, or an empty string if the table has none. */
     public String columnList() {
         List<String> written = written();
         return written.isEmpty() ? "" : " (" + Sql.identifiers(written) + ")";

@@ -5,14 +5,21 @@ import java.util.Map;
 import java.util.stream.Collectors;
 import org.pgtandem.internal.pg.PgConnection;
 
-/** Estimates for ordering copies and showing progress. */
+/** Estimates the sizes of source tables, for ordering copies and showing progress. */
 public final class TableSizes {
-    /** @param rows zero if the table was never analyzed */
+    /**
+     * A table's estimated size.
+     *
+     * @param rows zero if the table was never analyzed
+     */
     public record Size(long bytes, long rows) {}
 
     private TableSizes() {}
 
-    /** Does not wait for a table that DDL has locked. */
+    /**
+     * Returns the sizes by OID. A table that DDL has locked is estimated from {@code relpages}, so the query does not
+     * wait for that lock.
+     */
     public static Map<Long, Size> read(PgConnection source, Collection<Long> oids) {
         return source.query("""
                 SELECT oid, CASE WHEN oid IN (SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock')

@@ -23,18 +23,17 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Protects the source from one subscriber, whatever state the subscriber is in. It schedules three guards, and notes
- * what the subscriber's sessions on the source are waiting for:
- *
+ * Protects the source from one subscriber, whatever state the subscriber is in. The watchdog records what the
+ * subscriber's sessions on the source are waiting for, and schedules three guards:
  * <ul>
- *   <li>{@link BlockerTerminator} ends a copy that holds a lock for which the application waits.
+ *   <li>{@link BlockerTerminator} terminates a copy that holds a lock for which the application waits.
  *   <li>{@link RetainedWalGuard} keeps the slot from filling the disk.
  *   <li>{@link ReplicaIdentityRepair} makes a published table writable again after it has lost its key.
  * </ul>
  *
- * <p>One thread does all of this, on a connection of its own. It never uses the target or the output, so neither can
- * stop it by hanging. Any thread may call the public methods, which use only volatile and concurrent fields. Nothing
- * survives a crash; the next start finds a dropped slot missing.
+ * <p>One thread does all of this, on a connection of its own. That thread never uses the target or the output, so
+ * neither can stop it by hanging. Any thread may call the public methods, which use only volatile and concurrent
+ * fields. Nothing here survives a crash; if the slot was dropped, the next start finds it missing.
  */
 public final class Watchdog {
     private static final Logger LOG = LoggerFactory.getLogger(Watchdog.class);
@@ -69,7 +68,7 @@ public final class Watchdog {
         this.retainedWal = new RetainedWalGuard(id, kind, options.maxRetainedWal());
     }
 
-    /** Returns a watchdog with the default options, for dropping a subscription whose target is out of reach. */
+    /** Returns a watchdog with the default options, for dropping a subscription whose target is unreachable. */
     public static Watchdog withDefaults(String id) {
         return new Watchdog(id, SubscriberKind.SUBSCRIPTION, SourceOptions.of(RunOptions.defaults()));
     }
@@ -79,13 +78,16 @@ public final class Watchdog {
         WatchThread.start(scope, "watch-source", source, this::checkOnce);
     }
 
-    /** Sets whether we may hold locks on the source. While we may, it is checked several times a second. */
+    /**
+     * Sets whether we may be holding locks on the source. While that is so, the watchdog checks for blocked sessions at
+     * a shorter interval.
+     */
     public void setAlert(boolean alert) {
         this.alert = alert;
         wake.give();
     }
 
-    /** Stays alert while the work runs, whatever is passed to {@link #setAlert} meanwhile. */
+    /** Runs work with the shorter check interval in force, whatever is passed to {@link #setAlert} meanwhile. */
     public void whileAlert(Runnable work) {
         alertCalls.incrementAndGet();
         wake.give();
@@ -106,7 +108,10 @@ public final class Watchdog {
         return retainedWal.givenUp();
     }
 
-    /** Call once the problem is stored, and before a new slot is created, to which it does not apply. */
+    /**
+     * Clears the record of the dropped slot. Call once the problem is stored, and before a new slot is created, to
+     * which the problem does not apply.
+     */
     public void forgetGivenUp() {
         retainedWal.forgetGivenUp();
     }
@@ -130,7 +135,7 @@ public final class Watchdog {
     private void checkOnce(PgConnection source) {
         BlockerTerminator.endBlockers(source, CommandContext.readerName(id))
                 .forEach(
-                        pid -> LOG.info("giving way to pid {} on the source, which waits for a lock of our copy", pid));
+                        pid -> LOG.info("ending our copy session, because pid {} on the source waits for its lock", pid));
         waits.saw(Stream.concat(Stream.of(LockWaitLog.sample(source, id), standbyWaits), awaited.values().stream())
                 .flatMap(List::stream)
                 .toList());

@@ -18,19 +18,21 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Reads a backlog through the SQL decoding function. The replication protocol makes the source do two system calls for
- * each change, which cost it more than decoding does; the function makes none.
+ * Reads a backlog in slices through the SQL decoding function. The replication protocol makes the source do two system
+ * calls for each change, which cost more than the decoding does; the function avoids them.
  *
- * <p>The function starts each call from the slot's restart point, so it is used only while that point is near. It only
- * peeks: the slot moves once the consumer has confirmed a slice.
+ * <p>Each call of the function decodes from the slot's {@code restart_lsn}, so the function is used only while that LSN
+ * is near. It only peeks: the slot is advanced once the consumer has confirmed a slice.
  *
- * <p>It holds its whole result on the source, in temporary space. Nothing tells beforehand how much, since compressed values
- * are expanded. So it is called only under a {@code temp_file_limit} of at most the slice's WAL, or 64 MB. A slice that
- * exceeds that is read through the protocol, as is every backlog if our role cannot have such a limit.
+ * <p>The function holds its whole result on the source, in temporary files. The size cannot be predicted, since
+ * compressed values are expanded. So it is called only under a {@code temp_file_limit} of at most the size of the
+ * slice's WAL, or 64 MB if that is more. A slice that exceeds the limit is read through the protocol, as is every
+ * backlog if our role cannot have such a limit.
  *
- * <p>It also returns nothing until it is done. So the slice's head is read beside it from a {@link SlotCopy}, and is
- * applied meanwhile. A thread of its own waits for the whole and drops the {@link SliceOverlap}; the first connection is that
- * thread's until it has.
+ * <p>The function also returns nothing until it has finished. So the first part of the slice, its head, is read
+ * concurrently from a {@link SlotCopy} on a second connection, and is applied meanwhile. A helper thread waits for the
+ * function's result and discards the messages that the head has already delivered ({@link SliceOverlap}). The first
+ * connection belongs to the helper thread until then. Everything else runs on the slot reader's thread.
  */
 final class BacklogReader {
     private static final Logger LOG = LoggerFactory.getLogger(BacklogReader.class);
@@ -38,13 +40,19 @@ final class BacklogReader {
     private static final long SLICE_BYTES = 1 << 30;
     private static final long SMALLEST_ALLOWANCE_BYTES = 64 << 20;
 
-    /** Past {@code temp_file_limit}, or the disk is full. */
+    /** The SQLSTATEs for exceeding {@code temp_file_limit} and for a full disk. */
     private static final String[] NO_ROOM = {"53400", "53100"};
 
-    /** A head ends when the whole is there, and here at the latest, so that it has nothing which the whole lacks. */
+    /**
+     * The largest share of a slice that is read as its head. The head ends when the function returns, and here at the
+     * latest, so that it contains no message which the function's result lacks.
+     */
     private static final double HEAD_SHARE = 0.5;
 
-    /** The first releases in which advancing a slot keeps the catalog rows that open transactions still need. */
+    /**
+     * By major version, the first minor release in which advancing a slot preserves the catalog rows that open
+     * transactions still need.
+     */
     private static final Map<Integer, Integer> FIRST_SAFE_MINOR = Map.of(14, 18, 15, 13, 16, 9, 17, 5);
 
     private record Extent(
@@ -65,8 +73,10 @@ final class BacklogReader {
     private final BooleanSupplier binary;
 
     /**
-     * @param connectForHead opens a second replication connection; null if slices are to have no head
-     * @param binary whether the consumer can take values in binary form just now, which both servers handle faster
+     * Creates a reader for the slot that the options name.
+     *
+     * @param connectForHead opens a second replication connection; null if slices are to be read without a head
+     * @param binary whether the consumer can currently take values in binary form, which both servers handle faster
      */
     BacklogReader(
             Scope scope,
@@ -86,9 +96,12 @@ final class BacklogReader {
         this.queue = queue;
     }
 
-    /** Reads while it pays, and returns the position reached, which is confirmed. */
+    /**
+     * Reads slices for as long as that is faster than the replication protocol. Returns the position reached, which the
+     * consumer has confirmed.
+     */
     Lsn read(Lsn start) {
-        // Version 13 cannot send a large transaction in pieces, and would hold it on disk twice.
+        // Version 13 cannot stream a transaction in progress, and would hold a large one on disk twice.
         if (connection.major() < 14
                 || connection.queryLong("SELECT current_setting('server_version_num')::int % 100")
                         < FIRST_SAFE_MINOR.getOrDefault(connection.major(), 0)) {
@@ -109,7 +122,7 @@ final class BacklogReader {
             advanceSlot(position);
         }
         if (position.isAfter(start)) {
-            // The restart point moves only on a pass over WAL that was confirmed before.
+            // Advancing again moves restart_lsn, which moves only on a pass over WAL that was already confirmed.
             advanceSlot(position);
         }
         return position;
@@ -121,12 +134,15 @@ final class BacklogReader {
 
     private static boolean isWorthIt(Extent extent, Lsn position) {
         long slice = sliceBytes(extent, position);
-        // Ordinary changes take between half of their WAL's size and all of it.
+        // The decoded form of ordinary changes takes between half of their WAL's size and all of it.
         boolean mayFit = extent.temporaryLimitBytes() < 0 || extent.temporaryLimitBytes() >= slice / 2;
         return slice >= SMALLEST_BACKLOG_BYTES && extent.rereadBytes() <= slice && mayFit;
     }
 
-    /** Returns whether the source will hold the function to a slice's allowance. A lower limit is left as it is. */
+    /**
+     * Sets {@code temp_file_limit} for a slice, unless the configured limit is lower. Returns whether a low enough
+     * limit is now in force.
+     */
     private boolean limitTemporarySpace(long sliceBytes, long configuredBytes) {
         long allowed = Math.max(SMALLEST_ALLOWANCE_BYTES, sliceBytes);
         boolean isLowEnough = configuredBytes >= 0 && configuredBytes <= allowed;
@@ -166,13 +182,17 @@ final class BacklogReader {
                 "SELECT pg_replication_slot_advance(" + slot + ", " + Sql.literal(position.toString()) + ")");
     }
 
-    /** Returns false if nothing was read, because the slice does not fit into its temporary space. */
+    /**
+     * Reads one slice into the queue. Returns false if nothing was read, because the slice does not fit into its
+     * temporary space.
+     */
     private boolean readSlice(Lsn start, Lsn end, Extent extent) {
         boolean inBinary = binary.getAsBoolean();
         queue.setBacklog(true);
         decoder.beginStretch(Decoder.Stretch.SLICE);
         FutureTask<Optional<PeekQuery>> whole = new FutureTask<>(() -> peek(end, inBinary));
-        // The last free slot is left to others. And the source would let a copy of ours run ahead of its standbys.
+        // A head needs a slot, and the last free slot is left to others. There is also no head under
+        // synchronized_standby_slots, because the source would let the copy of our slot run ahead of its standbys.
         boolean read = (extent.freeSlots() > 1 && !extent.awaitsStandbys() && readWithHead(start, end, inBinary, whole))
                 || readWithoutHead(whole);
         decoder.beginStretch(Decoder.Stretch.LIVE);
@@ -190,7 +210,11 @@ final class BacklogReader {
         return peek.isPresent();
     }
 
-    /** Returns false if no head can be had. If the whole does not fit, the head goes on to the slice's end. */
+    /**
+     * Reads a slice's head from a copy of the slot, and the rest from the function's result. If that result does not
+     * fit into its temporary space, the head continues to the end of the slice. Returns false, having read nothing, if
+     * no copy of the slot is available.
+     */
     private boolean readWithHead(Lsn start, Lsn end, boolean inBinary, FutureTask<Optional<PeekQuery>> whole) {
         if (connectForHead == null) {
             return false;
@@ -236,7 +260,7 @@ final class BacklogReader {
         }
     }
 
-    /** The consumer gets what has been read before we wait. */
+    /** Waits for the function's result. Before waiting, it delivers what has been read so far to the consumer. */
     private Optional<PeekQuery> outcomeOf(FutureTask<Optional<PeekQuery>> whole) {
         if (!whole.isDone()) {
             queue.deliver(false);
@@ -244,7 +268,10 @@ final class BacklogReader {
         return Waits.result(whole);
     }
 
-    /** Empty if the result does not fit. The source has then freed its space again. */
+    /**
+     * Calls the decoding function. Returns empty if the result does not fit, in which case the source has freed the
+     * space again.
+     */
     private Optional<PeekQuery> peek(Lsn end, boolean inBinary) {
         try {
             return Optional.of(new PeekQuery(connection, pgoutputOptions, pgoutputOptions.name(), end, inBinary));

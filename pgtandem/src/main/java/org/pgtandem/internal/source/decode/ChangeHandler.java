@@ -4,9 +4,13 @@ import java.time.Instant;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.catalog.TableName;
 
-/** Takes transactions, whole and in commit order, on one thread. */
+/** Receives decoded transactions, whole and in commit order, on one thread. */
 public interface ChangeHandler {
-    /** @param commit where the transaction's commit record begins */
+    /**
+     * Begins a transaction that the source has committed.
+     *
+     * @param commit the LSN at which the transaction's commit record begins
+     */
     void begin(int xid, Lsn commit, Instant time);
 
     /**
@@ -15,22 +19,35 @@ public interface ChangeHandler {
      */
     void beginEarly(int xid);
 
-    /** Undoes the transaction that was begun early. If it commits later, it comes again from its start. */
+    /**
+     * Rolls back the transaction that was begun early. If the source commits it later, it is delivered again from its
+     * start.
+     */
     void withdraw();
 
     void row(RelationMessage relation, RowChange change);
 
     void truncate(Truncate truncate);
 
-    /** Only a reader {@linkplain SlotReader#forOutput for output} has any. It may come between transactions. */
+    /**
+     * Receives a logical message, possibly between transactions. Only a reader {@linkplain SlotReader#forOutput for
+     * output} delivers messages.
+     */
     default void message(EmittedMessage message) {}
 
-    /** The name of a type that is not built in, before a table that has it. For a domain, that of its base type. */
+    /**
+     * Receives the name of a type that is not built in, before a table that uses the type. For a domain, the name is
+     * that of its base type.
+     */
     default void type(long oid, TableName name) {}
 
-    /** @param end where the commit record ends: the stream can be resumed there */
+    /**
+     * Ends the current transaction.
+     *
+     * @param end the LSN at which the commit record ends, where the stream can be resumed
+     */
     void commit(Lsn end, Instant time);
 
-    /** Between transactions: nothing more commits before this position. */
+    /** Reports, between transactions, that nothing more commits before this position. */
     void advance(Lsn position, Instant time);
 }

@@ -19,20 +19,28 @@ import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.util.Waits;
 
 /**
- * Carries decoded changes from the reading thread to the one that consumes them, and confirmations back.
+ * Passes decoded changes from the reader's thread to the consumer's thread, and confirmed positions back.
  *
- * <p>The reader calls it as a {@link ChangeHandler}. Calls are collected into deliveries, and queued up to a bound on
- * their weight. While the queue is full, the reader waits, and runs its heartbeat several times a second.
+ * <p>The reader calls the queue as a {@link ChangeHandler}. The calls are collected into deliveries, which are queued
+ * up to a bound on their weight, an estimate of their heap size. While the queue is full, the reader waits, and runs
+ * its heartbeat several times a second. The consumer calls {@link #take} and {@link #confirm}, and any thread may call
+ * {@link #awaitConsumer}.
  *
  * <p>One reader can take over from another, on the same thread, between two transactions ({@link #changeReader}).
+ * Nothing here is stored. After a crash, the source sends the unconfirmed changes again.
  */
 public final class ChangeQueue implements ChangeHandler {
     /**
-     * @param backlog whether more is on its way, so that committing now would be a waste
-     * @param urgent whether the reader or the source waits for a confirmation
+     * A series of handler calls that the consumer takes from the queue at once.
+     *
+     * @param backlog whether more changes are about to follow, so that committing now would be wasteful
+     * @param urgent whether the reader or the source is waiting for a confirmation
      */
     public record Delivery(List<Consumer<ChangeHandler>> calls, int weight, boolean backlog, boolean urgent) {
-        /** The OIDs of the tables whose rows it changes; none if it has DDL, after which they might be others. */
+        /**
+         * Returns the OIDs of the tables whose rows this delivery changes. The set is empty if the delivery contains
+         * DDL, which may change what those tables are.
+         */
         public Set<Long> tables() {
             Set<Long> oids = new HashSet<>();
             for (Consumer<ChangeHandler> call : calls) {
@@ -47,7 +55,8 @@ public final class ChangeQueue implements ChangeHandler {
         }
     }
 
-    // The frequent calls are records: without the optimizing compiler, a capturing lambda is made by a native call.
+    // The frequent calls are records, because without the optimizing JIT compiler each capturing lambda is allocated by
+    // a native call.
     private record Begin(int xid, Lsn commit, Instant time) implements Consumer<ChangeHandler> {
         @Override
         public void accept(ChangeHandler handler) {
@@ -69,7 +78,7 @@ public final class ChangeQueue implements ChangeHandler {
         }
     }
 
-    /** Where the reader is. */
+    /** Whether the reader is inside a transaction, and of which kind. */
     private enum Stage {
         BETWEEN_TRANSACTIONS,
         IN_COMMITTED,
@@ -106,14 +115,19 @@ public final class ChangeQueue implements ChangeHandler {
         this(start, Lsn.ZERO);
     }
 
-    /** @param wholeUntil up to here the consumer must know where a transaction commits, so none is begun early */
+    /**
+     * Creates a queue that starts at a position.
+     *
+     * @param wholeUntil no transaction is begun early before this position, because up to it the consumer must know
+     *     each transaction's commit LSN in advance
+     */
     public ChangeQueue(Lsn start, Lsn wholeUntil) {
         this.confirmed = start;
         this.passed = start;
         this.wholeUntil = wholeUntil;
     }
 
-    /** The next calls, or none if the time passes or {@link #awaitConsumer} is called. */
+    /** Returns the next delivery. It is empty if the timeout passes or {@link #awaitConsumer} is called. */
     public Delivery take(long millis) {
         Delivery delivery = Waits.<@Nullable Delivery>on(() -> deliveries.poll(millis, TimeUnit.MILLISECONDS));
         takenAt = System.nanoTime();
@@ -124,7 +138,10 @@ public final class ChangeQueue implements ChangeHandler {
         return delivery;
     }
 
-    /** Wakes the consumer, and keeps uncommitted transactions from holding it up, while some other thread waits for it. */
+    /**
+     * Runs a wait for the consumer, on behalf of another thread. It first wakes the consumer. During the wait, a live
+     * reader withdraws any transaction that was begun early, so that the consumer can reach a transaction boundary.
+     */
     public <T> T awaitConsumer(Supplier<T> wait) {
         waitingForBoundary.incrementAndGet();
         try {
@@ -146,17 +163,19 @@ public final class ChangeQueue implements ChangeHandler {
     }
 
     /**
-     * Has the current reader end with {@link ConsumerStalledException} if the consumer takes nothing for some seconds and a
-     * condition holds then. The reader first finishes its transaction, if that fits into the queue once more.
+     * Makes the current reader throw {@link ConsumerStalledException} if the consumer takes nothing for some seconds
+     * and the condition is true then. The queue's capacity is doubled first, so that the reader can finish its
+     * transaction if the rest fits.
      */
     public void leaveWhenStalled(BooleanSupplier condition) {
         mustLeave = condition;
     }
 
     /**
-     * Lets another reader go on from {@link #passed}. The consumer commits first, since the values' form may change.
+     * Prepares for another reader to continue from {@link #passed}. The consumer is asked to commit first, since the
+     * new reader may send values in another form (text or binary).
      *
-     * @return false if the last reader has left a committed transaction unfinished, so that none can go on
+     * @return false if the last reader stopped in the middle of a committed transaction, so that no reader can continue
      */
     public boolean changeReader() {
         boolean hadExtraRoom = leaving;
@@ -234,12 +253,12 @@ public final class ChangeQueue implements ChangeHandler {
         return wholeUntil;
     }
 
-    /** Every transaction that commits before this position has been passed on. */
+    /** Returns the position before which every committed transaction has been handed to this queue. */
     public Lsn passed() {
         return passed;
     }
 
-    /** Returns when the consumer has confirmed all that was passed on. Call between transactions. */
+    /** Waits until the consumer has confirmed everything that was handed to this queue. Call between transactions. */
     public void awaitConfirmed() {
         deliverUrgently();
         Waits.until(
@@ -262,7 +281,7 @@ public final class ChangeQueue implements ChangeHandler {
         this.backlog = backlog;
     }
 
-    /** Whether the consumer has made the reader wait since the last call. */
+    /** Returns whether the queue has been full since the last call, and clears that flag. */
     boolean takeWasFull() {
         boolean was = wasFull;
         wasFull = false;
@@ -288,7 +307,9 @@ public final class ChangeQueue implements ChangeHandler {
         weight = 0;
     }
 
-    /** A delivery needs a call. */
+    /**
+     * Sends an urgent delivery. It adds a call that does nothing, because a delivery without calls would not be sent.
+     */
     private void deliverUrgently() {
         calls.add(handler -> {});
         deliver(true);
@@ -319,7 +340,10 @@ public final class ChangeQueue implements ChangeHandler {
         }
     }
 
-    /** Leaving can undo the consumer's work on a large transaction, so the stall must first last as long as that took. */
+    /**
+     * Returns whether the consumer has stalled for long enough to ask the stop condition. Stopping the reader can undo
+     * the consumer's work on a large transaction, so the stall must also have lasted as long as that work took.
+     */
     private boolean isStalled() {
         long now = System.nanoTime();
         long taken = takenAt;

@@ -12,8 +12,9 @@ import java.util.function.Supplier;
 import org.pgtandem.internal.source.ddl.DdlCapture;
 
 /**
- * Turns the logical messages in which our triggers record DDL into rows of the log table. Version 13 sends such rows
- * itself, so all that follows the decoder knows one form. The triggers' {@code by-message.sql} has the format.
+ * Converts the logical messages in which our triggers record DDL into inserts into the DDL log table. Version 13 sends
+ * real inserts into that table, so the code after the decoder handles only one form. The triggers'
+ * {@code by-message.sql} defines the format.
  */
 final class DdlMessages {
     private static final byte[] PREFIX = "pgtandem\0".getBytes(StandardCharsets.US_ASCII);
@@ -26,19 +27,30 @@ final class DdlMessages {
     private static final int NONCE_BYTES = 16;
     private static final int HEADER_BYTES = SIGNATURE_BYTES + Integer.BYTES + NONCE_BYTES;
 
-    /** The description that goes before each row. It has OID 0, which no real table has, and lists no columns. */
+    /**
+     * The Relation message that precedes each converted insert. It has OID 0, which no real table has, and lists no
+     * columns.
+     */
     static final Message LOG_TABLE = message(
             RelationMessage.TYPE,
             ("\0\0\0\0" + DdlCapture.LOG_TABLE.schema() + "\0" + DdlCapture.LOG_TABLE.name() + "\0d\0\0")
                     .getBytes(StandardCharsets.US_ASCII));
 
-    /** @param subtransaction the one whose rollback undoes the entry */
+    /**
+     * One DDL record, as an insert into the log table.
+     *
+     * @param subtransaction the subtransaction whose rollback undoes the entry
+     */
     record Entry(int subtransaction, Message insert) {}
 
     private final Supplier<Optional<String>> keyReader;
     private Optional<byte[]> key = Optional.empty();
 
-    /** @param keyReader gives the source's present key */
+    /**
+     * Creates a converter that reads the key when it first needs it.
+     *
+     * @param keyReader reads the source's current signing key
+     */
     DdlMessages(Supplier<Optional<String>> keyReader) {
         this.keyReader = keyReader;
     }
@@ -50,7 +62,9 @@ final class DdlMessages {
                 && Arrays.equals(message.bytes(), start, start + PREFIX.length, PREFIX, 0, PREFIX.length);
     }
 
-    /** Empty unless our triggers emitted it in this transaction. */
+    /**
+     * Verifies and decrypts a message. Returns empty unless our triggers emitted the message in the given transaction.
+     */
     Optional<Entry> open(Message message, int xid) {
         byte[] content;
         try {
@@ -65,7 +79,7 @@ final class DdlMessages {
             return Optional.empty();
         }
         if (!isSigned(content, xid)) {
-            // It may have been replaced since we read it.
+            // The key may have been replaced since we read it.
             key = keyReader.get().map(HexFormat.of()::parseHex);
         }
         return key.filter(unused -> isSigned(content, xid))
@@ -99,7 +113,10 @@ final class DdlMessages {
         return text;
     }
 
-    /** An Insert with the log table's columns in binary form: no id, the facts, and the query if there is one. */
+    /**
+     * Builds an Insert message with the log table's columns in binary form: a null id, the facts, and the query if
+     * there is one.
+     */
     private static Message insert(byte[] text) {
         int factsLength = 0;
         while (factsLength < text.length && text[factsLength] != 0) {

@@ -23,9 +23,10 @@ import org.pgtandem.internal.util.HeapLimits;
 /**
  * Turns pgoutput's messages into calls on a {@link ChangeHandler}.
  *
- * <p>A large transaction arrives in pieces before it commits, and is spooled until then. While it has the stream to
- * itself, as in a bulk load, it is also passed on at once. If anything else comes first, or any of it is rolled back,
- * that is withdrawn, and the spool is replayed at the commit.
+ * <p>The source streams a large transaction in pieces before it commits, and the decoder spools those until the commit.
+ * While no other transaction is interleaved, as in a bulk load, the changes are also passed to the handler at once,
+ * which is called beginning early. If another transaction commits first, or any part of the large one is rolled back,
+ * the early changes are withdrawn, and the spool is replayed at the commit.
  */
 public final class Decoder implements AutoCloseable {
     private static final Instant EPOCH = Instant.parse("2000-01-01T00:00:00Z");
@@ -33,15 +34,19 @@ public final class Decoder implements AutoCloseable {
     /** The ways in which the stream is read. */
     enum Stretch {
         LIVE,
-        /** Cheap to repeat. So a transaction that has had it to itself for long is not spooled, and may start over. */
+        /**
+         * A slice of a backlog, which is cheap to read again. So the spooling of a large transaction that was begun
+         * early stops after a while, and the transaction is read again if its spool turns out to be needed.
+         */
         SLICE
     }
 
     /**
-     * The transaction that is being passed on early.
+     * The transaction that was begun early.
      *
-     * @param relationsBefore the descriptions that hold if it is withdrawn
-     * @param described the tables that it has described, which counts for others only once it commits
+     * @param relationsBefore the Relation messages that apply again if the transaction is withdrawn
+     * @param described the tables for which it has sent Relation messages. Those count for other transactions only once
+     *     it commits
      */
     private record Early(Spool spool, Map<Integer, RelationMessage> relationsBefore, Set<Integer> described) {}
 
@@ -55,7 +60,10 @@ public final class Decoder implements AutoCloseable {
     private @Nullable Spool receiving;
     private @Nullable Early early;
 
-    /** Passes on the last position that arrived meanwhile, which the source will not send again. */
+    /**
+     * Reports the last position that arrived during an early transaction, when that transaction is withdrawn. The
+     * source will not send the position again.
+     */
     private Runnable heldBack = () -> {};
 
     private boolean mayBeginEarly;
@@ -70,10 +78,13 @@ public final class Decoder implements AutoCloseable {
     private boolean passesOthersMessages;
 
     /**
-     * @param source an ordinary connection, asked for only when there is DDL, or a large transaction has subtransactions
+     * Creates a decoder that skips the transactions which the handler already has.
+     *
+     * @param source supplies an ordinary connection; called only when there is DDL, or a large transaction has
+     *     subtransactions
      * @param start the position that the handler has reached
-     * @param cautious whether to pass nothing on early until a large transaction has committed
-     * @param wholeUntil nothing is passed on early before this position either
+     * @param cautious whether to begin no transaction early until one large transaction has committed
+     * @param wholeUntil no transaction is begun early before this position either
      */
     public Decoder(ChangeHandler handler, Supplier<PgConnection> source, Lsn start, boolean cautious, Lsn wholeUntil) {
         this.wholeUntil = wholeUntil;
@@ -92,13 +103,20 @@ public final class Decoder implements AutoCloseable {
         return Duration.between(EPOCH, time).toMillis() * 1000;
     }
 
-    /** The source sends all logical messages or none. Until this is called, none is passed on. */
+    /**
+     * Chooses which logical messages are passed to the handler, since the source sends either all or none. Until this
+     * is called, none are passed.
+     */
     public void passMessagesOf(PgoutputOptions pgoutputOptions) {
         passesDdl = pgoutputOptions.withDdl();
         passesOthersMessages = pgoutputOptions.forOutput();
     }
 
-    /** @param at where the message's change was logged */
+    /**
+     * Decodes one message.
+     *
+     * @param at the LSN of the message's change
+     */
     public void accept(long at, Message message) {
         if (message.type() == 'M'
                 && !(DdlMessages.hasPrefix(receiving == null ? message : message.withoutXid())
@@ -120,7 +138,10 @@ public final class Decoder implements AutoCloseable {
         }
     }
 
-    /** A reader that takes others' messages gets no transaction in pieces. */
+    /**
+     * Handles a logical message. A reader that wants users' messages does not ask for streamed transactions, so only
+     * our DDL messages are ever spooled.
+     */
     private void acceptEmitted(@Nullable Spool spool, Message message) {
         if (!DdlMessages.hasPrefix(message)) {
             if (!skipping) {
@@ -140,7 +161,7 @@ public final class Decoder implements AutoCloseable {
     }
 
     private void append(Spool spool, int subtransaction, Message change) {
-        // DDL would lock the target's readers out for a transaction that may never commit.
+        // DDL is not applied early. It would lock out the target's readers for a transaction that may never commit.
         if (change.type() == RelationMessage.TYPE
                 && isEarly(spool)
                 && RelationMessage.read(change).isDdlLog()) {
@@ -155,7 +176,7 @@ public final class Decoder implements AutoCloseable {
         }
     }
 
-    /** The source has decoded everything before this position. */
+    /** Reports that the source has decoded everything before this position. */
     public void advance(Lsn position, Instant time) {
         if (early != null) {
             heldBack = () -> advance(position, time);
@@ -164,7 +185,10 @@ public final class Decoder implements AutoCloseable {
         }
     }
 
-    /** Lets the handler get to a point between transactions, if an uncommitted one keeps it from that. */
+    /**
+     * Withdraws the transaction that was begun early, if there is one, so that the handler gets to a point between
+     * transactions.
+     */
     void withdraw() {
         if (early != null) {
             relations = early.relationsBefore();
@@ -174,7 +198,10 @@ public final class Decoder implements AutoCloseable {
         }
     }
 
-    /** Forgets the transactions in progress. Each stretch of the stream sends them again from their start. */
+    /**
+     * Switches the read mode and forgets the transactions in progress. Each new read of the slot sends them again from
+     * their start.
+     */
     void beginStretch(Stretch next) {
         stretch = next;
         withdraw();
@@ -187,7 +214,10 @@ public final class Decoder implements AutoCloseable {
         inProgress.clear();
     }
 
-    /** A table that is described only in a spool is not known by name yet. */
+    /**
+     * Names the table or function that a message comes from, for an error. A table whose Relation message is still in a
+     * spool is known only by its OID.
+     */
     private String ownerOf(Message change) {
         if (change.type() == 'M') {
             return "pg_logical_emit_message";
@@ -252,12 +282,18 @@ public final class Decoder implements AutoCloseable {
         }
     }
 
-    /** A commit record that starts exactly at the position has not been applied. */
+    /**
+     * Returns whether the handler already has the transaction with this commit LSN. A commit record that starts exactly
+     * at the handler's position has not been applied.
+     */
     private boolean isPassed(Lsn commitStart) {
         return passed.isAfter(commitStart);
     }
 
-    /** The body is a byte of flags, where the commit record begins and ends, and the time. */
+    /**
+     * Handles a Commit message. Its body is a byte of flags, the LSNs at which the commit record begins and ends, and
+     * the time.
+     */
     private void commit(Message message) {
         inTransaction = false;
         if (!skipping) {
@@ -267,7 +303,7 @@ public final class Decoder implements AutoCloseable {
         skipping = false;
     }
 
-    /** The body is the number of tables, a byte of flags, and the tables' OIDs. */
+    /** Handles a Truncate message. Its body is the number of tables, a byte of flags, and the tables' OIDs. */
     private void truncate(Message message) {
         if (skipping) {
             return;

@@ -4,9 +4,9 @@ import java.nio.ByteBuffer;
 import org.pgtandem.internal.pg.Lsn;
 
 /**
- * What {@code pg_logical_emit_message} wrote.
+ * A logical message that {@code pg_logical_emit_message} wrote.
  *
- * @param place where its record ends
+ * @param place the LSN at which its WAL record ends
  */
 public record EmittedMessage(boolean transactional, Lsn place, String prefix, ByteBuffer content) {
     static EmittedMessage read(Message message) {

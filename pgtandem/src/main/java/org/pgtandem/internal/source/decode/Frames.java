@@ -4,12 +4,15 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.util.Arrays;
 
-/** Messages that are put aside. Each is a type byte, a transaction id, a length and a body. */
+/**
+ * A buffer that serializes pgoutput messages for storage. Each frame is a type byte, a transaction id, a length and a
+ * body.
+ */
 public final class Frames {
     private static final int HEADER_BYTES = 9;
     private static final int LARGEST_KEPT_BUFFER = 1 << 20;
 
-    /** Takes one message and its transaction's id. */
+    /** Receives one message and its transaction's id. */
     public interface Reader {
         void read(int xid, Message message);
     }
@@ -17,7 +20,10 @@ public final class Frames {
     private byte[] bytes = new byte[256];
     private int size;
 
-    /** Reads a block of whole frames. Each message is a copy, or keeping a small one would keep the whole block. */
+    /**
+     * Reads a block of whole frames. Each message is copied, so that a reference to one small message does not keep the
+     * whole block in memory.
+     */
     public static void read(byte[] block, Reader reader) {
         int place = 0;
         while (place < block.length) {
@@ -50,9 +56,10 @@ public final class Frames {
         return Arrays.copyOf(bytes, size);
     }
 
-    /** Writes the frames, and starts again. */
+    /** Writes the frames to the output, and empties the buffer. */
     void drainTo(OutputStream output) throws IOException {
-        // The JDK copies each write to native memory of the same size, and keeps that.
+        // The writes are kept small, because the JDK copies each one to a native buffer of the same size, and caches
+        // that buffer.
         for (int written = 0; written < size; written += LARGEST_KEPT_BUFFER) {
             output.write(bytes, written, Math.min(LARGEST_KEPT_BUFFER, size - written));
         }

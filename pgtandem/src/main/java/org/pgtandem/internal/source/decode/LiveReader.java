@@ -15,22 +15,29 @@ import org.pgtandem.internal.util.Deadline;
 import org.postgresql.copy.CopyDual;
 
 /**
- * Follows the slot through the replication protocol.
+ * Reads the slot continuously through the replication protocol.
  *
- * <p>The source sends each message by itself. A reader that keeps the socket empty makes each one a packet, and the
- * source then spends more time sending than decoding. So while it is behind we read in gulps.
+ * <p>The source sends each message separately. If the reader keeps the socket empty, each message becomes a packet, and
+ * the source spends more time sending than decoding. So while there is a backlog we pause between reads, and let data
+ * accumulate.
  *
- * <p>A source that is shutting down ends its ordinary sessions at once, but waits until this one has confirmed all of its
- * WAL, and does not say why. So while we are behind we try an ordinary connection each second, and leave if it is gone.
+ * <p>A source that is shutting down ends its ordinary sessions at once, but waits until the replication connection has
+ * confirmed all WAL, and does not announce the shutdown. So while we are behind we test an ordinary connection each
+ * second, and disconnect if that connection is lost.
  */
 final class LiveReader {
-    /** A message's type follows the packet's kind, two positions and the time of sending. */
+    /**
+     * The offset of a pgoutput message in its packet. It follows the packet's kind, two LSNs and the time of sending.
+     */
     static final int MESSAGE_PLACE = 25;
 
     private static final long BACKLOG_MICROS = 100_000;
     private static final int LONG_TRANSACTION_MESSAGES = 2000;
 
-    /** Asynchronous commits are sent late and in bursts, so old commits alone show no backlog. They must also keep coming. */
+    /**
+     * How many messages must arrive without a pause before old commits count as a backlog. Asynchronous commits are
+     * sent late and in bursts, so their age alone proves nothing.
+     */
     private static final int UNBROKEN_MESSAGES = 2000;
 
     private static final long BREAK_NANOS = 5_000_000;
@@ -39,7 +46,9 @@ final class LiveReader {
     private static final long LONGEST_SILENCE_MILLIS = 5000;
     private static final long SHUTDOWN_CHECK_MILLIS = 1000;
 
-    /** How many quiet ticks an uncommitted transaction may keep the target's transaction open. */
+    /**
+     * For how many ticks without a message a transaction that was begun early may keep the target's transaction open.
+     */
     private static final int PATIENCE_TICKS = 8;
 
     private final ChannelSocket socket;
@@ -72,7 +81,7 @@ final class LiveReader {
         this.queue = queue;
     }
 
-    /** Ends only by an exception. */
+    /** Reads and decodes messages until the thread is interrupted or an exception is thrown. */
     void read() throws SQLException, IOException {
         report();
         queue.setHeartbeat(() -> {
@@ -125,7 +134,10 @@ final class LiveReader {
         }
     }
 
-    /** The body is a position, the time, and whether the source wants an answer, as it does in order to shut down. */
+    /**
+     * Returns whether a keepalive asks for a reply, as the source does in order to shut down. The body is an LSN, the
+     * time, and that flag.
+     */
     static boolean wantsReply(Message keepalive) {
         return keepalive.bytes()[keepalive.start() + 16] != 0;
     }
@@ -148,7 +160,7 @@ final class LiveReader {
         switch (message.type()) {
             case 'B' -> {
                 messagesInTransaction = 0;
-                // The time of sending less the time of the commit, both by the source's clock.
+                // The lag is the time of sending minus the time of the commit, both by the source's clock.
                 backlog = messagesSinceBreak > UNBROKEN_MESSAGES
                         && envelope.longAt(16) - message.longAt(8) > BACKLOG_MICROS;
             }
@@ -169,7 +181,7 @@ final class LiveReader {
                 ordinary.get().requireAlive();
             }
         } catch (DatabaseException failure) {
-            // A source that only has no connection to spare is not shutting down.
+            // A source that merely has no free connection is not shutting down.
             if (failure.isConnectionLost()) {
                 throw failure;
             }
@@ -187,11 +199,11 @@ final class LiveReader {
     private void report() {
         reported = queue.confirmed();
         reportedAt = System.nanoTime();
-        // An idle source says nothing unless it is asked, and could not be told from a lost one.
+        // An idle source sends nothing unless we ask for a reply, and would look like a lost connection.
         report(copy, reported, quietTicks > 0);
     }
 
-    /** Zero confirms nothing. */
+    /** Sends a standby status update that confirms a position. A position of zero confirms nothing. */
     static void report(CopyDual copy, Lsn confirmed, boolean wantsReply) {
         long position = confirmed.value();
         byte[] status = ByteBuffer.allocate(34)

@@ -17,7 +17,7 @@ public final class Message {
         this.end = end;
     }
 
-    /** The message whose type is at this place, and which runs to the end of the array. */
+    /** Returns the message whose type byte is at this offset, and which runs to the end of the array. */
     public static Message at(byte[] packet, int place) {
         return new Message(packet[place], packet, place + 1, packet.length);
     }
@@ -37,7 +37,7 @@ public final class Message {
         return ByteBuffer.wrap(bytes, start, length());
     }
 
-    /** Reads a string in UTF-8 that a zero ends. */
+    /** Reads a zero-terminated UTF-8 string. */
     static String text(ByteBuffer body) {
         int first = body.position();
         int last = first;
@@ -68,7 +68,10 @@ public final class Message {
         return (long) intAt(offset) << 32 | Integer.toUnsignedLong(intAt(offset + Integer.BYTES));
     }
 
-    /** Inside a streamed transaction, each message begins with the id of its subtransaction. */
+    /**
+     * Returns this message without its first four bytes. Inside a streamed transaction, they hold the id of the
+     * subtransaction.
+     */
     Message withoutXid() {
         return new Message(type, bytes, start + Integer.BYTES, end);
     }

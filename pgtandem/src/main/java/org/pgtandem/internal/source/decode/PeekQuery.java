@@ -11,14 +11,17 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.postgresql.copy.CopyOut;
 
-/** One call of the SQL decoding function, as messages. It returns nothing until the source has decoded all of it. */
+/**
+ * One call of the SQL decoding function, read as pgoutput messages. The function returns nothing until the source has
+ * decoded everything up to the requested LSN.
+ */
 final class PeekQuery {
     /** Binary COPY puts a header before the first row, and a field count and a length before each. */
     private static final int FILE_HEADER_BYTES = 19;
 
     private static final int ROW_HEADER_BYTES = 6;
 
-    /** Where the change was logged, and the length of the next field. */
+    /** The size of the change's LSN and of the next field's length. */
     private static final int PLACE_BYTES = 12;
 
     private final PgConnection source;
@@ -28,7 +31,7 @@ final class PeekQuery {
     private int start = FILE_HEADER_BYTES + ROW_HEADER_BYTES;
     private long place;
 
-    /** Returns when the source has decoded everything. */
+    /** Calls the function, and blocks until the source has decoded everything up to {@code end}. */
     PeekQuery(PgConnection source, PgoutputOptions pgoutputOptions, String slot, Lsn end, boolean binary) {
         String options = pgoutputOptions.options(source.major(), binary).entrySet().stream()
                 .map(option -> Sql.literal(option.getKey()) + ", " + Sql.literal(option.getValue()))
@@ -44,7 +47,10 @@ final class PeekQuery {
         this.firstRow = source.call(rows::readFromCopy);
     }
 
-    /** Passes on messages until there are no more, and then returns false, or until the reader returns false. */
+    /**
+     * Passes messages to the reader. Returns true as soon as the reader returns false, and returns false when no
+     * messages are left.
+     */
     boolean read(Predicate<Message> reader) {
         return source.call(() -> {
             for (byte[] row = nextRow(); row != null; row = nextRow()) {
@@ -58,7 +64,7 @@ final class PeekQuery {
         });
     }
 
-    /** Where the last message's change was logged, if the stream is read for output. */
+    /** Returns the LSN of the last message's change, if the slot is read for output. */
     long place() {
         return place;
     }

@@ -12,23 +12,24 @@ import org.pgtandem.internal.source.SourceSpec;
 import org.postgresql.copy.CopyDual;
 
 /**
- * What pgoutput is asked for.
+ * The options with which pgoutput is started.
  *
- * @param name of the slot and of the publication
- * @param forOutput whether users' messages and each change's place are wanted. Transactions then come whole, since in one
- *     that comes in pieces the source does not say which subtransaction such a message belongs to
+ * @param name the name of the slot and of the publication
+ * @param forOutput whether users' logical messages and each change's LSN are wanted. Transactions in progress are then
+ *     not streamed, because the source does not say which subtransaction of a streamed transaction a logical message
+ *     belongs to
  * @param withDdl whether the messages of our event triggers are wanted
  */
 public record PgoutputOptions(String name, boolean forOutput, boolean withDdl) {
     public PgoutputOptions(SourceSpec spec, boolean forOutput) {
         this(spec.objectName(), forOutput, spec.sourceOptions().capturesDdl());
     }
-    /** Has a replication connection stream the transactions that commit at a position or later. */
+    /** Starts replication on a connection, with the transactions that commit at or after a position. */
     CopyDual start(PgConnection connection, Lsn start) throws SQLException {
         return start(connection, name, start, false);
     }
 
-    /** The same from a copy of the slot. */
+    /** Starts replication from the named slot, which may be a copy of ours. */
     CopyDual start(PgConnection connection, String slot, Lsn start, boolean binary) throws SQLException {
         String options = options(connection.major(), binary).entrySet().stream()
                 .map(option -> option.getKey() + " " + Sql.literal(option.getValue()))

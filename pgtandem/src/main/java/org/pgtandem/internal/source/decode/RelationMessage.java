@@ -11,11 +11,11 @@ import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.source.ddl.DdlCapture;
 
 /**
- * The stream's description of a table, which holds for the changes that follow it.
+ * A pgoutput Relation message, which describes a table for the changes that follow it.
  *
  * @param signature comparable with {@link TableLayout#signature}
- * @param isDdlLog whether it is the table in which our triggers record DDL
- * @param identityPlaces the columns that an old row carries
+ * @param isDdlLog whether the table is the one in which our triggers record DDL
+ * @param identityPlaces the indexes of the replica identity's columns, which an old row contains
  */
 public record RelationMessage(
         long oid,
@@ -30,10 +30,14 @@ public record RelationMessage(
             .formatHex((DdlCapture.LOG_TABLE.schema() + "\0" + DdlCapture.LOG_TABLE.name())
                     .getBytes(StandardCharsets.US_ASCII));
 
-    /** A column, and what it is called if the stream is in UTF-8. */
+    /** A column. Its name is correct only if the stream is in UTF-8. */
     public record Field(String name, long type, int modifier) {}
 
-    /** @param identity {@code pg_class.relreplident} */
+    /**
+     * The message's contents with the names decoded.
+     *
+     * @param identity {@code pg_class.relreplident}
+     */
     public record Named(TableName name, char identity, List<Field> fields) {}
 
     public static RelationMessage read(Message message) {
@@ -54,7 +58,7 @@ public record RelationMessage(
                 oid, isDdlLog, fullIdentity, TableLayout.signatureOf(columns), identityPlaces, message);
     }
 
-    /** The whole description, for a stream that is in UTF-8. */
+    /** Decodes the whole message, including the names. The stream must be in UTF-8. */
     public Named named() {
         ByteBuffer body = message.body();
         body.getInt();
@@ -68,7 +72,10 @@ public record RelationMessage(
         return new Named(name, identity, fields);
     }
 
-    /** Whether changes under this description can be read with a layout, and identify rows as it expects. */
+    /**
+     * Returns whether the changes that follow this message have the layout's columns, and identify rows as the layout
+     * expects.
+     */
     public boolean fits(TableLayout layout) {
         if (!signature.equals(layout.signature())) {
             return false;
@@ -80,7 +87,7 @@ public record RelationMessage(
                                 .toList()));
     }
 
-    /** Names come in the database's encoding, so they are compared as bytes. */
+    /** Reads a name as hex digits. Names arrive in the database's encoding, so they are compared as bytes. */
     private static String nameAsHex(ByteBuffer body) {
         StringBuilder hex = new StringBuilder();
         for (byte next = body.get(); next != 0; next = body.get()) {

@@ -9,11 +9,11 @@ import org.pgtandem.internal.pg.Lsn;
 /**
  * An insert, update or delete.
  *
- * @param before the old key or the whole old row; null for an insert, and for an update that kept its key
+ * @param before the old key or the whole old row; null for an insert, and for an update that did not change its key
  * @param after the new row; null for a delete
- * @param commit where its transaction commits; zero if that is not known
- * @param place where it was logged; meaningful only if the stream is read for output. A change that was kept aside
- *     has its transaction's id here, which is all that is known of where it came from
+ * @param commit the commit LSN of its transaction; zero if that is not known
+ * @param place the change's own LSN; meaningful only if the slot is read for output. A buffered change has its
+ *     transaction's id here instead, which is all that is known of its origin
  */
 public record RowChange(
         Message message, @Nullable Tuple before, @Nullable Tuple after, Lsn commit, long place) {
@@ -33,8 +33,8 @@ public record RowChange(
     }
 
     /**
-     * A change that did not come from pgoutput. Its message has only a type, so it has no {@link #table} and cannot be
-     * buffered or parked.
+     * Creates a change that did not come from pgoutput. Its message has only a type, so it has no {@link #table} and
+     * cannot be buffered or parked.
      *
      * @param type I, U or D, as in pgoutput
      */
@@ -42,17 +42,17 @@ public record RowChange(
         return new RowChange(new Message((byte) type, NO_BYTES, 0, 0), before, after, commit, 0);
     }
 
-    /** The source's OID of its table. */
+    /** Returns the OID of the changed table on the source. */
     public long table() {
         return Integer.toUnsignedLong(message.intAt(0));
     }
 
-    /** An insert of this row in this change's place. */
+    /** Returns an insert of the given row, with this change's table and LSNs. */
     public RowChange asInsert(Tuple row) {
         return new RowChange(retyped('I'), null, row, commit, place);
     }
 
-    /** An update that gives the row with an insert's key the inserted values. */
+    /** Converts this insert to an update, which sets the row with the same key to the inserted values. */
     public RowChange asUpdate() {
         return new RowChange(retyped('U'), null, after, commit, place);
     }
@@ -69,12 +69,15 @@ public record RowChange(
         return (after != null && after.isBinary()) || (before != null && before.isBinary());
     }
 
-    /** Whether it is an insert that lacks a TOAST value, as when an update brings a row into a row filter. */
+    /** Returns whether this is an insert that lacks a TOAST value, as when an update makes a row match a row filter. */
     public boolean isIncomplete() {
         return isInsert() && IntStream.range(0, identifying().size()).anyMatch(identifying()::isUnchanged);
     }
 
-    /** About how much of the heap it holds. An update's values are also copied into arrays, and again by the driver. */
+    /**
+     * Estimates the heap bytes that this change needs. The values of an update or delete count three times, because
+     * they are also copied into arrays, and again by the driver.
+     */
     public int weight() {
         int bytes = message.length() > 0 ? message.length() : byteCount(before) + byteCount(after);
         return OVERHEAD_BYTES + bytes * (isInsert() ? 1 : 3) + 8 * identifying().size();
@@ -84,7 +87,7 @@ public record RowChange(
         return tuple == null ? 0 : tuple.byteCount();
     }
 
-    /** The tuple that holds the key which the row had, or for an insert has. */
+    /** Returns the tuple that holds the row's key: the old tuple if there is one, and otherwise the new tuple. */
     public Tuple identifying() {
         return before != null ? before : requireNonNull(after);
     }

@@ -6,17 +6,21 @@ import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.util.Waits;
 
 /**
- * The messages that the head of a slice and the whole of it have in common. They are passed on from the head, and
- * dropped from the whole.
+ * Tracks the messages that are read twice for a slice: in its head, and in the decoding function's result for the whole
+ * slice. They are passed on from the head, and discarded from the function's result.
  *
- * <p>One thread calls {@link #note} and then {@link #end}; another drops as many as have been noted, and waits for more.
- * The source decodes the same WAL to the same messages, unless a transaction in it was rolled back between the two calls.
- * A checksum tells.
+ * <p>The thread that reads the head calls {@link #note} for each message, and then {@link #end}. Another thread calls
+ * {@link #drop}, which discards as many messages as have been recorded, and waits for more. The source decodes the same
+ * WAL to the same messages, unless a transaction in it was rolled back between the two reads. A checksum detects that
+ * case.
  */
 final class SliceOverlap {
     private static final int NOTED_AT_ONCE = 4096;
 
-    /** How often a table or a type is described depends on the source's caches, so descriptions do not count. */
+    /**
+     * A count and checksum of messages. Relation and Type messages are left out, because how often they are sent
+     * depends on the source's caches.
+     */
     private static final class Digest {
         final CRC32C checksum = new CRC32C();
         long count;
@@ -45,7 +49,12 @@ final class SliceOverlap {
         publish(true);
     }
 
-    /** @param source passes messages to a reader until that returns false, and returns false if they run out first */
+    /**
+     * Discards the head's messages from the function's result. Throws a transient failure if the two differ.
+     *
+     * @param source passes messages to a reader until the reader returns false, and itself returns false if the
+     *     messages run out first
+     */
     void drop(Predicate<Predicate<Message>> source) {
         boolean more = true;
         for (long noted = awaitMore(); more && noted > whole.count; noted = more ? awaitMore() : 0) {

@@ -8,11 +8,12 @@ import org.pgtandem.internal.pg.Sql;
 import org.postgresql.copy.CopyDual;
 
 /**
- * A temporary copy of the slot, read through the replication protocol. That takes no temporary files on the source, and
- * leaves the slot itself to another reader. The copy goes with the connection.
+ * A temporary copy of the slot, read through the replication protocol. Unlike the SQL decoding function, that needs no
+ * temporary files for a result on the source. The slot itself stays free for another reader. The copy is dropped when
+ * the connection closes.
  */
 public final class SlotCopy {
-    /** Takes a message, and where its change was logged. */
+    /** Receives a message and the LSN of its change. */
     public interface Reader {
         void accept(long place, Message message);
     }
@@ -25,21 +26,24 @@ public final class SlotCopy {
         this.connection = replication;
         this.pgoutputOptions = pgoutputOptions;
         this.name = name;
-        // Nothing is confirmed here, so there is nothing to report while the consumer makes us wait.
+        // The timeout is disabled because we confirm nothing on a copy, and so send no status updates while the
+        // consumer makes us wait.
         replication.execute("SET wal_sender_timeout = 0; SELECT pg_copy_logical_replication_slot("
                 + Sql.literal(pgoutputOptions.name()) + ", " + Sql.literal(name) + ", true)");
     }
 
-    /** The earliest position from which it can be read. */
+    /** Returns the earliest position from which the copy can be read. */
     public Lsn confirmed() {
         return Lsn.parse(connection.queryString(
                 "SELECT confirmed_flush_lsn::text FROM pg_replication_slots WHERE slot_name = " + Sql.literal(name)));
     }
 
     /**
-     * Passes on messages until all that commits before the end has come. It can be called once.
+     * Passes messages to the reader until every transaction that commits before {@code end} has arrived. Call this only
+     * once.
      *
-     * @param wanted asked before each message, with a position that the source has reached; false ends the reading
+     * @param wanted is called before each message with a position that the source has reached, and returns false to
+     *     stop reading
      */
     public void read(Lsn start, Lsn end, boolean binary, LongPredicate wanted, Reader reader) {
         CopyDual stream = connection.call(() -> pgoutputOptions.start(connection, name, start, binary));
@@ -49,7 +53,7 @@ public final class SlotCopy {
             Message envelope = Message.at(connection.call(() -> nextPacket(stream)), 0);
             boolean keepalive = envelope.type() == 'k';
             Message message = keepalive ? envelope : Message.at(envelope.bytes(), LiveReader.MESSAGE_PLACE);
-            // A Begin opens with where its transaction commits.
+            // A Begin message starts with its transaction's commit LSN.
             long reached = (message.type() == 'B' ? message : envelope).longAt(0);
             boolean isPastEnd = !end.isAfter(new Lsn(reached));
             if (!wanted.test(reached) || (isPastEnd && between && (keepalive || message.type() == 'B'))) {

@@ -19,12 +19,15 @@ import org.pgtandem.internal.util.Lazy;
 /**
  * Reads and decodes the slot on a thread of its own, so that the source decodes while the consumer works.
  *
- * <p>Once it runs, that thread alone uses the replication connection: first for any backlog, then to follow. It shares
- * nothing with the consumer but a {@link ChangeQueue}, and tells the source only of positions that were confirmed there.
- * Closing the scope ends it.
+ * <p>Once {@link #run} is called, only its thread uses the replication connection: first for any backlog, then for live
+ * changes. That thread shares nothing with the consumer but a {@link ChangeQueue}, and confirms to the source only
+ * positions that the consumer has confirmed there. Closing the scope ends the thread.
  */
 public final class SlotReader {
-    /** The source decodes a large transaction faster, and with less memory, when it sends it in small pieces. */
+    /**
+     * Lowers {@code logical_decoding_work_mem} to at most 2 MB. The source decodes a large transaction faster, and with
+     * less memory, when it streams the transaction in small pieces.
+     */
     private static final String SMALL_PIECES =
             "SELECT set_config(name, least(setting::int, 2048)::text, false) FROM pg_settings WHERE name = 'logical_decoding_work_mem'";
 
@@ -42,48 +45,60 @@ public final class SlotReader {
         this.connected = new Lazy<>(() -> connect(source, sessions + "stream"));
     }
 
-    /** Values stay in the database's own encoding: a conversion there and back can change or refuse them. */
+    /**
+     * Returns a reader for applying changes to a target. Values stay in the database's own encoding, because converting
+     * them there and back can alter them or fail.
+     */
     public static SlotReader forApply(Scope scope, Endpoint source, SourceSpec spec) {
         return new SlotReader(scope, source, spec, false, CommandContext.sessionPrefix(spec.id()));
     }
 
-    /** The same on the sessions of the parker. */
+    /** Returns a reader like {@link #forApply}, whose sessions have the application names of the parker. */
     public static SlotReader forParking(Scope scope, Endpoint source, SourceSpec spec) {
         return new SlotReader(scope, source, spec, false, CommandContext.parkingPrefix(spec.id()));
     }
 
-    /** Values are text in UTF-8, messages are included, and nothing comes before its commit. */
+    /**
+     * Returns a reader for an output plugin. Values are text in UTF-8, logical messages are included, and no
+     * transaction arrives before its commit.
+     */
     public static SlotReader forOutput(Scope scope, Endpoint source, SourceSpec spec) {
         return new SlotReader(scope, source, spec, true, CommandContext.sessionPrefix(spec.id()));
     }
 
-    /** A replication connection on which to give commands, such as that which creates a slot. */
+    /** Opens a replication connection for commands such as CREATE_REPLICATION_SLOT. */
     public static PgConnection connectForCommands(Scope scope, Endpoint source, String applicationName) {
         return scope.adopt(PgConnection.open(source, replicationProperties(applicationName)));
     }
 
-    /** The connection that will be read, on which a temporary slot must be made. For use before {@link #run}. */
+    /**
+     * Returns the connection that {@link #run} will read, on which a temporary slot must be created. Use it only before
+     * {@code run}.
+     */
     public PgConnection connection() {
         return connected.get();
     }
 
     /**
-     * The reading thread's work. It ends only by an exception, and closes its connection itself: a consumer that is
-     * blocked would leave that open, and the source could not shut down.
+     * Reads the slot into the queue, on the calling thread, until an interruption or an exception. This method closes
+     * its connection itself, because a blocked consumer would leave the connection open, and the source could then not
+     * shut down.
      *
-     * @param afterFailure whether the last session failed. The cause may have been a transaction that was applied before
-     *     it committed
-     * @param inSlices whether a backlog may be read in slices, each of which waits for its end to be confirmed
+     * @param afterFailure whether the last replication session failed. The cause may have been a transaction that was
+     *     applied before it committed
+     * @param inSlices whether a backlog may be read in slices. The reader waits for the end of each slice to be
+     *     confirmed
      */
     public void run(ChangeQueue queue, boolean afterFailure, boolean inSlices, BooleanSupplier takesBinary) {
         Lsn start = queue.confirmed();
         try (Decoder decoder = new Decoder(queue, ordinary, start, afterFailure, queue.wholeUntil());
                 PgConnection connection = connection()) {
             decoder.passMessagesOf(pgoutputOptions);
-            // Binary values are taken only in UTF-8.
+            // Binary values are requested only from a UTF-8 database.
             boolean bold = !afterFailure && connection.encoding().equals("UTF8");
             BooleanSupplier binary = () -> bold && takesBinary.getAsBoolean();
-            // A transaction that comes whole is first spilled to the source's disk, and would be so twice.
+            // For output, a large transaction is not streamed but spilled to the source's disk, and reading a head
+            // would spill it twice.
             boolean hasHead = bold && !pgoutputOptions.forOutput();
             Lsn position = inSlices
                     ? new BacklogReader(

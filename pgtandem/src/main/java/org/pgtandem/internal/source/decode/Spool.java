@@ -20,8 +20,9 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Snapshot;
 
 /**
- * A large transaction that the source is sending while it is still in progress. It waits in a temporary file that has
- * no name, and so vanishes with the process. After a restart the source sends it again from its beginning.
+ * Stores a large transaction that the source streams while it is still in progress. The messages are written to an
+ * unlinked temporary file, which vanishes with the process. After a restart the source sends the transaction again from
+ * its beginning.
  */
 final class Spool implements AutoCloseable {
     private static final int BLOCK_BYTES = 128 * 1024;
@@ -34,10 +35,10 @@ final class Spool implements AutoCloseable {
     private final Frames block = new Frames();
     private boolean whole = true;
 
-    /** Those that have made changes and are not known to be rolled back. */
+    /** The subtransactions that have made changes and are not known to be rolled back. */
     private final XidSet subtransactions = new XidSet();
 
-    /** The tables that the source has described to others since it last did so here. */
+    /** The tables for which another transaction has received a Relation message since this transaction last did. */
     private final Set<Integer> describedSince = new HashSet<>();
 
     Spool(int xid) {
@@ -73,7 +74,10 @@ final class Spool implements AutoCloseable {
         }
     }
 
-    /** A rollback frees its tables for DDL, so what was said of one before that may be out of date now. */
+    /**
+     * Records that a newer Relation message for a table has arrived. Rolling back a subtransaction releases its locks
+     * and lets DDL run, so that subtransaction's Relation message may now be out of date.
+     */
     void noteDescribed(int table) {
         describedSince.add(table);
     }
@@ -94,10 +98,11 @@ final class Spool implements AutoCloseable {
     }
 
     /**
-     * Asks the source which subtransactions were rolled back, instead of relying on it to have said so: it announces
-     * only those that it remembers having sent.
+     * Asks the source which subtransactions were rolled back, and excludes them from the replay. The stream cannot be
+     * relied on for this, because the source announces only the rollbacks of subtransactions that it remembers having
+     * sent.
      *
-     * @return whether there were any that it had not announced
+     * @return whether there were any that the source had not announced
      */
     boolean dropRolledBack(Supplier<PgConnection> source) {
         AtomicBoolean found = new AtomicBoolean();
@@ -123,7 +128,8 @@ final class Spool implements AutoCloseable {
                 byte[] frames = new byte[length];
                 new DataInputStream(input).readFully(frames);
                 Frames.read(frames, (subtransaction, message) -> {
-                    // The source does not describe a table again after a rollback that it has not announced.
+                    // Relation messages of rolled-back subtransactions are replayed too, unless they are out of date,
+                    // because the source does not send them again after a rollback that it has not announced.
                     if (subtransaction == xid
                             || subtransactions.contains(subtransaction)
                             || (message.type() == RelationMessage.TYPE && !describedSince.contains(message.intAt(0)))) {

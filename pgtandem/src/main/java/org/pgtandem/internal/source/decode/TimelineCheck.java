@@ -19,11 +19,13 @@ import org.pgtandem.model.Problem;
 import org.postgresql.copy.CopyDual;
 
 /**
- * Asks the source whether it still has the history that we read. A promoted standby or a restored copy can have our slot,
- * lack our last transactions, and have others in their place; the server would stream on from our position without a word.
+ * Checks that the source still has the history that we read. A promoted standby or a restored copy can have our slot,
+ * but lack our last transactions and have others at the same LSNs. The server would then stream from our position
+ * without any error.
  *
- * <p>What the slot has confirmed, the server has. For the rest, the slot is read again where the last commit must be.
- * Nothing is confirmed meanwhile, so the answer is the same each time. The slot must not be in use.
+ * <p>The server is known to have everything that the slot has confirmed. Beyond that, the slot is read again at the LSN
+ * where the last commit must be. The check confirms nothing, so repeating it gives the same answer. The slot must not
+ * be in use.
  */
 public final class TimelineCheck {
     private final Scope scope;
@@ -31,7 +33,11 @@ public final class TimelineCheck {
     private final PgConnection source;
     private final SourceSpec spec;
 
-    /** @param endpoint reaches only the server that {@code source} is connected to */
+    /**
+     * Creates a check of one server.
+     *
+     * @param endpoint reaches only the server that {@code source} is connected to
+     */
     public TimelineCheck(Scope scope, Endpoint endpoint, PgConnection source, SourceSpec spec) {
         this.scope = scope;
         this.endpoint = endpoint;
@@ -39,12 +45,15 @@ public final class TimelineCheck {
         this.spec = spec;
     }
 
-    /** Why the source's history is not ours up to the last commit. */
+    /** Returns a problem if the source's history differs from what we read, up to the last commit. */
     public Optional<Problem> changedUpTo(LastCommit last) {
         return SlotContinuity.behind(source, spec, last.before()).or(() -> lacking(last));
     }
 
-    /** The same for a reader that cannot go back, so that nothing may have committed between that and its position. */
+    /**
+     * Also returns a problem if anything has committed between the last commit and the position. This is for a reader
+     * that cannot resume before its position, and so would miss such a transaction.
+     */
     public Optional<Problem> changedUpTo(LastCommit last, Lsn position) {
         return SlotContinuity.behind(source, spec, position)
                 .or(() -> changedUpTo(last))
@@ -61,7 +70,7 @@ public final class TimelineCheck {
     private Optional<Problem> unseen(Lsn from, Lsn position) {
         return position.isAfter(from) && !isConfirmed(position) && hasCommit(from, position, time -> true)
                 ? Optional.of(SlotContinuity.changedHistory(
-                        spec, "It has a transaction before " + position + " that it had not when we read to there"))
+                        spec, "It has a transaction before " + position + " that was not there when we read up to that position"))
                 : Optional.empty();
     }
 
@@ -72,9 +81,14 @@ public final class TimelineCheck {
                 .confirmed());
     }
 
-    /** The decoding function would hold all changes on the source's disk; the protocol tells a commit before its first. */
+    /**
+     * Returns whether a transaction with a wanted commit time commits between two LSNs. It uses the replication
+     * protocol, which sends the commit's LSN and time before the first change. The decoding function would first store
+     * all changes on the source's disk.
+     */
     private boolean hasCommit(Lsn from, Lsn before, Predicate<Instant> wanted) {
-        // The source then has something to read past the end, and says so.
+        // The marker gives the source WAL to read past the end of the range, so that it reports a later position and
+        // the search ends.
         Marker.write(source);
         boolean found;
         try (PgConnection connection =
@@ -91,7 +105,8 @@ public final class TimelineCheck {
             Message envelope = Message.at(packet, 0);
             boolean keepalive = envelope.type() == 'k';
             Message message = keepalive ? envelope : Message.at(packet, LiveReader.MESSAGE_PLACE);
-            // A keepalive opens with how far the source has read, and a Begin with where its transaction commits.
+            // A keepalive starts with the LSN up to which the source has read, and a Begin message with its
+            // transaction's commit LSN.
             if ((keepalive || message.type() == 'B') && !before.isAfter(new Lsn(message.longAt(0)))) {
                 return false;
             }

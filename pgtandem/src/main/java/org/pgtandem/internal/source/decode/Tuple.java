@@ -6,7 +6,10 @@ import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.stream.Stream;
 
-/** A row's values as the source's own bytes, text or binary, left where they arrived. Columns count from 0. */
+/**
+ * A row's values as the source sent them, in text or binary form. The bytes stay in the array in which they arrived.
+ * Column indexes start at 0.
+ */
 public final class Tuple {
     private static final byte NULL = 'n';
     private static final byte UNCHANGED = 'u';
@@ -14,7 +17,7 @@ public final class Tuple {
     private static final byte BINARY = 'b';
     private static final int TEXT_HEADER = 5;
 
-    /** Far above 256, or binary numbers would collide in crowds. */
+    /** The hash multiplier. It must be far above 256, or many binary numbers would have the same hash. */
     private static final int MULTIPLIER = 0x9E3779B1;
 
     private final byte[] bytes;
@@ -59,7 +62,7 @@ public final class Tuple {
         return end() - starts[0];
     }
 
-    /** A tuple of ASCII values. */
+    /** Returns a tuple of ASCII text values. */
     public static Tuple of(String... values) {
         byte[] bytes = new byte
                 [2
@@ -77,7 +80,10 @@ public final class Tuple {
         return starts.length - 1;
     }
 
-    /** Values are all in one form. A tuple that has none is not binary, and fits with either. */
+    /**
+     * Returns whether the values are in binary form. All values of a tuple have the same form. A tuple with only nulls
+     * and unchanged values is reported as not binary, and can be used with either form.
+     */
     public boolean isBinary() {
         for (int column = 0; column < size(); column++) {
             if (bytes[starts[column]] == BINARY || bytes[starts[column]] == TEXT) {
@@ -91,7 +97,10 @@ public final class Tuple {
         return bytes[starts[column]] == NULL;
     }
 
-    /** Whether this is a TOAST value that an update left alone, and so did not send. */
+    /**
+     * Returns whether the column is a TOAST value that an update did not change, and that the source therefore did not
+     * send.
+     */
     public boolean isUnchanged(int column) {
         return bytes[starts[column]] == UNCHANGED;
     }
@@ -114,7 +123,7 @@ public final class Tuple {
         return starts[column] + TEXT_HEADER;
     }
 
-    /** For a column that is neither null nor unchanged. */
+    /** Returns the length of a value in bytes. The column must be neither null nor unchanged. */
     public int length(int column) {
         return starts[column + 1] - offset(column);
     }
@@ -134,7 +143,7 @@ public final class Tuple {
         return hash;
     }
 
-    /** A number that puts whole numbers in order, and other values in the order of their first bytes. */
+    /** Returns a sort key that orders non-negative integers by value, and other values by their first bytes. */
     public long rank(int column) {
         int end = starts[column + 1];
         if (bytes[starts[column]] == BINARY) {
@@ -156,7 +165,10 @@ public final class Tuple {
         return prefix;
     }
 
-    /** This tuple, with those of the given columns that are unchanged taken from an earlier version of the row. */
+    /**
+     * Returns this tuple with its unchanged TOAST values, among the given columns, filled in from an earlier version of
+     * the row.
+     */
     public Tuple completedFrom(Tuple earlier, int[] columns) {
         if (!hasUnchanged(columns)) {
             return this;
@@ -191,7 +203,7 @@ public final class Tuple {
                         .parseHex(new String(bytes, offset(column) + 2, length(column) - 2, StandardCharsets.US_ASCII));
     }
 
-    /** A value for a message, cut short if long. */
+    /** Formats a value for an error or a log line, truncated to 100 bytes. */
     public String describe(int column) {
         if (isNull(column) || isUnchanged(column)) {
             return isNull(column) ? "null" : "unchanged";

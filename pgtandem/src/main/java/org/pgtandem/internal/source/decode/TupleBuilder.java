@@ -9,7 +9,11 @@ public final class TupleBuilder {
     private final ByteBuffer buffer;
     private final int start;
 
-    /** @param valueBytes at least the values' total length */
+    /**
+     * Builds the tuple in a new buffer.
+     *
+     * @param valueBytes at least the values' total length
+     */
     public TupleBuilder(int columns, int valueBytes) {
         this(ByteBuffer.allocate(bytesFor(columns, valueBytes)), columns);
     }
@@ -20,7 +24,7 @@ public final class TupleBuilder {
         this.buffer = buffer.putShort((short) columns);
     }
 
-    /** The most room that a tuple with values of this total length takes. */
+    /** Returns the largest size in bytes of a tuple whose values have this total length. */
     public static int bytesFor(int columns, int valueBytes) {
         return Short.BYTES + columns * VALUE_HEADER + valueBytes;
     }
@@ -39,7 +43,7 @@ public final class TupleBuilder {
         buffer.put((byte) 'n');
     }
 
-    /** Adds the mark of a TOAST value that an update left alone. */
+    /** Adds the placeholder for a TOAST value that an update did not change. */
     public void addUnchanged() {
         buffer.put((byte) 'u');
     }
@@ -63,7 +67,7 @@ public final class TupleBuilder {
         return Tuple.read(buffer.array(), start);
     }
 
-    /** Returns where the value ends in the line. */
+    /** Adds the COPY value that begins at an offset in the line, and returns the offset at which it ends. */
     private int addCopied(byte[] line, int from) {
         if (line[from] == '\\' && line[from + 1] == 'N') {
             addNull();

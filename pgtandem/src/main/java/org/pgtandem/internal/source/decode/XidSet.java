@@ -8,8 +8,8 @@ import java.util.Map;
 import java.util.function.Consumer;
 
 /**
- * The ids of a transaction's subtransactions, at a bit each. They are kept in pages, because in a long transaction the
- * next one can come any number of other transactions later.
+ * A set of subtransaction ids, at one bit each. The bits are stored in sparse pages, because in a long transaction any
+ * number of other transaction ids can lie between two of its subtransactions.
  */
 final class XidSet {
     private static final int PAGE_BITS = 12;
@@ -33,7 +33,10 @@ final class XidSet {
         return page != null && page.get(xid & PLACE_IN_PAGE);
     }
 
-    /** Passes on all ids, in lists of about this size. The reader may remove those that it is given. */
+    /**
+     * Passes all ids to the reader, in lists of about this size. The reader may remove the ids that it is given from
+     * the set.
+     */
     void inParts(int size, Consumer<List<Integer>> reader) {
         List<Integer> part = new ArrayList<>();
         pages.forEach((number, page) -> {

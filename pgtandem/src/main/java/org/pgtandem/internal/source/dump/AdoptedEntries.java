@@ -15,10 +15,11 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /**
- * Completes a dump with the {@link AdoptedObjects}, and with their indexes, constraints, privileges and so on.
+ * Adds the {@link AdoptedObjects} to a dump, with their indexes, constraints, privileges and so on.
  *
- * <p>Only {@code pg_dump --binary-upgrade} describes an extension's members. That dump gives the order, and the entries that
- * the ordinary one lacks, less the statements that are for pg_upgrade.
+ * <p>Only {@code pg_dump --binary-upgrade} describes an extension's members. That dump supplies the order of all
+ * entries, and the entries that the ordinary dump lacks. The statements that are meant for pg_upgrade are removed from
+ * those.
  */
 public final class AdoptedEntries {
     private static final String REST_OF_STATEMENT = "(?:[^;'\"]++|'[^']*+'|\"[^\"]*+\")*+;";
@@ -31,7 +32,7 @@ public final class AdoptedEntries {
             Pattern.compile("(?m)^ALTER TYPE (?:[^ \"]++|\"[^\"]*+\")++ ADD VALUE ((?:'[^']*+')++);\\n");
     private static final String NO_LABELS = " AS ENUM (\n);";
 
-    /** The kinds of entry that are part of the object that they depend on first. */
+    /** The kinds of entry that are part of another object, on which they depend. */
     private static final Set<String> PARTS = Set.of(
             "ACL",
             "CHECK CONSTRAINT",
@@ -51,7 +52,7 @@ public final class AdoptedEntries {
             "TABLE ATTACH",
             "TRIGGER");
 
-    /** What is the same for an entry in both dumps. */
+    /** The fields that identify an entry in both dumps. */
     private record Key(ObjectAddress address, String kind, String schema, String name) {
         Key(DumpEntry entry) {
             this(entry.address(), entry.kind(), entry.schema(), entry.name());
@@ -73,7 +74,10 @@ public final class AdoptedEntries {
                 .reduce(0, Math::max);
     }
 
-    /** Both dumps must be of one snapshot. The ordinary entries keep their ids. */
+    /**
+     * Merges the ordinary dump and the binary-upgrade dump, which must be of the same snapshot. The ordinary entries
+     * keep their ids.
+     */
     public static List<DumpEntry> merge(List<DumpEntry> ordinary, List<DumpEntry> forUpgrade, AdoptedObjects adopted) {
         AdoptedEntries entries = new AdoptedEntries(ordinary, adopted);
         forUpgrade.forEach(entries::place);
@@ -108,7 +112,7 @@ public final class AdoptedEntries {
         added.add(id);
         merged.add(entry.with(id, withoutUpgrade(entry.definition()), dependencies));
         if (member != null) {
-            // A step of its own, since only the extension's owner may run it.
+            // ALTER EXTENSION ... ADD is a schema step of its own, since only the extension's owner may run it.
             merged.add(DumpEntry.statement(
                     ++lastId,
                     "MEMBER OF",
@@ -124,7 +128,8 @@ public final class AdoptedEntries {
         if (!plain.strip().startsWith("CREATE TYPE ") || !plain.contains(NO_LABELS)) {
             return plain.strip() + "\n";
         }
-        // A label that is added to a type cannot be used in the same transaction.
+        // The labels are moved into CREATE TYPE, because a label that ALTER TYPE adds cannot be used in the same
+        // transaction.
         Matcher labels = ENUM_LABEL.matcher(plain);
         String list = labels.results().map(label -> label.group(1)).collect(joining(", "));
         return labels.replaceAll("")

@@ -16,24 +16,27 @@ import org.pgtandem.internal.pg.catalog.ObjectTypes;
 import org.pgtandem.internal.pg.storage.OwnSchema;
 
 /**
- * The members of the source's extensions that {@code CREATE EXTENSION} does not make, since {@code ALTER EXTENSION ... ADD}
- * put them there. pg_dump leaves them out.
+ * The objects that were added to the source's extensions with {@code ALTER EXTENSION ... ADD}, called adopted objects
+ * here. {@code CREATE EXTENSION} does not create them, and pg_dump leaves them out.
  *
- * <p>No catalog tells them from what the extension's script made. So the members are compared with those on the target,
- * where an extension that is not installed yet is created in a transaction that is rolled back.
+ * <p>No catalog distinguishes them from the objects that the extension's script created. So the members are compared
+ * with those on the target. An extension that is not installed there yet is created in a transaction that is rolled
+ * back.
  *
- * @param doubtful objects that look adopted, but may belong to the source's version of an extension that the target has
- *     in another. They hold no rows, and are not carried
+ * @param carried the adopted objects that are replicated
+ * @param doubtful objects that look adopted, but may just belong to the source's version of an extension whose version
+ *     on the target differs. They hold no rows, and are not replicated
  */
 public record AdoptedObjects(List<Member> carried, List<Member> doubtful) {
     public static final AdoptedObjects NONE = new AdoptedObjects(List.of(), List.of());
 
-    /** How the server refuses to add a member twice, or to drop an object that is none. */
+    /** The SQLSTATE with which the server refuses to add a member twice, or to drop an object that is not a member. */
     public static final String ALREADY_A_MEMBER = "55000";
 
     /**
-     * Array and row types come with the object that they belong to, and only a script can make a configuration table. A
-     * script's transaction writes the extension's own row, or makes several of its functions.
+     * Selects the members of extensions that could be adopted. Array and row types are left out because they come with
+     * their object, and configuration tables because only a script can declare one. A member is assumed to come from a
+     * script if the transaction that added it also wrote the extension's own row, or added several functions.
      */
     private static final String MEMBERS = """
             SELECT classid, objid, extname, type, identity, coalesce(relkind IN ('r', 'p', 'S'), type = 'schema'),
@@ -46,9 +49,11 @@ public record AdoptedObjects(List<Member> carried, List<Member> doubtful) {
             """;
 
     /**
-     * @param type the server's word for its kind
-     * @param holdsData whether it is a table, a sequence or a schema for those
-     * @param looksAdopted whether it became a member in a transaction that looks like no script's
+     * An object that belongs to an extension.
+     *
+     * @param type the object's type, as {@code pg_identify_object} names it
+     * @param holdsData whether the object is a table, a sequence, or a schema, which may contain those
+     * @param looksAdopted whether the transaction that made it a member does not look like an extension script's
      */
     public record Member(
             ObjectAddress address,
@@ -61,7 +66,7 @@ public record AdoptedObjects(List<Member> carried, List<Member> doubtful) {
             return type + " " + name;
         }
 
-        /** The statement that makes it a member. */
+        /** Returns the statement that adds the object to its extension. */
         public String adoption() {
             return "ALTER EXTENSION " + Sql.identifier(extension) + " ADD " + ObjectTypes.keyword(type) + " " + name;
         }
@@ -73,7 +78,7 @@ public record AdoptedObjects(List<Member> carried, List<Member> doubtful) {
         return find(source, target, true);
     }
 
-    /** Only of those extensions that the target has already. */
+    /** Finds the adopted objects of only those extensions that are already installed on the target. */
     public static AdoptedObjects ofInstalled(PgConnection source, PgConnection target) {
         return find(source, target, false);
     }
@@ -94,7 +99,7 @@ public record AdoptedObjects(List<Member> carried, List<Member> doubtful) {
                     .map(member -> Keywords.comparable(member.identity()))
                     .collect(toSet());
             for (Installed extension : extensions) {
-                // In another schema, every member has another name.
+                // An extension in another schema cannot be compared, because every member has another qualified name.
                 if (counterparts.stream()
                         .anyMatch(other -> other.name().equals(extension.name())
                                 && other.schema().equals(extension.schema()))) {
@@ -117,7 +122,7 @@ public record AdoptedObjects(List<Member> carried, List<Member> doubtful) {
         return carried.stream().map(Member::address).collect(toSet());
     }
 
-    /** The OIDs of the tables, views and sequences among them. */
+    /** Returns the OIDs of the tables, views and sequences among the replicated objects. */
     public List<Long> relations() {
         return carried.stream()
                 .map(Member::address)
@@ -134,7 +139,10 @@ public record AdoptedObjects(List<Member> carried, List<Member> doubtful) {
         }
     }
 
-    /** In the source's version if the target has that. One that cannot be created is named by {@code check}. */
+    /**
+     * Creates the extensions that the target lacks, in the source's version if the target has that version. An
+     * extension that cannot be created is skipped here, and {@code check} reports it.
+     */
     private static void createMissing(PgConnection target, List<Installed> extensions) {
         List<String> present = installed(target).stream().map(Installed::name).toList();
         for (Installed extension : extensions) {

@@ -6,15 +6,18 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
- * Takes the option {@code pg_attver} out of a definition. Releases such as 15.20 stamp each column with it by themselves.
- * Their own pg_dump hides it, but one from before them writes it out, even of a later major version, and a server from
- * before them refuses it.
+ * Removes the column option {@code pg_attver} from a definition. Releases such as 15.20 set it on each column
+ * automatically. Their own pg_dump hides it, but a pg_dump that was released earlier writes it out, even one of a later
+ * major version, and a server that was released earlier rejects it.
  */
 final class ColumnStamps {
     private static final String OPTION = "pg_attver=";
     private static final String NAME = "(?:\"[^\"]*+\"|[^\\s\"])++";
 
-    /** Strings and quoted names are matched too, so that nothing inside one is taken for a statement. */
+    /**
+     * Matches a statement that sets a column's options. Strings and quoted names are matched too, so that nothing
+     * inside them is mistaken for a statement.
+     */
     private static final Pattern TOKEN = Pattern.compile("'[^']*+'|\"[^\"]*+\"|(?m)^(ALTER [A-Z ]+ ONLY " + NAME
             + " ALTER COLUMN " + NAME + " SET \\()([^)]*+)\\);\\n");
 

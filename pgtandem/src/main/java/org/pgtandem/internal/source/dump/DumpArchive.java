@@ -8,8 +8,8 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
 /**
- * Reads the table of contents of pg_dump's custom format. Unlike its plain output, that says exactly where each
- * object's statements end, which catalog row they describe, and what they depend on.
+ * Reads the table of contents of pg_dump's custom format. Unlike the plain format, it says exactly where each object's
+ * statements end, which catalog row they describe, and what they depend on.
  */
 final class DumpArchive {
     private static final int OLDEST_MINOR = 14;
@@ -91,7 +91,7 @@ final class DumpArchive {
                 dependencies);
     }
 
-    /** A sign byte, then the magnitude with its lowest byte first. */
+    /** Reads an integer, which is stored as a sign byte and then the magnitude in little-endian order. */
     private int integer() {
         boolean negative = bytes.get() != 0;
         int magnitude = 0;

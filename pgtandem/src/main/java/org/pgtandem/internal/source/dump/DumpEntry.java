@@ -40,7 +40,7 @@ public record DumpEntry(
                 dependencies);
     }
 
-    /** An entry of our own making, which follows another. */
+    /** Returns an entry that does not come from pg_dump, and depends on the entry with the id {@code after}. */
     static DumpEntry statement(int id, String kind, String name, String sql, int after) {
         return new DumpEntry(
                 id, new ObjectAddress(0, 0), kind, name, false, sql, "", "", "", "", false, "", List.of(after));
@@ -63,7 +63,7 @@ public record DumpEntry(
                 newDependencies);
     }
 
-    /** Whether it only describes another entry. */
+    /** Returns whether this entry is the ACL, comment or security label of another entry. */
     boolean isAnnotation() {
         return kind.equals("ACL") || kind.equals("COMMENT") || kind.equals("SECURITY LABEL");
     }

@@ -1,6 +1,6 @@
 package org.pgtandem.internal.source.dump;
 
-/** A row of one of the source's catalogs. */
+/** Identifies an object on the source by the OID of its catalog and its own OID. */
 public record ObjectAddress(long catalog, long oid) {
     private static final long PG_CLASS = 1259;
 

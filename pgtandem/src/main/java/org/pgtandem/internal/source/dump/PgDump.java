@@ -31,13 +31,13 @@ public final class PgDump {
     private static final String SESSION_KIND = "PGTARGETSESSIONATTRS";
     private static final Set<String> SESSION_KINDS_OF_13 = Set.of("any", "read-write");
 
-    /** No user can create a schema whose name begins with pg_. */
+    /** A schema name that cannot exist, since no user can create a schema whose name begins with pg_. */
     private static final String ABSENT_SCHEMA = "pg_absent_on_purpose";
 
     private final PgDumpProgram program;
     private final Endpoint source;
 
-    @SuppressWarnings("ArrayRecordComponent") // Never compared.
+    @SuppressWarnings("ArrayRecordComponent") // Instances are never compared.
     private record Ended(int exitCode, byte[] output, String errors) {
         String reason() {
             return errors.isEmpty()
@@ -52,17 +52,21 @@ public final class PgDump {
     }
 
     /**
-     * Refuses if no pg_dump is new enough for the source, or for its connection's settings.
+     * Chooses a pg_dump. Throws if none is new enough for the source, or for its connection settings.
      *
-     * @param source pinned to one server
+     * @param source an endpoint that is pinned to one server
      */
     public static PgDump find(@Nullable Path pgBin, Endpoint source, int sourceMajor, int targetMajor) {
         return new PgDump(PgDumpProgram.find(pgBin, sourceMajor, targetMajor, source.libpqFeatures()), source);
     }
 
-    /** Refuses if it cannot log in, as when its TLS library rejects a file that Java's reads. Reads and locks no table. */
+    /**
+     * Throws if pg_dump cannot log in, as when its TLS library rejects a file that Java accepts. The check reads and
+     * locks no table.
+     */
     public void requireLogin(String applicationName) {
-        // It looks for the schema right after it has logged in, and its complaint has the name in any language.
+        // pg_dump looks for the schema right after logging in, and its error contains the schema's name in every
+        // language.
         List<String> arguments = List.of("--strict-names", "--schema=" + ABSENT_SCHEMA);
         Ended ended = run(arguments, applicationName);
         if (!ended.errors().contains(ABSENT_SCHEMA)) {
@@ -77,7 +81,10 @@ public final class PgDump {
         }
     }
 
-    /** The schema as a snapshot sees it, with what extensions have adopted. The tables to skip are neither locked nor read. */
+    /**
+     * Dumps the schema as a snapshot sees it, including the adopted objects of extensions. The skipped tables are
+     * neither locked nor read, unless their list is too long for the command line.
+     */
     public List<DumpEntry> dump(
             String applicationName, String snapshot, List<TableName> skipped, AdoptedObjects adopted) {
         List<String> arguments = new ArrayList<>(List.of(
@@ -104,8 +111,9 @@ public final class PgDump {
         try {
             return entries(run(arguments, applicationName));
         } catch (PgtandemException first) {
-            // A cut connection needs no person, and pg_dump gives no SQLSTATE, so a second try tells which it was.
-            // Its result is not used: the first may have given way to DDL, which calls for a new snapshot.
+            // A lost connection is transient, but pg_dump reports no SQLSTATE, so a second run shows whether the error
+            // is permanent. Its result is not used: the first run may have been terminated because it blocked DDL, and
+            // then a new snapshot is needed.
             entries(run(arguments, applicationName));
             throw Failures.transientFailure("pg_dump was cut short");
         }
@@ -142,7 +150,8 @@ public final class PgDump {
                         Waits.result(output),
                         new String(Waits.result(errors), StandardCharsets.UTF_8).strip());
             } finally {
-                // Asked nicely, it would first try to cancel its statement, and wait for a silent server's answer.
+                // On SIGTERM, pg_dump would first try to cancel its statement, and would hang if the server does not
+                // answer.
                 process.destroyForcibly();
             }
         } catch (IOException failure) {
@@ -161,7 +170,8 @@ public final class PgDump {
                 "-c standard_conforming_strings=on -c lc_monetary=C -c quote_all_identifiers=off",
                 (users, ours) -> users + " " + ours);
 
-        // We have chosen the host by this setting already, and no other server has the snapshot.
+        // A libpq before 14 rejects this value. The variable is not needed: we have already chosen the host by it, and
+        // no other server has the snapshot.
         if (!SESSION_KINDS_OF_13.contains(variables.getOrDefault(SESSION_KIND, "any")) && !program.hasLibpq(14)) {
             variables.remove(SESSION_KIND);
         }

@@ -21,7 +21,7 @@ import org.pgtandem.model.PgtandemException;
 record PgDumpProgram(Path path, int major) {
     private static final Pattern VERSION = Pattern.compile("\\(PostgreSQL\\) (\\d+)");
 
-    /** By major version, an option that its libpq was the first to have. */
+    /** By major version, a connection option that libpq gained in that version. */
     private static final Map<Integer, String> NEW_OPTIONS =
             Map.of(14, "sslsni=1", 16, "sslcertmode=allow", 17, "sslnegotiation=postgres");
 
@@ -33,8 +33,8 @@ record PgDumpProgram(Path path, int major) {
     }
 
     /**
-     * The newest that is no newer than the target: it knows the most of what the target expects, and writes nothing that the
-     * target lacks. Failing that, the oldest of the rest.
+     * Chooses the newest usable pg_dump that is no newer than the target, because it knows the most about what the
+     * target expects and writes nothing that the target lacks. If there is none, chooses the oldest of the newer ones.
      */
     static PgDumpProgram choose(
             List<Path> candidates,
@@ -79,8 +79,9 @@ record PgDumpProgram(Path path, int major) {
     }
 
     /**
-     * Whether its libpq is of this version or later. Distributions package that apart, so pg_dump's own version does not
-     * tell. libpq objects to an unknown option before it reads the port, and with this port it connects nowhere.
+     * Returns whether the program's libpq is of this version or later. Distributions package libpq separately, so
+     * pg_dump's own version does not tell. The test passes a new option and an invalid port: libpq rejects an unknown
+     * option before it parses the port, and the invalid port prevents any connection.
      */
     boolean hasLibpq(int version) {
         return output(path, "--dbname=host=/ port=none " + NEW_OPTIONS.get(version))
@@ -107,7 +108,10 @@ record PgDumpProgram(Path path, int major) {
                 : Optional.empty();
     }
 
-    /** What it prints, in English. Empty if it cannot be run. */
+    /**
+     * Runs a program with one argument, and returns its output in English. Returns an empty string if the program
+     * cannot be run.
+     */
     private static String output(Path path, String argument) {
         ProcessBuilder builder = new ProcessBuilder(path.toString(), argument).redirectErrorStream(true);
         builder.environment().keySet().removeIf(variable -> variable.startsWith("PG"));

@@ -19,7 +19,7 @@ final class PgDumpSearch {
     private static final String PROGRAM = "pg_dump";
     private static final Pattern VERSION = Pattern.compile("\\d\\d(\\.\\d+)*");
 
-    /** Where packages put one, with any version in place of the number. */
+    /** The folders in which packages install pg_dump. The number stands for any version. */
     private static final List<String> INSTALL_FOLDERS = List.of(
             "/usr/lib/postgresql/18/bin",
             "/usr/lib/postgresql18/bin",
@@ -35,7 +35,10 @@ final class PgDumpSearch {
 
     private PgDumpSearch() {}
 
-    /** Those on the search path first, then their other versions, then those in the usual places. Each file comes once. */
+    /**
+     * Returns the programs on the search path, then their other versions, then those in the usual install folders. Each
+     * file is listed once.
+     */
     static List<Path> installed(String searchPath) {
         List<Path> onPath = Stream.of(searchPath.split(File.pathSeparator, -1))
                 .filter(folder -> !folder.isEmpty())
@@ -53,7 +56,10 @@ final class PgDumpSearch {
         return List.copyOf(byFile.values());
     }
 
-    /** The paths that differ only in the version that the last numbered folder's name has, highest first. */
+    /**
+     * Returns the program's path for every installed version, highest first. The versions are the siblings of the
+     * innermost folder that has a version number in its name.
+     */
     private static Stream<Path> allVersions(Path program) {
         for (Path folder = program.getParent(); folder != null; folder = folder.getParent()) {
             Path parent = folder.getParent();
@@ -79,7 +85,11 @@ final class PgDumpSearch {
         }
     }
 
-    /** It gets the source's password, so one that nobody has named must come from whoever installed the one on the path. */
+    /**
+     * Returns whether another version's path, from where it diverges, has the same owner as the program on the search
+     * path. pg_dump is given the source's password, so a program that the user has not named must come from the same
+     * installer.
+     */
     private static boolean haveSameOwner(Path known, Path other) {
         try {
             for (Path part = other; part != null && !known.startsWith(part); part = part.getParent()) {

@@ -9,17 +9,21 @@ import org.pgtandem.internal.pg.storage.StoredFormat;
 import org.pgtandem.internal.source.FullIdentities;
 import org.pgtandem.internal.source.ddl.CaptureTriggers;
 
-/** What a source stores about its subscribers, streams included, and the migration from version 1, which had tables. */
+/**
+ * Defines what a source stores about its subscribers, streams included, and migrates from format version 1, which used
+ * ordinary tables.
+ */
 public final class SourceFormat {
     /**
-     * {@code source} is this database's identity when the subscriber registered, and so differs in a copy of it. {@code
-     * target} and {@code target_server} say which target last ran it, as given and as that server describes itself.
+     * One row for each subscriber. {@code source} is this database's identity when the subscriber registered, so it
+     * does not match in a copy of the database. {@code target} is the target of the last run as the user gave it, and
+     * {@code target_server} is how that server describes itself.
      */
     public static final CommentTable SUBSCRIBERS = CommentTable.of(
             "subscribers",
             "id text, name text, target text, sets_full boolean, captures boolean, triggers text, source text, target_server text");
 
-    /** Which new tables the triggers publish. */
+    /** The patterns that decide which new tables the event triggers publish. */
     public static final CommentTable PATTERNS =
             CommentTable.of("patterns", "subscription text, kind text, schema_pattern text, name_pattern text");
 
@@ -31,7 +35,10 @@ public final class SourceFormat {
                     "source_format", SUBSCRIBERS, PATTERNS, IDENTITY_INDEXES)
             .migratedBy(SourceFormat::reader, SourceFormat::toVersion2);
 
-    /** In a restored dump the stored OIDs mean nothing, and there the subscription has no slot. */
+    /**
+     * Selects the original identities that version 1 stored, for subscriptions that still have their slot or publish
+     * the table. In a restored dump the stored OIDs mean nothing, and there the subscription has no slot.
+     */
     private static final String OLD_IDENTITIES = """
             SELECT subscription, table_oid, original FROM pgtandem.identities JOIN pg_class c ON c.oid = table_oid
             WHERE relreplident = 'f' AND relpersistence = 'p' AND (
@@ -44,19 +51,22 @@ public final class SourceFormat {
 
     /** Migrates what an earlier release stored on a source. Call it before reading the slot or running a stream. */
     public static void migrate(PgConnection source) {
-        // Another role's state is left to the checks, which say how to get access to it.
+        // State that another role owns is left to the checks, which tell the user how to get access to it.
         if (isReadable(source)) {
             FORMAT.exists(source);
         }
     }
 
-    /** Whether our role could read the subscribers. Migrates nothing. */
+    /** Returns whether our role may read the list of subscribers. This method migrates nothing. */
     public static boolean isReadable(PgConnection source) {
         return source.queryBoolean(
                 "SELECT true FROM pg_class WHERE relname = 'subscribers' AND relnamespace = to_regnamespace('pgtandem') AND pg_has_role(relowner, 'USAGE')");
     }
 
-    /** A reader of version 1 does not ask for messages, and would pass over all later DDL. */
+    /**
+     * Returns the name of a subscriber that is reading its slot now, which prevents the migration. A version 1 reader
+     * does not ask for logical messages, and would miss all later DDL.
+     */
     private static Optional<String> reader(PgConnection source) {
         return source.queryFirst("""
                 SELECT name FROM pgtandem.subscribers
@@ -64,9 +74,12 @@ public final class SourceFormat {
                 """, row -> Sql.literal(row.text(1)));
     }
 
-    /** The slot still gives the old log's rows after its table has gone, since it decodes with the catalog of their time. */
+    /**
+     * Migrates from version 1. The slot still delivers the rows of the old DDL log table after that table is dropped,
+     * since it decodes them with the historical catalog.
+     */
     private static void toVersion2(PgConnection source) {
-        // Otherwise version 1 could still start a stream here.
+        // This call migrates the streams' state too. Otherwise version 1 could still start a stream here.
         StreamFormat.FORMAT.exists(source);
         CaptureTriggers triggers = new CaptureTriggers(source);
         boolean captures = triggers.areDefined();

@@ -9,13 +9,16 @@ import org.pgtandem.internal.pg.storage.OwnSchema;
 import org.pgtandem.internal.source.FullIdentities;
 import org.pgtandem.model.RunOptions;
 
-/** The source's record of who subscribes to it. */
+/** Reads and writes the source's list of its subscribers. */
 public final class SourceRegistry {
     /**
-     * @param target the words by which its run was last given the target
-     * @param targetServer how that server described itself, if a run has said so
-     * @param isOwn whether it was made for this database, and did not come with a dump, a template or an upgrade
-     * @param hasSlot whether its slot is in this database
+     * A registered subscriber.
+     *
+     * @param target the target as the user gave it to the last run
+     * @param targetServer how the target server described itself, if a run has recorded that
+     * @param isOwn whether the subscriber was registered in this database, and did not come with a dump, a template or
+     *     an upgrade
+     * @param hasSlot whether the subscriber's slot is in this database
      */
     public record Subscriber(
             String id, String name, String target, Optional<String> targetServer, boolean isOwn, boolean hasSlot) {}
@@ -50,7 +53,7 @@ public final class SourceRegistry {
                 .findFirst();
     }
 
-    /** Does nothing if it is registered. */
+    /** Registers the subscriber, unless it is already registered. */
     public void register(String name, String target, RunOptions.Keyless keyless) {
         source.inTransaction(() -> {
             SourceFormat.FORMAT.createIfMissing(source);
@@ -66,7 +69,7 @@ public final class SourceRegistry {
         });
     }
 
-    /** Records which target runs it now, and what that run has chosen for new tables without a key. */
+    /** Records the target of the current run, and that run's choice for new tables without a key. */
     public void noteRun(String target, String targetServer, RunOptions.Keyless keyless) {
         boolean full = keyless == RunOptions.Keyless.FULL;
         String differs = "id = ? AND (target, target_server, sets_full) IS DISTINCT FROM (?, ?, ?)";
@@ -83,7 +86,10 @@ public final class SourceRegistry {
                 full);
     }
 
-    /** Undoes this subscription's changes and removes it. Its publication must be gone. Returns what was done. */
+    /**
+     * Restores the replica identities that this subscriber changed, and unregisters it. Its publication must already be
+     * dropped. Returns a phrase for each thing that was done.
+     */
     public List<String> leave() {
         if (!SourceFormat.FORMAT.exists(source)) {
             return List.of();
@@ -101,7 +107,7 @@ public final class SourceRegistry {
         return done;
     }
 
-    /** Removes the record in PL/pgSQL. */
+    /** Returns PL/pgSQL that deletes a subscriber's record. */
     public static String leaveBlock(String id) {
         return SourceFormat.PATTERNS.deleteBlock("subscription = " + Sql.literal(id))
                 + SourceFormat.SUBSCRIBERS.deleteBlock("id = " + Sql.literal(id));

@@ -12,9 +12,10 @@ import org.pgtandem.model.PgtandemException;
  * A stream's row on the source.
  *
  * @param source the database from which the row was read
- * @param starts how often it has been started, which shows a process that another has run it meanwhile
+ * @param starts how often the stream has been started. A process can tell from it that another process has run the
+ *     stream meanwhile
  * @param snapshotBegun whether any existing row may have been delivered
- * @param hadNamesake whether a subscription of the same name has been dropped while it existed
+ * @param hadNamesake whether a subscription of the same name has been dropped while the stream existed
  */
 public record StoredStream(
         String id,
@@ -34,7 +35,7 @@ public record StoredStream(
     public enum Phase {
         /** The intent is recorded. There may be a slot, but nothing depends on it. */
         CREATING,
-        /** The slot and the list of tables exist, and the output may have had events. */
+        /** The slot and the list of tables exist, and the output may have received events. */
         RUNNING,
         /** A drop has begun, and only a drop can follow. */
         DROPPING
@@ -57,7 +58,7 @@ public record StoredStream(
         }
     }
 
-    /** Refuses a new connection that has reached another database than the one from which this row was read. */
+    /** Refuses a new connection that has reached a different database from the one in which this row was read. */
     public void requireSource(PgConnection connection) {
         if (!DatabaseIdentity.of(connection).equals(source)) {
             throw PgtandemException.refused(

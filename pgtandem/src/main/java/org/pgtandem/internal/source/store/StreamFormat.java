@@ -8,13 +8,16 @@ import org.pgtandem.internal.pg.storage.CommentTable;
 import org.pgtandem.internal.pg.storage.StoredFormat;
 import org.pgtandem.internal.pg.storage.StoredSecret;
 
-/** What a source stores for its streams, which have no target to keep it, and the migration from version 1's tables. */
+/**
+ * Defines what a source stores for its streams, which have no target to hold their state, and migrates from the tables
+ * of format version 1.
+ */
 public final class StreamFormat {
     static final CommentTable STREAMS = CommentTable.of("streams", """
             id text, name text, phase text, includes text[], excludes text[], keyless text, max_retained_wal bigint, ddl text,
             snapshot boolean, temporary boolean, publication_version text, starts bigint, snapshot_begun boolean, had_namesake boolean""");
 
-    /** In parts by {@code table_oid}. */
+    /** The streams' tables. The rows are stored in several parts, split by {@code table_oid}. */
     public static final CommentTable TABLES = CommentTable.inParts("stream_tables", """
             stream text, table_oid oid, since pg_lsn, standing text, membership oid, file oid, column_versions text,
             schema_name text, table_name text, columns text[], types text[], generated text[], key text[], lineage text,
@@ -29,12 +32,17 @@ public final class StreamFormat {
 
     private StreamFormat() {}
 
-    /** The key of a stream's hash masks. Only a stream that has such a mask has one. */
+    /**
+     * Returns the secret that holds the key for a stream's hash masks. Only a stream with a hash mask has such a key.
+     */
     public static StoredSecret hashKey(String id) {
         return new StoredSecret("hash_key_" + id);
     }
 
-    /** The error that ended a stream, as an array of message, detail and hint. A plugin's may quote rows. */
+    /**
+     * Returns the secret that holds the error which ended a stream, as an array of message, detail and hint. It is a
+     * secret because a plugin's error may quote rows.
+     */
     static StoredSecret error(String id) {
         return new StoredSecret("error_" + id);
     }

@@ -25,7 +25,10 @@ public final class StreamStore {
         this.source = source;
     }
 
-    /** No subscription can have this lock, since its name has no control character. */
+    /**
+     * Returns a stream's leader lock. It cannot collide with a subscription's, since a subscription's name has no
+     * control character.
+     */
     public LeaderLock leaderLock(String name) {
         return new LeaderLock(source, "stream\n" + name);
     }
@@ -38,7 +41,11 @@ public final class StreamStore {
         return where("temporary = ?", true);
     }
 
-    /** @param alongside is given the stream's id, in the transaction that creates it */
+    /**
+     * Stores a new stream in phase {@code CREATING}.
+     *
+     * @param alongside is called with the stream's id, in the transaction that creates the stream
+     */
     public StoredStream create(
             String name, SourceOptions settings, boolean snapshot, boolean temporary, Consumer<String> alongside) {
         String id = RandomIds.next();
@@ -61,7 +68,7 @@ public final class StreamStore {
         return find(name).orElseThrow();
     }
 
-    /** Counts a start, and stores the settings that it may change. */
+    /** Increments the stream's start count, stores the settings that a start may change, and clears the last error. */
     public void noteStart(String id, SourceOptions settings) {
         source.inTransaction(() -> {
             StreamFormat.STREAMS.update(
@@ -89,7 +96,10 @@ public final class StreamStore {
         StreamFormat.STREAMS.update(source, "'DROPPING' AS phase", "id = ?", id);
     }
 
-    /** Keeps a repeated drop of a subscription from being taken for a drop of the stream that has its name. */
+    /**
+     * Records that a subscription with the same name as a stream is being dropped, so that repeating the drop command
+     * does not drop the stream.
+     */
     public void noteNamesake(String name) {
         if (source.queryBoolean(
                         "SELECT true FROM pg_class WHERE relname = 'stream_format' AND relnamespace = to_regnamespace('pgtandem') AND pg_has_role(relowner, 'USAGE')")
@@ -98,11 +108,14 @@ public final class StreamStore {
         }
     }
 
-    /** Does nothing if the stream has been started again since the start that failed. */
+    /**
+     * Stores the error that ended a stream. Does nothing if the stream has been started again since the start that
+     * failed.
+     */
     public void saveError(String name, long start, Problem problem) {
         find(name)
                 .ifPresent(stream -> source.inTransaction(() -> {
-                    // The write that changes nothing keeps a new start out until the error is stored.
+                    // This update changes no value, but its lock holds off a new start until the error is stored.
                     if (StreamFormat.STREAMS.update(source, "starts", "id = ? AND starts = ?", stream.id(), start)
                             == 1) {
                         StreamFormat.error(stream.id())
@@ -139,7 +152,7 @@ public final class StreamStore {
         });
     }
 
-    /** Removes a stream, and with the last one our objects. */
+    /** Removes a stream. If it was the last stream, also drops the objects that store streams. */
     public void delete(String id) {
         source.inTransaction(() -> {
             OwnSchema.lock(source);
