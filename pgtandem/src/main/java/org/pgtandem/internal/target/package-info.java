@@ -1,4 +1,6 @@
-/** Everything that writes to a target database. Each subpackage writes one kind of thing. */
+/**
+ * Contains all code that writes to a target database. Each subpackage is responsible for one kind of data or object.
+ */
 @NullMarked
 package org.pgtandem.internal.target;
 

@@ -11,18 +11,35 @@ import java.util.Set;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.TableName;
 
-/** The source's objects as they were when the target was last known to be right, by identity. */
+/**
+ * Stores the baseline: the source's schema objects as they were when the target was last known to match them. The
+ * auditor compares the source with the baseline to find what has changed. Each object is stored under its identity,
+ * such as {@code table public.t}.
+ */
 public final class BaselineStore {
-    /** @param properties of the object and its parts, under keys of the caller's choosing */
+    /**
+     * An object's entry in the baseline.
+     *
+     * @param properties the properties of the object and its parts, under names that the caller chooses
+     */
     public record Accepted(String version, Map<String, String> properties) {}
 
-    /** Stands among the objects from a skipped statement until the next comparison. Its keys are the statement's names. */
+    /**
+     * The identity of a special entry which records that a DDL statement was skipped. Its property names are the names
+     * that occur in the statement, and they remain until the next comparison.
+     */
     public static final String SKIP = "skip";
 
-    /** Stands among them from a gap in the stream until the whole schema has been compared. */
+    /**
+     * The identity of a special entry which records a gap in the stream. The entry remains until the whole schema has
+     * been compared.
+     */
     public static final String GAP = "gap";
 
-    /** In place of a version, for an object that a way back leaves to the new primary's other users. */
+    /**
+     * The version stored for an object that a reverse subscription ignores, because the object belongs to other users
+     * of the new primary.
+     */
     public static final String OTHERS_OWN = "others";
 
     private final PgConnection target;
@@ -48,7 +65,7 @@ public final class BaselineStore {
                 "SELECT identity FROM pgtandem.objects WHERE subscription = ? AND version = ?", id, OTHERS_OWN));
     }
 
-    /** Has an entry for each of the objects, which is empty for an unknown one. */
+    /** Returns the stored properties of each object, by identity. An unknown object gets an empty map. */
     public Map<String, Map<String, String>> properties(Collection<String> identities) {
         Map<String, Map<String, String>> all = new HashMap<>();
         identities.forEach(identity -> all.put(identity, new HashMap<>()));
@@ -61,7 +78,12 @@ public final class BaselineStore {
         return all;
     }
 
-    /** @param names those in the statement, which tell what differs because it was skipped */
+    /**
+     * Records that a DDL statement was skipped.
+     *
+     * @param names the names that occur in the statement, by which the comparison recognizes the differences that the
+     *     skip caused
+     */
     public void noteSkip(Set<String> names) {
         target.update("""
                 INSERT INTO pgtandem.objects AS old (subscription, identity, version, properties) VALUES (?, ?, '', jsonb_object(?::text[], ?::text[]))
@@ -73,7 +95,10 @@ public final class BaselineStore {
         return requireNonNull(properties(List.of(SKIP)).get(SKIP)).keySet();
     }
 
-    /** Call once the names have been used. A statement that was skipped meanwhile may keep its own. */
+    /**
+     * Removes these names of skipped statements, once a comparison has used them. Other names remain, because another
+     * statement may have been skipped in the meantime.
+     */
     public void forgetSkip(Set<String> names) {
         target.update(
                 "UPDATE pgtandem.objects SET properties = properties - ?::text[] WHERE subscription = ? AND identity = ?",
@@ -86,7 +111,10 @@ public final class BaselineStore {
         note(GAP);
     }
 
-    /** For a table that the source has had, perhaps only since the last comparison. */
+    /**
+     * Records that the source has had this table, so that the next comparison examines it. The baseline may lack the
+     * table if it was created after the last comparison.
+     */
     public void noteTable(TableName name) {
         note(target.queryString("SELECT format('table %I.%I', ?::text, ?::text)", name.schema(), name.name()));
     }

@@ -5,7 +5,10 @@ import java.util.List;
 import java.util.function.Consumer;
 import org.pgtandem.internal.pg.PgConnection;
 
-/** The stream's changes to tables that are not ready, in numbered blocks. Only the applier adds blocks. */
+/**
+ * Stores the buffered changes of tables that are being copied, as numbered blocks in {@code pgtandem.kept}. Only the
+ * applier adds blocks.
+ */
 public final class BufferStore {
     private static final String OF_TABLE = " WHERE subscription = ? AND source_oid = ?::oid";
 
@@ -22,7 +25,10 @@ public final class BufferStore {
                 "INSERT INTO pgtandem.kept (subscription, source_oid, changes) VALUES (?, ?::oid, ?)", id, oid, block);
     }
 
-    /** The number of these tables' last committed block, or 0. The blocks up to it hold whole transactions. */
+    /**
+     * Returns the number of the last committed block of any of these tables, or 0. The blocks up to that number contain
+     * only whole transactions.
+     */
     public long last(Collection<Long> oids) {
         return target.queryLong(
                 "SELECT max((SELECT max(number) FROM pgtandem.kept WHERE subscription = ? AND source_oid = wanted)) FROM unnest(?::oid[]) wanted",
@@ -30,12 +36,16 @@ public final class BufferStore {
                 oids);
     }
 
-    /** Passes on a table's blocks up to a number, oldest first, holding few in memory. Returns their total size. */
+    /**
+     * Passes a table's blocks up to the number {@code last} to the consumer, oldest first, with only a few in memory at
+     * a time. Returns their total size in bytes.
+     */
     public long read(long oid, long last, Consumer<byte[]> consumer) {
         long bytes = 0;
         long after = 0;
         while (true) {
-            // The sizes come first, so that many small blocks take one round trip and large ones come alone.
+            // The sizes are read first, so that many small blocks can share a round trip while a large block is fetched
+            // alone.
             List<Long> numbers = target.queryLongs(
                     "SELECT number FROM (SELECT number, sum(size) OVER (ORDER BY number) - size AS before FROM (SELECT number, octet_length(changes) AS size FROM pgtandem.kept"
                             + OF_TABLE

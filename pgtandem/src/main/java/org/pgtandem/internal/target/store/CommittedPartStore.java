@@ -7,13 +7,20 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Pipeline;
 
 /**
- * The shares of a batch that have committed. Each is recorded by the transaction that writes it. The batch's position is
- * stored only after all, so a session that starts in between must leave out what is recorded here.
+ * Records which parts of a parallel batch have committed, in {@code pgtandem.shares}.
+ *
+ * <p>Each writer thread records its parts in the transaction that writes them. The batch's position is stored only
+ * after all parts have committed. After a crash in between, the next replication session reads the batch again, and
+ * must skip the parts that are recorded here.
  */
 public final class CommittedPartStore {
     private static final String LOCK_KEY = "hashtextextended('pgtandem shares ' || ?, 0)";
 
-    /** @param end the shares have all their changes up to here; zero if there are none */
+    /**
+     * The parts that have committed beyond the stored position.
+     *
+     * @param end the LSN up to which these parts contain all their changes, or zero if there are no parts
+     */
     public record Ahead(List<CommittedPart> shares, Lsn end) {}
 
     private final PgConnection target;
@@ -24,7 +31,10 @@ public final class CommittedPartStore {
         this.id = id;
     }
 
-    /** Call in the transaction that writes them, before the epoch is checked. */
+    /**
+     * Adds the statements that record these parts. Call it in the transaction that writes the parts, before the epoch
+     * is checked.
+     */
     public static void record(Pipeline pipeline, String id, List<CommittedPart> shares, Lsn end) {
         pipeline.add("SELECT pg_advisory_xact_lock_shared(" + LOCK_KEY + ")", count -> {}, id);
         pipeline.add(
@@ -37,7 +47,9 @@ public final class CommittedPartStore {
                 shares.stream().map(CommittedPart::parts).toList());
     }
 
-    /** Call in the transaction that stores this position. */
+    /**
+     * Adds the statement that deletes the parts up to a position. Call it in the transaction that stores that position.
+     */
     public static void forgetUpTo(Pipeline pipeline, String id, Lsn position) {
         pipeline.add(
                 "DELETE FROM pgtandem.shares WHERE subscription = ? AND lsn <= ?::pg_lsn",
@@ -46,12 +58,15 @@ public final class CommittedPartStore {
                 position.toString());
     }
 
-    /** Call in the transaction that has their tables copied again. */
+    /** Deletes all recorded parts. Call it in the transaction that requeues their tables. */
     public void forgetAll() {
         target.update("DELETE FROM pgtandem.shares WHERE subscription = ?", id);
     }
 
-    /** Call after beginning an epoch. It waits for the shares of earlier ones that could still commit. */
+    /**
+     * Returns the parts that have committed beyond a position. Call it after beginning an epoch. It first waits for any
+     * transaction of an earlier epoch that could still commit a part.
+     */
     public Ahead after(Lsn position) {
         target.queryStrings("SELECT pg_advisory_xact_lock(" + LOCK_KEY + ")::text", id);
         List<Map.Entry<CommittedPart, Lsn>> found = target.query(

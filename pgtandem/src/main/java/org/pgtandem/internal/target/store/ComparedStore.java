@@ -5,8 +5,8 @@ import java.util.stream.Collectors;
 import org.pgtandem.internal.pg.PgConnection;
 
 /**
- * The tables whose generated columns have been compared with the source's, with no row changed since. It spares a new run
- * from reading them again. What the comparison found is in the {@link DifferenceStore}.
+ * Records the tables whose generated columns have been compared with the source's, and in which no row has changed
+ * since. A new run need not read those tables again. The results of the comparison are in the {@link DifferenceStore}.
  */
 public final class ComparedStore {
     private final PgConnection target;
@@ -17,13 +17,16 @@ public final class ComparedStore {
         this.id = id;
     }
 
-    /** Differs once the table has been copied, added or named anew, or its columns were altered. */
+    /**
+     * Returns a string that changes whenever the table is copied again, added again or renamed, or its columns are
+     * altered.
+     */
     public static String versionOf(StoredTable table) {
         return table.attempt() + " " + table.membership() + " "
                 + table.storage().columnVersions() + " " + table.name();
     }
 
-    /** The {@link #versionOf version} of each at its comparison, by its OID on the source. */
+    /** Returns the {@link #versionOf version} that each table had when it was compared, by source OID. */
     public Map<Long, String> all() {
         return target
                 .query(
@@ -42,7 +45,7 @@ public final class ComparedStore {
                 table.oid());
     }
 
-    /** Call in the transaction that changes the table's rows. */
+    /** Records that the table needs a new comparison. Call it in the transaction that changes the table's rows. */
     public void forget(long oid) {
         target.update(
                 "UPDATE pgtandem.tables SET compared = NULL WHERE subscription = ? AND source_oid = ?::oid AND compared IS NOT NULL",

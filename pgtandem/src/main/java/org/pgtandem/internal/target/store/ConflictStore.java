@@ -10,7 +10,7 @@ import org.pgtandem.internal.pg.catalog.Snapshot;
 import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.model.Conflict;
 
-/** The counts of conflicts, and the transactions that are to be left out of tables' kept changes. */
+/** Stores the counts of conflicts, and the transactions to skip when a table's buffered changes are applied. */
 public final class ConflictStore {
     private final PgConnection target;
     private final String id;
@@ -31,10 +31,11 @@ public final class ConflictStore {
     }
 
     /**
-     * Each table has its own counts, so the applier never waits for a table that is catching up.
+     * Adds to a table's count of one kind of conflict. Each table has its own rows, so the applier never waits for a
+     * lock of a table that is catching up.
      *
-     * @param first tells the first of these conflicts from any other. One that blocks comes again at each retry, and
-     *     once more when the source wins it, and is counted only once
+     * @param first a string that identifies the first of these conflicts, so that it is counted only once. A blocking
+     *     conflict is reported again at each retry, and once more when it is resolved in the source's favour
      */
     public void add(TableName table, Conflict.Kind kind, long count, @Nullable String first) {
         target.update("""
@@ -45,9 +46,9 @@ public final class ConflictStore {
     }
 
     /**
-     * Has a transaction left out when a table's present copy catches up.
+     * Records that the table's current copy must skip a transaction when it applies the buffered changes.
      *
-     * @return false if the table has no such copy any more
+     * @return false if the table no longer has a copy whose rows are loaded
      */
     public boolean skipKept(long oid, long xid) {
         return target.update("""
@@ -57,7 +58,7 @@ public final class ConflictStore {
                 """, xid, id, oid) == 1;
     }
 
-    /** The ids of the transactions that are left out of the copy with this snapshot. */
+    /** Returns the xids of the transactions that the copy with this snapshot must skip. */
     public Set<Long> keptSkips(long oid, Snapshot copiedAsOf) {
         return Set.copyOf(target.queryLongs(
                 "SELECT xid FROM pgtandem.kept_skips WHERE subscription = ? AND source_oid = ?::oid AND snapshot = ?",

@@ -6,15 +6,17 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
 import org.pgtandem.internal.pg.storage.OwnSchema;
 
-/** The last cutover of each name that made this database the primary. */
+/** Stores, for each subscription name, the last cutover that made this database the primary. */
 public final class CutoverStore {
     /**
-     * @param subscription the id of the one that was cut over
+     * The record of one cutover.
+     *
+     * @param subscription the id of the subscription that was cut over
      * @param source the {@link DatabaseIdentity#key} of the old primary
-     * @param wayBack the id of the subscription that replicates back to it
+     * @param wayBack the id of the reverse subscription, which replicates to the old primary
      */
     public record Entry(String subscription, String source, Optional<String> wayBack, boolean finished) {
-        /** Whether this was the way back from another. */
+        /** Returns whether this cutover was that of the other cutover's reverse subscription. */
         public boolean undoes(Entry other) {
             return other.wayBack().equals(Optional.of(subscription));
         }
@@ -38,7 +40,7 @@ public final class CutoverStore {
                 name);
     }
 
-    /** Only one that came from this other database. */
+    /** Returns the cutover only if the other database was its old primary. */
     public Optional<Entry> findFrom(Supplier<PgConnection> other) {
         return find().filter(entry ->
                 entry.source().equals(DatabaseIdentity.of(other.get()).key()));

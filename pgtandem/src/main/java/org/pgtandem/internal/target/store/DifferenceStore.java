@@ -12,37 +12,41 @@ import org.pgtandem.internal.util.ShellQuoting;
 import org.pgtandem.model.Problem;
 
 /**
- * The differences between the two sides that some comparison has found, and that none has found repaired since.
+ * Stores the known differences between the source and the target.
  *
- * <p>Whoever finds a difference records it, and clears it when it finds that thing equal. {@code wait} and {@code cutover}
- * fail while one stands that the user has not accepted with {@code skip}. What {@code wait} itself puts right, such as a
- * sequence's value, a large object or an unlogged table, is not recorded.
+ * <p>A comparison records each difference that it finds, and clears the record when it later finds the object equal.
+ * {@code wait} and {@code cutover} fail while there is a difference that the user has not accepted with {@code skip}.
+ * Differences that {@code wait} repairs by itself are not recorded, such as those in a sequence's value, a large object
+ * or an unlogged table.
  */
 public final class DifferenceStore {
-    /** Which comparison finds a difference, and so which one may clear it. */
+    /** Says which comparison finds a difference. Only that comparison may clear it. */
     public enum Kind {
-        /** A table's rows, by {@code verify}. */
+        /** A table's rows differ, as found by {@code verify}. */
         ROWS,
-        /** Values that the target computes, as in a generated column. */
+        /** Values that the target computes differ, as in a generated column. */
         COMPUTED,
-        /** A materialized view's rows. */
+        /** A materialized view's rows differ. */
         VIEW_ROWS,
-        /** Something of the source's that is not carried at all. */
+        /** The source has something that is not replicated at all. */
         MISSING,
-        /** An object that is a member of an extension on the source, and could not be made one on the target. */
+        /** An object is a member of an extension on the source, and could not be made a member on the target. */
         EXTENSION_MEMBER,
-        /** The rows of an extension's table, or the value of its sequence, that could not be carried. */
+        /** The rows of an extension's table, or the value of its sequence, could not be copied. */
         EXTENSION_DATA,
-        /** An object's definition, owner, privileges or comment. */
+        /** An object's definition, owner, privileges or comment differs. */
         DEFINITION
     }
 
     /**
-     * @param name what the user accepts it by: the server's type and identity of an object, such as {@code view
-     *     public.v}, or {@link #rowsOf} a relation
-     * @param description how it differs, to follow the name and a colon. It holds no values of rows
-     * @param remedy how to repair it, as a sentence
-     * @param version an acceptance ends when the difference is recorded with another. May be empty
+     * One known difference.
+     *
+     * @param name the name by which the user accepts it: PostgreSQL's type and identity of an object, such as
+     *     {@code view public.v}, or the result of {@link #rowsOf}
+     * @param description how the object differs, worded to follow the name and a colon. It contains no row values
+     * @param remedy a sentence that says how to repair the difference
+     * @param version any string, which may be empty. The user's acceptance ends when the difference is recorded with
+     *     another version
      */
     public record Entry(Kind kind, String name, String description, String remedy, String version) {
         @Override
@@ -51,7 +55,7 @@ public final class DifferenceStore {
         }
     }
 
-    /** What precedes a relation's name in {@link #rowsOf}. */
+    /** The prefix that {@link #rowsOf} puts before a relation's name. */
     public static final String ROWS_OF = "rows of ";
 
     private final PgConnection target;
@@ -62,28 +66,28 @@ public final class DifferenceStore {
         this.id = id;
     }
 
-    /** The name of a difference in the rows of a table or a materialized view. */
+    /** Returns the name for a difference in the rows of a table or a materialized view. */
     public static String rowsOf(TableName relation) {
         return ROWS_OF + relation;
     }
 
-    /** Those that the user has not accepted, by name. */
+    /** Returns the differences that the user has not accepted, sorted by name. */
     public List<Entry> open() {
         return read(false);
     }
 
-    /** Those that the user has accepted, by name. */
+    /** Returns the differences that the user has accepted, sorted by name. */
     public List<Entry> accepted() {
         return read(true);
     }
 
-    /** The names of all of a kind, accepted or not. */
+    /** Returns the names of all differences of a kind, whether accepted or not. */
     public Set<String> names(Kind kind) {
         return Set.copyOf(target.queryStrings(
                 "SELECT name FROM pgtandem.differences WHERE subscription = ? AND kind = ?", id, kind.name()));
     }
 
-    /** Adds or updates each. */
+    /** Inserts the differences, or updates those that are already recorded. */
     public void record(Collection<Entry> entries) {
         if (entries.isEmpty()) {
             return;
@@ -104,7 +108,7 @@ public final class DifferenceStore {
                 entries.stream().map(Entry::version).toList());
     }
 
-    /** For things that were found equal, or that are no longer replicated. */
+    /** Deletes the differences of objects that were found equal, or that are no longer replicated. */
     public void clear(Kind kind, Collection<String> names) {
         target.update(
                 "DELETE FROM pgtandem.differences WHERE subscription = ? AND kind = ? AND name = ANY (?::text[])",
@@ -113,7 +117,10 @@ public final class DifferenceStore {
                 names);
     }
 
-    /** For a comparison that has looked at everything of its kind: records what it found, and clears the rest. */
+    /**
+     * Records these differences and deletes all others of the kind. Only a comparison that has examined every object of
+     * its kind may call this.
+     */
     public void replace(Kind kind, Collection<Entry> entries) {
         target.atomically(() -> {
             record(entries);
@@ -125,12 +132,12 @@ public final class DifferenceStore {
         });
     }
 
-    /** Accepts the differences of exactly this name. */
+    /** Marks the differences with exactly this name as accepted by the user. */
     public void accept(String name) {
         target.update("UPDATE pgtandem.differences SET accepted = true WHERE subscription = ? AND name = ?", id, name);
     }
 
-    /** What to fail with while any difference is open. */
+    /** Returns the problem with which a command must fail, if any difference has not been accepted. */
     public Optional<Problem> problem() {
         List<Entry> open = open();
         return open.isEmpty()
@@ -138,7 +145,7 @@ public final class DifferenceStore {
                 : Optional.of(describe("the target is known to differ from the source", open));
     }
 
-    /** Lists some differences, with the ways out of them. */
+    /** Returns a problem that lists the differences, with a hint on how to repair or accept them. */
     public static Problem describe(String message, List<Entry> entries) {
         List<String> remedies =
                 entries.stream().map(Entry::remedy).distinct().limit(3).toList();

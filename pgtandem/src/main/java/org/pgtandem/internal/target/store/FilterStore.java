@@ -5,7 +5,10 @@ import java.util.stream.Collectors;
 import org.pgtandem.internal.mapping.Filter;
 import org.pgtandem.internal.pg.PgConnection;
 
-/** The filters, by the source OID of the table that each was given for. One outlives its table's removal. */
+/**
+ * Stores row filters and column lists, by the source OID of the table for which each was given. A filter remains when
+ * its table is removed from the subscription.
+ */
 public final class FilterStore {
     private final PgConnection target;
     private final String id;

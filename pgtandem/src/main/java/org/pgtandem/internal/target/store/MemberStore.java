@@ -8,7 +8,10 @@ import java.util.Set;
 import java.util.stream.Stream;
 import org.pgtandem.internal.pg.PgConnection;
 
-/** The user's changes to the selection: which tables were removed, and which partitioned tables are wanted as a whole. */
+/**
+ * Stores the user's changes to the table set: which tables were removed, and which partitioned tables are to be
+ * replicated with all their partitions.
+ */
 public final class MemberStore {
     private final PgConnection target;
     private final String id;
@@ -31,28 +34,33 @@ public final class MemberStore {
         target.update("UPDATE pgtandem.subscription SET removed = array_remove(removed, ?::oid) WHERE id = ?", oid, id);
     }
 
-    /** The tables that were removed on purpose, and so are not worth a warning. */
+    /** Returns the tables that the user has removed. No warning is given that these are not replicated. */
     public Set<Long> removed() {
         return Set.copyOf(target.queryLongs("SELECT unnest(removed) FROM pgtandem.subscription WHERE id = ?", id));
     }
 
-    /** The partitioned tables that were selected or added as a whole, and so are expected to have all their partitions. */
+    /**
+     * Returns the partitioned tables that were selected or added as a whole, and so are expected to have all their
+     * partitions.
+     */
     public Set<Long> addedParents() {
         return Set.copyOf(
                 target.queryLongs("SELECT unnest(added_parents) FROM pgtandem.subscription WHERE id = ?", id));
     }
 
-    /** These tables, and the {@link #addedParents}, which the target has whether or not they have partitions. */
+    /**
+     * Returns these tables plus the {@link #addedParents}, which exist on the target even if they have no partitions.
+     */
     public List<Long> withParents(Collection<Long> oids) {
         return Stream.concat(oids.stream(), addedParents().stream()).toList();
     }
 
-    /** The same for the tables that the target has been given. */
+    /** Returns the tables that have been set up on the target, plus the {@link #addedParents}. */
     public List<Long> admittedWithParents() {
         return withParents(tables.admittedOids());
     }
 
-    /** The OIDs that the {@link #addedParents} have on the target. */
+    /** Returns the OIDs that the {@link #addedParents} have on the target. */
     public List<Long> copiesOfAddedParents() {
         Map<Long, Long> copies = new RelationStore(target, id).targets();
         return addedParents().stream().map(copies::get).filter(Objects::nonNull).toList();
@@ -66,7 +74,9 @@ public final class MemberStore {
                 id);
     }
 
-    /** Later partitions of these are not wanted either. */
+    /**
+     * Records that the user has removed these partitioned tables, so that their future partitions are not added either.
+     */
     public void saveRemovedParents(Collection<Long> oids) {
         target.update(
                 "UPDATE pgtandem.subscription SET removed = ARRAY(SELECT DISTINCT unnest(removed || ?::oid[])), added_parents = ARRAY(SELECT unnest(added_parents) EXCEPT SELECT unnest(?::oid[])) WHERE id = ?",

@@ -4,7 +4,7 @@ import org.pgtandem.internal.mapping.TableMapping;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.source.TableSizes;
 
-/** What is stored of a source table when it enters the subscription. */
+/** The facts about a source table that are stored when the table enters the subscription. */
 public record NewTable(Table table, TableMapping mapping, TableSizes.Size size) {
     long oid() {
         return table.oid();

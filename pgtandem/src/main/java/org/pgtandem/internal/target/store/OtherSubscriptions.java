@@ -16,8 +16,8 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
 /**
- * The other subscriptions that write to a target. Each table has one writer. A sequence can have several, but only from
- * one source. A sibling is a subscription from the same source, and a stranger one from another.
+ * Answers questions about the other subscriptions that write to the same target. A table may be written by only one
+ * subscription. A sequence may be set by several, but only if they all have the same source.
  */
 public final class OtherSubscriptions {
     private static final String OTHERS = """
@@ -38,7 +38,7 @@ public final class OtherSubscriptions {
             WHERE NOT sibling AND standing IN ('MEMBER', 'REPUBLISHING')
             """;
 
-    /** A table or sequence of the target, and the name of the subscription that writes it. */
+    /** A table or sequence on the target, and the name of the other subscription that writes it. */
     public record Claim(TargetName relation, String subscription) {
         public Problem onTable() {
             return Problem.of(
@@ -75,7 +75,10 @@ public final class OtherSubscriptions {
         this.source = source;
     }
 
-    /** For a subscription that does not exist yet. Empty if the target has none. */
+    /**
+     * Returns an instance for a subscription that does not exist yet, or nothing if the target has no {@code pgtandem}
+     * tables.
+     */
     public static Optional<OtherSubscriptions> ofNew(PgConnection source, PgConnection target) {
         return OwnSchema.ON_TARGET.exists(target)
                 ? Optional.of(new OtherSubscriptions(target, "", DatabaseIdentity.of(source)))
@@ -86,7 +89,7 @@ public final class OtherSubscriptions {
         return among(names, "SELECT schema_name, table_name, name" + FILLED);
     }
 
-    /** Only those of strangers. */
+    /** Returns those of the named sequences that a subscription from another source sets. */
     public List<Claim> claimsOnSequences(Collection<TargetName> names) {
         return among(names, """
                 SELECT nspname, relname, name FROM others JOIN pgtandem.relations USING (subscription)
@@ -95,12 +98,15 @@ public final class OtherSubscriptions {
                 """);
     }
 
-    /** Keeps others from taking a table until the open transaction ends. */
+    /** Takes a lock that stops other subscriptions from adding tables until the open transaction ends. */
     public void lock() {
         target.execute("SELECT pg_advisory_xact_lock(" + (((long) OwnSchema.LOCK_CLASS << 32) + 1) + ")");
     }
 
-    /** Call in the transaction that makes these tables ours. */
+    /**
+     * Blocks if another subscription writes one of these tables. Call it in the transaction that adds the tables to
+     * this subscription.
+     */
     public void requireUnclaimed(Collection<TargetName> names) {
         lock();
         claimsOnTables(names).stream().findFirst().ifPresent(claim -> {
@@ -108,7 +114,10 @@ public final class OtherSubscriptions {
         });
     }
 
-    /** Those of these source tables that a sibling replicates, under whatever name. */
+    /**
+     * Returns those of these source tables that another subscription from the same source replicates, under any target
+     * name.
+     */
     public List<Long> replicatedBySiblings(Collection<Long> oids) {
         return target.queryLongs(
                 OTHERS + "SELECT source_oid" + FILLED + " AND sibling AND source_oid = ANY (?::oid[])",
@@ -121,9 +130,13 @@ public final class OtherSubscriptions {
         return target.queryBoolean(OTHERS + "SELECT true FROM others", source.key(), id);
     }
 
-    /** Runs DDL, and returns a stranger's table that lost its name, a column or an enum's label by it. */
+    /**
+     * Runs DDL, and checks its effect on the tables of subscriptions from other sources. Returns one such table that
+     * has lost its name, a column or an enum label.
+     */
     public Optional<Claim> harmedBy(Runnable work) {
-        // A table that its own subscription alters meanwhile can be named wrongly, which the next attempt puts right.
+        // A table that its own subscription alters at the same time can be reported by mistake. The next retry then
+        // succeeds.
         Set<Map.Entry<Claim, String>> lost = strangersColumns();
         work.run();
         if (!lost.isEmpty()) {

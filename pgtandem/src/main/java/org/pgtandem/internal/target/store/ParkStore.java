@@ -12,33 +12,37 @@ import org.pgtandem.internal.util.ByteCounts;
 import org.pgtandem.model.Problem;
 
 /**
- * The parked stream: transactions that are stored on the target and confirmed to the source, but not yet applied.
+ * Stores the parked stream: transactions that are saved on the target and confirmed to the source, but not yet applied.
  *
- * <p>It is a queue of bytes, addressed by offsets. A <em>segment</em> holds whole transactions, and is added by one target
- * transaction, which also moves the parked position. Its rows in {@code parked} are <em>chunks</em> of bounded size. So
- * whenever the parked position is past the applied one, the queue holds every transaction between the two.
+ * <p>The parked stream is a queue of bytes, addressed by offsets. A <em>segment</em> contains whole source
+ * transactions. One target transaction adds a segment and also advances the parked position. So whenever the parked
+ * position is beyond the applied position, the queue contains every transaction between the two. A segment is stored in
+ * {@code pgtandem.parked} as rows of bounded size, called <em>chunks</em>.
  *
- * <p>A segment commits only under the newest epoch. This is not the applier's epoch, since parking outlasts sessions.
+ * <p>A segment can commit only under the newest epoch. Parking has its own epoch, separate from the applier's, because
+ * parking continues across replication sessions.
  */
 public final class ParkStore {
     /**
-     * @param lsn the parked position; zero if nothing has been parked
+     * The state of the queue.
+     *
+     * @param lsn the parked position, or zero if nothing has been parked
      * @param sourceTime the source's clock at that position
-     * @param firstOffset where the first segment that has not been discarded begins
+     * @param firstOffset the offset of the first segment that has not been discarded
      */
     public record State(long epoch, Lsn lsn, Instant sourceTime, long firstOffset, long endOffset) {
-        /** The size of the queue, as compressed. */
+        /** Returns the compressed size of the queue. */
         public long bytes() {
             return endOffset - firstOffset;
         }
     }
 
     /**
-     * A part of a segment.
+     * A part of a segment, stored as one row.
      *
-     * @param segmentEnd the position that its segment reaches, if it is the segment's last chunk
+     * @param segmentEnd the LSN at which the segment ends if this is its last chunk, and otherwise null
      */
-    @SuppressWarnings("ArrayRecordComponent") // It only carries the bytes, and is never compared.
+    @SuppressWarnings("ArrayRecordComponent") // Chunks are never compared.
     public record Chunk(long offset, @Nullable Lsn segmentEnd, byte[] bytes) {}
 
     private static final long READ_AT_ONCE_BYTES = 1 << 20;
@@ -46,7 +50,7 @@ public final class ParkStore {
     private static final String COLUMNS =
             "epoch, lsn, (extract(epoch FROM source_time) * 1000)::int8, first_offset, end_offset";
 
-    /** The first segment that ends after a position. */
+    /** The part of a query that finds the first segment which ends after a given LSN. */
     private static final String SEGMENT_PAST =
             " FROM pgtandem.parked WHERE subscription = ? AND end_lsn > ?::pg_lsn ORDER BY chunk_offset LIMIT 1";
 
@@ -64,14 +68,17 @@ public final class ParkStore {
                 .orElse(new State(0, Lsn.ZERO, Instant.EPOCH, 0, 0));
     }
 
-    /** The position up to which the target has the stream, applied or parked. The slot must never be ahead of it. */
+    /**
+     * Returns the position up to which the target has the stream, either applied or parked. The slot must never be
+     * ahead of this position.
+     */
     public Lsn received() {
         return Lsn.parse(target.queryString(
                 "SELECT greatest(applied.lsn, parking.lsn)::text FROM pgtandem.position applied LEFT JOIN pgtandem.parking USING (subscription) WHERE subscription = ?",
                 id));
     }
 
-    /** Begins an epoch that parks what follows the {@link #received} position. */
+    /** Begins a new parking epoch, which continues from the {@link #received} position. */
     public State begin() {
         return target.query(
                         "INSERT INTO pgtandem.parking AS old (subscription, lsn, source_time) SELECT subscription, lsn, source_time FROM pgtandem.position WHERE subscription = ?"
@@ -82,17 +89,26 @@ public final class ParkStore {
                 .get(0);
     }
 
-    /** Waits for a segment whose commit is in flight, and keeps any later one of that epoch from committing. */
+    /**
+     * Ends the parking epoch. This waits for a segment whose commit is in progress, and stops any later segment of that
+     * epoch from committing.
+     */
     public void endEpoch() {
         target.update("UPDATE pgtandem.parking SET epoch = epoch + 1 WHERE subscription = ?", id);
     }
 
-    /** Records, until parking begins again, that parking has stopped at a limit on the queue's size. */
+    /**
+     * Records that parking has stopped at the limit on the queue's size. The record is cleared when parking begins
+     * again.
+     */
     public void noteLimitReached(long limitBytes) {
         target.update("UPDATE pgtandem.parking SET limit_reached = ? WHERE subscription = ?", limitBytes, id);
     }
 
-    /** What to tell the user from when parking stops at its limit until the applier gets past the parked position. */
+    /**
+     * Returns a warning for the user if parking has stopped at its size limit and the applier has not yet passed the
+     * parked position.
+     */
     public Optional<String> limitWarning() {
         return target.queryFirst(
                 "SELECT limit_reached FROM pgtandem.parking JOIN pgtandem.position applied USING (subscription) WHERE subscription = ? AND limit_reached IS NOT NULL AND applied.lsn <= parking.lsn",
@@ -101,7 +117,10 @@ public final class ParkStore {
                 id);
     }
 
-    /** Adds a chunk to the segment that follows a state. Call in the transaction that ends with {@link #store}. */
+    /**
+     * Adds a chunk to the segment that follows the state {@code before}. Call it in a transaction that ends with
+     * {@link #store}.
+     */
     public void append(State before, Chunk chunk) {
         Lsn end = chunk.segmentEnd();
         target.update(
@@ -114,7 +133,7 @@ public final class ParkStore {
                 chunk.bytes());
     }
 
-    /** Moves the parked position, and returns the new state. */
+    /** Stores the parked position, and returns the new state. Fails if the epoch has ended. */
     public State store(long epoch, Lsn lsn, Instant sourceTime, long endOffset) {
         return target.queryFirst(
                         "UPDATE pgtandem.parking SET lsn = ?::pg_lsn, source_time = to_timestamp(?::float8 / 1000), end_offset = ? WHERE subscription = ? AND epoch = ? RETURNING "
@@ -128,7 +147,7 @@ public final class ParkStore {
                 .orElseThrow(() -> Failures.transientFailure("another command has taken the subscription over"));
     }
 
-    /** The next few chunks from an offset on, in order. */
+    /** Returns the next few chunks from an offset on, in order. */
     public List<Chunk> read(long offset) {
         return target.query(
                 "SELECT chunk_offset, end_lsn::text, bytes FROM pgtandem.parked WHERE subscription = ? AND chunk_offset >= ? AND chunk_offset < ? ORDER BY chunk_offset",
@@ -142,12 +161,12 @@ public final class ParkStore {
     }
 
     /**
-     * Deletes the segments that end at a position or before it. The position must have been committed as applied; this
-     * comes later in the target's WAL, so a crash cannot keep the deletion and lose that commit.
+     * Deletes the segments that end at or before a position. That position must already be committed as applied. The
+     * deletion then comes later in the target's WAL, so a crash cannot keep the deletion and lose the applied changes.
      */
     public void discardUpTo(Lsn applied) {
-        // One statement, so that a segment which commits meanwhile is either seen whole or not at all. It stops at a
-        // missing chunk, whose segment may not have been applied.
+        // This is a single statement, so that it sees a segment which commits concurrently either whole or not at all.
+        // It stops at a missing chunk, because that chunk's segment may not have been applied.
         target.update("""
                 WITH RECURSIVE done (next, whole) AS (
                     SELECT first_offset, true FROM pgtandem.parking WHERE subscription = ?
@@ -164,13 +183,15 @@ public final class ParkStore {
                 """, id, id, applied.toString(), id, id);
     }
 
-    /** Whether the queue can be cut at a position, because no segment has transactions on both sides of it. */
+    /** Returns whether no segment has transactions on both sides of a position, so that the queue can be cut there. */
     public boolean isBetweenSegments(Lsn position) {
         return !target.queryBoolean(
                 "SELECT start_lsn < ?::pg_lsn" + SEGMENT_PAST, position.toString(), id, position.toString());
     }
 
-    /** Deletes the segments that end after a position, which becomes the parked one. Call inside a transaction. */
+    /**
+     * Deletes the segments that end after a position, and makes that the parked position. Call it inside a transaction.
+     */
     public void rewindTo(Lsn position) {
         State state = state();
         long end = target.queryFirst(
@@ -182,7 +203,7 @@ public final class ParkStore {
         }
     }
 
-    /** Empties the queue, and ends the epoch. Call inside a transaction. */
+    /** Empties the queue, and ends the parking epoch. Call it inside a transaction. */
     public void clear() {
         target.update(
                 "UPDATE pgtandem.parking SET epoch = epoch + 1, limit_reached = NULL, lsn = DEFAULT, source_time = 'epoch', first_offset = end_offset WHERE subscription = ?",
@@ -190,7 +211,10 @@ public final class ParkStore {
         target.update("DELETE FROM pgtandem.parked WHERE subscription = ?", id);
     }
 
-    /** Looks at every chunk's size, to find out whether somebody has deleted any. */
+    /**
+     * Returns a problem if chunks have been deleted by someone else. It compares the total size of all chunks with the
+     * queue's offsets.
+     */
     public Optional<Problem> damage(StoredSubscription subscription) {
         return target.queryBoolean(
                         "SELECT end_offset - first_offset <> (SELECT coalesce(sum(octet_length(bytes)), 0) FROM pgtandem.parked WHERE subscription = p.subscription) FROM pgtandem.parking p WHERE subscription = ?",

@@ -9,21 +9,23 @@ import org.pgtandem.internal.pg.Row;
 import org.pgtandem.internal.source.LastCommit;
 
 /**
- * The place in the source's WAL up to which the target is complete.
+ * Stores the position: the LSN in the source's WAL up to which all changes have been applied to the target.
  *
- * <p>Each session begins a new epoch, and a position is stored only under the newest. So a run that was frozen, and
- * wakes after another has taken over, cannot commit anything.
+ * <p>Each replication session begins a new epoch, and a position can be stored only under the newest epoch. So a
+ * process that was frozen, and resumes after another has taken over, cannot commit anything.
  */
 public final class PositionStore {
     /**
-     * @param sourceTime the source's clock at that position
-     * @param skipped where the last transaction that was to be dropped commits; zero if there has been none
+     * A subscription's row in {@code pgtandem.position}.
+     *
+     * @param sourceTime the source's clock at the position
+     * @param skipped the commit LSN of the last transaction that the user asked to skip, or zero if there has been none
      * @param lastCommit the last transaction that changed a published table
-     * @param incarnation that of the source server which is known to have this history
+     * @param incarnation the instance id of the source server whose WAL is known to contain what has been applied
      */
     public record Position(
             long epoch, Lsn lsn, Instant sourceTime, Lsn skipped, LastCommit lastCommit, long incarnation) {
-        /** The first position at which no skip is pending. */
+        /** Returns the first position at which no skip is pending. */
         public Lsn pastSkip() {
             return skipped.equals(Lsn.ZERO) ? Lsn.ZERO : skipped.next();
         }
@@ -48,14 +50,17 @@ public final class PositionStore {
                 .orElseThrow();
     }
 
-    /** Fails if the epoch has ended. */
+    /** Returns the position, and fails if the given epoch has ended. */
     public Position readIn(long epoch) {
         Position position = read();
         requireOwn(position.epoch() == epoch ? 1 : 0);
         return position;
     }
 
-    /** Waits for a commit that an earlier session still has in flight, and fences off any later one. */
+    /**
+     * Begins a new epoch. This waits for any commit that an earlier replication session has in progress, and makes its
+     * later commits fail.
+     */
     public Position beginEpoch() {
         return target.queryFirst(
                         "UPDATE pgtandem.position SET epoch = epoch + 1 WHERE subscription = ? RETURNING " + COLUMNS,
@@ -65,10 +70,10 @@ public final class PositionStore {
     }
 
     /**
-     * Has the transaction that commits here dropped. The epoch ends, so a session that does not know of this cannot
-     * apply it after all.
+     * Records that the transaction with this commit LSN must be skipped. It also ends the epoch, so that a replication
+     * session which has not seen the record cannot apply the transaction.
      *
-     * @return false if the target is past that transaction
+     * @return false if the position is already beyond that transaction
      */
     public boolean skip(Lsn commit) {
         return target.update(
@@ -79,7 +84,10 @@ public final class PositionStore {
                 == 1;
     }
 
-    /** Begins an epoch at the start of a slot, and forgets all that was known of another. Call inside a transaction. */
+    /**
+     * Begins an epoch at the start of a new slot, and discards all that was stored about the previous slot. Call it
+     * inside a transaction.
+     */
     public void startAt(Lsn start, Instant sourceTime) {
         store(beginEpoch().epoch(), start, sourceTime, LastCommit.none(start));
         target.update(
@@ -89,8 +97,8 @@ public final class PositionStore {
     }
 
     /**
-     * Notes that a source server has our history up to a position, which may lie before the stored one. A skip that is
-     * still ahead is forgotten, since this server may have another transaction there.
+     * Records that a source server's WAL contains what has been applied up to a position, which may be before the
+     * stored position. A pending skip is cancelled, because this server may have a different transaction at that LSN.
      */
     public void resumeOn(long epoch, long incarnation, Lsn position) {
         requireOwn(target.update(
@@ -101,14 +109,20 @@ public final class PositionStore {
                 epoch));
     }
 
-    /** Call in the transaction that holds the changes up to this position. */
+    /**
+     * Stores a position, and fails if the epoch has ended. Call it in the transaction that applies the changes up to
+     * that position.
+     */
     public void store(long epoch, Lsn lsn, Instant sourceTime, LastCommit lastCommit) {
         Pipeline pipeline = new Pipeline(target);
         store(pipeline, epoch, lsn, sourceTime, lastCommit);
         pipeline.send();
     }
 
-    /** The same along with other statements. They must be sent before the commit is. */
+    /**
+     * Adds the statement that stores a position to a pipeline. The caller must send the pipeline before it sends the
+     * commit.
+     */
     public void store(Pipeline pipeline, long epoch, Lsn lsn, Instant sourceTime, LastCommit lastCommit) {
         pipeline.addExpecting(
                 1,
@@ -121,7 +135,7 @@ public final class PositionStore {
                 epoch);
     }
 
-    /** Fails unless the epoch is still the newest, and keeps it so until the open transaction ends. */
+    /** Fails unless the epoch is still the newest. A row lock prevents a new epoch until the open transaction ends. */
     public void requireEpoch(long epoch) {
         requireOwn(target.update(
                 "UPDATE pgtandem.position SET epoch = epoch WHERE subscription = ? AND epoch = ?", id, epoch));

@@ -7,8 +7,10 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Logs and stores the errors of work that is retried while the rest goes on. Any thread may call it; they take turns
- * on its one connection.
+ * Logs and stores the errors of work that is retried while the rest of replication continues.
+ *
+ * <p>Any thread may call it. The methods that use its one connection are synchronized. The errors are rows on the
+ * target, so they survive a crash.
  */
 public final class ProblemReporter {
     private static final Logger LOG = LoggerFactory.getLogger(ProblemReporter.class);
@@ -26,7 +28,10 @@ public final class ProblemReporter {
         lastRequest = number;
     }
 
-    /** Read this as an attempt begins: its failure answers only those who asked before. */
+    /**
+     * Returns the number of the latest request seen. Read it when an attempt begins, because a failure of that attempt
+     * must be reported only to commands that made their request earlier.
+     */
     public long lastRequest() {
         return lastRequest;
     }

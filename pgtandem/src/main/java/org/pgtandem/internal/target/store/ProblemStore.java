@@ -11,26 +11,31 @@ import org.pgtandem.internal.runtime.FailureOrigin;
 import org.pgtandem.model.Conflict;
 import org.pgtandem.model.Problem;
 
-/** The errors that stand now: at most one for each subject, such as the stream, a table or a step. */
+/**
+ * Stores the unresolved errors. There is at most one for each subject, such as the stream, a table or a schema step.
+ */
 public final class ProblemStore {
     /** The subject of an error that stops the whole stream. */
     public static final String STREAM = "stream";
 
-    /** The subject of what the comparison of the catalogs finds. */
+    /** The subject of an error that the auditor finds when it compares the catalogs. */
     public static final String AUDIT = "audit";
 
-    /** The subject under which it is recorded that we gave the slot up. */
+    /** The subject of the error which says that the slot was dropped because it retained too much WAL. */
     public static final String WAL_LIMIT = "wal limit";
 
     private static final long NO_TABLE = 0;
 
     /**
-     * @param blocking whether it needs a person
-     * @param afterRequest the last request that was known when the failed attempt began
-     * @param origin what recovery and {@code skip} go by; the problem is only shown
+     * One unresolved error.
+     *
+     * @param blocking whether a person must act before the work can succeed
+     * @param afterRequest the number of the last request that was known when the failed attempt began
+     * @param origin where the failure happened. Recovery and {@code skip} use this, while {@code problem} is only for
+     *     display
      */
     public record Entry(String subject, Problem problem, boolean blocking, long afterRequest, FailureOrigin origin) {
-        /** An error that no particular change caused. */
+        /** Creates an entry for an error that no particular change caused. */
         public Entry(String subject, Problem problem, boolean blocking, long afterRequest) {
             this(subject, problem, blocking, afterRequest, FailureOrigin.NONE);
         }
@@ -44,7 +49,7 @@ public final class ProblemStore {
                     FailureOrigin.of(failure));
         }
 
-        /** The same error as one that needs no person. */
+        /** Returns the same error, marked as not blocking. */
         public Entry asTransient() {
             return new Entry(subject, problem, false, afterRequest, origin);
         }
@@ -66,7 +71,7 @@ public final class ProblemStore {
         return "step " + number;
     }
 
-    /** Those that block come first, and of them the stream's. */
+    /** Returns all errors. Blocking errors come first, and among them the stream's error is first. */
     public List<Entry> all() {
         return target.query(
                 "SELECT subject, message, detail, hint, table_name, row_key, position, blocking, after_request, conflict, xid, changes, source_row, target_row, failed_commit, ddl_skip_id, buffered_table::int8 FROM pgtandem.problems WHERE subscription = ? ORDER BY blocking DESC, subject <> 'stream', subject",
@@ -74,7 +79,7 @@ public final class ProblemStore {
                 id);
     }
 
-    /** How the last replication session ended. */
+    /** Returns how the last replication session ended. */
     public RecoveryState recoveryState() {
         return target.queryFirst(
                         "SELECT blocking, failed_commit FROM pgtandem.problems WHERE subscription = ? AND subject = ?",
@@ -118,13 +123,19 @@ public final class ProblemStore {
                 entry.origin().bufferedTable().orElse(NO_TABLE));
     }
 
-    /** Gives the table and its index their first pages, so that a full disk can still be recorded. */
+    /**
+     * Inserts and deletes a row to allocate the first pages of the table and its index, so that an error can still be
+     * recorded when the disk is full.
+     */
     void reserveRoom() {
         record(new Entry(STREAM, Problem.of("", null, null), false, 0));
         clear(STREAM);
     }
 
-    /** A kill can come between finishing a table or a step and clearing its error. */
+    /**
+     * Deletes the errors of tables and schema steps that have finished. Such an error remains if the process is killed
+     * between finishing the work and clearing the error.
+     */
     public void clearThoseOfFinishedWork() {
         target.update("""
                 DELETE FROM pgtandem.problems p WHERE subscription = ? AND subject ~ '^(table|step) ' AND subject NOT IN (

@@ -3,9 +3,13 @@ package org.pgtandem.internal.target.store;
 import java.util.List;
 import org.pgtandem.internal.pg.PgConnection;
 
-/** The ranges into which a large table's copy is cut, and which of them are on the target. */
+/** Stores the ranges into which the copy of a large table is divided, and which of them have been loaded. */
 public final class RangeStore {
-    /** @param condition picks the range's rows on the source */
+    /**
+     * One range of a table.
+     *
+     * @param condition the SQL condition that selects the range's rows on the source
+     */
     public record Range(int number, String condition, boolean finished, long copiedRows) {}
 
     private static final String OF_TABLE = " WHERE subscription = ? AND source_oid = ?::oid";
@@ -35,7 +39,7 @@ public final class RangeStore {
                 conditions);
     }
 
-    /** Call in the transaction that loads the range. */
+    /** Records that a range is loaded. Call it in the transaction that loads the range. */
     public void markFinished(long oid, Range range, long rows) {
         target.update(
                 "UPDATE pgtandem.ranges SET finished = true, copied_rows = ?" + OF_TABLE + " AND number = ?",

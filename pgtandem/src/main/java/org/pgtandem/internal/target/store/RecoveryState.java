@@ -3,44 +3,53 @@ package org.pgtandem.internal.target.store;
 import org.pgtandem.internal.pg.Lsn;
 
 /**
- * How the last replication session ended, which decides how the next one starts. It is stored in the row of the
- * stream's error, so the two are written and cleared together, and it survives a restart.
+ * Describes how the last replication session ended, which decides how the next one starts. It is stored in the same row
+ * as the stream's error, so the two are written and cleared together, and both survive a restart.
  *
- * @param suspect where the source transaction at which that session failed commits, or zero
+ * @param suspect the commit LSN of the source transaction at which the replication session failed, or zero
  */
 public record RecoveryState(Outcome outcome, Lsn suspect) {
-    /** No failure is unresolved. */
+    /** The state when there is no unresolved failure. */
     public static final RecoveryState CLEAN = new RecoveryState(Outcome.CLEAN, Lsn.ZERO);
 
-    /** The kind of end. */
+    /** How a replication session ended. */
     public enum Outcome {
         CLEAN,
-        /** A transient failure. */
+        /** It ended with a transient failure. */
         FAILED,
-        /** A failure that needs a person. */
+        /** It ended with a failure that a person must resolve. */
         BLOCKED
     }
 
-    /** Whether a large transaction must commit on the source before any of it is applied, so that a failure in it has a position. */
+    /**
+     * Returns whether a large transaction must commit on the source before any of it is applied. A failure in the
+     * transaction then has a known commit LSN.
+     */
     public boolean isCautious() {
         return outcome != Outcome.CLEAN;
     }
 
-    /** Whether a backlog may be read in slices. While something blocks, a slice would be decoded in vain on each retry, or be the cause. */
+    /**
+     * Returns whether a backlog may be read in slices. It may not while the stream is blocked, because each retry would
+     * decode a slice for nothing, and the slice could itself be the cause.
+     */
     public boolean allowsSlices() {
         return outcome != Outcome.BLOCKED;
     }
 
     /**
-     * Whether nothing is likely to be applied soon.
+     * Returns whether it is unlikely that anything will be applied soon.
      *
-     * @param keepsFailing whether several sessions in a row have failed
+     * @param keepsFailing whether several replication sessions in a row have failed
      */
     public boolean isStuck(boolean keepsFailing) {
         return outcome == Outcome.BLOCKED || (outcome == Outcome.FAILED && keepsFailing);
     }
 
-    /** The position that a session which begins at {@code start} must pass for the failure to be resolved. */
+    /**
+     * Returns the position that a replication session which begins at {@code start} must pass for the failure to count
+     * as resolved.
+     */
     public Lsn resolvedAfter(Lsn start) {
         return suspect.isAfter(start) ? suspect : start;
     }

@@ -10,15 +10,18 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Sequences;
 
 /**
- * The source's relations, other than the replicated tables, that have a counterpart on the target: sequences, views,
- * partitioned tables and so on. Both ends are held by OID, so a rename on either side changes nothing here.
+ * Maps the source's relations, other than the replicated tables, to their counterparts on the target: sequences, views,
+ * partitioned tables and so on. Both are stored by OID, so a rename on either side does not affect the mapping.
  */
 public final class RelationStore {
     private static final String THESE = " WHERE subscription = ? AND source_oid = ANY (?::oid[])";
 
     private static final String EXISTS = "EXISTS (SELECT FROM pg_class WHERE oid = target OFFSET 0)";
 
-    /** A sequence takes its value from one source only. */
+    /**
+     * Deletes the mappings to sequences that a subscription from another source also sets, because a sequence can take
+     * its value from only one source.
+     */
     private static final String FORGET_CONTESTED = """
             DELETE FROM pgtandem.relations mine USING pgtandem.subscription own, pgtandem.subscription other
             WHERE own.id = ? AND mine.subscription = own.id AND source_oid = ANY (?::oid[]) AND other.phase NOT IN ('CUT_OVER', 'DROPPING')
@@ -34,7 +37,10 @@ public final class RelationStore {
         this.id = id;
     }
 
-    /** Lists relations that the target has, or is about to have, under these names. Call {@link #resolve} once it does. */
+    /**
+     * Records relations that the target has, or is about to have, under these names. Call {@link #resolve} once they
+     * exist on the target.
+     */
     public void expect(Map<Long, TargetName> relations) {
         target.update("DELETE FROM pgtandem.relations WHERE subscription = ? AND NOT " + EXISTS, id);
         target.update(
@@ -44,7 +50,7 @@ public final class RelationStore {
                 relations.values().stream().map(TargetName::sql).toList());
     }
 
-    /** Ties the expected relations to the target's, and forgets those that it lacks. */
+    /** Looks up the target OIDs of the relations given to {@link #expect}, and forgets those that the target lacks. */
     public void resolve() {
         List<Long> tied = target.queryLongs(
                 "UPDATE pgtandem.relations SET target = to_regclass(first_name) WHERE subscription = ? AND target IS NULL RETURNING source_oid",
@@ -53,7 +59,7 @@ public final class RelationStore {
         target.update("DELETE FROM pgtandem.relations WHERE subscription = ? AND target IS NULL", id);
     }
 
-    /** Lists those of the relations that the target has now under these names. */
+    /** Records those of the relations that now exist on the target under these names. */
     public void add(Map<Long, TargetName> relations) {
         target.update(
                 """
@@ -67,7 +73,7 @@ public final class RelationStore {
         target.update(FORGET_CONTESTED, id, relations.keySet());
     }
 
-    /** Lists those of the relations that another subscription from the same source has listed. */
+    /** Copies the mappings for these relations from any other subscription that has the same source. */
     public void addAsSiblingsHave(Collection<Long> oids) {
         target.update("""
                 INSERT INTO pgtandem.relations
@@ -83,7 +89,7 @@ public final class RelationStore {
                 target.queryLongs("SELECT source_oid FROM pgtandem.relations" + THESE + " AND " + EXISTS, id, oids));
     }
 
-    /** The OIDs of the counterparts, by source OID. */
+    /** Returns the OIDs of the target's relations, by source OID. */
     public Map<Long, Long> targets() {
         return target
                 .query(
@@ -95,8 +101,9 @@ public final class RelationStore {
     }
 
     /**
-     * A condition that holds if tables on the target use a sequence, and none of them is the subscription's, whose id is
-     * its parameter. They may be taking writes there, as after another subscription's cutover.
+     * Returns an SQL condition that is true if tables on the target use a sequence, but none of them belongs to the
+     * subscription. The condition's one parameter is the subscription's id. An application may be writing to such
+     * tables on the target, as after another subscription's cutover.
      */
     public static String servesOnlyOthers(String sequenceOid) {
         return """
@@ -122,7 +129,10 @@ public final class RelationStore {
                 "SELECT true FROM pgtandem.relations WHERE subscription = ? AND target = ?::oid", id, targetOid);
     }
 
-    /** The target's names of the listed sequences, by source OID. Each is looked up by itself: the tables may have no statistics yet. */
+    /**
+     * Returns the target's names of the recorded sequences, by source OID. The query looks up each sequence separately,
+     * because the planner may not have statistics for a join yet.
+     */
     public Map<Long, TargetName> sequences() {
         return target.query("""
                 SELECT source_oid, (SELECT nspname FROM pg_namespace WHERE oid = relnamespace), relname FROM pgtandem.relations,
@@ -132,7 +142,10 @@ public final class RelationStore {
                 .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
     }
 
-    /** Notes how materialized views stand on the source. Returns the target's names of those that have changed. */
+    /**
+     * Stores a version of each materialized view's rows on the source. Returns the target's names of the views whose
+     * version has changed.
+     */
     public List<String> saveRowsVersions(Map<Long, String> versions) {
         return target.queryStrings("""
                 WITH saved AS (

@@ -3,7 +3,7 @@ package org.pgtandem.internal.target.store;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 
-/** Lets subscriptions that share both databases run a statement only once between them. */
+/** Makes sure that a DDL statement is replayed only once when several subscriptions have the same source and target. */
 public final class ReplayedStore {
     private static final String SIBLINGS = """
             FROM pgtandem.subscription own JOIN pgtandem.subscription sibling USING (source_system, source_database)
@@ -18,7 +18,10 @@ public final class ReplayedStore {
         this.id = id;
     }
 
-    /** False if another subscription has run it. Waits for one that is running it. */
+    /**
+     * Records that this subscription replays a statement, or returns false if another subscription has replayed it. If
+     * another subscription is replaying it now, this waits for that transaction to end.
+     */
     public boolean claim(Lsn commit, String key, String script) {
         if (!target.queryBoolean("SELECT count(*) > 1 " + SIBLINGS, id)) {
             return true;

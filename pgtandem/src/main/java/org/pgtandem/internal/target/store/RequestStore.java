@@ -10,35 +10,44 @@ import org.pgtandem.internal.pg.Row;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.TableName;
 
-/** What other commands ask of the run. A request stays until it is done, so it survives a restart. */
+/**
+ * Stores the requests that other commands make of {@code run}. A request is deleted only when it is done, so it
+ * survives a restart.
+ */
 public final class RequestStore {
-    /** What is asked. */
+    /** What a request asks for. */
     public enum Kind {
-        /** Catch up with the moment of the request, and set the sequences. */
+        /** Apply the stream up to the moment of the request, and set the sequences. */
         WAIT,
         RESYNC,
-        /** Resync each table by itself, and make a new slot if the stream has a gap. */
+        /** Resync every table, each as its own copy group, and create a new slot if the stream has a gap. */
         ALL,
-        /** Compare every sequence with the target's own, and set it. */
+        /** Compare every sequence with its value on the target, and set it. */
         SEQUENCES,
         ADD,
-        /** Add, in place of the rows that the target has. */
+        /** Add tables, and replace the rows that the target has in them. */
         REPLACE,
         REMOVE,
-        /** Resync, by replacing only the rows that differ. */
+        /** Resync tables by replacing only the rows that differ. */
         REPAIR,
-        /** Export a snapshot of each side, both at one point of the stream, and answer with their names. */
+        /**
+         * Export a snapshot of each database, both at the same position of the stream, and answer with the snapshots'
+         * names.
+         */
         SNAPSHOTS;
 
-        /** Whether the target is not as it should be until this is done. */
+        /**
+         * Returns whether the request changes the target, so that the target is not up to date until the request is
+         * done.
+         */
         public boolean isWork() {
             return this != WAIT && this != SNAPSHOTS;
         }
     }
 
-    /** Numbers follow the order in which requests were committed. */
+    /** One request. Requests are numbered in the order of their commits. */
     public record Request(long number, Kind kind, Map<Long, TableName> tables) {
-        /** Changes a subscription's set of tables, by source OID, as this request will. */
+        /** Makes the change to a table set, given by source OID, that this request will make. */
         public void applyTo(Map<Long, TableName> members) {
             if (kind == Kind.ADD || kind == Kind.REPLACE) {
                 members.putAll(tables);
@@ -56,7 +65,7 @@ public final class RequestStore {
         this.id = id;
     }
 
-    /** Returns the request's number. */
+    /** Stores a request, notifies {@code run}, and returns the request's number. */
     public long add(Kind kind, Map<Long, TableName> tables) {
         // The row lock makes requests commit in the order of their numbers.
         return target.queryFirst(
@@ -83,9 +92,10 @@ public final class RequestStore {
                 id);
     }
 
-    /** The subscription's tables, by source OID, as they will be when all requests are done. */
+    /** Returns the subscription's tables, by source OID, as they will be when all pending requests are done. */
     public Map<Long, TableName> membersOnceDone() {
-        // Read in this order, a request that is carried out meanwhile counts twice, and never not at all.
+        // The requests are read before the tables. A request that finishes in between is then applied twice, which is
+        // harmless, and cannot be missed.
         List<Request> pending = pending();
         Map<Long, TableName> members = new LinkedHashMap<>();
         new TableStore(target, id).all().forEach(table -> members.put(table.oid(), table.name()));
@@ -93,7 +103,9 @@ public final class RequestStore {
         return members;
     }
 
-    /** False once it is done. Fails if it has gone with its subscription instead. */
+    /**
+     * Returns false once the request is done. Fails if the request was deleted because its subscription was dropped.
+     */
     public boolean isPending(long number) {
         return target.queryFirst(
                         "SELECT EXISTS (SELECT FROM pgtandem.requests WHERE subscription = id AND number = ?) FROM pgtandem.subscription WHERE id = ?",
@@ -103,12 +115,12 @@ public final class RequestStore {
                 .orElseThrow(() -> Failures.transientFailure("the subscription was dropped"));
     }
 
-    /** Returns whether it was still there. */
+    /** Deletes a request, and returns whether it still existed. */
     public boolean remove(long number) {
         return target.update("DELETE FROM pgtandem.requests WHERE subscription = ? AND number = ?", id, number) == 1;
     }
 
-    /** If there are requests of a kind, does the work once for them all. */
+    /** If there are requests of this kind, runs the work once and then deletes those requests. */
     public void serve(Kind kind, Runnable work) {
         List<Request> asked =
                 pending().stream().filter(request -> request.kind() == kind).toList();
@@ -122,19 +134,21 @@ public final class RequestStore {
         return !numbersOf(kind).isEmpty();
     }
 
-    /** The numbers of the requests of one kind. */
+    /** Returns the numbers of the pending requests of one kind. */
     public List<Long> numbersOf(Kind kind) {
         return target.queryLongs(
                 "SELECT number FROM pgtandem.requests WHERE subscription = ? AND kind = ?", id, kind.name());
     }
 
-    /** The request stays until whoever made it has used the answer. */
+    /** Stores the answer to a request. The request remains until the command that made it has used the answer. */
     public void answer(long number, List<String> answer) {
         target.update(
                 "UPDATE pgtandem.requests SET answer = ? WHERE subscription = ? AND number = ?", answer, id, number);
     }
 
-    /** An empty list while there is no answer, and nothing if the request has gone. */
+    /**
+     * Returns a request's answer, an empty list if it has no answer yet, or nothing if the request no longer exists.
+     */
     public Optional<List<String>> answerTo(long number) {
         return target.queryFirst(
                 "SELECT answer FROM pgtandem.requests WHERE subscription = ? AND number = ?",
@@ -143,7 +157,7 @@ public final class RequestStore {
                 number);
     }
 
-    /** Tells the run to look at the subscription again. */
+    /** Notifies {@code run} that it should read the subscription's state again. */
     public void announce() {
         target.execute("NOTIFY " + Sql.identifier(channel()));
     }
@@ -153,12 +167,12 @@ public final class RequestStore {
                 "DELETE FROM pgtandem.requests WHERE subscription = ? AND kind = 'WAIT' AND number <= ?", id, number);
     }
 
-    /** Has this connection told of new requests. */
+    /** Makes this connection listen for notifications of new requests. */
     public void listen() {
         target.execute("LISTEN " + Sql.identifier(channel()));
     }
 
-    /** Returns true as soon as there may be a new request, or false after the time given. */
+    /** Waits for a notification. Returns true as soon as there may be a new request, or false when the time is up. */
     public boolean awaitNews(int millis) {
         return target.awaitNotification(millis);
     }

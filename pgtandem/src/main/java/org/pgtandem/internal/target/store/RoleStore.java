@@ -5,7 +5,10 @@ import java.util.Map;
 import java.util.stream.Collectors;
 import org.pgtandem.internal.pg.PgConnection;
 
-/** The names that the source's roles had when they were last known to be the target's too. */
+/**
+ * Stores the names of the source's roles by OID, as they were when the target last matched them, so that a renamed role
+ * can be recognized.
+ */
 public final class RoleStore {
     private final PgConnection target;
     private final String id;
@@ -15,7 +18,10 @@ public final class RoleStore {
         this.id = id;
     }
 
-    /** Each role that the source has renamed and the target has not, as its new name and its old. Remembers all others. */
+    /**
+     * Returns the roles that were renamed on the source but not on the target, as a map from new name to old name. It
+     * also stores the current names of all other roles.
+     */
     public Map<String, String> renamedOn(PgConnection source) {
         List<Map.Entry<Long, String>> roles = source.query(
                 "SELECT oid, rolname FROM pg_roles WHERE oid >= 16384", row -> Map.entry(row.number(1), row.text(2)));

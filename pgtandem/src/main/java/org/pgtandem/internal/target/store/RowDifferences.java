@@ -6,8 +6,8 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.TableName;
 
 /**
- * The known differences in replicated tables' rows. Each has its table's source OID for a version, by which it is found
- * again after a rename.
+ * Stores the known differences in the rows of replicated tables. Each entry has its table's source OID as its version,
+ * so that it can still be found after the table is renamed.
  */
 public final class RowDifferences {
     private static final String DELETE =
@@ -26,7 +26,7 @@ public final class RowDifferences {
                 DifferenceStore.Kind.ROWS, DifferenceStore.rowsOf(name), description, remedy, String.valueOf(oid));
     }
 
-    /** Each takes the place of one that its table has under an earlier name. */
+    /** Records the differences. Each replaces any entry that its table has under an earlier name. */
     public void record(List<DifferenceStore.Entry> entries) {
         target.atomically(() -> {
             new DifferenceStore(target, id).record(entries);
@@ -40,12 +40,12 @@ public final class RowDifferences {
         });
     }
 
-    /** For tables that were found equal, or have been copied again. */
+    /** Deletes the differences of tables that were found equal, or have been copied again. */
     public void clear(Collection<Long> oids) {
         target.update(DELETE + "version = ANY (?::oid[]::text[])", id, oids);
     }
 
-    /** For tables that were dropped or removed. */
+    /** Deletes the differences of tables that were dropped or removed from the subscription. */
     public void clearFormerTables() {
         target.update(
                 DELETE

@@ -4,12 +4,12 @@ import java.util.List;
 import java.util.Locale;
 
 /**
- * A piece of the schema that the target does not have yet.
+ * A part of the schema that has still to be created on the target, usually a statement from pg_dump.
  *
- * @param number its place in an order that works
- * @param kind pg_dump's word for the kind of object, or one of the constants here
- * @param tables the source OIDs of the tables that it waits for
- * @param prerequisites the numbers of the steps that it waits for
+ * @param number orders the steps so that each comes after those it depends on
+ * @param kind pg_dump's name for the kind of object, or one of the constants here
+ * @param tables the source OIDs of the tables that the step waits for
+ * @param prerequisites the numbers of the steps that the step waits for
  */
 public record SchemaStep(
         long number,
@@ -19,35 +19,47 @@ public record SchemaStep(
         String script,
         List<Long> tables,
         List<Long> prerequisites) {
-    /** Checks a foreign key that was added as NOT VALID. */
+    /** The kind of step that validates a foreign key which was added as NOT VALID. */
     public static final String VALIDATE = "VALIDATION OF";
 
     public static final String ANALYZE = "STATISTICS OF";
-    /** Like that of {@link #ANALYZE}, its script is only the relation's name. */
+    /**
+     * The kind of step that refreshes a materialized view. As with {@link #ANALYZE}, the script is only the relation's
+     * name.
+     */
     public static final String REFRESH = "ROWS OF MATERIALIZED VIEW";
 
     public static final String NOT_NULL = "NOT NULL ON";
 
-    /** Puts back the constraints that a copy has set aside, as far as the rows allow. The script is empty. */
+    /**
+     * The kind of step that restores the constraints which a copy has bypassed, as far as the rows satisfy them. The
+     * script is empty.
+     */
     public static final String RETURN = "RETURN OF";
 
     public static final String LARGE_OBJECTS = "COPY OF";
 
-    /** Its options can hold a password, so they are read from the source when needed, and the script is empty. */
+    /**
+     * The kind of step that creates a user mapping. Its options can contain a password, so the script is empty and the
+     * options are read from the source when the step runs.
+     */
     public static final String USER_MAPPING = "USER MAPPING";
 
-    /** Those of the role that {@code --no-owner} gives code to. They too are read from the source, and the script is empty. */
+    /**
+     * The kind of step that grants privileges to the role which owns the code under {@code --no-owner}. The script is
+     * empty, and the privileges are read from the source when the step runs.
+     */
     public static final String CODE_OWNER = "PRIVILEGES OF";
 
-    /** When a step runs. */
+    /** Says when a step runs. */
     public enum Stage {
-        /** Before any rows are copied. */
+        /** The step runs before any rows are copied. */
         DEFINITION,
-        /** By the copy of its one table, after the rows. */
+        /** The copy of the step's one table runs it, after loading the rows. */
         INDEX,
-        /** Once its tables are ready and its prerequisites done. */
+        /** The step runs once its tables are ready and its prerequisites are done. */
         FINISH,
-        /** Once all tables are ready and all steps before it done. */
+        /** The step runs once all tables are ready and all earlier steps are done. */
         LAST
     }
 

@@ -5,9 +5,13 @@ import java.util.List;
 import java.util.Optional;
 import org.pgtandem.internal.pg.PgConnection;
 
-/** What the last round over all sequences found. */
+/** Stores the result of the last round, which is one pass that copies the values of all sequences. */
 public final class SequenceRoundStore {
-    /** @param troubles names each sequence that could not be followed, and why */
+    /**
+     * The result of one round.
+     *
+     * @param troubles a line for each sequence whose value could not be copied, with the reason
+     */
     public record Round(int count, Duration age, List<String> troubles) {}
 
     private final PgConnection target;
@@ -18,7 +22,10 @@ public final class SequenceRoundStore {
         this.id = id;
     }
 
-    /** This commit is also what flushes the values that the round has set. */
+    /**
+     * Stores a round's result. The commit of this write also flushes the WAL for the sequence values that the round has
+     * set.
+     */
     public void save(Round round) {
         target.update("""
                 INSERT INTO pgtandem.sequence_rounds VALUES (?, ?, now() - ?::int8 * interval '1 ms', ?)

@@ -4,11 +4,12 @@ import java.util.Set;
 import org.pgtandem.internal.pg.PgConnection;
 
 /**
- * For a way back: what served other users on its source when a cutover made that the primary. The cutover has left those
- * things as they were, so they say nothing about the application, and must not be carried back.
+ * For a reverse subscription, records what other users were already using on its source when a cutover made that
+ * database the primary. The cutover left those things unchanged. They do not belong to the application, so they must
+ * not be replicated to the old primary.
  *
  * @param database whether the database had other users
- * @param server whether its server had
+ * @param server whether the database's server had other users
  */
 public record SharedSource(boolean database, boolean server, Set<String> roles) {
     public static final SharedSource NOTHING = new SharedSource(false, false, Set.of());

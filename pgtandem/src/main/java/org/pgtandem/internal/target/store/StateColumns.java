@@ -20,10 +20,12 @@ import org.pgtandem.internal.target.store.TableState.Republishing;
 import org.pgtandem.model.TableStatus;
 
 /**
- * A {@link TableState} as the columns of {@code pgtandem.tables} hold it. The components have the columns' names.
+ * The stored form of a {@link TableState}. Each component corresponds to a column of {@code pgtandem.tables}.
  *
- * @param request null if the state has no use for the column, which then keeps its value
- * @param copyGroup likewise
+ * @param standing the column {@code standing}
+ * @param request null if the state does not use the column, which then keeps its value
+ * @param copyGroup null if the state does not use the column, which then keeps its value
+ * @param mend the column {@code mend}: whether the copy rewrites only the rows that differ
  */
 record StateColumns(
         Standing standing,
@@ -33,7 +35,10 @@ record StateColumns(
         boolean hasReaders,
         boolean mend,
         @Nullable Snapshot snapshot) {
-    /** The values of the column {@code standing}. Any but {@code MEMBER} comes with the state {@code QUEUED}. */
+    /**
+     * The values of the column {@code standing}. With any value but {@code MEMBER}, the column {@code state} is
+     * {@code QUEUED}.
+     */
     enum Standing {
         MEMBER,
         JOINING,
@@ -41,7 +46,10 @@ record StateColumns(
         LEAVING
     }
 
-    /** No table has the OID 0, so no copy takes in a table of this group. */
+    /**
+     * The copy group of a leaving table. Groups are numbered by table OID and no table has the OID 0, so no copy ever
+     * includes this group.
+     */
     private static final Long NO_GROUP = 0L;
 
     static StateColumns of(TableState state) {

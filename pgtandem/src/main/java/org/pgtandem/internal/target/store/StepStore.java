@@ -8,7 +8,7 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Row;
 import org.pgtandem.internal.util.Lists;
 
-/** The steps that remain. A step is deleted by the transaction that carries it out. */
+/** Stores the schema steps that have not run yet. The transaction that runs a step also deletes it. */
 public final class StepStore {
     private static final String SELECT =
             "SELECT number, stage, kind, name, script, tables::int8[], prerequisites FROM pgtandem.steps WHERE subscription = ?";
@@ -61,12 +61,15 @@ public final class StepStore {
         return (int) target.queryLong("SELECT count(*) FROM pgtandem.steps WHERE subscription = ?", id);
     }
 
-    /** The first of a run of numbers that no other step has had, or will have. */
+    /** Returns the first of a range of step numbers that no other transaction has used or will use. */
     public long unusedNumbers() {
         return target.queryLong("SELECT pg_current_xact_id()::text::int8 * 10000000");
     }
 
-    /** Drops the indexes and keys of tables that will not be filled, and what waits for those. Returns the numbers. */
+    /**
+     * Deletes the steps that create indexes and foreign keys or attach partitions for tables that will not be copied,
+     * and all steps that depend on those. Returns the numbers of the deleted steps.
+     */
     public List<Long> forgetThoseThatNeed(List<Long> oids) {
         return target.queryLongs("""
                 WITH RECURSIVE own AS (SELECT * FROM pgtandem.steps WHERE subscription = ?),
@@ -77,7 +80,10 @@ public final class StepStore {
                 """, id, oids, SchemaStep.VALIDATE, id);
     }
 
-    /** Claims a step for the open transaction. False if another has done it, or DDL has changed it. */
+    /**
+     * Deletes a step in the open transaction, which must then run it. Returns false if another transaction has run the
+     * step, or DDL has changed its script.
+     */
     public boolean take(SchemaStep step) {
         return target.update(
                         "DELETE FROM pgtandem.steps WHERE subscription = ? AND number = ? AND script = ?",
@@ -87,7 +93,10 @@ public final class StepStore {
                 == 1;
     }
 
-    /** Claims the validation that follows a foreign key's step. False if it has none. */
+    /**
+     * Deletes the step that validates a foreign key, given the step that creates the foreign key. Returns false if
+     * there is no such step.
+     */
     public boolean takeValidationOf(SchemaStep key) {
         return target.update(
                         "DELETE FROM pgtandem.steps WHERE subscription = ? AND kind = ? AND ? = ANY (prerequisites)",

@@ -10,10 +10,10 @@ import org.pgtandem.internal.source.SubscriberKind;
 import org.pgtandem.model.PgtandemException;
 
 /**
- * A subscription's row.
+ * A subscription's row in {@code pgtandem.subscription}.
  *
- * @param id random; all that we create on the source is named after it
- * @param publicationVersion what tells our publication from one that was replaced or altered
+ * @param id a random string, after which all that pgtandem creates on the source is named
+ * @param publicationVersion a value that changes if someone replaces or alters the publication
  */
 public record StoredSubscription(
         String id,
@@ -27,17 +27,19 @@ public record StoredSubscription(
         List<String> waitingFor,
         boolean paused)
         implements SourceSpec {
-    /** How far the subscription itself is. */
+    /** Where the subscription is in its life cycle. */
     public enum Phase {
-        /** The intent is recorded, or the slot is being replaced. There may be a slot, but nothing depends on it. */
+        /**
+         * The subscription is being set up, or its slot is being replaced. A slot may exist, but nothing depends on it.
+         */
         CREATING,
-        /** The slot, the list of tables and the schema's steps are stored. */
+        /** The slot exists, and the table set and the schema steps are stored. */
         RUNNING,
-        /** The way back of a cutover that is not yet decided. */
+        /** This is the reverse subscription of a cutover whose outcome is not yet decided. */
         STANDBY,
         /** The target is the primary now, and nothing more is applied to it. */
         CUT_OVER,
-        /** A drop has begun, and only a drop can follow. */
+        /** A drop has begun, and the only thing left to do is to finish it. */
         DROPPING
     }
 
@@ -56,12 +58,15 @@ public record StoredSubscription(
         return phase == Phase.RUNNING;
     }
 
-    /** Whether a cutover keeps it from running. */
+    /** Returns whether a cutover prevents the subscription from running. */
     public boolean isDormant() {
         return phase == Phase.STANDBY || phase == Phase.CUT_OVER;
     }
 
-    /** Refuses a command that a run would have to carry out. */
+    /**
+     * Fails if the subscription is dormant or being dropped. Commands that need {@code run} to do their work call this
+     * first.
+     */
     public void requireActive() {
         requireNotDropping();
         if (isDormant()) {
@@ -89,7 +94,7 @@ public record StoredSubscription(
         }
     }
 
-    /** Refuses a source other than the one that the subscription was made for. */
+    /** Fails unless the connection is to the source for which the subscription was created. */
     public void requireSource(PgConnection connection) {
         if (!DatabaseIdentity.of(connection).equals(source)) {
             throw PgtandemException.refused(

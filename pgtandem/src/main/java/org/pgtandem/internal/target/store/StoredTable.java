@@ -13,10 +13,10 @@ import org.pgtandem.model.Problem;
 /**
  * A table's row in {@code pgtandem.tables}.
  *
- * @param oid its OID on the source
- * @param membership the OID of its row in {@code pg_publication_rel}, or 0
+ * @param oid the table's OID on the source
+ * @param membership the OID of the table's row in {@code pg_publication_rel}, or 0
  * @param streams false for an unlogged table, which is only copied
- * @param attempt the number under which work on the table may commit; see {@link TableLifecycle}
+ * @param attempt the attempt number under which work on the table may commit; see {@link TableLifecycle}
  */
 public record StoredTable(
         long oid,
@@ -30,7 +30,7 @@ public record StoredTable(
         long attempt,
         long copiedRows,
         long copiedBytes) {
-    /** The table's name on the source, by which messages and commands know it. */
+    /** Returns the table's name on the source, which is the name used in messages and commands. */
     public TableName name() {
         return mapping.sourceName();
     }
@@ -59,7 +59,7 @@ public record StoredTable(
         return state instanceof TableState.Ready;
     }
 
-    /** Whether its entry in the publication is settled. Only such a table is copied. */
+    /** Returns whether the table is neither joining nor leaving the publication. Only such a table is copied. */
     public boolean isMember() {
         return !(state instanceof TableState.InTransit);
     }
@@ -68,12 +68,12 @@ public record StoredTable(
         return state instanceof TableState.Joining;
     }
 
-    /** Whether the target has been given the table, so that DDL on it is replayed. */
+    /** Returns whether the table has been set up on the target, in which case DDL on it is replayed. */
     public boolean isAdmitted() {
         return isMember() || state instanceof TableState.Republishing;
     }
 
-    /** Whether a copy has loaded all its rows, and has still to catch up. */
+    /** Returns whether a copy has loaded all the table's rows, but has not yet caught up. */
     public boolean isLoaded() {
         return state instanceof TableState.HasSnapshot;
     }
@@ -82,7 +82,7 @@ public record StoredTable(
         return state.hasReaders();
     }
 
-    /** An estimate, which stays short of 1 until the rows are all there. */
+    /** Estimates the fraction of the table that is copied. The result is below 1 until all rows are loaded. */
     public double copiedFraction() {
         if (isReady() || isLoaded()) {
             return 1;
@@ -107,7 +107,7 @@ public record StoredTable(
                 copiedBytes);
     }
 
-    /** The failure of work whose attempt number is no longer the table's. */
+    /** Returns the exception for work whose attempt number is no longer the table's current one. */
     CancellationException superseded() {
         return new CancellationException("a later copy of " + name() + " has taken over");
     }

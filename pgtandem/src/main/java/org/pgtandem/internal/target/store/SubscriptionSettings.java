@@ -12,7 +12,7 @@ import org.pgtandem.model.RunOptions;
 /**
  * The options that are stored with a subscription.
  *
- * @param source those that concern the source, and that a stream has too
+ * @param source the options that concern the source, which a stream has too
  */
 public record SubscriptionSettings(
         SourceOptions source,
@@ -36,12 +36,12 @@ public record SubscriptionSettings(
         return source.selection();
     }
 
-    /** The patterns of {@code --table}, for code that must not depend on {@link Selection}. */
+    /** Returns the patterns of {@code --table}, for code that must not depend on {@link Selection}. */
     public List<String> includes() {
         return selection().includes();
     }
 
-    /** The same for {@code --exclude}. */
+    /** Returns the patterns of {@code --exclude}, for code that must not depend on {@link Selection}. */
     public List<String> excludes() {
         return selection().excludes();
     }
@@ -62,7 +62,7 @@ public record SubscriptionSettings(
         return source.capturesDdl();
     }
 
-    /** Returns these settings for a source that allows us no event triggers. */
+    /** Returns these settings for a source on which pgtandem may not create event triggers. */
     public SubscriptionSettings withoutTriggers() {
         return withTriggersIf(false);
     }
@@ -71,7 +71,7 @@ public record SubscriptionSettings(
         return with(source.withTriggersIf(allowed), onConflict);
     }
 
-    /** Returns these settings for a reverse subscription, which excludes whole schemas. */
+    /** Returns these settings with whole schemas excluded, as a reverse subscription needs. */
     public SubscriptionSettings withoutSchemas(List<String> schemas) {
         List<String> excludes = Stream.concat(
                         excludes().stream(), schemas.stream().map(schema -> Sql.identifier(schema) + ".*"))
@@ -85,7 +85,7 @@ public record SubscriptionSettings(
         return with(source.updatedBy(options), options.onConflict().orElse(onConflict));
     }
 
-    /** Refuses a later run that asks for something other than what was set up. */
+    /** Fails if the options of a later run contradict those with which the subscription was created. */
     public void requireAgreement(RunOptions options) {
         if (source.hasOtherSelectionThan(options)) {
             throw PgtandemException.refused(

@@ -3,11 +3,12 @@ package org.pgtandem.internal.target.store;
 import org.pgtandem.internal.pg.PgConnection;
 
 /**
- * The handle on one subscription's stored state, through one connection to its target. It is the only way to the
- * stores, each of which reads and writes one table of the {@code pgtandem} schema.
+ * Gives access to one subscription's stored state, through one connection to its target. Code outside this package gets
+ * the stores from here. Each store reads and writes one part of the {@code pgtandem} schema.
  *
- * <p>It caches nothing and opens no transaction. A write joins whatever transaction the connection has open, which is
- * how state commits atomically with the rows that it describes. Like its connection, it is for one thread at a time.
+ * <p>This class caches nothing and opens no transaction. A write joins whatever transaction the connection has open, so
+ * state commits atomically with the rows that it describes. Like its connection, an instance is for one thread at a
+ * time.
  */
 public final class SubscriptionState {
     private final PgConnection target;
@@ -28,12 +29,12 @@ public final class SubscriptionState {
         return new TableStore(target, id);
     }
 
-    /** Changes the tables' states, for the applier's thread or while no applier runs. */
+    /** Returns a life cycle for use on the applier's thread, or while no applier runs. */
     public TableLifecycle lifecycle() {
         return new TableLifecycle(target, id, null);
     }
 
-    /** Changes the tables' states, for a thread that works beside the applier. */
+    /** Returns a life cycle for use on another thread, while the applier runs. */
     public TableLifecycle lifecycle(TableLifecycle.Session session) {
         return new TableLifecycle(target, id, session);
     }
@@ -53,7 +54,7 @@ public final class SubscriptionState {
         return new RangeStore(target, id);
     }
 
-    /** The changes to tables that are being copied. */
+    /** The buffered changes of tables that are being copied. */
     public BufferStore bufferedChanges() {
         return new BufferStore(target, id);
     }
@@ -78,7 +79,7 @@ public final class SubscriptionState {
         return new CommittedPartStore(target, id);
     }
 
-    /** The statements of the schema that have not run yet. */
+    /** The schema steps that have not run yet. */
     public StepStore steps() {
         return new StepStore(target, id);
     }
@@ -108,7 +109,7 @@ public final class SubscriptionState {
         return new ReplayedStore(target, id);
     }
 
-    /** What other commands have asked the run to do. */
+    /** The requests that other commands have made of {@code run}. */
     public RequestStore requests() {
         return new RequestStore(target, id);
     }
@@ -128,7 +129,7 @@ public final class SubscriptionState {
         return new DifferenceStore(target, id);
     }
 
-    /** Those known differences that concern tables' rows. */
+    /** The known differences in tables' rows. */
     public RowDifferences rowDifferences() {
         return new RowDifferences(target, id);
     }

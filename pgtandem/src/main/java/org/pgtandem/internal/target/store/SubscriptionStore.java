@@ -19,7 +19,7 @@ import org.pgtandem.internal.util.RandomIds;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.RunOptions;
 
-/** Reads and writes subscriptions' rows, and the lock that says who runs one. */
+/** Reads and writes the rows of {@code pgtandem.subscription}, and finds the holder of a subscription's leader lock. */
 public final class SubscriptionStore {
     private static final String USERS = "SELECT FROM pgtandem.subscription UNION ALL SELECT FROM pgtandem.cutovers";
 
@@ -112,7 +112,7 @@ public final class SubscriptionStore {
                 id);
     }
 
-    /** Whether it is running, and on the slot and publication that it had when it was read. */
+    /** Returns whether the subscription is running, with the same slot and publication as when it was read. */
     public boolean isRunningOn(StoredSubscription read) {
         return target.queryBoolean(
                 "SELECT phase = 'RUNNING' AND publication_version = ? FROM pgtandem.subscription WHERE id = ?",
@@ -120,18 +120,27 @@ public final class SubscriptionStore {
                 read.id());
     }
 
-    /** Keeps its phase and its requests as they are until the open transaction ends. */
+    /**
+     * Returns whether the subscription is running, and locks its row. Until the open transaction ends, its phase cannot
+     * change and no request can be added.
+     */
     public boolean lockIfRunning(String id) {
         return target.queryBoolean(
                 "SELECT phase = 'RUNNING' FROM pgtandem.subscription WHERE id = ? FOR NO KEY UPDATE", id);
     }
 
-    /** Gives up the slot. Call inside a transaction. */
+    /**
+     * Returns a running subscription to the phase {@code CREATING}, in which its slot may be replaced. Call it inside a
+     * transaction.
+     */
     public void markCreating(String id) {
         target.update("UPDATE pgtandem.subscription SET phase = 'CREATING' WHERE id = ? AND phase = 'RUNNING'", id);
     }
 
-    /** Once a pause has committed, the applier can commit nothing more: its epoch is over. */
+    /**
+     * Pauses or resumes the subscription. Pausing ends the applier's epoch, so the applier can commit nothing after the
+     * pause has committed.
+     */
     public void setPaused(String id, boolean paused) {
         target.inTransaction(() -> {
             if (target.update(
@@ -147,7 +156,10 @@ public final class SubscriptionStore {
         });
     }
 
-    /** Has the run pass over a DDL statement. Earlier ones are remembered, since their transaction may be the same. */
+    /**
+     * Records that {@code run} must skip a DDL statement. Earlier skips remain, because their statements may be in the
+     * same source transaction.
+     */
     public void skipDdl(String id, String key) {
         target.update(
                 "UPDATE pgtandem.subscription SET skipped_ddl = right(skipped_ddl || ' ' || ?, 10000) WHERE id = ?",
@@ -163,9 +175,10 @@ public final class SubscriptionStore {
     }
 
     /**
-     * Call inside a transaction. Once that has committed, the applier can commit nothing more.
+     * Marks the subscription as cut over, and ends the applier's epoch. Call it inside a transaction. After that
+     * transaction commits, the applier can commit nothing more.
      *
-     * @return false if it was not running any more
+     * @return false if the subscription was no longer running
      */
     public boolean markCutOver(String id) {
         boolean marked = target.update(
@@ -179,14 +192,17 @@ public final class SubscriptionStore {
         return marked;
     }
 
-    /** The names of the subscriptions that write to this database, or will when their runs are up. */
+    /** Returns the names of the subscriptions that write to this database whenever their {@code run} is active. */
     public List<String> writers() {
         return OwnSchema.ON_TARGET.exists(target)
                 ? target.queryStrings("SELECT name FROM pgtandem.subscription WHERE phase IN ('CREATING', 'RUNNING')")
                 : List.of();
     }
 
-    /** Whether this database is the target of a subscription of another name, or became a primary by its cutover. */
+    /**
+     * Returns whether this database is the target of a subscription with another name, including one that has been cut
+     * over.
+     */
     public boolean hasOtherThan(String name) {
         return OwnSchema.ON_TARGET.exists(target)
                 && target.queryBoolean("SELECT true FROM pgtandem.subscription WHERE name <> ? LIMIT 1", name);
@@ -208,7 +224,7 @@ public final class SubscriptionStore {
         target.update("UPDATE pgtandem.subscription SET waiting_for = ? WHERE id = ?", waits, id);
     }
 
-    /** Removes a subscription, and with the last one our tables. */
+    /** Deletes a subscription. If nothing else uses pgtandem's tables on the target, it drops those too. */
     public void delete(String id) {
         target.inTransaction(() -> {
             OwnSchema.lock(target);
@@ -218,7 +234,7 @@ public final class SubscriptionStore {
         });
     }
 
-    /** What does the work of {@link #delete} in psql, for a target that we cannot reach. */
+    /** Returns a psql script that does the work of {@link #delete}, for a target that pgtandem cannot reach. */
     public static String deletionScript(String name) {
         String named = Sql.literal(name);
         return BypassedConstraints.releaseScript(name) + SuspendedConstraints.releaseScript(name) + "DO "
@@ -243,14 +259,17 @@ public final class SubscriptionStore {
                 + ";\n";
     }
 
-    /** Call inside a transaction, after {@link OwnSchema#lock}. */
+    /**
+     * Drops pgtandem's tables if they contain no subscription and no cutover. Call it inside a transaction, after
+     * {@link OwnSchema#lock}.
+     */
     void dropIfUnused() {
         if (!target.queryBoolean("SELECT EXISTS (" + USERS + ")")) {
             OwnSchema.ON_TARGET.drop(target);
         }
     }
 
-    /** The process id of the target session that has the subscription's leader lock. */
+    /** Returns the process id of the target session that holds the subscription's leader lock. */
     public Optional<Long> leader(String name) {
         return new LeaderLock(target, name).holder();
     }

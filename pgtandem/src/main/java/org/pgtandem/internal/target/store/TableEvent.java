@@ -20,15 +20,17 @@ sealed interface TableEvent {
     /** Returns the next state, or nothing if this event cannot happen in the given one. */
     Optional<TableState> applyTo(TableState state);
 
-    /** Whether the table's attempt number is raised, after which no earlier work on the table can commit. */
+    /**
+     * Returns whether the event raises the table's attempt number, after which no earlier work on the table can commit.
+     */
     default boolean raisesAttempt() {
         return false;
     }
 
     /**
-     * The table has to be copied from the start, in this group.
+     * The table must be copied from the start, in the given copy group.
      *
-     * @param repair whether rows that are right may stay, which matters only to a table that has readers
+     * @param repair whether to rewrite only the rows that differ. This matters only for a table that has readers
      */
     record Requeued(long group, boolean repair) implements TableEvent {
         @Override
@@ -50,7 +52,10 @@ sealed interface TableEvent {
         }
     }
 
-    /** The publication lacks the table. The stream has then missed changes, so the table must be requeued first. */
+    /**
+     * The table is missing from the publication. The stream has then missed changes, so the table must be requeued
+     * before this event.
+     */
     record Unpublished(TransitCause cause) implements TableEvent {
         @Override
         public Optional<TableState> applyTo(TableState state) {
@@ -64,7 +69,7 @@ sealed interface TableEvent {
     /**
      * The table is published, and the target has its definition.
      *
-     * @param existed whether the target had the table before; one that was just created has no readers
+     * @param existed whether the target had the table before. A table that was just created has no readers
      */
     record Admitted(boolean existed) implements TableEvent {
         @Override
@@ -79,7 +84,7 @@ sealed interface TableEvent {
         }
     }
 
-    /** A worker has taken the table. What an earlier attempt committed stays. */
+    /** A copy worker has started on the table. Whatever an earlier attempt committed is kept. */
     record CopyBegun() implements TableEvent {
         @Override
         public Optional<TableState> applyTo(TableState state) {
@@ -95,7 +100,10 @@ sealed interface TableEvent {
         }
     }
 
-    /** All rows are loaded. A table that had its rows is loaded again if another of its group had not. */
+    /**
+     * All rows are loaded. This can happen to a loaded table too: it is loaded again if another table of its group was
+     * not yet loaded.
+     */
     record RowsLoaded(Snapshot snapshot) implements TableEvent {
         @Override
         public Optional<TableState> applyTo(TableState state) {

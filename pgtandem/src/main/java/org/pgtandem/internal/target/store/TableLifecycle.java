@@ -104,12 +104,14 @@ import org.pgtandem.internal.target.store.TableState.LoadMode;
  * </ol>
  */
 public final class TableLifecycle {
-    /** The threads of a replication session that act on the tables' states. */
+    /** Gives access to the threads of a replication session that act on the tables' states. */
     public interface Session {
         /**
-         * Runs work on the applier's thread, while no source transaction is half applied and all before is committed.
+         * Runs work on the applier's thread, at a moment when no source transaction is half applied and all earlier
+         * ones are committed.
          *
-         * @param changed the tables that the applier must then read again; the work may add to them, even if it fails
+         * @param changed the tables whose states the applier must read again afterwards. The work may add to them, even
+         *     if it fails
          */
         void betweenTransactions(Collection<Long> changed, Runnable work);
 
@@ -117,7 +119,7 @@ public final class TableLifecycle {
         void tablesChanged(List<Long> oids);
     }
 
-    /** Tables that agree in these are stored by one statement. */
+    /** Tables that have the same transition are updated by one statement. */
     private record Transition(long attempt, TableState next, long nextAttempt) {}
 
     private final PgConnection target;
@@ -127,7 +129,10 @@ public final class TableLifecycle {
     private final MemberStore members;
     private final @Nullable Session session;
 
-    /** The tables that this instance has requeued, begun, added or removed. A pause has an instance of its own. */
+    /**
+     * The tables that this instance has requeued, added or removed, or whose copy it has begun. Each pause uses a new
+     * instance.
+     */
     private final Set<Long> changed = new LinkedHashSet<>();
 
     TableLifecycle(PgConnection target, String id, @Nullable Session session) {
@@ -141,21 +146,21 @@ public final class TableLifecycle {
 
     // Events on the applier's thread, in a pause, or while no applier runs.
 
-    /** Lists a table that is published and needs its first copy. */
+    /** Adds a table that is published and needs its first copy. */
     public void selected(NewTable table, long membership) {
         updates.insert(table, membership, new TableState.Queued(new CopyPlan(table.oid(), LoadMode.FILL)));
     }
 
-    /** Lists a table that is published, and has the same rows on both sides at this point of the stream. */
+    /** Adds a table that is published, and has the same rows on both sides at this position of the stream. */
     public void selectedAsEqual(NewTable table, long membership) {
         updates.insert(table, membership, new TableState.Ready());
     }
 
     /**
-     * Lists a table that has still to be published. One that was leaving starts afresh.
+     * Adds a table that has still to be published. A table that was leaving starts again from the beginning.
      *
      * @param replace whether the target's table may have rows and readers
-     * @return false if the table is listed already, in which case nothing changes
+     * @return false if the subscription already has the table, in which case nothing changes
      */
     public boolean added(NewTable table, TransitCause cause, boolean replace) {
         updates.deleteIfLeaving(table.oid());
@@ -176,7 +181,7 @@ public final class TableLifecycle {
             if (added(table, cause, replace)) {
                 joined.add(table.oid());
                 if (!replace) {
-                    // A group that this table left may still have the table's OID as its number.
+                    // A copy group that this table once left may still have the table's OID as its number.
                     requeue(List.of(table.oid()), false);
                 }
             }
@@ -186,7 +191,7 @@ public final class TableLifecycle {
         }
     }
 
-    /** Requeues the tables as one group. With {@code repair}, their rows that are right stay. */
+    /** Requeues the tables as one copy group. With {@code repair}, only the rows that differ are rewritten. */
     public void resyncRequested(Collection<Long> oids, boolean repair) {
         requeue(oids, repair);
     }
@@ -196,12 +201,15 @@ public final class TableLifecycle {
         restart(updates.lock(tables.oids()), table -> new TableEvent.Requeued(table.oid(), false));
     }
 
-    /** Requeues a table whose rows the stream cannot keep right. Returns all tables of its new group. */
+    /**
+     * Requeues a table whose rows the stream can no longer keep equal to the source's. Returns all tables of its new
+     * copy group.
+     */
     public List<Long> rowsOutdated(long oid) {
         return requeue(List.of(oid), false);
     }
 
-    /** Requeues the unlogged tables if the target has crashed since the last call. It commits by itself. */
+    /** Requeues the unlogged tables if the target has crashed since the last call. It runs in its own transaction. */
     public void targetMayHaveCrashed() {
         target.inTransaction(() -> {
             if (updates.restoreCrashMarker()) {
@@ -210,12 +218,14 @@ public final class TableLifecycle {
         });
     }
 
-    /** Has queued tables published again. One that is joining or leaving already stays as it is. */
+    /** Marks queued tables to be published again. A table that is already joining or leaving keeps its state. */
     public void unpublished(Collection<Long> oids, TransitCause cause) {
         apply(updates.lock(oids), table -> new TableEvent.Unpublished(cause));
     }
 
-    /** Starts to take the tables out of the subscription, and records that they are not to be added by themselves. */
+    /**
+     * Starts to remove the tables from the subscription, and records that they must not be added again automatically.
+     */
     public void removed(Collection<Long> oids, TransitCause cause) {
         noteChanged(oids);
         apply(updates.lock(oids), table -> new TableEvent.Removed(cause));
@@ -228,12 +238,12 @@ public final class TableLifecycle {
         updates.delete(oids);
     }
 
-    // Events that leave the applier's handling of the table as it is.
+    // Events that do not alter what the applier does with the table's changes.
 
     /**
-     * Lets the copy of a joining or republishing table begin.
+     * Queues a joining or republishing table for its copy.
      *
-     * @param now the table as the source has it
+     * @param now the table's current definition on the source
      * @param existed whether the target had the table before
      */
     public void admitted(StoredTable table, Table now, long membership, boolean existed) {
@@ -241,7 +251,7 @@ public final class TableLifecycle {
         updates.saveMembership(table.oid(), !now.unlogged(), membership);
     }
 
-    /** Forgets a leaving table that is out of the publication. It commits by itself. */
+    /** Deletes the row of a leaving table that is no longer in the publication. It runs in its own transaction. */
     public void left(StoredTable table) {
         target.inTransaction(() -> {
             tables.dropStagingTable(table);
@@ -254,13 +264,13 @@ public final class TableLifecycle {
         updates.saveProgress(oid, rows, bytes);
     }
 
-    /** Call in the transaction that loads the table's last rows. */
+    /** Records that all rows are loaded. Call it in the transaction that loads the table's last rows. */
     public void rowsLoaded(StoredTable table, Snapshot snapshot, long rows) {
         apply(List.of(table), unused -> new TableEvent.RowsLoaded(snapshot));
         updates.saveCopiedRows(table.oid(), rows);
     }
 
-    /** Returns the tables in their new state. */
+    /** Records that the group's indexes are built, and returns the tables in their new state. */
     public List<StoredTable> indexesBuilt(List<StoredTable> group) {
         return apply(group, table -> new TableEvent.IndexesBuilt());
     }
@@ -270,22 +280,25 @@ public final class TableLifecycle {
         updates.saveMapping(oid, mapping, storage);
     }
 
-    /** Stores a change of storage that left the values alone, unless the table was requeued or altered meanwhile. */
+    /**
+     * Stores a change of the source table's storage that did not alter its values. It does nothing if the table was
+     * requeued or altered since it was read.
+     */
     public void storageChanged(StoredTable table, Table.Storage storage) {
         updates.saveStorage(table, storage);
     }
 
-    /** For a table that was made logged or unlogged. Either way, it has no entry in the publication. */
+    /** Records that a table was made logged or unlogged. In both cases it now has no entry in the publication. */
     public void persistenceChanged(long oid, boolean logged) {
         updates.saveMembership(oid, logged, 0);
     }
 
-    // Events of the threads beside the applier.
+    // Events of the threads other than the applier's.
 
     /**
      * Runs the events of a request in one pause and one transaction, and then wakes the other threads.
      *
-     * @param afterCommit given the changed tables, before any thread is woken
+     * @param afterCommit is called with the changed tables, before any thread is woken
      */
     public void requestTaken(Consumer<TableLifecycle> events, Consumer<List<Long>> afterCommit) {
         List<Long> oids = commitInPause(List.of(), events);
@@ -296,10 +309,11 @@ public final class TableLifecycle {
     }
 
     /**
-     * Begins a new attempt at a group, from which on the applier buffers its changes.
+     * Begins a new attempt to copy a group. From then on, the applier buffers the group's changes.
      *
-     * @param expected the group's tables, in order of OID; if the group has changed since, nothing begins
-     * @param inSamePause given the tables in their new state, before the applier continues
+     * @param expected the group's tables, in order of OID. If the group has changed since they were read, the copy is
+     *     cancelled
+     * @param inSamePause is called with the tables in their new state, before the applier continues
      */
     public <T> T copyBegun(long group, List<Long> expected, Function<List<StoredTable>, T> inSamePause) {
         AtomicReference<T> result = new AtomicReference<>();
@@ -320,7 +334,7 @@ public final class TableLifecycle {
     /**
      * Makes a group ready, in one pause.
      *
-     * @param lastRound applies the last buffered changes, and runs its argument in that same transaction
+     * @param lastRound applies the last buffered changes, and runs its argument in the same transaction
      */
     public void caughtUp(List<StoredTable> group, Consumer<Runnable> lastRound) {
         pause(
@@ -331,7 +345,10 @@ public final class TableLifecycle {
                 }));
     }
 
-    /** Requeues the caller's own copy. No thread is woken, since the scheduler retries a copy that fails. */
+    /**
+     * Requeues the group that the caller is copying. No thread is woken, because the scheduler retries a copy that
+     * fails.
+     */
     public void copyAbandoned(List<StoredTable> group) {
         commitInPause(oidsOf(group), paused -> {
             group.forEach(tables::requireAttempt);
@@ -340,7 +357,7 @@ public final class TableLifecycle {
     }
 
     /**
-     * Requeues a table that has changed on the source without a trace in the stream.
+     * Requeues a table that has changed on the source in a way that the stream does not show.
      *
      * @return false if the stored table has changed since it was read, in which case DDL may explain the difference
      */
@@ -356,17 +373,20 @@ public final class TableLifecycle {
         return !requeued.isEmpty();
     }
 
-    /** Has unlogged tables repaired, those of each list under one snapshot. */
+    /** Requeues unlogged tables for repair. Each list becomes a copy group, and so is read under one snapshot. */
     public void unloggedRowsDiffer(List<List<Long>> groups) {
         wake(commitInPause(List.of(), paused -> groups.forEach(group -> paused.requeue(group, true))));
     }
 
-    /** Has those of the tables that are ready repaired. */
+    /** Requeues those of the tables that are ready for repair. */
     public void generatedValuesOutdated(List<Long> oids) {
         wake(repairIfReady(oids));
     }
 
-    /** Like {@link #generatedValuesOutdated}, but wakes no thread: only the next replication session has the new settings. */
+    /**
+     * Like {@link #generatedValuesOutdated}, but wakes no thread, because only the next replication session has the new
+     * settings.
+     */
     public void sourceSettingsChanged(List<Long> oids) {
         repairIfReady(oids);
     }
@@ -379,7 +399,10 @@ public final class TableLifecycle {
                         .forEach(table -> paused.requeue(List.of(table.oid()), true)));
     }
 
-    /** The new group has the number of its lowest OID. Only the named tables are repaired; the rest start afresh. */
+    /**
+     * Requeues the named tables and the unfinished rest of their groups as one copy group, whose number is its lowest
+     * OID. With {@code repair}, the named tables are repaired, while the others are copied in full.
+     */
     private List<Long> requeue(Collection<Long> named, boolean repair) {
         List<StoredTable> group = updates.lockWithTheirGroups(named);
         Set<Long> repaired = repair ? Set.copyOf(named) : Set.of();
@@ -396,8 +419,9 @@ public final class TableLifecycle {
     }
 
     /**
-     * Stores the transitions, and returns the tables as they are afterwards. The tables must either be locked, or have
-     * been read under the caller's own attempt: nothing else changes their state without raising that number.
+     * Applies an event to each table, stores the new states, and returns the updated tables. The tables must either be
+     * locked, or have been read under the caller's own attempt number, since nothing else changes their state without
+     * raising that number.
      */
     private List<StoredTable> apply(List<StoredTable> before, Function<StoredTable, TableEvent> events) {
         List<StoredTable> after = new ArrayList<>();
@@ -436,7 +460,10 @@ public final class TableLifecycle {
         return pause(named, paused -> target.inTransaction(() -> events.accept(paused)));
     }
 
-    /** Returns the named tables and those that the events have changed, all of which the applier has read again. */
+    /**
+     * Runs events in a pause of the applier. Returns the named tables and those that the events have changed, all of
+     * which the applier has read again.
+     */
     private List<Long> pause(List<Long> named, Consumer<TableLifecycle> events) {
         TableLifecycle paused = new TableLifecycle(target, id, null);
         paused.noteChanged(named);

@@ -10,9 +10,9 @@ import org.pgtandem.model.TableStatus;
 public sealed interface TableState {
     /** What the applier does with a change to a table. */
     enum Route {
-        /** Drops it, because the snapshot of a later copy will see it. */
+        /** The applier drops the change, because the snapshot of a later copy will include it. */
         DROP,
-        /** Stores it on the target, for the running copy to apply. */
+        /** The applier stores the change on the target, for the running copy to apply. */
         BUFFER,
         APPLY
     }
@@ -27,15 +27,19 @@ public sealed interface TableState {
         REPAIR
     }
 
-    /** @param group tables with the same number are copied under one snapshot and become ready together */
+    /**
+     * How a table is to be copied.
+     *
+     * @param group the copy group. Tables with the same number are copied under one snapshot and become ready together
+     */
     record CopyPlan(long group, LoadMode mode) {}
 
-    /** The table has a copy ahead of it or under way. */
+    /** The table's copy has not begun, or has not finished. */
     sealed interface NeedsCopy extends TableState {
         CopyPlan plan();
     }
 
-    /** The table's entry in the source's publication has still to be made or removed. */
+    /** The table is joining or leaving the publication: its entry there has still to be made or removed. */
     sealed interface InTransit extends TableState {
         TransitCause cause();
     }
@@ -66,10 +70,13 @@ public sealed interface TableState {
     /** The applier keeps the table up to date. */
     record Ready() implements TableState {}
 
-    /** The table was removed, and what was done for it on the source has still to be undone. */
+    /**
+     * The table was removed from the subscription, and what pgtandem set up for it on the source has still to be
+     * undone.
+     */
     record Leaving(TransitCause cause, boolean hasReaders) implements InTransit {}
 
-    /** Whether the target's table has been in use, so that it must never look empty or half filled. */
+    /** Returns whether the target's table has been in use, so that it must never appear empty or half filled. */
     default boolean hasReaders() {
         return !(this instanceof NeedsCopy copy) || copy.plan().mode() != LoadMode.FILL;
     }
@@ -81,7 +88,7 @@ public sealed interface TableState {
         return this instanceof Copying || this instanceof HasSnapshot ? Route.BUFFER : Route.DROP;
     }
 
-    /** The coarser state that users see. */
+    /** Returns the coarser state that users see. */
     default TableStatus.State status() {
         return switch (route()) {
             case DROP -> TableStatus.State.QUEUED;

@@ -15,7 +15,7 @@ import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.model.TableStatus;
 
-/** Reads the list of tables and their states. {@link TableLifecycle} changes them. */
+/** Reads the subscription's tables and their states. Only {@link TableLifecycle} changes them. */
 public final class TableStore {
     static final String SELECT = """
             SELECT source_oid, source_schema, source_name, columns, types, generated, key, signature, lineage, source_file,
@@ -35,7 +35,7 @@ public final class TableStore {
         this.id = id;
     }
 
-    /** All but those that are leaving. */
+    /** Returns all tables except those that are leaving. */
     public List<StoredTable> all() {
         return target.query(
                 SELECT + " AND standing <> 'LEAVING' ORDER BY source_schema, source_name", TableStore::read, id);
@@ -46,7 +46,7 @@ public final class TableStore {
                 SELECT + " AND source_oid = ANY (?::oid[]) ORDER BY source_oid", TableStore::read, id, oids);
     }
 
-    /** Like {@link #some}, but first waits for any transaction that is changing them. */
+    /** Like {@link #some}, but locks the rows for share, and so waits for any transaction that is changing them. */
     public List<StoredTable> settled(Collection<Long> oids) {
         return oids.isEmpty()
                 ? List.of()
@@ -57,7 +57,7 @@ public final class TableStore {
         return target.query(SELECT + " AND state <> 'READY' AND standing <> 'LEAVING'", TableStore::read, id);
     }
 
-    /** Those that are on their way into or out of the publication. */
+    /** Returns the tables that are joining or leaving the publication. */
     public List<StoredTable> inTransit() {
         return target.query(SELECT + " AND standing <> 'MEMBER'", TableStore::read, id);
     }
@@ -67,14 +67,14 @@ public final class TableStore {
                 "SELECT source_oid FROM pgtandem.tables WHERE subscription = ? AND standing <> 'LEAVING'", id);
     }
 
-    /** Those of {@link #oids} that the target has been given. */
+    /** Returns those of the {@link #oids} whose tables have been set up on the target. */
     public List<Long> admittedOids() {
         return target.queryLongs(
                 "SELECT source_oid FROM pgtandem.tables WHERE subscription = ? AND standing IN ('MEMBER', 'REPUBLISHING')",
                 id);
     }
 
-    /** The types of all columns; empty while any table is not ready. */
+    /** Returns the types of all replicated columns, or nothing while any table is not ready. */
     public Optional<List<String>> typesIfAllReady() {
         return notReadyOids().isEmpty()
                 ? Optional.of(target.queryStrings(
@@ -90,7 +90,9 @@ public final class TableStore {
                 name.name());
     }
 
-    /** While all tables are ready, a number that changes whenever one has been copied again. */
+    /**
+     * Returns a number that changes whenever a table has been copied again, or nothing while any table is not ready.
+     */
     public Optional<Long> readyVersion() {
         return target.queryFirst(
                 "SELECT sum(attempt) FROM pgtandem.tables WHERE subscription = ? HAVING coalesce(bool_and(state = 'READY'), true)",
@@ -104,8 +106,8 @@ public final class TableStore {
     }
 
     /**
-     * Fails unless the table's attempt is still the current one, and keeps it so until the open transaction ends. Call
-     * this last before a commit: whoever begins the next attempt waits for the lock.
+     * Fails unless the table's attempt number is still current, and locks its row until the open transaction ends. Call
+     * it last before a commit, because the next attempt must wait for this lock.
      */
     public void requireAttempt(StoredTable table) {
         if (!target.queryBoolean(
@@ -117,7 +119,10 @@ public final class TableStore {
         }
     }
 
-    /** Where a large table's new rows wait while readers still use the old ones. */
+    /**
+     * Returns the name of the staging table, into which a large table's new rows are loaded while readers still use the
+     * old rows.
+     */
     public TargetName stagingTable(StoredTable table) {
         return new TargetName("pgtandem", "staging_" + id + "_" + table.oid());
     }

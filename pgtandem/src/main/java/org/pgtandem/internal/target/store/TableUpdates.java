@@ -33,7 +33,10 @@ final class TableUpdates {
         return target.query(SELECT + " AND copy_group = ? AND state <> 'READY'" + LOCKED, TableStore::read, id, group);
     }
 
-    /** Locks these tables unless they are leaving, and those that were still to become ready together with them. */
+    /**
+     * Locks these tables, except those that are leaving. For each that is not ready, it also locks the unfinished
+     * tables of its copy group.
+     */
     List<StoredTable> lockWithTheirGroups(Collection<Long> oids) {
         return target.query(SELECT + """
                  AND source_oid = ANY (ARRAY(
@@ -44,8 +47,9 @@ final class TableUpdates {
     }
 
     /**
-     * A joining table may have had a row before, whose copy can still be running. Its first attempt number is therefore
-     * the transaction's id, which is larger than any that the earlier row can have reached.
+     * Inserts a table's row. A joining table may have had a row before, whose copy can still be running. Its first
+     * attempt number is therefore the transaction's id, which is larger than any attempt number that the earlier row
+     * can have reached.
      */
     void insert(NewTable added, long membership, TableState state) {
         Table table = added.table();
@@ -148,7 +152,10 @@ final class TableUpdates {
                 "UPDATE pgtandem.tables SET streams = ?, membership = ?::oid" + THIS, streams, membership, id, oid);
     }
 
-    /** Skips a row that is locked, so that reporting never waits for the work. */
+    /**
+     * Stores a copy's progress. It does nothing if the row is locked, so that reporting progress never waits for the
+     * copy.
+     */
     void saveProgress(long oid, long rows, long bytes) {
         target.update(
                 "UPDATE pgtandem.tables SET copied_rows = ?, copied_bytes = ? WHERE ctid = (SELECT ctid FROM pgtandem.tables"
@@ -163,7 +170,7 @@ final class TableUpdates {
         target.update("UPDATE pgtandem.tables SET copied_rows = ?" + THIS, rows, id, oid);
     }
 
-    /** Resets what describes the rows that a new copy is about to replace. */
+    /** Resets the progress counters and the verify mark, which describe rows that a new copy is about to replace. */
     void resetProgress(Collection<Long> oids) {
         target.update(
                 "UPDATE pgtandem.tables SET copied_rows = 0, copied_bytes = 0, needs_verify = NULL" + THESE, id, oids);
@@ -183,7 +190,9 @@ final class TableUpdates {
         target.update("DELETE FROM pgtandem.tables" + THIS + " AND standing = 'LEAVING'", id, oid);
     }
 
-    /** Writes the unlogged row that a crash of the target deletes. Returns whether it was missing. */
+    /**
+     * Inserts a row into an unlogged table, which a crash of the target empties. Returns whether the row was missing.
+     */
     boolean restoreCrashMarker() {
         return target.update("INSERT INTO pgtandem.uncrashed VALUES (?) ON CONFLICT DO NOTHING", id) == 1;
     }

@@ -1,20 +1,21 @@
 package org.pgtandem.internal.target.store;
 
 /**
- * Why a table is joining or leaving the publication. Tables with the same cause are handled together.
+ * Says why a table is joining or leaving the publication. Tables with the same cause are handled together.
  *
- * @param stored its form in {@code pgtandem.tables.request}: a request's number, which is positive, or a negated xid, or zero
+ * @param stored the value in {@code pgtandem.tables.request}: a request's number, which is positive, or a negated xid,
+ *     or zero
  */
 public record TransitCause(long stored) implements Comparable<TransitCause> {
-    /** The run's own decision. */
+    /** The cause when {@code run} made the decision by itself. */
     public static final TransitCause RUN = new TransitCause(0);
 
-    /** A user's command, by the number that the {@link RequestStore} gave it. */
+    /** Returns the cause for a user's command, given the number of its request in the {@link RequestStore}. */
     public static TransitCause ofRequest(long number) {
         return new TransitCause(number);
     }
 
-    /** DDL in the source transaction with this xid. */
+    /** Returns the cause for DDL in the source transaction with this xid. */
     public static TransitCause ofDdl(int xid) {
         return new TransitCause(-Integer.toUnsignedLong(xid));
     }
@@ -23,7 +24,7 @@ public record TransitCause(long stored) implements Comparable<TransitCause> {
         return stored > 0;
     }
 
-    /** DDL comes first, then the run's own decisions, then requests in the order in which they were made. */
+    /** Sorts DDL first, then the decisions of {@code run}, then requests in the order in which they were made. */
     @Override
     public int compareTo(TransitCause other) {
         return Long.compare(stored, other.stored);

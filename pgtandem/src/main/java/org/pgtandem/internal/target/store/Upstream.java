@@ -7,13 +7,15 @@ import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
 import org.pgtandem.model.Problem;
 
 /**
- * The databases whose changes reach one, directly or through others. In a loop, rows, DDL and sequences would come
- * back to where they were made. Each subscription stores what lies behind its source, so a database can tell its own.
+ * Detects replication loops, in which rows, DDL and sequence values would return to the database that they came from.
+ *
+ * <p>The upstream of a database is the set of databases whose changes reach it, directly or through others. Each
+ * subscription stores the upstream of its source, so a database's upstream can be read from its own subscriptions.
  */
 public final class Upstream {
     private Upstream() {}
 
-    /** Says so if the target's changes reach the source. */
+    /** Returns a problem if the target's changes already reach the source. */
     public static Optional<Problem> loop(PgConnection source, PgConnection target) {
         List<String> upstream = of(source);
         return upstream.isEmpty()
@@ -26,7 +28,10 @@ public final class Upstream {
                                 "Drop a subscription of that chain first. To turn one round, use `pgtandem cutover --reverse`."));
     }
 
-    /** Brings a subscription's record up to date, since links further up come and go. */
+    /**
+     * Stores the source's current upstream with the subscription. This must be repeated, because subscriptions further
+     * upstream can be created and dropped.
+     */
     public static void note(PgConnection source, PgConnection target, String id) {
         List<String> upstream = of(source);
         target.update(

@@ -6,8 +6,8 @@ import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 
 /**
- * The marks on tables that may differ from the source's, as after a skipped transaction. A mark is independent of the
- * table's state. It stays until {@code verify} finds the table equal, or the table is requeued.
+ * Stores marks on tables that may differ from the source's, as after a skipped transaction. A mark is independent of
+ * the table's state. It remains until {@code verify} finds the table equal, or the table is requeued.
  */
 public final class VerifyMarkStore {
     private final PgConnection target;
@@ -18,7 +18,7 @@ public final class VerifyMarkStore {
         this.id = id;
     }
 
-    /** Call in the transaction that stores {@code position}. */
+    /** Marks the tables as of a position. Call it in the transaction that stores {@code position}. */
     public void mark(Collection<Long> oids, Lsn position) {
         target.update(
                 "UPDATE pgtandem.tables SET needs_verify = greatest(needs_verify, ?::pg_lsn)" + TableStore.THESE,
@@ -35,7 +35,11 @@ public final class VerifyMarkStore {
                 id);
     }
 
-    /** @param verifiedAt the applied position at which the tables were found equal; a later mark stays */
+    /**
+     * Clears the marks of tables that were found equal.
+     *
+     * @param verifiedAt the applied position at which they were found equal. A mark made at a later position remains
+     */
     public void clear(Collection<Long> oids, Lsn verifiedAt) {
         target.update(
                 "UPDATE pgtandem.tables SET needs_verify = NULL" + TableStore.THESE + " AND needs_verify <= ?::pg_lsn",
