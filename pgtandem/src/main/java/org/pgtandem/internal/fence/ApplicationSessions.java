@@ -6,9 +6,15 @@ import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.pg.storage.OwnSchema;
 
-/** The application's sessions in one database: all but ours, the server's own, and those that replicate. */
+/**
+ * Lists and terminates the application's sessions in one database. Those are all sessions except ours, the server's
+ * background processes and WAL senders.
+ */
 public final class ApplicationSessions {
-    /** Without privileges, others' sessions show no type. */
+    /**
+     * Without privileges, {@code backend_type} is null for other roles' sessions. So {@code usesysid} is used to
+     * exclude background processes.
+     */
     private static final String FROM = """
              FROM pg_stat_activity a
             WHERE datname = current_database() AND usesysid IS NOT NULL AND NOT starts_with(application_name, 'pgtandem ')
@@ -29,7 +35,10 @@ public final class ApplicationSessions {
             """;
     private static final String WRITING = " AND mode NOT IN ('AccessShareLock', 'RowShareLock')";
 
-    /** The triggers take an advisory lock for each such transaction. Without event triggers, DDL shows only by its table's lock. */
+    /**
+     * Describes the transactions that have changed a claim's selection. The fence's triggers take an advisory lock in
+     * each of them. Without event triggers, DDL can be detected only by its lock on the table.
+     */
     private static final String WRITERS_UNDER = "SELECT DISTINCT coalesce((SELECT " + DESCRIPTION + """
              FROM pg_stat_activity a WHERE a.pid = held.pid), (
                 SELECT 'prepared transaction ' || quote_literal(min(gid)) FROM pg_locks own JOIN pg_prepared_xacts ON transaction = transactionid
@@ -48,34 +57,36 @@ public final class ApplicationSessions {
         this.connection = connection;
     }
 
-    /** For people. */
+    /** Returns a description of each session, for use in messages. */
     public List<String> describe() {
         return connection.queryStrings("SELECT " + DESCRIPTION + CLIENTS + " ORDER BY pid");
     }
 
-    /** Ends those that we may. */
+    /** Terminates every session that our role may terminate. */
     public void endAll() {
         end(connection.queryLongs("SELECT pid" + CLIENTS));
     }
 
-    /** Ends those that hold a lock against our triggers on a table. */
+    /** Terminates the sessions that hold a write lock on one of the tables, which blocks creating our triggers. */
     public void endWritersOf(List<TableName> tables) {
         endHolders(LOCKS_ON + WRITING, tables);
     }
 
-    /** Ends those that hold any lock on a table. */
+    /** Terminates the sessions that hold any lock on one of the tables. */
     public void endUsersOf(List<TableName> tables) {
         endHolders(LOCKS_ON, tables);
     }
 
-    /** The transactions that hold a lock against our triggers on a table, as {@link #stillIn} takes them. */
+    /**
+     * Returns the virtual ids of the transactions that hold a write lock on one of the tables, for {@link #stillIn}.
+     */
     public List<String> writersOf(List<TableName> tables) {
         return connection.queryStrings(
                 "SELECT DISTINCT virtualtransaction" + LOCKS_ON + WRITING + " AND pid IN (SELECT pid" + CLIENTS + ")",
                 names(tables));
     }
 
-    /** The prepared transactions that have written to one of these tables, by their transaction ids. */
+    /** Returns the transaction ids of the prepared transactions that have written to one of the tables. */
     public List<String> preparedWritersOf(List<TableName> tables) {
         return connection.queryStrings(
                 "SELECT transactionid::text FROM pg_locks WHERE pid IS NULL AND locktype = 'transactionid' AND virtualtransaction IN (SELECT virtualtransaction"
@@ -84,8 +95,8 @@ public final class ApplicationSessions {
     }
 
     /**
-     * The open and prepared transactions that have changed what a selection's claim closes, for people. Those that have
-     * changed only other rows are not among them.
+     * Describes the open and prepared transactions that have changed what a selection's claim fences, for use in
+     * messages. Transactions that have changed only other rows are not included.
      */
     public List<String> writersUnder(FenceClaim claim) {
         return connection.queryStrings(WRITERS_UNDER, OwnSchema.LOCK_CLASS, claim.claim(), claim.claim());
@@ -96,12 +107,15 @@ public final class ApplicationSessions {
                 "SELECT pid" + CLIENTS + " AND coalesce(backend_start >= ?::timestamptz, true)", time));
     }
 
-    /** The transactions in progress, by their virtual ids. One that has its locks already may not notice the fence. */
+    /**
+     * Returns the virtual ids of the transactions in progress. A transaction that already holds its locks may not
+     * notice that the fence was raised.
+     */
     public List<String> transactions() {
         return connection.queryStrings("SELECT virtualxid" + TRANSACTIONS + " AND pid IN (SELECT pid" + FROM + ")");
     }
 
-    /** The sessions that are still in those transactions, for people. */
+    /** Describes the sessions that are still in one of these transactions, for use in messages. */
     public List<String> stillIn(List<String> transactions) {
         return connection.queryStrings(
                 "SELECT " + DESCRIPTION + FROM + " AND pid IN (SELECT pid" + TRANSACTIONS
@@ -118,7 +132,8 @@ public final class ApplicationSessions {
     }
 
     private void end(List<Long> pids) {
-        // In one statement, one session that is not ours to end would spare the rest.
+        // Each session gets its own exception block. In a single statement, one permission error would leave the
+        // remaining sessions running.
         connection.execute("DO "
                 + Sql.block("""
                 DECLARE

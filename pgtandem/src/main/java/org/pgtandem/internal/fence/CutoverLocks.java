@@ -12,7 +12,7 @@ public final class CutoverLocks {
         return new LeaderLock(source, "cutover\n");
     }
 
-    /** The lock for cutting one subscription over, or for undoing that. */
+    /** The lock for the cutover of one subscription, or for aborting it. */
     public static LeaderLock ofSubscription(PgConnection source, String id) {
         return new LeaderLock(source, "cutover\n" + id);
     }

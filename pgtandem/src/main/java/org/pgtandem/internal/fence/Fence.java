@@ -20,17 +20,19 @@ import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.PgtandemException;
 
 /**
- * One database's fence: the claims that cutovers have on it, each for the whole database or for a selection.
+ * One database's fence, which keeps the application from writing. It consists of the claims of cutovers, each for the
+ * whole database or for a selection of tables and rows.
  *
- * <p>A raised claim brings its {@link FenceTriggers} to life, and one for the whole database also sets the {@link
- * ReadOnlyDefault}. A copy of the database has the fence's objects but no claims, so they do nothing there.
+ * <p>Raising a claim activates its {@link FenceTriggers}. A claim for the whole database also sets the
+ * {@link ReadOnlyDefault}. A clone or restored dump of the database has the fence's objects, but its claims are
+ * ignored, so the triggers do nothing there.
  *
- * <p>The claims and their effects change in one transaction, under one lock. So of deciding a cutover and lifting its
- * fence, exactly one succeeds, whoever tries and whatever has become of the other side.
+ * <p>The claims and their effects change in one transaction, under one lock. So if one process decides a cutover while
+ * another lifts its fence, exactly one of them succeeds, whatever the state of the other database.
  */
 public final class Fence {
 
-    /** The settings that are the fence's, and no part of the database. */
+    /** The settings that the fence sets on the database, and that are not part of the user's configuration. */
     public static final Set<String> SETTINGS = Set.of("default_transaction_read_only");
 
     private static final int RETRY_MILLIS = 1000;
@@ -41,13 +43,13 @@ public final class Fence {
         this.connection = connection;
     }
 
-    /** Whether a database has login triggers of its own that are enabled. */
+    /** Whether the database has enabled login triggers other than the fence's. */
     public static boolean hasLoginTriggers(PgConnection connection) {
         return connection.queryBoolean(
                 "SELECT true FROM pg_event_trigger WHERE evtevent = 'login' AND evtenabled <> 'D' AND evtname <> 'pgtandem_fence_login'");
     }
 
-    /** None in a copy. */
+    /** Returns the claims on this database. A clone or restored dump has none. */
     public List<FenceClaim> holders() {
         return FenceFormat.exists(connection) ? storedHolders() : List.of();
     }
@@ -62,7 +64,10 @@ public final class Fence {
         return holders().stream().filter(claim -> claim.name().equals(name)).toList();
     }
 
-    /** Refuses a command that would change what a cutover is relying on. */
+    /**
+     * Throws if a cutover of this subscription has a claim here. Call before changing anything that a cutover relies
+     * on.
+     */
     public void requireNoCutoverOf(String subscription) {
         if (holder(subscription).isPresent()) {
             throw PgtandemException.refused(
@@ -72,7 +77,10 @@ public final class Fence {
         }
     }
 
-    /** Whether the whole database is closed. In a copy, whether it has the revoked privileges of one that was. */
+    /**
+     * Whether the whole database is fenced. In a clone or restored dump, whether it has the revoked privileges of a
+     * fenced database.
+     */
     public boolean isUp() {
         return FenceFormat.exists(connection) && new ReadOnlyDefault(connection).isOn();
     }
@@ -82,7 +90,10 @@ public final class Fence {
         return FenceFormat.exists(connection) && !connection.queryBoolean("SELECT pgtandem.fence_is_original()");
     }
 
-    /** Records a claim. One that an earlier attempt has left keeps its stage. */
+    /**
+     * Records a claim. If an earlier attempt left a claim for the same subscription, the new claim keeps that stage.
+     * Fails if that cutover is already decided.
+     */
     public void hold(FenceClaim claim) {
         if (isCopy()) {
             removeAll();
@@ -116,7 +127,10 @@ public final class Fence {
         locked(() -> advance(claim, FenceClaim.Stage.RAISED));
     }
 
-    /** Decides the cutover, together with other work on this database. Fails if the fence was lifted meanwhile. */
+    /**
+     * Decides the cutover, in one transaction with other work on this database. Fails if the fence was lifted
+     * meanwhile.
+     */
     public void makeFinal(FenceClaim claim, Runnable together) {
         connection.inTransaction(() -> {
             locked(() -> advance(claim, FenceClaim.Stage.FINAL));
@@ -124,7 +138,7 @@ public final class Fence {
         });
     }
 
-    /** Gives up the claims that pass a test, which is made under the lock. Returns them. */
+    /** Deletes the claims that pass a test, and returns them. The test runs under the lock. */
     public List<FenceClaim> release(Predicate<FenceClaim> test) {
         List<FenceClaim> released = new ArrayList<>();
         locked(() -> {
@@ -143,14 +157,17 @@ public final class Fence {
         return released;
     }
 
-    /** Keeps a closed database possible to connect to. Call in the transaction that creates or enables a login trigger. */
+    /** Keeps logins to a fenced database working. Call in the transaction that creates or enables a login trigger. */
     public void allowLoginTriggers() {
         if (isUp()) {
             locked(new ReadOnlyDefault(connection)::allowLoginTriggers);
         }
     }
 
-    /** Removes what no claim needs. Returns false if some triggers, which do nothing, had to stay for now. */
+    /**
+     * Removes the objects that no claim needs. Returns false if some, which are inactive, could not be locked and
+     * remain for now.
+     */
     public boolean removeIfUnused() {
         if (!FenceFormat.exists(connection)) {
             return true;
@@ -168,8 +185,8 @@ public final class Fence {
     }
 
     /**
-     * Lifts every claim and removes every object of the fence, waiting for tables that are busy. It needs no other
-     * database, and in a copy it ends no session. Returns whether there was a fence.
+     * Lifts every claim and removes every object of the fence, waiting for busy tables. It needs no other database, and
+     * terminates no session in a clone or restored dump. Returns whether there was a fence.
      */
     public boolean removeAll() {
         if (!FenceFormat.exists(connection)) {
@@ -180,7 +197,10 @@ public final class Fence {
         return true;
     }
 
-    /** What lifts and removes the fence in psql, for a database that we cannot reach, unless another cutover needs it. */
+    /**
+     * Returns a psql script that lifts and removes the fence, unless another cutover has a claim. It is for a database
+     * that we cannot reach.
+     */
     public static String removalScript(String name, String peer) {
         return "DO "
                 + Sql.block("""
@@ -203,7 +223,8 @@ public final class Fence {
     void enforce() {
         List<FenceClaim> raised =
                 storedHolders().stream().filter(FenceClaim::isRaised).toList();
-        // Of several claims for the whole database the last counts, and only a source's has triggers to pass on.
+        // Claims for the whole database share one JSON key, so the last one wins. A source's claim sorts last, because
+        // only it adds triggers to new tables.
         String facts = raised.stream()
                 .sorted(Comparator.comparing(claim -> claim.side() == Side.SOURCE))
                 .map(claim -> "(" + Sql.literal(claim.claim()) + ", " + factsOf(claim) + ")")
@@ -221,7 +242,10 @@ public final class Fence {
         new ReadOnlyDefault(connection).set(raised.stream().anyMatch(FenceClaim::isForDatabase));
     }
 
-    /** What the event triggers need to know: the tables that a session of this name creates get these triggers. */
+    /**
+     * Returns SQL for the JSON that the event triggers read about a claim: whether it is decided, and which triggers to
+     * add to tables that are created by sessions with a given application_name prefix.
+     */
     private String factsOf(FenceClaim claim) {
         Optional<String> session = claim.isForDatabase()
                 ? Optional.of("pgtandem ")

@@ -6,15 +6,15 @@ import org.pgtandem.internal.pg.Side;
 import org.pgtandem.model.CutoverOptions;
 
 /**
- * A cutover's claim on one database's fence. What it closes is closed while it is past its first stage.
+ * A cutover's claim on one database's fence. It blocks writes once it is past the stage {@code PREPARING}.
  *
- * @param side what this database was in that cutover
+ * @param side whether this database is the source or the target of the cutover
  * @param peer the other database's {@link org.pgtandem.internal.pg.catalog.DatabaseIdentity#key}
- * @param attempt tells this try from an earlier one, whose process may only be frozen
- * @param wayBack the id of the subscription that is to replicate back; recorded before anything is made for it
- * @param scope what it closes here
- * @param peerAddress the other database as the user named it, which tells it when it is out of reach
- * @param peerScope what the same cutover closes there, and a failback closes again
+ * @param attempt distinguishes this attempt from an earlier one, whose process may be frozen rather than dead
+ * @param wayBack the id of the reverse subscription; recorded before anything is created for that subscription
+ * @param scope what the claim fences in this database
+ * @param peerAddress the other database as the user named it, which identifies it while it is unreachable
+ * @param peerScope what the same cutover fences in the other database, and what a failback fences there again
  */
 public record FenceClaim(
         String subscription,
@@ -32,7 +32,7 @@ public record FenceClaim(
         return stage == Stage.FINAL;
     }
 
-    /** Whether it keeps the application out of a database, or a part of one, that was or is about to be left. */
+    /** Whether the claim keeps the application out of all or part of a cutover's source. */
     public boolean closesSource() {
         return side == Side.SOURCE && isRaised();
     }
@@ -46,8 +46,9 @@ public record FenceClaim(
     }
 
     /**
-     * Whether it closes what a subscription into this database fills: the whole database, or a selection that has gone
-     * to that subscription's source under the same name. Another tenant's claim does not.
+     * Whether the claim fences what a subscription into this database writes to. That is so if it fences the whole
+     * database, or a selection that was cut over to that subscription's source under the same name. Another tenant's
+     * claim does not count.
      *
      * @param sourceKey the {@link org.pgtandem.internal.pg.catalog.DatabaseIdentity#key} of that subscription's source
      */
@@ -55,17 +56,20 @@ public record FenceClaim(
         return closesSource() && (isForDatabase() || (name.equals(subscriptionName) && peer.equals(sourceKey)));
     }
 
-    /** Whether a command with this other database, which is out of reach, may mean it. Tenants may share a name. */
+    /**
+     * Whether the claim may belong to a cutover with the given database, which is unreachable. The subscription's name
+     * is not enough to tell, because tenants may share a name.
+     */
     public boolean mayBeWith(Endpoint other) {
         return isForDatabase() || peerAddress.equals(other.toString());
     }
 
-    /** What its triggers are named for. */
+    /** Returns the id that appears in the names of the claim's triggers. */
     String claim() {
         return isForDatabase() ? FenceTrigger.DATABASE : subscription;
     }
 
-    /** How far the cutover is. */
+    /** How far the cutover has progressed. */
     public enum Stage {
         PREPARING,
         RAISED,

@@ -10,13 +10,16 @@ import org.pgtandem.internal.pg.storage.OwnSchema;
 import org.pgtandem.internal.pg.storage.StoredFormat;
 import org.pgtandem.internal.util.Resources;
 
-/** What a fence stores, on either side. It outlasts the subscription. */
+/** The stored format of a fence, on the source or the target. The fence can outlast the subscription. */
 final class FenceFormat {
     static final CommentTable HOLDERS = CommentTable.of(
             "fence_holders",
             "subscription text, name text, side text, peer text, stage text, attempt text, way_back text, scope text, peer_address text, peer_scope text");
 
-    /** A row for each time that the whole database was closed. Its script is null once it has been run. */
+    /**
+     * Has a row for each time that the whole database was fenced, with the script that undoes the read-only default.
+     * The script is set to null once it has run.
+     */
     static final CommentTable UNDO = CommentTable.of("fence_undo", "raised timestamptz, script text");
 
     /** A PL/pgSQL block that drops all of the fence's objects, and the schema if that leaves it empty. */
@@ -25,7 +28,10 @@ final class FenceFormat {
     private static final StoredFormat FORMAT = StoredFormat.ofCatalogTables("fence_format", HOLDERS, UNDO)
             .migratedBy(FenceFormat::runningCutover, FenceFormat::migrateTo2);
 
-    /** Format 1 names the database, and so would open the original when it is run in a copy on the same server. */
+    /**
+     * Converts the undo scripts of format 1. They name the database, so running one in a clone on the same server would
+     * make the original writable.
+     */
     private static final String UNDO_OF_1 = """
             SELECT raised, regexp_replace(nullif(script, ''), '^ALTER DATABASE (?:"(?:[^"]|"")*"|[^ "]+) ([^;]*);',
                 'SELECT pgtandem.fence_restore_default(''\\1'');')
@@ -38,7 +44,7 @@ final class FenceFormat {
         return FORMAT.exists(connection);
     }
 
-    /** Call inside a transaction. */
+    /** Creates the fence's tables and functions. Call inside a transaction. */
     static void create(PgConnection connection) {
         FORMAT.createIfMissing(connection);
         createFunctions(connection);
@@ -60,7 +66,10 @@ final class FenceFormat {
                 .map(pid -> "a cutover");
     }
 
-    /** The triggers stay, and their two functions are replaced, so a fence that is up is never down. */
+    /**
+     * Migrates from format 1. The triggers stay in place and their two functions are replaced, so a raised fence never
+     * lets a write through.
+     */
     private static void migrateTo2(PgConnection connection) {
         connection.execute("""
                 ALTER TABLE pgtandem.fence_holders RENAME TO fence_holders_1;
@@ -68,7 +77,8 @@ final class FenceFormat {
                 """ + HOLDERS.createScript() + UNDO.createScript());
         HOLDERS.insert(connection, "SELECT *, 'DATABASE', '', 'DATABASE' FROM pgtandem.fence_holders_1");
         UNDO.insert(connection, UNDO_OF_1);
-        // The event triggers run during all this, so the old functions go only when nothing calls them.
+        // The event triggers fire throughout the migration, so the old functions are dropped only once nothing calls
+        // them.
         createFunctions(connection);
         connection.execute("""
                 DROP FUNCTION pgtandem.fence_is_up(), pgtandem.fence_refuse();

@@ -5,14 +5,17 @@ import org.pgtandem.internal.util.Waits;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Removes a fence that has served. */
+/** Removes a fence that is no longer needed. */
 public final class FenceRemoval {
     private static final Logger LOG = LoggerFactory.getLogger(FenceRemoval.class);
     private static final int ROUNDS = 3;
 
     private FenceRemoval() {}
 
-    /** Does nothing while the fence is held. A table that stays locked keeps its trigger, which does nothing. */
+    /**
+     * Removes the fence's objects that no claim needs. A table that stays locked keeps its inactive trigger, and a
+     * warning is logged.
+     */
     public static void removeFence(PgConnection connection) {
         for (int round = 0; round < ROUNDS; round++) {
             if (new Fence(connection).removeIfUnused()) {
@@ -21,7 +24,7 @@ public final class FenceRemoval {
             Waits.sleep(200);
         }
         LOG.warn(
-                "some tables on the {} are too busy to lose their idle trigger pgtandem_fence; `pgtandem drop` tries again",
+                "some tables on the {} are too busy for their inactive trigger pgtandem_fence to be dropped; `pgtandem drop` tries again",
                 connection.side());
     }
 }

@@ -6,22 +6,23 @@ import java.util.function.Supplier;
 import org.pgtandem.internal.pg.Sql;
 
 /**
- * One of the fence's triggers, which can be put on any table. The functions that read their names are in {@code
- * functions.sql}.
+ * The definition of one of the fence's triggers, which can be created on any table. Functions in {@code functions.sql}
+ * parse the triggers' names.
  *
- * @param action what follows FOR EACH ROW or FOR EACH STATEMENT; for a row filter it takes a query to make
+ * @param action the SQL after FOR EACH ROW or FOR EACH STATEMENT; computed lazily, because a row filter needs a query
  */
 record FenceTrigger(String name, String events, boolean forRows, Supplier<String> action) {
-    /** The claim that stands for all that close the whole database, which share their triggers. */
+    /** The trigger id shared by all claims for the whole database, which use the same triggers. */
     static final String DATABASE = "database";
 
     static final String PREFIX = "pgtandem_fence";
 
     /**
-     * The triggers that close a whole table. A selection's are on rows too: a statement on a parent that stays open
-     * fires no statement trigger of its partitions, and a foreign key's cascade fires one even if it finds no row.
+     * Returns the triggers that fence a whole table. A selection needs row triggers too: a statement on an unfenced
+     * parent fires no statement triggers on its partitions, and a foreign key's cascade fires a statement trigger even
+     * if it finds no row.
      *
-     * @param discardsLogins whether to drop the rows that login triggers write, rather than let them in
+     * @param discardsLogins whether to discard the rows that login triggers write, instead of allowing them
      */
     static List<FenceTrigger> ofTable(String claim, boolean discardsLogins) {
         List<FenceTrigger> guards = new ArrayList<>();
@@ -48,11 +49,12 @@ record FenceTrigger(String name, String events, boolean forRows, Supplier<String
     }
 
     /**
-     * The triggers that close a filter's rows. They come AFTER, to see the row as the table's own triggers have left it.
-     * The filter is in their conditions, which the server evaluates as whoever writes.
+     * Returns the triggers that fence the rows matching a filter. They fire AFTER, to see the row as the table's own
+     * triggers have left it. The filter is in their WHEN conditions, which the server evaluates as the writing role.
      */
     static List<FenceTrigger> ofRows(String claim, RowCondition filter) {
-        // A trigger that an earlier attempt has left, for another filter, must not pass for one of these.
+        // The name includes the filter's hash, so that an earlier attempt's trigger for another filter is not mistaken
+        // for one of these.
         String prefix = Integer.toHexString(filter.asGiven().hashCode()) + "_";
         String refusal = "pgtandem.fence_selected('this row of table')";
         return List.of(
@@ -83,7 +85,10 @@ record FenceTrigger(String name, String events, boolean forRows, Supplier<String
                 + (forRows ? "ROW " : "STATEMENT ") + action.get() + ";" + enabling(table);
     }
 
-    /** ALWAYS, or a loader that acts as a replica would get past. */
+    /**
+     * Returns SQL that enables the trigger ALWAYS. Otherwise a session with {@code session_replication_role = replica}
+     * would get past it.
+     */
     String enabling(String table) {
         return "ALTER TABLE " + (forRows ? "" : "ONLY ") + table + " ENABLE ALWAYS TRIGGER " + name + ";";
     }
@@ -92,7 +97,10 @@ record FenceTrigger(String name, String events, boolean forRows, Supplier<String
         return PREFIX + "_" + claim + "_" + suffix;
     }
 
-    /** CASE keeps the order: our own sessions evaluate no filter, and other rows take no lock. */
+    /**
+     * Returns the WHEN clause. CASE fixes the order of evaluation, so that our own sessions evaluate no filter, and
+     * rows outside the filter take no advisory lock.
+     */
     private static String when(String claim, String condition) {
         return "WHEN (CASE WHEN starts_with(current_setting('application_name'), 'pgtandem ') THEN false WHEN "
                 + condition + " THEN pgtandem.fence_stops(" + Sql.literal(claim) + ") END) EXECUTE FUNCTION ";

@@ -28,9 +28,9 @@ import org.pgtandem.internal.source.BriefLocks;
 import org.pgtandem.internal.util.Lists;
 
 /**
- * The triggers that refuse the application's writes and DDL, a superuser's too. They are put in place while the
- * application is still writing, and do nothing until their claim is raised. Sessions named "pgtandem ..." pass, and so
- * do login triggers.
+ * Installs and removes the triggers that reject the application's writes and DDL, even a superuser's. They are
+ * installed while the application is still writing, and do nothing until their claim is raised. They allow writes by
+ * login triggers, and by sessions whose application_name begins with "pgtandem ".
  */
 public final class FenceTriggers {
 
@@ -51,8 +51,8 @@ public final class FenceTriggers {
             Map.of("start", "ddl_command_start", "drop", "sql_drop", "end", "ddl_command_end");
 
     /**
-     * @param wasNeeded whether a table lacked a trigger
-     * @param remaining the tables that still do
+     * @param wasNeeded whether any table lacked a trigger
+     * @param remaining the tables that still lack one
      */
     public record Attempt(boolean wasNeeded, List<TableName> remaining) {}
 
@@ -65,7 +65,7 @@ public final class FenceTriggers {
             boolean partitioned,
             boolean fromParent) {}
 
-    /** @param withPartitions whether it locks all of a table's partitions */
+    /** @param withPartitions whether the script locks all of the table's partitions too */
     private record Job(String claim, TableName table, boolean withPartitions, Supplier<String> script) {}
 
     private final PgConnection connection;
@@ -74,12 +74,12 @@ public final class FenceTriggers {
         this.connection = connection;
     }
 
-    /** The tables that we may not give a trigger. */
+    /** Returns the OIDs of the user's tables that our role does not own, and so cannot fence. */
     public List<Long> outOfReach() {
         return connection.queryLongs(UNOWNED + " AND " + Relation.IS_USERS);
     }
 
-    /** Creates the event triggers that refuse DDL, if our role may. */
+    /** Creates the event triggers that reject DDL, if our role has the privilege. */
     public void installForDdl() {
         connection.inTransaction(() -> {
             OwnSchema.lock(connection);
@@ -92,7 +92,8 @@ public final class FenceTriggers {
     }
 
     /**
-     * Tries once to give each table the triggers that it lacks. A table that some transaction keeps locked is left.
+     * Tries once to give each table the triggers that it lacks. A table that another transaction keeps locked is
+     * skipped.
      *
      * @param selection ignored if the claim is for the whole database
      */
@@ -107,15 +108,16 @@ public final class FenceTriggers {
                 missing(claim, selection).stream().map(Job::table).distinct().toList());
     }
 
-    /** Drops the triggers that no claim needs. Returns whether all have gone. */
+    /** Drops the triggers that no claim needs. Returns whether all of them were dropped. */
     boolean removeUnclaimed() {
         run(unclaimed(), false);
         return unclaimed().isEmpty();
     }
 
     /**
-     * The triggers of a whole table under a claim. With a way back, what a login trigger wrote here would collide with
-     * the rows that the same trigger writes on the new primary.
+     * Returns the triggers that fence a whole table under a claim. With a reverse subscription, they discard the rows
+     * that login triggers write here. Those would conflict with the rows that the same login trigger writes on the new
+     * primary.
      */
     List<FenceTrigger> ofTable(FenceClaim claim) {
         return FenceTrigger.ofTable(
@@ -132,7 +134,8 @@ public final class FenceTriggers {
             List<FenceTrigger> due = guards.stream()
                     .filter(trigger -> !own.getOrDefault(trigger.name(), false))
                     .toList();
-            // A partitioned table gets one trigger at a time, since each takes as long as it has partitions.
+            // A partitioned table gets one trigger at a time, because creating each takes time in proportion to the
+            // number of partitions.
             for (List<FenceTrigger> some : Lists.split(due, table.isLeafTable() ? Math.max(1, due.size()) : 1)) {
                 jobs.add(new Job(
                         claim.claim(),
@@ -177,7 +180,10 @@ public final class FenceTriggers {
         return wanted;
     }
 
-    /** pg_cron's scheduler would fail and restart for ever if it could not write its log. */
+    /**
+     * Returns the extensions' tables to fence. pg_cron's log is exempt, because its scheduler would fail and restart
+     * forever if it could not write there.
+     */
     private List<Relation> extensionsTables() {
         return Relations.ofExtensions(connection).all().stream()
                 .filter(table -> table.isLeafTable() && !table.name().equals(CronObjects.LOG))
@@ -223,7 +229,7 @@ public final class FenceTriggers {
                 alone.addAll(some);
             }
         }
-        // Once a table has proved busy, its writers are not made to wait again for its other triggers.
+        // Once a table has proved busy, its other triggers are skipped, so that its writers do not have to wait again.
         Set<TableName> busy = new HashSet<>();
         for (Job job : alone) {
             if (!busy.contains(job.table()) && !attempt(List.of(job), adding, locking(job, adding))) {
@@ -233,8 +239,9 @@ public final class FenceTriggers {
     }
 
     /**
-     * The first lock stops no reader or writer, so it can be awaited long enough to make autovacuum yield. Writers queue
-     * behind the second, so the wait for it is cut short, for all partitions together.
+     * Returns the statements that lock a job's table, in two steps. The first lock blocks no reader or writer, so we
+     * can wait long enough for autovacuum to be cancelled. Writers queue behind the second, so a short statement
+     * timeout limits the wait for all partitions together.
      */
     private static List<String> locking(Job job, boolean adding) {
         String lock = "LOCK TABLE " + (job.withPartitions() ? "" : "ONLY ")
@@ -246,14 +253,17 @@ public final class FenceTriggers {
                 "SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = '20ms'");
     }
 
-    /** Returns false if a lock was not to be had, or the application has dropped or renamed a table. */
+    /**
+     * Runs the jobs in one transaction. Returns false if a lock could not be acquired, or the application has dropped
+     * or renamed a table.
+     */
     private boolean attempt(List<Job> jobs, boolean adding, List<String> locking) {
         try {
-            // The scripts come first, so that no lock is held while they are made.
+            // The scripts are built first, so that no lock is held meanwhile.
             Map<String, String> byClaim = jobs.stream()
                     .collect(groupingBy(Job::claim, mapping(job -> job.script().get(), joining())));
             return BriefLocks.tryChange(connection, () -> {
-                // Another command may have made or given up a claim since the jobs were listed.
+                // Another command may have added or released a claim since the jobs were listed.
                 Set<String> claims = claims();
                 if (byClaim.keySet().removeIf(claim -> claims.contains(claim) != adding) && adding) {
                     throw Failures.transientFailure("another command has taken the cutover over");

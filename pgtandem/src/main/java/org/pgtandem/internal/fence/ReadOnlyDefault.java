@@ -8,11 +8,13 @@ import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.PgConnection;
 
 /**
- * The part of a whole database's fence that needs no table's lock. New sessions are read-only by default, which tells
- * drivers with a list of hosts to look further, and ordinary roles cannot write large objects, which fire no trigger.
+ * The part of a whole database's fence that needs no table locks. New sessions are read-only by default, which makes
+ * drivers with a list of hosts try the next one. Ordinary roles also lose the privilege to write large objects, which
+ * fire no triggers.
  *
- * <p>A login trigger that writes would fail in a read-only session, and the login with it. So in a database that has
- * login triggers, one more of them sets the default, which then holds from the session's first transaction after the login.
+ * <p>A login trigger that writes would fail in a read-only session, and the login would fail with it. So in a database
+ * that has login triggers, an additional login trigger sets the default, which then applies from the session's first
+ * transaction after the login.
  */
 final class ReadOnlyDefault {
     private static final String SETTING = """
@@ -47,7 +49,7 @@ final class ReadOnlyDefault {
         return connection.queryBoolean("SELECT true FROM pgtandem.fence_undo WHERE script IS NOT NULL");
     }
 
-    /** Call inside the transaction that changes the claims. */
+    /** Turns the read-only default on or off. Call inside the transaction that changes the claims. */
     void set(boolean on) {
         if (on && !isOn()) {
             turnOn();
@@ -56,7 +58,10 @@ final class ReadOnlyDefault {
         }
     }
 
-    /** For a login trigger that has come after the default was set. Call inside a transaction. */
+    /**
+     * Switches to setting the default by a login trigger, if the database has gained a login trigger since the default
+     * was set. Call inside a transaction.
+     */
     void allowLoginTriggers() {
         if (isOn() && Fence.hasLoginTriggers(connection)) {
             turnOff();
@@ -64,9 +69,13 @@ final class ReadOnlyDefault {
         }
     }
 
-    /** A session keeps the default that it began with, and a pool would hand it out for hours. */
+    /**
+     * If the default has been turned off, terminates the sessions that began after it was turned on. A session keeps
+     * the default that it began with, and a connection pool could reuse it for hours.
+     */
     void endSessionsIfOff() {
-        // The rows stay until now, so that a command which is killed before this leaves the work to the next.
+        // The undo rows are deleted only here, so that if a command is killed before this point, the next command
+        // terminates the sessions.
         for (String raised : connection.queryStrings(
                 "SELECT min(raised)::text FROM pgtandem.fence_undo HAVING count(*) > 0 AND count(script) = 0")) {
             new ApplicationSessions(connection).endThoseSince(raised);

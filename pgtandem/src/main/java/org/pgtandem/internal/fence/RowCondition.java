@@ -8,8 +8,8 @@ import org.pgtandem.internal.util.Lazy;
 import org.pgtandem.internal.util.RandomIds;
 
 /**
- * A row filter as a trigger's condition, in which each column must be qualified by OLD or NEW. The server does that: it
- * prints the filter as part of a view, which is never queried and is rolled back.
+ * Converts a row filter to a trigger's WHEN condition, in which each column must be qualified by OLD or NEW. The server
+ * does the qualifying: it prints the filter as part of a view, which is never queried and is rolled back.
  */
 final class RowCondition {
     private final String alias = "row_" + RandomIds.next();
@@ -26,14 +26,17 @@ final class RowCondition {
         return given;
     }
 
-    /** The first call must be outside a transaction. */
+    /**
+     * Returns the condition with its columns qualified by {@code row}, which is "old" or "new". The first call must be
+     * outside a transaction.
+     */
     String on(String row) {
         return "(" + printed.get().replace(alias + ".", row + ".") + ")";
     }
 
     private String print(PgConnection connection, TableName table, String condition) {
         String view = "pgtandem." + alias;
-        // With a second relation in FROM, every version qualifies the columns.
+        // With a second relation in FROM, every version qualifies the columns when it prints the view.
         String other = alias + "_other";
         AtomicReference<String> definition = new AtomicReference<>("");
         connection.runAndRollBack(() -> OwnSchema.withoutEventTriggers(connection, () -> {

@@ -3,10 +3,10 @@ package org.pgtandem.internal.fence;
 import java.util.function.Supplier;
 
 /**
- * A table that holds rows, and that the fence of a selection closes.
+ * A table that stores rows and is fenced as part of a selection.
  *
- * @param filter the condition of the rows to close, as the user gave it; empty for the whole table
- * @param published the same as the stream evaluates it, with today's names of the columns
+ * @param filter the condition for the rows to fence, as the user gave it; empty for the whole table
+ * @param published the same condition as the stream evaluates it, with the current column names
  */
 public record SelectedTable(long oid, String filter, Supplier<String> published) {
     public static SelectedTable whole(long oid) {

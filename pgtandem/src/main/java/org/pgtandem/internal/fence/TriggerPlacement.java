@@ -17,7 +17,10 @@ import org.pgtandem.internal.pg.catalog.Relations;
 
 /** Decides which tables get which triggers for the fence of a selection. */
 final class TriggerPlacement {
-    /** A parent's row trigger is made for all its partitions at once, and writers wait for that long. */
+    /**
+     * A parent with more partitions gets no row triggers. The server clones such a trigger to all partitions at once,
+     * and writers wait until it has finished.
+     */
     static final int MOST_PARTITIONS = 1000;
 
     private final PgConnection connection;
@@ -25,7 +28,7 @@ final class TriggerPlacement {
     private final Map<Long, SelectedTable> selected = new HashMap<>();
     private final Map<Relation, List<FenceTrigger>> guards = new LinkedHashMap<>();
 
-    /** For each partitioned table, the tables that hold its rows. */
+    /** For each partitioned table that is fenced as a whole, its leaf partitions. */
     private final Map<Relation, List<Relation>> leaves = new HashMap<>();
 
     TriggerPlacement(PgConnection connection, Collection<SelectedTable> tables) {
@@ -38,15 +41,17 @@ final class TriggerPlacement {
                         .ancestors(leaf)
                         .forEach(parent -> leaves.computeIfAbsent(parent, unused -> new ArrayList<>())
                                 .add(leaf)));
-        // A parent with other rows than the selection's stays open.
+        // A parent is not fenced if it has a partition outside the selection, or partitions with different filters.
         leaves.values()
                 .removeIf(some -> !some.stream().allMatch(leaf -> selected.containsKey(leaf.oid()))
                         || some.stream().map(this::filterOf).distinct().count() > 1);
     }
 
     /**
-     * @param unowned tables that we cannot give a trigger
-     * @param has whether a table has a trigger already
+     * Returns the triggers that each table should have.
+     *
+     * @param unowned the tables on which our role cannot create triggers
+     * @param has tests whether a table has a trigger already
      */
     Map<Relation, List<FenceTrigger>> place(
             String claim, List<FenceTrigger> ofTable, Set<Long> unowned, BiPredicate<Relation, FenceTrigger> has) {
@@ -69,7 +74,7 @@ final class TriggerPlacement {
                     boolean passedOn = trigger.forRows() && canPassOn(topmost, trigger, has);
                     add(passedOn ? topmost : table, trigger);
                     if (passedOn && has.test(table, trigger)) {
-                        // The partition's copy can be disabled by itself.
+                        // The partition's clone of the trigger is listed too, because it can be disabled separately.
                         add(table, trigger);
                     }
                 }
@@ -84,7 +89,10 @@ final class TriggerPlacement {
         return guards;
     }
 
-    /** The server gives a parent's row triggers to its later partitions too, so a filter goes as high up as it holds. */
+    /**
+     * Returns the highest ancestor that can have the table's row triggers. The highest is best, because the server also
+     * clones a parent's row triggers to partitions that are added later.
+     */
     private Optional<Relation> topmost(Relation table, Set<Long> unowned) {
         return relations.ancestors(table).stream()
                 .filter(parent -> leaves.containsKey(parent)
@@ -93,7 +101,10 @@ final class TriggerPlacement {
                 .reduce((lower, higher) -> higher);
     }
 
-    /** It cannot if a partition has a trigger of that name from before the selection took in all of them. */
+    /**
+     * Whether the trigger can go on the parent and be cloned from there. That is impossible if a partition already has
+     * its own trigger of that name, from before the selection included all partitions.
+     */
     private boolean canPassOn(Relation parent, FenceTrigger trigger, BiPredicate<Relation, FenceTrigger> has) {
         return guards.getOrDefault(parent, List.of()).contains(trigger)
                 || has.test(parent, trigger)

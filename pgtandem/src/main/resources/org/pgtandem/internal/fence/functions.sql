@@ -1,6 +1,6 @@
--- The code of the fence's triggers. A claim is a subscription's id for the fence of a selection, and 'database' for that
--- of the whole database. The triggers do nothing until their claim is in fence_raised(), which Fence replaces. That takes
--- no lock on any table, and a transaction with an old snapshot sees it all the same.
+-- The functions of the fence triggers. A claim is identified by the subscription id for a selection, and by the word
+-- database for the whole database. The triggers do nothing until their claim is in fence_raised(), which the class Fence
+-- replaces. Replacing a function locks no table, and even a transaction with an old snapshot sees the new definition.
 
 CREATE FUNCTION pgtandem.fence_raised() RETURNS jsonb LANGUAGE sql AS $$ SELECT '{}'::pg_catalog.jsonb $$;
 
@@ -31,13 +31,14 @@ BEGIN
         WHERE evtevent = 'login' AND (strpos(calls, quote_ident(proname) || '(') > 0 OR strpos(calls, '"' || proname || '"') > 0));
 END $$;
 
--- Negative, so that it is never the key of one of our other advisory locks.
+-- Returns the advisory lock key of a claim. It is negative, so that it never equals the key of one of our other advisory
+-- locks.
 CREATE FUNCTION pgtandem.fence_lock_key(claim text) RETURNS int LANGUAGE sql AS $$
     SELECT pg_catalog.hashtext(claim) OPERATOR(pg_catalog.|) (-2147483648)::pg_catalog.int4
 $$;
 
--- Whether a claim refuses what this session is doing. A write to a selection that it lets through keeps a shared lock until
--- its transaction ends, so the cutover can wait for just those transactions.
+-- Whether a claim rejects what this session is doing. An allowed write to a selection holds a shared advisory lock until
+-- its transaction ends, so that the cutover can wait for exactly those transactions.
 CREATE FUNCTION pgtandem.fence_stops(claim text) RETURNS boolean LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -55,7 +56,8 @@ BEGIN
     RETURN false;
 END $$;
 
--- Whether to drop a login trigger's row. A client whose login then fails, as by INTO STRICT, can ask to have it kept.
+-- Whether to discard a row that a login trigger writes. If that makes the login fail, as with INTO STRICT, the client can
+-- set pgtandem.keep_login_rows to keep the row.
 CREATE FUNCTION pgtandem.fence_discards(claim text) RETURNS boolean LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -63,7 +65,7 @@ BEGIN
         AND current_setting('pgtandem.keep_login_rows', true) IS DISTINCT FROM 'on';
 END $$;
 
--- The triggers' conditions call these as whoever writes, and default privileges may have taken them from PUBLIC.
+-- The WHEN conditions call these functions as the writing role, and default privileges may have revoked them from PUBLIC.
 GRANT EXECUTE ON FUNCTION pgtandem.fence_stops, pgtandem.fence_discards TO PUBLIC;
 
 CREATE FUNCTION pgtandem.fence_refuse(subject text) RETURNS void LANGUAGE plpgsql AS $$
@@ -73,7 +75,7 @@ BEGIN
         HINT = 'Connect to the new primary.';
 END $$;
 
--- For the whole database.
+-- The trigger function for a fence of the whole database.
 CREATE OR REPLACE FUNCTION pgtandem.fence_writes() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -83,7 +85,7 @@ BEGIN
     RETURN NULL;
 END $$;
 
--- For a selection. The trigger's condition has decided already.
+-- The trigger function for a selection. It always rejects the write, because the WHEN condition has already decided.
 CREATE FUNCTION pgtandem.fence_selected() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -114,7 +116,8 @@ END $$;
 
 CREATE FUNCTION pgtandem.fence_skip_row() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
 
--- Takes the place of the database's own read-only default, under which another login trigger could not write.
+-- Makes a new session read-only. This replaces the read-only default of the database, under which other login triggers
+-- could not write.
 CREATE FUNCTION pgtandem.fence_login() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -123,7 +126,7 @@ BEGIN
     END IF;
 END $$;
 
--- Undoes the read-only default of this database, whatever it is called now. A copy may never have had it.
+-- Undoes the read-only default of this database, under its current name. A clone may never have had the default.
 CREATE FUNCTION pgtandem.fence_restore_default(clause text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF EXISTS (
@@ -138,8 +141,8 @@ CREATE FUNCTION pgtandem.fence_claim_of(trigger_name name) RETURNS text LANGUAGE
     SELECT CASE WHEN trigger_name = 'pgtandem_fence' THEN 'database' ELSE substring(trigger_name::text FROM '^pgtandem_fence_([^_]+)_') END
 $$;
 
--- Refuses DDL on a table that has this trigger of a selection. A table with a row filter belongs to the remaining rows'
--- users again once the cutover is decided.
+-- Rejects DDL on a table that has this trigger of a selection. Once the cutover is decided, DDL is allowed again on a
+-- table with a row filter, for the users of its remaining rows.
 CREATE FUNCTION pgtandem.fence_check_ddl(table_name text, trigger_name name, drops_trigger boolean) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     claim constant text := pgtandem.fence_claim_of(trigger_name);
@@ -151,7 +154,8 @@ BEGIN
     END IF;
 END $$;
 
--- Gives the triggers to tables that a way back has created, and enables again those that DDL has disabled.
+-- Adds the fence triggers to tables that a reverse subscription has created, and enables again those that DDL has
+-- disabled.
 CREATE FUNCTION pgtandem.fence_mend(tables oid[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     stack constant text := coalesce(current_setting('pgtandem.ddl_stack', true), '');

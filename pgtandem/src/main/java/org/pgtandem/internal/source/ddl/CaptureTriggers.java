@@ -15,23 +15,33 @@ import org.pgtandem.internal.pg.storage.StoredSecret;
 import org.pgtandem.internal.source.FullIdentities;
 import org.pgtandem.internal.util.Resources;
 
-/** The event triggers themselves, with their functions and their way of sending. All subscribers share one set. */
+/**
+ * Creates and drops the event triggers that capture DDL, with their functions and their transport (logical messages, or
+ * a log table on version 13). All subscribers of a source share one set of triggers.
+ */
 public final class CaptureTriggers {
     /** The first version whose pgoutput sends logical messages. */
     public static final int FIRST_WITH_MESSAGES = 14;
 
-    /** What the messages are signed and encrypted with. */
+    /** The key with which the logical messages are signed and encrypted. */
     public static final StoredSecret KEY = new StoredSecret("ddl_key");
 
     static final int COUNT = 6;
     static final String FROM =
             " FROM pg_event_trigger WHERE evtfoid::regproc::text IN ('pgtandem.capture', 'pgtandem.note_caller')";
 
-    /** Changes when a trigger is altered, even if it is put back, and when the key is replaced. */
+    /**
+     * SQL for a version string of the triggers. The string changes when a trigger is altered, even if the change is
+     * undone later, and when {@link #KEY} is replaced.
+     */
     public static final String VERSION = "(SELECT string_agg(oid || '/' || xmin, ' ' ORDER BY oid)"
             + " || coalesce(' ' || to_regclass('pgtandem.ddl_key')::oid, '')" + FROM + ")";
 
-    /** Whether REASSIGN OWNED is all that has made {@code version} of {@code triggers}: it wrote them together with their function. */
+    /**
+     * SQL for whether REASSIGN OWNED alone explains why the current {@code version} differs from the stored
+     * {@code triggers}. In that case the OIDs are unchanged, and one transaction has written each trigger and its
+     * function.
+     */
     static final String ONLY_REASSIGNED =
             "regexp_replace(triggers, '/\\d+', '', 'g') = regexp_replace(version, '/\\d+', '', 'g')"
                     + " AND (SELECT bool_and(xmin = (SELECT xmin FROM pg_proc WHERE oid = evtfoid))" + FROM + ")";
@@ -49,14 +59,17 @@ public final class CaptureTriggers {
         return source.queryBoolean("SELECT to_regproc('pgtandem.capture') IS NOT NULL");
     }
 
-    /** An ordinary role's restore of a dump makes only some of the functions, and not the one that {@link #areDefined} looks for. */
+    /**
+     * Whether any of the capture functions exists. When an ordinary role restores a dump, only some of them are
+     * created, and not the one that {@link #areDefined} looks for.
+     */
     boolean haveAnyFunction() {
         return source.queryBoolean(
                 "SELECT true FROM pg_proc WHERE pronamespace = to_regnamespace('pgtandem') AND 'pgtandem.' || proname = ANY (?::text[]) LIMIT 1",
                 functionNames());
     }
 
-    /** Call inside a transaction. Replaces any that are there. */
+    /** Creates the triggers and their functions, replacing any that exist. Call inside a transaction. */
     void create() {
         OwnSchema.withoutEventTriggers(source, () -> {
             dropEventTriggers();
@@ -65,11 +78,12 @@ public final class CaptureTriggers {
         });
     }
 
-    /** Creates or replaces all but the event triggers. Call inside {@link OwnSchema#withoutEventTriggers}. */
+    /** Creates or replaces everything except the event triggers. Call inside {@link OwnSchema#withoutEventTriggers}. */
     public void defineFunctions() {
         Stream.concat(SCRIPTS.stream(), Stream.of(sendsMessages() ? "by-message" : "by-table"))
                 .forEach(name -> source.execute(script(name).replace("CREATE FUNCTION", "CREATE OR REPLACE FUNCTION")));
-        // The text of a nested statement is cut out of a message, which must not be translated.
+        // The text of a nested statement is parsed out of the server's context message, which therefore must not be
+        // translated.
         source.tryInSavepoint(
                 "ALTER FUNCTION pgtandem.capture() SET lc_messages = 'C'", DatabaseException.INSUFFICIENT_PRIVILEGE);
         OwnSchema.revokeDefaultGrants(source);
@@ -80,12 +94,15 @@ public final class CaptureTriggers {
         return source.major() >= FIRST_WITH_MESSAGES;
     }
 
-    /** A restore or a REFRESH ... WITH NO DATA leaves no key, and nothing is logged without one. */
+    /**
+     * Whether the message key is missing, as after a restore or a REFRESH ... WITH NO DATA. The triggers log nothing
+     * without it.
+     */
     boolean hasLostKey() {
         return sendsMessages() && KEY.read(source).isEmpty();
     }
 
-    /** Call inside a transaction, after {@link OwnSchema#lock}. */
+    /** Writes a new message key if the key is missing. Call inside a transaction, after {@link OwnSchema#lock}. */
     void renewKeyIfLost() {
         if (hasLostKey()) {
             KEY.write(source, StoredSecret.randomKey());
@@ -97,7 +114,7 @@ public final class CaptureTriggers {
                 .forEach(name -> source.execute("DROP EVENT TRIGGER " + Sql.identifier(name)));
     }
 
-    /** Removes all. */
+    /** Returns SQL that drops the functions, the event triggers, the log table and the message key. */
     public static String dropScript() {
         return "DROP FUNCTION IF EXISTS " + String.join(", ", functionNames()) + " CASCADE;" + "DROP TABLE IF EXISTS "
                 + DdlCapture.LOG_TABLE.sql() + ";" + KEY.dropScript();

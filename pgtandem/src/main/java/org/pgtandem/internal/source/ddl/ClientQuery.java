@@ -10,13 +10,13 @@ import java.nio.file.StandardOpenOption;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Collects the query string that a client sent. It can be a whole dump, so the trigger logs a long one in parts, and those
- * are kept outside the heap, in a temporary file that has no name.
+ * Reassembles the query string that a client sent. The string can be a whole dump, so the trigger logs a long one in
+ * parts. The parts are collected outside the heap, in an unlinked temporary file.
  */
 final class ClientQuery {
     /**
-     * UTF-8 with one character for each byte. The {@link org.pgtandem.internal.pg.parser.Lexer} finds the same tokens in it as in the decoded text, since it
-     * takes all that is not ASCII for a letter.
+     * A view of UTF-8 bytes with one character for each byte. The {@link org.pgtandem.internal.pg.parser.Lexer} finds
+     * the same tokens in it as in the decoded text, because it treats every non-ASCII character as a letter.
      */
     private record Undecoded(ByteBuffer bytes) implements CharSequence {
         @Override
@@ -44,12 +44,12 @@ final class ClientQuery {
 
     private @Nullable FileChannel file;
 
-    /** The text of a part of what {@link #finish} has returned. */
+    /** Decodes a subsequence of the result of {@link #finish} as UTF-8. */
     static String decode(CharSequence part) {
         return new String(part.toString().getBytes(StandardCharsets.ISO_8859_1), StandardCharsets.UTF_8);
     }
 
-    /** Takes a part that is not the last. */
+    /** Appends a part of the string. The last part goes to {@link #finish} instead. */
     void append(byte[] part) {
         try {
             if (file == null) {
@@ -67,7 +67,9 @@ final class ClientQuery {
         }
     }
 
-    /** Returns the whole string, still to be {@linkplain #decode decoded}, and is ready for another. */
+    /**
+     * Returns the whole string, still to be {@linkplain #decode decoded}, and resets this object for the next string.
+     */
     CharSequence finish(byte[] lastPart) {
         if (file == null) {
             return new Undecoded(ByteBuffer.wrap(lastPart));

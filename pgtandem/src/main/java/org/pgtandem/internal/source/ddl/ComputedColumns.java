@@ -7,11 +7,14 @@ import java.util.Set;
 import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.pg.parser.Token;
 
-/** Finds the columns whose values a CREATE or ALTER TABLE has the server compute: generated ones, and those with USING. */
+/**
+ * Finds the columns whose values the server computes in a CREATE TABLE or ALTER TABLE: generated columns, and columns
+ * converted with USING.
+ */
 final class ComputedColumns {
     private ComputedColumns() {}
 
-    /** For each such column, the names in its expression. */
+    /** Maps each computed column to the names that occur in its expression. */
     static Map<String, Set<String>> in(SqlText statement) {
         Map<String, Set<String>> columns = new HashMap<>();
         for (int place = 0; place < statement.size(); place++) {
@@ -29,7 +32,10 @@ final class ComputedColumns {
         return columns;
     }
 
-    /** Where the name stands in the column definition or the action that has this place. */
+    /**
+     * Returns the token index of the column name in the column definition or ALTER TABLE action that contains the given
+     * token.
+     */
     private static int columnBefore(SqlText statement, int place) {
         int depth = statement.token(place).depth();
         int name = place;
@@ -40,7 +46,11 @@ final class ComputedColumns {
         return name + (statement.has(name, "if", "not", "exists") ? 3 : 0);
     }
 
-    /** A name before a dot only qualifies a column, whereas the table's name alone is the whole row. */
+    /**
+     * Returns the names from the given token to the end of its column definition or action. A name before a dot is
+     * omitted, because it only qualifies a column. A table's name alone, or with {@code .*}, is included, because it
+     * means the whole row.
+     */
     private static Set<String> namesAfter(SqlText statement, int place) {
         int depth = statement.token(place).depth();
         Set<String> names = new HashSet<>();

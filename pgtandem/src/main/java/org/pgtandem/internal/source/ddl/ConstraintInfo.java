@@ -7,14 +7,17 @@ import java.util.Optional;
 import java.util.Set;
 
 /**
- * Those of a table's constraints on the source that the same statement can leave otherwise in another major version.
+ * The constraints of a source table for which the same statement can have a different result in another major version.
  *
  * @param notNull the columns that are known to have no nulls
- * @param notNullNames the column of each NOT NULL constraint that has a name
- * @param referenced the tables that its foreign keys refer to, as the source prints their names
+ * @param notNullNames maps the name of each named NOT NULL constraint to its column
+ * @param referenced the tables that the table's foreign keys refer to, as the source prints their names
  */
 public record ConstraintInfo(Set<String> notNull, Map<String, String> notNullNames, List<String> referenced) {
-    /** Empty unless the command made, altered or commented on the table. */
+    /**
+     * Reads the table's constraints from a command's records. Empty unless the command created, altered or commented on
+     * the table.
+     */
     static Optional<ConstraintInfo> of(long oid, LogRecords records) {
         return records.about(oid, "constraints").stream().findFirst().map(record -> {
             Map<String, String> names = new HashMap<>();
@@ -26,7 +29,10 @@ public record ConstraintInfo(Set<String> notNull, Map<String, String> notNullNam
         });
     }
 
-    /** The column of the NOT NULL constraint of this name, on one of a command's tables. */
+    /**
+     * Returns the column of the NOT NULL constraint with this name, if one of the command's tables has such a
+     * constraint.
+     */
     public static Optional<String> notNullColumn(DdlCommand command, String name) {
         return command.subjects().stream()
                 .flatMap(oid -> Optional.ofNullable(command.relations().get(oid)).stream())

@@ -21,18 +21,24 @@ import org.pgtandem.model.Problem;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** One subscription's use of the {@link CaptureTriggers}, which put the source's DDL into the stream. */
+/**
+ * Registers one subscription with the shared {@link CaptureTriggers}, which put the source's DDL into the stream, and
+ * checks that they still work for it.
+ */
 public final class DdlCapture {
-    /** Where the triggers write on version 13. */
+    /** The table that the triggers write to on version 13, whose pgoutput sends no logical messages. */
     public static final TableName LOG_TABLE = new TableName("pgtandem", "ddl_log");
 
-    /** Keeps the DDL that follows in this transaction out of the log. */
+    /** SQL that keeps the rest of the transaction's DDL from being captured. */
     public static final String QUIET = "SET LOCAL pgtandem.ddl_stack = 'q';";
 
-    /** What it costs on version 13 to leave no table in a FOR ALL TABLES publication. */
+    /**
+     * The warning that DDL is not captured on version 13, because a FOR ALL TABLES publication would include the log
+     * table.
+     */
     public static final Problem NO_LOG_TABLE = Problem.of(
             "on PostgreSQL 13, DDL cannot be recorded beside a FOR ALL TABLES publication",
-            "It would take a table of ours, whose rows would stop that publication's subscribers. So it is as without event triggers: new tables, columns and sequences are taken from the catalog, and other changes are not carried.",
+            "That publication would include our DDL log table, whose rows would stop its subscribers. So, as without event triggers, new tables, columns and sequences are taken from the catalog, and other schema changes are not replicated.",
             "To have all DDL, list that publication's tables by name before the first start.");
 
     private static final Logger LOG = LoggerFactory.getLogger(DdlCapture.class);
@@ -53,12 +59,18 @@ public final class DdlCapture {
         return publicationsInTheWay(source).isEmpty() && mayCreateEventTriggers(source);
     }
 
-    /** The FOR ALL TABLES publications that would take in version 13's log table, whose rows stop their subscribers. */
+    /**
+     * Returns the FOR ALL TABLES publications that would include version 13's log table. Its rows would stop their
+     * subscribers.
+     */
     public static List<String> publicationsInTheWay(PgConnection source) {
         return source.major() >= CaptureTriggers.FIRST_WITH_MESSAGES ? List.of() : Publication.ofAllTables(source);
     }
 
-    /** Tries it and rolls back, since managed servers grant the right in ways of their own. */
+    /**
+     * Whether our role may create event triggers. This creates one and rolls back, because managed servers grant the
+     * privilege in nonstandard ways.
+     */
     public static boolean mayCreateEventTriggers(PgConnection source) {
         if (source.queryBoolean("SELECT current_setting('is_superuser')::bool")) {
             return true;
@@ -77,7 +89,10 @@ public final class DdlCapture {
         }
     }
 
-    /** Creates the triggers unless another subscription has, and tells them what this one selects. */
+    /**
+     * Creates the triggers unless another subscription already uses them, and stores this subscription's table
+     * selection for them.
+     */
     public void install() {
         source.inTransaction(() -> {
             SourceFormat.FORMAT.createIfMissing(source);
@@ -94,7 +109,10 @@ public final class DdlCapture {
         });
     }
 
-    /** Call once the publication exists, and before the slot does. */
+    /**
+     * On version 13, adds the log table to our publication. Call after the publication is created and before the slot
+     * is.
+     */
     public void publishLog() {
         if (!triggers.sendsMessages()) {
             OwnSchema.withoutEventTriggers(
@@ -102,7 +120,7 @@ public final class DdlCapture {
         }
     }
 
-    /** Says whether the later partitions of these tables are to be published. */
+    /** Stores whether the triggers should publish future partitions of these tables. */
     public void selectPartitionsOf(Collection<Long> parents, boolean selected) {
         String patterns = "SELECT '^' || " + AS_EXPRESSION.replace("%s", "nspname") + " || '$', '^' || "
                 + AS_EXPRESSION.replace("%s", "relname")
@@ -123,7 +141,7 @@ public final class DdlCapture {
         });
     }
 
-    /** Why DDL is not reaching the stream, if it is not. */
+    /** Returns the reason why DDL is not reaching the stream, or empty if capture works. */
     public Optional<Problem> problem() {
         if (!source.queryBoolean(
                 "SELECT count(*) = ?" + CaptureTriggers.FROM + " AND evtenabled = 'A'", CaptureTriggers.COUNT)) {
@@ -133,7 +151,7 @@ public final class DdlCapture {
         }
         if (!source.queryBoolean("SELECT captures FROM pgtandem.subscribers WHERE id = ?", spec.id())) {
             return notRecorded(
-                    "The comment on view pgtandem.subscribers, from which our triggers know us, was changed.",
+                    "The comment on view pgtandem.subscribers, in which our triggers look up their subscribers, was changed.",
                     switch (spec.kind()) {
                         case SUBSCRIPTION -> "Start `pgtandem run` again.";
                         case STREAM -> spec.kind().gapHint();
@@ -152,8 +170,8 @@ public final class DdlCapture {
     }
 
     /**
-     * Whether capturing has to end, because version 13's log table is gone or would be taken in by a FOR ALL TABLES
-     * publication that was created after we began. This changes nothing; {@link #end} does.
+     * Whether capture has to end, because version 13's log table is gone or would be included in a FOR ALL TABLES
+     * publication that was created after capture began. This method changes nothing; {@link #end} does.
      */
     public boolean mustEnd() {
         return spec.sourceOptions().capturesDdl()
@@ -163,15 +181,18 @@ public final class DdlCapture {
     }
 
     /**
-     * Stops capturing because it {@link #mustEnd}, with a warning. The caller then stores that the subscriber has no
-     * triggers. After a crash between the two, {@code mustEnd} still holds, and both are done again.
+     * Stops capturing and logs a warning. Call when {@link #mustEnd} is true, and then store that the subscriber has no
+     * triggers. After a crash between the two steps, {@code mustEnd} is still true, and both are repeated.
      */
     public void end() {
         LOG.warn("{}; {}", NO_LOG_TABLE.message(), NO_LOG_TABLE.detail().orElseThrow());
         leave(source, spec.id());
     }
 
-    /** The triggers' version, if they have been altered since we last knew, and so may have missed something. */
+    /**
+     * Returns the triggers' current version if it differs from the version stored for this subscriber. The triggers
+     * have then been altered, and may have missed DDL. First tries to replace the message key if it is missing.
+     */
     public Optional<String> interruption() {
         if (triggers.hasLostKey()) {
             BriefLocks.tryChange(source, triggers::renewKeyIfLost);
@@ -188,12 +209,15 @@ public final class DdlCapture {
         SourceFormat.SUBSCRIBERS.update(source, "? AS triggers", "id = ?", version, spec.id());
     }
 
-    /** Stops capturing for a subscriber. Returns whether it was the last, so that the triggers were dropped too. */
+    /**
+     * Stops capturing for a subscriber. Returns whether it was the last subscriber, so that the triggers were dropped
+     * too.
+     */
     public static boolean leave(PgConnection source, String id) {
         if (!SourceFormat.FORMAT.exists(source)) {
             return false;
         }
-        // With the log table in another's publication, nobody can go on capturing.
+        // If a FOR ALL TABLES publication includes the log table, capture ends for every subscriber.
         SourceFormat.SUBSCRIBERS.update(
                 source,
                 "false AS captures",
@@ -202,7 +226,8 @@ public final class DdlCapture {
                 !publicationsInTheWay(source).isEmpty());
         CaptureTriggers triggers = new CaptureTriggers(source);
         boolean defined = triggers.areDefined();
-        // The triggers go first, so that no DDL queues behind our wait for what they use.
+        // The triggers are dropped first, so that no DDL queues behind us while we wait to lock the objects that they
+        // use.
         ifUnused(source, triggers, triggers::dropEventTriggers);
         ifUnused(source, triggers, () -> source.execute(CaptureTriggers.dropScript()));
         return defined && !triggers.areDefined();
@@ -222,13 +247,18 @@ public final class DdlCapture {
                 200);
     }
 
-    /** Subscribers that came with a dump or an upgrade do not count. */
+    /**
+     * Whether any subscriber captures DDL. Subscriber rows that came with a restored dump or an upgrade do not count.
+     */
     private static boolean isUsed(PgConnection source) {
         return source.queryBoolean(
                 "SELECT true FROM pgtandem.subscribers WHERE captures AND source = " + DatabaseIdentity.KEY);
     }
 
-    /** A pattern without a schema stands for the schemas on our role's search path. */
+    /**
+     * Stores a selection pattern for the triggers. A pattern without a schema matches the schemas on our role's search
+     * path.
+     */
     private void savePattern(String kind, String text) {
         NamePattern pattern = new NamePattern(text);
         SourceFormat.PATTERNS.insert(

@@ -16,17 +16,18 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
 /**
- * One DDL command that ran on the source, with all that our trigger recorded of it. Immutable.
+ * One DDL command that ran on the source, with everything that our trigger recorded about it. Immutable.
  *
- * @param key tells it from every other, for {@code skip}
- * @param commit where its transaction commits
- * @param nested whether it ran inside another, so that rows may have come between the two
- * @param text empty if it could not be found
- * @param failure why the trigger could not record it
- * @param subjects for each object that it made or changed, the relation that this is or belongs to, or 0
- * @param indexName what the source calls the index that it made
+ * @param key identifies the command, for {@code pgtandem skip}
+ * @param commit the commit LSN of its transaction
+ * @param nested whether it ran inside another command, so that row changes may lie between the two in the stream
+ * @param text the statement; empty if it could not be found
+ * @param failure why the trigger could not record the command
+ * @param subjects for each object that it created or altered, the OID of the relation that the object is or belongs to,
+ *     or 0
+ * @param indexName the name on the source of the index that it created
  * @param needs the relations that those objects depend on
- * @param inputs the relations that its materialized view reads; 0 stands for any
+ * @param inputs the relations that its materialized view reads; 0 means that the view may read any relation
  */
 public record DdlCommand(
         int xid,
@@ -46,7 +47,9 @@ public record DdlCommand(
         return sessionContext.tag();
     }
 
-    /** For people: the statement without any password, or else its kind. */
+    /**
+     * Returns the statement without any password, for use in messages, or the command tag if the statement is unknown.
+     */
     public String summary() {
         return text.map(SqlText::toString).orElse(tag());
     }
@@ -77,7 +80,7 @@ public record DdlCommand(
         return tag().startsWith("DROP ");
     }
 
-    /** Whether it did nothing, or nothing but to temporary objects, or to pg_repack's. */
+    /** Whether the command did nothing, or affected only temporary objects or pg_repack's working objects. */
     boolean isEmpty() {
         return (subjects.isEmpty()
                         && dropped.isEmpty()
@@ -88,8 +91,9 @@ public record DdlCommand(
     }
 
     /**
-     * Whether it changes how stored values read. It locks no table, so a transaction that commits after it can have
-     * written before it, and the stream gives those values as they read then.
+     * Whether the command changes the text form of stored values, by renaming an enum label or by adding or dropping a
+     * composite type's attribute. Such a command locks no table. So a transaction can write before it and commit after
+     * it, and the stream then has those values in their old text form.
      */
     public boolean rewordsValues() {
         return is("ALTER TYPE")
@@ -100,8 +104,8 @@ public record DdlCommand(
     }
 
     /**
-     * Whether it gives a function a setting, and leaves its name and its fitness for an index as they are. An index that is
-     * still to be built need not come first then, and may fail without that setting.
+     * Whether the command attaches a setting to a function without changing the function's name, schema or usability in
+     * an index. A pending index then need not be built before the command, and might fail to build without the setting.
      */
     public boolean setsFunctionsSettings() {
         return is("ALTER FUNCTION", "ALTER ROUTINE")
@@ -124,13 +128,13 @@ public record DdlCommand(
                 .toList();
     }
 
-    /** The source OIDs of the relations that it made, changed or dropped. */
+    /** Returns the source OIDs of the relations that the command created, altered or dropped. */
     public Set<Long> touched() {
         return Stream.concat(relations.keySet().stream(), droppedRelations().stream())
                 .collect(toSet());
     }
 
-    /** Those, and all others that it has to do with. */
+    /** Returns the {@link #touched} relations, plus those that the command's objects belong to or depend on. */
     public Set<Long> involved() {
         return Stream.of(touched(), needs, subjects).flatMap(Collection::stream).collect(toSet());
     }

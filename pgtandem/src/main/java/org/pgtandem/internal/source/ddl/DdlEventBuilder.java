@@ -15,7 +15,10 @@ import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.source.TableLayout;
 
-/** A command as it is told to a program, which has no target to be compared with. */
+/**
+ * Derives the contents of a stream's DDL event from a command. A stream's consumer has no target database, so
+ * everything here comes from what the trigger recorded.
+ */
 public final class DdlEventBuilder {
     private final DdlCommand command;
 
@@ -35,7 +38,10 @@ public final class DdlEventBuilder {
         return command.text().map(text -> mayHoldPassword(text) ? text.toString() : text.text());
     }
 
-    /** What makes the same schema inside a transaction. */
+    /**
+     * Returns SQL that has the same effect on the schema and can run inside a transaction. Empty if the statement is
+     * unknown or may contain a password.
+     */
     public Optional<String> script() {
         if (fillsFromQuery()) {
             return command.created().stream()
@@ -50,7 +56,7 @@ public final class DdlEventBuilder {
                 .map(text -> DropScripts.script(command, text));
     }
 
-    /** A statement for a message: cut short, and without its strings if one might be a password. */
+    /** Formats a statement for a message: shortened, and without its string literals if one might be a password. */
     public static String summaryOf(String statement, boolean backslashEscapes) {
         return new SqlText(statement, backslashEscapes).toString();
     }
@@ -59,7 +65,8 @@ public final class DdlEventBuilder {
         Map<String, String> settings = new LinkedHashMap<>();
         settings.put("search_path", Sql.identifiers(command.sessionContext().searchPath()));
         settings.putAll(command.sessionContext().settings());
-        // Only the order matters for reading dates, and a driver gives up a connection that writes them otherwise.
+        // Only the field order matters for parsing dates, and the JDBC driver closes a connection whose output style is
+        // not ISO.
         settings.computeIfPresent("datestyle", (name, style) -> AcceptedSettings.withIsoOutput(style));
         return settings;
     }
@@ -74,13 +81,16 @@ public final class DdlEventBuilder {
                 .toList();
     }
 
-    /** The source OIDs of the relations that it made, changed or dropped, and of those that they depend on or read. */
+    /**
+     * Returns the source OIDs of the relations that the command created, altered or dropped, and of those that they
+     * depend on or read.
+     */
     public Set<Long> involvedRelations() {
         return Stream.concat(command.involved().stream(), command.inputs().stream())
                 .collect(Collectors.toSet());
     }
 
-    /** Whether it fills a materialized view through a function. */
+    /** Whether the command's materialized view calls a function, which may read any table. */
     public boolean mayReadAnyTable() {
         return command.inputs().contains(0L);
     }
@@ -89,7 +99,7 @@ public final class DdlEventBuilder {
         return command.droppedRelations();
     }
 
-    /** Whether it is about tables, and about none that is followed or selected. */
+    /** Whether the command is about tables, none of which is selected or satisfies {@code followed}. */
     public boolean concernsOnlyOthers(LongPredicate followed) {
         List<Long> dropped = command.dropped().stream()
                 .filter(each -> each.type().equals("table"))
@@ -106,17 +116,20 @@ public final class DdlEventBuilder {
                 && changed.stream().noneMatch(table -> table.selected() || followed.test(table.oid()));
     }
 
-    /** Whether it wrote values into a table that a replay of its statement might not. */
+    /** Whether the command wrote values into a table that a replay of its statement might not reproduce. */
     public boolean madeValues(TableLayout before, RelationInfo after) {
         return GeneratedValues.needCopying(command, before, after);
     }
 
-    /** Whether it changed the text of the values that its tables hold, as renaming an enum's label does. */
+    /** Whether the command changed the text form of its tables' values, as renaming an enum label does. */
     public boolean changedValuesText() {
         return command.rewordsValues();
     }
 
-    /** The text that a table's existing rows got in each column that the command added with a default. */
+    /**
+     * Maps each column that the command added with a default to the value, as text, that the table's existing rows
+     * received.
+     */
     public Map<String, String> filledValues(TableLayout before, RelationInfo after) {
         Map<String, String> values = new LinkedHashMap<>();
         for (String column : GeneratedValues.addedColumns(before, after)) {
@@ -129,7 +142,10 @@ public final class DdlEventBuilder {
         return command.is("CREATE TABLE AS", "SELECT INTO");
     }
 
-    /** What it makes its table from. Empty if that cannot be told, as of a temporary table. */
+    /**
+     * Returns what the command creates its table from. Empty if that cannot be determined, as when a temporary table is
+     * read.
+     */
     public Optional<TableSources> sources() {
         return command.text()
                 .flatMap(text ->
@@ -138,7 +154,9 @@ public final class DdlEventBuilder {
                         sources.relations(), command.sessionContext().temporary()));
     }
 
-    /** The columns that it defines as generated, or converts with USING, each with the names in its expression. */
+    /**
+     * Maps each column that the command defines as generated, or converts with USING, to the names in its expression.
+     */
     public Map<String, Set<String>> computedColumns() {
         return command.text()
                 .filter(unused -> command.is("CREATE TABLE", "ALTER TABLE"))

@@ -16,13 +16,13 @@ import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.source.decode.Tuple;
 
 /**
- * Puts commands together from the rows of the log table, for one source transaction.
+ * Assembles the DDL commands of one source transaction from the entries that the capture triggers logged.
  *
- * <p>A user's own event trigger can run DDL before ours has recorded the command that fired it. Such a nested command
- * is held back until that one has come.
+ * <p>A user's own event trigger can run DDL before our trigger has recorded the command that fired it. Such a nested
+ * command is deferred until the outer command has arrived.
  */
 public final class DdlLog {
-    /** How the key of a command begins, in the problem that it blocks with. */
+    /** The prefix of {@link DdlCommand#key}, which also appears in the problem that a blocked command reports. */
     public static final String KEY_PREFIX = "ddl:";
 
     private static final int FACTS_COLUMN = 1;
@@ -46,7 +46,7 @@ public final class DdlLog {
         this.commit = commit;
     }
 
-    /** Returns the commands that can be replayed now, in order. */
+    /** Consumes one log entry, and returns the commands that can now be replayed, in order. */
     public List<DdlCommand> accept(Tuple row) {
         List<String> entry =
                 ArrayText.strings(new String(row.byteString(FACTS_COLUMN), StandardCharsets.UTF_8)).stream()
@@ -76,7 +76,7 @@ public final class DdlLog {
                 .toList();
     }
 
-    /** Returns what is left at the end of the transaction. */
+    /** Returns the commands that are still deferred or incomplete at the end of the transaction. */
     public List<DdlCommand> finish() {
         byDepth.values().forEach(records -> held.add(complete(records, true)));
         return release(Map.of()).stream().filter(command -> !command.isEmpty()).toList();
@@ -98,7 +98,11 @@ public final class DdlLog {
         return new Whole(records, sessionContext, finder.find(sessionContext), ++count, nested);
     }
 
-    /** @param later descriptions that are newer than the command's own */
+    /**
+     * Builds a command from its records.
+     *
+     * @param later descriptions of relations that are newer than the command's own, and take precedence
+     */
     private DdlCommand command(Whole whole, Map<Long, RelationInfo> later) {
         LogRecords records = whole.records();
         Map<Long, RelationInfo> relations = new LinkedHashMap<>();

@@ -6,14 +6,15 @@ import java.util.Map;
 import java.util.Set;
 
 /**
- * How a command was issued.
+ * The circumstances in which a command was issued on the source: role, settings and call stack.
  *
- * @param tag the server's name for the kind of command, such as ALTER TABLE
- * @param context the server's account of the functions that it ran in; empty if the client sent it
- * @param ordinal its number among the DDL statements of the client's query string, from 1
+ * @param tag the command tag, such as ALTER TABLE
+ * @param context the call stack as in {@code PG_CONTEXT}; empty if the client sent the statement directly
+ * @param ordinal the command's number among the DDL statements of the client's query string, from 1
  * @param temporary the names of the session's temporary relations
- * @param functionBodies the SQL functions that it may have run in
- * @param functionSettings those of the function that it made or changed, with what {@code FROM CURRENT} took from the session
+ * @param functionBodies the bodies of the SQL functions that the command may have run in
+ * @param functionSettings the settings of the function that the command created or altered, including the values that
+ *     {@code FROM CURRENT} took from the session
  */
 public record DdlSessionContext(
         String tag,
@@ -26,7 +27,7 @@ public record DdlSessionContext(
         Set<String> temporary,
         List<String> functionBodies,
         List<FunctionSetting> functionSettings) {
-    /** For a command of which the trigger could tell no more. */
+    /** Returns the context for a command of which the trigger recorded only the tag. */
     static DdlSessionContext unknown(String tag) {
         return new DdlSessionContext(tag, "", "", List.of(), Map.of(), "?", 0, Set.of(), List.of(), List.of());
     }
@@ -34,7 +35,7 @@ public record DdlSessionContext(
     static DdlSessionContext of(LogRecord command, LogRecords records) {
         Map<String, String> settings = new LinkedHashMap<>();
         records.all("setting").forEach(setting -> settings.put(setting.text(1), setting.text(2)));
-        // A body may name tables that are not replicated.
+        // A function body may name tables that are not replicated.
         settings.put("check_function_bodies", "off");
         settings.put("row_security", "on");
         return new DdlSessionContext(

@@ -4,9 +4,14 @@ import java.util.stream.Collectors;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.parser.SqlText;
 
-/** Scripts for the commands whose own text could drop more in another database than it did on the source. */
+/**
+ * Writes safe scripts for DROP commands whose own text could drop more in another database than it did on the source.
+ */
 final class DropScripts {
-    /** What the roles still own has survived on the source, so REASSIGN OWNED, which fires no trigger, gave it away. */
+    /**
+     * A PL/pgSQL block that fails if the roles still own an object. Such an object survived the DROP OWNED on the
+     * source, so REASSIGN OWNED, which fires no event trigger, must have given it another owner first.
+     */
     private static final String REQUIRE_NOTHING_OWNED = """
             DECLARE
               owned pg_catalog.text := (
@@ -26,7 +31,7 @@ final class DropScripts {
 
     private DropScripts() {}
 
-    /** The statement as it is, if it is safe. */
+    /** Returns the script for a command, which is the statement itself if that is safe. */
     static String script(DdlCommand command, SqlText statement) {
         if (command.is("DROP OWNED")) {
             return ofOwned(command, statement);
@@ -34,7 +39,10 @@ final class DropScripts {
         return namesOthers(command, statement) ? ofRelations(command, statement) : statement.text();
     }
 
-    /** First goes what went on the source. The statement is then left with the privileges to revoke. */
+    /**
+     * Returns the script for DROP OWNED. It first drops the objects that the source dropped, and checks that the roles
+     * own nothing else. The statement itself then only revokes privileges.
+     */
     private static String ofOwned(DdlCommand command, SqlText statement) {
         boolean ofCaller = statement.contains("current_user") || statement.contains("current_role");
         String drops = command.dropped().stream()
@@ -46,7 +54,10 @@ final class DropScripts {
         return drops + "DO " + Sql.block(check) + ";\n" + statement.text();
     }
 
-    /** One that the trigger did not report may be temporary, and elsewhere its name means the permanent one that it hid. */
+    /**
+     * Whether the statement names more relations than the trigger reported. An unreported relation may be temporary,
+     * and in another database its name would resolve to the permanent relation that it hid.
+     */
     private static boolean namesOthers(DdlCommand command, SqlText statement) {
         return command.is("DROP TABLE", "DROP VIEW", "DROP SEQUENCE", "DROP INDEX")
                 && statement.places(",").count() + 1

@@ -9,10 +9,10 @@ import org.pgtandem.internal.pg.catalog.ObjectTypes;
  * An object that a command dropped.
  *
  * @param type such as "table" or "trigger"
- * @param identity as SQL names it
+ * @param identity the object's qualified name in SQL
  * @param relation its OID if it is a relation, or 0
  * @param original whether the statement named it
- * @param partOf the table that it belonged to, if that is known and still there, or 0
+ * @param partOf the OID of the table that it belonged to, if that table is known and still exists, or 0
  */
 public record DroppedObject(String type, String identity, String name, long relation, boolean original, long partOf) {
     static DroppedObject of(LogRecord record) {
@@ -29,13 +29,16 @@ public record DroppedObject(String type, String identity, String name, long rela
         return type.equals("index");
     }
 
-    /** Whether it is one of the relations that a selection can leave out. */
+    /** Whether the object is a kind of relation that a selection can exclude. */
     public boolean isSelectable() {
         return Set.of("table", "view", "materialized view", "sequence", "foreign table")
                 .contains(type);
     }
 
-    /** What drops it alone, with its dependants. Empty for the kinds that are not dropped by their identity. */
+    /**
+     * Returns a statement that drops just this object and its dependents. Empty for the kinds of object that cannot be
+     * dropped by their identity.
+     */
     public Optional<String> statement() {
         return type().matches("default acl|user mapping|large object")
                 ? Optional.empty()

@@ -20,8 +20,9 @@ public record FunctionSetting(String function, DefaultSetting setting) {
     }
 
     /**
-     * Appends statements that store what each {@code SET ... FROM CURRENT} took on the source. The replaying session has
-     * only some of that session's settings, and a search path in which {@code $user} and missing schemas are resolved.
+     * Appends statements that store the value that each {@code SET ... FROM CURRENT} took on the source. The replaying
+     * session would give other values: it has only some of the source session's settings, and its search path has
+     * {@code $user} resolved and missing schemas removed.
      */
     public static SqlText withSourcesValues(SqlText script, List<FunctionSetting> recorded) {
         if (recorded.isEmpty()) {

@@ -9,9 +9,9 @@ import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.source.TableLayout;
 
-/** The values that DDL writes into a table's rows without the stream seeing them. */
+/** Detects values that DDL writes into a table's rows. Those values do not appear in the stream. */
 public final class GeneratedValues {
-    /** A cast from one of these to another gives the same on every server, under any settings. */
+    /** A cast between two of these types gives the same result on every server, under any settings. */
     private static final Pattern PLAIN_TYPE = Pattern.compile(
             "smallint|integer|bigint|text|uuid|boolean|jsonb?|(numeric|character varying)(\\([\\d,]+\\))?");
 
@@ -21,7 +21,7 @@ public final class GeneratedValues {
         return after.rewrite() != 0 || !addedColumns(before, after).isEmpty();
     }
 
-    /** Whether the command rewrote the table with values that the target might compute otherwise. */
+    /** Whether the command rewrote the table with values that the target might compute differently. */
     public static boolean needCopying(DdlCommand command, TableLayout before, RelationInfo after) {
         if (after.wasRewritten(RelationInfo.REWRITE_FOR_DEFAULT)) {
             return true;
@@ -29,7 +29,8 @@ public final class GeneratedValues {
         if (after.rewrite() == 0 || after.table().isEmpty()) {
             return false;
         }
-        // Any rewrite also forgets the value that a column which was added with it has got.
+        // Any rewrite also clears {@code attmissingval}, so the value of a column that the same command added is
+        // unknown.
         return !addedColumns(before, after).isEmpty()
                 || (after.wasRewritten(RelationInfo.REWRITE_FOR_TYPE)
                         && (command.text().map(text -> text.contains("using")).orElse(true)

@@ -6,7 +6,9 @@ import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.pg.ArrayText;
 import org.pgtandem.internal.pg.Fields;
 
-/** One line of what our trigger records. Its first text is its kind, and its fields count from 1 after that. */
+/**
+ * One fact that our trigger recorded, as an array of texts. Element 0 is its kind, and its fields are numbered from 1.
+ */
 public record LogRecord(List<Optional<String>> elements) implements Fields {
     static LogRecord parse(String array) {
         return new LogRecord(ArrayText.strings(array));

@@ -14,7 +14,7 @@ final class LogRecords {
     void add(LogRecord record) {
         byKind.computeIfAbsent(record.kind(), unused -> new ArrayList<>()).add(record);
         if (record.kind().equals("relation")) {
-            // A later description replaces an earlier one.
+            // A later description of a relation replaces an earlier one.
             Stream.of("relation", "subscriber", "table", "column", "filled")
                     .forEach(kind -> byRelation.remove(kind + record.text(1)));
         }
@@ -29,12 +29,12 @@ final class LogRecords {
         return byKind.getOrDefault(kind, List.of());
     }
 
-    /** Those whose first field is this relation. */
+    /** Returns the records of a kind whose first field is this relation's OID. */
     List<LogRecord> about(long oid, String kind) {
         return byRelation.getOrDefault(kind + oid, List.of());
     }
 
-    /** The first field of each. */
+    /** Returns the first field of each record of a kind. */
     List<String> texts(String kind) {
         return all(kind).stream().map(record -> record.text(1)).toList();
     }

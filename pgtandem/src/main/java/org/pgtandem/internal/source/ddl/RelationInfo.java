@@ -14,13 +14,14 @@ import org.pgtandem.internal.source.TableSizes;
 /**
  * A relation on the source, as a command left it.
  *
- * @param lineage itself, then what it is a partition of, and so on
- * @param membership the OID of its entry in our publication, or 0
- * @param listedColumns the columns of that entry, if it has a list
- * @param table present if it holds rows itself
- * @param filled for each column that was added with a default, the value of the rows that were there, as an array
- * @param rewrite why the command rewrote it, as the server's bits; 0 if it did not
- * @param definition SQL that makes a table which the command made from a query
+ * @param lineage its own OID, followed by those of the partitioned tables above it, nearest first
+ * @param membership the OID of its {@code pg_publication_rel} row in our publication, or 0
+ * @param listedColumns the column list of that row, if it has one
+ * @param table present if the relation is a table that stores rows itself
+ * @param filled for each column that was added with a default, the value of the existing rows, as a one-element array
+ * @param rewrite why the command rewrote it, as the bits of {@code pg_event_trigger_table_rewrite_reason}; 0 if it did
+ *     not
+ * @param definition a plain CREATE TABLE for a table that the command created from a query
  * @param value the last value of a sequence that the command altered
  * @param checks the CHECK constraints of a table that the command detached, by name
  */
@@ -46,7 +47,7 @@ public record RelationInfo(
     public static final int REWRITE_FOR_DEFAULT = 2;
     public static final int REWRITE_FOR_TYPE = 4;
 
-    /** The text of the value that the existing rows got in an added column. Empty if they got NULL. */
+    /** Returns the value, as text, that the existing rows received in an added column. Empty if they received NULL. */
     public Optional<String> filledValue(String column) {
         return Optional.ofNullable(filled.get(column)).flatMap(ArrayText::onlyElement);
     }
@@ -60,8 +61,9 @@ public record RelationInfo(
         List<Column> columns =
                 records.about(oid, "column").stream().map(Tables::column).toList();
         char kind = relation.text(2).charAt(0);
-        // The triggers do not see us under a snapshot that is older than we are. The audit then finds a new table, but
-        // nothing would find a view.
+        // Under a snapshot older than the subscription, the triggers do not see our subscriber row. A relation other
+        // than a table then counts as selected: the auditor finds a missed table later, but nothing would find a missed
+        // view.
         boolean selected = ours.map(record -> record.flag(3)).orElse(kind != 'r' && kind != 'p');
         return new RelationInfo(
                 oid,
@@ -89,7 +91,7 @@ public record RelationInfo(
                 ConstraintInfo.of(oid, records));
     }
 
-    /** What this command did, to the relation as a later description has it. */
+    /** Combines what this command did to the relation with the name and definition from a later description. */
     RelationInfo asOf(RelationInfo later) {
         return new RelationInfo(
                 oid,

@@ -4,7 +4,10 @@ import java.util.stream.IntStream;
 import org.pgtandem.internal.pg.catalog.RepackObjects;
 import org.pgtandem.internal.pg.parser.SqlText;
 
-/** Recognises the statements that make {@linkplain RepackObjects pg_repack's working objects}. Its drops all say IF EXISTS. */
+/**
+ * Recognises the statements that create {@linkplain RepackObjects pg_repack's working objects}. Its DROP statements
+ * need no such treatment, because they all say IF EXISTS.
+ */
 final class RepackCommands {
     private RepackCommands() {}
 
@@ -22,7 +25,10 @@ final class RepackCommands {
                         && text.has(text.size() - 4, "enable", "always", "trigger", "repack_trigger"));
     }
 
-    /** A user's own table of such a name would have been described with the command. */
+    /**
+     * Whether the statement contains a name like that of a working object. The caller rules out a user's table of such
+     * a name, which the trigger would have described among the command's relations.
+     */
     private static boolean namesWorkingObject(SqlText text) {
         return IntStream.range(0, text.size() - 2)
                 .anyMatch(place -> text.has(place, "repack", ".")

@@ -25,7 +25,10 @@ public final class RoleNames {
                 .collect(toSet());
     }
 
-    /** On the target, the session is ours. */
+    /**
+     * Replaces SESSION_USER with the given role wherever the statement expects a role. On the target, SESSION_USER
+     * would mean our own role.
+     */
     public static SqlText withSessionRole(SqlText statement, String role) {
         SqlText changed = statement;
         for (int place : places(statement)) {
@@ -48,7 +51,7 @@ public final class RoleNames {
         return places;
     }
 
-    /** The keywords that roles follow in this kind of statement. */
+    /** Returns the keyword sequences that precede role names in this kind of statement. */
     private static List<List<String>> introductions(SqlText statement) {
         if (statement.has(0, "grant") || statement.has(0, "revoke") || statement.has(0, "alter", "default")) {
             return List.of(

@@ -16,37 +16,44 @@ import org.pgtandem.internal.pg.parser.Token;
 import org.pgtandem.internal.util.HeapLimits;
 
 /**
- * Finds each command's statement, within one source transaction. The server tells a trigger only the whole string
- * that the client sent, or that a function ran.
+ * Finds the text of each command's statement, within one source transaction. An event trigger sees only the whole
+ * string that the client sent or that a function ran, which may hold many statements.
  */
 final class StatementFinder {
     private static final String NESTED = "SQL statement \"";
     private static final Pattern END_OF_NESTED = Pattern.compile("\"(?=\\nPL/|\\z)");
     private static final Pattern IN_SQL_FUNCTION = Pattern.compile("SQL function \"[^\\n]*\" statement (\\d{1,9})");
 
-    /** A longer CREATE TABLE AS is mostly rows, whose tokens would fill the heap. Its table is made without its text. */
+    /**
+     * A longer CREATE TABLE AS consists mostly of row values, whose tokens would fill the heap. Its text is dropped,
+     * because the table is created from the recorded definition.
+     */
     private static final int LONGEST_QUERY_FOR_TABLE = 1 << 20;
 
     private CharSequence query = "";
     private @Nullable Candidates inQuery;
     private @Nullable Split split;
 
-    /** How often each string that a function ran has fired. A loop may run the same one again. */
+    /**
+     * How many commands each string that a function ran has produced so far, by call stack. A loop may run the same
+     * string again.
+     */
     private final Map<String, Integer> firings = new HashMap<>();
 
     private record Split(String string, Candidates candidates) {}
 
     /**
-     * The trigger sends a query string only with the first of its commands.
+     * Sets the client's query string for the commands that follow. The trigger sends it only with the first of its
+     * commands.
      *
-     * @param query from {@link ClientQuery#finish}
+     * @param query the result of {@link ClientQuery#finish}
      */
     void setQuery(CharSequence query) {
         this.query = query;
         this.inQuery = null;
     }
 
-    /** Call once for each command, in order. Empty if it cannot be told which statement it was. */
+    /** Returns the command's statement, or empty if it cannot be identified. Call once for each command, in order. */
     Optional<SqlText> find(DdlSessionContext command) {
         String context = command.context();
         if (context.isEmpty()) {
@@ -77,7 +84,11 @@ final class StatementFinder {
         });
     }
 
-    /** @param index gives the statement's index from the number of those that are counted */
+    /**
+     * Picks the command's statement from the candidates.
+     *
+     * @param index computes the statement's index from the number of candidates
+     */
     private static Optional<SqlText> pick(
             DdlSessionContext command,
             Candidates candidates,
@@ -87,7 +98,7 @@ final class StatementFinder {
         if (candidates.alone()) {
             return reader.apply(statements.get(0)).map(text -> new SqlText(text, command.backslashEscapes()));
         }
-        // The trigger does not count SELECT INTO, which looks like any other SELECT here.
+        // The trigger does not count SELECT INTO, because here it looks like any other SELECT.
         if (statements.isEmpty() || command.tag().equals("SELECT INTO")) {
             return Optional.empty();
         }
@@ -103,7 +114,11 @@ final class StatementFinder {
         return split.candidates();
     }
 
-    /** The string is not escaped. It ends at the first quote before the next frame that leaves nothing open. */
+    /**
+     * Extracts the string that a function ran from the call stack. The server does not escape the string. So it is
+     * taken to end at the first double quote that precedes a stack frame or the end of the stack, and that leaves no
+     * token unclosed.
+     */
     private static Optional<String> nestedString(DdlSessionContext command) {
         String context = command.context();
         return END_OF_NESTED
@@ -119,7 +134,10 @@ final class StatementFinder {
         return text.size() > 0 && text.token(text.size() - 1).kind() != Token.Kind.UNCLOSED;
     }
 
-    /** Only the function's name is known, so all functions of that name must agree. */
+    /**
+     * Returns the statement with this number in the SQL function that ran the command. Only the function's name is
+     * known, so all functions of that name with a matching statement must have the same text for it.
+     */
     private static Optional<SqlText> inSqlFunction(DdlSessionContext command, int number) {
         List<SqlText> found = command.functionBodies().stream()
                 .flatMap(body -> at(QueryString.split(body, command.backslashEscapes()), number - 1).stream())

@@ -9,21 +9,21 @@ import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.pg.parser.Token;
 
 /**
- * What a statement makes a new table from, by its text, since the server records no dependency for that. Names have no
- * schema. Where the text is ambiguous there are too many, never too few.
+ * What a statement creates a new table from. This is parsed from the text, because the server records no such
+ * dependency. Names are unqualified. Where the text is ambiguous, the sets have too many names, never too few.
  *
- * @param relations what its query reads, or what it is LIKE
+ * @param relations the relations that its query reads, or that its LIKE clauses name
  * @param subqueries the names that its WITH clauses define
  * @param calls the words before an opening parenthesis: functions, but also types and keywords
  */
 public record TableSources(Set<String> relations, Set<String> subqueries, Set<String> calls) {
-    /** These read tables that no FROM names. */
+    /** Keywords of statements that use tables which no FROM clause names. */
     private static final Set<String> OPAQUE = Set.of("execute", "insert", "update", "delete", "merge");
 
     private static final Set<String> AFTER_FROM = Set.of("where", "group", "having", "window", "order");
     private static final Set<String> BEFORE_ITEM = Set.of("only", "lateral");
 
-    /** For CREATE TABLE. */
+    /** Returns the sources of a plain CREATE TABLE. */
     static TableSources ofLikeClauses(SqlText statement) {
         Set<String> relations = new HashSet<>();
         for (int place = 0; place < statement.size(); place++) {
@@ -36,14 +36,14 @@ public record TableSources(Set<String> relations, Set<String> subqueries, Set<St
         return new TableSources(relations, Set.of(), Set.of());
     }
 
-    /** For CREATE TABLE AS and SELECT INTO. Empty if the text does not show what is read. */
+    /** Returns the sources of a CREATE TABLE AS or SELECT INTO. Empty if the text does not show what is read. */
     static Optional<TableSources> ofQuery(SqlText statement) {
         SqlText query =
                 statement.has(0, "create") ? statement.part(statement.find("as") + 1, statement.size()) : statement;
         return Collections.disjoint(query.names(), OPAQUE) ? Optional.of(new Scan(query).run()) : Optional.empty();
     }
 
-    /** One pass over a query. The two sets of bits are indexed by the depth in parentheses. */
+    /** One pass over a query. The two bit sets are indexed by parenthesis depth. */
     private static final class Scan {
         private final SqlText query;
         private final TableSources found = new TableSources(new HashSet<>(), new HashSet<>(), new HashSet<>());
@@ -82,7 +82,10 @@ public record TableSources(Set<String> relations, Set<String> subqueries, Set<St
             return found;
         }
 
-        /** FROM is also part of {@code extract(year FROM x)} and {@code IS DISTINCT FROM}. */
+        /**
+         * Whether a FROM item follows this word. FROM also occurs in {@code extract(year FROM x)} and {@code IS
+         * DISTINCT FROM}, where no item follows.
+         */
         private boolean precedesItem(int place, String word, int depth) {
             return switch (word) {
                 case "from" ->

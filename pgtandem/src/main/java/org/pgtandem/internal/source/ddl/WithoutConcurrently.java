@@ -6,13 +6,13 @@ import java.util.function.LongPredicate;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.parser.SqlText;
 
-/** Rewrites the statements that can have CONCURRENTLY, so that they leave the same schema inside a transaction. */
+/** Rewrites statements that may say CONCURRENTLY, so that they produce the same schema inside a transaction. */
 public final class WithoutConcurrently {
     private WithoutConcurrently() {}
 
     /**
-     * An index that the statement does not name gets the source's name. Another database might choose another, as when a
-     * failed build has left an index behind on the source.
+     * Rewrites a CREATE INDEX. An index that the statement does not name gets the name that it has on the source.
+     * Another database might choose a different name, as when a failed build has left an index behind on the source.
      */
     public static SqlText indexCreation(DdlCommand command, SqlText statement) {
         int start = statement.find("index") + 1;
@@ -31,9 +31,10 @@ public final class WithoutConcurrently {
     }
 
     /**
-     * Detaching CONCURRENTLY leaves the partition's bounds behind as a constraint, which the plain form does not.
+     * Rewrites a DETACH PARTITION ... CONCURRENTLY or FINALIZE. Unlike the plain form, it leaves the partition's bounds
+     * behind as a CHECK constraint, so the result adds the CHECK constraints that the table has on the source.
      *
-     * @param exists whether the other database has a table, by its OID on the source
+     * @param exists tests whether the other database has a table, given its OID on the source
      */
     public static SqlText detachment(DdlCommand command, SqlText statement, LongPredicate exists) {
         String checks = command.relations().values().stream()

@@ -21,12 +21,15 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The {@linkplain ReplicatedConstraints carried} constraints, triggers and rules that are set aside: what they are, how they read on the
- * source, and putting them back. A constraint comes back NOT VALID and is validated afterwards. It stays listed in between,
- * so each step can be repeated after a crash.
+ * Lists and restores the {@linkplain ReplicatedConstraints replicated} constraints, triggers and rules that are
+ * bypassed, and reports their original definitions. A constraint is restored as NOT VALID and validated afterwards. It
+ * stays listed in between, so each step can be repeated after a crash.
  */
 public final class BypassedConstraints {
-    /** Readers and writers queue behind our wait for a lock. This is long enough to make autovacuum yield. */
+    /**
+     * The lock timeout is short because readers and writers queue behind our request, but long enough for autovacuum to
+     * be cancelled.
+     */
     static final String SHORT_WAIT = "SET LOCAL lock_timeout = '1500ms'";
 
     private static final Logger LOG = LoggerFactory.getLogger(BypassedConstraints.class);
@@ -50,7 +53,7 @@ public final class BypassedConstraints {
 
     private record Constraint(long oid, String what, boolean onDomain, String reason) {}
 
-    /** Some of what is set aside: all, or that of some tables. */
+    /** A SQL condition, with its parameters, that selects all or some of the subscription's bypassed objects. */
     private record Part(String condition, List<Object> parameters) {}
 
     private final PgConnection target;
@@ -62,7 +65,10 @@ public final class BypassedConstraints {
         this.id = id;
     }
 
-    /** SQL for what {@code pg_get_constraintdef} would give if nothing were set aside, for a row of {@code pg_constraint}. */
+    /**
+     * Returns SQL for what {@code pg_get_constraintdef} would give for a row of {@code pg_constraint} if nothing were
+     * bypassed.
+     */
     public static String constraintDefinition(PgConnection connection, String alias) {
         String plain = "pg_get_constraintdef(" + alias + ".oid)";
         return ReplicatedConstraints.exists(connection)
@@ -73,10 +79,10 @@ public final class BypassedConstraints {
     }
 
     /**
-     * SQL for the mode that a trigger or rule would have if nothing were set aside.
+     * Returns SQL for the firing mode that a trigger or rule would have if nothing were bypassed.
      *
      * @param oid SQL for its OID
-     * @param mode SQL for the mode that it has
+     * @param mode SQL for its current firing mode
      */
     public static String mode(PgConnection connection, String kind, String oid, String mode) {
         return ReplicatedConstraints.exists(connection)
@@ -85,20 +91,20 @@ public final class BypassedConstraints {
                 : mode;
     }
 
-    /** SQL for whether the domain in a row of {@code pg_type} would be NOT NULL if nothing were set aside. */
+    /** Returns SQL for whether the domain in a row of {@code pg_type} would be NOT NULL if nothing were bypassed. */
     public static String domainNotNull(PgConnection connection, String alias) {
         return ReplicatedConstraints.exists(connection)
                 ? "(typnotnull OR " + alias + ".oid IN (SELECT object FROM pgtandem.set_aside WHERE kind = 'not null'))"
                 : "typnotnull";
     }
 
-    /** Whether the database has anything set aside, for any subscription or sink. */
+    /** Whether anything in the database is bypassed, for any subscription or sink. */
     public static boolean isAnyIn(PgConnection connection) {
         return ReplicatedConstraints.exists(connection)
                 && connection.queryBoolean("SELECT true FROM pgtandem.set_aside LIMIT 1");
     }
 
-    /** What is set aside, and why. It takes no lock on any table. */
+    /** Returns the bypassed objects with the reason for each. Locks none of the user's tables. */
     public List<Entry> all() {
         return ReplicatedConstraints.exists(target)
                 ? target.query(
@@ -108,17 +114,23 @@ public final class BypassedConstraints {
                 : List.of();
     }
 
-    /** After a copy: puts back each constraint that can be as it is on the source. */
+    /**
+     * Restores and validates each bypassed constraint, and bypasses it again if the validation fails. Call after a
+     * copy.
+     */
     public void putBackWhereRowsAllow() {
         putBackWhereRowsAllow(whole());
     }
 
-    /** The same for some tables, as SQL names them. */
+    /** Does the same as {@link #putBackWhereRowsAllow()} for the tables with these SQL names. */
     public void putBackWhereRowsAllow(Collection<String> tables) {
         putBackWhereRowsAllow(on(tables));
     }
 
-    /** Call before replaying DDL, which would not find a NOT NULL constraint in the CHECK constraint that stands for it. */
+    /**
+     * Restores the bypassed NOT NULL constraints of tables. Call before replaying DDL, which would not recognise a NOT
+     * NULL constraint in the CHECK constraint that replaces it.
+     */
     public void putBackNotNulls() {
         if (ReplicatedConstraints.exists(target)) {
             putBackConstraints(
@@ -130,9 +142,10 @@ public final class BypassedConstraints {
     }
 
     /**
-     * Puts all back without reading a row. Call once nothing more can be applied, and {@link #validate} afterwards.
+     * Restores everything without scanning any table. Call once nothing more can be applied, and call {@link #validate}
+     * afterwards.
      *
-     * @param onBusy called whenever a lock was not to be had
+     * @param onBusy called whenever a lock could not be acquired
      */
     public void restore(Runnable onBusy) {
         restore(whole(), onBusy);
@@ -143,7 +156,7 @@ public final class BypassedConstraints {
         }
     }
 
-    /** Puts back and validates what these tables have, for when they are no longer replicated. */
+    /** Restores, validates and unlists the objects of tables that are no longer replicated. */
     public void release(Collection<String> tables) {
         restore(on(tables), () -> {});
         validate(on(tables), false);
@@ -153,9 +166,11 @@ public final class BypassedConstraints {
     }
 
     /**
-     * Validates the restored constraints that are valid on the source, and forgets all. Returns those that stay NOT VALID.
+     * Validates the restored constraints that are valid on the source, and deletes the subscription's list. Returns a
+     * problem for each constraint that stays NOT VALID.
      *
-     * @param besideWrites whether the application is writing. Validating a domain holds writes up, so it then gets a second
+     * @param besideWrites whether the application is writing. Validating a domain blocks writes, so it is then limited
+     *     to a second
      */
     public List<Problem> validate(boolean besideWrites) {
         List<Problem> problems = validate(whole(), besideWrites);
@@ -175,20 +190,26 @@ public final class BypassedConstraints {
         return problems;
     }
 
-    /** What restores and validates in psql, for a target that we cannot reach. */
+    /**
+     * Returns a psql script that restores the objects, and warns of each constraint that remains to be validated. It is
+     * for a target that we cannot reach.
+     */
     public static String releaseScript(String name) {
         return "DO " + Sql.block("""
                 DECLARE validation text;
                 BEGIN
                     IF to_regclass('pgtandem.carried') IS NULL OR to_regclass('pgtandem.subscription') IS NULL THEN RETURN; END IF;
                     FOR validation IN SELECT pgtandem.put_back(id) FROM pgtandem.subscription WHERE name = @NAME@ LOOP
-                        RAISE WARNING 'a constraint that was set aside is NOT VALID' USING HINT = validation;
+                        RAISE WARNING 'a constraint that was bypassed is NOT VALID' USING HINT = validation;
                     END LOOP;
                     IF NOT EXISTS (SELECT FROM pgtandem.carried) THEN @DROP@ END IF;
                 END""".replace("@DROP@", DROP).replace("@NAME@", Sql.literal(name))) + ";\n";
     }
 
-    /** The source's while we replicate, and afterwards those that the application gets here. */
+    /**
+     * Returns the settings under which to validate: the source's while we replicate, and afterwards those that the
+     * application gets on the target.
+     */
     private Map<String, String> readSettings() {
         AcceptedSettings ofSource = target.codeSettings();
         Map<String, String> values = new HashMap<>(
@@ -237,7 +258,7 @@ public final class BypassedConstraints {
 
     private void putBackConstraints(Part part, Consumer<Runnable> transaction) {
         for (Constraint constraint : constraints(part, "exempts")) {
-            // Most are gone, if the first was one of many partitions'.
+            // Restoring a constraint recreates it on all partitions, so many of the listed OIDs may be gone by now.
             if (target.queryBoolean("SELECT true FROM pg_constraint WHERE oid = ?::oid", constraint.oid())) {
                 transaction.accept(new ConstraintFamily(target, id, constraint.oid())::putBack);
             }
@@ -254,11 +275,14 @@ public final class BypassedConstraints {
         return problems;
     }
 
-    /** It is logged too, since the command may not live to give its result. */
+    /**
+     * Logs and returns the problem for a failed validation. It is logged because the process may die before the command
+     * returns its result.
+     */
     private static Problem report(String what, ConstraintFamily.Invalid invalid) {
         Problem problem = Problem.of(
-                what + " was set aside, and is back as NOT VALID",
-                invalid.cause() + ". It binds new and changed rows.",
+                what + " was bypassed, and is restored as NOT VALID",
+                invalid.cause() + ". It is enforced for new and changed rows.",
                 "Once the rows allow it, run: " + invalid.statement() + ";");
         LOG.warn("{}", problem);
         return problem;
@@ -284,7 +308,10 @@ public final class BypassedConstraints {
         return invalid.stream().findFirst();
     }
 
-    /** Heirs come before their parents, which can only be valid if all of them are. */
+    /**
+     * Returns the matching constraints, child tables first. A parent's constraint can be valid only if those of all its
+     * children are.
+     */
     private List<Constraint> constraints(Part part, String condition) {
         return target.query(
                 "SELECT object, what, domain::oid <> 0, reason" + LISTED + "kind = 'constraint' AND " + condition
@@ -307,7 +334,7 @@ public final class BypassedConstraints {
                 if (!failure.hasState(DatabaseException.LOCK_NOT_AVAILABLE, "40P01")) {
                     throw failure;
                 }
-                LOG.info("waiting for a lock, to put back a constraint, trigger or rule");
+                LOG.info("waiting for a lock, to restore a constraint, trigger or rule");
                 onBusy.run();
                 Waits.sleep(100);
             }

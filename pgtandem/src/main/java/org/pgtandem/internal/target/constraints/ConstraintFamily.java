@@ -12,10 +12,11 @@ import org.pgtandem.internal.pg.catalog.UserCode;
 import org.pgtandem.internal.pg.storage.OwnSchema;
 
 /**
- * One carried constraint, with those that inheritance ties to it.
+ * One replicated constraint, together with the constraints that are tied to it by inheritance. All methods need an open
+ * transaction.
  *
- * <p>To set it aside is to make it anew as {@code CHECK (SESSION_USER = our role OR its expression) NOT VALID}. So it still
- * binds other roles, and the server still applies renames, drops and inheritance to it. All is for an open transaction.
+ * <p>Bypassing recreates the constraint as {@code CHECK (SESSION_USER = our role OR its expression) NOT VALID}. So it
+ * still applies to other roles, and the server still handles renames, drops and inheritance for it.
  */
 final class ConstraintFamily {
     private static final String MEMBERS =
@@ -24,19 +25,28 @@ final class ConstraintFamily {
     private static final String OWNER =
             "coalesce((SELECT relowner FROM pg_class WHERE oid = conrelid), (SELECT typowner FROM pg_type WHERE oid = contypid))";
 
-    /** A domain has no lock of its own that a statement could take. */
+    /**
+     * Selects the statements that lock the family. SQL has no statement that locks a domain, so an advisory lock is
+     * used for that.
+     */
     private static final String LOCKS = "SELECT CASE contypid WHEN 0 THEN 'LOCK TABLE ' || conrelid::regclass"
             + " ELSE format('SELECT pg_advisory_xact_lock(%s, %s)', " + (OwnSchema.LOCK_CLASS + 1)
             + ", contypid::int4) END"
             + MEMBERS + " WHERE coninhcount = 0 ORDER BY depth, conrelid";
 
-    /** Parsing a constant of a user's type can run a domain's check, so that is left to the owner. */
+    /**
+     * Selects the script that recreates the constraint, and the role to run it as, if not ours. Parsing a constant of a
+     * user-defined type can run a domain's check, so such a script runs as the owner.
+     */
     private static final String REPLACEMENT =
             "SELECT pgtandem.constraint_replacement(k.oid, CASE WHEN ? THEN session_user END),"
                     + " CASE WHEN conbin::text ~ ':consttype \\d{5}' THEN pg_get_userbyid(" + OWNER
                     + ") END FROM pg_constraint k WHERE oid = ?::oid";
 
-    /** A partition's NOT NULL constraint can have a name of its own, and gets its parent's when it is made anew. */
+    /**
+     * Stores the family's members before they are recreated. An inherited member is stored under its parent's name: a
+     * partition's NOT NULL constraint can have its own name, but gets the parent's when it is recreated.
+     */
     private static final String REMEMBER = """
             WITH members AS (SELECT k.*, first_value(conname) OVER (ORDER BY depth) AS top_name @MEMBERS@),
             earlier AS (DELETE FROM pgtandem.carried c USING members m WHERE subscription = ? AND kind = 'constraint' AND c.object = m.oid RETURNING c.*)
@@ -46,7 +56,11 @@ final class ConstraintFamily {
             FROM members m
             """.replace("@MEMBERS@", MEMBERS);
 
-    /** The owner validates. If that is as good as us, nobody can confine an ordinary role's function in the expression. */
+    /**
+     * Selects the validating statement, the owner that runs it, and whether that is unsafe. It is unsafe if the owner
+     * is as privileged as our role and the expression calls an ordinary role's function, which would then run with
+     * those privileges.
+     */
     private static final String VALIDATION =
             "SELECT pgtandem.constraint_validation(conrelid, contypid, conname), pg_get_userbyid(owner),"
                     + " NOT " + UserCode.isUntrusted("owner") + " AND EXISTS ("
@@ -57,7 +71,10 @@ final class ConstraintFamily {
 
     /** A validation that did not succeed. */
     record Invalid(String statement, String cause) {
-        /** Runs a validation that undoes itself if it fails. One that runs out of time counts as failed. */
+        /**
+         * Runs a validation, which must roll itself back if it fails, and returns its failure. A statement timeout
+         * counts as a failure.
+         */
         static Optional<Invalid> of(String statement, Runnable validation) {
             try {
                 validation.run();
@@ -77,7 +94,10 @@ final class ConstraintFamily {
     private final String id;
     private final long member;
 
-    /** @param member the OID of any of them. If it is gone, as after another member was replaced, nothing is done */
+    /**
+     * @param member the OID of any constraint in the family. If it no longer exists, as after another member was
+     *     recreated, the methods change nothing
+     */
     ConstraintFamily(PgConnection target, String id, long member) {
         this.target = target;
         this.id = id;
@@ -88,12 +108,15 @@ final class ConstraintFamily {
         replace(Optional.of(reason));
     }
 
-    /** They are NOT VALID afterwards. */
+    /** Recreates the family's constraints with their original expression, as NOT VALID. */
     void putBack() {
         replace(Optional.empty());
     }
 
-    /** Validates this one, and those that inherit it, with the expression computed under the given settings. */
+    /**
+     * Validates this member and the constraints that inherit from it, evaluating the expression under the given
+     * settings.
+     */
     Optional<Invalid> validate(Map<String, String> settings) {
         return target.queryFirst(VALIDATION, row -> new Validation(row.text(1), row.text(2), row.flag(3)), member)
                 .flatMap(validation -> validate(validation, settings));
@@ -114,7 +137,7 @@ final class ConstraintFamily {
 
     private void replace(Optional<String> reason) {
         List<String> locks = target.queryStrings(LOCKS, member);
-        // A table with deferred checks still to make cannot be altered.
+        // A table with pending deferred checks cannot be altered.
         target.execute(String.join(";", locks) + "; SET CONSTRAINTS ALL IMMEDIATE");
         target.queryFirst(
                         REPLACEMENT,

@@ -9,9 +9,12 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.storage.OwnSchema;
 
 /**
- * The NOT NULL of {@linkplain ReplicatedConstraints carried} domains. An outer join or an array's gap can put a null into such a column
- * without any check. It has no expression to add an exemption to, and cannot be NOT VALID. So to set it aside is to drop it,
- * and where the rows don't allow it back, a CHECK constraint takes its place. All is for an open transaction.
+ * Bypasses and restores the NOT NULL of {@linkplain ReplicatedConstraints replicated} domains. All methods need an open
+ * transaction.
+ *
+ * <p>An outer join or an unassigned array element can put a null into a column of such a domain without any check. The
+ * NOT NULL has no expression to add an exemption to, and cannot be NOT VALID. So it is bypassed by dropping it. If the
+ * rows prevent restoring it, a CHECK constraint replaces it.
  */
 final class DomainNotNulls {
     private static final String ASIDE = " FROM pgtandem.set_aside WHERE subscription = ? AND kind = 'not null'";
@@ -24,11 +27,11 @@ final class DomainNotNulls {
         this.id = id;
     }
 
-    /** Returns the domain, if a carried one's NOT NULL was the cause. */
+    /** If a replicated domain's NOT NULL caused the failure, drops the NOT NULL and returns the domain's name. */
     Optional<String> setAsideCauseOf(DatabaseException failure, String reason) {
         Optional<String> domain = failure.dataType()
                 .filter(unused -> failure.hasState("23502"))
-                // The error names the column's domain, which can have it from the domains that it is based on.
+                // The error names the column's domain, which may inherit the NOT NULL from one of its base domains.
                 .flatMap(name -> target.queryFirst("""
                         WITH RECURSIVE bases AS (SELECT to_regtype(?)::oid AS oid UNION SELECT typbasetype FROM bases JOIN pg_type USING (oid))
                         SELECT domain::text FROM bases JOIN pg_type USING (oid) JOIN pgtandem.carried ON domain = oid
@@ -45,7 +48,10 @@ final class DomainNotNulls {
         return domain;
     }
 
-    /** Call after replaying DDL, whose DROP NOT NULL changes nothing that could be seen. */
+    /**
+     * Unlists the domains whose NOT NULL a statement has dropped. Call after replaying DDL. The statement's words are
+     * needed because dropping a NOT NULL that is already bypassed leaves no trace in the catalog.
+     */
     void followDrop(List<String> words) {
         if (words.stream()
                 .map(word -> word.toLowerCase(Locale.ROOT))
@@ -58,12 +64,15 @@ final class DomainNotNulls {
         }
     }
 
-    /** The scripts that make each bind again without reading a row. They can be repeated. */
+    /**
+     * Returns the scripts that enforce each bypassed NOT NULL again for new values, without scanning any table. They
+     * can be repeated.
+     */
     List<String> restorations() {
         return target.queryStrings("SELECT pgtandem.not_null_script(domain, false)" + ASIDE, id);
     }
 
-    /** By what each is about, the scripts that then make it NOT NULL again. */
+    /** Returns the scripts that then make each domain NOT NULL again, each paired with a description of its domain. */
     List<Map.Entry<String, String>> validations() {
         return target.query(
                 "SELECT what, pgtandem.not_null_script(domain, true)" + ASIDE,

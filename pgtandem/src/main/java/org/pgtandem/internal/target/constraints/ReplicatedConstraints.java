@@ -17,13 +17,13 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Keeps the list of the target's constraints, triggers and rules that came from the source, and could refuse or add a
- * replicated row. Whatever is not listed is the target's own, and is left to act. An object is listed when our DDL makes it,
- * or when the source is found to have the same one.
+ * Maintains the list of the target's constraints, triggers and rules that came from the source and could reject or add
+ * a replicated row. The list is table {@code pgtandem.carried}. An object is listed when our DDL creates it, or when
+ * the source turns out to have an equal one. Unlisted objects are the target's own, and act normally.
  *
- * <p>A trigger or rule is set aside in the transaction that lists it: ALWAYS becomes plainly enabled, so it still fires for
- * other writers, and REPLICA becomes disabled. A constraint is set aside only when it is in the way, by {@link
- * ViolatedChecks}. {@link BypassedConstraints} tells of both and puts them back.
+ * <p>A trigger or rule is bypassed in the transaction that lists it: ENABLE ALWAYS becomes plain ENABLE, so that it
+ * still fires for other writers, and ENABLE REPLICA becomes DISABLE. A constraint is bypassed only when it makes a
+ * write fail, by {@link ViolatedChecks}. {@link BypassedConstraints} reports and restores both kinds.
  */
 public final class ReplicatedConstraints {
     static final StoredFormat FORMAT = StoredFormat.ofTables("carried_format", "carried", OwnSchema.script("carried"));
@@ -32,7 +32,10 @@ public final class ReplicatedConstraints {
 
     private static final Pattern WORD = Pattern.compile("\"((?:[^\"]|\"\")*+)\"|\\w+");
 
-    /** All that could be listed, with any mode. A partitioned table's triggers act only as its partitions' copies of them. */
+    /**
+     * Every object that could be listed, in any firing mode. A partitioned table's triggers act only through their
+     * clones on its partitions.
+     */
     private static final String PRESENT = """
             (SELECT 'constraint', conrelid, contypid, conname, oid, NULL::"char" FROM pg_constraint
                 WHERE (contype = 'c' OR contype = 'n' AND NOT convalidated) AND oid >= 16384
@@ -55,12 +58,18 @@ public final class ReplicatedConstraints {
     private static final String SAME =
             "(c.kind, c.relation::oid, c.domain::oid) = (present.kind, present.relation, present.domain)";
 
-    /** A listed trigger that acts again was enabled by hand, and has to be judged anew. */
+    /**
+     * A condition for objects that are not listed. It also accepts a listed trigger or rule that fires again: someone
+     * has enabled it by hand, so it has to be classified again.
+     */
     private static final String UNLISTED =
             " AND (present.enabled IS NOT NULL OR NOT EXISTS (SELECT FROM pgtandem.carried c WHERE subscription = ? AND "
                     + SAME + " AND c.object = present.object))";
 
-    /** A change of a column's type makes its constraints anew, under their names. */
+    /**
+     * Updates the list's names and OIDs, and deletes the rows of dropped objects. It matches by name too, because
+     * changing a column's type recreates its constraints under the same names.
+     */
     private static final String FOLLOW = """
             WITH found AS (
                 SELECT DISTINCT ON (c.ctid) c.ctid AS place, present.* FROM pgtandem.carried c LEFT JOIN @PRESENT@
@@ -72,7 +81,10 @@ public final class ReplicatedConstraints {
             FROM found WHERE c.ctid = place AND (c.name, c.object) <> (found.name, found.object)
             """.replace("@PRESENT@", PRESENT).replace("@SAME@", SAME);
 
-    /** Outside our DDL, a new OID under an old name is a constraint that a person has made, unless the target was restored. */
+    /**
+     * Unlists constraints that were replaced by hand. Outside our DDL, that is what a new OID under a listed name
+     * means, unless the target was restored from a dump.
+     */
     private static final String FORGET_REPLACED = """
             DELETE FROM pgtandem.carried c USING pg_constraint k
             WHERE subscription = ? AND kind = 'constraint' AND (conrelid, contypid, conname) = (relation, domain, name)
@@ -85,7 +97,10 @@ public final class ReplicatedConstraints {
             WHERE subscription = ? AND standing NOT IN ('JOINING', 'LEAVING')
             """;
 
-    /** Without the parentheses and casts in which an expression differs once it has been dumped and restored. */
+    /**
+     * Selects constraint definitions without parentheses and casts, which can differ once an expression has been dumped
+     * and restored.
+     */
     private static final String OUTLINES =
             "SELECT oid, regexp_replace(@TEXT@, '::[\\w .\"]+(\\[\\])?|[() ]|NOT VALID$', '', 'g') FROM pg_constraint c WHERE oid = ANY (?::oid[])";
 
@@ -102,13 +117,16 @@ public final class ReplicatedConstraints {
             GROUP BY parent.oid HAVING bool_or(part.tgenabled IN ('A', 'R')) AND NOT bool_or(part.oid = ANY (?::oid[]))
             """;
 
-    /** Only these tables can have gained something from us, and not from another session. */
+    /**
+     * Selects the tables that this session has locked for DDL. A new object on any other table must have come from
+     * another session.
+     */
     private static final String LOCKED = """
             SELECT relation FROM pg_locks JOIN pg_class c ON c.oid = relation
             WHERE pid = pg_backend_pid() AND mode IN ('ShareRowExclusiveLock', 'AccessExclusiveLock') AND relkind = ANY (?::"char"[])
             """;
 
-    /** @param enabled a trigger's or rule's mode; empty for a constraint */
+    /** @param enabled the firing mode of a trigger or rule; empty for a constraint */
     private record Item(
             String kind, long relation, long domain, String name, long object, String enabled, String identity) {
         static Item read(Row row) {
@@ -128,18 +146,21 @@ public final class ReplicatedConstraints {
     private final PgConnection target;
     private final String id;
 
-    /** @param id a subscription's, or {@link #ofSink} */
+    /** @param id a subscription's id, or the result of {@link #ofSink} */
     public ReplicatedConstraints(PgConnection target, String id) {
         this.target = target;
         this.id = id;
     }
 
-    /** What stands for a subscription's id in a sink. */
+    /** Returns the id that a sink uses in place of a subscription's id. */
     public static String ofSink(String topic) {
         return "sink " + topic;
     }
 
-    /** The words of one of pg_dump's scripts, for {@link #around}. It quotes each name that is not in lower case. */
+    /**
+     * Splits a pg_dump script into words for {@link #around}. Case needs no folding, because pg_dump quotes every name
+     * that is not in lower case.
+     */
     public static List<String> wordsOf(String script) {
         return WORD.matcher(script)
                 .results()
@@ -148,17 +169,20 @@ public final class ReplicatedConstraints {
                 .toList();
     }
 
-    /** Whether the database has the list, and our role can read it. It is made when there is first something to list. */
+    /**
+     * Whether the database has the list, and our role can read it. The list is created when the first object is listed.
+     */
     static boolean exists(PgConnection connection) {
         return connection.queryBoolean(
                 "SELECT has_table_privilege(oid, 'SELECT') FROM pg_class WHERE relname = 'carried' AND relnamespace = to_regnamespace('pgtandem')");
     }
 
     /**
-     * Lists what the source has alike, on the same table or domain.
+     * Lists the target's objects for which the source has an equal one on the same table or domain.
      *
-     * @param followsModes whether no DDL is replayed, so that a change of mode on the source has to be made here too
-     * @return the triggers and rules that could act until now
+     * @param followsModes whether to copy changes of firing mode from the source too, which is needed when DDL is not
+     *     replayed
+     * @return the triggers and rules that were newly bypassed, and so could fire until now
      */
     public List<String> matchWith(PgConnection source, boolean followsModes) {
         if (exists(target)) {
@@ -180,7 +204,10 @@ public final class ReplicatedConstraints {
         return acting.stream().map(Item::identity).toList();
     }
 
-    /** For a sink, which cannot ask the source: lists what these tables have, and the domains, if it never has. */
+    /**
+     * Lists all objects of these tables the first time that each table is seen, and those of all domains on the first
+     * call ever. This is for a sink, which cannot compare with the source.
+     */
     public void assumeFor(Collection<String> tables) {
         createIfMissing();
         boolean first = !target.queryBoolean(
@@ -202,10 +229,11 @@ public final class ReplicatedConstraints {
     }
 
     /**
-     * Runs the source's DDL in the open transaction, and lists what it makes. The triggers and rules that it may be about
-     * have the source's modes meanwhile. If it fails, it must be rolled back together with this call.
+     * Runs the source's DDL in the open transaction, and lists the objects that it creates. While it runs, the triggers
+     * and rules that it may concern have the source's firing modes. If the DDL fails, the caller must roll back
+     * everything that this call did.
      *
-     * @param words the statement's keywords, and the names of what it touches
+     * @param words the statement's keywords, and the names of the objects that it touches
      */
     public void around(List<String> words, Runnable ddl) {
         List<Item> own = unlisted();
@@ -236,15 +264,19 @@ public final class ReplicatedConstraints {
     }
 
     /**
-     * Brings the list up to date with renames and drops.
+     * Updates the list after renames and drops.
      *
-     * @param replacedByUs whether a constraint with a new OID is still the same one
+     * @param replacedByUs whether we recreated the constraints ourselves, so that one with a new OID keeps its stored
+     *     validity
      */
     void follow(boolean replacedByUs) {
         target.update(FOLLOW, id, replacedByUs);
     }
 
-    /** A partition's copy of the target's own constraint or trigger is the target's own too. */
+    /**
+     * Whether an item is one of the target's own objects. That includes a partition's copy of the target's own
+     * constraint or trigger.
+     */
     private boolean isAmong(Item item, List<Item> own, List<Long> ownOnParents) {
         return own.stream()
                 .filter(other -> other.kind().equals(item.kind()) && other.domain() == item.domain())
@@ -261,8 +293,9 @@ public final class ReplicatedConstraints {
     }
 
     /**
-     * The OIDs of the target's own triggers on partitioned tables. Those tables' triggers are never listed. One is the
-     * source's if a partition's copy is listed, or none acts. Call before any copy gets the source's mode back.
+     * Returns the OIDs of the target's own triggers on partitioned tables. Triggers on such tables are never listed, so
+     * their clones on the partitions decide: a trigger is the source's if a clone is listed, or if no clone would fire
+     * for us. Call before any clone gets the source's firing mode back.
      */
     private List<Long> ownOnParents(List<Item> unlisted) {
         List<Long> triggers = unlisted.stream()
@@ -278,7 +311,10 @@ public final class ReplicatedConstraints {
         return target.queryLongs(OWN_ON_PARENTS, triggers, listed);
     }
 
-    /** Looks first, since creating takes a lock that others wait for until the transaction ends. */
+    /**
+     * Creates the list if needed. This checks first, because creating takes a lock that blocks others until the
+     * transaction ends.
+     */
     private void createIfMissing() {
         if (!FORMAT.exists(target)) {
             FORMAT.createIfMissing(target);
@@ -292,9 +328,13 @@ public final class ReplicatedConstraints {
                         : target.query(COLUMNS + CAN_ACT, Item::read));
     }
 
-    /** The source may itself have been a target a moment ago, and not have put its own back yet. */
+    /**
+     * Returns the source's objects with the same names as these items, by identity. The source may itself have been a
+     * target recently and still have bypassed objects, which are returned with their original firing modes.
+     */
     private static Map<String, Item> namesakesOn(PgConnection source, List<Item> items) {
-        // First, or one that is put back between the two queries would have its mode in neither.
+        // This query comes first. Otherwise neither query would see the original mode of an object that is restored
+        // between the two.
         List<Map.Entry<String, String>> modes = exists(source)
                 ? source.query(
                         "SELECT what, enabled::text FROM pgtandem.set_aside WHERE enabled IS NOT NULL",
@@ -332,7 +372,10 @@ public final class ReplicatedConstraints {
                 .toList();
     }
 
-    /** Printing a constraint locks its table. If one is busy this gives none, and the names have to do. */
+    /**
+     * Returns the normalised definitions of the constraints among the items, by OID. Printing a constraint locks its
+     * table. If a table is busy, the result is empty, and the caller compares only the names.
+     */
     private static Map<Long, String> outlines(PgConnection connection, Collection<Item> items) {
         List<Long> oids =
                 items.stream().filter(Item::isConstraint).map(Item::object).toList();
@@ -352,7 +395,11 @@ public final class ReplicatedConstraints {
         return outlines;
     }
 
-    /** A person who repeats the source's ENABLE or DISABLE by hand may change nothing that we could see. */
+    /**
+     * Copies the source's firing modes to the bypassed triggers and rules. The source has to be asked: a user who
+     * repeats its ENABLE or DISABLE on the target may set the mode that the bypassed object already has, which we
+     * cannot detect.
+     */
     private void followModes(PgConnection source) {
         List<Item> aside = target.query(
                 "SELECT kind, relation::oid, domain::oid, name, object, enabled::text, what FROM pgtandem.set_aside WHERE subscription = ? AND enabled IS NOT NULL",
@@ -391,7 +438,7 @@ public final class ReplicatedConstraints {
             if (!item.isConstraint()) {
                 enable(item, item.enabled().equals("A") ? "O" : "D");
                 forgetTrigger(item.object());
-                LOG.debug("set {} aside", item.identity());
+                LOG.debug("bypassed {}", item.identity());
             }
         }
         target.update(
@@ -420,7 +467,7 @@ public final class ReplicatedConstraints {
     }
 
     private void forgetTrigger(long object) {
-        // Or one that the source disables now would be enabled when holding back ends.
+        // Otherwise a trigger that the source has just disabled would be enabled when the suspension ends.
         new SuspendedConstraints(target, id).forgetSwitch(object);
         target.update(
                 "DELETE FROM pgtandem.carried WHERE subscription = ? AND kind IN ('trigger', 'rule') AND object = ?::oid",

@@ -15,25 +15,36 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The target's foreign keys, triggers and rules, where our role may not set {@code session_replication_role} and they
- * would act on replicated rows. Keys are dropped and remembered, and the others disabled, until a cutover or a drop.
+ * Suspends the target's foreign keys, triggers and rules when our role may not set {@code session_replication_role},
+ * because they would then act on replicated rows. Foreign keys are recorded and dropped, and triggers and rules are
+ * disabled, until a cutover or {@code pgtandem drop}. The SQL objects have the prefix {@code held}.
  *
- * <p>Whatever creates one takes it in the same transaction. One that a person adds fails the next transaction that
- * writes rows, before that commits, and is taken by the session that follows. Releasing first lists its statements and
- * then strikes each off as it runs, so it can be repeated.
+ * <p>When we create such an object, we suspend it in the same transaction. When a user adds one, our next transaction
+ * that writes rows fails before it commits, and the next replication session suspends the object. Restoring first
+ * stores its statements, and deletes each as it runs, so it can be repeated after a crash.
  */
 public final class SuspendedConstraints {
-    /** For the start of a transaction that writes rows: a deferrable unique key is not quiet either, so it must wait. */
+    /**
+     * SQL for the start of a transaction that writes rows. Without {@code session_replication_role}, deferrable unique
+     * constraints are checked too, so they have to be deferred until the commit.
+     */
     public static final String DEFER = "SET CONSTRAINTS ALL DEFERRED";
 
-    /** For its end, unless it stores a position or a share, which does the same. */
+    /**
+     * SQL for the end of such a transaction, which fails if an object is not suspended. A transaction that writes to
+     * {@code pgtandem.position} or {@code pgtandem.shares} does not need it, because triggers there make the same
+     * check.
+     */
     public static final String GUARD = unlessReplica("PERFORM pgtandem.held_require_none_live()");
 
     private static final Logger LOG = LoggerFactory.getLogger(SuspendedConstraints.class);
     private static final String AS_REPLICA =
             "SELECT set_config('session_replication_role', 'replica', false) WHERE current_setting('session_replication_role') <> 'replica'";
 
-    /** A way back must not take our DDL for the application's. The wait is long enough to make autovacuum yield. */
+    /**
+     * Keeps a reverse subscription from capturing our DDL as the application's. The lock timeout is long enough for
+     * autovacuum to be cancelled.
+     */
     private static final String PREAMBLE = "SET LOCAL pgtandem.ddl_stack = 'q'; SET LOCAL lock_timeout = '1500ms'";
 
     private static final String UNUSED = """
@@ -53,18 +64,24 @@ public final class SuspendedConstraints {
         this.id = id;
     }
 
-    /** Tries the setting, since managed servers allow it in ways of their own. */
+    /**
+     * Whether our role may not set {@code session_replication_role}. This tries the setting, because managed servers
+     * allow it in nonstandard ways.
+     */
     public static boolean isNeeded(PgConnection target) {
         return !target.permits(AS_REPLICA);
     }
 
-    /** Whether the database has anything held back that our role can see. */
+    /** Whether the database has the tables that record suspended objects, and our role can read them. */
     public static boolean exists(PgConnection connection) {
         return connection.queryBoolean(
                 "SELECT has_table_privilege(oid, 'SELECT') FROM pg_class WHERE relname = 'held_for' AND relnamespace = to_regnamespace('pgtandem')");
     }
 
-    /** A statement that runs some PL/pgSQL only on a connection that has been kept quiet by holding back. */
+    /**
+     * Returns a statement that runs PL/pgSQL code only if {@code session_replication_role} is not {@code replica}, that
+     * is, on a connection that relies on suspension.
+     */
     public static String unlessReplica(String code) {
         return "DO "
                 + Sql.block("BEGIN IF pg_catalog.current_setting('session_replication_role') <> 'replica' THEN " + code
@@ -75,7 +92,10 @@ public final class SuspendedConstraints {
         return exists(target) && target.queryBoolean("SELECT true FROM pgtandem.held_for WHERE subscription = ?", id);
     }
 
-    /** Keeps the target's foreign keys, triggers and rules away from this connection's writes, in one way or the other. */
+    /**
+     * Keeps the target's foreign keys, triggers and rules from acting on this connection's writes, by setting
+     * {@code session_replication_role} unless they are suspended.
+     */
     public void silence() {
         if (!isOn()) {
             actAsReplica(target);
@@ -87,7 +107,10 @@ public final class SuspendedConstraints {
         target.configure(AS_REPLICA);
     }
 
-    /** For the start of a session. Once begun, holding back goes on whatever our role is granted later. */
+    /**
+     * Begins the suspension if our role needs it, and suspends any new objects. Call at the start of a replication
+     * session. Once begun, the suspension continues even if our role is later allowed the setting.
+     */
     public void beginIfNeeded() {
         if (!isOn() && !isNeeded(target)) {
             return;
@@ -106,7 +129,7 @@ public final class SuspendedConstraints {
         takeNew();
     }
 
-    /** Takes what a person has added, in a transaction of its own. */
+    /** Suspends the objects that a user has added, in a transaction of its own. */
     public void takeNew() {
         if (!isOn()) {
             return;
@@ -120,14 +143,20 @@ public final class SuspendedConstraints {
         }
     }
 
-    /** Call before taking in a transaction that has written rows: what is taken no longer fails their commit. */
+    /**
+     * Fails if an object that would act on replicated rows is not suspended. In a transaction that has written rows,
+     * call this before suspending anything: the object may have acted on those rows, and the check at commit would no
+     * longer find it.
+     */
     public void requireNoneLive() {
         if (isOn()) {
             target.execute("SELECT pgtandem.held_require_none_live()");
         }
     }
 
-    /** Takes what the open transaction has made, or brought among our tables. */
+    /**
+     * Suspends the objects that the open transaction has created, or that are on tables which it has made replicated.
+     */
     public void take() {
         if (isOn()) {
             take(false);
@@ -135,7 +164,10 @@ public final class SuspendedConstraints {
         }
     }
 
-    /** Runs work in the open transaction that adds keys as NOT VALID, and takes them as ones to validate at the end. */
+    /**
+     * Runs work that adds foreign keys as NOT VALID in the open transaction, and suspends them, marked to be validated
+     * when they are restored.
+     */
     public void takeAsValid(Runnable work) {
         take(false);
         work.run();
@@ -143,9 +175,10 @@ public final class SuspendedConstraints {
     }
 
     /**
-     * Runs DDL in the open transaction, with all that it may be about back in place. If it fails, that must be rolled back.
+     * Runs DDL in the open transaction, with the suspended objects that it may concern temporarily restored. If the DDL
+     * fails, the caller must roll back everything that this call did.
      *
-     * @param words has the statement's keywords, and the names of what it touches
+     * @param words contains the statement's keywords, and the names of the objects that it touches
      */
     public void lendTo(String words, Runnable ddl) {
         quietly("SELECT pgtandem.held_lend(" + Sql.literal(words) + ")");
@@ -154,7 +187,7 @@ public final class SuspendedConstraints {
         target.execute(DEFER);
     }
 
-    /** How many objects are held back, if this subscription holds any. */
+    /** Returns the number of suspended objects in the database, or 0 if this subscription does not use suspension. */
     public long count() {
         return isOn()
                 ? target.queryLong(
@@ -162,26 +195,38 @@ public final class SuspendedConstraints {
                 : 0;
     }
 
-    /** Forgets a key that the source has dropped. The identity is the server's, as in "name on schema.table". */
+    /**
+     * Forgets a suspended foreign key that the source has dropped. The identity is in the server's format, "name on
+     * schema.table".
+     */
     public void forgetKey(String identity) {
         target.update(
                 "DELETE FROM pgtandem.held WHERE kind = 'key' AND format('%I on %s', name, relation) = ?", identity);
     }
 
-    /** Leaves triggers and rules disabled for good. Each is given as "trigger name on schema.table", or "rule ...". */
+    /**
+     * Forgets suspended triggers and rules, so that they stay disabled. Each is given as "trigger name on
+     * schema.table", or "rule ...".
+     */
     public void leaveDisabled(List<String> identities) {
         target.update(
                 "DELETE FROM pgtandem.held WHERE format('%s %I on %s', kind, name, relation) = ANY (?)", identities);
     }
 
-    /** Forgets a trigger or rule whose mode is being set anew. If it is left plainly enabled, it is taken again. */
+    /**
+     * Forgets a suspended trigger or rule whose firing mode is being set. If the new mode is plain ENABLE, it is
+     * suspended again later.
+     */
     void forgetSwitch(long object) {
         if (isOn()) {
             target.update("DELETE FROM pgtandem.held WHERE kind <> 'key' AND object = ?::oid", object);
         }
     }
 
-    /** Call once nothing more can be applied. {@link #restore} and {@link #validate} then do the work. */
+    /**
+     * Ends the suspension for this subscription. Call once nothing more can be applied. {@link #restore} and
+     * {@link #validate} then restore the objects.
+     */
     public void end() {
         if (exists(target)) {
             target.update("DELETE FROM pgtandem.held_for WHERE subscription = ?", id);
@@ -189,9 +234,10 @@ public final class SuspendedConstraints {
     }
 
     /**
-     * Puts back all that concerns no replicated table any more, without reading a row. Returns what could not be.
+     * Restores the objects that no longer concern any replicated table, without scanning any table. Returns a problem
+     * for each that could not be restored.
      *
-     * @param onBusy called whenever a lock was not to be had
+     * @param onBusy called whenever a lock could not be acquired
      */
     public List<Problem> restore(Runnable onBusy) {
         if (!exists(target)) {
@@ -204,13 +250,16 @@ public final class SuspendedConstraints {
         return run(true, onBusy);
     }
 
-    /** Checks the restored keys against the rows, beside any writes. Returns those that fail, and stay NOT VALID. */
+    /**
+     * Validates the restored foreign keys, which can be done while the application writes. Returns a problem for each
+     * that fails and so stays NOT VALID.
+     */
     public List<Problem> validate() {
         if (!exists(target)) {
             return List.of();
         }
         if (target.queryBoolean("SELECT true FROM pgtandem.held_steps LIMIT 1")) {
-            LOG.info("validating the foreign keys that were held back");
+            LOG.info("validating the foreign keys that were suspended");
         }
         List<Problem> problems = run(false, () -> {});
         target.inTransaction(() -> {
@@ -222,14 +271,17 @@ public final class SuspendedConstraints {
         return problems;
     }
 
-    /** {@link #restore} and {@link #validate} together. */
+    /** Calls {@link #restore} and then {@link #validate}. */
     public List<Problem> release() {
         List<Problem> problems = new ArrayList<>(restore(() -> {}));
         problems.addAll(validate());
         return problems;
     }
 
-    /** What ends and releases in psql, for a target that we cannot reach. */
+    /**
+     * Returns a psql script that ends the suspension, and restores and validates the objects. It is for a target that
+     * we cannot reach.
+     */
     public static String releaseScript(String name) {
         return "DO "
                 + Sql.block("""
@@ -261,7 +313,8 @@ public final class SuspendedConstraints {
                             this::failure,
                             urgent,
                             urgent ? URGENT_AT_ONCE : 1);
-                    // The commit forgets their statements, and the command may not live to give its result.
+                    // The commit deletes the failed statements, and the process may die before the command returns
+                    // them, so they are logged first.
                     failed.forEach(problem -> LOG.warn("{}", problem));
                     problems.addAll(failed);
                 });
@@ -269,7 +322,7 @@ public final class SuspendedConstraints {
                 if (!failure.hasState(DatabaseException.LOCK_NOT_AVAILABLE, "40P01")) {
                     throw failure;
                 }
-                LOG.info("waiting for a lock, to put back a foreign key, trigger or rule");
+                LOG.info("waiting for a lock, to restore a foreign key, trigger or rule");
                 onBusy.run();
                 Waits.sleep(urgent ? 10 : 1000);
             }
@@ -279,7 +332,7 @@ public final class SuspendedConstraints {
 
     private Problem failure(Row row) {
         return Problem.of(
-                "could not finish " + row.text(1) + ", which was held back",
+                "could not finish " + row.text(1) + ", which was suspended",
                 "The " + target.side() + " said: " + row.text(2) + ".",
                 "Remove the cause, and run: " + row.text(3));
     }
@@ -292,13 +345,16 @@ public final class SuspendedConstraints {
                 throw failure;
             }
             throw PgtandemException.blocked(Problem.of(
-                    "could not hold back a foreign key, trigger or rule on the target",
+                    "could not suspend a foreign key, trigger or rule on the target",
                     failure.explanation() + ". It would act on replicated rows.",
                     "Our role must be able to act for that table's owner; `pgtandem check` says how."));
         }
     }
 
-    /** The DDL that follows in the transaction may be the application's, and is logged as before. */
+    /**
+     * Runs a script with DDL capture off, and then restores the previous state. Later DDL in the transaction may be the
+     * application's, which must be captured as before.
+     */
     private void quietly(String script) {
         String stack = target.queryString("SELECT coalesce(current_setting('pgtandem.ddl_stack', true), '')");
         target.execute("SET LOCAL pgtandem.ddl_stack = 'q';" + script + "; SET LOCAL pgtandem.ddl_stack = "

@@ -1,9 +1,9 @@
 package org.pgtandem.internal.target.constraints;
 
 /**
- * Keeps {@linkplain SuspendedConstraints held} keys on their columns through a dump and restore. They are stored by column number, to
- * follow renames, and a restore numbers the columns anew. So the names are noted beside the numbers, with what a restore
- * changes: the table's OID, or at least the number of dropped columns.
+ * Keeps {@linkplain SuspendedConstraints suspended} foreign keys attached to the right columns across a dump and
+ * restore. The columns are stored by number, so that renames do not matter, but a restore renumbers them. So their
+ * names are stored too, with two values that reveal a restore: the table's OID and the number of dropped columns.
  */
 final class SuspendedKeyColumns {
     private static final String LISTS =
@@ -20,7 +20,10 @@ final class SuspendedKeyColumns {
                 FROM @LISTS@ WHERE jsonb_typeof(facts -> list) = 'array'))
             """.replace("@DROPPED@", DROPPED).replace("@LISTS@", LISTS);
 
-    /** Numbers the columns by their names if the database was restored, and then notes the names as they are now. */
+    /**
+     * SQL that recomputes the column numbers from the names if the database was restored, and then stores the current
+     * names.
+     */
     static final String FOLLOW =
             """
             UPDATE pgtandem.held SET facts = facts || (

@@ -13,11 +13,12 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Finds the {@linkplain ReplicatedConstraints carried} constraint that made a write fail, and sets it aside. The source has accepted the
- * row, so its constraint has had its say. Call inside a transaction, after the failed write was rolled back.
+ * Finds the {@linkplain ReplicatedConstraints replicated} constraint that made a write fail, and bypasses it. That is
+ * safe because the source has already accepted the row. Call inside a transaction, after the failed write was rolled
+ * back.
  *
- * <p>A violation names its constraint. An error that an expression raises does not, so the write is then tried without one
- * suspect after another, until it fails differently or not at all.
+ * <p>A constraint violation names its constraint, but an error raised by the constraint's expression does not. The
+ * write is then retried with more and more suspects bypassed, until it succeeds or fails differently.
  */
 public final class ViolatedChecks {
     private static final Logger LOG = LoggerFactory.getLogger(ViolatedChecks.class);
@@ -25,8 +26,9 @@ public final class ViolatedChecks {
     private static final String REFUSED = "it refused a row that the source has";
 
     /**
-     * The listed constraints that bind our role, on these tables and on domains. One is stable if it is valid and calls only
-     * the server's immutable functions: it cannot raise an error here that it did not raise on the source.
+     * Selects the listed constraints that apply to our role, on the given tables and on domains. A constraint counts as
+     * stable if it is valid and calls only built-in immutable functions. It then cannot raise an error on the target
+     * that it did not raise on the source.
      */
     private static final String BINDING = """
             WITH near AS (@REACHED@ SELECT object FROM reached WHERE catalog = 'pg_constraint'::regclass)
@@ -48,7 +50,10 @@ public final class ViolatedChecks {
             """.replace(
                     "@REACHED@", UserCode.reachedFrom("SELECT 'pg_class'::regclass, to_regclass(unnest(?::text[]))"));
 
-    /** A table can only inherit or be attached if its constraints read like its parent's. */
+    /**
+     * Selects the CHECK constraints of the named tables that share a name with a bypassed one. A table can inherit from
+     * a parent, or be attached to it, only if their constraints of the same name have the same expression.
+     */
     private static final String NAMESAKES = """
             WITH named AS (
                 SELECT k.oid, conname, pgtandem.has_exemption(conbin::text) AS exempts FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid
@@ -78,9 +83,10 @@ public final class ViolatedChecks {
     }
 
     /**
-     * Runs a write of the source's values, and sets aside what refuses it. Returns whether anything did.
+     * Runs a write of the source's values, and bypasses the replicated constraints that reject it. Returns whether any
+     * did.
      *
-     * @param table as SQL names it
+     * @param table the table's SQL name
      */
     public boolean despite(String table, Runnable write) {
         for (boolean refused = false; ; refused = true) {
@@ -96,10 +102,10 @@ public final class ViolatedChecks {
     }
 
     /**
-     * Returns false, with nothing changed, if no carried constraint is the cause.
+     * Bypasses the replicated constraint that caused a failure. Returns false, with nothing changed, if there is none.
      *
      * @param anyDomain whether the write can involve domains that the tables don't use yet
-     * @param write repeats what failed; it is always rolled back
+     * @param write repeats the failed write; it is always rolled back
      */
     public boolean setAsideCauseOf(
             DatabaseException failure, Collection<String> tables, boolean anyDomain, Runnable write) {
@@ -118,9 +124,12 @@ public final class ViolatedChecks {
     }
 
     /**
-     * The same for a copy, which is too costly to try again for each suspect. All that the tables have are set aside, and
-     * {@link BypassedConstraints#putBackWhereRowsAllow} finds the innocent later. A domain's go singly and last, since the server cannot
-     * validate one again that an array or a composite type uses.
+     * Bypasses the suspects for a failed copy, which is too costly to retry for each of them. Returns whether there
+     * were any.
+     *
+     * <p>All of the tables' suspects are bypassed at once, and {@link BypassedConstraints#putBackWhereRowsAllow} later
+     * restores those that the rows satisfy. Domain constraints are bypassed last and one at a time, because the server
+     * cannot validate them again if an array or a composite type uses the domain.
      */
     public boolean setAsideSuspectsOf(DatabaseException failure, Collection<String> tables) {
         if (setAsideDomainsNotNull(failure)) {
@@ -134,12 +143,15 @@ public final class ViolatedChecks {
         return !chosen.isEmpty();
     }
 
-    /** Whether it can mean that a parent's constraint and its heir's differ. */
+    /** Whether the error can mean that a parent's constraint differs from its child's. */
     public static boolean isMismatch(DatabaseException failure) {
         return failure.hasState("42804", "42710", "42P17");
     }
 
-    /** Sets aside what has the name of a constraint that is set aside, among the tables with these unqualified names. */
+    /**
+     * Bypasses the constraints that have the same name as a bypassed one, among the tables with these unqualified
+     * names. Returns whether there were any.
+     */
     public boolean setAsideNamesakes(Collection<String> names) {
         List<Long> namesakes = ReplicatedConstraints.exists(target) ? target.queryLongs(NAMESAKES, names) : List.of();
         namesakes.forEach(oid -> new ConstraintFamily(target, id, oid)
@@ -148,9 +160,9 @@ public final class ViolatedChecks {
     }
 
     /**
-     * The first suspect without which, and without those before it, a write no longer fails as it did.
+     * Returns the first suspect such that, without it and those before it, the write no longer fails in the same way.
      *
-     * @param without repeats the write without some; it is always rolled back
+     * @param without repeats the write without the given suspects; it is always rolled back
      */
     public <T> Optional<T> causeAmong(List<T> suspects, DatabaseException failure, Consumer<List<T>> without) {
         for (int count = 1; count <= suspects.size(); count++) {
@@ -178,7 +190,7 @@ public final class ViolatedChecks {
                 ? new DomainNotNulls(target, id).setAsideCauseOf(failure, REFUSED)
                 : Optional.empty();
         domain.ifPresent(
-                name -> LOG.info("setting NOT NULL on domain {} aside on the target, because {}", name, REFUSED));
+                name -> LOG.info("bypassing NOT NULL on domain {} on the target, because {}", name, REFUSED));
         return domain.isPresent();
     }
 
@@ -198,6 +210,6 @@ public final class ViolatedChecks {
                 ? REFUSED
                 : "checking a row that the source has raised error " + failure.state();
         new ConstraintFamily(target, id, suspect.oid()).setAside(reason);
-        LOG.info("setting {} aside on the target, because {}", suspect.what(), reason);
+        LOG.info("bypassing {} on the target, because {}", suspect.what(), reason);
     }
 }

@@ -16,11 +16,14 @@ import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Adapts each action of an ALTER TABLE to a target that lacks some tables, and so the keys that refer to them. */
+/**
+ * Adapts each action of an ALTER TABLE to a target that lacks some tables, and therefore the foreign keys that refer to
+ * them.
+ */
 final class AlterTable {
     private static final Logger LOG = LoggerFactory.getLogger(AlterTable.class);
 
-    /** What can follow REFERENCES and its table, as words with a space after each. */
+    /** Matches the options that can follow {@code REFERENCES table}, written as words with a space after each. */
     private static final Pattern REFERENCE_OPTIONS =
             Pattern.compile("(\\( )?(match \\w+ |on (delete|update) (no action|restrict|cascade|set \\w+( \\()?) "
                     + "|(not )?(deferrable|enforced) |initially \\w+ )*");
@@ -35,12 +38,15 @@ final class AlterTable {
         this.settings = settings;
     }
 
-    /** Empty if no action is left. */
+    /** Returns the adapted statement, or empty if no action is left. */
     Optional<SqlText> adapt(SqlText statement) {
         return mapActions(statement, this::adaptAction);
     }
 
-    /** Replaces each action of a statement, or leaves it out. Empty if none is left. */
+    /**
+     * Replaces each action of a statement with its mapping, and omits those that map to empty. Returns empty if no
+     * action is left.
+     */
     static Optional<SqlText> mapActions(SqlText statement, Function<SqlText, Optional<SqlText>> mapping) {
         int name = statement.has(2, "if", "exists") ? 4 : 2;
         name += statement.has(name, "only") ? 1 : 0;
@@ -66,7 +72,8 @@ final class AlterTable {
             return Optional.of(action.replacing(2, 2, "IF EXISTS"));
         }
         if (action.has(0, "alter") && action.contains("using") && action.names().contains("pg_temp")) {
-            // The source session's temporary function is not here, and the table is empty and will be copied again.
+            // The target lacks the source session's temporary function. NULL will do, because the table is emptied and
+            // copied again.
             return Optional.of(action.replacing(action.find("using") + 1, action.size(), "NULL"));
         }
         return action.has(0, "add") && scope.lacksNeeds() ? withoutLostKeys(action) : Optional.of(action);

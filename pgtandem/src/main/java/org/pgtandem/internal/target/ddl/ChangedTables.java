@@ -21,14 +21,21 @@ import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.write.TableOwnerSandbox;
 import org.pgtandem.internal.target.write.TableStatement;
 
-/** The replicated tables that a command changes, followed on the target from before it to after. */
+/**
+ * The replicated tables that a command changes. Their OIDs on the target are read before the command is replayed, so
+ * that they can be found afterwards under any name.
+ */
 final class ChangedTables {
     private static final String ADDED = """
             SELECT attname, coalesce(attmissingval::text, '') FROM pg_attribute
             WHERE attrelid = ?::oid AND attnum > ? AND attgenerated = '' AND NOT attisdropped
             """;
 
-    /** @param observed whether a trigger, a rule or row security has a say in an UPDATE */
+    /**
+     * A table on the target before the replay.
+     *
+     * @param observed whether a trigger, a rule or row security would act on our UPDATE
+     */
     private record OnTarget(long oid, long columns, boolean observed) {}
 
     private final PgConnection target;
@@ -64,19 +71,19 @@ final class ChangedTables {
         return all.stream().filter(table -> !table.isReady()).toList();
     }
 
-    /** Those that the command rewrote with values which the target might compute otherwise. */
+    /** Returns the tables that the command rewrote with values which the target might compute differently. */
     List<StoredTable> rewritten() {
         return matching((table, now) -> GeneratedValues.needCopying(command, table.layout(), now));
     }
 
-    /** Those in which the command made any values. */
+    /** Returns the tables into which the command wrote any values, by a rewrite or by adding a column. */
     List<StoredTable> withMadeValues() {
         return matching((table, now) -> GeneratedValues.exist(table.layout(), now));
     }
 
     /**
-     * What a table is called on the target now. The trigger's description can be older than that: a command on a type
-     * does not lock the tables that use it, and another may have renamed one and committed first.
+     * Returns the table's current name on the target. The trigger's description can have an older name: a command on a
+     * type does not lock the tables that use the type, so another transaction may have renamed one and committed first.
      */
     Optional<TargetName> nameOnTarget(StoredTable table) {
         return Optional.ofNullable(before.get(table.targetName()))
@@ -87,8 +94,8 @@ final class ChangedTables {
     }
 
     /**
-     * Gives the rows the source's values for the columns that the replay has added, where the target's default gave
-     * others, as {@code now()} does.
+     * Updates the columns that the replay added to the source's values, where the default gave a different value on the
+     * target, as {@code now()} does.
      *
      * @return false if the table has to be copied again instead
      */
@@ -116,7 +123,7 @@ final class ChangedTables {
         return assignments.isEmpty() || !found.observed();
     }
 
-    /** Those in which {@link #correctDefaults} had to set a constraint aside, as SQL names them. */
+    /** Returns the SQL names of the tables on which {@link #correctDefaults} had to bypass a constraint. */
     List<String> withChecksSetAside() {
         return withChecksSetAside;
     }

@@ -16,14 +16,17 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Replays one statement so that none of the source's CHECK constraints stands in its way: neither one that the target has, nor
- * one that the statement makes. The latter is made {@linkplain BypassedConstraints set aside}, by putting our role's exemption into
- * its text. For the open transaction.
+ * Replays one statement in the open transaction, so that no CHECK constraint from the source makes it fail. That covers
+ * both the constraints that the target already has and those that the statement creates. A new constraint is created
+ * already {@linkplain BypassedConstraints bypassed}, by adding our role's exemption to its text.
  */
 public final class CheckedDdl {
     private static final Logger LOG = LoggerFactory.getLogger(CheckedDdl.class);
 
-    /** Those that can make, rename or validate a constraint, or change a trigger's or a rule's name or mode. */
+    /**
+     * The command tags that can create, rename or validate a constraint, or change the name or firing mode of a trigger
+     * or rule.
+     */
     private static final String CONCERNED = "(CREATE|ALTER|DROP) (TABLE|DOMAIN|TYPE|SCHEMA|EXTENSION|TRIGGER|RULE)";
 
     private static final String MARK = "set aside by pgtandem";
@@ -36,7 +39,7 @@ public final class CheckedDdl {
     private SqlText script;
     private boolean namesakesSetAside;
 
-    /** @param tables those that it changes, as SQL names them before it */
+    /** @param tables the SQL names of the tables that the statement changes, as they are before it runs */
     public CheckedDdl(
             PgConnection target,
             String id,
@@ -56,7 +59,7 @@ public final class CheckedDdl {
         this.checks = new ViolatedChecks(target, id);
     }
 
-    /** Runs it until no constraint is the cause of its failing. */
+    /** Runs the statement. While a constraint from the source makes it fail, bypasses that constraint and retries. */
     public void runPastChecks(Consumer<String> execution, boolean recoverable) {
         while (true) {
             try {
@@ -71,9 +74,9 @@ public final class CheckedDdl {
     }
 
     /**
-     * Runs it once.
+     * Runs the statement once.
      *
-     * @param recoverable whether the transaction must stay usable if it fails
+     * @param recoverable whether the transaction must stay usable if the statement fails
      */
     void run(Consumer<SqlText> execution, boolean recoverable) {
         if (!concerned) {
@@ -90,7 +93,7 @@ public final class CheckedDdl {
         }
     }
 
-    /** Returns whether anything was done that may let it through. */
+    /** Bypasses the constraint that caused a failure, if there is one. Returns whether a retry may now succeed. */
     boolean setAsideCauseOf(DatabaseException failure, Consumer<SqlText> execution) {
         if (!concerned || failure.isPassing()) {
             return false;
@@ -101,7 +104,8 @@ public final class CheckedDdl {
                 return true;
             }
         }
-        // A table's NOT NULL constraint that is NOT VALID refuses no DDL, and would be put back before the next try.
+        // A table's NOT VALID NOT NULL constraint is skipped: it makes no DDL fail, and would be restored before the
+        // retry anyway.
         if ((!failure.hasState("23502") || failure.dataType().isPresent())
                 && checks.setAsideCauseOf(failure, tables, true, () -> execution.accept(script))) {
             return true;
@@ -109,14 +113,14 @@ public final class CheckedDdl {
         Optional<Integer> cause = checks.causeAmong(ownChecks(), failure, some -> execution.accept(exempting(some)));
         cause.ifPresent(place -> {
             LOG.info(
-                    "setting a new constraint aside on the target, because it refuses rows that the source has: {}",
+                    "bypassing a new constraint on the target, because it refuses rows that the source has: {}",
                     script);
             script = exempting(List.of(place));
         });
         return cause.isPresent();
     }
 
-    /** The places of the keyword CHECK, last first, where its expression has no exemption yet. */
+    /** Returns the token indexes of the CHECK keywords whose expression has no exemption yet, last first. */
     private List<Integer> ownChecks() {
         return IntStream.iterate(script.size() - 1, place -> place >= 0, place -> place - 1)
                 .filter(place -> script.has(place, "check", "(") && !script.has(place - 1, "."))
@@ -126,7 +130,10 @@ public final class CheckedDdl {
                 .toList();
     }
 
-    /** The server names a constraint after the columns in its expression, and the exemption adds none. */
+    /**
+     * Returns the script with our role's exemption added to these CHECK clauses. Their generated names stay the same:
+     * the server derives a name from the columns in the expression, and the exemption adds no column.
+     */
     private SqlText exempting(List<Integer> places) {
         String roles = target.queryString("SELECT ARRAY[session_user::text, ?]::text", MARK);
         SqlText changed = script;

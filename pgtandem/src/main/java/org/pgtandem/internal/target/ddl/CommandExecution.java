@@ -30,11 +30,11 @@ import org.pgtandem.internal.util.Lists;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Carries one command out on the target, with all that must happen first for it to work there as it did on the source. */
+/** Executes one command on the target, with all the preparation that it needs to work there as it did on the source. */
 final class CommandExecution {
     private static final Logger LOG = LoggerFactory.getLogger(CommandExecution.class);
 
-    /** Commands that change no table, and seldom need its indexes. They are tried without disturbing any copy. */
+    /** Commands that change no table and seldom need its indexes. They are first tried without restarting any copy. */
     private static final Pattern GENTLE =
             Pattern.compile("GRANT|REVOKE|COMMENT|SECURITY LABEL|REFRESH .*|ALTER DEFAULT PRIVILEGES"
                     + "|CREATE (?!(TABLE|INDEX|TRIGGER|RULE|POLICY|SCHEMA|STATISTICS)$).*|SELECT INTO");
@@ -124,12 +124,18 @@ final class CommandExecution {
         return carried ? ReplayOutcome.CARRIED : ReplayOutcome.LEFT_OUT;
     }
 
-    /** The new tables that this has made. Another may have been there already, and so need not be empty, or ours. */
+    /**
+     * Returns the source OIDs of the tables that this execution created. Any other table that is new on the source may
+     * have existed on the target already, and so may have rows or belong to someone else.
+     */
     Set<Long> made() {
         return made;
     }
 
-    /** If so, that subscription may be far ahead, and the command's names may mean other things by now. */
+    /**
+     * Whether another subscription from the same source had already replayed the command. That subscription may be far
+     * ahead, so the names in the command may refer to other objects by now.
+     */
     boolean ranBySibling() {
         return ranBySibling;
     }
@@ -145,15 +151,18 @@ final class CommandExecution {
         }
     }
 
-    /** Returns false if it turns out to need what is not replicated. */
+    /**
+     * Runs the script, and retries for as long as the cause of a failure can be removed. Returns false if the script is
+     * left out, because it depends on an unreplicated object or the target does not need it.
+     */
     private boolean execute(SqlText script) {
         if (!state.replayed().claim(command.commit(), command.key(), script.text())) {
             ranBySibling = true;
             copyRequests.restart(changed.withMadeValues());
             return true;
         }
-        // From 17 an enum's new value can be used at once if the type is new, but not if either was made in a
-        // savepoint.
+        // Type commands run without a savepoint. From version 17, a new value of a new enum can be used in the same
+        // transaction, but not if the type or the value was created inside a savepoint.
         boolean recoverable = !command.is("CREATE TYPE", "ALTER TYPE");
         runAsRole.createRolesFor(script);
         List<Long> absent = absentTables();
@@ -201,7 +210,10 @@ final class CommandExecution {
                 .toList();
     }
 
-    /** Two sources may each have a schema or a type of one name, and the target has only one. */
+    /**
+     * Runs the work, and blocks if it changes a table that a subscription from another source fills. Two sources may
+     * each have a schema or type of the same name, which is a single object on the target.
+     */
     private void sparingStrangers(Runnable work) {
         if (!command.isDrop() && !command.is("ALTER SCHEMA", "ALTER TYPE")) {
             work.run();
@@ -235,9 +247,9 @@ final class CommandExecution {
     }
 
     /**
-     * Returns whether anything was done that may let the command through.
+     * Tries to remove the cause of a failure. Returns whether a retry may now succeed.
      *
-     * @param setAsideCheck does so if a carried constraint is the cause
+     * @param setAsideCheck bypasses a replicated constraint if one is the cause, and returns whether it did
      */
     private boolean removeObstacle(DatabaseException failure, BooleanSupplier setAsideCheck) {
         BooleanSupplier emptyRewritten = () -> rewrittenTables.empty("On the old rows: " + failure.explanation());
@@ -247,7 +259,8 @@ final class CommandExecution {
         if (!failure.hasState(BAD_ROWS)) {
             return steps.runEarly(step -> true) || setAsideCheck.getAsBoolean() || emptyRewritten.getAsBoolean();
         }
-        // Until it is ready, a table's rows may be stale or missing. A key between it and a ready one cannot hold.
+        // A table that is not ready may have stale or missing rows, which can violate a foreign key between it and a
+        // ready table.
         return setSequences()
                 || empty(changed.notReady(), failure)
                 || setAsideCheck.getAsBoolean()
@@ -268,7 +281,10 @@ final class CommandExecution {
         return hadRows;
     }
 
-    /** The role may have been given what the statement names by REASSIGN OWNED, which fires no trigger. */
+    /**
+     * Copies the source's owners to the objects that the statement names, at most once for a command. Returns whether a
+     * retry may now succeed. The role may have received those objects by REASSIGN OWNED, which fires no event trigger.
+     */
     private boolean followOwners() {
         boolean first = !ownersFollowed;
         ownersFollowed = true;
@@ -286,7 +302,11 @@ final class CommandExecution {
                 });
     }
 
-    /** New bounds must include a sequence's value, and the target's may be ahead of the source's at this point, or behind. */
+    /**
+     * Sets the altered sequences to the values that they had on the source, and returns false if there are none or this
+     * was done already. A sequence's new bounds must include its value, and the target's value may be ahead of or
+     * behind the source's at this position.
+     */
     private boolean setSequences() {
         List<RelationInfo> sequences = command.relations().values().stream()
                 .filter(relation -> relation.value().isPresent())
@@ -302,7 +322,10 @@ final class CommandExecution {
         return true;
     }
 
-    /** A trigger, policy or partition that needs an unselected table is left out, as in the first copy. */
+    /**
+     * Rethrows the failure unless the statement can be left out. As in the initial copy, a trigger, policy or partition
+     * that depends on an unselected table is left out.
+     */
     private void requireUnreplicated(SqlText script, DatabaseException failure) {
         if (ExtensionCommands.isNeedless(target, command, script, failure)) {
             LOG.info("left out, because the target has no need of it: {}", script);
@@ -310,7 +333,8 @@ final class CommandExecution {
         }
         boolean movesPartition = (script.contains("attach", "partition") || script.contains("detach", "partition"))
                 && command.relations().keySet().stream().anyMatch(oid -> !scope.has(oid));
-        // Of a function or a type that the target lacks, a GRANT tells no more than that.
+        // The trigger records no dependencies for a GRANT. If it names a single object, the error alone shows that the
+        // target lacks it.
         boolean grantsOnOne = command.is("GRANT", "REVOKE")
                 && script.places(",")
                         .allMatch(place ->

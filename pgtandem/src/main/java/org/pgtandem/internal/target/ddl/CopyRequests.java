@@ -14,7 +14,7 @@ import org.pgtandem.internal.target.store.TableLifecycle;
 import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.target.write.TruncateCommand;
 
-/** Sends tables back to the start of their life cycle, inside the applier's transaction. */
+/** Requeues tables to be copied again, inside the applier's transaction, and remembers which ones. */
 final class CopyRequests {
     private final PgConnection target;
     private final TableStore tables;
@@ -23,7 +23,7 @@ final class CopyRequests {
     private final Set<Long> requeued = new HashSet<>();
     private final Set<Long> emptied = new HashSet<>();
 
-    /** @param cancel ends the attempts at these tables, whose locks would otherwise be in our way */
+    /** @param cancel cancels the running copies of the given tables, whose locks would otherwise block the applier */
     CopyRequests(PgConnection target, String id, Consumer<List<Long>> cancel) {
         this.target = target;
         SubscriptionState state = new SubscriptionState(target, id);
@@ -38,12 +38,15 @@ final class CopyRequests {
                 cancel.accept(List.of(table.oid()));
                 requeued.addAll(lifecycle.rowsOutdated(table.oid()));
             }
-            // It has the table's types, and would keep them from being changed.
+            // The staging table uses the table's column types, and would keep DDL from changing them.
             tables.dropStagingTable(table);
         }
     }
 
-    /** Restarts them without rows, under the names that they have now. Returns whether any still had its rows. */
+    /**
+     * Requeues the tables and truncates them, under their current names. Returns whether any was truncated that this
+     * object had not truncated before.
+     */
     boolean empty(Collection<StoredTable> some) {
         restart(some);
         List<Long> oids =
@@ -58,7 +61,7 @@ final class CopyRequests {
         return !found.isEmpty();
     }
 
-    /** Notes a table that is new, and is to be copied. */
+    /** Records that a new table has been queued for its first copy. */
     void add(long oid) {
         requeued.add(oid);
     }

@@ -9,8 +9,9 @@ import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 
 /**
- * Makes a script leave the target as its command left a source of another major version. What depends on the target's
- * catalog is kept out of the translated text, since subscriptions that share a command must agree on that text.
+ * Makes a script have the same effect on the target as its command had on a source of another major version.
+ * Adjustments that depend on the target's catalog are kept out of the translated text, because subscriptions that share
+ * a command must agree on that text.
  */
 final class CrossVersionReplay {
     private final PgConnection target;
@@ -35,7 +36,7 @@ final class CrossVersionReplay {
         this.dialect = dialect;
     }
 
-    /** The script's text for the target's version. Empty if nothing of it is for that version. */
+    /** Translates the script for the target's version. Empty if no part of it applies to that version. */
     Optional<SqlText> translate(SqlText script) {
         if (dialect.isWithinOneVersion()) {
             return Optional.of(script);
@@ -50,9 +51,9 @@ final class CrossVersionReplay {
     }
 
     /**
-     * Runs a translated script, with the changes that the catalogs call for.
+     * Runs a translated script, with the adjustments that depend on the catalogs.
      *
-     * @param recoverable whether the transaction must stay usable if it fails
+     * @param recoverable whether the transaction must stay usable if the script fails
      */
     void run(SqlText script, boolean recoverable, Consumer<SqlText> replay) {
         if (dialect.isWithinOneVersion()) {

@@ -10,13 +10,14 @@ import org.pgtandem.internal.pg.catalog.Snapshot;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 
 /**
- * The last commands that the applier has come to. It adds to them on its own thread; other threads ask, to learn
- * whether DDL has overtaken what they have read. The answer is exact while the applier is between transactions.
+ * The most recent DDL commands that the applier has processed. The applier adds them on its own thread. Other threads
+ * query them, to learn whether DDL has made a definition stale that they read from the source. The answer is exact
+ * while the applier is between transactions. Nothing here is stored.
  */
 public final class DdlHistory {
     private static final int REMEMBERED = 1000;
 
-    /** @param confined whether it can have changed nothing but its relations, and what is new */
+    /** @param confined whether the command can have changed only its own relations and new objects */
     private record Entry(int xid, Set<Long> relations, boolean confined) {}
 
     private final Deque<Entry> entries = new ArrayDeque<>();
@@ -37,7 +38,9 @@ public final class DdlHistory {
         return count;
     }
 
-    /** Whether a command that a snapshot does not see may have changed these tables, or what they need. */
+    /**
+     * Whether a command that the snapshot does not see may have changed these tables, or objects that they depend on.
+     */
     public synchronized boolean outdates(Snapshot snapshot, Collection<Long> tables) {
         List<Entry> unseen =
                 entries.stream().filter(entry -> !snapshot.sees(entry.xid())).toList();

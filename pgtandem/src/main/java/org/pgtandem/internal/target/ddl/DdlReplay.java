@@ -33,8 +33,8 @@ public final class DdlReplay {
     private final DdlHistory history = new DdlHistory();
 
     /**
-     * @param source asked for only when what was recorded of a command does not suffice
-     * @param cancel ends the attempts to copy these tables
+     * @param source called only when the recorded facts of a command are not enough
+     * @param cancel cancels the running copies of the given tables
      */
     public DdlReplay(
             StoredSubscription subscription,
@@ -57,10 +57,10 @@ public final class DdlReplay {
         return history;
     }
 
-    /** @param requeued the tables that are now to be copied */
+    /** @param requeued the source OIDs of the tables that now have to be copied */
     public record Result(boolean carried, Set<Long> requeued) {}
 
-    /** Call with all earlier rows written. */
+    /** Replays a command, and updates the stored state to match. All earlier rows must have been written. */
     public Result run(PgConnection target, DdlCommand command) {
         try {
             return UserEventTriggers.withoutCarried(target, () -> replay(target, mapping.ddl(command)));
@@ -76,7 +76,7 @@ public final class DdlReplay {
                                             + Sql.readable(
                                                     command.sessionContext().role())
                                             + (subscription.settings().noOwner()
-                                                    ? ", for which --no-owner puts ours, or the one named "
+                                                    ? ", which --no-owner replaces with our role, or with the role named "
                                                             + CodeOwner.PREFIX + "*"
                                                     : "")
                                             + ". If the statement takes a superuser, or that role is one or can become one,"
@@ -108,7 +108,7 @@ public final class DdlReplay {
                 .toList());
         new DdlStateUpdater(target, id, mapping, sourceMajor, command, scope, copyRequests, changed)
                 .record(outcome, execution);
-        // Only now is a new or renamed table known as ours.
+        // This comes after the state update, because only then is a new or renamed table known to be replicated.
         held.take();
         history.add(command, outcome);
 
@@ -119,7 +119,7 @@ public final class DdlReplay {
         DdlCommand command = mapped.command();
         if (new SubscriptionStore(target).skipsDdl(subscription.id(), command.key())) {
             LOG.warn("skipped {}, as asked", command.summary());
-            // What the user has chosen to go without must not block a second time, as drift.
+            // Recording the skip keeps the resulting schema difference from blocking a second time, as drift.
             subscription
                     .state(target)
                     .baseline()

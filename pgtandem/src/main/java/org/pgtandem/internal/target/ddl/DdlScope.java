@@ -20,9 +20,12 @@ import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableStore;
 
-/** Which of a command's relations the target has as ours, before the command, and so whether it is carried. */
+/**
+ * Knows which of a command's relations are replicated to the target before the command runs, and decides from that
+ * whether the command is replayed.
+ */
 final class DdlScope {
-    /** The relation that a name finds; for an index, its table. */
+    /** Resolves a relation name on a search path. For an index it returns the index's table. */
     private static final String RESOLVE = """
             SELECT c.oid, nspname, c.relname, c.relkind IN ('r', 'p') AND
             """ + Relation.IS_USERS + """
@@ -51,7 +54,10 @@ final class DdlScope {
         this.others = relations.among(oids);
     }
 
-    /** A table that is still joining is not ours yet: its definition comes from a later snapshot. */
+    /**
+     * Returns the replicated table with this source OID. A table that is still joining the publication does not count,
+     * because its definition will come from a later snapshot.
+     */
     Optional<StoredTable> member(long oid) {
         return Optional.ofNullable(listed.get(oid)).filter(StoredTable::isAdmitted);
     }
@@ -74,7 +80,7 @@ final class DdlScope {
         return command.needs().stream().anyMatch(oid -> !has(oid) && !created.contains(oid));
     }
 
-    /** Whether the command is about anything that the target has, or is to have. */
+    /** Whether the command concerns anything that the target has, or should have. */
     boolean includesCommand() {
         if (command.touched().isEmpty() && new ExcludedSchemas(target, id).have(command)) {
             return false;
@@ -107,7 +113,10 @@ final class DdlScope {
         return dropped.isSelectable() ? has(dropped.relation()) : dropped.partOf() == 0 || has(dropped.partOf());
     }
 
-    /** Whether a name, as the statement has it, finds something on the target that is not somebody else's table. */
+    /**
+     * Whether a name from the statement resolves to a relation on the target, other than a table that this subscription
+     * does not replicate.
+     */
     boolean finds(List<String> name) {
         if (name.isEmpty() || command.sessionContext().isTemporary(name)) {
             return false;

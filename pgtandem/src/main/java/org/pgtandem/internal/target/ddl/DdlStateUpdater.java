@@ -25,7 +25,7 @@ import org.pgtandem.internal.target.store.TransitCause;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Brings the stored tables and relations up to date with a command, whether or not it was carried out. */
+/** Updates the stored state of tables and other relations after a command, whether or not the command was replayed. */
 final class DdlStateUpdater {
     private static final Logger LOG = LoggerFactory.getLogger(DdlStateUpdater.class);
 
@@ -92,7 +92,8 @@ final class DdlStateUpdater {
     private void add(RelationInfo relation, Table table, boolean created) {
         if (!relation.selected() || scope.isListed(table.oid())) {
             if (created) {
-                // CREATE SCHEMA makes selected and unselected tables in one statement.
+                // The replay created a table that is not wanted. CREATE SCHEMA can create selected and unselected
+                // tables in one statement.
                 target.execute("DROP TABLE " + mapping.targetName(table.name()).sql() + " CASCADE");
             }
             return;
@@ -108,7 +109,7 @@ final class DdlStateUpdater {
             copyRequests.add(table.oid());
             return;
         }
-        // The trigger knows nothing of filters, and gives up where it would have to wait.
+        // The trigger publishes a new table without its filter, and not at all if it would have to wait for a lock.
         boolean published = relation.membership() != 0 && filter.isNone();
         if (published && !relation.createdWithRows() && !command.nested() && !isMisrouted(table)) {
             lifecycle.selectedAsEqual(added, relation.membership());
@@ -124,7 +125,8 @@ final class DdlStateUpdater {
     private void update(StoredTable stored, RelationInfo relation, Table table, boolean carried) {
         TableMapping mapped =
                 mapping.table(table, sourceMajor, filterNow(stored.mapping().filter(), relation, table));
-        // Unless the target's table has the name too, it is out of date, or that of somebody else's table there.
+        // If the target's table has another name than the recorded one, the recorded name is stale or belongs to an
+        // unrelated table.
         boolean trusted = mapped.targetName()
                 .equals(changed.nameOnTarget(stored).orElse(carried ? mapped.targetName() : stored.targetName()));
         if (trusted) {
@@ -139,7 +141,8 @@ final class DdlStateUpdater {
         }
         boolean unpublished =
                 !table.unlogged() && (relation.membership() == 0 || relation.membership() != stored.membership());
-        // Publishing a table again also waits for the open writers, so that its copy has their rows.
+        // Republishing a table also waits for the transactions that are writing to it, so that the new copy includes
+        // their rows.
         if ((unpublished || command.rewordsValues()) && stored.isMember()) {
             copyRequests.restart(List.of(stored));
             lifecycle.unpublished(List.of(table.oid()), cause());
@@ -156,7 +159,10 @@ final class DdlStateUpdater {
                 && !isMisrouted(table);
     }
 
-    /** Such a table is queued, so that its copy blocks it and the stream goes on. */
+    /**
+     * Whether the table is a hash partition whose rows the target would route differently. Such a table is queued, so
+     * that its copy blocks only that table and the stream continues.
+     */
     private boolean isMisrouted(Table table) {
         return !table.parents().isEmpty()
                 && TargetTables.find(target, mapping.targetName(table.name()))
@@ -164,7 +170,10 @@ final class DdlStateUpdater {
                         .isPresent();
     }
 
-    /** A list of columns follows a rename, as the publication's does, and a drop. */
+    /**
+     * Returns the filter with its column list adjusted for renamed and dropped columns. The new names come from the
+     * publication's column list, which follows renames.
+     */
     private Filter filterNow(Filter filter, RelationInfo relation, Table table) {
         List<String> remaining = filter.columns().stream()
                 .filter(table.columnsByName()::containsKey)
@@ -179,7 +188,10 @@ final class DdlStateUpdater {
                 : filter;
     }
 
-    /** The tables of one transaction are published together. */
+    /**
+     * Returns the cause to store for tables that must be published. Tables of the same source transaction share a
+     * cause, and are published together.
+     */
     private TransitCause cause() {
         return TransitCause.ofDdl(command.xid());
     }

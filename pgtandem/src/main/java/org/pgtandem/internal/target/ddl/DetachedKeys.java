@@ -11,8 +11,8 @@ import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.ddl.RelationInfo;
 
 /**
- * Leaves a detached partition the foreign keys that it has on the source. On 13 and 14 it loses an inherited key that
- * refers to a partitioned table, and later versions keep it.
+ * Gives a detached partition the same foreign keys on the target as on the source. Versions 13 and 14 drop an inherited
+ * foreign key that refers to a partitioned table, whereas later versions keep it.
  */
 final class DetachedKeys {
     private static final String INHERITED = """
@@ -26,7 +26,7 @@ final class DetachedKeys {
     private final PgConnection target;
     private final List<Key> inherited;
 
-    /** Call before the script. */
+    /** Reads the inherited foreign keys. Call before the script runs. */
     DetachedKeys(PgConnection target, DdlCommand command, DdlScope scope, SqlText script) {
         this.target = target;
         this.inherited = command.relations().values().stream()
@@ -43,7 +43,7 @@ final class DetachedKeys {
                 .toList();
     }
 
-    /** Call after it. */
+    /** Adds or drops those foreign keys to match the source. Call after the script has run. */
     void followSource() {
         for (Key key : inherited) {
             Set<String> referenced = key.table().constraints().orElseThrow().referenced().stream()

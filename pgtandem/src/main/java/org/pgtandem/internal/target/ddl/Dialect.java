@@ -16,8 +16,9 @@ import org.pgtandem.internal.pg.parser.TextEdits;
 import org.pgtandem.internal.pg.parser.Token;
 
 /**
- * Rewrites SQL that the source's major version has accepted or printed, so that the target's reads it in the same way.
- * The result depends on the text and the two versions alone. {@link CrossVersionReplay} has what needs a catalog.
+ * Rewrites SQL that the source's major version has accepted or printed, so that it means the same in the target's
+ * version. The result depends only on the text and the two versions. Adjustments that need a catalog are in
+ * {@link CrossVersionReplay}.
  */
 public final class Dialect {
     /** From this version, standard_conforming_strings cannot be turned off. */
@@ -28,10 +29,10 @@ public final class Dialect {
     private static final int FIRST_WITH_NEW_NUMBERS = 16;
     private static final int FIRST_WITHOUT_UNLOGGED_PARENTS = 18;
 
-    /** The keywords that stand for the function of the same name, which every version has. */
+    /** New keywords whose call syntax still invokes the function of the same name, which every version has. */
     private static final Set<String> STILL_FUNCTIONS = Set.of("json", "json_object");
 
-    /** The fields for which float8 holds exactly what numeric does. */
+    /** The fields of {@code extract} whose values are whole numbers, and so are the same as float8 and as numeric. */
     private static final Pattern WHOLE_FIELD = Pattern.compile(
             "(year|month|day|hour|minute|week|quarter|decade)s?|century|millennium|isoyear|(iso)?dow|doy|timezone(_hour|_minute)?");
 
@@ -48,17 +49,20 @@ public final class Dialect {
         this.newKeywords = Keywords.addedBetween(source, target);
     }
 
-    /** For what the source has printed under our settings. */
+    /** Translates SQL that the source has printed under our session settings. */
     public String translate(String sql) {
         return source == target ? sql : translate(SqlText.of(sql)).text();
     }
 
-    /** Why the target cannot be given SQL that the source has printed, as a sentence. */
+    /**
+     * Returns a sentence that says why SQL printed by the source cannot be translated for the target, or empty if it
+     * can.
+     */
     public Optional<String> obstacle(String sql) {
         return source <= target ? Optional.empty() : obstacle(SqlText.of(sql));
     }
 
-    /** Removes the settings of a source's session that a translated script does without, since the target refuses them. */
+    /** Removes the source session's settings that the target would reject. A translated script does not need them. */
     public static void keepAcceptedSettings(Map<String, String> settings, int targetMajor) {
         if (targetMajor >= FIRST_WITH_ONLY_STANDARD_STRINGS) {
             settings.remove("standard_conforming_strings");
@@ -69,12 +73,12 @@ public final class Dialect {
         return source == target;
     }
 
-    /** Whether the target has what this version brought, and the source lacks it. */
+    /** Whether the target has the features introduced in this version, and the source does not. */
     boolean gains(int version) {
         return source < version && version <= target;
     }
 
-    /** Whether the source has what this version brought, and the target lacks it. */
+    /** Whether the source has the features introduced in this version, and the target does not. */
     boolean loses(int version) {
         return target < version && version <= source;
     }
@@ -83,12 +87,15 @@ public final class Dialect {
         return version <= target;
     }
 
-    /** Whether the target refuses to call a partitioned table unlogged, which has no effect in any version. */
+    /**
+     * Whether the target, unlike the source, rejects UNLOGGED for a partitioned table. The option has no effect in any
+     * version.
+     */
     boolean refusesUnloggedParents() {
         return gains(FIRST_WITHOUT_UNLOGGED_PARENTS);
     }
 
-    /** The keywords that an older target would take for names. */
+    /** Returns the source's keywords that an older target would parse as identifiers. */
     Set<String> lostKeywords() {
         return Keywords.addedBetween(target, source);
     }
@@ -120,7 +127,10 @@ public final class Dialect {
         return edits.result();
     }
 
-    /** What an older target would accept and read otherwise, and has no words for. */
+    /**
+     * Returns a sentence about a construct that an older target would accept with another meaning, and that cannot be
+     * translated. Empty if the statement has none.
+     */
     Optional<String> obstacle(SqlText statement) {
         if (lostKeywords().contains(Keywords.RESERVED)
                 && Stream.concat(
@@ -143,7 +153,10 @@ public final class Dialect {
                         + " FROM ...) as float8, and the source computes it as numeric.");
     }
 
-    /** Before 15, {@code RETURN 1_000} is accepted, and returns 1. */
+    /**
+     * Returns the first number in a function body that the target would misread. Before version 15, {@code RETURN
+     * 1_000} is accepted, and returns 1.
+     */
     private Optional<String> misreadNumberInBody(SqlText statement) {
         if (!loses(FIRST_WITH_NEW_NUMBERS) || targetHas(FIRST_TO_REFUSE_LETTERS_AFTER_NUMBERS)) {
             return Optional.empty();
@@ -156,7 +169,10 @@ public final class Dialect {
                 .findFirst();
     }
 
-    /** A body is the user's own text, so only what would stop working is changed. */
+    /**
+     * Quotes new keywords in a function body. The body is stored as the user's own text, so only words that would stop
+     * working are changed.
+     */
     private void translateBody(FunctionBody body, TextEdits edits) {
         SqlText code = body.code();
         for (int place = 0; place < code.size(); place++) {
@@ -169,7 +185,10 @@ public final class Dialect {
         }
     }
 
-    /** In 16, json is a keyword already in IS JSON and FORMAT JSON. */
+    /**
+     * Whether the token is an identifier on the source and a keyword on the target. In version 16, json is already a
+     * keyword in IS JSON and FORMAT JSON.
+     */
     private boolean isNewKeyword(SqlText text, int place) {
         Token token = text.token(place);
         return token.kind() == Token.Kind.WORD
@@ -178,7 +197,10 @@ public final class Dialect {
                 && !(token.is("json") && Stream.of("is", "not", "format").anyMatch(word -> text.has(place - 1, word)));
     }
 
-    /** Any word is a name after a dot, and a label after AS. */
+    /**
+     * Whether the token is the newly reserved word in a position where it acts as a keyword. After a dot or AS, any
+     * word is an identifier.
+     */
     private static boolean isReserved(SqlText text, int place) {
         return text.has(place, Keywords.RESERVED) && !text.has(place - 1, ".") && !text.has(place - 1, "as");
     }
@@ -187,7 +209,10 @@ public final class Dialect {
         return text.has(place, "extract", "(") && text.has(place + 3, "from") && !text.has(place - 1, ".");
     }
 
-    /** Version 13 reads extract as date_part, with that function's type and its name for the column. */
+    /**
+     * Rewrites {@code extract} as {@code date_part}, cast to numeric if the source returns numeric. Version 13 treats
+     * extract as date_part, with that function's result type and default column name.
+     */
     private void translateExtract(SqlText statement, int place, TextEdits edits) {
         String call = "pg_catalog.date_part(" + Sql.literal(field(statement, place + 2)) + ",";
         if (gains(FIRST_WITH_NUMERIC_EXTRACT)) {
@@ -214,7 +239,10 @@ public final class Dialect {
                 && statement.between(place, place + 1).matches("(?s)'[^\\\\]*+\\\\.*");
     }
 
-    /** Before 15, 1_000 is the number 1 with the label _000, and from 16 it is a thousand. */
+    /**
+     * Returns the replacement for a numeric literal that the target would parse differently. Before version 15, 1_000
+     * is the number 1 with the column label _000, and from version 16 it is a thousand.
+     */
     private Optional<String> number(SqlText statement, int place) {
         Token token = statement.token(place);
         if (token.kind() != Token.Kind.WORD || !Character.isDigit(token.value().charAt(0))) {

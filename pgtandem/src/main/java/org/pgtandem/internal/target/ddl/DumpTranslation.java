@@ -9,8 +9,8 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
 /**
- * Rewrites a dump for the target's major version. No pg_dump does that, not even the target's: the source prints every
- * expression and query by its own rules.
+ * Rewrites a dump for the target's major version. Not even the target's pg_dump does that, because the source server
+ * prints every expression and query in its own syntax.
  */
 public final class DumpTranslation {
     private final Dialect dialect;

@@ -10,8 +10,9 @@ import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.ddl.DroppedObject;
 
 /**
- * The source's schemas that are excluded whole and that the target does not have. A way back has those of the new
- * primary's other users, whose functions, types and privileges must stay there like their tables.
+ * The source's schemas that are excluded entirely and do not exist on the target. A reverse subscription excludes the
+ * schemas of the new primary's other users in this way. Their functions, types and privileges must not be replicated,
+ * any more than their tables.
  */
 final class ExcludedSchemas {
     private static final String QUERY = """
@@ -25,7 +26,7 @@ final class ExcludedSchemas {
         this.names = Set.copyOf(target.queryStrings(QUERY, id));
     }
 
-    /** Whether a command that is about no relation is about one of them, or about an object in one. */
+    /** Whether a command that touches no relation concerns one of these schemas, or an object in one. */
     boolean have(DdlCommand command) {
         if (names.isEmpty()) {
             return false;
@@ -43,7 +44,7 @@ final class ExcludedSchemas {
                 .isPresent();
     }
 
-    /** Such a statement could only fail on the target. */
+    /** Whether the text names one of these schemas. Such a statement could only fail on the target. */
     private boolean isNamedIn(SqlText text) {
         return IntStream.range(0, text.size())
                 .filter(place -> text.has(place + 1, ".") || text.has(place - 1, "schema"))
@@ -51,7 +52,10 @@ final class ExcludedSchemas {
                 .anyMatch(name -> !name.isEmpty() && names.contains(name.get(0)));
     }
 
-    /** An object whose name is not qualified goes into the first schema of the path. */
+    /**
+     * Whether the command creates an unqualified object while one of these schemas is first in the search path, so that
+     * the object goes into that schema.
+     */
     private boolean createsInOne(DdlCommand command, SqlText text) {
         List<String> path = command.sessionContext().searchPath();
         if (path.isEmpty() || !names.contains(path.get(0)) || !command.tag().matches("CREATE (?!SCHEMA).*")) {

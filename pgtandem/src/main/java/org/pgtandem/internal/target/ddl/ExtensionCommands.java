@@ -7,7 +7,7 @@ import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.dump.AdoptedObjects;
 
-/** Tells the failures of a replayed {@code ALTER EXTENSION} that lose nothing. */
+/** Recognises the harmless failures of a replayed {@code ALTER EXTENSION}. */
 final class ExtensionCommands {
     private static final String[] NO_SUCH_OBJECT = {
         DatabaseException.UNDEFINED_TABLE, DatabaseException.UNDEFINED_SCHEMA, "42704", "42883"
@@ -22,8 +22,9 @@ final class ExtensionCommands {
     private ExtensionCommands() {}
 
     /**
-     * An object that is not replicated cannot be adopted, and one that comes from the catalog is a member already. Nor is
-     * an extension updated to a version that the target's is past.
+     * Whether the failed command can be left out. ADD or DROP can fail because the object is not replicated, or because
+     * it was created from the source's catalog and is a member already. UPDATE can fail because the target has a later
+     * version of the extension.
      */
     static boolean isNeedless(PgConnection target, DdlCommand command, SqlText script, DatabaseException failure) {
         if (!command.is("ALTER EXTENSION")) {

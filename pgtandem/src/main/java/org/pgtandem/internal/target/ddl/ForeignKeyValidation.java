@@ -4,7 +4,7 @@ import java.util.Optional;
 import java.util.StringJoiner;
 import org.pgtandem.internal.pg.parser.SqlText;
 
-/** An ALTER TABLE, rewritten so that it compares no rows with a foreign key. */
+/** Helps to replay an ALTER TABLE without validating any rows against a foreign key. */
 public final class ForeignKeyValidation {
     private final SqlText statement;
 
@@ -12,7 +12,7 @@ public final class ForeignKeyValidation {
         this.statement = new SqlText(script, backslashEscapes);
     }
 
-    /** The constraint that it validates, if that is all it does. */
+    /** Returns the name of the constraint that the statement validates, if the statement does nothing else. */
     public Optional<String> onlyValidated() {
         int last = statement.size() - 1;
         return statement.has(last - 2, "validate", "constraint") && !statement.contains(",")
@@ -20,7 +20,7 @@ public final class ForeignKeyValidation {
                 : Optional.empty();
     }
 
-    /** The statement, with each key that it adds NOT VALID. */
+    /** Returns the statement with NOT VALID on each foreign key that it adds. */
     public String withKeysUnchecked() {
         StringJoiner parts = new StringJoiner(", ");
         for (SqlText part : statement.listFrom(0)) {

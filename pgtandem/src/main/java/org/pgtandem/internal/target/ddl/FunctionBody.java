@@ -6,10 +6,11 @@ import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.pg.parser.Token;
 
 /**
- * The SQL or PL/pgSQL that a CREATE FUNCTION, a CREATE PROCEDURE or a DO of ours holds in a string.
+ * The SQL or PL/pgSQL code in the string literal of a CREATE FUNCTION, a CREATE PROCEDURE or one of our own DO blocks.
  *
- * @param code for finding words only: blanks stand for the string's escape characters, so that every word keeps its offset
- * @param offset where the code begins in the statement's text
+ * @param code only good for finding words: spaces replace the literal's escape characters, so that every word keeps its
+ *     offset
+ * @param offset the character offset of the code in the statement's text
  */
 record FunctionBody(SqlText code, int offset) {
     static List<FunctionBody> in(SqlText statement) {

@@ -14,8 +14,9 @@ import org.pgtandem.internal.pg.parser.Token;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 
 /**
- * Keeps a function's name meaning what it did on the source, where only one version has it built in. A user's own
- * {@code uuidv7()} is hidden by that of 18, since pg_catalog comes first in the search path.
+ * Makes an unqualified function name resolve as it did on the source, when only one of the two versions has a built-in
+ * function of that name. For example, version 18's {@code uuidv7()} hides a user's own, because pg_catalog comes first
+ * in the search path.
  */
 final class FunctionCalls {
     private static final String USERS = """
@@ -28,7 +29,10 @@ final class FunctionCalls {
                 AND (given < 0 OR given >= pronargs - pronargdefaults AND (given <= pronargs OR provariadic <> 0)) LIMIT 1
             """;
 
-    /** @param arguments how many it has; -1 if it is named without its list, as in DROP FUNCTION */
+    /**
+     * @param arguments the number of arguments; -1 if the function is named without an argument list, as in DROP
+     *     FUNCTION
+     */
     private record Call(String name, int arguments, boolean quoted, boolean isSubject) {}
 
     private final PgConnection target;
@@ -43,7 +47,10 @@ final class FunctionCalls {
         this.dialect = dialect;
     }
 
-    /** Adds the schema to calls of users' functions that the target would hide. Blocks if the source's was a built-in one. */
+    /**
+     * Adds the schema to calls of user-defined functions that a built-in function would hide on the target. Blocks if
+     * the schema is ambiguous, or if the source called a built-in function and the target would call a user's.
+     */
     SqlText qualify(SqlText script) {
         Map<Call, List<Integer>> calls = IntStream.range(0, script.size())
                 .filter(place -> isUnqualifiedUse(script, place))
@@ -70,7 +77,7 @@ final class FunctionCalls {
         return edits.result();
     }
 
-    /** The names that a script may use for functions, without a schema. */
+    /** Returns the unqualified names in a script that may refer to functions. */
     static List<String> unqualifiedIn(SqlText script) {
         return IntStream.range(0, script.size())
                 .filter(place -> isUnqualifiedUse(script, place))
@@ -98,7 +105,10 @@ final class FunctionCalls {
         return connection.queryBoolean(BUILT_IN, call.arguments(), call.name());
     }
 
-    /** A function that is being created goes to the first schema of the path, whatever pg_catalog has. */
+    /**
+     * Whether the token may be an unqualified reference to a function. The name in CREATE FUNCTION is not one: the new
+     * function goes into the first schema of the search path, whatever pg_catalog contains.
+     */
     private static boolean isUnqualifiedUse(SqlText script, int place) {
         boolean subject = isSubject(script, place);
         return script.token(place).isName()

@@ -10,13 +10,16 @@ import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 
 /**
- * Keeps replayed DDL from storing a wrong amount of money. A target that lacks the session's {@code lc_monetary} reads the
- * statement under C, where {@code '1500'} is a hundred times as many units as under ja_JP.
+ * Keeps replayed DDL from storing a wrong amount of money. A target that lacks the session's {@code lc_monetary} locale
+ * parses the statement under C, where {@code '1500'} is stored as a hundred times as many units as under ja_JP.
  */
 final class MoneyLiterals {
     private static final String SETTING = "lc_monetary";
 
-    /** The bytes of each constant of type money or money[] in a stored expression. Zero is the same in every locale. */
+    /**
+     * Selects the bytes of each constant of type money or money[] in a stored expression. Zero is omitted, because it
+     * is the same in every locale.
+     */
     private static final String CONSTANTS = """
             SELECT DISTINCT found[1] FROM (
                 SELECT adbin::text FROM pg_attrdef
@@ -44,7 +47,10 @@ final class MoneyLiterals {
         this.locale = command.sessionContext().settings().getOrDefault(SETTING, "C");
     }
 
-    /** Runs the statement in the open transaction, and blocks if it has stored an amount that the target misreads. */
+    /**
+     * Runs the statement in the open transaction, and blocks if it has stored an amount that the target may have parsed
+     * wrongly.
+     */
     void guard(Runnable statement) {
         if (isOnTarget() || holdsUnderLocale(source.get(), "SELECT 1.5::money::text ~ '1[.]50(?![0-9])'")) {
             statement.run();
@@ -66,7 +72,10 @@ final class MoneyLiterals {
                 || holdsUnderLocale(target, "SELECT true");
     }
 
-    /** False too if the server lacks the locale, or cannot write its currency's sign. */
+    /**
+     * Whether a boolean query returns true under the session's {@code lc_monetary}. Also false if the server lacks the
+     * locale, or cannot encode its currency symbol.
+     */
     private boolean holdsUnderLocale(PgConnection connection, String query) {
         AtomicBoolean holds = new AtomicBoolean();
         try {

@@ -13,8 +13,9 @@ import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.pg.parser.TextEdits;
 
 /**
- * Rewrites NOT NULL in a definition for a target on the other side of the version that made it a named constraint.
- * There it takes a name among the table's other constraints, and can be written apart from its column.
+ * Rewrites the NOT NULL clauses of a definition when only one of the two versions treats NOT NULL as a named
+ * constraint. In such a version its name can collide with the table's other constraints, and it can be written as a
+ * table constraint.
  */
 final class NotNullClauses {
     static final int NAMED_ON_TABLES = 18;
@@ -25,7 +26,9 @@ final class NotNullClauses {
     private static final Set<String> IMPLY_NOT_NULL =
             Set.of("primary", "identity", "smallserial", "serial", "bigserial", "serial2", "serial4", "serial8");
 
-    /** One element of a table's list or one action, as the places from its first token to just after its last. */
+    /**
+     * One element of a CREATE TABLE list, or one ALTER TABLE action, as a range of token indexes with an exclusive end.
+     */
     private record Span(int start, int end) {}
 
     private final SqlText statement;
@@ -44,7 +47,11 @@ final class NotNullClauses {
         this.edits = new TextEdits(statement);
     }
 
-    /** @param later the names of constraints that other statements will add */
+    /**
+     * Translates a CREATE or ALTER of a table or domain, and returns any other statement unchanged.
+     *
+     * @param later the names of constraints that other statements will add
+     */
     static SqlText translate(SqlText statement, Dialect dialect, Set<String> later) {
         int keyword = statement.has(1, "unlogged") || statement.has(1, "foreign") ? 2 : 1;
         if (!(statement.has(0, "create") || statement.has(0, "alter"))
@@ -58,13 +65,14 @@ final class NotNullClauses {
         if (dialect.gains(clauses.domain ? NAMED_ON_DOMAINS : NAMED_ON_TABLES)) {
             return new NotNullClauses(clauses.withoutNames(), keyword).withFreeNames(later);
         }
-        // Also within one version, since the pg_dump of 18 writes this form for any source.
+        // This applies even between equal versions, because version 18's pg_dump writes NOT NULL as a table constraint
+        // for any source.
         return dialect.targetHas(NAMED_ON_TABLES) || clauses.domain || !statement.has(0, "create")
                 ? statement
                 : clauses.withoutTableConstraints();
     }
 
-    /** The names that a statement gives to constraints, or refers to them by. */
+    /** Returns the constraint names that a statement defines or refers to. */
     static Set<String> constraintNames(SqlText statement) {
         return IntStream.range(1, statement.size())
                 .filter(place ->
@@ -73,7 +81,9 @@ final class NotNullClauses {
                 .collect(Collectors.toSet());
     }
 
-    /** The first name of the kind that the server makes which is not taken. A domain has no column. */
+    /**
+     * Returns the first unused name among those that the server would generate. For a domain, {@code column} is empty.
+     */
     static String freeName(String table, String column, Set<String> taken) {
         return IntStream.iterate(0, number -> number + 1)
                 .mapToObj(number -> madeName(table, column, number == 0 ? LABEL : LABEL + number))
@@ -82,7 +92,10 @@ final class NotNullClauses {
                 .orElseThrow();
     }
 
-    /** The server shortens the longer part until the whole fits. */
+    /**
+     * Generates a constraint name as the server does, by shortening the longer of the table and column names until the
+     * whole fits.
+     */
     private static String madeName(String table, String column, String label) {
         String made = table + (column.isEmpty() ? "" : "_" + column) + "_" + label;
         if (made.getBytes(UTF_8).length <= MOST_NAME_BYTES) {
@@ -97,7 +110,7 @@ final class NotNullClauses {
         return part.substring(0, part.offsetByCodePoints(part.length(), -1));
     }
 
-    /** The source has ignored these names, and so has let them repeat. */
+    /** Removes the names from NOT NULL clauses. The source has ignored them, so they may be duplicates. */
     private SqlText withoutNames() {
         IntStream.range(0, statement.size())
                 .filter(place -> statement.has(place, "constraint") && statement.has(place + 2, "not", "null"))
@@ -105,7 +118,9 @@ final class NotNullClauses {
         return edits.result();
     }
 
-    /** Names each NOT NULL whose usual name belongs to a constraint of the user's. */
+    /**
+     * Gives an explicit name to each NOT NULL whose generated name would collide with one of the user's constraints.
+     */
     private SqlText withFreeNames(Set<String> later) {
         Set<String> own = constraintNames(statement);
         String table = statement.token(afterName - 1).value();
@@ -139,7 +154,10 @@ final class NotNullClauses {
         }
     }
 
-    /** Each begins with the column's name. A table constraint passes for one, and its first word is in no name. */
+    /**
+     * Returns the column definitions, each starting at the column's name. Table constraints are included too, which is
+     * harmless: no constraint has a name generated from their first word.
+     */
     private List<Span> columns() {
         if (statement.has(0, "create")) {
             return elements();
@@ -155,7 +173,10 @@ final class NotNullClauses {
         return added;
     }
 
-    /** Takes {@code [CONSTRAINT name] NOT NULL column} out of a CREATE TABLE, and sets it afterwards. */
+    /**
+     * Removes each {@code [CONSTRAINT name] NOT NULL column} from a CREATE TABLE, and appends an ALTER TABLE ... SET
+     * NOT NULL for it.
+     */
     private SqlText withoutTableConstraints() {
         List<Span> elements = elements();
         List<String> kept = new ArrayList<>();
@@ -171,7 +192,7 @@ final class NotNullClauses {
         if (actions.isEmpty()) {
             return statement;
         }
-        // Only the list that follows the table's own name may be empty.
+        // An empty list is valid only directly after the table's own name.
         int open = elements.get(0).start() - 1;
         boolean vanishes = kept.isEmpty() && open != afterName;
         edits.replace(open, statement.closing(open) + 1, vanishes ? "" : "(" + String.join(", ", kept) + ")");
@@ -181,7 +202,10 @@ final class NotNullClauses {
         return edits.result();
     }
 
-    /** The list of a CREATE TABLE, which follows its name, or that of its type or its parent. */
+    /**
+     * Returns the elements of a CREATE TABLE's parenthesised list, which follows the name of the table, of its type or
+     * of its parent.
+     */
     private List<Span> elements() {
         int other = statement.has(afterName, "of")
                 ? afterName + 1

@@ -15,9 +15,12 @@ import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.ddl.RelationInfo;
 import org.pgtandem.internal.target.store.SubscriptionState;
 
-/** Keeps the target's NOT NULL constraints in step with the source's when only one of the two versions gives them names. */
+/** Keeps the target's NOT NULL constraints equal to the source's when only one of the two versions gives them names. */
 final class NotNullConstraints {
-    /** Parents come first, since renaming theirs renames their children's. */
+    /**
+     * Finds NOT NULL constraints by name. Parents come first, because renaming a parent's constraint renames its
+     * children's.
+     */
     private static final String NAMED = """
             SELECT CASE contypid WHEN 0 THEN 'TABLE ' || conrelid::regclass ELSE 'DOMAIN ' || contypid::regtype END, conname,
                 coalesce(relname, typname), coalesce(attname, ''), ARRAY(SELECT conname::text FROM pg_constraint WHERE connamespace = n.oid AND conname ~ '_not_null[0-9]+$')
@@ -28,7 +31,10 @@ final class NotNullConstraints {
             ORDER BY coninhcount
             """;
 
-    /** Parents come first, since a child cannot lose what its parent has. */
+    /**
+     * Lists the columns of some tables. Parents come first, because a child cannot drop a NOT NULL that its parent
+     * still has.
+     */
     private static final String COLUMNS = """
             SELECT origin, attname, attnotnull FROM unnest(?::int8[], ?::text[]) tables (origin, name) JOIN pg_attribute ON attrelid = to_regclass(name)
             WHERE attnum > 0 AND NOT attisdropped ORDER BY (
@@ -60,7 +66,10 @@ final class NotNullConstraints {
                 .collect(Collectors.toMap(RelationInfo::oid, table -> table));
     }
 
-    /** Renames those that only the target has a name for, if the script uses that name: on the source it meant another. */
+    /**
+     * Renames each NOT NULL constraint that has a name only on the target, if the script uses that name. On the source,
+     * the name referred to something else.
+     */
     void freeNames(SqlText script) {
         boolean onTables = dialect.gains(NotNullClauses.NAMED_ON_TABLES);
         List<String> domain = dialect.gains(NotNullClauses.NAMED_ON_DOMAINS) ? alteredDomain(script) : List.of();
@@ -77,7 +86,10 @@ final class NotNullConstraints {
         inTheWay.forEach(constraint -> rename(constraint, script.names()));
     }
 
-    /** An older target has no name for a domain's NOT NULL, so one that it lacks means that. */
+    /**
+     * Rewrites ALTER DOMAIN ... DROP CONSTRAINT as DROP NOT NULL where needed. An older target has no name for a
+     * domain's NOT NULL, so a constraint name that the target does not know must refer to the NOT NULL.
+     */
     SqlText withDomainDrop(SqlText script) {
         List<String> domain = dialect.loses(NotNullClauses.NAMED_ON_DOMAINS) ? alteredDomain(script) : List.of();
         int drop = script.find("drop", "constraint");
@@ -94,8 +106,10 @@ final class NotNullConstraints {
     }
 
     /**
-     * Call after the script. An older target cannot drop a NOT NULL by name. And from 18, a child keeps one of its own when
-     * its parent's is dropped, whereas a new child does not get one that was set with ONLY.
+     * Sets and drops NOT NULL on the target's columns to match the source. Call after the script has run.
+     *
+     * <p>An older target cannot drop a NOT NULL by name. Inheritance differs too: from version 18, a child keeps its
+     * own NOT NULL when the parent's is dropped, and a new child does not inherit one that was set with ONLY.
      */
     void followSource(SqlText script) {
         boolean loses = dialect.loses(NotNullClauses.NAMED_ON_TABLES);
@@ -126,14 +140,17 @@ final class NotNullConstraints {
         }
     }
 
-    /** The server renames a parent's only if all children call theirs the same. Otherwise it is made anew, with a scan. */
+    /**
+     * Gives the constraint an unused name. The server renames a parent's constraint only if it has the same name in all
+     * children. Otherwise the constraint is dropped and added again, which scans the table.
+     */
     private void rename(Named constraint, Set<String> used) {
         Set<String> taken = new HashSet<>(used);
         taken.addAll(constraint.taken());
         String free = Sql.identifier(NotNullClauses.freeName(constraint.table(), constraint.column(), taken));
         String alter = "ALTER " + constraint.owner();
         String name = Sql.identifier(constraint.name());
-        // If both fail, so does the script, with the constraint's name.
+        // If both ways fail, the script fails too, with an error that names the constraint.
         if (!target.tryInSavepoint(alter + " RENAME CONSTRAINT " + name + " TO " + free, "42")
                 && !constraint.column().isEmpty()) {
             target.tryInSavepoint(
@@ -155,7 +172,10 @@ final class NotNullConstraints {
                 known.stream().map(table -> table.name().sql()).toList());
     }
 
-    /** A column that a filter leaves out is empty on the target. */
+    /**
+     * Whether the column passes the column lists of the table and its ancestors. An excluded column is NULL on the
+     * target.
+     */
     private static boolean isReplicated(OnTarget column, Map<Long, Filter> filters) {
         return column.table().lineage().stream()
                 .map(oid -> filters.getOrDefault(oid, Filter.NONE).columns())

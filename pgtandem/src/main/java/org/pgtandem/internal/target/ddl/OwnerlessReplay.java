@@ -12,9 +12,15 @@ import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.ddl.RelationInfo;
 import org.pgtandem.internal.target.schema.CodeOwner;
 
-/** Chooses the role that replays a command under {@code --no-owner}: ours, or for an ordinary role the {@link CodeOwner}. */
+/**
+ * Chooses the role that replays a command under {@code --no-owner}: the {@link CodeOwner} in place of an ordinary role,
+ * and otherwise our own.
+ */
 final class OwnerlessReplay {
-    /** Commands that can run code or hand out privileges. The source has allowed the others, and they do no more here. */
+    /**
+     * Commands that can run code or grant privileges, and so run as the code owner. The others can run as our role: the
+     * source has authorised them, and they do no more on the target than they did there.
+     */
     private static final Pattern CONFINED = Pattern.compile(
             "CREATE (?!SERVER|USER MAPPING).*|SELECT INTO|REFRESH .*|GRANT|REVOKE"
                     + "|ALTER (.*TABLE|.*VIEW|INDEX|SEQUENCE|DOMAIN|TYPE|FUNCTION|PROCEDURE|ROUTINE|AGGREGATE|POLICY|DEFAULT PRIVILEGES)");
@@ -32,10 +38,14 @@ final class OwnerlessReplay {
         this.command = command;
     }
 
-    /** @param work runs the script as the role that it is given */
+    /**
+     * Runs the script as the appropriate role.
+     *
+     * @param work runs the script as the role that it is given
+     */
     void run(SqlText script, Consumer<String> work) {
         CodeOwner.Words words = wordsOf(script);
-        // A sequence can be tied only to a table of the same owner.
+        // OWNED BY requires the sequence and the table to have the same owner.
         boolean needsItsOwner = script.contains("owned", "by")
                 && command.is("CREATE SEQUENCE", "ALTER SEQUENCE")
                 && codeOwner.ownsTableAmong(words);
@@ -54,14 +64,20 @@ final class OwnerlessReplay {
         }
     }
 
-    /** For a statement that was run as us, or that is left out because it changes an owner or a privilege. */
+    /**
+     * Lets the code owner adopt the objects that a statement names. Call for a statement that ran as our role, or that
+     * was left out because it changes an owner or a privilege.
+     */
     void follow(SqlText statement) {
         if (!command.isDrop() && !command.is("COMMENT")) {
             codeOwner.adopt(wordsOf(statement));
         }
     }
 
-    /** Lending a table would keep its readers out while an index is built, and a schema takes a privilege on the database. */
+    /**
+     * Whether the command can safely run as our role after all. That is preferable: lending a table to the code owner
+     * would lock out readers while an index is built, and creating a schema needs a privilege on the database.
+     */
     private boolean isPlain(SqlText script) {
         if (command.is("CREATE INDEX")) {
             return !script.contains("where")

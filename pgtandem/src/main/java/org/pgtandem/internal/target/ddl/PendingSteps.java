@@ -23,19 +23,21 @@ import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.model.PgtandemException;
 
 /**
- * Squares the steps that are still to be done with a command.
+ * Reconciles the pending schema steps with a DDL command.
  *
- * <p>A step is SQL text, which goes stale when what it names is renamed; and the command may need, or drop, the very
- * index that a step is yet to build. So the steps that it may touch are done first, and their tables are copied again.
- * Steps that need rows cannot be done early. Those follow their object through the command instead.
+ * <p>A step is SQL text, which goes stale when an object that it names is renamed. The command may also need, or drop,
+ * an index that a step has yet to build. So the steps that the command may affect are run first, and their unfinished
+ * tables are copied again. Steps that need the rows cannot run early. They track their object by OID across the
+ * command, and get a new script afterwards.
  */
 final class PendingSteps {
     private static final Set<String> NEED_ROWS = Set.of(SchemaStep.VALIDATE, SchemaStep.ANALYZE, SchemaStep.REFRESH);
     private static final int VALIDATED_TABLE_PLACE = 3;
 
     /**
-     * A partitioned table's index serves no foreign key until each partition's index is attached to it. This avoids
-     * pg_partition_tree, which would wait for the lock of a partition that is being loaded.
+     * Finds the invalid indexes of partitioned tables. Such an index cannot back a foreign key until every partition's
+     * index is attached to it. The query avoids pg_partition_tree, which would wait for the lock on a partition that is
+     * being loaded.
      */
     private static final String UNFINISHED_INDEXES = """
             WITH RECURSIVE tree (relid) AS (
@@ -45,7 +47,7 @@ final class PendingSteps {
             JOIN pg_index ON indrelid = relid AND NOT indisvalid JOIN pg_class index ON index.oid = indexrelid
             """;
 
-    /** A step that needs rows, and the OID on the target of its relation, or for a validation of its constraint. */
+    /** A step that needs rows, with the target's OID of its relation or, for a validation, of its constraint. */
     record Pinned(SchemaStep step, long oid) {}
 
     private final PgConnection target;
@@ -64,7 +66,10 @@ final class PendingSteps {
         this.copyRequests = copyRequests;
     }
 
-    /** Does those of the steps that the command may touch, and all that they wait for. Returns whether there were any. */
+    /**
+     * Runs the steps that pass the test and that the command may affect, with their prerequisites. Returns whether
+     * there were any.
+     */
     boolean runEarly(Predicate<SchemaStep> which) {
         List<SchemaStep> all = store.all();
         Set<Long> wanted = touched(all)
@@ -95,7 +100,10 @@ final class PendingSteps {
         return !early.isEmpty();
     }
 
-    /** Takes the steps that need rows out of the store. Give them to {@link #putBack} after the command. */
+    /**
+     * Removes the affected steps that need rows from the store, and returns them. Pass them to {@link #putBack} after
+     * the command.
+     */
     List<Pinned> pin() {
         return touched(store.all())
                 .filter(step -> NEED_ROWS.contains(step.kind()) && store.take(step))
@@ -103,7 +111,10 @@ final class PendingSteps {
                 .toList();
     }
 
-    /** A constraint is made anew, under its old name, when a column's type changes. */
+    /**
+     * Stores the steps again under their objects' current names, omitting those whose object was dropped. If the OID is
+     * gone, the old name is tried: changing a column's type recreates its constraints under the same names.
+     */
     void putBack(List<Pinned> pinned) {
         for (Pinned each : pinned) {
             SchemaStep step = each.step();
@@ -120,7 +131,7 @@ final class PendingSteps {
         }
     }
 
-    /** Whether all that the command's materialized view reads is on the target. */
+    /** Whether everything that the command's materialized view reads is fully copied or refreshed on the target. */
     boolean inputsAreComplete() {
         List<Long> notReady = state.tables().notReadyOids();
         boolean readsAny = command.inputs().contains(0L);
@@ -130,7 +141,10 @@ final class PendingSteps {
                 && !(readsViews && store.has(SchemaStep.REFRESH));
     }
 
-    /** Has a view computed once all tables are ready, after those that were asked for before it. */
+    /**
+     * If {@code wanted}, schedules a refresh of the view for when all tables are ready, after the refreshes scheduled
+     * earlier. Otherwise cancels the view's pending refresh.
+     */
     void refreshLater(TableName view, boolean wanted) {
         String script = target.queryString("SELECT ?::regclass::text", view.sql());
         List<SchemaStep> earlier = store.all().stream()
@@ -148,7 +162,8 @@ final class PendingSteps {
         try {
             target.inSavepoint(() -> runner.runInOpenTransaction(step));
         } catch (PgtandemException failure) {
-            // A key between partitioned tables is checked as it is added, against rows that are not there yet.
+            // A foreign key between partitioned tables is validated as it is added, and the referenced rows may not be
+            // copied yet.
             if (!(failure.getCause() instanceof DatabaseException cause && cause.hasState("23"))) {
                 throw failure;
             }
@@ -174,7 +189,10 @@ final class PendingSteps {
                         || !Collections.disjoint(namesIn(step, aboutSchemas), names));
     }
 
-    /** A step's own name, and those of the objects that it refers to, which pg_dump writes with their schemas. */
+    /**
+     * Returns a step's own name, and the names of the objects that it refers to, which pg_dump always qualifies with a
+     * schema.
+     */
     private static Set<String> namesIn(SchemaStep step, boolean withSchemas) {
         Set<String> names = new HashSet<>(Set.of(step.name()
                 .substring(Math.max(step.name().lastIndexOf('.'), step.name().lastIndexOf(' ')) + 1)));
@@ -190,7 +208,7 @@ final class PendingSteps {
         return names;
     }
 
-    /** Zero if it is not there. */
+    /** Returns the target's OID of the step's relation or constraint, or 0 if it does not exist. */
     private long locate(SchemaStep step) {
         if (!step.kind().equals(SchemaStep.VALIDATE)) {
             return relation(step.script());

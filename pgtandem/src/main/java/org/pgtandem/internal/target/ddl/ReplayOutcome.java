@@ -3,8 +3,8 @@ package org.pgtandem.internal.target.ddl;
 /** What became of a command on the target. */
 enum ReplayOutcome {
     CARRIED,
-    /** It is about what is not replicated. */
+    /** The command concerns only unreplicated objects. */
     LEFT_OUT,
-    /** The user has said to pass over it, and may have made the change by hand. */
+    /** The user asked to skip the command, and may have made the change by hand. */
     SKIPPED
 }

@@ -19,13 +19,13 @@ import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Writes the SQL that carries a command out on the target. Mostly that is the statement itself. */
+/** Writes the SQL that replays a command on the target. Usually that is the statement itself. */
 final class ReplayScripts {
     private static final Logger LOG = LoggerFactory.getLogger(ReplayScripts.class);
     private static final Set<String> RELATION_DROPS = Set.of(
             "DROP TABLE", "DROP VIEW", "DROP MATERIALIZED VIEW", "DROP SEQUENCE", "DROP FOREIGN TABLE", "DROP INDEX");
 
-    /** What GRANT ... ON can be followed by, other than a list of relations. */
+    /** The keywords that can follow GRANT ... ON when it does not list relations. */
     private static final List<String> OTHER_GRANTABLES = List.of(
             "all", "function", "procedure", "routine", "schema", "type", "domain", "language", "foreign", "large");
 
@@ -43,9 +43,9 @@ final class ReplayScripts {
     }
 
     /**
-     * Empty if nothing of it is for the target.
+     * Returns the script, or empty if no part of the command applies to the target.
      *
-     * @param withRows whether materialized views can be computed now
+     * @param withRows whether materialized views can be populated now
      */
     Optional<SqlText> script(boolean withRows) {
         if (command.is("CREATE TABLE AS", "SELECT INTO")) {
@@ -79,8 +79,8 @@ final class ReplayScripts {
     }
 
     /**
-     * Drops those of the dropped objects that are ours. It serves where the statement itself would drop others: what a
-     * role owns here need not be what it owned on the source.
+     * Returns a script that drops the replicated objects among those that the command dropped. It replaces a statement
+     * that would drop too much: a role may own other objects on the target than it did on the source.
      */
     Optional<SqlText> dropsOneByOne(Predicate<DroppedObject> which) {
         String script = command.dropped().stream()
@@ -98,7 +98,10 @@ final class ReplayScripts {
                         .isEmpty();
     }
 
-    /** The statement may name temporary or unselected relations, whose names mean something else on the target. */
+    /**
+     * Returns a DROP of only the replicated relations. The statement may also name temporary or unselected relations,
+     * whose names could resolve to something else on the target.
+     */
     private Optional<SqlText> relationDrop() {
         List<String> names = command.dropped().stream()
                 .filter(DroppedObject::original)
@@ -112,7 +115,8 @@ final class ReplayScripts {
         String named = names.isEmpty()
                 ? ""
                 : command.tag() + " IF EXISTS " + String.join(", ", names) + (cascades ? " CASCADE;" : ";");
-        // What went with an unselected relation on the source, such as its sequence, has nothing to go with here.
+        // Dependents of an unselected relation, such as its sequence, are dropped explicitly, because nothing cascades
+        // to them here.
         String orphans =
                 command.dropped().stream().filter(DroppedObject::original).count() == names.size()
                         ? ""
@@ -122,7 +126,10 @@ final class ReplayScripts {
         return Optional.of(named + orphans).filter(script -> !script.isEmpty()).map(SqlText::of);
     }
 
-    /** Trying it is no way to find out: the target may have a table of its own by the name of an unselected one. */
+    /**
+     * Whether the target has every relation that the statement depends on; logs a warning if not. Running the statement
+     * would not tell, because the target may have its own table with the name of an unselected one.
+     */
     private boolean hasAllItNeeds(SqlText statement) {
         if (scope.lacksNeeds()) {
             LOG.warn("left out, because it depends on what is not replicated: {}", statement);
@@ -142,14 +149,20 @@ final class ReplayScripts {
                 : statement;
     }
 
-    /** It now reads a table that the target lacks. If that table is joining, the view comes back with it. */
+    /**
+     * Returns a DROP for a view that now reads a table which the target lacks. If that table is joining the
+     * publication, the view is recreated with it.
+     */
     private SqlText dropOfReplacedView() {
         return SqlText.of(command.created().stream()
                 .map(view -> "DROP VIEW " + view.name().sql() + " CASCADE;")
                 .collect(joining()));
     }
 
-    /** Some of what it drops may have been left out, because it depended on an unselected table. */
+    /**
+     * Adds IF EXISTS to a DROP. Some of its objects may never have been created on the target, because they depended on
+     * an unselected table.
+     */
     private SqlText ifExists(SqlText statement) {
         int after = statement.find(command.tag()
                         .substring(command.tag().lastIndexOf(' ') + 1)
@@ -186,7 +199,10 @@ final class ReplayScripts {
                 : Optional.of(statement.replacing(first, end, String.join(", ", kept)));
     }
 
-    /** A table that is made LIKE one that the target lacks gets its definition from the catalog instead. */
+    /**
+     * Whether the target has every table that a LIKE clause names. If not, the new table gets its definition from the
+     * source's catalog instead.
+     */
     private boolean copiesOnlyWhatTargetHas(SqlText statement) {
         return IntStream.range(1, statement.size())
                 .filter(place -> statement.has(place - 1, "(", "like") || statement.has(place - 1, ",", "like"))

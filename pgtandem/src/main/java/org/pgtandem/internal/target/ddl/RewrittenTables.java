@@ -12,20 +12,26 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The tables that a command rewrote with values which the target might compute otherwise. They are copied again. One that has
- * readers keeps its rows until then, rewritten by the target, unless the statement fails on them or would repeat the side
- * effects that it had on the source.
+ * Handles the tables that a command rewrote with values which the target might compute differently. They are all copied
+ * again. Until then, a table that has readers keeps its rows, as the target rewrites them. Such a table is emptied only
+ * if the statement fails on those rows, or would repeat the side effects that it had on the source.
  */
 final class RewrittenTables {
     private static final Logger LOG = LoggerFactory.getLogger(RewrittenTables.class);
 
-    /** One in C is taken to compute only, as those that make UUIDs do, unless it belongs to dblink. */
+    /**
+     * Finds volatile user-defined functions by name. A function written in C is assumed to have no side effects, like
+     * the UUID generators, unless it belongs to dblink.
+     */
     private static final String VOLATILE_FUNCTION = """
             SELECT proname FROM pg_proc WHERE proname = ANY (?::name[]) AND oid >= 16384 AND provolatile = 'v'
                 AND (prolang NOT IN (12, 13) OR starts_with(proname, 'dblink'))
             """;
 
-    /** A function can also be reached through a cast, a domain or another function. */
+    /**
+     * SQL for the number of rows that this transaction has written to other tables. It reveals the side effects of a
+     * function that the statement reaches indirectly, through a cast, a domain or another function.
+     */
     private static final String ROWS_WRITTEN = """
             (SELECT coalesce(sum(pg_stat_get_xact_tuples_inserted(c.oid) + pg_stat_get_xact_tuples_updated(c.oid) + pg_stat_get_xact_tuples_deleted(c.oid)), 0)
              FROM pg_class c WHERE relkind = 'r' AND c.oid >= 16384 AND relpersistence <> 't' AND relnamespace <> 'pgtandem'::regnamespace
@@ -44,26 +50,26 @@ final class RewrittenTables {
         this.copyRequests = copyRequests;
     }
 
-    /** Call before the statement. */
+    /** Requeues the tables, and empties those that need not or must not keep their rows. Call before the statement. */
     void prepare(List<StoredTable> rewritten) {
         if (rewritten.isEmpty()) {
             return;
         }
-        // Readers lock a parent before its partitions, and would deadlock with the opposite order.
+        // Readers lock a parent before its partitions. Locking in the opposite order could deadlock with them.
         command.relations().values().stream()
                 .filter(parent -> parent.kind() == 'p' && scope.has(parent.oid()))
                 .sorted(Comparator.comparingInt(parent -> parent.lineage().size()))
                 .forEach(parent ->
                         target.execute("LOCK TABLE ONLY " + parent.name().sql()));
         copyRequests.restart(rewritten);
-        // With no rows, the rewrite takes no time.
+        // Emptying a table that nobody reads makes its rewrite instant.
         copyRequests.empty(
                 rewritten.stream().filter(table -> !table.hasReaders()).toList());
         kept = rewritten.stream().filter(StoredTable::hasReaders).toList();
         reasonToEmpty().ifPresent(this::empty);
     }
 
-    /** Runs the statement, and fails if it has written to other tables while it rewrote rows that were kept. */
+    /** Runs the statement. If any table has kept its rows, fails when the statement has written to other tables. */
     void watch(Runnable statement) {
         if (kept.isEmpty()) {
             statement.run();
@@ -91,7 +97,7 @@ final class RewrittenTables {
         return !tables.isEmpty() && copyRequests.empty(tables);
     }
 
-    /** Call after the statement. */
+    /** Logs which tables keep their old rows until they are copied again. Call after the statement. */
     void report() {
         if (!kept.isEmpty()) {
             LOG.info(

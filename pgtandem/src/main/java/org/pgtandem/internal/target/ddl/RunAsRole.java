@@ -27,7 +27,10 @@ import org.pgtandem.internal.util.Lists;
 
 /** Runs a command's SQL on the target as the role that ran it on the source, and under that session's settings. */
 final class RunAsRole {
-    /** The cluster's first role has no entries in pg_shdepend, and the server refuses DROP OWNED for it. */
+    /**
+     * Lists the objects that some roles own in this database. The bootstrap superuser has no entries in pg_shdepend,
+     * but the server refuses DROP OWNED for that role anyway.
+     */
     private static final String OWNED = """
             SELECT pg_describe_object(classid, objid, 0) FROM pg_shdepend JOIN pg_roles r ON r.oid = refobjid
             WHERE rolname = ANY (?::name[]) AND deptype = 'o' AND dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
@@ -51,7 +54,10 @@ final class RunAsRole {
         this.sessionContext = command.sessionContext();
     }
 
-    /** Roles fire no trigger, so they are made when a statement first names them. */
+    /**
+     * Creates the missing roles that the script names or runs as. CREATE ROLE fires no event trigger, so a role is
+     * created when a statement first needs it.
+     */
     void createRolesFor(SqlText script) {
         Set<String> named = new HashSet<>(RoleNames.in(script));
         if (!settings.noOwner()) {
@@ -61,8 +67,9 @@ final class RunAsRole {
     }
 
     /**
-     * Runs a DROP OWNED for the privileges that it revokes, once the roles own nothing here. What they still own has
-     * survived on the source, so REASSIGN OWNED, which fires no trigger, must have given it away first.
+     * Runs a DROP OWNED only to revoke privileges, after making sure that the roles own nothing on the target. Anything
+     * that they still own survived on the source, so REASSIGN OWNED, which fires no event trigger, must have given it
+     * another owner first.
      */
     void revokeOwned() {
         SqlText statement = command.requireText();
@@ -79,13 +86,16 @@ final class RunAsRole {
             throw command.blocked(
                     "could not replay DROP OWNED, which would drop what the source has kept",
                     "On the target the role still owns " + Lists.some(owned) + ".",
-                    "Give these away with REASSIGN OWNED; it is then retried. Or revoke the role's privileges by hand");
+                    "Give these another owner with REASSIGN OWNED; it is then retried. Or revoke the role's privileges by hand");
         }
         run(statement, true);
     }
 
-    /** Gives those of the target's objects the owners that the source has for them now. Returns whether any differed.
-     * Under --no-owner it is the {@link CodeOwner}'s privileges that follow. */
+    /**
+     * Gives the matching objects on the target the owners that they now have on the source, and returns whether any
+     * differed. Under --no-owner, updates the {@link CodeOwner}'s privileges instead, and returns whether that role
+     * exists.
+     */
     boolean followOwners(Predicate<SchemaObjects.Found> which) {
         if (settings.noOwner()) {
             CodeOwner codeOwner = new CodeOwner(source.get(), target);
@@ -111,9 +121,13 @@ final class RunAsRole {
         return !reassigned.isEmpty();
     }
 
-    /** @param recoverable whether the transaction must stay usable if it fails */
+    /**
+     * Runs the script.
+     *
+     * @param recoverable whether the transaction must stay usable if the script fails
+     */
     void run(SqlText script, boolean recoverable) {
-        // The triggers log only the session's standard settings. For the others, the database's values have to do.
+        // The triggers record only a fixed list of the session's settings. The others take the database's values.
         Map<String, String> all =
                 new LinkedHashMap<>(ExpressionSettings.withoutPath(target).values());
         all.putAll(sessionContext.settings());
@@ -129,7 +143,10 @@ final class RunAsRole {
         }
     }
 
-    /** Call for a command of which nothing is replayed. */
+    /**
+     * Lets the code owner adopt the command's objects, under --no-owner. Call for a command of which nothing is
+     * replayed.
+     */
     void passOver() {
         if (settings.noOwner()) {
             command.text().ifPresent(statement -> ownerless().follow(statement));
@@ -140,7 +157,10 @@ final class RunAsRole {
         return new OwnerlessReplay(new CodeOwner(source.get(), target), role(), command);
     }
 
-    /** We stand in where we own everything, and for a superuser whom we cannot become. */
+    /**
+     * Returns the role to run as. That is our own role under --no-owner, and in place of a superuser that we cannot
+     * become.
+     */
     private String role() {
         return settings.noOwner()
                 ? target.queryString("SELECT current_user")

@@ -8,11 +8,14 @@ import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 
 /**
- * Translates a stream's DDL for a sink's target. A stream tells less of a command than a {@link DdlCommand} does, so some of what
- * {@link CrossVersionReplay} mends fails here instead.
+ * Translates a stream's DDL for a sink's target. A stream event has less detail than a {@link DdlCommand}, so some
+ * statements that {@link CrossVersionReplay} could adjust fail here.
  */
 public final class StreamedScript {
-    /** An extension's, such as gen_random_uuid, is the built-in one under its earlier name. */
+    /**
+     * Finds user-defined functions that a built-in function hides. An extension's function, such as gen_random_uuid, is
+     * ignored: it is the same function from before it became built in.
+     */
     private static final String HIDDEN = """
             SELECT own.oid::regprocedure::text FROM pg_proc own JOIN pg_proc built_in USING (proname, proargtypes)
             WHERE proname = ANY (?::name[]) AND built_in.pronamespace = 'pg_catalog'::regnamespace AND own.oid <> built_in.oid
@@ -29,7 +32,7 @@ public final class StreamedScript {
         this.script = new SqlText(script, backslashEscapes);
     }
 
-    /** Why the target cannot be given it, as a sentence. */
+    /** Returns a sentence that says why the script cannot be translated for the target, or empty if it can. */
     public Optional<String> obstacle() {
         if (dialect.isWithinOneVersion()) {
             return Optional.empty();
@@ -43,9 +46,9 @@ public final class StreamedScript {
     }
 
     /**
-     * Empty text if nothing of it is for the target.
+     * Returns the translated script, or an empty string if no part of it applies to the target.
      *
-     * @param relations those that the command changed, as SQL names them
+     * @param relations the SQL names of the relations that the command changed
      */
     public String translate(List<String> relations) {
         if (dialect.isWithinOneVersion()) {
@@ -57,7 +60,10 @@ public final class StreamedScript {
                 .orElse("");
     }
 
-    /** On the source, a NOT NULL has no name to be dropped by. */
+    /**
+     * Removes each DROP CONSTRAINT IF EXISTS that would drop a NOT NULL on the target. It cannot have done so on the
+     * source, where a NOT NULL has no name.
+     */
     private Optional<SqlText> withoutDropsOfNotNull(List<String> relations) {
         if (!dialect.gains(NotNullClauses.NAMED_ON_TABLES)
                 || !script.has(0, "alter", "table")

@@ -6,7 +6,10 @@ import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.source.ddl.ConstraintInfo;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 
-/** Rewrites the actions of an ALTER TABLE, and a comment on a constraint, that another major version reads otherwise. */
+/**
+ * Rewrites the actions of an ALTER TABLE, and COMMENT ON CONSTRAINT, where the target's major version would interpret
+ * them differently.
+ */
 final class TableActions {
     private final DdlCommand command;
     private final Dialect dialect;
@@ -16,7 +19,7 @@ final class TableActions {
         this.dialect = dialect;
     }
 
-    /** Empty if nothing of it is for the target. */
+    /** Returns the rewritten script, or empty if no part of it applies to the target. */
     Optional<SqlText> translate(SqlText script) {
         if (script.has(0, "comment", "on", "constraint") && dialect.loses(NotNullClauses.NAMED_ON_TABLES)) {
             return notNullColumn(script, 3).isPresent() ? Optional.empty() : Optional.of(script);
@@ -31,7 +34,7 @@ final class TableActions {
         if (setsLogging && dialect.refusesUnloggedParents() && isAboutPartitionedTable()) {
             return Optional.empty();
         }
-        // On the source that name was no constraint's, and on the target it can be a NOT NULL's.
+        // The source had no constraint of that name, but on the target it may be the name of a NOT NULL constraint.
         if (dialect.gains(NotNullClauses.NAMED_ON_TABLES)
                 && action.has(0, "drop", "constraint", "if", "exists")
                 && !wasDropped(action.token(4).value())) {
@@ -40,7 +43,10 @@ final class TableActions {
         return dialect.loses(NotNullClauses.NAMED_ON_TABLES) ? withoutNotNullNames(action) : Optional.of(action);
     }
 
-    /** An older target has no NOT NULL that is not valid, so there it begins with the validation. */
+    /**
+     * Rewrites an action on a named NOT NULL constraint for an older target. That target has no NOT VALID form of NOT
+     * NULL, so the column becomes NOT NULL only when the source validates the constraint.
+     */
     private Optional<SqlText> withoutNotNullNames(SqlText action) {
         int clause = action.has(1, "constraint") ? 3 : 1;
         if (action.has(0, "add") && action.has(clause, "not", "null") && !action.contains("no", "inherit")) {
@@ -58,7 +64,10 @@ final class TableActions {
                 : Optional.of(action);
     }
 
-    /** The server cuts a long name short. If this errs, the target's NOT NULL is renamed before the action can drop it. */
+    /**
+     * Whether the command dropped a constraint of this name. A prefix matches, because the server truncates long names.
+     * A false match is harmless: the target's NOT NULL constraint is renamed before the action could drop it.
+     */
     private boolean wasDropped(String constraint) {
         return command.dropped().stream()
                 .anyMatch(

@@ -17,12 +17,15 @@ import org.pgtandem.internal.target.globals.TargetOwnedObjects;
 import org.pgtandem.internal.util.Lists;
 
 /**
- * Keeps a replayed command from the tables and privileges of the target's other users. A GRANT or REVOKE on all of a
- * schema's objects is narrowed to those that came from the source. Default privileges, those on a schema and a DROP ...
- * CASCADE cannot be divided, so they block if they reach other users.
+ * Protects the tables and privileges of the target's other users from a replayed command. A GRANT or REVOKE on all of a
+ * schema's objects is narrowed to the objects that came from the source. Changes to default privileges, to a schema or
+ * its privileges, and a DROP ... CASCADE cannot be narrowed, so they block if they affect other users.
  */
 final class TargetOnlyObjects {
-    /** The values of relkind or prokind that each form of ON ALL ... IN SCHEMA covers, and its word for a list of names. */
+    /**
+     * For each form of ON ALL ... IN SCHEMA, the keyword to use with a list of names, and the values of relkind or
+     * prokind that the form covers.
+     */
     private enum Kind {
         TABLES("TABLE", "rpvmf"),
         SEQUENCES("SEQUENCE", "S"),
@@ -40,8 +43,9 @@ final class TargetOnlyObjects {
     }
 
     /**
-     * A sequence goes with its table. A routine whose body the source has is the source's, which may have renamed it since the
-     * command.
+     * A WITH clause that lists relations and routines, and whether each belongs to other users. An owned sequence
+     * counts as its table does. A routine counts as the source's if the source has one with the same body, because the
+     * source may have renamed it since the command.
      */
     private static final String OBJECTS = """
             WITH listed (catalog, object) AS (SELECT * FROM unnest(?::oid[], ?::oid[])),
@@ -63,27 +67,32 @@ final class TargetOnlyObjects {
             """;
 
     /**
-     * Other users' relations, which alone are a reason to block. The subscription records its own, whereas a routine or a
-     * type that the source has dropped since the command cannot be told from another user's.
+     * Other users' relations. Only relations can block a command, because the subscription records which are its own. A
+     * routine or type that the source has dropped since the command cannot be distinguished from another user's.
      */
     private static final String RELATIONS = """
             , relations AS (SELECT * FROM objects WHERE is_others AND NOT is_routine AND letter <> 'c')
             """;
 
-    /** The default privileges that hold for a role, or a role in a schema, with other users' objects. */
+    /**
+     * The default privileges of each role that owns other users' relations, globally or in those relations' schemas.
+     */
     private static final String DEFAULTS = """
             SELECT format('role %s%s', defaclrole::regrole, ' in schema ' || nullif(defaclnamespace, 0)::regnamespace), concat(defaclobjtype, defaclacl)
             FROM pg_default_acl WHERE EXISTS (SELECT FROM relations WHERE owner = defaclrole AND defaclnamespace IN (0, namespace))
             """;
 
-    /** What PUBLIC and the owners of other users' objects may do in those objects' schemas. */
+    /** The privileges that PUBLIC and the owners of other users' relations have on those relations' schemas. */
     private static final String SCHEMA_PRIVILEGES = """
             SELECT 'schema ' || n.oid::regnamespace, grantee || privilege_type
             FROM pg_namespace n, aclexplode(coalesce(nspacl, acldefault('n', nspowner)))
             WHERE EXISTS (SELECT FROM relations WHERE namespace = n.oid AND grantee IN (0, owner))
             """;
 
-    /** The columns of other users' tables, system columns included. A table that the source has dropped too is not theirs. */
+    /**
+     * The columns of other users' tables, including system columns. A table that the command also dropped on the source
+     * is not theirs.
+     */
     private static final String COLUMNS = """
             SELECT 'table ' || identity, attnum::text FROM relations JOIN pg_attribute ON attrelid = object, pg_identify_object(catalog, object, 0)
             WHERE letter IN ('r', 'p') AND NOT attisdropped AND identity <> ALL (?::text[])
@@ -104,7 +113,12 @@ final class TargetOnlyObjects {
         this.command = command;
     }
 
-    /** @param replay given the script, or what is left of it; the caller must roll back if this throws */
+    /**
+     * Replays the script, narrowed if necessary, and blocks if it affects other users. The caller must roll back if
+     * this throws.
+     *
+     * @param replay runs the script, or its narrowed form
+     */
     void spare(SqlText script, Consumer<SqlText> replay) {
         if (command.is("ALTER DEFAULT PRIVILEGES")) {
             requireUnchanged(DEFAULTS, true, () -> replay.accept(script));
@@ -124,7 +138,10 @@ final class TargetOnlyObjects {
         }
     }
 
-    /** Empty if the schemas have only other users' objects of that kind. */
+    /**
+     * Narrows ON ALL ... IN SCHEMA to the objects that came from the source. Empty if the schemas have only other
+     * users' objects of that kind.
+     */
     private Optional<SqlText> narrowed(SqlText statement) {
         Optional<Others> others = others();
         if (others.isEmpty()) {
@@ -157,7 +174,11 @@ final class TargetOnlyObjects {
                 : Optional.of(statement.replacing(all, end, kind.word + " " + String.join(", ", ours)));
     }
 
-    /** @param countGains whether a row that the query gains is a change too, beside one that it loses */
+    /**
+     * Runs the work, and blocks if the query loses a row as a result.
+     *
+     * @param countGains whether to block on a new row too
+     */
     private void requireUnchanged(String query, boolean countGains, Runnable work, Object... parameters) {
         Optional<Others> others = others();
         Supplier<Set<Map.Entry<String, String>>> reading = () -> others.map(found -> Set.copyOf(target.query(
@@ -183,7 +204,7 @@ final class TargetOnlyObjects {
         }
     }
 
-    /** Empty if the target has nothing of its own. */
+    /** Reads which objects belong to the target's other users. Empty if there are none. */
     private Optional<Others> others() {
         TargetOwnedObjects own = new TargetOwnedObjects(source.get(), target);
         return own.oids().isEmpty()

@@ -1,4 +1,5 @@
--- The logic is here and not in Java so that psql can finish a drop, for a target that we cannot reach.
+-- Suspends and restores foreign keys, triggers and rules (see SuspendedConstraints). The logic is in SQL so that psql can
+-- finish a drop on a target that we cannot reach.
 
 -- The tables that rows are written to, with their partitions and their partitioned parents.
 CREATE VIEW pgtandem.held_tables (oid) AS
@@ -9,7 +10,8 @@ WITH RECURSIVE written (oid) AS (
     UNION SELECT inhrelid FROM written JOIN pg_inherits ON inhparent = written.oid JOIN pg_class c ON c.oid = inhrelid AND relispartition)
 SELECT oid FROM written UNION SELECT pg_partition_ancestors(oid)::oid FROM written;
 
--- What would act on those rows. A key shows by its triggers. CASE keeps the tables from being listed if there is nothing.
+-- The foreign keys, triggers and rules that would act on those rows. A foreign key is found by its internal triggers.
+-- CASE avoids evaluating held_tables when there is no candidate.
 CREATE VIEW pgtandem.held_live (kind, relation, name, object) AS
 SELECT CASE contype WHEN 'f' THEN 'key' ELSE 'trigger' END, tgrelid, tgname, CASE contype WHEN 'f' THEN tgconstraint ELSE t.oid END
 FROM pg_trigger t JOIN pg_class r ON r.oid = tgrelid LEFT JOIN pg_constraint c ON c.oid = tgconstraint
@@ -20,7 +22,8 @@ WHERE CASE WHEN tgenabled = 'O' AND tgname !~ '^pgtandem_fence' AND relnamespace
 UNION ALL SELECT 'rule', ev_class, rulename, oid FROM pg_rewrite
 WHERE CASE WHEN ev_enabled = 'O' AND ev_type <> '1' AND ev_class >= 16384 THEN ev_class IN (TABLE pgtandem.held_tables) END;
 
--- Call after writing: the locks of the writes keep anything new from coming before the commit.
+-- Fails if anything is not suspended. Call after writing: the locks taken by the writes keep new objects from being added
+-- before the commit.
 CREATE FUNCTION pgtandem.held_require_none_live() RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     changed regclass := (SELECT relation FROM pgtandem.held_live LIMIT 1);
@@ -39,13 +42,14 @@ BEGIN
     RETURN NULL;
 END $$;
 
--- The first position comes with the list of tables, and with no rows.
+-- Makes that check at commit. The first position is exempt, because it is stored with the list of tables and without any
+-- rows.
 CREATE CONSTRAINT TRIGGER held_guard AFTER UPDATE OF lsn ON pgtandem.position INITIALLY DEFERRED
     FOR EACH ROW WHEN (OLD.lsn <> '0/0') EXECUTE FUNCTION pgtandem.held_guard();
 CREATE CONSTRAINT TRIGGER held_guard AFTER INSERT ON pgtandem.shares INITIALLY DEFERRED
     FOR EACH ROW EXECUTE FUNCTION pgtandem.held_guard();
 
--- Null if one of the columns has gone.
+-- Returns the column list for these column numbers, or null if one of the columns was dropped.
 CREATE FUNCTION pgtandem.held_columns(relation oid, numbers jsonb, period boolean) RETURNS text LANGUAGE sql STABLE AS $$
     SELECT string_agg(CASE WHEN period AND place = jsonb_array_length(numbers) THEN 'PERIOD ' ELSE '' END || quote_ident(attname), ', ' ORDER BY place)
     FROM jsonb_array_elements_text(numbers) WITH ORDINALITY listed (number, place)
@@ -53,8 +57,8 @@ CREATE FUNCTION pgtandem.held_columns(relation oid, numbers jsonb, period boolea
     HAVING count(*) = jsonb_array_length(numbers)
 $$;
 
--- Each key as pg_get_constraintdef would word it today. It is stored by numbers, and so follows every rename.
--- One whose table or column has gone has no definition, and counts as dropped.
+-- Each suspended foreign key as pg_get_constraintdef would print it now. It is stored by OIDs and column numbers, and so
+-- follows every rename. If its table or column was dropped, it has no definition and counts as dropped too.
 CREATE VIEW pgtandem.held_keys AS
 SELECT held.*, relkind = 'p' AND current_setting('server_version_num')::int < 180000 AS checked_at_once,
     'FOREIGN KEY (' || pgtandem.held_columns(relation, facts -> 'conkey', facts @> '{"conperiod": true}') || ') REFERENCES ' || referenced
@@ -68,7 +72,8 @@ FROM pgtandem.held LEFT JOIN pg_class c ON c.oid = relation,
     (VALUES ('{"r": "RESTRICT", "c": "CASCADE", "n": "SET NULL", "d": "SET DEFAULT"}'::jsonb)) words (actions)
 WHERE kind = 'key';
 
--- The triggers and rules that we have disabled, and that still are. A restore changes the OID, and a rename the name.
+-- The triggers and rules that we disabled and that are still disabled. They are matched by OID or by name, because a
+-- restore changes the OID and a rename changes the name.
 CREATE VIEW pgtandem.held_switches AS
 SELECT held.*, present.oid AS present_object, present.name AS present_name
 FROM pgtandem.held, LATERAL (
@@ -76,7 +81,8 @@ FROM pgtandem.held, LATERAL (
     UNION ALL SELECT oid, rulename FROM pg_rewrite WHERE kind = 'rule' AND ev_class = relation AND ev_enabled = 'D') present (oid, name)
 WHERE present.oid = held.object OR present.name = held.name;
 
--- With checked, the new keys hold on the source although they were made NOT VALID here.
+-- Suspends everything in held_live. With checked, the new foreign keys are recorded as valid, because they are valid on
+-- the source although they were created NOT VALID here.
 CREATE FUNCTION pgtandem.held_take(checked boolean) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     live record;
@@ -107,7 +113,8 @@ BEGIN
     DELETE FROM pgtandem.held WHERE stage = 'LENT';
 END $$;
 
--- Puts back, until the next held_take, all that a statement with these words may be about. Too much does no harm.
+-- Restores, until the next held_take, everything that a statement with these words may concern. Restoring too much is
+-- harmless.
 CREATE FUNCTION pgtandem.held_lend(words text) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     named constant oid[] := ARRAY(
@@ -132,7 +139,8 @@ BEGIN
     END LOOP;
 END $$;
 
--- Lists the statements that put back whatever no longer concerns a table that is written to. The urgent ones read no rows.
+-- Stores the statements that restore the objects which no longer concern a replicated table. The urgent statements scan
+-- no rows.
 CREATE FUNCTION pgtandem.held_release() RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     key record;
@@ -167,7 +175,8 @@ BEGIN
     UPDATE pgtandem.held SET stage = 'RELEASED' WHERE number IN (SELECT held FROM pgtandem.held_steps);
 END $$;
 
--- Runs the next of those statements. For one that fails it gives the cause, and all that is thereby left undone.
+-- Runs the next of the stored statements. For each that fails, returns the error and all statements that are left undone
+-- as a result.
 CREATE FUNCTION pgtandem.held_run(which boolean, most int) RETURNS TABLE (what text, cause text, undone text)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

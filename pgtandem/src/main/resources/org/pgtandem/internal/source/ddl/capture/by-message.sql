@@ -1,4 +1,4 @@
--- From version 14, an entry travels as a logical message, which org.pgtandem.internal.source.decode.DdlMessages opens.
+-- From version 14, an entry is sent as a logical message, which org.pgtandem.internal.source.decode.DdlMessages decodes.
 --
 -- Any role can emit a message, so ours are signed. Every other reader of the database can receive them, and a query
 -- string may hold any of the application's data, so they are encrypted too. The content is Base64 of:

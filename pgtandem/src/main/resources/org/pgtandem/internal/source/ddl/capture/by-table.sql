@@ -1,5 +1,5 @@
--- On version 13, pgoutput sends no messages, so an entry travels as a row of a published table. The table is always
--- empty, and any role may read it, or that role's pg_dump would fail.
+-- On version 13, pgoutput sends no messages, so an entry is sent as a row of a published table. The table is always
+-- empty. Every role may read it, because pg_dump would otherwise fail for that role.
 
 CREATE TABLE IF NOT EXISTS pgtandem.ddl_log (id uuid PRIMARY KEY, facts bytea NOT NULL, query bytea);
 GRANT SELECT ON pgtandem.ddl_log TO PUBLIC;

@@ -1,4 +1,5 @@
--- Triggers fire in the order of their names. ALWAYS, or a session that acts as a replica would go unseen.
+-- Triggers fire in the order of their names. They are enabled ALWAYS, so that they also fire in sessions whose
+-- session_replication_role is replica.
 CREATE EVENT TRIGGER pgtandem_start_1 ON ddl_command_start WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION pgtandem.note_caller();
 CREATE EVENT TRIGGER pgtandem_start_2 ON ddl_command_start EXECUTE FUNCTION pgtandem.capture();
 CREATE EVENT TRIGGER pgtandem_rewrite ON table_rewrite EXECUTE FUNCTION pgtandem.capture();

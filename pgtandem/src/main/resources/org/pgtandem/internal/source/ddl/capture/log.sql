@@ -1,11 +1,12 @@
 -- Records the source's DDL in the stream, in the user's own transaction. DdlLog reads what this writes.
 --
--- An entry is a list of facts, and a fact is a list of texts of which the first says what it is. The facts of one
--- command may come in several entries; the last ends with the fact "end". It has the client's query string, or the last
--- part of a long one, whose other parts come just before it in entries without facts.
+-- An entry is a list of facts, and a fact is a list of texts whose first element is its kind. The facts of one command
+-- may span several entries, the last of which ends with a fact of the kind end. That entry also has the query string of
+-- the client. For a long string it has only the last part, and the other parts come just before it, in entries without
+-- facts.
 --
--- pgtandem.ddl_stack has a letter for each command in progress. Inside a "q" nothing is recorded: that is an
--- extension's script, or DDL of our own.
+-- The setting pgtandem.ddl_stack has a letter for each command in progress. Nothing is recorded inside a command with the
+-- letter q, which marks an extension script or our own DDL.
 
 CREATE FUNCTION pgtandem.fact(VARIADIC fields text[]) RETURNS text LANGUAGE sql AS 'SELECT fields::text';
 
@@ -13,8 +14,9 @@ CREATE FUNCTION pgtandem.setting(name text) RETURNS text LANGUAGE sql AS $$
     SELECT coalesce(current_setting('pgtandem.' || name, true), '')
 $$;
 
--- The subscribers whose own source this database is. A clone, a restored dump or an upgraded server has none, since it has
--- another identity or lacks the slot. There the triggers log nothing, publish nothing and set no identity to FULL.
+-- Returns the subscribers whose source is this very database. A clone, a restored dump or an upgraded server has none,
+-- because it has another identity or lacks the slot. There the triggers log nothing, publish nothing and set no replica
+-- identity to FULL.
 CREATE FUNCTION pgtandem.served() RETURNS text[] LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN ARRAY(

@@ -18,8 +18,9 @@ BEGIN
                 WHERE attrelid = relation AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1]) AND attgenerated <> ''));
 END $$;
 
--- Runs DDL of ours inside the user's. Another tool's event trigger would see the user's query string once more, and might
--- audit or replicate it twice. Changing session_replication_role discards all cached plans, so it is done only for those.
+-- Runs our own DDL inside a command of the user, hidden from event triggers. The event trigger of another tool would see
+-- the query string once more, and might audit or replicate it twice. Changing session_replication_role discards all
+-- cached plans, so it is done only if such a trigger exists.
 CREATE FUNCTION pgtandem.run_quietly(statement text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     stack constant text := pgtandem.setting('ddl_stack');
@@ -39,7 +40,8 @@ BEGIN
     PERFORM set_config('pgtandem.ddl_stack', stack, true);
 END $$;
 
--- Runs DDL of ours, unless it fails or would wait. Waiting for longer could make the user's transaction deadlock.
+-- Runs our own DDL, and returns false if it fails or would have to wait for a lock. A longer wait could deadlock the
+-- transaction of the user.
 CREATE FUNCTION pgtandem.try(statement text) RETURNS boolean LANGUAGE plpgsql SET lock_timeout = '20ms' AS $$
 BEGIN
     PERFORM pgtandem.run_quietly(statement);
@@ -48,15 +50,16 @@ EXCEPTION WHEN OTHERS THEN
     RETURN false;
 END $$;
 
--- This does wait, since the user's statement or later writes would fail without it.
+-- Removes a table from publications. This waits for locks, because the current statement or later writes would otherwise
+-- fail.
 CREATE FUNCTION pgtandem.unpublish(relation oid, subscribers text[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM pgtandem.run_quietly(format('ALTER PUBLICATION %I DROP TABLE ONLY %s', 'pgtandem_' || id, relation::regclass))
     FROM unnest(subscribers) id;
 END $$;
 
--- The columns that our subscriptions' filters name, with whether each is in a condition or in a list. It is no view,
--- since that would tie it to this version's catalog.
+-- Returns the columns that the filters of our subscriptions name, and whether each is in a row filter or a column list.
+-- This is not a view, because a view would depend on the catalog of this server version.
 CREATE FUNCTION pgtandem.filtered_columns() RETURNS TABLE (
     subscriber text, relation oid, attnum int2, attname name, in_condition boolean, in_list boolean) LANGUAGE sql STABLE AS $$
     SELECT id, prrelid, a.attnum, a.attname,
@@ -67,7 +70,8 @@ CREATE FUNCTION pgtandem.filtered_columns() RETURNS TABLE (
         JOIN pg_attribute a ON attrelid = prrelid AND a.attnum = refobjsubid
 $$;
 
--- The subscribers whose filter on a table no longer fits its identity, so that its UPDATEs and DELETEs would fail.
+-- Returns the subscribers whose filter on a table no longer fits its replica identity, so that UPDATE and DELETE would
+-- fail.
 CREATE FUNCTION pgtandem.unfit_filters(table_oid oid) RETURNS text[] LANGUAGE plpgsql AS $$
 DECLARE
     key constant int2[] := (
@@ -79,7 +83,8 @@ BEGIN
             OR bool_or(in_list) AND NOT coalesce(key <@ array_agg(attnum) FILTER (WHERE in_list), false));
 END $$;
 
--- The publications that mark a table as set to FULL by us. org.pgtandem.internal.source.FullIdentities says how they work.
+-- Returns the publications that mark a table as set to REPLICA IDENTITY FULL by us. See
+-- org.pgtandem.internal.source.FullIdentities.
 CREATE FUNCTION pgtandem.marks(relation oid) RETURNS name[] LANGUAGE plpgsql AS $$
 BEGIN
     RETURN ARRAY(
@@ -114,7 +119,7 @@ BEGIN
         FROM unnest(publishers) id, concat('pgtandem_', id, '_was_', CASE identity WHEN 'n' THEN 'nothing' ELSE 'default' END) mark));
 END $$;
 
--- Gives up the FULL identity that we set, if the user has chosen another or the table has a key now.
+-- Gives up the FULL identity that we set, if the user has chosen a replica identity or the table now has a primary key.
 CREATE FUNCTION pgtandem.release_identity(relation oid, chosen_by_user boolean) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     released boolean := chosen_by_user OR (SELECT relreplident <> 'f' FROM pg_class WHERE oid = relation);
@@ -129,7 +134,8 @@ BEGIN
     END IF;
 END $$;
 
--- An unlogged table can be in no publication, not even one that only marks it, so it gets its identity back now.
+-- Restores the replica identity of a table that is about to become unlogged. An unlogged table cannot be in any
+-- publication, not even one that only marks it.
 CREATE FUNCTION pgtandem.before_unlogged(relation oid) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     mark constant name := (pgtandem.marks(relation))[1];
@@ -141,8 +147,8 @@ BEGIN
     END IF;
 END $$;
 
--- Keeps published tables writable, and publishes those of the fresh ones that are selected. Nobody else can be writing
--- to a fresh table. Whatever fails here, the subscriber sees in the table's facts and makes good.
+-- Keeps published tables writable, and publishes the new tables that are selected. No other session can be writing to a
+-- new table. If a step fails here, the subscriber sees that in the facts of the table and repairs it.
 CREATE FUNCTION pgtandem.maintain(relations oid[], fresh oid[], set_full_by_user oid[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     capturing constant text[] := ARRAY(

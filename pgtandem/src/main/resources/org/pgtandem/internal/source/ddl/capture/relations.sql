@@ -14,7 +14,7 @@ BEGIN
     END;
 END $$;
 
--- Those of the relations that are the user's own and not temporary.
+-- Filters the relations down to those that belong to the user and are not temporary.
 CREATE FUNCTION pgtandem.users(relations oid[]) RETURNS oid[] LANGUAGE plpgsql AS $$
 BEGIN
     RETURN ARRAY(
@@ -30,7 +30,7 @@ BEGIN
         TABLE family);
 END $$;
 
--- A relation, then what it is a partition of, and so on.
+-- Returns a relation followed by the partitioned tables above it, nearest first.
 CREATE FUNCTION pgtandem.lineage(relation oid) RETURNS oid[] LANGUAGE plpgsql AS $$
 BEGIN
     RETURN relation || ARRAY(SELECT relid::oid FROM pg_partition_ancestors(relation) WHERE relid <> relation);
@@ -53,7 +53,7 @@ BEGIN
         OR EXISTS (SELECT FROM pg_class WHERE oid = relation AND relkind NOT IN ('r', 'p')));
 END $$;
 
--- Relations as they are now, under the settings of our own sessions.
+-- Returns the facts that describe relations as they are now, printed under the same settings as in our own sessions.
 CREATE FUNCTION pgtandem.describe(relations oid[]) RETURNS text[] LANGUAGE plpgsql
 SET datestyle = 'ISO, MDY' SET timezone = 'UTC' SET intervalstyle = postgres SET extra_float_digits = 3
 SET bytea_output = hex SET lc_monetary = 'C' SET standard_conforming_strings = on SET quote_all_identifiers = off AS $$
@@ -89,7 +89,7 @@ BEGIN
     RETURN facts;
 END $$;
 
--- The relations that materialized views read. A function may read any, and is given as 0.
+-- Returns the relations that materialized views read. A function may read any relation, and is reported as 0.
 CREATE FUNCTION pgtandem.inputs(views oid[]) RETURNS text[] LANGUAGE plpgsql AS $$
 BEGIN
     RETURN ARRAY(
@@ -102,7 +102,7 @@ BEGIN
         SELECT pgtandem.fact('input', input::text) FROM unnest(pgtandem.with_heirs(ARRAY(TABLE inputs))) input WHERE input <> ALL (views));
 END $$;
 
--- A table that was made from a query, without the query.
+-- Returns a plain CREATE TABLE for a table that was created from a query.
 CREATE FUNCTION pgtandem.definition(relation oid) RETURNS text LANGUAGE sql AS $$
     SELECT format('CREATE %s TABLE %s (%s) USING %I %s %s',
         CASE relpersistence WHEN 'u' THEN 'UNLOGGED' END, c.oid::regclass,
@@ -115,7 +115,8 @@ CREATE FUNCTION pgtandem.definition(relation oid) RETURNS text LANGUAGE sql AS $
     FROM pg_class c JOIN pg_am a ON a.oid = relam WHERE c.oid = relation
 $$;
 
--- The relations that the command's objects, or their rules, constraints and defaults, cannot exist without.
+-- Returns the relations that the objects of the command depend on, directly or through their rules, constraints and
+-- defaults.
 CREATE FUNCTION pgtandem.needs() RETURNS oid[] LANGUAGE plpgsql AS $$
 BEGIN
     RETURN pgtandem.users(ARRAY(

@@ -1,7 +1,7 @@
--- What the subscriber needs to find a command's statement, and what only that statement's text tells.
+-- Records what the subscriber needs to find the statement of a command, and parses what only the statement text reveals.
 
--- Counts a statement where a ROLLBACK does not undo it: in the key of a shared advisory lock of the session. The key's
--- 64 bits are a constant (24), part of the query's start time (20) and the count (20).
+-- Increments the statement count in a place that ROLLBACK does not undo: the key of a session-level shared advisory lock.
+-- The 64 bits of the key are a constant (24), part of the start time of the query (20) and the count (20).
 CREATE FUNCTION pgtandem.count_in_lock(stamp bigint) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     zero constant bigint := ((x'706764'::bigint << 20) | (stamp & 1048575)) << 20;
@@ -15,8 +15,9 @@ BEGIN
     RETURN counted;
 END $$;
 
--- Which DDL statement of the client's query string this is. A setting of the session holds the query's start time and the
--- count, unless the string can undo a setting. A sequence would be simpler, but would stop ordinary roles' dumps.
+-- Returns the number of this DDL statement within the query string. A session setting holds the start time of the query
+-- and the count, unless the string could undo a setting. A sequence would be simpler, but would make pg_dump fail for
+-- ordinary roles.
 CREATE FUNCTION pgtandem.count_statement() RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     stamp constant bigint := extract(epoch FROM statement_timestamp()) * 1000000;
@@ -35,8 +36,8 @@ BEGIN
     RETURN counted;
 END $$;
 
--- Whether the text may hold one of the few clauses whose table the server does not tell us. A long query string is
--- searched once, not for each of its statements.
+-- Whether the text may contain one of the few clauses whose table the server does not report to event triggers. A query
+-- string is searched only once, not for each of its statements.
 CREATE FUNCTION pgtandem.has_unreported_clause(context text) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     clauses constant text := 'set\s+unlogged|tach\s+partition|identity\s+full';
@@ -51,7 +52,8 @@ BEGIN
     RETURN split_part(pgtandem.setting('searched'), ' ', 2)::boolean;
 END $$;
 
--- The caller's own tables that the text names where the pattern has NAME. It may find more than this statement's.
+-- Returns the tables that the caller owns and that the text names where the pattern has NAME. The result may include
+-- tables from other statements of the same string.
 CREATE FUNCTION pgtandem.named(context text, pattern text, always boolean DEFAULT false) RETURNS oid[] LANGUAGE plpgsql AS $$
 DECLARE
     word constant text := '(?:"(?:[^"]|"")+"|[^[:space:]".;,()'']+)';
@@ -78,7 +80,7 @@ CREATE FUNCTION pgtandem.altered_with(context text, clause text, always boolean 
     SELECT pgtandem.named(context, 'alter\s+table\s+(?:if\s+exists\s+)?(?:only\s+)?NAME\s+(?:[^;]*,\s*)?' || clause, always)
 $$;
 
--- How the command was issued, and what it takes to find its text.
+-- Returns the facts about how the command was issued, and those needed to find its text.
 CREATE FUNCTION pgtandem.circumstances(tag text, context text, ordinal bigint) RETURNS text[] LANGUAGE plpgsql AS $$
 BEGIN
     RETURN pgtandem.fact('command', tag, pgtandem.setting('caller'), pgtandem.setting('caller_path'), context, ordinal::text,

@@ -24,8 +24,9 @@ BEGIN
     PERFORM pgtandem.before_unlogged(relation) FROM unnest(unlogged) relation;
 END $$;
 
--- An update's script may change the tables that its extension has adopted, and will do so on the target too. So they
--- leave the publications, where they might refuse it, and are copied again afterwards.
+-- Unpublishes the member tables of an extension that is being updated. The update script may change them, and will do so
+-- on the target too. Being published could make the script fail, so they leave the publications and are copied again
+-- afterwards.
 CREATE FUNCTION pgtandem.record_extension_update(depth int, context text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     relation oid;
@@ -74,8 +75,9 @@ BEGIN
     PERFORM pgtandem.write_log(depth, facts || pgtandem.describe(survivors));
 END $$;
 
--- What the same statement can leave otherwise in another major version: the columns that are known to have no nulls,
--- each NOT NULL constraint's name and column, and the tables that foreign keys refer to.
+-- Returns the constraints for which the same statement can have a different result in another major version: the columns
+-- that are known to have no nulls, the name and column of each NOT NULL constraint, and the tables that foreign keys
+-- refer to.
 CREATE FUNCTION pgtandem.constraints_of(relations oid[]) RETURNS text[] LANGUAGE plpgsql SET quote_all_identifiers = off AS $$
 BEGIN
     RETURN ARRAY(
@@ -88,7 +90,7 @@ BEGIN
         FROM unnest(relations) relation);
 END $$;
 
--- What a command did to relations. New tables are published first.
+-- Publishes the new tables of a command, and then returns the facts about what the command did to relations.
 CREATE FUNCTION pgtandem.effects(tag text, context text, subjects oid[]) RETURNS text[] LANGUAGE plpgsql AS $$
 DECLARE
     created constant oid[] := pgtandem.users(ARRAY(
@@ -152,14 +154,16 @@ BEGIN
     PERFORM pgtandem.write_log(depth, facts || pgtandem.fact('end'), query);
 END $$;
 
--- Runs as the caller and under the caller's path, just before capture(), so nobody can change what it notes.
+-- Stores the role and search path of the caller. It runs as the caller, directly before capture(), so no other code can
+-- change the values in between.
 CREATE FUNCTION pgtandem.note_caller() RETURNS event_trigger LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM pg_catalog.set_config('pgtandem.caller', current_user::pg_catalog.text, true),
         pg_catalog.set_config('pgtandem.caller_path', pg_catalog.current_schemas(false)::pg_catalog.text, true);
 END $$;
 
--- Catalogs are always searched by index: their statistics say nothing of a migration that is making thousands of tables.
+-- The main trigger function. Its settings force index scans on the catalogs, whose statistics are stale during a
+-- migration that creates thousands of tables.
 CREATE FUNCTION pgtandem.capture() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_generic_plan
 SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET enable_tidscan = on SET enable_nestloop = on
