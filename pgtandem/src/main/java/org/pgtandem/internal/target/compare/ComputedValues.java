@@ -12,12 +12,12 @@ import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.Difference;
 
 /**
- * Compares what the two sides have computed for one table's stored generated columns. Only rows that agree in all other
- * columns count, so one that differs for another reason is left to {@code verify}. Both connections must stay in
- * transactions that see the same point of the stream.
+ * Compares the values that the source and the target have computed for one table's stored generated columns. Only rows
+ * that are equal in all other columns are counted, so a row that differs for another reason is left to {@code verify}.
+ * Both connections must stay in transactions that see the same position of the stream.
  */
 public final class ComputedValues {
-    /** Counting ends here. */
+    /** The number of differing rows at which counting stops. */
     public static final int MOST_COUNTED = 1000;
 
     private static final int ROWS_AT_ONCE = 20_000;
@@ -27,7 +27,11 @@ public final class ComputedValues {
     private final HashedRows rows;
     private final boolean hasInputs;
 
-    /** @param condition picks the source's rows that are replicated */
+    /**
+     * Creates a comparison for one table.
+     *
+     * @param condition selects the source's rows that are replicated
+     */
     public ComputedValues(
             BothSides<PgConnection> sides, BothSides<Table> tables, TableMapping mapping, String condition) {
         TableLayout layout = mapping.layout();
@@ -39,16 +43,22 @@ public final class ComputedValues {
         this.rows = new HashedRows(tables, keyedByInputs, condition);
     }
 
-    /** Whether the rows with these keys are equal in all columns. If not, {@link #countDiffering} tells more. */
+    /**
+     * Returns whether the rows with these keys are equal in all columns. If it returns false, {@link #countDiffering}
+     * shows whether generated values are the cause.
+     */
     public boolean areEqualAt(List<ChangedKeys> keys) {
         if (!keys.stream().allMatch(some -> some.fit(tables.source()) && some.fit(tables.target()))) {
             return false;
         }
-        // One side after the other, since the driver reads the same parameters for both.
+        // The two sides are queried one after the other, because both queries use the same parameter objects.
         return sumAt(sides.source(), keys).equals(sumAt(sides.target(), keys));
     }
 
-    /** Reads the whole table: once if it is equal, and otherwise up to three times. */
+    /**
+     * Counts the rows whose generated values differ. It reads the whole table once if the table is equal, and otherwise
+     * up to three times.
+     */
     public int countDiffering() {
         BothSides<HashedRows.Sum> sums = BothSides.ask(sides, connection -> rows.sum(connection, "true"));
         if (sums.source().equals(sums.target())) {

@@ -14,14 +14,15 @@ import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.model.Difference;
 
 /**
- * The rows in which the two sides of a table differ, one after another, in no useful order.
+ * Iterates over the rows in which the source's and the target's table differ, in no useful order.
  *
- * <p>One pass over each side sums the rows in buckets, by their keys' hashes. A second has the rows of the unequal
- * buckets sorted by hash, and these two lists are merged a piece at a time. So the memory needed here is constant.
- * Both connections must stay in transactions that see the same rows throughout.
+ * <p>A first pass over each side assigns the rows to buckets by the hashes of their keys, and sums the row hashes in
+ * each bucket. A second pass sorts the rows of the unequal buckets by hash on the server. The two sorted lists are
+ * fetched and merged in pieces, so this class needs constant memory. Both connections must stay in transactions that
+ * see the same rows throughout.
  */
 public final class DifferingRows {
-    /** A missing row has no place on the target, and an extra one none on the source. */
+    /** One differing row. A missing row has no location on the target, and an extra row has none on the source. */
     public record Mismatch(Difference.Kind kind, Optional<RowLocation> source, Optional<RowLocation> target) {}
 
     private record Hashed(long key, long row, RowLocation location) {}
@@ -29,7 +30,7 @@ public final class DifferingRows {
     private static final int BUCKETS = 1 << 14;
     private static final int ROWS_AT_ONCE = 5000;
 
-    /** One side's sorted rows. */
+    /** A server-side cursor over one side's sorted rows. */
     private static final class Cursor {
         private final PgConnection connection;
         private final Queue<Hashed> fetched = new ArrayDeque<>();
@@ -77,7 +78,7 @@ public final class DifferingRows {
         this.target = cursors.target();
     }
 
-    /** Empty when there are no more. */
+    /** Returns the next differing row, or nothing when there are no more. */
     public Optional<Mismatch> next() {
         while (true) {
             Hashed original = source.peek();
@@ -98,17 +99,18 @@ public final class DifferingRows {
         }
     }
 
-    /** Call before the same transactions compare another table. */
+    /** Closes the cursors. Call it before the same transactions compare another table. */
     public void finish() {
         Stream.of(source, target).forEach(cursor -> cursor.connection.execute("CLOSE pgtandem_hashes"));
     }
 
-    /** A bit for each bucket, in hex. */
+    /** Returns a bitmap, in hex, in which the bit of each unequal bucket is set. */
     private static String unequalBuckets(BothSides<PgConnection> sides, HashedRows rows, String bucket) {
         BothSides<HashedRows.Sum[]> sums = BothSides.ask(sides, connection -> {
             HashedRows.Sum[] buckets = new HashedRows.Sum[BUCKETS];
             Arrays.fill(buckets, HashedRows.Sum.ZERO);
-            // Behind OFFSET the planner cannot take the buckets for as many as the keys, and sort them.
+            // OFFSET 0 stops the planner from estimating as many buckets as there are keys, which would make it sort
+            // the rows.
             connection
                     .queryOnce(
                             "SELECT bucket, count(*), sum(hash)::text FROM (SELECT " + bucket + ", " + rows.rowHash()

@@ -21,13 +21,18 @@ import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.source.TableLayout;
 
 /**
- * One table's rows on both sides, as 64-bit hashes that the servers compute. Immutable.
+ * Represents one table's rows on the source and the target as 64-bit hashes, which the servers compute. An instance is
+ * immutable.
  *
- * <p>A hash depends on every byte of each value's text, and on no collation or equality operator, so 1.0 is not 1.00.
- * The seeds are random: rows that collide in one comparison, at odds of 1 in 2^64, do not in the next.
+ * <p>A hash depends on every byte of each value's text, and not on any collation or equality operator, so 1.0 differs
+ * from 1.00. The seeds are random, so rows that collide in one comparison, at odds of 1 in 2^64, do not collide in the
+ * next.
  */
 public final class HashedRows {
-    /** Adds up over any division of the rows, and counts duplicates. */
+    /**
+     * The number of rows and the sum of their hashes. Sums of disjoint sets of rows can be added, and duplicate rows
+     * each count.
+     */
     public record Sum(long rows, long hash) {
         public static final Sum ZERO = new Sum(0, 0);
 
@@ -40,7 +45,10 @@ public final class HashedRows {
         }
     }
 
-    /** Types that are hashed as stored, which is several times faster. The server's own bigint hash folds it in half. */
+    /**
+     * The hash expressions for types that are hashed without conversion to text, which is several times faster.
+     * PostgreSQL's own bigint hash is not used, because it first folds the value to 32 bits.
+     */
     private static final Map<String, String> DIRECT = Map.of(
             "smallint", "hashint4extended(%s, %s)",
             "integer", "hashint4extended(%s, %s)",
@@ -50,10 +58,15 @@ public final class HashedRows {
             "text", "hashtextextended(%s COLLATE \"C\", %s)",
             "character varying", "hashtextextended(%s COLLATE \"C\", %s)");
 
-    /** Blind to trailing blanks, so only for a column that has a length. */
+    /**
+     * The hash expression for {@code character(n)}. It ignores trailing blanks, so it is only correct for a column with
+     * a declared length.
+     */
     private static final String PADDED = "hashbpcharextended(%s COLLATE \"C\", %s)";
 
-    /** Keeps the expression within the server's stack. */
+    /**
+     * Limits the number of directly hashed columns, so that the expression does not exceed the server's stack depth.
+     */
     private static final int MOST_DIRECT = 100;
 
     private static final int MOST_COLUMNS_SHOWN = 10;
@@ -65,14 +78,20 @@ public final class HashedRows {
     private final String keyHash;
 
     /**
-     * @param tables the target's must be able to hold the layout's rows
-     * @param condition picks the source's rows; the target should have no others
+     * Prepares the hashes for a table whose target rows are all compared.
+     *
+     * @param tables the table on each side. The target's table must be able to store the mapping's rows
+     * @param condition selects the source's rows. The target should have no other rows
      */
     public HashedRows(BothSides<Table> tables, TableMapping mapping, String condition) {
         this(tables, mapping, new BothSides<>(condition, "true"));
     }
 
-    /** @param conditions pick the rows that count on each side */
+    /**
+     * Prepares the hashes for a table.
+     *
+     * @param conditions select the rows to compare on each side
+     */
     public HashedRows(BothSides<Table> tables, TableMapping mapping, BothSides<String> conditions) {
         TableLayout layout = mapping.layout();
         List<String> compared = mapping.comparedColumns(tables.source(), tables.target());
@@ -83,7 +102,10 @@ public final class HashedRows {
         this.keyHash = layout.key().isEmpty() ? rowHash : hashOf(layout.key(), tables);
     }
 
-    /** The hashes of strings depend on the processor's byte order. */
+    /**
+     * Returns whether the two servers compute the same hashes. They may not, because string hashes depend on the
+     * processor's byte order.
+     */
     public static boolean areComparable(BothSides<PgConnection> sides) {
         String probe = "SELECT hashtextextended('byte order' COLLATE \"C\", 0)";
         return sides.source().queryLong(probe) == sides.target().queryLong(probe);
@@ -93,7 +115,11 @@ public final class HashedRows {
         return tables.on(side);
     }
 
-    /** @param range a condition */
+    /**
+     * Counts one side's rows and sums their hashes.
+     *
+     * @param range an SQL condition that selects the rows
+     */
     public Sum sum(PgConnection connection, String range) {
         return connection
                 .queryOnce(
@@ -102,7 +128,10 @@ public final class HashedRows {
                 .get(0);
     }
 
-    /** The keys of some rows, as in {@code (id)=(4711)}. A table without a key shows its first columns. */
+    /**
+     * Returns the keys of the rows at these locations, formatted as in {@code (id)=(4711)}. For a table without a key,
+     * the first columns are shown.
+     */
     public Map<RowLocation, String> keysAt(PgConnection connection, List<RowLocation> places) {
         List<String> shown = identifying.stream().limit(MOST_COLUMNS_SHOWN).toList();
         String names = shown.stream().map(Sql::readable).collect(joining(", ", "(", ")"));
@@ -110,7 +139,7 @@ public final class HashedRows {
                 .map(name -> ", CASE num_nulls(%1$s) WHEN 1 THEN 'null' ELSE left(format('%%s', %1$s), 100) END"
                         .formatted(Sql.identifier(name)))
                 .collect(joining());
-        // As bytes, since a SQL_ASCII database may hold what is not UTF-8.
+        // The text is fetched as bytes, because a SQL_ASCII database may contain text that is not valid UTF-8.
         String text = "convert_to(concat_ws(', ', NULL" + values + "), '"
                 + (connection.encoding().equals("SQL_ASCII") ? "SQL_ASCII" : "UTF8") + "')";
         return connection
@@ -127,7 +156,7 @@ public final class HashedRows {
         return rowHash;
     }
 
-    /** The whole row's, if there is no key. */
+    /** Returns the SQL expression for the hash of the key, or of the whole row if the table has no key. */
     String keyHash() {
         return keyHash;
     }
@@ -156,7 +185,7 @@ public final class HashedRows {
         if (!asText.isEmpty()) {
             parts.add("hashtextextended(ROW(" + Sql.identifiers(asText) + ")::text COLLATE \"C\", " + seed() + ")");
         }
-        // Mixed once more, or two rows could swap a value and leave the sum nearly as it was.
+        // The combined value is hashed again. Otherwise two rows could swap a value and leave the sum nearly unchanged.
         return "hashint4extended(0, " + String.join(" # ", parts) + ")";
     }
 

@@ -8,10 +8,11 @@ import java.util.stream.Collectors;
 import org.pgtandem.internal.pg.Row;
 
 /**
- * Where a row's version lies, which holds for as long as a snapshot sees it and its table is not rewritten.
+ * The physical location of a row version. It is valid while a snapshot sees that version and the table is not
+ * rewritten.
  *
- * @param part the OID of its table or partition
- * @param slot its ctid: the page, and 16 bits for the item
+ * @param part the OID of the row's table or partition
+ * @param slot the row's ctid, packed as the page number followed by 16 bits for the item number
  */
 public record RowLocation(long part, long slot) {
     /** Reads a tableoid and a ctid. */
@@ -23,7 +24,7 @@ public record RowLocation(long part, long slot) {
                 Long.parseLong(ctid, 1, comma, 10) << 16 | Long.parseLong(ctid, comma + 1, ctid.length() - 1, 10));
     }
 
-    /** Picks exactly these rows. */
+    /** Returns an SQL condition that selects exactly these rows. */
     public static String condition(List<RowLocation> places) {
         Map<Long, String> byPart = places.stream()
                 .collect(Collectors.groupingBy(

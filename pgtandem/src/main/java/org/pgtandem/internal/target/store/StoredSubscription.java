@@ -74,7 +74,7 @@ public record StoredSubscription(
                     "subscription " + Sql.literal(name)
                             + (phase == Phase.CUT_OVER
                                     ? " has been cut over"
-                                    : " is the way back of an unfinished cutover"),
+                                    : " is the reverse subscription of an unfinished cutover"),
                     null,
                     "See `pgtandem status`, with both --source and --target.");
         }

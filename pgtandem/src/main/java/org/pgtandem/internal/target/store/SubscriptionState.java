@@ -3,8 +3,8 @@ package org.pgtandem.internal.target.store;
 import org.pgtandem.internal.pg.PgConnection;
 
 /**
- * Gives access to one subscription's stored state, through one connection to its target. Code outside this package gets
- * the stores from here. Each store reads and writes one part of the {@code pgtandem} schema.
+ * Gives access to one subscription's stored state, through one connection to its target. It is the only way for other
+ * packages to get the stores below, each of which reads and writes one part of the {@code pgtandem} schema.
  *
  * <p>This class caches nothing and opens no transaction. A write joins whatever transaction the connection has open, so
  * state commits atomically with the rows that it describes. Like its connection, an instance is for one thread at a

@@ -51,7 +51,7 @@ public final class SubscriptionStore {
                         "the target has no subscription named " + Sql.literal(name),
                         null,
                         new CutoverStore(target, name).find().isPresent()
-                                ? "It was cut over. Give both --source and --target to reach its way back."
+                                ? "It was cut over. Give both --source and --target to reach its reverse subscription."
                                 : "Check --target and --name, or create it with `pgtandem run`."));
     }
 

@@ -25,7 +25,7 @@ public final class Upstream {
                         Problem.of(
                                 "the target already replicates to the source, directly or through other databases",
                                 "Changes would go round in a loop.",
-                                "Drop a subscription of that chain first. To turn one round, use `pgtandem cutover --reverse`."));
+                                "Drop a subscription of that chain first. To reverse a subscription, use `pgtandem cutover --reverse`."));
     }
 
     /**

@@ -10,7 +10,10 @@ import org.pgtandem.internal.pg.Pipeline;
 import org.pgtandem.internal.pg.Row;
 import org.pgtandem.internal.source.decode.Tuple;
 
-/** One statement, and the rows that it is for. Its parameters are the columns of a first and a second tuple of each. */
+/**
+ * A statement that handles many rows at once, with one array parameter for each column. Each row supplies its values
+ * from two tuples, such as an old key and a new row.
+ */
 final class ArrayStatement {
     private final String sql;
     private final int[] firstPlaces;
@@ -36,7 +39,11 @@ final class ArrayStatement {
         rows++;
     }
 
-    /** @param onMissing told how many of the rows the target does not have, if any */
+    /**
+     * Adds the statement to a pipeline, expecting it to change one target row for each added row.
+     *
+     * @param onMissing is called with the number of rows that the target does not have, if there are any
+     */
     void addTo(Pipeline pipeline, TableCode code, LongConsumer onMissing) {
         addExpecting(pipeline, code, rows, changed -> {
             if (changed > rows) {
@@ -52,7 +59,7 @@ final class ArrayStatement {
         }
     }
 
-    /** For the queries of {@link StatementBuilder} that find where rows lie. */
+    /** Runs one of the {@code locate} queries of {@link StatementBuilder}, which find the tableoid and ctid of rows. */
     <T> List<T> locate(PgConnection target, TableCode code, Function<Row, T> reader) {
         return code.on(target)
                 .locate(

@@ -9,14 +9,17 @@ import org.pgtandem.internal.source.decode.RowChange;
 
 /** Collects the changes of the open target transaction into batches. It is for one thread, and never uses a connection. */
 public final class BatchBuilder {
-    /** Takes the batches and truncations, and must write them in the order given. */
+    /** Receives the batches and truncations, and must write them in the order given. */
     public interface Output {
         void write(WriteBatch batch);
 
         void truncate(TruncateCommand truncation);
     }
 
-    /** Inserts gain nothing from waiting for more but fewer round trips, and the garbage collector has to copy them. */
+    /**
+     * The size limit for a batch of only inserts. Inserts cannot be merged, so a larger batch would save only round
+     * trips, and the garbage collector would have to copy the waiting rows.
+     */
     private static final long MOST_INSERT_WEIGHT = 3 << 20;
 
     private final Output output;
@@ -28,16 +31,22 @@ public final class BatchBuilder {
     private boolean expendable;
     private boolean hurriesInserts = true;
 
-    /** @param mostWeight the heap that waiting changes may hold; more are written at once, without a commit */
+    /**
+     * Creates a builder.
+     *
+     * @param mostWeight the bytes of heap that waiting changes may use. At that limit they are written, without a
+     *     commit
+     */
     public BatchBuilder(Output output, long mostWeight) {
         this.output = output;
         this.mostWeight = mostWeight;
     }
 
     public void add(TableWriter table, RowChange change) {
-        // A trigger that fires for replicas can look at any table, so it must find all that came before it.
+        // A trigger that fires for replicas can read any table, so all earlier changes must be written before it fires.
         boolean observed = table.table().firesForReplicas();
-        // A table has a writer for each form of values, and changes that go to one must not overtake the other's.
+        // A table has one writer for text values and one for binary values. Flushing keeps the changes of the two in
+        // order.
         if (observed || table.isBinary() != binary) {
             flush();
             binary = table.isBinary();
@@ -54,18 +63,21 @@ public final class BatchBuilder {
         return weight;
     }
 
-    /** The commit and the place are those that a {@link RowChange} would have. */
+    /**
+     * Writes the waiting changes and then a TRUNCATE. The commit LSN and the change's LSN are as in a
+     * {@link RowChange}.
+     */
     public void truncate(List<TableWriter> writers, Lsn commit, long place) {
         flush();
         output.truncate(new TruncateCommand(writers, commit, place));
     }
 
-    /** See {@link WriteBatch#expendable}. */
+    /** Sets {@link WriteBatch#expendable} for the batches that follow. */
     public void setExpendable(boolean expendable) {
         this.expendable = expendable;
     }
 
-    /** Says whether a run of inserts is written in small batches. */
+    /** Sets whether consecutive inserts are written in small batches. */
     public void setHurriesInserts(boolean hurriesInserts) {
         this.hurriesInserts = hurriesInserts;
     }

@@ -2,7 +2,10 @@ package org.pgtandem.internal.target.write;
 
 import java.util.OptionalLong;
 
-/** A batch cannot be written. The owner of the target's transaction must roll it back, and decides what follows. */
+/**
+ * Thrown when a batch cannot be written. The owner of the target transaction must roll it back, and decides what
+ * happens next.
+ */
 public final class BatchRejectedException extends RuntimeException {
     private static final long serialVersionUID = 1;
 
@@ -23,7 +26,10 @@ public final class BatchRejectedException extends RuntimeException {
         return conflict;
     }
 
-    /** The table's OID on the source, if the source is to win and only a new copy can make it so. */
+    /**
+     * Returns the table's source OID if the conflict is to be resolved in the source's favour, and only a new copy of
+     * the table can do that.
+     */
     public OptionalLong tableToCopy() {
         return tableToCopy;
     }

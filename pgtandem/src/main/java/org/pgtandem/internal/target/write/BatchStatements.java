@@ -8,9 +8,15 @@ import org.pgtandem.internal.pg.Pipeline;
 import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.source.decode.RowChange;
 
-/** The statements for the net changes to several tables, in the order in which they are sent. Making them needs no connection. */
+/**
+ * The statements for the net changes to several tables, in the order in which they are sent. Building them needs no
+ * connection.
+ */
 final class BatchStatements {
-    /** A statement that goes by {@link StatementBuilder#probing} has only one plan without a full scan, so that can be kept. */
+    /**
+     * Switches to generic plans without sequential scans. A statement built with {@link StatementBuilder#probing} has
+     * only one plan that avoids a full scan, so that plan can be cached.
+     */
     private static final String FIXED_PLANS =
             "SELECT set_config('enable_seqscan', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)";
 
@@ -26,8 +32,8 @@ final class BatchStatements {
     static BatchStatements of(WriteBatch batch) {
         List<TableWriter.Prepared> tables = new ArrayList<>();
         batch.tables().forEach((table, changes) -> tables.add(table.current().prepare(changes)));
-        // The same tables then make the same text, which stays prepared. Confined ones go last, since their code could
-        // alter a table whose guard has been checked.
+        // Sorting makes the same tables produce the same SQL text, which then stays prepared. Sandboxed tables go last,
+        // because their code could alter a table whose guard has already been checked.
         tables.sort(Comparator.comparing(
                         (TableWriter.Prepared table) -> table.code().isConfined())
                 .thenComparingLong(TableWriter.Prepared::tableOid));
@@ -43,9 +49,10 @@ final class BatchStatements {
     }
 
     /**
-     * Adds all the statements, and the position after the last.
+     * Adds all the statements to a pipeline, followed by the statement that stores the position.
      *
-     * @param missing is given the number of deleted rows that each table did not have, once the statements are sent
+     * @param missing receives, once the statements are sent, the number of deleted rows that each target table did not
+     *     have
      */
     void addTo(Pipeline pipeline, Map<TableName, Long> missing, TransactionEnd end) {
         addFixedPlans(pipeline, missing);
@@ -63,7 +70,10 @@ final class BatchStatements {
         end.addPosition();
     }
 
-    /** Adds every table's guard, and the statements that have fixed plans. Their planner settings stay in force. */
+    /**
+     * Adds every table's guard, and the statements that have fixed plans. The planner settings for fixed plans remain
+     * in force afterwards.
+     */
     void addFixedPlans(Pipeline pipeline, Map<TableName, Long> missing) {
         pipeline.add(FIXED_PLANS);
         NewCodeGuard.addAll(

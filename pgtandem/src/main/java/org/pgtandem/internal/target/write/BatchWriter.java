@@ -15,10 +15,11 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A connection through which batches are written, with the state of its open transaction: the statements that wait to be
- * sent, any COPY that is still open, and the conflicts so far. A {@link PreparedWrite} runs on it.
+ * Wraps a connection through which batches are written, and holds the state of its open transaction: the statements not
+ * yet sent, any COPY that is still open, and the conflicts so far. A {@link PreparedWrite} runs on it.
  *
- * <p>One thread at a time uses it. As a {@link BatchBuilder.Output}, it writes each batch at once on the calling thread.
+ * <p>Only one thread at a time may use it. As a {@link BatchBuilder.Output}, it writes each batch immediately on the
+ * calling thread.
  */
 public final class BatchWriter implements BatchBuilder.Output {
     private static final Logger LOG = LoggerFactory.getLogger(BatchWriter.class);
@@ -30,7 +31,11 @@ public final class BatchWriter implements BatchBuilder.Output {
     private ConflictCounts conflictCounts = new ConflictCounts();
     private @Nullable CopyIn openCopy;
 
-    /** @param id as for {@link ViolatedChecks} */
+    /**
+     * Creates a writer.
+     *
+     * @param id identifies the subscription or sink for which {@link ViolatedChecks} bypasses constraints
+     */
     public BatchWriter(PgConnection target, String id, RunOptions.OnConflict onConflict) {
         this.checks = new ViolatedChecks(target, id);
         this.pipeline = new Pipeline(target);
@@ -55,7 +60,7 @@ public final class BatchWriter implements BatchBuilder.Output {
         return pipeline;
     }
 
-    /** Returns the connection, after sending all that was waiting. */
+    /** Returns the connection, after sending all statements that wait in the pipeline. */
     public PgConnection connection() {
         return pipeline().direct();
     }
@@ -79,7 +84,10 @@ public final class BatchWriter implements BatchBuilder.Output {
         truncation.run(connection());
     }
 
-    /** Returns false on any conflict, even a deleted row that is missing. The transaction must then be rolled back. */
+    /**
+     * Writes a batch without resolving conflicts. Returns false on any conflict, even a missing row to delete, and the
+     * caller must then roll the transaction back.
+     */
     public boolean writeCleanly(WriteBatch batch) {
         BatchStatements statements = BatchStatements.of(batch);
         Map<TableName, Long> missing = new HashMap<>();
@@ -96,7 +104,10 @@ public final class BatchWriter implements BatchBuilder.Output {
         }
     }
 
-    /** Runs the statements under a savepoint. If the target refuses any, it undoes them all and returns the cause. */
+    /**
+     * Runs the statements under a savepoint. If the target refuses any of them, it rolls back to the savepoint and
+     * returns the cause.
+     */
     Optional<RuntimeException> tryWrite(BatchStatements statements, TransactionEnd end) {
         Map<TableName, Long> missing = new HashMap<>();
         Pipeline free = pipeline();
@@ -108,7 +119,7 @@ public final class BatchWriter implements BatchBuilder.Output {
         return refusal;
     }
 
-    /** Returns the open COPY if it is into this table, and otherwise begins one. */
+    /** Returns the open COPY if it is into this table, and otherwise begins a new COPY. */
     CopyIn copyInto(TableWriter table) {
         if (openCopy == null || !openCopy.isInto(table.shape())) {
             table.shape().code.on(connection()).requireCurrent(table.layout().written());

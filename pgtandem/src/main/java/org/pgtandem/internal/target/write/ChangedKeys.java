@@ -11,7 +11,10 @@ import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.source.decode.RowChange;
 import org.pgtandem.internal.source.decode.Tuple;
 
-/** The keys of the rows that one writer has inserted or updated, by which either side can find those rows. */
+/**
+ * Collects the keys of the rows that one {@link TableWriter} has inserted or updated, so that those rows can be found
+ * on the source and on the target.
+ */
 public final class ChangedKeys {
     private final ColumnBinding shape;
     private final boolean findable;
@@ -20,14 +23,17 @@ public final class ChangedKeys {
 
     public ChangedKeys(TableWriter writer) {
         this.shape = writer.shape();
-        // Reading a value of any other type could run users' code.
+        // Only keys of built-in types are used, because parsing a value of any other type could run users' code.
         this.findable =
                 !shape.keyless && shape.columnsAt(shape.keyPlaces).stream().allMatch(ChangedKeys::isBuiltIn);
         this.columns =
                 shape.carriersAt(shape.keyPlaces).stream().map(ColumnArray::new).toList();
     }
 
-    /** Returns false, and adds nothing, if the row cannot be found by a key. A delete adds nothing either. */
+    /**
+     * Adds the key of a changed row. Returns false, and adds nothing, if the row cannot be found by a key. For a
+     * delete, it adds nothing and returns true.
+     */
     public boolean add(RowChange change) {
         Tuple after = change.after();
         if (after == null) {
@@ -47,7 +53,7 @@ public final class ChangedKeys {
         return columns.stream().mapToLong(ColumnArray::lengthInBytes).sum();
     }
 
-    /** Whether {@link #locate} can look in this table. */
+    /** Returns whether the table has the key's columns with the same types, so that {@link #locate} can search it. */
     public boolean fit(Table table) {
         return shape.columnsAt(shape.keyPlaces).stream()
                 .allMatch(key -> table.findColumn(key.name())
@@ -55,7 +61,11 @@ public final class ChangedKeys {
                         .isPresent());
     }
 
-    /** @param reader is given a number, a table's OID and a ctid for each row that is there */
+    /**
+     * Finds the rows with the collected keys in a table.
+     *
+     * @param reader is called for each row found, with the key's number, the tableoid and the ctid
+     */
     public <T> List<T> locate(PgConnection connection, Table table, Function<Row, T> reader) {
         if (count == 0) {
             return List.of();

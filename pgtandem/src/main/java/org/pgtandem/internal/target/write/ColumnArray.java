@@ -7,7 +7,10 @@ import org.pgtandem.internal.source.decode.Tuple;
 import org.postgresql.util.PGBinaryObject;
 import org.postgresql.util.PGobject;
 
-/** One column of many tuples, as an array parameter in binary form, so that no value is decoded or escaped. */
+/**
+ * Holds one column's values from many tuples as an array parameter in binary format, so that no value needs to be
+ * decoded or escaped.
+ */
 final class ColumnArray extends PGobject implements PGBinaryObject {
     private static final long serialVersionUID = 1;
     private static final int HEADER_BYTES = 20;
@@ -45,7 +48,8 @@ final class ColumnArray extends PGobject implements PGBinaryObject {
 
     @Override
     public void toBytes(byte[] bytes, int offset) {
-        // One dimension, may hold nulls, the elements' type, their number, and the first index.
+        // The header has the number of dimensions, a flag that allows nulls, the element type, the length and the lower
+        // bound.
         ByteBuffer.wrap(bytes)
                 .position(offset)
                 .putInt(1)

@@ -14,7 +14,10 @@ import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.source.decode.Tuple;
 
-/** A source table's layout laid over its target table: which value goes to which column, and which find a row. */
+/**
+ * Maps a source table's layout onto its target table. It says which value of a change goes to which column, and which
+ * values identify a row.
+ */
 final class ColumnBinding {
     private static final int MOST_UPDATE_TEXTS = 16;
 
@@ -28,22 +31,22 @@ final class ColumnBinding {
     final TableCode code;
     final StatementBuilder statements;
 
-    /** The target's column for each place in a change. */
+    /** The target's column for each index in a change's tuple. */
     final List<Column> columns;
 
     final int[] keyPlaces;
     final int[] writtenPlaces;
     final boolean keyless;
 
-    /** Whether this is the shape for changes whose values are in binary form. */
+    /** Whether this binding is for changes whose values are in binary format. */
     final boolean binary;
 
-    /** Whether rows are found through the target's own key, by statements whose plans can be kept. */
+    /** Whether rows are found through the target's own key, by statements whose plans can be cached. */
     final boolean probes;
 
     private final List<BinaryType> carriers = new ArrayList<>();
 
-    // Putting a statement's text together would take longer than applying a small transaction does.
+    // The statement texts are cached, because building one would take longer than applying a small transaction.
     private final Map<List<Integer>, String> updates = new ConcurrentHashMap<>();
     private final Map<Change, String> texts = new ConcurrentHashMap<>();
 
@@ -76,12 +79,21 @@ final class ColumnBinding {
         return texts.computeIfAbsent(Change.INSERT, unused -> statements.insert(columnsAt(writtenPlaces)));
     }
 
-    /** @param matched the same at each call: the key, or in a keyless table a row's location */
+    /**
+     * Returns the text of the DELETE statement.
+     *
+     * @param matched the columns that identify a row: the key, or tableoid and ctid in a keyless table. They must be
+     *     the same in every call, because the text is cached
+     */
     String deleteStatement(List<Column> matched) {
         return texts.computeIfAbsent(Change.DELETE, unused -> statements.delete(matched));
     }
 
-    /** @param matched as for {@link #deleteStatement} */
+    /**
+     * Returns the text of the UPDATE statement that assigns the columns at these indexes.
+     *
+     * @param matched as for {@link #deleteStatement}
+     */
     String updateStatement(List<Column> matched, int[] assignedPlaces) {
         if (updates.size() > MOST_UPDATE_TEXTS) {
             updates.clear();
@@ -91,7 +103,7 @@ final class ColumnBinding {
                 unused -> statements.update(matched, columnsAt(assignedPlaces)));
     }
 
-    /** The types of the arrays in which the values at these places travel. */
+    /** Returns the element types of the array parameters for the values at these indexes. */
     List<BinaryType> carriersAt(int[] places) {
         return IntStream.of(places).mapToObj(carriers::get).toList();
     }
@@ -104,7 +116,7 @@ final class ColumnBinding {
         return IntStream.of(places).mapToObj(columns::get).toList();
     }
 
-    /** The place of the key column by which the target's index is ordered. */
+    /** Returns the tuple index of the first key column that leads an index on the target, or 0 if none does. */
     int leadingKeyPlace() {
         return IntStream.of(keyPlaces)
                 .filter(place -> columns.get(place).leadsIndex())

@@ -12,12 +12,16 @@ import org.pgtandem.model.Conflict;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The conflicts that did not stop the open target transaction. Its owner stores them before it commits. */
+/**
+ * Counts the conflicts that did not stop the open target transaction. The transaction's owner stores the counts before
+ * it commits.
+ */
 public final class ConflictCounts {
     /**
-     * The conflicts of one kind in one table.
+     * The number of conflicts of one kind in one table.
      *
-     * @param first the {@linkplain ConflictDetail#identity identity} of the first; null for deletes that missed their rows
+     * @param first the {@linkplain ConflictDetail#identity identity} of the first conflict, or null for deletes of
+     *     missing rows
      */
     public record Count(
             TableName table,
@@ -38,8 +42,9 @@ public final class ConflictCounts {
     private int heldCharacters;
 
     /**
-     * Logs just before the commit: after it a kill could lose the line, and any earlier, each retry of a transaction
-     * that blocks would report rows that are still there.
+     * Saves a line to be logged just before the commit. If it were logged after the commit, a kill could lose it. If it
+     * were logged earlier, each retry of a blocked transaction would report rows as overwritten that are still there.
+     * Lines are logged early only when they use too much memory.
      */
     void report(String line) {
         lines.add(line);
@@ -59,7 +64,7 @@ public final class ConflictCounts {
         counts.merge(new Counter(table, Conflict.Kind.DELETE_MISSING), count, Long::sum);
     }
 
-    /** Notes that a table, known by its source OID, may now differ from the source's. */
+    /** Records that the table with this source OID may now differ from the source's. */
     public void doubt(long oid) {
         doubtful.add(oid);
     }
@@ -75,12 +80,12 @@ public final class ConflictCounts {
                 .toList();
     }
 
-    /** The source's OIDs of the tables that may now differ from the source's. */
+    /** Returns the source OIDs of the tables that may now differ from the source's. */
     public Set<Long> doubtfulTables() {
         return Set.copyOf(doubtful);
     }
 
-    /** Logs the lines that were held, and starts again. Call just before the commit. */
+    /** Logs the saved lines, and resets all counts. Call it just before the commit. */
     public void logAndClear() {
         counts.clear();
         firsts.clear();

@@ -14,12 +14,17 @@ import org.pgtandem.internal.source.decode.RowChange;
 import org.pgtandem.internal.source.decode.Tuple;
 import org.pgtandem.model.Conflict;
 
-/** Deals with one change that the target refused alone: tells which conflict it is, and can make the source win it. */
+/**
+ * Handles a single change that the target has refused. It determines the kind of conflict, and can resolve the conflict
+ * in the source's favour.
+ */
 final class ConflictResolver {
 
     /**
-     * @param row the target's row that is concerned
-     * @param index the unique index that was violated, or nothing
+     * The result of examining a refused change.
+     *
+     * @param row the target's row that the change conflicts with
+     * @param index the name of the violated unique index, or an empty string
      */
     private record Finding(ConflictDetail conflict, Optional<ConflictingRows.Found> row, String index) {}
 
@@ -35,7 +40,10 @@ final class ConflictResolver {
         this.original = change;
     }
 
-    /** Does work that undoes itself when it fails, and says why it did. */
+    /**
+     * Runs work that rolls itself back on failure, and returns the failure if there is one. A transient failure is
+     * thrown instead.
+     */
     static Optional<RuntimeException> refusalOf(Runnable work) {
         try {
             work.run();
@@ -55,10 +63,12 @@ final class ConflictResolver {
     }
 
     /**
-     * Removes one obstacle after another, since a row that takes another's key may still collide with a third. If the
-     * same one comes twice, the remedy was wrong, and all of it is rolled back with the transaction.
+     * Resolves the conflict in the source's favour. It removes one obstacle after another, because a row that replaces
+     * one colliding row may still collide with another. If the same obstacle appears twice, the remedy did not work:
+     * the batch is then rejected, and the transaction's rollback undoes all remedies.
      *
-     * @param setsCheckAside does so, and says so, if a constraint of the source's has refused a change
+     * @param setsCheckAside bypasses a replicated constraint if that is what refused the change, and returns whether it
+     *     did
      */
     void overrule(
             RuntimeException firstRefusal,
@@ -75,9 +85,10 @@ final class ConflictResolver {
             overruled.add(finding);
             RowChange next = remedy(change, finding);
             if (finding.conflict().kind() == Conflict.Kind.UNIQUE_COLLISION) {
-                // The source may well have that row, with another value.
+                // The source may still have the row that is deleted here, with another value in the unique column.
                 conflictCounts.doubt(original.table());
-                // It stays deleted if the write fails again, since another row can collide as well.
+                // The delete has its own savepoint so that it stays in effect if the write fails again, since another
+                // row can collide too.
                 refusalOf(() -> pipeline.inSavepoint(
                                 () -> rows.delete(pipeline, finding.row().orElseThrow())))
                         .ifPresent(failure -> {
@@ -101,7 +112,8 @@ final class ConflictResolver {
             case INSERT_EXISTS -> change.asUpdate();
             case UPDATE_MISSING -> {
                 Tuple row = newRow(change);
-                // Without a key, there is no telling whether the target has the row with other values.
+                // The row cannot be inserted if a TOAST value is missing. Nor can it without a key, because the target
+                // may have the row with other values.
                 if (writer.shape().keyless || row.hasUnchanged(writer.shape().writtenPlaces)) {
                     throw needingCopy(finding);
                 }
@@ -152,7 +164,10 @@ final class ConflictResolver {
         return new Finding(conflict, row, index);
     }
 
-    /** The old row has the unchanged TOAST values that are part of the table's identity. */
+    /**
+     * Returns the change's new row. Unchanged TOAST values that are part of the replica identity are filled in from the
+     * old row.
+     */
     private Tuple newRow(RowChange change) {
         return requireNonNull(change.after()).completedFrom(change.identifying(), writer.shape().writtenPlaces);
     }

@@ -17,11 +17,18 @@ import org.pgtandem.internal.source.decode.Tuple;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Finds the single rows of a target table that a conflict concerns. A search that the target refuses finds nothing. */
+/**
+ * Finds the rows of a target table that a change conflicts with. If the target refuses a search, the search finds
+ * nothing.
+ */
 final class ConflictingRows {
     private static final Logger LOG = LoggerFactory.getLogger(ConflictingRows.class);
 
-    /** @param place its table's OID and its ctid */
+    /**
+     * A row on the target.
+     *
+     * @param place the row's tableoid and ctid
+     */
     record Found(List<String> place, String text) {
         Tuple location() {
             return Tuple.of(place.get(0), place.get(1));
@@ -47,9 +54,10 @@ final class ConflictingRows {
     }
 
     /**
-     * One of the rows that collide. Finds nothing if the index needs a value that the change does not carry.
+     * Returns one of the rows that collide with the given row in an index. Finds nothing if the index needs a value
+     * that the change does not contain.
      *
-     * @param own the row that is being updated, whose old values can overlap its new ones
+     * @param own the row that is being updated. It is ignored, because its old values can overlap its new ones
      */
     Optional<Found> collidingWith(Tuple row, String indexName, Optional<Found> own) {
         int[] known = IntStream.range(0, row.size())
@@ -76,7 +84,11 @@ final class ConflictingRows {
         statement.addTo(pipeline, shape.code, missing -> {});
     }
 
-    /** @param eligible of the places that the query gives, those of which the first is wanted */
+    /**
+     * Runs a query for row locations, and reads the first eligible row.
+     *
+     * @param eligible filters the locations that the query returns
+     */
     private Optional<Found> find(String query, Tuple row, int[] places, UnaryOperator<List<List<String>>> eligible) {
         ArrayStatement statement =
                 new ArrayStatement(query, places, DeletesAndUpdates.NO_PLACES, shape.carriersAt(places));
@@ -99,7 +111,10 @@ final class ConflictingRows {
         return found.stream().findFirst();
     }
 
-    /** A cast to text could be the table owner's code; {@code format} calls only the type's output function. */
+    /**
+     * Reads the row at a location as text. It uses {@code format}, which calls only the type's output function, because
+     * a cast to text could run the table owner's code.
+     */
     private List<Found> read(String part, String place) {
         PlannerCalls.requireNone(target, shape.table);
         List<Column> columns = shape.columnsAt(shape.writtenPlaces);

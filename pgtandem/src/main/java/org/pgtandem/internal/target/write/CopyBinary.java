@@ -4,9 +4,9 @@ import java.nio.charset.StandardCharsets;
 import org.pgtandem.internal.pg.CopyWriter;
 import org.pgtandem.internal.source.decode.Tuple;
 
-/** Writes tuples whose values are in binary form in COPY's binary format. */
+/** Writes tuples in COPY's binary format. Their values must already be in binary format. */
 final class CopyBinary {
-    /** The signature, no flags, and no extension. */
+    /** The file header: the signature, no flags, and an empty header extension. */
     private static final byte[] HEADER = "PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0".getBytes(StandardCharsets.ISO_8859_1);
 
     private static final byte[] MINUS_ONE = {-1, -1, -1, -1};
@@ -24,7 +24,7 @@ final class CopyBinary {
             if (tuple.isNull(place)) {
                 output.write(MINUS_ONE, 0, Integer.BYTES);
             } else {
-                // The stream too puts a value's length just before it.
+                // The pgoutput message also has a value's length just before the value, so both are copied together.
                 output.write(tuple.bytes(), tuple.offset(place) - Integer.BYTES, Integer.BYTES + tuple.length(place));
             }
         }

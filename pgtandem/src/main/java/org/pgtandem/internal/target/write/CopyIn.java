@@ -4,7 +4,7 @@ import org.pgtandem.internal.pg.CopyWriter;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.source.decode.Tuple;
 
-/** A COPY into a table. Nothing else can use the connection until it is finished. */
+/** An open COPY into a table. Nothing else can use the connection until the COPY is finished. */
 final class CopyIn {
     private final ColumnBinding shape;
     private final CopyWriter output;

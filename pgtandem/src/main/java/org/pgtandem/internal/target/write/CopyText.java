@@ -5,7 +5,10 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.source.decode.Tuple;
 
-/** Writes tuples in COPY's text format. In every server encoding, a byte below 128 is that ASCII character. */
+/**
+ * Writes tuples in COPY's text format. Values are escaped byte by byte, which is safe because in every server encoding
+ * a byte below 128 is an ASCII character.
+ */
 public final class CopyText {
     private CopyText() {}
 
@@ -25,7 +28,7 @@ public final class CopyText {
         output.write('\n');
     }
 
-    /** The options under which text passes through COPY as the database's own bytes. */
+    /** Returns the COPY options under which text stays in the database's own encoding, without conversion. */
     public static String options(PgConnection connection) {
         return "ENCODING " + Sql.literal(connection.encoding());
     }

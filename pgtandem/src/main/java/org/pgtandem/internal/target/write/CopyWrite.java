@@ -6,8 +6,9 @@ import java.util.Optional;
 import org.pgtandem.internal.source.decode.RowChange;
 
 /**
- * Writes inserts into one table through a COPY that stays open for the next batch, so that during a long run of inserts
- * the target never waits. There is no savepoint, so a refusal aborts the transaction: the batch must be expendable.
+ * Writes inserts into one table through a COPY that stays open for the next batch, so that the target never waits
+ * during a long series of inserts. There is no savepoint, so an error aborts the transaction. The batch must therefore
+ * be {@link WriteBatch#expendable}.
  */
 public final class CopyWrite implements PreparedWrite {
     private final TableWriter table;
@@ -18,7 +19,10 @@ public final class CopyWrite implements PreparedWrite {
         this.inserts = inserts;
     }
 
-    /** Empty unless the batch is expendable, and only inserts into one table that needs no code or settings. */
+    /**
+     * Returns nothing unless the batch is {@link WriteBatch#expendable} and has only inserts into one table, which runs
+     * no code and needs no special settings.
+     */
     public static Optional<PreparedWrite> of(WriteBatch batch) {
         if (!batch.expendable() || !batch.onlyInserts() || batch.tables().size() != 1) {
             return Optional.empty();

@@ -14,7 +14,10 @@ import org.pgtandem.internal.pg.Pipeline;
 import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.source.decode.Tuple;
 
-/** The deletes and updates for one table: a statement for the former, and one for each set of columns of the latter. */
+/**
+ * Collects the deletes and updates for one table. There is one DELETE statement, and one UPDATE statement for each set
+ * of assigned columns.
+ */
 final class DeletesAndUpdates {
     static final int[] NO_PLACES = {};
 
@@ -25,7 +28,12 @@ final class DeletesAndUpdates {
     private final Map<BitSet, ArrayStatement> updates = new LinkedHashMap<>();
     private final BitSet assigned = new BitSet();
 
-    /** @param matched the columns that find a row, whose values are at the given places in each row's match */
+    /**
+     * Creates an empty collection.
+     *
+     * @param matched the columns that identify a row
+     * @param matchedPlaces the indexes of those columns' values in the {@code match} tuples given to {@link #add}
+     */
     DeletesAndUpdates(ColumnBinding shape, List<Column> matched, int[] matchedPlaces) {
         this.shape = shape;
         this.matched = matched;
@@ -56,7 +64,11 @@ final class DeletesAndUpdates {
         return updates.size() > 1;
     }
 
-    /** @param onMissing told how many of the deleted rows the target did not have, if any */
+    /**
+     * Adds the statements to a pipeline. An update of a missing row fails.
+     *
+     * @param onMissing is called with the number of deleted rows that the target did not have, if there are any
+     */
     void addTo(Pipeline pipeline, LongConsumer onMissing) {
         deletes.addTo(pipeline, shape.code, onMissing);
         for (ArrayStatement update : updates.values()) {
@@ -66,7 +78,10 @@ final class DeletesAndUpdates {
         }
     }
 
-    /** Leaves out unchanged TOAST values, and unchanged keys and identity columns. */
+    /**
+     * Computes the set of columns to assign. It omits unchanged TOAST values, unchanged key columns and unchanged
+     * identity columns.
+     */
     private void findAssigned(Tuple origin, Tuple values) {
         for (int place : shape.writtenPlaces) {
             assigned.set(place, !values.isUnchanged(place));

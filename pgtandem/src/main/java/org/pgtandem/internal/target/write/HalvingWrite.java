@@ -9,9 +9,12 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.source.decode.RowChange;
 
 /**
- * Writes a batch that the target has refused as a whole. Each table's changes are halved until they go through, which
- * comes down to applying them in order. A change that is refused alone, and not by a constraint of the source's, is a
- * conflict: either the source wins it, or the write ends with a {@link BatchRejectedException}.
+ * Writes a batch that the target has refused as a whole. Each table's changes are split in half repeatedly until the
+ * target accepts them, which in the worst case applies them one by one, in order.
+ *
+ * <p>If a replicated constraint refuses a single change, the constraint is bypassed. Any other refusal of a single
+ * change is a conflict. It is either resolved in the source's favour, or the write ends with a
+ * {@link BatchRejectedException}.
  */
 final class HalvingWrite implements PreparedWrite {
     private final WriteBatch batch;
@@ -20,7 +23,10 @@ final class HalvingWrite implements PreparedWrite {
         this.batch = batch;
     }
 
-    /** After one table's rejection, the others' earlier transactions are still tried, so that the first is reported. */
+    /**
+     * Writes each table's changes. After one table's change is rejected, the other tables' changes from earlier
+     * transactions are still tried, so that the earliest conflict is the one reported.
+     */
     @Override
     public Outcome run(BatchWriter writer, TransactionEnd end) {
         BatchRejectedException first = null;
@@ -62,12 +68,14 @@ final class HalvingWrite implements PreparedWrite {
 
     private void resolve(RuntimeException refusal, BatchWriter writer, TableWriter table, RowChange change) {
         if (table.isBinary()) {
-            // The next replication session reads text, in which the rows can be shown.
+            // Binary values cannot be shown to the user. The next replication session reads the stream as text, and can
+            // show the rows.
             throw new BatchRejectedException(
                     ConflictDetail.of(table.sourceName(), change.verb(), change.commit(), change.place(), refusal));
         }
         ConflictResolver resolver = new ConflictResolver(writer.pipeline(), table, change);
-        // A transaction that may yet be withdrawn overwrites nothing, or the log would report what never happened.
+        // A transaction that may still abort on the source must overwrite nothing, or the log would report overwrites
+        // that were rolled back.
         if (!writer.sourceWins() || batch.expendable()) {
             throw resolver.reject(refusal);
         }
@@ -77,7 +85,7 @@ final class HalvingWrite implements PreparedWrite {
                 (failure, changed) -> bypassesCauseOf(failure, writer, table, changed));
     }
 
-    /** Returns whether a constraint of the source's has refused the change, and no longer does. */
+    /** Bypasses a replicated constraint if that is what refused the change, and returns whether it did. */
     private static boolean bypassesCauseOf(
             RuntimeException refusal, BatchWriter writer, TableWriter table, RowChange change) {
         PgConnection target = writer.connection();
@@ -90,7 +98,10 @@ final class HalvingWrite implements PreparedWrite {
                                 () -> repeat(writer, target, table, change));
     }
 
-    /** Writes the change to the table as it is now. A wrong row count is ignored, since no constraint causes that. */
+    /**
+     * Writes the change again, using the table's current definition. A wrong row count is ignored, because no
+     * constraint causes that.
+     */
     private static void repeat(BatchWriter writer, PgConnection target, TableWriter table, RowChange change) {
         Optional<RuntimeException> refusal =
                 writer.tryWrite(BatchStatements.of(table.reopen(target), List.of(change)), TransactionEnd.NONE);
@@ -100,7 +111,10 @@ final class HalvingWrite implements PreparedWrite {
         }
     }
 
-    /** A table that is gone, or that we may no longer lock, is left to be reported as a conflict. */
+    /**
+     * Returns the table's writer, reopened if the table was altered. If the table is gone or may no longer be locked,
+     * the old writer is returned, so that its failure is reported as a conflict.
+     */
     private static TableWriter refreshed(PgConnection target, TableWriter table) {
         ConflictResolver.refusalOf(() -> target.inSavepoint(() -> table.refresh(target)));
         return table.current();

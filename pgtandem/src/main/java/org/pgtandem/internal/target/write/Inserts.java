@@ -5,12 +5,18 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Pipeline;
 import org.pgtandem.internal.source.decode.Tuple;
 
-/** The new rows of one table: few go in a statement with the others, and many by COPY, which costs two round trips. */
+/**
+ * Writes the new rows of one table. A few rows go as an INSERT in the pipeline with the other statements. Many rows go
+ * by COPY, which costs two extra round trips.
+ */
 final class Inserts {
-    /** About what COPY saves on each row, against INSERT. */
+    /** The approximate time that COPY saves on each row, compared with INSERT. */
     private static final long SAVED_NANOS = 1000;
 
-    /** An array is copied twice on its way out, and COPY's data is not. */
+    /**
+     * Larger inserts use COPY, because an array parameter is copied twice in memory before it is sent, and COPY's data
+     * is not.
+     */
     private static final long MOST_ARRAY_BYTES = 6 << 20;
 
     private Inserts() {}
@@ -35,7 +41,10 @@ final class Inserts {
         }
     }
 
-    /** A rule would rewrite an INSERT, and a user's cast from text its values. Both leave COPY alone. */
+    /**
+     * Returns whether INSERT is faster than COPY for these rows. It returns false for a table with code, because a rule
+     * would rewrite an INSERT and a user's cast from text would change its values. Neither affects COPY.
+     */
     private static boolean paysAsStatement(Pipeline pipeline, ColumnBinding shape, List<Tuple> rows) {
         return shape.writtenPlaces.length > 0
                 && !shape.code.exists()

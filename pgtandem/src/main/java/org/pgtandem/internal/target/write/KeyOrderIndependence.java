@@ -6,8 +6,9 @@ import java.util.Set;
 import org.pgtandem.internal.pg.PgConnection;
 
 /**
- * Which tables' rows may be written in any order of their keys. A second unique index, or a key under which different
- * bytes are equal, makes one row's fate depend on another's.
+ * Finds the tables in which rows with different keys may be written in any order. That is not so if a table has a
+ * second unique index, or a key under which different bytes compare as equal. Whether one row can be written then
+ * depends on other rows.
  */
 public final class KeyOrderIndependence {
     private static final String QUERY = """

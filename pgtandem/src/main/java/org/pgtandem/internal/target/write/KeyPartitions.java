@@ -10,12 +10,17 @@ import org.pgtandem.internal.source.decode.RowChange;
 import org.pgtandem.internal.source.decode.Tuple;
 
 /**
- * Divides a table's rows into parts by their keys. It goes by values, not by their bytes, since the replication session
- * that finishes a parallel batch may get as text what the last one got in binary form. Part numbers are stored, so the
- * way in which they are computed must never change.
+ * Divides a table's rows into parts by their keys, for a parallel batch.
+ *
+ * <p>The part depends on the key's values and not on their bytes. The replication session that finishes an interrupted
+ * batch may receive as text what the previous one received in binary format. Part numbers are stored on the target, so
+ * their computation must never change.
  */
 public final class KeyPartitions {
-    /** Neighbouring numbers stay together, so that two connections seldom want the same page. */
+    /**
+     * The number of low bits of an integer key that are ignored. Neighbouring keys then fall in the same part, so two
+     * connections seldom need the same page.
+     */
     private static final int NEIGHBOUR_BITS = 7;
 
     private static final Set<BinaryType> NUMBERS = Set.of(BinaryType.INT2, BinaryType.INT4, BinaryType.INT8);
@@ -33,7 +38,7 @@ public final class KeyPartitions {
         }
     }
 
-    /** Whether there is a key to go by, and no row passes from one part to another. */
+    /** Returns whether the table has a usable key column, and no change moves a row from one part to another. */
     public boolean canDivide(List<RowChange> changes) {
         for (RowChange change : changes) {
             Tuple after = change.after();

@@ -11,14 +11,21 @@ import org.pgtandem.internal.pg.Pipeline;
 import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.source.decode.Tuple;
 
-/** Deletes and updates rows that only all their values identify: one pass finds them, then each is hit where it lies. */
+/**
+ * Deletes and updates rows in a table without a key, where only all of a row's values identify it. One query finds the
+ * rows, and then they are changed by tableoid and ctid.
+ */
 final class KeylessRows {
     static final List<Column> LOCATION = List.of(systemColumn("tableoid", "oid"), systemColumn("ctid", "tid"));
     static final int[] LOCATION_PLACES = {0, 1};
 
     private KeylessRows() {}
 
-    /** @param onMissing told how many of the deleted rows the target did not have, if any */
+    /**
+     * Finds the rows on the target, and adds the statements that change them to the pipeline.
+     *
+     * @param onMissing is called with the number of deleted rows that the target did not have, if there are any
+     */
     static void add(Pipeline pipeline, ColumnBinding shape, List<NetChanges.NetRow> rows, LongConsumer onMissing) {
         List<Tuple> origins = rows.stream()
                 .map(row -> ColumnBinding.requireComplete(requireNonNull(row.origin), shape.keyPlaces))
@@ -29,7 +36,7 @@ final class KeylessRows {
                 DeletesAndUpdates.NO_PLACES,
                 shape.carriersAt(shape.keyPlaces));
         origins.forEach(origin -> locate.add(origin, origin));
-        // A loop inside a loop, chosen on a poor estimate, would take the square of the time.
+        // A nested loop join, chosen on a poor estimate, would take quadratic time.
         pipeline.add("SET LOCAL enable_nestloop = off");
         List<Map.Entry<NetChanges.NetRow, Tuple>> found = locate.locate(
                 pipeline.direct(),
@@ -48,7 +55,10 @@ final class KeylessRows {
         }
     }
 
-    /** A column by which to skip most rows cheaply: an indexed one if possible. */
+    /**
+     * Chooses a column by which the query can cheaply skip most rows, preferring an indexed column. Returns its index
+     * among the identifying columns, or -1.
+     */
     private static int narrowingIndex(ColumnBinding shape, List<Tuple> origins) {
         List<Column> columns = shape.columnsAt(shape.keyPlaces);
         return IntStream.range(0, columns.size())

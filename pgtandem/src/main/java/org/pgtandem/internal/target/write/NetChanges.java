@@ -11,29 +11,31 @@ import org.pgtandem.internal.source.decode.RowChange;
 import org.pgtandem.internal.source.decode.Tuple;
 
 /**
- * What a run of changes to one table amounts to: rows to delete, rows to update and rows to insert, in that order.
+ * Collapses a series of changes to one table into its net effect: rows to delete, rows to update and rows to insert, in
+ * that order.
  *
- * <p>Each row is followed through the run by its current key, and remembers the key that it has on the target. So a
+ * <p>Each row is tracked through the series by its current key, and remembers the key that it has on the target. So a
  * key that changes, or is freed and used again, needs no special case. In a keyless table the whole row is the key, and
- * identical rows stand in for each other.
+ * identical rows are interchangeable.
  *
- * <p>Collapsing must not hide a conflict. So it notes the keys that a row took and gave up again, which the target must
- * not have, and whether a deleted row was updated first, in which case the target must have it.
+ * <p>Collapsing must not hide a conflict, so two more facts are recorded. The first is the temporary keys, which a row
+ * acquired and released within the series. The target must not have those keys. The second is whether a deleted row was
+ * updated first, in which case the target must have that row.
  */
 final class NetChanges {
-    /** One row's fate. */
+    /** The net change to one row. */
     static final class NetRow {
-        /** Holds its key on the target; null if it is new. */
+        /** A tuple with the key that the row has on the target, or null if the row is new. */
         final @Nullable Tuple origin;
 
-        /** Its values at the end; null if it is deleted. */
+        /** The row's final values, or null if the row is deleted. */
         @Nullable
         Tuple values;
 
         /** In a keyless table, the next row with the same values. */
         private @Nullable NetRow twin;
 
-        /** Whether it got its current key by an update within the run. */
+        /** Whether the row got its current key from an update within the series. */
         private boolean tookKey;
 
         private NetRow(@Nullable Tuple origin) {
@@ -92,12 +94,12 @@ final class NetChanges {
         }
     }
 
-    /** The rows that the target has, and that are deleted or updated. */
+    /** Returns the rows that exist on the target and are deleted or updated. */
     List<NetRow> existing() {
         return rows.stream().filter(row -> row.origin != null).toList();
     }
 
-    /** Whether any update changes a key. */
+    /** Returns whether any update changes a key. */
     boolean keysMove() {
         return keysMove;
     }
@@ -106,7 +108,10 @@ final class NetChanges {
         return deletesUpdatedRows;
     }
 
-    /** Holders of the keys that came and went. Those that a row has at the end are left to the target's index. */
+    /**
+     * Returns a tuple for each temporary key. A key that some row has at the end is omitted, because the target's
+     * unique index checks it.
+     */
     List<Tuple> passingKeys() {
         return givenUp.stream()
                 .filter(key -> !byCurrentKey.containsKey(key))
@@ -131,7 +136,8 @@ final class NetChanges {
             row.values = null;
             return;
         }
-        // An unchanged TOAST value is in the old key if it is part of that, and else in an earlier change, if any.
+        // An unchanged TOAST value is taken from the old key if it is part of the key, and otherwise from an earlier
+        // change, if there is one.
         after = after.completedFrom(change.identifying(), keyPlaces);
         row.values = row.values == null ? after : after.completedFrom(row.values, writtenPlaces);
         Key newKey = change.before() == null ? oldKey : new Key(row.values);

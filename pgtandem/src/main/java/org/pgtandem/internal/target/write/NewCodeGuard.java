@@ -11,21 +11,30 @@ import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.UserCode;
 
 /**
- * Proves that a table which we write as ourselves has gained no code since its {@link TableCode} was read. Its owner can
- * add some at any time: from a session on the target, or from its code in another table. The proof is a fingerprint of
- * the catalog rows by which code is attached, and one statement checks it for all the tables of a batch.
+ * Checks that a table which pgtandem writes with its own privileges has gained no code since its {@link TableCode} was
+ * read. The table's owner can add code at any time, from a session on the target or from code attached to another
+ * table.
  *
- * @param catalogs with {@code objects}, the relations and types whose rows count
+ * <p>The check compares a fingerprint of the catalog rows that attach code. One statement checks all the tables of a
+ * batch.
+ *
+ * @param catalogs together with {@code objects}, the relations and types whose catalog rows the fingerprint covers
  */
 record NewCodeGuard(Table table, List<String> catalogs, List<String> objects, BigInteger fingerprint) {
-    /** Of what {@link UserCode} has reached, those to which code can be attached, with their owners. */
+    /**
+     * Selects, from the objects that {@link UserCode} has reached, those to which code can be attached, with their
+     * owners.
+     */
     static final String WATCHED = """
             SELECT catalog, object, owner FROM reached, LATERAL (
                 SELECT relowner FROM pg_class WHERE catalog IN ('pg_class'::regclass, @KEY@) AND oid = object AND relkind IN ('r', 'p', 'c')
                 UNION ALL SELECT typowner FROM pg_type WHERE catalog = 'pg_type'::regclass AND oid = object) owners (owner)
             """.replace("@KEY@", UserCode.KEY_AND_TYPES);
 
-    /** A sum, so that of several tables is the sum of theirs. Names count, since our statements go by them. */
+    /**
+     * Computes the fingerprint as a sum of hashes, so the fingerprint of several tables is the sum of their
+     * fingerprints. It covers names too, because pgtandem's statements refer to objects by name.
+     */
     private static final String FINGERPRINT = """
             (SELECT coalesce(sum(hashtextextended(concat(object, ' ', fact) COLLATE "C", @SEED@)), 0) FROM @WATCHED@, LATERAL (
                 SELECT CASE catalog WHEN 'pg_type'::regclass THEN object::regtype::text ELSE object::regclass::text END
@@ -45,17 +54,24 @@ record NewCodeGuard(Table table, List<String> catalogs, List<String> objects, Bi
 
     private static final String OF_PARAMETERS = fingerprintOf("unnest(?::oid[], ?::oid[]) watched (catalog, object)");
 
-    /** The cast fails, and so ends the pipeline, if the fingerprint differs. */
+    /** A statement whose cast fails if the fingerprint differs. The error stops the rest of the pipeline. */
     private static final String REQUIRE_SAME =
             "SELECT CASE WHEN fingerprint = ?::numeric THEN '0' ELSE 'a table was altered, so pgtandem reads its definition again' END::int FROM "
                     + OF_PARAMETERS + " found (fingerprint)";
 
-    /** @param watched a FROM item with the columns {@code catalog} and {@code object} */
+    /**
+     * Returns the SQL expression for the fingerprint of some objects.
+     *
+     * @param watched a FROM item with the columns {@code catalog} and {@code object}
+     */
     static String fingerprintOf(String watched) {
         return FINGERPRINT.replace("@WATCHED@", watched);
     }
 
-    /** Adds statements that fail if one of the tables has changed. The lock, which a write takes anyway, keeps it so. */
+    /**
+     * Adds statements that fail if one of the tables has changed. They first take the lock that a write would take
+     * anyway, so that the tables cannot change after the check.
+     */
     static void addAll(Pipeline pipeline, List<NewCodeGuard> guards) {
         if (guards.isEmpty()) {
             return;
@@ -72,7 +88,7 @@ record NewCodeGuard(Table table, List<String> catalogs, List<String> objects, Bi
                 guards.stream().flatMap(guard -> guard.objects.stream()).toList());
     }
 
-    /** Call inside a transaction. */
+    /** Locks the table, and returns whether its fingerprint is unchanged. Call it inside a transaction. */
     boolean holds(PgConnection target) {
         target.execute(lockOf(List.of(table)));
         return target.queryBoolean(

@@ -1,8 +1,8 @@
 package org.pgtandem.internal.target.write;
 
 /**
- * The ordinary way to write, which suits any batch: each table's net changes and the position go in one round trip,
- * under a savepoint. If the target refuses them, {@link HalvingWrite} takes over.
+ * The default way to write, which works for any batch. Each table's net changes and the position are sent in one round
+ * trip, under a savepoint. If the target refuses them, the batch is retried as a {@link HalvingWrite}.
  */
 public final class PipelinedWrite implements PreparedWrite {
     private final WriteBatch batch;

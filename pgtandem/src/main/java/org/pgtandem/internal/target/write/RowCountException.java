@@ -1,6 +1,9 @@
 package org.pgtandem.internal.target.write;
 
-/** A statement found fewer or more rows than the changes named. */
+/**
+ * Thrown when a statement affects fewer or more rows than the changes require, or when the changes cannot be written as
+ * they are.
+ */
 final class RowCountException extends RuntimeException {
     private static final long serialVersionUID = 1;
 

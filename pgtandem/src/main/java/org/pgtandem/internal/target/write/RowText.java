@@ -11,7 +11,7 @@ import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.source.decode.RowChange;
 import org.pgtandem.internal.source.decode.Tuple;
 
-/** Rows for messages, as in {@code (id, note)=(4711, paid)}. */
+/** Formats rows for messages, as in {@code (id, note)=(4711, paid)}. */
 final class RowText {
     static final int MOST_BYTES = 100;
 
@@ -21,7 +21,7 @@ final class RowText {
         this.shape = shape;
     }
 
-    /** The key, or in a keyless table the first few columns. */
+    /** Formats the change's key, or in a keyless table its first few columns. */
     String key(RowChange change) {
         return of(change.identifying(), IntStream.of(shape.keyPlaces).limit(10).toArray());
     }
@@ -31,10 +31,15 @@ final class RowText {
         return after == null ? of(change.identifying(), shape.keyPlaces) : of(after, shape.writtenPlaces);
     }
 
-    /** @param length of the whole value, of which only the first bytes need be there */
+    /**
+     * Formats one value, shortened if it is long.
+     *
+     * @param length the length of the whole value. The array need only contain its first {@link #MOST_BYTES} bytes
+     */
     String value(byte[] bytes, int offset, int length) {
         int shown = Math.min(MOST_BYTES, length);
-        // In any other encoding only ASCII is certain, and the text has to be stored on the target again.
+        // In an encoding other than UTF-8, bytes outside ASCII are escaped, because their meaning is unknown and the
+        // message must be storable on the target.
         String text = shape.statements.takesText()
                 ? new String(bytes, offset, shown, StandardCharsets.UTF_8)
                 : IntStream.range(offset, offset + shown)

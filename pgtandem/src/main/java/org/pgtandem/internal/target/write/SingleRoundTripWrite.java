@@ -8,13 +8,17 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Writes and commits a small batch in one round trip, with the target checking the row counts itself. At any conflict
- * the whole transaction is rolled back and {@link PipelinedWrite} takes over, so the batch must be all that it holds.
+ * Writes and commits a small batch in one round trip, with the target checking the row counts itself. On any conflict,
+ * the whole transaction is rolled back and the batch is retried as a {@link PipelinedWrite}. The transaction must
+ * therefore contain nothing but this batch.
  */
 public final class SingleRoundTripWrite implements PreparedWrite {
     private static final Logger LOG = LoggerFactory.getLogger(SingleRoundTripWrite.class);
 
-    /** For more, a round trip no longer matters, and doing the work twice would. */
+    /**
+     * For a larger batch, saving a round trip matters little, while doing the work twice after a conflict would be
+     * expensive.
+     */
     private static final int MOST_CHANGES = 100;
 
     private final WriteBatch batch;
@@ -25,7 +29,10 @@ public final class SingleRoundTripWrite implements PreparedWrite {
         this.statements = statements;
     }
 
-    /** Empty if the batch is large, or a table needs more than plain statements. */
+    /**
+     * Returns nothing if the batch is large or {@link WriteBatch#expendable}, or if a table needs more than statements
+     * with fixed plans.
+     */
     public static Optional<PreparedWrite> of(WriteBatch batch) {
         if (batch.expendable() || batch.size() > MOST_CHANGES) {
             return Optional.empty();
@@ -41,7 +48,7 @@ public final class SingleRoundTripWrite implements PreparedWrite {
         if (tryCommit(writer.pipeline(), end)) {
             return Outcome.COMMITTED;
         }
-        // Sequences that were advanced for this batch stay so, since a rollback does not undo that.
+        // Sequences that were advanced for this batch stay advanced, because a rollback does not affect them.
         writer.rollBack();
         writer.begin();
         return new PipelinedWrite(batch).run(writer, end);
@@ -50,7 +57,7 @@ public final class SingleRoundTripWrite implements PreparedWrite {
     private boolean tryCommit(Pipeline pipeline, TransactionEnd end) {
         try {
             pipeline.strictly(() -> {
-                // A delete that misses a row fails here, so there are none to count.
+                // A delete of a missing row fails in this mode, so there are no missing rows to count.
                 statements.addFixedPlans(pipeline, Map.of());
                 end.addPosition();
                 end.addCommit();

@@ -14,11 +14,11 @@ import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.pg.catalog.Table;
 
 /**
- * The SQL that changes many rows of one target table at once. Each column's values are one array parameter; the arrays
- * are unnested side by side as {@code v}, and the table is {@code t}.
+ * Builds the SQL that changes many rows of one target table at once. Each column's values are one array parameter. The
+ * arrays are unnested side by side under the alias {@code v}, and the table has the alias {@code t}.
  */
 final class StatementBuilder {
-    /** Types whose equality is cheap, and holds between any two identical values. */
+    /** The types whose equality operator is cheap, and true for any two identical values. */
     private static final Set<String> SIMPLE_TYPES = Set.of(
             "smallint",
             "integer",
@@ -30,7 +30,10 @@ final class StatementBuilder {
             "timestamp without time zone",
             "timestamp with time zone");
 
-    /** A table's code has {@code public} on its search path, where any role may have put a closer match for {@code =}. */
+    /**
+     * The operator is qualified because a table's code runs with {@code public} on the search path, where any role may
+     * have created a closer match for {@code =}.
+     */
     private static final String EQUALS = "OPERATOR(pg_catalog.=)";
 
     private final Table table;
@@ -40,7 +43,10 @@ final class StatementBuilder {
     private final boolean binary;
 
     /**
-     * @param confined whether the arrays come as the rows of one parameter, as {@link TableOwnerSandbox} passes them on
+     * Creates a builder for one table.
+     *
+     * @param confined whether the table is sandboxed. {@link TableOwnerSandbox} passes the arrays as the rows of one
+     *     two-dimensional parameter
      * @param probes whether a unique index finds a row by the matched columns, none of which may be an array
      */
     StatementBuilder(Table table, String encoding, boolean confined, boolean probes, boolean binary) {
@@ -51,7 +57,10 @@ final class StatementBuilder {
         this.encoding = encoding;
     }
 
-    /** The connection's own encoding is UTF-8, so values in any other must travel as bytes. */
+    /**
+     * Returns whether values can be sent as text. The connection's encoding is UTF-8, so values in any other encoding
+     * must be sent as bytea.
+     */
     boolean takesText() {
         return encoding.equals("UTF8");
     }
@@ -65,12 +74,12 @@ final class StatementBuilder {
                 + " FROM " + arrays(columns.size(), "");
     }
 
-    /** Parameters: the matched columns. */
+    /** Returns a DELETE whose parameters are the matched columns. */
     String delete(List<Column> matched) {
         return "DELETE FROM " + table.rows() + " t USING " + arrays(matched.size(), "") + " WHERE " + probing(matched);
     }
 
-    /** Parameters: the matched columns, then the assigned ones. */
+    /** Returns a statement that updates rows. Its parameters are the matched columns, and then the assigned columns. */
     String update(List<Column> matched, List<Column> assigned) {
         String arrays = arrays(matched.size() + assigned.size(), "");
         Map<String, String> values = new LinkedHashMap<>();
@@ -96,12 +105,15 @@ final class StatementBuilder {
     }
 
     /**
-     * Finds rows by all their values, in one pass over the table, giving each wanted row's number from 1 and where a
-     * row of its own lies. Rows are compared as text, since many types have no equality, and 1.0 equals 1.00.
+     * Returns a query that finds rows by all their values, in one pass over the table. For each wanted row that it
+     * finds, the query returns the row's number, counted from 1, and a tableoid and ctid. Identical wanted rows get
+     * different target rows. Rows are compared as text, because many types have no equality operator, and because 1.0
+     * equals 1.00.
      *
-     * <p>Parameters: the number of rows unless the table is confined, then the columns.
+     * <p>The parameters are the number of rows, which is omitted for a sandboxed table, and then the columns.
      *
-     * @param narrowing the index among the columns of one that is never null in the wanted rows, or -1
+     * @param narrowing the index in {@code columns} of a column by which to filter first, or -1. It must not be null in
+     *     any wanted row
      */
     String locate(List<Column> columns, int narrowing) {
         String wantedRow = IntStream.range(0, columns.size())
@@ -130,13 +142,16 @@ final class StatementBuilder {
                 + "JOIN (SELECT *, row_number() OVER (PARTITION BY image) AS twin FROM candidates WHERE image IN (SELECT image FROM wanted)) c USING (image, twin)";
     }
 
-    /** Like {@link #locate}, for rows that have a key. */
+    /** Like {@link #locate}, but finds rows by their key. */
     String locateByKey(List<Column> key) {
         return "SELECT v.number::int8, t.tableoid, t.ctid FROM " + table.rows() + " t, " + numberedArrays(key.size())
                 + " WHERE " + match(key);
     }
 
-    /** Like {@link #locate}, for the rows whose entries in an index collide with that of one row with these columns. */
+    /**
+     * Like {@link #locate}, but finds up to two rows that collide in an index with one given row, which has these
+     * columns.
+     */
     String locateInIndex(List<Column> columns, UniqueIndex index) {
         String row = IntStream.range(0, columns.size())
                 .mapToObj(place -> fittedValue(place, columns.get(place)) + " AS "
@@ -163,7 +178,10 @@ final class StatementBuilder {
         return "(" + escaped(expression) + ")";
     }
 
-    /** A confined table's statement is a value to the driver, which then leaves its question marks alone. */
+    /**
+     * Escapes the question marks in embedded SQL from the JDBC driver. A sandboxed table's statement needs no escaping,
+     * because it is sent as a parameter value.
+     */
     private String escaped(String sql) {
         return confined ? sql : Sql.amongParameters(sql);
     }
@@ -181,7 +199,10 @@ final class StatementBuilder {
         return SIMPLE_TYPES.contains(column.bareType());
     }
 
-    /** In a select list the arrays are read in step. In a FROM clause, each would be stored whole first. */
+    /**
+     * Returns a FROM item that unnests the array parameters. The unnest calls are in a select list, where the arrays
+     * are read in step. In a FROM clause, each array would be materialized first.
+     */
     private String arrays(int count, String numbering) {
         List<String> columns = new ArrayList<>();
         if (!numbering.isEmpty()) {
@@ -195,11 +216,12 @@ final class StatementBuilder {
     }
 
     /**
-     * Has each row looked up by itself. Given a join, the planner may read the whole table for a few rows, or do so for
-     * each of them when its statistics say that the table is empty.
+     * Returns a join condition that makes the planner look up each row separately in the index, if the table allows
+     * that. With a plain join, the planner may scan the whole table for a few rows, or even once for each row when its
+     * statistics say that the table is empty.
      */
     private String probing(List<Column> columns) {
-        // ANY can be answered by an index but not by a merge, so the planner has no reason to read a whole index.
+        // An index scan can evaluate ANY but a merge join cannot, so the planner has no reason to read a whole index.
         return probes && !columns.equals(KeylessRows.LOCATION)
                 ? match(columns, value -> "ANY (ARRAY[" + value + "])")
                 : match(columns);
@@ -223,7 +245,10 @@ final class StatementBuilder {
         return value(index, column, column.bareType());
     }
 
-    /** As the column would hold it, padded or rounded. */
+    /**
+     * Returns a value cast with the column's type modifier, so that it is padded or rounded as the column would store
+     * it.
+     */
     private String fittedValue(int index, Column column) {
         return value(index, column, column.type());
     }

@@ -23,14 +23,15 @@ import org.pgtandem.internal.pg.catalog.UserCode;
 import org.pgtandem.internal.util.Lazy;
 
 /**
- * What the catalog says about the code that writing to a target table runs: in its checks, indexes, partition keys,
- * generated columns, domains and triggers. It is immutable and has no connection, so threads may share it.
+ * Describes the code that runs when a target table is written: in its checks, indexes, partition keys, generated
+ * columns, domains and triggers. An instance is immutable and has no connection, so threads may share it.
  *
- * <p>Code that a role without all our privileges can change confines the table: a {@link TableOwnerSandbox} then writes it
- * as its owner. If the owner has all our privileges, the sandbox writes it as the role whose code it is.
+ * <p>The table is <em>sandboxed</em> if a role that lacks some of pgtandem's privileges can change that code. A
+ * {@link TableOwnerSandbox} then writes the table as its owner. If the owner has all of pgtandem's privileges, the
+ * sandbox writes the table as the role that owns the code.
  *
- * <p>Its expressions run under the source's settings ({@link WriteSettings}). Where COPY cannot run under those, the table
- * is confined to our own role.
+ * <p>The table's expressions run under the source's settings ({@link WriteSettings}). If COPY cannot run under those
+ * settings, the table is also sandboxed, but with pgtandem's own role.
  */
 public final class TableCode {
     private static final String FACTS = """
@@ -63,15 +64,18 @@ public final class TableCode {
     /**
      * A role as which a table is written.
      *
-     * @param restricted whether row security or a missing privilege keeps it from some of the table
+     * @param restricted whether row security or a missing privilege denies the role access to some of the table
      */
     record Actor(long oid, String name, boolean restricted) {}
 
     /**
-     * @param computes whether an expression could depend on a setting, even if it calls only the server's own functions
+     * What the catalog query returns for one table.
+     *
+     * @param runs whether writing the table runs users' code
+     * @param computes whether an expression could depend on a setting, even if it calls only built-in functions
      * @param fires whether some of the code is in triggers or rules
-     * @param actor the role that writes the table, if that is confined
-     * @param guard for a table that is not confined, if such a role could give it code
+     * @param actor the less privileged role that must write the table, if there is one
+     * @param guard present if there is no such role yet, but a less privileged role could attach code to the table
      */
     private record Facts(
             Table table,
@@ -106,12 +110,16 @@ public final class TableCode {
         this.expressions = expressions;
     }
 
-    /** @param written the columns that get their values from us, so that their defaults never run */
+    /**
+     * Reads from the catalog what code a write to the table runs.
+     *
+     * @param written the columns for which pgtandem supplies values, so that their defaults never run
+     */
     public static TableCode read(PgConnection target, Table table, List<String> written) {
         return requireNonNull(readAll(target, List.of(table), unused -> written).get(table));
     }
 
-    /** The same for many tables, in one round trip. */
+    /** Like {@link #read}, for many tables in one round trip. */
     static Map<Table, TableCode> readAll(
             PgConnection target, Collection<Table> tables, Function<Table, List<String>> written) {
         Map<Long, Table> byOid = tables.stream().collect(Collectors.toMap(Table::oid, table -> table));
@@ -153,42 +161,48 @@ public final class TableCode {
         return new TableOwnerSandbox(connection, this, settings());
     }
 
-    /** The table, with columns whose {@code fromText} holds under the settings in which it is written. */
+    /**
+     * Returns the table, with columns whose {@code fromText} is correct under the settings with which the table is
+     * written.
+     */
     public Table table() {
         return expressions.table();
     }
 
-    /** If so, only a {@link TableOwnerSandbox} may write to the table, and that rules out COPY. */
+    /** Returns whether only a {@link TableOwnerSandbox} may write to the table, which rules out COPY. */
     public boolean isConfined() {
         return facts.actor().isPresent() || expressions.needsFunction();
     }
 
-    /** The table as statements for its sandbox must name it: by its own name, or by that of the view if it needs one. */
+    /**
+     * Returns the table under the name that statements for its sandbox must use: its own name, or the view's name if it
+     * needs the view.
+     */
     Table addressed() {
         return needsView() ? table().renamed(VIEW) : table();
     }
 
-    /** Whether the role that writes the table cannot reach all of its rows directly. */
+    /** Returns whether the role that writes the table cannot access all of its rows directly. */
     boolean needsView() {
         return actor().restricted();
     }
 
-    /** Whether it has code, or is written as if it had. */
+    /** Returns whether the table has code, or is sandboxed as if it had. */
     boolean exists() {
         return facts.runs() || isConfined();
     }
 
-    /** Whether some of the code is in triggers or rules. */
+    /** Returns whether some of the code is in triggers or rules. */
     boolean fires() {
         return facts.fires();
     }
 
-    /** Whether a role without all our privileges can change the code. */
+    /** Returns whether a role that lacks some of pgtandem's privileges can change the code. */
     boolean isUntrusted() {
         return facts.actor().isPresent();
     }
 
-    /** The role that writes the table if it is confined. */
+    /** Returns the role that writes the table if it is sandboxed. */
     Actor actor() {
         return facts.actor().orElse(facts.ourselves());
     }
@@ -197,7 +211,7 @@ public final class TableCode {
         return expressions.settings();
     }
 
-    /** Whether writing needs other settings than the connection's. */
+    /** Returns whether writing the table needs settings other than the connection's. */
     boolean needsSettings() {
         return !settings().values().isEmpty();
     }

@@ -20,14 +20,21 @@ import org.pgtandem.internal.pg.catalog.UserCode;
 import org.pgtandem.internal.pg.storage.UserEventTriggers;
 
 /**
- * Runs statements on one target table, through one connection, as its {@link TableCode} requires: under the source's
- * settings, and for a confined table through {@link SecurityDefiner}, so that its code never has our privileges.
+ * Runs statements on one target table, through one connection, as the table's {@link TableCode} requires. Statements
+ * run under the source's settings. For a sandboxed table they also run through {@link SecurityDefiner}, so that
+ * untrusted code never has pgtandem's privileges.
  */
 public final class TableOwnerSandbox {
-    /** For the target's own deferred triggers, which often name functions in {@code public} without saying so. */
+    /**
+     * Sets the search path for the target's own deferred triggers, which often call functions in {@code public} by
+     * unqualified names.
+     */
     public static final String CODES_PATH = "SET LOCAL search_path = pg_catalog, public, pg_temp";
 
-    /** A quick test that spares most tables the long one. A partitioned table's triggers may be its partitions'. */
+    /**
+     * A cheap test for triggers that could fire, so that most tables do not need the full {@link TableCode} query. A
+     * partitioned table always passes, because its partitions may have triggers.
+     */
     private static final String ANY_FIRES = """
             SELECT true FROM pg_class c WHERE oid = ANY (?::oid[]) AND (relkind = 'p'
                 OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled IN ('A', 'R') AND @USERS_TRIGGER@))
@@ -45,13 +52,19 @@ public final class TableOwnerSandbox {
         this.settings = settings;
     }
 
-    /** Runs an UPDATE or a DELETE. Even without triggers, planning the latter can call the functions of an index or a partition key. */
+    /**
+     * Runs an UPDATE or a DELETE, in the sandbox if the table needs one. Even a DELETE without triggers can run code,
+     * because planning it can call the functions of an index or a partition key.
+     */
     public static void execute(PgConnection target, Table table, TableStatement statement) {
         TableCode code = requireNonNull(lockedAndRead(target, List.of(table)).get(table));
         new TableOwnerSandbox(target, code, code.settings().forConstantsIn(statement.sqlFor(table))).change(statement);
     }
 
-    /** Runs a TRUNCATE of these tables, for which only triggers count. It needs no view, since row security does not apply. */
+    /**
+     * Truncates these tables. The only code that TRUNCATE runs is triggers. It needs no view, because row security does
+     * not apply to TRUNCATE.
+     */
     static void truncate(PgConnection target, List<Table> tables) {
         String statement = "TRUNCATE " + tables.stream().map(Table::rows).collect(joining(", "));
         target.execute(NewCodeGuard.lockOf(tables));
@@ -75,12 +88,18 @@ public final class TableOwnerSandbox {
                 target, tables, table -> List.copyOf(table.columnsByName().keySet()));
     }
 
-    /** Whether the table has been altered since its code was read. If not, a lock keeps it so until the transaction ends. */
+    /**
+     * Returns whether the table's guard shows that it has been altered since its code was read. The check takes a lock
+     * that prevents alteration until the transaction ends.
+     */
     boolean isStale() {
         return code.guard().filter(guard -> !guard.holds(target)).isPresent();
     }
 
-    /** Fails if the table has since gained code that confines it. Call in a long COPY's transaction, before it begins. */
+    /**
+     * Fails if the table has gained untrusted code since its code was read. Call it in the transaction of a long COPY,
+     * before the COPY begins.
+     */
     public void requireCurrent(List<String> written) {
         if (isStale() && TableCode.read(target, code.table(), written).isUntrusted()) {
             throw Failures.transientFailure(
@@ -88,7 +107,10 @@ public final class TableOwnerSandbox {
         }
     }
 
-    /** Runs work, such as a COPY, on a table that is not confined, under the settings that its expressions need. */
+    /**
+     * Runs work, such as a COPY, on a table that is not sandboxed, under the settings that the table's expressions
+     * need.
+     */
     public <T> T around(Supplier<T> work) {
         if (settings.values().isEmpty()) {
             return work.get();
@@ -99,15 +121,15 @@ public final class TableOwnerSandbox {
         return result;
     }
 
-    /** Returns the number of rows changed. */
+    /** Runs a statement on the table, and returns the number of rows changed. */
     public long change(TableStatement statement) {
         return change(statement.sqlFor(code.addressed()), NO_COLUMNS);
     }
 
     /**
-     * Adds a statement to the pipeline, or for a confined table runs it at once.
+     * Adds a statement to the pipeline, or runs it immediately if the table is sandboxed.
      *
-     * @param sql names the table as {@link TableCode#addressed} does
+     * @param sql must name the table as {@link TableCode#addressed} does
      */
     static void change(
             Pipeline pipeline, TableCode code, String sql, long expected, LongConsumer onOtherCount, Object[] columns) {
@@ -126,9 +148,9 @@ public final class TableOwnerSandbox {
     }
 
     /**
-     * Runs a query for the locations of rows.
+     * Runs a query for the tableoid and ctid of rows.
      *
-     * @param sql names the table as {@link TableCode#addressed} does
+     * @param sql must name the table as {@link TableCode#addressed} does
      */
     <T> List<T> locate(String sql, Object[] columns, Function<Row, T> reader) {
         TableOwnerSandbox exact = new TableOwnerSandbox(target, code, settings.withExactText());
@@ -154,8 +176,9 @@ public final class TableOwnerSandbox {
     }
 
     /**
-     * Runs work while the table's view exists, if it needs one. A view reaches its table with its creator's privileges,
-     * while the table's code still runs as the restricted role. It cannot stay, or it would keep the table from being altered.
+     * Runs work, with a temporary view of the table if the table needs one. A view accesses its table with its
+     * creator's privileges, while the table's code still runs as the restricted role. The view is dropped afterwards,
+     * because it would prevent the table from being altered.
      */
     private <T> T withView(Supplier<T> work) {
         if (!code.needsView()) {

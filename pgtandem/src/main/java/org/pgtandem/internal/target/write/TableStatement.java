@@ -2,8 +2,15 @@ package org.pgtandem.internal.target.write;
 
 import org.pgtandem.internal.pg.catalog.Table;
 
-/** A statement that changes one table, whose text is made only once the name by which to reach the table is known. */
+/**
+ * A statement that changes one table. Its text is built late, because the statement may have to name a view in place of
+ * the table.
+ */
 public interface TableStatement {
-    /** @param table the table, under its own name or that of a view that stands for it */
+    /**
+     * Returns the statement's text.
+     *
+     * @param table the table, under its own name or under the name of the view that replaces it
+     */
     String sqlFor(Table table);
 }

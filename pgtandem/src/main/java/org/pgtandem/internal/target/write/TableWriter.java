@@ -26,20 +26,20 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
 /**
- * Turns changes to one target table into statements: deletes and updates as sets, and then inserts.
+ * Turns changes to one target table into statements: first set-based deletes and updates, and then inserts.
  *
- * <p>Any thread may use it, without a lock. Its only mutable field is its successor, which the thread that has the
- * connection sets. A batch that was prepared with the old writer meanwhile fails its {@link NewCodeGuard}, and is
- * prepared again.
+ * <p>Any thread may use an instance without a lock. Its only mutable field is its successor, which the thread that has
+ * the connection sets when it finds the table altered. A batch that was prepared with the old writer in the meantime
+ * fails its {@link NewCodeGuard}, and is prepared again.
  */
 public final class TableWriter {
-    /** Adds statements that delete and update. */
+    /** Adds the DELETE and UPDATE statements to a pipeline. */
     private interface Editing {
-        /** @param onMissing told how many of the deleted rows the target did not have, if any */
+        /** @param onMissing is called with the number of deleted rows that the target did not have, if there are any */
         void addTo(Pipeline pipeline, LongConsumer onMissing);
     }
 
-    /** The statements for a run of changes, ready to be sent. */
+    /** The statements for a series of changes, ready to be sent. */
     final class Prepared {
         private final Editing editing;
         private final boolean onlyInserts;
@@ -63,7 +63,12 @@ public final class TableWriter {
             return shape.probes || (onlyInserts && !runsCode());
         }
 
-        /** @param missing is given the number of deleted rows that the target did not have, once they are sent */
+        /**
+         * Adds the statements to a pipeline.
+         *
+         * @param missing receives, once the statements are sent, the number of deleted rows that the target did not
+         *     have
+         */
         void addTo(Pipeline pipeline, Map<TableName, Long> missing) {
             editing.addTo(pipeline, count -> missing.merge(sourceName(), count, Long::sum));
             Inserts.add(pipeline, shape, inserted);
@@ -81,7 +86,10 @@ public final class TableWriter {
         this.shape = shape;
     }
 
-    /** Blocks if the target's table cannot take the rows. */
+    /**
+     * Returns a writer for a table. Throws a blocking failure if the target's table is missing or cannot store the
+     * source's rows.
+     */
     public static TableWriter open(PgConnection target, TableMapping mapping) {
         TableLayout layout = mapping.layout();
         Optional<Table> table = TargetTables.find(target, mapping.targetName());
@@ -98,7 +106,10 @@ public final class TableWriter {
         return of(target, mapping, TableCode.read(target, table.orElseThrow(), layout.written()));
     }
 
-    /** Opens many in the round trips that one takes, and leaves out those that would block. */
+    /**
+     * Opens writers for many tables, in as few round trips as one table needs. Tables for which {@link #open} would
+     * fail are omitted.
+     */
     public static Map<TargetName, TableWriter> openAll(PgConnection target, List<TableMapping> mappings) {
         Map<TargetName, Table> tables = TargetTables.findAll(
                 target, mappings.stream().map(TableMapping::targetName).toList());
@@ -126,31 +137,36 @@ public final class TableWriter {
                 mapping, target.encoding(), new ColumnBinding(mapping.layout(), code, target.encoding(), false));
     }
 
-    /** The writer for the same table's changes in binary form. */
+    /** Returns a writer for the same table that takes changes in binary format. */
     public TableWriter forBinary() {
         return new TableWriter(mapping, encoding, new ColumnBinding(shape.layout, shape.code, encoding, true));
     }
 
-    /** This one, or the one that has replaced it since the table was altered on the target. */
+    /** Returns this writer, or the writer that replaced it after the table was altered on the target. */
     TableWriter current() {
         TableWriter next = successor;
         return next == null ? this : next;
     }
 
-    /** Opens the table again if its {@link NewCodeGuard} no longer holds. Call inside a transaction. */
+    /**
+     * Replaces this writer if its {@link NewCodeGuard} shows that the table was altered. Call it inside a transaction.
+     */
     void refresh(PgConnection target) {
         if (current().shape.code.on(target).isStale()) {
             successor = reopen(target);
         }
     }
 
-    /** Returns a new writer for the same form of values, which sees the table as it is now. */
+    /** Returns a new writer for the same value format, based on the table's current definition. */
     TableWriter reopen(PgConnection target) {
         TableWriter fresh = open(target, mapping);
         return shape.binary ? fresh.forBinary() : fresh;
     }
 
-    /** The name under which conflicts are reported and counted. Commands find a conflict's table by it. */
+    /**
+     * Returns the name under which conflicts are reported and counted. Commands use this name to find a conflict's
+     * table.
+     */
     TableName sourceName() {
         return mapping.sourceName();
     }
@@ -176,8 +192,9 @@ public final class TableWriter {
     }
 
     /**
-     * Works out the changes' net effect, without using the connection. Writing that can break a second unique
-     * constraint where applying them in order would not; the caller then tries again with fewer.
+     * Computes the net effect of the changes and builds its statements, without using a connection. Writing the net
+     * effect can violate a second unique constraint where applying the changes in order would not. The caller then
+     * retries with fewer changes.
      */
     Prepared prepare(List<RowChange> changes) {
         NetChanges net = new NetChanges(shape.keyPlaces, shape.writtenPlaces, changes);
@@ -213,13 +230,16 @@ public final class TableWriter {
             });
             if (passing != null) {
                 passing.addExpecting(pipeline, shape.code, 0, found -> {
-                    throw new RowCountException("The target has a row with a key that came and went.");
+                    throw new RowCountException("The target has a row with a key that the source used only temporarily.");
                 });
             }
         };
     }
 
-    /** Looks for keys with a DELETE, which the table's owner may run as well. If that finds any, it is rolled back. */
+    /**
+     * Returns a statement that checks that the target has none of these keys, or null if there are no keys. The check
+     * is a DELETE because a sandbox can run that as the table's owner too. If it deletes any row, it is rolled back.
+     */
     private @Nullable ArrayStatement deletionOf(List<Tuple> keys) {
         if (keys.isEmpty()) {
             return null;
@@ -235,7 +255,7 @@ public final class TableWriter {
 
     private Editing byKey(List<NetChanges.NetRow> rows, boolean keysMove) {
         DeletesAndUpdates edits = new DeletesAndUpdates(shape, shape.columnsAt(shape.keyPlaces), shape.keyPlaces);
-        // Keys that move keep the order in which they did, since that worked on the source.
+        // If any key changes, the rows stay in their original order, because that order worked on the source.
         for (NetChanges.NetRow row : keysMove || rows.size() < 2 ? rows : inKeyOrder(rows)) {
             edits.add(row, ColumnBinding.requireComplete(requireNonNull(row.origin), shape.keyPlaces));
         }
@@ -245,12 +265,13 @@ public final class TableWriter {
         return edits::addTo;
     }
 
-    /** Roughly in the index's order, the target finds rows with far fewer cache misses. */
+    /** Sorts the rows roughly into index order, in which the target finds them with far fewer cache misses. */
     private List<NetChanges.NetRow> inKeyOrder(List<NetChanges.NetRow> rows) {
         int place = shape.leadingKeyPlace();
         long[] order = new long[rows.size()];
         Arrays.setAll(order, index -> requireNonNull(rows.get(index).origin).rank(place) & Long.MAX_VALUE);
-        // Each rank's top bits and the row's index share one number, because sorting numbers is fastest.
+        // The top bits of each rank and the row's index are packed into one long, because sorting primitives is
+        // fastest.
         int indexBits = Integer.SIZE - Integer.numberOfLeadingZeros(order.length);
         int dropped = Math.max(
                 0,
@@ -264,7 +285,10 @@ public final class TableWriter {
                 .toList();
     }
 
-    /** One statement could move a row to a key by which the next then finds the wrong row, if no index forbids it. */
+    /**
+     * Fails if a row's new key may be another row's old key. Unless an index forbids it, one UPDATE could then give a
+     * row the key by which the next UPDATE looks for a different row.
+     */
     private void requireKeysStayApart(List<NetChanges.NetRow> rows) {
         Map<Integer, NetChanges.NetRow> byOldKey = new HashMap<>();
         boolean alike = false;
@@ -276,7 +300,7 @@ public final class TableWriter {
                         .anyMatch(row -> row.values != null
                                 && !byOldKey.getOrDefault(row.values.hash(shape.keyPlaces), row)
                                         .equals(row))) {
-            throw new RowCountException("A key passes from one row to another.");
+            throw new RowCountException("One row's new key is another row's old key.");
         }
     }
 }

@@ -1,11 +1,12 @@
 package org.pgtandem.internal.target.write;
 
 /**
- * The statements that follow a transaction's last batch. A {@link PreparedWrite} decides when they are added to the
- * writer's pipeline, so that they can share a round trip with the rows. After a failed attempt they are added again.
+ * Supplies the statements that follow a transaction's last batch. A {@link PreparedWrite} decides when they are added
+ * to the writer's pipeline, so that they can share a round trip with the rows. After a failed attempt they are added
+ * again.
  */
 public interface TransactionEnd {
-    /** For a batch after which the transaction goes on. */
+    /** Adds nothing. It is for a batch that is not the last of its transaction. */
     TransactionEnd NONE = new TransactionEnd() {
         @Override
         public void addPosition() {}

@@ -13,7 +13,10 @@ import org.pgtandem.internal.pg.catalog.Table;
  * @param place as in {@link RowChange#place}
  */
 public record TruncateCommand(List<TableWriter> writers, Lsn commit, long place) {
-    /** Empties tables. Returns false if it took DELETE, as it does when another table has a foreign key to one. */
+    /**
+     * Empties tables with TRUNCATE if possible. Returns false if it had to use DELETE, as when another table has a
+     * foreign key to one of them.
+     */
     public static boolean empty(PgConnection target, List<Table> tables) {
         try {
             target.inSavepoint(() -> TableOwnerSandbox.truncate(target, tables));

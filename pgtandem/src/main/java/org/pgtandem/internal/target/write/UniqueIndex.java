@@ -5,16 +5,21 @@ import java.util.Optional;
 import org.pgtandem.internal.pg.PgConnection;
 
 /**
- * A unique index on the target, or that of an exclusion constraint.
+ * A unique index on the target, or the index of an exclusion constraint.
  *
- * @param table the OID of the table or partition that has it
- * @param expressions what it holds, as SQL
- * @param columns for each of those, the name of the column that it is, or nothing
- * @param operators for each of those, the one by which an exclusion constraint finds a collision; empty if there is none
+ * @param table the OID of the table or partition that has the index
+ * @param expressions the index's key columns and expressions, as SQL
+ * @param columns for each expression, the column's name if it is a plain column, and otherwise an empty string
+ * @param operators for each expression, the operator by which an exclusion constraint detects a collision. The list is
+ *     empty if there is no exclusion constraint
  */
 record UniqueIndex(
         long table, List<String> expressions, List<String> columns, List<String> operators, String predicate) {
-    /** @param name with its schema, as SQL */
+    /**
+     * Reads an index from the catalog.
+     *
+     * @param name the index's schema-qualified name, as SQL
+     */
     static Optional<UniqueIndex> named(PgConnection target, String name) {
         return target.queryFirst(
                 """

@@ -5,10 +5,11 @@ import java.util.Map;
 import org.pgtandem.internal.source.decode.RowChange;
 
 /**
- * The changes that are written in one go, in order within each table.
+ * Changes that are written together. Each table's changes are in stream order.
  *
- * @param expendable whether a failure may abort the whole transaction without naming the change at fault. That holds for
- *     a transaction that is applied before its commit, since it is then simply read again
+ * @param expendable whether a failure may abort the whole transaction without identifying the change at fault. This is
+ *     true for a source transaction that is applied before its commit, because such a transaction can simply be read
+ *     again
  */
 public record WriteBatch(Map<TableWriter, List<RowChange>> tables, boolean onlyInserts, boolean expendable) {
     public int size() {

@@ -7,7 +7,10 @@ import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 public final class WriteConnections {
     private WriteConnections() {}
 
-    /** Like {@link #tune}, and also makes the target's own triggers, rules and foreign keys leave our writes alone. */
+    /**
+     * Like {@link #tune}, and also stops the target's own triggers, rules and foreign keys from acting on pgtandem's
+     * writes.
+     */
     public static PgConnection prepare(PgConnection target, String id) {
         new SuspendedConstraints(target, id).silence();
         return tune(target);

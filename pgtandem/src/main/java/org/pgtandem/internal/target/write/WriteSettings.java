@@ -10,14 +10,18 @@ import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.pg.catalog.UserCode;
 
 /**
- * The settings under which a table is written, reconciled with the need to read its values exactly. Those arrive as printed
- * under our own settings, and of the source's only {@code lc_monetary} would misread them.
+ * The settings under which a table is written. They are the source's settings, adjusted so that incoming values are
+ * still parsed correctly. Values arrive as printed under pgtandem's own settings, and {@code lc_monetary} is the only
+ * source setting that would parse them wrongly.
  *
- * @param table with the columns that read their values under these settings
- * @param needsFunction whether it takes a function to write the table, and so rules out COPY
+ * @param table the table, with columns that parse their values correctly under these settings
+ * @param needsFunction whether the table must be written through a function, which rules out COPY
  */
 record WriteSettings(Table table, ExpressionSettings settings, boolean needsFunction) {
-    /** Whether an expression among what {@link UserCode} has reached could depend on a setting. */
+    /**
+     * An SQL condition that is true if an expression among the objects that {@link UserCode} has reached could depend
+     * on a setting.
+     */
     static final String DEPEND_ON_SETTINGS = """
             EXISTS (SELECT FROM reached, LATERAL (
                 SELECT conbin::text FROM pg_constraint WHERE catalog = 'pg_constraint'::regclass AND oid = object
@@ -29,7 +33,9 @@ record WriteSettings(Table table, ExpressionSettings settings, boolean needsFunc
                 WHERE (SELECT oid >= 16384 OR provolatile <> 'i' FROM pg_proc WHERE oid = call[1]::oid)))
             """;
 
-    /** The columns that hold money, and whether each does so only as a plain value or a domain over one. */
+    /**
+     * Selects the columns that contain money, and whether each contains it only as a plain value or a domain over one.
+     */
     private static final String MONEY_COLUMNS = """
             WITH RECURSIVE parts (name, type, is_plain) AS (
                 SELECT attname, atttypid, true FROM pg_attribute WHERE attrelid = ?::oid AND attnum > 0 AND attgenerated = ''
@@ -37,7 +43,7 @@ record WriteSettings(Table table, ExpressionSettings settings, boolean needsFunc
             SELECT name, bool_and(is_plain) FROM parts WHERE type = 'money'::regtype GROUP BY name
             """.replace("@PARTS@", Tables.PARTS_OF_TYPE);
 
-    /** For a table with no expression that needs the source's settings. */
+    /** Returns the settings for a table in which no expression needs the source's settings. */
     static WriteSettings none(Table table) {
         return new WriteSettings(table, ExpressionSettings.NONE, false);
     }
@@ -50,7 +56,8 @@ record WriteSettings(Table table, ExpressionSettings settings, boolean needsFunc
             return new WriteSettings(table, settings, settings.printsDatesOtherwise());
         }
         if (!money.stream().allMatch(Map.Entry::getValue)) {
-            // Inside an array, a range or a composite it can only be read by its input function.
+            // Money inside an array, a range or a composite can only be parsed by its input function, so the source's
+            // lc_monetary cannot be used.
             return new WriteSettings(table, settings.without("lc_monetary"), settings.printsDatesOtherwise());
         }
         List<String> names = money.stream().map(Map.Entry::getKey).toList();

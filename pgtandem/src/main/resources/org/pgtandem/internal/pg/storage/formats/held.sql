@@ -1,3 +1,4 @@
+-- These tables record the suspended foreign keys, triggers and rules. SuspendedConstraints explains them.
 CREATE TABLE pgtandem.held_for (subscription text PRIMARY KEY);
 CREATE TABLE pgtandem.held (
     number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, stage text NOT NULL DEFAULT 'HELD',

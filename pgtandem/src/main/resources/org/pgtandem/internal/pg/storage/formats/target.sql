@@ -21,6 +21,7 @@ CREATE TABLE pgtandem.position (
     epoch bigint NOT NULL DEFAULT 0, lsn pg_lsn NOT NULL DEFAULT '0/0',
     source_time timestamptz NOT NULL DEFAULT now(), skipped pg_lsn NOT NULL DEFAULT '0/0',
     last_commit text NOT NULL DEFAULT '0/0,0/0,0', incarnation bigint NOT NULL DEFAULT 0);
+-- The committed parts of a parallel batch. CommittedPartStore explains this table.
 CREATE TABLE pgtandem.shares (
     subscription text NOT NULL REFERENCES pgtandem.subscription ON DELETE CASCADE,
     lsn pg_lsn NOT NULL, source_oid oid NOT NULL, part int NOT NULL, parts int NOT NULL);
@@ -46,11 +47,13 @@ CREATE TABLE pgtandem.ranges (
     finished boolean NOT NULL DEFAULT false, copied_rows bigint NOT NULL DEFAULT 0,
     PRIMARY KEY (subscription, source_oid, number),
     FOREIGN KEY (subscription, source_oid) REFERENCES pgtandem.tables ON DELETE CASCADE);
+-- The buffered changes of tables that are being copied. BufferStore explains this table.
 CREATE TABLE pgtandem.kept (
     subscription text, source_oid oid, number bigint GENERATED ALWAYS AS IDENTITY, changes bytea NOT NULL,
     PRIMARY KEY (subscription, source_oid, number),
     FOREIGN KEY (subscription, source_oid) REFERENCES pgtandem.tables ON DELETE CASCADE);
 ALTER TABLE pgtandem.kept ALTER changes SET STORAGE EXTERNAL;
+-- A crash of the target empties this table, which shows that the other unlogged tables must be copied again.
 CREATE UNLOGGED TABLE pgtandem.uncrashed (subscription text PRIMARY KEY REFERENCES pgtandem.subscription ON DELETE CASCADE);
 CREATE TABLE pgtandem.relations (
     subscription text REFERENCES pgtandem.subscription ON DELETE CASCADE,
@@ -89,6 +92,7 @@ CREATE TABLE pgtandem.problems (
 CREATE TABLE pgtandem.conflicts (
     subscription text REFERENCES pgtandem.subscription ON DELETE CASCADE, table_name text, kind text,
     count bigint NOT NULL, last_counted text, PRIMARY KEY (subscription, table_name, kind));
+-- The transactions to skip among the buffered changes. ConflictStore explains this table.
 CREATE TABLE pgtandem.kept_skips (
     subscription text, source_oid oid, xid bigint, snapshot text NOT NULL, PRIMARY KEY (subscription, source_oid, xid),
     FOREIGN KEY (subscription, source_oid) REFERENCES pgtandem.tables ON DELETE CASCADE);
