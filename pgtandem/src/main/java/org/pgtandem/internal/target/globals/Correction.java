@@ -7,12 +7,12 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
 /**
- * One thing in which the target differs, and what would put it right.
+ * One difference in the target's globals, and the work that removes it.
  *
- * @param subject what differs, as in "the comment of role app"; it names the correction, and holds no secret
- * @param values both sides' values as a sentence, or empty; it holds no secret either
- * @param hint what a person can do instead
- * @param work runs inside a transaction
+ * @param subject what differs, such as "the comment of role app". It identifies the correction, and contains no secret
+ * @param values a sentence with both sides' values, or empty. It contains no secret either
+ * @param hint what the user can do if the correction is not made
+ * @param work makes the correction, inside a transaction
  */
 record Correction(String subject, String values, String hint, Consumer<PgConnection> work) {
     Correction(String subject, String hint, Consumer<PgConnection> work) {
@@ -33,7 +33,7 @@ record Correction(String subject, String values, String hint, Consumer<PgConnect
         return new Correction(subject, values, other, work);
     }
 
-    /** One that is only reported. */
+    /** Returns a copy that changes nothing, and is reported as failed with the given reason. */
     Correction withheld(String reason) {
         Problem problem = failure(reason);
         return new Correction(subject, values, hint, target -> {
@@ -41,7 +41,7 @@ record Correction(String subject, String values, String hint, Consumer<PgConnect
         });
     }
 
-    /** This one, which is only reported if there is a reason. */
+    /** Returns this correction, or, if there is a reason against it, a copy that is only reported. */
     Correction unless(Optional<String> reason) {
         return reason.map(this::withheld).orElse(this);
     }

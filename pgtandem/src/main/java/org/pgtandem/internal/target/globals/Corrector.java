@@ -12,11 +12,15 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
 /**
- * Makes corrections in the open transaction, each as far as our role may. One that would take anything from our role is
- * undone. Success is judged by looking again, since a GRANT or REVOKE that is not ours to make can end with a mere warning.
+ * Applies corrections in the open transaction, as far as our role may. A correction that would take a privilege from
+ * our role is rolled back. Success is judged by comparing again, because a GRANT or REVOKE that our role may not make
+ * can end with only a warning.
  */
 final class Corrector {
-    /** A role is created in one round and described in the next, and a revoke can take along grants that must stay. */
+    /**
+     * How often to correct and compare again. A role is created in one round and gets its attributes in the next, and a
+     * REVOKE can cascade to grants that must then be restored.
+     */
     private static final int ROUNDS = 4;
 
     private static final String OUR_RIGHTS = """
@@ -34,7 +38,10 @@ final class Corrector {
         this.differences = differences;
     }
 
-    /** Returns what still differs. {@code differences} must read the target afresh at each call. */
+    /**
+     * Applies the corrections, and returns what still differs. {@code differences} must read the target anew at each
+     * call.
+     */
     static List<Problem> settle(PgConnection target, Supplier<List<Correction>> differences) {
         List<Correction> first = differences.get();
         Corrector corrector = new Corrector(target, differences);

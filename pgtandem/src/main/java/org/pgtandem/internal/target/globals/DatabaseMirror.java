@@ -14,8 +14,8 @@ import org.pgtandem.model.Problem;
 
 /**
  * Gives the target's database the settings, comment, connection limit, owner and privileges of the source's, in the
- * target's open transaction. If the database has {@link OtherUsers}, the differences are only reported, except in the
- * settings of roles that serve none of them.
+ * target's open transaction. If the database has {@link OtherUsers}, the differences are only reported, except for the
+ * settings of roles that those users do not use.
  */
 final class DatabaseMirror {
     private static final String DATABASE =
@@ -34,7 +34,11 @@ final class DatabaseMirror {
             WHERE setdatabase = (SELECT oid FROM pg_database WHERE datname = current_database())
             """;
 
-    /** @param defaults by role; the database's own are under the empty name */
+    /**
+     * The properties of one database.
+     *
+     * @param defaults the settings by role; those of the database as a whole are under the empty name
+     */
     private record Description(
             String name,
             long connectionLimit,
@@ -76,7 +80,10 @@ final class DatabaseMirror {
         this.settings = settings;
     }
 
-    /** The roles that the source's database names itself: as its owner, in its privileges, or in its settings. */
+    /**
+     * Returns the roles that the source's database itself refers to: as its owner, in its privileges, or in its
+     * settings.
+     */
     Set<String> namedRoles() {
         Description wanted = Description.of(source);
         Set<String> named = new TreeSet<>();
@@ -90,7 +97,7 @@ final class DatabaseMirror {
         return named;
     }
 
-    /** Returns what it could not carry. */
+    /** Makes the changes, and returns what could not be copied. */
     List<Problem> synchronize(Set<String> ignoredSettings, OtherUsers others) {
         Description wanted = Description.of(source);
         List<Problem> problems = new ArrayList<>(Corrector.settle(target, () -> {
@@ -99,7 +106,7 @@ final class DatabaseMirror {
             properties(wanted, present).forEach(change -> corrections.add(change.unless(others.ofDatabase())));
             return corrections;
         }));
-        // What the privileges should be depends on whether the owner could be changed.
+        // Privileges come last, because they depend on whether the owner could be changed.
         if (ObjectAcl.carriesPrivileges(settings)) {
             problems.addAll(Corrector.settle(target, () -> privileges(wanted.acl(), Description.of(target), others)));
         }
@@ -151,7 +158,8 @@ final class DatabaseMirror {
                     corrections.add(change);
                 } else if (!should.equals(SessionDefaults.NONE)
                         || others.ofRole(role).isEmpty()) {
-                    // Otherwise it is another user's setting, and nothing of the source's is left out.
+                    // The remaining case is not reported: the setting is another user's, and the source has none for
+                    // that role.
                     corrections.add(change.unless(others.ofRole(role)));
                 }
             }
@@ -207,7 +215,7 @@ final class DatabaseMirror {
         if (others.ofDatabase().isEmpty()) {
             return List.of(correction);
         }
-        // The statements above would revoke what the other users have.
+        // The statements above would revoke the other users' privileges, so the hint suggests only grants.
         List<String> grants = has.statementsFor(
                 present.sql(), has.with(wanted.grants().stream().filter(grant -> !grant.grantable())));
         return List.of(correction
@@ -219,7 +227,10 @@ final class DatabaseMirror {
                 .unless(others.ofDatabase()));
     }
 
-    /** What our role would lose, as when PUBLIC may no longer connect, is granted to it by name. */
+    /**
+     * Adds explicit grants to our role for the privileges that it would otherwise lose, as when PUBLIC may no longer
+     * connect.
+     */
     private ObjectAcl withOurOwn(ObjectAcl wanted, Description present) {
         if (Corrector.isSuperuser(target)) {
             return wanted;

@@ -13,7 +13,7 @@ import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
 import org.pgtandem.internal.pg.storage.OwnSchema;
 import org.pgtandem.model.Problem;
 
-/** Roles that the target has under a name which the source has given up while we replicated. */
+/** Finds the target's roles that have been renamed or dropped on the source during replication. */
 final class FormerRoles {
     private static final String KNOWN = """
             SELECT DISTINCT source_oid, r.name FROM pgtandem.roles r JOIN pgtandem.subscription s ON id = r.subscription
@@ -41,7 +41,10 @@ final class FormerRoles {
         return problems;
     }
 
-    /** A role created under such a name would have none of the old one's privileges, and be in the way of renaming it. */
+    /**
+     * Returns the new names of the renamed roles. A role must not be created under such a name: it would have none of
+     * the old role's privileges, and would prevent the rename.
+     */
     Set<String> newNames() {
         return newNames;
     }

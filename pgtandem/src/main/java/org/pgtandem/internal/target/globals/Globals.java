@@ -12,13 +12,16 @@ import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.model.Problem;
 
 /**
- * Carries roles, and the settings and privileges of the database and the server, as far as that leaves the target's
- * {@link OtherUsers} alone. None of its statements fires an event trigger. Neither connection may be in a transaction.
+ * Copies the globals to the target: roles, and the settings and privileges of the database and the server. Changes that
+ * would affect the target's {@link OtherUsers} are only reported. None of the statements fires an event trigger.
+ * Neither connection may be in a transaction.
  */
 public final class Globals {
     /**
-     * @param changes a line for each value on the target that would change, with the old one and the new one
-     * @param problems what would not be carried, or may surprise
+     * The result of a dry run.
+     *
+     * @param changes a line for each value on the target that would change, with the old and the new value
+     * @param problems what would not be copied, and other warnings
      */
     public record Rehearsal(List<String> changes, List<Problem> problems) {}
 
@@ -33,8 +36,10 @@ public final class Globals {
     private final ServerMirror server;
 
     /**
-     * @param ignoredSettings those of the database or the server as a whole to neither copy nor reset. A role's setting of
-     *     the same name is carried, so that a read-only role stays so
+     * Prepares to copy the globals.
+     *
+     * @param ignoredSettings settings of the whole database or server that are neither copied nor reset. A role's
+     *     setting of the same name is still copied, so that a read-only role stays read-only
      */
     public Globals(
             PgConnection source,
@@ -54,7 +59,7 @@ public final class Globals {
         this.server = new ServerMirror(source, target, settings);
     }
 
-    /** Makes the changes in one transaction. Returns what it could not carry. */
+    /** Makes the changes in one transaction, and returns what could not be copied. */
     public List<Problem> synchronize() {
         List<Problem> problems = new ArrayList<>();
         try {
@@ -66,7 +71,7 @@ public final class Globals {
         return problems;
     }
 
-    /** Makes the same changes, reads what they have done to the catalogs, and rolls them back. */
+    /** Makes the changes of {@link #synchronize}, reads their effect from the catalogs, and rolls them back. */
     public Rehearsal rehearse() {
         List<String> changes = new ArrayList<>();
         List<Problem> problems = new ArrayList<>();
@@ -83,12 +88,15 @@ public final class Globals {
         return new Rehearsal(changes, problems);
     }
 
-    /** Whether the target's database serves anyone but the application that is moving. */
+    /** Returns whether anyone other than the replicated application uses the target's database. */
     public boolean hasTargetOtherUsers() {
         return otherUsers().isDatabaseShared();
     }
 
-    /** What a way back must know of the target. Call after {@link #synchronize}. */
+    /**
+     * Returns what the target shares with other users, which a reverse subscription must know about its source. Call
+     * after {@link #synchronize}.
+     */
     public SharedSource sharedOnTarget() {
         return otherUsers().asSource();
     }

@@ -7,7 +7,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 
-/** The target's roles, settings and privileges at one moment, each as a subject and a value. What is not set has no entry. */
+/**
+ * The target's roles, settings and privileges at one moment, each as a subject and a value. Whatever is not set has no
+ * entry.
+ */
 final class GlobalsListing {
     static final String NONE = "(none)";
 
@@ -15,19 +18,19 @@ final class GlobalsListing {
 
     private final Map<String, Value> values = new LinkedHashMap<>();
 
-    /** An empty value is left out. */
+    /** Adds a value, unless it is empty. */
     void add(String subject, String value) {
         if (!value.isEmpty()) {
             addSecret(subject, value, value);
         }
     }
 
-    /** @param exact is compared, and never shown */
+    /** Adds a value that may be secret. {@code exact} is only compared, and {@code shown} is printed in its place. */
     void addSecret(String subject, String exact, String shown) {
         values.put(subject, new Value(exact, shown));
     }
 
-    /** A line for each value that differs, with the old one and the new one. */
+    /** Returns a line for each value that differs in a later listing, with the old and the new value. */
     List<String> changesTo(GlobalsListing later) {
         Set<String> subjects = new LinkedHashSet<>(later.values.keySet());
         subjects.addAll(values.keySet());

@@ -14,11 +14,15 @@ import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.CloudProviders;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 
-/** Who owns an object, and who may do what with it. Who granted a privilege is left out: on the target, the owner does. */
+/** An object's owner and privileges. Grantors are not recorded, because on the target the owner grants everything. */
 public record ObjectAcl(String owner, Set<Grant> grants) {
-    /** @param grantee a role's name; empty for PUBLIC */
+    /**
+     * One privilege of one role.
+     *
+     * @param grantee a role's name; empty for PUBLIC
+     */
     public record Grant(String grantee, String privilege, boolean grantable) {
-        /** For people. */
+        /** Names the grantee for a message. */
         String holder() {
             return grantee.isEmpty() ? "PUBLIC" : "role " + Sql.readable(grantee);
         }
@@ -32,7 +36,10 @@ public record ObjectAcl(String owner, Set<Grant> grants) {
         }
     }
 
-    /** Two columns for {@link #read}, from expressions for the owner's OID and for a list of privileges that is not null. */
+    /**
+     * Returns the SQL of the two columns that {@link #read} expects, given expressions for the owner's OID and for a
+     * non-null ACL.
+     */
     public static String columns(String owner, String privileges) {
         return """
                 pg_get_userbyid(%s), ARRAY(
@@ -58,13 +65,16 @@ public record ObjectAcl(String owner, Set<Grant> grants) {
         return !settings.noPrivileges() && !settings.noSchema();
     }
 
-    /** What a target that has {@code present} should have, when this is the source's. */
+    /**
+     * Returns the owner and privileges that the target should have, when this is the source's and the target now has
+     * {@code present}.
+     */
     public ObjectAcl carriedTo(ObjectAcl present, SubscriptionSettings settings) {
         String wantedOwner = carriesOwners(settings) ? owner : present.owner;
         return (carriesPrivileges(settings) ? this : present).givenTo(wantedOwner);
     }
 
-    /** As on the server, the old owner's privileges pass to the new one. */
+    /** Returns this with another owner. As on the server, the old owner's privileges pass to the new one. */
     public ObjectAcl givenTo(String newOwner) {
         Map<List<String>, Grant> merged = new HashMap<>();
         for (Grant grant : grants) {
@@ -77,7 +87,9 @@ public record ObjectAcl(String owner, Set<Grant> grants) {
         return new ObjectAcl(newOwner, Set.copyOf(merged.values()));
     }
 
-    /** These privileges, on an object that stays with {@code present}'s owner, who loses none. */
+    /**
+     * Returns these privileges for an object that stays with the owner in {@code present}, who loses none of its own.
+     */
     ObjectAcl keptBy(ObjectAcl present) {
         return owner.equals(present.owner)
                 ? this
@@ -86,7 +98,7 @@ public record ObjectAcl(String owner, Set<Grant> grants) {
                                 .filter(grant -> grant.grantee().equals(present.owner)));
     }
 
-    /** These privileges, except that a managed service's roles have what they have in {@code present}. */
+    /** Returns these privileges, except that a cloud provider's roles have those that they have in {@code present}. */
     ObjectAcl withProvidersOf(ObjectAcl present) {
         return new ObjectAcl(
                         owner,
@@ -107,7 +119,7 @@ public record ObjectAcl(String owner, Set<Grant> grants) {
                 .collect(Collectors.toSet());
     }
 
-    /** For people: each holder's privileges. */
+    /** Returns each grantee's privileges, for a message. */
     Map<String, String> byHolder() {
         return grants.stream()
                 .sorted(Comparator.comparing(Grant::privilege))
@@ -124,8 +136,8 @@ public record ObjectAcl(String owner, Set<Grant> grants) {
     }
 
     /**
-     * The statements that turn this into {@code wanted}. Revoking one privilege can take along those that its holder
-     * has passed on, so all are revoked and granted afresh.
+     * Returns the statements that turn this into {@code wanted}. Revoking a privilege can cascade to grants that its
+     * holder has made, so if any has to go, all are revoked and granted again.
      */
     public List<String> statementsFor(String object, ObjectAcl wanted) {
         List<String> statements = new ArrayList<>();

@@ -18,16 +18,20 @@ import org.pgtandem.internal.util.Lazy;
 import org.pgtandem.internal.util.Lists;
 
 /**
- * Tells whether the target's database, its server or one of its roles serves anyone but the application that is moving.
- * Each answer is the evidence, as a sentence, and is empty if there is none. The catalogs are read when first asked.
+ * Finds out whether anyone other than the replicated application uses the target's database, its server or one of its
+ * roles. Each answer is a sentence that gives the evidence, or empty if there is none. The catalogs are read on first
+ * use.
  *
- * <p>A database's owner, settings and connections are no evidence: a new one has those too, and a session that comes and
- * goes would make a dry run differ from the cutover.
+ * <p>A database's owner, settings and connections are not evidence that it has other users. A new database has those
+ * too, and a short-lived session could make a dry run differ from the cutover.
  *
  * <p>In a failback, what is {@linkplain SharedSource shared on the source} counts too.
  */
 final class OtherUsers {
-    /** Roles that have been given something in this database, except those that set it up or run pgtandem. */
+    /**
+     * Selects the roles with privileges, policies or settings in this database, except superusers, the database's owner
+     * and pgtandem's own roles.
+     */
     private static final String GRANTEES = """
             SELECT rolname FROM pg_roles r, pg_database d
             WHERE datname = current_database() AND NOT rolsuper AND r.oid <> datdba AND rolname NOT IN (session_user, current_user)
@@ -38,7 +42,10 @@ final class OtherUsers {
             ORDER BY 1
             """.replace("@CODE_OWNER@", CodeOwner.PREFIX);
 
-    /** Every server has a database named postgres, which counts once somebody has something in it. */
+    /**
+     * Selects the server's other databases. Every server has one named postgres, which counts only if a role has
+     * something in it.
+     */
     private static final String DATABASES = """
             SELECT datname FROM pg_database d WHERE datname <> current_database() AND NOT datistemplate AND datname !~ ?
                 AND (datname <> 'postgres' OR EXISTS (SELECT FROM pg_shdepend WHERE dbid = d.oid)) ORDER BY 1
@@ -49,7 +56,7 @@ final class OtherUsers {
             WHERE usename <> session_user AND NOT starts_with(application_name, 'pgtandem ') AND (datname <> current_database() OR ? AND datname IS NOT NULL)
             """;
 
-    /** Attributes and predefined roles that reach the data, files or sessions of everyone on a server. */
+    /** The attributes and predefined roles that give access to the data, files or sessions of everyone on a server. */
     private static final Set<String> SERVER_WIDE = Set.of(
             "SUPERUSER",
             "REPLICATION",
@@ -71,7 +78,12 @@ final class OtherUsers {
     private final Supplier<Optional<String>> server = new Lazy<>(this::findOnServer);
     private final Supplier<Map<String, String>> roles = new Lazy<>(this::findRoles);
 
-    /** @param created the roles that this cutover has made, which serve nobody else; it may grow */
+    /**
+     * Creates an instance that has read nothing yet.
+     *
+     * @param created the roles that this cutover has created, which nobody else uses. The caller may add to the set
+     *     later
+     */
     OtherUsers(
             PgConnection source,
             PgConnection target,
@@ -90,7 +102,7 @@ final class OtherUsers {
         return sharedOnSource(onSource.database(), "database").or(database);
     }
 
-    /** Whatever the source's was. */
+    /** Returns whether the target's database has other users, regardless of whether the source's had. */
     boolean isDatabaseShared() {
         return database.get().isPresent();
     }
@@ -108,7 +120,10 @@ final class OtherUsers {
                         .map(reason -> "On the target, role " + Sql.readable(name) + " " + reason + "."));
     }
 
-    /** Whom it would expose to give a role this attribute, or membership in this group. */
+    /**
+     * Returns the reason not to give a role this attribute, or membership in this group, if that would expose other
+     * users.
+     */
     Optional<String> exposedBy(String privilege) {
         return SERVER_WIDE.contains(privilege)
                 ? ofServer().map(reason -> "It would give access to what other users have. " + reason)
@@ -119,7 +134,9 @@ final class OtherUsers {
         return sharedOnSource(onSource.roles().contains(name), "role " + Sql.readable(name));
     }
 
-    /** The target as the source of a way back. */
+    /**
+     * Returns what the target shares with other users, for a reverse subscription that has the target as its source.
+     */
     SharedSource asSource() {
         Set<String> shared = new HashSet<>(roles.get().keySet());
         shared.removeAll(created);
@@ -132,7 +149,7 @@ final class OtherUsers {
     }
 
     private Optional<String> findInDatabase() {
-        // Another subscription may have brought a tenant of the same source, which is at work here already.
+        // Another subscription may have moved another tenant of the same source here, which may already be live.
         List<String> subscriptions = OwnSchema.ON_TARGET.exists(target)
                 ? target.queryStrings("SELECT name FROM pgtandem.subscription ORDER BY 1")
                 : List.of();
@@ -149,7 +166,10 @@ final class OtherUsers {
                         "The target's database has other users. Not from the source: " + Lists.some(things) + ".");
     }
 
-    /** With --no-privileges or --no-schema, the application is meant to have roles of the target's own. */
+    /**
+     * Returns the roles that have grants in the target's database and that the source has never had. Returns none with
+     * {@code --no-privileges} or {@code --no-schema}, where the application is meant to use the target's own roles.
+     */
     private List<String> strangers() {
         if (!ObjectAcl.carriesPrivileges(settings)) {
             return List.of();
@@ -170,7 +190,9 @@ final class OtherUsers {
                 : Optional.of("The target's server has other databases: " + Lists.some(databases) + ".");
     }
 
-    /** The strongest reason comes first. */
+    /**
+     * Returns the roles that others may use, each with the strongest reason. The checks run from strongest to weakest.
+     */
     private Map<String, String> findRoles() {
         Map<String, String> reasons = new HashMap<>();
         note(reasons, RoleUses.elsewhere(target), "is used by another database");
@@ -183,7 +205,7 @@ final class OtherUsers {
                         "SELECT rolname FROM pg_roles WHERE rolreplication AND NOT rolsuper AND rolname <> session_user"),
                 "may serve a standby or a backup");
         if (server.get().isPresent()) {
-            // What a role may do through PUBLIC, or as a superuser, leaves no trace in the catalogs.
+            // The catalogs do not show that a role uses a database through PUBLIC, or as a superuser.
             note(
                     reasons,
                     target.queryStrings("SELECT rolname FROM pg_roles WHERE rolsuper"),

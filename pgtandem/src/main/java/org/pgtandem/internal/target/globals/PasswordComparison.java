@@ -7,18 +7,25 @@ import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.target.schema.Passwords;
 
-/** The hashes of both sides' passwords, as far as our roles may read them. They are held only in memory. */
+/**
+ * Compares the password hashes of both sides, as far as our roles may read them. The hashes are held only in memory.
+ */
 final class PasswordComparison {
     private final Optional<Map<String, String>> originals;
     private final Map<String, String> copies;
 
-    /** @param written what we have set on the target, which stands in for what we may not read there; it is added to */
+    /**
+     * Reads the hashes.
+     *
+     * @param written the hashes that we have set on the target, which are used if we may not read the target's.
+     *     Corrections add to this map
+     */
     PasswordComparison(PgConnection source, PgConnection target, Map<String, String> written) {
         this.originals = read(source);
         this.copies = onTarget(target, written);
     }
 
-    /** Whether the role may need a password that we cannot give it. */
+    /** Returns whether the role can log in, but we cannot read the source's passwords. */
     boolean isUnknown(Role role) {
         return originals.isEmpty() && role.logsIn();
     }
@@ -32,7 +39,7 @@ final class PasswordComparison {
                         .isPresent();
     }
 
-    /** The target's hashes by role, or if our role may not read them those that it has written. */
+    /** Returns the target's hashes by role, or {@code written} if our role may not read them. */
     static Map<String, String> onTarget(PgConnection target, Map<String, String> written) {
         return read(target).orElse(written);
     }
@@ -59,7 +66,8 @@ final class PasswordComparison {
                     Passwords.set(target, role.name(), wanted);
                     copies.put(role.name(), wanted);
                 });
-        // Somebody has set such a password for the target's own rules of authentication.
+        // Do not remove a password or weaken it to MD5. Someone has set it to suit the target's own authentication
+        // rules.
         if (wanted.isEmpty()) {
             return Optional.of(
                     correction.withheld("It has none on the source, and keeps the one that it has on the target."));

@@ -13,13 +13,14 @@ import org.pgtandem.internal.target.store.SharedSource;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 
 /**
- * Gives the target's schema {@code public} the source's owner, comment and privileges, in the first schema.
+ * Gives the target's schema {@code public} the source's owner, comment and privileges during the initial schema copy.
  *
- * <p>pg_dump cannot: it writes only how that schema differs from what its own version would create, which changed in 15,
- * and it says nothing of one that was dropped. So its entries are replaced by some that are made from both catalogs.
+ * <p>pg_dump cannot do this. It writes only how the schema differs from its own version's default, which changed in
+ * PostgreSQL 15, and it writes nothing if the schema was dropped. So its entries are replaced with entries built from
+ * both catalogs.
  *
- * <p>If the target has other users, the schema is theirs too. It then keeps its owner and its comment, and PUBLIC neither
- * gains nor loses. The owners of the source's objects in it get what PUBLIC had.
+ * <p>If the target has other users, they share the schema. It then keeps its owner, its comment and PUBLIC's
+ * privileges. The owners of the source's objects in the schema are granted what PUBLIC has on the source.
  */
 public final class PublicSchema {
     private static final String NAME = "public";
@@ -36,7 +37,7 @@ public final class PublicSchema {
             FROM pg_namespace, aclexplode(coalesce(nspacl, acldefault('n', nspowner))) WHERE nspname = 'public'
             """;
 
-    /** Those who need privileges on the schema to go on as before. */
+    /** Selects the owners of the objects in the schema, who need privileges on it to keep working as before. */
     private static final String OWNERS = """
             SELECT rolname FROM pg_roles WHERE NOT rolsuper AND rolname !~ '^pg_' AND oid IN (
                 SELECT relowner FROM pg_class WHERE relnamespace = 'public'::regnamespace
@@ -44,7 +45,11 @@ public final class PublicSchema {
                 UNION SELECT typowner FROM pg_type WHERE typnamespace = 'public'::regnamespace) ORDER BY 1
             """;
 
-    /** @param grantor empty for the schema's owner */
+    /**
+     * One privilege on the schema.
+     *
+     * @param grantor empty for the schema's owner
+     */
     private record Grant(String grantee, String privilege, boolean grantable, String grantor) {
         String statement() {
             String grant = "GRANT " + privilege + " ON SCHEMA public TO "
@@ -74,7 +79,7 @@ public final class PublicSchema {
     private final Optional<Found> copy;
     private final boolean shared;
 
-    /** Call before the target has any of the source's objects. */
+    /** Reads the schema on both sides. Call before the target has any of the source's objects. */
     public PublicSchema(PgConnection source, PgConnection target, SubscriptionSettings settings) {
         this.source = source;
         this.settings = settings;
@@ -84,22 +89,22 @@ public final class PublicSchema {
                 && new OtherUsers(source, target, settings, Set.of(), SharedSource.NOTHING).isDatabaseShared();
     }
 
-    /** Whether the target's will be dropped, if it is empty, because the source has none. */
+    /** Returns whether the target's schema will be dropped, provided that it is empty, because the source has none. */
     public boolean isToBeDropped() {
         return original.isEmpty() && copy.isPresent() && !shared;
     }
 
-    /** What will change, other than privileges that named roles gain. Each is a phrase. */
+    /** Returns a phrase for each change of the schema's owner or of PUBLIC's privileges that will be made. */
     public List<String> changes() {
         return shared ? List.of() : differences();
     }
 
-    /** What stays different for the sake of the target's other users. Each is a phrase. */
+    /** Returns a phrase for each difference that will remain because the target has other users. */
     public List<String> leftToOthers() {
         return shared ? differences() : List.of();
     }
 
-    /** The dump with our entries for the schema first, in place of pg_dump's. */
+    /** Returns the dump without pg_dump's entries for the schema, and with ours at the start. */
     public List<DumpEntry> replaceIn(List<DumpEntry> dump) {
         List<DumpEntry> entries = new ArrayList<>();
         if (isToBeDropped()) {
@@ -140,7 +145,10 @@ public final class PublicSchema {
         return differences;
     }
 
-    /** What the target has granted to named roles stays, since an administrator has, as when {@code check} asked. */
+    /**
+     * Returns the script that sets the privileges. It revokes nothing from named roles, because an administrator has
+     * granted those privileges, perhaps because {@code check} asked.
+     */
     private String privileges(Found wanted) {
         List<String> present = copy.map(Found::ofEveryone).orElse(List.of());
         StringBuilder script = new StringBuilder();
@@ -155,7 +163,10 @@ public final class PublicSchema {
         return script.toString();
     }
 
-    /** The schema may stay another's. A superuser needs none, and the cluster's first may not exist on the target. */
+    /**
+     * Returns whether the schema's owner on the source needs explicit grants, since the target's schema may keep
+     * another owner. A superuser needs none, and the source's bootstrap superuser may not exist on the target.
+     */
     private boolean needsOwnersPrivileges(Found wanted) {
         return source.queryBoolean(
                 "SELECT NOT rolsuper AND rolname !~ '^pg_' FROM pg_roles WHERE rolname = ?", wanted.owner());
@@ -167,7 +178,11 @@ public final class PublicSchema {
                 : source.queryStrings(OWNERS).stream().map(owner -> new Grant(owner, grant.privilege(), false, ""));
     }
 
-    /** @param owner of a SCHEMA entry, the role that it gives the schema to */
+    /**
+     * Builds a dump entry for the schema.
+     *
+     * @param owner for a SCHEMA entry, the role that becomes the schema's owner
+     */
     private static DumpEntry entry(int id, String kind, String definition, String owner) {
         boolean isSchema = kind.equals("SCHEMA");
         return new DumpEntry(

@@ -12,10 +12,10 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 
 /**
- * A role as one cluster has it, without its password.
+ * A role in one cluster, without its password.
  *
  * @param attributes each as a clause of ALTER ROLE, always in the same order
- * @param groups its direct memberships, by the group's name
+ * @param groups the role's direct memberships, by the group's name
  */
 record Role(
         long oid,
@@ -44,7 +44,7 @@ record Role(
             "CONNECTION LIMIT -1",
             "VALID UNTIL 'infinity'");
 
-    /** All of a cluster's, by name. */
+    /** Returns all roles of a cluster, by name. */
     static Map<String, Role> allOf(PgConnection connection) {
         Map<String, Map<String, RoleMembership>> groups = RoleMembership.byMember(connection);
         Map<String, Role> roles = new TreeMap<>();
@@ -70,7 +70,7 @@ record Role(
         return attributes.contains("INHERIT");
     }
 
-    /** The superuser that the cluster was made with. */
+    /** Returns whether this is the superuser that initdb created. */
     boolean isFirst() {
         return oid == 10;
     }
@@ -100,9 +100,10 @@ record Role(
     }
 
     /**
-     * One for each attribute, since only a superuser may so much as mention some.
+     * Returns the corrections for this role's attributes and comment. Each attribute gets its own statement, because
+     * only a superuser may even mention some of them.
      *
-     * @param objection the reason, if any, not to give an attribute
+     * @param objection gives the reason, if any, not to set an attribute
      */
     List<Correction> attributesFor(Role wanted, Function<String, Optional<String>> objection) {
         List<Correction> corrections = new ArrayList<>();

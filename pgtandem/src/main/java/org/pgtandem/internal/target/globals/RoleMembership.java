@@ -7,8 +7,9 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 
 /**
- * A role's place in a group. From 16 it may have been granted several times, and has the options of all its grants.
- * Before 16 there is one grant, which allows SET ROLE and inherits if the member does.
+ * A role's membership in a group. From PostgreSQL 16 it may have been granted several times, and has the options of all
+ * its grants. Before 16 there is one grant, which allows SET ROLE, and inherits if the member has the INHERIT
+ * attribute.
  */
 record RoleMembership(boolean admin, boolean inherit, boolean set, List<String> grantors) {
     private static final int OPTIONS_SINCE = 16;
@@ -38,7 +39,10 @@ record RoleMembership(boolean admin, boolean inherit, boolean set, List<String> 
                 .collect(Collectors.groupingBy(Found::member, Collectors.toMap(Found::group, Found::membership)));
     }
 
-    /** False for what the creator of a role gets from 16, which is only the right to manage it. */
+    /**
+     * Returns whether the member can use the group's privileges. From PostgreSQL 16 the creator of a role gets a
+     * membership that only lets it manage the role.
+     */
     boolean givesPrivileges() {
         return inherit || set;
     }
@@ -51,7 +55,9 @@ record RoleMembership(boolean admin, boolean inherit, boolean set, List<String> 
         return set && inherit == member.inherits();
     }
 
-    /** Whether this gives at least what the other does, as far as the server can tell them apart. */
+    /**
+     * Returns whether this membership has every option that the other has, among the options that the server supports.
+     */
     boolean covers(RoleMembership other, PgConnection server) {
         return (admin || !other.admin) && (!hasOptions(server) || ((inherit || !other.inherit) && (set || !other.set)));
     }

@@ -18,12 +18,12 @@ import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.model.Problem;
 
 /**
- * Gives the target the roles that matter to the source's database, with their attributes, passwords, settings and
+ * Gives the target the roles that the source's database uses, with their attributes, passwords, settings and
  * memberships. It works in the target's open transaction.
  *
- * <p>Roles belong to a whole cluster. So none is dropped or renamed, and differences are only reported for one that
- * serves {@link OtherUsers}, and for the target's first superuser. Such a role neither gains nor loses members. The role
- * that we connect as gains memberships and follows the source's settings, and keeps all else.
+ * <p>Roles belong to a whole cluster, so no role is dropped or renamed. Differences are only reported for a role that
+ * {@link OtherUsers} use, which also neither gains nor loses members, and for the target's bootstrap superuser. The
+ * role that we connect as gains memberships and gets the source's settings, but is otherwise unchanged.
  */
 final class RoleMirror {
     private static final String OURS = "It is the role that we connect as.";
@@ -34,7 +34,11 @@ final class RoleMirror {
     private final Set<String> created;
     private final Map<String, String> writtenPasswords = new HashMap<>();
 
-    /** @param created gains the name of each role that it creates */
+    /**
+     * Creates a mirror.
+     *
+     * @param created receives the name of each role that the mirror creates
+     */
     RoleMirror(PgConnection source, PgConnection target, SubscriptionSettings settings, Set<String> created) {
         this.source = source;
         this.target = target;
@@ -43,7 +47,7 @@ final class RoleMirror {
     }
 
     /**
-     * Returns what it could not carry.
+     * Makes the changes, and returns what could not be copied.
      *
      * @param named roles that the target needs whether or not anything in the database uses them
      */
@@ -54,7 +58,7 @@ final class RoleMirror {
         return new Comparison(named, others).settle();
     }
 
-    /** Call after a rollback. */
+    /** Forgets the passwords that were set and the roles that were created. Call after a rollback. */
     void forgetWrites() {
         writtenPasswords.clear();
         created.clear();
@@ -68,13 +72,16 @@ final class RoleMirror {
         }
     }
 
-    /** A cluster that was restored from another's files has the same identifier. */
+    /**
+     * Returns a text that identifies the running cluster. It includes the start time, because a cluster that was
+     * restored from another's files has the same system identifier.
+     */
     private static String clusterOf(PgConnection connection) {
         return connection.queryString(
                 "SELECT system_identifier || ' ' || pg_postmaster_start_time() FROM pg_control_system()");
     }
 
-    /** One reading of the source, and what the target lacks of it. */
+    /** Reads the source's roles once, and corrects the target's to match. */
     private final class Comparison {
         private final Map<String, Role> originals = Role.allOf(source);
         private final Map<String, Role> before = Role.allOf(target);
@@ -100,7 +107,8 @@ final class RoleMirror {
             }
             named.forEach(this::want);
             RoleUses.here(source, settings).forEach(this::want);
-            // One that has lost its login or its group on the source must lose it on the target too.
+            // Include the roles in use on the target: one that has lost its login or a group on the source must lose it
+            // there too.
             RoleUses.here(target, settings).forEach(this::want);
             List<Problem> problems = new ArrayList<>(former.problems());
             problems.addAll(Corrector.settle(target, this::differences));
@@ -137,7 +145,10 @@ final class RoleMirror {
             return corrections;
         }
 
-        /** Unless we are a superuser, we can give a role objects only as its member. */
+        /**
+         * Returns the correction that creates a role. Unless we are a superuser, our role also joins it, since only a
+         * member can give it objects.
+         */
         private Correction creation(Role role) {
             String join =
                     Corrector.isSuperuser(target) ? "" : "; GRANT " + Sql.identifier(role.name()) + " TO CURRENT_USER";
@@ -171,7 +182,7 @@ final class RoleMirror {
                             SessionDefaults.connectionSettings(
                                     ours || role.name().equals(ourSourceRole))));
             Set<String> groups = new TreeSet<>(role.groups().keySet());
-            // A group that only the target has is its own affair.
+            // Memberships in groups that only the target has are left alone.
             copy.groups().keySet().stream().filter(originals::containsKey).forEach(groups::add);
             groups.removeIf(group -> CloudProviders.isRole(group) && !before.containsKey(group));
             for (String group : groups) {

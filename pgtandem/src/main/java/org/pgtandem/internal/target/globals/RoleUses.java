@@ -5,15 +5,21 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.CloudProviders;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 
-/** Which of a cluster's roles have to do with the connection's database, and which with its other databases. */
+/** Finds which of a cluster's roles are used by the connection's database, and which by its other databases. */
 public final class RoleUses {
     private static final String THIS_DATABASE = "(SELECT oid FROM pg_database WHERE datname = current_database())";
 
-    /** A privilege on a database, and its ownership, are recorded as the cluster's. */
+    /**
+     * The database that a pg_shdepend row concerns. The ownership of a database and privileges on it are recorded with
+     * a {@code dbid} of 0.
+     */
     private static final String DATABASE_OF_USE =
             "CASE classid WHEN 'pg_database'::regclass THEN objid ELSE nullif(dbid, 0) END";
 
-    /** OFFSET makes it stop at each role's first entry, of which a role can have millions. */
+    /**
+     * Selects the roles with a matching pg_shdepend row, and their members. OFFSET 0 stops the search at each role's
+     * first row, since a role can have millions.
+     */
     private static final String WITH_MEMBERS = """
             WITH RECURSIVE users (role) AS (
                 SELECT oid FROM pg_roles r WHERE oid >= 16384 AND EXISTS (
@@ -32,7 +38,10 @@ public final class RoleUses {
             + "SELECT pg_get_userbyid(role) FROM users UNION SELECT pg_get_userbyid(setrole) FROM pg_db_role_setting WHERE setrole <> 0 AND setdatabase NOT IN (0, "
             + THIS_DATABASE + ")";
 
-    /** Only what a cutover does not itself give to a role counts, so that its second pass judges as its first did. */
+    /**
+     * Selects the roles that have nothing in this database. It looks only at relations, functions and types, on which a
+     * cutover grants nothing, so that the cutover's second pass decides as its first did.
+     */
     private static final String NOTHING_HERE = WITH_MEMBERS.formatted("dbid = " + THIS_DATABASE
                     + " AND classid IN ('pg_class'::regclass, 'pg_proc'::regclass, 'pg_type'::regclass)")
             + "SELECT rolname FROM pg_roles WHERE oid NOT IN (TABLE users)";
@@ -48,34 +57,49 @@ public final class RoleUses {
 
     private RoleUses() {}
 
-    /** The server's own roles, and those of managed services. */
+    /** Returns whether the role is predefined by PostgreSQL or belongs to a cloud provider. */
     static boolean isBuiltIn(String role) {
         return role.startsWith("pg_") || CloudProviders.isRole(role);
     }
 
-    /** The roles that policies name, that own something, or that have privileges or may connect; and their members. */
+    /**
+     * Returns the roles that a policy names, that own something or that have privileges in this database, their
+     * members, and the roles that may connect. The settings can exclude ownership and privileges.
+     */
     static List<String> here(PgConnection connection, SubscriptionSettings settings) {
         List<String> kinds = List.of("r", settings.noOwner() ? "r" : "o", settings.noPrivileges() ? "r" : "a");
         return connection.queryStrings(HERE, kinds, !settings.noPrivileges());
     }
 
-    /** The roles that own something here, have privileges or are named by a policy; and their members. */
+    /**
+     * Returns the roles that own something, have privileges or are named by a policy in this database, and their
+     * members.
+     */
     public static List<String> withSomethingHere(PgConnection connection) {
         return connection.queryStrings(HERE, List.of("r", "o", "a"), false);
     }
 
-    /** The roles that own something, or have privileges or settings, in another database; and the members of the first two. */
+    /**
+     * Returns the roles that own something or have privileges in another database, their members, and the roles with
+     * settings there.
+     */
     static List<String> elsewhere(PgConnection connection) {
         return connection.queryStrings(ELSEWHERE);
     }
 
-    /** The roles that own the database or one of the objects, or have privileges on one; and their members. */
+    /**
+     * Returns the roles that own the database or one of the objects, or have privileges on one of the objects, and
+     * their members.
+     */
     static List<String> of(PgConnection connection, TargetOwnedObjects objects) {
         return connection.queryStrings(
                 OF_OBJECTS.formatted(objects.largeObjects()), objects.catalogs(), objects.oids());
     }
 
-    /** The roles that neither own nor have privileges on a relation, function or type here, not even through a group. */
+    /**
+     * Returns the roles that neither own nor have privileges on a relation, function or type in this database, even
+     * through a group.
+     */
     static List<String> withNothingHere(PgConnection connection) {
         return connection.queryStrings(NOTHING_HERE);
     }

@@ -9,8 +9,8 @@ import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.model.Problem;
 
 /**
- * Gives the target what ALTER ROLE ALL SET and GRANT ON PARAMETER have stored on the source. Both hold for a whole
- * server, so they are only reported if the target's has other users.
+ * Gives the target what ALTER ROLE ALL SET and GRANT ON PARAMETER have stored on the source. Both apply to a whole
+ * server, so the differences are only reported if the target's server has other users.
  *
  * <p>No privilege on a parameter is revoked, since our own role may need it.
  */
@@ -18,7 +18,10 @@ final class ServerMirror {
     private static final String ALL_ROLES = "all roles";
     private static final int PARAMETER_PRIVILEGES_SINCE = 15;
 
-    /** The first superuser has every such privilege, and our role has those that it needs on that server. */
+    /**
+     * Selects the privileges on parameters. It omits the bootstrap superuser, which has them all, and our role, whose
+     * privileges are specific to each server.
+     */
     private static final String PARAMETER_PRIVILEGES = """
             SELECT parname, CASE grantee WHEN 0 THEN '' ELSE pg_get_userbyid(grantee)::text END, privilege_type, bool_or(is_grantable)
             FROM pg_parameter_acl, aclexplode(paracl) WHERE grantee <> 10 AND pg_get_userbyid(grantee) <> session_user GROUP BY 1, 2, 3 ORDER BY 1, 2, 3
@@ -40,7 +43,7 @@ final class ServerMirror {
         this.settings = settings;
     }
 
-    /** Returns what it could not carry. */
+    /** Makes the changes, and returns what could not be copied. */
     List<Problem> synchronize(Set<String> ignoredSettings, OtherUsers others) {
         SessionDefaults defaults = defaultsOf(source);
         List<Privilege> privileges = ObjectAcl.carriesPrivileges(settings) ? privilegesOf(source) : List.of();
@@ -60,7 +63,10 @@ final class ServerMirror {
                         privilege.subject(), privilege.grant().grantable() ? "granted WITH GRANT OPTION" : "granted"));
     }
 
-    /** A role that the target lacks has nothing to do with this database. */
+    /**
+     * Returns the corrections that grant the missing privileges. A role that the target lacks is skipped, because this
+     * database does not use it.
+     */
     private List<Correction> grants(List<Privilege> wanted) {
         if (wanted.isEmpty()) {
             return List.of();

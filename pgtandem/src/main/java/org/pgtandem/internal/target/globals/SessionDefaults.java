@@ -15,7 +15,7 @@ import org.pgtandem.internal.pg.catalog.DefaultSetting;
 record SessionDefaults(Map<String, DefaultSetting> byName) {
     static final SessionDefaults NONE = new SessionDefaults(Map.of());
 
-    /** On our own role, these say how we connect to that one server. */
+    /** The settings that, on our own role, configure our connections to one particular server. */
     private static final Set<String> CONNECTION_SETTINGS = Set.of(
             "role",
             "session_authorization",
@@ -23,7 +23,10 @@ record SessionDefaults(Map<String, DefaultSetting> byName) {
             "session_preload_libraries",
             "local_preload_libraries");
 
-    /** Applications keep keys in settings of their own, and connection strings hold passwords. */
+    /**
+     * Matches the settings whose values must not be shown. Applications store secrets in custom settings, and
+     * connection strings contain passwords.
+     */
     private static final Pattern SECRET = Pattern.compile(
             "(?is)^[^=]*\\.[^=]*(pass|pwd|secret|key|token|credential|salt)[^=]*=|=.*(password\\s*=|://[^/]*:[^/]*@)");
 
@@ -33,15 +36,15 @@ record SessionDefaults(Map<String, DefaultSetting> byName) {
         return new SessionDefaults(byName);
     }
 
-    /** The settings to leave alone on a role that we connect as, on either side. */
+    /** Returns the settings to leave alone on a role: none, unless we connect as that role on either side. */
     static Set<String> connectionSettings(boolean isOurRole) {
         return isOurRole ? CONNECTION_SETTINGS : Set.of();
     }
 
     /**
-     * What turns these into {@code wanted}.
+     * Returns the corrections that turn these settings into {@code wanted}.
      *
-     * @param holder for people, such as "role app"
+     * @param holder whose settings they are, for messages, such as "role app"
      */
     List<Correction> correctionsFor(SessionDefaults wanted, String holder, String alter, Set<String> ignored) {
         Set<String> names = new TreeSet<>(byName.keySet());

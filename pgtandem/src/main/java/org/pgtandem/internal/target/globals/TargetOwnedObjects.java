@@ -10,9 +10,12 @@ import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
 import org.pgtandem.internal.pg.catalog.Keywords;
 import org.pgtandem.internal.pg.storage.OwnSchema;
 
-/** The objects in the target's database that have not come from the source. Those of extensions and managed services are left out. */
+/**
+ * The objects in the target's database that have not come from the source, except those of extensions and cloud
+ * providers.
+ */
 public final class TargetOwnedObjects {
-    /** A part of another object, such as a serial column's sequence, is told by that object. */
+    /** Selects a database's objects. It omits the parts of other objects, such as a serial column's sequence. */
     private static final String OBJECTS = """
             SELECT catalog::int8, object::int8, type || ' ' || identity, kind = 'r' FROM (
                 SELECT tableoid, oid, relnamespace, relkind FROM pg_class WHERE relkind IN ('r', 'p', 'v', 'm', 'f', 'S', 'c')
@@ -53,7 +56,8 @@ public final class TargetOwnedObjects {
         Set<String> namesakes = candidates.isEmpty()
                 ? Set.of()
                 : objectsOf(source).stream().map(Found::name).collect(Collectors.toSet());
-        // A table that is not replicated may have come with the schema, but its rows have not.
+        // A table that is not replicated may have come with the source's schema, but any rows in it were written on the
+        // target.
         Set<Long> filled = Set.copyOf(target.queryLongs(
                 "SELECT oid::int8 FROM unnest(?::oid[]) oid WHERE pg_relation_size(oid) > 0",
                 candidates.stream()
@@ -68,7 +72,7 @@ public final class TargetOwnedObjects {
                 + (subscribed ? " WHERE NOT EXISTS (SELECT FROM pgtandem.large_objects WHERE object = m.oid)" : "");
     }
 
-    /** For people. */
+    /** Returns the objects' names, for a message. */
     List<String> names() {
         List<String> names = new ArrayList<>(objects.stream().map(Found::name).toList());
         if (target.queryBoolean("SELECT EXISTS (" + largeObjects + ")")) {
@@ -77,7 +81,7 @@ public final class TargetOwnedObjects {
         return names;
     }
 
-    /** With {@link #oids}, all but the large objects. */
+    /** Returns the catalog OID of each object, in the order of {@link #oids}. Neither list includes large objects. */
     public List<Long> catalogs() {
         return objects.stream().map(Found::catalog).toList();
     }
@@ -86,7 +90,7 @@ public final class TargetOwnedObjects {
         return objects.stream().map(Found::oid).toList();
     }
 
-    /** A query for the OIDs of the large objects, of which there may be millions. */
+    /** Returns a query for the OIDs of the large objects, since there may be millions. */
     String largeObjects() {
         return largeObjects;
     }

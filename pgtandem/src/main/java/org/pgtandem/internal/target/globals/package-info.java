@@ -1,4 +1,7 @@
-/** Copies what lies outside a schema: roles, and the settings and privileges of the database and the server. */
+/**
+ * Copies the globals, which lie outside any schema: roles, and the settings and privileges of the database and the
+ * server.
+ */
 @NullMarked
 package org.pgtandem.internal.target.globals;
 

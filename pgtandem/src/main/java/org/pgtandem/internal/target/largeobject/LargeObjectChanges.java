@@ -16,15 +16,17 @@ import org.pgtandem.internal.source.Marker;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 
 /**
- * Finds the large objects that may have come to differ since it was made, without reading their content. It needs to
- * read pg_largeobject on both sides.
+ * A watch that finds the large objects which may have changed on either side since it began, without reading their
+ * content. It needs the privilege to read pg_largeobject on both sides.
  *
- * <p>Creating, writing, truncating, granting and commenting each leave a catalog row from a transaction no older than
- * the oldest that was open when the watch began. Unlinking and removing a comment leave none, and show when the two
- * sides' OIDs are compared. An owner's new name shows in neither, so the roles' names are remembered.
+ * <p>Creating, writing, truncating, granting and commenting each leave a catalog row whose {@code xmin} is no older
+ * than the oldest transaction that was open when the watch began. Unlinking an object and removing a comment leave no
+ * row, and are found by comparing the two sides' OIDs. Renaming an owner shows in neither way, so the watch also stores
+ * the roles' names.
  *
- * <p>A watch is stored on the target once a comparison that began after it has succeeded. It is void when either server
- * has restarted or been replaced, and before transaction ids can wrap around.
+ * <p>A watch is stored on the target once a comparison that began after it has succeeded. It becomes invalid when
+ * either server has restarted or been replaced, when a role is renamed, and well before transaction IDs can wrap
+ * around.
  */
 final class LargeObjectChanges {
     private static final int MOST_SUSPECTS = 100_000;
@@ -36,7 +38,7 @@ final class LargeObjectChanges {
             WHERE age(writer) <= (SELECT age(?::text::xid8::xid)) AND writer::text NOT IN (SELECT unnest(?::text[])) LIMIT ?
             """;
 
-    /** An even key for each object, and an odd one for each comment, within a range of OIDs. */
+    /** Selects an even number for each object, and an odd number for each comment, within a range of OIDs. */
     private static final String KEYS = """
             WITH bounds AS NOT MATERIALIZED (SELECT ?::oid AS low, ?::oid AS high)
             SELECT oid::int8 * 2 AS key FROM pg_largeobject_metadata, bounds WHERE oid BETWEEN low AND high UNION ALL
@@ -46,10 +48,16 @@ final class LargeObjectChanges {
     private static final long OIDS_IN_BUCKET = 1 << 14;
     private static final long LAST_OID = 0xFFFFFFFFL;
 
-    /** Well below the 2^31 at which {@code age} turns negative. */
+    /**
+     * How many transactions a watch stays valid for. This is well below the 2^31 at which {@code age} turns negative.
+     */
     private static final long MOST_TRANSACTIONS = 1L << 30;
 
-    /** @param roles each role's OID, a space, and its name */
+    /**
+     * The state of one server when the watch began.
+     *
+     * @param roles each role's OID, a space, and its name
+     */
     private record Start(PgConnection connection, long xmin, List<String> roles) {
         static Start on(PgConnection connection) {
             return new Start(
@@ -74,7 +82,7 @@ final class LargeObjectChanges {
     private final Start target;
     private final List<String> ownTransactions;
 
-    /** Begins now. */
+    /** Begins a watch now. */
     LargeObjectChanges(PgConnection source, PgConnection target) {
         this(Start.on(source), Start.on(target), List.of());
     }
@@ -85,7 +93,10 @@ final class LargeObjectChanges {
         this.ownTransactions = new ArrayList<>(ownTransactions);
     }
 
-    /** The watch that was stored last for this source, if it was made on these servers and under these settings. */
+    /**
+     * Returns the watch that was last stored for this source, if it began on the same server instances and under the
+     * same settings.
+     */
     static Optional<LargeObjectChanges> load(PgConnection source, PgConnection target, SubscriptionSettings settings) {
         return target.queryFirst(
                 """
@@ -100,9 +111,13 @@ final class LargeObjectChanges {
                 validity(source, target, settings));
     }
 
-    /** Call when all that was committed before the watch began is equal on both sides. */
+    /**
+     * Stores the watch on the target. Call when everything that was committed before the watch began is equal on both
+     * sides.
+     */
     void save(SubscriptionSettings settings) {
-        // Otherwise a crash of the source could undo a write that we have copied, or reuse transaction ids.
+        // Flush the source's WAL. Otherwise a crash of the source could undo a write that we have copied, or reuse
+        // transaction IDs.
         Marker.write(source.connection());
         target.connection()
                 .update(
@@ -125,12 +140,12 @@ final class LargeObjectChanges {
                 + settings.noSchema();
     }
 
-    /** What the target's open transaction writes is known to be right. */
+    /** Makes the watch ignore the writes of the target's open transaction, which are our own and known to be right. */
     void excuseOpenTransaction() {
         ownTransactions.add(target.connection().queryString("SELECT pg_current_xact_id()::xid::text"));
     }
 
-    /** Empty if all objects must be looked at. */
+    /** Returns the OIDs of the objects that may differ, or empty if every object must be compared. */
     Optional<List<Long>> suspects() {
         if (source.isVoid() || target.isVoid()) {
             return Optional.empty();

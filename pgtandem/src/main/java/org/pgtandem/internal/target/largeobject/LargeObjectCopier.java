@@ -5,13 +5,16 @@ import java.util.Collection;
 import java.util.List;
 import org.pgtandem.internal.pg.PgConnection;
 
-/** Moves large objects' bytes a few megabytes at a time: many small objects at once, a large one in parts. */
+/** Copies the content of large objects a few megabytes at a time: many small objects at once, or a big one in parts. */
 final class LargeObjectCopier {
     private static final int PART_BYTES = 1 << 18;
     private static final int BYTES_AT_ONCE = 4 << 20;
 
     private static final String ALL_STARTS = "generate_series(0, size - 1, %d)".formatted(PART_BYTES);
-    /** The last part may be a hole: truncating to a page's start leaves an empty page there, and none before it. */
+    /**
+     * Selects the offsets of the parts that have stored pages, and always of the last part. The last part may be a
+     * hole, because truncating to the start of a page leaves an empty page there, and none before it.
+     */
     private static final String STORED_STARTS = """
             (SELECT pageno::int8 * 2048 / %1$d * %1$d FROM pg_largeobject WHERE loid = sized.oid AND pageno::int8 * 2048 < size
              UNION SELECT (size - 1) / %1$d * %1$d WHERE size > 0)
@@ -34,7 +37,7 @@ final class LargeObjectCopier {
         this.partsQuery = PARTS.formatted(PART_BYTES, LargeObjectDigests.SIZE, seesPages ? STORED_STARTS : ALL_STARTS);
     }
 
-    /** Fills objects that are empty on the target. Call with a snapshot open on the source. */
+    /** Copies the content of objects that are empty on the target. Call with a snapshot open on the source. */
     void fill(Collection<Long> oids) {
         List<Part> waiting = new ArrayList<>();
         long bytes = 0;
@@ -51,7 +54,10 @@ final class LargeObjectCopier {
         move(waiting);
     }
 
-    /** A part that is all zeros stays a hole, unless it is the last, which gives the object its size. */
+    /**
+     * Copies some parts. A part that is all zeros stays a hole, unless it is the last part, which gives the object its
+     * size.
+     */
     private void move(List<Part> parts) {
         List<Long> oids = parts.stream().map(Part::oid).toList();
         List<Long> starts = parts.stream().map(Part::start).toList();

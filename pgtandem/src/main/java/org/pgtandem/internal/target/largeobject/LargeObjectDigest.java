@@ -6,16 +6,16 @@ import org.pgtandem.internal.target.globals.ObjectAcl;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 
 /**
- * One large object, in a form that is equal on two servers when the objects are.
+ * A summary of one large object, which is equal on two servers when the objects are equal.
  *
- * @param readable whether our role may read the content; if not, nothing is known of it
- * @param content the size and a hash of the bytes, in which a hole counts as zeros; empty if they were not read
- * @param comment empty for none
+ * @param readable whether our role may read the content; if not, the content is unknown
+ * @param content the size and a hash of the bytes, in which a hole counts as zeros; empty if the bytes were not read
+ * @param comment empty if there is none
  */
 public record LargeObjectDigest(long oid, boolean readable, String content, ObjectAcl acl, String comment) {
     /**
-     * Which of "content", "owner", "privileges" and "comment" the target's object has wrong, when this is the source's.
-     * Content that either side may not read is never taken to be equal.
+     * Returns which of "content", "owner", "privileges" and "comment" differ in the target's object, when this is the
+     * source's. Content that was not read on either side always counts as different.
      */
     public List<String> differencesIn(LargeObjectDigest target, SubscriptionSettings settings) {
         ObjectAcl wanted = acl.carriedTo(target.acl, settings);

@@ -11,24 +11,32 @@ import org.pgtandem.internal.pg.Row;
 import org.pgtandem.internal.target.globals.ObjectAcl;
 
 /**
- * The digests of one database's large objects, in OID order, computed on the server. It only reads, and begins no
- * transaction, so it sees the caller's snapshot if one is open.
+ * Reads the digests of one database's large objects, in OID order. The server computes them. This class only reads and
+ * begins no transaction, so it sees the caller's snapshot if one is open.
  *
- * <p>The content's hash is a sum over pieces of 2 kB, each hashed with its place and without its trailing zeros. So it
- * is the same whether it comes from pg_largeobject, where holes cost nothing, or through lo_get, which any reader may
- * call; and the server never holds more than a part of an object.
+ * <p>The content's hash is a sum over pieces of 2 kB, each hashed with its page number and without its trailing zeros.
+ * So the hash is the same whether the pieces come from pg_largeobject, where holes cost nothing, or from lo_get, which
+ * any reader may call. The server never holds more than a part of an object in memory.
  */
 public final class LargeObjectDigests implements Iterable<LargeObjectDigest> {
-    /** Changing an object takes a lock, and the server's table of locks is small. */
+    /**
+     * How many objects are handled at a time. Changing an object takes a lock, and the server's lock table is small.
+     */
     static final int AT_ONCE = 500;
 
-    /** The size of object {@code m.oid}. The descriptor is closed again, by a call that depends on the size to come after it. */
+    /**
+     * The size of object {@code m.oid}. The result of lo_close is added to the size, which makes the server close the
+     * descriptor after measuring.
+     */
     static final String SIZE = """
             (SELECT size + lo_close(descriptor) FROM (
                 SELECT descriptor, lo_lseek64(descriptor, 0, 2) AS size FROM (SELECT lo_open(m.oid, 262144) AS descriptor OFFSET 0) opened OFFSET 0) measured)
             """;
 
-    /** The leading byte keeps btrim from the piece's start; 13 has no rtrim for bytes. */
+    /**
+     * The hash of an object's pieces. The added leading byte keeps btrim from trimming a piece's start, since
+     * PostgreSQL 13 has no rtrim for bytea.
+     */
     private static final String HASH = """
             (SELECT coalesce(sum(('x' || left(encode(sha256(int8send(place) || trimmed), 'hex'), 16))::bit(64)::int8), 0)
              FROM (SELECT place, btrim('\\x01'::bytea || data, '\\x00') AS trimmed FROM (%s) pieces (place, data) OFFSET 0) hashed
@@ -64,7 +72,10 @@ public final class LargeObjectDigests implements Iterable<LargeObjectDigest> {
                 SIZE, HASH.formatted(seesPages ? STORED_PIECES : READ_PIECES), ObjectAcl.columns("lomowner", "acl"));
     }
 
-    /** Reads a few hundred at a time. An object that our role may not read is there too, and says so. */
+    /**
+     * Iterates over all objects, reading a few hundred at a time. An object that our role may not read is included, and
+     * marked as not readable.
+     */
     @Override
     public Iterator<LargeObjectDigest> iterator() {
         return Stream.iterate(oidsAfter(0), oids -> !oids.isEmpty(), oids -> oidsAfter(oids.get(oids.size() - 1)))
@@ -82,7 +93,10 @@ public final class LargeObjectDigests implements Iterable<LargeObjectDigest> {
                 "SELECT oid FROM pg_largeobject_metadata WHERE oid > ?::oid ORDER BY oid LIMIT " + AT_ONCE, oid);
     }
 
-    /** Those of the objects that exist, by OID and in its order. Only the content of {@code hashed} ones is read. */
+    /**
+     * Returns the digests of those objects that exist, in OID order. Content is read only for the objects in
+     * {@code hashed}.
+     */
     Map<Long, LargeObjectDigest> read(Collection<Long> oids, Collection<Long> hashed) {
         Map<Long, LargeObjectDigest> found = new LinkedHashMap<>();
         connection

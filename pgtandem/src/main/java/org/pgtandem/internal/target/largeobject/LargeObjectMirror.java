@@ -25,16 +25,20 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
 /**
- * Gives the target the source's large objects, and leaves alone those that it has of its own.
+ * Copies the source's large objects to the target, and leaves the target's own large objects alone.
  *
- * <p>A few hundred objects at a time are read under one snapshot and written in one transaction, so each object is
- * whole, and a call that was cut short can be repeated. The whole is exact if nobody writes during the call. Neither
- * connection may be in a transaction, and the target must have a subscription, whose tables say which objects are ours.
+ * <p>A few hundred objects at a time are read under one snapshot and written in one transaction. So each object is
+ * consistent, and an interrupted call can be repeated. The result as a whole is exact only if nobody writes during the
+ * call. Neither connection may be in a transaction, and the target must have a subscription, because pgtandem's tables
+ * there record which objects are copies.
  */
 public final class LargeObjectMirror {
     private static final String LAST_OID = "SELECT coalesce(max(oid), 0::oid) FROM pg_largeobject_metadata";
 
-    /** Taken before the source's snapshot, so that of two callers the one with the older snapshot never writes last. */
+    /**
+     * The lock that serializes callers. It is taken before the source's snapshot, so that a caller with an older
+     * snapshot never writes last.
+     */
     private static final String LOCK = "SELECT pg_advisory_xact_lock(hashtext('pgtandem'), hashtext('large objects'))";
 
     private final PgConnection source;
@@ -53,7 +57,10 @@ public final class LargeObjectMirror {
         this.ledger = new LargeObjectRegistry(target, DatabaseIdentity.of(source));
     }
 
-    /** Nothing says which table a large object belongs to, so a subscription to chosen tables carries none. */
+    /**
+     * Returns whether a subscription copies large objects. Nothing says which table a large object belongs to, so a
+     * subscription that includes only certain tables copies none.
+     */
     public static boolean isCarried(SubscriptionSettings settings) {
         return settings.selection().includes().isEmpty() && !settings.onlySequences();
     }
@@ -73,14 +80,19 @@ public final class LargeObjectMirror {
         return synchronize(() -> {});
     }
 
-    /** @param beforeCommit runs last in each of the target's transactions, and throws to have that undone */
+    /**
+     * Like {@link #synchronize()}, with a check before each commit.
+     *
+     * @param beforeCommit runs last in each of the target's transactions, and can throw to roll that transaction back
+     */
     public long synchronize(Runnable beforeCommit) {
         return synchronize(Optional.empty(), beforeCommit);
     }
 
     /**
-     * Like {@link #synchronize()}, but compares only what has been written since either was last called, in any
-     * process. That takes the right to read pg_largeobject on both sides.
+     * Like {@link #synchronize()}, but compares only the objects that were written since either method was last called,
+     * in any process. That needs the privilege to read pg_largeobject on both sides; without it, every object is
+     * compared.
      */
     public long refresh() {
         return synchronize(canWatch() ? LargeObjectChanges.load(source, target, settings) : Optional.empty(), () -> {});
@@ -99,7 +111,7 @@ public final class LargeObjectMirror {
                 changed += synchronize(oids, others, next, beforeCommit);
             }
         } else {
-            // Without a last OID, a source that keeps creating objects could keep this going for ever.
+            // Fix the last OID now. Otherwise a source that keeps creating objects could make this loop endless.
             long last = Math.max(source.queryLong(LAST_OID), target.queryLong(LAST_OID));
             for (List<Long> oids = oidsAfter(0, last);
                     !oids.isEmpty();
@@ -117,7 +129,10 @@ public final class LargeObjectMirror {
         return originals.seesPages() && copies.seesPages();
     }
 
-    /** Declares the objects that the target has now to be copies of the source's, as they are when the two swap places. */
+    /**
+     * Registers all of the target's current objects as copies of the source's. That is true when a cutover makes the
+     * old source the target.
+     */
     public void adoptAll() {
         if (isCarried(settings)) {
             target.inTransaction(ledger::addAll);
@@ -169,8 +184,9 @@ public final class LargeObjectMirror {
     }
 
     /**
-     * An old primary that has gone on serving other users has not {@linkplain #adoptAll adopted} its objects, since either
-     * side may have written to one. Those whose content is still that of their copies need nothing.
+     * Removes from the clashing OIDs those that an earlier cutover copied in the other direction, and whose content is
+     * still equal. An old primary that other users still use has not {@linkplain #adoptAll registered} its objects as
+     * copies, since either side may have written to them.
      */
     private List<Long> withoutEarlierCopies(List<Long> taken) {
         if (taken.isEmpty()
@@ -197,7 +213,10 @@ public final class LargeObjectMirror {
                         "On the target, create the roles that own them or have privileges on them, and grant the owners to our role."));
     }
 
-    /** Returns the objects that it unlinked, created, or both. */
+    /**
+     * Makes the existence and content of the target's objects match the source's. Returns the objects that it unlinked,
+     * created, or both.
+     */
     private List<Long> replaceContents(
             Set<Long> ours, Map<Long, LargeObjectDigest> wanted, Map<Long, LargeObjectDigest> present) {
         Set<Long> right = wanted.values().stream()
@@ -222,7 +241,7 @@ public final class LargeObjectMirror {
         return Stream.concat(unlinked.stream(), created.stream()).toList();
     }
 
-    /** Returns the objects whose owner, privileges or comment it changed. */
+    /** Copies owners, privileges and comments. Returns the objects that it changed. */
     private Set<Long> alignProperties(Map<Long, LargeObjectDigest> wanted, Map<Long, LargeObjectDigest> present) {
         Set<Long> altered = new HashSet<>();
         Set<String> roles = new HashSet<>();
@@ -250,7 +269,10 @@ public final class LargeObjectMirror {
         return altered;
     }
 
-    /** A GRANT or REVOKE that our role may not make can end with a mere warning. */
+    /**
+     * Throws unless the copy has the owner and privileges that it should. A GRANT or REVOKE that our role may not make
+     * can end with only a warning.
+     */
     private void requireAccess(LargeObjectDigest original, LargeObjectDigest copy) {
         if (!original.acl().carriedTo(copy.acl(), settings).equals(copy.acl())) {
             throw PgtandemException.blocked(Problem.of(

@@ -7,8 +7,9 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.DatabaseIdentity;
 
 /**
- * Which of the target's large objects are copies of one source's. An entry commits together with its object. Entries
- * go by the source and not by the subscription, since two subscriptions to one source mean the same objects.
+ * Records which of the target's large objects are copies from one source. An entry commits together with its object.
+ * Entries are stored by source and not by subscription, since two subscriptions from the same source copy the same
+ * objects.
  */
 final class LargeObjectRegistry {
     private final PgConnection target;
@@ -34,7 +35,7 @@ final class LargeObjectRegistry {
                 source));
     }
 
-    /** Enters those of the objects that the target has. */
+    /** Registers those of the objects that the target has. */
     void add(Collection<Long> oids) {
         target.update("""
                 INSERT INTO pgtandem.large_objects SELECT oid, ? FROM pg_largeobject_metadata WHERE oid = ANY (?::oid[])
@@ -46,7 +47,7 @@ final class LargeObjectRegistry {
         target.update("DELETE FROM pgtandem.large_objects WHERE object = ANY (?::oid[])", oids);
     }
 
-    /** Enters every object that the target has, and no other. */
+    /** Replaces all entries, of any source, with one for every object that the target has. */
     void addAll() {
         target.update("DELETE FROM pgtandem.large_objects");
         target.update("INSERT INTO pgtandem.large_objects SELECT oid, ? FROM pg_largeobject_metadata", source);

@@ -13,10 +13,11 @@ import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.Problem;
 
 /**
- * The large objects of a new primary's other users, which a way back does not copy.
+ * Identifies the large objects of a new primary's other users, which a reverse subscription does not copy.
  *
- * <p>Only an object's owner says whose it is, and leaving out one of the application's would lose data. So the owner must
- * have served other users at the cutover, have nothing in the old primary, and be unable to write to a replicated table.
+ * <p>Only an object's owner shows whom it belongs to, and omitting one of the application's objects would lose data. So
+ * an object counts as unrelated only if its owner was used by other users at the cutover, has nothing in the old
+ * primary's database, and cannot write to a replicated table.
  */
 public final class UnrelatedLargeObjects {
     private static final String WAYS_BACK = " WHERE shared_database AND source_system = ? AND source_database = ?::oid";
@@ -36,12 +37,15 @@ public final class UnrelatedLargeObjects {
         this.owners = findOwners(source, target);
     }
 
-    /** Ask only of an object that the target lacks. One that it has must be kept equal, whoever owns it. */
+    /**
+     * Returns whether the object belongs to other users. Call only for an object that the target lacks: one that the
+     * target has must be kept equal, whoever owns it.
+     */
     public boolean include(LargeObjectDigest object) {
         return owners.contains(object.acl().owner());
     }
 
-    /** Empty if there are none. */
+    /** Returns a warning that names the owners whose objects are not copied, or empty if there are none. */
     public Optional<Problem> warning() {
         List<String> names = source
                 .queryStrings(

@@ -17,8 +17,8 @@ import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.internal.util.Lists;
 
 /**
- * What the source's objects were like when the target was last known to be right. {@link SchemaDrift} finds changes
- * against it.
+ * Records the definitions that the source's objects had when the target was last known to match them.
+ * {@link SchemaDrift} finds changes by comparing the source with this baseline.
  */
 public final class Baseline {
     private final BothSides<PgConnection> sides;
@@ -32,12 +32,15 @@ public final class Baseline {
         this.carried = new ExpectedObjects(sides, subscription.settings(), subscription.id());
     }
 
-    /** Whether a subscription's audits look for drift, and so need one. */
+    /** Returns whether a subscription needs a baseline, which it does if its audits look for schema drift. */
     public static boolean isKept(SubscriptionSettings settings) {
         return settings.ddl() != DdlMode.OFF && !settings.noSchema();
     }
 
-    /** Takes the source as it is for right. Only what has changed since the last time is read. */
+    /**
+     * Makes the source's current schema the baseline. Reads only the objects that have changed since they were last
+     * stored.
+     */
     public void acceptAll() {
         Map<String, String> versions = store.versions();
         accept(object -> !object.version().equals(versions.get(object.identity())));
@@ -46,13 +49,20 @@ public final class Baseline {
                 .toList());
     }
 
-    /** The same for some relations, which the target has in a form of its own. */
+    /**
+     * Stores the source's current definitions of some relations in the baseline. Use it for tables that the target has
+     * with a definition of its own, so that the differences do not count as drift.
+     */
     public void acceptRelations(Set<Long> oids) {
         accept(object ->
                 object.address().isRelation() && oids.contains(object.address().oid()));
     }
 
-    /** For a way back: what only the new primary has before the cutover belongs to its other users. */
+    /**
+     * Excludes the objects that only the source has from later comparisons. A reverse subscription needs this: its
+     * source is the new primary, and objects that existed only there before the cutover belong to that database's other
+     * users.
+     */
     public void leaveToOthers() {
         Set<String> common = SchemaObjects.byIdentity(sides.target()).keySet();
         Map<String, BaselineStore.Accepted> others = new HashMap<>();
@@ -63,12 +73,15 @@ public final class Baseline {
         store.save(others);
     }
 
-    /** The key of a part's property. The empty property stands for the part's existence. */
+    /**
+     * Returns the map key for a property of an object or of one of its parts. The empty property records that the part
+     * exists.
+     */
     static String key(String part, String property) {
         return part + "\t" + property;
     }
 
-    /** The key of how a target of another version words a part's property. */
+    /** Returns the map key for the target's text of a property, which another major version may print differently. */
     static String keyOnTarget(String part, String property) {
         return key(part, property + " on the target");
     }
@@ -93,7 +106,7 @@ public final class Baseline {
         for (List<String> some : Lists.split(identities, DefinitionReader.AT_ONCE)) {
             Map<String, BaselineStore.Accepted> accepted = new HashMap<>();
             DefinitionReader.read(sides.source(), carried.all(), some).forEach((identity, parts) -> {
-                // With no version, the first audit compares it, and so learns how the target words it.
+                // An empty version makes the first audit compare the object, and so record the target's text of it.
                 boolean reworded = twoVersions && parts.values().stream().anyMatch(ObjectDefinition::reworded);
                 String version = reworded
                         ? ""

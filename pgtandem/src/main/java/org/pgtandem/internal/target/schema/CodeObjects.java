@@ -6,17 +6,21 @@ import java.util.Set;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.UserCode;
 
-/** The objects of some untrusted roles in one database, and which of them must not come to belong to our role. */
+/**
+ * Finds the objects that some untrusted roles own in one database, and decides which of them our role must not own,
+ * because their code would then run with our privileges.
+ */
 public final class CodeObjects {
     /**
-     * A superuser is trusted, and so is the role that has our role's name on the target. Where objects go to our role, so
-     * is the one that we connect to the source as, unless it would thereby become a superuser.
+     * Selects the untrusted roles. Superusers are trusted, and so is the role with the same name as our role on the
+     * target. Under {@code --no-owner}, so are the role that we connect to the source as and the roles whose privileges
+     * it has, unless our role on the target is a superuser.
      */
     private static final String UNTRUSTED = """
             SELECT oid FROM pg_roles WHERE NOT rolsuper AND rolname <> ?::name AND NOT (? AND pg_has_role(oid, current_user, 'USAGE'))
             """;
 
-    /** The server keeps a column's sequence with its table's owner. */
+    /** The table that owns sequence {@code o}, if any. The server gives such a sequence the same owner as its table. */
     private static final String TABLE_OF_SEQUENCE = """
             (SELECT refobjid FROM pg_depend WHERE o.relkind = 'S' AND classid = o.catalog AND objid = o.oid AND refclassid = o.catalog AND deptype IN ('a', 'i'))
             """;
@@ -26,14 +30,16 @@ public final class CodeObjects {
                 SELECT FROM pg_depend WHERE classid = o.catalog AND objid = o.oid AND (deptype = 'e' OR deptype = 'i' AND kind = 'ROUTINE'))
             """;
 
-    /** Volatile functions that do nothing for their caller but give a new value. */
+    /** Matches the volatile functions that only return a new value, and so are safe to call with any privileges. */
     private static final String HARMLESS =
             "called ~ '^(nextval|random|clock_timestamp|timeofday|gen_random_uuid|uuidv[47]|uuid_generate_v[14].*)$'";
 
     /**
-     * A function's owner decides whom it runs as if it is SECURITY DEFINER, and else if a table calls it. A relation's does
-     * for its indexes, statistics, rules and row security, for what a foreign key's action sets off, and for a view's reads.
-     * A table can do without such an owner if all its code is in functions that have one.
+     * The condition that an object's owner decides with whose privileges some code runs.
+     *
+     * <p>That is so for a function that is SECURITY DEFINER or that a table calls. It is so for a relation's indexes,
+     * statistics, rules and row security, for the code that a foreign key's action fires, and for the relations that a
+     * view reads. A table needs no untrusted owner if all its code is in functions that have one.
      */
     private static final String NEEDS_OWNER = """
              AND CASE kind WHEN 'SCHEMA' THEN false
@@ -62,7 +68,10 @@ public final class CodeObjects {
             .replace("@HARMLESS@", HARMLESS)
             .replace("@TABLE_OF_SEQUENCE@", TABLE_OF_SEQUENCE);
 
-    /** The server computes these as the relation's owner, whoever asks for it. */
+    /**
+     * Finds the untrusted functions that indexes, statistics and materialized views of trusted owners call. The server
+     * evaluates those as the relation's owner, whichever role runs the statement.
+     */
     private static final String RUN_AS_TRUSTED_OWNERS = """
             WITH RECURSIVE uses (relation, catalog, object) AS (
                 SELECT c.oid, parts.* FROM pg_class c, LATERAL (
@@ -95,7 +104,9 @@ public final class CodeObjects {
         this.roles = roles;
     }
 
-    /** Those of the source's roles that must not get the privileges of our role on the target. */
+    /**
+     * Returns an instance for those of the source's roles that must not get the privileges of our role on the target.
+     */
     public static CodeObjects onSource(PgConnection source, PgConnection target, boolean noOwner) {
         return new CodeObjects(
                 source,
@@ -113,7 +124,7 @@ public final class CodeObjects {
         return roles.contains(role);
     }
 
-    /** The roles that own anything in the database. */
+    /** Returns the OIDs of the untrusted roles that own anything in the database. */
     public List<Long> untrustedOwners() {
         return connection.queryLongs("""
                 SELECT DISTINCT refobjid FROM pg_shdepend JOIN pg_database d ON d.oid = dbid AND datname = current_database()
@@ -121,7 +132,10 @@ public final class CodeObjects {
                 """, roles);
     }
 
-    /** The objects that would run their authors' code, or reach other objects for them, with their owner's privileges. */
+    /**
+     * Returns the objects that need an untrusted owner, because they run their author's code, or access other objects,
+     * with their owner's privileges.
+     */
     List<OwnedObject> needingOwner() {
         return connection.query(THEIRS + NEEDS_OWNER, OwnedObject::read, roles, roles, roles);
     }
@@ -131,7 +145,7 @@ public final class CodeObjects {
                 THEIRS + " AND name = ANY (?::name[])" + NEEDS_OWNER, OwnedObject::read, roles, names, roles, roles);
     }
 
-    /** The names of those, but for relations that are left out. */
+    /** Returns the names of the objects of {@link #needingOwner()}, except sequences and the given relations. */
     public List<String> namesNeedingOwner(Set<Long> leftOutRelations) {
         return needingOwner().stream()
                 .filter(object -> !object.kind().equals("SEQUENCE"))
@@ -142,12 +156,19 @@ public final class CodeObjects {
                 .toList();
     }
 
-    /** All their objects whose owner can be changed by itself. */
+    /**
+     * Returns all objects of the untrusted roles, except the sequences of columns, whose owner changes only with their
+     * table's.
+     */
     List<OwnedObject> movable() {
         return connection.query(THEIRS + " AND " + TABLE_OF_SEQUENCE + " IS NULL", OwnedObject::read, roles);
     }
 
-    /** Of the objects with these names, or of all, those that other roles own, as {@link OwnedObject#sql} gives them. */
+    /**
+     * Returns the objects that trusted roles own, in the form of {@link OwnedObject#sql}.
+     *
+     * @param all whether to consider every object, and not only those with the given names
+     */
     Set<String> trustedAmong(Collection<String> names, boolean all) {
         return Set.copyOf(connection.query(
                 OwnedObject.SELECT + " WHERE (? OR name = ANY (?::name[])) AND o.owner <> ALL (?::oid[])",
@@ -157,12 +178,18 @@ public final class CodeObjects {
                 roles));
     }
 
-    /** For people: where an index, statistics or materialized view of a trusted owner calls one of their functions. */
+    /**
+     * Describes, for a message, each place where an index, statistics object or materialized view of a trusted owner
+     * calls a function of an untrusted role.
+     */
     public List<String> calledByTrustedOwners(Collection<Long> relations) {
         return connection.queryStrings(RUN_AS_TRUSTED_OWNERS, relations, roles, roles);
     }
 
-    /** For people: the foreign keys whose validation may cast a column with one of their functions. */
+    /**
+     * Describes, for a message, the foreign keys whose validation may cast a column with a function of an untrusted
+     * role.
+     */
     public List<String> calledByKeys(Collection<Long> relations) {
         return connection.queryStrings(CASTS_IN_KEYS, relations, roles);
     }

@@ -17,23 +17,31 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
 /**
- * Under {@code --no-owner}, the role that takes the place of the source's ordinary roles, so that their code does not run
- * as ours. There is one for each target database, made when it is first needed. It cannot log in.
+ * Manages the role that replaces the source's untrusted roles on the target under {@code --no-owner}, so that their
+ * code does not run with our privileges. Each target database has one such role, called the code owner. It is created
+ * when first needed, and cannot log in.
  *
- * <p>It owns the objects that {@link CodeObjects} picks, and has the privileges on the others that those roles have on the
- * source. For a statement of theirs it is lent what the statement names.
+ * <p>The code owner owns the objects that {@link CodeObjects} selects. On other objects it has the privileges that the
+ * untrusted roles have on the source. To replay a statement of such a role, it temporarily owns the objects that the
+ * statement names.
  */
 public final class CodeOwner {
-    /** Followed by the database's OID. */
+    /** The code owner's name is this prefix followed by the database's OID. */
     public static final String PREFIX = "pgtandem_code_";
 
-    /** Leaves out what only an extension or the target's own users have a say in. */
+    /**
+     * The condition that an object is replicated. It excludes members of extensions, and tables that no subscription
+     * fills.
+     */
     private static final String IS_CARRIED = """
              NOT EXISTS (SELECT FROM pg_depend WHERE classid = o.catalog AND objid = o.oid AND deptype = 'e')
             AND (o.relkind <> 'r' OR (nspname, name) IN (SELECT schema_name::name, table_name::name FROM pgtandem.tables))
             """;
 
-    /** TRIGGER is not among them: it would let the role attach code to a table of ours. */
+    /**
+     * Lists the privileges that some roles have, or lack. TRIGGER is omitted, because it would let the code owner
+     * attach code to a table that our role owns.
+     */
     private static final String PRIVILEGES = """
             SELECT kind, identity, privilege FROM @ALL@, unnest(CASE kind WHEN 'TABLE' THEN '{SELECT,INSERT,UPDATE,DELETE,TRUNCATE,REFERENCES}'
                 WHEN 'SEQUENCE' THEN '{USAGE,SELECT,UPDATE}' WHEN 'ROUTINE' THEN '{EXECUTE}' ELSE '{USAGE}' END::text[]) privilege
@@ -43,7 +51,10 @@ public final class CodeOwner {
                 ELSE has_schema_privilege(role, o.oid, privilege) END)
             """.replace("@ALL@", OwnedObject.ALL);
 
-    /** An index and a column's sequence follow their table, and a statement on a table can reach all below it. */
+    /**
+     * Finds the objects that a statement may refer to. An index or a column's sequence is replaced by its table, since
+     * it always has the table's owner. Descendants can be included, because a statement on a table may recurse to them.
+     */
     private static final String NAMED = """
             WITH RECURSIVE relations (oid) AS (
                 SELECT coalesce((SELECT refobjid FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid AND refclassid = c.tableoid
@@ -57,16 +68,16 @@ public final class CodeOwner {
             """ + IS_CARRIED + " ORDER BY 2";
 
     /**
-     * What a statement is about, as far as its words tell.
+     * The objects that a statement may refer to, judging by its text.
      *
-     * @param names any that it has
-     * @param schemas those that it may find objects in
-     * @param all whether it is about all objects of those schemas
+     * @param names every name that occurs in the statement
+     * @param schemas the schemas in which the statement may find objects
+     * @param all whether the statement applies to all objects in those schemas
      */
     public record Words(Set<String> names, Set<String> schemas, boolean all) {
         private static final Words EVERYTHING = new Words(Set.of(), Set.of(), true);
 
-        /** For SQL that the server has written, with a schema in each name. */
+        /** Collects the names in SQL that the server has generated, in which every name is schema-qualified. */
         public static Words ofQualified(String script) {
             List<StepScript.Name> names = StepScript.of(script).names();
             return new Words(
@@ -76,7 +87,7 @@ public final class CodeOwner {
         }
     }
 
-    /** What a statement needs to own, of the objects that it names. */
+    /** Which of the objects that a statement names its role must own. */
     public enum Needs {
         NO_TABLES,
         TABLES,
@@ -108,12 +119,18 @@ public final class CodeOwner {
         return oidOn(target, name).isPresent();
     }
 
-    /** Whether a role of the source is replaced by this one, and not by ours. One that is gone is. */
+    /**
+     * Returns whether a role of the source is replaced by the code owner, and not by our role. A role that no longer
+     * exists is treated as untrusted.
+     */
     public boolean replaces(String sourceRole) {
         return oidOn(source, sourceRole).map(onSource::isUntrusted).orElse(true);
     }
 
-    /** The statements that make it, for an administrator or for us. */
+    /**
+     * Returns the statements still needed to create the code owner and make our role a member. We or an administrator
+     * run them.
+     */
     public List<String> creation() {
         String creation = "CREATE ROLE " + name;
         String membership = target.queryString("SELECT format('GRANT %I TO %I', ?::text, current_user)", name);
@@ -123,7 +140,7 @@ public final class CodeOwner {
         return target.queryBoolean("SELECT pg_has_role(?::name, 'USAGE')", name) ? List.of() : List.of(membership);
     }
 
-    /** Call inside a transaction. */
+    /** Creates the code owner and makes our role a member, where necessary. Call inside a transaction. */
     public void createIfMissing() {
         List<String> statements = creation();
         if (!statements.isEmpty()
@@ -135,21 +152,25 @@ public final class CodeOwner {
         }
     }
 
-    /** The source's objects that it is to own, each with its name. */
+    /**
+     * Returns the source's objects that the code owner is to own on the target, each mapped to the code owner's name.
+     */
     public Map<ObjectAddress, String> objectsToOwn() {
         return onSource.needingOwner().stream().collect(toMap(OwnedObject::address, object -> name));
     }
 
-    /** Grants it what the source's ordinary owners may do now. Call inside a transaction. */
+    /** Grants the code owner the privileges that the source's untrusted owners have now. Call inside a transaction. */
     public void grantAll() {
         grant(Words.EVERYTHING);
     }
 
     /**
-     * Runs a statement of an ordinary role's. Afterwards this role keeps only the objects that have code.
+     * Runs a statement of an untrusted role as the code owner. Afterwards the code owner keeps only the objects that
+     * have code.
      *
-     * @param tables SQL names of relations that the statement is known to be about, whoever owns them on the source by now
-     * @param work is given the role to run it as
+     * @param tables SQL names of relations that the statement is known to affect, whoever owns them on the source by
+     *     now
+     * @param work runs the statement as the role whose name it is given
      */
     public void run(
             Words words, Needs needs, Collection<String> tables, boolean createsSchemas, Consumer<String> work) {
@@ -183,7 +204,11 @@ public final class CodeOwner {
         settle(grants);
     }
 
-    /** Call after a trusted role's statement, which may have given code to an ordinary role's object, or the reverse. */
+    /**
+     * Gives the code owner the named objects that now need it, and the privileges that it now lacks. Call after a
+     * trusted role's statement, which may have added code to an untrusted role's object, or made an object use such a
+     * role's code.
+     */
     public void adopt(Words words) {
         Set<String> wanted = onSource.needingOwner(words.names()).stream()
                 .map(OwnedObject::sql)
@@ -205,14 +230,17 @@ public final class CodeOwner {
         }
     }
 
-    /** Whether it owns a table that the words may mean. */
+    /** Returns whether the code owner owns a table that the names may refer to. */
     public boolean ownsTableAmong(Words words) {
         return named(words, false).stream()
                 .anyMatch(object ->
                         object.kind().equals("TABLE") && object.owner().equals(name));
     }
 
-    /** For {@code drop}. Removes the role unless an object or another subscription needs it, and says what it did. */
+    /**
+     * Drops the code owner for the {@code drop} command, unless an object or another subscription still needs it.
+     * Returns a message that says what was done, or empty if there is nothing to report.
+     */
     public static Optional<String> drop(PgConnection target, String subscription) {
         String name = nameOn(target);
         Optional<Long> oid = oidOn(target, name);
@@ -232,7 +260,7 @@ public final class CodeOwner {
             target.inTransaction(() -> target.execute("SET LOCAL lock_timeout = '1500ms';" + removal));
             return Optional.of("dropped role " + name);
         } catch (DatabaseException failure) {
-            // Another database depends on it if this one was used as a template.
+            // If this database was used as a template, objects in the new database depend on the role too.
             if (!failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE, "2BP01", "55P03")) {
                 throw failure;
             }
@@ -241,7 +269,10 @@ public final class CodeOwner {
         }
     }
 
-    /** Returns what was lent, and gives us what the statement made, but for the objects that have code. */
+    /**
+     * Takes back the temporary ownership, and gives our role the objects that the statement created. The objects that
+     * have code stay with the code owner.
+     */
     private void settle(TemporaryGrants grants) {
         String us = target.queryString("SELECT current_user");
         CodeObjects objects = CodeObjects.ofRole(target, oidOn(target, name).orElseThrow());

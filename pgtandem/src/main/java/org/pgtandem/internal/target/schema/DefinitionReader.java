@@ -29,10 +29,13 @@ final class DefinitionReader {
     private DefinitionReader() {}
 
     /**
-     * By each object's identity, and then by its own or a part's. Definitions are read under locks, which must not be held
-     * while waiting for another. So this fails on a relation that stays locked.
+     * Returns the definitions of some objects. The outer map is by the object's identity, and the inner one by the
+     * identity of the object itself or of a part.
      *
-     * @param identities those that are not among the listed objects get no entry
+     * <p>Reading a definition takes locks, and we must not hold those while we wait for another. So this gives up on a
+     * lock, retries a few times, and fails if a relation stays locked.
+     *
+     * @param identities the objects to read; those that are not in {@code listed} get no entry
      */
     static Map<String, Map<String, ObjectDefinition>> read(
             PgConnection connection, Map<String, Found> listed, List<String> identities) {
@@ -59,7 +62,10 @@ final class DefinitionReader {
         return byIdentity;
     }
 
-    /** What is {@link BypassedConstraints} reads as it will once it is put back. */
+    /**
+     * Returns the query, in which whatever {@link BypassedConstraints} has bypassed reads as it will once it is
+     * restored.
+     */
     private static String queryFor(PgConnection connection) {
         return QUERY.replace("@CONSTRAINT_DEFINITION@", BypassedConstraints.constraintDefinition(connection, "c"))
                 .replace("@DOMAIN_NOT_NULL@", BypassedConstraints.domainNotNull(connection, "t"))
@@ -83,7 +89,7 @@ final class DefinitionReader {
         }
     }
 
-    /** For a row in the form of {@code definitions.sql}. */
+    /** Parses a row in the form that {@code definitions.sql} returns. */
     static ObjectDefinition read(Row row) {
         List<String> names = row.texts(7);
         List<String> values = row.texts(8);

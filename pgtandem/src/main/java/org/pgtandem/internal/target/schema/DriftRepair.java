@@ -17,8 +17,9 @@ import org.pgtandem.internal.target.schema.SchemaObjects.Found;
 import org.pgtandem.internal.target.store.StoredSubscription;
 
 /**
- * Carries those changes that the stream has not brought and that are safe to make late: owners, a sequence's increment,
- * the mark that CLUSTER leaves, event triggers, and what is held back. What fails stays a difference.
+ * Applies the schema changes that the stream has not delivered and that are safe to make late: owners, a sequence's
+ * increment, the index that a table is clustered on, event triggers, some privileges, and changes to suspended foreign
+ * keys, triggers and rules. A change that fails remains a difference.
  */
 final class DriftRepair {
     private static final String EVENT_TRIGGER = "event trigger";
@@ -64,7 +65,9 @@ final class DriftRepair {
         return !reassigned.isEmpty() || !statements.isEmpty() || !eventTriggers.isEmpty() || !held.isEmpty();
     }
 
-    /** Call inside a transaction, with no DDL replayed since the source was read. */
+    /**
+     * Applies the changes. Call inside a transaction, and only if no DDL has been replayed since the source was read.
+     */
     void run() {
         SchemaRoles.createNamed(() -> source, target, subscription, roles);
         SchemaObjects.giveOwners(target, reassigned);
@@ -97,7 +100,10 @@ final class DriftRepair {
         }
     }
 
-    /** Under --no-owner a new object has another owner, and so misses its own owner's default privileges. */
+    /**
+     * Plans the GRANT or REVOKE for a privilege that differs. Under {@code --no-owner} a new object has another owner
+     * on the target, and so misses the default privileges of its owner on the source.
+     */
     private void planPrivilege(ObjectDefinition object, String privilege, String role, @Nullable String state) {
         String kind = switch (object.type()) {
             case "table", "view", "materialized view", "foreign table" -> "TABLE";
@@ -105,7 +111,8 @@ final class DriftRepair {
             case "sequence", "type", "schema" -> ObjectTypes.keyword(object.type());
             default -> "";
         };
-        // Of what only the target grants, PUBLIC's is the built-in default, and any other role's is the target's own.
+        // A privilege that only the target has is revoked only from PUBLIC on a routine or type, where it is the
+        // built-in default. Any other was granted on the target, and stays.
         boolean everyone = role.equals("PUBLIC");
         if (kind.isEmpty() || (state == null && !(everyone && (kind.equals("ROUTINE") || kind.equals("TYPE"))))) {
             return;

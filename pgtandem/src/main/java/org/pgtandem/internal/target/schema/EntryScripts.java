@@ -35,7 +35,10 @@ public final class EntryScripts {
     private static final Set<String> OWNED_BY_SIGNATURE =
             Set.of("AGGREGATE", "FUNCTION", "OPERATOR", "OPERATOR CLASS", "OPERATOR FAMILY", "PROCEDURE");
 
-    /** The lines of privileges that give something to a role, and those that are run in its name. */
+    /**
+     * Matches a statement about privileges, and captures the grantee. {@link #AS_GRANTOR} captures the role in whose
+     * name a statement runs.
+     */
     private static final Pattern FOR_GRANTEE = Pattern.compile(
             "(?m)^(?:GRANT|REVOKE|ALTER DEFAULT PRIVILEGES) .* (?:TO|FROM) \"?([\\w-]+)\"?(?: WITH GRANT OPTION)?;$");
 
@@ -52,8 +55,11 @@ public final class EntryScripts {
     private final Map<Long, String> originalIdentities;
 
     /**
-     * @param otherOwners the objects that must not be ours although they lose their owner, with the role that gets each
-     * @param originalIdentities the replica identities that we replaced on the source, by table
+     * Reads the target's roles and tablespaces.
+     *
+     * @param otherOwners the objects that lose their owner but must not belong to our role, each with the role that
+     *     gets it
+     * @param originalIdentities the replica identities that we replaced on the source, by table OID
      */
     public EntryScripts(
             PgConnection target,
@@ -99,14 +105,17 @@ public final class EntryScripts {
         return script;
     }
 
-    /** The dump shows the FULL identity that we set, which is not the user's. */
+    /**
+     * Restores the user's replica identity in a table's script. The dump shows the FULL that we have set on the source.
+     */
     private String withOriginalIdentity(DumpEntry entry, String script) {
         String original = entry.kind().equals("TABLE")
                 ? originalIdentities.get(entry.address().oid())
                 : null;
         String full = " REPLICA IDENTITY FULL;\n";
         int place = script.lastIndexOf(full);
-        // It is not set and then undone: a subscription that follows the target would take it for the user's choice.
+        // Edit the script, and do not set FULL and then undo it: a subscription that replicates from the target would
+        // take FULL for the user's choice.
         return original == null || place < 0
                 ? script
                 : script.substring(0, place) + " REPLICA IDENTITY "
@@ -115,7 +124,8 @@ public final class EntryScripts {
     }
 
     private String privileges(DumpEntry entry) {
-        // A grant by someone other than the owner is made as that role, which only a superuser can do pg_dump's way.
+        // pg_dump makes a non-owner's grant under SET SESSION AUTHORIZATION, which only a superuser may run. SET ROLE
+        // needs only membership.
         String script =
                 withoutProviders(entry.definition().replaceAll("(?m)^(SET|RESET) SESSION AUTHORIZATION", "$1 ROLE"));
         if (!noOwner) {
@@ -125,7 +135,10 @@ public final class EntryScripts {
         return script.replaceAll("(?m)^(GRANT|REVOKE) .* (TO|FROM) " + owner + "( WITH GRANT OPTION)?;$", "");
     }
 
-    /** The source's managed service has roles that the target lacks, or that are not ours to act for. */
+    /**
+     * Removes the statements that name a role of the source's cloud provider which the target lacks, or which we may
+     * not act as.
+     */
     private String withoutProviders(String script) {
         return without(AS_GRANTOR, providersRolesOfOurs, without(FOR_GRANTEE, providersRoles, script));
     }
@@ -149,12 +162,12 @@ public final class EntryScripts {
         if (owner != null) {
             return StepScript.markOwner(owner) + OwnedObject.giving(object, entry.schema(), owner, superuser);
         }
-        // Another role may have to run the definition.
+        // The object goes to our role explicitly, because another role may have to run its definition.
         return entry.schema().isEmpty() ? "" : StepScript.markOwner(us) + OwnedObject.giving(object, "", us, superuser);
     }
 
     private static @Nullable String ownedObject(DumpEntry entry) {
-        // An identity column's sequence has no statement to drop it, and takes its table's owner.
+        // An identity column's sequence has no drop statement, and gets the owner of its table.
         if (entry.dropStatement().isEmpty()) {
             return null;
         }

@@ -18,13 +18,18 @@ import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.Problem;
 
 /**
- * The unselected relations, a managed service's own objects, pg_repack's work in progress, and all that cannot exist without them.
+ * The source's objects that are not replicated: unselected relations, a cloud provider's own objects, pg_repack's
+ * temporary objects, and everything that depends on any of those.
  *
- * @param dependents the descriptions of those objects that are not just a part of an unselected relation
- * @param conflicts the selected tables that cannot exist without them
+ * @param dependents descriptions of the objects that are excluded only for a dependency, and are not just a part of an
+ *     excluded object
+ * @param conflicts the selected tables that cannot exist without an excluded object
  */
 public record ExcludedObjects(Set<ObjectAddress> objects, List<String> dependents, List<String> conflicts) {
-    /** A view depends on tables through its rule. A sequence stays if a table that stays draws from it, or code does and it is no identity. */
+    /**
+     * Finds everything that depends on the excluded objects. A view depends on tables through its rule. A sequence is
+     * not excluded if a remaining table uses it, or if code uses it and it does not belong to an identity column.
+     */
     private static final String CLOSURE =
             """
             WITH RECURSIVE unselected AS (SELECT unnest(?::oid[]) AS oid),

@@ -20,12 +20,15 @@ final class ExpectedObjects {
     private final Set<ObjectAddress> leftOut;
     private final Relations relations;
 
-    /** The selection is read after the objects are listed, so that it knows each of them that still exists. */
+    /**
+     * Lists the source's objects. The selection is evaluated afterwards, so that it covers every listed object that
+     * still exists.
+     */
     ExpectedObjects(BothSides<PgConnection> sides, SubscriptionSettings settings, String id) {
         PgConnection source = sides.source();
         objects = SchemaObjects.byIdentity(source);
         Selection selection = settings.selection();
-        // What depends on an unselected table is left out, also if an extension has adopted that table.
+        // What depends on an unselected table is excluded, even if that table has been added to an extension.
         relations = selection.includes().isEmpty() && selection.excludes().isEmpty()
                 ? new Relations(source)
                 : new Relations(
@@ -46,7 +49,7 @@ final class ExpectedObjects {
         objects.keySet().removeAll(leftOutIdentities);
     }
 
-    /** By identity. */
+    /** Returns the objects by identity. */
     Map<String, Found> all() {
         return objects;
     }
@@ -55,12 +58,15 @@ final class ExpectedObjects {
         return relations;
     }
 
-    /** Whether the source has an object of this identity that is not carried. */
+    /** Returns whether the source has an object of this identity that is not replicated. */
     boolean isLeftOut(String identity) {
         return leftOutIdentities.contains(identity);
     }
 
-    /** For a part of a carried object, such as a foreign key to an unselected table. */
+    /**
+     * Returns whether a part of a replicated object is not replicated, such as a foreign key to an unselected table or
+     * an invalid index.
+     */
     boolean isLeftOut(ObjectDefinition part) {
         return leftOut.contains(part.address()) || part.isInvalid();
     }

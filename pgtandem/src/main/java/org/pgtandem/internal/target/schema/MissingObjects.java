@@ -13,9 +13,15 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.source.dump.DumpEntry;
 import org.pgtandem.internal.source.dump.ObjectAddress;
 
-/** Picks from a dump what the target lacks for some added tables: what they need, and what was waiting for them. */
+/**
+ * Selects the dump entries that the target lacks for some added tables: the objects that the tables need, and the
+ * objects that depend on the tables and so could not be created earlier.
+ */
 public final class MissingObjects {
-    /** Entries that would alter the columns of a table that the user has made. */
+    /**
+     * The kinds of entry that alter a table's columns. They are skipped for a table that the user has created on the
+     * target.
+     */
     private static final Set<String> PART_OF_TABLE = Set.of("DEFAULT", "SEQUENCE");
 
     private final PgConnection source;
@@ -26,7 +32,12 @@ public final class MissingObjects {
     private final Map<Integer, Boolean> absent = new HashMap<>();
     private final Set<Integer> picked = new HashSet<>();
 
-    /** @param replicatedBefore tables that must never be created here, since nothing would fill them */
+    /**
+     * Prepares to select from a dump.
+     *
+     * @param replicatedBefore the tables that were already replicated. They are never selected, since no copy would
+     *     fill them
+     */
     public MissingObjects(PgConnection source, PgConnection target, List<DumpEntry> dump, Set<Long> replicatedBefore) {
         this.source = source;
         this.target = target;
@@ -35,14 +46,14 @@ public final class MissingObjects {
         this.byId = dump.stream().collect(Collectors.toMap(DumpEntry::id, entry -> entry));
     }
 
-    /** In the dump's order. */
+    /** Returns the entries that the target lacks for the added tables and their ancestors, in the dump's order. */
     public List<DumpEntry> forTables(Set<Long> added, Set<Long> theirAncestors) {
         return forEntries(entry -> entry.kind().equals("TABLE")
                 && (added.contains(entry.address().oid())
                         || (theirAncestors.contains(entry.address().oid()) && isAbsent(entry))));
     }
 
-    /** The same for objects of any kind. One that the target has is left as it is. */
+    /** Like {@link #forTables}, for objects of any kind. An object that the target already has is left as it is. */
     public List<DumpEntry> forObjects(Set<ObjectAddress> objects) {
         return forEntries(entry -> objects.contains(entry.address()) && isAbsent(entry));
     }
@@ -61,14 +72,18 @@ public final class MissingObjects {
                 }
             }
         }
-        // Comments, grants and the like have no catalog row of their own, and go with what they describe.
+        // Comments, grants and the like have no catalog address, so they are selected along with the object that they
+        // describe.
         dump.stream()
                 .filter(entry -> (!hasAddress(entry) && dependsOnAny(entry, picked)) || givesSequenceToPicked(entry))
                 .forEach(entry -> picked.add(entry.id()));
         return dump.stream().filter(entry -> picked.contains(entry.id())).toList();
     }
 
-    /** The target may have had the sequence before its table, because others draw from it too. */
+    /**
+     * Returns whether the entry makes a selected table the owner of a sequence. The sequence itself may not be
+     * selected: the target has it already if other tables use it too.
+     */
     private boolean givesSequenceToPicked(DumpEntry entry) {
         return entry.kind().equals("SEQUENCE OWNED BY")
                 && entry.dependencies().stream()
@@ -94,7 +109,10 @@ public final class MissingObjects {
         return absent.computeIfAbsent(entry.id(), unused -> !exists(entry));
     }
 
-    /** A foreign key is added unchecked and validated later, and its table may have been removed in between. */
+    /**
+     * Returns whether the target has the entry's object. A foreign key counts only if it is as valid as the source's:
+     * we add it NOT VALID and validate it later, and its table may have been removed from the subscription in between.
+     */
     private boolean exists(DumpEntry entry) {
         ObjectAddress address = entry.address();
         boolean mustBeValid = entry.kind().equals("FK CONSTRAINT")

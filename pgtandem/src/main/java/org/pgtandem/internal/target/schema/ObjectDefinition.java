@@ -6,11 +6,13 @@ import org.pgtandem.internal.pg.catalog.Keywords;
 import org.pgtandem.internal.source.dump.ObjectAddress;
 
 /**
- * What an object, or a part of one, is like.
+ * The properties of an object, or of a part of an object, such as a column or an index.
  *
- * @param object the object that this is, or is a part of
- * @param properties values by names such as {@code default} or {@code SELECT for app}. A hashed value begins with {@code #}
- * @param reworded whether another major version may word its {@code definition} or {@code default} otherwise
+ * @param object the address of the whole object
+ * @param properties values by names such as {@code default} or {@code SELECT for app}. A hashed value begins with
+ *     {@code #}
+ * @param reworded whether another major version may print the {@code definition} or {@code default} property
+ *     differently
  */
 record ObjectDefinition(
         ObjectAddress object,
@@ -24,7 +26,7 @@ record ObjectDefinition(
         return type + " " + Keywords.comparable(name);
     }
 
-    /** For an index whose concurrent build or drop is unfinished, or has failed. */
+    /** Returns whether this is an index whose concurrent build or drop is unfinished, or has failed. */
     boolean isInvalid() {
         return properties.containsKey("invalid");
     }

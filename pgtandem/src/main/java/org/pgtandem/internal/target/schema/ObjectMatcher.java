@@ -21,12 +21,16 @@ import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.internal.util.Lists;
 
-/** Compares the definitions of objects on the two sides, a few at a time, by the properties that a copy must share. */
+/**
+ * Compares the definitions of objects on the source and the target, in batches. Only the properties that must be equal
+ * on both sides count.
+ */
 final class ObjectMatcher {
     /**
-     * One object with its parts, each side's by identity.
+     * The result for one object. {@code source} and {@code target} hold the object and its parts, by identity.
      *
-     * @param filtered the identities of parts that differ because of a filter, and so are no mismatches
+     * @param filtered the identities of parts that differ only because of a row filter or column list, and so are not
+     *     mismatches
      */
     record Compared(
             String identity,
@@ -35,10 +39,10 @@ final class ObjectMatcher {
             List<ObjectMismatch> mismatches,
             List<String> filtered) {}
 
-    /** The properties that another major version may word otherwise. */
+    /** The properties that another major version may print differently. */
     static final Set<String> WORDED = Set.of("definition", "default");
 
-    /** The name of a property that is a privilege, with the role that has it. */
+    /** Matches the name of a property that is a privilege, and captures the privilege and its grantee. */
     static final Pattern PRIVILEGE = Pattern.compile("(?s)([A-Z]+) for (.*)");
 
     private final BothSides<PgConnection> sides;
@@ -72,15 +76,18 @@ final class ObjectMatcher {
         }
     }
 
-    /** The target's objects, by identity. */
+    /** Returns the target's objects, by identity. */
     Map<String, Found> onTarget() {
         return onTarget;
     }
 
-    /** Gives the results in batches. An object that one side lacks is one mismatch, whatever its parts. */
+    /**
+     * Compares the objects, and passes the results to the consumer in batches. An object that one side lacks is a
+     * single mismatch, however many parts it has.
+     */
     void compare(List<String> identities, Consumer<List<Compared>> results) {
         for (List<String> some : Lists.split(identities, DefinitionReader.AT_ONCE)) {
-            // The target is read first, so that it never shows DDL which the source's definitions do not.
+            // Read the target first, so that it cannot show replayed DDL that is newer than the source's definitions.
             Map<String, Map<String, ObjectDefinition>> copies = DefinitionReader.read(sides.target(), onTarget, some);
             Map<String, Map<String, ObjectDefinition>> originals =
                     DefinitionReader.read(sides.source(), carried.all(), some);
@@ -93,7 +100,7 @@ final class ObjectMatcher {
         }
     }
 
-    /** Whether it may differ only in how the two versions word it. */
+    /** Returns whether the mismatch may be due only to how the two major versions print a definition. */
     boolean mayBeReworded(ObjectMismatch mismatch) {
         return !mismatch.properties().isEmpty()
                 && mismatch.properties().stream().allMatch(property -> mayBeReworded(mismatch, property));
@@ -121,7 +128,8 @@ final class ObjectMatcher {
         for (String part : parts) {
             ObjectDefinition original = source.get(part);
             ObjectDefinition copy = target.get(part);
-            // What depends on a removed table is no longer carried, but both sides still have it.
+            // Skip invalid indexes, and excluded parts that the target lacks. An excluded part that both sides still
+            // have, because it depends on a removed table, is compared.
             if (original == null
                     ? copy == null || copy.isInvalid()
                     : original.isInvalid() || (copy == null && carried.isLeftOut(original))) {
@@ -155,12 +163,12 @@ final class ObjectMatcher {
     private boolean counts(String property, ObjectDefinition original, ObjectDefinition copy) {
         String owner = original.properties().getOrDefault("owner", "");
         if (property.equals("not valid")) {
-            // A CHECK constraint binds writes alike either way. A cutover can leave one NOT VALID that the old primary
-            // has as valid.
+            // A CHECK constraint restricts writes equally whether or not it is valid, so only one that is NOT VALID on
+            // the target counts. A cutover can leave a constraint NOT VALID that is valid on the old primary.
             return copy.properties().containsKey(property);
         }
         if (property.equals("owner")) {
-            // Before 15 a superuser owns this schema, and later whoever owns the database.
+            // Schema public belongs to a superuser before PostgreSQL 15, and to pg_database_owner from then on.
             return !settings.noOwner()
                     && !CloudProviders.isRole(owner)
                     && !CloudProviders.isRole(copy.properties().getOrDefault("owner", ""))
@@ -172,17 +180,20 @@ final class ObjectMatcher {
         }
         String role = privilege.group(2);
         return !settings.noPrivileges()
-                // An owner has all privileges, and MAINTAIN is new in 17.
+                // An owner has all privileges, and MAINTAIN is new in PostgreSQL 17.
                 && !role.equals(owner)
                 && !role.equals(copy.properties().get("owner"))
                 && !(privilege.group(1).equals("MAINTAIN") && areOfTwoVersions())
                 && !CloudProviders.isRole(role)
                 && !role.startsWith(CodeOwner.PREFIX)
-                // Our own role's may be those that `check` has asked for.
+                // Our own roles may have privileges on a schema because `check` asked for them.
                 && !(original.type().equals("schema") && ourRoles.contains(role));
     }
 
-    /** Row filters can leave a foreign key not valid, or out. A column that is not listed loses its NOT NULL. */
+    /**
+     * Returns whether a filter explains the difference. Row filters can leave a foreign key NOT VALID or absent, and a
+     * column that a column list omits loses its NOT NULL.
+     */
     private boolean isChangedByFilter(
             ObjectDefinition original, @Nullable ObjectDefinition copy, List<String> differing) {
         if (original.foreignKey()) {

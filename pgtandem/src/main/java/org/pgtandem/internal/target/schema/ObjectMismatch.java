@@ -11,10 +11,10 @@ import org.pgtandem.internal.target.store.DifferenceStore;
 import org.pgtandem.model.Difference;
 
 /**
- * An object, or a part of one, that one side lacks or that is not the same on both.
+ * An object, or a part of an object, that one side lacks or that differs between the sides.
  *
- * @param object the identity of the object that this is, or is a part of
- * @param properties the names of those that differ, if both sides have it
+ * @param object the identity of the whole object
+ * @param properties the names of the properties that differ; empty unless both sides have the object
  */
 public record ObjectMismatch(
         String object,
@@ -33,7 +33,10 @@ public record ObjectMismatch(
                 kind, identity(), properties.stream().map(this::describe).collect(joining(", ")));
     }
 
-    /** As a known difference, whose acceptance lasts for as long as both sides stay as they are. */
+    /**
+     * Returns this mismatch as a difference to store. The entry has a hash of both sides' values, so the user's
+     * acceptance of it lasts only until either side changes.
+     */
     public DifferenceStore.Entry entry() {
         String description = copy == null
                 ? "only on the source"

@@ -9,11 +9,14 @@ import org.pgtandem.internal.source.dump.ObjectAddress;
 /**
  * A relation, function, type or schema, with its owner.
  *
- * @param kind the word that both ALTER and GRANT take for it
- * @param schema empty for a schema
+ * @param kind the keyword that both ALTER and GRANT accept for the object
+ * @param schema empty if the object is itself a schema
  */
 record OwnedObject(ObjectAddress address, String kind, String identity, String schema, String owner) {
-    /** A FROM item {@code o} with all of them, but for ours and temporary ones. */
+    /**
+     * A FROM item {@code o} with all such objects, except those in system schemas, temporary schemas and our own
+     * schema.
+     */
     static final String ALL = """
             (SELECT objects.*, nspname FROM (
                 SELECT tableoid, oid, relnamespace, relname, relowner, relacl, CASE relkind WHEN 'S' THEN 'SEQUENCE' ELSE 'TABLE' END, oid::regclass::text, relkind
@@ -26,12 +29,12 @@ record OwnedObject(ObjectAddress address, String kind, String identity, String s
             JOIN pg_namespace n ON n.oid = namespace WHERE nspname !~ '^(pg_|information_schema$|pgtandem$)') o
             """;
 
-    /** What {@link #read} takes. */
+    /** Selects the columns that {@link #read} expects. */
     static final String SELECT =
             "SELECT o.catalog, o.oid, kind, identity, CASE kind WHEN 'SCHEMA' THEN '' ELSE nspname END, pg_get_userbyid(o.owner) FROM "
                     + ALL;
 
-    /** A condition on {@link #ALL} that picks some of them. */
+    /** A condition on {@link #ALL} that selects the objects given to {@link #parametersFor}. */
     static final String AMONG =
             " o.oid = ANY (?::oid[]) AND (o.catalog, o.oid) IN (SELECT * FROM unnest(?::oid[], ?::oid[])) ";
 
@@ -49,10 +52,10 @@ record OwnedObject(ObjectAddress address, String kind, String identity, String s
     }
 
     /**
-     * The script that gives an object to a role. Anyone but a superuser can give one only to a role that may create in
-     * its schema.
+     * Returns the script that changes an object's owner. Only a superuser can give an object to a role without CREATE
+     * on its schema, so otherwise the script grants that privilege for the moment of the change.
      *
-     * @param object what follows ALTER
+     * @param object the object's kind and name, as they follow ALTER
      */
     static String giving(String object, String schema, String role, boolean superuser) {
         String alter = "ALTER " + object + " OWNER TO " + Sql.identifier(role) + ";\n";

@@ -4,14 +4,18 @@ import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.PgConnection;
 
 /**
- * Sets a role's password from its hash, which stays out of every statement's text, and so out of errors and
- * pg_stat_activity. It is a parameter, which a server that logs all statements omits only if our role may tell it to.
+ * Sets a role's password from its hash. The hash is sent as a parameter, so that it appears in no statement's text,
+ * error or pg_stat_activity row. A server that logs all statements still logs the parameter, unless our role may turn
+ * that off.
  */
 public final class Passwords {
     private static final String HIDE_PARAMETERS =
             "SET LOCAL log_parameter_max_length = 0; SET LOCAL pg_stat_statements.track = none";
 
-    /** The server's own error would quote the inner statement. */
+    /**
+     * Sets the password. It raises any error anew, because the server's own would quote the inner statement with the
+     * hash.
+     */
     private static final String ALTER = """
             DO $$ BEGIN
                 EXECUTE format('ALTER ROLE %I PASSWORD %L', current_setting('pgtandem.role'), current_setting('pgtandem.secret'));
@@ -27,11 +31,11 @@ public final class Passwords {
         return connection.queryBoolean("SELECT has_table_privilege('pg_authid', 'SELECT')");
     }
 
-    /** Call inside a transaction. */
+    /** Sets the password. Call inside a transaction. */
     public static void set(PgConnection connection, String role, String hash) {
         connection.execute("SET LOCAL log_parameter_max_length_on_error = 0");
         if (connection.major() >= 18) {
-            // The warning's context is the inner statement.
+            // The context of the warning would quote the inner statement with the hash.
             connection.execute("SET LOCAL md5_password_warnings = off");
         }
         connection.tryInSavepoint(HIDE_PARAMETERS, DatabaseException.INSUFFICIENT_PRIVILEGE);

@@ -9,9 +9,12 @@ import org.pgtandem.internal.target.store.DifferenceStore;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.internal.target.store.SubscriptionState;
 
-/** How the target's whole schema differs from the source's. */
+/** Compares the target's whole schema with the source's. */
 public final class SchemaComparison {
-    /** On a replicated table these change what the application can write, so the target may have none of its own. */
+    /**
+     * The parts of a table that affect what the application can write. On a replicated table, the target must not have
+     * extra ones.
+     */
     private static final Set<String> PARTS = Set.of("table column", "table constraint", "trigger", "rule", "policy");
 
     private static final Set<String> SHARED_IN_PUBLIC = Set.of("owner", "comment", "CREATE for PUBLIC");
@@ -26,7 +29,7 @@ public final class SchemaComparison {
     private final List<String> targetsChoices = new ArrayList<>();
     private int count;
 
-    /** Reads both catalogs. */
+    /** Reads both catalogs and compares them. */
     public SchemaComparison(BothSides<PgConnection> sides, SubscriptionSettings settings, String id) {
         carried = new ExpectedObjects(sides, settings, id);
         SubscriptionState state = new SubscriptionState(sides.target(), id);
@@ -50,33 +53,41 @@ public final class SchemaComparison {
         return List.copyOf(mismatches);
     }
 
-    /** The objects whose definitions read differently, perhaps only because the two versions word them so. */
+    /**
+     * Returns the objects whose definitions differ, perhaps only because the two major versions print them differently.
+     */
     public List<String> reworded() {
         return List.copyOf(reworded);
     }
 
-    /** Those that filters change. */
+    /** Returns the parts that differ because of a row filter or column list. */
     public List<String> filtered() {
         return List.copyOf(filtered);
     }
 
-    /** Those that only the target has, and may have. */
+    /** Returns the objects and parts that only the target has, and that are not mismatches. */
     public List<String> targetsOwn() {
         return List.copyOf(targetsOwn);
     }
 
-    /** Describes the extensions that have another version on the target, and the schemas on which it grants more. */
+    /**
+     * Describes the differences that the target is entitled to: extensions in another version, schemas with more
+     * privileges, and a schema {@code public} that has other users.
+     */
     public List<String> targetsChoices() {
         return List.copyOf(targetsChoices);
     }
 
-    /** Whether something that only the target has, and that the source never had, is a difference. */
+    /** Returns whether something that only the target has, and that the source never had, counts as a difference. */
     static boolean isUnwelcome(ObjectMismatch extra) {
         return extra.object().startsWith("table ")
                 && PARTS.contains(extra.either().type());
     }
 
-    /** A difference that is recorded was seen to come about, so it has none of the excuses that others may have. */
+    /**
+     * Sorts one object's mismatches into the result lists. A difference that an audit has recorded is always a
+     * mismatch: it was seen to arise, so none of the harmless explanations applies.
+     */
     private void note(ObjectMatcher.Compared compared) {
         count += compared.source().size();
         filtered.addAll(compared.filtered());
@@ -95,7 +106,11 @@ public final class SchemaComparison {
         }
     }
 
-    /** The first schema leaves these to the target's other users, and grants CREATE to the owners of the source's objects. */
+    /**
+     * Returns whether the mismatch is an expected one in a schema {@code public} that the target's other users share.
+     * The initial schema copy leaves its owner, its comment and PUBLIC's privileges alone, and grants CREATE to the
+     * owners of the source's objects.
+     */
     private boolean isLeftToOtherUsers(ObjectMismatch mismatch) {
         ObjectDefinition original = mismatch.original();
         return original != null
@@ -108,7 +123,10 @@ public final class SchemaComparison {
                                 || !original.properties().containsKey(name));
     }
 
-    /** The target's administrator installs extensions, and its other users need privileges on the schemas that they share. */
+    /**
+     * Returns whether the mismatch is only an extension's version, or a schema on which the target grants more. The
+     * target's administrator installs extensions, and the target's other users need privileges on shared schemas.
+     */
     static boolean isTargetsChoice(ObjectMismatch mismatch) {
         ObjectDefinition original = mismatch.original();
         ObjectDefinition copy = mismatch.copy();

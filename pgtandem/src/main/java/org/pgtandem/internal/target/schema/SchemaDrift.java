@@ -31,11 +31,12 @@ import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableStore;
 
 /**
- * Finds the changes to the source's schema that the target lacks, whether or not a trigger has recorded them.
+ * Finds the changes to the source's schema that the target lacks, whether or not an event trigger has recorded them.
  *
- * <p>The two schemas are seldom quite alike: things are left out, and users add their own to the target. So a property
- * counts only if it has changed on the source since the {@link Baseline}. Definitions are read only for the objects whose
- * catalog rows have been written since. After a gap in the stream the target may also be ahead, so all is compared.
+ * <p>The two schemas are seldom identical: some objects are excluded, and users add their own to the target. So a
+ * property counts only if it has changed on the source since the {@link Baseline}. Definitions are read only for the
+ * objects whose catalog rows have been written since then. After a gap in the stream the target may also be ahead of
+ * the source, so everything is compared.
  */
 public final class SchemaDrift {
     private static final Pattern LAST_NAME = Pattern.compile("(?:\"((?:[^\"]|\"\")*)\"|([^.\" (]+))(?=$|\\(| on )");
@@ -52,7 +53,7 @@ public final class SchemaDrift {
     private final List<String> leftOut = new ArrayList<>();
     private @Nullable Set<ObjectAddress> notOursOnTarget;
 
-    /** Lists the source's objects. */
+    /** Lists the source's objects, and finds those that have changed since the baseline. */
     public SchemaDrift(BothSides<PgConnection> sides, StoredSubscription subscription) {
         this.sides = sides;
         this.subscription = subscription;
@@ -85,8 +86,9 @@ public final class SchemaDrift {
     }
 
     /**
-     * Returns the changes that the target lacks and that the user has not accepted. An object that has none enters the
-     * baseline. Call once the target has all DDL from before the objects were listed.
+     * Returns the changes that the target lacks and that the user has not accepted. Stores each object without such a
+     * change in the baseline. Call only when the target has all DDL that was committed before this instance was
+     * constructed.
      */
     public List<ObjectMismatch> compare() {
         ObjectMatcher matcher = new ObjectMatcher(sides, subscription.settings(), carried, tables().all());
@@ -113,7 +115,7 @@ public final class SchemaDrift {
         return withoutOvertaken(drifted);
     }
 
-    /** Whether it is what the user has chosen to go without, by skipping a statement that names it or its table. */
+    /** Returns whether the user has caused the mismatch by skipping a statement that names the object or its table. */
     public boolean wasSkipped(ObjectMismatch mismatch) {
         return Stream.of(mismatch.either().name(), mismatch.object())
                 .flatMap(name -> LAST_NAME.matcher(name).results().limit(1))
@@ -122,17 +124,23 @@ public final class SchemaDrift {
                 .anyMatch(skippedNames::contains);
     }
 
-    /** Call when all that differs because of a skipped statement has been recorded. */
+    /**
+     * Forgets the names in skipped statements. Call when every difference that those statements caused has been
+     * recorded.
+     */
     public void forgetSkipped() {
         store.forgetSkip(skippedNames);
     }
 
-    /** Call when a comparison has left nothing open. */
+    /** Ends the full comparisons that follow a gap. Call when a comparison has left nothing unresolved. */
     public void closeGap() {
         store.forget(List.of(BaselineStore.GAP));
     }
 
-    /** The work of carrying those changes that we can, if there are any. Run it as {@link DriftRepair#run} says. */
+    /**
+     * Returns the task that applies the changes which {@link DriftRepair} can apply, or empty if there are none. The
+     * conditions of {@link DriftRepair#run} hold for running it.
+     */
     public Optional<Runnable> repair(List<ObjectMismatch> drifted) {
         DriftRepair repair = new DriftRepair(sides, subscription, carried, drifted);
         return repair.hasWork() ? Optional.of(repair::run) : Optional.empty();
@@ -162,22 +170,29 @@ public final class SchemaDrift {
         return mismatch.properties().stream()
                 .filter(property ->
                         !Objects.equals(original.properties().get(property), before.get(Baseline.key(part, property)))
-                                // What is new may have had a property and lost it again since the baseline.
+                                // An object that is newer than the baseline may have gained a property and lost it
+                                // again.
                                 || (!existed && !mayBeTargetsGrant(property, original)))
                 .anyMatch(property -> property.equals("version")
-                        // The target installs the version of an extension that it has. Only a missed update counts.
+                        // The target installs whichever version of an extension it has, so only a missed update counts.
                         ? Objects.equals(copy.properties().get(property), before.get(Baseline.key(part, property)))
                         : !matcher.mayBeReworded(mismatch, property) || !hasFollowed(copy, property, before));
     }
 
-    /** The target's own default privileges may add to a new object's. PUBLIC's on routines and types are built in. */
+    /**
+     * Returns whether the property is a privilege that the target's own default privileges may have added to a new
+     * object. PUBLIC's privileges on routines and types are built in, so they do not count.
+     */
     private static boolean mayBeTargetsGrant(String property, ObjectDefinition object) {
         return ObjectMatcher.PRIVILEGE.matcher(property).matches()
                 && !property.equals("EXECUTE for PUBLIC")
                 && !(property.equals("USAGE for PUBLIC") && object.type().equals("type"));
     }
 
-    /** Two versions' texts cannot be compared, so it must do that the target's has changed too. */
+    /**
+     * Returns whether the target seems to have received the change to a property. Texts from two major versions cannot
+     * be compared, so it is enough that the target's text has also changed since the baseline.
+     */
     private boolean hasFollowed(ObjectDefinition copy, String property, Map<String, String> before) {
         String wording = before.get(Baseline.keyOnTarget(copy.identity(), property));
         return wording == null
@@ -186,7 +201,10 @@ public final class SchemaDrift {
                 : !wording.equals(copy.properties().get(property));
     }
 
-    /** DDL on a table that was removed is not carried, so the target keeps that table and all that depends on it. */
+    /**
+     * Returns the target's objects that the subscription does not cover. DDL on a table that was removed from the
+     * subscription is not replicated, so the target keeps that table and everything that depends on it.
+     */
     private Set<ObjectAddress> notOursOnTarget() {
         if (notOursOnTarget == null) {
             Relations relations = new Relations(sides.target());
@@ -244,7 +262,8 @@ public final class SchemaDrift {
     private Map<String, String> propertiesOf(Compared object, Map<String, String> before) {
         Map<String, String> properties = Baseline.properties(object.source(), carried);
         object.source().forEach((part, original) -> {
-            // An index that is being dropped concurrently must still be known when it has gone.
+            // Keep an index in the baseline while it is being dropped concurrently, so that the drop is noticed when it
+            // ends.
             if (original.isInvalid() && before.containsKey(Baseline.key(part, ""))) {
                 properties.put(Baseline.key(part, ""), "");
             }
@@ -262,7 +281,10 @@ public final class SchemaDrift {
         return properties;
     }
 
-    /** An object that has changed since it was listed may have DDL on its way. The next comparison looks at it again. */
+    /**
+     * Removes the mismatches of objects that have changed on the source since they were listed, because their DDL may
+     * still be in the stream. The next comparison looks at them again.
+     */
     private List<ObjectMismatch> withoutOvertaken(List<ObjectMismatch> drifted) {
         if (drifted.isEmpty() || !subscription.settings().capturesDdl()) {
             return drifted;

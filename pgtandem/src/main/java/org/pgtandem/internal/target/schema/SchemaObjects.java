@@ -13,16 +13,21 @@ import org.pgtandem.internal.pg.catalog.Relation;
 import org.pgtandem.internal.source.dump.ObjectAddress;
 import org.pgtandem.internal.util.Resources;
 
-/** Lists a database's own objects by names that a copy of it has too. {@link DefinitionReader} reads what they are like. */
+/**
+ * Lists a database's own objects, under names that are the same in a copy of the database. {@link DefinitionReader}
+ * reads their definitions.
+ */
 public final class SchemaObjects {
     /**
-     * @param name as SQL names it
-     * @param schema the identity of its schema, or empty if it is in none
-     * @param owner empty for an object that has none of its own
-     * @param version changes with any change to the object or its parts. It means nothing in another database
+     * One listed object.
+     *
+     * @param name the name as SQL writes it
+     * @param schema the identity of the object's schema, or empty if it is in none
+     * @param owner empty for an object that has no owner of its own
+     * @param version changes with any change to the object or its parts. It cannot be compared between databases
      */
     public record Found(ObjectAddress address, String type, String name, String schema, String owner, String version) {
-        /** The same in every version. */
+        /** Returns the object's type and name, in a form that is the same in every PostgreSQL version. */
         public String identity() {
             return type + " " + Keywords.comparable(name);
         }
@@ -35,7 +40,7 @@ public final class SchemaObjects {
 
     private SchemaObjects() {}
 
-    /** Columns, indexes and the like are parts of their relations, and are not listed. */
+    /** Lists the objects. Columns, indexes and the like are parts of their relations, and are not listed. */
     public static List<Found> outline(PgConnection connection) {
         return connection.query(
                 QUERY,
@@ -59,9 +64,12 @@ public final class SchemaObjects {
         return List.of(source.queryString("SELECT current_user"), target.queryString("SELECT current_user"));
     }
 
-    /** Gives the target's objects of these names the owners that they have here. Call inside a transaction. */
+    /**
+     * Gives the target's objects the owners of the given objects of the same name, where possible. Call inside a
+     * transaction.
+     */
     public static void giveOwners(PgConnection target, List<Found> objects) {
-        // A column's sequence can only follow its table.
+        // Sequences come last, because a column's sequence can change its owner only with its table.
         objects.stream()
                 .sorted(Comparator.comparing(object -> object.type().equals("sequence")))
                 .forEach(object -> target.tryInSavepoint(

@@ -20,7 +20,7 @@ import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.source.dump.DumpEntry;
 import org.pgtandem.internal.target.store.SchemaStep;
 
-/** Turns dump entries into steps, and decides when each runs. */
+/** Turns dump entries into schema steps, and decides when each step runs. */
 public final class SchemaPlan {
     private static final Set<String> NOT_SCHEMA =
             Set.of("ENCODING", "STDSTRINGS", "SEARCHPATH", "DATABASE", "DATABASE PROPERTIES");
@@ -31,7 +31,10 @@ public final class SchemaPlan {
     private final EntryScripts scripts;
     private final Set<Long> populatedViews;
 
-    /** On 18, a key that is added with an existing index would make such a table's inherited NOT NULL its own. */
+    /**
+     * The selected tables that have a parent. Their keys are not added with USING INDEX, which on PostgreSQL 18 would
+     * make an inherited NOT NULL constraint local.
+     */
     private final Set<Long> heirs;
 
     private final Set<Long> partitioned;
@@ -67,7 +70,10 @@ public final class SchemaPlan {
         }
     }
 
-    /** The entries to restore: all but ours, those left out, and what depends on either. */
+    /**
+     * Returns the entries to restore: all but pgtandem's own objects, the excluded objects, and whatever depends on
+     * either.
+     */
     public static List<DumpEntry> carried(List<DumpEntry> dump, ExcludedObjects excluded, boolean noPrivileges) {
         Set<Integer> dropped = new HashSet<>();
         for (DumpEntry entry : dump) {
@@ -83,7 +89,10 @@ public final class SchemaPlan {
         return dump.stream().filter(entry -> !dropped.contains(entry.id())).toList();
     }
 
-    /** Adds the wanted entries of a dump, which must be in its order. The target has the others already. */
+    /**
+     * Adds steps for the wanted entries, which must be in the dump's order. The target already has the dump's other
+     * entries.
+     */
     public void addEntries(List<DumpEntry> dump, List<DumpEntry> wanted) {
         dump.forEach(entry -> entries.put(entry.id(), entry));
         wanted.forEach(entry -> wantedIds.add(entry.id()));
@@ -94,7 +103,7 @@ public final class SchemaPlan {
         add(SchemaStep.Stage.DEFINITION, kind, name, script, List.of(), List.of());
     }
 
-    /** Adds something to do when all else is there. */
+    /** Adds a step that runs after all other stages. */
     public void addLast(String kind, String name, String script) {
         add(SchemaStep.Stage.LAST, kind, name, script, List.of(), List.of());
     }
@@ -152,7 +161,11 @@ public final class SchemaPlan {
         }
     }
 
-    /** Adding a key would lock the table while its index is built. On its own, that index is built beside the others. */
+    /**
+     * Adds a primary key or unique constraint as two steps: one builds the index, and one attaches it. ADD CONSTRAINT
+     * alone would lock the table during the build, whereas CREATE INDEX can run alongside the table's other index
+     * builds.
+     */
     private void addKey(DumpEntry entry, Matcher key, List<Long> tables) {
         String name = key.group("name");
         SchemaStep index = add(
@@ -189,7 +202,8 @@ public final class SchemaPlan {
     }
 
     private SchemaStep.Stage stage(DumpEntry entry, List<DumpEntry> needed, List<SchemaStep> later) {
-        // A domain's NOT VALID check names no table, and would refuse old values in any that is still being loaded.
+        // A domain's NOT VALID check depends on no table, but would reject old values in any table that is still being
+        // loaded.
         boolean checksDomain = entry.kind().equals("CHECK CONSTRAINT")
                 && entry.afterRows()
                 && needed.stream().anyMatch(each -> each.kind().equals("DOMAIN"));
@@ -198,17 +212,20 @@ public final class SchemaPlan {
                 || later.stream().anyMatch(step -> step.stage() == SchemaStep.Stage.LAST)) {
             return SchemaStep.Stage.LAST;
         }
-        // A parent that is there already has readers, and would give its new partition indexes of its own making.
+        // Attach late to a parent that the target already has. That parent has readers, and would create indexes of its
+        // own on the new partition.
         if (entry.kind().equals("TABLE ATTACH") && !wantedIds.containsAll(entry.dependencies())) {
             return SchemaStep.Stage.FINISH;
         }
-        // Row security goes on at once, so that grants never expose rows that a policy would hide.
+        // Row security is enabled before the rows are loaded, so that grants never expose rows that a policy would
+        // hide.
         if ((!entry.afterRows() || entry.kind().equals("ROW SECURITY")) && later.isEmpty()) {
             return SchemaStep.Stage.DEFINITION;
         }
         List<DumpEntry> tables =
                 needed.stream().filter(each -> each.kind().equals("TABLE")).toList();
-        // Such an index is only valid if it is there before the first partition.
+        // An index on a partitioned table without partitions is created at once: it is valid only if it precedes the
+        // first partition.
         if (entry.isIndex()
                 && later.isEmpty()
                 && tables.size() == 1
@@ -216,14 +233,17 @@ public final class SchemaPlan {
                 && leavesOf(tables.get(0)).isEmpty()) {
             return SchemaStep.Stage.DEFINITION;
         }
-        // A partition's index lists its parent's as a dependency, but can be built first and attached later.
+        // A partition's index lists the parent's index as a dependency, but can be built first and attached later.
         boolean needsOnlyItsTable = tables.size() == 1
                 && !ownLeaf(tables.get(0)).isEmpty()
                 && needed.stream().allMatch(each -> each.isIndex() || !each.afterRows());
         return entry.isIndex() && needsOnlyItsTable ? SchemaStep.Stage.INDEX : SchemaStep.Stage.FINISH;
     }
 
-    /** Checking a key as it is added would lock apply out of both tables. Partitioned tables leave no choice. */
+    /**
+     * Returns whether the entry is a foreign key that can be added NOT VALID and validated in a later step. Validating
+     * it as it is added would lock the applier out of both tables, but partitioned tables allow nothing else.
+     */
     private boolean canValidateLater(DumpEntry entry, List<DumpEntry> needed) {
         String definition = entry.definition().strip();
         return entry.kind().equals("FK CONSTRAINT")
@@ -233,7 +253,10 @@ public final class SchemaPlan {
                 && needed.stream().noneMatch(this::isPartitionedTable);
     }
 
-    /** The two statements agree up to the end of the table's name, and the one that drops ends in the constraint's. */
+    /**
+     * Returns the VALIDATE CONSTRAINT statement for a foreign key's entry. The entry's definition and drop statement
+     * are equal up to the end of the table's name, and the drop statement ends with the constraint's name.
+     */
     private static String validation(DumpEntry entry) {
         String drop = entry.dropStatement();
         int tableEnd = Arrays.mismatch(entry.definition().toCharArray(), drop.toCharArray());
@@ -245,7 +268,7 @@ public final class SchemaPlan {
                 && partitioned.contains(entry.address().oid());
     }
 
-    /** The replicated table that this entry creates, if it creates one. */
+    /** Returns the OID of the replicated table that the entry creates, or an empty list if it creates none. */
     private List<Long> ownLeaf(DumpEntry entry) {
         List<Long> own = List.of(entry.address().oid());
         return entry.kind().equals("TABLE") && leavesOf(entry).equals(own) ? own : List.of();

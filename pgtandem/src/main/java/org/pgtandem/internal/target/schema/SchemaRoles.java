@@ -19,12 +19,19 @@ import org.pgtandem.model.Problem;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The roles that a database's schema names, and their members and groups. */
+/**
+ * Finds the roles that the source's schema refers to, with their members and groups, and creates those that the target
+ * lacks.
+ */
 public final class SchemaRoles {
 
     private static final Logger LOG = LoggerFactory.getLogger(SchemaRoles.class);
 
-    /** The cluster's first role has no entries in pg_shdepend, so its objects are looked for. OFFSET keeps other databases' objects from being looked up. */
+    /**
+     * Selects each role that the schema refers to, with the kind of use. The bootstrap superuser has no entries in
+     * pg_shdepend, so its objects are searched for. OFFSET 0 keeps the planner from looking up other databases'
+     * objects.
+     */
     private static final String NAMED = """
             SELECT refobjid AS role, CASE WHEN classid = 'pg_default_acl'::regclass THEN 'a' ELSE deptype::text END AS use
             FROM (SELECT s.* FROM pg_shdepend s JOIN pg_database d ON d.oid = dbid AND datname = current_database() OFFSET 0) pg_shdepend
@@ -40,7 +47,10 @@ public final class SchemaRoles {
               AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = catalog AND objid = owned.oid AND deptype = 'e')
             """;
 
-    /** A managed service's role is made only if a policy names it, since that cannot do without. */
+    /**
+     * Selects the roles in use, with their members and groups. A cloud provider's role is included only if a policy
+     * names it, because the policy cannot be created without it.
+     */
     private static final String WITH_RELATIVES = """
             WITH RECURSIVE named AS (SELECT role, use FROM (%s) uses WHERE use = ANY (?::text[])),
             members AS (SELECT role FROM named WHERE role NOT IN (@OPERATORS@) UNION SELECT member FROM pg_auth_members JOIN members ON roleid = role AND roleid >= 16384),
@@ -51,7 +61,10 @@ public final class SchemaRoles {
             .replace("@PROVIDERS@", CloudProviders.ROLES)
             .replace("@OPERATORS@", CloudProviders.OPERATORS);
 
-    /** Default privileges, and what somebody other than the owner has granted, are restored in that role's name. */
+    /**
+     * Selects the roles that we must act as to restore privileges: those with default privileges, and grantors other
+     * than the owner.
+     */
     private static final String GRANTORS = """
             SELECT defaclrole FROM pg_default_acl UNION SELECT grantor FROM (
                 SELECT relowner, relacl FROM pg_class UNION SELECT proowner, proacl FROM pg_proc UNION SELECT nspowner, nspacl FROM pg_namespace
@@ -80,7 +93,7 @@ public final class SchemaRoles {
         this.settings = settings;
     }
 
-    /** The roles that we must be able to act for on the target. */
+    /** Returns the roles that our role must be able to act as on the target. */
     public List<String> owners() {
         return source.queryStrings(
                 "SELECT rolname FROM pg_roles WHERE (? AND oid IN (SELECT role FROM (" + NAMED
@@ -109,7 +122,9 @@ public final class SchemaRoles {
         return Passwords.areReadable(source);
     }
 
-    /** Roles that exist are never altered. A password's hash goes straight from server to server. */
+    /**
+     * Creates the missing roles, and never alters an existing one. Password hashes go straight from server to server.
+     */
     public void createMissing() {
         List<String> missing = missing();
         if (!missing.isEmpty()) {
@@ -118,7 +133,10 @@ public final class SchemaRoles {
         }
     }
 
-    /** Creates roles that DDL names, in the open transaction. One that the source has dropped since gets no attributes. */
+    /**
+     * Creates the missing roles that DDL names, in the open transaction. A role that the source has since dropped gets
+     * no attributes.
+     */
     public static void createNamed(
             Supplier<PgConnection> source,
             PgConnection target,
@@ -128,7 +146,8 @@ public final class SchemaRoles {
         if (missing.isEmpty()) {
             return;
         }
-        // A new role of that name would have none of the old one's privileges, and a REVOKE would miss them.
+        // Refuse to create a role that was renamed. It would have none of the old role's privileges, and a REVOKE would
+        // miss them.
         subscription.state(target).roles().renamedOn(source.get()).forEach((name, before) -> {
             if (missing.contains(name)) {
                 throw PgtandemException.blocked(Problem.of(
@@ -141,12 +160,14 @@ public final class SchemaRoles {
         new SchemaRoles(source.get(), target, subscription.settings()).createEach(missing);
     }
 
-    /** Creates those of the source's roles that the target lacks, in the open transaction, so that we may act for them. */
+    /**
+     * Creates those of the named roles that the target lacks, in the open transaction, and lets our role act as them.
+     */
     public void createIfMissing(Collection<String> names) {
         createEach(absent(target, names));
     }
 
-    /** Those of the names that the target has no role for, and could have. */
+    /** Returns the names for which the target has no role, except reserved names that begin with {@code pg_}. */
     public static List<String> absent(PgConnection target, Collection<String> names) {
         return target.queryStrings(
                 "SELECT name FROM unnest(?::name[]) name WHERE name !~ '^pg_' AND NOT EXISTS (SELECT FROM pg_roles WHERE rolname = name)",
@@ -177,7 +198,10 @@ public final class SchemaRoles {
                 Lists.some(names));
     }
 
-    /** Unless we are a superuser, we can give a role objects, and go on writing to them, only as its member. */
+    /**
+     * Makes our role a member of a role. Unless we are a superuser, only a member can give that role objects and still
+     * write to them.
+     */
     private void join(String name) {
         if (!target.queryBoolean("SELECT current_setting('is_superuser')::bool")) {
             target.execute("GRANT " + Sql.identifier(name) + " TO CURRENT_USER");
@@ -213,7 +237,10 @@ public final class SchemaRoles {
         }
     }
 
-    /** Before 16 a membership has no options, so one that gives no privileges is left out there. */
+    /**
+     * Copies the memberships of newly created roles. Before PostgreSQL 16 a membership has no INHERIT and SET options,
+     * so on such a target a membership with neither is omitted.
+     */
     private void grantMemberships(List<String> created) {
         boolean hasOptions = target.major() >= 16;
         source.queryStrings("""

@@ -15,35 +15,47 @@ import org.pgtandem.internal.pg.catalog.UserCode;
 import org.pgtandem.internal.target.store.SchemaStep;
 
 /**
- * Runs one step's script in the open transaction: as our role, unless the server may call an untrusted role's code for
- * it. Then it runs as the object's owner, or, if that owner is as good as us, as the role whose code it is.
+ * Runs one schema step's script in the open transaction. The script runs as our role, unless it may make the server
+ * call an untrusted role's code. Then it runs as the object's owner or, if that owner is trusted, as the role that
+ * wrote the code.
  *
- * <p>The server itself changes to the owner to build an index, analyze a table or refresh a materialized view.
+ * <p>To build an index, analyze a table or refresh a materialized view, the server itself switches to the owner.
  *
- * <p>A step that computes does so under the source's settings. Its text was printed for an empty search path, so it gets
- * the source's only if a function has failed for want of that.
+ * <p>A step that evaluates expressions does so under the source's settings. The exception is the search path: the
+ * script was generated for an empty one, so it gets the source's only in a retry, after a function has failed without
+ * it.
  */
 final class StepExecution {
-    /** With the empty search path that pg_dump sets, a temporary type or table would hide the server's own. */
+    /**
+     * The settings that a dumped script expects. pg_temp is put last, because with pg_dump's empty search path a
+     * temporary type or table would hide a built-in one.
+     */
     private static final String AS_DUMPED =
             "SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL check_function_bodies = off; SET LOCAL default_tablespace = ''; SET LOCAL default_table_access_method = heap;\n";
 
-    /** They query their tables, and those of a trusted owner have no such code that a query could call. */
+    /**
+     * The kinds of step that check a foreign key. They only query the tables, and a trusted owner's tables have no
+     * untrusted code that such a query could call.
+     */
     private static final Set<String> CHECK_KEYS = Set.of("FK CONSTRAINT", SchemaStep.VALIDATE);
 
-    /** They compute partition bounds and keys, simplify constraints and index expressions, or read an initial value. */
+    /**
+     * The kinds of step that evaluate partition bounds and partition keys, simplify constraints and index expressions,
+     * or read an aggregate's initial value.
+     */
     private static final Set<String> EVALUATE =
             Set.of("TABLE ATTACH", "INDEX ATTACH", "CHECK CONSTRAINT", "AGGREGATE", SchemaStep.NOT_NULL);
 
-    /** They compute an index's expressions, as the table's owner. */
+    /** The kinds of step whose expressions the server evaluates as the table's owner. */
     private static final Set<String> BUILD = Set.of("INDEX", "CONSTRAINT", "STATISTICS");
 
     private static final String NAMED =
             "unnest(?::name[], ?::name[], ?::bool[]) named (schema, name, scalar) JOIN pg_namespace n ON nspname = named.schema";
 
     /**
-     * No row if the names lead to no code, and otherwise an untrusted author if there is one. Merely reading a constant
-     * runs the checks of a domain inside an array or a composite, but not those of a plain domain.
+     * Finds who wrote the code that some names lead to. Returns no row if there is no code, the name of an untrusted
+     * author if there is one, and otherwise null. Merely parsing a constant runs the checks of a domain inside an array
+     * or a composite type, but not those of a plain domain.
      */
     private static final String AUTHOR = UserCode.reachedFrom("SELECT found.* FROM " + NAMED + """
                             , LATERAL (SELECT tableoid, oid FROM pg_type WHERE typname = name AND typnamespace = n.oid
@@ -56,7 +68,7 @@ final class StepExecution {
             + "SELECT CASE WHEN " + UserCode.isUntrusted("author")
             + " THEN pg_get_userbyid(author) END FROM code ORDER BY 1 LIMIT 1";
 
-    /** The schemas, and the relations and types; for an index, its table. */
+    /** Selects the named relations and types, and their schemas. An index is replaced by its table. */
     private static final String OBJECTS = OwnedObject.SELECT + ", (SELECT DISTINCT found.* FROM " + NAMED + """
             , LATERAL (SELECT n.tableoid, n.oid UNION ALL SELECT tableoid, oid FROM pg_type WHERE typname = name AND typnamespace = n.oid
                 UNION ALL SELECT 'pg_class'::regclass, coalesce(indrelid, oid) FROM pg_class LEFT JOIN pg_index ON indexrelid = oid
@@ -64,7 +76,10 @@ final class StepExecution {
             WHERE (o.catalog, o.oid) = (wanted.catalog, wanted.oid) ORDER BY 2
             """;
 
-    /** A table that the role creates gets the role's default privileges, which the source's may have lost since. */
+    /**
+     * Generates the statements that revoke a new table's privileges from all but its owner. The table got the default
+     * privileges of the role that created it, which the source's table may have lost since.
+     */
     private static final String REVOCATIONS = """
             SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', oid::regclass, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
             FROM pg_class, aclexplode(relacl) WHERE oid = ?::oid AND grantee <> relowner
@@ -102,8 +117,11 @@ final class StepExecution {
     }
 
     /**
-     * @param all whether to look for code in all that the script names, and not only in its constants' types
-     * @param settings is given the untrusted role that the script runs as, if there is one
+     * Chooses the role, and runs the script.
+     *
+     * @param all whether to look for code in every object that the script names, and not only in the types of its
+     *     constants
+     * @param settings returns the settings, given the untrusted role that the script runs as, if there is one
      */
     private void run(boolean all, Function<Optional<String>, ExpressionSettings> settings) {
         List<StepScript.Name> evaluated =
@@ -134,7 +152,10 @@ final class StepExecution {
                 || (kind.endsWith("TABLE") && (text.contains("PARTITION ") || text.contains("GENERATED ALWAYS AS (")));
     }
 
-    /** An owner need not have the privileges that it takes to make its object, since another role may have made it. */
+    /**
+     * Runs the script as a role, which temporarily gets the privileges and ownership that it needs. Even the object's
+     * owner may lack those, since another role may have created the object on the source.
+     */
     private void runAs(String role, List<OwnedObject> subjects, ExpressionSettings settings) {
         String lockTimeout = target.queryString("SHOW lock_timeout");
         List<StepScript.Name> names = script.names();
@@ -148,7 +169,7 @@ final class StepExecution {
         }
         grants.lendOwnership(subjects);
         new SecurityDefiner(target, role).execute(AS_DUMPED + settings.around(script.definition()), Map.of());
-        // Running others' code has reset the settings.
+        // Running another role's code has reset the session's settings.
         target.execute("SET LOCAL lock_timeout = " + Sql.literal(lockTimeout));
         grants.endPrivileges();
         grants.endOwnership(object -> false);

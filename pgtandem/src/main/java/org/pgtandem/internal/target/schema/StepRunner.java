@@ -22,16 +22,25 @@ import org.pgtandem.model.PgtandemException;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Carries steps out on the target, each in the transaction that strikes it off. */
+/**
+ * Runs schema steps on the target. Each step commits together with the deletion of its stored row, so it takes effect
+ * only once.
+ */
 public final class StepRunner {
     private static final Logger LOG = LoggerFactory.getLogger(StepRunner.class);
 
-    /** Each new table holds a few locks until its transaction ends, and the server has room for some thousands. */
+    /**
+     * How many definitions run in one transaction. Each new table holds a few locks until the transaction ends, and the
+     * server has room for only some thousands.
+     */
     private static final int DEFINITIONS_AT_ONCE = 100;
 
     private static final String[] ALREADY_THERE = {"42P06", "42P07", "42710", "42723"};
 
-    /** Also a second primary key, or an index that a constraint uses already. */
+    /**
+     * The SQLSTATEs that say a key already exists. They include a second primary key, and an index that a constraint
+     * already uses.
+     */
     private static final String[] KEY_ALREADY_THERE = {"42P07", "42710", "42P16", "55000"};
 
     /** Kinds that only a superuser can create, and that hold no data. */
@@ -48,11 +57,17 @@ public final class StepRunner {
             "TRANSFORM",
             "CAST");
 
-    /** Nor can anybody else create such a function or a base type, and the server says so before it looks whether that exists. */
+    /**
+     * Matches the functions and base types that only a superuser can create. The server reports the missing privilege
+     * before it checks whether the object already exists.
+     */
     private static final Pattern DEFINITION_FOR_SUPERUSERS = Pattern.compile(
             "\\ACREATE (?:FUNCTION|PROCEDURE|TYPE) .*\\n    (?:INTERNALLENGTH |LANGUAGE (?:(?:c|internal|pl\\w+u)\\b|.* LEAKPROOF))");
 
-    /** Kinds that make a foreign key, trigger or rule, or can be about one. */
+    /**
+     * The kinds of step that create a foreign key, trigger or rule, or can affect one. Those objects may have to be
+     * suspended.
+     */
     private static final Set<String> ABOUT_HELD = Set.of("FK CONSTRAINT", "TRIGGER", "RULE", "TABLE ATTACH");
 
     private final PgConnection target;
@@ -71,14 +86,14 @@ public final class StepRunner {
         this.checks = new ViolatedChecks(target, id);
     }
 
-    /** Creates all that must precede the rows. */
+    /** Runs the steps that must precede the loading of rows. */
     public void createDefinitions(Supplier<PgConnection> source) {
         for (List<SchemaStep> some : Lists.split(store.definitions(), DEFINITIONS_AT_ONCE)) {
             target.inTransaction(() -> define(some, source));
         }
     }
 
-    /** Runs definitions in the open transaction. */
+    /** Runs steps of the definition stage in the open transaction. */
     public void define(List<SchemaStep> steps, Supplier<PgConnection> source) {
         steps.forEach(step -> take(step, () -> define(step, source)));
     }
@@ -87,7 +102,7 @@ public final class StepRunner {
         take(step, () -> execute(step, step.script()));
     }
 
-    /** Runs a step whose script is all there is to it. */
+    /** Runs the preamble and then the step's script, in a transaction of their own. */
     public void run(SchemaStep step, String preamble) {
         run(step, () -> {
             target.execute(preamble);
@@ -122,14 +137,18 @@ public final class StepRunner {
             case "TABLE" -> execute(step, withoutUnloggedParent(step.script()));
             case "EXTENSION" -> {
                 execute(step, step.script());
-                // A later definition may need them, as a geography column needs its spatial reference system.
+                // Copy the extension's rows now, since a later definition may need them. A geography column, for
+                // example, needs its spatial reference system.
                 new ExtensionData(source.get(), target, new SubscriptionStore(target).withId(id)).copyEarly();
             }
             default -> execute(step, step.script());
         }
     }
 
-    /** A step that an earlier release stored was not translated for the target. The word has no effect in any version. */
+    /**
+     * Removes UNLOGGED from a partitioned table's definition, where PostgreSQL 18 rejects it and earlier versions
+     * ignore it. A step that an earlier release of pgtandem stored was not translated for the target's version.
+     */
     private String withoutUnloggedParent(String script) {
         return target.major() >= 18 && script.contains("\nPARTITION BY ")
                 ? script.replaceFirst("(?m)^CREATE UNLOGGED TABLE ", "CREATE TABLE ")
@@ -144,7 +163,10 @@ public final class StepRunner {
         }
     }
 
-    /** A new partition has its parent's constraints as the source words them, and one of those may be set aside. */
+    /**
+     * Runs a step, and if a CHECK constraint does not match, bypasses it and retries. A new partition has its parent's
+     * constraints as the source defines them, but the parent's may be bypassed on the target.
+     */
     private void executePastChecks(SchemaStep step, String script) {
         List<String> words = ReplicatedConstraints.wordsOf(script);
         Runnable work = () -> replicatedConstraints.around(words, () -> executeAmongHeld(step, script));
@@ -158,7 +180,10 @@ public final class StepRunner {
         }
     }
 
-    /** Whether it can leave a constraint, or a trigger or rule that fires for replicas. */
+    /**
+     * Returns whether the step can create a constraint that restricts replicated rows, or a trigger or rule that fires
+     * for them.
+     */
     private static boolean canActOnRows(SchemaStep step, String script) {
         return switch (step.kind()) {
             case "CHECK CONSTRAINT", "TABLE ATTACH" -> true;
@@ -210,7 +235,9 @@ public final class StepRunner {
         }
     }
 
-    /** Returns false, with nothing done, if it fails in one of the given ways. */
+    /**
+     * Runs the script in a savepoint. Returns false, with nothing changed, if it fails with one of the given SQLSTATEs.
+     */
     private boolean attempt(SchemaStep step, String script, String... toleratedStates) {
         try {
             target.inSavepoint(new StepExecution(target, step, script)::run);
@@ -223,7 +250,10 @@ public final class StepRunner {
         }
     }
 
-    /** Our role may have the grant option on a schema that it does not own, and cannot grant that to itself. */
+    /**
+     * Runs each statement separately, and skips those that are refused. Our role may have the grant option on a schema
+     * that it does not own, and cannot grant that option to itself.
+     */
     private void grantAsFarAsWeMay(SchemaStep step, String script) {
         for (String statement : script.split("(?<=;)\n", -1)) {
             if (!attempt(step, statement, DatabaseException.INSUFFICIENT_PRIVILEGE, "0LP01", "42704")) {
@@ -232,14 +262,21 @@ public final class StepRunner {
         }
     }
 
-    /** As {@code check} asks of an administrator who is to put an extension there. It still needs its owner. */
+    /**
+     * Returns whether the schema already exists and belongs to our role. {@code check} asks an administrator to create
+     * it that way in order to install an extension there. The step must still set the schema's owner.
+     */
     private boolean wasMadeForUs(String schema) {
         return target.queryBoolean(
                 "SELECT true FROM pg_namespace n JOIN pg_roles r ON r.oid = nspowner WHERE nspname = ?::name AND rolname = current_user AND NOT rolsuper",
                 schema);
     }
 
-    /** A function's privileges may be those of one that was left out, or of the server's own. Only a grantor's refusal must block. */
+    /**
+     * Returns whether the step may need a superuser, and so may be skipped if it is refused. That includes privileges
+     * on a function, which may have been skipped itself or be built in. A step that grants in another role's name is
+     * not included, because its refusal must block.
+     */
     private static boolean mayTakeASuperuser(SchemaStep step) {
         return FOR_SUPERUSERS.contains(step.kind())
                 || step.kind().equals("COMMENT")

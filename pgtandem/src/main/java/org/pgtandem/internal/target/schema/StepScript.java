@@ -12,26 +12,28 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /**
- * A step's script, read as far as it takes to choose the role that runs it. pg_dump writes every name that is not the
- * server's own with its schema, and every constant with a cast.
+ * A schema step's script, parsed just enough to choose the role that runs it. The parsing relies on pg_dump, which
+ * qualifies every name that is not built in, and writes every constant with a cast.
  *
  * @param definition the part that can call users' code
- * @param owner of the object that it creates; empty if it creates none that has an owner
- * @param ownership the rest, which gives the object to its owner
+ * @param owner the owner of the object that the script creates; empty if it creates no object with an owner
+ * @param ownership the rest of the script, which gives the object to its owner
  */
 record StepScript(String definition, Optional<String> owner, String ownership) {
     /**
-     * A schema and a name in it, without quotes.
+     * A qualified name, without quotes.
      *
-     * @param cast whether it is the type of a cast, as every constant has
-     * @param scalar whether it is not followed by an array's brackets
+     * @param cast whether the name is the type in a cast, such as that of a constant
+     * @param scalar whether no array brackets follow the name
      */
     record Name(String schema, String name, boolean cast, boolean scalar) {}
 
     private static final String MARK = "\n-- Owner: ";
     private static final String IDENTIFIER = "\"[^\"]*+\"(?:\"[^\"]*+\")*+|[\\w\\P{ASCII}]++";
 
-    /** Strings and functions' bodies are tokens, so that no text in them is taken for SQL. */
+    /**
+     * Matches one token. A string or a function body is a single token, so that its content is not mistaken for SQL.
+     */
     private static final Pattern TOKEN = Pattern.compile(
             "'[^']*+'|(?<quote>\\$\\w*+\\$).*?\\k<quote>|" + MARK + "(?<owner>\\S++)\n|(?<cast>::)?(?<schema>"
                     + IDENTIFIER + ")\\.(?<name>" + IDENTIFIER + "|[-+*/<>=~!@#%^&|`?]++)(?<array>\\[)?|" + IDENTIFIER
@@ -41,10 +43,12 @@ record StepScript(String definition, Optional<String> owner, String ownership) {
     private static final Set<String> BEFORE_SUBJECT =
             Set.of("TABLE", "VIEW", "DOMAIN", "ONLY", "ON", "TO", "FROM", "PARTITION", "INDEX");
 
-    /** What follows these may name any table. */
+    /**
+     * The keywords that begin a query or a function, after which a table's name need not be a subject of the statement.
+     */
     private static final Set<String> BEFORE_QUERIES = Set.of("SELECT", "DO", "FUNCTION", "PROCEDURE");
 
-    /** The line that goes between an object's definition and the change of its owner. */
+    /** Returns the comment line that separates an object's definition from the change of its owner. */
     static String markOwner(String owner) {
         return MARK + URLEncoder.encode(owner, UTF_8) + "\n";
     }
@@ -71,7 +75,10 @@ record StepScript(String definition, Optional<String> owner, String ownership) {
         return names;
     }
 
-    /** The objects that it creates, alters, adds to or inherits from: those that its role must own. */
+    /**
+     * Returns the objects that the script creates, alters, adds to or inherits from. The role that runs it must own
+     * them.
+     */
     List<Name> subjects() {
         List<Name> subjects = new ArrayList<>();
         String keyword = "";

@@ -8,9 +8,12 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Keywords;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 
-/** Makes what is {@link SuspendedConstraints} count as part of a database's schema, and keeps it current where no DDL arrives. */
+/**
+ * Makes the foreign keys, triggers and rules in {@link SuspendedConstraints} count as part of a database's schema, and
+ * keeps them up to date when DDL is not replicated.
+ */
 final class SuspendedObjects {
-    /** In the form of {@code definitions.sql}. */
+    /** Selects the suspended foreign keys, in the form that {@code definitions.sql} returns. */
     private static final String KEYS = """
             SELECT 'pg_class'::regclass::oid, relation::oid, 'pg_constraint'::regclass::oid, object, 'table constraint', format('%I on %s', name, relation),
                 array_remove(ARRAY['definition', CASE WHEN comment IS NOT NULL THEN 'comment' END], NULL),
@@ -18,18 +21,24 @@ final class SuspendedObjects {
             FROM pgtandem.held_keys WHERE definition IS NOT NULL AND relation = ANY (?::oid[])
             """;
 
-    /** The triggers and rules, by identity, with the state that each will get back. */
+    /** Selects the identities of the suspended triggers and rules, each with the state that it will be restored to. */
     private static final String SWITCHES = """
             SELECT format('%s %I on %s', kind, present_name, relation), 'enabled' FROM pgtandem.held_switches WHERE relation = ANY (?::oid[])
             """;
 
-    /** While a partitioned table's key is put back, each partition has one of its own. */
+    /**
+     * Selects the interim foreign keys that each partition has while its partitioned table's foreign key is being
+     * restored.
+     */
     private static final String STAND_INS = """
             SELECT format('table constraint %I on %s', name, relid) FROM pgtandem.held_keys, pg_partition_tree(relation)
             WHERE stage = 'RELEASED' AND checked_at_once AND isleaf
             """;
 
-    /** A partitioned table's key can seldom be made NOT VALID. */
+    /**
+     * Generates the script that replaces a foreign key with the source's. It adds NOT VALID only on an ordinary table,
+     * since a partitioned table seldom allows that.
+     */
     private static final String KEY = """
             SELECT format('ALTER TABLE %1$s DROP CONSTRAINT IF EXISTS %2$I, ADD CONSTRAINT %2$I %3$s %4$s; COMMENT ON CONSTRAINT %2$I ON %1$s IS %5$L',
                           conrelid::regclass, conname, pg_get_constraintdef(c.oid), CASE WHEN convalidated AND relkind = 'r' THEN 'NOT VALID' END,
@@ -44,7 +53,7 @@ final class SuspendedObjects {
 
     private SuspendedObjects() {}
 
-    /** The definitions of some objects as they will be once all is put back. */
+    /** Returns the definitions as they will be once everything that is suspended has been restored. */
     static List<ObjectDefinition> addTo(List<ObjectDefinition> definitions, PgConnection connection, List<Long> oids) {
         if (!SuspendedConstraints.exists(connection)) {
             return definitions;
@@ -58,7 +67,7 @@ final class SuspendedObjects {
                 .forEach(held -> all.computeIfPresent(
                         held.getKey(),
                         (unused, present) ->
-                                // One that is set aside as well reads as on the source already.
+                                // One that is also bypassed already reads as it does on the source.
                                 "disabled".equals(present.properties().get("state"))
                                         ? present.with("state", held.getValue())
                                         : present));
@@ -66,8 +75,9 @@ final class SuspendedObjects {
     }
 
     /**
-     * Without event triggers a person repeats the source's DDL, but cannot alter or drop a key that is not there, nor
-     * disable what is disabled. So we do. Call inside a transaction.
+     * Applies the source's changes to suspended foreign keys, triggers and rules. Without event triggers the user
+     * repeats the source's DDL on the target, but cannot alter or drop a foreign key that we have removed, or disable a
+     * trigger that we have already disabled. Call inside a transaction.
      *
      * @param mismatches what has changed on the source, and differs on the target
      */
@@ -93,7 +103,10 @@ final class SuspendedObjects {
         }
     }
 
-    /** One that cannot be made yet, as for want of a column, is reported as a difference. */
+    /**
+     * Creates a foreign key and suspends it. If it cannot be created yet, for example because a column is missing, it
+     * remains a difference and is reported.
+     */
     private static void replace(PgConnection target, SuspendedConstraints held, String script, boolean valid) {
         Runnable creation = () -> target.tryInSavepoint(script, "42", "23", DatabaseException.UNDEFINED_SCHEMA);
         if (valid) {

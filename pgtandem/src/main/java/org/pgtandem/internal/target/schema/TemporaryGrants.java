@@ -14,11 +14,15 @@ import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.source.dump.ObjectAddress;
 
 /**
- * Ownership and privileges that a role gets on the target so that a statement can run as that role. The same transaction
- * takes them back, so no other session sees them. Objects are followed by OID, since the statement may rename or drop them.
+ * Lends a role ownership and privileges on the target, so that a statement can run as that role. The same transaction
+ * takes them back, so no other session sees them. Objects are tracked by OID, since the statement may rename or drop
+ * them.
  */
 final class TemporaryGrants {
-    /** Becoming an object's owner, and then ceasing to be, loses what the role had been granted on it. */
+    /**
+     * Selects the privileges that the role has been granted on an object. They must be granted again afterwards,
+     * because a role loses them by becoming the owner and then ceasing to be.
+     */
     private static final String GRANTED = """
             SELECT privilege_type || coalesce(' (' || quote_ident(attname) || ')', ''), is_grantable FROM (
                 SELECT NULL::name, acl FROM @ALL@ WHERE o.catalog = ?::oid AND o.oid = ?::oid
@@ -41,14 +45,18 @@ final class TemporaryGrants {
     private final Map<String, List<OwnedObject>> privileges = new HashMap<>();
     private boolean mayCreateSchemas;
 
-    /** Call inside a transaction. If the statement fails, rolling back ends the loan. */
+    /** Use an instance inside one transaction. If the statement fails, the rollback takes back what was lent. */
     TemporaryGrants(PgConnection target, String role) {
         this.target = target;
         this.role = role;
         this.superuser = "on".equals(target.driver().getParameterStatus("is_superuser"));
     }
 
-    /** @param objects schemas, types or tables, which all have such a privilege */
+    /**
+     * Grants the privilege on those objects where the role lacks it.
+     *
+     * @param objects schemas, types or tables, to all of which the privilege must apply
+     */
     void lendPrivilege(String privilege, Collection<OwnedObject> objects) {
         if (objects.isEmpty()) {
             return;
@@ -60,7 +68,8 @@ final class TemporaryGrants {
                 OwnedObject::read,
                 OwnedObject.parametersFor(objects));
         if (!lacking.isEmpty()) {
-            // Of two transactions that change one object's privileges, the second would fail.
+            // Take turns, because the second of two concurrent transactions that change an object's privileges would
+            // fail.
             target.execute("SELECT pg_advisory_xact_lock(hashtext('pgtandem'), hashtext('loan'));"
                     + forEach(lacking, "GRANT " + privilege + " ON ", " TO "));
             privileges.computeIfAbsent(privilege, unused -> new ArrayList<>()).addAll(lacking);
@@ -94,7 +103,7 @@ final class TemporaryGrants {
         }
     }
 
-    /** The owner that an object had before it was lent. */
+    /** Returns the owner that an object had before it was lent. */
     Optional<String> lenderOf(ObjectAddress address) {
         return owned.stream()
                 .filter(object -> object.address().equals(address))
@@ -102,7 +111,10 @@ final class TemporaryGrants {
                 .findFirst();
     }
 
-    /** Takes back the privileges. That comes first, since what the role is left owning may depend on its privileges. */
+    /**
+     * Revokes the lent privileges. Call this before {@link #endOwnership}, since which objects the role keeps may
+     * depend on its privileges.
+     */
     void endPrivileges() {
         privileges.forEach(
                 (privilege, objects) -> run(forEach(present(objects), "REVOKE " + privilege + " ON ", " FROM ")));
@@ -111,7 +123,11 @@ final class TemporaryGrants {
         }
     }
 
-    /** @param stays picks the objects that the role is to keep */
+    /**
+     * Returns the lent objects to their owners, and restores the role's earlier privileges on them.
+     *
+     * @param stays selects the objects that the role is to keep
+     */
     void endOwnership(Predicate<OwnedObject> stays) {
         for (OwnedObject object : present(owned)) {
             if (!stays.test(object)) {
@@ -124,9 +140,9 @@ final class TemporaryGrants {
         }
     }
 
-    /** Changes an object's owner for good. */
+    /** Changes an object's owner permanently. */
     void give(OwnedObject object, String owner) {
-        // ALTER TABLE serves every kind of relation.
+        // ALTER TABLE works for every kind of relation.
         target.execute(OwnedObject.giving(object.sql(), object.schema(), owner, superuser));
     }
 

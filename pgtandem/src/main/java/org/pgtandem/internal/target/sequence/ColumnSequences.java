@@ -12,7 +12,7 @@ import java.util.stream.Collectors;
 import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.PgConnection;
 
-/** Remembers which of the target's sequences a table's columns own or name in their defaults. For one thread at a time. */
+/** Caches which of the target's sequences a table's columns own or name in their defaults. Not thread-safe. */
 final class ColumnSequences {
     private static final String QUERY = """
             SELECT ARRAY(
@@ -27,7 +27,10 @@ final class ColumnSequences {
 
     private final Map<TargetName, List<Long>> byTable = new HashMap<>();
 
-    /** OIDs on the target. Some are those of other relations, such as indexes. */
+    /**
+     * Returns the OIDs of the tables' sequences on the target. The result may also contain other relations, such as
+     * indexes.
+     */
     Set<Long> of(Supplier<PgConnection> target, Collection<TargetName> tables) {
         List<TargetName> unknown =
                 tables.stream().filter(table -> !byTable.containsKey(table)).toList();
@@ -46,7 +49,7 @@ final class ColumnSequences {
                 .collect(Collectors.toSet());
     }
 
-    /** Call after DDL. */
+    /** Clears the cache. Call after DDL. */
     void forget() {
         byTable.clear();
     }

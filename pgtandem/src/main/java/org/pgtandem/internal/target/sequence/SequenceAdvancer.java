@@ -16,16 +16,17 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Moves sequences forward ahead of rows. The lock of its {@link SequenceMirror} guards it.
+ * Advances the target's sequences before rows are committed. Any thread may call it while holding the lock of its
+ * {@link SequenceMirror}.
  *
- * <p>A program or a trigger can fill any column from any sequence, and nothing in the stream says which it used. So all
- * are scanned. One scan serves every transaction that had committed when it began: a whole backlog, or whatever came
- * during the scan before.
+ * <p>An application or a trigger can fill any column from any sequence, and the stream does not say which sequence was
+ * used. So all sequences are scanned. One scan serves every transaction that had committed when the scan began, which
+ * may be a whole backlog, or everything that arrived during the previous scan.
  */
 final class SequenceAdvancer {
     private static final Logger LOG = LoggerFactory.getLogger(SequenceAdvancer.class);
 
-    /** How many sequences the source scans in the time that it takes to read one by itself. */
+    /** How many sequences the source scans in the time that it takes to SELECT from one. */
     private static final int SINGLE_READ_COST = 10;
 
     private static final int MOST_READ_SINGLY = 200;
@@ -42,8 +43,11 @@ final class SequenceAdvancer {
     }
 
     /**
-     * @param feeders those of the sequences that the rows' columns own or name
-     * @return false if it must be called again, because a command that the source has committed is not visible yet
+     * Advances the sequences past the values that the source had handed out by a position.
+     *
+     * @param feeders those of the sequences that the rows' columns own or name in their defaults
+     * @return false if the call must be repeated, because the source may have committed a command on a sequence that is
+     *     not visible yet
      */
     boolean run(
             Supplier<PgConnection> target,
@@ -78,17 +82,19 @@ final class SequenceAdvancer {
         return true;
     }
 
-    /** Whether the last run gave the source so much work that it must not be repeated at once. */
+    /** Returns whether the last run gave the source so much work that the next one should wait. */
     boolean wasCostly() {
         return costly;
     }
 
-    /** Call after DDL, whose commit the next scan must wait for. */
+    /** Forgets which sequences were locked or missing. Call after DDL, since the next scan must wait for its commit. */
     void forgetObstacles() {
         obstacles = SequenceScan.Obstacles.NONE;
     }
 
-    /** Returns the sequences that have to be read singly. */
+    /**
+     * Sets the target's sequences that a scan has found changed. Returns the sequences that must be read individually.
+     */
     private List<TrackedSequence> apply(
             Supplier<PgConnection> target, List<TrackedSequence> due, SequenceReader.Sample sample, Lsn position) {
         List<TrackedSequence> moved = new ArrayList<>();
@@ -97,7 +103,7 @@ final class SequenceAdvancer {
         for (TrackedSequence sequence : due) {
             SequenceValue value = sample.values().get(sequence.sourceOid);
             if (isUnscannable(sequence)) {
-                // Its holder may commit at any moment, so this reading must not serve later rows.
+                // The lock's holder may commit at any moment, so this reading must not be reused for later rows.
                 singly.add(sequence);
                 sequence.scanned = position;
                 continue;
@@ -117,14 +123,17 @@ final class SequenceAdvancer {
             }
         }
         Lists.split(moved, SequenceTransfer.AT_ONCE).forEach(some -> transfer.set(target.get(), some, sample));
-        // They have not been drawn from, but setval may have moved them.
+        // These have handed out no value, but setval may have moved them.
         if (uncalled.size() <= MOST_READ_SINGLY) {
             singly.addAll(uncalled);
         }
         return singly;
     }
 
-    /** Empty if it fails for another reason than a lock or a dropped sequence. Reading them singly then finds which. */
+    /**
+     * Scans the sequences that are neither locked nor dropped. Returns empty if a lock's holder may have committed, or
+     * if the scan fails for another reason, in which case reading the sequences individually finds the cause.
+     */
     private Optional<SequenceReader.Sample> scanAroundObstacles(List<TrackedSequence> due) {
         Optional<SequenceReader.Sample> sample = obstacles.oids().isEmpty() ? tryScan(due) : Optional.empty();
         if (sample.isPresent()) {
@@ -151,7 +160,10 @@ final class SequenceAdvancer {
         }
     }
 
-    /** A lock on the source, however long it has lasted, may have ended with the commit of these very rows. */
+    /**
+     * Returns whether to try reading a sequence. One that keeps failing is skipped, unless the cause was a lock on the
+     * source that may be gone: however long that lock lasted, the commit of these very rows may have released it.
+     */
     private boolean isWorthReading(TrackedSequence sequence) {
         return !sequence.isOutOfReach()
                 || (sequence.lockedOnSource && !obstacles.oids().contains(sequence.sourceOid));

@@ -16,8 +16,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Sweeps all sequences about twice a second, and stores how that went. It has a thread of its own; the thread that
- * answers {@code wait} calls {@link #settle}, with its own connection.
+ * Brings all sequences up to date about twice a second, and stores the outcome on the target. {@link #run} has a thread
+ * of its own. The thread that answers {@code wait} calls {@link #settle} with its own connection.
  */
 public final class SequenceFollower {
     private static final Logger LOG = LoggerFactory.getLogger(SequenceFollower.class);
@@ -30,8 +30,10 @@ public final class SequenceFollower {
     private final Runnable catchUp;
 
     /**
-     * @param applied how far the target's rows are
-     * @param catchUp returns once that is past all that the source has committed
+     * Creates a follower, which does nothing until it is called.
+     *
+     * @param applied gives the position up to which the stream is applied
+     * @param catchUp returns once that position is past everything that the source has committed
      */
     public SequenceFollower(SequenceMirror mirror, String id, Supplier<Lsn> applied, Runnable catchUp) {
         this.mirror = mirror;
@@ -40,7 +42,7 @@ public final class SequenceFollower {
         this.catchUp = catchUp;
     }
 
-    /** The following thread's work. It connects only once there is a sequence. */
+    /** Sweeps repeatedly until the thread is interrupted. Connects to the target only once there is a sequence. */
     public void run(Supplier<PgConnection> target) {
         Set<SequenceProblem> earlier = Set.of();
         Set<SequenceProblem> reported = Set.of();
@@ -51,7 +53,8 @@ public final class SequenceFollower {
             if (hasHadAny) {
                 mirror.sweep(target.get(), applied);
                 Set<SequenceProblem> found = Set.copyOf(mirror.troubles());
-                // One that is gone by the next sweep was only DDL on its way.
+                // Report only problems that two sweeps in a row have found. One that passes sooner was caused by DDL
+                // still in the stream.
                 Set<SequenceProblem> lasting =
                         found.stream().filter(earlier::contains).collect(toSet());
                 logNew(lasting, reported);
@@ -63,7 +66,10 @@ public final class SequenceFollower {
         }
     }
 
-    /** Sets every sequence to a value read after this call, whatever the target has. Returns those that it could not. */
+    /**
+     * Sets every sequence to a value that is read from the source during this call, even if someone has changed the
+     * target's. Returns the problems of the sequences that could not be set.
+     */
     public List<SequenceProblem> settle(PgConnection target) {
         if (mirror.count() == 0) {
             return List.of();

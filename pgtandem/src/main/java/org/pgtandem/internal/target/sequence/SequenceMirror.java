@@ -20,16 +20,22 @@ import org.pgtandem.internal.util.Waits;
 /**
  * Keeps the target's sequences at the source's values.
  *
- * <p>Whoever is about to commit rows calls {@link #advancer} first, on its own connection, so no reader sees a value that
- * its sequence has not passed. Another thread calls {@link #sweep} over and over, for sequences that move without
- * rows. One lock is held from reading the source to setting the target, or an older reading could overwrite a newer.
- * Nothing under that lock waits for a server's lock for more than moments, since its holder may be waiting for ours.
+ * <p>A thread that is about to commit rows first calls {@link #cover} with its own connection, so that no reader sees a
+ * value in a row before the sequence has passed it. Another thread calls {@link #sweep} repeatedly, for sequences that
+ * move without rows. The values are cached only in memory, so after a crash they are read again from both servers.
+ *
+ * <p>One Java lock is held from reading the source until the target is set, because an older reading could otherwise
+ * overwrite a newer one. Under that lock nothing waits more than briefly for a PostgreSQL lock, whose holder may be
+ * waiting for ours.
  */
 public final class SequenceMirror {
     private static final long RETRY_MILLIS = 20;
     private static final long LONGEST_PAUSE_NANOS = 200_000_000;
 
-    /** Under steady writes, scans then take a quarter of one of the source's cores. */
+    /**
+     * The ratio of the pause after a costly scan to the scan's duration. Under steady writes, scans then use a quarter
+     * of one core on the source.
+     */
     private static final long PAUSE_TO_WORK = 3;
 
     private static final String FOLLOWED = """
@@ -47,10 +53,14 @@ public final class SequenceMirror {
     private final Map<Long, TrackedSequence> byTarget = new HashMap<>();
     private final ColumnSequences columnSequences = new ColumnSequences();
 
-    /** By {@link System#nanoTime}. After a costly scan the source gets a pause. */
+    /** When the pause after a costly scan ends, by {@link System#nanoTime}. */
     private volatile long nextScanAt = System.nanoTime();
 
-    /** @param connect opens a connection to the source, when one is first needed */
+    /**
+     * Creates a mirror that has no sequences until it is reloaded.
+     *
+     * @param connect opens a connection to the source, when one is first needed
+     */
     public SequenceMirror(String id, Supplier<PgConnection> connect) {
         this.id = id;
         Supplier<PgConnection> source = new Lazy<>(() -> {
@@ -67,7 +77,10 @@ public final class SequenceMirror {
         locked(() -> replace(List.copyOf(bySource.keySet()), target.query(FOLLOWED, TrackedSequence::new, id)));
     }
 
-    /** Call after DDL, in its transaction, with the source OIDs of all relations that it created, changed or dropped. */
+    /**
+     * Reloads some entries of the list, and advances their sequences. Call after DDL, in its transaction, with the
+     * source OIDs of all relations that it created, changed or dropped.
+     */
     public void reload(PgConnection target, Collection<Long> oids) {
         locked(() -> {
             List<TrackedSequence> changed =
@@ -77,7 +90,10 @@ public final class SequenceMirror {
         });
     }
 
-    /** Moves all sequences past what the source had drawn by a position, for rows of these tables. */
+    /**
+     * Advances all sequences past the values that the source had handed out by a position. Call before committing rows
+     * of these tables.
+     */
     public void cover(Supplier<PgConnection> target, Collection<TargetName> tables, Lsn position) {
         if (!tables.isEmpty()) {
             long pauseMillis = (nextScanAt - System.nanoTime()) / 1_000_000;
@@ -89,9 +105,9 @@ public final class SequenceMirror {
     }
 
     /**
-     * The same for tables that are copied for the first time. With many sequences, a scan for each table would take time
-     * that grows with the square of the schema. So only a table's own are moved while other tables are queued, and the
-     * last copies move all.
+     * Like {@link #cover}, for tables that are copied for the first time. With many sequences, a full scan for each
+     * table would take time quadratic in the size of the schema. So while other tables are queued only a table's own
+     * sequences are advanced, and the last copies advance all.
      */
     public void coverFirstCopy(PgConnection target, Collection<TargetName> tables, Lsn position) {
         boolean leftToLaterCopies = hasMany()
@@ -122,7 +138,10 @@ public final class SequenceMirror {
         return count() > SequenceScan.IN_ONE_TRANSACTION;
     }
 
-    /** Brings all sequences up to date. Returns whether one waits to be moved back. */
+    /**
+     * Brings all sequences up to date. Returns whether a sequence still has to be moved backwards once more of the
+     * stream is applied.
+     */
     public boolean sweep(PgConnection target, Supplier<Lsn> applied) {
         List<List<TrackedSequence>> parts = Lists.split(followed(), SequenceTransfer.AT_ONCE);
         int thorough = Math.floorMod(sweeps.getAndIncrement(), Math.max(1, parts.size()));
@@ -132,7 +151,7 @@ public final class SequenceMirror {
         return locked(() -> bySource.values().stream().anyMatch(TrackedSequence::isSetBack));
     }
 
-    /** Makes the next sweep go by the values that the target really has. */
+    /** Discards the cached values, so that the next sweep reads the target's sequences again. */
     public void distrustTarget() {
         locked(() -> bySource.values().forEach(TrackedSequence::forgetValues));
     }
@@ -150,7 +169,8 @@ public final class SequenceMirror {
 
     private void sweep(PgConnection target, List<TrackedSequence> part, boolean thorough, Supplier<Lsn> applied) {
         locked(() -> {
-            // While rows keep coming, their scans spare the source a second reading of every sequence.
+            // With many sequences, skip those that a scan for rows has just read, which spares the source a second
+            // reading.
             boolean sparing = !thorough && hasMany();
             List<TrackedSequence> current = part.stream()
                     .filter(each -> each.equals(bySource.get(each.sourceOid)))

@@ -8,12 +8,15 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
 /**
- * Why a sequence could not be followed.
+ * Why a sequence could not be brought up to date.
  *
- * @param passing whether it can end without anybody's help, as a lock does
+ * @param passing whether the problem can end without intervention, as a lock does
  */
 public record SequenceProblem(String description, boolean passing) {
-    /** No {@code wait} may succeed over a sequence that differs. */
+    /**
+     * Throws if there is a problem, because {@code wait} must not succeed while a sequence differs. The failure is
+     * transient if all the problems are.
+     */
     public static void requireNone(List<SequenceProblem> troubles) {
         List<String> lasting = troubles.stream()
                 .filter(problem -> !problem.passing())

@@ -14,28 +14,33 @@ import org.pgtandem.internal.pg.catalog.SequenceValue;
 import org.pgtandem.internal.util.Lists;
 
 /**
- * Reads any number of the source's sequences in one round trip, at a few microseconds each. Not for use by two threads
- * at once.
+ * Reads any number of the source's sequences in one round trip, at a few microseconds each. Not thread-safe.
  *
- * <p>Unlike a SELECT from the sequence, the function that this calls waits for the lock of CREATE and ALTER SEQUENCE.
- * So a scan that succeeds has seen every such command that was in the WAL when it began, though a commit is in the WAL
- * before it is visible.
+ * <p>The scan calls {@code pg_sequence_last_value}, which, unlike a SELECT from the sequence, waits for the lock that
+ * CREATE SEQUENCE and ALTER SEQUENCE hold. So a scan that succeeds has seen every such command whose commit was in the
+ * WAL when the scan began, even though a commit reaches the WAL before it becomes visible.
  */
 final class SequenceScan {
-    /** Each read holds a lock until its transaction ends, and a server has room for only some thousands. */
+    /**
+     * How many sequences one transaction reads. Each read holds a lock until the transaction ends, and a server has
+     * room for only some thousands.
+     */
     static final int IN_ONE_TRANSACTION = 500;
 
     private static final String POSITION = "SELECT pg_current_wal_flush_lsn()::text UNION ALL ";
 
-    /** Marks a value that has not been handed out. Before version 18 no function shows one. */
+    /**
+     * The suffix of a value whose {@code is_called} is false. Before PostgreSQL 18 no function returns such a value.
+     */
     private static final String UNCALLED = "u";
 
     private static final String UNCALLED_VALUE = "(SELECT last_value || CASE WHEN is_called THEN '' ELSE '" + UNCALLED
             + "' END FROM pg_get_sequence_data(oid)), ";
 
     /**
-     * A commit that waits for a synchronous standby is streamed at once, and keeps its locks. A session that we may not
-     * look into could be one.
+     * Finds the sequences that are locked or missing, and whether a lock's holder may have committed. A commit that
+     * waits for a synchronous standby is streamed at once, but keeps its locks. A session whose state our role may not
+     * see could be such a commit.
      */
     private static final String OBSTACLES = """
             WITH wanted (oid) AS (SELECT unnest(?::oid[]))
@@ -46,8 +51,10 @@ final class SequenceScan {
             """;
 
     /**
+     * What keeps a scan from reading some sequences.
+     *
      * @param oids the sequences that are locked or do not exist
-     * @param committing whether a holder may have committed, so that a sequence's visible value is out of date
+     * @param committing whether a lock's holder may have committed, so that a sequence's visible value is out of date
      */
     record Obstacles(Set<Long> oids, boolean committing) {
         static final Obstacles NONE = new Obstacles(Set.of(), false);
@@ -56,7 +63,10 @@ final class SequenceScan {
     private List<Long> scripted = List.of();
     private String script = "";
 
-    /** Leaves out the sequences whose values it cannot see. Fails if one is locked, missing or forbidden. */
+    /**
+     * Reads the sequences, and omits those whose values the server does not show. Fails if a sequence is locked or
+     * missing, or if our role may not read it.
+     */
     SequenceReader.Sample read(PgConnection source, List<Long> oids) {
         if (!oids.equals(scripted)) {
             script = script(oids, source.major());
@@ -84,7 +94,10 @@ final class SequenceScan {
                 found.stream().anyMatch(Map.Entry::getValue));
     }
 
-    /** The OIDs are part of the text, which the driver prepares, so that they are not sent each time. */
+    /**
+     * Builds the scan's SQL. The OIDs are part of the text, which the driver prepares, so that they are not sent each
+     * time.
+     */
     private static String script(List<Long> oids, int major) {
         String queries = POSITION
                 + Lists.split(oids, IN_ONE_TRANSACTION).stream()

@@ -27,11 +27,17 @@ import org.pgtandem.internal.util.Lists;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Keeps the list of followed sequences in step with the source's catalog, where no DDL says what has changed. */
+/**
+ * Updates the stored list of replicated sequences from the source's catalog, for the changes that no replayed DDL
+ * reports.
+ */
 public final class SequenceSetManager {
     private static final Logger LOG = LoggerFactory.getLogger(SequenceSetManager.class);
 
-    /** An identity column's sequence comes with its column. */
+    /**
+     * Generates the statements that create sequences. An identity column's sequence is created with its column, so it
+     * is included only if the subscription replicates nothing but sequences.
+     */
     private static final String DEFINITION = """
             SELECT format('CREATE SEQUENCE %s AS %s INCREMENT %s MINVALUE %s MAXVALUE %s START %s CACHE %s %s', seqrelid::regclass,
                 seqtypid::regtype, seqincrement, seqmin, seqmax, seqstart, seqcache, CASE WHEN seqcycle THEN 'CYCLE' END),
@@ -57,13 +63,13 @@ public final class SequenceSetManager {
     private final List<Relation> unlisted;
     private final Map<Long, TargetName> unwanted;
 
-    /** Those that have another name on the source now, with the target's. */
+    /** The sequences that have been renamed on the source, each with the name that it still has on the target. */
     private final Map<Relation, TargetName> renamed = new HashMap<>();
 
     private final List<Relation> wanted;
     private final OtherSubscriptions otherSubscriptions;
 
-    /** Compares the list with the sequences that should be followed. */
+    /** Compares the stored list with the sequences that should be replicated. */
     public SequenceSetManager(
             PgConnection source,
             PgConnection target,
@@ -97,7 +103,7 @@ public final class SequenceSetManager {
         }
     }
 
-    /** The sequences that the target lacks, and that we do not create. */
+    /** Returns the sequences that should be replicated, but that are not in the list and that the target lacks. */
     public List<TableName> lacking() {
         Set<TargetName> present = onTarget();
         return unlisted.stream()
@@ -106,12 +112,17 @@ public final class SequenceSetManager {
                 .toList();
     }
 
-    /** Those that should be followed and are not yet, whether the target has them or not. */
+    /**
+     * Returns the sequences that should be replicated and are not in the list yet, whether or not the target has them.
+     */
     public List<Relation> unlisted() {
         return unlisted;
     }
 
-    /** Those that are not followed because a subscription from another source sets the target's of that name. */
+    /**
+     * Returns the sequences that are not replicated because a subscription from another source already sets the
+     * target's sequence of that name.
+     */
     public List<OtherSubscriptions.Claim> contested() {
         return otherSubscriptions.claimsOnSequences(mapping.targetNames(unlisted));
     }
@@ -120,7 +131,7 @@ public final class SequenceSetManager {
         return !unwanted.isEmpty() || !unlisted.isEmpty() || !renamed.isEmpty();
     }
 
-    /** The sequences that count in other steps on the target, or only cycle on one side. */
+    /** Returns the sequences whose increment or CYCLE option differs on the target. */
     public List<TableName> mismatched() {
         Map<TableName, String> own = steps(source, TableName::new);
         Map<TargetName, String> others = steps(target, TargetName::new);
@@ -145,7 +156,8 @@ public final class SequenceSetManager {
         Set<TargetName> names = Set.copyOf(mapping.targetNames(relations.all()));
         if (mayCreate()) {
             unwanted.forEach((oid, name) -> {
-                // One that has passed to an unselected table is left out, as it would have been from the first copy.
+                // Drop a sequence that the source has dropped, and one that now belongs only to an unselected table,
+                // which the initial copy would have excluded too.
                 if (relations.find(oid).isEmpty()
                         ? !names.contains(name)
                         : settings.capturesDdl() && !isOwned(name) && !otherSubscriptions.exist()) {
@@ -197,7 +209,10 @@ public final class SequenceSetManager {
                 .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
     }
 
-    /** If the new name is taken, the sequence that has it is followed from now on. */
+    /**
+     * Renames the target's sequence. If the new name is taken, the sequence that has that name is kept up to date
+     * instead.
+     */
     private void rename(Relation sequence, TargetName before) {
         TargetName after = targetName(sequence);
         TargetName moved = new TargetName(after.schema(), before.name());
@@ -212,7 +227,7 @@ public final class SequenceSetManager {
                                 : "ALTER SEQUENCE " + moved.sql() + " RENAME TO " + Sql.identifier(after.name()))));
     }
 
-    /** One that cannot be made is left {@link #lacking}. */
+    /** Creates sequences on the target. One that cannot be created remains in {@link #lacking}. */
     private void create(List<Long> oids) {
         List<Definition> definitions = source.query(
                 DEFINITION,
@@ -233,7 +248,7 @@ public final class SequenceSetManager {
         });
     }
 
-    /** A role that the target lacks gets nothing. */
+    /** Gives a new sequence the source's privileges and owner. Roles that the target lacks are skipped. */
     private void giveAccess(Definition sequence) {
         if (!settings.noPrivileges()) {
             sequence.grants().forEach(grant -> target.tryInSavepoint(grant, "42"));
@@ -250,7 +265,7 @@ public final class SequenceSetManager {
                 name.sql());
     }
 
-    /** One that a column on the target still draws from stays. */
+    /** Drops the target's sequence, unless a column there still uses it. */
     private void drop(TargetName name) {
         change("drop sequence " + name, () -> target.tryInSavepoint("DROP SEQUENCE IF EXISTS " + name.sql(), "2BP01"));
     }

@@ -19,17 +19,24 @@ import org.pgtandem.internal.target.store.RelationStore;
 import org.pgtandem.internal.util.Lazy;
 import org.pgtandem.internal.util.Lists;
 
-/** Reads some sequences on the source and sets them on the target. One that fails is marked, and the others go on. */
+/**
+ * Reads sequences on the source and sets them on the target. A sequence that fails gets a {@link SequenceProblem}, and
+ * does not stop the others.
+ */
 final class SequenceTransfer {
-    /** Each read takes a lock, and a server has room for only some thousands. */
+    /**
+     * How many sequences one statement should read. Each read takes a lock, and a server has room for only some
+     * thousands.
+     */
     static final int AT_ONCE = 200;
 
     private static final String BOUNDS =
             "SELECT seqrelid, seqincrement > 0, seqmin, seqmax FROM pg_sequence WHERE seqrelid = ANY (?::oid[])";
 
     /**
-     * Another subscription from the same source may have gone further since we read, which must not be undone. Nor is a
-     * sequence moved back that only other tables than ours use on the target, since those may be taking writes there.
+     * Sets sequences, with two exceptions. A forward move is skipped if another subscription from the same source has
+     * moved the sequence further since we read it. A backward move is skipped if only tables outside this subscription
+     * use the sequence on the target, since those may be taking writes there.
      */
     private static final String SET = """
             SELECT setval(sequence, last, called) FROM unnest(?::oid[], ?::int8[], ?::bool[], ?::int[]) AS moved (sequence, last, called, forward)
@@ -41,15 +48,24 @@ final class SequenceTransfer {
     private final SequenceReader sourceReader = new SequenceReader();
     private final SequenceReader targetReader = new SequenceReader();
 
-    /** @param source a connection for this use alone, which gives up on a lock almost at once */
+    /**
+     * Creates a transfer for one subscription.
+     *
+     * @param source a connection that only the mirror uses, with a very short lock timeout
+     */
     SequenceTransfer(String id, Supplier<PgConnection> source) {
         this.id = id;
         this.source = source;
     }
 
-    /** @param applied how far the target's rows are; zero to move nothing back */
+    /**
+     * Reads the sequences on the source, and sets those that differ on the target.
+     *
+     * @param applied the position up to which the stream is applied; zero to move no sequence backwards
+     */
     void run(PgConnection target, List<TrackedSequence> sequences, Lsn applied) {
-        // One that has failed before would only make the others' statement fail again.
+        // Sequences that have failed before go one at a time, so that they do not make the statement for the others
+        // fail again.
         List<TrackedSequence> troubled =
                 sequences.stream().filter(each -> each.problem != null).toList();
         Function<List<Long>, SequenceReader.Sample> reading = oids -> sourceReader.read(source.get(), oids);
@@ -63,9 +79,10 @@ final class SequenceTransfer {
     }
 
     /**
-     * Leaves out those that have not moved, as far as a glance tells.
+     * Returns the sequences that may have moved, judging by a cheap query of their last values.
      *
-     * @param thorough whether to keep those of which it cannot tell: they have not been drawn from, but may have been set
+     * @param thorough whether to include those for which that query cannot tell: they have handed out no value, but may
+     *     have been set
      */
     List<TrackedSequence> worthReading(List<TrackedSequence> sequences, boolean thorough) {
         List<Long> settled = sequences.stream()
@@ -78,7 +95,7 @@ final class SequenceTransfer {
                     .filter(each -> !each.isSettled() || each.mayDifferFrom(drawn.get(each.sourceOid), thorough))
                     .toList();
         } catch (DatabaseException failure) {
-            // A proper reading finds out which one it was, or fails in the same way.
+            // The full reading finds out which sequence caused this, or fails in the same way.
             return sequences;
         }
     }
@@ -132,8 +149,8 @@ final class SequenceTransfer {
                         .toList());
         SequenceReader.Sample sample =
                 reading.apply(sequences.stream().map(each -> each.sourceOid).toList());
-        // The sample's own position precedes its values, and any asynchronous commit. With no rows to wait for, it will
-        // do.
+        // The sample's own LSN was read before its values, and may precede an asynchronous commit, so a marker is
+        // needed. A subscription without rows has nothing to wait for, and uses the sample's LSN.
         Supplier<Lsn> afterSample =
                 applied.equals(Lsn.GREATEST) ? sample::at : new Lazy<>(() -> Marker.write(source.get()));
         Map<TrackedSequence, SequenceValue> moved = new LinkedHashMap<>();
@@ -179,7 +196,8 @@ final class SequenceTransfer {
         List<Integer> forward = moved.entrySet().stream()
                 .map(move -> move.getKey().forwardStepTo(move.getValue()))
                 .toList();
-        // A statement that fails half way has set some of them all the same.
+        // Forget the cached values first. setval is not transactional, so a statement that fails halfway has still set
+        // some sequences.
         moved.keySet().forEach(sequence -> sequence.onTarget = null);
         target.runAndRollBack(() -> target.queryLongs(
                 SET,

@@ -9,8 +9,8 @@ import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 
 /**
- * Brings up to date the definitions of sequences that the target had before they were followed. No DDL is replayed on a
- * sequence while only unselected tables draw from it, so its copy may be stale when a replicated table begins to.
+ * Updates the options of sequences that the target had before they were replicated. No DDL is replayed for a sequence
+ * while only unselected tables use it, so the target's copy may be stale when a replicated table starts to use it.
  */
 public final class StaleDefinitions {
     private static final String OPTIONS = """
@@ -18,8 +18,9 @@ public final class StaleDefinitions {
                 seqmin, seqmax, seqstart, seqcache, CASE WHEN seqcycle THEN 'CYCLE' ELSE 'NO CYCLE' END)""";
 
     /**
-     * A column's own sequence is part of a table that the user may have made. One that another subscription follows gets
-     * its DDL from that one, which may be at another point of the stream.
+     * Selects the target's sequences that may be updated. It omits a sequence that a column owns, which is part of a
+     * table that the user may have created. It also omits one that another subscription replicates, because that
+     * subscription replays its DDL and may be at another position.
      */
     private static final String ON_TARGET = "SELECT source_oid, target::text, " + OPTIONS + """
              FROM pgtandem.relations JOIN pg_sequence ON seqrelid = target
@@ -32,7 +33,10 @@ public final class StaleDefinitions {
 
     private StaleDefinitions() {}
 
-    /** Call inside a transaction, with the source OIDs of relations that have just been listed. */
+    /**
+     * Gives the target's sequences the source's options. Call inside a transaction, with the source OIDs of the
+     * relations that have just been added to the stored list.
+     */
     public static void updateDefinitions(
             PgConnection source, PgConnection target, StoredSubscription subscription, Collection<Long> listed) {
         SubscriptionSettings settings = subscription.settings();
@@ -54,7 +58,7 @@ public final class StaleDefinitions {
                 subscription.id())) {
             String options = originals.getOrDefault(copy.sourceOid(), copy.options());
             String script = "ALTER SEQUENCE " + copy.name() + " " + options;
-            // Its stale value may lie outside the new bounds. The source's follows.
+            // The stale value may be outside the new bounds, and then needs a RESTART. The source's value is set later.
             if (!options.equals(copy.options()) && !target.tryInSavepoint(script, "22")) {
                 target.execute(script + " RESTART");
             }

@@ -9,9 +9,15 @@ import org.pgtandem.internal.pg.Fields;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.catalog.SequenceValue;
 
-/** One sequence that is followed, and what is known of it. The lock of its {@link SequenceMirror} guards it. */
+/**
+ * What is known about one replicated sequence. Any thread may use it while holding the lock of its
+ * {@link SequenceMirror}.
+ */
 final class TrackedSequence {
-    /** The furthest value that the source has had since it was first seen behind the target. */
+    /**
+     * A pending backward move: the furthest value that the source has had since it was first seen behind the target,
+     * and the LSN of that first sighting.
+     */
     private record SetBack(SequenceValue value, Lsn seenAt) {}
 
     private static final int PATIENCE = 2;
@@ -23,24 +29,27 @@ final class TrackedSequence {
     private long least;
     private long greatest;
 
-    /** Null when it has to be read. */
+    /** The target's value, or null when it has to be read. */
     @Nullable
     SequenceValue onTarget;
 
-    /** The target's value covers every transaction that committed up to here. */
+    /** The target's value is past the values used by every transaction that committed up to this LSN. */
     Lsn covers = Lsn.ZERO;
 
-    /** The same, but for a value that was set and not handed out, which a {@link SequenceScan} may not see. */
+    /**
+     * Like {@link #covers}, except that a {@link SequenceScan} may have missed a value that was set and not yet handed
+     * out.
+     */
     Lsn scanned = Lsn.ZERO;
 
-    /** Whether a scan has read it since the last sweep. */
+    /** Whether a scan has read the sequence since the last sweep. */
     boolean justScanned;
 
-    /** Why it could not be followed in the last attempt. */
+    /** Why the last attempt to update the sequence failed, or null. */
     @Nullable
     SequenceProblem problem;
 
-    /** Whether the last trouble was a lock on the source. */
+    /** Whether the last problem was a lock on the source. */
     boolean lockedOnSource;
 
     /** How many attempts in a row have failed. */
@@ -54,7 +63,7 @@ final class TrackedSequence {
         owned = row.flag(3);
     }
 
-    /** Takes the target's direction and bounds, which are read along with its value. */
+    /** Stores the direction and bounds of the target's sequence, which are read along with its value. */
     void define(Fields row) {
         ascending = row.flag(2);
         least = row.number(3);
@@ -62,10 +71,11 @@ final class TrackedSequence {
     }
 
     /**
-     * The value that the target should get, if another. It moves forward at once. It moves back only when the rows
-     * have been applied up to where the source was first seen behind: until then, it may show the larger values.
+     * Returns the value that the target should get, or empty if it should stay as it is. The sequence moves forward at
+     * once. It moves backwards only when the stream is applied up to where the source was first seen behind, because
+     * rows that are applied before then may have the larger values.
      *
-     * @param afterSample a position past all that had committed when the sample was read
+     * @param afterSample gives an LSN past every transaction that had committed when the sample was read
      */
     Optional<SequenceValue> next(SequenceValue sample, Supplier<Lsn> afterSample, Lsn applied) {
         SequenceValue present = requireNonNull(onTarget);
@@ -83,7 +93,7 @@ final class TrackedSequence {
         return due ? Optional.of(furthest.value()) : Optional.empty();
     }
 
-    /** The sign of the sequence's steps if the value lies ahead of the target's, and else 0. */
+    /** Returns the sign of the sequence's increment, or 0 if the value is behind the target's. */
     int forwardStepTo(SequenceValue value) {
         if (value.isBehind(requireNonNull(onTarget), ascending)) {
             return 0;
@@ -95,17 +105,25 @@ final class TrackedSequence {
         return value.last() >= least && value.last() <= greatest;
     }
 
-    /** Whether trying it would only delay rows. A lock that we held ourselves, for DDL, is gone by the next rows. */
+    /**
+     * Returns whether the sequence has failed so often that another attempt would only delay rows. The first failures
+     * do not count, since a lock that we held ourselves, for DDL, is gone by the next rows.
+     */
     boolean isOutOfReach() {
         return problem != null && failures > PATIENCE;
     }
 
-    /** Whether the target had the source's value at the last reading. */
+    /** Returns whether the target had the source's value at the last reading. */
     boolean isSettled() {
         return onTarget != null && problem == null && setBack == null && !covers.equals(Lsn.ZERO);
     }
 
-    /** @param drawn the source's last value; null if it has not been handed out */
+    /**
+     * Returns whether the source's value may differ from the target's.
+     *
+     * @param drawn the source's last value; null if its {@code is_called} is false
+     * @param thorough whether to assume a difference when {@code is_called} is false on both sides
+     */
     boolean mayDifferFrom(@Nullable Long drawn, boolean thorough) {
         SequenceValue present = requireNonNull(onTarget);
         return drawn == null ? thorough || present.called() : !present.equals(new SequenceValue(drawn, true));
