@@ -64,7 +64,8 @@ class DocsTest {
     private static List<String> matches(Pattern pattern, String folder, String extension) throws IOException {
         List<String> found = new ArrayList<>();
         try (Stream<Path> files = Files.walk(Path.of(folder))) {
-            for (Path file : files.filter(each -> each.toString().endsWith(extension)).toList()) {
+            for (Path file :
+                    files.filter(each -> each.toString().endsWith(extension)).toList()) {
                 pattern.matcher(Files.readString(file)).results().forEach(match -> found.add(match.group(1)));
             }
         }

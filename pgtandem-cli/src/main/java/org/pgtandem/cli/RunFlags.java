@@ -41,8 +41,9 @@ final class RunFlags {
     @Option(
             names = "--on-conflict",
             paramLabel = "stop|source-wins",
-            description = "When the target's rows conflict with a change: block, or overwrite and log them. The choice is"
-                    + " stored. Default: stop.")
+            description =
+                    "When the target's rows conflict with a change: block, or overwrite and log them. The choice is"
+                            + " stored. Default: stop.")
     @Nullable
     String onConflict;
 

@@ -32,7 +32,8 @@ final class SourceChecks {
         }
         for (String converter : List.of("key.converter", "value.converter")) {
             if (!is(connector, converter, ".*ByteArray(Converter)?")) {
-                problems.put(converter, "The format already serializes the records. Set " + converter + "=" + BYTES + ".");
+                problems.put(
+                        converter, "The format already serializes the records. Set " + converter + "=" + BYTES + ".");
             }
         }
         if (is(connector, "errors.tolerance", "all")) {

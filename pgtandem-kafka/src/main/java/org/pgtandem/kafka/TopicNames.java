@@ -98,7 +98,8 @@ final class TopicNames {
                 return name;
             }
             suffixed = Stream.concat(suffixed.stream(), Stream.of(name)).collect(Collectors.toUnmodifiableSet());
-            LOG.warn("topic name {} collides with {} in Kafka, so its records go to {}", name, holder, withSuffix(name));
+            LOG.warn(
+                    "topic name {} collides with {} in Kafka, so its records go to {}", name, holder, withSuffix(name));
         }
         return withSuffix(name);
     }

@@ -61,7 +61,9 @@ public final class AcceptedSettings {
         if (untried.size() == 1 || (!untried.isEmpty() && !tryAll(target, untried))) {
             untried.forEach((name, value) -> {
                 if (!tryAll(target, Map.of(name, value)) && refused.add(name)) {
-                    LOG.warn("the target rejects the source's value of {}, so expressions are evaluated there without it", name);
+                    LOG.warn(
+                            "the target rejects the source's value of {}, so expressions are evaluated there without it",
+                            name);
                 }
             });
         }

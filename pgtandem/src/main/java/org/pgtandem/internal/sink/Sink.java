@@ -164,13 +164,14 @@ public final class Sink implements AutoCloseable {
                     "Give each stream a new topic, and apply that to an empty target."));
         }
         if (entry.number() != next.number()) {
-            throw PgtandemException.blocked(Problem.of(
-                    "topic " + topic + " has record " + entry.number() + " at offset " + entry.offset()
-                            + ", where the target needs record " + next.number(),
-                    entry.number() > next.number()
-                            ? "The records in between were deleted, as by retention or compaction, or were filtered out."
-                            : "The record has arrived a second time, so the topic was not written or read exactly once.",
-                    "Replace the target with a copy of a target that has applied more of the topic, or start a new stream on a new topic."));
+            throw PgtandemException.blocked(
+                    Problem.of(
+                            "topic " + topic + " has record " + entry.number() + " at offset " + entry.offset()
+                                    + ", where the target needs record " + next.number(),
+                            entry.number() > next.number()
+                                    ? "The records in between were deleted, as by retention or compaction, or were filtered out."
+                                    : "The record has arrived a second time, so the topic was not written or read exactly once.",
+                            "Replace the target with a copy of a target that has applied more of the topic, or start a new stream on a new topic."));
         }
     }
 

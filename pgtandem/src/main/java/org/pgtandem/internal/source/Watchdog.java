@@ -134,8 +134,8 @@ public final class Watchdog {
 
     private void checkOnce(PgConnection source) {
         BlockerTerminator.endBlockers(source, CommandContext.readerName(id))
-                .forEach(
-                        pid -> LOG.info("ending our copy session, because pid {} on the source waits for its lock", pid));
+                .forEach(pid ->
+                        LOG.info("ending our copy session, because pid {} on the source waits for its lock", pid));
         waits.saw(Stream.concat(Stream.of(LockWaitLog.sample(source, id), standbyWaits), awaited.values().stream())
                 .flatMap(List::stream)
                 .toList());

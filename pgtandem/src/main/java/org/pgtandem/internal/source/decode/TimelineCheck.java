@@ -70,7 +70,9 @@ public final class TimelineCheck {
     private Optional<Problem> unseen(Lsn from, Lsn position) {
         return position.isAfter(from) && !isConfirmed(position) && hasCommit(from, position, time -> true)
                 ? Optional.of(SlotContinuity.changedHistory(
-                        spec, "It has a transaction before " + position + " that was not there when we read up to that position"))
+                        spec,
+                        "It has a transaction before " + position
+                                + " that was not there when we read up to that position"))
                 : Optional.empty();
     }
 

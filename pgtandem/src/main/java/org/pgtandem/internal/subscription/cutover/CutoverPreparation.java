@@ -120,7 +120,8 @@ final class CutoverPreparation {
         catchUp.awaitAll(Optional.empty());
         sides.context().reached(FaultPoint.CUTOVER_ARMED);
         Optional<ReverseSubscription> wayBack = claims.onSource().wayBack().map(id -> {
-            LOG.info("creating the reverse subscription, whose slot waits for the transactions that are open on the target");
+            LOG.info(
+                    "creating the reverse subscription, whose slot waits for the transactions that are open on the target");
             return ReverseSubscription.create(sides, id);
         });
         claims.onSource().wayBack().ifPresent(globals::noteForWayBack);

@@ -98,7 +98,8 @@ public final class UnstreamedData {
             });
         } catch (DatabaseException failure) {
             throw Failures.isTransient(failure)
-                    ? Failures.transientFailure("the copy of the large objects was interrupted: " + failure.getMessage())
+                    ? Failures.transientFailure(
+                            "the copy of the large objects was interrupted: " + failure.getMessage())
                     : PgtandemException.blocked(Failures.describe("copy the large objects", failure));
         }
     }

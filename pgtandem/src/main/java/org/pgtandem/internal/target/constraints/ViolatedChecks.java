@@ -189,8 +189,7 @@ public final class ViolatedChecks {
         Optional<String> domain = failure.dataType().isPresent() && ReplicatedConstraints.exists(target)
                 ? new DomainNotNulls(target, id).setAsideCauseOf(failure, REFUSED)
                 : Optional.empty();
-        domain.ifPresent(
-                name -> LOG.info("bypassing NOT NULL on domain {} on the target, because {}", name, REFUSED));
+        domain.ifPresent(name -> LOG.info("bypassing NOT NULL on domain {} on the target, because {}", name, REFUSED));
         return domain.isPresent();
     }
 

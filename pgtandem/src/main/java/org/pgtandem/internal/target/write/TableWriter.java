@@ -230,7 +230,8 @@ public final class TableWriter {
             });
             if (passing != null) {
                 passing.addExpecting(pipeline, shape.code, 0, found -> {
-                    throw new RowCountException("The target has a row with a key that the source used only temporarily.");
+                    throw new RowCountException(
+                            "The target has a row with a key that the source used only temporarily.");
                 });
             }
         };
