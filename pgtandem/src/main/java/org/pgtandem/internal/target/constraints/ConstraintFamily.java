@@ -26,7 +26,7 @@ final class ConstraintFamily {
             "coalesce((SELECT relowner FROM pg_class WHERE oid = conrelid), (SELECT typowner FROM pg_type WHERE oid = contypid))";
 
     /**
-     * Selects the statements that lock the family. SQL has no statement that locks a domain, so an advisory lock is
+     * Selects the statements that lock the members. SQL has no statement that locks a domain, so an advisory lock is
      * used for that.
      */
     private static final String LOCKS = "SELECT CASE contypid WHEN 0 THEN 'LOCK TABLE ' || conrelid::regclass"
@@ -44,7 +44,7 @@ final class ConstraintFamily {
                     + ") END FROM pg_constraint k WHERE oid = ?::oid";
 
     /**
-     * Stores the family's members before they are recreated. An inherited member is stored under its parent's name: a
+     * Stores the tree's members before they are recreated. An inherited member is stored under its parent's name: a
      * partition's NOT NULL constraint can have its own name, but gets the parent's when it is recreated.
      */
     private static final String REMEMBER = """
@@ -95,7 +95,7 @@ final class ConstraintFamily {
     private final long member;
 
     /**
-     * @param member the OID of any constraint in the family. If it no longer exists, as after another member was
+     * @param member the OID of any constraint in the tree. If it no longer exists, as after another member was
      *     recreated, the methods change nothing
      */
     ConstraintFamily(PgConnection target, String id, long member) {
@@ -108,7 +108,7 @@ final class ConstraintFamily {
         replace(Optional.of(reason));
     }
 
-    /** Recreates the family's constraints with their original expression, as NOT VALID. */
+    /** Recreates the tree's constraints with their original expression, as NOT VALID. */
     void putBack() {
         replace(Optional.empty());
     }

@@ -396,7 +396,7 @@ public final class ReplicatedConstraints {
     }
 
     /**
-     * Copies the source's firing modes to the bypassed triggers and rules. The source has to be asked: a user who
+     * Copies the source's firing modes to the bypassed triggers and rules. The source has to be queried: a user who
      * repeats its ENABLE or DISABLE on the target may set the mode that the bypassed object already has, which we
      * cannot detect.
      */

@@ -333,7 +333,7 @@ public final class SuspendedConstraints {
     private Problem failure(Row row) {
         return Problem.of(
                 "could not finish " + row.text(1) + ", which was suspended",
-                "The " + target.side() + " said: " + row.text(2) + ".",
+                "The " + target.side() + " reported: " + row.text(2) + ".",
                 "Remove the cause, and run: " + row.text(3));
     }
 

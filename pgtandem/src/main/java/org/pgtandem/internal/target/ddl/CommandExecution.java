@@ -273,7 +273,7 @@ final class CommandExecution {
         boolean hadRows = copyRequests.empty(tables);
         if (hadRows && tables.stream().anyMatch(StoredTable::hasReaders)) {
             LOG.warn(
-                    "emptied {} until copied again, because rows that are out of date stand in the way of {}. {}",
+                    "emptied {} until copied again, because out-of-date rows prevent replaying {}. {}",
                     Lists.some(tables.stream().map(StoredTable::name).toList()),
                     command.summary(),
                     failure.explanation());

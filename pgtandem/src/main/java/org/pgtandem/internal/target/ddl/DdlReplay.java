@@ -33,7 +33,7 @@ public final class DdlReplay {
     private final DdlHistory history = new DdlHistory();
 
     /**
-     * @param source called only when the recorded facts of a command are not enough
+     * @param source called only when what the trigger recorded about a command is not enough
      * @param cancel cancels the running copies of the given tables
      */
     public DdlReplay(
@@ -118,7 +118,7 @@ public final class DdlReplay {
     private ReplayOutcome decide(PgConnection target, MappedDdl mapped, DdlScope scope, CommandExecution execution) {
         DdlCommand command = mapped.command();
         if (new SubscriptionStore(target).skipsDdl(subscription.id(), command.key())) {
-            LOG.warn("skipped {}, as asked", command.summary());
+            LOG.warn("skipped {}, as requested", command.summary());
             // Recording the skip keeps the resulting schema difference from blocking a second time, as drift.
             subscription
                     .state(target)
@@ -128,7 +128,7 @@ public final class DdlReplay {
         }
         command.failure().ifPresent(cause -> {
             throw command.blocked(
-                    "our trigger on the source could not record a " + command.tag(), "The source said: " + cause + ".");
+                    "our trigger on the source could not record a " + command.tag(), "The source reported: " + cause + ".");
         });
         if (scope.includesCommand()) {
             if (!mapped.replayable()) {

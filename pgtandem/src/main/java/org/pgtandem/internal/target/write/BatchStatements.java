@@ -71,7 +71,7 @@ final class BatchStatements {
     }
 
     /**
-     * Adds every table's guard, and the statements that have fixed plans. The planner settings for fixed plans remain
+     * Adds every table's guard, and the statements that use generic plans. The settings for generic plans remain
      * in force afterwards.
      */
     void addFixedPlans(Pipeline pipeline, Map<TableName, Long> missing) {

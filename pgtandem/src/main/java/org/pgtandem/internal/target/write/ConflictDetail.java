@@ -15,7 +15,7 @@ import org.pgtandem.model.Problem;
  *
  * @param action what the change was to do, such as {@code INSERT of (id)=(7)}
  * @param commit the commit LSN of the change's transaction, or zero if that is not known
- * @param place as in {@link RowChange#place}
+ * @param place the change's own LSN, or its transaction's xid if the change was buffered
  */
 public record ConflictDetail(
         Conflict.Kind kind,

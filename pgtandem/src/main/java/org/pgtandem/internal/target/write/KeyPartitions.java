@@ -18,7 +18,7 @@ import org.pgtandem.internal.source.decode.Tuple;
  */
 public final class KeyPartitions {
     /**
-     * The number of low bits of an integer key that are ignored. Neighbouring keys then fall in the same part, so two
+     * The number of low bits of an integer key that are ignored. Adjacent keys then fall in the same part, so two
      * connections seldom need the same page.
      */
     private static final int NEIGHBOUR_BITS = 7;

@@ -18,7 +18,7 @@ import org.pgtandem.internal.source.decode.Tuple;
  * key that changes, or is freed and used again, needs no special case. In a keyless table the whole row is the key, and
  * identical rows are interchangeable.
  *
- * <p>Collapsing must not hide a conflict, so two more facts are recorded. The first is the temporary keys, which a row
+ * <p>Collapsing must not hide a conflict, so two more things are recorded. The first is the temporary keys, which a row
  * acquired and released within the series. The target must not have those keys. The second is whether a deleted row was
  * updated first, in which case the target must have that row.
  */

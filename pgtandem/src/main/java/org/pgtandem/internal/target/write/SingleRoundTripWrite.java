@@ -31,7 +31,7 @@ public final class SingleRoundTripWrite implements PreparedWrite {
 
     /**
      * Returns nothing if the batch is large or {@link WriteBatch#expendable}, or if a table needs more than statements
-     * with fixed plans.
+     * with generic plans.
      */
     public static Optional<PreparedWrite> of(WriteBatch batch) {
         if (batch.expendable() || batch.size() > MOST_CHANGES) {

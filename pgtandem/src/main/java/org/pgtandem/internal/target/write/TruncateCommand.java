@@ -9,8 +9,8 @@ import org.pgtandem.internal.pg.catalog.Table;
 /**
  * A TRUNCATE from the stream.
  *
- * @param commit as in {@link RowChange#commit}
- * @param place as in {@link RowChange#place}
+ * @param commit the commit LSN of its transaction, or zero if that is not known
+ * @param place the change's own LSN, or its transaction's xid if the change was buffered
  */
 public record TruncateCommand(List<TableWriter> writers, Lsn commit, long place) {
     /**
