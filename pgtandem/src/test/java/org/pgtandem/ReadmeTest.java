@@ -100,7 +100,7 @@ class ReadmeTest {
         addOrders(100);
         awaitFile("count", "100\n");
 
-        // As if it had died after storing its position, and before the source heard of that.
+        // As if it had died after storing its position, and before confirming that to the source.
         killPrograms();
         eventually(() -> pair.source.sql("SELECT pg_drop_replication_slot('" + slot + "')"));
         copySlot("earlier_" + pair.source.name(), slot);

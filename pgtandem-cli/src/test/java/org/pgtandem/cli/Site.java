@@ -20,7 +20,7 @@ record Site(String url) {
 
     record Response(int code, String head, String body) {}
 
-    /** The one that a command says it serves. */
+    /** Returns a client for the URL that the command logs. */
     static Site of(Child child) throws IOException {
         await().atMost(PATIENCE).untilAsserted(() -> assertThat(child.stderr()).containsPattern(URL));
         return in(child.stderr());

@@ -23,7 +23,7 @@ import org.pgtandem.sandbox.Server;
 import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Pair;
 
-/** What one topic can carry through each connector, and what each further database costs a worker and the source. */
+/** Measures one topic's throughput through each connector, and what each further database costs a worker and the source. */
 public final class KafkaBenchmark {
     private static final Duration IDLE = Duration.ofSeconds(20);
     private static final int TRANSACTIONS = 200_000;

@@ -123,7 +123,7 @@ class KafkaOutputTest {
                         line.get("op").asText() + line.path("before_snapshot").asText())
                 .containsExactly("truncatetrue", "definition", "snapshot");
 
-        // The rows of a COPY share their places in the WAL.
+        // Several rows of a COPY have the same LSN.
         streams.source.sql("BEGIN; ALTER TABLE item ADD early int;\nCOPY item (id, name) FROM STDIN;\n"
                 + IntStream.rangeClosed(2, 9001)
                         .mapToObj(id -> id + "\t" + "c".repeat(1000) + "\n")

@@ -1,17 +1,17 @@
 package org.pgtandem.benchmark;
 
-/** One tool that brings a source's rows to a target. */
+/** Drives one tool that copies or replicates a source's rows to a target. */
 interface Contender {
     /** Does what need not be timed. */
     default void prepare() {}
 
-    /** From an empty target until it has all rows and indexes. A tool that can follow is following by then. */
+    /** From an empty target until it has all rows and indexes. A tool that can replicate is replicating by then. */
     void copy();
 
-    /** Stops following, and returns once the tool has let go of the source. */
+    /** Stops replicating, and returns once the tool has disconnected from the source. */
     default void stop() {}
 
-    /** Has it follow again, and returns at once. */
+    /** Resumes replication, and returns at once. */
     default void resume() {
         throw new UnsupportedOperationException("it only copies");
     }

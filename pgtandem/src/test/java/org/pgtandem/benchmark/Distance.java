@@ -5,7 +5,7 @@ import java.util.List;
 import org.pgtandem.sandbox.Postgres;
 import org.pgtandem.testing.Link;
 
-/** A backlog's rate with a long link to either server, as a share of its rate without. */
+/** Measures a backlog's apply rate with network delay to either server, as a fraction of its rate without. */
 final class Distance {
     private static final Duration ROUND_TRIP = Duration.ofMillis(20);
 

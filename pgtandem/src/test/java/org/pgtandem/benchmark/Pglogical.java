@@ -5,7 +5,7 @@ import java.nio.file.Path;
 import org.pgtandem.sandbox.Postgres;
 import org.pgtandem.testing.Db;
 
-/** The pglogical extension. It takes a table without a key only in a set that carries nothing but inserts. */
+/** The pglogical extension. It takes a table without a key only in a set that replicates only inserts. */
 record Pglogical(Db source, Db target) implements Contender {
     static boolean isInstalledFor(Postgres postgres) {
         Path config = postgres.bin().resolve("pg_config");

@@ -7,7 +7,7 @@ import org.pgtandem.internal.util.Waits;
 import org.pgtandem.sandbox.Postgres;
 import org.pgtandem.testing.Db;
 
-/** Ten times the work beside a tenth of it, in the same heap; and what an idle run and a status cost. */
+/** Compares a workload with one ten times as large, in the same heap, and measures what an idle run and a status cost. */
 final class Scale {
     private static final Duration IDLE = Duration.ofSeconds(20);
 

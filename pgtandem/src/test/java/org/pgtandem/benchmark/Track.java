@@ -15,7 +15,7 @@ import org.pgtandem.sandbox.Server;
 import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Open;
 
-/** Where tools are timed. Each timing has two fresh servers, and counts only if their databases end equal. */
+/** Sets up servers and times tools on them. Each timing has two fresh servers, and counts only if their databases end equal. */
 final class Track {
     private static final int LATENCY_SAMPLES = 1000;
 

@@ -16,7 +16,7 @@ import org.slf4j.LoggerFactory;
  * The source's sessions, all played by one thread. Session 0 commits each statement by itself.
  *
  * <p>A statement may be refused, for a constraint, a lock or a column that is gone. That rolls its transaction back, as in
- * any application, and the script goes on.
+ * any application, and the script continues.
  */
 final class Application implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Application.class);
@@ -48,7 +48,7 @@ final class Application implements AutoCloseable {
         Stream.concat(open.stream(), prepared.stream()).toList().forEach(session -> end(session, "COMMIT"));
     }
 
-    /** The server has gone away, and only prepared transactions are left. */
+    /** Closes the sessions after the server has crashed or restarted. Only prepared transactions survive that. */
     void disconnect() {
         clients.values().forEach(Client::close);
         open.clear();

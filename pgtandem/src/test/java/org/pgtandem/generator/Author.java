@@ -71,7 +71,7 @@ final class Author {
 
     /** @param versions in ascending order */
     static Script write(long seed, List<String> versions, int scenes) {
-        // Neighbouring seeds begin with nearly the same numbers unless they are mixed first.
+        // Consecutive seeds begin with nearly the same numbers unless they are mixed first.
         Dice dice = new Dice(new Random(new SplittableRandom(seed).nextLong()));
         int one = dice.between(0, versions.size() - 1);
         int other = dice.between(0, versions.size() - 1);
@@ -156,7 +156,7 @@ final class Author {
                 say(VERIFY);
             }
             case 14 -> {
-                // A cut that waits for its text, so that it comes at a place such as a commit on its way.
+                // The connection is cut when this text next passes, for example while a COMMIT is being sent.
                 check();
                 if (dice.chance(60)) {
                     say(CUT, "target", dice.oneOf("COMMIT", "COMMIT", "UPDATE", "COPY", "INSERT"));
@@ -206,7 +206,7 @@ final class Author {
         String names = table.name
                 + (dice.chance(25) ? " " + dice.oneOf("debits", "credits", dice.among(schemas.tables).name) : "");
         if (dice.chance(60)) {
-            // A transaction that straddles the copy's snapshot.
+            // This transaction is open when the copy takes its snapshot.
             int session = session();
             begin(session);
             say(SQL, session, writes.insert(table, 3));
@@ -219,7 +219,7 @@ final class Author {
         }
     }
 
-    /** Has transactions that wrote a table be open when its copy takes its snapshot, and commit afterwards. */
+    /** Adds transactions that write a table, are open when its copy takes its snapshot, and commit afterwards. */
     private void straddle() {
         Sketch table = dice.among(schemas.tables);
         check();

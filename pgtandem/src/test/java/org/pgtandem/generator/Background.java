@@ -5,9 +5,9 @@ import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.util.Waits;
 import org.pgtandem.testing.Db;
 
-/** Does something over and over on a thread and a connection of its own, through any errors of the server. */
+/** Repeats some work on its own thread and connection, and retries after any error from the server. */
 final class Background implements AutoCloseable {
-    /** One round. */
+    /** One iteration of the loop. */
     interface Work {
         void run(Client client) throws SQLException;
     }

@@ -34,7 +34,7 @@ final class ChildRun implements Run {
     private final Process process;
     private final PrintStream answers;
 
-    /** @param patches folders of classes that take the place of the library's */
+    /** @param patches folders of classes that replace the library's */
     ChildRun(Arguments arguments, Trap trap, List<Path> patches) {
         List<String> command = new ArrayList<>(Jvm.command(ChildRun.class, arguments.words()));
         int classPath = command.indexOf("-cp") + 1;

@@ -41,7 +41,7 @@ final class Client implements AutoCloseable {
         }
     }
 
-    /** For statements that have no reason to fail. */
+    /** Runs statements that are not expected to fail, on a new connection. */
     static List<String> ask(Db db, String sql) {
         try (Client client = new Client(db, "")) {
             return client.run(sql);

@@ -3,7 +3,7 @@ package org.pgtandem.generator;
 import java.util.List;
 import java.util.Random;
 
-/** The choices of one seed. */
+/** Makes the random choices for one seed. */
 record Dice(Random random) {
     boolean chance(int percent) {
         return random.nextInt(100) < percent;

@@ -1,10 +1,10 @@
 package org.pgtandem.generator;
 
-/** A promise that was broken while a script was played. */
+/** A guarantee that was broken while a script was played. */
 final class Divergence extends RuntimeException {
     private static final long serialVersionUID = 1;
 
-    /** Shrinking keeps to one kind. */
+    /** What went wrong. A shrunk script must fail with the same kind as the original. */
     enum Kind {
         ROWS,
         SCHEMA,

@@ -10,7 +10,7 @@ import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Link;
 import org.pgtandem.testing.Pair;
 
-/** Does harm to the two servers, and to the run's connections, which all go through a link. */
+/** Injects faults into the two servers, and into the run's connections, which all go through a proxy. */
 final class Faults implements AutoCloseable {
     private final Map<String, Db> databases;
     private final Map<String, Link> links;
@@ -52,7 +52,7 @@ final class Faults implements AutoCloseable {
         }
     }
 
-    /** Whether a run that starts now may still be struck by an earlier step. */
+    /** Whether a run that starts now may still meet the fault of an earlier step. */
     boolean lingers() {
         return stalled || links.values().stream().anyMatch(Link::isArmed);
     }

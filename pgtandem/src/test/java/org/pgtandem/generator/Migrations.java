@@ -2,7 +2,7 @@ package org.pgtandem.generator;
 
 import java.util.List;
 
-/** Invents DDL. */
+/** Generates random DDL. */
 record Migrations(Dice dice, Schemas schemas, Writes writes) {
     String any() {
         List<Sketch> candidates =

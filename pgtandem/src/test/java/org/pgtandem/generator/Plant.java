@@ -7,12 +7,12 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import javax.tools.ToolProvider;
 
-/** Faults that the generator must be able to find. Each is a change to one line of the library, compiled aside. */
+/** Faults that the generator must be able to find. Each is a change to one line of the library, compiled separately. */
 enum Plant {
     /** The oldest transaction that was open at a copy's snapshot counts as copied. */
     HAND_OFF("pg/catalog/Snapshot", "return wide < firstRunning ||", "return wide <= firstRunning ||"),
 
-    /** The source is told of commits that a crash of the target can still lose. */
+    /** Commits are confirmed to the source while a crash of the target can still lose them. */
     EARLY_CONFIRMATION(
             "subscription/apply/Checkpointer",
             "if (checkpoint.durable()) {\n            queue.confirm(",
@@ -24,7 +24,7 @@ enum Plant {
             "case NULL, UNCHANGED -> 1;",
             "case NULL, UNCHANGED -> { bytes[position] = NULL; yield 1; }"),
 
-    /** Sequences are moved only by the rounds, after the rows. */
+    /** Sequences are advanced only by the periodic poll, after the rows have committed. */
     LATE_SEQUENCES("subscription/apply/Committer", "cover(tables, checkpoint.position());", "");
 
     private final String file;

@@ -9,7 +9,7 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** The oracles can fail. {@code bin/soak --planted} shows that random scripts find these faults too. */
+/** The generator's checks detect planted faults. {@code bin/soak --planted} shows that random scripts find them too. */
 class PlantTest {
     @ParameterizedTest
     @CsvSource({"HAND_OFF, ROWS", "LOST_TOAST_MARKER, ROWS", "LATE_SEQUENCES, SEQUENCE_BEHIND"})
@@ -20,7 +20,7 @@ class PlantTest {
                         assertThat(failure.divergence().kind).as("%s", failure).isEqualTo(kind));
     }
 
-    /** Catching it takes a crash at the right moment, so here it is only kept from going stale. */
+    /** Catching it takes a crash at the right moment, so this only checks that it still compiles. */
     @Test
     void anEarlyConfirmationCanStillBePlanted(@TempDir Path folder) throws IOException {
         assertThat(Plant.EARLY_CONFIRMATION

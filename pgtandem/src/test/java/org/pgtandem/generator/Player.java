@@ -28,10 +28,11 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Plays one script between two fresh databases, and throws a {@link Divergence} at the first broken promise.
+ * Plays one script between two fresh databases, and throws a {@link Divergence} at the first broken guarantee.
  *
- * <p>One thread plays the steps in order. The run, the teller and the reader go on beside it, so a script fixes the order of
- * its own steps, and where the run stands only at a {@code reach} or a {@code check}.
+ * <p>One thread plays the steps in order. The run, the sampler and the teller (a loop of small transactions) run
+ * concurrently. So a script fixes the order of its own steps, but the run's progress is known only at a {@code reach}
+ * or a {@code check}.
  */
 final class Player implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Player.class);
@@ -132,7 +133,7 @@ final class Player implements AutoCloseable {
             case SET -> supervisor.set(step.first(), step.rest());
             case START -> keepUp();
             case HOLD -> trap.arm(FaultPoint.valueOf(step.argument()));
-            // The run may have no cause to come to the point.
+            // The run may never reach the fault point.
             case REACH -> awaitAtMost(step, () -> !trap.isWaiting() || !supervisor.isUp());
             case RELEASE -> release();
             case SLEEP -> awaitAtMost(step, () -> false);
@@ -215,7 +216,10 @@ final class Player implements AutoCloseable {
         });
     }
 
-    /** A command may rightly wait for what the script is holding up, so after a while that is let go. Only a refusal is passed on as it is. */
+    /**
+     * Runs a command. After a second it releases whatever the script holds, since the command may be waiting for that.
+     * Any failure but a refusal becomes a divergence.
+     */
     private <T> T perform(String name, Callable<T> command) {
         FutureTask<T> task = new FutureTask<>(command);
         Thread thread = new Thread(task);

@@ -7,7 +7,7 @@ import java.util.Queue;
 import java.util.regex.Pattern;
 import org.pgtandem.generator.Tally.Heading;
 
-/** Samples the target throughout, for what must hold at every instant of the tables that are called ready. */
+/** Samples the target while a script plays, to check the invariants that ready tables must satisfy at all times. */
 final class Reader implements Background.Work {
     private static final String READY =
             "(SELECT table_name FROM pgtandem.tables WHERE state = 'READY' AND standing = 'MEMBER')";
@@ -45,7 +45,7 @@ final class Reader implements Background.Work {
         this.tally = tally;
     }
 
-    /** With --apply-jobs, that promise is not made. */
+    /** Stops expecting whole transactions, which --apply-jobs does not guarantee. */
     void allowPartsOfTransactions() {
         expectsWholeTransactions = false;
     }
@@ -84,7 +84,7 @@ final class Reader implements Background.Work {
         }
     }
 
-    /** A sequence is read outside the snapshot, so one look can pair old rows with a sequence that was set back since. */
+    /** A sequence is read outside the snapshot, so one query can pair old rows with a sequence that was set back since. */
     private void sampleSequence(Client target, String query) throws SQLException {
         List<String> findings = target.run(query);
         tally.count(Heading.SAMPLES, "sequences");

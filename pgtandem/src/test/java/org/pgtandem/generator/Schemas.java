@@ -4,7 +4,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 
-/** Invents tables. */
+/** Generates random tables. */
 final class Schemas {
     final List<Sketch> tables = new ArrayList<>();
 

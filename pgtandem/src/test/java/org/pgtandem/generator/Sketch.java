@@ -5,7 +5,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What the author believes a table to be. A statement that the source refuses makes that a little wrong, which only
+ * The generator's model of a table. A statement that the source refuses makes that a little wrong, which only
  * gets some later ones refused too.
  *
  * <p>Each table has a number {@code k} by which statements find rows, and defaults that fill all other columns.

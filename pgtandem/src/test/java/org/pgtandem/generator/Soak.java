@@ -79,7 +79,7 @@ public final class Soak {
         } while (deadline - System.nanoTime() > 0);
     }
 
-    /** A script counts only if the library as it is gets through it. */
+    /** Searches for a script that detects each planted fault. It counts only if the unchanged library passes it. */
     private boolean findPlanted(List<Plant> plants) throws IOException {
         List<String> verdicts = new ArrayList<>();
         boolean allFound = true;
@@ -99,7 +99,7 @@ public final class Soak {
         return allFound;
     }
 
-    /** It is our own oracles that must find a planted fault. */
+    /** Leaves out the library's verify, since the generator's own checks must find a planted fault. */
     private static Script withoutVerify(long seed) {
         Script script = Author.write(seed, VERSIONS, SCENES);
         return script.with(script.steps().stream()
@@ -107,7 +107,7 @@ public final class Soak {
                 .toList());
     }
 
-    /** Returns whether all promises held. */
+    /** Returns whether all guarantees held. */
     private boolean play(Stage stage, String name, Script script, Duration shrinking) throws IOException {
         long began = System.nanoTime();
         Path log = FOLDER.resolve(name + ".log");

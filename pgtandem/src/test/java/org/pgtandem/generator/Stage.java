@@ -18,7 +18,7 @@ import org.slf4j.LoggerFactory;
  * The servers on which scripts are played.
  *
  * @param sources gives the server of a version; never one of the targets, so each side can crash alone
- * @param patches folders of classes that take the place of the library's in the run
+ * @param patches folders of classes that replace the library's in the run
  */
 record Stage(Function<String, Server> sources, Function<String, Server> targets, List<Path> patches) {
     private static final Logger LOG = LoggerFactory.getLogger(Stage.class);

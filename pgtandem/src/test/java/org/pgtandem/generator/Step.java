@@ -53,7 +53,7 @@ record Step(Verb verb, String argument) {
         }
     }
 
-    /** Who plays a step. */
+    /** The category of a step, which decides what executes it. */
     enum Kind {
         WRITE,
         COMMAND,

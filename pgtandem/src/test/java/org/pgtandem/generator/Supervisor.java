@@ -7,7 +7,7 @@ import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** Starts and kills a script's run, and tells an end that a fault explains from one that nothing does. */
+/** Starts and kills a script's run, and fails the script if the run ends without an injected fault to explain it. */
 final class Supervisor {
     private final Map<String, String> settings =
             new HashMap<>(Map.of("jobs", "2", "apply-jobs", "1", "exclude", "", "process", "shared"));
@@ -45,7 +45,7 @@ final class Supervisor {
         return run != null && run.end().isEmpty();
     }
 
-    /** A run gives up if it loses a connection before the subscription exists, and has no other reason to end. */
+    /** Starts a run unless one is running. A run may end by itself only if it lost a connection before the subscription existed. */
     void keepUp() {
         if (isUp()) {
             return;

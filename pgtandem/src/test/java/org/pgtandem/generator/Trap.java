@@ -8,7 +8,7 @@ import org.pgtandem.internal.runtime.FaultPoint;
 /**
  * Holds the next of the run's threads that comes to one fault point.
  *
- * <p>The script's thread arms and releases it. The run's threads ask for {@link #passage}, and go on when that completes.
+ * <p>The script's thread arms and releases it. The run's threads call {@link #passage}, and continue when its result completes.
  */
 final class Trap {
     private @Nullable FaultPoint point;

@@ -3,7 +3,7 @@ package org.pgtandem.generator;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** Invents statements that change rows. */
+/** Generates random statements that change rows. */
 record Writes(Dice dice) {
     String any(Sketch table) {
         int low = dice.between(1, Math.max(1, dice.chance(50) ? Math.min(20, table.highest) : table.highest));
@@ -28,7 +28,7 @@ record Writes(Dice dice) {
         };
     }
 
-    /** Enough to be streamed while in progress, spread over connections, or copied in ranges. */
+    /** Returns a write that is large enough to be streamed while in progress, applied in parallel, or copied in ranges. */
     String large(Sketch table) {
         return dice.chance(55)
                 ? insert(table, table.hasLargeValues ? dice.between(30, 120) : dice.between(600, 2500))

@@ -13,7 +13,7 @@ public final class Conditions {
     /** Repeats the assertions until they hold, for up to 90 s. Fails at once on an error that waiting cannot cure. */
     public static void eventually(Runnable assertions) {
         await().pollInSameThread()
-                // Most looks start a psql, which takes the processor from what is awaited.
+                // Most polls start a psql, which takes processor time from the work that is awaited.
                 .pollDelay(Duration.ZERO)
                 .pollInterval((count, last) -> Duration.ofMillis(Math.min(150, 25L * count)))
                 .atMost(Duration.ofSeconds(90))

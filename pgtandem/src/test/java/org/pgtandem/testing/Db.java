@@ -113,7 +113,7 @@ public record Db(Server server, String name, String user) {
         });
     }
 
-    /** Every test comes here, and a connection is cheaper than a psql. */
+    /** Connects through JDBC, since every test needs this and a connection is cheaper than a psql. */
     private static Open administer(Server server) {
         return new Db(server, "postgres", "postgres").connect();
     }

@@ -15,7 +15,7 @@ import java.util.stream.Stream;
  * takes the third after its parent's, and {@code -Dthird=0}, 1 or 2 chooses one.
  */
 public final class Depth {
-    /** The tag of a test that only such a build runs. */
+    /** The tag of a test that runs only with {@code -Dthorough}. */
     public static final String THOROUGH = "thorough";
 
     private static final String PROPERTY = "third";
@@ -27,7 +27,7 @@ public final class Depth {
         return Boolean.getBoolean(THOROUGH);
     }
 
-    /** Matrices over the same values share them out by giving different offsets, from 0 to 2. */
+    /** Returns this build's third of the values. Matrices over the same values get different thirds by passing offsets 0 to 2. */
     public static <T> Stream<T> everyThird(int offset, Stream<T> values) {
         List<T> all = values.toList();
         return IntStream.range(0, all.size())

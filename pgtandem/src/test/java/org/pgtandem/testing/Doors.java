@@ -2,7 +2,7 @@ package org.pgtandem.testing;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-/** What an application finds when it comes to write. Each database needs {@link #SCHEMA}. */
+/** Tests whether an application can write to a database. Each database needs {@link #SCHEMA}. */
 public final class Doors {
     public static final String SCHEMA = "CREATE TABLE door (id int PRIMARY KEY);";
 
@@ -23,7 +23,7 @@ public final class Doors {
         assertThat(takesWrites(closed)).as("the other side takes writes").isFalse();
     }
 
-    /** Nothing of ours is left, and the database is open. */
+    /** Asserts that no object of pgtandem's is left, and that the database takes writes. */
     public static void assertClean(Db db) {
         assertThat(db.leftovers()).isEmpty();
         assertThat(db.sql("SELECT tgname FROM pg_trigger WHERE tgname LIKE 'pgtandem%'"))

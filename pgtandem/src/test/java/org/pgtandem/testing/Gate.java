@@ -6,7 +6,7 @@ import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import org.pgtandem.internal.util.Waits;
 
-/** Holds up the thread that passes it, until the test opens it. */
+/** Blocks the thread that calls {@link #pass}, until the test opens it. */
 public final class Gate {
     private final CountDownLatch reached = new CountDownLatch(1);
     private final CountDownLatch opened = new CountDownLatch(1);

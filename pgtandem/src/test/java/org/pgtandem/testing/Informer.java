@@ -9,7 +9,7 @@ import org.pgtandem.sandbox.Server;
 public final class Informer {
     private Informer() {}
 
-    /** Creates the role, which may log in, and its schema {@code app}; then goes on as that role, in that schema. */
+    /** Creates the role, which may log in, and its schema {@code app}; the script then continues as that role, in that schema. */
     public static String setUp(String role) {
         return """
                 CREATE ROLE ROLE_NAME LOGIN; CREATE SCHEMA app AUTHORIZATION ROLE_NAME; SET ROLE ROLE_NAME; SET search_path = app;
@@ -28,7 +28,7 @@ public final class Informer {
                 """.replace("ROLE_NAME", role);
     }
 
-    /** The roles that it has run as in pgtandem's sessions, each with the first such statement. */
+    /** Returns the roles that the function has run as in pgtandem's sessions, each with the first such statement. */
     public static Map<String, String> rolesIn(Db database) {
         Server server = database.server();
         return Pattern.compile("LOG:  informer in " + database.name() + ": pgtandem.*? as (\\w+) by (.*)")

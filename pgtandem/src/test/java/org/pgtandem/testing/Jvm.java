@@ -4,7 +4,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 
-/** JVMs of a test's own, which it may kill. */
+/** Builds the command for a separate JVM, which a test may kill. */
 public final class Jvm {
     private Jvm() {}
 

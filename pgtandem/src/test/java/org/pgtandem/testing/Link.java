@@ -22,8 +22,8 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 
 /**
- * A TCP proxy in front of a server, which holds every packet back for a while, as a long cable does, and
- * which fails on demand. Any thread may ask for a fault.
+ * A TCP proxy in front of a server, which delays every packet to simulate network latency, and
+ * which fails on demand. Any thread may inject a fault.
  *
  * <p>Each direction of each connection has a thread that reads and one that writes, with a bounded queue between them.
  * Closing either socket ends all four, unless the connection has been silenced: then nothing passes any more, not even
@@ -33,7 +33,7 @@ public final class Link implements AutoCloseable {
     private static final int PACKET_BYTES = 64 << 10;
     private static final int PACKETS_IN_FLIGHT = 512;
 
-    /** What can befall a connection. */
+    /** The ways in which a connection can fail. */
     public enum Fault {
         /** Both ends see it close. */
         CUT,
@@ -72,7 +72,7 @@ public final class Link implements AutoCloseable {
         }
     }
 
-    /** One without bytes ends the stream. */
+    /** Bytes in transmission. A packet without bytes marks the end of the stream. */
     private record Packet(ByteBuffer bytes, long dueAt) {}
 
     private final Db db;
@@ -108,17 +108,17 @@ public final class Link implements AutoCloseable {
         return turns.get(clientPort).get();
     }
 
-    /** Strikes every connection that is open now. Later ones work. */
+    /** Injects the fault into every connection that is open now. Later ones work. */
     public void inject(Fault fault) {
         lines.forEach(line -> line.suffer(fault));
     }
 
-    /** Strikes the connection whose {@code client_port} this is. */
+    /** Injects the fault into the connection whose {@code client_port} this is. */
     public void inject(Fault fault, int clientPort) {
         lines.stream().filter(line -> line.server.getLocalPort() == clientPort).forEach(line -> line.suffer(fault));
     }
 
-    /** Strikes once, in place of delivering the next packet that holds this ASCII text, in either direction. */
+    /** Injects the fault once, instead of delivering the next packet that holds this ASCII text, in either direction. */
     public void injectAt(String text, Fault fault) {
         traps.add(new Trap(text, fault));
     }
@@ -133,7 +133,7 @@ public final class Link implements AutoCloseable {
         return traps.stream().map(Trap::text).toList();
     }
 
-    /** Holds everything back, on new connections too, until {@link #resume}. */
+    /** Stops delivering packets, on new connections too, until {@link #resume}. */
     public void stall() {
         stalled = true;
     }

@@ -100,7 +100,7 @@ public final class Pair implements AutoCloseable {
                 .withPgBin(target.server().postgres().bin());
     }
 
-    /** Has the engine's own thread do something when it next reaches a point. */
+    /** Runs the action once, on the library's thread that next reaches the fault point. */
     public void once(FaultPoint point, Runnable action) {
         hooks.put(point, action);
     }
@@ -216,7 +216,7 @@ public final class Pair implements AutoCloseable {
         }
     }
 
-    /** What {@code wait} says is blocking. */
+    /** Waits until the subscription blocks, and returns the problem that {@code wait} reports. */
     public Problem awaitBlocked() {
         PgtandemException failure = catchThrowableOfType(PgtandemException.class, this::await);
         assertThat(failure).as("wait's failure").isNotNull();

@@ -25,7 +25,7 @@ import org.pgtandem.output.Truncation;
 import org.pgtandem.output.Values;
 import org.pgtandem.output.WalPosition;
 
-/** A plugin that keeps its events, and fails the stream if they break the order that plugins are promised. */
+/** A plugin that records its events, and fails the stream if they break the order that plugins are promised. */
 public final class Recorder implements OutputPlugin {
     private final List<Object> events = new ArrayList<>();
     private final boolean storesPosition;
@@ -45,7 +45,7 @@ public final class Recorder implements OutputPlugin {
         this.storesPosition = storesPosition;
     }
 
-    /** One that may be started again, and then forgets what came after its last flush. */
+    /** Returns a recorder that may be started again, and then forgets what came after its last flush. */
     public static Recorder storingItsPosition() {
         return new Recorder(true);
     }

@@ -30,7 +30,7 @@ public final class Released {
         finish(start(pair, name, command));
     }
 
-    /** The same, left running; the command "follow" never ends by itself. */
+    /** Starts such a command and leaves it running; the command "follow" never ends by itself. */
     public static Process start(Pair pair, String name, String command) {
         return start(
                 command,

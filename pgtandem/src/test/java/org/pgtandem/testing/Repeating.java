@@ -8,7 +8,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
 import org.pgtandem.internal.util.Waits;
 
-/** Runs a statement over and over on a thread of its own, and remembers each distinct answer and error. */
+/** Runs a statement over and over on a thread of its own, and remembers each distinct result and error. */
 public final class Repeating implements AutoCloseable {
     private final Set<String> outcomes = ConcurrentHashMap.newKeySet();
     private final AtomicLong successes = new AtomicLong();

@@ -17,7 +17,7 @@ public final class Reports {
                 .orElseThrow();
     }
 
-    /** A line for all that is not plainly equal, as in {@code public.t different: missing (id)=(1), extra (id)=(2)}. */
+    /** Returns a line for each comparison that is not equal, as in {@code public.t different: missing (id)=(1), extra (id)=(2)}. */
     public static List<String> lines(VerifyReport report) {
         return report.comparisons().stream()
                 .filter(each -> each.outcome() != Comparison.Outcome.EQUAL)

@@ -33,7 +33,7 @@ public final class Tenant implements AutoCloseable {
                         new Db(server, "postgres", "postgres").sql("CREATE ROLE " + mover + " LOGIN " + attributes));
     }
 
-    /** With a role like the one that such a service hands out, which owns both databases. */
+    /** Returns a tenant whose role is like a managed service's administrator role, and owns both databases. */
     public static Tenant owning(Server source, Server target) {
         Tenant tenant = new Tenant(source, target, "CREATEROLE CREATEDB REPLICATION IN ROLE pg_signal_backend");
         tenant.onBoth("ALTER DATABASE :DBNAME OWNER TO :mover; GRANT ALL ON SCHEMA public TO :mover WITH GRANT OPTION");
@@ -45,7 +45,7 @@ public final class Tenant implements AutoCloseable {
         List.of(admin.source, admin.target).forEach(db -> db.sql(script.replace(":mover", mover)));
     }
 
-    /** Runs the very statements that the problems print. Each must print some. */
+    /** Runs the statements in the problems' hints, as the superuser. Each problem must have some. */
     public void follow(List<Problem> problems) {
         assertThat(problems).isNotEmpty();
         for (Problem problem : problems) {

@@ -22,7 +22,7 @@ import org.pgtandem.output.Plugins;
 import org.pgtandem.sandbox.Server;
 
 /**
- * The same changes as the real wal2json writes them and as we do. One stream's events are kept, so that each set of
+ * Formats the same changes with the real wal2json and with ours. One stream's events are recorded, so that each set of
  * options costs no slot of its own. Options are written as {@code name=value}, with semicolons between them.
  */
 public final class Wal2JsonTwin implements AutoCloseable {

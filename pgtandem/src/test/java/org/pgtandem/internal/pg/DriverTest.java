@@ -14,7 +14,7 @@ import org.pgtandem.testing.Servers;
 import org.postgresql.core.Oid;
 import org.postgresql.jdbc.AutoSave;
 
-/** What the driver would do behind our back. */
+/** Guards against the JDBC driver's own retries and options changing how statements run. */
 class DriverTest {
     private final Db db = Db.create(Servers.OLDEST_TARGET.get(), "");
 

@@ -209,7 +209,7 @@ class EndpointServerTest {
                     .asString()
                     .contains("57P01");
 
-            // Whether the driver's farewell to a dead server fails depends on the transport. The socket must go anyway.
+            // On some transports, sending Terminate to a dead server fails. The socket must close anyway.
             var unused = catchThrowable(connection::close);
             assertThat(watched.socket().isClosed()).isTrue();
         }

@@ -26,7 +26,7 @@ import org.pgtandem.testing.Recorder;
 import org.pgtandem.testing.Servers;
 import org.pgtandem.testing.Streams;
 
-/** Whatever else uses the source goes on working: other readers, backups, and tools that go through every table. */
+/** Whatever else uses the source continues to work: other readers, backups, and tools that go through every table. */
 class FootprintTest {
     private static final String TABLES =
             "CREATE TABLE t (id serial PRIMARY KEY, email text); CREATE TABLE keyless (n int); INSERT INTO keyless VALUES (1);";

@@ -29,7 +29,7 @@ import org.pgtandem.testing.Recorder;
 import org.pgtandem.testing.Servers;
 import org.pgtandem.testing.Streams;
 
-/** A stream's life: standbys, status, drop, and what is left afterwards. */
+/** A stream's life cycle: waiting processes, status, drop, and what is left afterwards. */
 @Timeout(120)
 class StreamCommandsTest {
     private static final String KEYLESS = "CREATE TABLE item AS SELECT 1 AS id;";

@@ -47,17 +47,17 @@ class ConnectionFaultTest {
             INSERT INTO item (note) VALUES ('a copied row');
             """;
 
-    /** In pg_dump's questions about a function, by when it has a snapshot and locks. */
+    /** Text from pg_dump's queries about a function. By then it has a snapshot and locks. */
     private static final String IN_PG_DUMP = "dumpFunc";
 
-    /** Runs that have been connected for a while and still lack the lock. */
+    /** Counts the runs that have been connected for a while and still wait for the leader lock. */
     private static final String STANDBYS = """
             SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()
                 AND application_name = 'pgtandem run' AND backend_start < now() - interval '1 s'
                 AND pid NOT IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory')
             """;
 
-    /** A pair whose run reaches each side through a link. */
+    /** A pair whose run reaches each side through a proxy. */
     private static final class Linked implements AutoCloseable {
         final Pair pair = new Pair();
         final Link source = new Link(pair.source);
@@ -99,7 +99,7 @@ class ConnectionFaultTest {
         }
     }
 
-    /** The limit on silence is long here, so it is not by waiting that the abandoned sessions' locks are got. */
+    /** The limit on silence is long here, so the run cannot get the orphaned backends' locks just by waiting. */
     @Test
     void halfOpenConnectionsLeaveNothingInTheWay() {
         try (Linked linked = new Linked(SCHEMA)) {
@@ -243,7 +243,7 @@ class ConnectionFaultTest {
                     .start();
             try {
                 pair.await();
-                // It freezes with rows written and locked, in a batch too large to carry its COMMIT along.
+                // It freezes with rows written and locked, in a batch too large to be sent together with its COMMIT.
                 holder.sql("BEGIN; LOCK item IN SHARE MODE");
                 pair.source.sql(
                         "BEGIN; UPDATE item SET note = 'stale'; INSERT INTO item (note) SELECT generate_series(1, 500); COMMIT");

@@ -33,7 +33,7 @@ import org.pgtandem.testing.Recorder;
 import org.pgtandem.testing.Servers;
 import org.pgtandem.testing.Streams;
 
-/** The source fails over, or goes back to an earlier state. Nothing is lost, or the loss is named and made good. */
+/** The source fails over, or goes back to an earlier state. Nothing is lost, or the loss is reported and repaired. */
 class FailoverTest {
     private static final String ORDERS =
             "CREATE TABLE orders (id serial PRIMARY KEY, note text); INSERT INTO orders (note) VALUES ('first');";
@@ -259,7 +259,7 @@ class FailoverTest {
         return primary;
     }
 
-    /** A copy lasts only once the original has caught up with the moment at which the standby first saw it. */
+    /** A synchronized slot is persistent only once the original has passed the position at which the standby first saw it. */
     private static void copySlots(Db primary, Db standby, int count) {
         eventually(() -> standby.sql("SELECT"));
         try (Open syncing = standby.connect();

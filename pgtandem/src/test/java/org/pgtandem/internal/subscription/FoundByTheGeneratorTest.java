@@ -129,7 +129,7 @@ class FoundByTheGeneratorTest {
                     "CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE child (id int CONSTRAINT link REFERENCES parent)");
             pair.subscription().remove(List.of("child"));
             pair.await();
-            // As a removal between the key's two steps leaves it.
+            // As a removal between the foreign key's two steps leaves it.
             pair.target.sql(
                     "ALTER TABLE child DROP CONSTRAINT link, ADD CONSTRAINT link FOREIGN KEY (id) REFERENCES parent NOT VALID");
             pair.subscription().add(List.of("child"), AddOptions.defaults());

@@ -25,7 +25,7 @@ import org.pgtandem.testing.Recorder;
 import org.pgtandem.testing.Servers;
 import org.pgtandem.testing.Streams;
 
-/** Servers that are full, locked, impatient or shutting down. */
+/** Servers that have a full disk, hold locks, have short time-outs or are shutting down. */
 @Timeout(120)
 class ServerFaultTest {
     private static final String SCHEMA =

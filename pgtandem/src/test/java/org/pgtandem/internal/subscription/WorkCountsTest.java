@@ -16,7 +16,7 @@ import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Repeating;
 import org.pgtandem.testing.Servers;
 
-/** What speed rests on, as counts. The times are the benchmarks' matter. */
+/** Counts the work that speed depends on, such as round trips and scans. The benchmarks measure the times. */
 class WorkCountsTest {
     @Test
     void aBatchTakesAsManyRoundTripsForAHundredTablesAsForOne() throws InterruptedException {

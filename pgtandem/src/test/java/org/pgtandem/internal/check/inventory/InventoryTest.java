@@ -156,7 +156,7 @@ class InventoryTest {
                 "ALTER TABLE base DROP CONSTRAINT " + name);
     }
 
-    /** No run is up afterwards, which would carry some of them again. */
+    /** No run is up afterwards, which would replicate some of them again. */
     @Test
     void eachKindOfObjectThatTheCopyForgetsIsNamedOnce() {
         try (Pair pair = new Pair()) {
@@ -179,7 +179,7 @@ class InventoryTest {
             assertThat(keys(report, "large-objects")).containsExactly("7001");
             assertThat(known(pair)).containsExactlyInAnyOrderElementsOf(named);
 
-            // The comparison of definitions finds many of them too, so ask the inventory alone.
+            // The comparison of definitions finds many of them too, so this checks the inventory alone.
             assertThat(gaps(pair)).containsExactlyInAnyOrderElementsOf(expected);
         }
     }

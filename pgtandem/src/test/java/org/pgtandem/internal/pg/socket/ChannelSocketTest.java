@@ -89,7 +89,7 @@ class ChannelSocketTest {
     @Test
     void aReadOutlastsSilenceWhileThePeerIsAtWork() throws Exception {
         AtomicInteger asked = new AtomicInteger();
-        // Two doubts in a row are not enough.
+        // Only every third probe finds the peer at work. Two failed probes in a row must not end the read.
         socket.limitSilence(Duration.ofMillis(15), () -> asked.incrementAndGet() % 3 == 0);
         Future<Integer> read = inBackground(() -> socket.getInputStream().read());
         await().until(() -> asked.get() > 10);

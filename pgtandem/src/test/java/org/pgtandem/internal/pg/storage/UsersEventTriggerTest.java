@@ -21,7 +21,7 @@ import org.pgtandem.testing.Doors;
 import org.pgtandem.testing.Open;
 import org.pgtandem.testing.Pair;
 
-/** The users' event triggers lock nobody out, and those that were carried do not fire for us. */
+/** The users' event triggers lock nobody out, and those that were replicated do not fire for us. */
 class UsersEventTriggerTest {
     private static final String NOTING = """
             CREATE TABLE noted (id serial PRIMARY KEY, event text, program text);

@@ -38,7 +38,7 @@ class LargeTransactionTest {
         }
     }
 
-    /** Before 17.5 and its siblings, the source describes the table in the savepoint, after the DDL, and not again. */
+    /** Before the fix in 17.5 and older branches, the source describes the table in the savepoint, after the DDL, and not again. */
     @Test
     void aDescriptionFromARolledBackSavepointDoesNotOutliveLaterDdl() {
         try (Server server = Servers.start("16.4", Map.of());

@@ -73,7 +73,7 @@ final class DebeziumComparison {
         }
     }
 
-    /** Blanks the digits that differ between any two runs: the run's id, the time of processing, and the snapshot's moment. */
+    /** Blanks the digits that differ between any two runs: the run's id, the time of processing, and the snapshot's time. */
     private static JsonNode withoutClocks(JsonNode original) {
         JsonNode record = original.deepCopy();
         blank(payload(record), "ts_ms", "ts_us", "ts_ns");

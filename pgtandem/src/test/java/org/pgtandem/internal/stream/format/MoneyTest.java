@@ -109,7 +109,7 @@ class MoneyTest {
         }
     }
 
-    /** The first release wrote all money under C, so its topics and folders go on as they do after such a change. */
+    /** The first release wrote all money under C, so its topics and folders continue as they do after such a change. */
     @Test
     void aChangeOfLocaleIsFollowedAndKeepsRowsAndHashes() {
         String schema = "CREATE TABLE tip (amount money); CREATE TABLE wage (amount %s);";

@@ -369,7 +369,7 @@ class Wal2JsonTest {
         }
     }
 
-    /** Shows only the place where two long texts part. */
+    /** Shows only the text around the first difference between two long texts. */
     private static void assertSameText(String ours, String real, String options) {
         int place = Arrays.mismatch(ours.toCharArray(), real.toCharArray());
         if (place >= 0) {

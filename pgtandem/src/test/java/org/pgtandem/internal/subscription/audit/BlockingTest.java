@@ -16,7 +16,7 @@ import org.pgtandem.model.TableStatus;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Servers;
 
-/** What cannot be carried is named, and never passed over. */
+/** What cannot be replicated blocks with an error that names it, and is never skipped silently. */
 class BlockingTest {
     private static final String ORDERS =
             "CREATE TABLE orders (id int PRIMARY KEY, note text); INSERT INTO orders VALUES (1, 'one');";

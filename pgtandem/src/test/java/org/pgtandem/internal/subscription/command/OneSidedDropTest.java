@@ -12,7 +12,7 @@ import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Doors;
 import org.pgtandem.testing.Pair;
 
-/** `drop` with one side out of reach. */
+/** {@code drop} when one side is unreachable. */
 class OneSidedDropTest {
     @ParameterizedTest
     @CsvSource({"true,false", "false,false", "true,true", "false,true"})

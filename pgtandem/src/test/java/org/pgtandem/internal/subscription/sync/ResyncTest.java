@@ -46,7 +46,7 @@ class ResyncTest {
                         .containsExactly("public.account", "public.branch");
                 pair.await();
                 reader.awaitMore(2);
-                // The traffic rewrites whole rows, so it mends a few of the damaged ones before the resync begins.
+                // The traffic rewrites whole rows, so it repairs a few of the damaged ones before the resync begins.
                 assertThat(reader.outcomes())
                         .contains("6000 0 1 t")
                         .allMatch(seen -> seen.matches("6000 (0 1|[23]\\d{3} 2) t"));

@@ -58,7 +58,7 @@ class RowSecurityTest {
         tenant.assertCatchesUp();
     }
 
-    /** A hidden row must not pass for a missing one, which a delete goes on from and this policy would insert again. */
+    /** A hidden row must not be taken for a missing one, which a delete would skip and this conflict policy would insert again. */
     @ParameterizedTest
     @ValueSource(strings = {"DELETE FROM item WHERE id = 2", "UPDATE item SET note = 'new' WHERE id = 2"})
     void forcedOnTheTargetItStopsApply(String change) {

@@ -68,7 +68,7 @@ class UnstreamedDataTest {
     @Test
     void aWaitEndsUnderSteadyWritesAndReadersKeepRowsAndKeys() {
         try (Pair pair = new Pair()) {
-            // The two ends of the key are copied under different snapshots, and disagree.
+            // The two tables of the foreign key are copied under different snapshots, and disagree.
             pair.once(
                     FaultPoint.TABLE_READY,
                     () -> pair.source.sql(

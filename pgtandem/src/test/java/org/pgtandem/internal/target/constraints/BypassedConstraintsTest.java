@@ -17,7 +17,7 @@ import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Servers;
 import org.pgtandem.testing.Tenant;
 
-/** The source's constraints, triggers and rules have had their say there, and neither refuse nor add a row on the target. */
+/** The source's constraints, triggers and rules have already acted there, so they neither refuse nor add a row on the target. */
 class BypassedConstraintsTest {
     /** {@code fresh} holds only in the transaction that writes the row. The others read a table that changes. */
     private static final String CHECKS = """

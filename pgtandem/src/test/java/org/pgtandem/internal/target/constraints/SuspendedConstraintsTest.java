@@ -49,7 +49,7 @@ class SuspendedConstraintsTest {
     private static Server old;
     private static Server recent;
 
-    /** A cutover changes roles, which would reach other tests through shared servers. */
+    /** A cutover changes roles, which would affect other tests through shared servers. */
     @BeforeAll
     static void startServers() {
         old = Servers.start("13", Map.of());
@@ -161,7 +161,7 @@ class SuspendedConstraintsTest {
             tenant.assertCatchesUp();
             pair.assertVerifies();
 
-            // What cannot be finished is said, with its statement.
+            // What cannot be finished is reported, with its statement.
             pair.stop();
             pair.target.sql("INSERT INTO extra VALUES (99)");
             assertThat(pair.subscription().drop().toString())
@@ -218,7 +218,7 @@ class SuspendedConstraintsTest {
         try (Tenant tenant = Tenant.owning(old, old)) {
             Pair pair = tenant.pair;
             pair.replicate(SHOP);
-            // Once in the removal, once before the target opens, and once while the keys are validated.
+            // Once in the removal, once before the target opens, and once while the foreign keys are validated.
             tenant.admin.target.sql("""
                     CREATE SCHEMA faults; CREATE SEQUENCE faults.steps;
                     CREATE FUNCTION faults.cut() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER AS $$ BEGIN

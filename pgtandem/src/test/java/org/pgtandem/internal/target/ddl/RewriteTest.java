@@ -7,7 +7,7 @@ import org.junit.jupiter.api.Test;
 import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.testing.Pair;
 
-/** DDL that rewrites a table with values which the stream does not carry. */
+/** DDL that rewrites a table with values which are not in the stream. */
 class RewriteTest {
     @Test
     void readersKeepTheOldRowsUnlessTheStatementFailsOnThemOrWouldActTwice() {

@@ -11,7 +11,7 @@ import org.pgtandem.testing.Pair;
 
 /** A role on the source gets no more on the target than it has there. */
 class TrustTest {
-    /** Notes who it runs as, after trying to become the session's own role again. */
+    /** Has a function that fails on the target unless it runs as its owner, even after trying to reset the role. */
     private static final String NOSY = """
             CREATE SCHEMA app AUTHORIZATION ROLE_NAME; SET ROLE ROLE_NAME; SET search_path = app;
             CREATE FUNCTION nosy(anyelement) RETURNS bool LANGUAGE plpgsql IMMUTABLE AS $$

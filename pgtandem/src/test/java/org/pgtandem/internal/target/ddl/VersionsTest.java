@@ -107,7 +107,7 @@ class VersionsTest {
         try (Pair pair = new Pair(Servers.OLDEST_SOURCE)) {
             pair.replicate(
                     WORDS + NOT_NULLS + "CREATE TABLE event (at timestamp); INSERT INTO event VALUES ('2020-01-01');");
-            // It is not carried if the target's copies are taken for other users' objects.
+            // It is not replicated if the target's copies are taken for other users' objects.
             pair.source.sql("ALTER DATABASE " + pair.source.name() + " SET work_mem = '9MB'");
             pair.cutover(CutoverOptions.defaults().withReverse(true));
             assertThat(pair.target.sql("SHOW work_mem")).isEqualTo("9MB");

@@ -16,7 +16,7 @@ import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.VerifyOptions;
 import org.pgtandem.testing.Db;
 
-/** What a cutover carries, what it leaves to the target's other users, and that its dry run tells both. */
+/** What a cutover copies, what it leaves to the target's other users, and that its dry run reports both. */
 class OtherUsersTest extends OwnClusters {
     private static final CutoverOptions REVERSE = CutoverOptions.defaults().withReverse(true);
 

@@ -9,7 +9,7 @@ import org.pgtandem.sandbox.Server;
 import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Servers;
 
-/** For tests that change roles, which would reach other tests through shared servers. Each begins with no roles. */
+/** For tests that change roles, which would affect other tests through shared servers. Each begins with no roles. */
 @TestInstance(TestInstance.Lifecycle.PER_CLASS)
 public abstract class OwnClusters {
     private final Map<String, Server> servers = new HashMap<>();
