@@ -94,7 +94,7 @@ final class ChangeFeed {
                     .isPresent();
         } catch (DatabaseException failure) {
             // The source may be out of connections, which is no reason to end the replication session.
-            LOG.debug("could not look at the slot", failure);
+            LOG.debug("could not check the slot", failure);
             return false;
         }
     }

@@ -30,7 +30,7 @@ final class RequestListener {
         this.signals = signals;
     }
 
-    /** Tells the reporter about the pending requests, so that any later error counts as an answer to them. */
+    /** Notifies the reporter of the pending requests, so that any later error counts as an answer to them. */
     void notePending() {
         requests.pending().forEach(request -> reporter.sawRequest(request.number()));
     }

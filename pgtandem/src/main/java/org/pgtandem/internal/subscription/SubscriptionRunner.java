@@ -113,7 +113,7 @@ public final class SubscriptionRunner implements SupervisedJob, AutoCloseable {
     }
 
     /**
-     * Leads the subscription in its current direction, or waits a moment if it is cut over. Returns false if the
+     * Leads the subscription in its current direction, or waits briefly if it is cut over. Returns false if the
      * subscription has been dropped.
      */
     private boolean serve(Scope connected) {
@@ -149,7 +149,7 @@ public final class SubscriptionRunner implements SupervisedJob, AutoCloseable {
     }
 
     /**
-     * Waits a moment while there is nothing to replicate. No lock is held meanwhile, so {@code drop} does not have to
+     * Waits briefly while there is nothing to replicate. No lock is held meanwhile, so {@code drop} does not have to
      * wait for this run to be stopped.
      */
     private void idle(CommandContext context, Optional<StoredSubscription> subscription, PgConnection control) {

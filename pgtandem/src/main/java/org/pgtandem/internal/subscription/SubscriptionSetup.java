@@ -54,8 +54,8 @@ final class SubscriptionSetup {
     private static final Logger LOG = LoggerFactory.getLogger(SubscriptionSetup.class);
 
     /**
-     * How often the setup is tried. The application's DDL can make a round fail, or create tables that the round has
-     * not published. In the last round a failure blocks, and such tables are left out.
+     * How often the setup is tried. The application's DDL can make an attempt fail, or create tables that it has
+     * not published. In the last attempt a failure blocks, and such tables are left out.
      */
     private static final int MOST_ROUNDS = 3;
 
@@ -118,7 +118,7 @@ final class SubscriptionSetup {
 
     /**
      * Stores the tables, the schema steps and the position. Returns false, having stored nothing, if some tables were
-     * created too late to be published and this is not the last round.
+     * created too late to be published and this is not the last attempt.
      */
     private boolean tryStore(SlotSnapshot start, boolean last) {
         PgConnection reader = start.reader();

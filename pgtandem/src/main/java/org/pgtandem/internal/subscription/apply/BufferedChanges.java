@@ -42,7 +42,7 @@ public final class BufferedChanges {
     }
 
     /**
-     * Applies the buffered blocks up to number {@code last}, except for the transactions that the table's copy already
+     * Applies the buffered blocks up to {@code lastBlock}, except for the transactions that the table's copy already
      * contains. Call this inside a transaction.
      *
      * @return the size of the blocks in bytes

@@ -124,7 +124,7 @@ final class ConflictHandler {
         contents.complete = true;
         if (dropping) {
             subscription.state(transaction.connection()).verifyMarks().mark(contents.tables, end);
-            LOG.warn("skipped the transaction at {}, as asked: {}", commit, String.join(", ", contents.describe()));
+            LOG.warn("skipped the transaction at {}, as requested: {}", commit, String.join(", ", contents.describe()));
         }
         watched = null;
         dropping = false;

@@ -10,6 +10,6 @@ public final class StaleCopyException extends RuntimeException {
     private static final long serialVersionUID = 1;
 
     StaleCopyException(TableName table) {
-        super("table " + table + " changed during its copy in a way that the stream does not carry");
+        super("table " + table + " changed during its copy in a way that the stream does not replicate");
     }
 }

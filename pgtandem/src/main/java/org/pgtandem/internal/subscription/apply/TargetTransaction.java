@@ -37,7 +37,7 @@ final class TargetTransaction {
 
     /**
      * A transaction may stay open for this many round trips, so that the round trip of its commit takes only a small
-     * share of the time with a distant target.
+     * part of the time with a distant target.
      */
     private static final long ROUND_TRIPS_IN_A_TRANSACTION = 25;
 

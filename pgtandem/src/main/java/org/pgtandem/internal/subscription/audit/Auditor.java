@@ -40,8 +40,8 @@ public final class Auditor {
     private static final long RETRY_MILLIS = 200;
 
     /**
-     * The pause after an audit, as a multiple of the audit's duration. It limits the audit of a large catalog to a
-     * small share of the servers' time.
+     * The delay after an audit, as a multiple of the audit's duration. It limits the audit of a large catalog to a
+     * small part of the servers' time.
      */
     private static final long PAUSE_TO_WORK = 200;
 

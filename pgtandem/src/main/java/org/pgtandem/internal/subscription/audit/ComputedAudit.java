@@ -50,7 +50,7 @@ public final class ComputedAudit {
     private static final DifferenceStore.Kind KIND = DifferenceStore.Kind.COMPUTED;
 
     /**
-     * The pause after a background round, as a multiple of its duration. It limits those rounds to a small share of the
+     * The delay after a background round, as a multiple of its duration. It limits those rounds to a small part of the
      * servers' time.
      */
     private static final long PAUSE_TO_WORK = 10;
@@ -110,7 +110,7 @@ public final class ComputedAudit {
         } catch (DatabaseException failure) {
             // The cause may only be that no connection was free. If the auditor's own connections are lost, its next
             // statement will fail.
-            LOG.debug("could not look at the source's settings and the generated columns", failure);
+            LOG.debug("could not check the source's settings and the generated columns", failure);
         }
     }
 

@@ -40,7 +40,7 @@ import org.pgtandem.model.Problem;
 /** The part of an {@link Audit} that looks for schema changes which did not arrive through the stream. */
 public final class SchemaAudit {
     /**
-     * The key of the problem that reports schema differences. Its prefix tells programs that {@code skip} applies,
+     * The skip id of the problem that reports schema differences. Its prefix tells programs that {@code skip} applies,
      * which in this case accepts a difference.
      */
     private static final String DIFFERENCES_KEY = DdlLog.KEY_PREFIX + "differences";

@@ -82,6 +82,6 @@ public final class ParkReader implements AutoCloseable {
     }
 
     private static PgConnection noSource() {
-        throw new IllegalStateException("a parked transaction has no subtransactions to ask about");
+        throw new IllegalStateException("a parked transaction has no subtransactions to look up");
     }
 }

@@ -153,7 +153,7 @@ final class RowCopier {
         return message.length > 7 && message[6] == '\n' && message[7] == (byte) 0xFF && message[0] == 'P';
     }
 
-    /** Copies about one of the throttle's pieces. Returns whether there are more rows. */
+    /** Copies about {@link Throttle#pieceBytes} bytes. Returns whether there are more rows. */
     private boolean pumpSome(CopyOut input, CopyWriter output, Throttle throttle) throws SQLException {
         long piece = throttle.pieceBytes();
         long rows = 0;
