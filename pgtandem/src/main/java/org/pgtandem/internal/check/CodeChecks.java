@@ -62,7 +62,7 @@ final class CodeChecks {
         if (!casts.isEmpty() && SuspendedConstraints.isNeeded(target)) {
             findings.obstacle(
                     "an ordinary role's cast would run as our role on the target: foreign key " + Lists.some(casts),
-                    "Our role may not set session_replication_role there, so it holds the keys back and validates them itself.",
+                    "Our role may not set session_replication_role there, so it suspends the foreign keys and validates them itself.",
                     "On the source, make the function SECURITY DEFINER with a fixed search_path, so that it runs as its owner.");
         }
         if (settings.noOwner()) {

@@ -75,14 +75,14 @@ final class CreationChecks {
         warnOfProvidersOwn();
         if (BypassedConstraints.isAnyIn(source)) {
             findings.warning(
-                    "the source is itself a target on which constraints, triggers or rules are set aside",
+                    "the source is itself a target on which constraints, triggers or rules are bypassed",
                     "They arrive in that form, and count as differences.",
                     "Cut that subscription over, or drop it, first.");
         }
         if (SuspendedConstraints.exists(source)) {
             findings.warning(
-                    "the source is itself a target whose foreign keys, triggers and rules are held back",
-                    "Those keys are not carried, and those triggers and rules arrive disabled.",
+                    "the source is itself a target whose foreign keys, triggers and rules are suspended",
+                    "Those foreign keys are not copied, and those triggers and rules arrive disabled.",
                     "Cut that subscription over, or drop it, first.");
         }
     }
@@ -173,7 +173,7 @@ final class CreationChecks {
                     "extension " + name + " is version " + sourceVersion + " on the source and will be " + version.get()
                             + " on the target",
                     hasTables
-                            ? "Of its tables, only the user's rows of its configuration are carried, as far as the target's version takes them."
+                            ? "Of its tables, only the user's rows of its configuration are copied, as far as the target's version takes them."
                             : null,
                     hasTables ? "To have all, give both sides the same version first." : null);
         }

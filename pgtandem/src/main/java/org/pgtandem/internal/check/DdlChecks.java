@@ -36,9 +36,9 @@ final class DdlChecks {
             target.filter(unused -> !settings.noOwner()).ifPresent(this::checkCreators);
         } else if (settings.capturesDdl() && !warnOfAllTables(findings, source)) {
             findings.warning(
-                    "our role on the source may not create event triggers, so DDL is carried only in part",
+                    "our role on the source may not create event triggers, so DDL is replicated only in part",
                     "New tables, columns and sequences are taken from the catalog. Any other change blocks until it is made on the target too.",
-                    "Connect to the source as a superuser to have all DDL carried.");
+                    "Connect to the source as a superuser to have all DDL replicated.");
         }
     }
 

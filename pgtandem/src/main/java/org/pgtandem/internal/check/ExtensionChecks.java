@@ -39,7 +39,7 @@ final class ExtensionChecks {
         }
         findings.warnOf(
                 adopted.doubtful().stream().map(AdoptedObjects.Member::identity).toList(),
-                "these members of extensions are not in the target's version, and are not carried",
+                "these members of extensions are not in the target's version, and are not copied",
                 "They may have been added with ALTER EXTENSION ... ADD.",
                 "Create those that you need on the target, or give both sides the same version.");
     }

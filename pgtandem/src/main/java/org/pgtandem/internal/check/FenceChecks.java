@@ -78,7 +78,7 @@ public final class FenceChecks {
                 Side.SOURCE,
                 "`cutover` cannot give a trigger to these tables, which are not replicated: "
                         + Lists.some(source.queryStrings("SELECT unnest(?::oid[])::regclass::text", open)),
-                "A session that is read-write can go on writing to them.",
+                "A session that is read-write can continue to write to them.",
                 MissingMemberships.in(source, TABLE_OWNERS, open));
         findings.advise(
                 Side.SOURCE,
@@ -97,7 +97,7 @@ public final class FenceChecks {
         findings.advise(
                 Side.TARGET,
                 "`cutover` cannot keep the target read-only until it is complete, since our role does not own that database",
-                "A client with a list of hosts may write to it too early. The database's settings will not be carried.",
+                "A client with a list of hosts may write to it too early. The database's settings will not be copied.",
                 MissingMemberships.in(target, DATABASE_OWNER));
         findings.advise(
                 Side.TARGET,

@@ -59,7 +59,7 @@ final class FootprintChecks {
         }
         findings.plan("source: after "
                 + (withTriggers ? "DROP INDEX CONCURRENTLY of a table's replica identity" : "a table loses its key")
-                + ", its updates fail until we have mended it, which takes up to a second while we are running");
+                + ", its updates fail until we have repaired it, which takes up to a second while we are running");
         findings.plan(
                 "source: an ordinary role restores its dumps without our objects, by `pg_restore -l DUMP | grep -vE ' pgtandem( |_[^ ]* )' > LIST; pg_restore -L LIST ... DUMP`");
         findings.warnOf(

@@ -109,13 +109,13 @@ final class MatchChecks {
             findings.warning(
                     "the source database belongs to " + source.queryString(owner) + " and the target to "
                             + target.queryString(owner),
-                    "Only `cutover` carries the database's owner, and only to a database that has no other users.",
+                    "Only `cutover` copies the database's owner, and only to a database that has no other users.",
                     "Use ALTER DATABASE ... OWNER TO on the target if it should be the same.");
         }
         findings.warnOf(
                 source.queryStrings(DATABASE_SETTINGS),
-                "the source database's own settings are not carried",
-                "`cutover` carries them, unless the target has other users.",
+                "the source database's own settings are not replicated",
+                "`cutover` copies them, unless the target has other users.",
                 "Set them with ALTER DATABASE or ALTER ROLE on the target before applications use it.");
     }
 }

@@ -117,19 +117,19 @@ public final class ReverseChecks {
     private void warn(CheckFindings findings, PgConnection newPrimary, PgConnection oldPrimary) {
         if (settings.ddl() != DdlMode.OFF && !DdlCapture.isAllowed(newPrimary)) {
             findings.warning(
-                    "our role on the target may not create event triggers, so the way back carries DDL only in part",
+                    "our role on the target may not create event triggers, so the reverse subscription replicates DDL only in part",
                     null,
                     null);
         }
         if (SuspendedConstraints.isNeeded(oldPrimary)) {
             findings.warning(
-                    "our role on the source may not set session_replication_role, so the way back holds back the old primary's foreign keys, triggers and rules",
+                    "our role on the source may not set session_replication_role, so the reverse subscription suspends the old primary's foreign keys, triggers and rules",
                     "A failback or `drop` puts them back.",
                     null);
         }
         if (newPrimary.major() > oldPrimary.major()) {
             findings.warning(
-                    "the way back leads from PostgreSQL " + newPrimary.major() + " to " + oldPrimary.major(),
+                    "the reverse subscription replicates from PostgreSQL " + newPrimary.major() + " to " + oldPrimary.major(),
                     "DDL or a value that the older version lacks will block it.",
                     null);
         }

@@ -111,7 +111,7 @@ final class ServerChecks {
     private void warnOfHoldingBack() {
         findings.advise(
                 Side.TARGET,
-                "our role on the target may not set session_replication_role, so foreign keys, triggers and rules are held back there until `cutover` or `drop`",
+                "our role on the target may not set session_replication_role, so foreign keys, triggers and rules are suspended there until `cutover` or `drop`",
                 "The target is not fit for writes before then, and triggers that are enabled for REPLICA do not fire."
                         + (server.major() >= 15
                                 ? ""

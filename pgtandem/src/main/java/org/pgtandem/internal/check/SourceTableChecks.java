@@ -33,7 +33,7 @@ final class SourceTableChecks {
         checkAccess(findings, source, keyless, tables, chosen);
         findings.warnOf(
                 tables.stream().filter(Table::firesForReplicas).map(Table::name).toList(),
-                "triggers or rules that are enabled ALWAYS or for REPLICA are set aside on the target, in",
+                "triggers or rules that are enabled ALWAYS or for REPLICA are bypassed on the target, in",
                 "What they do on the source is replicated. `pgtandem cutover` or `pgtandem drop` puts them back.",
                 "If one is meant to act on replicated rows, create it on the target under another name.");
         findings.warnOf(

@@ -73,7 +73,7 @@ final class TargetTableChecks {
                         "SELECT has_table_privilege(?::oid, 'SELECT') AND has_schema_privilege(?, 'USAGE')",
                         present.oid(),
                         present.name().schema())) {
-            findings.attempt("look into table " + table.name() + " on the target", () -> {
+            findings.attempt("read table " + table.name() + " on the target", () -> {
                 if (present.hasRows(target)) {
                     findings.obstacle("table " + table.name() + " has rows on the target", null, fixForRows);
                 }
@@ -109,7 +109,7 @@ final class TargetTableChecks {
         if (SuspendedConstraints.isNeeded(target)) {
             findings.require(
                     Side.TARGET,
-                    "hold back the foreign keys, triggers and rules of tables that it does not own",
+                    "suspend the foreign keys, triggers and rules of tables that it does not own",
                     MissingMemberships.in(
                             target,
                             OWNERS_OF_HELD,

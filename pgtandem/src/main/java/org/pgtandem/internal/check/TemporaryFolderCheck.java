@@ -10,7 +10,7 @@ import org.pgtandem.internal.util.ByteCounts;
 final class TemporaryFolderCheck {
     private static final int PROBE_BYTES = 1 << 20;
     private static final long LITTLE_SPACE = 100L << 20;
-    private static final String WHY = "A large transaction is kept there until it commits.";
+    private static final String WHY = "A large transaction is stored there until it commits.";
     private static final String FIX =
             "Make room there, or name another folder, as in JAVA_OPTS=-Djava.io.tmpdir=/var/tmp.";
 

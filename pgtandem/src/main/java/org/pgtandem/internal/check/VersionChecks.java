@@ -87,7 +87,7 @@ final class VersionChecks {
                                 + ") ORDER BY 1",
                         target.queryStrings(BUILT_IN)),
                 "PostgreSQL " + target.major() + " has built-in functions with the names and arguments of these",
-                "Views, defaults and constraints go on calling yours. A query or a function's body that gives no schema will call the built-in one.",
+                "Views, defaults and constraints continue to call yours. A query or a function's body that gives no schema will call the built-in one.",
                 "Write the schema in those calls before the cutover, unless the two give the same results.");
     }
 

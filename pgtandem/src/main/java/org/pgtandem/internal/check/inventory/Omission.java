@@ -7,7 +7,7 @@ package org.pgtandem.internal.check.inventory;
 public enum Omission {
     NOT_CHOSEN("tables that --table does not choose"),
     EXCLUDED("relations that --exclude names"),
-    REMOVED("tables that were removed from the subscription, or that a way back never had"),
+    REMOVED("tables that were removed from the subscription, or that a reverse subscription never had"),
     OTHER_SUBSCRIPTION("tables that another subscription replicates"),
     JOINING("tables that are still being added"),
     DEPENDENT("objects that depend on what is left out"),
@@ -18,7 +18,7 @@ public enum Omission {
     NO_SCHEMA("objects that the target lacks, since it has its own schema (--no-schema)"),
     NO_SCHEMA_VIEW("the rows of materialized views, since the target has its own (--no-schema)"),
     NO_PRIVILEGES("default privileges (--no-privileges)"),
-    OTHER_USERS("objects that the new primary had of its own, which a way back does not take"),
+    OTHER_USERS("objects that the new primary had of its own, which a reverse subscription does not replicate"),
     PROVIDERS("objects that belong to the source's provider"),
     REPACK("the working objects of pg_repack"),
     PUBLISHING("publications and subscriptions"),
@@ -28,7 +28,7 @@ public enum Omission {
     EXTENSION_ROWS("the rows of extensions' tables other than configuration, where the target has another version"),
     EXTENSION_SEQUENCE("the values of extensions' own sequences, which wait and cutover compare and set"),
     JOB_LOG("the rows of pg_cron's log, which each side's scheduler writes and which wait and cutover copy"),
-    HELD_BACK("objects that are held back until cutover or drop"),
+    HELD_BACK("objects that are suspended until cutover or drop"),
     OURS("pgtandem's own schema, triggers and publications");
 
     private final String words;

@@ -214,7 +214,7 @@ final class ComparisonRounds {
                 } else if (onSource.containsKey(oid) || !job.options().tables().isEmpty()) {
                     verdict.reach(
                             Comparison.Outcome.NOT_COMPARED,
-                            "The run has not taken it in. `pgtandem wait` waits for that.");
+                            "The run has not added it yet. `pgtandem wait` waits for that.");
                 } else {
                     // The table has been dropped on both sides since it was listed.
                     findings.tables().remove(oid);

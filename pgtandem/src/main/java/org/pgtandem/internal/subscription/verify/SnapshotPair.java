@@ -31,8 +31,8 @@ import org.slf4j.LoggerFactory;
  * Either way the snapshots last as long as the scope in which they were taken, unless their two connections are ended
  * to let DDL pass. Reading then fails, and is repeated in a later round.
  *
- * <p>Any thread may call {@code enter} with its own connection. The methods that use the two exporting connections are
- * only for the thread that took the snapshots.
+ * <p>Any thread may call {@code beginTransaction} with its own connection. The methods that use the exporting
+ * connections are only for the thread that took the snapshots.
  */
 final class SnapshotPair {
     private static final Logger LOG = LoggerFactory.getLogger(SnapshotPair.class);

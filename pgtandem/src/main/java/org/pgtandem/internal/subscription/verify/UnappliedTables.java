@@ -26,7 +26,7 @@ final class UnappliedTables {
     }
 
     /**
-     * Finds the tables that were changed after a position, without advancing the slot. If that cannot be told, every
+     * Finds the tables that were changed after a position, without advancing the slot. If that is not possible, every
      * table counts as changed.
      */
     static UnappliedTables after(Lsn position, VerifyContext job, Scope scope) {

@@ -102,7 +102,7 @@ final class Verdict {
 
     synchronized void setBack(String reason) {
         if (inRound) {
-            LOG.debug("{} is put off: {}", name, reason);
+            LOG.debug("{} is postponed: {}", name, reason);
             inRound = false;
             if (++setbacks >= MOST_SETBACKS) {
                 reach(Comparison.Outcome.NOT_COMPARED, "It was tried " + setbacks + " times. " + reason);

@@ -84,7 +84,7 @@ public final class Verification {
         chooseSubjects(source);
         source.close();
         Stream.of(job.context().source(), job.context().target())
-                .forEach(side -> scope.spawn("give-way", () -> giveWay(side)));
+                .forEach(side -> scope.spawn("verify-blockers", () -> giveWay(side)));
         ComparisonRounds rounds = new ComparisonRounds(job, scope, findings);
         Optional<NotApplyingReason> standstill = rounds.finish();
         if (job.options().repair()) {
@@ -193,7 +193,7 @@ public final class Verification {
                 while (!connection.isClosed()) {
                     BlockerTerminator.endBlockers(connection, job.readerName())
                             .forEach(pid -> LOG.info(
-                                    "giving way to pid {} on the {}; what was cut short is read again",
+                                    "yielding to pid {} on the {}; the interrupted read will be repeated",
                                     pid,
                                     endpoint.side()));
                     Waits.sleep(BlockerTerminator.INTERVAL_MILLIS);

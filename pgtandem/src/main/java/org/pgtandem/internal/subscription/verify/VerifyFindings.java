@@ -23,7 +23,10 @@ import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.Comparison;
 import org.pgtandem.model.VerifyReport;
 
-/** The verdicts of one verify, and what it leaves out. Only {@link #leaveOut} and {@link #noteSchema} may be called by other threads. */
+/**
+ * The verdicts of one verify, and what it leaves out. Only {@link #leaveOut} and {@link #noteSchema} may be called by
+ * other threads.
+ */
 final class VerifyFindings {
     /**
      * What a round found for one kind of schema difference.

@@ -30,7 +30,7 @@ public final class BackgroundWork {
         Optional<Problem> left = leavesSource
                 ? new CronJobs(source).pause()
                 : Optional.of(Problem.of(
-                        "pg_cron's jobs go on running on the source, of which only a selection has moved",
+                        "pg_cron's jobs continue to run on the source, of which only a selection has moved",
                         "Their copies on the target stay inactive.",
                         "Activate those that belong with the selection there, and deactivate them on the source."));
         new CopiedRows(target, subscription.id()).savePaused(CronJobs.JOBS, left.isEmpty());

@@ -68,13 +68,13 @@ public final class ExtensionForecast {
         warn(
                 warnings,
                 names(selected, each -> !each.readable() && !each.isEmpty(source)),
-                "our role may not read all of these extensions' tables or sequences on the source, so they are not carried",
+                "our role may not read all of these extensions' tables or sequences on the source, so they are not copied",
                 KNOWN_DIFFERENCE,
                 "Grant it SELECT on them, and BYPASSRLS for pg_cron's.");
         warn(
                 warnings,
                 names(selected, each -> !each.isSequence() && each.isServerBound()),
-                "the rows of these extensions' tables belong to one server, and are not carried",
+                "the rows of these extensions' tables belong to one server, and are not copied",
                 KNOWN_DIFFERENCE,
                 "Set those extensions up on the target as their guides say.");
         warn(
@@ -85,7 +85,7 @@ public final class ExtensionForecast {
                                 .isPresent())
                         .map(RelationPair::name)
                         .toList(),
-                "our role may not write to these extensions' tables or sequences on the target, so they are not carried",
+                "our role may not write to these extensions' tables or sequences on the target, so they are not copied",
                 KNOWN_DIFFERENCE,
                 "Grant it SELECT, INSERT, UPDATE and DELETE on them.");
         if (selected.stream().anyMatch(each -> each.is("pg_cron", CronJobs.JOBS.name()) && each.readable())) {
@@ -93,7 +93,7 @@ public final class ExtensionForecast {
             warn(
                     warnings,
                     jobs.forOtherDatabases(),
-                    "pg_cron's jobs for other databases are not carried, and go on running on the source's server",
+                    "pg_cron's jobs for other databases are not copied, and continue to run on the source's server",
                     KNOWN_DIFFERENCE,
                     "Schedule them on the target's server when their databases move.");
             warn(
@@ -106,7 +106,7 @@ public final class ExtensionForecast {
         source.queryFirst(CRON_DATABASE + " AND setting <> current_database()", row -> row.text(1))
                 .ifPresent(name -> warnings.add(Problem.of(
                         "the source's server keeps pg_cron's jobs in database " + name
-                                + ", so any for this database are not carried",
+                                + ", so any for this database are not copied",
                         null,
                         "At the cutover, unschedule them there and schedule them on the target's server.")));
         return warnings;

@@ -126,7 +126,7 @@ final class ExtensionTableMirror {
         }
         List<String> left = new ArrayList<>();
         if (outdated > 0) {
-            left.add(outdated + " rows are not carried, because " + whyUnwritten());
+            left.add(outdated + " rows are not copied, because " + whyUnwritten());
         }
         // pg_cron's log is exempt, because the scheduler of a fenced database logs its last jobs under run IDs that the
         // new primary uses again.
