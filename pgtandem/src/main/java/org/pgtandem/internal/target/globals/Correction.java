@@ -47,6 +47,6 @@ record Correction(String subject, String values, String hint, Consumer<PgConnect
     }
 
     Problem failure(String reason) {
-        return Problem.of("could not carry " + subject + " to the target", (values + " " + reason).strip(), hint);
+        return Problem.of("could not copy " + subject + " to the target", (values + " " + reason).strip(), hint);
     }
 }

@@ -231,7 +231,7 @@ final class RoleMirror {
             return names.isEmpty()
                     ? List.of()
                     : List.of(Problem.of(
-                            "could not carry the passwords of these roles to the target: " + String.join(", ", names),
+                            "could not copy the passwords of these roles to the target: " + String.join(", ", names),
                             "Our role on the source may not read pg_authid.",
                             "Set them on the target with psql's \\password."));
         }

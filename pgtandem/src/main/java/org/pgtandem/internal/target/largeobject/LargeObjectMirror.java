@@ -184,7 +184,7 @@ public final class LargeObjectMirror {
     }
 
     /**
-     * Removes from the clashing OIDs those that an earlier cutover copied in the other direction, and whose content is
+     * Removes from the conflicting OIDs those that an earlier cutover copied the other way, and whose content is
      * still equal. An old primary that other users still use has not {@linkplain #adoptAll registered} its objects as
      * copies, since either side may have written to them.
      */

@@ -31,7 +31,7 @@ public final class CodeOwner {
 
     /**
      * The condition that an object is replicated. It excludes members of extensions, and tables that no subscription
-     * fills.
+     * writes.
      */
     private static final String IS_CARRIED = """
              NOT EXISTS (SELECT FROM pg_depend WHERE classid = o.catalog AND objid = o.oid AND deptype = 'e')

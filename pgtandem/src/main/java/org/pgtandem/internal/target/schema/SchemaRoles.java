@@ -232,7 +232,7 @@ public final class SchemaRoles {
             DefaultSetting setting = DefaultSetting.parse(entry);
             if (!target.tryInSavepoint(
                     setting.script("ALTER ROLE " + Sql.identifier(name)), "42", "22", "55", "58", "XX")) {
-                LOG.warn("could not carry setting {} of role {} to the target", setting.name(), name);
+                LOG.warn("could not copy setting {} of role {} to the target", setting.name(), name);
             }
         }
     }

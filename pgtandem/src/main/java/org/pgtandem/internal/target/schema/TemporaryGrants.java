@@ -14,7 +14,7 @@ import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.source.dump.ObjectAddress;
 
 /**
- * Lends a role ownership and privileges on the target, so that a statement can run as that role. The same transaction
+ * Gives a role ownership and privileges on the target, so that a statement can run as that role. The same transaction
  * takes them back, so no other session sees them. Objects are tracked by OID, since the statement may rename or drop
  * them.
  */
@@ -45,7 +45,7 @@ final class TemporaryGrants {
     private final Map<String, List<OwnedObject>> privileges = new HashMap<>();
     private boolean mayCreateSchemas;
 
-    /** Use an instance inside one transaction. If the statement fails, the rollback takes back what was lent. */
+    /** Use an instance inside one transaction. If the statement fails, the rollback undoes the grants. */
     TemporaryGrants(PgConnection target, String role) {
         this.target = target;
         this.role = role;
@@ -68,7 +68,7 @@ final class TemporaryGrants {
                 OwnedObject::read,
                 OwnedObject.parametersFor(objects));
         if (!lacking.isEmpty()) {
-            // Take turns, because the second of two concurrent transactions that change an object's privileges would
+            // Serialize, because the second of two concurrent transactions that change an object's privileges would
             // fail.
             target.execute("SELECT pg_advisory_xact_lock(hashtext('pgtandem'), hashtext('loan'));"
                     + forEach(lacking, "GRANT " + privilege + " ON ", " TO "));
@@ -103,7 +103,7 @@ final class TemporaryGrants {
         }
     }
 
-    /** Returns the owner that an object had before it was lent. */
+    /** Returns the owner that an object had before the role got it. */
     Optional<String> lenderOf(ObjectAddress address) {
         return owned.stream()
                 .filter(object -> object.address().equals(address))
@@ -112,7 +112,7 @@ final class TemporaryGrants {
     }
 
     /**
-     * Revokes the lent privileges. Call this before {@link #endOwnership}, since which objects the role keeps may
+     * Revokes the temporary privileges. Call before {@link #endOwnership}, since which objects the role keeps may
      * depend on its privileges.
      */
     void endPrivileges() {
@@ -124,7 +124,7 @@ final class TemporaryGrants {
     }
 
     /**
-     * Returns the lent objects to their owners, and restores the role's earlier privileges on them.
+     * Returns the objects to their previous owners, and restores the role's earlier privileges on them.
      *
      * @param stays selects the objects that the role is to keep
      */

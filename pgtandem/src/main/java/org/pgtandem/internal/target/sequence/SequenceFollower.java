@@ -53,7 +53,7 @@ public final class SequenceFollower {
             if (hasHadAny) {
                 mirror.sweep(target.get(), applied);
                 Set<SequenceProblem> found = Set.copyOf(mirror.troubles());
-                // Report only problems that two sweeps in a row have found. One that passes sooner was caused by DDL
+                // Report only problems that two sweeps in a row have found. One that ends sooner was caused by DDL
                 // still in the stream.
                 Set<SequenceProblem> lasting =
                         found.stream().filter(earlier::contains).collect(toSet());

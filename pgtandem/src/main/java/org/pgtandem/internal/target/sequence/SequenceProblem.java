@@ -25,7 +25,7 @@ public record SequenceProblem(String description, boolean passing) {
         if (!lasting.isEmpty()) {
             throw PgtandemException.blocked(Problem.of(
                     Lists.some(lasting),
-                    "The other sequences and the rows go on.",
+                    "The other sequences and the rows are still replicated.",
                     "Grant SELECT on it on the source, or make the target's like the source's."));
         }
         if (!troubles.isEmpty()) {

@@ -183,7 +183,7 @@ public final class ParkStore {
                 """, id, id, applied.toString(), id, id);
     }
 
-    /** Returns whether no segment has transactions on both sides of a position, so that the queue can be cut there. */
+    /** Returns whether no segment has transactions on both sides of a position, so that the queue can end there. */
     public boolean isBetweenSegments(Lsn position) {
         return !target.queryBoolean(
                 "SELECT start_lsn < ?::pg_lsn" + SEGMENT_PAST, position.toString(), id, position.toString());

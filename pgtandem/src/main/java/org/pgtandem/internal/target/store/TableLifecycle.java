@@ -21,7 +21,7 @@ import org.pgtandem.internal.target.store.TableState.CopyPlan;
 import org.pgtandem.internal.target.store.TableState.LoadMode;
 
 /**
- * Makes every change to a table's {@link TableState}, and tells the threads that depend on it.
+ * Makes every change to a table's {@link TableState}, and notifies the threads that depend on it.
  *
  * <p>All tables share one stream, which never waits for a copy. So a table that is being copied cannot take its changes
  * yet, and must not lose them either. Its state decides what the applier does with them: drop, buffer or apply.
@@ -81,7 +81,7 @@ import org.pgtandem.internal.target.store.TableState.LoadMode;
  * <ul>
  *   <li>DDL requeues a table while its rows are loading. The copy is cancelled, but may reach its commit first. The
  *       check then fails, and rows in the old definition are rolled back.
- *   <li>A process freezes during a copy, and its successor begins the next attempt. When the first one thaws, none of
+ *   <li>A process freezes during a copy, and its successor begins the next attempt. When the first one resumes, none of
  *       its ranges can commit.
  *   <li>A table is removed and added again while the job for the first addition still waits for a transaction on the
  *       source. The new row starts above all earlier numbers, so that job cannot admit it with the old filter.

@@ -24,7 +24,7 @@ public final class Upstream {
                 : Optional.of(
                         Problem.of(
                                 "the target already replicates to the source, directly or through other databases",
-                                "Changes would go round in a loop.",
+                                "Changes would be replicated in an endless loop.",
                                 "Drop a subscription of that chain first. To reverse a subscription, use `pgtandem cutover --reverse`."));
     }
 
