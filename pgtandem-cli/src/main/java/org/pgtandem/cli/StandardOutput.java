@@ -120,7 +120,7 @@ final class StandardOutput extends OutputStream implements UnreadBytes {
         boolean broken = gauge.available() > 0 && isCheckDue() && isPipeBroken();
         int unread = gauge.available();
         if (broken && unread > 0) {
-            throw readerHasGone(new IOException("the pipe's reader has gone"));
+            throw readerHasGone(new IOException("the pipe's reader has exited"));
         }
         return unread;
     }

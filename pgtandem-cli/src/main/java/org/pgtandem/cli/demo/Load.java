@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * The demo's workload: a few customer threads that each commit one shop visit after another.
  *
- * <p>The threads end when {@code open} is cleared, and never in the middle of a visit, so the database is idle after
+ * <p>The threads end when {@code running} is cleared, and never during a visit, so the database is idle after
  * {@link #stop}. A thread that fails stores its error, and the scenes' thread gets it from its next call of
  * {@link #commits}. During a cutover, a failure on the old primary is expected, and the thread retries until it is
  * given the new primary.

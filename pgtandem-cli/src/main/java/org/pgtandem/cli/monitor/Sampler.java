@@ -16,7 +16,7 @@ import org.pgtandem.model.Status;
  * Reads the status periodically, so that the load on the databases does not depend on the number of HTTP clients.
  *
  * <p>One thread calls {@link #run}, and publishes each result through a volatile field that any thread may read. A
- * status is withdrawn as soon as a later read fails, and expires if that read hangs.
+ * status stops being current as soon as a later read fails, and expires if that read hangs.
  */
 final class Sampler {
     private static final long STARTING_PAUSE = TimeUnit.MILLISECONDS.toNanos(500);

@@ -94,7 +94,7 @@ final class SnapshotLoad {
             if (!failure.isPassing() || Thread.currentThread().isInterrupted()) {
                 throw failure;
             }
-            LOG.warn("a snapshot was cut short, and the rest will come from another: {}", failure.explanation());
+            LOG.warn("a snapshot was interrupted, and the rest will come from another: {}", failure.explanation());
         }
         endPart(false);
         book.save(outcomes.values());

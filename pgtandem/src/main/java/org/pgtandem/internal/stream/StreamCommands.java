@@ -36,7 +36,7 @@ public final class StreamCommands {
         for (StoredStream stream : store.temporaryOnes()) {
             if (store.leaderLock(stream.name()).tryTake()
                     && store.find(stream.name()).isPresent()) {
-                LOG.info("removing what a temporary stream that was killed has left");
+                LOG.info("removing a temporary stream whose process was killed");
                 done.addAll(remove(source, stream));
             }
         }
