@@ -45,7 +45,7 @@ public final class BackendProbe {
                             row -> row.number(1))
                     .isEmpty();
         } catch (DatabaseException failure) {
-            LOG.debug("could not ask the {} about a silent connection", endpoint.side(), failure);
+            LOG.debug("could not check a silent connection to the {}", endpoint.side(), failure);
             return !failure.hasState("08") || failure.hasState(Connector.NOT_TRIED);
         }
     }

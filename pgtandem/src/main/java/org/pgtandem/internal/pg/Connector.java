@@ -26,7 +26,7 @@ import org.postgresql.PGConnection;
 import org.postgresql.PGProperty;
 
 /**
- * Opens one connection, trying the hosts and their addresses as libpq does. It goes on to the next address when a
+ * Opens one connection, trying the hosts and their addresses as libpq does. It tries the next address when a
  * server cannot be reached or does not match {@code target_session_attrs}, but not when a server rejects the login.
  *
  * <p>The driver's own multi-host support is not enough. It cannot mix Unix-domain sockets and TCP, has one password for

@@ -146,7 +146,7 @@ public final class DatabaseException extends RuntimeException {
         if (getCause() instanceof SQLException cause && cause.getCause() instanceof StallDetector.Exhausted) {
             return "The " + side + " is silent: " + getMessage();
         }
-        return "The " + side + " said: " + getMessage() + (detail == null ? "" : ". " + detail);
+        return "The " + side + " reported: " + getMessage() + (detail == null ? "" : ". " + detail);
     }
 
     /**

@@ -113,7 +113,7 @@ final class SinkApplier {
                 new SchemaReplay(connection(), ReplicatedConstraints.ofSink(topic), mapping, deferredForeignKeys, ddl);
         long number = entry.number();
         if (skippedDdl.contains(number)) {
-            LOG.warn("skipped the {} in record {} of topic {}, as asked", ddl.text("command"), number, topic);
+            LOG.warn("skipped the {} in record {} of topic {}, as requested", ddl.text("command"), number, topic);
             replay.completeByHand();
         } else {
             replay.run("Make the change by hand, and add " + topic + ":" + number + " to the setting skip.ddl.");
