@@ -6,7 +6,7 @@ import java.util.Set;
 import org.pgtandem.internal.pg.catalog.TableName;
 
 /**
- * A source table as it was when some of its rows were written, with the facts needed to recognize a masked column.
+ * A source table as it was when some of its rows were written, with what is needed to recognize a masked column.
  * Changes identify their columns by name and not by number, and the catalog may be far ahead of them.
  *
  * @param columns the names of the rows' columns, in their order

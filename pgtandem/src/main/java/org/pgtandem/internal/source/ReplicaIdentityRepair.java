@@ -80,6 +80,6 @@ public final class ReplicaIdentityRepair {
      */
     private void unpublish(Table table) {
         source.execute("ALTER PUBLICATION " + Sql.identifier(publication) + " DROP TABLE " + table.rows());
-        LOG.warn("took table {} out of our publication, in which the source refused its updates", table.name());
+        LOG.warn("removed table {} from our publication, because the source refused its updates", table.name());
     }
 }

@@ -182,7 +182,7 @@ public final class DdlCapture {
 
     /**
      * Stops capturing and logs a warning. Call when {@link #mustEnd} is true, and then store that the subscriber has no
-     * triggers. After a crash between the two steps, {@code mustEnd} is still true, and both are repeated.
+     * triggers. After a crash between the two steps, that condition still holds, and both are repeated.
      */
     public void end() {
         LOG.warn("{}; {}", NO_LOG_TABLE.message(), NO_LOG_TABLE.detail().orElseThrow());

@@ -99,7 +99,7 @@ public final class DdlEventBuilder {
         return command.droppedRelations();
     }
 
-    /** Whether the command is about tables, none of which is selected or satisfies {@code followed}. */
+    /** Whether the command is about tables, none of which is selected or satisfies {@code isStreamed}. */
     public boolean concernsOnlyOthers(LongPredicate followed) {
         List<Long> dropped = command.dropped().stream()
                 .filter(each -> each.type().equals("table"))

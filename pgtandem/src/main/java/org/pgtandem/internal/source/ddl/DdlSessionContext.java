@@ -6,7 +6,7 @@ import java.util.Map;
 import java.util.Set;
 
 /**
- * The circumstances in which a command was issued on the source: role, settings and call stack.
+ * The session context in which a command was issued on the source: role, settings and call stack.
  *
  * @param tag the command tag, such as ALTER TABLE
  * @param context the call stack as in {@code PG_CONTEXT}; empty if the client sent the statement directly

@@ -7,7 +7,7 @@ import org.pgtandem.internal.pg.ArrayText;
 import org.pgtandem.internal.pg.Fields;
 
 /**
- * One fact that our trigger recorded, as an array of texts. Element 0 is its kind, and its fields are numbered from 1.
+ * One record that our trigger logged, as a text array. Element 0 is its kind, and its fields are numbered from 1.
  */
 public record LogRecord(List<Optional<String>> elements) implements Fields {
     static LogRecord parse(String array) {

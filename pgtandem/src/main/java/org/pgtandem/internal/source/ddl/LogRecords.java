@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 
-/** The facts of one command, by kind, in the order in which they were recorded. */
+/** The log records of one command, by kind, in the order in which they were logged. */
 final class LogRecords {
     private final Map<String, List<LogRecord>> byKind = new HashMap<>();
     private final Map<String, List<LogRecord>> byRelation = new HashMap<>();

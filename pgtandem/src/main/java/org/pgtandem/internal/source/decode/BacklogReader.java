@@ -44,7 +44,7 @@ final class BacklogReader {
     private static final String[] NO_ROOM = {"53400", "53100"};
 
     /**
-     * The largest share of a slice that is read as its head. The head ends when the function returns, and here at the
+     * The largest part of a slice that is read as its head. The head ends when the function returns, and here at the
      * latest, so that it contains no message which the function's result lacks.
      */
     private static final double HEAD_SHARE = 0.5;

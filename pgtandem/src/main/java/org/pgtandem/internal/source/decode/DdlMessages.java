@@ -114,7 +114,7 @@ final class DdlMessages {
     }
 
     /**
-     * Builds an Insert message with the log table's columns in binary form: a null id, the facts, and the query if
+     * Builds an Insert message with the log table's columns in binary form: a null id, the records, and the query if
      * there is one.
      */
     private static Message insert(byte[] text) {

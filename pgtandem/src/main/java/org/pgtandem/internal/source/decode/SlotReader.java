@@ -53,7 +53,7 @@ public final class SlotReader {
         return new SlotReader(scope, source, spec, false, CommandContext.sessionPrefix(spec.id()));
     }
 
-    /** Returns a reader like {@link #forApply}, whose sessions have the application names of the parker. */
+    /** Returns a reader like {@link #forApply}, whose sessions have the application names used for parking. */
     public static SlotReader forParking(Scope scope, Endpoint source, SourceSpec spec) {
         return new SlotReader(scope, source, spec, false, CommandContext.parkingPrefix(spec.id()));
     }

@@ -89,7 +89,7 @@ final class Spool implements AutoCloseable {
     void requireWhole() {
         if (!whole) {
             throw Failures.transientFailure(
-                    "a large transaction has to be read again, because it could not be applied in one go");
+                    "a large transaction has to be read again, because it could not be applied on the first read");
         }
     }
 

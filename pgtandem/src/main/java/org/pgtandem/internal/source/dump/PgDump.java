@@ -115,7 +115,7 @@ public final class PgDump {
             // is permanent. Its result is not used: the first run may have been terminated because it blocked DDL, and
             // then a new snapshot is needed.
             entries(run(arguments, applicationName));
-            throw Failures.transientFailure("pg_dump was cut short");
+            throw Failures.transientFailure("pg_dump was interrupted");
         }
     }
 
