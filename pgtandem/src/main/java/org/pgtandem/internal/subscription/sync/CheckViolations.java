@@ -86,7 +86,7 @@ final class CheckViolations {
                 steps.unusedNumbers(),
                 SchemaStep.Stage.LAST,
                 SchemaStep.RETURN,
-                "constraints (set aside)",
+                "constraints (bypassed)",
                 "",
                 List.of(),
                 List.of())));
