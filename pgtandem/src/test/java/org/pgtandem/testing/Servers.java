@@ -1,6 +1,7 @@
 package org.pgtandem.testing;
 
 import java.nio.file.Path;
+import java.util.Collection;
 import java.util.HashMap;
 import java.util.Map;
 import org.pgtandem.sandbox.Postgres;
@@ -24,6 +25,11 @@ public enum Servers {
 
     public Server get() {
         return STARTED.computeIfAbsent(this, unused -> start(version, Map.of()));
+    }
+
+    /** The shared servers that are running. */
+    static Collection<Server> started() {
+        return STARTED.values();
     }
 
     /** A server of a test's own. Even small transactions are streamed while in progress. */

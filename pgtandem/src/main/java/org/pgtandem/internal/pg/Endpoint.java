@@ -50,16 +50,6 @@ public final class Endpoint {
             List<Host> hosts,
             OptionalLong incarnation,
             OrphanedBackends orphanedBackends,
-            LoginTriggers loginTriggers) {
-        this(side, settings, hosts, incarnation, orphanedBackends, loginTriggers, new AcceptedSettings(Map.of()));
-    }
-
-    private Endpoint(
-            Side side,
-            ConnectionSettings settings,
-            List<Host> hosts,
-            OptionalLong incarnation,
-            OrphanedBackends orphanedBackends,
             LoginTriggers loginTriggers,
             AcceptedSettings codeSettings) {
         this.codeSettings = codeSettings;
@@ -91,7 +81,7 @@ public final class Endpoint {
                     hosts,
                     OptionalLong.empty(),
                     new OrphanedBackends(),
-                    new LoginTriggers(side, settings));
+                    new LoginTriggers(side, settings), new AcceptedSettings(Map.of()));
         } catch (InvalidSettingException e) {
             throw e.refusal(side);
         } catch (InvalidPathException e) {
@@ -103,6 +93,7 @@ public final class Endpoint {
 
     /** Returns the same database with the other {@link Side}, for reverse replication. */
     public Endpoint opposite() {
+        AcceptedSettings none = new AcceptedSettings(Map.of());
         // A target's login triggers must stay silent even when it is used as the source of a reverse subscription.
         return side == Side.SOURCE
                 ? new Endpoint(
@@ -111,8 +102,8 @@ public final class Endpoint {
                         hosts,
                         incarnation,
                         orphanedBackends,
-                        new LoginTriggers(Side.TARGET, settings))
-                : new Endpoint(Side.SOURCE, settings, hosts, incarnation, orphanedBackends, loginTriggers);
+                        new LoginTriggers(Side.TARGET, settings), none)
+                : new Endpoint(Side.SOURCE, settings, hosts, incarnation, orphanedBackends, loginTriggers, none);
     }
 
     /**
@@ -121,7 +112,7 @@ public final class Endpoint {
      */
     public Endpoint pinnedTo(PgConnection server) {
         return new Endpoint(
-                side, settings, hosts, OptionalLong.of(ServerInstanceId.of(server)), orphanedBackends, loginTriggers);
+                side, settings, hosts, OptionalLong.of(ServerInstanceId.of(server)), orphanedBackends, loginTriggers, codeSettings);
     }
 
     /**
@@ -135,7 +126,7 @@ public final class Endpoint {
                 hosts,
                 incarnation,
                 orphanedBackends,
-                loginTriggers);
+                loginTriggers, codeSettings);
     }
 
     /** Returns the same endpoint, whose connections evaluate the source's expressions under these settings. */
@@ -206,7 +197,7 @@ public final class Endpoint {
             try {
                 PgConnection.open(
                                 new Endpoint(
-                                        side, settings, List.of(host), incarnation, orphanedBackends, loginTriggers),
+                                        side, settings, List.of(host), incarnation, orphanedBackends, loginTriggers, codeSettings),
                                 "pgtandem lookup")
                         .close();
                 return List.of(host);

@@ -69,7 +69,7 @@ public final class CatalogWatcher {
     }
 
     /**
-     * The changes that the {@code add} and {@code remove} commands have made to a selection, by OID.
+     * The changes that {@code pgtandem add} and {@code pgtandem remove} have made to a selection, by OID.
      *
      * @param addedParents tables whose partitions and child tables are selected, whatever their names
      * @param removed tables that are not selected, nor are their partitions

@@ -36,7 +36,7 @@ public final class Slot {
                 return Optional.empty();
             }
             return Optional.of(
-                    "the source holds " + ByteCounts.describe(retainedBytes) + " of WAL for this subscription"
+                    "the source holds " + ByteCounts.describe(retainedBytes) + " of WAL for our slot"
                             + (limit == Long.MAX_VALUE
                                     ? ", and no limit keeps that from filling its disk"
                                     : "; at " + ByteCounts.describe(limit) + " the slot is lost"));

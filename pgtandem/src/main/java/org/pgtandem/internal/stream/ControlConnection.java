@@ -45,10 +45,6 @@ final class ControlConnection {
         return stream;
     }
 
-    PgConnection open(Scope owner, String purpose) {
-        return owner.open(endpoint(), CommandContext.sessionPrefix(stream.id()) + purpose);
-    }
-
     /** Returns an endpoint that connects only to the server on which this process holds the leader lock. */
     Endpoint endpoint() {
         return ask(this::endpointOf);

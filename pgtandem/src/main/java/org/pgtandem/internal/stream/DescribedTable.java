@@ -29,7 +29,6 @@ final class DescribedTable implements TableDefinition {
 
     private final TargetName name;
     private final RowTransform rows;
-    private final List<Field> fields;
     private final List<ColumnDefinition> columns;
     private final List<Integer> primaryKey;
     private final List<Integer> identity;
@@ -52,7 +51,6 @@ final class DescribedTable implements TableDefinition {
             Map<String, String> settings) {
         this.settings = settings;
         this.name = name;
-        this.fields = fields;
         this.columns = List.copyOf(fields);
         this.primaryKey = List.copyOf(primaryKey);
         this.identity = List.copyOf(identity);

@@ -265,9 +265,7 @@ final class StreamLoop implements EventDispatcher.Gaps {
 
     private void load(StreamSnapshots.Taken snapshot) {
         prepareToWait();
-        watchdog.setAlert(true);
-        new SnapshotLoad(control, book, tableDescriber, derivedTables, invoker, snapshot, terms.mayRepeat()).run();
-        watchdog.setAlert(false);
+        watchdog.whileAlert(new SnapshotLoad(control, book, tableDescriber, derivedTables, invoker, snapshot, terms.mayRepeat())::run);
         loading = false;
         dispatcher.moveTo(snapshot.position());
         flush();

@@ -63,7 +63,12 @@ final class StreamSnapshots {
                     replication,
                     control.stream().objectName() + "_" + replication.driver().getBackendPID());
             PgConnection reader = scope.open(control.endpoint(), CommandContext.readerName(id));
-            created.importInto(reader);
+            try {
+                created.importInto(reader);
+            } catch (RuntimeException failure) {
+                reader.close();
+                throw failure;
+            }
             patienceSeconds = 1;
             return Optional.of(new Taken(created.consistentPoint(), reader));
         } catch (DatabaseException failure) {

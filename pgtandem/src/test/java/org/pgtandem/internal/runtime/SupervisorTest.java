@@ -18,7 +18,7 @@ import org.slf4j.event.Level;
 
 /** The order of a job's phases and its outcome. The tests of runs and streams cover the leader lock. */
 class SupervisorTest {
-    private static final PgtandemException FAILURE = PgtandemException.refused("no", null, null);
+    private final PgtandemException refusal = PgtandemException.refused("no", null, null);
 
     private static final class Job implements SupervisedJob {
         final Supervisor supervisor = new Supervisor(
@@ -94,7 +94,7 @@ class SupervisorTest {
     @Test
     void theScopeIsClosedBetweenTheTwoCleanupsAndAFailureReachesJoin() throws InterruptedException {
         Job job = new Job(false, supervisor -> {
-            throw FAILURE;
+            throw refusal;
         });
         job.supervisor.scope().spawn("holder", () -> {
             try {
@@ -105,7 +105,7 @@ class SupervisorTest {
         });
         job.start();
 
-        assertThatThrownBy(job.supervisor::join).isSameAs(FAILURE);
+        assertThatThrownBy(job.supervisor::join).isSameAs(refusal);
         assertThat(job.calls).containsExactly("before", "released", "after no");
     }
 
@@ -122,9 +122,9 @@ class SupervisorTest {
         endedBy(() -> {}).supervisor.join();
 
         Job failed = endedBy(() -> {
-            throw FAILURE;
+            throw refusal;
         });
-        assertThatThrownBy(failed.supervisor::join).isSameAs(FAILURE);
+        assertThatThrownBy(failed.supervisor::join).isSameAs(refusal);
     }
 
     @Test

@@ -240,11 +240,11 @@ class SinkTest {
         int number = topic.size();
         String line = topic.get(number - 1).line();
         Map.of(
-                        new TopicRecord(900, "one", number + 1, line), "are gone",
+                        new TopicRecord(900, "one", number + 1, line), "in between were deleted",
                         new TopicRecord(900, "one", number - 1, line), "a second time",
                         new TopicRecord(900, "two", number, line), "from another stream",
                         new TopicRecord(0, "two", 0, line), "from another stream",
-                        new TopicRecord(0, "one", number + 1, line), "are gone",
+                        new TopicRecord(0, "one", number + 1, line), "in between were deleted",
                         new TopicRecord(900, "one", number, "lsn,index"), "not in the jsonl format",
                         new TopicRecord(900, "one", number, "{\"change\":[]}"), "not in the jsonl format")
                 .forEach((entry, error) ->

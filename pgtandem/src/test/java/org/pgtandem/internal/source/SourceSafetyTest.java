@@ -102,7 +102,7 @@ class SourceSafetyTest {
             pair.source.sql("INSERT INTO t VALUES (1)");
             pair.awaitBlocked();
             pair.source.sql("SELECT pg_logical_emit_message(true, 'noise', repeat('x', 6000000))");
-            assertThat(pair.status().warnings()).anyMatch(warning -> warning.contains("of WAL for this subscription"));
+            assertThat(pair.status().warnings()).anyMatch(warning -> warning.contains("of WAL for our slot"));
             pair.source.sql("SELECT pg_logical_emit_message(true, 'noise', repeat('x', 6000000))");
             eventually(() ->
                     assertThat(pair.status().error().orElseThrow().message()).contains("gave up the replication slot"));

@@ -3,7 +3,6 @@ package org.pgtandem.internal.subscription.apply;
 import java.util.Collection;
 import java.util.List;
 import java.util.Queue;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Function;
@@ -91,19 +90,9 @@ public final class ApplierControl implements TableLifecycle.Session {
      *     even if the work fails
      */
     public <T> T betweenTransactions(Collection<Long> changed, Supplier<T> work) {
-        CompletableFuture<T> result = new CompletableFuture<>();
-        pauses.add(() -> {
-            Runnable answer;
-            try {
-                T value = work.get();
-                answer = () -> result.complete(value);
-            } catch (RuntimeException failure) {
-                answer = () -> result.completeExceptionally(failure);
-            }
-            router.reload(changed);
-            answer.run();
-        });
-        return queue.awaitConsumer(() -> Waits.result(result));
+        Pause<T> pause = new Pause<>(work, () -> router.reload(changed));
+        pauses.add(pause);
+        return queue.awaitConsumer(pause::await);
     }
 
     @Override

@@ -192,7 +192,6 @@ final class TableLoad {
     }
 
     private void copyRange(CopyWorker worker, RangeStore.Range range) {
-        PgConnection target = worker.target();
         snapshot.read(
                 worker.source(),
                 from,

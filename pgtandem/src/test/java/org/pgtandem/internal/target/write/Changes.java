@@ -29,7 +29,7 @@ public final class Changes {
         return change('I', table, null, row);
     }
 
-    /** @param oldKey null if the update keeps the key and the table's replica identity is not FULL */
+    /** Returns an update. {@code oldKey} is null if the update keeps the key and the table's replica identity is not FULL */
     public static RowChange update(long table, @Nullable List<?> oldKey, List<?> row) {
         return change('U', table, oldKey, row);
     }
